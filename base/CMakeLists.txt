@@ -1,0 +1,1 @@
+target_sources(convoy_internal PRIVATE environment.c error.c log.c memory.c names.c)

@@ -1,0 +1,37 @@
+#include "base/environment.h"
+
+#include <stdlib.h>
+
+static const struct {
+    const char *name, *summary;
+} variables[VARIABLE_COUNT] = {
+    [VARIABLE_DEVICE] = {"CONVOY_DEVICE", "auto, cpu, cuda:N or hip:N"},
+    [VARIABLE_BACKENDS] = {"CONVOY_BACKENDS", "the back ends that may be used, such as cuda,cpu"},
+    [VARIABLE_NUM_THREADS] = {"CONVOY_NUM_THREADS", "the number of CPU threads"},
+    [VARIABLE_MAX_ISA] = {"CONVOY_MAX_ISA", "the widest instruction set: avx512, avx2, neon or portable"},
+    [VARIABLE_FIND_MODE] = {"CONVOY_FIND_MODE", "the find mode, by name or number"},
+    [VARIABLE_SOLVERS] = {"CONVOY_SOLVERS", "the solvers to keep, or -name to leave one out"},
+    [VARIABLE_CACHE_DIR] = {"CONVOY_CACHE_DIR", "the folder of the kernel cache and the default user db"},
+    [VARIABLE_USER_DB] = {"CONVOY_USER_DB", "the find-db file that searches are stored in"},
+    [VARIABLE_SYSTEM_DB] = {"CONVOY_SYSTEM_DB", "read-only find-db files, split by colons"},
+    [VARIABLE_LOG] = {"CONVOY_LOG", "none, warning, info or debug"},
+    [VARIABLE_LOG_COMMANDS] = {"CONVOY_LOG_COMMANDS", "logs driver lines: 1 for standard error, or a file"},
+    [VARIABLE_CC] = {"CONVOY_CC", "the C compiler for kernels that are built at run time"},
+    [VARIABLE_PATH] = {"PATH", "where a C compiler is looked for"},
+    [VARIABLE_XDG_CACHE_HOME] = {"XDG_CACHE_HOME", "holds the default cache folder"},
+    [VARIABLE_HOME] = {"HOME", "holds the default cache folder, under .cache"},
+};
+
+const char *variable_name(enum variable variable) { return variables[variable].name; }
+
+const char *variable_summary(enum variable variable) { return variables[variable].summary; }
+
+const char *variable_value(enum variable variable) {
+    const char *value = getenv(variables[variable].name);
+    return value && *value ? value : NULL;
+}
+
+struct setting setting_choose(const char *option, const char *option_name, enum variable variable) {
+    if (option && *option) return (struct setting){option, option_name};
+    return (struct setting){variable_value(variable), variable_name(variable)};
+}

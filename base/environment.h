@@ -1,0 +1,39 @@
+/* The one table of the environment variables that the library reads. */
+#ifndef CONVOY_BASE_ENVIRONMENT_H
+#define CONVOY_BASE_ENVIRONMENT_H
+
+enum variable {
+    VARIABLE_DEVICE,
+    VARIABLE_BACKENDS,
+    VARIABLE_NUM_THREADS,
+    VARIABLE_MAX_ISA,
+    VARIABLE_FIND_MODE,
+    VARIABLE_SOLVERS,
+    VARIABLE_CACHE_DIR,
+    VARIABLE_USER_DB,
+    VARIABLE_SYSTEM_DB,
+    VARIABLE_LOG,
+    VARIABLE_LOG_COMMANDS,
+    VARIABLE_CC,
+    VARIABLE_PATH,
+    VARIABLE_XDG_CACHE_HOME,
+    VARIABLE_HOME,
+    VARIABLE_COUNT
+};
+
+const char *variable_name(enum variable variable);
+const char *variable_summary(enum variable variable);
+
+/* Null if the variable is unset or empty. */
+const char *variable_value(enum variable variable);
+
+/* A text that may come from the API or from the environment, and what an error should call it. */
+struct setting {
+    const char *text; /* null if neither gives one */
+    const char *source;
+};
+
+/* The API's `option` if it is neither null nor empty, and otherwise the variable. */
+struct setting setting_choose(const char *option, const char *option_name, enum variable variable);
+
+#endif

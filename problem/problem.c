@@ -1,0 +1,75 @@
+#include "problem/problem.h"
+
+#include <assert.h>
+
+#include "base/arithmetic.h"
+
+static_assert(sizeof(struct problem) == 4 * sizeof(int32_t) + 39 * sizeof(int64_t), "must have no padding");
+
+const struct name pass_names[] = {{"forward", CONVOY_FORWARD},
+                                  {"backward-data", CONVOY_BACKWARD_DATA},
+                                  {"backward-filter", CONVOY_BACKWARD_FILTER},
+                                  {NULL, 0}};
+
+const struct name dtype_names[] = {{"f32", CONVOY_F32}, {"f16", CONVOY_F16}, {"bf16", CONVOY_BF16},
+                                   {"f64", CONVOY_F64}, {"i8", CONVOY_I8},   {NULL, 0}};
+
+size_t dtype_size(enum convoy_dtype dtype) {
+    static const size_t sizes[] = {
+        [CONVOY_F32] = 4, [CONVOY_F16] = 2, [CONVOY_BF16] = 2, [CONVOY_F64] = 8, [CONVOY_I8] = 1};
+    return sizes[dtype];
+}
+
+void problem_normalize(struct problem *problem) {
+    if (problem->batch <= 1) problem->x.batch = problem->y.batch = 0;
+    if (problem->groups * problem->in_channels == 1) problem->x.channel = 1;
+    if (problem->groups * problem->out_channels == 1) problem->y.channel = 1;
+    if (problem->groups == 1) problem->w.group = 0;
+    if (problem->in_channels == 1) problem->w.in = 1;
+    if (problem->out_channels == 1) problem->w.out = 1;
+    for (int a = 0; a < AXES; a++) {
+        struct axis *axis = &problem->axes[a];
+        if (axis->in == 1) problem->x.axis[a] = 0;
+        if (axis->out == 1) problem->y.axis[a] = 0;
+        if (axis->taps == 1) {
+            problem->w.axis[a] = 0;
+            axis->dilation = 1;
+        }
+    }
+}
+
+enum tensor problem_result(const struct problem *problem) {
+    if (problem->pass == CONVOY_FORWARD) return TENSOR_Y;
+    return problem->pass == CONVOY_BACKWARD_DATA ? TENSOR_X : TENSOR_W;
+}
+
+int64_t problem_taps(const struct problem *problem) {
+    return problem->axes[DEPTH].taps * problem->axes[HEIGHT].taps * problem->axes[WIDTH].taps;
+}
+
+int64_t problem_in_pixels(const struct problem *problem) {
+    return problem->batch * problem->axes[DEPTH].in * problem->axes[HEIGHT].in * problem->axes[WIDTH].in;
+}
+
+int64_t problem_out_pixels(const struct problem *problem) {
+    return problem->batch * problem->axes[DEPTH].out * problem->axes[HEIGHT].out * problem->axes[WIDTH].out;
+}
+
+double problem_products(const struct problem *problem) {
+    const int64_t weights = problem->groups * problem->out_channels * problem->in_channels;
+    return (double)problem_out_pixels(problem) * (double)(weights * problem_taps(problem));
+}
+
+/* The i below `count` for which start + i * step is in [0, limit). */
+static struct range steps_inside(int64_t start, int64_t step, int64_t count, int64_t limit) {
+    const int64_t begin = clamp64(ceil_div(-start, step), 0, count);
+    return (struct range){begin, clamp64(ceil_div(limit - start, step), begin, count)};
+}
+
+struct range axis_taps_inside(const struct axis *axis, int64_t output) {
+    return steps_inside(output * axis->stride - axis->pad, axis->dilation, axis->taps, axis->in);
+}
+
+struct range axis_outputs_inside(const struct axis *axis, int64_t tap) {
+    return steps_inside(tap * axis->dilation - axis->pad, axis->stride, axis->out, axis->in);
+}

@@ -1,0 +1,251 @@
+/* Checks a caller's problem and makes it canonical. Whatever passes is small enough that solvers can compute
+ * any offset in it, padding included, in 64 bits. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "problem/view.h"
+
+/* The most elements that a tensor may hold or span: more than any machine can address. */
+#define MAX_ELEMENTS (INT64_C(1) << 48)
+
+/* One of the caller's tensors. */
+struct argument {
+    const char *name;
+    int32_t layout;
+    const int64_t *strides;
+};
+
+static convoy_status check_kinds(const convoy_problem *layer) {
+    if (!name_of(pass_names, layer->pass))
+        return FAIL(CONVOY_INVALID,
+                    "problem.pass is %d, but must be CONVOY_FORWARD, CONVOY_BACKWARD_DATA or "
+                    "CONVOY_BACKWARD_FILTER",
+                    layer->pass);
+    if (!name_of(dtype_names, layer->dtype))
+        return FAIL(CONVOY_INVALID, "problem.dtype is %d, but must be a type such as CONVOY_F32",
+                    layer->dtype);
+    if (layer->spatial_rank < 1 || layer->spatial_rank > AXES)
+        return FAIL(CONVOY_INVALID, "problem.spatial_rank is %d, but must be 1, 2 or 3", layer->spatial_rank);
+    if (layer->activation != CONVOY_IDENTITY && layer->activation != CONVOY_RELU)
+        return FAIL(CONVOY_INVALID, "problem.activation is %d, but must be CONVOY_IDENTITY or CONVOY_RELU",
+                    layer->activation);
+    if (layer->activation != CONVOY_IDENTITY && layer->pass != CONVOY_FORWARD)
+        return FAIL(CONVOY_INVALID, "problem.activation is set, but only the forward pass takes one");
+    if (layer->reserved != 0) return FAIL(CONVOY_INVALID, "problem.reserved must be 0");
+    return CONVOY_OK;
+}
+
+/* `index` is that of an array's element, or negative for a scalar. */
+static convoy_status check_number(const char *name, int index, int64_t value, int64_t least) {
+    if (value >= least && value <= MAX_ELEMENTS) return CONVOY_OK;
+    const char subscript[] = {index < 0 ? '\0' : '[', (char)('0' + index), ']', '\0'};
+    if (value < least)
+        return FAIL(CONVOY_INVALID, "problem.%s%s is %" PRId64 ", but must be at least %" PRId64, name,
+                    subscript, value, least);
+    return FAIL(CONVOY_INVALID, "problem.%s%s is %" PRId64 ", which overflows the limit of 2^48", name,
+                subscript, value);
+}
+
+static convoy_status check_numbers(const convoy_problem *layer) {
+    const struct {
+        const char *name;
+        const int64_t *values;
+        int64_t least;
+        bool is_array;
+    } fields[] = {
+        {"batch", &layer->batch, 0, false},
+        {"in_channels", &layer->in_channels, 1, false},
+        {"out_channels", &layer->out_channels, 1, false},
+        {"groups", &layer->groups, 0, false},
+        {"in_size", layer->in_size, 1, true},
+        {"filter_size", layer->filter_size, 1, true},
+        {"stride", layer->stride, 0, true},
+        {"dilation", layer->dilation, 0, true},
+        {"pad_begin", layer->pad_begin, 0, true},
+        {"pad_end", layer->pad_end, 0, true},
+        {"output_padding", layer->output_padding, 0, true},
+    };
+    for (size_t f = 0; f < COUNT_OF(fields); f++)
+        for (int i = 0; i < (fields[f].is_array ? layer->spatial_rank : 1); i++) {
+            const convoy_status status = check_number(fields[f].name, fields[f].is_array ? i : -1,
+                                                      fields[f].values[i], fields[f].least);
+            if (status != CONVOY_OK) return status;
+        }
+    return CONVOY_OK;
+}
+
+static convoy_status read_channels(const convoy_problem *layer, struct problem *problem) {
+    const int64_t groups = max64(layer->groups, 1);
+    const bool in_divides = layer->in_channels % groups == 0;
+    if (!in_divides || layer->out_channels % groups != 0)
+        return FAIL(CONVOY_INVALID, "problem.%s is %" PRId64 ", which groups (%" PRId64 ") does not divide",
+                    in_divides ? "out_channels" : "in_channels",
+                    in_divides ? layer->out_channels : layer->in_channels, groups);
+    problem->groups = groups;
+    problem->in_channels = (layer->transposed ? layer->out_channels : layer->in_channels) / groups;
+    problem->out_channels = (layer->transposed ? layer->in_channels : layer->out_channels) / groups;
+    return CONVOY_OK;
+}
+
+static convoy_status read_axis(const convoy_problem *layer, int i, struct axis *axis) {
+    *axis = (struct axis){.taps = layer->filter_size[i],
+                          .stride = max64(layer->stride[i], 1),
+                          .dilation = max64(layer->dilation[i], 1),
+                          .pad = layer->pad_begin[i]};
+    const int64_t size = layer->in_size[i];
+    const int64_t padding = layer->pad_begin[i] + layer->pad_end[i];
+    const int64_t window = saturating_add(saturating_multiply(axis->taps - 1, axis->dilation), 1);
+    if (window > MAX_ELEMENTS)
+        return FAIL(CONVOY_INVALID, "problem.filter_size[%d] times dilation[%d] overflows the limit of 2^48",
+                    i, i);
+
+    if (!layer->transposed) {
+        if (layer->output_padding[i] != 0)
+            return FAIL(CONVOY_INVALID, "problem.output_padding[%d] is set, but the layer is not transposed",
+                        i);
+        if (size + padding < window)
+            return FAIL(CONVOY_INVALID,
+                        "problem.filter_size[%d] spans %" PRId64
+                        " with its dilation, but in_size[%d] is only "
+                        "%" PRId64 " with its padding, so there is no output",
+                        i, window, i, size + padding);
+        axis->in = size;
+        axis->out = (size + padding - window) / axis->stride + 1;
+        return CONVOY_OK;
+    }
+    const int64_t reach = saturating_multiply(size - 1, axis->stride);
+    if (reach > MAX_ELEMENTS)
+        return FAIL(CONVOY_INVALID, "problem.in_size[%d] times stride[%d] overflows the limit of 2^48", i, i);
+    axis->in = reach + window + layer->output_padding[i] - padding;
+    axis->out = size;
+    if (axis->in < 1)
+        return FAIL(CONVOY_INVALID,
+                    "problem.pad_begin[%d] and pad_end[%d] remove %" PRId64 " of %" PRId64
+                    " positions, so there is no output",
+                    i, i, padding, axis->in + padding);
+    return CONVOY_OK;
+}
+
+static convoy_status check_elements(const struct problem *problem, enum tensor tensor, const char *name) {
+    const struct view view = view_of(problem, tensor);
+    int64_t elements = 1;
+    for (int i = 0; i < VIEW_RANK; i++) elements = saturating_multiply(elements, max64(view.extent[i], 1));
+    if (elements <= MAX_ELEMENTS) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID, "the size of %s overflows the limit of 2^48 elements: check problem.%s", name,
+                tensor == TENSOR_W ? "in_channels, out_channels and filter_size"
+                                   : "batch, in_channels, out_channels and in_size");
+}
+
+/* The caller's stride for an axis of `extent`, or 0 where it is never used. */
+static int64_t used_stride(int64_t stride, int64_t extent) { return extent > 1 ? stride : 0; }
+
+static convoy_status read_strides(const struct argument *argument, int rank, enum tensor tensor,
+                                  struct problem *problem) {
+    const struct view view = view_of(problem, tensor);
+    const bool is_filter = tensor == TENSOR_W;
+    int64_t extents[2 + AXES] = {is_filter ? view.extent[0] * view.extent[1] : view.extent[0],
+                                 is_filter ? view.extent[2] : view.extent[1] * view.extent[2]};
+    memcpy(extents + 2, view.extent + VIEW_RANK - rank, (size_t)rank * sizeof *extents);
+
+    int64_t strides[2 + AXES] = {0};
+    int64_t span = 0;
+    for (int i = 0; i < rank + 2; i++) {
+        const int64_t stride = used_stride(argument->strides[i], extents[i]);
+        const int64_t step = abs64(max64(stride, -INT64_MAX));
+        span = saturating_add(span, saturating_multiply(step, max64(extents[i] - 1, 0)));
+        strides[i < 2 ? i : i + AXES - rank] = stride;
+    }
+    if (span > MAX_ELEMENTS)
+        return FAIL(CONVOY_INVALID, "the span of problem.%s_strides overflows the limit of 2^48 elements",
+                    argument->name);
+    if (is_filter)
+        problem->w = (struct filter_strides){
+            strides[0] * problem->out_channels, strides[0], strides[1], {strides[2], strides[3], strides[4]}};
+    else
+        *(tensor == TENSOR_X ? &problem->x : &problem->y) =
+            (struct strides){strides[0], strides[1], {strides[2], strides[3], strides[4]}};
+    problem_normalize(problem);
+    return CONVOY_OK;
+}
+
+static convoy_status read_layout(const struct argument *argument, int rank, enum tensor tensor,
+                                 struct problem *problem) {
+    if (argument->layout == CONVOY_CHANNELS_FIRST || argument->layout == CONVOY_CHANNELS_LAST) {
+        problem_set_layout(problem, tensor, (enum convoy_layout)argument->layout);
+        return CONVOY_OK;
+    }
+    if (argument->layout != CONVOY_STRIDED)
+        return FAIL(CONVOY_INVALID,
+                    "problem.%s_layout is %d, but must be CONVOY_CHANNELS_FIRST, CONVOY_CHANNELS_LAST or "
+                    "CONVOY_STRIDED",
+                    argument->name, argument->layout);
+    const convoy_status status = read_strides(argument, rank, tensor, problem);
+    if (status != CONVOY_OK || tensor != problem_result(problem)) return status;
+
+    const struct view view = view_of(problem, tensor);
+    const enum overlap overlap = view_overlap(&view);
+    if (overlap == OVERLAP_FOUND)
+        return FAIL(CONVOY_INVALID, "problem.%s_strides makes elements of the result overlap",
+                    argument->name);
+    if (overlap == OVERLAP_UNDECIDED)
+        return FAIL(CONVOY_UNSUPPORTED,
+                    "problem.%s_strides interleaves the result's axes too finely to rule out an overlap",
+                    argument->name);
+    return CONVOY_OK;
+}
+
+/* Solvers work out offsets for positions in the padding too, and for one step past the last. */
+static convoy_status check_padded_span(const struct problem *problem) {
+    for (int a = 0; a < AXES; a++) {
+        const struct axis *axis = &problem->axes[a];
+        const int64_t positions = axis->out * axis->stride + axis->taps * axis->dilation + axis->pad;
+        const int64_t step =
+            max64(abs64(problem->x.axis[a]), max64(abs64(problem->y.axis[a]), abs64(problem->w.axis[a])));
+        if (saturating_multiply(positions, step) > MAX_ELEMENTS << 8)
+            return FAIL(CONVOY_INVALID,
+                        "problem.stride, dilation or pad_begin is so large that an offset overflows");
+    }
+    return CONVOY_OK;
+}
+
+static void read_pass(const convoy_problem *layer, struct problem *problem) {
+    problem->pass = (enum convoy_pass)layer->pass;
+    if (layer->transposed && layer->pass != CONVOY_BACKWARD_FILTER)
+        problem->pass = layer->pass == CONVOY_FORWARD ? CONVOY_BACKWARD_DATA : CONVOY_FORWARD;
+    if (layer->has_bias && layer->pass != CONVOY_BACKWARD_DATA)
+        problem->bias = layer->transposed ? BIAS_ON_X : BIAS_ON_Y;
+    problem->activation = (enum convoy_activation)layer->activation;
+}
+
+convoy_status problem_from_public(const convoy_problem *layer, struct problem *problem) {
+    convoy_status status = check_kinds(layer);
+    if (status == CONVOY_OK) status = check_numbers(layer);
+    if (status != CONVOY_OK) return status;
+
+    *problem = (struct problem){.dtype = (enum convoy_dtype)layer->dtype, .batch = layer->batch};
+    read_pass(layer, problem);
+    status = read_channels(layer, problem);
+    const int rank = layer->spatial_rank;
+    for (int a = 0; a < AXES && status == CONVOY_OK; a++) {
+        problem->axes[a] = (struct axis){.in = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1};
+        if (a >= AXES - rank) status = read_axis(layer, a - (AXES - rank), &problem->axes[a]);
+    }
+
+    const struct argument x = {"x", layer->x_layout, layer->x_strides};
+    const struct argument y = {"y", layer->y_layout, layer->y_strides};
+    const struct argument arguments[TENSORS] = {[TENSOR_X] = layer->transposed ? y : x,
+                                                [TENSOR_W] = {"w", layer->w_layout, layer->w_strides},
+                                                [TENSOR_Y] = layer->transposed ? x : y};
+    for (enum tensor t = 0; t < TENSORS && status == CONVOY_OK; t++)
+        status = check_elements(problem, t, arguments[t].name);
+    for (enum tensor t = 0; t < TENSORS && status == CONVOY_OK; t++)
+        status = read_layout(&arguments[t], rank, t, problem);
+    return status == CONVOY_OK ? check_padded_span(problem) : status;
+}
+
+void problem_public_output_size(const convoy_problem *layer, const struct problem *problem, int64_t *size) {
+    const struct axis *axes = problem->axes + AXES - layer->spatial_rank;
+    for (int i = 0; i < layer->spatial_rank; i++) size[i] = layer->transposed ? axes[i].in : axes[i].out;
+}

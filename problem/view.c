@@ -1,0 +1,131 @@
+#include "problem/view.h"
+
+#include <string.h>
+
+#include "base/arithmetic.h"
+
+enum { SPATIAL = VIEW_RANK - AXES };
+
+struct view view_of(const struct problem *problem, enum tensor tensor) {
+    if (tensor == TENSOR_W) {
+        struct view view = {{problem->groups, problem->out_channels, problem->in_channels},
+                            {problem->w.group, problem->w.out, problem->w.in}};
+        for (int a = 0; a < AXES; a++) {
+            view.extent[SPATIAL + a] = problem->axes[a].taps;
+            view.stride[SPATIAL + a] = problem->w.axis[a];
+        }
+        return view;
+    }
+    const bool is_x = tensor == TENSOR_X;
+    const struct strides *strides = is_x ? &problem->x : &problem->y;
+    const int64_t channels = is_x ? problem->in_channels : problem->out_channels;
+    struct view view = {{problem->batch, problem->groups, channels},
+                        {strides->batch, channels * strides->channel, strides->channel}};
+    for (int a = 0; a < AXES; a++) {
+        view.extent[SPATIAL + a] = is_x ? problem->axes[a].in : problem->axes[a].out;
+        view.stride[SPATIAL + a] = strides->axis[a];
+    }
+    return view;
+}
+
+int64_t view_elements(const struct view *view) {
+    int64_t elements = 1;
+    for (int i = 0; i < VIEW_RANK; i++) elements *= view->extent[i];
+    return elements;
+}
+
+int64_t view_offset(const struct view *view, int64_t index) {
+    int64_t offset = 0;
+    for (int i = VIEW_RANK - 1; i >= 0; i--) {
+        offset += index % view->extent[i] * view->stride[i];
+        index /= view->extent[i];
+    }
+    return offset;
+}
+
+struct range view_span(const struct view *view) {
+    if (view_elements(view) == 0) return (struct range){0, 0};
+    struct range span = {0, 1};
+    for (int i = 0; i < VIEW_RANK; i++) {
+        const int64_t reach = (view->extent[i] - 1) * view->stride[i];
+        *(reach < 0 ? &span.begin : &span.end) += reach;
+    }
+    return span;
+}
+
+/* Looks for steps along the axes, not all zero, that return to the same address. */
+struct collision_search {
+    struct {
+        int64_t stride, steps;
+        int64_t reach; /* of all the axes before this one, whose strides are no larger */
+    } axes[VIEW_RANK];
+    int64_t tries_left;
+};
+
+static bool collides(struct collision_search *search, int axis, int64_t offset, bool moved) {
+    if (axis < 0) return moved;
+    const int64_t stride = search->axes[axis].stride;
+    const int64_t steps = search->axes[axis].steps;
+    const int64_t reach = search->axes[axis].reach;
+    const int64_t first = max64(ceil_div(-reach - offset, stride), moved ? -steps : 0);
+    const int64_t last = min64(floor_div(reach - offset, stride), steps);
+    for (int64_t step = first; step <= last && --search->tries_left > 0; step++)
+        if (collides(search, axis - 1, offset + step * stride, moved || step != 0)) return true;
+    return false;
+}
+
+enum overlap view_overlap(const struct view *view) {
+    if (view_elements(view) == 0) return OVERLAP_NONE;
+    struct collision_search search = {.tries_left = 1 << 22};
+    int count = 0;
+    for (int i = 0; i < VIEW_RANK; i++) {
+        const int64_t stride = abs64(view->stride[i]);
+        if (view->extent[i] == 1) continue;
+        if (stride == 0) return OVERLAP_FOUND;
+        int at = count++;
+        for (; at > 0 && search.axes[at - 1].stride > stride; at--) search.axes[at] = search.axes[at - 1];
+        search.axes[at].stride = stride;
+        search.axes[at].steps = view->extent[i] - 1;
+    }
+    int64_t reach = 0;
+    for (int i = 0; i < count; i++) {
+        search.axes[i].reach = reach;
+        reach += search.axes[i].steps * search.axes[i].stride;
+    }
+    if (collides(&search, count - 1, 0, false)) return OVERLAP_FOUND;
+    return search.tries_left > 0 ? OVERLAP_NONE : OVERLAP_UNDECIDED;
+}
+
+void problem_set_layout(struct problem *problem, enum tensor tensor, enum convoy_layout layout) {
+    const struct view view = view_of(problem, tensor);
+    const int64_t channels = tensor == TENSOR_W ? view.extent[2] : view.extent[1] * view.extent[2];
+    const bool last = layout == CONVOY_CHANNELS_LAST;
+    struct strides dense;
+    int64_t step = last ? channels : 1;
+    for (int a = AXES - 1; a >= 0; a--) {
+        dense.axis[a] = step;
+        step *= view.extent[SPATIAL + a];
+    }
+    dense.channel = last ? 1 : step;
+    dense.batch = last ? step : step * channels;
+
+    if (tensor == TENSOR_W) {
+        problem->w = (struct filter_strides){
+            .group = dense.batch * problem->out_channels, .out = dense.batch, .in = dense.channel};
+        memcpy(problem->w.axis, dense.axis, sizeof dense.axis);
+    } else {
+        *(tensor == TENSOR_X ? &problem->x : &problem->y) = dense;
+    }
+    problem_normalize(problem);
+}
+
+static bool has_layout(const struct problem *problem, enum tensor tensor, enum convoy_layout layout) {
+    struct problem dense = *problem;
+    problem_set_layout(&dense, tensor, layout);
+    return memcmp(&dense, problem, sizeof dense) == 0;
+}
+
+enum convoy_layout problem_layout(const struct problem *problem, enum tensor tensor) {
+    if (has_layout(problem, tensor, CONVOY_CHANNELS_LAST)) return CONVOY_CHANNELS_LAST;
+    return has_layout(problem, tensor, CONVOY_CHANNELS_FIRST) ? CONVOY_CHANNELS_FIRST : CONVOY_STRIDED;
+}

@@ -1,0 +1,36 @@
+/* One tensor of a problem as plain extents and strides, for code that treats all three alike. */
+#ifndef CONVOY_PROBLEM_VIEW_H
+#define CONVOY_PROBLEM_VIEW_H
+
+#include "problem/problem.h"
+
+enum { VIEW_RANK = 6 };
+
+/* x and y are (batch, group, channel, depth, height, width); w is (group, out, in, depth, height, width). */
+struct view {
+    int64_t extent[VIEW_RANK], stride[VIEW_RANK];
+};
+
+struct view view_of(const struct problem *problem, enum tensor tensor);
+
+int64_t view_elements(const struct view *view);
+
+/* The offset of the element that comes `index`th when the last axis runs fastest. */
+int64_t view_offset(const struct view *view, int64_t index);
+
+/* The offsets that the elements span. `begin` is negative if a stride is. */
+struct range view_span(const struct view *view);
+
+enum overlap { OVERLAP_NONE, OVERLAP_FOUND, OVERLAP_UNDECIDED };
+
+/* Whether two elements share an address. The search is bounded, but gives up only on strides that
+ * interleave several long axes. */
+enum overlap view_overlap(const struct view *view);
+
+/* Gives a tensor the strides of a dense layout: CONVOY_CHANNELS_FIRST or CONVOY_CHANNELS_LAST. */
+void problem_set_layout(struct problem *problem, enum tensor tensor, enum convoy_layout layout);
+
+/* CONVOY_CHANNELS_LAST if the strides match it, else CONVOY_CHANNELS_FIRST if so, else CONVOY_STRIDED. */
+enum convoy_layout problem_layout(const struct problem *problem, enum tensor tensor);
+
+#endif
