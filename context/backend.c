@@ -1,0 +1,86 @@
+#include "context/backend.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/environment.h"
+#include "base/error.h"
+
+const struct name backend_names[] = {
+    {"cuda", BACKEND_CUDA}, {"hip", BACKEND_HIP}, {"cpu", BACKEND_CPU}, {NULL, 0}};
+
+const char *backend_absence(enum backend backend) {
+    return backend == BACKEND_CPU ? NULL : "this version of Convoy has no GPU back end";
+}
+
+convoy_status backends_allowed(bool allowed[BACKENDS]) {
+    const char *list = variable_value(VARIABLE_BACKENDS);
+    for (int backend = 0; backend < BACKENDS; backend++) allowed[backend] = !list;
+    char item[32];
+    while (list && name_list_next(&list, item, sizeof item)) {
+        int backend = 0;
+        const convoy_status status = name_parse(backend_names, "an item of CONVOY_BACKENDS", item, &backend);
+        if (status != CONVOY_OK) return status;
+        allowed[backend] = true;
+    }
+    return CONVOY_OK;
+}
+
+static struct device device_named(enum backend backend, int index) {
+    struct device device = {.backend = backend, .index = index, .name = "cpu"};
+    if (backend != BACKEND_CPU)
+        (void)snprintf(device.name, sizeof device.name, "%s:%d", name_of(backend_names, (int)backend), index);
+    return device;
+}
+
+/* A GPU back end without an index means its first device. */
+static bool parse_device(const char *text, struct device *device) {
+    for (const struct name *backend = backend_names; backend->name; backend++) {
+        const size_t length = strlen(backend->name);
+        if (strncasecmp(text, backend->name, length) != 0) continue;
+        const char *rest = text + length;
+        long index = 0;
+        if (*rest != '\0') {
+            const size_t digits = strspn(rest + 1, "0123456789");
+            if (backend->value == BACKEND_CPU || *rest != ':') return false;
+            if (digits == 0 || digits > 6 || rest[1 + digits] != '\0') return false;
+            index = strtol(rest + 1, NULL, 10);
+        }
+        *device = device_named((enum backend)backend->value, (int)index);
+        return true;
+    }
+    return false;
+}
+
+static convoy_status choose_best(const bool allowed[BACKENDS], struct device *device) {
+    for (enum backend backend = 0; backend < BACKENDS; backend++)
+        if (allowed[backend] && !backend_absence(backend)) {
+            *device = device_named(backend, 0);
+            return CONVOY_OK;
+        }
+    return FAIL(CONVOY_UNSUPPORTED,
+                "no back end in CONVOY_BACKENDS (%.100s) has a device here; add cpu to it",
+                variable_value(VARIABLE_BACKENDS));
+}
+
+convoy_status device_choose(const char *option, struct device *device) {
+    bool allowed[BACKENDS];
+    const convoy_status status = backends_allowed(allowed);
+    if (status != CONVOY_OK) return status;
+
+    const struct setting wanted = setting_choose(option, "options.device", VARIABLE_DEVICE);
+    if (!wanted.text || strcasecmp(wanted.text, "auto") == 0) return choose_best(allowed, device);
+    if (!parse_device(wanted.text, device))
+        return FAIL(CONVOY_INVALID, "%s is \"%.100s\", but must be one of: auto, cpu, cuda:N, hip:N",
+                    wanted.source, wanted.text);
+    if (!allowed[device->backend])
+        return FAIL(CONVOY_UNSUPPORTED, "%s asks for %s, which CONVOY_BACKENDS (%.100s) rules out",
+                    wanted.source, device->name, variable_value(VARIABLE_BACKENDS));
+    const char *absence = backend_absence(device->backend);
+    if (absence)
+        return FAIL(CONVOY_UNSUPPORTED, "%s asks for %s, which is absent: %s", wanted.source, device->name,
+                    absence);
+    return CONVOY_OK;
+}

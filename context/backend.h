@@ -1,0 +1,27 @@
+/* Back ends, and the choice of a device among them. */
+#ifndef CONVOY_CONTEXT_BACKEND_H
+#define CONVOY_CONTEXT_BACKEND_H
+
+#include "base/names.h"
+
+/* In order of preference. */
+enum backend { BACKEND_CUDA, BACKEND_HIP, BACKEND_CPU, BACKENDS };
+
+extern const struct name backend_names[];
+
+struct device {
+    enum backend backend;
+    int index;
+    char name[24]; /* "cpu", "cuda:0" */
+};
+
+/* Why a back end has no device here, or null if it has one. */
+const char *backend_absence(enum backend backend);
+
+/* Reads CONVOY_BACKENDS. */
+convoy_status backends_allowed(bool allowed[BACKENDS]);
+
+/* Chooses by `option`, or by CONVOY_DEVICE if that is null. */
+convoy_status device_choose(const char *option, struct device *device);
+
+#endif

@@ -1,0 +1,45 @@
+/* The execution context: a device, its threads, and the flags that solvers answer to.
+ *
+ * A context is a plain value. Find sets flags on a copy that lasts one call; all copies share what the
+ * pointers lead to, which only context_close frees. */
+#ifndef CONVOY_CONTEXT_CONTEXT_H
+#define CONVOY_CONTEXT_CONTEXT_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+#include "base/log.h"
+#include "context/backend.h"
+#include "context/cpu.h"
+
+struct flags {
+    bool skip_slow_narrow_solvers, dynamic_solvers_only, deterministic, allow_winograd, allow_tf32;
+};
+
+/* As convoy_counters describes them. */
+struct counters {
+    atomic_uint_fast64_t searches, timed, compiles, db_hits, plan_cache_hits;
+};
+
+struct context {
+    struct flags flags;
+    struct device device;
+    struct cpu cpu;
+    int threads;
+    struct log log;
+    char *cache_dir; /* null if neither the options nor the environment lead to one */
+    struct counters *counters;
+};
+
+/* Reads the options, which have this version's size, and the environment. Touches no file. */
+convoy_status context_open(const convoy_context_options *options, struct context *context);
+void context_close(struct context *context);
+
+/* Applies an enum convoy_switch to a flag. `name` is for the error. */
+convoy_status flag_override(bool *flag, int32_t value, const char *name);
+
+/* The number of threads that solvers shape their work and their estimates for. Under `deterministic` it is a
+ * constant, so that neither the choice of solver nor the order of a sum depends on the machine's. */
+int context_planning_threads(const struct context *context);
+
+#endif

@@ -1,0 +1,81 @@
+#include "context/cpu.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/environment.h"
+#include "base/names.h"
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+/* In order of vector width, so that a cap from another architecture means something too. */
+enum isa { ISA_PORTABLE, ISA_NEON, ISA_AVX2, ISA_AVX512 };
+
+static const struct name isa_names[] = {
+    {"avx512", ISA_AVX512}, {"avx2", ISA_AVX2}, {"neon", ISA_NEON}, {"portable", ISA_PORTABLE}, {NULL, 0}};
+
+#ifdef __x86_64__
+
+static const struct cpu_kernels *widest_kernels(enum isa cap) {
+    __builtin_cpu_init();
+    const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    if (cap >= ISA_AVX512 && has_avx2 && __builtin_cpu_supports("avx512f")) return &cpu_kernels_avx512;
+    if (cap >= ISA_AVX2 && has_avx2) return &cpu_kernels_avx2;
+    return &cpu_kernels_portable;
+}
+
+/* A hypervisor may give several generations one brand string, so the family and model follow it. */
+static void read_model(char *model, size_t capacity) {
+    unsigned words[13] = {0};
+    for (size_t leaf = 0; leaf < 3; leaf++) {
+        unsigned *into = words + 4 * leaf;
+        __get_cpuid(0x80000002U + (unsigned)leaf, into, into + 1, into + 2, into + 3);
+    }
+    const char *brand = (const char *)words + strspn((const char *)words, " ");
+    int length = (int)strlen(brand);
+    while (length > 0 && brand[length - 1] == ' ') length--;
+
+    unsigned version[4] = {0};
+    __get_cpuid(1, version, version + 1, version + 2, version + 3);
+    const unsigned family = (version[0] >> 8 & 0xFU) + (version[0] >> 20 & 0xFFU);
+    const unsigned number = (version[0] >> 4 & 0xFU) | (version[0] >> 12 & 0xF0U);
+    (void)snprintf(model, capacity, "%.*s (family %u, model %u)", length, brand, family, number);
+}
+
+#else
+
+static const struct cpu_kernels *widest_kernels(enum isa cap) {
+    (void)cap;
+    return &cpu_kernels_portable;
+}
+
+static void read_model(char *model, size_t capacity) {
+    struct utsname system;
+    (void)snprintf(model, capacity, "%s", uname(&system) == 0 ? system.machine : "unknown");
+}
+
+#endif
+
+static int64_t cache_bytes(int name, int64_t fallback) {
+    const long bytes = sysconf(name);
+    return bytes > 0 ? bytes : fallback;
+}
+
+convoy_status cpu_detect(const char *max_isa, struct cpu *cpu) {
+    const struct setting setting = setting_choose(max_isa, "options.max_isa", VARIABLE_MAX_ISA);
+    int cap = ISA_AVX512;
+    if (setting.text) {
+        const convoy_status status = name_parse(isa_names, setting.source, setting.text, &cap);
+        if (status != CONVOY_OK) return status;
+    }
+    cpu->kernels = widest_kernels((enum isa)cap);
+    read_model(cpu->model, sizeof cpu->model);
+    cpu->l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
+    cpu->l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10);
+    cpu->l3_bytes = cache_bytes(_SC_LEVEL3_CACHE_SIZE, 8 << 20);
+    return CONVOY_OK;
+}

@@ -1,0 +1,56 @@
+#include "context/team.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+
+#include "base/arithmetic.h"
+#include "base/memory.h"
+
+struct queue {
+    team_work work;
+    const void *job;
+    int64_t count;
+    alignas(CACHE_LINE) atomic_int_fast64_t next;
+};
+
+static void drain(void *data, int32_t worker) {
+    struct queue *queue = data;
+    for (;;) {
+        const int64_t item = atomic_fetch_add_explicit(&queue->next, 1, memory_order_relaxed);
+        if (item >= queue->count) return;
+        queue->work(queue->job, item, worker);
+    }
+}
+
+/* The region always has the team's size: libgomp ends the threads that a smaller one leaves out. */
+static void run_on_openmp(struct queue *queue, int threads, int workers) {
+#pragma omp parallel num_threads(threads)
+    if (omp_get_thread_num() < workers) drain(queue, omp_get_thread_num());
+}
+
+void team_run(const struct team *team, int64_t count, team_work work, const void *job) {
+    const int workers = (int)min64(team->threads, count);
+    if (workers <= 1) { /* libgomp would allocate for a region of one thread */
+        for (int64_t item = 0; item < count; item++) work(job, item, 0);
+        return;
+    }
+    struct queue queue = {.work = work, .job = job, .count = count};
+    if (team->parallel_for)
+        team->parallel_for(team->data, workers, drain, &queue);
+    else
+        run_on_openmp(&queue, team->threads, workers);
+}
+
+int team_default_threads(void) { return (int)clamp64(omp_get_max_threads(), 1, MAX_THREADS); }
+
+/* A child inherits libgomp's record of its threads but not the threads, and would wait for them for ever. */
+static void end_idle_threads(void) { (void)omp_pause_resource_all(omp_pause_soft); }
+
+static void register_fork_handler(void) { (void)pthread_atfork(end_idle_threads, NULL, NULL); }
+
+void team_prepare_for_forks(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, register_fork_handler);
+}

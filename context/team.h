@@ -1,0 +1,27 @@
+/* The threads of one run. All CPU threading goes through team_run. */
+#ifndef CONVOY_CONTEXT_TEAM_H
+#define CONVOY_CONTEXT_TEAM_H
+
+#include <convoy.h>
+
+enum { MAX_THREADS = 4096 };
+
+struct team {
+    int threads;                      /* 1 to the context's */
+    convoy_parallel_for parallel_for; /* null for OpenMP */
+    void *data;
+};
+
+/* Does one item of a job. `worker` is below both the team's size and the number of items, and no two calls
+ * that overlap in time share it, so it can index scratch memory. */
+typedef void (*team_work)(const void *job, int64_t item, int worker);
+
+/* Does items 0 to count - 1. Workers take the next one as they come free, since cores are often shared. */
+void team_run(const struct team *team, int64_t count, team_work work, const void *job);
+
+int team_default_threads(void);
+
+/* Makes OpenMP usable in the children of later forks. Calling it again does nothing. */
+void team_prepare_for_forks(void);
+
+#endif

@@ -1,0 +1,3 @@
+#include "kernels/cpu/kernels.h"
+
+const struct cpu_kernels KERNELS = {.name = ISA_NAME, .lanes = 4};

@@ -1,0 +1,54 @@
+#include "solvers/cpu/common.h"
+
+#include <math.h>
+
+#include "base/arithmetic.h"
+
+/* A typical server core. Estimates only rank candidates, so the ratios matter and the scale does not. */
+#define CYCLES_PER_SECOND 3e9
+#define CACHE_BYTES_PER_CYCLE 16.0
+#define MEMORY_BYTES_PER_CYCLE 5.0
+#define CYCLES_PER_JOB 500.0
+#define CYCLES_TO_WAKE_THREADS 4000.0
+
+const char *cpu_unsuited(const struct context *context, const struct problem *problem,
+                         enum convoy_pass pass) {
+    static const char *const other_pass[] = {
+        [CONVOY_FORWARD] = "does only the forward pass of a plain layer",
+        [CONVOY_BACKWARD_DATA] = "does only backward data",
+        [CONVOY_BACKWARD_FILTER] = "does only the filter gradient",
+    };
+    if (context->device.backend != BACKEND_CPU) return "runs only on the CPU";
+    if (problem->pass != pass) return other_pass[pass];
+    if (problem->dtype != CONVOY_F32) return "needs f32";
+    if (problem->batch == 0) return "the batch is empty";
+    return NULL;
+}
+
+const char *cpu_unsuited_channels_last(const struct context *context, const struct problem *problem,
+                                       enum convoy_pass pass) {
+    const char *reason = cpu_unsuited(context, problem, pass);
+    if (reason) return reason;
+    return problem->x.channel == 1 && problem->y.channel == 1 ? NULL : "needs channels-last x and y";
+}
+
+double cpu_seconds(const struct context *context, struct cost cost) {
+    const bool stays_cached = cost.bytes < 0.5 * (double)context->cpu.l3_bytes;
+    const double traffic = cost.bytes / (stays_cached ? CACHE_BYTES_PER_CYCLE : MEMORY_BYTES_PER_CYCLE);
+    /* Prefetching hides most, but not all, of the shorter of the two. */
+    const double cycles = fmax(cost.cycles, traffic) + 0.25 * fmin(cost.cycles, traffic);
+
+    const int64_t items = max64(cost.items, 1);
+    const int64_t rounds = ceil_div(items, context_planning_threads(context));
+    const double overhead = rounds < items ? CYCLES_TO_WAKE_THREADS : CYCLES_PER_JOB;
+    return (cycles * (double)rounds / (double)items + overhead) / CYCLES_PER_SECOND;
+}
+
+double cpu_tensor_bytes(const struct problem *problem) {
+    const int64_t x = problem_in_pixels(problem) * problem->in_channels;
+    const int64_t y = problem_out_pixels(problem) * problem->out_channels;
+    const int64_t w = problem->out_channels * problem->in_channels * problem_taps(problem);
+    return (double)(problem->groups * (x + y + w)) * (double)dtype_size(problem->dtype);
+}
+
+int64_t cpu_workers(const struct context *context, int64_t items) { return min64(context->threads, items); }

@@ -1,0 +1,192 @@
+/* The definition, one element of the result at a time: any pass, any strides, and no workspace. It sums in
+ * double, since one running sum in f32 would lose too much over a large image. */
+#include "base/arithmetic.h"
+#include "problem/view.h"
+#include "solvers/cpu/common.h"
+
+enum { ELEMENTS_PER_ITEM = 64, CYCLES_PER_PRODUCT = 8 };
+
+struct job {
+    struct problem problem; /* with the strides of the filter that the run reads */
+    struct view result;
+    const struct operands *operands;
+};
+
+/* A position in one axis of each tensor, as offsets. */
+struct offsets {
+    int64_t x, w, y;
+};
+
+/* The terms that one axis gives to the sum of one element: `count` of them, evenly spaced. */
+struct terms {
+    int64_t count;
+    struct offsets first, step;
+};
+
+static struct terms forward_terms(const struct problem *problem, int a, int64_t output) {
+    const struct axis *axis = &problem->axes[a];
+    const struct range taps = axis_taps_inside(axis, output);
+    const int64_t input = output * axis->stride + taps.begin * axis->dilation - axis->pad;
+    return (struct terms){range_count(taps),
+                          {.x = input * problem->x.axis[a], .w = taps.begin * problem->w.axis[a]},
+                          {.x = axis->dilation * problem->x.axis[a], .w = problem->w.axis[a]}};
+}
+
+static struct terms data_terms(const struct problem *problem, int a, int64_t input) {
+    const struct axis *axis = &problem->axes[a];
+    const int64_t common = gcd64(axis->stride, axis->dilation);
+    struct terms terms = {.step = {.w = axis->stride / common * problem->w.axis[a],
+                                   .y = -axis->dilation / common * problem->y.axis[a]}};
+    for (int64_t tap = 0; tap < axis->taps; tap++) {
+        const int64_t start = input + axis->pad - tap * axis->dilation;
+        if (start < 0 || start % axis->stride != 0 || start / axis->stride >= axis->out) continue;
+        if (terms.count++ == 0)
+            terms.first = (struct offsets){.w = tap * problem->w.axis[a],
+                                           .y = start / axis->stride * problem->y.axis[a]};
+    }
+    return terms;
+}
+
+static struct terms filter_terms(const struct problem *problem, int a, int64_t tap) {
+    const struct axis *axis = &problem->axes[a];
+    const struct range outputs = axis_outputs_inside(axis, tap);
+    const int64_t input = outputs.begin * axis->stride + tap * axis->dilation - axis->pad;
+    return (struct terms){range_count(outputs),
+                          {.x = input * problem->x.axis[a], .y = outputs.begin * problem->y.axis[a]},
+                          {.x = axis->stride * problem->x.axis[a], .y = problem->y.axis[a]}};
+}
+
+/* The terms of the one axis that is not spatial, for the element at `at`. */
+static struct terms outer_terms(const struct problem *problem, const int64_t at[VIEW_RANK]) {
+    const struct strides *x = &problem->x;
+    const struct strides *y = &problem->y;
+    const struct filter_strides *w = &problem->w;
+    const int64_t group = problem->pass == CONVOY_BACKWARD_FILTER ? at[0] : at[1];
+    const int64_t x_group = group * problem->in_channels * x->channel;
+    const int64_t y_group = group * problem->out_channels * y->channel;
+    if (problem->pass == CONVOY_FORWARD)
+        return (struct terms){problem->in_channels,
+                              {.x = at[0] * x->batch + x_group, .w = group * w->group + at[2] * w->out},
+                              {.x = x->channel, .w = w->in}};
+    if (problem->pass == CONVOY_BACKWARD_DATA)
+        return (struct terms){problem->out_channels,
+                              {.y = at[0] * y->batch + y_group, .w = group * w->group + at[2] * w->in},
+                              {.y = y->channel, .w = w->out}};
+    return (struct terms){problem->batch,
+                          {.x = x_group + at[2] * x->channel, .y = y_group + at[1] * y->channel},
+                          {.x = x->batch, .y = y->batch}};
+}
+
+static float product_at(const struct job *job, struct offsets at) {
+    const float *x = job->operands->x;
+    const float *w = job->operands->w;
+    const float *y = job->operands->y;
+    if (job->problem.pass == CONVOY_FORWARD) return x[at.x] * w[at.w];
+    return job->problem.pass == CONVOY_BACKWARD_DATA ? y[at.y] * w[at.w] : x[at.x] * y[at.y];
+}
+
+static double sum_terms(const struct job *job, const struct terms *terms, int levels, struct offsets at) {
+    at = (struct offsets){at.x + terms->first.x, at.w + terms->first.w, at.y + terms->first.y};
+    double sum = 0;
+    for (int64_t i = 0; i < terms->count; i++) {
+        sum += levels == 1 ? product_at(job, at) : sum_terms(job, terms + 1, levels - 1, at);
+        at = (struct offsets){at.x + terms->step.x, at.w + terms->step.w, at.y + terms->step.y};
+    }
+    return sum;
+}
+
+static float element(const struct job *job, int64_t index) {
+    static struct terms (*const axis_terms[])(const struct problem *, int,
+                                              int64_t) = {[CONVOY_FORWARD] = forward_terms,
+                                                          [CONVOY_BACKWARD_DATA] = data_terms,
+                                                          [CONVOY_BACKWARD_FILTER] = filter_terms};
+    const struct problem *problem = &job->problem;
+    int64_t at[VIEW_RANK];
+    for (int i = VIEW_RANK - 1; i >= 0; i--) {
+        at[i] = index % job->result.extent[i];
+        index /= job->result.extent[i];
+    }
+    struct terms terms[AXES + 1];
+    for (int a = 0; a < AXES; a++) terms[a] = axis_terms[problem->pass](problem, a, at[VIEW_RANK - AXES + a]);
+    terms[AXES] = outer_terms(problem, at);
+
+    double sum = sum_terms(job, terms, AXES + 1, (struct offsets){0});
+    if (problem->bias != BIAS_NONE && problem->pass != CONVOY_BACKWARD_FILTER)
+        sum += ((const float *)job->operands->bias)[at[1] * job->result.extent[2] + at[2]];
+    return problem->activation == CONVOY_RELU && sum < 0 ? 0.0F : (float)sum;
+}
+
+static void write_elements(const void *data, int64_t item, int worker) {
+    (void)worker;
+    const struct job *job = data;
+    float *out = job->operands->out;
+    const int64_t end = min64((item + 1) * ELEMENTS_PER_ITEM, view_elements(&job->result));
+    for (int64_t i = item * ELEMENTS_PER_ITEM; i < end; i++)
+        out[view_offset(&job->result, i)] = element(job, i);
+}
+
+static void write_bias_gradient(const void *data, int64_t channel, int worker) {
+    (void)worker;
+    const struct job *job = data;
+    const bool on_x = job->problem.bias == BIAS_ON_X;
+    const float *source = on_x ? job->operands->x : job->operands->y;
+    const int64_t start = channel * (on_x ? job->problem.x.channel : job->problem.y.channel);
+    struct view pixels = view_of(&job->problem, on_x ? TENSOR_X : TENSOR_Y);
+    pixels.extent[1] = pixels.extent[2] = 1;
+    double sum = 0;
+    for (int64_t i = view_elements(&pixels) - 1; i >= 0; i--) sum += source[start + view_offset(&pixels, i)];
+    ((float *)job->operands->bias_gradient)[channel] = (float)sum;
+}
+
+static void run(const struct plan *plan, const struct operands *operands) {
+    const struct problem *problem = &plan->problem;
+    struct job job = {*problem, view_of(problem, problem_result(problem)), operands};
+    if (problem->constant_filter) problem_set_layout(&job.problem, TENSOR_W, CONVOY_CHANNELS_FIRST);
+    team_run(&operands->team, ceil_div(view_elements(&job.result), ELEMENTS_PER_ITEM), write_elements, &job);
+    if (problem->pass == CONVOY_BACKWARD_FILTER && problem->bias != BIAS_NONE) {
+        const int64_t channels = problem->bias == BIAS_ON_X ? problem->in_channels : problem->out_channels;
+        team_run(&operands->team, problem->groups * channels, write_bias_gradient, &job);
+    }
+}
+
+static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
+    (void)team;
+    const struct view view = view_of(&plan->problem, TENSOR_W);
+    const int64_t count = view_elements(&view);
+    for (int64_t i = 0; i < count; i++) ((float *)packed)[i] = ((const float *)w)[view_offset(&view, i)];
+}
+
+static const char *applicable(const struct context *context, const struct problem *problem) {
+    if (context->device.backend != BACKEND_CPU) return "runs only on the CPU";
+    return problem->dtype == CONVOY_F32 ? NULL : "needs f32";
+}
+
+static convoy_status make_plan(const struct request *request, struct plan **result) {
+    static const struct plan_functions with_packing = {.pack = pack, .run = run};
+    static const struct plan_functions without_packing = {.run = run};
+    const struct problem *problem = request->problem;
+    struct plan *plan =
+        plan_create(sizeof *plan, problem->constant_filter ? &with_packing : &without_packing, problem);
+    if (!plan) return CONVOY_OUT_OF_MEMORY;
+
+    const struct view filter = view_of(problem, TENSOR_W);
+    const struct view out = view_of(problem, problem_result(problem));
+    plan->packed_size = (size_t)view_elements(&filter) * sizeof(float);
+    plan->packed_id = plan_packed_id(problem, "channels-first", 0);
+    plan->run_seconds = cpu_seconds(request->context,
+                                    (struct cost){.cycles = CYCLES_PER_PRODUCT * problem_products(problem),
+                                                  .bytes = cpu_tensor_bytes(problem),
+                                                  .items = ceil_div(view_elements(&out), ELEMENTS_PER_ITEM)});
+    *result = plan;
+    return CONVOY_OK;
+}
+
+const struct solver cpu_naive_solver = {
+    .name = "cpu.naive",
+    .summary = "the definition, one element at a time",
+    .revision = 1,
+    .traits = TRAIT_LAST_RESORT,
+    .configurations = default_configuration,
+    .applicable = applicable,
+    .plan = make_plan,
+};

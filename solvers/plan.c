@@ -1,0 +1,80 @@
+#include "solvers/plan.h"
+
+#include "base/arithmetic.h"
+#include "base/hash.h"
+#include "base/memory.h"
+
+void *plan_create(size_t bytes, const struct plan_functions *functions, const struct problem *problem) {
+    struct plan *plan = memory_allocate(1, bytes);
+    if (plan) *plan = (struct plan){.functions = functions, .problem = *problem, .bytes = bytes};
+    return plan;
+}
+
+convoy_status plan_add_child(struct plan *plan, struct plan *child) {
+    struct plan **children = memory_resize(plan->children, plan->child_count + 1, sizeof(struct plan *));
+    if (!children) {
+        plan_destroy(child);
+        return CONVOY_OUT_OF_MEMORY;
+    }
+    plan->children = children;
+    plan->children[plan->child_count++] = child;
+    return CONVOY_OK;
+}
+
+convoy_status plan_load(struct plan *plan, const struct context *context) {
+    for (size_t i = 0; i < plan->child_count; i++) {
+        const convoy_status status = plan_load(plan->children[i], context);
+        if (status != CONVOY_OK) return status;
+    }
+    return plan->functions->load ? plan->functions->load(plan, context) : CONVOY_OK;
+}
+
+void plan_destroy(struct plan *plan) {
+    if (!plan) return;
+    if (plan->functions->unload) plan->functions->unload(plan);
+    for (size_t i = 0; i < plan->child_count; i++) plan_destroy(plan->children[i]);
+    memory_free(plan->children);
+    memory_free(plan);
+}
+
+uint64_t plan_packed_id(const struct problem *problem, const char *format, int64_t parameter) {
+    const int64_t facts[] = {parameter,
+                             problem->dtype,
+                             problem->groups,
+                             problem->out_channels,
+                             problem->in_channels,
+                             problem->axes[DEPTH].taps,
+                             problem->axes[HEIGHT].taps,
+                             problem->axes[WIDTH].taps};
+    return hash_bytes(hash_text(HASH_START, format), facts, sizeof facts) | 1; /* 0 means "no id" */
+}
+
+static bool packs_on_every_run(const struct plan *plan) {
+    return plan->functions->pack && !plan->problem.constant_filter;
+}
+
+static size_t packing_room(const struct plan *plan) {
+    return packs_on_every_run(plan) ? (size_t)round_up((int64_t)plan->packed_size, CACHE_LINE) : 0;
+}
+
+size_t plan_workspace_size(const struct plan *plan) { return packing_room(plan) + plan->scratch_size; }
+
+double plan_seconds(const struct plan *plan) {
+    return plan->run_seconds + (packs_on_every_run(plan) ? plan->pack_seconds : 0);
+}
+
+size_t plan_bytes(const struct plan *plan) {
+    size_t bytes = plan->bytes + plan->child_count * sizeof(struct plan *);
+    for (size_t i = 0; i < plan->child_count; i++) bytes += plan_bytes(plan->children[i]);
+    return bytes;
+}
+
+void plan_run(const struct plan *plan, const struct operands *operands) {
+    struct operands ready = *operands;
+    if (packs_on_every_run(plan)) {
+        plan->functions->pack(plan, operands->w, operands->workspace, &operands->team);
+        ready.w = operands->workspace;
+        ready.workspace = (char *)operands->workspace + packing_room(plan);
+    }
+    plan->functions->run(plan, &ready);
+}

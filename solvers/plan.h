@@ -1,0 +1,81 @@
+/* A plan: one solver's way of doing one problem, with the plans of its child problems under it.
+ *
+ * Making a plan is cheap, a little arithmetic and one allocation, so find makes one for every candidate and
+ * reads the estimate, the workspace and the packed filter's id from it. Whatever is slow, such as compiling
+ * or opening a library, waits for plan_load. After that a plan never changes. */
+#ifndef CONVOY_SOLVERS_PLAN_H
+#define CONVOY_SOLVERS_PLAN_H
+
+#include "context/context.h"
+#include "context/team.h"
+#include "problem/problem.h"
+
+/* The tensors of one run, named as in the canonical problem. Of x, w and y, the pass's result is not read:
+ * it is written through `out`. */
+struct operands {
+    const void *x, *w, *y;
+    const void *bias;
+    void *out, *bias_gradient;
+    void *workspace; /* aligned to a cache line */
+    struct team team;
+};
+
+struct plan;
+
+struct plan_functions {
+    /* Optional. Children have been loaded. A failure leaves this candidate out, and the next one serves. */
+    convoy_status (*load)(struct plan *plan, const struct context *context);
+
+    /* Rearranges a filter into `packed_size` bytes that are aligned to a cache line. Null if `run` reads the
+     * caller's filter, which it may not under constant_filter. */
+    void (*pack)(const struct plan *plan, const void *w, void *packed, const struct team *team);
+
+    /* If there is a `pack`, operands->w is always packed: plan_run sees to that. Cannot fail. */
+    void (*run)(const struct plan *plan, const struct operands *operands);
+
+    /* Optional. Undoes `load`, and is called whether or not that ran. */
+    void (*unload)(struct plan *plan);
+};
+
+/* The first member of each solver's own struct. */
+struct plan {
+    const struct plan_functions *functions;
+    struct problem problem;
+    size_t bytes; /* of the solver's struct */
+
+    double run_seconds, pack_seconds; /* estimates, children included */
+    size_t scratch_size;              /* the workspace that `run` uses, children's included */
+    size_t packed_size;
+    uint64_t packed_id; /* the same for plans that pack alike, whatever the batch and the image */
+
+    struct plan **children; /* owned */
+    size_t child_count;
+};
+
+/* A zeroed plan of `bytes` bytes, or null if memory ran out. */
+void *plan_create(size_t bytes, const struct plan_functions *functions, const struct problem *problem);
+
+/* Takes ownership of the child, even on failure. */
+convoy_status plan_add_child(struct plan *plan, struct plan *child);
+
+convoy_status plan_load(struct plan *plan, const struct context *context);
+
+/* Null is fine. */
+void plan_destroy(struct plan *plan);
+
+/* An id for a packed format, which `format` and `parameter` tell from others, and for this filter's shape. */
+uint64_t plan_packed_id(const struct problem *problem, const char *format, int64_t parameter);
+
+/* The workspace that plan_run needs: the scratch and, unless the filter is constant, room to pack it. */
+size_t plan_workspace_size(const struct plan *plan);
+
+/* The estimated time of plan_run. */
+double plan_seconds(const struct plan *plan);
+
+/* The memory that the plan and its children hold. */
+size_t plan_bytes(const struct plan *plan);
+
+/* operands->w is packed if, and only if, the problem has constant_filter. */
+void plan_run(const struct plan *plan, const struct operands *operands);
+
+#endif

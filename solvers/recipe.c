@@ -1,0 +1,139 @@
+#include "solvers/recipe.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void append(char text[RECIPE_TEXT_CAPACITY], const char *separator, const char *part) {
+    const size_t used = strlen(text);
+    (void)snprintf(text + used, RECIPE_TEXT_CAPACITY - used, "%s%s", used ? separator : "", part);
+}
+
+struct recipe_text recipe_to_text(const struct recipe *recipe) {
+    struct recipe_text text = {"", "", ""};
+    for (int i = 0; i < recipe->count; i++) {
+        char revision[16];
+        (void)snprintf(revision, sizeof revision, "%d", recipe->steps[i].solver->revision);
+        append(text.solver, "(", recipe->steps[i].solver->name);
+        append(text.configuration, "/", recipe->steps[i].configuration->name);
+        append(text.revision, "/", revision);
+    }
+    for (int i = 1; i < recipe->count; i++) append(text.solver, "", ")");
+    return text;
+}
+
+/* Copies the text up to the first of `separators`, and moves past that. */
+static void take(const char **text, const char *separators, char part[RECIPE_TEXT_CAPACITY]) {
+    const size_t length = strcspn(*text, separators);
+    (void)snprintf(part, RECIPE_TEXT_CAPACITY, "%.*s", (int)length, *text);
+    *text += length + ((*text)[length] != '\0');
+}
+
+bool recipe_from_text(const struct recipe_text *text, struct recipe *recipe) {
+    const char *solvers = text->solver;
+    const char *configurations = text->configuration;
+    for (*recipe = (struct recipe){0}; recipe->count < MAX_STEPS;) {
+        struct step *step = &recipe->steps[recipe->count++];
+        char name[RECIPE_TEXT_CAPACITY];
+        take(&solvers, "()", name);
+        step->solver = solver_named(name);
+        if (!step->solver) return false;
+        take(&configurations, "/", name);
+        step->configuration = configuration_named(step->solver, name);
+        if (!step->configuration) return false;
+        if (step->solver->principal_child) continue;
+
+        const struct recipe_text again = recipe_to_text(recipe);
+        return strcmp(again.solver, text->solver) == 0 && strcmp(again.revision, text->revision) == 0 &&
+               strcmp(again.configuration, text->configuration) == 0;
+    }
+    return false;
+}
+
+unsigned recipe_traits(const struct recipe *recipe) {
+    unsigned traits = 0;
+    for (int i = 0; i < recipe->count; i++) traits |= recipe->steps[i].solver->traits;
+    return traits;
+}
+
+static convoy_status plan_child(const struct request *parent, const struct problem *child, bool principal,
+                                size_t workspace_limit, struct plan **plan);
+
+/* `request` has all but the configuration and the planner. */
+static convoy_status plan_steps(const struct step *steps, struct request request, struct plan **plan) {
+    const char *reason = steps->solver->applicable(request.context, request.problem);
+    if (reason) return decline(&request, reason);
+    request.configuration = steps->configuration;
+    request.planner = (struct planner){plan_child, steps + 1};
+    const convoy_status status = steps->solver->plan(&request, plan);
+    if (status != CONVOY_OK || plan_workspace_size(*plan) <= request.workspace_limit) return status;
+    plan_destroy(*plan);
+    *plan = NULL;
+    return decline(&request, "needs more workspace than the limit allows");
+}
+
+/* A stand-in must add no trait to the tree, since the recipe does not name it. */
+static convoy_status plan_stand_in(const struct request *request, struct plan **plan) {
+    for (const struct solver *const *solver = solver_table; *solver; solver++) {
+        if ((*solver)->principal_child || ((*solver)->traits & ~(unsigned)TRAIT_LAST_RESORT)) continue;
+        const struct step step = {*solver, (*solver)->configurations};
+        const convoy_status status = plan_steps(&step, *request, plan);
+        if (status != CONVOY_UNSUPPORTED) return status;
+    }
+    return CONVOY_UNSUPPORTED;
+}
+
+static convoy_status plan_child(const struct request *parent, const struct problem *child, bool principal,
+                                size_t workspace_limit, struct plan **plan) {
+    struct request request = *parent;
+    request.problem = child;
+    request.workspace_limit = workspace_limit;
+    const convoy_status status = plan_steps(parent->planner.state, request, plan);
+    return status == CONVOY_UNSUPPORTED && !principal ? plan_stand_in(&request, plan) : status;
+}
+
+convoy_status recipe_plan(const struct recipe *recipe, const struct context *context,
+                          const struct problem *problem, size_t workspace_limit, struct plan **plan,
+                          const char **reason) {
+    const struct request request = {
+        .context = context, .problem = problem, .workspace_limit = workspace_limit, .reason = reason};
+    *plan = NULL;
+    return plan_steps(recipe->steps, request, plan);
+}
+
+struct walk {
+    const struct context *context;
+    recipe_visitor visit;
+    void *data;
+};
+
+static bool may_follow(const struct recipe *recipe, const struct solver *solver) {
+    if (recipe->count > 0 && (solver->traits & TRAIT_LAST_RESORT)) return false;
+    if (solver->principal_child && recipe->count == MAX_STEPS - 1) return false;
+    for (int i = 0; i < recipe->count; i++)
+        if (recipe->steps[i].solver == solver) return false;
+    return true;
+}
+
+static convoy_status extend(const struct walk *walk, const struct recipe *prefix,
+                            const struct problem *problem) {
+    convoy_status status = CONVOY_OK;
+    for (const struct solver *const *row = solver_table; *row && status == CONVOY_OK; row++) {
+        const struct solver *solver = *row;
+        if (!may_follow(prefix, solver) || solver->applicable(walk->context, problem)) continue;
+        struct problem child;
+        if (solver->principal_child) solver->principal_child(problem, &child);
+        for (const struct configuration *each = solver->configurations; each->name && status == CONVOY_OK;
+             each++) {
+            struct recipe recipe = *prefix;
+            recipe.steps[recipe.count++] = (struct step){solver, each};
+            status =
+                solver->principal_child ? extend(walk, &recipe, &child) : walk->visit(walk->data, &recipe);
+        }
+    }
+    return status;
+}
+
+convoy_status recipe_walk(const struct context *context, const struct problem *problem, recipe_visitor visit,
+                          void *data) {
+    return extend(&(struct walk){context, visit, data}, &(struct recipe){0}, problem);
+}

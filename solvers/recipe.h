@@ -1,0 +1,47 @@
+/* A recipe names a whole candidate: the solvers from the root of its tree down to the one that does the
+ * arithmetic, each with a configuration. Recipes are what find ranks, races and stores. */
+#ifndef CONVOY_SOLVERS_RECIPE_H
+#define CONVOY_SOLVERS_RECIPE_H
+
+#include "solvers/solver.h"
+
+enum { MAX_STEPS = 4, RECIPE_TEXT_CAPACITY = 128 };
+
+struct recipe {
+    int count;
+    struct step {
+        const struct solver *solver;
+        const struct configuration *configuration;
+    } steps[MAX_STEPS];
+};
+
+/* A recipe as the find-db and the API spell it. */
+struct recipe_text {
+    char solver[RECIPE_TEXT_CAPACITY];        /* "phases(cpu.winograd)" */
+    char configuration[RECIPE_TEXT_CAPACITY]; /* "default/f4" */
+    char revision[RECIPE_TEXT_CAPACITY];      /* "1/3" */
+};
+
+struct recipe_text recipe_to_text(const struct recipe *recipe);
+
+/* False if a solver or configuration is unknown, or a revision is not the current one. */
+bool recipe_from_text(const struct recipe_text *text, struct recipe *recipe);
+
+/* The traits of all its solvers. */
+unsigned recipe_traits(const struct recipe *recipe);
+
+/* Makes a recipe's plan, not yet loaded. CONVOY_UNSUPPORTED comes with a constant string in `reason` and
+ * leaves the error text alone; a plan that would exceed the limit is one such case. */
+convoy_status recipe_plan(const struct recipe *recipe, const struct context *context,
+                          const struct problem *problem, size_t workspace_limit, struct plan **plan,
+                          const char **reason);
+
+/* Anything but CONVOY_OK stops the walk. */
+typedef convoy_status (*recipe_visitor)(void *data, const struct recipe *recipe);
+
+/* Visits every recipe whose solvers all apply, in the table's order and in every configuration, those for
+ * tuning included. No rewrite occurs twice in one, and none is put over a solver of last resort. */
+convoy_status recipe_walk(const struct context *context, const struct problem *problem, recipe_visitor visit,
+                          void *data);
+
+#endif
