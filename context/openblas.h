@@ -1,0 +1,31 @@
+/* OpenBLAS, opened on first need. The library and its thread count belong to the whole process, and so does
+ * the state behind these functions. All of them are thread-safe. */
+#ifndef CONVOY_CONTEXT_OPENBLAS_H
+#define CONVOY_CONTEXT_OPENBLAS_H
+
+#include "context/context.h"
+
+/* Null, or a constant string that says why OpenBLAS cannot be used. Opens nothing, so a missing library is
+ * known only after an attempt. */
+const char *openblas_absence(void);
+
+/* Opens it for good, which takes a while the first time, or returns CONVOY_UNSUPPORTED. */
+convoy_status openblas_open(const struct context *context);
+
+/* Tries to open it, and says what was found or looked for. The text lasts as long as the process. */
+const char *openblas_describe(const struct context *context, bool *found);
+
+/* The shape of a matrix of floats, and the distances between its elements. */
+struct matrix {
+    int64_t rows, columns, row_step, column_step;
+};
+
+/* Whether BLAS can describe a matrix: its rows or its columns are contiguous and do not overlap, and every
+ * number fits 32 bits. So can it any matrix that has the same steps and fewer rows. */
+bool openblas_takes(struct matrix matrix);
+
+/* c = a b, on the calling thread alone, whatever c held. OpenBLAS must be open and take all three. */
+void openblas_multiply(const float *a, struct matrix a_shape, const float *b, struct matrix b_shape, float *c,
+                       struct matrix c_shape);
+
+#endif
