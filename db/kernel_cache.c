@@ -1,0 +1,175 @@
+#include "db/kernel_cache.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/arithmetic.h"
+#include "base/memory.h"
+#include "base/sha256.h"
+#include "db/private_folder.h"
+
+/* Part of every key, so that versions that lay out an entry differently can share a folder. */
+#define ENTRY_FORMAT "convoy kernel 1"
+
+enum { MAX_ENTRY_BYTES = 256 << 20 };
+
+struct kernel_cache {
+    char *folder, *temporary_dir;
+    struct log log;
+    atomic_bool warned;
+};
+
+convoy_status kernel_cache_create(const char *cache_dir, const char *temporary_dir, const struct log *log,
+                                  struct kernel_cache **result) {
+    struct kernel_cache *cache = memory_allocate(1, sizeof *cache);
+    if (!cache) return CONVOY_OUT_OF_MEMORY;
+    cache->log = *log;
+    cache->folder = cache_dir ? memory_format("%s/kernels", cache_dir) : NULL;
+    cache->temporary_dir = memory_format("%s", temporary_dir);
+    if ((cache_dir && !cache->folder) || !cache->temporary_dir) {
+        kernel_cache_destroy(cache);
+        return CONVOY_OUT_OF_MEMORY;
+    }
+    *result = cache;
+    return CONVOY_OK;
+}
+
+void kernel_cache_destroy(struct kernel_cache *cache) {
+    if (!cache) return;
+    memory_free(cache->folder);
+    memory_free(cache->temporary_dir);
+    memory_free(cache);
+}
+
+const char *kernel_cache_path(const struct kernel_cache *cache) { return cache->folder; }
+
+static void warn_once(struct kernel_cache *cache, const char *cause) {
+    if (atomic_exchange(&cache->warned, true)) return;
+    log_message(&cache->log, CONVOY_LOG_WARNING,
+                "compiled kernels cannot be kept%s%s: %s; set CONVOY_CACHE_DIR to a folder of your own",
+                cache->folder ? " in " : "", cache->folder ? cache->folder : "", cause);
+}
+
+static struct digest name_entry(const struct kernel_key *key) {
+    const char *const parts[] = {ENTRY_FORMAT, key->source, key->options, key->architecture, key->compiler};
+    struct sha256 hash = sha256_start();
+    for (size_t i = 0; i < COUNT_OF(parts); i++) sha256_add(&hash, parts[i], strlen(parts[i]) + 1);
+    return sha256_finish(hash);
+}
+
+/* Covers the name, so that a whole entry under another's name is damaged too. */
+static struct digest seal_of(const struct digest *name, const void *binary, size_t size) {
+    struct sha256 hash = sha256_start();
+    sha256_add(&hash, name->text, DIGEST_LENGTH);
+    sha256_add(&hash, binary, size);
+    return sha256_finish(hash);
+}
+
+static convoy_status file_failure(const char *action, const char *path) {
+    return FAIL(CONVOY_UNSUPPORTED, "could not %s %s: %s", action, path, strerror(errno));
+}
+
+struct contents {
+    char *bytes; /* the caller frees it, even after a failure */
+    size_t size;
+};
+
+static convoy_status read_open_file(int file, const char *path, struct contents *contents) {
+    struct stat status;
+    if (fstat(file, &status) != 0) return file_failure("examine", path);
+    if (!S_ISREG(status.st_mode) || !file_is_private(&status) || status.st_size > MAX_ENTRY_BYTES)
+        return FAIL(CONVOY_UNSUPPORTED, "%s is not a private file of a kernel's size", path);
+    const size_t size = (size_t)status.st_size;
+    contents->bytes = memory_allocate_buffer(size);
+    if (!contents->bytes) return CONVOY_OUT_OF_MEMORY;
+    while (contents->size < size) {
+        const ssize_t count = read(file, contents->bytes + contents->size, size - contents->size);
+        if (count == 0) break;
+        if (count < 0 && errno != EINTR) return file_failure("read", path);
+        if (count > 0) contents->size += (size_t)count;
+    }
+    return CONVOY_OK;
+}
+
+static convoy_status read_file(const char *path, struct contents *contents) {
+    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK); /* a FIFO would block */
+    if (file < 0) return file_failure("open", path);
+    const convoy_status status = read_open_file(file, path, contents);
+    (void)close(file);
+    return status;
+}
+
+static convoy_status load_entry(const char *path, const struct digest *name,
+                                const struct kernel_toolchain *toolchain) {
+    struct contents entry = {0};
+    convoy_status status = read_file(path, &entry);
+    if (status == CONVOY_OK && entry.size < DIGEST_LENGTH)
+        status = FAIL(CONVOY_UNSUPPORTED, "%s is cut short", path);
+    if (status == CONVOY_OK) {
+        const struct kernel_binary binary = {path, entry.bytes, entry.size - DIGEST_LENGTH};
+        const struct digest seal = seal_of(name, binary.bytes, binary.size);
+        status = memcmp(seal.text, entry.bytes + binary.size, DIGEST_LENGTH) == 0
+                     ? toolchain->load(toolchain->data, &binary)
+                     : FAIL(CONVOY_UNSUPPORTED, "%s is damaged", path);
+    }
+    memory_free(entry.bytes);
+    return status;
+}
+
+/* Nothing is synced: the seal shows up an entry that a loss of power has cut. */
+static convoy_status append_seal(const char *path, struct digest seal) {
+    const int file = open(path, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (file < 0) return file_failure("open", path);
+    const bool written = write(file, seal.text, DIGEST_LENGTH) == DIGEST_LENGTH;
+    return close(file) == 0 && written ? CONVOY_OK : file_failure("write", path);
+}
+
+/* Turns a new binary into an entry. */
+static convoy_status seal_file(const char *path, const struct digest *name) {
+    if (chmod(path, S_IRUSR | S_IWUSR) != 0) return file_failure("find the new kernel", path);
+    struct contents binary = {0};
+    convoy_status status = read_file(path, &binary);
+    if (status == CONVOY_OK) status = append_seal(path, seal_of(name, binary.bytes, binary.size));
+    memory_free(binary.bytes);
+    return status;
+}
+
+/* Builds and loads a kernel in the folder `work`, which it removes. Keeps it as `entry` unless that is null.
+ */
+static convoy_status build_entry(struct kernel_cache *cache, const struct path *work,
+                                 const struct digest *name, const struct kernel_toolchain *toolchain,
+                                 const char *entry) {
+    struct path output;
+    convoy_status status = path_join(&output, work->text, name->text) ? CONVOY_OK : CONVOY_UNSUPPORTED;
+    if (status == CONVOY_OK) status = toolchain->build(toolchain->data, work->text, output.text);
+    if (status == CONVOY_OK) status = seal_file(output.text, name);
+    if (status == CONVOY_OK) status = load_entry(output.text, name, toolchain);
+    if (status == CONVOY_OK && entry && rename(output.text, entry) != 0) warn_once(cache, strerror(errno));
+    private_folder_remove(work);
+    return status;
+}
+
+convoy_status kernel_cache_load(struct kernel_cache *cache, const struct kernel_key *key,
+                                const struct kernel_toolchain *toolchain) {
+    const struct digest name = name_entry(key);
+    struct path folder;
+    struct path entry;
+    struct path work;
+    const bool usable = cache->folder && private_folder_open(cache->folder, &folder) &&
+                        path_join(&entry, folder.text, name.text);
+    if (usable && access(entry.text, F_OK) == 0) {
+        const convoy_status status = load_entry(entry.text, &name, toolchain);
+        if (status == CONVOY_OK || status == CONVOY_OUT_OF_MEMORY) return status;
+        log_message(&cache->log, CONVOY_LOG_WARNING, "building a cached kernel again: %s", error_text());
+    }
+    if (usable && private_folder_make_temporary(folder.text, &work))
+        return build_entry(cache, &work, &name, toolchain, entry.text);
+
+    warn_once(cache, cache->folder ? error_text() : "there is no home folder");
+    if (!private_folder_make_temporary(cache->temporary_dir, &work)) return CONVOY_UNSUPPORTED;
+    return build_entry(cache, &work, &name, toolchain, NULL);
+}

@@ -1,0 +1,54 @@
+/* The kernel cache: a private folder of compiled kernels, for any back end.
+ *
+ * An entry is one file, named by the SHA-256 of its key. It holds the binary and then a seal, the SHA-256 of
+ * that name and the binary. It is built aside and renamed into place, so any number of threads and processes
+ * may use one folder with no lock: at worst, two of them build the same kernel. */
+#ifndef CONVOY_DB_KERNEL_CACHE_H
+#define CONVOY_DB_KERNEL_CACHE_H
+
+#include "base/log.h"
+
+struct kernel_cache;
+
+/* Keeps kernels in a folder under `cache_dir`. While that is null or unusable, each kernel is built in a
+ * folder of its own under `temporary_dir` and not kept, with one warning. Touches no file. */
+convoy_status kernel_cache_create(const char *cache_dir, const char *temporary_dir, const struct log *log,
+                                  struct kernel_cache **cache);
+
+/* Null is fine. */
+void kernel_cache_destroy(struct kernel_cache *cache);
+
+/* Null if there is no `cache_dir`. */
+const char *kernel_cache_path(const struct kernel_cache *cache);
+
+/* All that a binary depends on. */
+struct kernel_key {
+    const char *source, *options, *architecture;
+    const char *compiler; /* with its version */
+};
+
+/* A binary that has been checked, both as a file and in memory. The file goes on past `size`. */
+struct kernel_binary {
+    const char *path;
+    const void *bytes;
+    size_t size;
+};
+
+/* What a back end does with a kernel. */
+struct kernel_toolchain {
+    /* Writes the binary to the file `output`. That lies in `folder`, which is private, empty and removed
+     * afterwards. */
+    convoy_status (*build)(void *data, const char *folder, const char *output);
+
+    /* The binary is valid only during the call. */
+    convoy_status (*load)(void *data, const struct kernel_binary *binary);
+
+    void *data;
+};
+
+/* Loads a kernel, building it first if its entry is missing, is damaged or does not load. Only a binary that
+ * has loaded is kept. `load` has succeeded, once, if and only if this does. */
+convoy_status kernel_cache_load(struct kernel_cache *cache, const struct kernel_key *key,
+                                const struct kernel_toolchain *toolchain);
+
+#endif
