@@ -1,1 +1,2 @@
 target_sources(convoy_internal PRIVATE backend.c context.c cpu.c team.c)
+target_sources(convoy_internal PRIVATE compiler.c openblas.c process.c)

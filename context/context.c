@@ -1,11 +1,14 @@
 #include "context/context.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/environment.h"
 #include "base/memory.h"
 #include "base/names.h"
+#include "context/compiler.h"
 #include "context/team.h"
+#include "db/kernel_cache.h"
 
 enum { DETERMINISTIC_THREADS = 8 };
 
@@ -92,6 +95,9 @@ convoy_status context_open(const convoy_context_options *options, struct context
     if (status == CONVOY_OK) status = read_threads(options, &context->threads);
     if (status == CONVOY_OK) status = read_cache_dir(options, &context->cache_dir);
     if (status == CONVOY_OK)
+        status = kernel_cache_create(context->cache_dir, P_tmpdir, &context->log, &context->kernel_cache);
+    if (status == CONVOY_OK) status = compiler_create(&context->compiler);
+    if (status == CONVOY_OK)
         team_prepare_for_forks();
     else
         context_close(context);
@@ -99,6 +105,8 @@ convoy_status context_open(const convoy_context_options *options, struct context
 }
 
 void context_close(struct context *context) {
+    compiler_destroy(context->compiler);
+    kernel_cache_destroy(context->kernel_cache);
     memory_free(context->cache_dir);
     memory_free(context->counters);
 }

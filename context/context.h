@@ -29,9 +29,12 @@ struct context {
     struct log log;
     char *cache_dir; /* null if neither the options nor the environment lead to one */
     struct counters *counters;
+    struct kernel_cache *kernel_cache;
+    struct compiler *compiler;
 };
 
-/* Reads the options, which have this version's size, and the environment. Touches no file. */
+/* Reads the options, which have this version's size, and the environment. Opens no file, and starts no
+ * process. */
 convoy_status context_open(const convoy_context_options *options, struct context *context);
 void context_close(struct context *context);
 

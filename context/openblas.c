@@ -1,0 +1,191 @@
+#include "context/openblas.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+#include "base/arithmetic.h"
+
+/* Where several builds are installed side by side, as on Fedora, the pthread build has a name of its own. */
+#define USUAL_NAME "libopenblas.so.0"
+#define PTHREAD_NAME "libopenblasp.so.0"
+
+/* From cblas.h. */
+enum { ROW_MAJOR = 101, COLUMN_MAJOR = 102, AS_IS = 111, TRANSPOSED = 112, PTHREAD_BUILD = 1 };
+
+typedef void (*sgemm_function)(int order, int a_form, int b_form, int m, int n, int k, float alpha,
+                               const float *a, int lda, const float *b, int ldb, float beta, float *c,
+                               int ldc);
+
+/* Written once, by open_once. */
+static struct {
+    sgemm_function sgemm;
+    int (*get_threads)(void);
+    void (*set_threads)(int);
+    int max_callers;
+    char description[256];
+    _Atomic(const char *) failure;
+} library;
+
+/* The calls in progress, from all plans of all contexts. */
+static struct {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    int count;
+    int forks;        /* that wait for the count to reach 0 */
+    int host_threads; /* the library's thread count before the first of the calls */
+} callers = {.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+
+/* ---- Sharing it with the host ---- */
+
+/* The threads are ours, so OpenBLAS is held to one while any call lasts. */
+static void enter(void) {
+    pthread_mutex_lock(&callers.lock);
+    while (callers.forks > 0 || callers.count == library.max_callers)
+        pthread_cond_wait(&callers.changed, &callers.lock);
+    if (callers.count++ == 0) {
+        callers.host_threads = library.get_threads();
+        if (callers.host_threads != 1) library.set_threads(1);
+    }
+    pthread_mutex_unlock(&callers.lock);
+}
+
+static void leave(void) {
+    pthread_mutex_lock(&callers.lock);
+    if (--callers.count == 0 && callers.host_threads != 1) library.set_threads(callers.host_threads);
+    pthread_cond_broadcast(&callers.changed);
+    pthread_mutex_unlock(&callers.lock);
+}
+
+/* A fork during a call would leave the child with the library's locks taken and its thread count at 1. */
+static void before_fork(void) {
+    pthread_mutex_lock(&callers.lock);
+    callers.forks++;
+    while (callers.count > 0) pthread_cond_wait(&callers.changed, &callers.lock);
+}
+
+static void after_fork_in_parent(void) {
+    callers.forks--;
+    pthread_cond_broadcast(&callers.changed);
+    pthread_mutex_unlock(&callers.lock);
+}
+
+static void after_fork_in_child(void) {
+    callers.forks = 0;
+    pthread_cond_init(&callers.changed, NULL); /* forgets waiters that the child does not have */
+    pthread_mutex_unlock(&callers.lock);
+}
+
+/* ---- Opening it ---- */
+
+/* Each caller takes one of a fixed number of buffers, and the library may exit when they run out. It has as
+ * many to spare as the threads that it was built for. */
+static int read_max_callers(const char *configuration) {
+    static const char field[] = "MAX_THREADS=";
+    const char *found = strstr(configuration, field);
+    return found ? (int)clamp64(strtol(found + strlen(field), NULL, 10), 1, INT32_MAX) : 1;
+}
+
+/* Null, or why this build will not do. */
+static const char *bind_functions(void *handle) {
+    const char *(*get_configuration)(void) = (const char *(*)(void))dlsym(handle, "openblas_get_config");
+    int (*get_build)(void) = (int (*)(void))dlsym(handle, "openblas_get_parallel");
+    library.sgemm = (sgemm_function)dlsym(handle, "cblas_sgemm");
+    library.get_threads = (int (*)(void))dlsym(handle, "openblas_get_num_threads");
+    library.set_threads = (void (*)(int))dlsym(handle, "openblas_set_num_threads");
+    if (!get_configuration || !get_build || !library.sgemm || !library.get_threads || !library.set_threads)
+        return "the OpenBLAS that was found lacks the CBLAS functions";
+    if (get_build() != PTHREAD_BUILD)
+        return "the OpenBLAS that was found is not the pthread build, which alone takes concurrent callers";
+
+    (void)snprintf(library.description, sizeof library.description, "%s", get_configuration());
+    if (strstr(library.description, "USE64BITINT")) return "the OpenBLAS that was found has 64-bit integers";
+    library.max_callers = read_max_callers(library.description);
+    /* Registered after the library's own handler, so it runs before that one stops the library's threads. */
+    if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0)
+        return "OpenBLAS could not be made safe for forks";
+    return NULL;
+}
+
+/* RTLD_LOCAL and dlsym keep its names apart from those of the host's BLAS. It has threads of its own, so it
+ * is never closed. */
+static void open_once(void) {
+    void *handle = dlopen(PTHREAD_NAME, RTLD_NOW | RTLD_LOCAL);
+    if (!handle) handle = dlopen(USUAL_NAME, RTLD_NOW | RTLD_LOCAL);
+    library.failure =
+        handle ? bind_functions(handle) : "OpenBLAS was not found as " USUAL_NAME " or " PTHREAD_NAME;
+}
+
+static bool is_limited(int resource) {
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+const char *openblas_absence(void) {
+    /* It maps 128 MiB for each caller, and retries for ever if it cannot. Both limits count those maps. */
+    if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
+        return "OpenBLAS can hang under this process's address-space limit";
+    return library.failure;
+}
+
+convoy_status openblas_open(const struct context *context) {
+    bool found = false;
+    const char *description = openblas_describe(context, &found);
+    return found ? CONVOY_OK : FAIL(CONVOY_UNSUPPORTED, "%s", description);
+}
+
+const char *openblas_describe(const struct context *context, bool *found) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!openblas_absence()) (void)pthread_once(&once, open_once);
+    const char *absence = openblas_absence();
+    const char *description = absence ? absence : library.description;
+    log_message(&context->log, CONVOY_LOG_DEBUG, "BLAS: %s", description);
+    *found = !absence;
+    return description;
+}
+
+/* ---- Multiplying ---- */
+
+/* The leading dimension of a matrix read row by row, or 0 if it cannot be. The step along an extent of 1
+ * means nothing, but BLAS checks it all the same. */
+static int leading_dimension(struct matrix matrix) {
+    const int64_t step = matrix.rows == 1 ? matrix.columns : matrix.row_step;
+    const bool contiguous = matrix.columns == 1 || matrix.column_step == 1;
+    return contiguous && step >= matrix.columns && step <= INT32_MAX && matrix.rows <= INT32_MAX ? (int)step
+                                                                                                 : 0;
+}
+
+static struct matrix transpose(struct matrix matrix) {
+    return (struct matrix){matrix.columns, matrix.rows, matrix.column_step, matrix.row_step};
+}
+
+bool openblas_takes(struct matrix matrix) {
+    return leading_dimension(matrix) || leading_dimension(transpose(matrix));
+}
+
+struct storage {
+    bool by_rows;
+    int leading;
+};
+
+static struct storage storage_of(struct matrix matrix) {
+    const int leading = leading_dimension(matrix);
+    return leading ? (struct storage){true, leading}
+                   : (struct storage){false, leading_dimension(transpose(matrix))};
+}
+
+void openblas_multiply(const float *a, struct matrix a_shape, const float *b, struct matrix b_shape, float *c,
+                       struct matrix c_shape) {
+    const struct storage left = storage_of(a_shape);
+    const struct storage right = storage_of(b_shape);
+    const struct storage result = storage_of(c_shape);
+    enter();
+    library.sgemm(
+        result.by_rows ? ROW_MAJOR : COLUMN_MAJOR, left.by_rows == result.by_rows ? AS_IS : TRANSPOSED,
+        right.by_rows == result.by_rows ? AS_IS : TRANSPOSED, (int)c_shape.rows, (int)c_shape.columns,
+        (int)a_shape.columns, 1.0F, a, left.leading, b, right.leading, 0.0F, c, result.leading);
+    leave();
+}
