@@ -1,0 +1,119 @@
+#include "problem/driver_flags.h"
+
+#include <stdio.h>
+
+#include "base/arithmetic.h"
+
+#define LARGEST (INT64_C(1) << 48)
+
+const struct name driver_operation_names[] = {{"conv", CONVOY_F32},
+                                              {"convfp16", CONVOY_F16},
+                                              {"convbfp16", CONVOY_BF16},
+                                              {"convint8", CONVOY_I8},
+                                              {NULL, 0}};
+
+static const struct name modes[] = {{"conv", false}, {"trans", true}, {NULL, 0}};
+static const struct name activations[] = {{"identity", CONVOY_IDENTITY}, {"relu", CONVOY_RELU}, {NULL, 0}};
+static const struct name pad_modes[] = {
+    {"default", PAD_DEFAULT}, {"same", PAD_SAME}, {"valid", PAD_VALID}, {NULL, 0}};
+static const struct name layouts[] = {{"NCHW", CONVOY_CHANNELS_FIRST},  {"NHWC", CONVOY_CHANNELS_LAST},
+                                      {"NCDHW", CONVOY_CHANNELS_FIRST}, {"NDHWC", CONVOY_CHANNELS_LAST},
+                                      {"CHWN", LAYOUT_BATCH_LAST},      {NULL, 0}};
+
+const struct driver_flag driver_flags[] = {
+    [FIELD_BATCH] = {"batchsize", 'n', .fallback = 100, .most = LARGEST},
+    [FIELD_IN_CHANNELS] = {"in_channels", 'c', .fallback = 3, .least = 1, .most = LARGEST},
+    [FIELD_OUT_CHANNELS] = {"out_channels", 'k', .fallback = 32, .least = 1, .most = LARGEST},
+    [FIELD_GROUPS] = {"group_count", 'g', .fallback = 1, .least = -LARGEST, .most = LARGEST},
+    [FIELD_RANK] = {"spatial_dim", '_', .fallback = 2, .least = 1, .most = AXES},
+    [FIELD_TRANSPOSED] = {"mode", 'm', FLAG_NAME, .names = modes},
+    [FIELD_PASSES] = {"forw", 'F', .most = 7},
+    [FIELD_PAD_MODE] = {"pad_mode", 'z', FLAG_NAME, .names = pad_modes},
+    [FIELD_BIAS] = {"bias", 'b', .least = -LARGEST, .most = LARGEST},
+    [FIELD_MATH_TYPE] = {"math_type", 'M', .fallback = MATH_FORBID_TF32, .most = MATH_FORBID_TF32},
+    [FIELD_DTYPE] = {"dtype", 0, FLAG_NAME, .names = dtype_names},
+    [FIELD_ACTIVATION] = {"activation", 0, FLAG_NAME, .names = activations},
+    [FIELD_CONSTANT_FILTER] = {"constant_filter", 0, .most = 1},
+    [FIELD_CALLS] = {"calls", 0, .fallback = 1, .most = LARGEST},
+
+    [FIELD_IN_SIZE + DEPTH] = {"in_d", '!', .fallback = 32, .least = 1, .most = LARGEST},
+    [FIELD_IN_SIZE + HEIGHT] = {"in_h", 'H', .fallback = 32, .least = 1, .most = LARGEST},
+    [FIELD_IN_SIZE + WIDTH] = {"in_w", 'W', .fallback = 32, .least = 1, .most = LARGEST},
+    [FIELD_FILTER_SIZE + DEPTH] = {"fil_d", '@', .fallback = 3, .least = 1, .most = LARGEST},
+    [FIELD_FILTER_SIZE + HEIGHT] = {"fil_h", 'y', .fallback = 3, .least = 1, .most = LARGEST},
+    [FIELD_FILTER_SIZE + WIDTH] = {"fil_w", 'x', .fallback = 3, .least = 1, .most = LARGEST},
+    [FIELD_PAD + DEPTH] = {"pad_d", '$', .most = LARGEST},
+    [FIELD_PAD + HEIGHT] = {"pad_h", 'p', .most = LARGEST},
+    [FIELD_PAD + WIDTH] = {"pad_w", 'q', .most = LARGEST},
+    [FIELD_PAD_END + DEPTH] = {"pad_end_d", 0, .most = LARGEST},
+    [FIELD_PAD_END + HEIGHT] = {"pad_end_h", 0, .most = LARGEST},
+    [FIELD_PAD_END + WIDTH] = {"pad_end_w", 0, .most = LARGEST},
+    [FIELD_STRIDE + DEPTH] = {"conv_stride_d", '#', .fallback = 1, .least = 1, .most = LARGEST},
+    [FIELD_STRIDE + HEIGHT] = {"conv_stride_h", 'u', .fallback = 1, .least = 1, .most = LARGEST},
+    [FIELD_STRIDE + WIDTH] = {"conv_stride_w", 'v', .fallback = 1, .least = 1, .most = LARGEST},
+    [FIELD_DILATION + DEPTH] = {"dilation_d", '^', .fallback = 1, .least = 1, .most = LARGEST},
+    [FIELD_DILATION + HEIGHT] = {"dilation_h", 'l', .fallback = 1, .least = 1, .most = LARGEST},
+    [FIELD_DILATION + WIDTH] = {"dilation_w", 'j', .fallback = 1, .least = 1, .most = LARGEST},
+    [FIELD_OUTPUT_PADDING + DEPTH] = {"trans_output_pad_d", '%', .most = LARGEST},
+    [FIELD_OUTPUT_PADDING + HEIGHT] = {"trans_output_pad_h", 'Y', .most = LARGEST},
+    [FIELD_OUTPUT_PADDING + WIDTH] = {"trans_output_pad_w", 'X', .most = LARGEST},
+
+    [FIELD_LAYOUT + TENSOR_X] = {"in_layout", 'I', FLAG_NAME, .names = layouts},
+    [FIELD_LAYOUT + TENSOR_W] = {"fil_layout", 'f', FLAG_NAME, .names = layouts},
+    [FIELD_LAYOUT + TENSOR_Y] = {"out_layout", 'O', FLAG_NAME, .names = layouts},
+    [FIELD_STRIDES + TENSOR_X] = {"in_strides", .kind = FLAG_STRIDES},
+    [FIELD_STRIDES + TENSOR_W] = {"fil_strides", .kind = FLAG_STRIDES},
+    [FIELD_STRIDES + TENSOR_Y] = {"out_strides", .kind = FLAG_STRIDES},
+
+    [FIELDS] = {"time", 't', .kind = FLAG_IGNORED},
+    {"wall", 'w', .kind = FLAG_IGNORED},
+    {"iter", 'i', .kind = FLAG_IGNORED},
+    {"verify", 'V', .kind = FLAG_IGNORED},
+    {"verification_cache", 'C', .kind = FLAG_IGNORED},
+    {"printconv", 'P', .kind = FLAG_IGNORED},
+    {"search", 's', .kind = FLAG_IGNORED},
+    {"solution", 'S', .kind = FLAG_IGNORED},
+    {"dump_output", 'o', .kind = FLAG_IGNORED},
+    {"in_data", 'd', .kind = FLAG_IGNORED},
+    {"weights", 'e', .kind = FLAG_IGNORED},
+    {"in_bias", 'a', .kind = FLAG_IGNORED},
+    {"dout_data", 'D', .kind = FLAG_IGNORED},
+    {"gpualloc", 'G', .kind = FLAG_IGNORED},
+    {"pad_val", 'r', .kind = FLAG_IGNORED},
+    {"init_output_nan", 'N', .kind = FLAG_IGNORED},
+    {"tuning_policy", '&', .kind = FLAG_IGNORED},
+    {"gpubuffer_check", 0, .kind = FLAG_IGNORED},
+
+    {"tensor_vect", 'Z', FLAG_REFUSED, .fallback = 0, .feature = "vectorised tensors"},
+    {"vector_length", 'L', FLAG_REFUSED, .fallback = 1, .feature = "vectorised tensors"},
+    {"in_cast_type", 'U', FLAG_REFUSED, .fallback = -1, .feature = "casts"},
+    {"wei_cast_type", 'R', FLAG_REFUSED, .fallback = -1, .feature = "casts"},
+    {"out_cast_type", 'T', FLAG_REFUSED, .fallback = -1, .feature = "casts"},
+};
+
+/* Not tolower, which follows the locale. */
+static int folded(char c) {
+    if (c >= 'A' && c <= 'Z') return c - 'A' + 'a';
+    return c == '-' ? '_' : c;
+}
+
+static bool long_name_matches(struct word word, const char *name) {
+    for (int i = 0; i < word.length; i++)
+        if (folded(word.text[i]) != name[i]) return false;
+    return name[word.length] == '\0';
+}
+
+const struct driver_flag *driver_flag_named(struct word name) {
+    for (const struct driver_flag *flag = driver_flags; flag < driver_flags + COUNT_OF(driver_flags); flag++)
+        if (name.length == 1 ? name.text[0] == flag->letter : long_name_matches(name, flag->name))
+            return flag;
+    return NULL;
+}
+
+struct flag_spelling driver_flag_spelling(int field) {
+    const struct driver_flag *flag = &driver_flags[field];
+    struct flag_spelling spelling = {{'-', flag->letter}};
+    if (folded(flag->letter) < 'a' || folded(flag->letter) > 'z')
+        (void)snprintf(spelling.text, sizeof spelling.text, "--%s", flag->name);
+    return spelling;
+}

@@ -1,0 +1,26 @@
+/* What the flags of one command mean: from their values to a checked layer. */
+#ifndef CONVOY_PROBLEM_DRIVER_LAYER_H
+#define CONVOY_PROBLEM_DRIVER_LAYER_H
+
+#include "problem/driver_flags.h"
+
+struct driver_values {
+    int64_t of[FIELDS]; /* for FIELD_STRIDES, how many there are */
+    bool given[FIELDS];
+    int64_t strides[TENSORS][2 + AXES];
+    bool from_logger; /* MIOpen's logger wrote the command */
+};
+
+/* Gives the layer's forward pass, with every byte defined and no zero that stands for 1. It has yet to pass
+ * problem_from_public, but whatever one flag is to blame for is caught here, and the error names the flag. */
+convoy_status driver_layer(const struct driver_values *values, convoy_problem *layer);
+
+/* The extents of one of the caller's tensors, in channels-first axis order. */
+struct shape {
+    int rank;
+    int64_t extent[2 + AXES];
+};
+
+convoy_status driver_layer_shapes(const convoy_problem *layer, struct shape shapes[TENSORS]);
+
+#endif

@@ -1,0 +1,53 @@
+/* Reads MIOpenDriver commands out of a line of a log. doc/driver-lines.md describes the format. */
+#ifndef CONVOY_PROBLEM_DRIVER_READ_H
+#define CONVOY_PROBLEM_DRIVER_READ_H
+
+#include "problem/driver_words.h"
+#include "problem/problem.h"
+
+enum { PASSES = 3, ALL_PASSES = (1 << PASSES) - 1 };
+
+/* What replaces a command's own values. All zero replaces nothing. */
+struct driver_overrides {
+    bool has_layout, has_batch;
+    bool constant_filter;
+    enum convoy_layout layout; /* of all three tensors */
+    int64_t batch;
+    enum convoy_dtype dtype;
+    unsigned passes; /* bit 1 << pass for each */
+};
+
+struct driver_reader {
+    struct driver_overrides overrides;
+    void (*unknown_flag)(void *data, struct word flag); /* optional; the flag is skipped with its value */
+    void *data;
+};
+
+struct driver_command {
+    /* The layer in each pass that the command asks for. They are valid, and two that are equal have equal
+     * bytes. Only a pass that uses the bias, the activation or a constant filter has it. */
+    struct driver_problem {
+        convoy_problem layer;
+        bool constant_filter;
+        bool allow_tf32;
+    } problems[PASSES];
+    int count;
+    int64_t calls; /* 0 for a line that records a search and not a call */
+};
+
+enum driver_result {
+    DRIVER_END,            /* the rest of the line holds no command */
+    DRIVER_CONVOLUTION,    /* `command` has been filled in */
+    DRIVER_OTHER_OPERATOR, /* such as bnorm or pool */
+    DRIVER_REFUSED         /* the error text says why */
+};
+
+/* Reads the next command at `*cursor`, in a line that has been through driver_line_clean, and moves past it.
+ * Call it until DRIVER_END, since a line may hold several. A newline in the line continues the command. */
+enum driver_result driver_read(const struct driver_reader *reader, const char **cursor,
+                               struct driver_command *command);
+
+/* Whether a word names a convolution, be it of a type that is supported or not: conv, convfp16, convfp8... */
+bool driver_is_convolution(struct word word);
+
+#endif
