@@ -1,0 +1,1 @@
+target_sources(convoy_internal PRIVATE command_log.c)
