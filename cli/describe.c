@@ -1,0 +1,73 @@
+#include "cli/describe.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+
+static void append_extents(struct phrase *phrase, const int64_t *extents, int count) {
+    for (int i = 0; i < count; i++) phrase_append(phrase, "%s%" PRId64, i ? "x" : "", extents[i]);
+}
+
+/* Nothing if every axis has the usual value, and one number if they all have the same. */
+static void append_setting(struct phrase *phrase, const char *label, const int64_t *values, int rank,
+                           int64_t usual) {
+    bool all_same = true;
+    for (int i = 1; i < rank; i++) all_same &= values[i] == values[0];
+    if (all_same && max64(values[0], usual) == usual) return;
+    phrase_append(phrase, "%s", label);
+    append_extents(phrase, values, all_same ? 1 : rank);
+}
+
+static void append_padding(struct phrase *phrase, const convoy_problem *layer) {
+    const int rank = layer->spatial_rank;
+    if (memcmp(layer->pad_begin, layer->pad_end, (size_t)rank * sizeof *layer->pad_end) == 0) {
+        append_setting(phrase, " p", layer->pad_begin, rank, 0);
+    } else {
+        append_setting(phrase, " p", layer->pad_begin, rank, -1);
+        append_setting(phrase, "+", layer->pad_end, rank, -1);
+    }
+}
+
+static void append_layouts(struct phrase *phrase, const convoy_problem *layer) {
+    static const char *const names[] = {
+        [CONVOY_CHANNELS_FIRST] = "nchw", [CONVOY_CHANNELS_LAST] = "nhwc", [CONVOY_STRIDED] = "strided"};
+    if (layer->x_layout != layer->w_layout || layer->x_layout != layer->y_layout)
+        phrase_append(phrase, " %s/%s/%s", names[layer->x_layout], names[layer->w_layout],
+                      names[layer->y_layout]);
+    else if (layer->x_layout != CONVOY_CHANNELS_FIRST)
+        phrase_append(phrase, " %s", names[layer->x_layout]);
+}
+
+struct phrase describe_layer(const convoy_problem *layer, bool constant_filter) {
+    const int rank = layer->spatial_rank;
+    struct phrase phrase = {""};
+    phrase_append(&phrase, "%" PRId64 "x%" PRId64 "x", layer->batch, layer->in_channels);
+    append_extents(&phrase, layer->in_size, rank);
+    phrase_append(&phrase, " k%" PRId64 " ", layer->out_channels);
+    append_extents(&phrase, layer->filter_size, rank);
+    append_setting(&phrase, " s", layer->stride, rank, 1);
+    append_setting(&phrase, " d", layer->dilation, rank, 1);
+    append_padding(&phrase, layer);
+    append_setting(&phrase, " g", &layer->groups, 1, 1);
+    if (layer->transposed) phrase_append(&phrase, " trans");
+    append_setting(&phrase, " op", layer->output_padding, rank, 0);
+    if (layer->dtype != CONVOY_F32) phrase_append(&phrase, " %s", name_of(dtype_names, layer->dtype));
+    append_layouts(&phrase, layer);
+    if (layer->has_bias) phrase_append(&phrase, " bias");
+    if (layer->activation == CONVOY_RELU) phrase_append(&phrase, " relu");
+    if (constant_filter) phrase_append(&phrase, " const");
+    if (layer->pass != CONVOY_FORWARD) phrase_append(&phrase, " %s", name_of(pass_names, layer->pass));
+    return phrase;
+}
+
+struct phrase describe_shape(const struct shape *shape) {
+    struct phrase phrase = {""};
+    append_extents(&phrase, shape->extent, shape->rank);
+    return phrase;
+}
+
+double layer_operations(const convoy_problem *layer) {
+    struct problem problem;
+    return problem_from_public(layer, &problem) == CONVOY_OK ? 2 * problem_products(&problem) : 0;
+}

@@ -1,0 +1,26 @@
+/* Text for people: cleaning what users supplied, and numbers with their units. */
+#ifndef CONVOY_CLI_TEXT_H
+#define CONVOY_CLI_TEXT_H
+
+#include "base/error.h"
+
+/* Replaces, in place, each control character and each byte that is not valid UTF-8 with a question mark. What
+ * is left cannot steer a terminal, and is fit for JSON. */
+void text_sanitize(char *text);
+
+/* The columns that clean text takes on a terminal, at one for each character. */
+int text_width(const char *text);
+
+/* A short text that needs no freeing. */
+struct phrase {
+    char text[256];
+};
+
+/* Cuts what does not fit. */
+PRINTF_LIKE(2) void phrase_append(struct phrase *phrase, const char *format, ...);
+
+struct phrase phrase_seconds(double seconds);                /* "1.62 ms" */
+struct phrase phrase_bytes(double bytes);                    /* "4.00 MiB" */
+struct phrase phrase_count(int64_t count, const char *noun); /* "1 line", "2 lines" */
+
+#endif
