@@ -1,5 +1,5 @@
-/* Checks a result against sums in float64 at sampled positions. Find checks a winner before it stores it, and
- * the command line and the benchmark check what they run. */
+/* Checks a result against sums in float64 at sampled positions. Find checks what it times before it stores
+ * anything, and the command line and the benchmark check what they run. */
 #ifndef CONVOY_FIND_CHECK_H
 #define CONVOY_FIND_CHECK_H
 
@@ -13,5 +13,31 @@ struct check {
 /* `operands` holds host memory and the filter as the caller has it, not packed. The samples cover corners,
  * borders and the interior, and the bias gradient if there is one. */
 struct check check_result(const struct problem *problem, const struct operands *operands);
+
+/* The same in steps, so that one set of sums serves several plans that run on the same inputs. */
+
+enum { MAX_SAMPLES = 256 };
+
+struct samples {
+    int count;
+    struct sample {
+        int64_t offset;
+        double value;
+        double scale; /* of the terms: rounding errors follow it, even where the terms cancel */
+    } items[MAX_SAMPLES];
+};
+
+struct reference {
+    struct samples out, bias_gradient;
+};
+
+/* Reads only the inputs. */
+void reference_compute(const struct problem *problem, const struct operands *operands,
+                       struct reference *reference);
+
+/* Writes NaN at the sampled positions, so that a plan cannot pass on what an earlier one wrote. */
+void reference_spoil(const struct reference *reference, const struct operands *operands);
+
+struct check reference_compare(const struct reference *reference, const struct operands *operands);
 
 #endif

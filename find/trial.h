@@ -8,7 +8,7 @@ struct trial {
     /* x, w, y, bias, out and bias_gradient, as far as the problem has them, at the problem's own strides.
      * The inputs hold the same values in every trial of one problem. */
     struct operands operands;
-    void *allocations[5];
+    void *allocations[TENSORS + 1];
 };
 
 /* Fails cleanly, with CONVOY_OUT_OF_MEMORY, if the tensors would not fit in the machine's memory. */

@@ -1,0 +1,30 @@
+/* What the public handles hold. The command line and the benchmark may read them too. */
+#ifndef CONVOY_API_HANDLES_H
+#define CONVOY_API_HANDLES_H
+
+#include "api/command_log.h"
+#include "find/finder.h"
+
+struct convoy_context {
+    atomic_size_t references; /* the caller's, and one for each plan */
+    struct context context;
+    struct finder finder;
+    struct command_log *commands; /* null unless CONVOY_LOG_COMMANDS is set */
+};
+
+/* The bytes that a tensor spans, counted from its pointer. */
+struct footprint {
+    int64_t begin, end;
+    bool dense; /* every byte between them belongs to it */
+};
+
+/* The choice may be shared with the plan cache, which the context owns. So the hold on the context is here,
+ * where it makes no cycle. */
+struct convoy_plan {
+    convoy_context *context;
+    struct choice *choice;
+    convoy_problem layer;
+    struct footprint tensors[TENSORS], bias; /* named as in the canonical problem */
+};
+
+#endif

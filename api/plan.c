@@ -1,0 +1,172 @@
+/* Plans: making them, and what they tell of themselves. */
+#include "api/plan.h"
+#include "api/argument.h"
+#include "api/buffers.h"
+#include "api/handles.h"
+#include "base/memory.h"
+#include "find/mode.h"
+#include "problem/view.h"
+
+#define DEFAULT_WORKSPACE_LIMIT ((size_t)256 << 20)
+
+/* No limit in effect, yet safe for solvers to add to in signed arithmetic. */
+#define MAX_WORKSPACE_LIMIT (SIZE_MAX >> 2)
+
+static convoy_status read_problem(const convoy_problem *given, convoy_problem *layer,
+                                  struct problem *problem) {
+    const convoy_status status = sized_read("problem", given, layer, sizeof *layer);
+    return status == CONVOY_OK ? problem_from_public(layer, problem) : status;
+}
+
+convoy_status convoy_problem_output_size(const convoy_problem *problem, int64_t *out_size) {
+    convoy_problem layer;
+    struct problem canonical;
+    const convoy_status status = read_problem(problem, &layer, &canonical);
+    if (status != CONVOY_OK) return status;
+    if (!out_size) return fail_null("out_size");
+    problem_public_output_size(&layer, &canonical, out_size);
+    return CONVOY_OK;
+}
+
+size_t options_workspace_limit(const convoy_plan_options *options) {
+    if (!options->has_workspace_limit) return DEFAULT_WORKSPACE_LIMIT;
+    return options->workspace_limit < MAX_WORKSPACE_LIMIT ? options->workspace_limit : MAX_WORKSPACE_LIMIT;
+}
+
+static convoy_status read_flags(const convoy_plan_options *options, struct flags *flags) {
+    convoy_status status = flag_override(&flags->deterministic, options->deterministic, "deterministic");
+    if (status == CONVOY_OK)
+        status = flag_override(&flags->allow_winograd, options->allow_winograd, "allow_winograd");
+    if (status == CONVOY_OK) status = flag_override(&flags->allow_tf32, options->allow_tf32, "allow_tf32");
+    return status;
+}
+
+/* Completes a query that has its problem. */
+static convoy_status read_options(const convoy_context *context, const convoy_plan_options *options,
+                                  struct query *query) {
+    if (options->constant_filter && query->problem.pass == CONVOY_BACKWARD_FILTER)
+        return FAIL(CONVOY_INVALID, "options.constant_filter is set, but the filter pass reads no filter");
+    if (options->packed_filter_id && !options->constant_filter)
+        return FAIL(CONVOY_INVALID, "options.packed_filter_id is set, but options.constant_filter is not");
+    query->problem.constant_filter = options->constant_filter != 0;
+    query->packed_id = options->packed_filter_id;
+    query->workspace_limit = workspace_without_slack(options_workspace_limit(options));
+    query->mode = context->finder.mode;
+    query->flags = context->context.flags;
+
+    const char *pin = options->solver ? options->solver : "";
+    convoy_status status = pin_check(pin);
+    if (status != CONVOY_OK) return status;
+    memcpy(query->pinned, pin, strlen(pin) + 1);
+    status = mode_override(&query->mode, options->find_mode);
+    return status == CONVOY_OK ? read_flags(options, &query->flags) : status;
+}
+
+static void measure_tensors(const struct problem *problem, convoy_plan *plan) {
+    const int64_t element = (int64_t)dtype_size(problem->dtype);
+    for (enum tensor tensor = 0; tensor < TENSORS; tensor++) {
+        const struct view view = view_of(problem, tensor);
+        const struct range span = view_elements(&view) > 0 ? view_span(&view) : (struct range){0, 0};
+        plan->tensors[tensor] = (struct footprint){span.begin * element, span.end * element,
+                                                   problem_layout(problem, tensor) != CONVOY_STRIDED};
+    }
+    const int64_t channels = problem->bias == BIAS_NONE ? 0 : plan->layer.out_channels;
+    plan->bias = (struct footprint){0, channels * element, true};
+}
+
+convoy_status handle_open(convoy_context *context, const convoy_problem *problem,
+                          const convoy_plan_options *options, convoy_plan *plan) {
+    if (!context) return fail_null("context");
+    struct query query;
+    convoy_status status = read_problem(problem, &plan->layer, &query.problem);
+    if (status == CONVOY_OK) status = read_options(context, options, &query);
+    if (status != CONVOY_OK) return status;
+    command_log_write(context->commands, &plan->layer, query.problem.constant_filter, /*is_call=*/false);
+    status = finder_choose(&context->finder, &query, &plan->choice);
+    if (status != CONVOY_OK) return status;
+    measure_tensors(&query.problem, plan);
+    atomic_fetch_add_explicit(&context->references, 1, memory_order_relaxed);
+    plan->context = context;
+    return CONVOY_OK;
+}
+
+/* The choice goes first, since its kernels may belong to the context. */
+void handle_close(convoy_plan *plan) {
+    choice_release(plan->choice);
+    convoy_context_destroy(plan->context);
+}
+
+convoy_status convoy_plan_create(convoy_context *context, const convoy_problem *problem,
+                                 const convoy_plan_options *options, convoy_plan **plan) {
+    if (!plan) return fail_null("plan");
+    *plan = NULL;
+    convoy_plan_options own;
+    convoy_status status = sized_read_options(options, &own, sizeof own);
+    if (status != CONVOY_OK) return status;
+    convoy_plan *made = memory_allocate(1, sizeof *made);
+    status = made ? handle_open(context, problem, &own, made) : CONVOY_OUT_OF_MEMORY;
+    if (status == CONVOY_OK)
+        *plan = made;
+    else
+        memory_free(made);
+    return status;
+}
+
+void convoy_plan_destroy(convoy_plan *plan) {
+    if (plan) handle_close(plan);
+    memory_free(plan);
+}
+
+const char *convoy_plan_solver(const convoy_plan *plan) {
+    return plan ? plan->choice->ranking[0].solver : "";
+}
+
+static size_t public_workspace_size(const struct choice *choice, size_t index) {
+    return choice->idle ? 0 : workspace_with_slack(choice->ranking[index].workspace_size);
+}
+
+size_t convoy_plan_workspace_size(const convoy_plan *plan) {
+    return plan ? public_workspace_size(plan->choice, 0) : 0;
+}
+
+static bool takes_packed_filter(const convoy_plan *plan) {
+    return plan && plan->choice->plan->problem.constant_filter;
+}
+
+size_t convoy_plan_packed_filter_size(const convoy_plan *plan) {
+    return takes_packed_filter(plan) ? packed_filter_size(plan->choice->plan) : 0;
+}
+
+uint64_t convoy_plan_packed_filter_id(const convoy_plan *plan) {
+    return takes_packed_filter(plan) ? plan->choice->plan->packed_id : 0;
+}
+
+static convoy_status check_index(const convoy_plan *plan, size_t index, size_t count, const char *things) {
+    if (!plan) return fail_null("plan");
+    if (index < count) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID, "index is %zu, but the plan has %zu %s", index, count, things);
+}
+
+size_t convoy_plan_candidate_count(const convoy_plan *plan) { return plan ? plan->choice->ranking_count : 0; }
+
+convoy_status convoy_plan_candidate(const convoy_plan *plan, size_t index, convoy_candidate *candidate) {
+    const convoy_status status = check_index(plan, index, convoy_plan_candidate_count(plan), "candidates");
+    if (status != CONVOY_OK) return status;
+    const struct standing *standing = &plan->choice->ranking[index];
+    const convoy_candidate result = {.solver = standing->solver,
+                                     .configuration = standing->configuration,
+                                     .seconds = standing->seconds,
+                                     .workspace_size = public_workspace_size(plan->choice, index),
+                                     .origin = (int32_t)standing->origin};
+    return sized_write("candidate", candidate, &result, sizeof result);
+}
+
+size_t convoy_plan_decline_count(const convoy_plan *plan) { return plan ? plan->choice->refusal_count : 0; }
+
+convoy_status convoy_plan_decline(const convoy_plan *plan, size_t index, convoy_decline *decline) {
+    const convoy_status status = check_index(plan, index, convoy_plan_decline_count(plan), "declines");
+    if (status != CONVOY_OK) return status;
+    const struct refusal *refusal = &plan->choice->refusals[index];
+    const convoy_decline result = {.solver = refusal->solver->name, .reason = refusal->reason};
+    return sized_write("decline", decline, &result, sizeof result);
+}

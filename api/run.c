@@ -1,0 +1,182 @@
+/* Running a plan and packing its filter. Every argument is checked before anything is written. */
+#include "api/argument.h"
+#include "api/buffers.h"
+#include "api/handles.h"
+#include "api/plan.h"
+#include "base/arithmetic.h"
+#include "base/memory.h"
+
+/* The memory behind one of the caller's pointers. One with an empty footprint is never touched. */
+struct region {
+    const char *name;
+    const void *pointer;
+    struct footprint footprint;
+    size_t alignment;
+    bool written;
+};
+
+static struct region bytes_region(const char *name, const void *pointer, size_t size, bool written) {
+    return (struct region){name, pointer, {0, (int64_t)size, true}, 1, written};
+}
+
+static bool is_used(const struct region *region) { return region->footprint.begin < region->footprint.end; }
+
+static uintptr_t address_in(const struct region *region, int64_t offset) {
+    return (uintptr_t)region->pointer + (uintptr_t)offset;
+}
+
+static bool surely_holds(const struct region *region, uintptr_t address) {
+    const struct footprint *footprint = &region->footprint;
+    if (!footprint->dense) return address == address_in(region, 0);
+    return address >= address_in(region, footprint->begin) && address < address_in(region, footprint->end);
+}
+
+/* Strided tensors may interleave, as slices of one buffer do, so only bytes that are sure to be used count.
+ */
+static bool surely_reaches_into(const struct region *a, const struct region *b) {
+    return surely_holds(b, address_in(a, 0)) || surely_holds(b, address_in(a, a->footprint.begin)) ||
+           surely_holds(b, address_in(a, a->footprint.end - 1));
+}
+
+static convoy_status check_regions(const struct region *regions, size_t count) {
+    for (const struct region *a = regions; a < regions + count; a++) {
+        if (!is_used(a)) continue;
+        if (!a->pointer) return fail_null(a->name);
+        if ((uintptr_t)a->pointer % a->alignment != 0)
+            return FAIL(CONVOY_INVALID, "%s is not aligned to its elements of %zu bytes", a->name,
+                        a->alignment);
+        for (const struct region *b = regions; b < a; b++)
+            if (is_used(b) && (a->written || b->written) &&
+                (surely_reaches_into(a, b) || surely_reaches_into(b, a)))
+                return FAIL(CONVOY_INVALID, "%s overlaps %s", a->name, b->name);
+    }
+    return CONVOY_OK;
+}
+
+convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, void *packed_w, void *stream) {
+    (void)stream;
+    if (!plan) return fail_null("plan");
+    const struct plan *inner = plan->choice->plan;
+    if (!inner->problem.constant_filter)
+        return FAIL(CONVOY_INVALID, "plan was made without options.constant_filter, so it packs no filter");
+    const struct region regions[] = {
+        {"w", w, plan->tensors[TENSOR_W], dtype_size(inner->problem.dtype), false},
+        bytes_region("packed_w", packed_w, packed_filter_size(inner), true)};
+    const convoy_status status = check_regions(regions, COUNT_OF(regions));
+    if (status != CONVOY_OK) return status;
+    const struct team team = {.threads = plan->context->context.threads};
+    inner->functions->pack(inner, w, packed_filter_start(inner, packed_w), &team);
+    return CONVOY_OK;
+}
+
+static convoy_status check_numbers(const convoy_plan *plan, const convoy_args *args) {
+    if (args->reserved != 0) return FAIL(CONVOY_INVALID, "args.reserved must be 0");
+    if (args->threads < 0)
+        return FAIL(CONVOY_INVALID, "args.threads is %d, but must be at least 0", args->threads);
+    const size_t needed = convoy_plan_workspace_size(plan);
+    if (args->workspace_size < needed)
+        return FAIL(CONVOY_INVALID, "args.workspace_size is %zu, but the plan needs %zu bytes",
+                    args->workspace_size, needed);
+    return CONVOY_OK;
+}
+
+static convoy_status check_pointers(const convoy_plan *plan, const convoy_args *args) {
+    const struct problem *problem = &plan->choice->plan->problem;
+    const size_t element = dtype_size(problem->dtype);
+    const enum tensor x = plan->layer.transposed ? TENSOR_Y : TENSOR_X;
+    const enum tensor y = plan->layer.transposed ? TENSOR_X : TENSOR_Y;
+    const enum tensor result = problem_result(problem);
+    const bool filter_pass = result == TENSOR_W;
+    const struct footprint unused = {0, 0, true};
+
+    const struct region regions[] = {
+        {"args.x", args->x, result == x ? unused : plan->tensors[x], element, false},
+        {"args.dy", args->dy, result == y ? unused : plan->tensors[y], element, false},
+        {"args.w", args->w, filter_pass || problem->constant_filter ? unused : plan->tensors[TENSOR_W],
+         element, false},
+        bytes_region("args.packed_w", args->packed_w, convoy_plan_packed_filter_size(plan), false),
+        {"args.bias", args->bias, filter_pass ? unused : plan->bias, element, false},
+        {"args.out", args->out, plan->tensors[result], element, true},
+        {"args.bias_gradient", args->bias_gradient, filter_pass ? plan->bias : unused, element, true},
+        bytes_region("args.workspace", args->workspace, convoy_plan_workspace_size(plan), true),
+    };
+    return check_regions(regions, COUNT_OF(regions));
+}
+
+static struct operands operands_of(const convoy_plan *plan, const convoy_args *args) {
+    const int threads = plan->context->context.threads;
+    const bool has_bias = plan->choice->plan->problem.bias != BIAS_NONE;
+    const bool filter_pass = plan->layer.pass == CONVOY_BACKWARD_FILTER;
+    return (struct operands){
+        .x = plan->layer.transposed ? args->dy : args->x,
+        .w = args->w,
+        .y = plan->layer.transposed ? args->x : args->dy,
+        .bias = has_bias && !filter_pass ? args->bias : NULL,
+        .out = args->out,
+        .bias_gradient = has_bias && filter_pass ? args->bias_gradient : NULL,
+        .workspace = convoy_plan_workspace_size(plan) > 0 ? workspace_align(args->workspace) : NULL,
+        .team = {args->threads > 0 && args->threads < threads ? args->threads : threads, args->parallel_for,
+                 args->parallel_for_data}};
+}
+
+/* `args` has this version's size. */
+static convoy_status run(const convoy_plan *plan, const convoy_args *args) {
+    convoy_status status = check_numbers(plan, args);
+    if (status != CONVOY_OK || plan->choice->idle) return status;
+    status = check_pointers(plan, args);
+    if (status != CONVOY_OK) return status;
+
+    const struct plan *inner = plan->choice->plan;
+    struct operands operands = operands_of(plan, args);
+    if (inner->problem.constant_filter) status = packed_filter_open(inner, args->packed_w, &operands.w);
+    if (status != CONVOY_OK) return status;
+    command_log_write(plan->context->commands, &plan->layer, inner->problem.constant_filter,
+                      /*is_call=*/true);
+    plan_run(inner, &operands);
+    return CONVOY_OK;
+}
+
+convoy_status convoy_plan_run(const convoy_plan *plan, const convoy_args *args) {
+    if (!plan) return fail_null("plan");
+    convoy_args own;
+    const convoy_status status = sized_read("args", args, &own, sizeof own);
+    return status == CONVOY_OK ? run(plan, &own) : status;
+}
+
+/* Makes the plan suit the workspace and the packed filter that the caller already has. */
+static void fit_options(const convoy_args *args, convoy_plan_options *options) {
+    if (args->workspace && args->workspace_size < options_workspace_limit(options)) {
+        options->has_workspace_limit = 1;
+        options->workspace_limit = args->workspace_size;
+    }
+    if (options->constant_filter && !options->packed_filter_id && args->packed_w)
+        options->packed_filter_id = packed_filter_id(args->packed_w);
+}
+
+static convoy_status run_with_own_workspace(const convoy_plan *plan, convoy_args args) {
+    args.workspace_size = convoy_plan_workspace_size(plan);
+    if (args.workspace_size > 0) {
+        args.workspace = memory_allocate_buffer(args.workspace_size);
+        if (!args.workspace) return CONVOY_OUT_OF_MEMORY;
+    }
+    const convoy_status status = run(plan, &args);
+    memory_free(args.workspace);
+    return status;
+}
+
+convoy_status convoy_convolve(convoy_context *context, const convoy_problem *problem,
+                              const convoy_plan_options *options, const convoy_args *args) {
+    convoy_plan_options own_options;
+    convoy_args own_args;
+    convoy_status status = sized_read_options(options, &own_options, sizeof own_options);
+    if (status == CONVOY_OK) status = sized_read("args", args, &own_args, sizeof own_args);
+    if (status != CONVOY_OK) return status;
+    fit_options(&own_args, &own_options);
+
+    convoy_plan plan;
+    status = handle_open(context, problem, &own_options, &plan);
+    if (status != CONVOY_OK) return status;
+    status = own_args.workspace ? run(&plan, &own_args) : run_with_own_workspace(&plan, own_args);
+    handle_close(&plan);
+    return status;
+}

@@ -1,0 +1,205 @@
+#include "find/candidates.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+
+convoy_status candidates_open(struct candidates *candidates, const struct context *context,
+                              const struct filter *filter, const struct query *query) {
+    *candidates = (struct candidates){.query = query, .filter = filter, .context = *context};
+    candidates->setbacks = memory_allocate(solver_count(), sizeof *candidates->setbacks);
+    return candidates->setbacks ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
+}
+
+void candidates_close(struct candidates *candidates) {
+    for (size_t i = 0; i < candidates->count; i++) plan_destroy(candidates->items[i].plan);
+    memory_free(candidates->items);
+    memory_free(candidates->setbacks);
+}
+
+static void note_setback(struct candidates *candidates, const struct recipe *recipe, const char *reason) {
+    for (int i = 0; i < recipe->count; i++)
+        (void)snprintf(candidates->setbacks[solver_index(recipe->steps[i].solver)], REASON_CAPACITY, "%s",
+                       reason);
+}
+
+static void remove_at(struct candidates *candidates, size_t index) {
+    struct candidate *items = candidates->items;
+    plan_destroy(items[index].plan);
+    memmove(items + index, items + index + 1, (--candidates->count - index) * sizeof *items);
+}
+
+static convoy_status append(struct candidates *candidates, const struct recipe *recipe, struct plan *plan) {
+    if (candidates->count == candidates->capacity) {
+        const size_t capacity = 2 * candidates->capacity + 16;
+        struct candidate *items = memory_resize(candidates->items, capacity, sizeof *items);
+        if (!items) {
+            plan_destroy(plan);
+            return CONVOY_OUT_OF_MEMORY;
+        }
+        candidates->items = items;
+        candidates->capacity = capacity;
+    }
+    candidates->items[candidates->count++] = (struct candidate){.recipe = *recipe,
+                                                                .text = recipe_to_text(recipe),
+                                                                .plan = plan,
+                                                                .seconds = plan_seconds(plan),
+                                                                .origin = CONVOY_ORIGIN_ESTIMATED};
+    return CONVOY_OK;
+}
+
+/* A pin outranks the context's filter, as every option of a plan outranks the context's. */
+static bool is_wanted(const struct candidates *candidates, const struct recipe *recipe) {
+    if (candidates->query->pinned[0]) return pin_matches(candidates->query->pinned, recipe);
+    for (int i = 0; i < recipe->count; i++)
+        if (!filter_allows(candidates->filter, recipe->steps[i].solver)) return false;
+    return true;
+}
+
+/* Appends the recipe's candidate, unless it is unwanted or declines. */
+static convoy_status offer(struct candidates *candidates, const struct recipe *recipe,
+                           const struct context *context) {
+    if (!is_wanted(candidates, recipe)) return CONVOY_OK;
+    const struct query *query = candidates->query;
+    struct plan *plan = NULL;
+    const char *reason = NULL;
+    const convoy_status status =
+        recipe_plan(recipe, context, &query->problem, query->workspace_limit, &plan, &reason);
+    if (status == CONVOY_OK) {
+        if (!query->packed_id || plan->packed_id == query->packed_id) return append(candidates, recipe, plan);
+        plan_destroy(plan);
+        reason = "packs the filter under another id";
+    } else if (status != CONVOY_UNSUPPORTED) {
+        return status;
+    }
+    note_setback(candidates, recipe, reason);
+    return CONVOY_OK;
+}
+
+static convoy_status offer_any(void *data, const struct recipe *recipe) {
+    struct candidates *candidates = data;
+    return offer(candidates, recipe, &candidates->context);
+}
+
+static convoy_status offer_ordinary(void *data, const struct recipe *recipe) {
+    for (int i = 0; i < recipe->count; i++)
+        if (recipe->steps[i].configuration->tuning_only) return CONVOY_OK;
+    return offer_any(data, recipe);
+}
+
+/* A pinned solver gets the rewrites that it needs, and no more. */
+static void keep_shortest_trees(struct candidates *candidates) {
+    int shortest = MAX_STEPS;
+    for (size_t i = 0; i < candidates->count; i++)
+        if (candidates->items[i].recipe.count < shortest) shortest = candidates->items[i].recipe.count;
+    for (size_t i = candidates->count; i-- > 0;)
+        if (candidates->items[i].recipe.count > shortest) remove_at(candidates, i);
+}
+
+convoy_status candidates_list(struct candidates *candidates, struct flags flags) {
+    const struct context *context = &candidates->context;
+    const struct problem *problem = &candidates->query->problem;
+    candidates->context.flags = flags;
+    convoy_status status = recipe_walk(context, problem, offer_ordinary, candidates);
+    if (status == CONVOY_OK && candidates->count == 0)
+        status = recipe_walk(context, problem, offer_any, candidates);
+    if (candidates->query->pinned[0]) keep_shortest_trees(candidates);
+    candidates_rank(candidates);
+    return status;
+}
+
+static bool same_recipe(const struct recipe *a, const struct recipe *b) {
+    return a->count == b->count && memcmp(a->steps, b->steps, (size_t)a->count * sizeof *a->steps) == 0;
+}
+
+convoy_status candidates_admit(struct candidates *candidates, const struct recipe *recipe, struct flags flags,
+                               struct candidate **candidate) {
+    size_t index = 0;
+    while (index < candidates->count && !same_recipe(&candidates->items[index].recipe, recipe)) index++;
+    const bool outgrows_pin = candidates->query->pinned[0] && candidates->count > 0 &&
+                              recipe->count > candidates->items[0].recipe.count;
+    convoy_status status = CONVOY_OK;
+    if (index == candidates->count && !outgrows_pin) {
+        struct context context = candidates->context;
+        context.flags = flags;
+        status = offer(candidates, recipe, &context);
+    }
+    *candidate = index < candidates->count ? &candidates->items[index] : NULL;
+    return status;
+}
+
+static bool ranks_before(const struct candidate *a, const struct candidate *b) {
+    if (is_last_resort(a) != is_last_resort(b)) return is_last_resort(b);
+    if (is_measured(a) != is_measured(b)) return is_measured(a);
+    return a->seconds < b->seconds;
+}
+
+/* The sort is stable, so that the table's order breaks ties alike on every machine. */
+void candidates_rank(struct candidates *candidates) {
+    struct candidate *items = candidates->items;
+    for (size_t i = 1; i < candidates->count; i++) {
+        const struct candidate moved = items[i];
+        size_t place = i;
+        for (; place > 0 && ranks_before(&moved, &items[place - 1]); place--) items[place] = items[place - 1];
+        items[place] = moved;
+    }
+}
+
+void candidates_drop(struct candidates *candidates, size_t index, enum convoy_log_level level,
+                     const char *reason) {
+    const struct candidate *candidate = &candidates->items[index];
+    log_message(&candidates->context.log, level, "%s (%s) is left out: %s", candidate->text.solver,
+                candidate->text.configuration, reason);
+    note_setback(candidates, &candidate->recipe, reason);
+    remove_at(candidates, index);
+}
+
+bool candidates_load(struct candidates *candidates, size_t index) {
+    struct candidate *candidate = &candidates->items[index];
+    const convoy_status status =
+        candidate->loaded ? CONVOY_OK : plan_load(candidate->plan, &candidates->context);
+    candidate->loaded = status == CONVOY_OK;
+    if (candidate->loaded) return true;
+    /* An optional library that is absent is no fault. */
+    candidates_drop(candidates, index, status == CONVOY_UNSUPPORTED ? CONVOY_LOG_INFO : CONVOY_LOG_WARNING,
+                    error_text());
+    return false;
+}
+
+static bool takes_part(const struct candidates *candidates, const struct solver *solver) {
+    for (size_t i = 0; i < candidates->count; i++)
+        for (int step = 0; step < candidates->items[i].recipe.count; step++)
+            if (candidates->items[i].recipe.steps[step].solver == solver) return true;
+    return false;
+}
+
+const char *candidates_refusal(const struct candidates *candidates, const struct solver *solver) {
+    const struct query *query = candidates->query;
+    if (takes_part(candidates, solver)) return NULL;
+    if (query->pinned[0] && !pin_mentions(query->pinned, solver)) return "another solver is pinned";
+    if (!query->pinned[0] && !filter_allows(candidates->filter, solver)) return candidates->filter->reason;
+    const char *setback = candidates->setbacks[solver_index(solver)];
+    if (*setback) return setback;
+    const char *reason = solver->applicable(&candidates->context, &query->problem);
+    if (reason) return reason;
+    return solver->principal_child ? "no solver takes the problem that it makes"
+                                   : "applies only without the pinned rewrite";
+}
+
+convoy_status candidates_fail(const struct candidates *candidates) {
+    const struct query *query = candidates->query;
+    const char *dtype = name_of(dtype_names, (int)query->problem.dtype);
+    if (query->pinned[0])
+        error_set("options.solver is \"%s\", which cannot take this %s problem", query->pinned, dtype);
+    else if (query->packed_id)
+        error_set("options.packed_filter_id is %#" PRIx64 ", which no solver for this %s problem reads",
+                  query->packed_id, dtype);
+    else
+        error_set("no solver takes this problem, whose dtype is %s", dtype);
+
+    for (const struct solver *const *solver = solver_table; *solver; solver++)
+        if (!query->pinned[0] || pin_mentions(query->pinned, *solver))
+            error_set("%s; %s: %s", error_text(), (*solver)->name, candidates_refusal(candidates, *solver));
+    return CONVOY_UNSUPPORTED;
+}

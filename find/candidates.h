@@ -1,0 +1,66 @@
+/* The candidates for one query, each with a plan and a time, and the reasons why other solvers offer none. */
+#ifndef CONVOY_FIND_CANDIDATES_H
+#define CONVOY_FIND_CANDIDATES_H
+
+#include "find/choice.h"
+#include "find/filter.h"
+#include "find/query.h"
+
+struct candidate {
+    struct recipe recipe;
+    struct recipe_text text;
+    struct plan *plan;
+    double seconds; /* the plan's estimate, until a measurement replaces it */
+    enum convoy_origin origin;
+    bool loaded;
+    bool contends; /* is to be timed */
+};
+
+struct candidates {
+    const struct query *query;
+    const struct filter *filter;
+    struct context context; /* with the flags that they were listed under */
+    struct candidate *items;
+    size_t count, capacity;
+    char (*setbacks)[REASON_CAPACITY]; /* by row of the solver table: why its last candidate was left out */
+};
+
+static inline bool is_measured(const struct candidate *candidate) {
+    return candidate->origin != CONVOY_ORIGIN_ESTIMATED;
+}
+
+static inline bool is_last_resort(const struct candidate *candidate) {
+    return recipe_traits(&candidate->recipe) & TRAIT_LAST_RESORT;
+}
+
+/* Starts an empty list, which candidates_close frees even if this fails. */
+convoy_status candidates_open(struct candidates *candidates, const struct context *context,
+                              const struct filter *filter, const struct query *query);
+void candidates_close(struct candidates *candidates);
+
+/* Fills an empty list with all that apply under `flags`, ranked by estimate. Configurations for tuning are
+ * among them only if there is no other. */
+convoy_status candidates_list(struct candidates *candidates, struct flags flags);
+
+/* Gives the recipe's candidate, which is added if it is new. It is null if the query or `flags` rule the
+ * recipe out, and valid until the list next changes. */
+convoy_status candidates_admit(struct candidates *candidates, const struct recipe *recipe, struct flags flags,
+                               struct candidate **candidate);
+
+/* Puts the measured before the estimated, each by time, and a last resort after both. */
+void candidates_rank(struct candidates *candidates);
+
+/* Loads a candidate's plan, or drops the candidate and returns false. */
+bool candidates_load(struct candidates *candidates, size_t index);
+
+/* Removes a candidate and logs why. Later ones move up. */
+void candidates_drop(struct candidates *candidates, size_t index, enum convoy_log_level level,
+                     const char *reason);
+
+/* Why a solver is part of no candidate, or null if it is part of one. */
+const char *candidates_refusal(const struct candidates *candidates, const struct solver *solver);
+
+/* Explains an empty list in the error text. */
+convoy_status candidates_fail(const struct candidates *candidates);
+
+#endif

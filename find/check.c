@@ -1,0 +1,222 @@
+#include "find/check.h"
+
+#include <math.h>
+
+#include "base/arithmetic.h"
+#include "find/random.h"
+#include "problem/view.h"
+
+/* Both are shares of the terms' scale. They leave room for Winograd's rounding, yet one term lost from a
+ * hundred thousand exceeds them. The bound on each element is what catches a wrong border. */
+#define ELEMENT_TOLERANCE 5e-4
+#define NORM_TOLERANCE 5e-5
+
+/* Long sums get fewer samples, so that a check costs about a millisecond. */
+enum { TERM_BUDGET = 400000, MIN_SAMPLES = 48, BIAS_SAMPLES = 8 };
+
+enum { SPATIAL = VIEW_RANK - AXES, CORNERS = 1 << AXES };
+
+struct sum {
+    double value, squares;
+};
+
+static void add_term(struct sum *sum, double term) {
+    sum->value += term;
+    sum->squares += term * term;
+}
+
+static struct sample sample_of(int64_t offset, struct sum sum) {
+    return (struct sample){offset, sum.value, fmax(sqrt(sum.squares), fabs(sum.value))};
+}
+
+/* One element's sum: pairs from two input tensors, walked over the spatial axes and then along a run of
+ * channels or, in the filter pass, of images. */
+struct walk {
+    const struct problem *problem;
+    const int64_t *at; /* the element's index in the result's view */
+    const float *tensors[TENSORS];
+    enum tensor first, second;
+    int64_t run, steps[TENSORS];
+};
+
+/* Where the `i`th term along an axis lies in each tensor. False if it lies outside x or y. */
+static bool locate_term(const struct walk *walk, int a, int64_t i, int64_t index[TENSORS]) {
+    const struct axis *axis = &walk->problem->axes[a];
+    const int64_t fixed = walk->at[SPATIAL + a];
+    const enum convoy_pass pass = walk->problem->pass;
+    const int64_t tap = pass == CONVOY_BACKWARD_FILTER ? fixed : i;
+    int64_t out = pass == CONVOY_BACKWARD_FILTER ? i : fixed;
+    if (pass == CONVOY_BACKWARD_DATA) out = (fixed + axis->pad - tap * axis->dilation) / axis->stride;
+    const int64_t in = out * axis->stride + tap * axis->dilation - axis->pad;
+    index[TENSOR_X] = in;
+    index[TENSOR_W] = tap;
+    index[TENSOR_Y] = out;
+    if (pass == CONVOY_BACKWARD_DATA && in != fixed) return false;
+    return in >= 0 && in < axis->in && out >= 0 && out < axis->out;
+}
+
+static void add_terms(const struct walk *walk, int a, const int64_t offsets[TENSORS], struct sum *sum) {
+    if (a == AXES) {
+        const enum tensor p = walk->first;
+        const enum tensor q = walk->second;
+        for (int64_t i = 0; i < walk->run; i++)
+            add_term(sum, (double)walk->tensors[p][offsets[p] + i * walk->steps[p]] *
+                              walk->tensors[q][offsets[q] + i * walk->steps[q]]);
+        return;
+    }
+    const struct problem *problem = walk->problem;
+    const struct axis *axis = &problem->axes[a];
+    for (int64_t i = 0; i < (problem->pass == CONVOY_BACKWARD_FILTER ? axis->out : axis->taps); i++) {
+        int64_t index[TENSORS];
+        if (!locate_term(walk, a, i, index)) continue;
+        const int64_t next[TENSORS] = {[TENSOR_X] = offsets[TENSOR_X] + index[TENSOR_X] * problem->x.axis[a],
+                                       [TENSOR_W] = offsets[TENSOR_W] + index[TENSOR_W] * problem->w.axis[a],
+                                       [TENSOR_Y] = offsets[TENSOR_Y] + index[TENSOR_Y] * problem->y.axis[a]};
+        add_terms(walk, a + 1, next, sum);
+    }
+}
+
+static struct sum convolve_at(const struct problem *problem, const struct operands *operands,
+                              const int64_t at[VIEW_RANK]) {
+    struct walk walk = {problem, at, {operands->x, operands->w, operands->y}, TENSOR_X, TENSOR_W, 0, {0}};
+    int64_t image = at[0], group = at[1], in = 0, out = 0;
+    if (problem->pass == CONVOY_FORWARD) {
+        out = at[2];
+        walk.run = problem->in_channels;
+        walk.steps[TENSOR_X] = problem->x.channel;
+        walk.steps[TENSOR_W] = problem->w.in;
+    } else if (problem->pass == CONVOY_BACKWARD_DATA) {
+        in = at[2];
+        walk.first = TENSOR_Y;
+        walk.run = problem->out_channels;
+        walk.steps[TENSOR_Y] = problem->y.channel;
+        walk.steps[TENSOR_W] = problem->w.out;
+    } else {
+        image = 0, group = at[0], out = at[1], in = at[2];
+        walk.second = TENSOR_Y;
+        walk.run = problem->batch;
+        walk.steps[TENSOR_X] = problem->x.batch;
+        walk.steps[TENSOR_Y] = problem->y.batch;
+    }
+    const int64_t offsets[TENSORS] = {
+        [TENSOR_X] = image * problem->x.batch + (group * problem->in_channels + in) * problem->x.channel,
+        [TENSOR_W] = group * problem->w.group + out * problem->w.out + in * problem->w.in,
+        [TENSOR_Y] = image * problem->y.batch + (group * problem->out_channels + out) * problem->y.channel};
+    struct sum sum = {0, 0};
+    add_terms(&walk, 0, offsets, &sum);
+    return sum;
+}
+
+/* The first samples are the spatial corners. In the rest each index is as often at an end as between them. */
+static void choose_position(const struct view *view, int sample, uint64_t *random, int64_t at[VIEW_RANK]) {
+    for (int i = 0; i < VIEW_RANK; i++) {
+        const uint64_t bits = splitmix_next(random);
+        const int64_t last = view->extent[i] - 1;
+        if (sample < CORNERS)
+            at[i] = (sample >> (i % AXES) & 1) ? last : 0;
+        else if (bits & 1)
+            at[i] = (bits & 2) ? last : 0;
+        else
+            at[i] = (int64_t)(bits >> 2) % view->extent[i];
+    }
+}
+
+static void nth_position(const struct view *view, int64_t index, int64_t at[VIEW_RANK]) {
+    for (int i = VIEW_RANK - 1; i >= 0; i--) {
+        at[i] = index % view->extent[i];
+        index /= view->extent[i];
+    }
+}
+
+static void sample_out(const struct problem *problem, const struct operands *operands,
+                       struct samples *samples) {
+    const struct view view = view_of(problem, problem_result(problem));
+    const int64_t elements = view_elements(&view);
+    const double terms = fmax(problem_products(problem) / fmax((double)elements, 1), 1);
+    samples->count = (int)min64(elements, clamp64((int64_t)(TERM_BUDGET / terms), MIN_SAMPLES, MAX_SAMPLES));
+    uint64_t random = 0;
+    for (int s = 0; s < samples->count; s++) {
+        int64_t at[VIEW_RANK];
+        if (samples->count == elements)
+            nth_position(&view, s, at);
+        else
+            choose_position(&view, s, &random, at);
+        int64_t offset = 0;
+        for (int i = 0; i < VIEW_RANK; i++) offset += at[i] * view.stride[i];
+
+        struct sum sum = convolve_at(problem, operands, at);
+        if (problem->bias != BIAS_NONE && problem->pass != CONVOY_BACKWARD_FILTER)
+            add_term(&sum, ((const float *)operands->bias)[at[1] * view.extent[2] + at[2]]);
+        samples->items[s] = sample_of(offset, sum);
+        if (problem->activation == CONVOY_RELU && sum.value < 0) samples->items[s].value = 0;
+    }
+}
+
+static void sample_bias_gradient(const struct problem *problem, const struct operands *operands,
+                                 struct samples *samples) {
+    samples->count = 0;
+    if (problem->bias == BIAS_NONE || problem->pass != CONVOY_BACKWARD_FILTER) return;
+    const bool on_x = problem->bias == BIAS_ON_X;
+    const float *source = on_x ? operands->x : operands->y;
+    struct view pixels = view_of(problem, on_x ? TENSOR_X : TENSOR_Y);
+    const int64_t channels = pixels.extent[1] * pixels.extent[2];
+    pixels.extent[1] = pixels.extent[2] = 1;
+
+    samples->count = (int)min64(channels, BIAS_SAMPLES);
+    for (int s = 0; s < samples->count; s++) {
+        const int64_t channel = s * (channels - 1) / max64(samples->count - 1, 1);
+        const int64_t start = channel * (on_x ? problem->x.channel : problem->y.channel);
+        struct sum sum = {0, 0};
+        for (int64_t i = view_elements(&pixels) - 1; i >= 0; i--)
+            add_term(&sum, source[start + view_offset(&pixels, i)]);
+        samples->items[s] = sample_of(channel, sum);
+    }
+}
+
+void reference_compute(const struct problem *problem, const struct operands *operands,
+                       struct reference *reference) {
+    sample_out(problem, operands, &reference->out);
+    sample_bias_gradient(problem, operands, &reference->bias_gradient);
+}
+
+static void spoil(const struct samples *samples, float *result) {
+    for (int s = 0; s < samples->count; s++) result[samples->items[s].offset] = NAN;
+}
+
+void reference_spoil(const struct reference *reference, const struct operands *operands) {
+    spoil(&reference->out, operands->out);
+    spoil(&reference->bias_gradient, operands->bias_gradient);
+}
+
+/* Every comparison is written so that NaN fails it. */
+static struct check compare(const struct samples *samples, const float *result) {
+    double scales = 0;
+    for (int s = 0; s < samples->count; s++) scales += samples->items[s].scale * samples->items[s].scale;
+    /* A transform spreads the rounding of a tile's large sums over its small ones. */
+    const double typical_scale = sqrt(scales / fmax(samples->count, 1));
+
+    bool passed = true;
+    double errors = 0, values = 0;
+    for (int s = 0; s < samples->count; s++) {
+        const struct sample *sample = &samples->items[s];
+        const double error = fabs(result[sample->offset] - sample->value);
+        passed = passed && error <= ELEMENT_TOLERANCE * fmax(sample->scale, typical_scale);
+        errors += error * error;
+        values += sample->value * sample->value;
+    }
+    return (struct check){passed && sqrt(errors) <= NORM_TOLERANCE * sqrt(scales),
+                          sqrt(values > 0 ? errors / values : errors)};
+}
+
+struct check reference_compare(const struct reference *reference, const struct operands *operands) {
+    const struct check out = compare(&reference->out, operands->out);
+    const struct check bias = compare(&reference->bias_gradient, operands->bias_gradient);
+    return (struct check){out.passed && bias.passed,
+                          isnan(bias.error) || bias.error > out.error ? bias.error : out.error};
+}
+
+struct check check_result(const struct problem *problem, const struct operands *operands) {
+    struct reference reference;
+    reference_compute(problem, operands, &reference);
+    return reference_compare(&reference, operands);
+}

@@ -1,0 +1,25 @@
+/* Find: from a query to a choice, by way of the plan cache, the find-db and a search. */
+#ifndef CONVOY_FIND_FINDER_H
+#define CONVOY_FIND_FINDER_H
+
+#include "find/choice.h"
+#include "find/filter.h"
+#include "find/query.h"
+
+/* What find keeps for one context. Any number of threads may use it at once. */
+struct finder {
+    const struct context *context;
+    enum convoy_find_mode mode; /* for plans whose options name none */
+    struct filter filter;
+};
+
+/* Reads the options, which have this version's size, and the environment. Touches no file. The context must
+ * outlive the finder, which finder_close frees even if this fails. */
+convoy_status finder_open(const struct context *context, const convoy_context_options *options,
+                          struct finder *finder);
+void finder_close(struct finder *finder);
+
+/* The caller gets a reference to the choice. */
+convoy_status finder_choose(const struct finder *finder, const struct query *query, struct choice **choice);
+
+#endif

@@ -1,0 +1,29 @@
+/* What a caller asks find for: a problem and the values in force. It is the plan cache's key. */
+#ifndef CONVOY_FIND_QUERY_H
+#define CONVOY_FIND_QUERY_H
+
+#include "base/hash.h"
+#include "solvers/recipe.h"
+
+struct query {
+    struct problem problem;
+    size_t workspace_limit;
+    uint64_t packed_id; /* 0 for any */
+    enum convoy_find_mode mode;
+    struct flags flags;
+    char pinned[RECIPE_TEXT_CAPACITY]; /* a solver or a tree of them; empty for any */
+};
+
+static inline bool query_equal(const struct query *a, const struct query *b) {
+    return memcmp(&a->problem, &b->problem, sizeof a->problem) == 0 &&
+           a->workspace_limit == b->workspace_limit && a->packed_id == b->packed_id && a->mode == b->mode &&
+           memcmp(&a->flags, &b->flags, sizeof a->flags) == 0 && strcmp(a->pinned, b->pinned) == 0;
+}
+
+/* Leaves out the values that seldom vary within a process. */
+static inline uint64_t query_hash(const struct query *query) {
+    return hash_integer(hash_bytes(HASH_START, &query->problem, sizeof query->problem),
+                        (int64_t)query->workspace_limit);
+}
+
+#endif
