@@ -19,12 +19,12 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-find_package(OpenMP REQUIRED COMPONENTS C)
-find_package(SQLite3 REQUIRED)
-find_package(Threads REQUIRED)
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
+add_compile_options(-fno-lto) # cmake/libraries.cmake can hide symbols only in machine code
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 if(CONVOY_WERROR)
   add_compile_options(-Werror)
@@ -41,6 +41,7 @@ target_link_libraries(convoy_internal PUBLIC OpenMP::OpenMP_C SQLite::SQLite3 Th
 foreach(folder base problem kernels db context solvers find api)
   add_subdirectory(${folder})
 endforeach()
+include(cmake/libraries.cmake)
 
 add_subdirectory(cli)
 add_subdirectory(bench)

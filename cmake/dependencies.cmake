@@ -1,0 +1,29 @@
+# Finds what the library and the command line are linked with. OpenBLAS is opened at run time, so it is not here.
+
+# Stops with advice unless the variable named by `found` is true.
+function(convoy_require found what package)
+  if(NOT ${found})
+    message(FATAL_ERROR "${what} was not found. On Debian or Ubuntu, install ${package}, "
+                        "or run scripts/quickstart, which installs all that is missing.")
+  endif()
+endfunction()
+
+find_package(Threads REQUIRED)
+
+find_package(OpenMP COMPONENTS C)
+convoy_require(OpenMP_C_FOUND "OpenMP" "gcc (or libomp-dev, for clang)")
+
+find_package(SQLite3)
+convoy_require(SQLite3_FOUND "SQLite" libsqlite3-dev)
+
+find_package(ZLIB)
+convoy_require(ZLIB_FOUND "zlib" zlib1g-dev)
+
+# Not every system's cJSON comes with a CMake package.
+find_path(CJSON_INCLUDE_DIR cjson/cJSON.h)
+find_library(CJSON_LIBRARY cjson)
+convoy_require(CJSON_INCLUDE_DIR "cJSON's header" libcjson-dev)
+convoy_require(CJSON_LIBRARY "cJSON" libcjson-dev)
+add_library(cJSON::cJSON UNKNOWN IMPORTED)
+set_target_properties(cJSON::cJSON PROPERTIES
+  IMPORTED_LOCATION ${CJSON_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${CJSON_INCLUDE_DIR})
