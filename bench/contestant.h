@@ -1,0 +1,50 @@
+/* A library as the benchmark sees it. Convoy and each of its rivals implement this, and nothing else in the
+ * benchmark names them. */
+#ifndef CONVOY_BENCH_CONTESTANT_H
+#define CONVOY_BENCH_CONTESTANT_H
+
+#include <convoy.h>
+#include <stdbool.h>
+
+enum { METHOD_CAPACITY = 256 };
+
+/* One pass of one layer, in f32, with x, w and y channels-last. */
+struct task {
+    convoy_problem layer;
+    convoy_args tensors; /* the inputs and results that the pass needs, and nothing else */
+    bool time_packing;   /* the filter changes at every step, so each run starts from tensors.w */
+};
+
+/* One way of doing one task, ready to be timed. The first member of each contestant's own struct. */
+struct runner {
+    convoy_status (*run)(struct runner *runner);
+
+    /* Optional. Brings a result that `run` left in the library's own layout into tensors.out. */
+    convoy_status (*deliver)(struct runner *runner);
+
+    void (*destroy)(struct runner *runner);
+
+    char method[METHOD_CAPACITY]; /* the library's name for what it runs */
+    size_t workspace_size;
+};
+
+/* A library on a fixed number of threads. The first member of each contestant's own struct. */
+struct contestant {
+    /* Does all that need not be repeated at each step, for one of `ways` ways of putting a task to the
+     * library. Gives CONVOY_UNSUPPORTED for a way that it does not offer. The benchmark keeps the fastest. */
+    convoy_status (*prepare)(struct contestant *contestant, const struct task *task, int way,
+                             struct runner **runner);
+
+    void (*close)(struct contestant *contestant);
+
+    int ways;
+    const char *name;
+    char version[64];
+};
+
+/* Convoy, through its public API. */
+convoy_status contestant_open_convoy(const convoy_context_options *options, struct contestant **contestant);
+
+convoy_status contestant_open_onednn(int threads, struct contestant **contestant);
+
+#endif

@@ -1,0 +1,55 @@
+#include "bench/machine.h"
+
+#include <link.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/clock.h"
+#include "base/error.h"
+#include "context/team.h"
+
+/* Many short attempts, so that one of them has the cores to itself. */
+enum { PEAK_ATTEMPTS = 40, PEAK_ROUNDS = 1 << 20 };
+
+static void spin(const void *job, int64_t item, int worker) {
+    (void)item, (void)worker;
+    (void)((const struct cpu_kernels *)job)->peak(PEAK_ROUNDS);
+}
+
+double machine_peak(const struct cpu *cpu, int threads) {
+    if (!cpu->kernels->peak) return NAN;
+    const struct team team = {.threads = threads};
+    const double flops = threads * cpu->kernels->peak(PEAK_ROUNDS);
+    double peak = 0;
+    for (int attempt = 0; attempt < PEAK_ATTEMPTS; attempt++) {
+        const double start = clock_seconds();
+        team_run(&team, threads, spin, cpu->kernels);
+        peak = fmax(peak, flops / (clock_seconds() - start));
+    }
+    return peak;
+}
+
+struct runtimes {
+    const char *paths[2];
+    size_t count;
+};
+
+static int note_runtime(struct dl_phdr_info *object, size_t size, void *data) {
+    (void)size;
+    static const char *const names[] = {"/libgomp", "/libomp.", "/libomp-", "/libiomp"};
+    struct runtimes *runtimes = data;
+    const char *file = strrchr(object->dlpi_name, '/');
+    for (size_t i = 0; file && i < COUNT_OF(names); i++)
+        if (strstr(file, names[i])) runtimes->paths[runtimes->count++] = object->dlpi_name;
+    return runtimes->count == COUNT_OF(runtimes->paths);
+}
+
+convoy_status machine_check_openmp(void) {
+    struct runtimes runtimes = {0};
+    if (!dl_iterate_phdr(note_runtime, &runtimes)) return CONVOY_OK;
+    return FAIL(CONVOY_UNSUPPORTED,
+                "two OpenMP runtimes are loaded, %s and %s, which would slow each other down: build with the "
+                "compiler whose runtime the rival uses",
+                runtimes.paths[0], runtimes.paths[1]);
+}

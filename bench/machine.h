@@ -1,0 +1,14 @@
+/* What the benchmark needs to know about the machine and the process. */
+#ifndef CONVOY_BENCH_MACHINE_H
+#define CONVOY_BENCH_MACHINE_H
+
+#include "context/cpu.h"
+
+/* The most FLOP/s that this many threads reach with multiply-adds on registers. */
+double machine_peak(const struct cpu *cpu, int threads);
+
+/* Fails if the process holds two OpenMP runtimes: the idle threads of each would spin on the cores that the
+ * other needs, and alternating calls would be many times slower than either alone. */
+convoy_status machine_check_openmp(void);
+
+#endif

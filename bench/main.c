@@ -1,0 +1,157 @@
+/* convoy-bench: times Convoy beside a rival on workloads of driver lines. doc/benchmarks.md has the method.
+ */
+#include <errno.h>
+#include <glob.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "bench/chart.h"
+#include "bench/lineup.h"
+#include "bench/report.h"
+#include "cli/describe.h"
+#include "cli/terminal.h"
+#include "cli/workload.h"
+
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+
+/* An argument that names no file may name one of the project's workloads. */
+static convoy_status read_workload(const struct options *options, const char *argument,
+                                   struct workload *workload) {
+    workload->overrides = (struct driver_overrides){
+        .has_layout = true,
+        .layout = CONVOY_CHANNELS_LAST,
+        .has_batch = options->batch > 0,
+        .batch = options->batch,
+        .dtype = CONVOY_F32,
+        .passes = options->pass == ANY_PASS ? ALL_PASSES : 1U << options->pass,
+    };
+    char path[PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s/%s.txt", WORKLOADS_FOLDER, argument);
+    const bool is_name = access(argument, F_OK) != 0 && access(path, F_OK) == 0;
+    return workload_read_file(workload, is_name ? path : argument);
+}
+
+/* The file's name, without its folder or its endings. */
+static void name_workload(const char *argument, struct workload_result *result) {
+    const char *slash = strrchr(argument, '/');
+    const char *file = strcmp(argument, "-") == 0 ? "standard input" : slash ? slash + 1 : argument;
+    const int length = *file ? 1 + (int)strcspn(file + 1, ".") : 0;
+    (void)snprintf(result->name, sizeof result->name, "%.*s", length, file);
+    text_sanitize(result->name);
+}
+
+/* Leaves out the layout, which is the same for all. */
+static void label_layer(convoy_problem layer, struct layer_result *result) {
+    layer.x_layout = layer.w_layout = layer.y_layout = CONVOY_CHANNELS_FIRST;
+    (void)snprintf(result->label, sizeof result->label, "%s", describe_layer(&layer, false).text);
+}
+
+/* Returns the number of layers that failed, each of which has been reported and is left out of the result. */
+static size_t measure_layers(const struct options *options, const struct match *match,
+                             const struct workload *workload, struct workload_result *result) {
+    size_t failures = 0;
+    for (size_t i = 0; i < workload->count; i++) {
+        const struct workload_entry *entry = &workload->entries[i];
+        struct layer_result *layer = &result->layers[result->layer_count];
+        *layer = (struct layer_result){.pass = (enum convoy_pass)entry->layer.pass, .calls = entry->count};
+        label_layer(entry->layer, layer);
+        if (options->layers && !strstr(layer->label, options->layers)) continue;
+
+        terminal_progress("%s, %zu of %zu: %s", result->name, i + 1, workload->count, layer->label);
+        if (match_play(match, &entry->layer, layer) == CONVOY_OK) {
+            result->layer_count++;
+        } else {
+            terminal_error("%s: %s: %s", result->name, layer->label, error_text());
+            failures++;
+        }
+    }
+    terminal_end_progress();
+    return failures;
+}
+
+/* Adds the workload to the results, which have room for it, unless none of its layers was measured. */
+static convoy_status measure_workload(const struct options *options, const struct match *match,
+                                      const char *argument, struct results *results) {
+    struct workload workload = {0};
+    struct workload_result result = {0};
+    name_workload(argument, &result);
+    convoy_status status = read_workload(options, argument, &workload);
+    if (status == CONVOY_OK) {
+        result.layers = memory_allocate(workload.count, sizeof *result.layers);
+        if (!result.layers) status = CONVOY_OUT_OF_MEMORY;
+    }
+    if (status == CONVOY_OK)
+        results->failures += (size_t)workload.errors + measure_layers(options, match, &workload, &result);
+    workload_destroy(&workload);
+    if (result.layer_count == 0) {
+        memory_free(result.layers);
+        return status;
+    }
+    results->workloads[results->workload_count++] = result;
+    return options->json || options->summary ? CONVOY_OK : report_layers(results, &result);
+}
+
+static convoy_status measure(const struct options *options, const struct match *match,
+                             struct results *results) {
+    glob_t defaults = {0};
+    char **arguments = options->workloads;
+    size_t count = (size_t)options->workload_count;
+    if (count == 0 && glob(WORKLOADS_FOLDER "/*.txt", 0, NULL, &defaults) == 0) {
+        arguments = defaults.gl_pathv;
+        count = defaults.gl_pathc;
+    }
+    results->workloads = memory_allocate(count, sizeof *results->workloads);
+    convoy_status status = results->workloads ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
+    for (size_t i = 0; i < count && status == CONVOY_OK; i++) {
+        (void)fflush(stdout);
+        status = measure_workload(options, match, arguments[i], results);
+    }
+    globfree(&defaults);
+    if (status == CONVOY_OK && results->workload_count == 0)
+        return FAIL(CONVOY_INVALID, "no layer was measured");
+    return status;
+}
+
+static convoy_status save_chart(const struct results *results, const char *path) {
+    FILE *out = fopen(path, "w");
+    if (out) {
+        chart_write(results, out);
+        const bool written = !ferror(out);
+        if (fclose(out) == 0 && written) return CONVOY_OK;
+    }
+    return FAIL(CONVOY_INVALID, "could not write %s: %s", path, strerror(errno));
+}
+
+static convoy_status conclude(const struct options *options, const struct results *results) {
+    const convoy_status status = options->json ? report_json(results) : report_summary(results);
+    if (status != CONVOY_OK) return status;
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return FAIL(CONVOY_INVALID, "could not write to standard output: %s", strerror(errno));
+    if (results->failures > 0)
+        return FAIL(CONVOY_INVALID, "the figures leave out %s%s",
+                    phrase_count((int64_t)results->failures, "failure").text,
+                    options->chart ? ", so no chart is drawn" : "");
+    return options->chart ? save_chart(results, options->chart) : CONVOY_OK;
+}
+
+int main(int argc, char **argv) {
+    struct options options;
+    if (options_parse(argc, argv, &options) != CONVOY_OK) {
+        terminal_error("%s (see --help)", error_text());
+        return EXIT_USAGE;
+    }
+    if (options.help) return fputs(options_help, stdout) == EOF ? EXIT_FAILED : EXIT_DONE;
+
+    struct lineup lineup = {0};
+    struct results results = {0};
+    convoy_status status = lineup_open(&options, &lineup, &results);
+    if (status == CONVOY_OK && !options.json) report_heading(&results);
+    if (status == CONVOY_OK) status = measure(&options, &lineup.match, &results);
+    if (status == CONVOY_OK) status = conclude(&options, &results);
+    if (status != CONVOY_OK) terminal_error("%s", error_text());
+    results_destroy(&results);
+    lineup_close(&lineup);
+    return status == CONVOY_OK ? EXIT_DONE : EXIT_FAILED;
+}

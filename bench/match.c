@@ -1,0 +1,157 @@
+#include "bench/match.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/clock.h"
+#include "find/check.h"
+#include "find/trial.h"
+#include "problem/view.h"
+
+/* A turn lasts about this long at least, so that reading the clock does not count. */
+static const double TURN_SECONDS = 200e-6;
+
+/* A task, and the random tensors that it points to. */
+struct arena {
+    struct task task;
+    struct problem problem;
+    struct trial trial;
+};
+
+static convoy_status arena_create(const struct match *match, const convoy_problem *layer,
+                                  int64_t batch_factor, struct arena *arena) {
+    struct task *task = &arena->task;
+    *task = (struct task){.layer = *layer, .time_packing = match->time_packing};
+    task->layer.batch = saturating_multiply(layer->batch, batch_factor);
+    convoy_status status = problem_from_public(&task->layer, &arena->problem);
+    if (status == CONVOY_OK) status = trial_create(&arena->problem, &arena->trial);
+    if (status == CONVOY_OK) task->tensors = trial_args(&arena->trial, &task->layer);
+    return status;
+}
+
+/* Fills the results with NaN, so that no runner passes its check on what another wrote. */
+static void spoil_results(const struct arena *arena) {
+    const struct view result = view_of(&arena->problem, problem_result(&arena->problem));
+    const convoy_args *tensors = &arena->task.tensors;
+    memset(tensors->out, 0xFF, (size_t)view_elements(&result) * sizeof(float));
+    if (tensors->bias_gradient)
+        memset(tensors->bias_gradient, 0xFF, (size_t)arena->task.layer.out_channels * sizeof(float));
+}
+
+/* A runner that has given a right result. */
+struct entry {
+    struct runner *runner;
+    struct outcome outcome; /* with the time of that one run */
+};
+
+static convoy_status qualify(const struct arena *arena, struct entry *entry) {
+    struct runner *runner = entry->runner;
+    spoil_results(arena);
+    const double start = clock_seconds();
+    convoy_status status = runner->run(runner);
+    entry->outcome.seconds = clock_seconds() - start;
+    if (status == CONVOY_OK && runner->deliver) status = runner->deliver(runner);
+    if (status != CONVOY_OK) return status;
+
+    const struct check check = check_result(&arena->problem, &arena->trial.operands);
+    if (!check.passed)
+        return FAIL(CONVOY_DEVICE_FAILURE, "%s gave a wrong result, with a relative error of %.2g",
+                    runner->method, check.error);
+    entry->outcome.error = check.error;
+    entry->outcome.workspace_size = runner->workspace_size;
+    memcpy(entry->outcome.method, runner->method, sizeof runner->method);
+    return CONVOY_OK;
+}
+
+static int64_t calls_in_a_turn(double seconds) { return (int64_t)ceil(TURN_SECONDS / fmax(seconds, 1e-7)); }
+
+/* Moves the fastest entry to the front. */
+static convoy_status hold_heat(struct entry *entries, int count, struct duration duration) {
+    struct lane lanes[MAX_LANES];
+    for (int i = 0; i < count; i++)
+        lanes[i] = (struct lane){entries[i].runner, calls_in_a_turn(entries[0].outcome.seconds), 0};
+    const convoy_status status = race(lanes, count, duration);
+    int fastest = 0;
+    for (int i = 1; i < count; i++)
+        if (lanes[i].seconds < lanes[fastest].seconds) fastest = i;
+    const struct entry first = entries[0];
+    entries[0] = entries[fastest];
+    entries[fastest] = first;
+    return status;
+}
+
+/* The contestant's fastest way. It is timed afresh in the final, since the least of several noisy times is
+ * too low. */
+static convoy_status enter(struct contestant *contestant, const struct arena *arena, struct duration duration,
+                           struct entry *best) {
+    assert(contestant->ways <= MAX_LANES);
+    struct entry entries[MAX_LANES] = {0};
+    int count = 0;
+    convoy_status status = CONVOY_OK;
+    for (int way = 0; way < contestant->ways && status == CONVOY_OK; way++) {
+        struct entry *entry = &entries[count];
+        const double start = clock_seconds();
+        status = contestant->prepare(contestant, &arena->task, way, &entry->runner);
+        entry->outcome.prepare_seconds = clock_seconds() - start;
+        if (status == CONVOY_OK)
+            status = qualify(arena, &entries[count++]);
+        else if (status == CONVOY_UNSUPPORTED)
+            status = CONVOY_OK;
+    }
+    if (status == CONVOY_OK && count == 0) status = CONVOY_UNSUPPORTED;
+    if (status == CONVOY_OK && count > 1) status = hold_heat(entries, count, duration);
+
+    for (int i = status == CONVOY_OK ? 1 : 0; i < count; i++) entries[i].runner->destroy(entries[i].runner);
+    if (status != CONVOY_OK) return FAIL(status, "%s: %s", contestant->name, error_text());
+    *best = entries[0];
+    return CONVOY_OK;
+}
+
+/* Both sides do the same number of images in a turn, so neither has the warmer cache. */
+static convoy_status hold_final(const struct match *match, const struct entry entries[SIDES],
+                                struct outcome outcomes[SIDES]) {
+    const double factor = (double)match->batch_factor;
+    const int64_t calls =
+        calls_in_a_turn(fmin(entries[SUBJECT].outcome.seconds, entries[RIVAL].outcome.seconds * factor));
+    struct lane lanes[SIDES] = {[SUBJECT] = {entries[SUBJECT].runner, calls, 0},
+                                [RIVAL] = {entries[RIVAL].runner, calls * match->batch_factor, 0}};
+    const convoy_status status = race(lanes, SIDES, match->duration);
+    for (enum side side = 0; side < SIDES; side++) {
+        outcomes[side] = entries[side].outcome;
+        outcomes[side].seconds = lanes[side].seconds / (side == SUBJECT ? factor : 1);
+    }
+    return status;
+}
+
+static convoy_status play_series(const struct match *match, int series, const struct arena *arenas[SIDES],
+                                 struct outcome outcomes[SIDES]) {
+    struct entry entries[SIDES] = {0};
+    convoy_status status = CONVOY_OK;
+    for (enum side side = 0; side < SIDES && status == CONVOY_OK; side++)
+        status = enter(match->contestants[series][side], arenas[side], match->duration, &entries[side]);
+    if (status == CONVOY_OK) status = hold_final(match, entries, outcomes);
+    for (enum side side = 0; side < SIDES; side++)
+        if (entries[side].runner) entries[side].runner->destroy(entries[side].runner);
+    return status;
+}
+
+convoy_status match_play(const struct match *match, const convoy_problem *layer,
+                         struct layer_result *result) {
+    if (layer->batch == 0) return FAIL(CONVOY_INVALID, "the batch is empty, so there is nothing to time");
+    struct arena given = {0};
+    struct arena larger = {0};
+    const struct arena *arenas[SIDES] = {&given, &given};
+    convoy_status status = arena_create(match, layer, 1, &given);
+    if (status == CONVOY_OK && match->batch_factor > 1) {
+        status = arena_create(match, layer, match->batch_factor, &larger);
+        arenas[SUBJECT] = &larger;
+    }
+    if (status == CONVOY_OK) result->flops = 2 * problem_products(&given.problem);
+    for (int series = 0; series < match->series_count && status == CONVOY_OK; series++)
+        status = play_series(match, series, arenas, result->outcomes[series]);
+    trial_destroy(&given.trial);
+    trial_destroy(&larger.trial);
+    return status;
+}

@@ -1,0 +1,19 @@
+/* Measures one layer: prepares both sides on the same tensors, checks their results, and races them. */
+#ifndef CONVOY_BENCH_MATCH_H
+#define CONVOY_BENCH_MATCH_H
+
+#include "bench/race.h"
+#include "bench/results.h"
+
+struct match {
+    struct contestant *contestants[MAX_SERIES][SIDES];
+    int series_count;
+    int64_t batch_factor; /* the subject runs at this many times the layer's batch; usually 1 */
+    bool time_packing;
+    struct duration duration;
+};
+
+/* Fills in the result's `flops` and `outcomes`. A wrong result on either side is a failure. */
+convoy_status match_play(const struct match *match, const convoy_problem *layer, struct layer_result *result);
+
+#endif

@@ -1,0 +1,30 @@
+/* A layer in oneDNN's terms, and the primitive descriptor that oneDNN chooses for it. */
+#ifndef CONVOY_BENCH_ONEDNN_GEOMETRY_H
+#define CONVOY_BENCH_ONEDNN_GEOMETRY_H
+
+#include <convoy.h>
+#include <oneapi/dnnl/dnnl.h>
+#include <stdbool.h>
+
+struct geometry {
+    enum convoy_pass pass;
+    bool transposed;
+    dnnl_memory_desc_t x, y;    /* channels-last */
+    dnnl_memory_desc_t plain_w; /* the filter as the caller has it */
+    dnnl_memory_desc_t any_w;   /* the filter in whichever layout the primitive prefers */
+    dnnl_memory_desc_t bias;    /* null if the pass has none */
+    dnnl_dims_t stride, dilation, pad_begin, pad_end;
+};
+
+/* `out_size` is as convoy_problem_output_size gives it. The first `skipped` spatial axes are left out, and
+ * must have an extent of 1 in all three tensors. Destroy the geometry after a failure too. */
+dnnl_status_t geometry_create(const convoy_problem *layer, const int64_t *out_size, int skipped,
+                              struct geometry *geometry);
+void geometry_destroy(struct geometry *geometry);
+
+/* oneDNN's first choice of implementation, with a scratchpad that the caller provides. `w` is one of the
+ * geometry's two filters. Gives dnnl_unimplemented if there is none. */
+dnnl_status_t geometry_choose(const struct geometry *geometry, dnnl_engine_t engine, bool winograd,
+                              const_dnnl_memory_desc_t w, dnnl_primitive_desc_t *choice);
+
+#endif

@@ -1,0 +1,27 @@
+/* The benchmark's command line. */
+#ifndef CONVOY_BENCH_OPTIONS_H
+#define CONVOY_BENCH_OPTIONS_H
+
+#include "bench/race.h"
+#include "bench/results.h"
+
+struct options {
+    int threads[MAX_SERIES]; /* 0 is all */
+    int series_count;
+    int pass; /* an enum convoy_pass, or ANY_PASS */
+    int find_mode;
+    int64_t batch;        /* 0 keeps each line's */
+    int64_t batch_factor; /* above 1, Convoy at this many times the batch meets Convoy at the batch itself */
+    struct duration duration;
+    const char *layers, *db, *chart; /* null if not given */
+    bool time_packing, each_line, summary, json, help;
+    char **workloads;
+    int workload_count;
+};
+
+extern const char options_help[];
+
+/* The options point into `argv`, which is reordered. */
+convoy_status options_parse(int argc, char **argv, struct options *options);
+
+#endif

@@ -1,0 +1,95 @@
+/* What a run of the benchmark measured, and the figures that follow from it. */
+#ifndef CONVOY_BENCH_RESULTS_H
+#define CONVOY_BENCH_RESULTS_H
+
+#include "bench/contestant.h"
+
+/* A speed is the rival's time over the subject's, so above 1 the subject is ahead. */
+enum side { SUBJECT, RIVAL, SIDES };
+
+/* A series is all the measurements on one number of threads. */
+enum { MAX_SERIES = 2 };
+
+/* In place of an enum convoy_pass: whichever passes were measured, together. */
+enum { ANY_PASS = -1 };
+
+struct outcome {
+    double seconds;         /* the median for one call, scaled to the layer's own batch */
+    double prepare_seconds; /* planning, with any search, and packing */
+    double error;           /* against sampled float64 sums, in relative L2 norm */
+    size_t workspace_size;
+    char method[METHOD_CAPACITY];
+};
+
+/* One pass of one distinct layer. */
+struct layer_result {
+    char label[256];
+    enum convoy_pass pass;
+    int64_t calls;
+    double flops; /* of one call, as a direct convolution */
+    struct outcome outcomes[MAX_SERIES][SIDES];
+};
+
+struct workload_result {
+    char name[64];
+    struct layer_result *layers;
+    size_t layer_count; /* at least 1 */
+};
+
+struct series {
+    int threads;
+    double peak; /* in FLOP/s on those threads */
+};
+
+struct results {
+    char cpu[128];
+    char names[SIDES][32], versions[SIDES][64];
+    int pass;             /* an enum convoy_pass, or ANY_PASS */
+    int64_t batch_factor; /* the subject ran at this many times the batch */
+    bool time_packing;
+    bool each_line; /* a workload's speed is the geometric mean over its calls, not a ratio of sums */
+    struct series series[MAX_SERIES];
+    int series_count;
+    struct workload_result *workloads;
+    size_t workload_count;
+    size_t failures; /* lines and layers that are in no figure, being invalid, refused or wrong */
+};
+
+void results_destroy(struct results *results);
+
+/* What was run, such as "forward, f32, channels-last, filters packed beforehand". */
+void results_describe(const struct results *results, char *text, size_t capacity);
+
+/* Sorts `values`, of which there is at least one. */
+double median(double *values, size_t count);
+
+double layer_speed(const struct layer_result *layer, int series);
+
+/* One call of a layer, or the sum over a workload's calls. */
+struct score {
+    double seconds[SIDES], flops;
+    double speed;             /* NaN if no layer has the pass */
+    size_t largest_workspace; /* the subject's */
+};
+
+struct score layer_score(const struct layer_result *layer, int series);
+struct score workload_score(const struct results *results, const struct workload_result *workload, int series,
+                            int pass);
+
+/* The geometric mean of the speeds of the workloads that have the pass. */
+double mean_speed(const struct results *results, int series, int pass);
+
+/* The subject's gain from the last series' threads, over the first's, as a share of the rival's gain. For
+ * the geometric mean if `workload` is null. */
+double thread_gain_share(const struct results *results, const struct workload_result *workload, int pass);
+
+struct worst {
+    const struct workload_result *workload;
+    const struct layer_result *layer;
+};
+
+/* The lowest speed among the layers whose calls take at least 1% of their workload on either side. Both
+ * members are null if none does. */
+struct worst worst_layer(const struct results *results, int series);
+
+#endif

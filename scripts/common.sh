@@ -1,0 +1,87 @@
+# shellcheck shell=bash disable=SC2034
+# What the scripts share: where things are, installing packages, configuring and building. To be sourced.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+BUILD=${CONVOY_BUILD_DIR:-$ROOT/build}
+JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+
+# Debian's and Ubuntu's packages. In command=package, any copy of the command on the PATH will do.
+BUILD_PACKAGES=(cc=gcc libc6-dev make=make cmake=cmake pkg-config=pkg-config
+    libsqlite3-dev libcjson-dev zlib1g-dev libopenblas0-pthread)
+TEST_PACKAGES=(libcmocka-dev libsimde-dev)
+LINT_PACKAGES=(git=git clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck)
+
+step() { printf '\n== %s\n' "$*" >&2; }
+
+note() { printf '%s: %s\n' "$0" "$*" >&2; }
+
+fail() {
+    note "$@"
+    exit 1
+}
+
+has() { command -v "$1" >/dev/null; }
+
+is_installed() {
+    case $1 in
+    *=*) has "${1%=*}" ;;
+    *) [[ $(dpkg-query --show --showformat='${db:Status-Status}\n' "$1" 2>/dev/null) =~ (^|$'\n')installed ]] ;;
+    esac
+}
+
+# Installs those of the packages that are missing, and touches nothing if none is. On a system without apt
+# it is left to CMake to say what is missing.
+install_packages() {
+    has apt-get || return 0
+    local package missing=()
+    for package in "$@"; do
+        is_installed "$package" || missing+=("${package#*=}")
+    done
+    ((${#missing[@]} > 0)) || return 0
+
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+    if ((EUID != 0)); then
+        has sudo || fail "there is no sudo; as root, run: apt-get install ${missing[*]}"
+        apt=(sudo "${apt[@]}")
+    fi
+    step "Installing ${missing[*]}"
+    "${apt[@]}" update || note "some package lists could not be updated; trying with those at hand"
+    "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" </dev/null
+}
+
+# configure FOLDER [CMAKE OPTION...]
+configure() { cmake -S "$ROOT" -B "$@"; }
+
+# build FOLDER [TARGET]
+build() { cmake --build "$1" --parallel "$JOBS" ${2:+--target "$2"}; }
+
+# run_tests FOLDER [CTEST OPTION...]
+run_tests() { (cd "$1" && ctest --parallel "$JOBS" --output-on-failure --no-tests=error "${@:2}"); }
+
+# Fetches oneDNN's OpenMP build into a new environment. The mutex package selects GCC's OpenMP runtime, which
+# is the one that Convoy is built for.
+fetch_onednn() {
+    local prefix=$1 client
+    for client in micromamba mamba conda; do
+        has "$client" || continue
+        step "Fetching oneDNN with $client"
+        "$client" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+            'onednn=3.13.4=omp*' '_openmp_mutex=*=*_gnu'
+        return
+    done
+    return 1
+}
+
+has_onednn() { grep -q '^CONVOY_HAS_ONEDNN:INTERNAL=ON' "$1/CMakeCache.txt"; }
+
+# configure_with_onednn FOLDER [CMAKE OPTION...]
+# Returns 1 if there is no oneDNN to be had, and has then configured the folder without it.
+configure_with_onednn() {
+    local folder=$1 prefix=$BUILD/onednn
+    configure "$@" ${DNNL_ROOT:+-UDNNL_DIR "-DDNNL_ROOT=$DNNL_ROOT"} || exit
+    has_onednn "$folder" && return
+    [[ -z ${DNNL_ROOT:-} ]] || fail "DNNL_ROOT is $DNNL_ROOT, which holds no oneDNN 3.13 or later with OpenMP"
+    [[ -d $prefix/lib/cmake/dnnl ]] || fetch_onednn "$prefix" || return 1
+    configure "$folder" -UDNNL_DIR "-DDNNL_ROOT=$(realpath "$prefix")" || exit
+    has_onednn "$folder"
+}

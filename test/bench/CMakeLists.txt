@@ -1,0 +1,11 @@
+foreach(name chart match options results)
+  convoy_add_test(bench/${name})
+  target_link_libraries(test_bench_${name} PRIVATE convoy_bench_support)
+endforeach()
+
+if(TARGET convoy-bench)
+  # Each result is checked, so these show that layers of every kind are put to oneDNN as they are meant.
+  set(run convoy-bench --pass all --rounds 1 --seconds 0 --find-mode fast ${CMAKE_CURRENT_SOURCE_DIR}/layers.txt)
+  add_test(NAME bench/onednn COMMAND ${run})
+  add_test(NAME bench/onednn_with_packing COMMAND ${run} --time-packing --json)
+endif()

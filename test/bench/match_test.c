@@ -1,0 +1,109 @@
+/* Plays Convoy against a rival that is Convoy again, slowed down or made to cheat. */
+#include <unistd.h>
+
+#include "bench/match.h"
+#include "test/support/sandbox.h"
+
+enum conduct { ABSENT, SLOW, HONEST, IDLE };
+enum { WAYS = 3, DELAY_MICROSECONDS = 20000 };
+
+struct mock {
+    struct contestant contestant;
+    struct contestant *convoy;
+    const enum conduct *conducts; /* of each way */
+};
+
+struct mock_runner {
+    struct runner runner;
+    struct runner *convoy;
+    enum conduct conduct;
+};
+
+static convoy_status run(struct runner *runner) {
+    const struct mock_runner *mock = (const struct mock_runner *)runner;
+    if (mock->conduct == SLOW) usleep(DELAY_MICROSECONDS);
+    return mock->conduct == IDLE ? CONVOY_OK : mock->convoy->run(mock->convoy);
+}
+
+static void destroy(struct runner *runner) {
+    struct mock_runner *mock = (struct mock_runner *)runner;
+    mock->convoy->destroy(mock->convoy);
+    test_free(mock);
+}
+
+static convoy_status prepare(struct contestant *contestant, const struct task *task, int way,
+                             struct runner **runner) {
+    const struct mock *mock = (const struct mock *)contestant;
+    if (mock->conducts[way] == ABSENT) return CONVOY_UNSUPPORTED;
+    struct mock_runner *made = test_malloc(sizeof *made);
+    *made = (struct mock_runner){.runner = {.run = run, .destroy = destroy, .method = {(char)('0' + way)}},
+                                 .conduct = mock->conducts[way]};
+    assert_ok(mock->convoy->prepare(mock->convoy, task, 0, &made->convoy));
+    *runner = &made->runner;
+    return CONVOY_OK;
+}
+
+static convoy_status play(const enum conduct conducts[WAYS], int64_t batch_factor,
+                          struct layer_result *result) {
+    const convoy_problem layer = {.size = sizeof layer,
+                                  .dtype = CONVOY_F32,
+                                  .spatial_rank = 1,
+                                  .batch = 1,
+                                  .in_channels = 2,
+                                  .out_channels = 3,
+                                  .in_size = {9},
+                                  .filter_size = {5},
+                                  .x_layout = CONVOY_CHANNELS_LAST,
+                                  .w_layout = CONVOY_CHANNELS_LAST,
+                                  .y_layout = CONVOY_CHANNELS_LAST};
+    const convoy_context_options options = {
+        .size = sizeof options, .threads = 1, .find_mode = CONVOY_FIND_FAST};
+    struct mock mock = {.contestant = {.prepare = prepare, .ways = WAYS, .name = "mock"},
+                        .conducts = conducts};
+    assert_ok(contestant_open_convoy(&options, &mock.convoy));
+    const struct match match = {.contestants = {{mock.convoy, &mock.contestant}},
+                                .series_count = 1,
+                                .batch_factor = batch_factor,
+                                .duration = {.rounds = 5}};
+    const convoy_status status = match_play(&match, &layer, result);
+    mock.convoy->close(mock.convoy);
+    return status;
+}
+
+static void the_rival_runs_its_fastest_way(void **state) {
+    (void)state;
+    struct layer_result result = {0};
+    assert_ok(play((enum conduct[]){SLOW, ABSENT, HONEST}, 1, &result));
+    assert_string_equal(result.outcomes[0][RIVAL].method, "2");
+    assert_true(result.flops == 2 * 5 * 3 * 2 * 5);
+}
+
+static void a_larger_batch_is_timed_by_the_image(void **state) {
+    (void)state;
+    struct layer_result result = {0};
+    assert_ok(play((enum conduct[]){HONEST, ABSENT, ABSENT}, 1000, &result));
+    assert_true(layer_speed(&result, 0) > 0.02);
+}
+
+static void nobody_wins_on_the_result_of_another(void **state) {
+    (void)state;
+    struct layer_result result = {0};
+    assert_error(play((enum conduct[]){HONEST, IDLE, HONEST}, 1, &result), CONVOY_DEVICE_FAILURE,
+                 "mock: 1 gave a wrong result");
+}
+
+static void a_rival_with_no_way_fails_the_layer(void **state) {
+    (void)state;
+    struct layer_result result = {0};
+    assert_error(play((enum conduct[]){ABSENT, ABSENT, ABSENT}, 1, &result), CONVOY_UNSUPPORTED, "mock");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SANDBOXED(the_rival_runs_its_fastest_way),
+        SANDBOXED(a_larger_batch_is_timed_by_the_image),
+        SANDBOXED(nobody_wins_on_the_result_of_another),
+        SANDBOXED(a_rival_with_no_way_fails_the_layer),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
