@@ -78,12 +78,12 @@ static const char *find_compiler(struct path *path) {
     return "no C compiler was found";
 }
 
-convoy_status compiler_create(struct compiler **result) {
-    struct compiler *compiler = memory_allocate(1, sizeof *compiler);
-    if (!compiler) return CONVOY_OUT_OF_MEMORY;
-    compiler->absence = find_compiler(&compiler->path);
-    if (compiler->absence) compiler->path.text[0] = '\0';
-    *result = compiler;
+convoy_status compiler_create(struct compiler **compiler) {
+    struct compiler *made = memory_allocate(1, sizeof *made);
+    if (!made) return CONVOY_OUT_OF_MEMORY;
+    made->absence = find_compiler(&made->path);
+    if (made->absence) made->path.text[0] = '\0';
+    *compiler = made;
     return CONVOY_OK;
 }
 

@@ -24,17 +24,17 @@ struct kernel_cache {
 };
 
 convoy_status kernel_cache_create(const char *cache_dir, const char *temporary_dir, const struct log *log,
-                                  struct kernel_cache **result) {
-    struct kernel_cache *cache = memory_allocate(1, sizeof *cache);
-    if (!cache) return CONVOY_OUT_OF_MEMORY;
-    cache->log = *log;
-    cache->folder = cache_dir ? memory_format("%s/kernels", cache_dir) : NULL;
-    cache->temporary_dir = memory_format("%s", temporary_dir);
-    if ((cache_dir && !cache->folder) || !cache->temporary_dir) {
-        kernel_cache_destroy(cache);
+                                  struct kernel_cache **cache) {
+    struct kernel_cache *made = memory_allocate(1, sizeof *made);
+    if (!made) return CONVOY_OUT_OF_MEMORY;
+    made->log = *log;
+    made->folder = cache_dir ? memory_format("%s/kernels", cache_dir) : NULL;
+    made->temporary_dir = memory_format("%s", temporary_dir);
+    if ((cache_dir && !made->folder) || !made->temporary_dir) {
+        kernel_cache_destroy(made);
         return CONVOY_OUT_OF_MEMORY;
     }
-    *result = cache;
+    *cache = made;
     return CONVOY_OK;
 }
 

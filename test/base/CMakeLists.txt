@@ -1,0 +1,1 @@
+convoy_add_test(base/sha256)

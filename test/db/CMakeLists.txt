@@ -1,0 +1,1 @@
+convoy_add_test(db/kernel_cache)
