@@ -158,12 +158,8 @@ static int leading_dimension(struct matrix matrix) {
                                                                                                  : 0;
 }
 
-static struct matrix transpose(struct matrix matrix) {
-    return (struct matrix){matrix.columns, matrix.rows, matrix.column_step, matrix.row_step};
-}
-
 bool openblas_takes(struct matrix matrix) {
-    return leading_dimension(matrix) || leading_dimension(transpose(matrix));
+    return leading_dimension(matrix) || leading_dimension(matrix_transpose(matrix));
 }
 
 struct storage {
@@ -174,7 +170,7 @@ struct storage {
 static struct storage storage_of(struct matrix matrix) {
     const int leading = leading_dimension(matrix);
     return leading ? (struct storage){true, leading}
-                   : (struct storage){false, leading_dimension(transpose(matrix))};
+                   : (struct storage){false, leading_dimension(matrix_transpose(matrix))};
 }
 
 void openblas_multiply(const float *a, struct matrix a_shape, const float *b, struct matrix b_shape, float *c,

@@ -20,8 +20,12 @@ struct matrix {
     int64_t rows, columns, row_step, column_step;
 };
 
+static inline struct matrix matrix_transpose(struct matrix matrix) {
+    return (struct matrix){matrix.columns, matrix.rows, matrix.column_step, matrix.row_step};
+}
+
 /* Whether BLAS can describe a matrix: its rows or its columns are contiguous and do not overlap, and every
- * number fits 32 bits. So can it any matrix that has the same steps and fewer rows. */
+ * number fits 32 bits. That stays so if rows are dropped. */
 bool openblas_takes(struct matrix matrix);
 
 /* c = a b, on the calling thread alone, whatever c held. OpenBLAS must be open and take all three. */

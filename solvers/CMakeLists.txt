@@ -3,5 +3,6 @@ target_sources(convoy_internal PRIVATE
   recipe.c
   table.c
   cpu/common.c
+  cpu/im2col.c
   cpu/naive.c
 )

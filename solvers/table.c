@@ -3,9 +3,11 @@
 
 #include "solvers/solver.h"
 
+extern const struct solver cpu_im2col_solver;
 extern const struct solver cpu_naive_solver;
 
 const struct solver *const solver_table[] = {
+    &cpu_im2col_solver,
     &cpu_naive_solver,
     NULL,
 };

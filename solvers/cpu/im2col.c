@@ -1,0 +1,346 @@
+/* im2col with OpenBLAS. The inputs that each output pixel reads are copied into one row of a matrix of
+ * patches, a chunk of pixels at a time, and that is multiplied by the filter. Where x already is such a
+ * matrix, as in a 1x1 layer, nothing is copied.
+ *
+ * OpenBLAS picks its kernels by the size of a chunk, which depends on the threads and the workspace, and
+ * promises nothing about alignment. So the bits of the result may vary. */
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/memory.h"
+#include "context/openblas.h"
+#include "problem/view.h"
+#include "solvers/cpu/common.h"
+
+/* Each product packs the whole filter again, which a chunk of this many pixels repays. */
+enum { WORTHWHILE_PIXELS = 256, FEWEST_PIXELS_TO_SHARE = 32 };
+
+#define SHARE_OF_PEAK 0.65
+#define CYCLES_PER_PRODUCT_CALL 1000.0
+
+/* Pixels that lie `step` apart, counted from any multiple of `count` in the order of the batch. */
+struct stretch {
+    int64_t count, step;
+};
+
+struct im2col_plan {
+    struct plan base;
+    bool taps_first; /* the reduction runs over [tap][channel] and not [channel][tap], as the filter does */
+    bool copies;
+    int64_t stretch, chunk; /* in pixels. A chunk is one product, and lies within a stretch. */
+    int64_t items;
+    struct matrix patches, filter, y; /* of a whole chunk, in one group */
+    int64_t worker_floats;
+};
+
+struct job {
+    const struct im2col_plan *plan;
+    const struct operands *operands;
+};
+
+/* ---- Pixels ---- */
+
+struct pixel {
+    int64_t image, at[AXES];
+};
+
+static struct pixel output_pixel(const struct problem *problem, int64_t index) {
+    struct pixel pixel;
+    for (int a = AXES - 1; a >= 0; a--) {
+        pixel.at[a] = index % problem->axes[a].out;
+        index /= problem->axes[a].out;
+    }
+    pixel.image = index;
+    return pixel;
+}
+
+static int64_t pixel_offset(const struct strides *strides, struct pixel pixel) {
+    int64_t offset = pixel.image * strides->batch;
+    for (int a = 0; a < AXES; a++) offset += pixel.at[a] * strides->axis[a];
+    return offset;
+}
+
+/* Moves from a pixel of y to the pixel of x that one tap reads. False if that is padding. */
+static bool move_to_input(const struct problem *problem, int64_t tap, struct pixel *pixel) {
+    for (int a = AXES - 1; a >= 0; a--) {
+        const struct axis *axis = &problem->axes[a];
+        pixel->at[a] = pixel->at[a] * axis->stride + tap % axis->taps * axis->dilation - axis->pad;
+        if (pixel->at[a] < 0 || pixel->at[a] >= axis->in) return false;
+        tap /= axis->taps;
+    }
+    return true;
+}
+
+/* The longest stretch in a tensor that has the extents of y. */
+static struct stretch longest_stretch(const struct problem *problem, const struct strides *strides) {
+    struct stretch stretch = {1, 1};
+    for (int a = AXES - 1; a >= -1; a--) { /* the batch comes last */
+        const int64_t extent = a < 0 ? problem->batch : problem->axes[a].out;
+        const int64_t step = a < 0 ? strides->batch : strides->axis[a];
+        if (extent == 1) continue;
+        if (stretch.count == 1) stretch.step = step;
+        if (step != stretch.count * stretch.step) break;
+        stretch.count *= extent;
+    }
+    return stretch;
+}
+
+/* ---- Running ---- */
+
+/* Copies a matrix of the shape `to_shape`, or writes zeros if `from` is null. */
+static void copy_rows(float *to, struct matrix to_shape, const float *from, struct matrix from_shape) {
+    const int64_t step = to_shape.column_step;
+    for (int64_t row = 0; row < to_shape.rows; row++) {
+        float *line = to + row * to_shape.row_step;
+        if (!from)
+            for (int64_t i = 0; i < to_shape.columns; i++) line[i * step] = 0;
+        else if (step == 1 && from_shape.column_step == 1)
+            memcpy(line, from + row * from_shape.row_step, (size_t)to_shape.columns * sizeof(float));
+        else
+            for (int64_t i = 0; i < to_shape.columns; i++)
+                line[i * step] = from[row * from_shape.row_step + i * from_shape.column_step];
+    }
+}
+
+/* Writes one tap's channels for `count` neighbouring pixels. */
+static void copy_tap(const struct im2col_plan *plan, float *to, const float *from, int64_t count) {
+    const struct problem *problem = &plan->base.problem;
+    const int64_t channel_step = plan->patches.column_step * (plan->taps_first ? 1 : problem_taps(problem));
+    const struct matrix to_shape = {count, problem->in_channels, plan->patches.row_step, channel_step};
+    const struct matrix from_shape = {count, problem->in_channels,
+                                      problem->axes[WIDTH].stride * problem->x.axis[WIDTH],
+                                      problem->x.channel};
+    if (plan->patches.row_step == 1)
+        copy_rows(to, matrix_transpose(to_shape), from, matrix_transpose(from_shape));
+    else
+        copy_rows(to, to_shape, from, from_shape);
+}
+
+/* Writes the patches of `count` pixels that lie in one row of y. */
+static void copy_patches(const struct im2col_plan *plan, float *patches, const float *x, struct pixel first,
+                         int64_t count) {
+    const struct problem *problem = &plan->base.problem;
+    const struct axis *width = &problem->axes[WIDTH];
+    const int64_t tap_step = plan->patches.column_step * (plan->taps_first ? problem->in_channels : 1);
+    const int64_t taps = problem_taps(problem);
+    for (int64_t tap = 0; tap < taps; tap++) {
+        const struct range outputs = axis_outputs_inside(width, tap % width->taps);
+        struct range inside = {clamp64(outputs.begin - first.at[WIDTH], 0, count),
+                               clamp64(outputs.end - first.at[WIDTH], 0, count)};
+        struct pixel input = first;
+        input.at[WIDTH] += inside.begin;
+        if (!move_to_input(problem, tap, &input)) inside.end = inside.begin;
+
+        float *to = patches + tap * tap_step;
+        const int64_t pixel_step = plan->patches.row_step;
+        if (inside.begin > 0) copy_tap(plan, to, NULL, inside.begin);
+        if (range_count(inside) > 0)
+            copy_tap(plan, to + inside.begin * pixel_step, x + pixel_offset(&problem->x, input),
+                     range_count(inside));
+        if (inside.end < count) copy_tap(plan, to + inside.end * pixel_step, NULL, count - inside.end);
+    }
+}
+
+static void copy_chunk(const struct im2col_plan *plan, float *patches, const float *x, struct range pixels) {
+    const struct problem *problem = &plan->base.problem;
+    for (int64_t index = pixels.begin; index < pixels.end;) {
+        const struct pixel first = output_pixel(problem, index);
+        const int64_t count = min64(pixels.end - index, problem->axes[WIDTH].out - first.at[WIDTH]);
+        copy_patches(plan, patches + (index - pixels.begin) * plan->patches.row_step, x, first, count);
+        index += count;
+    }
+}
+
+static void apply_epilogue(const struct problem *problem, float *y, struct matrix shape, const float *bias) {
+    const bool by_channels = shape.column_step != 1; /* so that the inner loop is contiguous */
+    const bool relu = problem->activation == CONVOY_RELU;
+    if (by_channels) shape = matrix_transpose(shape);
+    for (int64_t row = 0; row < shape.rows; row++)
+        for (int64_t i = 0; i < shape.columns; i++) {
+            float *element = y + row * shape.row_step + i * shape.column_step;
+            const float value = bias ? *element + bias[by_channels ? row : i] : *element;
+            *element = relu && value < 0 ? 0 : value;
+        }
+}
+
+static void compute_chunk(const void *data, int64_t item, int worker) {
+    const struct job *job = data;
+    const struct im2col_plan *plan = job->plan;
+    const struct operands *operands = job->operands;
+    const struct problem *problem = &plan->base.problem;
+    const int64_t group = item % problem->groups;
+    const int64_t chunk = item / problem->groups;
+    const int64_t chunks = ceil_div(plan->stretch, plan->chunk); /* in a stretch */
+    const int64_t within = chunk % chunks * plan->chunk;
+    const int64_t begin = chunk / chunks * plan->stretch + within;
+    const struct pixel first = output_pixel(problem, begin);
+
+    struct matrix patches_shape = plan->patches;
+    struct matrix y_shape = plan->y;
+    patches_shape.rows = y_shape.rows = min64(plan->chunk, plan->stretch - within);
+    const float *x = (const float *)operands->x + group * problem->in_channels * problem->x.channel;
+    float *copy = plan->copies ? (float *)operands->workspace + worker * plan->worker_floats : NULL;
+    if (copy) copy_chunk(plan, copy, x, (struct range){begin, begin + y_shape.rows});
+
+    const int64_t channel = group * problem->out_channels;
+    const float *w = (const float *)operands->w + channel * plan->filter.rows;
+    float *y = (float *)operands->out + pixel_offset(&problem->y, first) + channel * problem->y.channel;
+    openblas_multiply(copy ? copy : x + pixel_offset(&problem->x, first), patches_shape, w, plan->filter, y,
+                      y_shape);
+    const float *bias = problem->bias == BIAS_NONE ? NULL : (const float *)operands->bias + channel;
+    if (bias || problem->activation != CONVOY_IDENTITY) apply_epilogue(problem, y, y_shape, bias);
+}
+
+static void run(const struct plan *base, const struct operands *operands) {
+    const struct job job = {(const struct im2col_plan *)base, operands};
+    team_run(&operands->team, job.plan->items, compute_chunk, &job);
+}
+
+/* The format is the naive solver's, so that a filter packed here still has a plan where this solver declines.
+ */
+static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
+    (void)team;
+    const struct problem *problem = &plan->problem;
+    const struct view view = view_of(problem, TENSOR_W);
+    const int64_t taps = problem_taps(problem);
+    const struct matrix to_shape = {problem->out_channels, problem->in_channels, problem->in_channels * taps,
+                                    taps};
+    const struct matrix from_shape = {problem->out_channels, problem->in_channels, problem->w.out,
+                                      problem->w.in};
+    for (int64_t group = 0; group < problem->groups; group++)
+        for (int64_t tap = 0; tap < taps; tap++) {
+            const int64_t index = group * to_shape.rows * to_shape.row_step + tap;
+            copy_rows((float *)packed + index, to_shape, (const float *)w + view_offset(&view, index),
+                      from_shape);
+        }
+}
+
+static convoy_status load(struct plan *plan, const struct context *context) {
+    (void)plan;
+    return openblas_open(context);
+}
+
+/* ---- Planning ---- */
+
+/* At most `pixels` of a stretch, by the channels of one group. */
+static struct matrix matrix_of(const struct strides *strides, struct stretch stretch, int64_t pixels,
+                               int64_t channels) {
+    return (struct matrix){min64(pixels, stretch.count), channels, stretch.step, strides->channel};
+}
+
+static struct matrix filter_matrix(const struct problem *problem) {
+    const int64_t reduction = problem->in_channels * problem_taps(problem);
+    return (struct matrix){reduction, problem->out_channels, 1, reduction};
+}
+
+static const char *applicable(const struct context *context, const struct problem *problem) {
+    const char *reason = cpu_unsuited(context, problem, CONVOY_FORWARD);
+    if (reason) return reason;
+    if (context->flags.deterministic) return "OpenBLAS does not promise the same bits from run to run";
+    if (problem->groups > 1 && problem->in_channels == 1) return "a depthwise layer makes no matrix product";
+    if (!openblas_takes(filter_matrix(problem))) return "the filter is too large for 32-bit BLAS";
+    /* Two pixels stand for any chunk, since the elements of a result never overlap. */
+    if (!openblas_takes(
+            matrix_of(&problem->y, longest_stretch(problem, &problem->y), 2, problem->out_channels)))
+        return "needs y to have contiguous channels or pixels, and strides that fit 32-bit BLAS";
+    return openblas_absence();
+}
+
+static bool reads_x_in_place(const struct problem *problem) {
+    for (int a = 0; a < AXES; a++) {
+        const struct axis *axis = &problem->axes[a];
+        if (axis->taps != 1 || axis->stride != 1 || axis->pad != 0 || axis->out > axis->in) return false;
+    }
+    const struct stretch stretch = longest_stretch(problem, &problem->x);
+    return openblas_takes(matrix_of(&problem->x, stretch, INT32_MAX, problem->in_channels));
+}
+
+/* The most pixels in a chunk, by the cache, the threads and `room` bytes of scratch. It may be 0. */
+static int64_t chunk_limit(const struct im2col_plan *plan, const struct context *context, int64_t room) {
+    const struct problem *problem = &plan->base.problem;
+    const int64_t patch_bytes = plan->filter.rows * (int64_t)sizeof(float);
+    const int64_t pixel_bytes = patch_bytes + problem->out_channels * (int64_t)sizeof(float);
+    const int64_t cached = max64(context->cpu.l2_bytes / 2 / pixel_bytes, WORTHWHILE_PIXELS);
+    const int64_t shared = ceil_div(problem_out_pixels(problem) * problem->groups, context->threads);
+    const int64_t limit = min64(cached, max64(shared, FEWEST_PIXELS_TO_SHARE));
+    const int64_t worker_room = room / context->threads / CACHE_LINE * CACHE_LINE;
+    return plan->copies ? min64(limit, worker_room / patch_bytes) : limit;
+}
+
+static struct matrix patches_matrix(const struct im2col_plan *plan) {
+    enum { FEWEST_CHANNELS_TO_COPY = 8 };
+    const struct problem *problem = &plan->base.problem;
+    const int64_t reduction = plan->filter.rows;
+    if (!plan->copies)
+        return matrix_of(&problem->x, longest_stretch(problem, &problem->x), plan->chunk, reduction);
+    const bool along_channels = problem->x.channel == 1 && problem->in_channels >= FEWEST_CHANNELS_TO_COPY;
+    return along_channels ? (struct matrix){plan->chunk, reduction, reduction, 1}
+                          : (struct matrix){plan->chunk, reduction, 1, plan->chunk};
+}
+
+static double estimate(const struct im2col_plan *plan, const struct context *context) {
+    const struct problem *problem = &plan->base.problem;
+    const double pixels = (double)problem_out_pixels(problem) * (double)problem->groups;
+    const double reduction = (double)plan->filter.rows;
+    const double lanes = context->cpu.kernels->lanes;
+    const double arithmetic = problem_products(problem) / (2 * lanes * SHARE_OF_PEAK);
+    /* A cycle for each float of our copy, and less for OpenBLAS to pack both its operands and for the
+     * epilogue. */
+    const double copy = plan->copies ? pixels * reduction : 0;
+    const double packing = 0.25 * (pixels * (reduction + (double)problem->out_channels) +
+                                   (double)plan->items * reduction * (double)problem->out_channels);
+    const double cycles = arithmetic + copy + packing + (double)plan->items * CYCLES_PER_PRODUCT_CALL;
+    return cpu_seconds(context, (struct cost){cycles, cpu_tensor_bytes(problem), plan->items});
+}
+
+static convoy_status make_plan(const struct request *request, struct plan **result) {
+    static const struct plan_functions with_packing = {.load = load, .pack = pack, .run = run};
+    static const struct plan_functions without_packing = {.load = load, .run = run};
+    const struct context *context = request->context;
+    const struct problem *problem = request->problem;
+    const enum convoy_layout w_layout = problem_layout(problem, TENSOR_W);
+    const bool packs = problem->constant_filter || w_layout == CONVOY_STRIDED;
+    struct im2col_plan *plan = plan_create(sizeof *plan, packs ? &with_packing : &without_packing, problem);
+    if (!plan) return CONVOY_OUT_OF_MEMORY;
+
+    plan->filter = filter_matrix(problem);
+    plan->taps_first = !packs && w_layout == CONVOY_CHANNELS_LAST;
+    const int64_t weights = problem->groups * plan->filter.rows * plan->filter.columns;
+    plan->base.packed_size = (size_t)weights * sizeof(float);
+    plan->base.packed_id = plan_packed_id(problem, "channels-first", 0);
+    plan->base.pack_seconds =
+        cpu_seconds(context, (struct cost){2 * (double)weights, 2 * (double)plan->base.packed_size, 1});
+
+    plan->copies = !reads_x_in_place(problem);
+    const struct stretch y = longest_stretch(problem, &problem->y);
+    plan->stretch = plan->copies ? y.count : min64(y.count, longest_stretch(problem, &problem->x).count);
+    const int64_t workspace =
+        request->workspace_limit < INT64_MAX ? (int64_t)request->workspace_limit : INT64_MAX;
+    const int64_t limit = chunk_limit(plan, context, workspace - (int64_t)plan_workspace_size(&plan->base));
+    if (limit < 1) {
+        plan_destroy(&plan->base);
+        return decline(request, "needs more workspace than the limit allows");
+    }
+    plan->chunk = even_part(plan->stretch, limit);
+    plan->items =
+        problem_out_pixels(problem) / plan->stretch * ceil_div(plan->stretch, plan->chunk) * problem->groups;
+    plan->patches = patches_matrix(plan);
+    plan->y = matrix_of(&problem->y, y, plan->chunk, problem->out_channels);
+    if (plan->copies)
+        plan->worker_floats = round_up(plan->chunk * plan->filter.rows, CACHE_LINE / sizeof(float));
+    plan->base.scratch_size =
+        (size_t)(cpu_workers(context, plan->items) * plan->worker_floats) * sizeof(float);
+    plan->base.run_seconds = estimate(plan, context);
+    *result = &plan->base;
+    return CONVOY_OK;
+}
+
+const struct solver cpu_im2col_solver = {
+    .name = "cpu.im2col",
+    .summary = "patches copied into a matrix, chunk by chunk, and multiplied by OpenBLAS",
+    .revision = 1,
+    .traits = TRAIT_NONDETERMINISTIC,
+    .configurations = default_configuration,
+    .applicable = applicable,
+    .plan = make_plan,
+};
