@@ -20,7 +20,7 @@ find_package(ZLIB)
 convoy_require(ZLIB_FOUND "zlib" zlib1g-dev)
 
 # Not every system's cJSON comes with a CMake package.
-find_path(CJSON_INCLUDE_DIR cjson/cJSON.h)
+find_path(CJSON_INCLUDE_DIR cJSON.h PATH_SUFFIXES cjson)
 find_library(CJSON_LIBRARY cjson)
 convoy_require(CJSON_INCLUDE_DIR "cJSON's header" libcjson-dev)
 convoy_require(CJSON_LIBRARY "cJSON" libcjson-dev)
