@@ -14,6 +14,11 @@ struct device_key {
     int64_t units;            /* the threads of a CPU */
 };
 
+struct record_key {
+    const struct problem *problem;
+    struct device_key device;
+};
+
 /* What a search was not free to try. */
 struct limits {
     int64_t workspace;
@@ -36,7 +41,7 @@ struct record {
     char *offered; /* the solvers that the search chose among, with their revisions */
     struct row *rows;
     size_t row_count;
-    enum convoy_origin origin; /* which kind of file it was read from */
+    enum convoy_origin origin; /* the kind of file that it was read from */
 };
 
 struct records {
@@ -45,6 +50,10 @@ struct records {
 };
 
 void record_free(struct record *record);
+
+/* Frees all but the first `count`. */
+void records_truncate(struct records *records, size_t count);
+
 void records_free(struct records *records);
 
 #endif
