@@ -107,33 +107,37 @@ static struct operands operands_of(const convoy_plan *plan, const convoy_args *a
     const int threads = plan->context->context.threads;
     const bool has_bias = plan->choice->plan->problem.bias != BIAS_NONE;
     const bool filter_pass = plan->layer.pass == CONVOY_BACKWARD_FILTER;
-    return (struct operands){
-        .x = plan->layer.transposed ? args->dy : args->x,
-        .w = args->w,
-        .y = plan->layer.transposed ? args->x : args->dy,
-        .bias = has_bias && !filter_pass ? args->bias : NULL,
-        .out = args->out,
-        .bias_gradient = has_bias && filter_pass ? args->bias_gradient : NULL,
-        .workspace = convoy_plan_workspace_size(plan) > 0 ? workspace_align(args->workspace) : NULL,
-        .team = {args->threads > 0 && args->threads < threads ? args->threads : threads, args->parallel_for,
-                 args->parallel_for_data}};
+    return (struct operands){.x = plan->layer.transposed ? args->dy : args->x,
+                             .w = args->w,
+                             .y = plan->layer.transposed ? args->x : args->dy,
+                             .bias = has_bias && !filter_pass ? args->bias : NULL,
+                             .out = args->out,
+                             .bias_gradient = has_bias && filter_pass ? args->bias_gradient : NULL,
+                             .workspace = args->workspace && convoy_plan_workspace_size(plan) > 0
+                                              ? workspace_align(args->workspace)
+                                              : NULL,
+                             .team = {args->threads > 0 && args->threads < threads ? args->threads : threads,
+                                      args->parallel_for, args->parallel_for_data}};
+}
+
+static convoy_status compute(const convoy_plan *plan, const convoy_args *args) {
+    const struct plan *inner = plan->choice->plan;
+    struct operands operands = operands_of(plan, args);
+    convoy_status status = check_pointers(plan, args);
+    if (status == CONVOY_OK && inner->problem.constant_filter)
+        status = packed_filter_open(inner, args->packed_w, &operands.w);
+    if (status == CONVOY_OK) plan_run(inner, &operands);
+    return status;
 }
 
 /* `args` has this version's size. */
 static convoy_status run(const convoy_plan *plan, const convoy_args *args) {
     convoy_status status = check_numbers(plan, args);
-    if (status != CONVOY_OK || plan->choice->idle) return status;
-    status = check_pointers(plan, args);
-    if (status != CONVOY_OK) return status;
-
-    const struct plan *inner = plan->choice->plan;
-    struct operands operands = operands_of(plan, args);
-    if (inner->problem.constant_filter) status = packed_filter_open(inner, args->packed_w, &operands.w);
-    if (status != CONVOY_OK) return status;
-    command_log_write(plan->context->commands, &plan->layer, inner->problem.constant_filter,
-                      /*is_call=*/true);
-    plan_run(inner, &operands);
-    return CONVOY_OK;
+    if (status == CONVOY_OK && !plan->choice->idle) status = compute(plan, args);
+    if (status == CONVOY_OK)
+        command_log_write(plan->context->commands, &plan->layer, plan->choice->plan->problem.constant_filter,
+                          /*is_call=*/true);
+    return status;
 }
 
 convoy_status convoy_plan_run(const convoy_plan *plan, const convoy_args *args) {

@@ -1,9 +1,14 @@
 target_sources(convoy_internal PRIVATE
+  cache.c
   candidates.c
   check.c
   choice.c
+  dossier.c
   filter.c
   finder.c
+  lock.c
   mode.c
+  race.c
+  search.c
   trial.c
 )

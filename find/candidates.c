@@ -5,9 +5,9 @@
 
 #include "base/memory.h"
 
-convoy_status candidates_open(struct candidates *candidates, const struct context *context,
-                              const struct filter *filter, const struct query *query) {
-    *candidates = (struct candidates){.query = query, .filter = filter, .context = *context};
+convoy_status candidates_open(struct candidates *candidates, const struct finder *finder,
+                              const struct query *query) {
+    *candidates = (struct candidates){.finder = finder, .query = query, .context = *finder->context};
     candidates->setbacks = memory_allocate(solver_count(), sizeof *candidates->setbacks);
     return candidates->setbacks ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
 }
@@ -53,7 +53,7 @@ static convoy_status append(struct candidates *candidates, const struct recipe *
 static bool is_wanted(const struct candidates *candidates, const struct recipe *recipe) {
     if (candidates->query->pinned[0]) return pin_matches(candidates->query->pinned, recipe);
     for (int i = 0; i < recipe->count; i++)
-        if (!filter_allows(candidates->filter, recipe->steps[i].solver)) return false;
+        if (!filter_allows(&candidates->finder->filter, recipe->steps[i].solver)) return false;
     return true;
 }
 
@@ -161,9 +161,11 @@ bool candidates_load(struct candidates *candidates, size_t index) {
         candidate->loaded ? CONVOY_OK : plan_load(candidate->plan, &candidates->context);
     candidate->loaded = status == CONVOY_OK;
     if (candidate->loaded) return true;
-    /* An optional library that is absent is no fault. */
-    candidates_drop(candidates, index, status == CONVOY_UNSUPPORTED ? CONVOY_LOG_INFO : CONVOY_LOG_WARNING,
-                    error_text());
+    /* An optional library that is absent is no fault, and a broken compiler is one fault for all problems. */
+    const struct solver *leaf = candidate->recipe.steps[candidate->recipe.count - 1].solver;
+    const bool is_news = status != CONVOY_UNSUPPORTED &&
+                         !atomic_exchange(&candidates->finder->warned[solver_index(leaf)], true);
+    candidates_drop(candidates, index, is_news ? CONVOY_LOG_WARNING : CONVOY_LOG_INFO, error_text());
     return false;
 }
 
@@ -178,7 +180,8 @@ const char *candidates_refusal(const struct candidates *candidates, const struct
     const struct query *query = candidates->query;
     if (takes_part(candidates, solver)) return NULL;
     if (query->pinned[0] && !pin_mentions(query->pinned, solver)) return "another solver is pinned";
-    if (!query->pinned[0] && !filter_allows(candidates->filter, solver)) return candidates->filter->reason;
+    if (!query->pinned[0] && !filter_allows(&candidates->finder->filter, solver))
+        return candidates->finder->filter.reason;
     const char *setback = candidates->setbacks[solver_index(solver)];
     if (*setback) return setback;
     const char *reason = solver->applicable(&candidates->context, &query->problem);

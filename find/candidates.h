@@ -2,9 +2,7 @@
 #ifndef CONVOY_FIND_CANDIDATES_H
 #define CONVOY_FIND_CANDIDATES_H
 
-#include "find/choice.h"
-#include "find/filter.h"
-#include "find/query.h"
+#include "find/finder.h"
 
 struct candidate {
     struct recipe recipe;
@@ -17,8 +15,8 @@ struct candidate {
 };
 
 struct candidates {
+    const struct finder *finder;
     const struct query *query;
-    const struct filter *filter;
     struct context context; /* with the flags that they were listed under */
     struct candidate *items;
     size_t count, capacity;
@@ -34,8 +32,8 @@ static inline bool is_last_resort(const struct candidate *candidate) {
 }
 
 /* Starts an empty list, which candidates_close frees even if this fails. */
-convoy_status candidates_open(struct candidates *candidates, const struct context *context,
-                              const struct filter *filter, const struct query *query);
+convoy_status candidates_open(struct candidates *candidates, const struct finder *finder,
+                              const struct query *query);
 void candidates_close(struct candidates *candidates);
 
 /* Fills an empty list with all that apply under `flags`, ranked by estimate. Configurations for tuning are

@@ -5,6 +5,12 @@
 #include "base/memory.h"
 #include "find/candidates.h"
 
+const struct name origin_names[] = {{"searched", CONVOY_ORIGIN_SEARCHED},
+                                    {"user-db", CONVOY_ORIGIN_USER_DB},
+                                    {"system-db", CONVOY_ORIGIN_SYSTEM_DB},
+                                    {"estimated", CONVOY_ORIGIN_ESTIMATED},
+                                    {NULL, 0}};
+
 static struct standing standing_of(const struct candidate *candidate) {
     struct standing standing = {.seconds = candidate->seconds,
                                 .workspace_size = plan_workspace_size(candidate->plan),
@@ -24,7 +30,7 @@ static void list_refusals(const struct candidates *candidates, struct choice *ch
     }
 }
 
-convoy_status choice_create(struct candidates *candidates, struct choice **choice) {
+convoy_status choice_create(struct candidates *candidates, bool idle, struct choice **choice) {
     struct choice *made = memory_allocate(1, sizeof *made);
     if (!made) return CONVOY_OUT_OF_MEMORY;
     atomic_init(&made->references, 1);
@@ -37,6 +43,7 @@ convoy_status choice_create(struct candidates *candidates, struct choice **choic
     for (size_t i = 0; i < candidates->count; i++)
         made->ranking[made->ranking_count++] = standing_of(&candidates->items[i]);
     list_refusals(candidates, made);
+    made->idle = idle;
     made->plan = candidates->items[0].plan;
     candidates->items[0].plan = NULL;
     *choice = made;

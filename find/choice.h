@@ -5,6 +5,8 @@
 
 #include "solvers/recipe.h"
 
+extern const struct name origin_names[]; /* "searched", "user-db", ... */
+
 struct standing {
     char solver[RECIPE_TEXT_CAPACITY], configuration[RECIPE_TEXT_CAPACITY];
     double seconds;
@@ -32,7 +34,7 @@ struct choice {
 struct candidates;
 
 /* Takes the plan of the first candidate, which is loaded. The caller holds the one reference. */
-convoy_status choice_create(struct candidates *candidates, struct choice **choice);
+convoy_status choice_create(struct candidates *candidates, bool idle, struct choice **choice);
 
 struct choice *choice_retain(struct choice *choice);
 

@@ -1,24 +1,127 @@
 #include "find/finder.h"
 
-#include "find/candidates.h"
-#include "find/mode.h"
+#include "base/environment.h"
+#include "base/memory.h"
+#include "find/dossier.h"
+#include "find/lock.h"
+#include "find/search.h"
+
+/* Several thousand plans. One that is evicted costs only a look-up in the find-db. */
+#define CACHE_BYTES ((size_t)64 << 20)
+
+static convoy_status open_db(const struct context *context, const convoy_context_options *options,
+                             struct find_db *db) {
+    const char *user = setting_choose(options->user_db, "options.user_db", VARIABLE_USER_DB).text;
+    const char *system = setting_choose(options->system_db, "options.system_db", VARIABLE_SYSTEM_DB).text;
+    char *by_default = NULL;
+    if (!user && context->cache_dir) {
+        user = by_default = memory_format("%s/find-db.sqlite", context->cache_dir);
+        if (!user) return CONVOY_OUT_OF_MEMORY;
+    }
+    if (!user)
+        log_message(&context->log, CONVOY_LOG_WARNING,
+                    "searches will not be remembered, since there is no home folder; set CONVOY_CACHE_DIR");
+    const convoy_status status = find_db_open(user, system, &context->log, db);
+    memory_free(by_default);
+    return status;
+}
 
 convoy_status finder_open(const struct context *context, const convoy_context_options *options,
                           struct finder *finder) {
-    *finder = (struct finder){.context = context};
-    const convoy_status status = mode_choose(options->find_mode, &finder->mode);
-    return status == CONVOY_OK ? filter_open(options->solvers, &finder->filter) : status;
+    *finder = (struct finder){.context = context,
+                              .cache = cache_create(CACHE_BYTES),
+                              .warned = memory_allocate(solver_count(), sizeof *finder->warned)};
+    if (!finder->cache || !finder->warned) return CONVOY_OUT_OF_MEMORY;
+    convoy_status status = mode_choose(options->find_mode, &finder->mode);
+    if (status == CONVOY_OK) status = filter_open(options->solvers, &finder->filter);
+    return status == CONVOY_OK ? open_db(context, options, &finder->db) : status;
 }
 
-void finder_close(struct finder *finder) { filter_close(&finder->filter); }
+void finder_close(struct finder *finder) {
+    cache_destroy(finder->cache);
+    memory_free(finder->warned);
+    filter_close(&finder->filter);
+    find_db_close(&finder->db);
+}
+
+static convoy_status list_candidates(struct candidates *candidates, const struct policy *policy) {
+    const convoy_status status = candidates_list(candidates, policy->miss_flags);
+    /* The caller may have freed the original filter, so its id is worth even a slow build. */
+    const bool stranded = status == CONVOY_OK && candidates->count == 0 && candidates->query->packed_id;
+    return stranded ? candidates_list(candidates, policy->hit_flags) : status;
+}
+
+static convoy_status answer_miss(const struct dossier *dossier, struct candidates *candidates,
+                                 const struct policy *policy) {
+    bool searched = false;
+    if (policy->times) {
+        dossier_recall_times(dossier, candidates);
+        searched = search_run(candidates, policy->effort);
+        candidates_rank(candidates);
+    }
+    while (candidates->count > 0)
+        if (candidates_load(candidates, 0)) {
+            if (searched && is_measured(&candidates->items[0])) dossier_store(dossier, candidates);
+            return CONVOY_OK;
+        }
+    return candidates_fail(candidates);
+}
+
+/* Leaves the candidates ranked, and the first of them loaded. */
+static convoy_status decide(struct candidates *candidates, const struct policy *policy) {
+    convoy_status status = list_candidates(candidates, policy);
+    if (status != CONVOY_OK) return status;
+    struct dossier dossier;
+    bool hit = false;
+    status = dossier_open(&dossier, candidates, policy);
+    if (status == CONVOY_OK) status = dossier_answer(&dossier, candidates, policy->hit_flags, &hit);
+    if (status == CONVOY_OK && !hit) status = answer_miss(&dossier, candidates, policy);
+    dossier_close(&dossier);
+    return status;
+}
+
+/* A miss counts as answered by the find-db too, if its records held all the times that it needed. */
+static void report(const struct context *context, const struct choice *choice) {
+    bool timed = false;
+    for (size_t i = 0; i < choice->ranking_count; i++)
+        timed |= choice->ranking[i].origin == CONVOY_ORIGIN_SEARCHED;
+    const struct standing *winner = choice->ranking;
+    context->counters->db_hits += !timed && winner->origin != CONVOY_ORIGIN_ESTIMATED;
+    log_message(&context->log, CONVOY_LOG_INFO, "chose %s (%s): %.4g ms, %s", winner->solver,
+                winner->configuration, 1e3 * winner->seconds, name_of(origin_names, (int)winner->origin));
+}
+
+static convoy_status make_choice(const struct finder *finder, struct query query, struct choice **choice) {
+    const struct policy policy = policy_of(&query);
+    /* There is nothing to run, but packed filters must be those of the same layer with images in it. */
+    const bool idle = query.problem.batch == 0 && query.problem.pass != CONVOY_BACKWARD_FILTER;
+    if (idle) query.problem.batch = 1;
+
+    struct candidates candidates;
+    convoy_status status = candidates_open(&candidates, finder, &query);
+    if (status == CONVOY_OK) status = decide(&candidates, &policy);
+    if (status == CONVOY_OK) status = choice_create(&candidates, idle, choice);
+    if (status == CONVOY_OK) report(finder->context, *choice);
+    candidates_close(&candidates);
+    return status;
+}
+
+static bool take_from_cache(const struct finder *finder, const struct query *query, struct choice **choice) {
+    *choice = cache_get(finder->cache, query);
+    if (*choice) finder->context->counters->plan_cache_hits++;
+    return *choice != NULL;
+}
 
 convoy_status finder_choose(const struct finder *finder, const struct query *query, struct choice **choice) {
-    struct candidates candidates;
-    convoy_status status = candidates_open(&candidates, finder->context, &finder->filter, query);
-    if (status == CONVOY_OK) status = candidates_list(&candidates, policy_of(query).miss_flags);
-    while (status == CONVOY_OK && candidates.count > 0 && !candidates_load(&candidates, 0)) continue;
-    if (status == CONVOY_OK)
-        status = candidates.count > 0 ? choice_create(&candidates, choice) : candidates_fail(&candidates);
-    candidates_close(&candidates);
+    if (take_from_cache(finder, query, choice)) return CONVOY_OK;
+    /* Of the threads that miss together, the first does the work and the others find it in the cache. */
+    struct claim claim;
+    claim_take(&claim, finder, query);
+    convoy_status status = CONVOY_OK;
+    if (!take_from_cache(finder, query, choice)) {
+        status = make_choice(finder, *query, choice);
+        if (status == CONVOY_OK) cache_put(finder->cache, query, *choice);
+    }
+    claim_drop(&claim);
     return status;
 }

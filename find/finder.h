@@ -2,15 +2,18 @@
 #ifndef CONVOY_FIND_FINDER_H
 #define CONVOY_FIND_FINDER_H
 
-#include "find/choice.h"
+#include "db/find_db.h"
+#include "find/cache.h"
 #include "find/filter.h"
-#include "find/query.h"
 
 /* What find keeps for one context. Any number of threads may use it at once. */
 struct finder {
     const struct context *context;
     enum convoy_find_mode mode; /* for plans whose options name none */
     struct filter filter;
+    struct find_db db;
+    struct cache *cache;
+    atomic_bool *warned; /* by row of the solver table: that the solver failed to load */
 };
 
 /* Reads the options, which have this version's size, and the environment. Touches no file. The context must

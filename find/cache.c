@@ -1,0 +1,104 @@
+#include "find/cache.h"
+
+#include "base/memory.h"
+#include "find/lock.h"
+
+/* A full cache of the default size has a few entries in each. */
+enum { BUCKETS = 2048 };
+
+struct entry {
+    struct entry *older, *newer;
+    struct entry *next; /* in its bucket */
+    size_t bucket, bytes;
+    struct choice *choice;
+    struct query query;
+};
+
+struct cache {
+    size_t bytes, byte_limit;
+    struct entry *oldest, *newest;
+    struct entry *buckets[BUCKETS];
+};
+
+struct cache *cache_create(size_t byte_limit) {
+    struct cache *cache = memory_allocate(1, sizeof *cache);
+    if (cache) cache->byte_limit = byte_limit;
+    return cache;
+}
+
+static void free_chain(struct entry *entry) {
+    while (entry) {
+        struct entry *next = entry->next;
+        choice_release(entry->choice);
+        memory_free(entry);
+        entry = next;
+    }
+}
+
+void cache_destroy(struct cache *cache) {
+    for (size_t i = 0; cache && i < BUCKETS; i++) free_chain(cache->buckets[i]);
+    memory_free(cache);
+}
+
+/* FNV's high bits are the well mixed ones. */
+static size_t bucket_of(const struct query *query) { return (size_t)(query_hash(query) >> 32) % BUCKETS; }
+
+static void leave_order(struct cache *cache, const struct entry *entry) {
+    *(entry->older ? &entry->older->newer : &cache->oldest) = entry->newer;
+    *(entry->newer ? &entry->newer->older : &cache->newest) = entry->older;
+}
+
+static void become_newest(struct cache *cache, struct entry *entry) {
+    entry->older = cache->newest;
+    entry->newer = NULL;
+    *(cache->newest ? &cache->newest->newer : &cache->oldest) = entry;
+    cache->newest = entry;
+}
+
+struct choice *cache_get(struct cache *cache, const struct query *query) {
+    const size_t bucket = bucket_of(query);
+    struct choice *choice = NULL;
+    find_lock();
+    struct entry *entry = cache->buckets[bucket];
+    while (entry && !query_equal(&entry->query, query)) entry = entry->next;
+    if (entry) {
+        leave_order(cache, entry);
+        become_newest(cache, entry);
+        choice = choice_retain(entry->choice);
+    }
+    find_unlock();
+    return choice;
+}
+
+/* Returns the evicted as a chain, since freeing a plan may be too slow to do under the lock. */
+static struct entry *evict(struct cache *cache) {
+    struct entry *evicted = NULL;
+    while (cache->oldest && cache->bytes > cache->byte_limit) {
+        struct entry *entry = cache->oldest;
+        struct entry **link = &cache->buckets[entry->bucket];
+        while (*link != entry) link = &(*link)->next;
+        *link = entry->next;
+        leave_order(cache, entry);
+        cache->bytes -= entry->bytes;
+        entry->next = evicted;
+        evicted = entry;
+    }
+    return evicted;
+}
+
+void cache_put(struct cache *cache, const struct query *query, struct choice *choice) {
+    struct entry *entry = memory_allocate(1, sizeof *entry);
+    if (!entry) return;
+    *entry = (struct entry){.bucket = bucket_of(query),
+                            .bytes = sizeof *entry + choice_bytes(choice),
+                            .choice = choice_retain(choice),
+                            .query = *query};
+    find_lock();
+    entry->next = cache->buckets[entry->bucket];
+    cache->buckets[entry->bucket] = entry;
+    become_newest(cache, entry);
+    cache->bytes += entry->bytes;
+    struct entry *evicted = evict(cache);
+    find_unlock();
+    free_chain(evicted);
+}

@@ -1,0 +1,171 @@
+#include "find/dossier.h"
+
+#include <assert.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+
+static_assert((int)ROW_TEXT_CAPACITY == (int)RECIPE_TEXT_CAPACITY, "texts are copied whole");
+
+/* A record's offer lists the trees that its search chose among, as in " cpu.gemm@2 phases(cpu.gemm)@1/2 ".
+ * That covers every way in which a tree can be missing from a search: a filter, a pin, a compiler that was
+ * not yet installed, or a version of the library that lacked the solver or had another revision of it. */
+struct offer_item {
+    char text[2 * RECIPE_TEXT_CAPACITY + sizeof " @ "];
+};
+
+static struct offer_item offer_item(const struct candidate *candidate) {
+    struct offer_item item;
+    (void)snprintf(item.text, sizeof item.text, " %s@%s ", candidate->text.solver, candidate->text.revision);
+    return item;
+}
+
+static char *write_offer(const struct candidates *candidates) {
+    char *offer = memory_allocate(candidates->count + 1, sizeof(struct offer_item));
+    for (size_t i = 0, used = 0; offer && i < candidates->count; i++) {
+        const struct offer_item item = offer_item(&candidates->items[i]);
+        if (strstr(offer, item.text)) continue;
+        memcpy(offer + used, item.text, strlen(item.text) + 1);
+        used += strlen(item.text) - 1; /* neighbours share a blank */
+    }
+    return offer;
+}
+
+/* Whether every item of `needed` is in `offer`. */
+static bool offer_covers(const char *offer, const char *needed) {
+    while (needed[0] && needed[1]) {
+        const size_t length = 1 + strcspn(needed + 1, " ");
+        if (!memmem(offer, strlen(offer), needed, length + 1)) return false;
+        needed += length;
+    }
+    return true;
+}
+
+convoy_status dossier_open(struct dossier *dossier, const struct candidates *candidates,
+                           const struct policy *policy) {
+    const struct context *context = candidates->finder->context;
+    const struct query *query = candidates->query;
+    const struct flags *flags = &candidates->context.flags;
+    *dossier =
+        (struct dossier){.key = {&query->problem,
+                                 {.backend = name_of(backend_names, (int)context->device.backend),
+                                  .model = context->cpu.model,
+                                  .architecture = context->cpu.kernels->name,
+                                  .units = context->threads}},
+                         .search = {.effort = policy->effort,
+                                    .limits = {.workspace = (int64_t)query->workspace_limit,
+                                               .packed_id = query->packed_id,
+                                               .skip_slow_narrow_solvers = flags->skip_slow_narrow_solvers,
+                                               .dynamic_solvers_only = flags->dynamic_solvers_only,
+                                               .allow_winograd = flags->allow_winograd,
+                                               .allow_tf32 = flags->allow_tf32},
+                                    .offered = write_offer(candidates)}};
+    if (!dossier->search.offered) return CONVOY_OUT_OF_MEMORY;
+    if (policy->reads_records) dossier->stored = find_db_read(&candidates->finder->db, &dossier->key);
+    return CONVOY_OK;
+}
+
+void dossier_close(struct dossier *dossier) {
+    record_free(&dossier->search);
+    records_free(&dossier->stored);
+}
+
+/* False if the row names a solver that is gone, or another revision of one. */
+static bool read_recipe(const struct row *row, struct recipe *recipe) {
+    struct recipe_text text;
+    memcpy(text.solver, row->solver, sizeof text.solver);
+    memcpy(text.configuration, row->configuration, sizeof text.configuration);
+    memcpy(text.revision, row->revision, sizeof text.revision);
+    return recipe_from_text(&text, recipe);
+}
+
+static bool is_as_free(const struct limits *stored, const struct limits *wanted) {
+    return stored->workspace >= wanted->workspace &&
+           (stored->packed_id == 0 || stored->packed_id == wanted->packed_id) &&
+           stored->skip_slow_narrow_solvers <= wanted->skip_slow_narrow_solvers &&
+           stored->dynamic_solvers_only <= wanted->dynamic_solvers_only &&
+           stored->allow_winograd >= wanted->allow_winograd && stored->allow_tf32 >= wanted->allow_tf32;
+}
+
+/* A record with a stale row may have lost its winner, and so says nothing about the rest. */
+static bool vouches_for(const struct record *record, const struct record *search) {
+    struct recipe recipe;
+    for (size_t i = 0; i < record->row_count; i++)
+        if (!read_recipe(&record->rows[i], &recipe)) return false;
+    return is_as_free(&record->limits, &search->limits) && offer_covers(record->offered, search->offered);
+}
+
+static convoy_status answer_from(const struct record *record, struct candidates *candidates,
+                                 struct flags flags, bool *hit) {
+    for (const struct row *row = record->rows; row < record->rows + record->row_count; row++) {
+        struct recipe recipe;
+        if ((size_t)row->workspace > candidates->query->workspace_limit || !read_recipe(row, &recipe))
+            continue;
+        struct candidate *candidate = NULL;
+        const convoy_status status = candidates_admit(candidates, &recipe, flags, &candidate);
+        if (status != CONVOY_OK) return status;
+        if (!candidate) continue;
+        candidate->seconds = row->seconds;
+        candidate->origin = record->origin;
+    }
+    candidates_rank(candidates);
+    while (!*hit && candidates->count > 0 && is_measured(&candidates->items[0]))
+        *hit = candidates_load(candidates, 0);
+    return CONVOY_OK;
+}
+
+convoy_status dossier_answer(const struct dossier *dossier, struct candidates *candidates, struct flags flags,
+                             bool *hit) {
+    *hit = false;
+    for (enum effort effort = EFFORT_TUNED; effort >= dossier->search.effort; effort--)
+        for (size_t i = 0; i < dossier->stored.count; i++) {
+            const struct record *record = &dossier->stored.items[i];
+            if (record->effort != effort || !vouches_for(record, &dossier->search)) continue;
+            const convoy_status status = answer_from(record, candidates, flags, hit);
+            if (status != CONVOY_OK || *hit) return status;
+        }
+    return CONVOY_OK;
+}
+
+/* A solver fits its blocks to the limit, so with another workspace it is another plan. */
+static bool describes(const struct row *row, const struct candidate *candidate) {
+    return strcmp(row->solver, candidate->text.solver) == 0 &&
+           strcmp(row->configuration, candidate->text.configuration) == 0 &&
+           strcmp(row->revision, candidate->text.revision) == 0 &&
+           (size_t)row->workspace == plan_workspace_size(candidate->plan);
+}
+
+static void recall_time(const struct records *records, struct candidate *candidate) {
+    for (const struct record *record = records->items; record < records->items + records->count; record++)
+        for (size_t i = 0; i < record->row_count; i++)
+            if (describes(&record->rows[i], candidate)) {
+                candidate->seconds = record->rows[i].seconds;
+                candidate->origin = record->origin;
+                return;
+            }
+}
+
+void dossier_recall_times(const struct dossier *dossier, struct candidates *candidates) {
+    for (size_t i = 0; dossier->stored.count > 0 && i < candidates->count; i++)
+        recall_time(&dossier->stored, &candidates->items[i]);
+}
+
+static struct row row_of(const struct candidate *candidate) {
+    struct row row = {.seconds = candidate->seconds,
+                      .workspace = (int64_t)plan_workspace_size(candidate->plan)};
+    memcpy(row.solver, candidate->text.solver, sizeof row.solver);
+    memcpy(row.configuration, candidate->text.configuration, sizeof row.configuration);
+    memcpy(row.revision, candidate->text.revision, sizeof row.revision);
+    return row;
+}
+
+void dossier_store(const struct dossier *dossier, const struct candidates *candidates) {
+    struct record record = dossier->search;
+    record.rows = memory_allocate(candidates->count, sizeof *record.rows);
+    if (!record.rows) return;
+    for (size_t i = 0; i < candidates->count; i++)
+        if (is_measured(&candidates->items[i]))
+            record.rows[record.row_count++] = row_of(&candidates->items[i]);
+    find_db_write(&candidates->finder->db, &dossier->key, &record);
+    memory_free(record.rows);
+}

@@ -1,0 +1,31 @@
+/* What the find-db knows of one query: whether a record answers it, which times can be reused if none does,
+ * and the record that a search leaves. */
+#ifndef CONVOY_FIND_DOSSIER_H
+#define CONVOY_FIND_DOSSIER_H
+
+#include "find/candidates.h"
+#include "find/mode.h"
+
+struct dossier {
+    struct record_key key;
+    struct record search;  /* the one that this call would make, without its rows */
+    struct records stored; /* none if the policy reads none */
+};
+
+/* The candidates have just been listed. dossier_close frees the dossier even if this fails. */
+convoy_status dossier_open(struct dossier *dossier, const struct candidates *candidates,
+                           const struct policy *policy);
+void dossier_close(struct dossier *dossier);
+
+/* After a hit the candidates have a record's times and are ranked, and the first is loaded. After a miss they
+ * are in order of estimate. `flags` are those that a stored candidate must pass. */
+convoy_status dossier_answer(const struct dossier *dossier, struct candidates *candidates, struct flags flags,
+                             bool *hit);
+
+/* Gives candidates the times that any record has for them, and leaves their order alone. */
+void dossier_recall_times(const struct dossier *dossier, struct candidates *candidates);
+
+/* Stores the measured candidates as the result of this call's search. */
+void dossier_store(const struct dossier *dossier, const struct candidates *candidates);
+
+#endif

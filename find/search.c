@@ -1,0 +1,119 @@
+#include "find/search.h"
+
+#include <math.h>
+#include <stdio.h>
+
+#include "base/memory.h"
+#include "find/lock.h"
+#include "find/race.h"
+
+/* How widely a search looks. The first two are multiples of the best estimate. */
+struct breadth {
+    double tree_reach;          /* for a tree of solvers in its best configuration */
+    double configuration_reach; /* for its other configurations */
+    size_t most;                /* candidates */
+    double budget_seconds;      /* for telling close rivals apart */
+};
+
+static const struct breadth reduced = {1.5, 1.5, 4, 5e-3};
+static const struct breadth normal = {INFINITY, 2.0, SIZE_MAX, 100e-3};
+
+static bool leads_its_tree(const struct candidates *candidates, size_t index) {
+    for (size_t i = 0; i < index; i++)
+        if (strcmp(candidates->items[i].text.solver, candidates->items[index].text.solver) == 0) return false;
+    return true;
+}
+
+/* Trees get their places before second configurations do, since estimates err most between solvers. */
+static void pick_contenders(struct candidates *candidates, const struct breadth *breadth) {
+    const double best = plan_seconds(candidates->items[0].plan);
+    size_t picked = 0;
+    for (int leaders = 1; leaders >= 0; leaders--)
+        for (size_t i = 0; i < candidates->count; i++) {
+            struct candidate *candidate = &candidates->items[i];
+            if (leads_its_tree(candidates, i) != leaders) continue;
+            const double reach = leaders ? breadth->tree_reach : breadth->configuration_reach;
+            const bool out_of_reach = plan_seconds(candidate->plan) > reach * best;
+            const bool shunned = i > 0 && is_last_resort(candidate);
+            candidate->contends = picked < breadth->most && !out_of_reach && !shunned;
+            picked += candidate->contends;
+        }
+}
+
+static bool awaits_timing(const struct candidate *candidate) {
+    return candidate->contends && !is_measured(candidate);
+}
+
+/* Stops at the first that fails, since the contenders must then be picked again. */
+static bool load_contenders(struct candidates *candidates) {
+    for (size_t i = 0; i < candidates->count; i++)
+        if (candidates->items[i].contends && !candidates_load(candidates, i)) return false;
+    return true;
+}
+
+/* The entrants are the candidates that await timing, in order. */
+static void take_results(struct candidates *candidates, const struct entrant *entrants, size_t count) {
+    for (size_t i = candidates->count; i-- > 0;) {
+        struct candidate *candidate = &candidates->items[i];
+        if (!awaits_timing(candidate)) continue;
+        const struct entrant *entrant = &entrants[--count];
+        if (!entrant->check.passed) {
+            char reason[REASON_CAPACITY];
+            (void)snprintf(reason, sizeof reason, "its result is wrong, with a relative error of %.2g",
+                           entrant->check.error);
+            candidates_drop(candidates, i, CONVOY_LOG_WARNING, reason);
+            continue;
+        }
+        log_message(&candidates->context.log, CONVOY_LOG_DEBUG,
+                    "%s (%s) takes %.4g ms; the estimate was %.4g ms", candidate->text.solver,
+                    candidate->text.configuration, 1e3 * entrant->seconds, 1e3 * candidate->seconds);
+        candidate->seconds = entrant->seconds;
+        candidate->origin = CONVOY_ORIGIN_SEARCHED;
+    }
+}
+
+/* Adds the number that it timed to `timed`. */
+static convoy_status race_contenders(struct candidates *candidates, double budget_seconds, size_t *timed) {
+    struct entrant *entrants = memory_allocate(candidates->count, sizeof *entrants);
+    if (!entrants) return CONVOY_OUT_OF_MEMORY;
+    size_t count = 0;
+    for (size_t i = 0; i < candidates->count; i++)
+        if (awaits_timing(&candidates->items[i])) entrants[count++].plan = candidates->items[i].plan;
+    const convoy_status status =
+        count > 0 ? race_run(entrants, count, candidates->context.threads, budget_seconds) : CONVOY_OK;
+    if (status == CONVOY_OK) {
+        take_results(candidates, entrants, count);
+        *timed += count;
+    }
+    memory_free(entrants);
+    return status;
+}
+
+static convoy_status run_heats(struct candidates *candidates, const struct breadth *breadth, size_t *timed) {
+    /* A last resort that is left only because the others failed serves untimed, so that no record hides them.
+     */
+    const bool had_rivals = candidates->count > 0 && !is_last_resort(&candidates->items[0]);
+    while (candidates->count > 0 && !(had_rivals && is_last_resort(&candidates->items[0]))) {
+        pick_contenders(candidates, breadth);
+        if (!load_contenders(candidates)) continue;
+        const size_t count = candidates->count;
+        const convoy_status status = race_contenders(candidates, breadth->budget_seconds, timed);
+        if (status != CONVOY_OK || candidates->count == count) return status;
+    }
+    return CONVOY_OK;
+}
+
+bool search_run(struct candidates *candidates, enum effort effort) {
+    struct claim turn; /* two searches at once would spoil each other's times */
+    claim_take(&turn, candidates->finder, NULL);
+    size_t timed = 0;
+    const convoy_status status = run_heats(candidates, effort == EFFORT_REDUCED ? &reduced : &normal, &timed);
+    claim_drop(&turn);
+
+    candidates->context.counters->searches += timed > 0;
+    candidates->context.counters->timed += timed;
+    if (status != CONVOY_OK)
+        log_message(&candidates->context.log, CONVOY_LOG_INFO, "estimating instead of timing: %s",
+                    error_text());
+    return status == CONVOY_OK;
+}

@@ -1,0 +1,13 @@
+/* A search: which candidates are worth timing, and their times. */
+#ifndef CONVOY_FIND_SEARCH_H
+#define CONVOY_FIND_SEARCH_H
+
+#include "db/record.h"
+#include "find/candidates.h"
+
+/* Times those of the candidates that `effort` calls for and that are not measured already. They must be in
+ * order of estimate, and stay so. One that fails to load or fails the check is dropped, and the next takes
+ * its place. Returns false if there was no memory for a trial, so that the search is incomplete. */
+bool search_run(struct candidates *candidates, enum effort effort);
+
+#endif
