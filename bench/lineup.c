@@ -76,8 +76,8 @@ convoy_status lineup_open(const struct options *options, struct lineup *lineup, 
         const int threads = options->threads[i] ? options->threads[i] : defaults.threads;
         if (i == 0 || threads != results->series[0].threads)
             status = add_series(options, threads, &defaults.cpu, lineup, results);
+        if (i == 0 && status == CONVOY_OK) name_sides(&lineup->match, results);
     }
-    if (status == CONVOY_OK) name_sides(&lineup->match, results);
     context_close(&defaults);
     return status;
 }

@@ -67,10 +67,16 @@ dnnl_status_t geometry_create(const convoy_problem *layer, const int64_t *out_si
     return status;
 }
 
+static void destroy_description(dnnl_memory_desc_t description) {
+    if (description) (void)dnnl_memory_desc_destroy(description);
+}
+
 void geometry_destroy(struct geometry *geometry) {
-    dnnl_memory_desc_t all[] = {geometry->x, geometry->y, geometry->plain_w, geometry->any_w, geometry->bias};
-    for (size_t i = 0; i < COUNT_OF(all); i++)
-        if (all[i]) (void)dnnl_memory_desc_destroy(all[i]);
+    destroy_description(geometry->x);
+    destroy_description(geometry->y);
+    destroy_description(geometry->plain_w);
+    destroy_description(geometry->any_w);
+    destroy_description(geometry->bias);
 }
 
 /* What the three passes' calls have in common. */
