@@ -52,8 +52,8 @@ install_packages() {
 # configure FOLDER [CMAKE OPTION...]
 configure() { cmake -S "$ROOT" -B "$@"; }
 
-# build FOLDER [TARGET]
-build() { cmake --build "$1" --parallel "$JOBS" ${2:+--target "$2"}; }
+# build FOLDER [TARGET...]
+build() { cmake --build "$1" --parallel "$JOBS" ${2:+--target "${@:2}"}; }
 
 # run_tests FOLDER [CTEST OPTION...]
 run_tests() { (cd "$1" && ctest --parallel "$JOBS" --output-on-failure --no-tests=error "${@:2}"); }
