@@ -5,8 +5,8 @@
 
 #include "base/arithmetic.h"
 
-static void append_extents(struct phrase *phrase, const int64_t *extents, int count) {
-    for (int i = 0; i < count; i++) phrase_append(phrase, "%s%" PRId64, i ? "x" : "", extents[i]);
+static void append_numbers(struct phrase *phrase, const int64_t *numbers, int count, const char *separator) {
+    for (int i = 0; i < count; i++) phrase_append(phrase, "%s%" PRId64, i ? separator : "", numbers[i]);
 }
 
 /* Nothing if every axis has the usual value, and one number if they all have the same. */
@@ -16,7 +16,7 @@ static void append_setting(struct phrase *phrase, const char *label, const int64
     for (int i = 1; i < rank; i++) all_same &= values[i] == values[0];
     if (all_same && max64(values[0], usual) == usual) return;
     phrase_append(phrase, "%s", label);
-    append_extents(phrase, values, all_same ? 1 : rank);
+    append_numbers(phrase, values, all_same ? 1 : rank, ",");
 }
 
 static void append_padding(struct phrase *phrase, const convoy_problem *layer) {
@@ -43,9 +43,9 @@ struct phrase describe_layer(const convoy_problem *layer, bool constant_filter) 
     const int rank = layer->spatial_rank;
     struct phrase phrase = {""};
     phrase_append(&phrase, "%" PRId64 "x%" PRId64 "x", layer->batch, layer->in_channels);
-    append_extents(&phrase, layer->in_size, rank);
+    append_numbers(&phrase, layer->in_size, rank, "x");
     phrase_append(&phrase, " k%" PRId64 " ", layer->out_channels);
-    append_extents(&phrase, layer->filter_size, rank);
+    append_numbers(&phrase, layer->filter_size, rank, "x");
     append_setting(&phrase, " s", layer->stride, rank, 1);
     append_setting(&phrase, " d", layer->dilation, rank, 1);
     append_padding(&phrase, layer);
@@ -61,9 +61,15 @@ struct phrase describe_layer(const convoy_problem *layer, bool constant_filter) 
     return phrase;
 }
 
-struct phrase describe_shape(const struct shape *shape) {
+struct shape layer_shape(const convoy_problem *layer, enum tensor tensor) {
+    struct shape shapes[TENSORS];
+    return driver_layer_shapes(layer, shapes) == CONVOY_OK ? shapes[tensor] : (struct shape){0};
+}
+
+struct phrase describe_tensor(const convoy_problem *layer, enum tensor tensor) {
+    const struct shape shape = layer_shape(layer, tensor);
     struct phrase phrase = {""};
-    append_extents(&phrase, shape->extent, shape->rank);
+    append_numbers(&phrase, shape.extent, shape.rank, "x");
     return phrase;
 }
 
@@ -71,3 +77,5 @@ double layer_operations(const convoy_problem *layer) {
     struct problem problem;
     return problem_from_public(layer, &problem) == CONVOY_OK ? 2 * problem_products(&problem) : 0;
 }
+
+double gigaflops(double operations, double seconds) { return seconds > 0 ? operations / seconds / 1e9 : 0; }

@@ -1,4 +1,4 @@
-/* A layer in a few words, for a row of a table. */
+/* What tables say about a layer, which must be valid. */
 #ifndef CONVOY_CLI_DESCRIBE_H
 #define CONVOY_CLI_DESCRIBE_H
 
@@ -6,13 +6,18 @@
 #include "problem/driver_layer.h"
 
 /* Such as "8x64x56x56 k128 3x3 s2 p1 nhwc": x, the output channels and the filter, then whatever is not the
- * default. The layer must be valid. */
+ * default. */
 struct phrase describe_layer(const convoy_problem *layer, bool constant_filter);
 
-/* Such as "8x64x56x56". */
-struct phrase describe_shape(const struct shape *shape);
+struct shape layer_shape(const convoy_problem *layer, enum tensor tensor);
+
+/* That shape in words, such as "8x64x56x56". */
+struct phrase describe_tensor(const convoy_problem *layer, enum tensor tensor);
 
 /* The floating-point operations of a direct convolution, by which all rates are reckoned. */
 double layer_operations(const convoy_problem *layer);
+
+/* Billions of operations a second, or 0 for no time at all. */
+double gigaflops(double operations, double seconds);
 
 #endif

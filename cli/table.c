@@ -54,6 +54,10 @@ void table_remark(struct table *table, enum style style, const char *format, ...
     table_end_row(table);
 }
 
+void table_skip(struct table *table, int count) {
+    for (int i = 0; i < count; i++) add_cell(table, (struct cell){0});
+}
+
 void table_end_row(struct table *table) {
     while (table->cell_count % (size_t)table->column_count != 0 && !table->out_of_memory)
         add_cell(table, (struct cell){0});

@@ -33,6 +33,9 @@ PRINTF_LIKE(3) void table_cell(struct table *table, enum style style, const char
 /* Ends the row with a text that runs across the remaining columns and widens none. */
 PRINTF_LIKE(3) void table_remark(struct table *table, enum style style, const char *format, ...);
 
+/* Leaves the next cells empty. */
+void table_skip(struct table *table, int count);
+
 /* Leaves the rest of the row, if one has been begun, empty. */
 void table_end_row(struct table *table);
 

@@ -13,7 +13,7 @@ int text_width(const char *text);
 
 /* A short text that needs no freeing. */
 struct phrase {
-    char text[256];
+    char text[2048];
 };
 
 /* Cuts what does not fit. */

@@ -146,14 +146,14 @@ bool driver_is_convolution(struct word word) {
     return word_is(word, "conv");
 }
 
-static bool names_the_driver(struct word word) {
+bool driver_is_program(struct word word) {
     return word_ends_with(word, "MIOpenDriver") || word_ends_with(word, "MIOpenDriver.exe") ||
            word_ends_with(word, "MIOpenDriver:");
 }
 
 /* Prose and other programs' commands hold these words too, so it is the neighbours that decide. */
 static bool opens_command(struct word before, struct word word, const char *cursor) {
-    const bool after_driver = names_the_driver(before);
+    const bool after_driver = driver_is_program(before);
     if (!after_driver && !driver_is_convolution(word)) return false;
     const struct word next = word_next(&cursor);
     if (after_driver) return driver_is_convolution(word) || (!looks_like_flag(word) && looks_like_flag(next));

@@ -50,4 +50,7 @@ enum driver_result driver_read(const struct driver_reader *reader, const char **
 /* Whether a word names a convolution, be it of a type that is supported or not: conv, convfp16, convfp8... */
 bool driver_is_convolution(struct word word);
 
+/* Whether a word names MIOpenDriver, by any path. */
+bool driver_is_program(struct word word);
+
 #endif

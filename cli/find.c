@@ -1,0 +1,109 @@
+/* convoy find: how each problem's solver was chosen. */
+#include "base/arithmetic.h"
+#include "cli/job.h"
+#include "cli/table.h"
+
+/* These cannot fail for an index below the count. */
+static convoy_candidate candidate_at(const convoy_plan *plan, size_t index) {
+    convoy_candidate candidate = {.size = sizeof candidate};
+    (void)convoy_plan_candidate(plan, index, &candidate);
+    return candidate;
+}
+
+static convoy_decline decline_at(const convoy_plan *plan, size_t index) {
+    convoy_decline decline = {.size = sizeof decline};
+    (void)convoy_plan_decline(plan, index, &decline);
+    return decline;
+}
+
+static void add_ranking(cJSON *object, const struct planned *planned) {
+    job_add_plan(object, planned);
+    cJSON *candidates = json_array(object, "candidates");
+    for (size_t i = 0; i < convoy_plan_candidate_count(planned->plan); i++) {
+        const convoy_candidate candidate = candidate_at(planned->plan, i);
+        cJSON *item = json_object(candidates, NULL);
+        json_text(item, "solver", candidate.solver);
+        json_text(item, "configuration", candidate.configuration);
+        json_text(item, "origin", origin_name(candidate.origin));
+        json_number(item, "run_ms", candidate.seconds * 1e3);
+        json_integer(item, "workspace", (int64_t)candidate.workspace_size);
+    }
+    cJSON *declined = json_array(object, "declined");
+    for (size_t i = 0; i < convoy_plan_decline_count(planned->plan); i++) {
+        const convoy_decline decline = decline_at(planned->plan, i);
+        cJSON *item = json_object(declined, NULL);
+        json_text(item, "solver", decline.solver);
+        json_text(item, "reason", decline.reason);
+    }
+}
+
+static void add_candidate_row(struct table *table, size_t index, const convoy_candidate *candidate,
+                              double operations) {
+    const bool is_estimate = candidate->origin == CONVOY_ORIGIN_ESTIMATED;
+    const enum style usual = is_estimate ? STYLE_DIM : STYLE_PLAIN;
+    const enum style style = index == 0 ? STYLE_GOOD : usual;
+    const char *about = is_estimate ? "~" : "";
+    table_cell(table, style, "%zu", index + 1);
+    table_cell(table, style, "%s", candidate->solver);
+    table_cell(table, style, "%s", candidate->configuration);
+    table_cell(table, style, "%s%s", about, phrase_seconds(candidate->seconds).text);
+    table_cell(table, style, "%s%.1f", about, gigaflops(operations, candidate->seconds));
+    table_cell(table, style, "%s", phrase_bytes((double)candidate->workspace_size).text);
+    table_cell(table, style, "%s", origin_name(candidate->origin));
+}
+
+static convoy_status print_ranking(const struct workload_entry *entry, const struct planned *planned) {
+    static const struct column columns[] = {
+        {"#", ALIGN_RIGHT},    {"solver", ALIGN_LEFT},   {"configuration", ALIGN_LEFT},
+        {"run", ALIGN_RIGHT},  {"GFLOP/s", ALIGN_RIGHT}, {"workspace", ALIGN_RIGHT},
+        {"origin", ALIGN_LEFT}};
+    terminal_print(stdout, STYLE_BOLD, "%s", describe_layer(&entry->layer, entry->constant_filter).text);
+    terminal_print(stdout, STYLE_PLAIN, "  (%s, planned in %s)\n", phrase_count(entry->count, "call").text,
+                   phrase_seconds(planned->seconds).text);
+
+    struct table table = {columns, .column_count = COUNT_OF(columns), .indent = 2};
+    for (size_t i = 0; i < convoy_plan_candidate_count(planned->plan); i++) {
+        const convoy_candidate candidate = candidate_at(planned->plan, i);
+        add_candidate_row(&table, i, &candidate, layer_operations(&entry->layer));
+    }
+    for (size_t i = 0; i < convoy_plan_decline_count(planned->plan); i++) {
+        const convoy_decline decline = decline_at(planned->plan, i);
+        table_cell(&table, STYLE_DIM, "-");
+        table_cell(&table, STYLE_DIM, "%s", decline.solver);
+        table_remark(&table, STYLE_DIM, "declined: %s", decline.reason);
+    }
+    return table_print(&table);
+}
+
+static convoy_status rank_problems(struct job *job) {
+    const bool json = job->options->json;
+    for (size_t i = 0; i < job->workload.count; i++) {
+        const struct workload_entry *entry = &job->workload.entries[i];
+        cJSON *object = json ? job_add_problem(job, entry) : NULL;
+        struct planned planned;
+        convoy_status status = job_plan(job, entry, &planned);
+        if (status == CONVOY_OK && json) {
+            add_ranking(object, &planned);
+        } else if (status == CONVOY_OK) {
+            if ((int64_t)i > job->failures) terminal_print(stdout, STYLE_PLAIN, "\n");
+            status = print_ranking(entry, &planned);
+        }
+        if (status != CONVOY_OK) job_fail(job, entry, object, error_text());
+        convoy_plan_destroy(planned.plan);
+    }
+    if (!json) job_print_summary(job);
+    return CONVOY_OK;
+}
+
+static enum exit_status start(const struct options *options) { return job_run(options, true, rank_problems); }
+
+const struct command find_command = {
+    .name = "find",
+    .summary = "rank the solvers for each convolution, and say why the others declined",
+    .description = "Plans each distinct convolution and lists its candidates, the chosen one first, and\n"
+                   "why each other solver declined. A time after ~ is an estimate: the default mode times\n"
+                   "only the most promising, and --find-mode normal times every solver.\n\n"
+                   "  convoy find --find-mode normal conv -n 8 -c 64 -H 56 -W 56 -k 64 -p 1 -q 1 -F 1\n",
+    .option_groups = OPTIONS_INPUT | OPTIONS_DEVICE | OPTIONS_PLANNING,
+    .run = start,
+};

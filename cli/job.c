@@ -1,0 +1,172 @@
+#include "cli/job.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "cli/terminal.h"
+#include "problem/driver_write.h"
+
+/* ---- Input ---- */
+
+static convoy_status read_driver_command(struct job *job) {
+    const struct options *options = job->options;
+    size_t size = 1;
+    for (int i = 0; i < options->operand_count; i++) size += strlen(options->operands[i]) + 1;
+    char *line = memory_allocate(size, 1);
+    if (!line) return CONVOY_OUT_OF_MEMORY;
+    char *end = line;
+    for (int i = 0; i < options->operand_count; i++) end = stpcpy(stpcpy(end, options->operands[i]), " ");
+    const convoy_status status = workload_read_line(&job->workload, "the driver command", line);
+    memory_free(line);
+    return status;
+}
+
+static convoy_status read_input(struct job *job) {
+    const struct options *options = job->options;
+    if (options->is_driver_command) return read_driver_command(job);
+    convoy_status status = CONVOY_OK;
+    for (int i = 0; i < options->operand_count && status == CONVOY_OK; i++)
+        status = workload_read_file(&job->workload, options->operands[i]);
+    return status;
+}
+
+/* ---- Problems ---- */
+
+const char *origin_name(int32_t origin) {
+    static const struct name origins[] = {{"searched", CONVOY_ORIGIN_SEARCHED},
+                                          {"user-db", CONVOY_ORIGIN_USER_DB},
+                                          {"system-db", CONVOY_ORIGIN_SYSTEM_DB},
+                                          {"estimated", CONVOY_ORIGIN_ESTIMATED},
+                                          {NULL, 0}};
+    const char *name = name_of(origins, origin);
+    return name ? name : "unknown";
+}
+
+convoy_status job_plan(const struct job *job, const struct workload_entry *entry, struct planned *planned) {
+    terminal_progress("[%td/%zu] %s", entry - job->workload.entries + 1, job->workload.count,
+                      describe_layer(&entry->layer, entry->constant_filter).text);
+    convoy_plan_options options = job->options->plan;
+    options.constant_filter = entry->constant_filter;
+    if (entry->allow_tf32) options.allow_tf32 = CONVOY_ON;
+
+    *planned = (struct planned){.choice = {.size = sizeof planned->choice}};
+    const double start = clock_seconds();
+    const convoy_status status = convoy_plan_create(job->context, &entry->layer, &options, &planned->plan);
+    planned->seconds = clock_seconds() - start;
+    return status == CONVOY_OK ? convoy_plan_candidate(planned->plan, 0, &planned->choice) : status;
+}
+
+void job_fail(struct job *job, const struct workload_entry *entry, cJSON *object, const char *error) {
+    job->failures++;
+    const struct phrase reworded = options_reword(error);
+    if (object) json_text(object, "error", reworded.text);
+    terminal_error("%s: %s", describe_layer(&entry->layer, entry->constant_filter).text, reworded.text);
+}
+
+cJSON *job_add_problem(struct job *job, const struct workload_entry *entry) {
+    static const char *const keys[TENSORS] = {"x", "w", "y"};
+    cJSON *object = json_object(job->problems, NULL);
+    json_text(object, "command", driver_write(&entry->layer, entry->constant_filter, 1).text);
+    json_integer(object, "count", entry->count);
+    json_text(object, "pass", name_of(pass_names, entry->layer.pass));
+    json_text(object, "dtype", name_of(dtype_names, entry->layer.dtype));
+    for (enum tensor tensor = 0; tensor < TENSORS; tensor++) {
+        const struct shape shape = layer_shape(&entry->layer, tensor);
+        cJSON *extents = json_array(object, keys[tensor]);
+        for (int i = 0; i < shape.rank; i++) json_integer(extents, NULL, shape.extent[i]);
+    }
+    return object;
+}
+
+void job_add_plan(cJSON *object, const struct planned *planned) {
+    json_text(object, "solver", convoy_plan_solver(planned->plan));
+    json_text(object, "configuration", planned->choice.configuration);
+    json_text(object, "origin", origin_name(planned->choice.origin));
+    json_number(object, "plan_ms", planned->seconds * 1e3);
+    json_integer(object, "workspace", (int64_t)convoy_plan_workspace_size(planned->plan));
+}
+
+/* ---- The whole job ---- */
+
+static convoy_counters counters_of(const struct job *job) {
+    convoy_counters counters = {.size = sizeof counters};
+    if (job->context) (void)convoy_context_counters(job->context, &counters);
+    return counters;
+}
+
+void job_print_summary(const struct job *job) {
+    const struct workload *workload = &job->workload;
+    int64_t calls = 0;
+    for (size_t i = 0; i < workload->count; i++) calls = saturating_add(calls, workload->entries[i].count);
+
+    struct phrase summary = phrase_count((int64_t)workload->count, "problem");
+    phrase_append(&summary, " in %s", phrase_count(calls, "call").text);
+    if (job->context) {
+        const convoy_counters counters = counters_of(job);
+        phrase_append(&summary, " on %s: %" PRIu64 " from the find-db, %" PRIu64 " searched",
+                      convoy_context_device(job->context), counters.db_hits, counters.searches);
+        if (counters.timed)
+            phrase_append(&summary, ", %s timed", phrase_count((int64_t)counters.timed, "candidate").text);
+        if (counters.compiles)
+            phrase_append(&summary, ", %s compiled", phrase_count((int64_t)counters.compiles, "kernel").text);
+    }
+    if (workload->skipped)
+        phrase_append(&summary, "; %s skipped", phrase_count(workload->skipped, "other operator").text);
+
+    terminal_print(stdout, STYLE_PLAIN, "\n");
+    terminal_print(stdout, STYLE_PLAIN, "%s.", summary.text);
+    if (job->failures)
+        terminal_print(stdout, STYLE_BAD, " %s failed.", phrase_count(job->failures, "problem").text);
+    if (workload->errors)
+        terminal_print(stdout, STYLE_BAD, " %s in the input.", phrase_count(workload->errors, "error").text);
+    terminal_print(stdout, STYLE_PLAIN, "\n");
+}
+
+static void add_totals(const struct job *job) {
+    const convoy_counters counters = counters_of(job);
+    cJSON *stats = json_object(job->document, "stats");
+    json_integer(stats, "searches", (int64_t)counters.searches);
+    json_integer(stats, "timed", (int64_t)counters.timed);
+    json_integer(stats, "compiles", (int64_t)counters.compiles);
+    json_integer(stats, "db_hits", (int64_t)counters.db_hits);
+    cJSON *input = json_object(job->document, "input");
+    json_integer(input, "skipped", job->workload.skipped);
+    json_integer(input, "errors", job->workload.errors);
+}
+
+static convoy_status work_and_print(struct job *job, convoy_status (*work)(struct job *job)) {
+    if (!job->options->json) return job->workload.count > 0 ? work(job) : CONVOY_OK;
+    job->document = json_create();
+    job->problems = json_array(job->document, "problems");
+    const convoy_status status = work(job);
+    if (status != CONVOY_OK) {
+        cJSON_Delete(job->document);
+        return status;
+    }
+    add_totals(job);
+    return json_print(job->document);
+}
+
+enum exit_status job_run(const struct options *options, bool plans, convoy_status (*work)(struct job *job)) {
+    struct job job = {options, .workload = {.overrides = options->overrides}};
+    convoy_status status = plans ? convoy_context_create(&options->context, &job.context) : CONVOY_OK;
+    if (status != CONVOY_OK) {
+        terminal_error("%s", options_reword(convoy_last_error()).text);
+        return status == CONVOY_INVALID ? EXIT_USAGE : EXIT_FAILED;
+    }
+    status = read_input(&job);
+    if (status == CONVOY_OK) status = work_and_print(&job, work);
+    const bool is_empty = job.workload.count == 0;
+    if (status != CONVOY_OK)
+        terminal_error("%s", error_text());
+    else if (is_empty && job.workload.errors == 0)
+        terminal_error(
+            "there is no convolution to work on; a line should look like 'MIOpenDriver conv -n 8 -c 64 ...'");
+    const bool is_done = status == CONVOY_OK && !is_empty && job.workload.errors == 0 && job.failures == 0;
+    workload_destroy(&job.workload);
+    convoy_context_destroy(job.context);
+    return is_done ? EXIT_DONE : EXIT_FAILED;
+}

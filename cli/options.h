@@ -1,0 +1,31 @@
+/* The one table of the program's options: how they are read, and their help. */
+#ifndef CONVOY_CLI_OPTIONS_H
+#define CONVOY_CLI_OPTIONS_H
+
+#include "cli/text.h"
+#include "problem/driver_read.h"
+
+/* A command takes whole groups of options. --json and --help are for every command. */
+enum option_group { OPTIONS_INPUT = 1 << 0, OPTIONS_DEVICE = 1 << 1, OPTIONS_PLANNING = 1 << 2 };
+
+struct options {
+    bool json, help;
+    struct driver_overrides overrides;
+    convoy_context_options context;
+    convoy_plan_options plan;
+
+    char **operands; /* paths, or the words of one driver command */
+    int operand_count;
+    bool is_driver_command;
+};
+
+/* Reads the arguments that follow a command's name, and moves the operands to their front. Everything from
+ * the first word of a driver command on belongs to that command. */
+convoy_status options_parse(int count, char **arguments, unsigned groups, struct options *options);
+
+void options_print_help(unsigned groups);
+
+/* One of the library's errors, with the option that the user typed in the place of a leading "options.x". */
+struct phrase options_reword(const char *error);
+
+#endif
