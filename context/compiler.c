@@ -180,6 +180,13 @@ static convoy_status load(void *data, const struct kernel_binary *binary) {
     return CONVOY_UNSUPPORTED;
 }
 
+/* The cause of a failure is the machine's far more often than the kernel's, and would cost every later
+ * search. */
+static void give_up(const struct context *context) {
+    if (atomic_exchange(&context->compiler->absence, "an earlier kernel failed to build")) return;
+    log_message(&context->log, CONVOY_LOG_WARNING, "no more kernels will be compiled: %s", error_text());
+}
+
 convoy_status compiler_load(const struct context *context, const char *source, const char *name,
                             struct module *module) {
     struct compiler *compiler = context->compiler;
@@ -193,8 +200,7 @@ convoy_status compiler_load(const struct context *context, const char *source, c
         status =
             kernel_cache_load(context->kernel_cache, &key, &(struct kernel_toolchain){build, load, &order});
     }
-    /* The cause is the machine's far more often than the kernel's, and would cost every later search too. */
-    if (status == CONVOY_UNSUPPORTED) compiler->absence = "an earlier kernel failed to build";
+    if (status == CONVOY_UNSUPPORTED) give_up(context);
     return status;
 }
 
