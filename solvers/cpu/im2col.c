@@ -40,12 +40,12 @@ struct job {
 
 /* ---- Pixels ---- */
 
-struct pixel {
+struct position {
     int64_t image, at[AXES];
 };
 
-static struct pixel output_pixel(const struct problem *problem, int64_t index) {
-    struct pixel pixel;
+static struct position output_pixel(const struct problem *problem, int64_t index) {
+    struct position pixel;
     for (int a = AXES - 1; a >= 0; a--) {
         pixel.at[a] = index % problem->axes[a].out;
         index /= problem->axes[a].out;
@@ -54,14 +54,14 @@ static struct pixel output_pixel(const struct problem *problem, int64_t index) {
     return pixel;
 }
 
-static int64_t pixel_offset(const struct strides *strides, struct pixel pixel) {
+static int64_t position_offset(const struct strides *strides, struct position pixel) {
     int64_t offset = pixel.image * strides->batch;
     for (int a = 0; a < AXES; a++) offset += pixel.at[a] * strides->axis[a];
     return offset;
 }
 
 /* Moves from a pixel of y to the pixel of x that one tap reads. False if that is padding. */
-static bool move_to_input(const struct problem *problem, int64_t tap, struct pixel *pixel) {
+static bool move_to_input(const struct problem *problem, int64_t tap, struct position *pixel) {
     for (int a = AXES - 1; a >= 0; a--) {
         const struct axis *axis = &problem->axes[a];
         pixel->at[a] = pixel->at[a] * axis->stride + tap % axis->taps * axis->dilation - axis->pad;
@@ -117,8 +117,8 @@ static void copy_tap(const struct im2col_plan *plan, float *to, const float *fro
 }
 
 /* Writes the patches of `count` pixels that lie in one row of y. */
-static void copy_patches(const struct im2col_plan *plan, float *patches, const float *x, struct pixel first,
-                         int64_t count) {
+static void copy_patches(const struct im2col_plan *plan, float *patches, const float *x,
+                         struct position first, int64_t count) {
     const struct problem *problem = &plan->base.problem;
     const struct axis *width = &problem->axes[WIDTH];
     const int64_t tap_step = plan->patches.column_step * (plan->taps_first ? problem->in_channels : 1);
@@ -127,7 +127,7 @@ static void copy_patches(const struct im2col_plan *plan, float *patches, const f
         const struct range outputs = axis_outputs_inside(width, tap % width->taps);
         struct range inside = {clamp64(outputs.begin - first.at[WIDTH], 0, count),
                                clamp64(outputs.end - first.at[WIDTH], 0, count)};
-        struct pixel input = first;
+        struct position input = first;
         input.at[WIDTH] += inside.begin;
         if (!move_to_input(problem, tap, &input)) inside.end = inside.begin;
 
@@ -135,7 +135,7 @@ static void copy_patches(const struct im2col_plan *plan, float *patches, const f
         const int64_t pixel_step = plan->patches.row_step;
         if (inside.begin > 0) copy_tap(plan, to, NULL, inside.begin);
         if (range_count(inside) > 0)
-            copy_tap(plan, to + inside.begin * pixel_step, x + pixel_offset(&problem->x, input),
+            copy_tap(plan, to + inside.begin * pixel_step, x + position_offset(&problem->x, input),
                      range_count(inside));
         if (inside.end < count) copy_tap(plan, to + inside.end * pixel_step, NULL, count - inside.end);
     }
@@ -144,7 +144,7 @@ static void copy_patches(const struct im2col_plan *plan, float *patches, const f
 static void copy_chunk(const struct im2col_plan *plan, float *patches, const float *x, struct range pixels) {
     const struct problem *problem = &plan->base.problem;
     for (int64_t index = pixels.begin; index < pixels.end;) {
-        const struct pixel first = output_pixel(problem, index);
+        const struct position first = output_pixel(problem, index);
         const int64_t count = min64(pixels.end - index, problem->axes[WIDTH].out - first.at[WIDTH]);
         copy_patches(plan, patches + (index - pixels.begin) * plan->patches.row_step, x, first, count);
         index += count;
@@ -173,7 +173,7 @@ static void compute_chunk(const void *data, int64_t item, int worker) {
     const int64_t chunks = ceil_div(plan->stretch, plan->chunk); /* in a stretch */
     const int64_t within = chunk % chunks * plan->chunk;
     const int64_t begin = chunk / chunks * plan->stretch + within;
-    const struct pixel first = output_pixel(problem, begin);
+    const struct position first = output_pixel(problem, begin);
 
     struct matrix patches_shape = plan->patches;
     struct matrix y_shape = plan->y;
@@ -184,9 +184,9 @@ static void compute_chunk(const void *data, int64_t item, int worker) {
 
     const int64_t channel = group * problem->out_channels;
     const float *w = (const float *)operands->w + channel * plan->filter.rows;
-    float *y = (float *)operands->out + pixel_offset(&problem->y, first) + channel * problem->y.channel;
-    openblas_multiply(copy ? copy : x + pixel_offset(&problem->x, first), patches_shape, w, plan->filter, y,
-                      y_shape);
+    float *y = (float *)operands->out + position_offset(&problem->y, first) + channel * problem->y.channel;
+    openblas_multiply(copy ? copy : x + position_offset(&problem->x, first), patches_shape, w, plan->filter,
+                      y, y_shape);
     const float *bias = problem->bias == BIAS_NONE ? NULL : (const float *)operands->bias + channel;
     if (bias || problem->activation != CONVOY_IDENTITY) apply_epilogue(problem, y, y_shape, bias);
 }
