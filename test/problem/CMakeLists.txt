@@ -1,0 +1,2 @@
+convoy_add_test(problem/driver_read)
+convoy_add_test(problem/driver_write)

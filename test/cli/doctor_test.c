@@ -1,0 +1,90 @@
+/* convoy doctor and convoy solvers, which describe the machine and the library. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "solvers/solver.h"
+#include "test/cli/program.h"
+
+static const char *text_at(const cJSON *json, const char *path) {
+    return cJSON_GetStringValue(json_at(json, path));
+}
+
+static void assert_finding(const struct result *result, const char *topic, const char *state,
+                           const char *words) {
+    const cJSON *finding = json_at(result->json, "findings/0");
+    while (finding && strcmp(text_at(finding, "topic"), topic) != 0) finding = finding->next;
+    if (!finding) fail_msg("there is no finding about %s in:\n%s", topic, result->out);
+    assert_contains(text_at(finding, "detail"), words);
+    assert_string_equal(text_at(finding, "state"), state);
+}
+
+static void a_sound_setup_passes(void **state) {
+    (void)state;
+    setenv("CONVOY_MAX_ISA", "portable", 1);
+    const struct result *result = convoy(0, "doctor --json --threads 3");
+    assert_json(result, "ok", "true");
+    assert_finding(result, "version", "ok", convoy_version());
+    assert_finding(result, "CONVOY_MAX_ISA", "ok", "portable");
+    assert_finding(result, "instruction set", "ok", "portable");
+    assert_finding(result, "threads", "ok", "3");
+    assert_finding(result, "kernel cache", "ok", sandbox_path(""));
+    assert_finding(result, "self-check", "ok", "relative error");
+    assert_contains(convoy(0, "doctor")->out, "self-check");
+}
+
+static void every_bad_variable_is_named_and_the_rest_still_reported(void **state) {
+    (void)state;
+    setenv("CONVOY_FIND_MODE", "slow", 1);
+    setenv("CONVOY_NUM_THREADS", "many", 1);
+    setenv("CONVOY_BACKENDS", "cpu", 1);
+    setenv("CONVOY_FINDMODE", "fast", 1);
+    const struct result *result = convoy(1, "doctor --json --device hip");
+    unsetenv("CONVOY_FINDMODE");
+    assert_json(result, "ok", "false");
+    assert_finding(result, "CONVOY_FIND_MODE", "error", "FAST_HYBRID");
+    assert_finding(result, "CONVOY_NUM_THREADS", "error", "many");
+    assert_finding(result, "CONVOY_FINDMODE", "warning", "no variable");
+    assert_finding(result, "context", "error", "--device asks for hip:0");
+    assert_finding(result, "cuda back end", "absent", "CONVOY_BACKENDS");
+    assert_finding(result, "self-check", "ok", "relative error");
+}
+
+static void what_is_optional_is_no_error(void **state) {
+    (void)state;
+    write_text("file", "");
+    setenv("CONVOY_CACHE_DIR", sandbox_path("file/cache"), 1);
+    setenv("CONVOY_CC", sandbox_path("no-compiler"), 1);
+    const struct result *result = convoy(0, "doctor --json");
+    assert_finding(result, "compiler", "absent", "compiler");
+    assert_finding(result, "kernel cache", "warning", "file/cache");
+}
+
+static void solvers_follows_the_table(void **state) {
+    (void)state;
+    const cJSON *item = json_at(convoy(0, "solvers --json")->json, "solvers/0");
+    for (const struct solver *const *each = solver_table; *each; each++, item = item->next) {
+        const struct solver *solver = *each;
+        assert_string_equal(text_at(item, "name"), solver->name);
+        assert_string_equal(text_at(item, "configurations/0/name"), solver->configurations[0].name);
+        assert_int_equal(cJSON_IsTrue(json_at(item, "declines_if/skip_slow_narrow_solvers")),
+                         (solver->traits & TRAIT_SLOW_NARROW) != 0);
+        assert_int_equal(cJSON_IsFalse(json_at(item, "declines_if/allow_winograd")),
+                         (solver->traits & TRAIT_WINOGRAD) != 0);
+    }
+    assert_null(item);
+
+    const char *table = convoy(0, "solvers")->out;
+    for (const struct solver *const *each = solver_table; *each; each++)
+        assert_contains(table, (*each)->summary);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SANDBOXED(a_sound_setup_passes),
+        SANDBOXED(every_bad_variable_is_named_and_the_rest_still_reported),
+        SANDBOXED(what_is_optional_is_no_error),
+        SANDBOXED(solvers_follows_the_table),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,41 @@
+/* Runs the real convoy program inside the sandbox, and looks at what it printed. */
+#ifndef CONVOY_TEST_CLI_PROGRAM_H
+#define CONVOY_TEST_CLI_PROGRAM_H
+
+#include <cJSON.h>
+
+#include "test/support/sandbox.h"
+
+struct result {
+    char *out, *err;
+    cJSON *json; /* null unless `out` is JSON */
+};
+
+/* Paths for the standard streams. By default the input is empty, and the others are captured. */
+struct streams {
+    const char *in, *out, *err;
+};
+
+/* The arguments are split at spaces, and the working folder is the sandbox. Fails the test unless the exit
+ * status is `expected`. The result lasts until the next call. */
+const struct result *convoy(int expected, const char *arguments);
+const struct result *convoy_with(struct streams streams, int expected, const char *arguments);
+
+/* Write a file in the sandbox. */
+void write_bytes(const char *name, const void *bytes, size_t size);
+void write_text(const char *name, const char *text);
+
+/* Follows a path such as "problems/0/x". Null if there is nothing there. */
+const cJSON *json_at(const cJSON *json, const char *path);
+
+/* Compares what is at a path with its compact JSON text. */
+#define assert_json(result, path, expected) assert_json_at(result, path, expected, __FILE__, __LINE__)
+void assert_json_at(const struct result *result, const char *path, const char *expected, const char *file,
+                    int line);
+
+#define assert_contains(text, words) assert_contains_at(text, words, __FILE__, __LINE__)
+void assert_contains_at(const char *text, const char *words, const char *file, int line);
+
+int problem_count(const struct result *result);
+
+#endif

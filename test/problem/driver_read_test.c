@@ -1,0 +1,289 @@
+/* Reading driver lines: what each flag means, the forms that logs take, and what is refused. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "problem/driver_read.h"
+#include "test/support/sandbox.h"
+
+/* All that one line gave. */
+struct reading {
+    struct driver_command command; /* the last */
+    int convolutions, others, refusals, unknown_flags;
+};
+
+static void count_unknown_flag(void *data, struct word flag) {
+    (void)flag;
+    ((struct reading *)data)->unknown_flags++;
+}
+
+static struct reading read_with(const char *text, struct driver_overrides overrides) {
+    char line[1024];
+    (void)snprintf(line, sizeof line, "%s", text);
+    driver_line_clean(line);
+    struct reading reading = {0};
+    const struct driver_reader reader = {overrides, count_unknown_flag, &reading};
+    const char *cursor = line;
+    for (enum driver_result result;
+         (result = driver_read(&reader, &cursor, &reading.command)) != DRIVER_END;) {
+        reading.convolutions += result == DRIVER_CONVOLUTION;
+        reading.others += result == DRIVER_OTHER_OPERATOR;
+        reading.refusals += result == DRIVER_REFUSED;
+    }
+    return reading;
+}
+
+static struct reading read_text(const char *text) { return read_with(text, (struct driver_overrides){0}); }
+
+/* The first problem of a line that must hold one valid command. */
+static convoy_problem layer_of(const char *text) {
+    const struct reading reading = read_text(text);
+    if (reading.convolutions != 1 || reading.refusals != 0 || reading.unknown_flags != 0)
+        fail_msg("could not read \"%s\": %s", text, error_text());
+    return reading.command.problems[0].layer;
+}
+
+static void assert_same_layer(const char *text, const char *plain) {
+    const convoy_problem layer = layer_of(text);
+    const convoy_problem expected = layer_of(plain);
+    if (memcmp(&layer, &expected, sizeof layer) != 0) fail_msg("\"%s\" differs from \"%s\"", text, plain);
+}
+
+static void absent_flags_have_miopens_defaults(void **state) {
+    (void)state;
+    const struct driver_command command = read_text("conv").command;
+    assert_int_equal(command.count, 3);
+    assert_int_equal(command.calls, 1);
+    for (int pass = 0; pass < PASSES; pass++) {
+        const convoy_problem expected = {.size = sizeof expected,
+                                         .pass = pass,
+                                         .dtype = CONVOY_F32,
+                                         .spatial_rank = 2,
+                                         .batch = 100,
+                                         .in_channels = 3,
+                                         .out_channels = 32,
+                                         .groups = 1,
+                                         .in_size = {32, 32},
+                                         .filter_size = {3, 3},
+                                         .stride = {1, 1},
+                                         .dilation = {1, 1}};
+        assert_memory_equal(&command.problems[pass].layer, &expected, sizeof expected);
+    }
+}
+
+static void each_flag_sets_its_own_field(void **state) {
+    (void)state;
+    const convoy_problem expected = {.size = sizeof expected,
+                                     .pass = CONVOY_BACKWARD_FILTER,
+                                     .dtype = CONVOY_BF16,
+                                     .spatial_rank = 3,
+                                     .transposed = 1,
+                                     .batch = 5,
+                                     .in_channels = 6,
+                                     .out_channels = 9,
+                                     .groups = 3,
+                                     .in_size = {21, 22, 23},
+                                     .filter_size = {2, 3, 4},
+                                     .stride = {5, 6, 7},
+                                     .dilation = {8, 9, 10},
+                                     .pad_begin = {11, 12, 13},
+                                     .pad_end = {11, 12, 13},
+                                     .output_padding = {14, 15, 16},
+                                     .x_layout = CONVOY_CHANNELS_LAST,
+                                     .y_layout = CONVOY_CHANNELS_LAST,
+                                     .has_bias = 1};
+    const char *const spellings[] = {
+        "convbfp16 -n 5 -c 6 -k 9 -g 3 -_ 3 -! 21 -H 22 -W 23 -@ 2 -y 3 -x 4 -# 5 -u 6 -v 7 -^ 8 -l 9 -j 10 "
+        "-$ 11 -p 12 -q 13 -% 14 -Y 15 -X 16 -m trans -F 4 -I NDHWC -f NCDHW -O NDHWC -b 7",
+        "convbfp16 --batchsize 5 --in_channels 6 --out_channels 9 --group_count 3 --spatial_dim 3 --in_d 21 "
+        "--in_h 22 --in_w 23 --fil_d 2 --fil_h 3 --fil_w 4 --conv_stride_d 5 --conv_stride_h 6 "
+        "--conv_stride_w 7 --dilation_d 8 --dilation_h 9 --dilation_w 10 --pad_d 11 --pad_h 12 --pad_w 13 "
+        "--trans_output_pad_d 14 --trans_output_pad_h 15 --trans_output_pad_w 16 --mode trans --forw 4 "
+        "--in_layout NDHWC --out_layout NDHWC --bias 1"};
+    for (size_t i = 0; i < COUNT_OF(spellings); i++) {
+        const convoy_problem layer = layer_of(spellings[i]);
+        assert_memory_equal(&layer, &expected, sizeof layer);
+    }
+    assert_int_equal(layer_of("convfp16").dtype, CONVOY_F16);
+    assert_int_equal(layer_of("convint8").dtype, CONVOY_I8);
+    assert_true(read_text("conv -M 0").command.problems[0].allow_tf32);
+    assert_false(read_text("conv -M 1").command.problems[0].allow_tf32);
+}
+
+static void what_has_no_effect_is_ignored(void **state) {
+    (void)state;
+    assert_same_layer("conv --in_d 7 --conv_stride_d 0 --dilation_d 0 -Y 1 -X 2 -g 0", "conv");
+    assert_same_layer("conv -n 7 -g -1 -n 2", "conv -n 2");
+    assert_same_layer(
+        "conv -t 1 -w 2 -i 1 -V 0 -C ${CACHE} -P 1 -s 0 -S -1 -S GemmFwd1x1 -o 0 -d \"my x.bin\" "
+        "-e '' -a b.bin -D d.bin -G 1 -r 0.5 -N 1 -& 0 --gpubuffer_check 0 -Z 0 -L 1 -n 2",
+        "conv -n 2");
+}
+
+static void a_pass_has_only_what_it_uses(void **state) {
+    (void)state;
+    const struct driver_command command =
+        read_text("conv -b 1 --activation relu --constant_filter 1").command;
+    for (int pass = 0; pass < PASSES; pass++) {
+        const struct driver_problem *problem = &command.problems[pass];
+        assert_int_equal(problem->layer.activation, pass == CONVOY_FORWARD ? CONVOY_RELU : CONVOY_IDENTITY);
+        assert_int_equal(problem->layer.has_bias, pass != CONVOY_BACKWARD_DATA);
+        assert_int_equal(problem->constant_filter, pass != CONVOY_BACKWARD_FILTER);
+    }
+    const struct driver_command two = read_text("conv -F 5").command;
+    assert_int_equal(two.count, 2);
+    assert_int_equal(two.problems[1].layer.pass, CONVOY_BACKWARD_FILTER);
+}
+
+static void pad_modes_replace_the_padding(void **state) {
+    (void)state;
+    assert_same_layer("conv -p 2 -q 2 -z valid", "conv");
+    assert_same_layer("conv -y 5 -x 4 -p 9 -z same", "conv -y 5 -x 4 -p 2 -q 1");
+    assert_same_layer("conv -H 8 -W 9 -u 2 -v 2 -z same", "conv -H 8 -W 9 -u 2 -v 2 -p 0 -q 1");
+    assert_same_layer("conv -l 3 -z same", "conv -l 3 -p 3 -q 1");
+}
+
+static void chwn_is_strides_that_follow_the_batch(void **state) {
+    (void)state;
+    const char *line = "conv -n 2 -c 3 -H 5 -W 7 -k 4 -I CHWN -f CHWN";
+    assert_same_layer(line, "conv -n 2 -c 3 -H 5 -W 7 -k 4 --in_strides 1,70,14,2 --fil_strides 1,36,12,4");
+    const struct reading larger = read_with(line, (struct driver_overrides){.has_batch = true, .batch = 10});
+    assert_int_equal(larger.command.problems[0].layer.x_strides[1], 350);
+}
+
+static void the_logger_gives_one_groups_channels_for_a_transposed_layer(void **state) {
+    (void)state;
+    assert_int_equal(layer_of("[LogCmdConvolution] MIOpenDriver conv -c 8 -k 3 -g 4 -m trans").out_channels,
+                     12);
+    assert_int_equal(layer_of("[LogCmdConvolution] MIOpenDriver conv -c 8 -k 4 -g 4").out_channels, 4);
+    assert_int_equal(layer_of("MIOpenDriver conv -c 8 -k 4 -g 4 -m trans").out_channels, 4);
+}
+
+static void a_search_is_not_a_call(void **state) {
+    (void)state;
+    assert_int_equal(read_text("Command [LogCmdFindConvolution] MIOpenDriver conv").command.calls, 0);
+    assert_int_equal(read_text("Command [LogCmdConvolution] MIOpenDriver conv").command.calls, 1);
+}
+
+static void every_form_gives_the_same_layer(void **state) {
+    (void)state;
+    static const char *const forms[] = {
+        "MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver conv -n 2 -c 8 -I NHWC",
+        "MIOpen(HIP)   7.125: Command [LogCmdFindConvolution] MIOpenDriver.exe conv -n 2 -c 8 -I NHWC",
+        " 40%|####  | 2/5 [00:01<00:02]MIOpen: Command [LogCmdConvolution] MIOpenDriver conv -n 2 -c 8 -I "
+        "NHWC",
+        "miopenConvolutionForward: ./bin/MIOpenDriver conv -n 2 -c 8 -I NHWC -t 1",
+        "MIOpenDriver: conv -n 2 -c 8 -I NHWC",
+        "root@box:~# MIOPEN_FIND_MODE=1 /opt/rocm/bin/MIOpenDriver conv -n 2 -c 8 -I NHWC 2>&1 | tee log",
+        "PS C:\\rocm> .\\MIOpenDriver.exe conv -n 2 -c 8 -I NHWC > out.txt",
+        "$ conv -n 2 -c 8 -I NHWC;",
+        "convoy run conv -n 2 -c 8 -I NHWC",
+        "conv -n 2 -c 8 -I NHWC # -n 5",
+        "conv -n 2 '-#' 1 -\\! 4 -c 8 -I NHWC",
+        "conv -n 2 \n> -c \n 8 -I NHWC \n",
+        "\033[1;32mconv\033[0m -n \033[31m2\033[m -c 8 -I NHWC\033[K",
+        "MIOPENDRIVER CONV --BATCHSIZE 2 --In-Channels 8 -I nhwc -m CONV",
+        "conv --batchsize=2 -c=8 --in_layout=\"NHWC\"",
+        "conv -n2 -c +8 -I NHWC",
+        "\tconv\t-n\t2  -c 8 -I NHWC ",
+        "Try `MIOpenDriver conv -n 2 -c 8 -I NHWC`",
+        "bash -c \"MIOpenDriver conv -n 2 -c 8 -I NHWC\"",
+        u8"\ufeffconv\u00a0-n\u202f2 -c\u200b 8 -I NHWC",
+        u8"conv \u2014batchsize 2 \u2013c \u20188\u2019 \u2212I \u201cNHWC\u201d",
+        "conv\xa0\x96n 2 -c 8 -I \x93NHWC\x94",
+    };
+    for (size_t i = 0; i < COUNT_OF(forms); i++) assert_same_layer(forms[i], "conv -n 2 -c 8 -I NHWC");
+}
+
+static void a_line_may_hold_several_commands(void **state) {
+    (void)state;
+    const struct reading reading =
+        read_text("MIOpenDriver conv -n 1; MIOpenDriver pool -n 2 && conv -n x; MIOpenDriver conv -n 4");
+    assert_int_equal(reading.convolutions, 2);
+    assert_int_equal(reading.others, 1);
+    assert_int_equal(reading.refusals, 1);
+    assert_int_equal(reading.command.problems[0].layer.batch, 4);
+}
+
+static void other_output_is_passed_over(void **state) {
+    (void)state;
+    static const char *const lines[] = {"",
+                                        "```bash",
+                                        "# MIOpenDriver conv -n 2",
+                                        "conv layer 3 took 5 ms",
+                                        "conv1 -n 2",
+                                        "python train.py --model conv -n 5",
+                                        "MIOpenDriver is not installed",
+                                        "MIOpenDriver --version",
+                                        "\033"};
+    for (size_t i = 0; i < COUNT_OF(lines); i++) {
+        const struct reading reading = read_text(lines[i]);
+        if (reading.convolutions || reading.others || reading.refusals) fail_msg("\"%s\" was read", lines[i]);
+    }
+    assert_int_equal(read_text("MIOpenDriver CBAInfer -F 4 -n 1").others, 1);
+    assert_int_equal(read_text("./bin/MIOpenDriver bnormfp16 -n 1").others, 1);
+}
+
+static void an_unknown_flag_is_skipped_with_its_value(void **state) {
+    (void)state;
+    const struct reading reading = read_text("conv --new 5 --quiet -n 2 --other=3 -c 8");
+    assert_int_equal(reading.unknown_flags, 3);
+    assert_int_equal(reading.command.problems[0].layer.batch, 2);
+    assert_int_equal(reading.command.problems[0].layer.in_channels, 8);
+}
+
+static void a_refusal_names_the_flag(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"conv -n two", "-n is \"two\""},
+        {"conv --batchsize 1,024", "--batchsize is \"1,024\""},
+        {"conv -H 2.5", "-H is \"2.5\""},
+        {"conv -n", "-n has no value"},
+        {"conv -n -c 3", "-n has no value"},
+        {"conv -n 1 024", "\"024\" stands where a flag should"},
+        {"conv -n -1", "-n is -1"},
+        {"conv -u 0", "-u is 0"},
+        {"conv -F 8", "-F is too large"},
+        {"conv -W 99999999999999999999", "-W is too large"},
+        {"conv -n 99999999 -H 99999999 -W 99999999", "overflows"},
+        {"conv -c 8 -k 6 -g 4", "-k is 6"},
+        {"conv -W 4 -x 3 -j 2", "no output: the filter (-x 3)"},
+        {"conv -m trans -H 4 -y 1 -p 2", "no output: -p 2"},
+        {"conv -m deconv", "-m is \"deconv\", but must be one of: conv, trans"},
+        {"conv -I NCHWc", "-I is"},
+        {"conv --spatial_dim 1 -H 9", "-H must be 1"},
+        {"conv --in_strides 1,2,3", "--in_strides has 3"},
+        {"conv --in_strides 1,2,3,4,5,6", "--in_strides is"},
+        {"conv -F 1 --out_strides 0,0,0,0", "overlap"},
+        {"conv -Z 1", "-Z (--tensor_vect)"},
+        {"conv -L 4", "-L (--vector_length)"},
+        {"conv --in_cast_type fp8", "-U (--in_cast_type)"},
+        {"convfp8 -n 2", "convfp8 is not supported"},
+        {"  -k 8 -F 1", "-k belongs to no command"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const struct reading reading = read_text(cases[i][0]);
+        if (reading.refusals != 1 || reading.convolutions != 0 || !strstr(error_text(), cases[i][1]))
+            fail_msg("\"%s\" gave \"%s\"", cases[i][0], error_text());
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(absent_flags_have_miopens_defaults),
+        cmocka_unit_test(each_flag_sets_its_own_field),
+        cmocka_unit_test(what_has_no_effect_is_ignored),
+        cmocka_unit_test(a_pass_has_only_what_it_uses),
+        cmocka_unit_test(pad_modes_replace_the_padding),
+        cmocka_unit_test(chwn_is_strides_that_follow_the_batch),
+        cmocka_unit_test(the_logger_gives_one_groups_channels_for_a_transposed_layer),
+        cmocka_unit_test(a_search_is_not_a_call),
+        cmocka_unit_test(every_form_gives_the_same_layer),
+        cmocka_unit_test(a_line_may_hold_several_commands),
+        cmocka_unit_test(other_output_is_passed_over),
+        cmocka_unit_test(an_unknown_flag_is_skipped_with_its_value),
+        cmocka_unit_test(a_refusal_names_the_flag),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
