@@ -1,7 +1,10 @@
 #include "bench/machine.h"
 
+#include <glob.h>
 #include <link.h>
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
@@ -28,6 +31,25 @@ double machine_peak(const struct cpu *cpu, int threads) {
         peak = fmax(peak, flops / (clock_seconds() - start));
     }
     return peak;
+}
+
+/* The second number in a thread's schedstat is its time on the run queue, in nanoseconds. */
+static double thread_seconds_waited(const char *schedstat) {
+    FILE *file = fopen(schedstat, "r");
+    if (!file) return 0;
+    char line[128];
+    const char *second = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+    (void)fclose(file);
+    return second ? 1e-9 * strtod(second, NULL) : 0;
+}
+
+double machine_seconds_waited(void) {
+    glob_t files = {0};
+    double seconds = 0;
+    if (glob("/proc/self/task/*/schedstat", 0, NULL, &files) == 0)
+        for (size_t i = 0; i < files.gl_pathc; i++) seconds += thread_seconds_waited(files.gl_pathv[i]);
+    globfree(&files);
+    return seconds;
 }
 
 struct runtimes {

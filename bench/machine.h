@@ -7,6 +7,10 @@
 /* The most FLOP/s that this many threads reach with multiply-adds on registers. */
 double machine_peak(const struct cpu *cpu, int threads);
 
+/* How long this process's threads have been ready to run with no core free for them, in all. Gives 0 where
+ * the kernel does not tell. */
+double machine_seconds_waited(void);
+
 /* Fails if the process holds two OpenMP runtimes: the idle threads of each would spin on the cores that the
  * other needs, and alternating calls would be many times slower than either alone. */
 convoy_status machine_check_openmp(void);

@@ -6,9 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "bench/chart.h"
 #include "bench/lineup.h"
+#include "bench/machine.h"
 #include "bench/report.h"
 #include "cli/describe.h"
 #include "cli/terminal.h"
@@ -45,7 +47,8 @@ static void name_workload(const char *argument, struct workload_result *result) 
 /* Leaves out the layout, which is the same for all. */
 static void label_layer(convoy_problem layer, struct layer_result *result) {
     layer.x_layout = layer.w_layout = layer.y_layout = CONVOY_CHANNELS_FIRST;
-    (void)snprintf(result->label, sizeof result->label, "%s", describe_layer(&layer, false).text);
+    (void)snprintf(result->label, sizeof result->label, "%.*s", (int)sizeof result->label - 1,
+                   describe_layer(&layer, false).text);
 }
 
 /* Returns the number of layers that failed, each of which has been reported and is left out of the result. */
@@ -114,6 +117,16 @@ static convoy_status measure(const struct options *options, const struct match *
     return status;
 }
 
+static void warn_of_a_busy_machine(double elapsed) {
+    const double tolerable_share = 0.05;
+    const double waited = machine_seconds_waited();
+    if (waited > tolerable_share * elapsed)
+        terminal_warning(
+            "threads waited %s for a core in a run of %s: the machine is busy, so distrust these "
+            "figures",
+            phrase_seconds(waited).text, phrase_seconds(elapsed).text);
+}
+
 static convoy_status save_chart(const struct results *results, const char *path) {
     FILE *out = fopen(path, "w");
     if (out) {
@@ -144,12 +157,14 @@ int main(int argc, char **argv) {
     }
     if (options.help) return fputs(options_help, stdout) == EOF ? EXIT_FAILED : EXIT_DONE;
 
+    const double start = clock_seconds();
     struct lineup lineup = {0};
     struct results results = {0};
     convoy_status status = lineup_open(&options, &lineup, &results);
     if (status == CONVOY_OK && !options.json) report_heading(&results);
     if (status == CONVOY_OK) status = measure(&options, &lineup.match, &results);
     if (status == CONVOY_OK) status = conclude(&options, &results);
+    if (status == CONVOY_OK) warn_of_a_busy_machine(clock_seconds() - start);
     if (status != CONVOY_OK) terminal_error("%s", error_text());
     results_destroy(&results);
     lineup_close(&lineup);
