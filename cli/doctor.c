@@ -1,4 +1,5 @@
 /* convoy doctor: what this machine offers, how Convoy is set up, and whether it works. */
+#include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -147,6 +148,45 @@ static void examine_tools(struct report *report, const struct context *context) 
 
 /* ---- Files ---- */
 
+/* Whether a file at an absolute path could be written, once the missing folders above it were made. SQLite
+ * needs the folder too, for its journal. Sets errno if not. */
+static bool is_writable(const char *path) {
+    if (access(path, W_OK) != 0 && errno != ENOENT) return false;
+    struct path folder;
+    (void)snprintf(folder.text, sizeof folder.text, "%s", path);
+    for (char *slash; (slash = strrchr(folder.text, '/')) != NULL; *slash = '\0') {
+        slash[1] = '\0';
+        if (access(folder.text, W_OK) == 0) return true;
+        if (errno != ENOENT) break;
+    }
+    return false;
+}
+
+static void examine_db_file(struct report *report, const struct db_file *file) {
+    const char *topic = file->is_user ? "user db" : "system db";
+    const struct db_report found = find_db_inspect(file);
+    if (file->is_user && !is_writable(file->path))
+        add_finding(report, topic, STATE_WARNING, "%s: searches cannot be stored: %s", file->path,
+                    strerror(errno));
+    else if (found.state == DB_SOUND)
+        add_finding(report, topic, STATE_OK, "%s: %s", file->path,
+                    phrase_count(found.records, "record").text);
+    else if (found.state == DB_ABSENT && file->is_user)
+        add_finding(report, topic, STATE_OK, "%s: the first search will create it", file->path);
+    else
+        add_finding(report, topic, STATE_WARNING, "%s: %s", file->path, found.cause);
+}
+
+static void examine_find_db(struct report *report, const struct find_db *db) {
+    const size_t user_files = db->file_count > 0 && db->files[0].is_user;
+    if (user_files == 0)
+        add_finding(report, "user db", STATE_WARNING,
+                    "there is no home folder; set CONVOY_CACHE_DIR or CONVOY_USER_DB");
+    for (size_t i = 0; i < db->file_count; i++) examine_db_file(report, &db->files[i]);
+    if (db->file_count == user_files)
+        add_finding(report, "system db", STATE_ABSENT, "CONVOY_SYSTEM_DB names none");
+}
+
 static void examine_kernel_cache(struct report *report, const struct context *context) {
     const char *folder = kernel_cache_folder(context);
     struct path resolved;
@@ -159,7 +199,7 @@ static void examine_kernel_cache(struct report *report, const struct context *co
 
 /* ---- The self-check ---- */
 
-/* FAST times nothing and stores nothing, so the find-db stays as it is. */
+/* A deterministic choice neither reads nor writes the find-db, so even a damaged one stays as it is. */
 static void check_a_convolution(struct report *report, convoy_context *context) {
     const convoy_problem layer = {.size = sizeof layer,
                                   .dtype = CONVOY_F32,
@@ -172,12 +212,14 @@ static void check_a_convolution(struct report *report, convoy_context *context) 
                                   .x_layout = CONVOY_CHANNELS_LAST,
                                   .w_layout = CONVOY_CHANNELS_LAST,
                                   .y_layout = CONVOY_CHANNELS_LAST};
-    const convoy_plan_options options = {.size = sizeof options, .find_mode = CONVOY_FIND_FAST};
+    const convoy_plan_options options = {.size = sizeof options, .deterministic = CONVOY_ON};
     convoy_plan *plan = NULL;
     struct measurement measurement;
-    if (convoy_plan_create(context, &layer, &options, &plan) != CONVOY_OK ||
-        measure_plan(plan, &layer, &measurement) != CONVOY_OK)
-        add_finding(report, "self-check", STATE_ERROR, "%s", convoy_last_error());
+    convoy_status status = convoy_plan_create(context, &layer, &options, &plan);
+    if (status == CONVOY_OK) status = measure_plan(plan, &layer, &measurement);
+    if (status != CONVOY_OK) /* CONVOY_SOLVERS may have left none that applies */
+        add_finding(report, "self-check", status == CONVOY_UNSUPPORTED ? STATE_WARNING : STATE_ERROR, "%s",
+                    convoy_last_error());
     else
         add_finding(report, "self-check", measurement.check.passed ? STATE_OK : STATE_ERROR,
                     "%s computed a small convolution with a relative error of %.1e", convoy_plan_solver(plan),
@@ -199,6 +241,7 @@ static void examine(struct report *report, const struct options *options) {
     examine_backends(report, &context->context);
     examine_tools(report, &context->context);
     add_finding(report, "find mode", STATE_OK, "%s", name_of(find_mode_names, (int)context->finder.mode));
+    examine_find_db(report, &context->finder.db);
     examine_kernel_cache(report, &context->context);
     check_a_convolution(report, context);
     convoy_context_destroy(context);

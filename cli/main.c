@@ -2,12 +2,11 @@
 #include <errno.h>
 #include <string.h>
 
-#include "base/arithmetic.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
 
-static const struct command *const commands[] = {&problems_command, &run_command, &find_command,
-                                                 &solvers_command, &doctor_command};
+static const struct command *const commands[] = {&problems_command, &run_command,    &find_command,
+                                                 &solvers_command,  &doctor_command, NULL};
 
 static void print_overview(FILE *stream) {
     terminal_print(stream, STYLE_BOLD, "Usage:");
@@ -15,7 +14,7 @@ static void print_overview(FILE *stream) {
                 "Finds the fastest way to compute each convolution of a network, and remembers it.\n\n",
                 stream);
     terminal_print(stream, STYLE_BOLD, "Commands:\n");
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
+    for (size_t i = 0; commands[i]; i++)
         terminal_print(stream, STYLE_PLAIN, "  %-9s %s\n", commands[i]->name, commands[i]->summary);
     (void)fputs("\nFor example:\n"
                 "  convoy run --layout nhwc workloads/resnet50.txt\n"
@@ -33,7 +32,7 @@ static void print_command_help(const struct command *command) {
 }
 
 static const struct command *command_named(const char *name) {
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
+    for (size_t i = 0; commands[i]; i++)
         if (strcmp(commands[i]->name, name) == 0) return commands[i];
     return NULL;
 }
@@ -44,7 +43,7 @@ static enum exit_status refuse_command(const char *name) {
     else
         terminal_error("there is no command \"%s\"", name);
     terminal_print(stderr, STYLE_PLAIN, "The commands are");
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
+    for (size_t i = 0; commands[i]; i++)
         terminal_print(stderr, STYLE_PLAIN, "%s %s", i ? "," : "", commands[i]->name);
     terminal_print(stderr, STYLE_PLAIN, ". See 'convoy --help'.\n");
     return EXIT_USAGE;

@@ -1,7 +1,5 @@
-find_package(ZLIB REQUIRED)
-
 add_library(test_program STATIC program.c)
-target_link_libraries(test_program PUBLIC test_support convoy_cjson)
+target_link_libraries(test_program PUBLIC test_support cJSON::cJSON)
 target_compile_definitions(test_program PRIVATE PROGRAM_PATH="$<TARGET_FILE:convoy_cli>")
 add_dependencies(test_program convoy_cli)
 

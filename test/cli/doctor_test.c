@@ -58,6 +58,22 @@ static void what_is_optional_is_no_error(void **state) {
     const struct result *result = convoy(0, "doctor --json");
     assert_finding(result, "compiler", "absent", "compiler");
     assert_finding(result, "kernel cache", "warning", "file/cache");
+    assert_finding(result, "user db", "warning", "searches cannot be stored");
+}
+
+static void the_state_of_each_db_is_shown(void **state) {
+    (void)state;
+    setenv("CONVOY_USER_DB", "new/user.db", 1);
+    assert_finding(convoy(0, "doctor --json"), "user db", "ok",
+                   "new/user.db: the first search will create it");
+    assert_int_not_equal(access(sandbox_path("new"), F_OK), 0);
+
+    convoy(0, "find conv -n 1 -c 16 -H 8 -W 8 -I NHWC -f NHWC -O NHWC -F 1");
+    write_text("system.db", "This is text, and it is long enough to be taken for the header of a database.");
+    setenv("CONVOY_SYSTEM_DB", "system.db", 1);
+    const struct result *result = convoy(0, "doctor --json");
+    assert_finding(result, "user db", "ok", "new/user.db: 1 record");
+    assert_finding(result, "system db", "warning", "system.db: ");
 }
 
 static void solvers_follows_the_table(void **state) {
@@ -84,6 +100,7 @@ int main(void) {
         SANDBOXED(a_sound_setup_passes),
         SANDBOXED(every_bad_variable_is_named_and_the_rest_still_reported),
         SANDBOXED(what_is_optional_is_no_error),
+        SANDBOXED(the_state_of_each_db_is_shown),
         SANDBOXED(solvers_follows_the_table),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

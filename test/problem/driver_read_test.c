@@ -171,8 +171,7 @@ static void every_form_gives_the_same_layer(void **state) {
     static const char *const forms[] = {
         "MIOpen(HIP): Command [LogCmdConvolution] ./bin/MIOpenDriver conv -n 2 -c 8 -I NHWC",
         "MIOpen(HIP)   7.125: Command [LogCmdFindConvolution] MIOpenDriver.exe conv -n 2 -c 8 -I NHWC",
-        " 40%|####  | 2/5 [00:01<00:02]MIOpen: Command [LogCmdConvolution] MIOpenDriver conv -n 2 -c 8 -I "
-        "NHWC",
+        " 40%|##  | 2/5 [00:01]MIOpen: Command [LogCmdConvolution] MIOpenDriver conv -n 2 -c 8 -I NHWC",
         "miopenConvolutionForward: ./bin/MIOpenDriver conv -n 2 -c 8 -I NHWC -t 1",
         "MIOpenDriver: conv -n 2 -c 8 -I NHWC",
         "root@box:~# MIOPEN_FIND_MODE=1 /opt/rocm/bin/MIOpenDriver conv -n 2 -c 8 -I NHWC 2>&1 | tee log",
