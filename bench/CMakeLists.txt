@@ -1,7 +1,7 @@
 # All of the benchmark that needs no rival, so that it is built and tested everywhere.
 add_library(convoy_bench_support STATIC
   chart.c convoy.c machine.c match.c options.c race.c report.c report_json.c results.c)
-target_link_libraries(convoy_bench_support PUBLIC convoy_cli_support PRIVATE cJSON::cJSON)
+target_link_libraries(convoy_bench_support PUBLIC convoy_cli_support)
 
 # Only the OpenMP build can be held to a number of threads, and shares Convoy's.
 find_package(DNNL 3.13 CONFIG QUIET)
