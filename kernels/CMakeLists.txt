@@ -1,13 +1,23 @@
-# Builds the microkernels once more, for one instruction set, as the object library kernels_<isa>.
-function(convoy_add_kernels isa)
-  add_library(kernels_${isa} OBJECT ${PROJECT_SOURCE_DIR}/kernels/cpu/kernels.c)
-  target_compile_definitions(kernels_${isa} PRIVATE KERNELS=cpu_kernels_${isa} ISA_NAME="${isa}")
-  target_compile_options(kernels_${isa} PRIVATE ${ARGN})
-  target_sources(convoy_internal PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
+# Builds the microkernels for one instruction set, as the object library kernels_<isa>. `header` names its
+# file in cpu/vector/, and the other arguments are its compiler flags.
+function(convoy_add_kernels isa header)
+  set(sources copy.c depthwise.c dot.c gemm.c grouped.c peak.c table.c winograd.c)
+  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
+  add_library(kernels_${isa} OBJECT ${sources})
+  target_compile_definitions(kernels_${isa} PRIVATE
+    ISA=${isa} ISA_NAME="${isa}" VECTOR_HEADER="kernels/cpu/vector/${header}.h")
+  # The kernels are vectors by hand, so -O3 adds only build time. GCC cannot follow which samples of a
+  # Winograd tile are in use, and warns of the others.
+  target_compile_options(kernels_${isa} PRIVATE -O2 $<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> ${ARGN})
 endfunction()
 
-convoy_add_kernels(portable)
+set(isas portable)
+convoy_add_kernels(portable portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  convoy_add_kernels(avx2 -mavx2 -mfma)
-  convoy_add_kernels(avx512 -mavx512f -mfma)
+  list(APPEND isas avx2 avx512)
+  convoy_add_kernels(avx2 avx2 -mavx2 -mfma)
+  convoy_add_kernels(avx512 avx512 -mavx512f -mfma)
 endif()
+foreach(isa ${isas})
+  target_sources(convoy_internal PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
+endforeach()

@@ -60,6 +60,16 @@ double problem_products(const struct problem *problem) {
     return (double)problem_out_pixels(problem) * (double)(weights * problem_taps(problem));
 }
 
+struct pixel problem_out_pixel(const struct problem *problem, int64_t number) {
+    struct pixel pixel;
+    for (int a = AXES - 1; a >= 0; a--) {
+        pixel.at[a] = number % problem->axes[a].out;
+        number /= problem->axes[a].out;
+    }
+    pixel.image = number;
+    return pixel;
+}
+
 /* The i below `count` for which start + i * step is in [0, limit). */
 static struct range steps_inside(int64_t start, int64_t step, int64_t count, int64_t limit) {
     const int64_t begin = clamp64(ceil_div(-start, step), 0, count);
@@ -72,4 +82,31 @@ struct range axis_taps_inside(const struct axis *axis, int64_t output) {
 
 struct range axis_outputs_inside(const struct axis *axis, int64_t tap) {
     return steps_inside(tap * axis->dilation - axis->pad, axis->stride, axis->out, axis->in);
+}
+
+int64_t problem_tap_offset(const struct problem *problem, int64_t tap) {
+    int64_t offset = 0;
+    for (int a = AXES - 1; a >= 0 && tap > 0; a--) {
+        offset += tap % problem->axes[a].taps * problem->w.axis[a];
+        tap /= problem->axes[a].taps;
+    }
+    return offset;
+}
+
+double axis_share_inside(const struct axis *axis) {
+    const int64_t step = ceil_div(axis->taps, 32); /* a sample will do for a long filter */
+    double inside = 0;
+    for (int64_t tap = 0; tap < axis->taps; tap += step)
+        inside += (double)range_count(axis_outputs_inside(axis, tap));
+    return inside / ((double)axis->out * (double)ceil_div(axis->taps, step));
+}
+
+struct range axis_inputs_read(const struct axis *axis, struct range outputs) {
+    const int64_t begin = max64(axis_input(axis, outputs.begin, 0), 0);
+    const int64_t end = min64(axis_input(axis, outputs.end - 1, axis->taps - 1) + 1, axis->in);
+    return begin < end ? (struct range){begin, end} : (struct range){0, 0};
+}
+
+int64_t axis_span(const struct axis *axis, int64_t outputs) {
+    return min64((outputs - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1, axis->in);
 }

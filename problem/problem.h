@@ -74,12 +74,66 @@ int64_t problem_out_pixels(const struct problem *problem); /* of the whole batch
 /* The multiply-adds of a direct convolution, those with padding included. */
 double problem_products(const struct problem *problem);
 
+/* A position in y. */
+struct pixel {
+    int64_t image, at[AXES];
+};
+
+/* The pixel of a number, counted through the whole batch with the width running fastest. */
+struct pixel problem_out_pixel(const struct problem *problem, int64_t number);
+
+static inline int64_t pixel_offset(const struct strides *strides, struct pixel pixel) {
+    return pixel.image * strides->batch + pixel.at[DEPTH] * strides->axis[DEPTH] +
+           pixel.at[HEIGHT] * strides->axis[HEIGHT] + pixel.at[WIDTH] * strides->axis[WIDTH];
+}
+
+/* Moves on by `count` pixels, which reach at most the end of the line. */
+static inline void problem_next_out_pixel(const struct problem *problem, struct pixel *pixel, int64_t count) {
+    pixel->at[WIDTH] += count;
+    for (int a = WIDTH; a >= 0 && pixel->at[a] == problem->axes[a].out; a--) {
+        pixel->at[a] = 0;
+        ++*(a > 0 ? &pixel->at[a - 1] : &pixel->image);
+    }
+}
+
 /* A range of indices, `end` excluded. */
 struct range {
     int64_t begin, end;
 };
 
 static inline int64_t range_count(struct range range) { return range.end - range.begin; }
+
+/* Part `index` of [0, total), cut into parts of `size`. */
+static inline struct range range_part(int64_t total, int64_t size, int64_t index) {
+    const int64_t begin = index * size;
+    return (struct range){begin, total - begin < size ? total : begin + size};
+}
+
+/* Part `index` of [0, total), cut into `parts` parts whose sizes differ by one at most. */
+static inline struct range range_share(int64_t total, int64_t parts, int64_t index) {
+    const int64_t size = total / parts;
+    const int64_t larger = total % parts;
+    const int64_t begin = index * size + (index < larger ? index : larger);
+    return (struct range){begin, begin + size + (index < larger)};
+}
+
+/* The offset in w of a tap, when taps are numbered with the width running fastest. */
+int64_t problem_tap_offset(const struct problem *problem, int64_t tap);
+
+/* The share of an axis's pairs of an output and a tap that fall inside x. */
+double axis_share_inside(const struct axis *axis);
+
+/* The position in x, or in its padding, that one tap of one output reads. */
+static inline int64_t axis_input(const struct axis *axis, int64_t output, int64_t tap) {
+    return output * axis->stride + tap * axis->dilation - axis->pad;
+}
+
+/* The part of x from the first position that some outputs read to the last. It starts inside x even if empty.
+ */
+struct range axis_inputs_read(const struct axis *axis, struct range outputs);
+
+/* The most of x that so many neighbouring outputs span. */
+int64_t axis_span(const struct axis *axis, int64_t outputs);
 
 /* The taps that fall inside x for one output. */
 struct range axis_taps_inside(const struct axis *axis, int64_t output);

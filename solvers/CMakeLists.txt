@@ -1,8 +1,25 @@
 target_sources(convoy_internal PRIVATE
+  layout.c
+  phases.c
   plan.c
   recipe.c
   table.c
+  cpu/box_copy.c
   cpu/common.c
+  cpu/depthwise.c
+  cpu/direct.c
+  cpu/few_channels.c
+  cpu/few_outputs.c
+  cpu/fill.c
+  cpu/gemm.c
   cpu/im2col.c
+  cpu/lane_filter.c
   cpu/naive.c
+  cpu/panels.c
+  cpu/patches.c
+  cpu/regions.c
+  cpu/small_groups.c
+  cpu/tiling.c
+  cpu/winograd.c
+  cpu/winograd_filter.c
 )

@@ -108,16 +108,13 @@ struct walk {
 
 static bool may_follow(const struct recipe *recipe, const struct solver *solver) {
     if (recipe->count > 0 && (solver->traits & TRAIT_LAST_RESORT)) return false;
-    if (solver->principal_child && recipe->count == MAX_STEPS - 1) return false;
-    for (int i = 0; i < recipe->count; i++)
-        if (recipe->steps[i].solver == solver) return false;
-    return true;
+    return !solver->principal_child || recipe->count < MAX_STEPS - 1;
 }
 
-static convoy_status extend(const struct walk *walk, const struct recipe *prefix,
-                            const struct problem *problem) {
+/* Each step comes later in the table than the one before, so no rewrite occurs twice or in two orders. */
+static convoy_status extend(const struct walk *walk, const struct recipe *prefix, const struct problem *problem, const struct solver *const *first) {
     convoy_status status = CONVOY_OK;
-    for (const struct solver *const *row = solver_table; *row && status == CONVOY_OK; row++) {
+    for (const struct solver *const *row = first; *row && status == CONVOY_OK; row++) {
         const struct solver *solver = *row;
         if (!may_follow(prefix, solver) || solver->applicable(walk->context, problem)) continue;
         struct problem child;
@@ -127,7 +124,7 @@ static convoy_status extend(const struct walk *walk, const struct recipe *prefix
             struct recipe recipe = *prefix;
             recipe.steps[recipe.count++] = (struct step){solver, each};
             status =
-                solver->principal_child ? extend(walk, &recipe, &child) : walk->visit(walk->data, &recipe);
+                solver->principal_child ? extend(walk, &recipe, &child, row + 1) : walk->visit(walk->data, &recipe);
         }
     }
     return status;
@@ -135,5 +132,5 @@ static convoy_status extend(const struct walk *walk, const struct recipe *prefix
 
 convoy_status recipe_walk(const struct context *context, const struct problem *problem, recipe_visitor visit,
                           void *data) {
-    return extend(&(struct walk){context, visit, data}, &(struct recipe){0}, problem);
+    return extend(&(struct walk){context, visit, data}, &(struct recipe){0}, problem, solver_table);
 }

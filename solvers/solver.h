@@ -19,7 +19,7 @@ enum trait {
 struct configuration {
     const char *name;
     bool tuning_only; /* left out of ordinary searches */
-    int parameters[3];
+    int parameters[4];
 };
 
 struct request;
@@ -62,7 +62,8 @@ struct solver {
     convoy_status (*plan)(const struct request *request, struct plan **plan);
 };
 
-/* Ends with null. Solvers that suit few problems come before those that take any. */
+/* Ends with null. Rewrites come first, in the order in which they nest. Then come the solvers that do the
+ * arithmetic, in the order in which they stand in for one that a minor child does not suit. */
 extern const struct solver *const solver_table[];
 
 /* The configurations of a solver that has no parameters. */

@@ -3,14 +3,32 @@
 
 #include "solvers/solver.h"
 
+extern const struct solver layout_solver;
+extern const struct solver phases_solver;
+extern const struct solver cpu_depthwise_solver;
+extern const struct solver cpu_small_groups_solver;
+extern const struct solver cpu_few_outputs_solver;
+extern const struct solver cpu_gemm_solver;
+extern const struct solver cpu_few_channels_solver;
+extern const struct solver cpu_winograd_solver;
 extern const struct solver cpu_im2col_solver;
 extern const struct solver cpu_naive_solver;
 
+/* clang-format off */
 const struct solver *const solver_table[] = {
+    &layout_solver,
+    &phases_solver,
+    &cpu_depthwise_solver,
+    &cpu_small_groups_solver,
+    &cpu_few_outputs_solver,
+    &cpu_gemm_solver,
+    &cpu_few_channels_solver,
+    &cpu_winograd_solver,
     &cpu_im2col_solver,
     &cpu_naive_solver,
     NULL,
 };
+/* clang-format on */
 
 const struct configuration default_configuration[] = {{.name = "default"}, {.name = NULL}};
 

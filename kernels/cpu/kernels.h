@@ -1,4 +1,7 @@
-/* The CPU microkernels of one instruction set. */
+/* The CPU microkernels of one instruction set, and their contracts.
+ *
+ * Offsets and steps count floats. No kernel needs any alignment, or touches memory outside what its
+ * arguments describe. Each gives the same bits for an output whichever outputs share the call. */
 #ifndef CONVOY_KERNELS_CPU_KERNELS_H
 #define CONVOY_KERNELS_CPU_KERNELS_H
 
@@ -6,9 +9,120 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* What happens to a finished sum before it is stored. */
+struct epilogue {
+    const float *bias; /* one for each column or channel of the call; null for none */
+    bool relu;
+};
+
+/* One term of a sum over taps. */
+struct tap {
+    ptrdiff_t x; /* added to the offset of a row of x */
+    int64_t w;   /* the step of the packed filter that it starts at */
+};
+
+/* A product whose rows lie anywhere: output pixels are rows, output channels are columns, and taps times
+ * input channels are the steps of the sum. For each row r and column k,
+ *
+ *     y[y_rows[r] + k] = sum over taps t and i < depth of x[x_rows[r] + t.x + i] * W(t.w + i, k)
+ *
+ * W is packed in panels of columns, `panel_stride` apart, and inside a panel step by step. */
+struct product {
+    const float *x;
+    const ptrdiff_t *x_rows;
+    float *y;
+    const ptrdiff_t *y_rows;
+    int64_t rows, columns;
+    const struct tap *taps;
+    int64_t tap_count, depth;
+    const float *w;
+    ptrdiff_t panel_stride;
+    ptrdiff_t lookahead; /* from a panel's first step to what will be read after it, for prefetching */
+    bool accumulate;     /* adds the old y, before the epilogue */
+    struct epilogue epilogue;
+};
+
+/* Part of one output row of a depthwise convolution. For each output o and channel c,
+ *
+ *     y[o * y_step + c] = sum over lines l and t < taps of
+ *                         x[l.x + (first + o * stride + t) * x_step + c] * W(l.w + t, c)
+ *
+ * without the terms whose column is outside [0, width). W is packed as for `grouped`, in groups of 1. */
+struct depthwise_row {
+    const float *x;
+    float *y;
+    const float *w;
+    const struct tap *lines;
+    int64_t line_count, taps, stride; /* the stride is 1 or 2 */
+    int64_t first, width, outputs, channels;
+    ptrdiff_t x_step, y_step, panel_stride;
+    struct epilogue epilogue;
+};
+
+/* The samples that a tile has along one axis. Sample i is `step` after sample i - 1, and exists if it is in
+ * [begin, end): one that does not reads as zero, and is not written. */
+struct tile_axis {
+    ptrdiff_t step;
+    int64_t begin, end;
+    int count; /* of a tile */
+};
+
+/* A Winograd transform between a row of tiles and their points, for `channels` contiguous floats of each.
+ * Point (i, j) of tile t is at t * tile_step + (i * points along the width + j) * point_step. */
+struct transform {
+    const float *from;
+    float *to;
+    ptrdiff_t origin; /* the offset of sample (0, 0) of the first tile, whether or not it exists */
+    struct tile_axis rows, columns;
+    int64_t tiles, advance; /* each tile starts `advance` columns after the last */
+    ptrdiff_t tile_step, point_step;
+    int64_t channels;
+    struct epilogue epilogue; /* of `output` only */
+};
+
+/* The transforms on a grid of points. Along an axis with n points, a tile of x has n samples, and a filter of
+ * r taps gives n + 1 - r outputs: y = output(input(x) * filter(w)). One point means no transform. */
+struct winograd_kernels {
+    int points[2]; /* along the height and the width */
+    void (*input)(const struct transform *transform);
+    void (*filter)(const struct transform *transform);
+    void (*output)(const struct transform *transform);
+};
+
+/* to[r * to_steps[0] + c * to_steps[1]] = from[r * from_steps[0] + c * from_steps[1]] */
+struct copy {
+    const float *from;
+    float *to;
+    int64_t rows, columns;
+    ptrdiff_t from_steps[2], to_steps[2];
+};
+
+enum { TILE_ROWS = 6 }; /* of `gemm` and `grouped`: row counts that are multiples of it run best */
+
 struct cpu_kernels {
     const char *name;
     int lanes; /* floats in a vector */
+
+    /* Panels are `gemm_columns` wide. The last is as many whole vectors as it needs, padded with zeros. */
+    int gemm_columns;
+    void (*gemm)(const struct product *product);
+
+    /* The same product for few columns, with vectors along the sum. Panels are one column wide. */
+    void (*dot)(const struct product *product);
+
+    /* Column k takes only the `depth` channels of its own group, a power of two that divides the lanes:
+     *
+     *     y[y_rows[r] + k] = sum over t and i < depth of x[x_rows[r] + t.x + (k ^ i)] * W(t.w + i, k ^ i)
+     *
+     * Panels are one vector wide, and the last is padded with zeros. */
+    void (*grouped)(const struct product *product);
+
+    void (*depthwise)(const struct depthwise_row *row);
+
+    const struct winograd_kernels *winograd; /* ends with zero points */
+
+    /* Fast if each side has a step of 1. */
+    void (*copy)(const struct copy *copy);
 
     /* Runs `rounds` rounds of independent multiply-adds on registers, and returns how many floating-point
      * operations that was. For measuring the peak. */

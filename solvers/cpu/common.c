@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/arithmetic.h"
+#include "base/memory.h"
 
 /* A typical server core. Estimates only rank candidates, so the ratios matter and the scale does not. */
 #define CYCLES_PER_SECOND 3e9
@@ -10,6 +11,8 @@
 #define MEMORY_BYTES_PER_CYCLE 5.0
 #define CYCLES_PER_JOB 500.0
 #define CYCLES_TO_WAKE_THREADS 4000.0
+#define LEAST_CYCLES_PER_ITEM 20000.0
+#define ITEMS_PER_THREAD 8.0
 
 const char *cpu_unsuited(const struct context *context, const struct problem *problem,
                          enum convoy_pass pass) {
@@ -32,12 +35,16 @@ const char *cpu_unsuited_channels_last(const struct context *context, const stru
     return problem->x.channel == 1 && problem->y.channel == 1 ? NULL : "needs channels-last x and y";
 }
 
-double cpu_seconds(const struct context *context, struct cost cost) {
-    const bool stays_cached = cost.bytes < 0.5 * (double)context->cpu.l3_bytes;
-    const double traffic = cost.bytes / (stays_cached ? CACHE_BYTES_PER_CYCLE : MEMORY_BYTES_PER_CYCLE);
-    /* Prefetching hides most, but not all, of the shorter of the two. */
-    const double cycles = fmax(cost.cycles, traffic) + 0.25 * fmin(cost.cycles, traffic);
+double cpu_traffic_cycles(const struct context *context, double bytes) {
+    const bool stays_cached = bytes < 0.5 * (double)context->cpu.l3_bytes;
+    return bytes / (stays_cached ? CACHE_BYTES_PER_CYCLE : MEMORY_BYTES_PER_CYCLE);
+}
 
+/* Prefetching hides most, but not all, of the shorter of the two. */
+double cpu_overlapped(double cycles, double traffic) { return fmax(cycles, traffic) + 0.25 * fmin(cycles, traffic); }
+
+double cpu_seconds(const struct context *context, struct cost cost) {
+    const double cycles = cpu_overlapped(cost.cycles, cpu_traffic_cycles(context, cost.bytes));
     const int64_t items = max64(cost.items, 1);
     const int64_t rounds = ceil_div(items, context_planning_threads(context));
     const double overhead = rounds < items ? CYCLES_TO_WAKE_THREADS : CYCLES_PER_JOB;
@@ -52,3 +59,25 @@ double cpu_tensor_bytes(const struct problem *problem) {
 }
 
 int64_t cpu_workers(const struct context *context, int64_t items) { return min64(context->threads, items); }
+
+size_t cpu_scratch_size(int64_t floats) {
+    return (size_t)round_up(min64(floats, INT64_MAX / 16) * (int64_t)sizeof(float), CACHE_LINE);
+}
+
+size_t cpu_scratch_total(const struct context *context, size_t size, int64_t items) {
+    return (size_t)min64(saturating_multiply((int64_t)size, cpu_workers(context, items)), INT64_MAX / 4);
+}
+
+int64_t cpu_items_wanted(const struct context *context, double cycles) {
+    const int threads = context_planning_threads(context);
+    if (threads == 1) return 1;
+    const int64_t items = (int64_t)fmin(ITEMS_PER_THREAD * threads, ceil(cycles / LEAST_CYCLES_PER_ITEM));
+    return items > threads ? items / threads * threads : max64(items, 1);
+}
+
+double cpu_gemm_cycles(const struct cpu_kernels *kernels, int64_t columns) {
+    const int64_t vectors = ceil_div(columns, kernels->lanes);
+    /* A panel of one vector has too few sums to hide the latency of a multiply-add. */
+    const bool ends_narrow = vectors % (kernels->gemm_columns / kernels->lanes) == 1;
+    return 0.53 * (double)vectors + (ends_narrow ? 0.2 : 0);
+}

@@ -20,10 +20,39 @@ struct cost {
 
 double cpu_seconds(const struct context *context, struct cost cost);
 
+/* The cycles that one core takes to stream so many bytes, from whichever level holds them. */
+double cpu_traffic_cycles(const struct context *context, double bytes);
+
+/* The cycles of arithmetic and of traffic that go on together. */
+double cpu_overlapped(double cycles, double traffic);
+
 /* The bytes of x, w and y together. */
 double cpu_tensor_bytes(const struct problem *problem);
 
 /* The number of workers that a job of so many items needs scratch for. */
 int64_t cpu_workers(const struct context *context, int64_t items);
+
+/* The bytes of one worker's scratch of so many floats, and of all workers' for a job of so many items. Both
+ * stick at a size that no limit allows. */
+size_t cpu_scratch_size(int64_t floats);
+size_t cpu_scratch_total(const struct context *context, size_t size, int64_t items);
+
+/* One worker's scratch. */
+static inline float *cpu_scratch(const struct operands *operands, size_t size, int worker) {
+    return (float *)operands->workspace + size / sizeof(float) * (size_t)worker;
+}
+
+/* The number of items to cut a job into at least, so that threads finish close together. */
+int64_t cpu_items_wanted(const struct context *context, double cycles);
+
+/* The cycles of the `gemm` kernel for one row and one step of the sum. */
+double cpu_gemm_cycles(const struct cpu_kernels *kernels, int64_t columns);
+
+/* The problem's epilogue, for a call whose first column is `channel`. */
+static inline struct epilogue cpu_epilogue(const struct problem *problem, const struct operands *operands,
+                                           int64_t channel) {
+    return (struct epilogue){problem->bias == BIAS_NONE ? NULL : (const float *)operands->bias + channel,
+                             problem->activation == CONVOY_RELU};
+}
 
 #endif

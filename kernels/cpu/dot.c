@@ -1,0 +1,57 @@
+/* The product for fewer columns than would fill a vector. Vectors run along the sum, and the lanes of each are
+ * added up at the end. */
+#include "kernels/cpu/epilogue.h"
+#include "kernels/cpu/instances.h"
+
+enum { MAX_ROWS = 4, MAX_COLUMNS = 3 };
+
+ALWAYS_INLINE void multiply_step(vector sums[MAX_ROWS][MAX_COLUMNS], const float *const *x, ptrdiff_t at,
+                                 const float *w, ptrdiff_t panel_stride, int lanes, int columns) {
+    vector weights[MAX_COLUMNS];
+    UNROLL for (int c = 0; c < columns; c++) weights[c] = vector_load_some(w + c * panel_stride, lanes);
+    UNROLL for (int r = 0; r < MAX_ROWS; r++) {
+        const vector input = vector_load_some(x[r] + at, lanes);
+        UNROLL for (int c = 0; c < columns; c++) sums[r][c] = vector_fma(input, weights[c], sums[r][c]);
+    }
+}
+
+/* A tile that is short of rows repeats its last, and stores it once. */
+ALWAYS_INLINE void multiply_tile(const struct product *product, int64_t row, int64_t column, int columns) {
+    const int64_t rows_left = product->rows - row;
+    const float *x[MAX_ROWS];
+    vector sums[MAX_ROWS][MAX_COLUMNS];
+    UNROLL for (int r = 0; r < MAX_ROWS; r++) {
+        x[r] = product->x + product->x_rows[row + (r < rows_left ? r : rows_left - 1)];
+        UNROLL for (int c = 0; c < columns; c++) sums[r][c] = vector_zero();
+    }
+
+    for (const struct tap *tap = product->taps; tap < product->taps + product->tap_count; tap++) {
+        const float *w = product->w + column * product->panel_stride + tap->w;
+        ptrdiff_t at = tap->x;
+        const ptrdiff_t end = at + product->depth;
+        for (; at <= end - LANES; at = opaque(at + LANES), w += LANES)
+            multiply_step(sums, x, at, w, product->panel_stride, LANES, columns);
+        if (at < end) multiply_step(sums, x, at, w, product->panel_stride, (int)(end - at), columns);
+    }
+
+    UNROLL for (int r = 0; r < MAX_ROWS; r++) {
+        if (r >= rows_left) return;
+        vector totals = vector_zero();
+        UNROLL for (int c = 0; c < columns; c++) totals[c] = vector_sum(sums[r][c]);
+        product_store(product, row + r, column, columns, &totals, 1);
+    }
+}
+
+void KERNEL(dot)(const struct product *product) {
+    for (int64_t row = 0; row < product->rows; row += MAX_ROWS)
+        for (int64_t column = 0; column < product->columns;) {
+            const int64_t left = product->columns - column;
+            const int columns = left == 4 ? 2 : left < MAX_COLUMNS ? (int)left : MAX_COLUMNS;
+            switch (columns) {
+            case 1: multiply_tile(product, row, column, 1); break;
+            case 2: multiply_tile(product, row, column, 2); break;
+            default: multiply_tile(product, row, column, MAX_COLUMNS); break;
+            }
+            column += columns;
+        }
+}

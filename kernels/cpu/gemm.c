@@ -1,0 +1,102 @@
+/* The product that does most of the library's arithmetic: a tile of rows times a panel of the filter, with one
+ * element of x broadcast against each vector of the panel. */
+#include "kernels/cpu/epilogue.h"
+#include "kernels/cpu/instances.h"
+
+enum { MAX_VECTORS = 4, STEPS_PER_ROUND = 4, LINE_FLOATS = 16 };
+
+/* A run of tiles of one size against one panel. */
+struct strip {
+    const float *panel;
+    int64_t column, row, tiles;
+    int last_lanes;
+    /* While this panel is in use the next is prefetched, a little in each round of every tile. */
+    uintptr_t ahead, ahead_step;
+};
+
+ALWAYS_INLINE void multiply_step(vector sums[MAX_VECTORS][TILE_ROWS], const float *const *x, ptrdiff_t at,
+                                 const float *w, int rows, int vectors) {
+    vector weights[MAX_VECTORS];
+    UNROLL for (int v = 0; v < vectors; v++) weights[v] = vector_load(w + v * LANES);
+    UNROLL for (int r = 0; r < rows; r++) {
+        const vector input = vector_broadcast(x[r][at]);
+        UNROLL for (int v = 0; v < vectors; v++) sums[v][r] = vector_fma(input, weights[v], sums[v][r]);
+    }
+}
+
+ALWAYS_INLINE void multiply_tile(const struct product *product, struct strip *strip, int rows, int vectors) {
+    const int width = vectors * LANES;
+    const float *x[TILE_ROWS];
+    vector sums[MAX_VECTORS][TILE_ROWS];
+    UNROLL for (int r = 0; r < rows; r++) {
+        x[r] = product->x + product->x_rows[strip->row + r];
+        const float *y = product->y + product->y_rows[strip->row + r] + strip->column;
+        UNROLL for (int i = 0; i < width; i += LINE_FLOATS) __builtin_prefetch(y + i, 1);
+        UNROLL for (int v = 0; v < vectors; v++) sums[v][r] = vector_zero();
+    }
+
+    uintptr_t ahead = strip->ahead;
+    for (const struct tap *tap = product->taps; tap < product->taps + product->tap_count; tap++) {
+        const float *w = strip->panel + tap->w * width;
+        ptrdiff_t at = tap->x;
+        const ptrdiff_t end = at + product->depth;
+        for (; at <= end - STEPS_PER_ROUND; at = opaque(at + STEPS_PER_ROUND), w += STEPS_PER_ROUND * width) {
+            UNROLL for (int i = 0; i < width; i += LINE_FLOATS) prefetch(ahead + i * sizeof(float));
+            ahead += strip->ahead_step;
+            UNROLL for (int i = 0; i < STEPS_PER_ROUND; i++)
+                multiply_step(sums, x, at + i, w + i * width, rows, vectors);
+        }
+        for (; at < end; at = opaque(at + 1), w += width) multiply_step(sums, x, at, w, rows, vectors);
+    }
+    strip->ahead = ahead;
+
+    UNROLL for (int v = 0; v < vectors; v++) {
+        const int64_t column = strip->column + v * LANES;
+        if (v < vectors - 1 || strip->last_lanes == LANES)
+            product_store(product, strip->row, column, LANES, sums[v], rows);
+        else
+            product_store(product, strip->row, column, strip->last_lanes, sums[v], rows);
+    }
+}
+
+ALWAYS_INLINE void multiply_strip(const struct product *product, struct strip *strip, int rows, int vectors) {
+    if (vectors > TILE_VECTORS) return;
+    for (int64_t tile = strip->tiles; tile > 0; tile--, strip->row += rows)
+        multiply_tile(product, strip, rows, vectors);
+}
+
+#define ROW_COUNTS(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
+#define TILES(X) ROW_COUNTS(X, 1) ROW_COUNTS(X, 2) ROW_COUNTS(X, 3) ROW_COUNTS(X, 4)
+
+#define DEFINE(rows, vectors) \
+    static void strip_##rows##x##vectors(const struct product *product, struct strip *strip) { \
+        multiply_strip(product, strip, rows, vectors); \
+    }
+TILES(DEFINE)
+
+#define ENTRY(rows, vectors) [(vectors)-1][(rows)-1] = strip_##rows##x##vectors,
+static void (*const strips[MAX_VECTORS][TILE_ROWS])(const struct product *, struct strip *) = {TILES(ENTRY)};
+
+void KERNEL(gemm)(const struct product *product) {
+    const struct row_tiles tiles = row_tiles_of(product->rows, TILE_ROWS);
+    const int64_t first_step = product->tap_count > 0 ? product->taps[0].w : 0;
+    const float *panel = product->w;
+    for (int64_t column = 0; column < product->columns; column += TILE_VECTORS * LANES) {
+        const int64_t left = product->columns - column;
+        const int vectors = left < TILE_VECTORS * LANES ? (int)(left + LANES - 1) / LANES : TILE_VECTORS;
+        const size_t step_bytes = vectors * sizeof(vector);
+        struct strip strip = {
+            .panel = panel,
+            .column = column,
+            .tiles = tiles.large,
+            .last_lanes = lanes_of(left - (vectors - 1) * LANES),
+            .ahead = (uintptr_t)panel + first_step * step_bytes + product->lookahead * sizeof(float),
+            .ahead_step = tiles.count <= STEPS_PER_ROUND
+                              ? step_bytes
+                              : (step_bytes * STEPS_PER_ROUND + tiles.count - 1) / tiles.count};
+        strips[vectors - 1][tiles.rows - 1](product, &strip);
+        strip.tiles = tiles.count - tiles.large;
+        if (strip.tiles > 0) strips[vectors - 1][tiles.rows - 2](product, &strip);
+        if (left > TILE_VECTORS * LANES) panel += product->panel_stride;
+    }
+}

@@ -1,0 +1,36 @@
+/* The kernels of the instruction set that is being built, under names that end with its own. */
+#ifndef CONVOY_KERNELS_CPU_INSTANCES_H
+#define CONVOY_KERNELS_CPU_INSTANCES_H
+
+#include "kernels/cpu/vector.h"
+
+#define JOIN_TOKENS(name, isa) name##_##isa
+#define JOIN(name, isa) JOIN_TOKENS(name, isa)
+#define KERNEL(name) JOIN(name, ISA)
+
+/* The vectors across a register tile: TILE_ROWS of them are sums, and the rest hold operands. */
+enum { TILE_VECTORS = REGISTERS / 8 };
+
+/* Rows split evenly into tiles, since a last tile of one or two rows would be slow: `large` of the `count`
+ * tiles have `rows` rows, and the others one fewer. */
+struct row_tiles {
+    int64_t count, large;
+    int rows;
+};
+
+ALWAYS_INLINE struct row_tiles row_tiles_of(int64_t total, int most) {
+    const int64_t count = (total + most - 1) / most;
+    int rows = most;
+    while ((rows - 1) * count >= total) rows--;
+    return (struct row_tiles){count, total - (rows - 1) * count, rows};
+}
+
+void KERNEL(gemm)(const struct product *product);
+void KERNEL(dot)(const struct product *product);
+void KERNEL(grouped)(const struct product *product);
+void KERNEL(depthwise)(const struct depthwise_row *row);
+void KERNEL(copy)(const struct copy *copy);
+double KERNEL(peak)(int64_t rounds);
+extern const struct winograd_kernels KERNEL(winograd)[];
+
+#endif

@@ -1,3 +1,0 @@
-#include "kernels/cpu/kernels.h"
-
-const struct cpu_kernels KERNELS = {.name = ISA_NAME, .lanes = 4};

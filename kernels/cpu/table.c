@@ -1,0 +1,14 @@
+#include "kernels/cpu/instances.h"
+
+const struct cpu_kernels KERNEL(cpu_kernels) = {
+    .name = ISA_NAME,
+    .lanes = LANES,
+    .gemm_columns = TILE_VECTORS * LANES,
+    .gemm = KERNEL(gemm),
+    .dot = KERNEL(dot),
+    .grouped = KERNEL(grouped),
+    .depthwise = KERNEL(depthwise),
+    .winograd = KERNEL(winograd),
+    .copy = KERNEL(copy),
+    .peak = KERNEL(peak),
+};

@@ -1,0 +1,58 @@
+/* The vectors that the microkernels are written in. The build compiles each kernel file once for each
+ * instruction set, with ISA set to its name and VECTOR_HEADER to its header, which defines:
+ *
+ *   vector, LANES, REGISTERS   the type, which takes + - and *; the floats in one; the registers there are
+ *   vector_broadcast(value)    the value in every lane
+ *   vector_load, vector_store  at any alignment
+ *   vector_load_part, vector_store_part
+ *                              the first 1 to LANES - 1 floats, touching no others; the other lanes load as 0
+ *   vector_fma(a, b, c)        a * b + c
+ *   vector_relu(v)             0 for what is below 0; NaN stays
+ *   vector_sum(v)              of the lanes
+ *   vector_exchange(v, d)      lane i takes lane i ^ d
+ *   vector_transpose(rows)     of a square of LANES vectors, in place */
+#ifndef CONVOY_KERNELS_CPU_VECTOR_H
+#define CONVOY_KERNELS_CPU_VECTOR_H
+
+#include "kernels/cpu/kernels.h"
+
+/* A register tile is a function of this kind, called with literals, whose loops are all unrolled. */
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+#define UNROLL _Pragma("unroll")
+#else
+#define UNROLL _Pragma("GCC unroll 64")
+#endif
+
+#include VECTOR_HEADER
+
+ALWAYS_INLINE vector vector_zero(void) { return vector_broadcast(0); }
+
+/* For 1 to LANES floats. With a literal count the test costs nothing. */
+ALWAYS_INLINE vector vector_load_some(const float *from, int count) {
+    return count == LANES ? vector_load(from) : vector_load_part(from, count);
+}
+
+ALWAYS_INLINE void vector_store_some(float *to, vector v, int count) {
+    if (count == LANES)
+        vector_store(to, v);
+    else
+        vector_store_part(to, v, count);
+}
+
+/* How many of `count` floats the first vector takes. */
+ALWAYS_INLINE int lanes_of(int64_t count) { return count < LANES ? (int)count : LANES; }
+
+/* Takes an integer, since the address may lie outside any object. */
+ALWAYS_INLINE void prefetch(uintptr_t address) {
+    __builtin_prefetch((const void *)address, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* Hides from the compiler where an offset came from. It would otherwise keep every multiple of a stride that
+ * an unrolled loop passes, and spill them, where one running sum does. */
+ALWAYS_INLINE ptrdiff_t opaque(ptrdiff_t offset) {
+    __asm__ volatile("" : "+r"(offset));
+    return offset;
+}
+
+#endif

@@ -1,0 +1,61 @@
+/* AVX2 with FMA: 16 registers of 8 floats. kernels/cpu/vector.h has the contracts. */
+#include <immintrin.h>
+
+typedef __m256 vector;
+enum { LANES = 8, REGISTERS = 16 };
+
+ALWAYS_INLINE __m256i lane_numbers(void) { return _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7); }
+
+ALWAYS_INLINE vector vector_broadcast(float value) { return _mm256_set1_ps(value); }
+ALWAYS_INLINE vector vector_load(const float *from) { return _mm256_loadu_ps(from); }
+ALWAYS_INLINE void vector_store(float *to, vector v) { _mm256_storeu_ps(to, v); }
+ALWAYS_INLINE vector vector_fma(vector a, vector b, vector c) { return _mm256_fmadd_ps(a, b, c); }
+ALWAYS_INLINE vector vector_relu(vector v) { return _mm256_max_ps(_mm256_setzero_ps(), v); }
+
+ALWAYS_INLINE float vector_sum(vector v) {
+    const __m128 four = _mm256_castps256_ps128(v) + _mm256_extractf128_ps(v, 1);
+    const __m128 two = four + _mm_movehl_ps(four, four);
+    return two[0] + two[1];
+}
+
+ALWAYS_INLINE vector vector_load_part(const float *from, int count) {
+    return _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32(count), lane_numbers()));
+}
+
+/* In pieces, because AMD's cores take many cycles over a masked store. */
+ALWAYS_INLINE void vector_store_part(float *to, vector v, int count) {
+    __m128 rest = _mm256_castps256_ps128(v);
+    if (count & 4) {
+        _mm_storeu_ps(to, rest);
+        rest = _mm256_extractf128_ps(v, 1);
+        to += 4;
+    }
+    if (count & 2) {
+        _mm_storeu_si64(to, _mm_castps_si128(rest));
+        rest = _mm_movehl_ps(rest, rest);
+        to += 2;
+    }
+    if (count & 1) _mm_store_ss(to, rest);
+}
+
+ALWAYS_INLINE vector vector_exchange(vector v, int distance) {
+    return _mm256_permutevar8x32_ps(v, _mm256_xor_si256(lane_numbers(), _mm256_set1_epi32(distance)));
+}
+
+ALWAYS_INLINE void vector_transpose(vector rows[LANES]) {
+    vector quads[LANES]; /* each half holds four elements of one column */
+    UNROLL for (int i = 0; i < LANES; i += 4) {
+        const vector low_a = _mm256_unpacklo_ps(rows[i], rows[i + 1]);
+        const vector low_b = _mm256_unpacklo_ps(rows[i + 2], rows[i + 3]);
+        const vector high_a = _mm256_unpackhi_ps(rows[i], rows[i + 1]);
+        const vector high_b = _mm256_unpackhi_ps(rows[i + 2], rows[i + 3]);
+        quads[i] = _mm256_shuffle_ps(low_a, low_b, 0x44);
+        quads[i + 1] = _mm256_shuffle_ps(low_a, low_b, 0xEE);
+        quads[i + 2] = _mm256_shuffle_ps(high_a, high_b, 0x44);
+        quads[i + 3] = _mm256_shuffle_ps(high_a, high_b, 0xEE);
+    }
+    UNROLL for (int i = 0; i < 4; i++) {
+        rows[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
+        rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
+    }
+}

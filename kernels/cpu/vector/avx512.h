@@ -1,0 +1,41 @@
+/* AVX-512: 32 registers of 16 floats. kernels/cpu/vector.h has the contracts. */
+#include <immintrin.h>
+
+typedef __m512 vector;
+enum { LANES = 16, REGISTERS = 32 };
+
+ALWAYS_INLINE __mmask16 first_lanes(int count) { return (__mmask16)((1U << count) - 1); }
+
+ALWAYS_INLINE vector vector_broadcast(float value) { return _mm512_set1_ps(value); }
+ALWAYS_INLINE vector vector_load(const float *from) { return _mm512_loadu_ps(from); }
+ALWAYS_INLINE void vector_store(float *to, vector v) { _mm512_storeu_ps(to, v); }
+ALWAYS_INLINE vector vector_fma(vector a, vector b, vector c) { return _mm512_fmadd_ps(a, b, c); }
+ALWAYS_INLINE vector vector_relu(vector v) { return _mm512_max_ps(_mm512_setzero_ps(), v); }
+ALWAYS_INLINE float vector_sum(vector v) { return _mm512_reduce_add_ps(v); }
+
+ALWAYS_INLINE vector vector_load_part(const float *from, int count) {
+    return _mm512_maskz_loadu_ps(first_lanes(count), from);
+}
+
+ALWAYS_INLINE void vector_store_part(float *to, vector v, int count) {
+    _mm512_mask_storeu_ps(to, first_lanes(count), v);
+}
+
+ALWAYS_INLINE vector vector_exchange(vector v, int distance) {
+    const __m512i lanes = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    return _mm512_permutexvar_ps(_mm512_xor_si512(lanes, _mm512_set1_epi32(distance)), v);
+}
+
+/* Interleaving the first half of the rows with the second rotates the bits of an element's index by one. */
+ALWAYS_INLINE void vector_transpose(vector rows[LANES]) {
+    const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    const __m512i high = _mm512_setr_epi32(8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+    UNROLL for (int round = 0; round < 4; round++) {
+        vector next[LANES];
+        UNROLL for (int i = 0; i < LANES / 2; i++) {
+            next[2 * i] = _mm512_permutex2var_ps(rows[i], low, rows[i + LANES / 2]);
+            next[2 * i + 1] = _mm512_permutex2var_ps(rows[i], high, rows[i + LANES / 2]);
+        }
+        UNROLL for (int i = 0; i < LANES; i++) rows[i] = next[i];
+    }
+}

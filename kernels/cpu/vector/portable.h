@@ -1,0 +1,41 @@
+/* Any processor: the compiler's own vectors of 4 floats. kernels/cpu/vector.h has the contracts. */
+#include <string.h>
+
+typedef float vector __attribute__((vector_size(16)));
+enum { LANES = 4, REGISTERS = 16 };
+
+ALWAYS_INLINE vector vector_broadcast(float value) { return (vector){value, value, value, value}; }
+ALWAYS_INLINE void vector_store(float *to, vector v) { memcpy(to, &v, sizeof v); }
+ALWAYS_INLINE vector vector_fma(vector a, vector b, vector c) { return a * b + c; }
+ALWAYS_INLINE float vector_sum(vector v) { return (v[0] + v[2]) + (v[1] + v[3]); }
+
+ALWAYS_INLINE vector vector_load(const float *from) {
+    vector v;
+    memcpy(&v, from, sizeof v);
+    return v;
+}
+
+ALWAYS_INLINE vector vector_relu(vector v) {
+    typedef int bits __attribute__((vector_size(16)));
+    return (vector)((bits)v & ~(v < vector_broadcast(0)));
+}
+
+ALWAYS_INLINE vector vector_load_part(const float *from, int count) {
+    return (vector){from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
+}
+
+ALWAYS_INLINE void vector_store_part(float *to, vector v, int count) {
+    to[0] = v[0];
+    if (count > 1) to[1] = v[1];
+    if (count > 2) to[2] = v[2];
+}
+
+ALWAYS_INLINE vector vector_exchange(vector v, int distance) {
+    if (distance & 1) v = (vector){v[1], v[0], v[3], v[2]};
+    return distance & 2 ? (vector){v[2], v[3], v[0], v[1]} : v;
+}
+
+ALWAYS_INLINE void vector_transpose(vector rows[LANES]) {
+    const vector old[LANES] = {rows[0], rows[1], rows[2], rows[3]};
+    UNROLL for (int i = 0; i < LANES; i++) rows[i] = (vector){old[0][i], old[1][i], old[2][i], old[3][i]};
+}

@@ -1,0 +1,149 @@
+#include "solvers/cpu/direct.h"
+
+#include <stdalign.h>
+
+#include "base/memory.h"
+#include "solvers/cpu/common.h"
+#include "solvers/cpu/regions.h"
+
+struct job {
+    const struct direct_plan *plan;
+    const struct operands *operands;
+};
+
+/* The packed filter of one chunk of one slab. */
+struct weights {
+    const float *first_panel;
+    ptrdiff_t panel_stride, group_stride;
+    int64_t first_step; /* that the panels hold */
+};
+
+static struct weights packed_weights(const struct job *job, struct slab slab) {
+    const struct problem *problem = &job->plan->base.problem;
+    const struct panels *panels = &job->plan->method.panels;
+    const int64_t panel_stride = panels_stride(panels, problem);
+    const int64_t group_stride = panels_group_stride(panels, problem);
+    const int64_t offset = slab.groups.begin * group_stride + slab.columns.begin / panels->width * panel_stride;
+    return (struct weights){(const float *)job->operands->w + offset, panel_stride, group_stride, 0};
+}
+
+static void multiply(const struct job *job, const struct regions *regions, struct chunk chunk, struct slab slab,
+                     struct weights weights) {
+    const struct direct_plan *plan = job->plan;
+    const struct problem *problem = &plan->base.problem;
+    const float *x = (const float *)job->operands->x + chunk.depth.begin;
+    if (plan->method.across_groups) x += slab.columns.begin;
+
+    for (const struct region *region = regions->regions; region < regions->regions + regions->count; region++) {
+        struct tap taps[MAX_CHUNK_TAPS];
+        const int64_t tap_count = region_list_taps(problem, region, chunk.taps, problem->in_channels, taps);
+        if (tap_count == 0 && !chunk.first && !chunk.last) continue;
+        for (int64_t t = 0; t < tap_count; t++) taps[t].w += chunk.depth.begin - weights.first_step;
+
+        struct product product = {.x_rows = regions->x_rows + region->first_row,
+                                  .y_rows = regions->y_rows + region->first_row,
+                                  .rows = region->rows,
+                                  .columns = range_count(slab.columns),
+                                  .taps = taps,
+                                  .tap_count = tap_count,
+                                  .depth = range_count(chunk.depth),
+                                  .panel_stride = weights.panel_stride,
+                                  .lookahead = min64(weights.panel_stride, weights.group_stride),
+                                  .accumulate = !chunk.first};
+        for (int64_t group = slab.groups.begin; group < slab.groups.end; group++) {
+            const int64_t channel = group * problem->out_channels + slab.columns.begin;
+            product.x = x + group * problem->in_channels;
+            product.y = (float *)job->operands->out + channel;
+            product.w = weights.first_panel + (group - slab.groups.begin) * weights.group_stride;
+            if (chunk.last) product.epilogue = cpu_epilogue(problem, job->operands, channel);
+            plan->method.kernel(&product);
+        }
+    }
+}
+
+static __attribute__((noinline)) void pack_and_multiply(const struct job *job, const struct regions *regions,
+                                                        struct chunk chunk, struct slab slab) {
+    const struct direct_plan *plan = job->plan;
+    const struct panels *panels = &plan->method.panels;
+    const struct range steps = chunk_steps(&plan->chunks, chunk);
+    alignas(CACHE_LINE) float panel[LATE_PACK_FLOATS];
+    for (int64_t group = slab.groups.begin; group < slab.groups.end; group++)
+        for (int64_t column = slab.columns.begin; column < slab.columns.end; column += panels->width) {
+            panels_pack_steps(panels, &plan->base.problem, job->operands->w, group, column, steps, panel);
+            const struct slab one = {{group, group + 1},
+                                     {column, min64(column + panels->width, slab.columns.end)}};
+            multiply(job, regions, chunk, one, (struct weights){.first_panel = panel, .first_step = steps.begin});
+        }
+}
+
+/* A chunk of the block's inputs stays in the cache while the slabs of the filter stream past it. */
+static void run_item(const void *data, int64_t item, int worker) {
+    (void)worker;
+    const struct job *job = data;
+    const struct direct_plan *plan = job->plan;
+    const struct problem *problem = &plan->base.problem;
+    struct regions regions;
+    regions_find(problem, range_part(problem_out_pixels(problem), plan->block_rows, item / plan->slab_parts),
+                 &regions);
+    const struct range slabs = range_share(plan->slabs.count, plan->slab_parts, item % plan->slab_parts);
+    for (int64_t c = 0; c < plan->chunks.count; c++) {
+        const struct chunk chunk = chunk_at(&plan->chunks, c);
+        for (int64_t s = slabs.begin; s < slabs.end; s++) {
+            const struct slab slab = slab_at(&plan->slabs, s);
+            if (plan->method.packs_late)
+                pack_and_multiply(job, &regions, chunk, slab);
+            else
+                multiply(job, &regions, chunk, slab, packed_weights(job, slab));
+        }
+    }
+}
+
+void direct_run(const struct plan *plan, const struct operands *operands) {
+    const struct job job = {(const struct direct_plan *)plan, operands};
+    team_run(&operands->team, job.plan->items, run_item, &job);
+}
+
+void direct_pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
+    panels_pack(&((const struct direct_plan *)plan)->method.panels, &plan->problem, w, packed, team);
+}
+
+/* Every block of rows reads the whole filter, so a large filter is shared out by slabs before rows are. */
+static void share_out(struct direct_plan *plan, const struct context *context, int64_t wanted) {
+    const struct problem *problem = &plan->base.problem;
+    const int64_t pixels = problem_out_pixels(problem);
+    const int64_t weights = problem->groups * panels_group_stride(&plan->method.panels, problem);
+    const bool large_filter = weights * (int64_t)sizeof(float) > context->cpu.l2_bytes / 2;
+    int64_t blocks = ceil_div(pixels, min64(plan->method.block_rows, MAX_BLOCK_ROWS));
+    const int64_t slab_parts = large_filter ? min64(ceil_div(wanted, blocks), plan->slabs.count) : 1;
+    blocks = max64(blocks, min64(ceil_div(wanted, slab_parts), pixels / (4 * TILE_ROWS)));
+
+    plan->block_rows = round_up(ceil_div(pixels, blocks), TILE_ROWS);
+    blocks = ceil_div(pixels, plan->block_rows);
+    plan->slab_parts = 4 * blocks >= 3 * wanted ? 1 : min64(ceil_div(wanted, blocks), plan->slabs.count);
+    plan->items = blocks * plan->slab_parts;
+}
+
+convoy_status direct_plan_create(const struct request *request, const struct plan_functions *functions,
+                                 const struct direct_method *method, struct plan **result) {
+    const struct problem *problem = request->problem;
+    struct direct_plan *plan = plan_create(sizeof *plan, functions, problem);
+    if (!plan) return CONVOY_OUT_OF_MEMORY;
+    plan->method = *method;
+    plan->chunks = chunking_of(problem_taps(problem), problem->in_channels, method->chunk_steps);
+    plan->slabs = method->across_groups
+                      ? slabbing_of(1, problem->groups * problem->out_channels, method->slab_width)
+                      : slabbing_of(problem->groups, problem->out_channels, method->slab_width);
+
+    double steps = (double)(problem_taps(problem) * problem->in_channels);
+    for (int a = 0; a < AXES; a++) steps *= axis_share_inside(&problem->axes[a]);
+    const double pixels = (double)problem_out_pixels(problem);
+    double cycles = pixels * (steps * method->cycles_per_step + (double)plan->chunks.count * method->cycles_per_sum);
+    share_out(plan, request->context, cpu_items_wanted(request->context, cycles));
+    if (method->packs_late)
+        cycles += problem_products(problem) / (double)min64(plan->block_rows, problem_out_pixels(problem)) *
+                  panels_cycles_per_weight(problem);
+    plan->base.run_seconds =
+        cpu_seconds(request->context, (struct cost){cycles, cpu_tensor_bytes(problem), plan->items});
+    *result = &plan->base;
+    return CONVOY_OK;
+}

@@ -1,0 +1,41 @@
+/* Direct convolution as a product whose rows are output pixels, read where they lie in x. The solvers that
+ * share this loop nest differ in the microkernel at its centre and in how they pack the filter. */
+#ifndef CONVOY_SOLVERS_CPU_DIRECT_H
+#define CONVOY_SOLVERS_CPU_DIRECT_H
+
+#include "solvers/cpu/blocking.h"
+#include "solvers/cpu/panels.h"
+#include "solvers/solver.h"
+
+/* The floats of the filter that a run holds at once when it packs as it goes. */
+enum { LATE_PACK_FLOATS = 8 << 10 };
+
+struct direct_method {
+    void (*kernel)(const struct product *product);
+    struct panels panels;
+    /* The kernel takes all groups in one call, as the columns of one, and x moves along with them. */
+    bool across_groups;
+    /* Reads the caller's filter and packs a panel at a time on the stack, which needs no workspace. */
+    bool packs_late;
+    int64_t chunk_steps, slab_width, block_rows; /* the most of each */
+    double cycles_per_step, cycles_per_sum;      /* for one row and all channels */
+};
+
+struct direct_plan {
+    struct plan base;
+    struct direct_method method;
+    struct chunking chunks;
+    struct slabbing slabs;
+    int64_t block_rows, slab_parts, items;
+};
+
+/* The caller then describes the packed filter. */
+convoy_status direct_plan_create(const struct request *request, const struct plan_functions *functions,
+                                 const struct direct_method *method, struct plan **plan);
+
+void direct_run(const struct plan *plan, const struct operands *operands);
+
+/* Packs the method's panels. */
+void direct_pack(const struct plan *plan, const void *w, void *packed, const struct team *team);
+
+#endif

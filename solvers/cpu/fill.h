@@ -1,0 +1,11 @@
+/* Writes the positions of x that backward data gives no sum: they get only the epilogue. */
+#ifndef CONVOY_SOLVERS_CPU_FILL_H
+#define CONVOY_SOLVERS_CPU_FILL_H
+
+#include "solvers/plan.h"
+
+/* A position is a gap unless `reaches` holds along every axis. That repeats with the axis's stride. */
+void fill_gaps(const struct cpu_kernels *kernels, const struct problem *problem, const struct operands *operands,
+               bool (*reaches)(const struct axis *axis, int64_t position));
+
+#endif

@@ -1,0 +1,104 @@
+#include "solvers/cpu/panels.h"
+
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "solvers/cpu/common.h"
+
+enum { FLOATS_PER_ITEM = 16 << 10, MIN_STEPS = 16 };
+
+struct panels panels_for_gemm(const struct cpu_kernels *kernels) {
+    return (struct panels){kernels, kernels->gemm_columns, kernels->lanes};
+}
+
+static int64_t step_count(const struct problem *problem) { return problem_taps(problem) * problem->in_channels; }
+
+int64_t panels_stride(const struct panels *panels, const struct problem *problem) {
+    return step_count(problem) * panels->width;
+}
+
+int64_t panels_group_stride(const struct panels *panels, const struct problem *problem) {
+    return step_count(problem) * round_up(problem->out_channels, panels->granule);
+}
+
+int64_t panels_width_at(const struct panels *panels, const struct problem *problem, int64_t column) {
+    const int64_t left = problem->out_channels - column;
+    return left >= panels->width ? panels->width : round_up(left, panels->granule);
+}
+
+double panels_cycles_per_weight(const struct problem *problem) {
+    return problem->w.in == 1 || problem->w.out == 1 ? 0.5 : 1.5;
+}
+
+void panels_describe(const struct panels *panels, const struct context *context, struct plan *plan) {
+    const int64_t floats = plan->problem.groups * panels_group_stride(panels, &plan->problem);
+    plan->packed_size = (size_t)floats * sizeof(float);
+    plan->packed_id = plan_packed_id(&plan->problem, "panels", panels->width << 16 | panels->granule);
+    plan->pack_seconds =
+        cpu_seconds(context, (struct cost){.cycles = (double)floats * panels_cycles_per_weight(&plan->problem),
+                                           .bytes = 2.0 * (double)plan->packed_size,
+                                           .items = ceil_div(floats, FLOATS_PER_ITEM)});
+}
+
+void panels_pack_steps(const struct panels *panels, const struct problem *problem, const float *w,
+                       int64_t group, int64_t column, struct range steps, float *to) {
+    const int64_t width = panels_width_at(panels, problem, column);
+    const int64_t columns = min64(width, problem->out_channels - column);
+    if (columns < width) memset(to, 0, (size_t)(range_count(steps) * width) * sizeof *to);
+
+    int64_t tap = steps.begin / problem->in_channels;
+    int64_t channel = steps.begin % problem->in_channels;
+    for (int64_t step = steps.begin; step < steps.end; tap++, channel = 0) {
+        const int64_t count = min64(problem->in_channels - channel, steps.end - step);
+        const int64_t offset = group * problem->w.group + column * problem->w.out + channel * problem->w.in +
+                               problem_tap_offset(problem, tap);
+        panels->kernels->copy(&(struct copy){.from = w + offset,
+                                             .to = to + (step - steps.begin) * width,
+                                             .rows = count,
+                                             .columns = columns,
+                                             .from_steps = {problem->w.in, problem->w.out},
+                                             .to_steps = {width, 1}});
+        step += count;
+    }
+}
+
+/* An item is a block of some groups, long in whichever direction the caller's filter is contiguous. */
+struct packing {
+    const struct panels *panels;
+    const struct problem *problem;
+    const float *w;
+    float *packed;
+    int64_t groups, columns, steps; /* of an item */
+    int64_t column_parts, step_parts;
+};
+
+static void pack_block(const void *data, int64_t item, int worker) {
+    (void)worker;
+    const struct packing *job = data;
+    const struct problem *problem = job->problem;
+    const struct range steps = range_part(step_count(problem), job->steps, item % job->step_parts);
+    item /= job->step_parts;
+    const struct range columns = range_part(problem->out_channels, job->columns, item % job->column_parts);
+    const struct range groups = range_part(problem->groups, job->groups, item / job->column_parts);
+    for (int64_t group = groups.begin; group < groups.end; group++)
+        for (int64_t column = columns.begin; column < columns.end; column += job->panels->width) {
+            const int64_t offset = group * panels_group_stride(job->panels, problem) +
+                                   column * step_count(problem) +
+                                   steps.begin * panels_width_at(job->panels, problem, column);
+            panels_pack_steps(job->panels, problem, job->w, group, column, steps, job->packed + offset);
+        }
+}
+
+void panels_pack(const struct panels *panels, const struct problem *problem, const float *w, float *packed,
+                 const struct team *team) {
+    struct packing job = {panels, problem, w, NULL, .steps = step_count(problem)};
+    job.packed = packed;
+    if (abs64(problem->w.out) < abs64(problem->w.in))
+        job.steps = min64(job.steps, round_up(ceil_div(FLOATS_PER_ITEM, problem->out_channels), MIN_STEPS));
+    job.columns = round_up(ceil_div(FLOATS_PER_ITEM, job.steps), panels->width);
+    if (abs64(problem->w.out) < abs64(problem->w.in)) job.columns = max64(job.columns, problem->out_channels);
+    job.groups = max64(FLOATS_PER_ITEM / panels_group_stride(panels, problem), 1);
+    job.column_parts = ceil_div(problem->out_channels, job.columns);
+    job.step_parts = ceil_div(step_count(problem), job.steps);
+    team_run(team, ceil_div(problem->groups, job.groups) * job.column_parts * job.step_parts, pack_block, &job);
+}

@@ -1,0 +1,104 @@
+#include "solvers/cpu/regions.h"
+
+#include <string.h>
+
+#include "base/arithmetic.h"
+
+/* Neighbouring outputs of one line that belong to one region. */
+struct run {
+    ptrdiff_t x, y;
+    int region, rows;
+};
+
+/* The outputs that have all their taps. */
+static struct range interior_of(const struct axis *axis) {
+    return (struct range){axis_outputs_inside(axis, 0).begin, axis_outputs_inside(axis, axis->taps - 1).end};
+}
+
+static bool contains(struct range range, int64_t index) { return index >= range.begin && index < range.end; }
+
+static int region_with(struct regions *regions, const struct range taps[AXES]) {
+    for (int i = 0; i < regions->count; i++)
+        if (memcmp(regions->regions[i].taps, taps, sizeof regions->regions[i].taps) == 0) return i;
+    regions->regions[regions->count] = (struct region){.taps = {taps[DEPTH], taps[HEIGHT], taps[WIDTH]}};
+    return regions->count++;
+}
+
+static int find_runs(const struct problem *problem, struct range pixels, struct regions *regions,
+                     struct run *runs) {
+    struct range interior[AXES];
+    for (int a = 0; a < AXES; a++) interior[a] = interior_of(&problem->axes[a]);
+    struct pixel pixel = problem_out_pixel(problem, pixels.begin);
+    int count = 0;
+    for (int64_t left = range_count(pixels); left > 0; count++) {
+        struct run run = {pixel.image * problem->x.batch, pixel.image * problem->y.batch, 0, 1};
+        struct range taps[AXES];
+        for (int a = 0; a < AXES; a++) {
+            const struct axis *axis = &problem->axes[a];
+            const int64_t at = pixel.at[a];
+            taps[a] = contains(interior[a], at) ? (struct range){0, axis->taps} : axis_taps_inside(axis, at);
+            run.x += (at * axis->stride + taps[a].begin * axis->dilation - axis->pad) * problem->x.axis[a];
+            run.y += at * problem->y.axis[a];
+        }
+        if (range_count(taps[DEPTH]) == 0 || range_count(taps[HEIGHT]) == 0 || range_count(taps[WIDTH]) == 0)
+            memset(taps, 0, sizeof taps);
+        if (contains(interior[WIDTH], pixel.at[WIDTH]))
+            run.rows = (int)min64(interior[WIDTH].end - pixel.at[WIDTH], left);
+        run.region = region_with(regions, taps);
+        regions->regions[run.region].rows += run.rows;
+        runs[count] = run;
+        left -= run.rows;
+        problem_next_out_pixel(problem, &pixel, run.rows);
+    }
+    return count;
+}
+
+void regions_find(const struct problem *problem, struct range pixels, struct regions *regions) {
+    struct run runs[MAX_BLOCK_ROWS];
+    regions->count = 0;
+    const int run_count = find_runs(problem, pixels, regions, runs);
+
+    int largest = 0;
+    for (int i = 0, end = 0; i < regions->count; i++) {
+        end += regions->regions[i].rows;
+        regions->regions[i].first_row = end; /* moves back to the start as the runs are placed */
+        if (regions->regions[i].rows > regions->regions[largest].rows) largest = i;
+    }
+    const ptrdiff_t x_step = problem->axes[WIDTH].stride * problem->x.axis[WIDTH];
+    const ptrdiff_t y_step = problem->y.axis[WIDTH];
+    for (int i = run_count - 1; i >= 0; i--) {
+        const struct run run = runs[i];
+        struct region *region = &regions->regions[run.region];
+        const bool reads_x = region->taps[WIDTH].end > 0;
+        region->first_row -= run.rows;
+        for (int r = 0; r < run.rows; r++) {
+            regions->x_rows[region->first_row + r] = reads_x ? run.x + r * x_step : 0;
+            regions->y_rows[region->first_row + r] = run.y + r * y_step;
+        }
+    }
+    const struct region first = regions->regions[largest];
+    regions->regions[largest] = regions->regions[0];
+    regions->regions[0] = first;
+}
+
+int64_t region_list_taps(const struct problem *problem, const struct region *region, struct range taps,
+                         int64_t depth, struct tap *list) {
+    const struct axis *axes = problem->axes;
+    int64_t at[AXES] = {0};
+    for (int64_t a = AXES - 1, rest = taps.begin; rest > 0; a--) {
+        at[a] = rest % axes[a].taps;
+        rest /= axes[a].taps;
+    }
+    int64_t count = 0;
+    for (int64_t tap = taps.begin; tap < taps.end; tap++) {
+        bool inside = true;
+        ptrdiff_t x = 0;
+        for (int a = 0; a < AXES; a++) {
+            inside &= contains(region->taps[a], at[a]);
+            x += (at[a] - region->taps[a].begin) * axes[a].dilation * problem->x.axis[a];
+        }
+        if (inside) list[count++] = (struct tap){x, tap * depth};
+        for (int a = AXES - 1; a >= 0 && ++at[a] == axes[a].taps; a--) at[a] = 0;
+    }
+    return count;
+}

@@ -1,0 +1,155 @@
+#include "solvers/cpu/tiling.h"
+
+#include "base/arithmetic.h"
+
+enum { LINE_FLOATS = 16 };
+
+static int64_t phases_of(const struct axis *axis) { return axis->stride / gcd64(axis->stride, axis->dilation); }
+
+bool axis_can_be_tiled(const struct axis *axis) { return axis->taps > phases_of(axis); }
+
+/* Pieces are numbered by their first taps. Each stretch of phases * taps taps starts `phases` of them. */
+static int64_t piece_count(const struct axis *axis, int64_t phases, int taps) {
+    const int64_t stretch = phases * taps;
+    return axis->taps / stretch * phases + min64(axis->taps % stretch, phases);
+}
+
+static struct tiled_axis tile_axis(const struct axis *axis, int points) {
+    struct tiled_axis tiled = {
+        .points = points, .taps = 1, .outputs = 1, .tap_step = 1, .output_step = 1, .pieces = axis->taps};
+    if (points > 1) {
+        tiled.tap_step = phases_of(axis);
+        tiled.output_step = axis->dilation / gcd64(axis->stride, axis->dilation);
+        for (int taps = 2; taps < points; taps++) { /* the fewest products for each output */
+            const int64_t pieces = piece_count(axis, tiled.tap_step, taps);
+            const int outputs = points + 1 - taps;
+            if (pieces * tiled.outputs >= tiled.pieces * outputs) continue;
+            tiled.taps = taps;
+            tiled.outputs = outputs;
+            tiled.pieces = pieces;
+        }
+    }
+    tiled.run = ceil_div(ceil_div(axis->out, tiled.output_step), tiled.outputs);
+    tiled.tiles = min64(tiled.output_step, axis->out) * tiled.run;
+    return tiled;
+}
+
+bool tiling_create(const struct cpu_kernels *kernels, const struct problem *problem, int points, int axes,
+                   struct tiling *tiling) {
+    const bool wide = axis_can_be_tiled(&problem->axes[WIDTH]);
+    const bool high = axis_can_be_tiled(&problem->axes[HEIGHT]) && (axes == 2 || !wide);
+    if (wide + high != axes) return false;
+    *tiling = (struct tiling){.kernels = kernels->winograd,
+                              .height = tile_axis(&problem->axes[HEIGHT], high ? points : 1),
+                              .width = tile_axis(&problem->axes[WIDTH], wide ? points : 1)};
+    while (tiling->kernels->points[0] != tiling->height.points || tiling->kernels->points[1] != tiling->width.points)
+        if ((++tiling->kernels)->points[0] == 0) return false;
+    tiling->points = tiling->height.points * tiling->width.points;
+    tiling->pieces = tiling->height.pieces * tiling->width.pieces;
+    tiling->tiles = problem->batch * tiling->height.tiles * tiling->width.tiles;
+    return true;
+}
+
+static int64_t first_tap(const struct tiled_axis *tiled, int64_t piece) {
+    if (piece < tiled->tap_step) return piece;
+    return piece / tiled->tap_step * tiled->tap_step * tiled->taps + piece % tiled->tap_step;
+}
+
+struct piece tiling_piece(const struct tiling *tiling, const struct problem *problem, int64_t index) {
+    const struct tiled_axis *tiled[2] = {&tiling->height, &tiling->width};
+    const int64_t indices[2] = {index / tiling->width.pieces, index % tiling->width.pieces};
+    struct piece piece;
+    for (int i = 0; i < 2; i++) {
+        piece.first_tap[i] = first_tap(tiled[i], indices[i]);
+        const int64_t left = problem->axes[HEIGHT + i].taps - piece.first_tap[i];
+        piece.taps[i] = min64(ceil_div(left, tiled[i]->tap_step), tiled[i]->taps);
+    }
+    return piece;
+}
+
+/* Tiles that follow one another along the width, and the first output of the first. */
+struct run {
+    int64_t image, row, column, tiles;
+};
+
+static struct run run_at(const struct tiling *tiling, struct range tiles) {
+    const struct tiled_axis *height = &tiling->height;
+    const struct tiled_axis *width = &tiling->width;
+    const int64_t across = tiles.begin % width->tiles;
+    const int64_t down = tiles.begin / width->tiles % height->tiles;
+    return (struct run){
+        .image = tiles.begin / width->tiles / height->tiles,
+        .row = down / height->run + down % height->run * height->outputs * height->output_step,
+        .column = across / width->run + across % width->run * width->outputs * width->output_step,
+        .tiles = min64(width->run - across % width->run, range_count(tiles))};
+}
+
+/* `count` positions that start at `first` and lie `step` apart, in an axis of `size`. */
+static struct tile_axis samples_of(int64_t first, int64_t step, int count, int64_t size, ptrdiff_t stride) {
+    if (step == 1) return (struct tile_axis){stride, -first, size - first, count};
+    return (struct tile_axis){step * stride, ceil_div(-first, step), ceil_div(size - first, step), count};
+}
+
+void tiling_transform_inputs(const struct tiling *tiling, const struct problem *problem, const float *plane,
+                             struct range tiles, int64_t channels, struct points points) {
+    const struct axis *height = &problem->axes[HEIGHT];
+    const struct axis *width = &problem->axes[WIDTH];
+    struct transform transform = {.from = plane,
+                                  .advance = tiling->width.outputs,
+                                  .tile_step = points.tile_step,
+                                  .point_step = points.point_step,
+                                  .channels = channels};
+    for (struct range rest = tiles; rest.begin < rest.end; rest.begin += transform.tiles) {
+        const struct run run = run_at(tiling, rest);
+        transform.tiles = run.tiles;
+        for (int64_t i = 0; i < tiling->height.pieces; i++) {
+            const int64_t row = axis_input(height, run.row, first_tap(&tiling->height, i));
+            transform.rows = samples_of(row, tiling->height.output_step * height->stride, tiling->height.points,
+                                        height->in, problem->x.axis[HEIGHT]);
+            for (int64_t j = 0; j < tiling->width.pieces; j++) {
+                const int64_t column = axis_input(width, run.column, first_tap(&tiling->width, j));
+                transform.columns = samples_of(column, tiling->width.output_step * width->stride,
+                                               tiling->width.points, width->in, problem->x.axis[WIDTH]);
+                transform.origin = pixel_offset(&problem->x, (struct pixel){run.image, {0, row, column}});
+                transform.to = points.first + (rest.begin - tiles.begin) * points.tile_step +
+                               (i * tiling->width.pieces + j) * channels;
+                tiling->kernels->input(&transform);
+            }
+        }
+    }
+}
+
+/* The tiles of y that a run covers. */
+static struct transform output_tiles(const struct tiling *tiling, const struct problem *problem, struct run run,
+                                     struct points points, int64_t channels) {
+    return (struct transform){
+        .origin = pixel_offset(&problem->y, (struct pixel){run.image, {0, run.row, run.column}}),
+        .rows = samples_of(run.row, tiling->height.output_step, tiling->height.outputs, problem->axes[HEIGHT].out,
+                           problem->y.axis[HEIGHT]),
+        .columns = samples_of(run.column, tiling->width.output_step, tiling->width.outputs,
+                              problem->axes[WIDTH].out, problem->y.axis[WIDTH]),
+        .tiles = run.tiles,
+        .advance = tiling->width.outputs,
+        .tile_step = points.tile_step,
+        .point_step = points.point_step,
+        .channels = channels};
+}
+
+void tiling_transform_outputs(const struct tiling *tiling, const struct problem *problem, struct points points,
+                              struct range tiles, int64_t channels, struct epilogue epilogue, float *plane) {
+    for (struct range rest = tiles; rest.begin < rest.end;) {
+        struct transform transform = output_tiles(tiling, problem, run_at(tiling, rest), points, channels);
+        transform.from = points.first + (rest.begin - tiles.begin) * points.tile_step;
+        transform.to = plane;
+        transform.epilogue = epilogue;
+        tiling->kernels->output(&transform);
+        rest.begin += transform.tiles;
+    }
+}
+
+double tiling_transform_cycles(const struct tiling *tiling) {
+    const bool both_axes = tiling->height.points > 1 && tiling->width.points > 1;
+    return (double)tiling->points * (both_axes ? 4.0 : 2.5);
+}
+
+int64_t staggered(int64_t floats) { return (ceil_div(floats, LINE_FLOATS) | 1) * LINE_FLOATS; }

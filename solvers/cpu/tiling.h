@@ -1,0 +1,64 @@
+/* How Winograd's method covers the height and width of a problem.
+ *
+ * A transform takes a short, dense filter, so each axis is reduced to that. Under dilation a tile's outputs are
+ * interleaved with those of other tiles. Under a stride the taps fall into phases, and a long phase is cut up
+ * further. Each such piece of the filter has its own transform of x, and the pieces join the input channels in
+ * the sum, as the taps along the depth do. */
+#ifndef CONVOY_SOLVERS_CPU_TILING_H
+#define CONVOY_SOLVERS_CPU_TILING_H
+
+#include "kernels/cpu/kernels.h"
+#include "problem/problem.h"
+
+struct tiled_axis {
+    int points, taps, outputs; /* of one piece and one tile: points = taps + outputs - 1 */
+    int64_t tap_step;          /* between the taps of a piece */
+    int64_t output_step;       /* between the outputs of a tile */
+    int64_t pieces;
+    int64_t run; /* of tiles that follow one another; there are output_step runs, or one for each output */
+    int64_t tiles;
+};
+
+struct tiling {
+    const struct winograd_kernels *kernels;
+    struct tiled_axis height, width;
+    int64_t points, pieces;
+    int64_t tiles; /* of one depth, through the whole batch */
+};
+
+/* Whether an axis has taps enough to gain from a transform. */
+bool axis_can_be_tiled(const struct axis *axis);
+
+/* Tiles `axes` axes, 1 or 2, with so many points each. False if the filter has no such axes. */
+bool tiling_create(const struct cpu_kernels *kernels, const struct problem *problem, int points, int axes,
+                   struct tiling *tiling);
+
+/* The taps of one piece of the filter, at one depth. */
+struct piece {
+    int64_t first_tap[2]; /* along the height and the width */
+    int64_t taps[2];      /* that the filter has: the last pieces may be short */
+};
+
+struct piece tiling_piece(const struct tiling *tiling, const struct problem *problem, int64_t index);
+
+/* Transformed tiles: tile t has its point p at `first + t * tile_step + p * point_step`. */
+struct points {
+    float *first;
+    ptrdiff_t tile_step, point_step;
+};
+
+/* Transforms some tiles of a plane of x. The `channels` of piece p go to offset p * channels. */
+void tiling_transform_inputs(const struct tiling *tiling, const struct problem *problem, const float *plane,
+                             struct range tiles, int64_t channels, struct points points);
+
+/* Transforms some tiles back into a plane of y. */
+void tiling_transform_outputs(const struct tiling *tiling, const struct problem *problem, struct points points,
+                              struct range tiles, int64_t channels, struct epilogue epilogue, float *plane);
+
+/* The cycles that any of the transforms takes for one vector of one tile. */
+double tiling_transform_cycles(const struct tiling *tiling);
+
+/* A step of about `floats` at which streams do not all meet in the same sets of the cache. */
+int64_t staggered(int64_t floats);
+
+#endif

@@ -1,0 +1,170 @@
+/* Backward data, which is also the forward pass of a transposed layer, as forward problems.
+ *
+ * Along an axis of stride s, a position of x is reached only by the taps that agree with it modulo s. So x falls
+ * into phases, each a dense forward convolution of y with its own taps in reverse order, and no zeros are
+ * multiplied. With a stride of 1 there is one phase. */
+#include "base/arithmetic.h"
+#include "base/hash.h"
+#include "base/memory.h"
+#include "solvers/cpu/fill.h"
+#include "solvers/solver.h"
+
+enum { MAX_PHASES = 4096 };
+
+struct phase {
+    struct problem child;
+    int64_t x_offset, w_offset; /* in elements */
+    bool is_empty;              /* x is too short to have this phase, though a packed filter has its taps */
+};
+
+struct phases_plan {
+    struct plan base;
+    const struct cpu_kernels *kernels;
+    bool has_gaps;
+    struct placement {
+        int64_t x_offset, w_offset;
+        size_t packed_offset;
+        bool is_empty;
+    } placements[]; /* one for each child */
+};
+
+static int64_t tap_step(const struct axis *axis) { return axis->stride / gcd64(axis->stride, axis->dilation); }
+
+static int64_t axis_phases(const struct axis *axis) { return min64(tap_step(axis), axis->taps); }
+
+static int64_t phase_count(const struct problem *problem) {
+    return axis_phases(&problem->axes[DEPTH]) * axis_phases(&problem->axes[HEIGHT]) *
+           axis_phases(&problem->axes[WIDTH]);
+}
+
+/* The first position of x that a tap's phase has. */
+static int64_t first_position(const struct axis *axis, int64_t tap) {
+    const int64_t position = axis_input(axis, 0, tap);
+    return position - floor_div(position, axis->stride) * axis->stride;
+}
+
+/* Phases are numbered by their first taps, which no padding changes. The first has the most. */
+static struct phase phase_at(const struct problem *problem, int64_t index) {
+    struct phase phase = {.child = *problem};
+    struct problem *child = &phase.child;
+    child->pass = CONVOY_FORWARD;
+    child->bias = problem->bias == BIAS_NONE ? BIAS_NONE : BIAS_ON_Y;
+    child->in_channels = problem->out_channels;
+    child->out_channels = problem->in_channels;
+    child->x = problem->y;
+    child->y = problem->x;
+    child->w.in = problem->w.out;
+    child->w.out = problem->w.in;
+    for (int a = AXES - 1; a >= 0; a--) {
+        const struct axis *axis = &problem->axes[a];
+        const int64_t first_tap = index % axis_phases(axis);
+        index /= axis_phases(axis);
+        const int64_t taps = ceil_div(axis->taps - first_tap, tap_step(axis));
+        const int64_t last_tap = first_tap + (taps - 1) * tap_step(axis);
+        const int64_t first = first_position(axis, first_tap);
+        child->axes[a] = (struct axis){.in = axis->out,
+                                       .out = max64(ceil_div(axis->in - first, axis->stride), 1),
+                                       .taps = taps,
+                                       .stride = 1,
+                                       .dilation = axis->dilation / gcd64(axis->stride, axis->dilation),
+                                       .pad = (axis_input(axis, 0, last_tap) - first) / axis->stride};
+        child->y.axis[a] *= axis->stride;
+        child->w.axis[a] *= taps > 1 ? -tap_step(axis) : 0;
+        phase.x_offset += first * problem->x.axis[a];
+        phase.w_offset += last_tap * problem->w.axis[a];
+        phase.is_empty |= first >= axis->in;
+    }
+    problem_normalize(child);
+    return phase;
+}
+
+static bool axis_reaches(const struct axis *axis, int64_t position) {
+    for (int64_t tap = 0; tap < axis_phases(axis); tap++)
+        if ((position - axis_input(axis, 0, tap)) % axis->stride == 0) return true;
+    return false;
+}
+
+static void run(const struct plan *base, const struct operands *operands) {
+    const struct phases_plan *plan = (const struct phases_plan *)base;
+    const int64_t size = (int64_t)dtype_size(base->problem.dtype);
+    if (plan->has_gaps) fill_gaps(plan->kernels, &base->problem, operands, axis_reaches);
+    for (size_t i = 0; i < base->child_count; i++) {
+        const struct placement *placement = &plan->placements[i];
+        if (placement->is_empty) continue;
+        struct operands child = *operands;
+        child.x = operands->y;
+        child.w = (const char *)operands->w +
+                  (base->problem.constant_filter ? (int64_t)placement->packed_offset : placement->w_offset * size);
+        child.out = (char *)operands->out + placement->x_offset * size;
+        plan_run(base->children[i], &child);
+    }
+}
+
+static void pack(const struct plan *base, const void *w, void *packed, const struct team *team) {
+    const struct placement *placements = ((const struct phases_plan *)base)->placements;
+    const int64_t size = (int64_t)dtype_size(base->problem.dtype);
+    for (size_t i = 0; i < base->child_count; i++)
+        base->children[i]->functions->pack(base->children[i], (const char *)w + placements[i].w_offset * size,
+                                           (char *)packed + placements[i].packed_offset, team);
+}
+
+static const char *applicable(const struct context *context, const struct problem *problem) {
+    (void)context;
+    if (problem->pass != CONVOY_BACKWARD_DATA) return "does only backward data and transposed layers";
+    if (problem->batch == 0) return "the batch is empty";
+    return phase_count(problem) > MAX_PHASES ? "there are too many phases" : NULL;
+}
+
+static void principal_child(const struct problem *problem, struct problem *child) {
+    *child = phase_at(problem, 0).child;
+}
+
+static convoy_status add_phase(const struct request *request, struct phases_plan *plan, int64_t index) {
+    const struct phase phase = phase_at(request->problem, index);
+    struct plan *child = NULL;
+    const convoy_status status =
+        request->planner.plan(request, &phase.child, index == 0, request->workspace_limit, &child);
+    if (status != CONVOY_OK) return status;
+
+    struct plan *base = &plan->base;
+    plan->placements[index] = (struct placement){phase.x_offset, phase.w_offset, base->packed_size, phase.is_empty};
+    base->packed_size += (size_t)round_up((int64_t)child->packed_size, CACHE_LINE);
+    base->packed_id = hash_integer(base->packed_id, (int64_t)child->packed_id) | 1;
+    base->run_seconds += phase.is_empty ? 0 : plan_seconds(child);
+    base->scratch_size = (size_t)max64((int64_t)base->scratch_size, (int64_t)plan_workspace_size(child));
+    return plan_add_child(base, child);
+}
+
+static convoy_status make_plan(const struct request *request, struct plan **result) {
+    static const struct plan_functions packed_first = {.pack = pack, .run = run};
+    static const struct plan_functions packed_by_children = {.run = run};
+    const struct problem *problem = request->problem;
+    const int64_t count = phase_count(problem);
+    struct phases_plan *plan = plan_create(sizeof *plan + (size_t)count * sizeof *plan->placements,
+                                           problem->constant_filter ? &packed_first : &packed_by_children, problem);
+    if (!plan) return CONVOY_OUT_OF_MEMORY;
+    plan->kernels = request->context->cpu.kernels;
+    plan->base.packed_id = plan_packed_id(problem, "phases", 0);
+    for (int a = 0; a < AXES; a++) {
+        plan->has_gaps |= axis_phases(&problem->axes[a]) < problem->axes[a].stride;
+        plan->base.packed_id = hash_integer(plan->base.packed_id, tap_step(&problem->axes[a]));
+    }
+
+    convoy_status status = CONVOY_OK;
+    for (int64_t i = 0; i < count && status == CONVOY_OK; i++) status = add_phase(request, plan, i);
+    if (status == CONVOY_OK)
+        *result = &plan->base;
+    else
+        plan_destroy(&plan->base);
+    return status;
+}
+
+const struct solver phases_solver = {
+    .name = "phases",
+    .summary = "backward data, or a transposed layer, as one forward problem for each phase of the stride",
+    .revision = 1,
+    .configurations = default_configuration,
+    .applicable = applicable,
+    .principal_child = principal_child,
+    .plan = make_plan,
+};
