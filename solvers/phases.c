@@ -1,8 +1,8 @@
 /* Backward data, which is also the forward pass of a transposed layer, as forward problems.
  *
- * Along an axis of stride s, a position of x is reached only by the taps that agree with it modulo s. So x falls
- * into phases, each a dense forward convolution of y with its own taps in reverse order, and no zeros are
- * multiplied. With a stride of 1 there is one phase. */
+ * Along an axis of stride s, a position of x is reached only by the taps that agree with it modulo s. So x
+ * falls into phases, each a dense forward convolution of y with its own taps in reverse order, and no zeros
+ * are multiplied. With a stride of 1 there is one phase. */
 #include "base/arithmetic.h"
 #include "base/hash.h"
 #include "base/memory.h"
@@ -28,7 +28,9 @@ struct phases_plan {
     } placements[]; /* one for each child */
 };
 
-static int64_t tap_step(const struct axis *axis) { return axis->stride / gcd64(axis->stride, axis->dilation); }
+static int64_t tap_step(const struct axis *axis) {
+    return axis->stride / gcd64(axis->stride, axis->dilation);
+}
 
 static int64_t axis_phases(const struct axis *axis) { return min64(tap_step(axis), axis->taps); }
 
@@ -93,8 +95,9 @@ static void run(const struct plan *base, const struct operands *operands) {
         if (placement->is_empty) continue;
         struct operands child = *operands;
         child.x = operands->y;
-        child.w = (const char *)operands->w +
-                  (base->problem.constant_filter ? (int64_t)placement->packed_offset : placement->w_offset * size);
+        child.w =
+            (const char *)operands->w +
+            (base->problem.constant_filter ? (int64_t)placement->packed_offset : placement->w_offset * size);
         child.out = (char *)operands->out + placement->x_offset * size;
         plan_run(base->children[i], &child);
     }
@@ -127,7 +130,8 @@ static convoy_status add_phase(const struct request *request, struct phases_plan
     if (status != CONVOY_OK) return status;
 
     struct plan *base = &plan->base;
-    plan->placements[index] = (struct placement){phase.x_offset, phase.w_offset, base->packed_size, phase.is_empty};
+    plan->placements[index] =
+        (struct placement){phase.x_offset, phase.w_offset, base->packed_size, phase.is_empty};
     base->packed_size += (size_t)round_up((int64_t)child->packed_size, CACHE_LINE);
     base->packed_id = hash_integer(base->packed_id, (int64_t)child->packed_id) | 1;
     base->run_seconds += phase.is_empty ? 0 : plan_seconds(child);
@@ -140,8 +144,9 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     static const struct plan_functions packed_by_children = {.run = run};
     const struct problem *problem = request->problem;
     const int64_t count = phase_count(problem);
-    struct phases_plan *plan = plan_create(sizeof *plan + (size_t)count * sizeof *plan->placements,
-                                           problem->constant_filter ? &packed_first : &packed_by_children, problem);
+    struct phases_plan *plan =
+        plan_create(sizeof *plan + (size_t)count * sizeof *plan->placements,
+                    problem->constant_filter ? &packed_first : &packed_by_children, problem);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->kernels = request->context->cpu.kernels;
     plan->base.packed_id = plan_packed_id(problem, "phases", 0);
@@ -149,6 +154,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
         plan->has_gaps |= axis_phases(&problem->axes[a]) < problem->axes[a].stride;
         plan->base.packed_id = hash_integer(plan->base.packed_id, tap_step(&problem->axes[a]));
     }
+    if (plan->has_gaps) plan->base.run_seconds = fill_seconds(request->context, problem);
 
     convoy_status status = CONVOY_OK;
     for (int64_t i = 0; i < count && status == CONVOY_OK; i++) status = add_phase(request, plan, i);

@@ -1,9 +1,10 @@
-/* Depthwise convolution, with vectors across channels. A tile is a strip of neighbouring outputs: a few taps of
- * one filter line stay in registers while the inputs slide past, so each input is loaded once for all of them. */
+/* Depthwise convolution, with vectors across channels. A tile is a strip of neighbouring outputs: a few taps
+ * of one filter line stay in registers while the inputs slide past, so each input is loaded once for all of
+ * them. */
 #include "kernels/cpu/epilogue.h"
 #include "kernels/cpu/instances.h"
 
-enum { MAX_TAPS = 7, MAX_OUTPUTS = REGISTERS == 32 ? 14 : 8 };
+enum { MAX_TAPS = 7, SHORT_STRIP = 7, LONG_STRIP = REGISTERS == 32 ? 14 : 8 };
 
 /* Where a strip lies, for one vector of channels. */
 struct strip {
@@ -43,8 +44,9 @@ ALWAYS_INLINE void add_taps(const struct depthwise_row *row, struct strip strip,
     }
 }
 
-ALWAYS_INLINE void convolve_strip(const struct depthwise_row *row, struct strip strip, int outputs, int stride) {
-    vector sums[MAX_OUTPUTS];
+ALWAYS_INLINE void convolve_strip(const struct depthwise_row *row, struct strip strip, int outputs,
+                                  int stride) {
+    vector sums[LONG_STRIP];
     UNROLL for (int o = 0; o < outputs; o++) sums[o] = vector_zero();
     for (int64_t tap = 0; tap < row->taps; tap += MAX_TAPS) switch (row->taps - tap) {
         case 1: add_taps(row, strip, tap, sums, outputs, stride, 1); break;
@@ -59,47 +61,40 @@ ALWAYS_INLINE void convolve_strip(const struct depthwise_row *row, struct strip 
     float *y = row->y + strip.channel;
     const ptrdiff_t step = row->y_step;
     ptrdiff_t at = strip.output * step;
-    UNROLL for (int o = 0; o < outputs; o++, at = opaque(at + step))
-        if (o < strip.outputs) vector_store_some(y + at, sums[o], strip.lanes);
+    UNROLL for (int o = 0; o < outputs; o++, at = opaque(at + step)) if (o < strip.outputs)
+        vector_store_some(y + at, sums[o], strip.lanes);
 }
 
-ALWAYS_INLINE void convolve_row(const struct depthwise_row *given, int outputs, int stride) {
-    if (outputs > MAX_OUTPUTS) return;
+/* Either the whole vectors of channels, or the rest. */
+ALWAYS_INLINE void convolve_row(const struct depthwise_row *given, int outputs, int stride, bool whole) {
     const struct depthwise_row row = *given; /* a copy, which the compiler knows that no store changes */
+    const int rest = (int)((uint64_t)row.channels % LANES);
     for (int64_t output = 0; output < row.outputs; output += outputs) {
         const int64_t count = row.outputs - output < outputs ? row.outputs - output : outputs;
-        int64_t channel = 0;
-        for (; channel <= row.channels - LANES; channel += LANES)
+        if (!whole)
+            convolve_strip(&row, (struct strip){output, count, row.channels - rest, rest}, outputs, stride);
+        for (int64_t channel = 0; whole && channel <= row.channels - LANES; channel += LANES)
             convolve_strip(&row, (struct strip){output, count, channel, LANES}, outputs, stride);
-        if (channel < row.channels)
-            convolve_strip(&row, (struct strip){output, count, channel, (int)(row.channels - channel)}, outputs,
-                           stride);
     }
 }
 
-#define STRIPS(X) X(7, 1) X(8, 1) X(14, 1) X(7, 2) X(8, 2)
+static void whole_short(const struct depthwise_row *row) { convolve_row(row, SHORT_STRIP, 1, true); }
+static void whole_long(const struct depthwise_row *row) { convolve_row(row, LONG_STRIP, 1, true); }
+static void whole_strided(const struct depthwise_row *row) { convolve_row(row, SHORT_STRIP, 2, true); }
+static void rest_dense(const struct depthwise_row *row) { convolve_row(row, SHORT_STRIP, 1, false); }
+static void rest_strided(const struct depthwise_row *row) { convolve_row(row, SHORT_STRIP, 2, false); }
 
-#define DEFINE(outputs, stride) \
-    static void row_##outputs##_##stride(const struct depthwise_row *row) { convolve_row(row, outputs, stride); }
-STRIPS(DEFINE)
+/* Starting a strip costs about as much as an output. */
+ALWAYS_INLINE int64_t strips_cost(int64_t total, int outputs) {
+    return (total + outputs - 1) / outputs * (outputs + 1);
+}
 
-#define ENTRY(outputs, stride) {outputs, stride, row_##outputs##_##stride},
-static const struct {
-    int outputs, stride;
-    void (*run)(const struct depthwise_row *row);
-} instances[] = {STRIPS(ENTRY)};
-
-/* Takes the strip that wastes least. Starting one costs about as much as an output. */
 void KERNEL(depthwise)(const struct depthwise_row *row) {
-    size_t best = 0;
-    int64_t least = INT64_MAX;
-    UNROLL for (size_t i = 0; i < sizeof instances / sizeof *instances; i++) {
-        const int outputs = instances[i].outputs;
-        const int64_t cost = (row->outputs + outputs - 1) / outputs * (outputs + 1);
-        if (instances[i].stride == row->stride && outputs <= MAX_OUTPUTS && cost < least) {
-            best = i;
-            least = cost;
-        }
-    }
-    instances[best].run(row);
+    if (row->stride == 2)
+        whole_strided(row);
+    else if (strips_cost(row->outputs, LONG_STRIP) <= strips_cost(row->outputs, SHORT_STRIP))
+        whole_long(row);
+    else
+        whole_short(row);
+    if (row->channels % LANES != 0) (row->stride == 2 ? rest_strided : rest_dense)(row);
 }

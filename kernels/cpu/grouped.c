@@ -1,6 +1,6 @@
 /* The product for groups so small that several share a vector. Sum i gathers, in each lane, what that lane's
- * input gives to the output i lanes across. So the loop over taps moves nothing between lanes, and each sum is
- * exchanged into place once, at the end. */
+ * input gives to the output i lanes across. So the loop over taps moves nothing between lanes, and each sum
+ * is exchanged into place once, at the end. */
 #include "kernels/cpu/epilogue.h"
 #include "kernels/cpu/instances.h"
 
@@ -23,7 +23,8 @@ ALWAYS_INLINE void add_sums(const struct product *product, const float *const *x
     }
     UNROLL for (int r = 0; r < rows; r++) {
         UNROLL for (int i = 1; i < count; i++) sums[r][0] += vector_exchange(sums[r][i], i);
-        totals[r] = first == 0 ? sums[r][0] : totals[r] + vector_exchange(sums[r][0], first);
+        if (first > 0) sums[r][0] = totals[r] + vector_exchange(sums[r][0], first);
+        totals[r] = sums[r][0];
     }
 }
 
@@ -48,8 +49,10 @@ ALWAYS_INLINE void multiply_tile(const struct product *product, int64_t row, int
 
 ALWAYS_INLINE void multiply_rows(const struct product *product, int64_t row, int rows) {
     int64_t column = 0;
-    for (; column <= product->columns - LANES; column += LANES) multiply_tile(product, row, column, LANES, rows);
-    if (column < product->columns) multiply_tile(product, row, column, (int)(product->columns - column), rows);
+    for (; column <= product->columns - LANES; column += LANES)
+        multiply_tile(product, row, column, LANES, rows);
+    if (column < product->columns)
+        multiply_tile(product, row, column, (int)(product->columns - column), rows);
 }
 
 #define ROW_COUNTS(X) X(1) X(2) X(3) X(4) X(5) X(6)

@@ -18,9 +18,9 @@
 
 /* A register tile is a function of this kind, called with literals, whose loops are all unrolled. */
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
+#if !defined(UNROLL) && defined(__clang__)
 #define UNROLL _Pragma("unroll")
-#else
+#elif !defined(UNROLL)
 #define UNROLL _Pragma("GCC unroll 64")
 #endif
 

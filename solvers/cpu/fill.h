@@ -5,7 +5,9 @@
 #include "solvers/plan.h"
 
 /* A position is a gap unless `reaches` holds along every axis. That repeats with the axis's stride. */
-void fill_gaps(const struct cpu_kernels *kernels, const struct problem *problem, const struct operands *operands,
-               bool (*reaches)(const struct axis *axis, int64_t position));
+void fill_gaps(const struct cpu_kernels *kernels, const struct problem *problem,
+               const struct operands *operands, bool (*reaches)(const struct axis *axis, int64_t position));
+
+double fill_seconds(const struct context *context, const struct problem *problem);
 
 #endif

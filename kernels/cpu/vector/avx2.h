@@ -1,7 +1,7 @@
 /* AVX2 with FMA: 16 registers of 8 floats. kernels/cpu/vector.h has the contracts. */
 #include <immintrin.h>
 
-typedef __m256 vector;
+typedef float vector __attribute__((vector_size(32)));
 enum { LANES = 8, REGISTERS = 16 };
 
 ALWAYS_INLINE __m256i lane_numbers(void) { return _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7); }

@@ -1,7 +1,7 @@
 /* AVX-512: 32 registers of 16 floats. kernels/cpu/vector.h has the contracts. */
 #include <immintrin.h>
 
-typedef __m512 vector;
+typedef float vector __attribute__((vector_size(64)));
 enum { LANES = 16, REGISTERS = 32 };
 
 ALWAYS_INLINE __mmask16 first_lanes(int count) { return (__mmask16)((1U << count) - 1); }

@@ -1,0 +1,274 @@
+#include "test/solvers/harness.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/memory.h"
+#include "problem/driver_write.h"
+#include "test/solvers/layers.h"
+#include "test/support/guarded.h"
+#include "test/support/reference.h"
+#include "test/support/sandbox.h"
+
+enum { MAX_ISAS = 3, MAX_SOLVERS = 32, MAX_CONFIGURATIONS = 32 };
+
+/* The bound on the relative L2 error, and on each element's error over the sum of its terms' magnitudes. */
+#define NORM_TOLERANCE 1e-5
+#define ELEMENT_TOLERANCE 2e-6
+/* A transform mixes a whole tile, so there an element is held to the largest such sum in the tensor. */
+#define TRANSFORMED_ELEMENT_TOLERANCE 1e-5
+
+extern const struct cpu_kernels cpu_kernels_emulated_avx512 __attribute__((weak));
+
+static int coverage[MAX_ISAS][MAX_SOLVERS][MAX_CONFIGURATIONS];
+
+struct tensor_memory {
+    struct shape shape;
+    struct guarded memory;
+    float *first; /* element 0 */
+};
+
+struct check {
+    const convoy_problem *layer;
+    struct conditions conditions;
+    struct problem problem;
+    struct context context;
+    int isa;
+    struct tensor_memory tensors[ROLES], bias, bias_gradient;
+    struct exact *exact;
+    int64_t *offsets; /* of the result's elements */
+    int plans;
+};
+
+/* Every instruction set that this processor runs, and AVX-512 emulated if it lacks that. */
+static int list_kernels(const struct cpu_kernels *list[MAX_ISAS]) {
+    static const char *const caps[MAX_ISAS] = {"portable", "avx2", "avx512"};
+    int count = 0;
+    for (int i = 0; i < MAX_ISAS; i++) {
+        struct cpu cpu;
+        assert_ok(cpu_detect(caps[i], &cpu));
+        if (count == 0 || cpu.kernels != list[count - 1]) list[count++] = cpu.kernels;
+    }
+    if (count == 2 && &cpu_kernels_emulated_avx512) list[count++] = &cpu_kernels_emulated_avx512;
+    return count;
+}
+
+static int *coverage_of(int isa, const struct solver *solver, const struct configuration *configuration) {
+    int row = 0;
+    while (solver_table[row] != solver) row++;
+    assert_true(row < MAX_SOLVERS && configuration - solver->configurations < MAX_CONFIGURATIONS);
+    return &coverage[isa][row][configuration - solver->configurations];
+}
+
+int harness_coverage(const struct solver *solver, const struct configuration *configuration) {
+    const struct cpu_kernels *kernels[MAX_ISAS];
+    int fewest = INT32_MAX;
+    for (int isa = list_kernels(kernels) - 1; isa >= 0; isa--)
+        if (kernels[isa] != &cpu_kernels_emulated_avx512 || !(solver->traits & TRAIT_BUILT_PER_SHAPE))
+            fewest = (int)min64(fewest, *coverage_of(isa, solver, configuration));
+    return fewest;
+}
+
+struct context harness_context(void) {
+    struct context context;
+    assert_ok(context_open(&(convoy_context_options){.device = "cpu", .threads = 3}, &context));
+    return context;
+}
+
+/* What lies between the elements stays NaN. */
+static struct tensor_memory tensor_create(struct shape shape, struct conditions *conditions) {
+    int64_t low = 0;
+    int64_t high = 0;
+    for (int i = 0; i < 5; i++)
+        *(shape.stride[i] < 0 ? &low : &high) += (shape.extent[i] - 1) * shape.stride[i];
+    const size_t size = shape_elements(&shape) ? (size_t)(high - low + 1) * sizeof(float) : 0;
+    struct tensor_memory tensor = {shape, guarded_create(size, draw(&conditions->seed, 0, 3) > 0), NULL};
+    tensor.first = (float *)tensor.memory.data - (size ? low : 0);
+    for (int64_t i = 0; i < shape_elements(&shape); i++)
+        tensor.first[shape_offset(&shape, i)] =
+            conditions->small_integers ? (float)draw(&conditions->seed, -3, 3)
+                                       : (float)draw(&conditions->seed, -1000000, 1000000) / 1e6F;
+    return tensor;
+}
+
+static void report(const struct check *check, const struct recipe *recipe) {
+    const struct driver_line line = driver_write(check->layer, check->conditions.constant_filter, 1);
+    const struct recipe_text text = recipe_to_text(recipe);
+    print_error("%s in %s on %s:\n%s\n", text.solver, text.configuration, check->context.cpu.kernels->name,
+                line.text);
+}
+
+static void compare(const struct check *check, const struct recipe *recipe, const float *results,
+                    const int64_t *offsets, const struct exact *exact, int64_t count) {
+    const bool transforms = recipe_traits(recipe) & TRAIT_WINOGRAD;
+    double largest = 0;
+    for (int64_t i = 0; i < count; i++) largest = fmax(largest, exact[i].magnitude);
+    double error = 0;
+    double norm = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const double result = results[offsets ? offsets[i] : i];
+        if (isnan(result) && (isnan(exact[i].value) || (transforms && check->conditions.one_nan))) continue;
+        const double direct_bound =
+            check->conditions.small_integers ? 0 : ELEMENT_TOLERANCE * exact[i].magnitude;
+        if (!(fabs(result - exact[i].value) <=
+              (transforms ? TRANSFORMED_ELEMENT_TOLERANCE * largest : direct_bound))) {
+            report(check, recipe);
+            fail_msg("element %lld is %.9g, not %.9g", (long long)i, result, exact[i].value);
+        }
+        error += (result - exact[i].value) * (result - exact[i].value);
+        norm += exact[i].value * exact[i].value;
+    }
+    /* The norm of a handful of elements may cancel to almost nothing. */
+    if (count < 16 || error <= NORM_TOLERANCE * NORM_TOLERANCE * norm) return;
+    report(check, recipe);
+    fail_msg("the relative error is %.3g", sqrt(error / norm));
+}
+
+static bool writes_bias_gradient(const convoy_problem *layer) {
+    return layer->has_bias && layer->pass == CONVOY_BACKWARD_FILTER;
+}
+
+/* The caller's threads at their least helpful: one at a time, last first. */
+static void run_backwards(void *data, int32_t count, convoy_task task, void *task_data) {
+    (void)data;
+    while (count-- > 0) task(task_data, count);
+}
+
+static void run_plan(const struct check *check, const struct recipe *recipe, const struct plan *plan,
+                     struct team team) {
+    const struct tensor_memory *tensors = check->tensors;
+    const struct tensor_memory *result = &tensors[reference_result(check->layer)];
+    const bool is_packed = check->conditions.constant_filter;
+    struct guarded workspace =
+        guarded_create((size_t)round_up((int64_t)plan_workspace_size(plan), CACHE_LINE), true);
+    struct guarded packed = guarded_create(is_packed ? plan->packed_size : 0, true);
+    memset(result->memory.data, 0xFF, result->memory.size);
+    memset(check->bias_gradient.memory.data, 0xFF, check->bias_gradient.memory.size);
+    if (is_packed) plan->functions->pack(plan, tensors[ROLE_W].first, packed.data, &team);
+    plan_run(plan, &(struct operands){.x = tensors[check->layer->transposed ? ROLE_Y : ROLE_X].first,
+                                      .w = is_packed ? packed.data : tensors[ROLE_W].first,
+                                      .y = tensors[check->layer->transposed ? ROLE_X : ROLE_Y].first,
+                                      .bias = check->bias.first,
+                                      .out = result->first,
+                                      .bias_gradient = check->bias_gradient.first,
+                                      .workspace = workspace.data,
+                                      .team = team});
+    if (!guarded_is_intact(&workspace) || !guarded_is_intact(&packed) ||
+        !guarded_is_intact(&result->memory) || !guarded_is_intact(&check->bias_gradient.memory)) {
+        report(check, recipe);
+        fail_msg("guard bytes were overwritten");
+    }
+    guarded_destroy(&workspace);
+    guarded_destroy(&packed);
+}
+
+/* Puts the elements back to NaN, after which the gaps between them must be no different. */
+static void check_gaps(const struct check *check, const struct recipe *recipe) {
+    const struct tensor_memory *result = &check->tensors[reference_result(check->layer)];
+    const int64_t count = shape_elements(&result->shape);
+    for (int64_t i = 0; i < count; i++) memset(result->first + check->offsets[i], 0xFF, sizeof(float));
+    const uint32_t *words = result->memory.data;
+    for (size_t i = 0; i < result->memory.size / sizeof *words; i++)
+        if (words[i] != UINT32_MAX) {
+            report(check, recipe);
+            fail_msg("a gap in the result was written");
+        }
+}
+
+static void check_plan(const struct check *check, const struct recipe *recipe, const struct plan *plan) {
+    const struct tensor_memory *result = &check->tensors[reference_result(check->layer)];
+    const int64_t count = shape_elements(&result->shape);
+    const int threads = check->context.threads;
+    run_plan(check, recipe, plan, (struct team){threads, check->plans % 8 ? run_backwards : NULL, NULL});
+    compare(check, recipe, result->first, check->offsets, check->exact, count);
+    if (writes_bias_gradient(check->layer))
+        compare(check, recipe, check->bias_gradient.first, NULL, check->exact + count,
+                check->layer->out_channels);
+
+    if (!(recipe_traits(recipe) & TRAIT_NONDETERMINISTIC)) {
+        void *first_run = malloc(result->memory.size + 1);
+        memcpy(first_run, result->memory.data, result->memory.size);
+        run_plan(check, recipe, plan, (struct team){.threads = 1});
+        const bool same = memcmp(first_run, result->memory.data, result->memory.size) == 0;
+        free(first_run);
+        if (!same) report(check, recipe);
+        assert_true(same);
+    }
+    check_gaps(check, recipe);
+}
+
+static convoy_status check_recipe(void *data, const struct recipe *recipe) {
+    struct check *check = data;
+    const char *only = check->conditions.only;
+    if (only && strcmp(only, recipe->steps[recipe->count - 1].solver->name) != 0) return CONVOY_OK;
+    const size_t limit = check->conditions.has_limit ? check->conditions.workspace_limit : (size_t)256 << 20;
+    struct plan *plan = NULL;
+    const char *reason = NULL;
+    convoy_status status = recipe_plan(recipe, &check->context, &check->problem, limit, &plan, &reason);
+    if (status == CONVOY_UNSUPPORTED) {
+        assert_non_null(reason);
+        return CONVOY_OK;
+    }
+    assert_ok(status);
+    assert_true(plan_workspace_size(plan) <= limit);
+    assert_true(plan_seconds(plan) > 0 && isfinite(plan_seconds(plan)));
+    status = plan_load(plan, &check->context);
+    if (status != CONVOY_UNSUPPORTED) { /* which is for a library that this machine lacks */
+        assert_ok(status);
+        check_plan(check, recipe, plan);
+        check->plans++;
+        for (int i = 0; i < recipe->count; i++)
+            ++*coverage_of(check->isa, recipe->steps[i].solver, recipe->steps[i].configuration);
+    }
+    plan_destroy(plan);
+    return CONVOY_OK;
+}
+
+static void create_tensors(struct check *check) {
+    const convoy_problem *layer = check->layer;
+    const float *inputs[ROLES];
+    for (enum role role = 0; role < ROLES; role++) {
+        check->tensors[role] = tensor_create(reference_shape(layer, role), &check->conditions);
+        inputs[role] = check->tensors[role].first;
+    }
+    const struct shape channels = {{1, layer->out_channels, 1, 1, 1}, {0, 1}};
+    check->bias = tensor_create(channels, &check->conditions);
+    check->bias_gradient = tensor_create(channels, &check->conditions);
+    if (check->conditions.one_nan) {
+        const struct tensor_memory *input =
+            &check->tensors[layer->pass == CONVOY_BACKWARD_DATA ? ROLE_Y : ROLE_X];
+        const int64_t index = draw(&check->conditions.seed, 0, shape_elements(&input->shape) - 1);
+        input->first[shape_offset(&input->shape, index)] = NAN;
+    }
+    check->exact = reference_convolve(layer, inputs, check->bias.first);
+
+    const struct shape *result = &check->tensors[reference_result(layer)].shape;
+    check->offsets = calloc((size_t)shape_elements(result) + 1, sizeof *check->offsets);
+    for (int64_t i = 0; i < shape_elements(result); i++) check->offsets[i] = shape_offset(result, i);
+}
+
+void harness_check(const convoy_problem *layer, struct conditions conditions) {
+    conditions.constant_filter &= layer->pass != CONVOY_BACKWARD_FILTER;
+    struct check check = {.layer = layer, .conditions = conditions, .context = harness_context()};
+    assert_ok(problem_from_public(layer, &check.problem));
+    check.problem.constant_filter = conditions.constant_filter;
+    create_tensors(&check);
+
+    const struct cpu_kernels *kernels[MAX_ISAS];
+    for (check.isa = list_kernels(kernels) - 1; check.isa >= 0; check.isa--) {
+        check.context.cpu.kernels = kernels[check.isa];
+        check.context.flags.skip_slow_narrow_solvers =
+            !conditions.compiles || kernels[check.isa] == &cpu_kernels_emulated_avx512;
+        assert_ok(recipe_walk(&check.context, &check.problem, check_recipe, &check));
+    }
+    assert_true(check.plans > 0);
+
+    for (enum role role = 0; role < ROLES; role++) guarded_destroy(&check.tensors[role].memory);
+    guarded_destroy(&check.bias.memory);
+    guarded_destroy(&check.bias_gradient.memory);
+    free(check.exact);
+    free(check.offsets);
+    context_close(&check.context);
+}

@@ -1,0 +1,72 @@
+/* Every solver, configuration and instruction set on seeded random layers. The arguments, if any, are the
+ * number of layers for each pass and the first seed. */
+#include <stdlib.h>
+
+#include "context/compiler.h"
+#include "context/openblas.h"
+#include "test/solvers/harness.h"
+#include "test/solvers/layers.h"
+#include "test/support/sandbox.h"
+
+static uint64_t layer_count = 150;
+static uint64_t first_seed = 1;
+
+static void check_random_layers(enum convoy_pass pass) {
+    for (uint64_t i = 0; i < layer_count; i++) {
+        uint64_t seed = (first_seed + i) * 3 + (uint64_t)pass;
+        (void)draw(&seed, 0, 0);
+        const convoy_problem layer = random_layer(&seed, pass);
+        struct conditions conditions = {.compiles = pass == CONVOY_FORWARD && i < 3};
+        conditions.constant_filter = draw(&seed, 0, 1);
+        conditions.small_integers = draw(&seed, 0, 2) == 0;
+        conditions.one_nan = pass != CONVOY_BACKWARD_FILTER && draw(&seed, 0, 7) == 0;
+        conditions.has_limit = draw(&seed, 0, 3) == 0;
+        conditions.workspace_limit = (size_t)(INT64_C(1) << draw(&seed, 10, 19)) - 1024;
+        conditions.seed = seed;
+        harness_check(&layer, conditions);
+    }
+}
+
+static void forward_is_right(void **state) {
+    (void)state;
+    check_random_layers(CONVOY_FORWARD);
+}
+
+static void backward_data_is_right(void **state) {
+    (void)state;
+    check_random_layers(CONVOY_BACKWARD_DATA);
+}
+
+static void backward_filter_is_right(void **state) {
+    (void)state;
+    check_random_layers(CONVOY_BACKWARD_FILTER);
+}
+
+static void every_configuration_was_reached(void **state) {
+    (void)state;
+    struct context context = harness_context();
+    bool has_openblas = false;
+    (void)openblas_describe(&context, &has_openblas);
+    const bool has_compiler = compiler_path(&context) != NULL;
+    context_close(&context);
+    if (!has_openblas || !has_compiler) {
+        print_message("skipped: two solvers need OpenBLAS and a C compiler, and one of those is missing\n");
+        skip();
+    }
+    for (const struct solver *const *solver = solver_table; *solver; solver++)
+        for (const struct configuration *each = (*solver)->configurations; each->name; each++)
+            if (harness_coverage(*solver, each) == 0)
+                fail_msg("%s never ran in %s", (*solver)->name, each->name);
+}
+
+int main(int argc, char **argv) {
+    if (argc > 1) layer_count = strtoull(argv[1], NULL, 10);
+    if (argc > 2) first_seed = strtoull(argv[2], NULL, 10);
+    const struct CMUnitTest tests[] = {
+        SANDBOXED(forward_is_right),
+        SANDBOXED(backward_data_is_right),
+        SANDBOXED(backward_filter_is_right),
+        SANDBOXED(every_configuration_was_reached),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
