@@ -21,7 +21,6 @@ static void spin(const void *job, int64_t item, int worker) {
 }
 
 double machine_peak(const struct cpu *cpu, int threads) {
-    if (!cpu->kernels->peak) return NAN;
     const struct team team = {.threads = threads};
     const double flops = threads * cpu->kernels->peak(PEAK_ROUNDS);
     double peak = 0;
