@@ -30,7 +30,7 @@ struct im2col_plan {
     int64_t stretch, chunk; /* in pixels. A chunk is one product, and lies within a stretch. */
     int64_t items;
     struct matrix patches, filter, y; /* of a whole chunk, in one group */
-    int64_t worker_floats;
+    size_t copy_size;                 /* for each worker */
 };
 
 struct job {
@@ -40,31 +40,11 @@ struct job {
 
 /* ---- Pixels ---- */
 
-struct position {
-    int64_t image, at[AXES];
-};
-
-static struct position output_pixel(const struct problem *problem, int64_t index) {
-    struct position pixel;
-    for (int a = AXES - 1; a >= 0; a--) {
-        pixel.at[a] = index % problem->axes[a].out;
-        index /= problem->axes[a].out;
-    }
-    pixel.image = index;
-    return pixel;
-}
-
-static int64_t position_offset(const struct strides *strides, struct position pixel) {
-    int64_t offset = pixel.image * strides->batch;
-    for (int a = 0; a < AXES; a++) offset += pixel.at[a] * strides->axis[a];
-    return offset;
-}
-
 /* Moves from a pixel of y to the pixel of x that one tap reads. False if that is padding. */
-static bool move_to_input(const struct problem *problem, int64_t tap, struct position *pixel) {
+static bool move_to_input(const struct problem *problem, int64_t tap, struct pixel *pixel) {
     for (int a = AXES - 1; a >= 0; a--) {
         const struct axis *axis = &problem->axes[a];
-        pixel->at[a] = pixel->at[a] * axis->stride + tap % axis->taps * axis->dilation - axis->pad;
+        pixel->at[a] = axis_input(axis, pixel->at[a], tap % axis->taps);
         if (pixel->at[a] < 0 || pixel->at[a] >= axis->in) return false;
         tap /= axis->taps;
     }
@@ -117,8 +97,8 @@ static void copy_tap(const struct im2col_plan *plan, float *to, const float *fro
 }
 
 /* Writes the patches of `count` pixels that lie in one row of y. */
-static void copy_patches(const struct im2col_plan *plan, float *patches, const float *x,
-                         struct position first, int64_t count) {
+static void copy_patches(const struct im2col_plan *plan, float *patches, const float *x, struct pixel first,
+                         int64_t count) {
     const struct problem *problem = &plan->base.problem;
     const struct axis *width = &problem->axes[WIDTH];
     const int64_t tap_step = plan->patches.column_step * (plan->taps_first ? problem->in_channels : 1);
@@ -127,7 +107,7 @@ static void copy_patches(const struct im2col_plan *plan, float *patches, const f
         const struct range outputs = axis_outputs_inside(width, tap % width->taps);
         struct range inside = {clamp64(outputs.begin - first.at[WIDTH], 0, count),
                                clamp64(outputs.end - first.at[WIDTH], 0, count)};
-        struct position input = first;
+        struct pixel input = first;
         input.at[WIDTH] += inside.begin;
         if (!move_to_input(problem, tap, &input)) inside.end = inside.begin;
 
@@ -135,7 +115,7 @@ static void copy_patches(const struct im2col_plan *plan, float *patches, const f
         const int64_t pixel_step = plan->patches.row_step;
         if (inside.begin > 0) copy_tap(plan, to, NULL, inside.begin);
         if (range_count(inside) > 0)
-            copy_tap(plan, to + inside.begin * pixel_step, x + position_offset(&problem->x, input),
+            copy_tap(plan, to + inside.begin * pixel_step, x + pixel_offset(&problem->x, input),
                      range_count(inside));
         if (inside.end < count) copy_tap(plan, to + inside.end * pixel_step, NULL, count - inside.end);
     }
@@ -144,22 +124,22 @@ static void copy_patches(const struct im2col_plan *plan, float *patches, const f
 static void copy_chunk(const struct im2col_plan *plan, float *patches, const float *x, struct range pixels) {
     const struct problem *problem = &plan->base.problem;
     for (int64_t index = pixels.begin; index < pixels.end;) {
-        const struct position first = output_pixel(problem, index);
+        const struct pixel first = problem_out_pixel(problem, index);
         const int64_t count = min64(pixels.end - index, problem->axes[WIDTH].out - first.at[WIDTH]);
         copy_patches(plan, patches + (index - pixels.begin) * plan->patches.row_step, x, first, count);
         index += count;
     }
 }
 
-static void apply_epilogue(const struct problem *problem, float *y, struct matrix shape, const float *bias) {
+static void apply_epilogue(struct epilogue epilogue, float *y, struct matrix shape) {
+    if (!epilogue.bias && !epilogue.relu) return;
     const bool by_channels = shape.column_step != 1; /* so that the inner loop is contiguous */
-    const bool relu = problem->activation == CONVOY_RELU;
     if (by_channels) shape = matrix_transpose(shape);
     for (int64_t row = 0; row < shape.rows; row++)
         for (int64_t i = 0; i < shape.columns; i++) {
             float *element = y + row * shape.row_step + i * shape.column_step;
-            const float value = bias ? *element + bias[by_channels ? row : i] : *element;
-            *element = relu && value < 0 ? 0 : value;
+            const float value = epilogue.bias ? *element + epilogue.bias[by_channels ? row : i] : *element;
+            *element = epilogue.relu && value < 0 ? 0 : value;
         }
 }
 
@@ -173,22 +153,21 @@ static void compute_chunk(const void *data, int64_t item, int worker) {
     const int64_t chunks = ceil_div(plan->stretch, plan->chunk); /* in a stretch */
     const int64_t within = chunk % chunks * plan->chunk;
     const int64_t begin = chunk / chunks * plan->stretch + within;
-    const struct position first = output_pixel(problem, begin);
+    const struct pixel first = problem_out_pixel(problem, begin);
 
     struct matrix patches_shape = plan->patches;
     struct matrix y_shape = plan->y;
     patches_shape.rows = y_shape.rows = min64(plan->chunk, plan->stretch - within);
     const float *x = (const float *)operands->x + group * problem->in_channels * problem->x.channel;
-    float *copy = plan->copies ? (float *)operands->workspace + worker * plan->worker_floats : NULL;
+    float *copy = plan->copies ? cpu_scratch(operands, plan->copy_size, worker) : NULL;
     if (copy) copy_chunk(plan, copy, x, (struct range){begin, begin + y_shape.rows});
 
     const int64_t channel = group * problem->out_channels;
     const float *w = (const float *)operands->w + channel * plan->filter.rows;
-    float *y = (float *)operands->out + position_offset(&problem->y, first) + channel * problem->y.channel;
-    openblas_multiply(copy ? copy : x + position_offset(&problem->x, first), patches_shape, w, plan->filter,
-                      y, y_shape);
-    const float *bias = problem->bias == BIAS_NONE ? NULL : (const float *)operands->bias + channel;
-    if (bias || problem->activation != CONVOY_IDENTITY) apply_epilogue(problem, y, y_shape, bias);
+    float *y = (float *)operands->out + pixel_offset(&problem->y, first) + channel * problem->y.channel;
+    openblas_multiply(copy ? copy : x + pixel_offset(&problem->x, first), patches_shape, w, plan->filter, y,
+                      y_shape);
+    apply_epilogue(cpu_epilogue(problem, operands, channel), y, y_shape);
 }
 
 static void run(const struct plan *base, const struct operands *operands) {
@@ -326,10 +305,10 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
         problem_out_pixels(problem) / plan->stretch * ceil_div(plan->stretch, plan->chunk) * problem->groups;
     plan->patches = patches_matrix(plan);
     plan->y = matrix_of(&problem->y, y, plan->chunk, problem->out_channels);
-    if (plan->copies)
-        plan->worker_floats = round_up(plan->chunk * plan->filter.rows, CACHE_LINE / sizeof(float));
-    plan->base.scratch_size =
-        (size_t)(cpu_workers(context, plan->items) * plan->worker_floats) * sizeof(float);
+    if (plan->copies) {
+        plan->copy_size = cpu_scratch_size(plan->chunk * plan->filter.rows);
+        plan->base.scratch_size = cpu_scratch_total(context, plan->copy_size, plan->items);
+    }
     plan->base.run_seconds = estimate(plan, context);
     *result = &plan->base;
     return CONVOY_OK;
