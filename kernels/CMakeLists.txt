@@ -21,3 +21,5 @@ endif()
 foreach(isa ${isas})
   target_sources(convoy_internal PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
 endforeach()
+
+add_subdirectory(exact)

@@ -6,6 +6,7 @@ target_sources(convoy_internal PRIVATE
   table.c
   cpu/box_copy.c
   cpu/common.c
+  cpu/compiled.c
   cpu/depthwise.c
   cpu/direct.c
   cpu/few_channels.c

@@ -12,6 +12,7 @@ extern const struct solver cpu_gemm_solver;
 extern const struct solver cpu_few_channels_solver;
 extern const struct solver cpu_winograd_solver;
 extern const struct solver cpu_im2col_solver;
+extern const struct solver cpu_compiled_solver;
 extern const struct solver cpu_naive_solver;
 
 /* clang-format off */
@@ -25,6 +26,7 @@ const struct solver *const solver_table[] = {
     &cpu_few_channels_solver,
     &cpu_winograd_solver,
     &cpu_im2col_solver,
+    &cpu_compiled_solver,
     &cpu_naive_solver,
     NULL,
 };
