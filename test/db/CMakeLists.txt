@@ -1,1 +1,2 @@
 convoy_add_test(db/kernel_cache)
+convoy_add_test(db/find_db)

@@ -1,0 +1,10 @@
+convoy_add_test(find/check)
+
+# These run on scripted solvers and a scripted clock: see script.h.
+add_library(find_script OBJECT script.c)
+target_link_libraries(find_script PUBLIC test_support)
+target_link_options(find_script INTERFACE LINKER:--wrap=solver_table,--wrap=solver_named,--wrap=clock_gettime)
+foreach(name cache candidates modes race records)
+  convoy_add_test(find/${name})
+  target_link_libraries(test_find_${name} PRIVATE find_script)
+endforeach()

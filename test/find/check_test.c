@@ -1,0 +1,143 @@
+/* The checker passes right results and catches planted faults, on trial data. */
+#include <math.h>
+#include <string.h>
+
+#include "find/check.h"
+#include "problem/view.h"
+#include "test/support/fixtures.h"
+
+static struct call computed(const convoy_problem *layer) {
+    convoy_context *context = new_context(CONTEXT_OPTIONS(.threads = 1, .find_mode = CONVOY_FIND_FAST));
+    convoy_plan *plan = new_plan(context, layer, PLAN_OPTIONS(.solver = "cpu.naive"));
+    struct call call = call_create(plan, layer);
+    assert_false(call_is_right(&call));
+    assert_ok(convoy_plan_run(plan, &call.args));
+    convoy_plan_destroy(plan);
+    convoy_context_destroy(context);
+    return call;
+}
+
+static convoy_problem awkward_layer(int32_t pass, int32_t transposed) {
+    return (convoy_problem){.size = sizeof(convoy_problem),
+                            .pass = pass,
+                            .dtype = CONVOY_F32,
+                            .spatial_rank = 3,
+                            .transposed = transposed,
+                            .batch = 3,
+                            .in_channels = 8,
+                            .out_channels = 10,
+                            .groups = 2,
+                            .in_size = {4, 6, 9},
+                            .filter_size = {2, 3, 4},
+                            .stride = {1, 2, 3},
+                            .dilation = {2, 1, 2},
+                            .pad_begin = {1, 0, 2},
+                            .pad_end = {0, 2, 1},
+                            .output_padding = {0, transposed, transposed},
+                            .x_layout = CONVOY_CHANNELS_LAST,
+                            .has_bias = 1};
+}
+
+static void right_results_pass_and_nan_in_a_corner_does_not(void **state) {
+    (void)state;
+    for (int32_t pass = CONVOY_FORWARD; pass <= CONVOY_BACKWARD_FILTER; pass++)
+        for (int32_t transposed = 0; transposed < 2; transposed++) {
+            const convoy_problem layer = awkward_layer(pass, transposed);
+            struct call call = computed(&layer);
+            const struct check check = check_result(&call.problem, &call.trial.operands);
+            assert_true(check.passed && check.error > 0 && check.error < 1e-6);
+
+            const struct view out = view_of(&call.problem, problem_result(&call.problem));
+            ((float *)call.args.out)[view_offset(&out, view_elements(&out) - 1)] = NAN;
+            assert_false(call_is_right(&call));
+            call_destroy(&call);
+        }
+}
+
+/* The fault is small and on few elements, so that a bound on the norm of the whole would miss it. */
+static void each_wrong_border_is_caught(void **state) {
+    (void)state;
+    enum { SIDE = 40 };
+    convoy_problem layer = small_layer();
+    layer.in_size[0] = layer.in_size[1] = SIDE;
+    layer.activation = CONVOY_RELU;
+    for (int border = 0; border < 4; border++) {
+        struct call call = computed(&layer);
+        assert_true(call_is_right(&call));
+        const struct view y = view_of(&call.problem, TENSOR_Y);
+        for (int64_t i = 0; i < view_elements(&y); i++) {
+            const int64_t along = border < 2 ? i % SIDE : i / SIDE % SIDE;
+            const int64_t across = border < 2 ? i / SIDE % SIDE : i % SIDE;
+            if (across == border % 2 * (SIDE - 1) && along > 0 && along < SIDE - 1)
+                ((float *)call.args.out)[view_offset(&y, i)] += 0.01F;
+        }
+        assert_false(call_is_right(&call));
+        call_destroy(&call);
+    }
+}
+
+static void lost_precision_is_caught(void **state) {
+    (void)state;
+    const convoy_problem layer = small_layer();
+    struct call call = computed(&layer);
+    const struct view y = view_of(&call.problem, TENSOR_Y);
+    for (int64_t i = 0; i < view_elements(&y); i++) ((float *)call.args.out)[i] *= 1.0002F;
+    assert_false(call_is_right(&call));
+    call_destroy(&call);
+}
+
+static void a_wrong_bias_gradient_is_caught(void **state) {
+    (void)state;
+    const convoy_problem layer = awkward_layer(CONVOY_BACKWARD_FILTER, 0);
+    struct call call = computed(&layer);
+    ((float *)call.args.bias_gradient)[layer.out_channels - 1] += 1;
+    assert_false(call_is_right(&call));
+    call_destroy(&call);
+}
+
+static void spoiling_undoes_an_earlier_result(void **state) {
+    (void)state;
+    const convoy_problem layer = small_layer();
+    struct call call = computed(&layer);
+    struct reference reference;
+    reference_compute(&call.problem, &call.trial.operands, &reference);
+    assert_true(reference_compare(&reference, &call.trial.operands).passed);
+    reference_spoil(&reference, &call.trial.operands);
+    assert_false(reference_compare(&reference, &call.trial.operands).passed);
+    call_destroy(&call);
+}
+
+static void trials_repeat_and_follow_negative_strides(void **state) {
+    (void)state;
+    convoy_problem layer = small_layer();
+    layer.x_layout = layer.y_layout = CONVOY_STRIDED;
+    memcpy(layer.x_strides, (int64_t[]){0, -100, 11, -1}, 4 * sizeof(int64_t));
+    memcpy(layer.y_strides, (int64_t[]){-2000, 1, -200, 20}, 4 * sizeof(int64_t));
+    struct call first = computed(&layer), second = computed(&layer);
+    second.trial.operands.out = first.args.out;
+    assert_true(call_is_right(&second));
+    call_destroy(&first);
+    call_destroy(&second);
+}
+
+static void a_trial_too_large_for_the_machine_is_refused(void **state) {
+    (void)state;
+    convoy_problem layer = small_layer();
+    layer.batch = INT64_C(1) << 36;
+    const struct problem problem = canonical(&layer);
+    struct trial trial;
+    assert_error(trial_create(&problem, &trial), CONVOY_OUT_OF_MEMORY, "bytes");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SANDBOXED(right_results_pass_and_nan_in_a_corner_does_not),
+        SANDBOXED(each_wrong_border_is_caught),
+        SANDBOXED(lost_precision_is_caught),
+        SANDBOXED(a_wrong_bias_gradient_is_caught),
+        SANDBOXED(spoiling_undoes_an_earlier_result),
+        SANDBOXED(trials_repeat_and_follow_negative_strides),
+        SANDBOXED(a_trial_too_large_for_the_machine_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,150 @@
+/* Each find mode's hit and miss, told by the counters. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "api/handles.h"
+#include "test/find/script.h"
+
+static bool user_db_exists(void) { return access(sandbox_path("find-db.sqlite"), F_OK) == 0; }
+
+static void normal_times_every_tree_and_searches_again(void **state) {
+    (void)state;
+    assert_result(plan_afresh(IN_MODE(NORMAL)), "built", SEARCHED, 5);
+    assert_true(parts[GAMMA].runs > 0 && parts[ALPHA_SECOND].runs > 0);
+    assert_int_equal(parts[ALPHA_FAR].runs + parts[ALPHA_TUNING].runs, 0);
+
+    parts[BUILT].time = 9;
+    assert_result(plan_afresh(IN_MODE(NORMAL)), "gamma", SEARCHED, 5);
+    assert_result(plan_afresh(IN_MODE(HYBRID)), "gamma", USER_DB, 0);
+}
+
+static void fast_estimates_on_a_miss_and_uses_a_hit(void **state) {
+    (void)state;
+    assert_result(plan_afresh(IN_MODE(FAST)), "alpha", ESTIMATED, 0);
+    assert_int_equal(parts[BUILT].loads + parts[ALPHA].runs, 0);
+    assert_false(user_db_exists());
+
+    assert_result(plan_afresh(IN_MODE(FAST_HYBRID)), "beta", SEARCHED, 2);
+    assert_result(plan_afresh(IN_MODE(FAST)), "beta", USER_DB, 0);
+}
+
+static void hybrid_searches_as_normal_but_only_once(void **state) {
+    (void)state;
+    assert_result(plan_afresh(IN_MODE(HYBRID)), "built", SEARCHED, 5);
+    const int runs = parts[BUILT].runs;
+    assert_result(plan_afresh(IN_MODE(HYBRID)), "built", USER_DB, 0);
+    assert_int_equal(parts[BUILT].runs, runs);
+}
+
+static void the_default_races_a_few_and_builds_nothing(void **state) {
+    (void)state;
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    assert_result(plan_afresh(NULL), "beta", USER_DB, 0);
+    assert_int_equal(parts[BUILT].loads + parts[GAMMA].loads, 0);
+}
+
+static void a_reduced_search_takes_four_and_other_trees_first(void **state) {
+    (void)state;
+    parts[ALPHA_SECOND].estimate = 1.01;
+    parts[ALPHA_FAR].estimate = 1.02;
+    parts[GAMMA].estimate = 1.4;
+    assert_result(plan_afresh(NULL), "gamma", SEARCHED, 4);
+    assert_int_equal(parts[ALPHA_FAR].runs, 0);
+}
+
+static void fast_hybrid_uses_a_stored_slow_winner(void **state) {
+    (void)state;
+    assert_result(plan_afresh(IN_MODE(NORMAL)), "built", SEARCHED, 5);
+    assert_result(plan_afresh(IN_MODE(FAST_HYBRID)), "built", USER_DB, 0);
+    assert_int_equal(parts[BUILT].loads, 2);
+}
+
+static void dynamic_hybrid_never_builds_for_one_shape(void **state) {
+    (void)state;
+    assert_result(plan_afresh(IN_MODE(DYNAMIC_HYBRID)), "beta", SEARCHED, 2);
+    assert_result(plan_afresh(IN_MODE(DYNAMIC_HYBRID)), "beta", USER_DB, 0);
+    assert_result(plan_afresh(IN_MODE(NORMAL)), "built", SEARCHED, 5);
+    assert_result(plan_afresh(IN_MODE(DYNAMIC_HYBRID)), "gamma", USER_DB, 0);
+    assert_int_equal(parts[BUILT].loads, 1);
+}
+
+static void deterministic_heeds_no_time_and_no_record(void **state) {
+    (void)state;
+    const convoy_plan_options *options =
+        PLAN_OPTIONS(.find_mode = CONVOY_FIND_HYBRID, .deterministic = CONVOY_ON);
+    assert_result(plan_afresh(options), "alpha", ESTIMATED, 0);
+    assert_false(user_db_exists());
+    assert_result(plan_afresh(IN_MODE(NORMAL)), "built", SEARCHED, 5);
+    assert_result(plan_afresh(options), "alpha", ESTIMATED, 0);
+}
+
+static void empty_and_huge_problems_are_neither_timed_nor_stored(void **state) {
+    (void)state;
+    convoy_context *context = new_context(NULL);
+    const int64_t batches[] = {0, INT64_C(1) << 36};
+    for (int i = 0; i < 2; i++) {
+        convoy_problem layer = small_layer();
+        layer.batch = batches[i];
+        convoy_plan *plan = new_plan(context, &layer, IN_MODE(NORMAL));
+        assert_int_equal(candidate_of(plan, 0).origin, CONVOY_ORIGIN_ESTIMATED);
+        convoy_plan_destroy(plan);
+    }
+    assert_int_equal(counters_of(context).timed, 0);
+    assert_false(user_db_exists());
+    convoy_context_destroy(context);
+}
+
+static enum convoy_find_mode mode_from(const char *variable, int32_t option) {
+    setenv("CONVOY_FIND_MODE", variable, 1);
+    convoy_context *context = new_context(CONTEXT_OPTIONS(.find_mode = option));
+    const enum convoy_find_mode mode = context->finder.mode;
+    convoy_context_destroy(context);
+    return mode;
+}
+
+static void modes_go_by_name_or_number(void **state) {
+    (void)state;
+    assert_int_equal(mode_from("", 0), CONVOY_FIND_FAST_HYBRID);
+    assert_int_equal(mode_from("NORMAL", 0), CONVOY_FIND_NORMAL);
+    assert_int_equal(mode_from("Dynamic_hybrid", 0), CONVOY_FIND_DYNAMIC_HYBRID);
+    assert_int_equal(mode_from("3", 0), CONVOY_FIND_HYBRID);
+    assert_int_equal(mode_from("nonsense", CONVOY_FIND_FAST), CONVOY_FIND_FAST);
+}
+
+static void other_modes_are_refused(void **state) {
+    (void)state;
+    const struct {
+        const char *text;
+        convoy_status status;
+        const char *words;
+    } cases[] = {{"quick", CONVOY_INVALID, "CONVOY_FIND_MODE is \"quick\", but must be one of: NORMAL (1)"},
+                 {"0", CONVOY_INVALID, "DYNAMIC_HYBRID"},
+                 {"12", CONVOY_INVALID, "DYNAMIC_HYBRID"},
+                 {"6", CONVOY_UNSUPPORTED, "TRUST_VERIFY (6), which is not supported yet"},
+                 {"trust_verify_full", CONVOY_UNSUPPORTED, "TRUST_VERIFY_FULL (7)"}};
+    convoy_context *context = NULL;
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        setenv("CONVOY_FIND_MODE", cases[i].text, 1);
+        assert_error(convoy_context_create(NULL, &context), cases[i].status, cases[i].words);
+    }
+    assert_error(convoy_context_create(CONTEXT_OPTIONS(.find_mode = 7), &context), CONVOY_UNSUPPORTED,
+                 "options.find_mode");
+    assert_null(context);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCRIPTED(normal_times_every_tree_and_searches_again),
+        SCRIPTED(fast_estimates_on_a_miss_and_uses_a_hit),
+        SCRIPTED(hybrid_searches_as_normal_but_only_once),
+        SCRIPTED(the_default_races_a_few_and_builds_nothing),
+        SCRIPTED(a_reduced_search_takes_four_and_other_trees_first),
+        SCRIPTED(fast_hybrid_uses_a_stored_slow_winner),
+        SCRIPTED(dynamic_hybrid_never_builds_for_one_shape),
+        SCRIPTED(deterministic_heeds_no_time_and_no_record),
+        SCRIPTED(empty_and_huge_problems_are_neither_timed_nor_stored),
+        SCRIPTED(modes_go_by_name_or_number),
+        SCRIPTED(other_modes_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

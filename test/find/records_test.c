@@ -1,0 +1,158 @@
+/* When a record is a hit, which record wins, and what a miss reuses. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "test/find/script.h"
+
+#define WITHIN(bytes) PLAN_OPTIONS(.has_workspace_limit = 1, .workspace_limit = (bytes))
+
+static int64_t in_user_db(const char *sql) { return run_sql(sandbox_path("find-db.sqlite"), sql); }
+
+static void make_user_db_the_system_db(void) {
+    assert_int_equal(rename(sandbox_path("find-db.sqlite"), sandbox_path("system.sqlite")), 0);
+    setenv("CONVOY_SYSTEM_DB", sandbox_path("system.sqlite"), 1);
+}
+
+static void a_harder_search_times_only_what_is_missing(void **state) {
+    (void)state;
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    const int runs = parts[BETA].runs;
+    assert_result(plan_afresh(IN_MODE(HYBRID)), "built", SEARCHED, 3);
+    assert_int_equal(parts[BETA].runs, runs);
+    assert_int_equal(
+        in_user_db("SELECT count(*) FROM candidates JOIN records ON record = id WHERE effort = 'normal'"), 5);
+    assert_result(plan_afresh(IN_MODE(HYBRID)), "built", USER_DB, 0);
+    assert_result(plan_afresh(NULL), "built", USER_DB, 0);
+}
+
+static void a_search_without_workspace_does_not_stick(void **state) {
+    (void)state;
+    assert_result(plan_afresh(WITHIN(0)), "alpha", SEARCHED, 1);
+    assert_result(plan_afresh(WITHIN(0)), "alpha", USER_DB, 0);
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 1);
+    assert_result(plan_afresh(NULL), "beta", USER_DB, 0);
+}
+
+static void limits_and_flags_filter_rows(void **state) {
+    (void)state;
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    assert_result(plan_afresh(WITHIN(1063)), "beta", USER_DB, 0);
+    assert_result(plan_afresh(WITHIN(1062)), "alpha", USER_DB, 0);
+    assert_result(plan_afresh(PLAN_OPTIONS(.allow_winograd = CONVOY_OFF)), "alpha", USER_DB, 0);
+    setenv("CONVOY_SOLVERS", "-beta", 1);
+    assert_result(plan_afresh(NULL), "alpha", USER_DB, 0);
+    setenv("CONVOY_SOLVERS", "gamma", 1);
+    assert_result(plan_afresh(NULL), "gamma", SEARCHED, 1);
+}
+
+static void a_search_under_a_flag_is_a_miss_without_it(void **state) {
+    (void)state;
+    assert_result(plan_afresh(PLAN_OPTIONS(.allow_winograd = CONVOY_OFF)), "alpha", SEARCHED, 1);
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 1);
+}
+
+static void a_search_under_a_filter_or_a_pin_is_a_miss_without_it(void **state) {
+    (void)state;
+    assert_result(plan_afresh(PLAN_OPTIONS(.solver = "gamma")), "gamma", SEARCHED, 1);
+    setenv("CONVOY_SOLVERS", "alpha", 1);
+    assert_result(plan_afresh(IN_MODE(NORMAL)), "alpha", SEARCHED, 2);
+    unsetenv("CONVOY_SOLVERS");
+    assert_result(plan_afresh(NULL), "gamma", USER_DB, 1);
+}
+
+static void a_stored_last_resort_hides_no_other(void **state) {
+    (void)state;
+    setenv("CONVOY_SOLVERS", "cpu.naive", 1);
+    assert_result(plan_afresh(IN_MODE(NORMAL)), "cpu.naive", SEARCHED, 1);
+    assert_result(plan_afresh(NULL), "cpu.naive", USER_DB, 0);
+    unsetenv("CONVOY_SOLVERS");
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+}
+
+static void a_new_revision_is_timed_again_and_old_rows_stay(void **state) {
+    (void)state;
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    beta_solver.revision = 2;
+    parts[BETA].time = 2.5;
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 1);
+    assert_result(plan_afresh(NULL), "beta", USER_DB, 0);
+    assert_int_equal(in_user_db("SELECT count(*) FROM candidates WHERE solver = 'beta'"), 2);
+}
+
+static void a_record_that_names_an_unknown_solver_is_a_miss(void **state) {
+    (void)state;
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    in_user_db("UPDATE candidates SET solver = 'gone' WHERE solver = 'beta'");
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 1);
+    assert_result(plan_afresh(NULL), "beta", USER_DB, 0);
+}
+
+static void a_stored_winner_that_cannot_be_built_yields(void **state) {
+    (void)state;
+    assert_result(plan_afresh(IN_MODE(NORMAL)), "built", SEARCHED, 5);
+    parts[BUILT].load_status = CONVOY_DEVICE_FAILURE;
+    const struct result result = plan_afresh(NULL);
+    assert_result(result, "gamma", USER_DB, 0);
+    assert_int_equal(result.warnings.count, 1);
+    parts[BUILT].load_status = CONVOY_OK;
+    assert_result(plan_afresh(NULL), "built", USER_DB, 0);
+}
+
+static void the_harder_search_wins_and_then_the_user_db(void **state) {
+    (void)state;
+    assert_result(plan_afresh(IN_MODE(NORMAL)), "built", SEARCHED, 5);
+    make_user_db_the_system_db();
+    assert_result(plan_afresh(IN_MODE(HYBRID)), "built", SYSTEM_DB, 0);
+
+    unsetenv("CONVOY_SYSTEM_DB");
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    setenv("CONVOY_SYSTEM_DB", sandbox_path("system.sqlite"), 1);
+    assert_result(plan_afresh(NULL), "built", SYSTEM_DB, 0);
+
+    parts[BUILT].time = 9;
+    assert_result(plan_afresh(IN_MODE(NORMAL)), "gamma", SEARCHED, 5);
+    assert_result(plan_afresh(NULL), "gamma", USER_DB, 0);
+}
+
+static void a_miss_reuses_a_system_db_and_leaves_it_alone(void **state) {
+    (void)state;
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    make_user_db_the_system_db();
+    assert_result(plan_afresh(IN_MODE(HYBRID)), "built", SEARCHED, 3);
+    assert_int_equal(run_sql(sandbox_path("system.sqlite"), "SELECT count(*) FROM candidates"), 2);
+}
+
+static void another_thread_count_is_another_device(void **state) {
+    (void)state;
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    setenv("CONVOY_NUM_THREADS", "2", 1);
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+}
+
+static void a_useless_db_fails_no_plan(void **state) {
+    (void)state;
+    setenv("CONVOY_USER_DB", sandbox_path(""), 1);
+    const struct result result = plan_afresh(NULL);
+    assert_result(result, "beta", SEARCHED, 2);
+    assert_int_equal(result.warnings.count, 1);
+    assert_contains(result.warnings.last, sandbox_path(""));
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SCRIPTED(a_harder_search_times_only_what_is_missing),
+        SCRIPTED(a_search_without_workspace_does_not_stick),
+        SCRIPTED(limits_and_flags_filter_rows),
+        SCRIPTED(a_search_under_a_flag_is_a_miss_without_it),
+        SCRIPTED(a_search_under_a_filter_or_a_pin_is_a_miss_without_it),
+        SCRIPTED(a_stored_last_resort_hides_no_other),
+        SCRIPTED(a_new_revision_is_timed_again_and_old_rows_stay),
+        SCRIPTED(a_record_that_names_an_unknown_solver_is_a_miss),
+        SCRIPTED(a_stored_winner_that_cannot_be_built_yields),
+        SCRIPTED(the_harder_search_wins_and_then_the_user_db),
+        SCRIPTED(a_miss_reuses_a_system_db_and_leaves_it_alone),
+        SCRIPTED(another_thread_count_is_another_device),
+        SCRIPTED(a_useless_db_fails_no_plan),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
