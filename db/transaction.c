@@ -79,8 +79,8 @@ static int begin(const char *path, enum access access, int wait_milliseconds, sq
     (void)sqlite3_db_config(*connection, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     (void)sqlite3_db_config(*connection, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     /* A writer takes its lock at once, since SQLite will not wait to upgrade a reader's. The default journal,
-     * rollback with full syncs, is the right one: a write-ahead log works neither in a read-only folder nor over
-     * a network. Nothing here parses the schema, which in a later version's file might look damaged. */
+     * rollback with full syncs, is the right one: a write-ahead log works neither in a read-only folder nor
+     * over a network. Nothing here parses the schema, which in a later version's file might look damaged. */
     return sqlite3_exec(*connection, access == ACCESS_WRITE ? "BEGIN IMMEDIATE" : "BEGIN", NULL, NULL, NULL);
 }
 

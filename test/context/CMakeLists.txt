@@ -1,4 +1,6 @@
 convoy_add_test(context/compiler)
+convoy_add_test(context/context)
+convoy_add_test(context/team)
 convoy_add_test(context/process)
 
 convoy_add_test(context/openblas)

@@ -1,2 +1,3 @@
 convoy_add_test(problem/driver_read)
 convoy_add_test(problem/driver_write)
+convoy_add_test(problem/validate)

@@ -1,0 +1,207 @@
+/* What programs that are already built depend on: where fields lie, what constants are, and structs of other
+ * sizes. No offset or value here may ever change. */
+#include <assert.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "test/support/fixtures.h"
+
+#if UINTPTR_MAX == UINT64_MAX
+#define AT(type, field, offset) \
+    static_assert(offsetof(type, field) == (offset), #type "." #field " has moved")
+
+/* The struct's last field ends where the struct does, so it has no padding for a later field to fall in. */
+#define ENDS_WITH(type, field) \
+    static_assert(offsetof(type, field) + sizeof(((type *)NULL)->field) == sizeof(type), \
+                  #type " ends in padding")
+
+AT(convoy_problem, pass, 8);
+AT(convoy_problem, dtype, 12);
+AT(convoy_problem, spatial_rank, 16);
+AT(convoy_problem, transposed, 20);
+AT(convoy_problem, batch, 24);
+AT(convoy_problem, in_channels, 32);
+AT(convoy_problem, out_channels, 40);
+AT(convoy_problem, groups, 48);
+AT(convoy_problem, in_size, 56);
+AT(convoy_problem, filter_size, 80);
+AT(convoy_problem, stride, 104);
+AT(convoy_problem, dilation, 128);
+AT(convoy_problem, pad_begin, 152);
+AT(convoy_problem, pad_end, 176);
+AT(convoy_problem, output_padding, 200);
+AT(convoy_problem, x_strides, 224);
+AT(convoy_problem, w_strides, 264);
+AT(convoy_problem, y_strides, 304);
+AT(convoy_problem, x_layout, 344);
+AT(convoy_problem, w_layout, 348);
+AT(convoy_problem, y_layout, 352);
+AT(convoy_problem, has_bias, 356);
+AT(convoy_problem, activation, 360);
+AT(convoy_problem, reserved, 364);
+ENDS_WITH(convoy_problem, reserved);
+
+AT(convoy_context_options, device, 8);
+AT(convoy_context_options, max_isa, 16);
+AT(convoy_context_options, solvers, 24);
+AT(convoy_context_options, cache_dir, 32);
+AT(convoy_context_options, user_db, 40);
+AT(convoy_context_options, system_db, 48);
+AT(convoy_context_options, log, 56);
+AT(convoy_context_options, log_data, 64);
+AT(convoy_context_options, log_level, 72);
+AT(convoy_context_options, threads, 76);
+AT(convoy_context_options, find_mode, 80);
+AT(convoy_context_options, deterministic, 84);
+AT(convoy_context_options, allow_winograd, 88);
+AT(convoy_context_options, allow_tf32, 92);
+AT(convoy_context_options, skip_slow_narrow_solvers, 96);
+AT(convoy_context_options, dynamic_solvers_only, 100);
+ENDS_WITH(convoy_context_options, dynamic_solvers_only);
+
+AT(convoy_counters, searches, 8);
+AT(convoy_counters, timed, 16);
+AT(convoy_counters, compiles, 24);
+AT(convoy_counters, db_hits, 32);
+AT(convoy_counters, plan_cache_hits, 40);
+ENDS_WITH(convoy_counters, plan_cache_hits);
+
+AT(convoy_plan_options, workspace_limit, 8);
+AT(convoy_plan_options, packed_filter_id, 16);
+AT(convoy_plan_options, solver, 24);
+AT(convoy_plan_options, stream, 32);
+AT(convoy_plan_options, has_workspace_limit, 40);
+AT(convoy_plan_options, constant_filter, 44);
+AT(convoy_plan_options, find_mode, 48);
+AT(convoy_plan_options, deterministic, 52);
+AT(convoy_plan_options, allow_winograd, 56);
+AT(convoy_plan_options, allow_tf32, 60);
+ENDS_WITH(convoy_plan_options, allow_tf32);
+
+AT(convoy_args, x, 8);
+AT(convoy_args, w, 16);
+AT(convoy_args, packed_w, 24);
+AT(convoy_args, dy, 32);
+AT(convoy_args, bias, 40);
+AT(convoy_args, out, 48);
+AT(convoy_args, bias_gradient, 56);
+AT(convoy_args, workspace, 64);
+AT(convoy_args, workspace_size, 72);
+AT(convoy_args, stream, 80);
+AT(convoy_args, parallel_for, 88);
+AT(convoy_args, parallel_for_data, 96);
+AT(convoy_args, threads, 104);
+AT(convoy_args, reserved, 108);
+ENDS_WITH(convoy_args, reserved);
+
+AT(convoy_candidate, solver, 8);
+AT(convoy_candidate, configuration, 16);
+AT(convoy_candidate, seconds, 24);
+AT(convoy_candidate, workspace_size, 32);
+AT(convoy_candidate, origin, 40);
+AT(convoy_candidate, reserved, 44);
+ENDS_WITH(convoy_candidate, reserved);
+
+AT(convoy_decline, solver, 8);
+AT(convoy_decline, reason, 16);
+ENDS_WITH(convoy_decline, reason);
+#endif
+
+static_assert(CONVOY_OK == 0 && CONVOY_INVALID == 1 && CONVOY_UNSUPPORTED == 2 && CONVOY_OUT_OF_MEMORY == 3 &&
+                  CONVOY_DEVICE_FAILURE == 4,
+              "statuses");
+static_assert(CONVOY_FORWARD == 0 && CONVOY_BACKWARD_DATA == 1 && CONVOY_BACKWARD_FILTER == 2, "passes");
+static_assert(CONVOY_F32 == 1 && CONVOY_F16 == 2 && CONVOY_BF16 == 3 && CONVOY_F64 == 4 && CONVOY_I8 == 5,
+              "types");
+static_assert(CONVOY_CHANNELS_FIRST == 0 && CONVOY_CHANNELS_LAST == 1 && CONVOY_STRIDED == 2, "layouts");
+static_assert(CONVOY_IDENTITY == 0 && CONVOY_RELU == 1, "activations");
+static_assert(CONVOY_DEFAULT == 0 && CONVOY_ON == 1 && CONVOY_OFF + 1 == 0, "switches");
+static_assert(CONVOY_FIND_NORMAL == 1 && CONVOY_FIND_FAST == 2 && CONVOY_FIND_HYBRID == 3 &&
+                  CONVOY_FIND_FAST_HYBRID == 4 && CONVOY_FIND_DYNAMIC_HYBRID == 5,
+              "find modes");
+static_assert(CONVOY_LOG_NONE == 1 && CONVOY_LOG_WARNING == 2 && CONVOY_LOG_INFO == 3 &&
+                  CONVOY_LOG_DEBUG == 4,
+              "log levels");
+static_assert(CONVOY_ORIGIN_SEARCHED == 1 && CONVOY_ORIGIN_USER_DB == 2 && CONVOY_ORIGIN_SYSTEM_DB == 3 &&
+                  CONVOY_ORIGIN_ESTIMATED == 4,
+              "origins");
+
+static void an_older_caller_gets_defaults_for_what_it_lacks(void **state) {
+    (void)state;
+    convoy_context_options options = {.size = offsetof(convoy_context_options, log_level), .threads = -1};
+    convoy_context_destroy(new_context(&options));
+
+    convoy_problem layer = small_layer();
+    layer.size = offsetof(convoy_problem, activation);
+    layer.activation = layer.reserved = 99;
+    int64_t size[2];
+    assert_ok(convoy_problem_output_size(&layer, size));
+}
+
+static void a_newer_caller_is_served_unless_it_uses_what_is_new(void **state) {
+    (void)state;
+    struct {
+        convoy_problem known;
+        int64_t unknown[2];
+    } layer = {small_layer(), {0, 0}};
+    layer.known.size = sizeof layer;
+    int64_t size[2];
+    assert_ok(convoy_problem_output_size(&layer.known, size));
+    layer.unknown[1] = 1;
+    assert_error(convoy_problem_output_size(&layer.known, size), CONVOY_UNSUPPORTED, "problem.size");
+}
+
+static void a_size_that_was_never_set_is_an_error(void **state) {
+    (void)state;
+    const size_t sizes[] = {0, 4, sizeof(size_t) + 1, SIZE_MAX};
+    convoy_context *context = new_context(NULL);
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
+        convoy_context *other = NULL;
+        assert_error(convoy_context_create(&(convoy_context_options){.size = sizes[i]}, &other),
+                     CONVOY_INVALID, "options.size");
+        convoy_counters counters = {.size = sizes[i], .searches = 7};
+        assert_error(convoy_context_counters(context, &counters), CONVOY_INVALID, "counters.size");
+        assert_int_equal(counters.searches, 7);
+    }
+    convoy_context_destroy(context);
+}
+
+static void a_result_fills_exactly_the_callers_struct(void **state) {
+    (void)state;
+    struct {
+        convoy_counters known;
+        uint64_t unknown[2];
+    } counters;
+    convoy_context *context = new_context(NULL);
+    memset(&counters, 1, sizeof counters);
+    counters.known.size = offsetof(convoy_counters, compiles);
+    assert_ok(convoy_context_counters(context, &counters.known));
+    assert_int_equal(counters.known.size, offsetof(convoy_counters, compiles));
+    assert_true(counters.known.timed == 0 && counters.known.compiles != 0);
+
+    counters.known.size = sizeof counters - sizeof(uint64_t);
+    assert_ok(convoy_context_counters(context, &counters.known));
+    assert_true(counters.unknown[0] == 0 && counters.unknown[1] != 0);
+    convoy_context_destroy(context);
+}
+
+static void the_version_is_the_headers_and_statuses_have_names(void **state) {
+    (void)state;
+    char version[32];
+    (void)snprintf(version, sizeof version, "%d.%d.%d", CONVOY_VERSION_MAJOR, CONVOY_VERSION_MINOR,
+                   CONVOY_VERSION_PATCH);
+    assert_string_equal(convoy_version(), version);
+    assert_string_equal(convoy_status_name(CONVOY_INVALID), "invalid argument");
+    assert_string_equal(convoy_status_name((convoy_status)5), "unknown status");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        SANDBOXED(an_older_caller_gets_defaults_for_what_it_lacks),
+        SANDBOXED(a_newer_caller_is_served_unless_it_uses_what_is_new),
+        SANDBOXED(a_size_that_was_never_set_is_an_error),
+        SANDBOXED(a_result_fills_exactly_the_callers_struct),
+        SANDBOXED(the_version_is_the_headers_and_statuses_have_names),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
