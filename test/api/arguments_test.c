@@ -161,7 +161,9 @@ static void bad_backward_arguments(void **state) {
 
 static void a_bad_workspace(void **state) {
     (void)state;
-    struct bench bench = bench_create(small_layer(), NULL);
+    convoy_problem layer = small_layer();
+    layer.in_channels = 32;
+    struct bench bench = bench_create(layer, PLAN_OPTIONS(.solver = "cpu.winograd"));
     assert_true(bench.call.args.workspace_size > 0);
     assert_run_fails(bench, workspace_size, bench.call.args.workspace_size - 1, "args.workspace_size");
     assert_run_fails(bench, workspace, NULL, "args.workspace is null");

@@ -57,7 +57,7 @@ static void variables_that_make_no_sense_list_what_would(void **state) {
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         setenv(cases[i][0], cases[i][1], 1);
         assert_refused(NULL, CONVOY_INVALID, cases[i][0]);
-        assert_contains(convoy_last_error(), cases[i][2]);
+        assert_mentions(convoy_last_error(), cases[i][2]);
         setenv(cases[i][0], "", 1); /* which must mean unset, for the next case to get its own error */
     }
 }
@@ -122,7 +122,7 @@ static void the_cache_folder_follows_xdg_and_may_be_missing(void **state) {
         new_context(CONTEXT_OPTIONS(.threads = 1, .log = collect_warnings, .log_data = &warnings));
     convoy_plan_destroy(new_plan(context, &layer, NULL));
     assert_int_equal(warnings.count, 1);
-    assert_contains(warnings.last, "CONVOY_CACHE_DIR");
+    assert_mentions(warnings.last, "CONVOY_CACHE_DIR");
     convoy_context_destroy(context);
 }
 

@@ -60,8 +60,8 @@ static size_t store_and_count(void) {
 
 static void assert_one_warning(const char *path, const char *words) {
     assert_int_equal(warnings.count, 1);
-    assert_contains(warnings.last, path);
-    assert_contains(warnings.last, words);
+    assert_mentions(warnings.last, path);
+    assert_mentions(warnings.last, words);
 }
 
 static size_t count_files(const char *pattern) {
@@ -176,7 +176,7 @@ static void a_look_up_scans_no_table(void **state) {
         const char *step = (const char *)sqlite3_column_text(plan.handle, 3);
         assert_false(strstr(step, "SCAN") || strstr(step, "AUTOMATIC"));
         searches += strstr(step, "SEARCH") != NULL;
-        if (searches == 1) assert_contains(step, "out_w=?");
+        if (searches == 1) assert_mentions(step, "out_w=?");
     }
     assert_int_equal(searches, 3);
     assert_int_equal(statement_finish(&plan), SQLITE_OK);

@@ -33,7 +33,7 @@ static void a_filter_restricts_leaves_and_rewrites_apart(void **state) {
     setenv("CONVOY_SOLVERS", "alpha,-delta", 1);
     assert_error(
         convoy_context_create(NULL, &context), CONVOY_INVALID,
-        "CONVOY_SOLVERS names \"delta\", but the solvers are: built, alpha, beta, gamma, wrap, cpu.naive");
+        "CONVOY_SOLVERS names \"delta\", but the solvers are: wrap, built, alpha, beta, gamma, cpu.naive");
 }
 
 static void a_pin_gets_the_rewrites_that_it_needs(void **state) {
@@ -100,7 +100,7 @@ static void a_solver_that_fails_to_load_gets_one_warning(void **state) {
     const struct result result = plan_afresh(NULL);
     assert_result(result, "beta", SEARCHED, 1);
     assert_int_equal(result.warnings.count, 1);
-    assert_contains(result.warnings.last, "alpha (default) is left out: the script says so");
+    assert_mentions(result.warnings.last, "alpha (default) is left out: the script says so");
 }
 
 static void an_absent_library_gets_none(void **state) {
@@ -117,7 +117,7 @@ static void a_wrong_solver_is_never_stored(void **state) {
     const struct result result = plan_afresh(NULL);
     assert_result(result, "alpha", SEARCHED, 2);
     assert_int_equal(result.warnings.count, 1);
-    assert_contains(result.warnings.last, "beta (default) is left out: its result is wrong");
+    assert_mentions(result.warnings.last, "beta (default) is left out: its result is wrong");
     assert_result(plan_afresh(NULL), "alpha", USER_DB, 0);
 }
 

@@ -135,7 +135,7 @@ static void a_useless_db_fails_no_plan(void **state) {
     const struct result result = plan_afresh(NULL);
     assert_result(result, "beta", SEARCHED, 2);
     assert_int_equal(result.warnings.count, 1);
-    assert_contains(result.warnings.last, sandbox_path(""));
+    assert_mentions(result.warnings.last, sandbox_path(""));
 }
 
 int main(void) {

@@ -162,7 +162,7 @@ static const struct solver wrap_solver = {.name = "wrap",
 /* ---- The table ---- */
 
 const struct solver *const __wrap_solver_table[] = {
-    &built_solver, &alpha_solver, &beta_solver, &gamma_solver, &wrap_solver, &cpu_naive_solver, NULL};
+    &wrap_solver, &built_solver, &alpha_solver, &beta_solver, &gamma_solver, &cpu_naive_solver, NULL};
 
 const struct solver *__wrap_solver_named(const char *name);
 const struct solver *__wrap_solver_named(const char *name) {

@@ -105,7 +105,7 @@ void collect_warnings(void *warnings, int32_t level, const char *message) {
     (void)snprintf(into->last, sizeof into->last, "%s", message);
 }
 
-void assert_contains_at(const char *text, const char *words, const char *file, int line) {
+void assert_mentions_at(const char *text, const char *words, const char *file, int line) {
     if (strstr(text, words)) return;
     print_error("expected \"%s\" in \"%s\"\n", words, text);
     _fail(file, line);

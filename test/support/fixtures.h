@@ -45,8 +45,8 @@ struct warnings {
 
 void collect_warnings(void *warnings, int32_t level, const char *message);
 
-#define assert_contains(text, words) assert_contains_at(text, words, __FILE__, __LINE__)
-void assert_contains_at(const char *text, const char *words, const char *file, int line);
+#define assert_mentions(text, words) assert_mentions_at(text, words, __FILE__, __LINE__)
+void assert_mentions_at(const char *text, const char *words, const char *file, int line);
 
 /* Runs SQL on a file, and gives the first number of the last row, or 0. */
 int64_t run_sql(const char *path, const char *sql);
