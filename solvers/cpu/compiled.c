@@ -136,7 +136,7 @@ static void define_edge_tiles(struct prelude *prelude, const struct grid *grid, 
     append(prelude, "\n");
 }
 
-/* Neither the batch nor the threads appear, so one build serves any number of either. */
+/* The numbers of images and of threads do not appear, so they need no new build. */
 static struct prelude write_prelude(const struct grid *grid, const struct problem *problem) {
     struct prelude prelude = {""};
     define(&prelude, "LANES", grid->lanes);
