@@ -38,7 +38,7 @@ ALWAYS_INLINE void add_taps(const struct depthwise_row *row, struct strip strip,
             UNROLL for (int t = 0; t < taps; t++) {
                 const int o = (j - t) / stride;
                 if (j >= t && (j - t) % stride == 0 && o < outputs)
-                    sums[o] = vector_fma(input, weights[t], sums[o]);
+                    sums[o] = vector_accumulate(sums[o], input, weights[t]);
             }
         }
     }

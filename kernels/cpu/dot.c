@@ -1,5 +1,5 @@
-/* The product for fewer columns than would fill a vector. Vectors run along the sum, and the lanes of each are
- * added up at the end. */
+/* The product for fewer columns than would fill a vector. Vectors run along the sum, and the lanes of each
+ * are added up at the end. */
 #include "kernels/cpu/epilogue.h"
 #include "kernels/cpu/instances.h"
 
@@ -11,7 +11,8 @@ ALWAYS_INLINE void multiply_step(vector sums[MAX_ROWS][MAX_COLUMNS], const float
     UNROLL for (int c = 0; c < columns; c++) weights[c] = vector_load_some(w + c * panel_stride, lanes);
     UNROLL for (int r = 0; r < MAX_ROWS; r++) {
         const vector input = vector_load_some(x[r] + at, lanes);
-        UNROLL for (int c = 0; c < columns; c++) sums[r][c] = vector_fma(input, weights[c], sums[r][c]);
+        UNROLL for (int c = 0; c < columns; c++) sums[r][c] =
+            vector_accumulate(sums[r][c], input, weights[c]);
     }
 }
 

@@ -1,5 +1,5 @@
-/* The product that does most of the library's arithmetic: a tile of rows times a panel of the filter, with one
- * element of x broadcast against each vector of the panel. */
+/* The product that does most of the library's arithmetic: a tile of rows times a panel of the filter, with
+ * one element of x broadcast against each vector of the panel. */
 #include "kernels/cpu/epilogue.h"
 #include "kernels/cpu/instances.h"
 
@@ -20,7 +20,8 @@ ALWAYS_INLINE void multiply_step(vector sums[MAX_VECTORS][TILE_ROWS], const floa
     UNROLL for (int v = 0; v < vectors; v++) weights[v] = vector_load(w + v * LANES);
     UNROLL for (int r = 0; r < rows; r++) {
         const vector input = vector_broadcast(x[r][at]);
-        UNROLL for (int v = 0; v < vectors; v++) sums[v][r] = vector_fma(input, weights[v], sums[v][r]);
+        UNROLL for (int v = 0; v < vectors; v++) sums[v][r] =
+            vector_accumulate(sums[v][r], input, weights[v]);
     }
 }
 
@@ -65,7 +66,8 @@ ALWAYS_INLINE void multiply_strip(const struct product *product, struct strip *s
         multiply_tile(product, strip, rows, vectors);
 }
 
-#define ROW_COUNTS(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
+#define ROW_COUNTS(X, vectors) \
+    X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
 #define TILES(X) ROW_COUNTS(X, 1) ROW_COUNTS(X, 2) ROW_COUNTS(X, 3) ROW_COUNTS(X, 4)
 
 #define DEFINE(rows, vectors) \

@@ -18,7 +18,8 @@ ALWAYS_INLINE void add_sums(const struct product *product, const float *const *x
         UNROLL for (int i = 0; i < count; i++) weights[i] = vector_load(panel + (tap->w + first + i) * LANES);
         UNROLL for (int r = 0; r < rows; r++) {
             const vector input = vector_load_some(x[r] + tap->x, lanes);
-            UNROLL for (int i = 0; i < count; i++) sums[r][i] = vector_fma(input, weights[i], sums[r][i]);
+            UNROLL for (int i = 0; i < count; i++) sums[r][i] =
+                vector_accumulate(sums[r][i], input, weights[i]);
         }
     }
     UNROLL for (int r = 0; r < rows; r++) {

@@ -7,6 +7,7 @@
  *   vector_load_part, vector_store_part
  *                              the first 1 to LANES - 1 floats, touching no others; the other lanes load as 0
  *   vector_fma(a, b, c)        a * b + c
+ *   vector_accumulate(s, a, b) s + a * b, for the sums of a register tile: in place, and in the order written
  *   vector_relu(v)             0 for what is below 0; NaN stays
  *   vector_sum(v)              of the lanes
  *   vector_exchange(v, d)      lane i takes lane i ^ d

@@ -4,7 +4,9 @@
 
 enum { LINE_FLOATS = 16 };
 
-static int64_t phases_of(const struct axis *axis) { return axis->stride / gcd64(axis->stride, axis->dilation); }
+static int64_t phases_of(const struct axis *axis) {
+    return axis->stride / gcd64(axis->stride, axis->dilation);
+}
 
 bool axis_can_be_tiled(const struct axis *axis) { return axis->taps > phases_of(axis); }
 
@@ -42,7 +44,8 @@ bool tiling_create(const struct cpu_kernels *kernels, const struct problem *prob
     *tiling = (struct tiling){.kernels = kernels->winograd,
                               .height = tile_axis(&problem->axes[HEIGHT], high ? points : 1),
                               .width = tile_axis(&problem->axes[WIDTH], wide ? points : 1)};
-    while (tiling->kernels->points[0] != tiling->height.points || tiling->kernels->points[1] != tiling->width.points)
+    while (tiling->kernels->points[0] != tiling->height.points ||
+           tiling->kernels->points[1] != tiling->width.points)
         if ((++tiling->kernels)->points[0] == 0) return false;
     tiling->points = tiling->height.points * tiling->width.points;
     tiling->pieces = tiling->height.pieces * tiling->width.pieces;
@@ -90,6 +93,11 @@ static struct tile_axis samples_of(int64_t first, int64_t step, int count, int64
     return (struct tile_axis){step * stride, ceil_div(-first, step), ceil_div(size - first, step), count};
 }
 
+/* A tile takes nothing from beyond the last input that some output reads: that would only add error. */
+static int64_t inputs_in_use(const struct axis *axis) {
+    return min64(axis->in, axis_input(axis, axis->out - 1, axis->taps - 1) + 1);
+}
+
 void tiling_transform_inputs(const struct tiling *tiling, const struct problem *problem, const float *plane,
                              struct range tiles, int64_t channels, struct points points) {
     const struct axis *height = &problem->axes[HEIGHT];
@@ -104,12 +112,14 @@ void tiling_transform_inputs(const struct tiling *tiling, const struct problem *
         transform.tiles = run.tiles;
         for (int64_t i = 0; i < tiling->height.pieces; i++) {
             const int64_t row = axis_input(height, run.row, first_tap(&tiling->height, i));
-            transform.rows = samples_of(row, tiling->height.output_step * height->stride, tiling->height.points,
-                                        height->in, problem->x.axis[HEIGHT]);
+            transform.rows =
+                samples_of(row, tiling->height.output_step * height->stride, tiling->height.points,
+                           inputs_in_use(height), problem->x.axis[HEIGHT]);
             for (int64_t j = 0; j < tiling->width.pieces; j++) {
                 const int64_t column = axis_input(width, run.column, first_tap(&tiling->width, j));
-                transform.columns = samples_of(column, tiling->width.output_step * width->stride,
-                                               tiling->width.points, width->in, problem->x.axis[WIDTH]);
+                transform.columns =
+                    samples_of(column, tiling->width.output_step * width->stride, tiling->width.points,
+                               inputs_in_use(width), problem->x.axis[WIDTH]);
                 transform.origin = pixel_offset(&problem->x, (struct pixel){run.image, {0, row, column}});
                 transform.to = points.first + (rest.begin - tiles.begin) * points.tile_step +
                                (i * tiling->width.pieces + j) * channels;
@@ -120,12 +130,12 @@ void tiling_transform_inputs(const struct tiling *tiling, const struct problem *
 }
 
 /* The tiles of y that a run covers. */
-static struct transform output_tiles(const struct tiling *tiling, const struct problem *problem, struct run run,
-                                     struct points points, int64_t channels) {
+static struct transform output_tiles(const struct tiling *tiling, const struct problem *problem,
+                                     struct run run, struct points points, int64_t channels) {
     return (struct transform){
         .origin = pixel_offset(&problem->y, (struct pixel){run.image, {0, run.row, run.column}}),
-        .rows = samples_of(run.row, tiling->height.output_step, tiling->height.outputs, problem->axes[HEIGHT].out,
-                           problem->y.axis[HEIGHT]),
+        .rows = samples_of(run.row, tiling->height.output_step, tiling->height.outputs,
+                           problem->axes[HEIGHT].out, problem->y.axis[HEIGHT]),
         .columns = samples_of(run.column, tiling->width.output_step, tiling->width.outputs,
                               problem->axes[WIDTH].out, problem->y.axis[WIDTH]),
         .tiles = run.tiles,
@@ -135,8 +145,9 @@ static struct transform output_tiles(const struct tiling *tiling, const struct p
         .channels = channels};
 }
 
-void tiling_transform_outputs(const struct tiling *tiling, const struct problem *problem, struct points points,
-                              struct range tiles, int64_t channels, struct epilogue epilogue, float *plane) {
+void tiling_transform_outputs(const struct tiling *tiling, const struct problem *problem,
+                              struct points points, struct range tiles, int64_t channels,
+                              struct epilogue epilogue, float *plane) {
     for (struct range rest = tiles; rest.begin < rest.end;) {
         struct transform transform = output_tiles(tiling, problem, run_at(tiling, rest), points, channels);
         transform.from = points.first + (rest.begin - tiles.begin) * points.tile_step;

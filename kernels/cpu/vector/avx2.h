@@ -12,6 +12,12 @@ ALWAYS_INLINE void vector_store(float *to, vector v) { _mm256_storeu_ps(to, v); 
 ALWAYS_INLINE vector vector_fma(vector a, vector b, vector c) { return _mm256_fmadd_ps(a, b, c); }
 ALWAYS_INLINE vector vector_relu(vector v) { return _mm256_max_ps(_mm256_setzero_ps(), v); }
 
+/* With the intrinsic, GCC moves sums from register to register until a full tile no longer fits. */
+ALWAYS_INLINE vector vector_accumulate(vector sum, vector a, vector b) {
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+}
+
 ALWAYS_INLINE float vector_sum(vector v) {
     const __m128 four = _mm256_castps256_ps128(v) + _mm256_extractf128_ps(v, 1);
     const __m128 two = four + _mm_movehl_ps(four, four);

@@ -13,6 +13,16 @@ ALWAYS_INLINE vector vector_fma(vector a, vector b, vector c) { return _mm512_fm
 ALWAYS_INLINE vector vector_relu(vector v) { return _mm512_max_ps(_mm512_setzero_ps(), v); }
 ALWAYS_INLINE float vector_sum(vector v) { return _mm512_reduce_add_ps(v); }
 
+/* With the intrinsic, GCC moves sums from register to register until a full tile no longer fits. */
+ALWAYS_INLINE vector vector_accumulate(vector sum, vector a, vector b) {
+#ifdef __AVX512F__
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else /* emulated, in the tests */
+    return vector_fma(a, b, sum);
+#endif
+}
+
 ALWAYS_INLINE vector vector_load_part(const float *from, int count) {
     return _mm512_maskz_loadu_ps(first_lanes(count), from);
 }

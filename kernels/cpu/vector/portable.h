@@ -7,6 +7,7 @@ enum { LANES = 4, REGISTERS = 16 };
 ALWAYS_INLINE vector vector_broadcast(float value) { return (vector){value, value, value, value}; }
 ALWAYS_INLINE void vector_store(float *to, vector v) { memcpy(to, &v, sizeof v); }
 ALWAYS_INLINE vector vector_fma(vector a, vector b, vector c) { return a * b + c; }
+ALWAYS_INLINE vector vector_accumulate(vector sum, vector a, vector b) { return sum + a * b; }
 ALWAYS_INLINE float vector_sum(vector v) { return (v[0] + v[2]) + (v[1] + v[3]); }
 
 ALWAYS_INLINE vector vector_load(const float *from) {
