@@ -1,26 +1,33 @@
 target_sources(convoy_internal PRIVATE
+  interleave.c
   layout.c
   phases.c
   plan.c
   recipe.c
   table.c
-  cpu/box_copy.c
+  cpu/bias_gradient.c
   cpu/common.c
   cpu/compiled.c
   cpu/depthwise.c
+  cpu/depthwise_boxes.c
+  cpu/depthwise_gradient.c
   cpu/direct.c
   cpu/few_channels.c
   cpu/few_outputs.c
   cpu/fill.c
   cpu/gemm.c
+  cpu/gemm_gradient.c
   cpu/im2col.c
   cpu/lane_filter.c
   cpu/naive.c
   cpu/panels.c
+  cpu/partial_sums.c
   cpu/patches.c
   cpu/regions.c
   cpu/small_groups.c
   cpu/tiling.c
+  cpu/view_copy.c
   cpu/winograd.c
   cpu/winograd_filter.c
+  cpu/winograd_gradient.c
 )

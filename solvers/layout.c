@@ -1,11 +1,13 @@
-/* Any layout by way of channels-last. The problem is cut into equal boxes that fit the cache and the workspace.
- * For each, the input is copied to channels-last, one child plan runs, and the result is copied back. */
+/* Any layout by way of channels-last. The problem is cut into equal boxes that fit the cache and the
+ * workspace. For each, the inputs are copied to channels-last, one child plan runs, and the result is copied
+ * back or, if it is a filter gradient, added to those of the boxes before. */
 #include <string.h>
 
 #include "base/arithmetic.h"
 #include "problem/view.h"
-#include "solvers/cpu/box_copy.h"
 #include "solvers/cpu/common.h"
+#include "solvers/cpu/partial_sums.h"
+#include "solvers/cpu/view_copy.h"
 
 /* A smaller box would leave a child too little to do with each pass over its filter. */
 enum { LEAST_USEFUL_PIXELS = 1024 };
@@ -25,86 +27,124 @@ struct side {
 struct layout_plan {
     struct plan base;
     const struct cpu_kernels *kernels;
-    struct side input, result;
-    int64_t images; /* of a box */
+    struct side x, y;
+    int64_t images;           /* of a box */
+    struct partial_sums sums; /* of a filter gradient: the total so far, and one box's */
     size_t child_offset;
 };
 
-/* The size of the boxes, in the result. */
+/* The size of the boxes: in x for backward data, and otherwise in y. */
 struct box_size {
     int64_t images, axes[AXES];
 };
 
 static int64_t side_floats(const struct side *side, int64_t images) {
-    return images * side->channels * side->axes[DEPTH].size * side->axes[HEIGHT].size * side->axes[WIDTH].size;
+    return images * side->channels * side->axes[DEPTH].size * side->axes[HEIGHT].size *
+           side->axes[WIDTH].size;
 }
 
-/* Moves one side of the box at `at` to or from its copy. */
-static void copy_side(const struct layout_plan *plan, const struct side *side, struct pixel at,
-                      const struct operands *operands) {
-    const bool is_input = side == &plan->input;
-    struct box_copy box = {.images = min64(plan->images, plan->base.problem.batch - at.image),
-                           .channels = side->channels};
+static struct view view_with(const struct strides *strides, const int64_t extents[2 + AXES]) {
+    return (struct view){{extents[0], 1, extents[1], extents[2], extents[3], extents[4]},
+                         {strides->batch, 0, strides->channel, strides->axis[DEPTH], strides->axis[HEIGHT],
+                          strides->axis[WIDTH]}};
+}
+
+/* The part of a box that lies inside its tensor. */
+struct clipped {
+    struct view in_tensor, in_stage;
+    int64_t tensor_offset, stage_offset;
+};
+
+static struct clipped clip(const struct layout_plan *plan, const struct side *side, struct pixel at) {
+    int64_t extents[2 + AXES] = {min64(plan->images, plan->base.problem.batch - at.image), side->channels};
     struct pixel in_tensor = {.image = at.image};
     struct pixel in_stage = {0};
-    int64_t floats = box.images * box.channels;
     for (int a = 0; a < AXES; a++) {
         const int64_t first = side->axes[a].first + at.at[a] * side->axes[a].advance;
         in_tensor.at[a] = max64(first, 0);
         in_stage.at[a] = in_tensor.at[a] - first;
-        box.size[a] = max64(min64(first + side->axes[a].size, side->axes[a].extent) - in_tensor.at[a], 0);
-        floats *= box.size[a];
+        extents[2 + a] = min64(first + side->axes[a].size, side->axes[a].extent) - in_tensor.at[a];
+        if (extents[2 + a] <= 0) return (struct clipped){.tensor_offset = 0};
     }
-    float *stage = (float *)((char *)operands->workspace + side->offset);
-    if (is_input && floats < side_floats(side, plan->images))
+    return (struct clipped){view_with(&side->strides, extents), view_with(&side->staged_strides, extents),
+                            pixel_offset(&side->strides, in_tensor),
+                            pixel_offset(&side->staged_strides, in_stage)};
+}
+
+static float *stage_of(const struct side *side, const struct operands *operands) {
+    return (float *)operands->workspace + side->offset / sizeof(float);
+}
+
+/* Where the child finds one input of the box at `at`. */
+static const float *input_of(const struct layout_plan *plan, const struct side *side, struct pixel at,
+                             const float *tensor, const struct operands *operands) {
+    if (!side->is_staged) return tensor + at.image * side->strides.batch;
+    const struct clipped part = clip(plan, side, at);
+    float *stage = stage_of(side, operands);
+    if (view_elements(&part.in_stage) < side_floats(side, plan->images))
         memset(stage, 0, (size_t)side_floats(side, plan->images) * sizeof *stage);
-    if (floats == 0) return;
-
-    stage += pixel_offset(&side->staged_strides, in_stage);
-    const int64_t offset = pixel_offset(&side->strides, in_tensor);
-    const float *input = plan->base.problem.pass == CONVOY_FORWARD ? operands->x : operands->y;
-    box.from = is_input ? input + offset : stage;
-    box.to = is_input ? stage : (float *)operands->out + offset;
-    box.from_strides = is_input ? side->strides : side->staged_strides;
-    box.to_strides = is_input ? side->staged_strides : side->strides;
-    box_copy_run(plan->kernels, &box, &operands->team);
+    view_copy(plan->kernels, &operands->team, stage + part.stage_offset, &part.in_stage,
+              tensor + part.tensor_offset, &part.in_tensor);
+    return stage;
 }
 
-static void run_box(const struct layout_plan *plan, struct pixel at, const struct operands *operands) {
-    char *workspace = operands->workspace;
+static void run_box(const struct layout_plan *plan, struct pixel at, bool is_first,
+                    const struct operands *operands) {
+    const enum tensor result = problem_result(&plan->base.problem);
     struct operands child = *operands;
-    const void **input = plan->base.problem.pass == CONVOY_FORWARD ? &child.x : &child.y;
-    *input = plan->input.is_staged ? (const void *)(workspace + plan->input.offset)
-                                   : (const float *)*input + at.image * plan->input.strides.batch;
-    child.out = plan->result.is_staged ? (void *)(workspace + plan->result.offset)
-                                       : (float *)child.out + at.image * plan->result.strides.batch;
-    child.workspace = workspace + plan->child_offset;
-    if (plan->input.is_staged) copy_side(plan, &plan->input, at, operands);
+    child.workspace = (char *)operands->workspace + plan->child_offset;
+    if (result != TENSOR_X) child.x = input_of(plan, &plan->x, at, operands->x, operands);
+    if (result != TENSOR_Y) child.y = input_of(plan, &plan->y, at, operands->y, operands);
+
+    if (result == TENSOR_W) {
+        float *total = partial_sums_part(&plan->sums, operands, 0);
+        child.out = is_first ? total : partial_sums_part(&plan->sums, operands, 1);
+        plan_run(plan->base.children[0], &child);
+        if (!is_first)
+            plan->kernels->add_rows(
+                &(struct row_sum){child.out, total, 1, view_elements(&plan->sums.view), 0, true});
+        return;
+    }
+    const struct side *side = result == TENSOR_X ? &plan->x : &plan->y;
+    float *out = operands->out;
+    child.out = side->is_staged ? stage_of(side, operands) : out + at.image * side->strides.batch;
     plan_run(plan->base.children[0], &child);
-    if (plan->result.is_staged) copy_side(plan, &plan->result, at, operands);
+    if (!side->is_staged) return;
+    const struct clipped part = clip(plan, side, at);
+    view_copy(plan->kernels, &operands->team, out + part.tensor_offset, &part.in_tensor, child.out,
+              &part.in_stage);
 }
+
+static bool is_cut_in_x(const struct problem *problem) { return problem->pass == CONVOY_BACKWARD_DATA; }
 
 static int64_t boxes_along(const struct layout_plan *plan, int a) {
-    return ceil_div(plan->result.axes[a].extent, plan->result.axes[a].size);
+    const struct side *side = is_cut_in_x(&plan->base.problem) ? &plan->x : &plan->y;
+    return ceil_div(side->axes[a].extent, side->axes[a].size);
+}
+
+static int64_t box_count(const struct layout_plan *plan) {
+    return ceil_div(plan->base.problem.batch, plan->images) * boxes_along(plan, DEPTH) *
+           boxes_along(plan, HEIGHT) * boxes_along(plan, WIDTH);
 }
 
 static void run(const struct plan *base, const struct operands *operands) {
     const struct layout_plan *plan = (const struct layout_plan *)base;
-    for (int64_t image = 0; image < base->problem.batch; image += plan->images)
-        for (int64_t d = 0; d < boxes_along(plan, DEPTH); d++)
-            for (int64_t h = 0; h < boxes_along(plan, HEIGHT); h++)
-                for (int64_t w = 0; w < boxes_along(plan, WIDTH); w++)
-                    run_box(plan, (struct pixel){image, {d, h, w}}, operands);
+    for (int64_t box = 0; box < box_count(plan); box++) {
+        struct pixel at = {.image = box};
+        for (int a = AXES - 1; a >= 0; at.image /= boxes_along(plan, a--))
+            at.at[a] = at.image % boxes_along(plan, a);
+        at.image *= plan->images;
+        run_box(plan, at, box == 0, operands);
+    }
+    if (base->problem.pass == CONVOY_BACKWARD_FILTER)
+        partial_sums_finish(&plan->sums, &base->problem, operands, 1);
 }
 
-static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
-    plan->children[0]->functions->pack(plan->children[0], w, packed, team);
-}
-
-/* Cuts one axis so that each box has `size` positions of the result. */
-static void cut_axis(enum convoy_pass pass, int64_t size, int a, struct axis *axis, struct side *x, struct side *y) {
+/* Cuts one axis so that each box has `size` positions. */
+static void cut_axis(enum convoy_pass pass, int64_t size, int a, struct axis *axis, struct side *x,
+                     struct side *y) {
     const int64_t window = (axis->taps - 1) * axis->dilation;
-    if (pass == CONVOY_FORWARD) {
+    if (pass != CONVOY_BACKWARD_DATA) {
         x->axes[a].first = -axis->pad;
         axis->in = (size - 1) * axis->stride + window + 1;
         axis->out = size;
@@ -121,9 +161,8 @@ static void cut_axis(enum convoy_pass pass, int64_t size, int a, struct axis *ax
 }
 
 /* Fills in the plan's boxes, and gives the problem of one. */
-static struct problem cut(struct layout_plan *plan, struct box_size box) {
+static struct problem cut(struct layout_plan *plan, const struct context *context, struct box_size box) {
     const struct problem *problem = &plan->base.problem;
-    const bool forward = problem->pass == CONVOY_FORWARD;
     struct side x = {.channels = problem->groups * problem->in_channels, .strides = problem->x};
     struct side y = {.channels = problem->groups * problem->out_channels, .strides = problem->y};
     struct problem child = *problem;
@@ -132,7 +171,7 @@ static struct problem cut(struct layout_plan *plan, struct box_size box) {
     for (int a = 0; a < AXES; a++) {
         x.axes[a].extent = problem->axes[a].in;
         y.axes[a].extent = problem->axes[a].out;
-        if (box.axes[a] < (forward ? y : x).axes[a].extent) {
+        if (box.axes[a] < (is_cut_in_x(problem) ? x : y).axes[a].extent) {
             cut_axis(problem->pass, box.axes[a], a, &child.axes[a], &x, &y);
             is_whole = false;
         }
@@ -146,11 +185,17 @@ static struct problem cut(struct layout_plan *plan, struct box_size box) {
     x.staged_strides = child.x;
     y.staged_strides = child.y;
 
-    plan->input = forward ? x : y;
-    plan->result = forward ? y : x;
-    plan->result.offset = plan->input.is_staged ? cpu_scratch_size(side_floats(&plan->input, box.images)) : 0;
-    plan->child_offset =
-        plan->result.offset + (plan->result.is_staged ? cpu_scratch_size(side_floats(&plan->result, box.images)) : 0);
+    plan->x = x;
+    plan->y = y;
+
+    if (problem->pass == CONVOY_BACKWARD_FILTER) {
+        plan->sums = partial_sums_channels_last(context, problem, box_count(plan) > 1 ? 2 : 1);
+        problem_set_layout(&child, TENSOR_W, CONVOY_CHANNELS_LAST);
+        child.bias = BIAS_NONE;
+    }
+    plan->x.offset = plan->sums.size;
+    plan->y.offset = plan->x.offset + (x.is_staged ? cpu_scratch_size(side_floats(&x, box.images)) : 0);
+    plan->child_offset = plan->y.offset + (y.is_staged ? cpu_scratch_size(side_floats(&y, box.images)) : 0);
     return child;
 }
 
@@ -161,7 +206,7 @@ static bool shrink(const struct problem *problem, struct box_size *box) {
         return true;
     }
     for (int a = 0; a < AXES; a++) {
-        const int64_t unit = problem->pass == CONVOY_FORWARD ? 1 : problem->axes[a].stride;
+        const int64_t unit = is_cut_in_x(problem) ? problem->axes[a].stride : 1;
         if (box->axes[a] <= unit) continue;
         box->axes[a] = round_up(ceil_div(box->axes[a], 2), unit);
         return true;
@@ -169,38 +214,35 @@ static bool shrink(const struct problem *problem, struct box_size *box) {
     return false;
 }
 
-/* Cutting inside an image copies the overlaps twice, so it is done only for images far larger than the cache. */
+/* Cutting inside an image copies the overlaps twice, so it is done only for images far larger than the cache.
+ */
 static bool is_too_large(const struct layout_plan *plan, struct box_size box, const struct request *request) {
     const size_t cache = (size_t)request->context->cpu.l3_bytes / (box.images > 1 ? 8 : 1);
     const int64_t pixels = box.images * box.axes[DEPTH] * box.axes[HEIGHT] * box.axes[WIDTH];
-    return plan->child_offset > request->workspace_limit / 2 ||
-           (plan->child_offset > cache && pixels >= 2 * LEAST_USEFUL_PIXELS);
+    const size_t staged = plan->child_offset - plan->sums.size;
+    return plan->sums.size + 2 * staged > request->workspace_limit ||
+           (staged > cache && pixels >= 2 * LEAST_USEFUL_PIXELS);
 }
 
 static void describe(struct layout_plan *plan, const struct context *context) {
-    static const struct plan_functions packed_once = {.pack = pack, .run = run};
+    static const struct plan_functions packed_once = {.pack = plan_pack_as_child, .run = run};
     struct plan *base = &plan->base;
     const struct plan *child = base->children[0];
     if (child->problem.constant_filter) {
         base->functions = &packed_once;
-        base->packed_size = child->packed_size;
-        base->packed_id = child->packed_id;
-        base->pack_seconds = child->pack_seconds;
+        plan_share_packing(base);
     }
     base->scratch_size = plan->child_offset + plan_workspace_size(child);
-    double boxes = (double)ceil_div(base->problem.batch, plan->images);
-    for (int a = 0; a < AXES; a++) boxes *= (double)boxes_along(plan, a);
     base->run_seconds =
-        boxes * (plan_seconds(child) + box_copy_seconds(context, (double)plan->child_offset / sizeof(float)));
+        (double)box_count(plan) *
+        (plan_seconds(child) + view_copy_seconds(context, (double)plan->child_offset / sizeof(float)));
 }
 
 /* A filter that serves several boxes is packed once, before the first, if the child can take it so. */
 static convoy_status plan_child(const struct request *request, const struct layout_plan *plan,
                                 struct problem problem, struct plan **child) {
     const size_t limit = request->workspace_limit - plan->child_offset;
-    bool is_one_box = plan->images == request->problem->batch;
-    for (int a = 0; a < AXES; a++) is_one_box &= boxes_along(plan, a) == 1;
-    if (!is_one_box && !problem.constant_filter) {
+    if (box_count(plan) > 1 && !problem.constant_filter && problem.pass != CONVOY_BACKWARD_FILTER) {
         problem.constant_filter = true;
         const convoy_status status = request->planner.plan(request, &problem, true, limit, child);
         if (status == CONVOY_OK && (*child)->packed_size < limit - plan_workspace_size(*child)) return status;
@@ -220,9 +262,10 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 
     struct box_size box = {.images = problem->batch};
     for (int a = 0; a < AXES; a++)
-        box.axes[a] = problem->pass == CONVOY_FORWARD ? problem->axes[a].out : problem->axes[a].in;
-    struct problem child_problem = cut(plan, box);
-    while (is_too_large(plan, box, request) && shrink(problem, &box)) child_problem = cut(plan, box);
+        box.axes[a] = is_cut_in_x(problem) ? problem->axes[a].in : problem->axes[a].out;
+    struct problem child_problem = cut(plan, request->context, box);
+    while (is_too_large(plan, box, request) && shrink(problem, &box))
+        child_problem = cut(plan, request->context, box);
 
     struct plan *child = NULL;
     convoy_status status = plan->child_offset > request->workspace_limit
@@ -239,7 +282,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
-    if (problem->pass == CONVOY_BACKWARD_FILTER) return "does not do the filter gradient";
+
     const char *reason = cpu_unsuited(context, problem, problem->pass);
     if (reason) return reason;
     return problem->x.channel == 1 && problem->y.channel == 1 ? "x and y are channels-last already" : NULL;

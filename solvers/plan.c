@@ -46,7 +46,19 @@ uint64_t plan_packed_id(const struct problem *problem, const char *format, int64
                              problem->axes[DEPTH].taps,
                              problem->axes[HEIGHT].taps,
                              problem->axes[WIDTH].taps};
-    return hash_bytes(hash_text(HASH_START, format), facts, sizeof facts) | 1; /* 0 means "no id" */
+    uint64_t id = hash_text(HASH_START, format);
+    for (size_t i = 0; i < COUNT_OF(facts); i++) id = hash_integer(id, facts[i]);
+    return id | 1; /* 0 means "no id" */
+}
+
+void plan_share_packing(struct plan *plan) {
+    plan->packed_size = plan->children[0]->packed_size;
+    plan->packed_id = plan->children[0]->packed_id;
+    plan->pack_seconds = plan->children[0]->pack_seconds;
+}
+
+void plan_pack_as_child(const struct plan *plan, const void *w, void *packed, const struct team *team) {
+    plan->children[0]->functions->pack(plan->children[0], w, packed, team);
 }
 
 static bool packs_on_every_run(const struct plan *plan) {

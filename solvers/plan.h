@@ -66,6 +66,10 @@ void plan_destroy(struct plan *plan);
 /* An id for a packed format, which `format` and `parameter` tell from others, and for this filter's shape. */
 uint64_t plan_packed_id(const struct problem *problem, const char *format, int64_t parameter);
 
+/* For a plan whose packed filter is its first child's: the one describes it, and the other is its `pack`. */
+void plan_share_packing(struct plan *plan);
+void plan_pack_as_child(const struct plan *plan, const void *w, void *packed, const struct team *team);
+
 /* The workspace that plan_run needs: the scratch and, unless the filter is constant, room to pack it. */
 size_t plan_workspace_size(const struct plan *plan);
 

@@ -112,7 +112,8 @@ static bool may_follow(const struct recipe *recipe, const struct solver *solver)
 }
 
 /* Each step comes later in the table than the one before, so no rewrite occurs twice or in two orders. */
-static convoy_status extend(const struct walk *walk, const struct recipe *prefix, const struct problem *problem, const struct solver *const *first) {
+static convoy_status extend(const struct walk *walk, const struct recipe *prefix,
+                            const struct problem *problem, const struct solver *const *first) {
     convoy_status status = CONVOY_OK;
     for (const struct solver *const *row = first; *row && status == CONVOY_OK; row++) {
         const struct solver *solver = *row;
@@ -123,8 +124,8 @@ static convoy_status extend(const struct walk *walk, const struct recipe *prefix
              each++) {
             struct recipe recipe = *prefix;
             recipe.steps[recipe.count++] = (struct step){solver, each};
-            status =
-                solver->principal_child ? extend(walk, &recipe, &child, row + 1) : walk->visit(walk->data, &recipe);
+            status = solver->principal_child ? extend(walk, &recipe, &child, row + 1)
+                                             : walk->visit(walk->data, &recipe);
         }
     }
     return status;

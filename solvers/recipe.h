@@ -5,7 +5,7 @@
 
 #include "solvers/solver.h"
 
-enum { MAX_STEPS = 4, RECIPE_TEXT_CAPACITY = 128 };
+enum { MAX_STEPS = 5, RECIPE_TEXT_CAPACITY = 128 };
 
 struct recipe {
     int count;

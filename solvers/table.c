@@ -5,12 +5,16 @@
 
 extern const struct solver layout_solver;
 extern const struct solver phases_solver;
+extern const struct solver interleave_solver;
 extern const struct solver cpu_depthwise_solver;
 extern const struct solver cpu_small_groups_solver;
 extern const struct solver cpu_few_outputs_solver;
 extern const struct solver cpu_gemm_solver;
 extern const struct solver cpu_few_channels_solver;
 extern const struct solver cpu_winograd_solver;
+extern const struct solver cpu_depthwise_gradient_solver;
+extern const struct solver cpu_gemm_gradient_solver;
+extern const struct solver cpu_winograd_gradient_solver;
 extern const struct solver cpu_im2col_solver;
 extern const struct solver cpu_compiled_solver;
 extern const struct solver cpu_naive_solver;
@@ -19,12 +23,16 @@ extern const struct solver cpu_naive_solver;
 const struct solver *const solver_table[] = {
     &layout_solver,
     &phases_solver,
+    &interleave_solver,
     &cpu_depthwise_solver,
     &cpu_small_groups_solver,
     &cpu_few_outputs_solver,
     &cpu_gemm_solver,
     &cpu_few_channels_solver,
     &cpu_winograd_solver,
+    &cpu_depthwise_gradient_solver,
+    &cpu_gemm_gradient_solver,
+    &cpu_winograd_gradient_solver,
     &cpu_im2col_solver,
     &cpu_compiled_solver,
     &cpu_naive_solver,

@@ -29,12 +29,12 @@ static void copy_rows(struct copy copy) {
 ALWAYS_INLINE void transpose_square(struct copy copy, int64_t row, int64_t column, int rows, int columns) {
     vector square[LANES];
     ptrdiff_t at = row + column * copy.from_steps[1];
-    UNROLL for (int c = 0; c < LANES; c++, at = opaque(at + copy.from_steps[1]))
-        square[c] = c < columns ? vector_load_some(copy.from + at, rows) : vector_zero();
+    UNROLL for (int c = 0; c < LANES; c++, at = opaque(at + copy.from_steps[1])) square[c] =
+        c < columns ? vector_load_some(copy.from + at, rows) : vector_zero();
     vector_transpose(square);
     at = row * copy.to_steps[0] + column;
-    UNROLL for (int r = 0; r < LANES; r++, at = opaque(at + copy.to_steps[0]))
-        if (r < rows) vector_store_some(copy.to + at, square[r], columns);
+    UNROLL for (int r = 0; r < LANES; r++, at = opaque(at + copy.to_steps[0])) if (r < rows)
+        vector_store_some(copy.to + at, square[r], columns);
 }
 
 /* Rows are contiguous in `from`, and columns in `to`. */
@@ -44,7 +44,8 @@ static void transpose(struct copy copy) {
             if (row + LANES <= copy.rows && column + LANES <= copy.columns)
                 transpose_square(copy, row, column, LANES, LANES);
             else
-                transpose_square(copy, row, column, lanes_of(copy.rows - row), lanes_of(copy.columns - column));
+                transpose_square(copy, row, column, lanes_of(copy.rows - row),
+                                 lanes_of(copy.columns - column));
         }
 }
 

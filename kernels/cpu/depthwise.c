@@ -1,46 +1,19 @@
-/* Depthwise convolution, with vectors across channels. A tile is a strip of neighbouring outputs: a few taps
- * of one filter line stay in registers while the inputs slide past, so each input is loaded once for all of
- * them. */
+/* Depthwise convolution, with vectors across channels. */
 #include "kernels/cpu/epilogue.h"
 #include "kernels/cpu/instances.h"
-
-enum { MAX_TAPS = 7, SHORT_STRIP = 7, LONG_STRIP = REGISTERS == 32 ? 14 : 8 };
-
-/* Where a strip lies, for one vector of channels. */
-struct strip {
-    int64_t output, outputs, channel;
-    int lanes;
-};
-
-/* Bit j is set if column first + j exists and is among the `needed`. */
-ALWAYS_INLINE uint64_t columns_present(const struct depthwise_row *row, int64_t first, int64_t needed) {
-    const int64_t begin = first < 0 ? -first : 0;
-    const int64_t end = row->width - first < needed ? row->width - first : needed;
-    return begin < end ? (UINT64_C(1) << end) - (UINT64_C(1) << begin) : 0;
-}
+#include "kernels/cpu/sliding.h"
 
 /* Adds `taps` taps, from `tap` on, of every line. */
 ALWAYS_INLINE void add_taps(const struct depthwise_row *row, struct strip strip, int64_t tap, vector *sums,
                             int outputs, int stride, int taps) {
     const int64_t first = row->first + strip.output * stride + tap;
-    uint64_t present = columns_present(row, first, (strip.outputs - 1) * stride + taps);
-    const float *x = row->x + strip.channel;
-    const float *panel = row->w + (uint64_t)strip.channel / LANES * row->panel_stride + tap * LANES;
-    const ptrdiff_t step = row->x_step;
+    const uint64_t present = columns_present(row, first, (strip.outputs - 1) * stride + taps);
+    const float *panel = row->factors + (uint64_t)strip.channel / LANES * row->panel_stride + tap * LANES;
     for (const struct tap *line = row->lines; line < row->lines + row->line_count; line++) {
         vector weights[MAX_TAPS];
         UNROLL for (int t = 0; t < taps; t++) weights[t] = vector_load(panel + (line->w + t) * LANES);
-        ptrdiff_t at = line->x + first * step;
-        present = (uint64_t)opaque((ptrdiff_t)present);
-        UNROLL for (int j = 0; j < (outputs - 1) * stride + taps; j++, at = opaque(at + step)) {
-            if (__builtin_expect(!(present >> j & 1), 0)) continue;
-            const vector input = vector_load_some(x + at, strip.lanes);
-            UNROLL for (int t = 0; t < taps; t++) {
-                const int o = (j - t) / stride;
-                if (j >= t && (j - t) % stride == 0 && o < outputs)
-                    sums[o] = vector_accumulate(sums[o], input, weights[t]);
-            }
-        }
+        slide(row->x + strip.channel, line->x + first * row->x_step, row->x_step, present, strip.lanes, sums,
+              weights, (struct window){outputs, stride, taps, false});
     }
 }
 
@@ -58,7 +31,7 @@ ALWAYS_INLINE void convolve_strip(const struct depthwise_row *row, struct strip 
         default: add_taps(row, strip, tap, sums, outputs, stride, MAX_TAPS); break;
         }
     epilogue_apply(row->epilogue, strip.channel, strip.lanes, sums, outputs);
-    float *y = row->y + strip.channel;
+    float *y = row->out + strip.channel;
     const ptrdiff_t step = row->y_step;
     ptrdiff_t at = strip.output * step;
     UNROLL for (int o = 0; o < outputs; o++, at = opaque(at + step)) if (o < strip.outputs)

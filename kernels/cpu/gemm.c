@@ -3,7 +3,7 @@
 #include "kernels/cpu/epilogue.h"
 #include "kernels/cpu/instances.h"
 
-enum { MAX_VECTORS = 4, STEPS_PER_ROUND = 4, LINE_FLOATS = 16 };
+enum { MAX_VECTORS = 4, STEPS_PER_ROUND = 4 };
 
 /* A run of tiles of one size against one panel. */
 struct strip {

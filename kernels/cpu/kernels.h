@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+enum { LINE_FLOATS = 16 }; /* of the cache */
+
 /* What happens to a finished sum before it is stored. */
 struct epilogue {
     const float *bias; /* one for each column or channel of the call; null for none */
@@ -47,16 +49,35 @@ struct product {
  *     y[o * y_step + c] = sum over lines l and t < taps of
  *                         x[l.x + (first + o * stride + t) * x_step + c] * W(l.w + t, c)
  *
- * without the terms whose column is outside [0, width). W is packed as for `grouped`, in groups of 1. */
+ * without the terms whose column is outside [0, width). W is packed as for `grouped`, in groups of 1.
+ * `factors` is W and `out` is y. For the gradient `factors` is y, and each term is added to `out`, which is
+ * W. */
 struct depthwise_row {
-    const float *x;
-    float *y;
-    const float *w;
+    const float *x, *factors;
+    float *out;
     const struct tap *lines;
     int64_t line_count, taps, stride; /* the stride is 1 or 2 */
     int64_t first, width, outputs, channels;
     ptrdiff_t x_step, y_step, panel_stride;
     struct epilogue epilogue;
+};
+
+/* c[r * c_step + k] = sum over s < steps of a[s * a_step + r] * b[s * b_step + k] */
+struct outer_product {
+    const float *a, *b;
+    float *c;
+    int64_t rows, columns, steps;
+    ptrdiff_t a_step, b_step, c_step;
+    bool accumulate; /* adds the old c */
+};
+
+/* to[k] = sum over r < rows of from[r * step + k]. `to` may be one of the rows. */
+struct row_sum {
+    const float *from;
+    float *to;
+    int64_t rows, columns;
+    ptrdiff_t step;
+    bool accumulate; /* adds the old `to` */
 };
 
 /* The samples that a tile has along one axis. Sample i is `step` after sample i - 1, and exists if it is in
@@ -78,15 +99,19 @@ struct transform {
     ptrdiff_t tile_step, point_step;
     int64_t channels;
     struct epilogue epilogue; /* of `output` only */
+    bool accumulate;          /* of `filter_gradient` only: adds the old samples */
 };
 
 /* The transforms on a grid of points. Along an axis with n points, a tile of x has n samples, and a filter of
- * r taps gives n + 1 - r outputs: y = output(input(x) * filter(w)). One point means no transform. */
+ * r taps gives n + 1 - r outputs: y = output(input(x) * filter(w)). One point means no transform.
+ * The last two are the adjoints of the two before: dw = filter_gradient(input(x) * output_gradient(dy)). */
 struct winograd_kernels {
     int points[2]; /* along the height and the width */
     void (*input)(const struct transform *transform);
     void (*filter)(const struct transform *transform);
     void (*output)(const struct transform *transform);
+    void (*output_gradient)(const struct transform *transform);
+    void (*filter_gradient)(const struct transform *transform);
 };
 
 /* to[r * to_steps[0] + c * to_steps[1]] = from[r * from_steps[0] + c * from_steps[1]] */
@@ -118,6 +143,10 @@ struct cpu_kernels {
     void (*grouped)(const struct product *product);
 
     void (*depthwise)(const struct depthwise_row *row);
+    void (*depthwise_gradient)(const struct depthwise_row *row);
+
+    void (*outer)(const struct outer_product *product);
+    void (*add_rows)(const struct row_sum *sum);
 
     const struct winograd_kernels *winograd; /* ends with zero points */
 

@@ -39,8 +39,8 @@ ALWAYS_INLINE float point_weight(int points, int point) {
     const int own = point == 0 ? -1 : (point - 1) / 2;
     const double square = point == 0 ? 0 : pair_power(points, own, 2);
     double slope = point == 0 ? 1 : 2 * square;
-    UNROLL for (int pair = 0; pair < pairs_of(points); pair++)
-        if (pair != own) slope *= square - pair_power(points, pair, 2);
+    UNROLL for (int pair = 0; pair < pairs_of(points); pair++) if (pair != own) slope *=
+        square - pair_power(points, pair, 2);
     return (float)(1 / slope);
 }
 
@@ -48,12 +48,11 @@ ALWAYS_INLINE float point_weight(int points, int point) {
 ALWAYS_INLINE vector apply_factors(const vector *samples, int points, int skipped) {
     int degree = pairs_of(points) - (skipped >= 0);
     vector terms[MAX_PAIRS + 1];
-    UNROLL for (int i = 0; i <= MAX_PAIRS; i++)
-        if (i <= degree) terms[i] = samples[2 * i];
+    UNROLL for (int i = 0; i <= MAX_PAIRS; i++) if (i <= degree) terms[i] = samples[2 * i];
     UNROLL for (int pair = 0; pair < pairs_of(points); pair++) {
         if (pair == skipped) continue;
-        UNROLL for (int i = 0; i < MAX_PAIRS; i++)
-            if (i < degree) terms[i] = scale_add(-pair_power(points, pair, 2), terms[i], terms[i + 1]);
+        UNROLL for (int i = 0; i < MAX_PAIRS; i++) if (i < degree) terms[i] =
+            scale_add(-pair_power(points, pair, 2), terms[i], terms[i + 1]);
         degree--;
     }
     return terms[0];
@@ -78,10 +77,9 @@ ALWAYS_INLINE void toom_evaluate(const vector *coefficients, int count, vector *
     vector halves[2][MAX_PAIRS]; /* the even terms, and the odd ones over p */
     UNROLL for (int i = 0; i < points - 1; i++) {
         if (i >= 2 && i >= count) break;
-        UNROLL for (int pair = 0; pair < pairs_of(points); pair++)
-            halves[i % 2][pair] =
-                i < 2 ? coefficients[i]
-                      : scale_add(pair_power(points, pair, i - i % 2), coefficients[i], halves[i % 2][pair]);
+        UNROLL for (int pair = 0; pair < pairs_of(points); pair++) halves[i % 2][pair] =
+            i < 2 ? coefficients[i]
+                  : scale_add(pair_power(points, pair, i - i % 2), coefficients[i], halves[i % 2][pair]);
         values[points - 1] = coefficients[i];
     }
     UNROLL for (int pair = 0; pair < pairs_of(points); pair++) {

@@ -4,7 +4,7 @@
 #include "kernels/cpu/instances.h"
 #include "kernels/cpu/toom_cook.h"
 
-enum kind { INPUT, FILTER, OUTPUT };
+enum kind { INPUT, FILTER, OUTPUT, OUTPUT_GRADIENT, FILTER_GRADIENT };
 
 /* One vector of channels of one tile. */
 struct tile {
@@ -61,13 +61,17 @@ ALWAYS_INLINE void to_points(const struct transform *transform, struct tile tile
     }
 }
 
-ALWAYS_INLINE void from_points(const struct transform *transform, struct tile tile, int high, int wide) {
+ALWAYS_INLINE void from_points(const struct transform *transform, struct tile tile, enum kind kind, int high,
+                               int wide) {
     vector halfway[MAX_POINTS][MAX_POINTS]; /* by row, then by point along the width */
     UNROLL for (int j = 0; j < wide; j++) {
         vector values[MAX_POINTS];
         ptrdiff_t at = tile.points + j * transform->point_step;
-        UNROLL for (int i = 0; i < high; i++, at = opaque(at + wide * transform->point_step)) values[i] =
-            vector_load_some(transform->from + at, tile.lanes);
+        UNROLL for (int i = 0; i < high; i++, at = opaque(at + wide * transform->point_step)) {
+            values[i] = vector_load_some(transform->from + at, tile.lanes);
+            if (kind == FILTER_GRADIENT)
+                values[i] *= vector_broadcast(point_weight(high, i) * point_weight(wide, j));
+        }
         UNROLL for (int i = 0; i < most_samples(high); i++) {
             if (i >= 2 && i >= transform->rows.count) break;
             halfway[i][j] = toom_gather(values, i, transform->rows.count, high);
@@ -79,7 +83,9 @@ ALWAYS_INLINE void from_points(const struct transform *transform, struct tile ti
         UNROLL for (int j = 0; j < most_samples(wide); j++, at = opaque(at + transform->columns.step)) {
             if (!(tile.columns >> j & 1)) break;
             vector result = toom_gather(halfway[i], j, transform->columns.count, wide);
-            epilogue_apply(transform->epilogue, tile.channel, tile.lanes, &result, 1);
+            if (kind == OUTPUT) epilogue_apply(transform->epilogue, tile.channel, tile.lanes, &result, 1);
+            if (kind == FILTER_GRADIENT && transform->accumulate)
+                result += vector_load_some(transform->to + at, tile.lanes);
             vector_store_some(transform->to + at, result, tile.lanes);
         }
     }
@@ -91,8 +97,8 @@ ALWAYS_INLINE void transform_vector(const struct transform *transform, struct ti
     tile.points += channel;
     tile.channel = channel;
     tile.lanes = lanes;
-    if (kind == OUTPUT)
-        from_points(transform, tile, high, wide);
+    if (kind == OUTPUT || kind == FILTER_GRADIENT)
+        from_points(transform, tile, kind, high, wide);
     else
         to_points(transform, tile, kind, high, wide);
 }
@@ -114,16 +120,19 @@ ALWAYS_INLINE void transform_tiles(const struct transform *given, enum kind kind
 }
 
 /* Eight points along both axes would exceed the library's bound on the error. */
-#define GRIDS(X) X(1, 4) X(1, 6) X(1, 8) X(4, 1) X(6, 1) X(8, 1) X(4, 4) X(6, 6)
+#define GRIDS(X) X(1, 6) X(1, 8) X(6, 1) X(8, 1) X(4, 4) X(6, 6)
 
 #define DEFINE_ONE(name, kind, high, wide) \
     static void name##_##high##x##wide(const struct transform *t) { transform_tiles(t, kind, high, wide); }
 #define DEFINE(high, wide) \
     DEFINE_ONE(input, INPUT, high, wide) \
     DEFINE_ONE(filter, FILTER, high, wide) \
-    DEFINE_ONE(output, OUTPUT, high, wide)
+    DEFINE_ONE(output, OUTPUT, high, wide) \
+    DEFINE_ONE(output_gradient, OUTPUT_GRADIENT, high, wide) \
+    DEFINE_ONE(filter_gradient, FILTER_GRADIENT, high, wide)
 GRIDS(DEFINE)
 
 #define ENTRY(high, wide) \
-    {{high, wide}, input_##high##x##wide, filter_##high##x##wide, output_##high##x##wide},
+    {{high, wide},           input_##high##x##wide,           filter_##high##x##wide, \
+     output_##high##x##wide, output_gradient_##high##x##wide, filter_gradient_##high##x##wide},
 const struct winograd_kernels KERNEL(winograd)[] = {GRIDS(ENTRY){.points = {0, 0}}};

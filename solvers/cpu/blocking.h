@@ -4,12 +4,16 @@
 #define CONVOY_SOLVERS_CPU_BLOCKING_H
 
 #include "base/arithmetic.h"
+#include "kernels/cpu/kernels.h"
 #include "problem/problem.h"
 
 enum { MAX_CHUNK_TAPS = 64 };
 
-/* A sum over taps and depth, in chunks of whole taps or of slices of one tap. Short chunks keep a panel in the
- * cache, and adding them up one by one keeps the rounding error of a long sum small. */
+/* A step of about `floats` at which rows do not all meet in the same sets of the cache. */
+static inline int64_t staggered(int64_t floats) { return (ceil_div(floats, LINE_FLOATS) | 1) * LINE_FLOATS; }
+
+/* A sum over taps and depth, in chunks of whole taps or of slices of one tap. Short chunks keep a panel in
+ * the cache, and adding them up one by one keeps the rounding error of a long sum small. */
 struct chunking {
     int64_t taps, depth;
     int64_t chunk_taps, chunk_depth;
@@ -27,7 +31,8 @@ static inline struct chunking chunking_of(int64_t taps, int64_t depth, int64_t m
                                 .depth = depth,
                                 .chunk_taps = even_part(taps, min64(most_steps / depth, MAX_CHUNK_TAPS)),
                                 .chunk_depth = depth};
-    if (depth > most_steps) chunking.chunk_depth = min64(round_up(even_part(depth, most_steps), 16), most_steps);
+    if (depth > most_steps)
+        chunking.chunk_depth = min64(round_up(even_part(depth, most_steps), 16), most_steps);
     chunking.slices = ceil_div(depth, chunking.chunk_depth);
     chunking.count = ceil_div(taps, chunking.chunk_taps) * chunking.slices;
     return chunking;

@@ -41,7 +41,9 @@ double cpu_traffic_cycles(const struct context *context, double bytes) {
 }
 
 /* Prefetching hides most, but not all, of the shorter of the two. */
-double cpu_overlapped(double cycles, double traffic) { return fmax(cycles, traffic) + 0.25 * fmin(cycles, traffic); }
+double cpu_overlapped(double cycles, double traffic) {
+    return fmax(cycles, traffic) + 0.25 * fmin(cycles, traffic);
+}
 
 double cpu_seconds(const struct context *context, struct cost cost) {
     const double cycles = cpu_overlapped(cost.cycles, cpu_traffic_cycles(context, cost.bytes));
@@ -80,4 +82,12 @@ double cpu_gemm_cycles(const struct cpu_kernels *kernels, int64_t columns) {
     /* A panel of one vector has too few sums to hide the latency of a multiply-add. */
     const bool ends_narrow = vectors % (kernels->gemm_columns / kernels->lanes) == 1;
     return 0.53 * (double)vectors + (ends_narrow ? 0.2 : 0);
+}
+
+double cpu_outer_cycles(const struct cpu_kernels *kernels, int64_t rows, int64_t columns) {
+    /* However small a tile is, each step waits for the multiply-adds of the one before. */
+    const int64_t tiles = ceil_div(rows, TILE_ROWS) *
+                          (ceil_div(columns / kernels->lanes * kernels->lanes, kernels->gemm_columns) +
+                           (columns % kernels->lanes != 0));
+    return fmax((double)rows * cpu_gemm_cycles(kernels, columns), 4.0 * (double)tiles);
 }

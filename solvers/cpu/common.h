@@ -48,6 +48,9 @@ int64_t cpu_items_wanted(const struct context *context, double cycles);
 /* The cycles of the `gemm` kernel for one row and one step of the sum. */
 double cpu_gemm_cycles(const struct cpu_kernels *kernels, int64_t columns);
 
+/* The cycles of the `outer` kernel for one step of the sum. */
+double cpu_outer_cycles(const struct cpu_kernels *kernels, int64_t rows, int64_t columns);
+
 /* The problem's epilogue, for a call whose first column is `channel`. */
 static inline struct epilogue cpu_epilogue(const struct problem *problem, const struct operands *operands,
                                            int64_t channel) {

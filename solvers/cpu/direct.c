@@ -23,18 +23,20 @@ static struct weights packed_weights(const struct job *job, struct slab slab) {
     const struct panels *panels = &job->plan->method.panels;
     const int64_t panel_stride = panels_stride(panels, problem);
     const int64_t group_stride = panels_group_stride(panels, problem);
-    const int64_t offset = slab.groups.begin * group_stride + slab.columns.begin / panels->width * panel_stride;
+    const int64_t offset =
+        slab.groups.begin * group_stride + slab.columns.begin / panels->width * panel_stride;
     return (struct weights){(const float *)job->operands->w + offset, panel_stride, group_stride, 0};
 }
 
-static void multiply(const struct job *job, const struct regions *regions, struct chunk chunk, struct slab slab,
-                     struct weights weights) {
+static void multiply(const struct job *job, const struct regions *regions, struct chunk chunk,
+                     struct slab slab, struct weights weights) {
     const struct direct_plan *plan = job->plan;
     const struct problem *problem = &plan->base.problem;
     const float *x = (const float *)job->operands->x + chunk.depth.begin;
     if (plan->method.across_groups) x += slab.columns.begin;
 
-    for (const struct region *region = regions->regions; region < regions->regions + regions->count; region++) {
+    for (const struct region *region = regions->regions; region < regions->regions + regions->count;
+         region++) {
         struct tap taps[MAX_CHUNK_TAPS];
         const int64_t tap_count = region_list_taps(problem, region, chunk.taps, problem->in_channels, taps);
         if (tap_count == 0 && !chunk.first && !chunk.last) continue;
@@ -72,7 +74,8 @@ static __attribute__((noinline)) void pack_and_multiply(const struct job *job, c
             panels_pack_steps(panels, &plan->base.problem, job->operands->w, group, column, steps, panel);
             const struct slab one = {{group, group + 1},
                                      {column, min64(column + panels->width, slab.columns.end)}};
-            multiply(job, regions, chunk, one, (struct weights){.first_panel = panel, .first_step = steps.begin});
+            multiply(job, regions, chunk, one,
+                     (struct weights){.first_panel = panel, .first_step = steps.begin});
         }
 }
 
@@ -137,7 +140,8 @@ convoy_status direct_plan_create(const struct request *request, const struct pla
     double steps = (double)(problem_taps(problem) * problem->in_channels);
     for (int a = 0; a < AXES; a++) steps *= axis_share_inside(&problem->axes[a]);
     const double pixels = (double)problem_out_pixels(problem);
-    double cycles = pixels * (steps * method->cycles_per_step + (double)plan->chunks.count * method->cycles_per_sum);
+    double cycles =
+        pixels * (steps * method->cycles_per_step + (double)plan->chunks.count * method->cycles_per_sum);
     share_out(plan, request->context, cpu_items_wanted(request->context, cycles));
     if (method->packs_late)
         cycles += problem_products(problem) / (double)min64(plan->block_rows, problem_out_pixels(problem)) *

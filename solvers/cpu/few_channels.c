@@ -1,5 +1,6 @@
-/* Direct convolution for a handful of input channels, as in a network's first layer. The sum over one tap would
- * be too short to run well, so each output's whole patch is made one contiguous sum. x may have any layout. */
+/* Direct convolution for a handful of input channels, as in a network's first layer. The sum over one tap
+ * would be too short to run well, so each output's whole patch is made one contiguous sum. x may have any
+ * layout. */
 #include "solvers/cpu/blocking.h"
 #include "solvers/cpu/common.h"
 #include "solvers/cpu/panels.h"
@@ -8,8 +9,10 @@
 enum parameter { BLOCK_ROWS };
 enum { MAX_ROWS = 240 };
 
-static const struct configuration configurations[] = {
-    {"default", false, {120}}, {"short-blocks", true, {60}}, {"long-blocks", true, {MAX_ROWS}}, {NULL, false, {0}}};
+static const struct configuration configurations[] = {{"default", false, {120}},
+                                                      {"short-blocks", true, {60}},
+                                                      {"long-blocks", true, {MAX_ROWS}},
+                                                      {NULL, false, {0}}};
 
 struct few_channels_plan {
     struct plan base;
@@ -49,7 +52,8 @@ static void run_block(const void *data, int64_t item, int worker) {
 
 static void run(const struct plan *plan, const struct operands *operands) {
     const struct job job = {(const struct few_channels_plan *)plan, operands};
-    team_run(&operands->team, ceil_div(problem_out_pixels(&plan->problem), job.plan->block_rows), run_block, &job);
+    team_run(&operands->team, ceil_div(problem_out_pixels(&plan->problem), job.plan->block_rows), run_block,
+             &job);
 }
 
 static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
@@ -75,9 +79,9 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     plan->base.packed_id = plan_packed_id(problem, "patch panels", plan->panels.width);
 
     const int64_t pixels = problem_out_pixels(problem);
-    const double cycles =
-        (double)pixels * ((double)(patch_length(problem) + 3) * cpu_gemm_cycles(kernels, problem->out_channels) +
-                          patch_cycles(problem));
+    const double cycles = (double)pixels * ((double)(patch_length(problem) + 3) *
+                                                cpu_gemm_cycles(kernels, problem->out_channels) +
+                                            patch_cycles(problem));
     plan->block_rows = min64(request->configuration->parameters[BLOCK_ROWS],
                              round_up(ceil_div(pixels, cpu_items_wanted(context, cycles)), TILE_ROWS));
     const int64_t items = ceil_div(pixels, plan->block_rows);

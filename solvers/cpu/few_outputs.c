@@ -6,7 +6,8 @@
 static const char *applicable(const struct context *context, const struct problem *problem) {
     const char *reason = cpu_unsuited_channels_last(context, problem, CONVOY_FORWARD);
     if (reason) return reason;
-    if (problem->out_channels >= context->cpu.kernels->lanes) return "a group's output channels fill a vector";
+    if (problem->out_channels >= context->cpu.kernels->lanes)
+        return "a group's output channels fill a vector";
     if (problem->in_channels <= problem->out_channels) return "needs more input than output channels";
     return NULL;
 }
@@ -23,7 +24,8 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
         .chunk_steps = 2048, /* each lane sums only its share of these */
         .slab_width = 16,
         .block_rows = 240,
-        .cycles_per_step = (double)problem->groups * (vectors * per_vector + 1) / (double)problem->in_channels,
+        .cycles_per_step =
+            (double)problem->groups * (vectors * per_vector + 1) / (double)problem->in_channels,
         .cycles_per_sum = (double)(problem->groups * (4 + 3 * problem->out_channels)),
     };
     const convoy_status status = direct_plan_create(request, &functions, &method, plan);

@@ -37,7 +37,8 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
             (double)problem->groups * cpu_gemm_cycles(kernels, problem->out_channels) * taps_overhead,
         .cycles_per_sum = 1.5 * vectors,
     };
-    const convoy_status status = direct_plan_create(request, late ? &packed_late : &packed_first, &method, plan);
+    const convoy_status status =
+        direct_plan_create(request, late ? &packed_late : &packed_first, &method, plan);
     if (status == CONVOY_OK && !late) panels_describe(&method.panels, request->context, *plan);
     return status;
 }

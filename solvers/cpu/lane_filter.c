@@ -31,7 +31,8 @@ void lane_filter_pack(const struct cpu_kernels *kernels, const struct problem *p
             int64_t in = 0;
             for (int64_t first = 0; first < channels; first += lanes, to += first < channels ? stride : 0)
                 for (int64_t lane = 0; lane < lanes; lane++) {
-                    const int64_t at = group * problem->w.group + (in ^ i) * problem->w.out + in * problem->w.in;
+                    const int64_t at =
+                        group * problem->w.group + (in ^ i) * problem->w.out + in * problem->w.in;
                     to[lane] = group < problem->groups ? from[at] : 0;
                     in = (in + 1) & (size - 1);
                     group += in == 0;

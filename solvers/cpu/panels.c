@@ -11,7 +11,9 @@ struct panels panels_for_gemm(const struct cpu_kernels *kernels) {
     return (struct panels){kernels, kernels->gemm_columns, kernels->lanes};
 }
 
-static int64_t step_count(const struct problem *problem) { return problem_taps(problem) * problem->in_channels; }
+static int64_t step_count(const struct problem *problem) {
+    return problem_taps(problem) * problem->in_channels;
+}
 
 int64_t panels_stride(const struct panels *panels, const struct problem *problem) {
     return step_count(problem) * panels->width;
@@ -34,10 +36,10 @@ void panels_describe(const struct panels *panels, const struct context *context,
     const int64_t floats = plan->problem.groups * panels_group_stride(panels, &plan->problem);
     plan->packed_size = (size_t)floats * sizeof(float);
     plan->packed_id = plan_packed_id(&plan->problem, "panels", panels->width << 16 | panels->granule);
-    plan->pack_seconds =
-        cpu_seconds(context, (struct cost){.cycles = (double)floats * panels_cycles_per_weight(&plan->problem),
-                                           .bytes = 2.0 * (double)plan->packed_size,
-                                           .items = ceil_div(floats, FLOATS_PER_ITEM)});
+    plan->pack_seconds = cpu_seconds(
+        context, (struct cost){.cycles = (double)floats * panels_cycles_per_weight(&plan->problem),
+                               .bytes = 2.0 * (double)plan->packed_size,
+                               .items = ceil_div(floats, FLOATS_PER_ITEM)});
 }
 
 void panels_pack_steps(const struct panels *panels, const struct problem *problem, const float *w,
@@ -100,5 +102,6 @@ void panels_pack(const struct panels *panels, const struct problem *problem, con
     job.groups = max64(FLOATS_PER_ITEM / panels_group_stride(panels, problem), 1);
     job.column_parts = ceil_div(problem->out_channels, job.columns);
     job.step_parts = ceil_div(step_count(problem), job.steps);
-    team_run(team, ceil_div(problem->groups, job.groups) * job.column_parts * job.step_parts, pack_block, &job);
+    team_run(team, ceil_div(problem->groups, job.groups) * job.column_parts * job.step_parts, pack_block,
+             &job);
 }

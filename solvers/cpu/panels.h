@@ -1,5 +1,6 @@
-/* The packed filter of the GEMM-like solvers: [group][panel][tap][in channel][width], where a panel is a run of
- * output channels. The last panel of a group is only as wide as it needs to be, rounded up and zero-filled. */
+/* The packed filter of the GEMM-like solvers: [group][panel][tap][in channel][width], where a panel is a run
+ * of output channels. The last panel of a group is only as wide as it needs to be, rounded up and
+ * zero-filled. */
 #ifndef CONVOY_SOLVERS_CPU_PANELS_H
 #define CONVOY_SOLVERS_CPU_PANELS_H
 

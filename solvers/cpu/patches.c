@@ -19,9 +19,13 @@ static int64_t column_floats(const struct problem *problem) {
     return problem->axes[DEPTH].taps * problem->axes[HEIGHT].taps * problem->in_channels;
 }
 
-int64_t patch_length(const struct problem *problem) { return problem->axes[WIDTH].taps * column_floats(problem); }
+int64_t patch_length(const struct problem *problem) {
+    return problem->axes[WIDTH].taps * column_floats(problem);
+}
 
-int64_t patch_step(const struct problem *problem) { return problem->axes[WIDTH].stride * column_floats(problem); }
+int64_t patch_step(const struct problem *problem) {
+    return problem->axes[WIDTH].stride * column_floats(problem);
+}
 
 int64_t patches_capacity(const struct problem *problem, int64_t pixels) {
     const int64_t lines = min64(pixels, pixels / problem->axes[WIDTH].out + 2);
@@ -63,13 +67,13 @@ static int64_t copy_line(const struct cpu_kernels *kernels, const struct problem
                                    axis_input(&axes[DEPTH], pixel.at[DEPTH], i) * problem->x.axis[DEPTH] +
                                    axis_input(&axes[HEIGHT], pixel.at[HEIGHT], j) * problem->x.axis[HEIGHT] +
                                    (first + begin) * problem->x.axis[WIDTH];
-            kernels->copy(
-                &(struct copy){.from = x + offset,
-                               .to = stage + begin * step + (i * axes[HEIGHT].taps + j) * problem->in_channels,
-                               .rows = end - begin,
-                               .columns = problem->in_channels,
-                               .from_steps = {problem->x.axis[WIDTH], problem->x.channel},
-                               .to_steps = {step, 1}});
+            kernels->copy(&(struct copy){.from = x + offset,
+                                         .to = stage + begin * step +
+                                               (i * axes[HEIGHT].taps + j) * problem->in_channels,
+                                         .rows = end - begin,
+                                         .columns = problem->in_channels,
+                                         .from_steps = {problem->x.axis[WIDTH], problem->x.channel},
+                                         .to_steps = {step, 1}});
         }
     return columns * step;
 }

@@ -1,7 +1,7 @@
 /* Copies the inputs of a run of outputs so that each output's whole patch is contiguous.
  *
- * The copy is [column][depth tap][height tap][channel], with zeros for padding. Neighbouring patches overlap in
- * it as they do in x, so it is far smaller than im2col's. x may have any strides, and one group. */
+ * The copy is [column][depth tap][height tap][channel], with zeros for padding. Neighbouring patches overlap
+ * in it as they do in x, so it is far smaller than im2col's. x may have any strides, and one group. */
 #ifndef CONVOY_SOLVERS_CPU_PATCHES_H
 #define CONVOY_SOLVERS_CPU_PATCHES_H
 
@@ -24,8 +24,8 @@ double patch_cycles(const struct problem *problem);
 /* The problem with its filter's axes in the order of a patch. */
 struct problem patches_filter_order(const struct problem *problem);
 
-/* `pixels` numbers outputs through the whole batch. For each, writes its patch's offset in `stage` to `patch_rows`
- * and its offset in y to `y_rows`. */
+/* `pixels` numbers outputs through the whole batch. For each, writes its patch's offset in `stage` to
+ * `patch_rows` and its offset in y to `y_rows`. */
 void patches_copy(const struct cpu_kernels *kernels, const struct problem *problem, const float *x,
                   struct range pixels, float *stage, ptrdiff_t *patch_rows, ptrdiff_t *y_rows);
 

@@ -1,14 +1,15 @@
 #include "solvers/cpu/tiling.h"
 
 #include "base/arithmetic.h"
+#include "solvers/cpu/common.h"
 
-enum { LINE_FLOATS = 16 };
+enum { MIN_CHANNELS = 4, MAX_PIECES = 1024 };
 
 static int64_t phases_of(const struct axis *axis) {
     return axis->stride / gcd64(axis->stride, axis->dilation);
 }
 
-bool axis_can_be_tiled(const struct axis *axis) { return axis->taps > phases_of(axis); }
+static bool axis_can_be_tiled(const struct axis *axis) { return axis->taps > phases_of(axis); }
 
 /* Pieces are numbered by their first taps. Each stretch of phases * taps taps starts `phases` of them. */
 static int64_t piece_count(const struct axis *axis, int64_t phases, int taps) {
@@ -36,21 +37,32 @@ static struct tiled_axis tile_axis(const struct axis *axis, int points) {
     return tiled;
 }
 
-bool tiling_create(const struct cpu_kernels *kernels, const struct problem *problem, int points, int axes,
-                   struct tiling *tiling) {
+const char *tiling_unsuited(const struct context *context, const struct problem *problem,
+                            enum convoy_pass pass) {
+    const char *reason = cpu_unsuited_channels_last(context, problem, pass);
+    if (reason) return reason;
+    if (!axis_can_be_tiled(&problem->axes[HEIGHT]) && !axis_can_be_tiled(&problem->axes[WIDTH]))
+        return "needs a filter that is longer than its stride";
+    if (problem->in_channels < MIN_CHANNELS || problem->out_channels < MIN_CHANNELS)
+        return "needs at least 4 input and 4 output channels in a group";
+    return NULL;
+}
+
+const char *tiling_create(const struct cpu_kernels *kernels, const struct problem *problem, int points,
+                          int axes, struct tiling *tiling) {
     const bool wide = axis_can_be_tiled(&problem->axes[WIDTH]);
     const bool high = axis_can_be_tiled(&problem->axes[HEIGHT]) && (axes == 2 || !wide);
-    if (wide + high != axes) return false;
+    if (wide + high != axes) return "the filter is longer than its stride along one axis only";
     *tiling = (struct tiling){.kernels = kernels->winograd,
                               .height = tile_axis(&problem->axes[HEIGHT], high ? points : 1),
                               .width = tile_axis(&problem->axes[WIDTH], wide ? points : 1)};
     while (tiling->kernels->points[0] != tiling->height.points ||
            tiling->kernels->points[1] != tiling->width.points)
-        if ((++tiling->kernels)->points[0] == 0) return false;
+        if ((++tiling->kernels)->points[0] == 0) return "has no transform on that grid";
     tiling->points = tiling->height.points * tiling->width.points;
     tiling->pieces = tiling->height.pieces * tiling->width.pieces;
     tiling->tiles = problem->batch * tiling->height.tiles * tiling->width.tiles;
-    return true;
+    return tiling->pieces > MAX_PIECES ? "the filter is too large" : NULL;
 }
 
 static int64_t first_tap(const struct tiled_axis *tiled, int64_t piece) {
@@ -158,9 +170,19 @@ void tiling_transform_outputs(const struct tiling *tiling, const struct problem 
     }
 }
 
+void tiling_transform_gradients(const struct tiling *tiling, const struct problem *problem,
+                                const float *plane, struct range tiles, int64_t channels,
+                                struct points points) {
+    for (struct range rest = tiles; rest.begin < rest.end;) {
+        struct transform transform = output_tiles(tiling, problem, run_at(tiling, rest), points, channels);
+        transform.from = plane;
+        transform.to = points.first + (rest.begin - tiles.begin) * points.tile_step;
+        tiling->kernels->output_gradient(&transform);
+        rest.begin += transform.tiles;
+    }
+}
+
 double tiling_transform_cycles(const struct tiling *tiling) {
     const bool both_axes = tiling->height.points > 1 && tiling->width.points > 1;
     return (double)tiling->points * (both_axes ? 4.0 : 2.5);
 }
-
-int64_t staggered(int64_t floats) { return (ceil_div(floats, LINE_FLOATS) | 1) * LINE_FLOATS; }

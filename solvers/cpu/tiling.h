@@ -1,13 +1,13 @@
 /* How Winograd's method covers the height and width of a problem.
  *
- * A transform takes a short, dense filter, so each axis is reduced to that. Under dilation a tile's outputs are
- * interleaved with those of other tiles. Under a stride the taps fall into phases, and a long phase is cut up
- * further. Each such piece of the filter has its own transform of x, and the pieces join the input channels in
- * the sum, as the taps along the depth do. */
+ * A transform takes a short, dense filter, so each axis is reduced to that. Under dilation a tile's outputs
+ * are interleaved with those of other tiles. Under a stride the taps fall into phases, and a long phase is
+ * cut up further. Each such piece of the filter has its own transform of x, and the pieces join the input
+ * channels in the sum, as the taps along the depth do. */
 #ifndef CONVOY_SOLVERS_CPU_TILING_H
 #define CONVOY_SOLVERS_CPU_TILING_H
 
-#include "kernels/cpu/kernels.h"
+#include "context/context.h"
 #include "problem/problem.h"
 
 struct tiled_axis {
@@ -26,12 +26,9 @@ struct tiling {
     int64_t tiles; /* of one depth, through the whole batch */
 };
 
-/* Whether an axis has taps enough to gain from a transform. */
-bool axis_can_be_tiled(const struct axis *axis);
-
-/* Tiles `axes` axes, 1 or 2, with so many points each. False if the filter has no such axes. */
-bool tiling_create(const struct cpu_kernels *kernels, const struct problem *problem, int points, int axes,
-                   struct tiling *tiling);
+/* Tiles `axes` axes, 1 or 2, with so many points each. Returns why it cannot, or null. */
+const char *tiling_create(const struct cpu_kernels *kernels, const struct problem *problem, int points,
+                          int axes, struct tiling *tiling);
 
 /* The taps of one piece of the filter, at one depth. */
 struct piece {
@@ -47,18 +44,30 @@ struct points {
     ptrdiff_t tile_step, point_step;
 };
 
+static inline struct points points_from(struct points points, int64_t tile) {
+    points.first += tile * points.tile_step;
+    return points;
+}
+
 /* Transforms some tiles of a plane of x. The `channels` of piece p go to offset p * channels. */
 void tiling_transform_inputs(const struct tiling *tiling, const struct problem *problem, const float *plane,
                              struct range tiles, int64_t channels, struct points points);
 
 /* Transforms some tiles back into a plane of y. */
-void tiling_transform_outputs(const struct tiling *tiling, const struct problem *problem, struct points points,
-                              struct range tiles, int64_t channels, struct epilogue epilogue, float *plane);
+void tiling_transform_outputs(const struct tiling *tiling, const struct problem *problem,
+                              struct points points, struct range tiles, int64_t channels,
+                              struct epilogue epilogue, float *plane);
+
+/* Transforms some tiles of a plane of y's gradient. */
+void tiling_transform_gradients(const struct tiling *tiling, const struct problem *problem,
+                                const float *plane, struct range tiles, int64_t channels,
+                                struct points points);
+
+/* Why a problem is not one for Winograd's method in a pass, or null. */
+const char *tiling_unsuited(const struct context *context, const struct problem *problem,
+                            enum convoy_pass pass);
 
 /* The cycles that any of the transforms takes for one vector of one tile. */
 double tiling_transform_cycles(const struct tiling *tiling);
-
-/* A step of about `floats` at which streams do not all meet in the same sets of the cache. */
-int64_t staggered(int64_t floats);
 
 #endif

@@ -1,8 +1,9 @@
 /* Winograd's minimal filtering. On 6x6 points a 3x3 filter is F(4x4,3x3), and on 4x4 it is F(2x2,3x3);
  * tiling.h says how other filters, strides and dilations fit.
  *
- * The three stages are fused. A worker transforms a block of tiles of x, then for each slab of output channels
- * multiplies the block by the filter at every point and transforms the sums back, all within the caches. */
+ * The three stages are fused. A worker transforms a block of tiles of x, then for each slab of output
+ * channels multiplies the block by the filter at every point and transforms the sums back, all within the
+ * caches. */
 #include <math.h>
 #include <string.h>
 
@@ -11,7 +12,7 @@
 #include "solvers/cpu/winograd_filter.h"
 
 enum parameter { POINTS, TILED_AXES, TRANSFORMS_LATE, BLOCK_PERCENT };
-enum { MAX_ROWS = 192, MAX_DEPTHS = 8, MAX_DEPTH_TAPS = 16, MAX_PIECES = 1024, MIN_CHANNELS = 4 };
+enum { MAX_ROWS = 192, MAX_DEPTHS = 8, MAX_DEPTH_TAPS = 16 };
 enum { SLAB_WIDTH = 64, CHUNK_STEPS = 256, LATE_CHUNK_STEPS = 64 };
 
 /* A late configuration transforms each block of the filter just before it is used, which saves a trip through
@@ -25,7 +26,7 @@ static const struct configuration configurations[] = {
     {"4x4-late", false, {4, 2, true, 100}},
     {"8-late", false, {8, 1, true, 100}},
     {"6-late", false, {6, 1, true, 100}},
-    {"4", true, {4, 1, false, 100}},
+
     {"6x6-small-blocks", true, {6, 2, false, 50}},
     {"6x6-large-blocks", true, {6, 2, false, 200}},
     {"8-small-blocks", true, {8, 1, false, 50}},
@@ -41,8 +42,9 @@ struct winograd_plan {
     bool late;
     int64_t block_tiles, block_depths;
     int64_t tile_blocks, depth_blocks, slab_parts;
-    struct points inputs, sums;                     /* their steps */
-    size_t sums_offset, filter_offset, worker_size; /* in one worker's scratch, which starts with the inputs */
+    struct points inputs, sums; /* their steps */
+    size_t sums_offset, filter_offset,
+        worker_size; /* in one worker's scratch, which starts with the inputs */
 };
 
 struct job {
@@ -55,7 +57,8 @@ struct block {
     struct points inputs, sums;
     int64_t channels; /* of one piece in `inputs` */
     ptrdiff_t input_rows[MAX_ROWS], sum_rows[MAX_ROWS];
-    /* For each depth tap, the rows for which it falls inside x, and where the first of them has its inputs. */
+    /* For each depth tap, the rows for which it falls inside x, and where the first of them has its inputs.
+     */
     struct range tap_rows[MAX_DEPTH_TAPS];
     ptrdiff_t tap_inputs[MAX_DEPTH_TAPS];
 };
@@ -84,8 +87,8 @@ static void transform_inputs(const struct job *job, struct block *block, struct 
     const float *x = (const float *)job->operands->x + groups.begin * problem->in_channels;
     block->channels = range_count(groups) * problem->in_channels;
     for (int64_t slice = block->slices.begin; slice < block->slices.end; slice++) {
-        struct points points = block->inputs;
-        points.first += (slice - block->slices.begin) * range_count(block->tiles) * points.tile_step;
+        const struct points points =
+            points_from(block->inputs, (slice - block->slices.begin) * range_count(block->tiles));
         tiling_transform_inputs(&job->plan->filter.tiling, problem, x + slice * problem->x.axis[DEPTH],
                                 block->tiles, block->channels, points);
     }
@@ -133,7 +136,8 @@ static void multiply(const struct winograd_plan *plan, const struct block *block
     }
 }
 
-static void multiply_slab(const struct job *job, const struct block *block, struct slab slab, float *late_filter) {
+static void multiply_slab(const struct job *job, const struct block *block, struct slab slab,
+                          float *late_filter) {
     const struct winograd_filter *filter = &job->plan->filter;
     const float *w = job->operands->w;
     for (int64_t group = slab.groups.begin; group < slab.groups.end; group++)
@@ -149,8 +153,8 @@ static void transform_outputs(const struct job *job, const struct block *block, 
     const struct problem *problem = &job->plan->base.problem;
     const int64_t channel = slab.groups.begin * problem->out_channels + slab.columns.begin;
     for (int64_t d = block->depths.begin; d < block->depths.end; d++) {
-        struct points points = block->sums;
-        points.first += (d - block->depths.begin) * range_count(block->tiles) * points.tile_step;
+        const struct points points =
+            points_from(block->sums, (d - block->depths.begin) * range_count(block->tiles));
         tiling_transform_outputs(&job->plan->filter.tiling, problem, points, block->tiles,
                                  range_count(slab.groups) * range_count(slab.columns),
                                  cpu_epilogue(problem, job->operands, channel),
@@ -163,7 +167,8 @@ static void run_item(const void *data, int64_t item, int worker) {
     const struct winograd_plan *plan = job->plan;
     const struct axis *depth = &plan->base.problem.axes[DEPTH];
     float *scratch = cpu_scratch(job->operands, plan->worker_size, worker);
-    const struct range slabs = range_share(plan->filter.slabs.count, plan->slab_parts, item % plan->slab_parts);
+    const struct range slabs =
+        range_share(plan->filter.slabs.count, plan->slab_parts, item % plan->slab_parts);
     item /= plan->slab_parts;
 
     struct block block;
@@ -199,12 +204,8 @@ static void pack(const struct plan *plan, const void *w, void *packed, const str
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
     if (!context->flags.allow_winograd) return "allow_winograd is off";
-    const char *reason = cpu_unsuited_channels_last(context, problem, CONVOY_FORWARD);
+    const char *reason = tiling_unsuited(context, problem, CONVOY_FORWARD);
     if (reason) return reason;
-    if (!axis_can_be_tiled(&problem->axes[HEIGHT]) && !axis_can_be_tiled(&problem->axes[WIDTH]))
-        return "needs a filter that is longer than its stride";
-    if (problem->in_channels < MIN_CHANNELS || problem->out_channels < MIN_CHANNELS)
-        return "needs at least 4 input and 4 output channels in a group";
     if (problem->axes[DEPTH].taps > MAX_DEPTH_TAPS) return "the filter is too deep";
     return NULL;
 }
@@ -218,8 +219,8 @@ static double gemm_cycles_per_row(const struct winograd_plan *plan) {
            cpu_gemm_cycles(filter->panels.kernels, problem->out_channels);
 }
 
-/* Every block reads the whole filter, so the further away that lies, the more rows a block needs. Otherwise few
- * are best, since the transformed tiles then stay in the nearer caches. */
+/* Every block reads the whole filter, so the further away that lies, the more rows a block needs. Otherwise
+ * few are best, since the transformed tiles then stay in the nearer caches. */
 static int64_t rows_wanted(const struct winograd_plan *plan, const struct cpu *cpu) {
     const int64_t floats = winograd_filter_floats(&plan->filter);
     if (plan->late) return 96;
@@ -274,8 +275,8 @@ static double run_seconds(const struct winograd_plan *plan, const struct context
     const double rows = (double)tiling->tiles * (double)problem->axes[DEPTH].out;
     const double blocks = (double)(plan->tile_blocks * plan->depth_blocks);
     const double slices = (double)(plan->depth_blocks * axis_span(&problem->axes[DEPTH], plan->block_depths));
-    const double repeats = ceil((double)plan->slab_parts * (double)plan->filter.slabs.parts /
-                                (double)plan->filter.slabs.count);
+    const double repeats =
+        ceil((double)plan->slab_parts * (double)plan->filter.slabs.parts / (double)plan->filter.slabs.count);
     const double inputs = (double)tiling->tiles * slices * repeats * (double)tiling->pieces *
                           ceil((double)(problem->groups * problem->in_channels) / lanes);
     const double outputs = rows * ceil((double)(problem->groups * problem->out_channels) / lanes);
@@ -298,8 +299,9 @@ static void describe_packing(struct winograd_plan *plan, const struct context *c
     plan->base.packed_id = id | 1;
     plan->base.packed_size = cpu_scratch_size(winograd_filter_floats(filter));
     const double storing = 2 * cpu_traffic_cycles(context, (double)plan->base.packed_size);
-    plan->base.pack_seconds = cpu_seconds(context, (struct cost){.cycles = winograd_filter_cycles(filter) + storing,
-                                                                 .items = filter->slabs.count * filter->chunks.count});
+    plan->base.pack_seconds =
+        cpu_seconds(context, (struct cost){.cycles = winograd_filter_cycles(filter) + storing,
+                                           .items = filter->slabs.count * filter->chunks.count});
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
@@ -311,9 +313,9 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const bool late = parameters[TRANSFORMS_LATE];
     struct tiling tiling;
     if (late && problem->constant_filter) return decline(request, "a constant filter is packed beforehand");
-    if (!tiling_create(context->cpu.kernels, problem, parameters[POINTS], parameters[TILED_AXES], &tiling))
-        return decline(request, "the filter is longer than its stride along one axis only");
-    if (tiling.pieces > MAX_PIECES) return decline(request, "the filter is too large");
+    const char *reason =
+        tiling_create(context->cpu.kernels, problem, parameters[POINTS], parameters[TILED_AXES], &tiling);
+    if (reason) return decline(request, reason);
 
     struct winograd_plan *plan = plan_create(sizeof *plan, late ? &packed_late : &packed_first, problem);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
@@ -325,7 +327,8 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     if (!late) describe_packing(plan, context);
 
     int64_t rows = rows_wanted(plan, &context->cpu) * parameters[BLOCK_PERCENT] / 100;
-    for (share_out(plan, context, rows); rows > 1 && plan_workspace_size(&plan->base) > request->workspace_limit;)
+    for (share_out(plan, context, rows);
+         rows > 1 && plan_workspace_size(&plan->base) > request->workspace_limit;)
         share_out(plan, context, rows /= 2);
     plan->base.run_seconds = run_seconds(plan, context);
     *result = &plan->base;

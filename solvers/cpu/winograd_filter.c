@@ -29,7 +29,8 @@ int64_t filter_block_offset(const struct winograd_filter *filter, struct filter_
 }
 
 int64_t winograd_filter_floats(const struct winograd_filter *filter) {
-    const int64_t columns = filter->slabs.groups * padded_columns(filter, (struct range){0, filter->slabs.columns});
+    const int64_t columns =
+        filter->slabs.groups * padded_columns(filter, (struct range){0, filter->slabs.columns});
     return saturating_multiply(matrix_count(filter) * filter->chunks.taps * filter->chunks.depth, columns);
 }
 
@@ -52,26 +53,28 @@ static void transform_part(const struct winograd_filter *filter, const float *w,
                            struct points points) {
     const struct problem *problem = filter->problem;
     const struct tiling *tiling = &filter->tiling;
-    const int64_t floats = range_count(part->channels) * panels_width_at(&filter->panels, problem, part->column);
+    const int64_t floats =
+        range_count(part->channels) * panels_width_at(&filter->panels, problem, part->column);
     alignas(CACHE_LINE) float stage[STAGE_FLOATS];
     for (int64_t i = 0; i < part->piece.taps[0]; i++)
         for (int64_t j = 0; j < part->piece.taps[1]; j++) {
             const int64_t row = part->piece.first_tap[0] + i * tiling->height.tap_step;
-            const int64_t tap = (part->depth_tap * problem->axes[HEIGHT].taps + row) * problem->axes[WIDTH].taps +
-                                part->piece.first_tap[1] + j * tiling->width.tap_step;
+            const int64_t tap =
+                (part->depth_tap * problem->axes[HEIGHT].taps + row) * problem->axes[WIDTH].taps +
+                part->piece.first_tap[1] + j * tiling->width.tap_step;
             const int64_t step = tap * problem->in_channels;
             panels_pack_steps(&filter->panels, problem, w, part->group, part->column,
                               (struct range){step + part->channels.begin, step + part->channels.end},
                               stage + (i * tiling->width.taps + j) * floats);
         }
-    tiling->kernels->filter(
-        &(struct transform){.from = stage,
-                            .to = points.first,
-                            .rows = {tiling->width.taps * floats, 0, part->piece.taps[0], tiling->height.taps},
-                            .columns = {floats, 0, part->piece.taps[1], tiling->width.taps},
-                            .tiles = 1,
-                            .point_step = points.point_step,
-                            .channels = floats});
+    tiling->kernels->filter(&(struct transform){
+        .from = stage,
+        .to = points.first,
+        .rows = {tiling->width.taps * floats, 0, part->piece.taps[0], tiling->height.taps},
+        .columns = {floats, 0, part->piece.taps[1], tiling->width.taps},
+        .tiles = 1,
+        .point_step = points.point_step,
+        .channels = floats});
 }
 
 void filter_block_transform(const struct winograd_filter *filter, const float *w, struct filter_block block,
@@ -84,7 +87,8 @@ void filter_block_transform(const struct winograd_filter *filter, const float *w
     const int64_t most_channels = fitting < 8 ? fitting : fitting / 8 * 8;
 
     struct part part = {.group = block.group};
-    for (part.column = block.columns.begin; part.column < block.columns.end; part.column += filter->panels.width) {
+    for (part.column = block.columns.begin; part.column < block.columns.end;
+         part.column += filter->panels.width) {
         const int64_t width = panels_width_at(&filter->panels, filter->problem, part.column);
         for (part.depth_tap = 0; part.depth_tap < depth_taps; part.depth_tap++) {
             float *next = to + part.depth_tap * matrix + (part.column - block.columns.begin) * steps;
@@ -120,5 +124,6 @@ static void pack_chunk(const void *data, int64_t item, int worker) {
 
 void winograd_filter_pack(const struct winograd_filter *filter, const float *w, float *packed,
                           const struct team *team) {
-    team_run(team, filter->slabs.count * filter->chunks.count, pack_chunk, &(struct packing){filter, w, packed});
+    team_run(team, filter->slabs.count * filter->chunks.count, pack_chunk,
+             &(struct packing){filter, w, packed});
 }

@@ -1,0 +1,276 @@
+/* The filter gradient as a product whose sum runs over output pixels: for a block of pixels, the rows of dy
+ * times the rows of x under each tap. An item is a block of the filter and a part of the pixels. */
+#include <string.h>
+
+#include "solvers/cpu/blocking.h"
+#include "solvers/cpu/common.h"
+#include "solvers/cpu/partial_sums.h"
+
+enum parameter { BLOCK_PIXELS, BLOCK_OUTPUTS, BLOCK_STEPS, ACROSS_OUTPUTS };
+
+/* More blocks than this in one running sum would cost accuracy. */
+enum { MAX_BLOCKS_PER_PART = 4096 };
+
+/* Vectors run across the taps and input channels, as a channels-last filter has them, or else across the
+ * output channels, which is better where the others are few but costs a transposition of the result. */
+static const struct configuration configurations[] = {
+    {"default", false, {128, 256, 512, false}},     {"across-outputs", false, {128, 256, 512, true}},
+    {"short-sums", true, {64, 256, 512, false}},    {"long-sums", true, {256, 128, 512, false}},
+    {"small-blocks", true, {128, 128, 256, false}}, {NULL, false, {0}},
+};
+
+/* One side of the product for a block of pixels: the tensor where it lies, or a copy in the worker's scratch.
+ */
+struct side {
+    bool is_in_place;
+    ptrdiff_t step; /* from pixel to pixel */
+};
+
+struct gradient_plan {
+    struct plan base;
+    struct partial_sums sums;
+    struct slabbing slabs;
+    struct chunking chunks;
+    bool across_outputs;
+    int64_t block_pixels;
+    struct side x, y;
+    size_t y_offset, worker_size;
+};
+
+struct job {
+    const struct gradient_plan *plan;
+    const struct operands *operands;
+};
+
+static void copy_pixels(const struct gradient_plan *plan, const float *from, ptrdiff_t from_step,
+                        int64_t pixels, int64_t channels, float *to, ptrdiff_t to_step) {
+    plan->sums.kernels->copy(&(struct copy){from, to, pixels, channels, {from_step, 1}, {to_step, 1}});
+}
+
+static void clear_pixels(float *to, ptrdiff_t step, struct range pixels, int64_t channels) {
+    for (int64_t i = pixels.begin; i < pixels.end; i++)
+        memset(to + i * step, 0, (size_t)channels * sizeof *to);
+}
+
+/* Copies what one tap reads, for some channels, with zeros for the padding. */
+static void stage_tap(const struct gradient_plan *plan, const float *x, struct range pixels, int64_t tap,
+                      int64_t channels, float *to) {
+    const struct problem *problem = &plan->base.problem;
+    int64_t taps[AXES];
+    struct range inside[AXES];
+    for (int a = AXES - 1; a >= 0; tap /= problem->axes[a--].taps) {
+        taps[a] = tap % problem->axes[a].taps;
+        inside[a] = axis_outputs_inside(&problem->axes[a], taps[a]);
+    }
+    const ptrdiff_t step = plan->x.step;
+    struct pixel pixel = problem_out_pixel(problem, pixels.begin);
+    for (int64_t done = 0; done < range_count(pixels);) {
+        const int64_t count = min64(problem->axes[WIDTH].out - pixel.at[WIDTH], range_count(pixels) - done);
+        const int64_t begin = clamp64(inside[WIDTH].begin - pixel.at[WIDTH], 0, count);
+        int64_t end = clamp64(inside[WIDTH].end - pixel.at[WIDTH], begin, count);
+        struct pixel input = {.image = pixel.image};
+        for (int a = 0; a < AXES; a++) {
+            input.at[a] = axis_input(&problem->axes[a], pixel.at[a] + (a == WIDTH ? begin : 0), taps[a]);
+            if (input.at[a] < 0 || input.at[a] >= problem->axes[a].in) end = begin;
+        }
+        clear_pixels(to, step, (struct range){done, done + begin}, channels);
+        if (begin < end)
+            copy_pixels(plan, x + pixel_offset(&problem->x, input),
+                        problem->axes[WIDTH].stride * problem->x.axis[WIDTH], end - begin, channels,
+                        to + (done + begin) * step, step);
+        clear_pixels(to, step, (struct range){done + end, done + count}, channels);
+        done += count;
+        problem_next_out_pixel(problem, &pixel, count);
+    }
+}
+
+static const float *x_rows(const struct job *job, struct range pixels, int64_t group, struct chunk chunk,
+                           float *stage) {
+    const struct gradient_plan *plan = job->plan;
+    const float *x =
+        (const float *)job->operands->x + group * plan->base.problem.in_channels + chunk.depth.begin;
+    if (plan->x.is_in_place) return x + pixels.begin * plan->x.step;
+    for (int64_t tap = chunk.taps.begin; tap < chunk.taps.end; tap++)
+        stage_tap(plan, x, pixels, tap, range_count(chunk.depth),
+                  stage + (tap - chunk.taps.begin) * range_count(chunk.depth));
+    return stage;
+}
+
+static const float *y_rows(const struct job *job, struct range pixels, struct slab slab, float *stage) {
+    const struct gradient_plan *plan = job->plan;
+    const struct problem *problem = &plan->base.problem;
+    const float *y =
+        (const float *)job->operands->y + slab.groups.begin * problem->out_channels + slab.columns.begin;
+    if (plan->y.is_in_place) return y + pixels.begin * plan->y.step;
+    struct pixel pixel = problem_out_pixel(problem, pixels.begin);
+    for (int64_t done = 0; done < range_count(pixels);) {
+        const int64_t count = min64(problem->axes[WIDTH].out - pixel.at[WIDTH], range_count(pixels) - done);
+        copy_pixels(plan, y + pixel_offset(&problem->y, pixel), problem->y.axis[WIDTH], count,
+                    range_count(slab.groups) * range_count(slab.columns), stage + done * plan->y.step,
+                    plan->y.step);
+        done += count;
+        problem_next_out_pixel(problem, &pixel, count);
+    }
+    return stage;
+}
+
+static struct outer_product turned(struct outer_product product, ptrdiff_t c_step) {
+    return (struct outer_product){product.b,    product.a,         product.c,      product.columns,
+                                  product.rows, product.steps,     product.b_step, product.a_step,
+                                  c_step,       product.accumulate};
+}
+
+static void run_item(const void *data, int64_t item, int worker) {
+    const struct job *job = data;
+    const struct gradient_plan *plan = job->plan;
+    const struct problem *problem = &plan->base.problem;
+    const struct filter_strides *order = &plan->sums.order;
+    const struct chunk chunk = chunk_at(&plan->chunks, item % plan->chunks.count);
+    const struct range steps = chunk_steps(&plan->chunks, chunk);
+    const struct slab slab = slab_at(&plan->slabs, item / plan->chunks.count % plan->slabs.count);
+    const int64_t part = item / plan->chunks.count / plan->slabs.count;
+    const struct range all = range_share(problem_out_pixels(problem), plan->sums.parts, part);
+    float *sums = partial_sums_part(&plan->sums, job->operands, part) + slab.columns.begin * order->out +
+                  steps.begin * order->in;
+    float *stage = cpu_scratch(job->operands, plan->worker_size, worker) + plan->sums.size / sizeof(float);
+
+    const int64_t block_pixels = even_part(range_count(all), plan->block_pixels);
+    for (int64_t first = all.begin; first < all.end; first += block_pixels) {
+        const struct range pixels = {first, min64(first + block_pixels, all.end)};
+        const float *y = y_rows(job, pixels, slab, stage + plan->y_offset / sizeof(float));
+        for (int64_t group = slab.groups.begin; group < slab.groups.end; group++) {
+            struct outer_product product = {.a = y + (group - slab.groups.begin) * problem->out_channels,
+                                            .b = x_rows(job, pixels, group, chunk, stage),
+                                            .c = sums + group * order->group,
+                                            .rows = range_count(slab.columns),
+                                            .columns = range_count(steps),
+                                            .steps = range_count(pixels),
+                                            .a_step = plan->y.step,
+                                            .b_step = plan->x.step,
+                                            .c_step = order->out,
+                                            .accumulate = first > all.begin};
+            if (plan->across_outputs) product = turned(product, order->in);
+            plan->sums.kernels->outer(&product);
+        }
+    }
+}
+
+static int64_t item_count(const struct gradient_plan *plan) {
+    return plan->sums.parts * plan->slabs.count * plan->chunks.count;
+}
+
+static void run(const struct plan *base, const struct operands *operands) {
+    const struct job job = {(const struct gradient_plan *)base, operands};
+    team_run(&operands->team, item_count(job.plan), run_item, &job);
+    partial_sums_finish(&job.plan->sums, &base->problem, operands, job.plan->sums.parts);
+}
+
+/* A tensor is read in place if its pixels follow evenly and closely, at a step that spreads over the cache.
+ */
+static struct side choose_side(const struct problem *problem, const struct strides *strides,
+                               bool may_be_in_place, int64_t channels) {
+    const int64_t extents[] = {problem->axes[WIDTH].out, problem->axes[HEIGHT].out, problem->axes[DEPTH].out,
+                               problem->batch};
+    const int64_t steps[] = {strides->axis[WIDTH], strides->axis[HEIGHT], strides->axis[DEPTH],
+                             strides->batch};
+    int64_t step = 0;
+    int64_t pixels = 1;
+    for (size_t i = 0; i < COUNT_OF(extents); pixels *= extents[i++]) {
+        if (pixels == 1) step = steps[i];
+        may_be_in_place &= extents[i] == 1 || steps[i] == pixels * step;
+    }
+    if (may_be_in_place && abs64(step) <= 256 && step % 128 != 0) return (struct side){true, step};
+    return (struct side){false, staggered(channels)};
+}
+
+static bool is_pointwise(const struct problem *problem) {
+    for (const struct axis *axis = problem->axes; axis < problem->axes + AXES; axis++)
+        if (axis->taps != 1 || axis->stride != 1 || axis->pad != 0 || axis->out > axis->in) return false;
+    return true;
+}
+
+static struct partial_sums sums_across_outputs(const struct context *context, const struct problem *problem,
+                                               int64_t parts) {
+    const int64_t tap = problem->in_channels * problem->out_channels;
+    const int64_t line = problem->axes[WIDTH].taps * tap;
+    return partial_sums_of(context, problem, parts,
+                           (struct filter_strides){.group = problem_taps(problem) * tap,
+                                                   .out = 1,
+                                                   .in = problem->out_channels,
+                                                   .axis = {problem->axes[HEIGHT].taps * line, line, tap}});
+}
+
+static void lay_out(struct gradient_plan *plan, const struct context *context, int64_t parts) {
+    const struct problem *problem = &plan->base.problem;
+    plan->sums =
+        (plan->across_outputs ? sums_across_outputs : partial_sums_channels_last)(context, problem, parts);
+    plan->y_offset = plan->x.is_in_place ? 0 : cpu_scratch_size(plan->block_pixels * plan->x.step);
+    plan->worker_size =
+        plan->y_offset + (plan->y.is_in_place ? 0 : cpu_scratch_size(plan->block_pixels * plan->y.step));
+    plan->base.scratch_size =
+        plan->sums.size + cpu_scratch_total(context, plan->worker_size, item_count(plan));
+}
+
+static double cycles_per_pixel(const struct gradient_plan *plan, const struct cpu_kernels *kernels) {
+    const struct problem *problem = &plan->base.problem;
+    const int64_t steps = problem_taps(problem) * problem->in_channels;
+    const double product = plan->across_outputs ? cpu_outer_cycles(kernels, steps, problem->out_channels)
+                                                : cpu_outer_cycles(kernels, problem->out_channels, steps);
+    const double x_copy =
+        (double)(problem_taps(problem) * plan->slabs.parts) * (2 + 0.25 * (double)problem->in_channels);
+    const double y_copy = (double)plan->chunks.count * 0.25 * (double)problem->out_channels;
+    return (double)problem->groups *
+           (product + (plan->x.is_in_place ? 0 : x_copy) + (plan->y.is_in_place ? 0 : y_copy));
+}
+
+static const char *applicable(const struct context *context, const struct problem *problem) {
+    return cpu_unsuited_channels_last(context, problem, CONVOY_BACKWARD_FILTER);
+}
+
+static convoy_status make_plan(const struct request *request, struct plan **result) {
+    static const struct plan_functions functions = {.run = run};
+    const struct context *context = request->context;
+    const struct problem *problem = request->problem;
+    const int *parameters = request->configuration->parameters;
+    struct gradient_plan *plan = plan_create(sizeof *plan, &functions, problem);
+    if (!plan) return CONVOY_OUT_OF_MEMORY;
+    plan->across_outputs = parameters[ACROSS_OUTPUTS];
+    plan->slabs =
+        slabbing_of(problem->groups, problem->out_channels,
+                    problem->groups > 1
+                        ? 64
+                        : round_up(even_part(problem->out_channels, parameters[BLOCK_OUTPUTS]), LINE_FLOATS));
+    plan->chunks = chunking_of(problem_taps(problem), problem->in_channels, parameters[BLOCK_STEPS]);
+    plan->x = choose_side(problem, &problem->x, is_pointwise(problem),
+                          plan->chunks.chunk_taps * plan->chunks.chunk_depth);
+    plan->y = choose_side(problem, &problem->y, true, plan->slabs.slab_groups * plan->slabs.slab_columns);
+
+    const int64_t pixels = problem_out_pixels(problem);
+    const double cycles = (double)pixels * cycles_per_pixel(plan, context->cpu.kernels);
+    plan->block_pixels = min64(parameters[BLOCK_PIXELS], pixels);
+    int64_t parts = partial_sums_wanted(context, problem, plan->slabs.count * plan->chunks.count, cycles);
+    parts = min64(parts * ceil_div(pixels, parts * plan->block_pixels * MAX_BLOCKS_PER_PART), pixels);
+    for (lay_out(plan, context, parts); plan->base.scratch_size > request->workspace_limit;
+         lay_out(plan, context, parts)) {
+        if (parts == 1 && plan->block_pixels <= 16) break;
+        if (parts > 1 && (plan->sums.size > request->workspace_limit / 2 || plan->block_pixels <= 16))
+            parts /= 2;
+        else
+            plan->block_pixels /= 2;
+    }
+    plan->base.run_seconds =
+        cpu_seconds(context, (struct cost){cycles * (1 + 4.0 / (double)plan->block_pixels),
+                                           cpu_tensor_bytes(problem), item_count(plan)}) +
+        partial_sums_seconds(&plan->sums, context, problem);
+    *result = &plan->base;
+    return CONVOY_OK;
+}
+
+const struct solver cpu_gemm_gradient_solver = {
+    .name = "cpu.gemm_gradient",
+    .summary = "the filter gradient as a GEMM over pixels, for any filter",
+    .revision = 1,
+    .configurations = configurations,
+    .applicable = applicable,
+    .plan = make_plan,
+};

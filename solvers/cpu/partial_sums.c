@@ -1,0 +1,91 @@
+#include "solvers/cpu/partial_sums.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "solvers/cpu/bias_gradient.h"
+#include "solvers/cpu/common.h"
+#include "solvers/cpu/view_copy.h"
+
+enum { FLOATS_PER_ITEM = 8 << 10 };
+
+struct partial_sums partial_sums_of(const struct context *context, const struct problem *problem,
+                                    int64_t parts, struct filter_strides order) {
+    struct problem part = *problem;
+    part.w = order;
+    problem_normalize(&part);
+    struct partial_sums sums = {.kernels = context->cpu.kernels,
+                                .parts = parts,
+                                .is_in_place = parts == 1 && memcmp(&part.w, &problem->w, sizeof part.w) == 0,
+                                .order = order,
+                                .view = view_of(&part, TENSOR_W)};
+    sums.part_floats = round_up(view_elements(&sums.view), LINE_FLOATS);
+    sums.size = cpu_scratch_size(sums.is_in_place ? 0 : saturating_multiply(parts, sums.part_floats));
+    sums.size = (size_t)max64((int64_t)sums.size, (int64_t)bias_gradient_workspace(problem));
+    return sums;
+}
+
+struct partial_sums partial_sums_channels_last(const struct context *context, const struct problem *problem,
+                                               int64_t parts) {
+    const int64_t line = problem->axes[WIDTH].taps * problem->in_channels;
+    const int64_t row = problem_taps(problem) * problem->in_channels;
+    return partial_sums_of(
+        context, problem, parts,
+        (struct filter_strides){.group = problem->out_channels * row,
+                                .out = row,
+                                .in = 1,
+                                .axis = {problem->axes[HEIGHT].taps * line, line, problem->in_channels}});
+}
+
+float *partial_sums_part(const struct partial_sums *sums, const struct operands *operands, int64_t part) {
+    return sums->is_in_place ? operands->out : (float *)operands->workspace + part * sums->part_floats;
+}
+
+struct job {
+    const struct partial_sums *sums;
+    float *first;
+    int64_t parts;
+};
+
+static void add_parts(const void *data, int64_t item, int worker) {
+    (void)worker;
+    const struct job *job = data;
+    const struct range floats = range_part(view_elements(&job->sums->view), FLOATS_PER_ITEM, item);
+    job->sums->kernels->add_rows(&(struct row_sum){.from = job->first + floats.begin,
+                                                   .to = job->first + floats.begin,
+                                                   .rows = job->parts,
+                                                   .columns = range_count(floats),
+                                                   .step = job->sums->part_floats});
+}
+
+void partial_sums_finish(const struct partial_sums *sums, const struct problem *problem,
+                         const struct operands *operands, int64_t parts) {
+    if (!sums->is_in_place) {
+        const struct job job = {sums, operands->workspace, parts};
+        if (parts > 1)
+            team_run(&operands->team, ceil_div(view_elements(&sums->view), FLOATS_PER_ITEM), add_parts, &job);
+        const struct view result = view_of(problem, TENSOR_W);
+        view_copy(sums->kernels, &operands->team, operands->out, &result, job.first, &sums->view);
+    }
+    if (problem->bias != BIAS_NONE) bias_gradient_run(sums->kernels, problem, operands);
+}
+
+double partial_sums_seconds(const struct partial_sums *sums, const struct context *context,
+                            const struct problem *problem) {
+    const double floats = (double)sums->part_floats * (double)sums->parts;
+    return (sums->is_in_place ? 0 : view_copy_seconds(context, floats)) +
+           bias_gradient_seconds(context, problem);
+}
+
+int64_t partial_sums_wanted(const struct context *context, const struct problem *problem, int64_t blocks,
+                            double cycles) {
+    const int64_t threads = context_planning_threads(context);
+    if (threads == 1 || blocks >= 4 * threads) return 1;
+    const struct view filter = view_of(problem, TENSOR_W);
+    const double affordable = cycles / (50.0 * (double)view_elements(&filter) + 20000);
+    const int64_t balanced = min64(threads / gcd64(blocks, threads), ceil_div(4 * threads, blocks));
+    const int64_t rounds =
+        (int64_t)fmin(affordable / (double)balanced, 4.0 * (double)threads / (double)(blocks * balanced));
+    return rounds > 0 ? balanced * rounds : clamp64((int64_t)(10 * affordable), 1, balanced);
+}

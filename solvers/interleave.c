@@ -1,0 +1,139 @@
+/* A dilated forward problem as interleaved dense ones. Outputs that lie a dilation apart read inputs that do
+ * too, so each such lattice is a problem without dilation, and all of them share the filter. */
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "solvers/solver.h"
+
+enum { MAX_LATTICES = 256 };
+
+struct lattice {
+    struct problem child;
+    int64_t x_offset, y_offset; /* in elements */
+};
+
+/* Lattices of one size and padding share a child. */
+struct interleave_plan {
+    struct plan base;
+    int64_t count;
+    struct placement {
+        int64_t x_offset, y_offset;
+        const struct plan *child;
+    } placements[];
+};
+
+static int64_t output_step(const struct axis *axis) {
+    return axis->dilation / gcd64(axis->stride, axis->dilation);
+}
+
+static int64_t axis_lattices(const struct axis *axis) { return min64(output_step(axis), axis->out); }
+
+/* The first lattice is the largest. */
+static struct lattice lattice_at(const struct problem *problem, int64_t index) {
+    struct lattice lattice = {.child = *problem};
+    lattice.child.constant_filter = true;
+    for (int a = AXES - 1; a >= 0; a--) {
+        const struct axis *axis = &problem->axes[a];
+        const int64_t output = index % axis_lattices(axis);
+        index /= axis_lattices(axis);
+        const int64_t pad = -floor_div(axis_input(axis, output, 0), axis->dilation);
+        const int64_t input = axis_input(axis, output, 0) + pad * axis->dilation;
+        struct axis dense = {.in = ceil_div(axis->in - input, axis->dilation),
+                             .out = ceil_div(axis->out - output, output_step(axis)),
+                             .taps = axis->taps,
+                             .stride = axis->stride / gcd64(axis->stride, axis->dilation),
+                             .dilation = 1,
+                             .pad = pad};
+        if (input < axis->in) {
+            lattice.x_offset += input * problem->x.axis[a];
+        } else { /* x has no point on this lattice, so every tap is made to miss the one position */
+            dense.in = 1;
+            dense.pad = -1;
+        }
+        lattice.y_offset += output * problem->y.axis[a];
+        lattice.child.axes[a] = dense;
+        lattice.child.x.axis[a] *= axis->dilation;
+        lattice.child.y.axis[a] *= output_step(axis);
+    }
+    problem_normalize(&lattice.child);
+    return lattice;
+}
+
+static void run(const struct plan *base, const struct operands *operands) {
+    const struct interleave_plan *plan = (const struct interleave_plan *)base;
+    const int64_t size = (int64_t)dtype_size(base->problem.dtype);
+    for (const struct placement *each = plan->placements; each < plan->placements + plan->count; each++) {
+        struct operands child = *operands;
+        child.x = (const char *)operands->x + each->x_offset * size;
+        child.out = (char *)operands->out + each->y_offset * size;
+        plan_run(each->child, &child);
+    }
+}
+
+static const char *applicable(const struct context *context, const struct problem *problem) {
+    (void)context;
+    if (problem->pass != CONVOY_FORWARD) return "does only the forward pass of a plain layer";
+    if (problem->batch == 0) return "the batch is empty";
+    int64_t dilations = 1;
+    for (int a = 0; a < AXES; a++) dilations = saturating_multiply(dilations, problem->axes[a].dilation);
+    if (dilations == 1) return "needs a dilation";
+    return dilations > MAX_LATTICES ? "the dilation is too large" : NULL;
+}
+
+static void principal_child(const struct problem *problem, struct problem *child) {
+    *child = lattice_at(problem, 0).child;
+}
+
+static convoy_status add_lattice(const struct request *request, struct interleave_plan *plan, int64_t index) {
+    const struct lattice lattice = lattice_at(request->problem, index);
+    struct plan *base = &plan->base;
+    size_t found = 0;
+    while (found < base->child_count &&
+           memcmp(&base->children[found]->problem, &lattice.child, sizeof lattice.child) != 0)
+        found++;
+    if (found == base->child_count) {
+        struct plan *child = NULL;
+        convoy_status status =
+            request->planner.plan(request, &lattice.child, true, request->workspace_limit, &child);
+        if (status == CONVOY_OK) status = plan_add_child(base, child);
+        if (status != CONVOY_OK) return status;
+    }
+    const struct plan *child = base->children[found];
+    if (child->packed_id != base->children[0]->packed_id)
+        return decline(request, "its child problems would pack the filter differently");
+    plan->placements[index] = (struct placement){lattice.x_offset, lattice.y_offset, child};
+    base->run_seconds += plan_seconds(child);
+    base->scratch_size = (size_t)max64((int64_t)base->scratch_size, (int64_t)plan_workspace_size(child));
+    return CONVOY_OK;
+}
+
+static convoy_status make_plan(const struct request *request, struct plan **result) {
+    static const struct plan_functions functions = {.pack = plan_pack_as_child, .run = run};
+    const struct axis *axes = request->problem->axes;
+    const int64_t count =
+        axis_lattices(&axes[DEPTH]) * axis_lattices(&axes[HEIGHT]) * axis_lattices(&axes[WIDTH]);
+    struct interleave_plan *plan =
+        plan_create(sizeof *plan + (size_t)count * sizeof *plan->placements, &functions, request->problem);
+    if (!plan) return CONVOY_OUT_OF_MEMORY;
+    plan->count = count;
+
+    convoy_status status = CONVOY_OK;
+    for (int64_t i = 0; i < count && status == CONVOY_OK; i++) status = add_lattice(request, plan, i);
+    if (status != CONVOY_OK) {
+        plan_destroy(&plan->base);
+        return status;
+    }
+    plan_share_packing(&plan->base);
+    *result = &plan->base;
+    return CONVOY_OK;
+}
+
+const struct solver interleave_solver = {
+    .name = "interleave",
+    .summary = "a dilated problem as interleaved dense ones",
+    .revision = 1,
+    .configurations = default_configuration,
+    .applicable = applicable,
+    .principal_child = principal_child,
+    .plan = make_plan,
+};
