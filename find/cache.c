@@ -8,8 +8,8 @@ enum { BUCKETS = 2048 };
 
 struct entry {
     struct entry *older, *newer;
-    struct entry *next; /* in its bucket */
-    size_t bucket, bytes;
+    struct entry *next, **link; /* in its bucket: the entry after it, and the pointer to it */
+    size_t bytes;
     struct choice *choice;
     struct query query;
 };
@@ -43,6 +43,18 @@ void cache_destroy(struct cache *cache) {
 /* FNV's high bits are the well mixed ones. */
 static size_t bucket_of(const struct query *query) { return (size_t)(query_hash(query) >> 32) % BUCKETS; }
 
+static void join_bucket(struct entry **bucket, struct entry *entry) {
+    entry->next = *bucket;
+    entry->link = bucket;
+    if (entry->next) entry->next->link = &entry->next;
+    *bucket = entry;
+}
+
+static void leave_bucket(const struct entry *entry) {
+    *entry->link = entry->next;
+    if (entry->next) entry->next->link = entry->link;
+}
+
 static void leave_order(struct cache *cache, const struct entry *entry) {
     *(entry->older ? &entry->older->newer : &cache->oldest) = entry->newer;
     *(entry->newer ? &entry->newer->older : &cache->newest) = entry->older;
@@ -75,9 +87,7 @@ static struct entry *evict(struct cache *cache) {
     struct entry *evicted = NULL;
     while (cache->oldest && cache->bytes > cache->byte_limit) {
         struct entry *entry = cache->oldest;
-        struct entry **link = &cache->buckets[entry->bucket];
-        while (*link != entry) link = &(*link)->next;
-        *link = entry->next;
+        leave_bucket(entry);
         leave_order(cache, entry);
         cache->bytes -= entry->bytes;
         entry->next = evicted;
@@ -89,13 +99,11 @@ static struct entry *evict(struct cache *cache) {
 void cache_put(struct cache *cache, const struct query *query, struct choice *choice) {
     struct entry *entry = memory_allocate(1, sizeof *entry);
     if (!entry) return;
-    *entry = (struct entry){.bucket = bucket_of(query),
-                            .bytes = sizeof *entry + choice_bytes(choice),
-                            .choice = choice_retain(choice),
-                            .query = *query};
+    *entry = (struct entry){
+        .bytes = sizeof *entry + choice_bytes(choice), .choice = choice_retain(choice), .query = *query};
+    const size_t bucket = bucket_of(query);
     find_lock();
-    entry->next = cache->buckets[entry->bucket];
-    cache->buckets[entry->bucket] = entry;
+    join_bucket(&cache->buckets[bucket], entry);
     become_newest(cache, entry);
     cache->bytes += entry->bytes;
     struct entry *evicted = evict(cache);

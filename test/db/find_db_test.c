@@ -191,7 +191,9 @@ static bool reads_but_cannot_write(void *data) {
     const bool is_ordinary = geteuid() != 0 || setuid(NOBODY) == 0;
     reopen(sandbox_path("other.sqlite"), USER_DB);
     if (count_records(&key) != 1 || warnings.count != 0) return false;
-    return !is_ordinary || (store_and_count() == 1 && store_and_count() == 1 && warnings.count == 1);
+    if (!is_ordinary) return true;
+    find_db_write(&db, &key, &record);
+    return store_and_count() == 1 && warnings.count == 1;
 }
 
 static void a_system_db_needs_no_write_access(void **state) {

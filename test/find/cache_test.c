@@ -56,6 +56,13 @@ static void the_least_recently_used_goes_and_its_plans_live_on(void **state) {
     assert_true(is_cached(context, 3, NULL));
     assert_false(is_cached(context, layer.batch, NULL));
 
+    /* These differ only in what the hash leaves out, so they are evicted from one bucket. */
+    const char *const pins[] = {"alpha", "beta", "gamma", "built", "cpu.naive", "alpha"};
+    for (size_t i = 0; i < sizeof pins / sizeof *pins; i++) {
+        assert_false(is_cached(context, 1, PLAN_OPTIONS(.solver = pins[i])));
+        assert_true(is_cached(context, 1, PLAN_OPTIONS(.solver = pins[i])));
+    }
+
     convoy_context_destroy(context);
     assert_plan_computes(plan, &layer);
     convoy_plan_destroy(plan);
