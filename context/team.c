@@ -8,19 +8,25 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 
+enum { RUNS_PER_WORKER = 4 };
+
 struct queue {
     team_work work;
     const void *job;
-    int64_t count;
+    int64_t count, workers;
     alignas(CACHE_LINE) atomic_int_fast64_t next;
 };
 
+/* Takes runs of items, which shrink as the end nears. */
 static void drain(void *data, int32_t worker) {
     struct queue *queue = data;
     for (;;) {
-        const int64_t item = atomic_fetch_add_explicit(&queue->next, 1, memory_order_relaxed);
-        if (item >= queue->count) return;
-        queue->work(queue->job, item, worker);
+        const int64_t left = queue->count - atomic_load_explicit(&queue->next, memory_order_relaxed);
+        const int64_t run = max64(left / (RUNS_PER_WORKER * queue->workers), 1);
+        const int64_t first = atomic_fetch_add_explicit(&queue->next, run, memory_order_relaxed);
+        if (first >= queue->count) return;
+        for (int64_t item = first; item < min64(first + run, queue->count); item++)
+            queue->work(queue->job, item, worker);
     }
 }
 
@@ -36,7 +42,7 @@ void team_run(const struct team *team, int64_t count, team_work work, const void
         for (int64_t item = 0; item < count; item++) work(job, item, 0);
         return;
     }
-    struct queue queue = {.work = work, .job = job, .count = count};
+    struct queue queue = {.work = work, .job = job, .count = count, .workers = workers};
     if (team->parallel_for)
         team->parallel_for(team->data, workers, drain, &queue);
     else

@@ -23,6 +23,7 @@ target_sources(convoy_internal PRIVATE
   cpu/panels.c
   cpu/partial_sums.c
   cpu/patches.c
+  cpu/readahead.c
   cpu/regions.c
   cpu/small_groups.c
   cpu/tiling.c

@@ -23,6 +23,18 @@ struct tap {
     int64_t w;   /* the step of the packed filter that it starts at */
 };
 
+enum { MAX_SPANS = 48 };
+
+/* Addresses to prefetch, a few with each step of the arithmetic. The kernel moves through them from call to
+ * call. */
+struct readahead {
+    int next, count;
+    float bytes_per_product;
+    struct span {
+        uintptr_t begin, end;
+    } spans[MAX_SPANS];
+};
+
 /* A product whose rows lie anywhere: output pixels are rows, output channels are columns, and taps times
  * input channels are the steps of the sum. For each row r and column k,
  *
@@ -40,7 +52,8 @@ struct product {
     const float *w;
     ptrdiff_t panel_stride;
     ptrdiff_t lookahead; /* from a panel's first step to what will be read after it, for prefetching */
-    bool accumulate;     /* adds the old y, before the epilogue */
+    struct readahead *readahead; /* optional */
+    bool accumulate;             /* adds the old y, before the epilogue */
     struct epilogue epilogue;
 };
 

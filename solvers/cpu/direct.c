@@ -4,11 +4,17 @@
 
 #include "base/memory.h"
 #include "solvers/cpu/common.h"
+#include "solvers/cpu/readahead.h"
 #include "solvers/cpu/regions.h"
 
 struct job {
     const struct direct_plan *plan;
     const struct operands *operands;
+};
+
+struct block {
+    struct regions regions;
+    struct readahead readahead;
 };
 
 /* The packed filter of one chunk of one slab. */
@@ -28,13 +34,14 @@ static struct weights packed_weights(const struct job *job, struct slab slab) {
     return (struct weights){(const float *)job->operands->w + offset, panel_stride, group_stride, 0};
 }
 
-static void multiply(const struct job *job, const struct regions *regions, struct chunk chunk,
-                     struct slab slab, struct weights weights) {
+static void multiply(const struct job *job, struct block *block, struct chunk chunk, struct slab slab,
+                     struct weights weights) {
     const struct direct_plan *plan = job->plan;
     const struct problem *problem = &plan->base.problem;
     const float *x = (const float *)job->operands->x + chunk.depth.begin;
     if (plan->method.across_groups) x += slab.columns.begin;
 
+    const struct regions *regions = &block->regions;
     for (const struct region *region = regions->regions; region < regions->regions + regions->count;
          region++) {
         struct tap taps[MAX_CHUNK_TAPS];
@@ -51,6 +58,7 @@ static void multiply(const struct job *job, const struct regions *regions, struc
                                   .depth = range_count(chunk.depth),
                                   .panel_stride = weights.panel_stride,
                                   .lookahead = min64(weights.panel_stride, weights.group_stride),
+                                  .readahead = &block->readahead,
                                   .accumulate = !chunk.first};
         for (int64_t group = slab.groups.begin; group < slab.groups.end; group++) {
             const int64_t channel = group * problem->out_channels + slab.columns.begin;
@@ -63,7 +71,7 @@ static void multiply(const struct job *job, const struct regions *regions, struc
     }
 }
 
-static __attribute__((noinline)) void pack_and_multiply(const struct job *job, const struct regions *regions,
+static __attribute__((noinline)) void pack_and_multiply(const struct job *job, struct block *block,
                                                         struct chunk chunk, struct slab slab) {
     const struct direct_plan *plan = job->plan;
     const struct panels *panels = &plan->method.panels;
@@ -74,7 +82,7 @@ static __attribute__((noinline)) void pack_and_multiply(const struct job *job, c
             panels_pack_steps(panels, &plan->base.problem, job->operands->w, group, column, steps, panel);
             const struct slab one = {{group, group + 1},
                                      {column, min64(column + panels->width, slab.columns.end)}};
-            multiply(job, regions, chunk, one,
+            multiply(job, block, chunk, one,
                      (struct weights){.first_panel = panel, .first_step = steps.begin});
         }
 }
@@ -85,18 +93,24 @@ static void run_item(const void *data, int64_t item, int worker) {
     const struct job *job = data;
     const struct direct_plan *plan = job->plan;
     const struct problem *problem = &plan->base.problem;
-    struct regions regions;
-    regions_find(problem, range_part(problem_out_pixels(problem), plan->block_rows, item / plan->slab_parts),
-                 &regions);
+    const int64_t pixels = problem_out_pixels(problem);
+    struct block block;
+    regions_find(problem, range_part(pixels, plan->block_rows, item / plan->slab_parts), &block.regions);
+    readahead_clear(&block.readahead);
+    if (plan->slab_parts == 1)
+        readahead_add_pixels(&block.readahead, problem, job->operands->x, job->operands->out,
+                             range_part(pixels, plan->block_rows, item + 1));
+    readahead_pace(&block.readahead, problem_products(problem) / (double)plan->items, plan->readahead_bytes);
+
     const struct range slabs = range_share(plan->slabs.count, plan->slab_parts, item % plan->slab_parts);
     for (int64_t c = 0; c < plan->chunks.count; c++) {
         const struct chunk chunk = chunk_at(&plan->chunks, c);
         for (int64_t s = slabs.begin; s < slabs.end; s++) {
             const struct slab slab = slab_at(&plan->slabs, s);
             if (plan->method.packs_late)
-                pack_and_multiply(job, &regions, chunk, slab);
+                pack_and_multiply(job, &block, chunk, slab);
             else
-                multiply(job, &regions, chunk, slab, packed_weights(job, slab));
+                multiply(job, &block, chunk, slab, packed_weights(job, slab));
         }
     }
 }
@@ -116,7 +130,13 @@ static void share_out(struct direct_plan *plan, const struct context *context, i
     const int64_t pixels = problem_out_pixels(problem);
     const int64_t weights = problem->groups * panels_group_stride(&plan->method.panels, problem);
     const bool large_filter = weights * (int64_t)sizeof(float) > context->cpu.l2_bytes / 2;
-    int64_t blocks = ceil_div(pixels, min64(plan->method.block_rows, MAX_BLOCK_ROWS));
+    int64_t rows = min64(plan->method.block_rows, MAX_BLOCK_ROWS);
+    plan->readahead_bytes = context->cpu.l2_bytes / 2;
+    if (!large_filter) { /* this block and the next are in the cache together */
+        const double row_bytes = cpu_tensor_bytes(problem) / (double)pixels;
+        rows = clamp64((int64_t)((double)context->cpu.l2_bytes / 6 / row_bytes), min64(48, rows), rows);
+    }
+    int64_t blocks = ceil_div(pixels, rows);
     const int64_t slab_parts = large_filter ? min64(ceil_div(wanted, blocks), plan->slabs.count) : 1;
     blocks = max64(blocks, min64(ceil_div(wanted, slab_parts), pixels / (4 * TILE_ROWS)));
 

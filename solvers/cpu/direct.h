@@ -27,6 +27,7 @@ struct direct_plan {
     struct chunking chunks;
     struct slabbing slabs;
     int64_t block_rows, slab_parts, items;
+    int64_t readahead_bytes;
 };
 
 /* The caller then describes the packed filter. */

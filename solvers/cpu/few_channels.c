@@ -5,9 +5,10 @@
 #include "solvers/cpu/common.h"
 #include "solvers/cpu/panels.h"
 #include "solvers/cpu/patches.h"
+#include "solvers/cpu/readahead.h"
 
 enum parameter { BLOCK_ROWS };
-enum { MAX_ROWS = 240 };
+enum { MAX_ROWS = 240, MAX_READAHEAD_BYTES = 256 << 10 };
 
 static const struct configuration configurations[] = {{"default", false, {120}},
                                                       {"short-blocks", true, {60}},
@@ -35,6 +36,12 @@ static void run_block(const void *data, int64_t item, int worker) {
     ptrdiff_t patch_rows[MAX_ROWS];
     ptrdiff_t y_rows[MAX_ROWS];
     patches_copy(plan->panels.kernels, problem, job->operands->x, pixels, stage, patch_rows, y_rows);
+    struct readahead readahead;
+    readahead_clear(&readahead);
+    readahead_add_pixels(&readahead, problem, job->operands->x, job->operands->out,
+                         range_part(problem_out_pixels(problem), plan->block_rows, item + 1));
+    readahead_pace(&readahead, (double)(plan->block_rows * patch_length(problem) * problem->out_channels),
+                   MAX_READAHEAD_BYTES);
     plan->panels.kernels->gemm(&(struct product){.x = stage,
                                                  .x_rows = patch_rows,
                                                  .y = job->operands->out,
@@ -47,6 +54,7 @@ static void run_block(const void *data, int64_t item, int worker) {
                                                  .w = job->operands->w,
                                                  .panel_stride = panels_stride(&plan->panels, problem),
                                                  .lookahead = panels_stride(&plan->panels, problem),
+                                                 .readahead = &readahead,
                                                  .epilogue = cpu_epilogue(problem, job->operands, 0)});
 }
 

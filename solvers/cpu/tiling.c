@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "solvers/cpu/common.h"
+#include "solvers/cpu/readahead.h"
 
 enum { MIN_CHANNELS = 4, MAX_PIECES = 1024 };
 
@@ -179,6 +180,38 @@ void tiling_transform_gradients(const struct tiling *tiling, const struct proble
         transform.to = points.first + (rest.begin - tiles.begin) * points.tile_step;
         tiling->kernels->output_gradient(&transform);
         rest.begin += transform.tiles;
+    }
+}
+
+static void read_lines_ahead(const float *plane, const struct strides *strides, int64_t channels,
+                             int64_t image, struct range rows, struct range columns,
+                             struct readahead *ahead) {
+    if (!plane || strides->axis[WIDTH] > channels) return;
+    for (int64_t row = rows.begin; row < rows.end; row++) {
+        const int64_t first = pixel_offset(strides, (struct pixel){image, {0, row, columns.begin}});
+        readahead_add(ahead, plane, (struct range){first, first + range_count(columns) * channels});
+    }
+}
+
+void tiling_read_ahead(const struct tiling *tiling, const struct problem *problem, const float *x,
+                       const float *y, struct range tiles, struct readahead *ahead) {
+    if (tiling->height.output_step > 1 || tiling->width.output_step > 1) return;
+    const struct axis *height = &problem->axes[HEIGHT];
+    const struct axis *width = &problem->axes[WIDTH];
+    for (struct range rest = tiles; rest.begin < rest.end;) {
+        const struct run run = run_at(tiling, rest);
+        const struct range rows = {run.row, min64(run.row + tiling->height.outputs, height->out)};
+        const struct range columns = {run.column,
+                                      min64(run.column + run.tiles * tiling->width.outputs, width->out)};
+        struct range inputs = axis_inputs_read(height, rows);
+        if (rest.begin - tiles.begin >= tiling->width.tiles &&
+            run.row > 0) /* the run above has listed the others */
+            inputs.begin = max64(inputs.begin, axis_input(height, run.row - 1, height->taps - 1) + 1);
+        read_lines_ahead(x, &problem->x, problem->groups * problem->in_channels, run.image, inputs,
+                         axis_inputs_read(width, columns), ahead);
+        read_lines_ahead(y, &problem->y, problem->groups * problem->out_channels, run.image, rows, columns,
+                         ahead);
+        rest.begin += run.tiles;
     }
 }
 

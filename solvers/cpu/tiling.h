@@ -63,6 +63,10 @@ void tiling_transform_gradients(const struct tiling *tiling, const struct proble
                                 const float *plane, struct range tiles, int64_t channels,
                                 struct points points);
 
+/* Adds what some tiles cover of a plane of x and of y, in all channels. Either may be null. */
+void tiling_read_ahead(const struct tiling *tiling, const struct problem *problem, const float *x,
+                       const float *y, struct range tiles, struct readahead *ahead);
+
 /* Why a problem is not one for Winograd's method in a pass, or null. */
 const char *tiling_unsuited(const struct context *context, const struct problem *problem,
                             enum convoy_pass pass);

@@ -9,6 +9,7 @@
 
 #include "base/hash.h"
 #include "solvers/cpu/common.h"
+#include "solvers/cpu/readahead.h"
 #include "solvers/cpu/winograd_filter.h"
 
 enum parameter { POINTS, TILED_AXES, TRANSFORMS_LATE, BLOCK_PERCENT };
@@ -42,6 +43,7 @@ struct winograd_plan {
     bool late;
     int64_t block_tiles, block_depths;
     int64_t tile_blocks, depth_blocks, slab_parts;
+    int64_t readahead_bytes;
     struct points inputs, sums; /* their steps */
     size_t sums_offset, filter_offset,
         worker_size; /* in one worker's scratch, which starts with the inputs */
@@ -61,6 +63,7 @@ struct block {
      */
     struct range tap_rows[MAX_DEPTH_TAPS];
     ptrdiff_t tap_inputs[MAX_DEPTH_TAPS];
+    struct readahead *readahead;
 };
 
 static void place_rows(const struct axis *depth, struct block *block) {
@@ -113,7 +116,8 @@ static void multiply(const struct winograd_plan *plan, const struct block *block
                               .columns = range_count(part.columns),
                               .taps = pieces,
                               .tap_count = range_count(part.chunk.taps),
-                              .depth = range_count(part.chunk.depth)};
+                              .depth = range_count(part.chunk.depth),
+                              .readahead = block->readahead};
     product.panel_stride = product.tap_count * product.depth * plan->filter.panels.width;
     product.lookahead = min64(product.panel_stride, matrix);
     for (int64_t i = 0; i < product.tap_count; i++)
@@ -162,6 +166,26 @@ static void transform_outputs(const struct job *job, const struct block *block, 
     }
 }
 
+/* While it multiplies, a block fetches its own outputs and the next block's inputs. */
+static void read_ahead(const struct job *job, const struct block *block) {
+    const struct winograd_plan *plan = job->plan;
+    const struct problem *problem = &plan->base.problem;
+    const struct tiling *tiling = &plan->filter.tiling;
+    readahead_clear(block->readahead);
+    if (plan->slab_parts > 1) return;
+    const struct range next = {block->tiles.end, min64(block->tiles.end + plan->block_tiles, tiling->tiles)};
+    for (int64_t d = block->depths.begin; d < block->depths.end; d++)
+        tiling_read_ahead(tiling, problem, NULL,
+                          (const float *)job->operands->out + d * problem->y.axis[DEPTH], block->tiles,
+                          block->readahead);
+    for (int64_t slice = block->slices.begin; slice < block->slices.end; slice++)
+        tiling_read_ahead(tiling, problem, (const float *)job->operands->x + slice * problem->x.axis[DEPTH],
+                          NULL, next, block->readahead);
+    const int64_t rows = range_count(block->depths) * range_count(block->tiles);
+    readahead_pace(block->readahead, (double)rows * (double)winograd_filter_floats(&plan->filter),
+                   plan->readahead_bytes);
+}
+
 static void run_item(const void *data, int64_t item, int worker) {
     const struct job *job = data;
     const struct winograd_plan *plan = job->plan;
@@ -180,6 +204,9 @@ static void run_item(const void *data, int64_t item, int worker) {
     block.sums = plan->sums;
     block.sums.first = scratch + plan->sums_offset / sizeof(float);
     place_rows(depth, &block);
+    struct readahead readahead;
+    block.readahead = &readahead;
+    read_ahead(job, &block);
 
     for (int64_t s = slabs.begin; s < slabs.end; s++) {
         const struct slab slab = slab_at(&plan->filter.slabs, s);
@@ -320,6 +347,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     struct winograd_plan *plan = plan_create(sizeof *plan, late ? &packed_late : &packed_first, problem);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->late = late;
+    plan->readahead_bytes = context->cpu.l3_bytes / 32;
     plan->filter = (struct winograd_filter){
         &plan->base.problem, tiling, panels_for_gemm(context->cpu.kernels),
         slabbing_of(problem->groups, problem->out_channels, SLAB_WIDTH),
