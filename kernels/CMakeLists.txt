@@ -6,9 +6,14 @@ function(convoy_add_kernels isa header)
   add_library(kernels_${isa} OBJECT ${sources})
   target_compile_definitions(kernels_${isa} PRIVATE
     ISA=${isa} ISA_NAME="${isa}" VECTOR_HEADER="kernels/cpu/vector/${header}.h")
-  # The kernels are vectors by hand, so -O3 adds only build time. GCC cannot follow which samples of a
-  # Winograd tile are in use, and warns of the others.
-  target_compile_options(kernels_${isa} PRIVATE -O2 $<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized> ${ARGN})
+  # The kernels are vectors by hand, so -O3 adds only build time.
+  target_compile_options(kernels_${isa} PRIVATE -O2)
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+    # A tile needs every register. Left alone, GCC keeps the epilogue's constants in some and spills sums,
+    # which costs a tenth of the speed. Nor can it follow which samples of a Winograd tile are in use.
+    target_compile_options(kernels_${isa} PRIVATE -fira-region=one -fno-move-loop-invariants -Wno-maybe-uninitialized)
+  endif()
+  target_compile_options(kernels_${isa} PRIVATE ${ARGN})
 endfunction()
 
 set(isas portable)

@@ -20,7 +20,7 @@
 /* A register tile is a function of this kind, called with literals, whose loops are all unrolled. */
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #if !defined(UNROLL) && defined(__clang__)
-#define UNROLL _Pragma("unroll")
+#define UNROLL _Pragma("clang loop unroll(full)")
 #elif !defined(UNROLL)
 #define UNROLL _Pragma("GCC unroll 64")
 #endif
