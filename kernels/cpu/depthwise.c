@@ -42,12 +42,16 @@ ALWAYS_INLINE void convolve_strip(const struct depthwise_row *row, struct strip 
 ALWAYS_INLINE void convolve_row(const struct depthwise_row *given, int outputs, int stride, bool whole) {
     const struct depthwise_row row = *given; /* a copy, which the compiler knows that no store changes */
     const int rest = (int)((uint64_t)row.channels % LANES);
+    struct cursor cursor;
+    strip_cursor_open(&cursor, &row, outputs);
     for (int64_t output = 0; output < row.outputs; output += outputs) {
         const int64_t count = row.outputs - output < outputs ? row.outputs - output : outputs;
         if (!whole)
             convolve_strip(&row, (struct strip){output, count, row.channels - rest, rest}, outputs, stride);
-        for (int64_t channel = 0; whole && channel <= row.channels - LANES; channel += LANES)
+        for (int64_t channel = 0; whole && channel <= row.channels - LANES; channel += LANES) {
+            cursor_burst(&cursor);
             convolve_strip(&row, (struct strip){output, count, channel, LANES}, outputs, stride);
+        }
     }
 }
 

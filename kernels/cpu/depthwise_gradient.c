@@ -40,11 +40,15 @@ ALWAYS_INLINE void add_strip(const struct depthwise_row *row, struct strip strip
 ALWAYS_INLINE void add_row(const struct depthwise_row *given, int stride, bool whole) {
     const struct depthwise_row row = *given; /* a copy, which the compiler knows that no store changes */
     const int rest = (int)((uint64_t)row.channels % LANES);
+    struct cursor cursor;
+    strip_cursor_open(&cursor, &row, SHORT_STRIP);
     for (int64_t output = 0; output < row.outputs; output += SHORT_STRIP) {
         const int64_t count = row.outputs - output < SHORT_STRIP ? row.outputs - output : SHORT_STRIP;
         if (!whole) add_strip(&row, (struct strip){output, count, row.channels - rest, rest}, stride);
-        for (int64_t channel = 0; whole && channel <= row.channels - LANES; channel += LANES)
+        for (int64_t channel = 0; whole && channel <= row.channels - LANES; channel += LANES) {
+            cursor_burst(&cursor);
             add_strip(&row, (struct strip){output, count, channel, LANES}, stride);
+        }
     }
 }
 

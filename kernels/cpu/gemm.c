@@ -2,6 +2,7 @@
  * one element of x broadcast against each vector of the panel. */
 #include "kernels/cpu/epilogue.h"
 #include "kernels/cpu/instances.h"
+#include "kernels/cpu/readahead.h"
 
 enum { MAX_VECTORS = 4, STEPS_PER_ROUND = 4 };
 
@@ -12,19 +13,8 @@ struct strip {
     int last_lanes;
     /* While this panel is in use the next is prefetched, a little in each round of every tile. */
     uintptr_t ahead, ahead_step;
-    struct span *span; /* of the readahead, or an empty one */
-    uintptr_t span_step;
+    struct cursor cursor;
 };
-
-/* A narrow tile's steps are too short for a line of memory each. */
-ALWAYS_INLINE int steps_per_readahead(int vectors) { return vectors > 2 ? 1 : 2; }
-
-ALWAYS_INLINE void take_span(struct readahead *readahead, struct strip *strip) {
-    if (readahead->next < readahead->count)
-        strip->span = &readahead->spans[readahead->next];
-    else
-        strip->span_step = 0;
-}
 
 ALWAYS_INLINE void multiply_step(vector sums[MAX_VECTORS][TILE_ROWS], const float *const *x, ptrdiff_t at,
                                  const float *w, int rows, int vectors) {
@@ -49,7 +39,7 @@ ALWAYS_INLINE void multiply_tile(const struct product *product, struct strip *st
     }
 
     uintptr_t ahead = strip->ahead;
-    uintptr_t later = strip->span->begin;
+    uintptr_t later = strip->cursor.span->begin;
     for (const struct tap *tap = product->taps; tap < product->taps + product->tap_count; tap++) {
         const float *w = strip->panel + tap->w * width;
         ptrdiff_t at = tap->x;
@@ -59,20 +49,13 @@ ALWAYS_INLINE void multiply_tile(const struct product *product, struct strip *st
             ahead += strip->ahead_step;
             UNROLL for (int i = 0; i < STEPS_PER_ROUND; i++) {
                 multiply_step(sums, x, at + i, w + i * width, rows, vectors);
-                if (i % steps_per_readahead(vectors) != 0) continue;
-                prefetch(later);
-                later = (uintptr_t)opaque((ptrdiff_t)(later + strip->span_step));
+                if (i % steps_per_readahead(vectors) == 0) later = cursor_prefetch(&strip->cursor, later);
             }
         }
         for (; at < end; at = opaque(at + 1), w += width) multiply_step(sums, x, at, w, rows, vectors);
     }
     strip->ahead = ahead;
-    strip->span->begin = later;
-    if (later > strip->span->end) {
-        strip->span->begin = strip->span->end;
-        product->readahead->next++;
-        take_span(product->readahead, strip);
-    }
+    cursor_settle(&strip->cursor, later);
 
     UNROLL for (int v = 0; v < vectors; v++) {
         const int64_t column = strip->column + v * LANES;
@@ -106,28 +89,22 @@ void KERNEL(gemm)(const struct product *product) {
     const struct row_tiles tiles = row_tiles_of(product->rows, TILE_ROWS);
     const int64_t first_step = product->tap_count > 0 ? product->taps[0].w : 0;
     const float *panel = product->w;
-    struct span no_span = {(uintptr_t)product, (uintptr_t)product};
-    for (int64_t column = 0; column < product->columns; column += TILE_VECTORS * LANES) {
-        const int64_t left = product->columns - column;
+    struct strip strip;
+    for (strip.column = 0; strip.column < product->columns; strip.column += TILE_VECTORS * LANES) {
+        const int64_t left = product->columns - strip.column;
         const int vectors = left < TILE_VECTORS * LANES ? (int)(left + LANES - 1) / LANES : TILE_VECTORS;
         const size_t step_bytes = vectors * sizeof(vector);
-        struct strip strip = {
-            .panel = panel,
-            .column = column,
-            .tiles = tiles.large,
-            .span = &no_span,
-            .last_lanes = lanes_of(left - (vectors - 1) * LANES),
-            .ahead = (uintptr_t)panel + first_step * step_bytes + product->lookahead * sizeof(float),
-            .ahead_step = tiles.count <= STEPS_PER_ROUND
-                              ? step_bytes
-                              : (step_bytes * STEPS_PER_ROUND + tiles.count - 1) / tiles.count};
-        if (product->readahead) {
-            const int products = tiles.rows * vectors * LANES * steps_per_readahead(vectors);
-            const float step = product->readahead->bytes_per_product * (float)products + 1;
-            strip.span_step =
-                step < LINE_FLOATS * sizeof(float) ? (uintptr_t)(int)step : LINE_FLOATS * sizeof(float);
-            take_span(product->readahead, &strip);
-        }
+        strip.panel = panel;
+        strip.last_lanes = lanes_of(left - (vectors - 1) * LANES);
+        strip.ahead = (uintptr_t)panel + first_step * step_bytes + product->lookahead * sizeof(float);
+        strip.ahead_step = tiles.count <= STEPS_PER_ROUND
+                               ? step_bytes
+                               : (step_bytes * STEPS_PER_ROUND + tiles.count - 1) / tiles.count;
+        cursor_open(&strip.cursor, product->readahead,
+                    tiles.rows * vectors * LANES * steps_per_readahead(vectors), LINE_BYTES);
+
+        strip.row = 0;
+        strip.tiles = tiles.large;
         strips[vectors - 1][tiles.rows - 1](product, &strip);
         strip.tiles = tiles.count - tiles.large;
         if (strip.tiles > 0) strips[vectors - 1][tiles.rows - 2](product, &strip);

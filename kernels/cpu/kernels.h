@@ -32,6 +32,8 @@ struct readahead {
     float bytes_per_product;
     struct span {
         uintptr_t begin, end;
+        uintptr_t length, pitch; /* it recurs, `length` long and `pitch` further on, `repeats` times */
+        int64_t repeats;
     } spans[MAX_SPANS];
 };
 
@@ -72,6 +74,7 @@ struct depthwise_row {
     int64_t line_count, taps, stride; /* the stride is 1 or 2 */
     int64_t first, width, outputs, channels;
     ptrdiff_t x_step, y_step, panel_stride;
+    struct readahead *readahead; /* optional */
     struct epilogue epilogue;
 };
 
@@ -81,7 +84,8 @@ struct outer_product {
     float *c;
     int64_t rows, columns, steps;
     ptrdiff_t a_step, b_step, c_step;
-    bool accumulate; /* adds the old c */
+    struct readahead *readahead; /* optional */
+    bool accumulate;             /* adds the old c */
 };
 
 /* to[k] = sum over r < rows of from[r * step + k]. `to` may be one of the rows. */

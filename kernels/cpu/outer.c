@@ -1,14 +1,31 @@
 /* The product behind a filter gradient, whose sum runs over pixels: both operands have their channels
  * contiguous, so a tile is a sum of outer products. */
 #include "kernels/cpu/instances.h"
+#include "kernels/cpu/readahead.h"
 
 enum { MAX_VECTORS = 4 };
 
+struct place {
+    int64_t row, column;
+    struct cursor cursor;
+};
+
+ALWAYS_INLINE void multiply_step(vector sums[TILE_ROWS][MAX_VECTORS], const float *a, const float *b,
+                                 int rows, int vectors, int lanes) {
+    vector factors[MAX_VECTORS];
+    UNROLL for (int v = 0; v < vectors; v++) factors[v] = vector_load_some(b + v * LANES, lanes);
+    UNROLL for (int r = 0; r < rows; r++) {
+        const vector factor = vector_broadcast(a[r]);
+        UNROLL for (int v = 0; v < vectors; v++) sums[r][v] =
+            vector_accumulate(sums[r][v], factor, factors[v]);
+    }
+}
+
 /* Only a tile of one vector may be short of lanes. */
-ALWAYS_INLINE void multiply_tile(const struct outer_product *product, int64_t row, int64_t column, int rows,
+ALWAYS_INLINE void multiply_tile(const struct outer_product *product, struct place *place, int rows,
                                  int vectors, int lanes) {
     if (vectors > TILE_VECTORS) return;
-    float *c = product->c + row * product->c_step + column;
+    float *c = product->c + place->row * product->c_step + place->column;
     const ptrdiff_t c_step = product->c_step;
     vector sums[TILE_ROWS][MAX_VECTORS];
     UNROLL for (int r = 0; r < rows; r++) {
@@ -17,21 +34,21 @@ ALWAYS_INLINE void multiply_tile(const struct outer_product *product, int64_t ro
         UNROLL for (int v = 0; v < vectors; v++) sums[r][v] = vector_zero();
     }
 
-    const float *a = product->a + row;
-    const float *b = product->b + column;
+    const float *a = product->a + place->row;
+    const float *b = product->b + place->column;
     const ptrdiff_t a_step = product->a_step;
     const ptrdiff_t b_step = product->b_step;
-    UNROLL_TWICE for (int64_t left = product->steps, a_at = 0, b_at = 0; left > 0; left--) {
-        vector factors[MAX_VECTORS];
-        UNROLL for (int v = 0; v < vectors; v++) factors[v] = vector_load_some(b + b_at + v * LANES, lanes);
-        UNROLL for (int r = 0; r < rows; r++) {
-            const vector factor = vector_broadcast(a[a_at + r]);
-            UNROLL for (int v = 0; v < vectors; v++) sums[r][v] =
-                vector_accumulate(sums[r][v], factor, factors[v]);
-        }
-        a_at += a_step;
-        b_at += b_step;
+    ptrdiff_t a_at = 0;
+    ptrdiff_t b_at = 0;
+    uintptr_t later = place->cursor.span->begin;
+    for (int64_t pairs = product->steps / 2; pairs > 0; pairs--, a_at += 2 * a_step, b_at += 2 * b_step) {
+        multiply_step(sums, a + a_at, b + b_at, rows, vectors, lanes);
+        later = cursor_prefetch(&place->cursor, later);
+        multiply_step(sums, a + a_at + a_step, b + b_at + b_step, rows, vectors, lanes);
+        if (steps_per_readahead(vectors) == 1) later = cursor_prefetch(&place->cursor, later);
     }
+    if (product->steps % 2) multiply_step(sums, a + a_at, b + b_at, rows, vectors, lanes);
+    cursor_settle(&place->cursor, later);
 
     const bool accumulate = product->accumulate;
     UNROLL for (int r = 0; r < rows; r++) {
@@ -47,37 +64,41 @@ ALWAYS_INLINE void multiply_tile(const struct outer_product *product, int64_t ro
     X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
 #define TILES(X) ROW_COUNTS(X, 0) ROW_COUNTS(X, 1) ROW_COUNTS(X, 2) ROW_COUNTS(X, 3) ROW_COUNTS(X, 4)
 
-ALWAYS_INLINE void multiply(const struct outer_product *product, int64_t row, int64_t column, int rows,
-                            int vectors) {
+ALWAYS_INLINE void multiply(const struct outer_product *product, struct place *place, int rows, int vectors) {
     if (vectors > 0)
-        multiply_tile(product, row, column, rows, vectors, LANES);
+        multiply_tile(product, place, rows, vectors, LANES);
     else
-        multiply_tile(product, row, column, rows, 1, (int)((uint64_t)product->columns % LANES));
+        multiply_tile(product, place, rows, 1, (int)((uint64_t)product->columns % LANES));
 }
 
 #define DEFINE(rows, vectors) \
-    static void tile_##rows##x##vectors(const struct outer_product *product, int64_t row, int64_t column) { \
-        multiply(product, row, column, rows, vectors); \
+    static void tile_##rows##x##vectors(const struct outer_product *product, struct place *place) { \
+        multiply(product, place, rows, vectors); \
     }
 TILES(DEFINE)
 
 #define ENTRY(rows, vectors) [vectors][(rows)-1] = tile_##rows##x##vectors,
-static void (*const tiles[MAX_VECTORS + 1][TILE_ROWS])(const struct outer_product *, int64_t,
-                                                       int64_t) = {TILES(ENTRY)};
+static void (*const tiles[MAX_VECTORS + 1][TILE_ROWS])(const struct outer_product *,
+                                                       struct place *) = {TILES(ENTRY)};
 
 void KERNEL(outer)(const struct outer_product *product) {
     const struct row_tiles split = row_tiles_of(product->rows, TILE_ROWS);
-    for (int64_t column = 0; column < product->columns;) {
-        const int64_t whole = (product->columns - column) / LANES;
+    struct place place;
+    for (place.column = 0; place.column < product->columns;) {
+        const int64_t whole = (product->columns - place.column) / LANES;
         /* Five vectors go better as three and two than as four and one. */
         const int vectors = whole == 5 && TILE_VECTORS == 4 ? 3
                             : whole < TILE_VECTORS          ? (int)whole
                                                             : TILE_VECTORS;
-        for (int64_t tile = 0, row = 0; tile < split.count; tile++) {
+        const int width = (vectors > 0 ? vectors : 1) * LANES;
+        cursor_open(&place.cursor, product->readahead, split.rows * width * steps_per_readahead(vectors),
+                    LINE_BYTES);
+        place.row = 0;
+        for (int64_t tile = 0; tile < split.count; tile++) {
             const int rows = split.rows - (tile >= split.large);
-            tiles[vectors][rows - 1](product, row, column);
-            row += rows;
+            tiles[vectors][rows - 1](product, &place);
+            place.row += rows;
         }
-        column += (vectors > 0 ? vectors : 1) * LANES;
+        place.column += width;
     }
 }

@@ -4,7 +4,7 @@
 #ifndef CONVOY_KERNELS_CPU_SLIDING_H
 #define CONVOY_KERNELS_CPU_SLIDING_H
 
-#include "kernels/cpu/vector.h"
+#include "kernels/cpu/readahead.h"
 
 enum { MAX_TAPS = 7, SHORT_STRIP = 7, LONG_STRIP = REGISTERS == 32 ? 14 : 8 };
 
@@ -13,6 +13,11 @@ struct strip {
     int64_t output, outputs, channel;
     int lanes;
 };
+
+/* Depthwise rows count one multiply-add for each output of each channel, whatever their taps. */
+ALWAYS_INLINE void strip_cursor_open(struct cursor *cursor, const struct depthwise_row *row, int outputs) {
+    cursor_open(cursor, row->readahead, outputs * LANES, 64 * LINE_BYTES);
+}
 
 /* Bit j is set if column first + j exists and is among the `needed`. */
 ALWAYS_INLINE uint64_t columns_present(const struct depthwise_row *row, int64_t first, int64_t needed) {

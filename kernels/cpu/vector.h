@@ -25,8 +25,6 @@
 #define UNROLL _Pragma("GCC unroll 64")
 #endif
 
-#define UNROLL_TWICE _Pragma("GCC unroll 2")
-
 #include VECTOR_HEADER
 
 ALWAYS_INLINE vector vector_zero(void) { return vector_broadcast(0); }

@@ -26,7 +26,7 @@ static void run_box(const void *data, int64_t item, int worker) {
     const struct job *job = data;
     const struct boxes *boxes = &job->plan->boxes;
     const struct box box = {item / boxes->channel_blocks, item % boxes->channel_blocks, job->operands->x,
-                            cpu_scratch(job->operands, boxes->stage_size, worker)};
+                            job->operands->out, cpu_scratch(job->operands, boxes->stage_size, worker)};
     box_walk(boxes, &job->plan->base.problem, box, run_row, job);
 }
 

@@ -3,6 +3,7 @@
 #include "base/arithmetic.h"
 #include "solvers/cpu/common.h"
 #include "solvers/cpu/lane_filter.h"
+#include "solvers/cpu/readahead.h"
 
 enum { MAX_LINES = 256, MAX_COLUMNS = 448, MIN_COLUMNS = 56 };
 
@@ -66,6 +67,8 @@ struct boxes boxes_of(const struct request *request) {
             boxes.size[a] = ceil_div(boxes.size[a], 2);
     }
     boxes.places = place_count(&boxes, problem);
+    if (!staged && cpu_tensor_bytes(problem) > (double)context->cpu.l3_bytes / 4)
+        boxes.readahead_bytes = context->cpu.l2_bytes / 2;
     if (staged) {
         boxes.stage_size = cpu_scratch_size(input_floats(&boxes, problem));
         boxes.cycles += 3.0 * (double)(boxes.places * boxes.channel_blocks) *
@@ -111,6 +114,19 @@ static int64_t list_lines(const struct problem *problem, const struct source *so
     return count;
 }
 
+static void read_next_row(const struct boxes *boxes, const struct problem *problem, struct box box,
+                          struct pixel first, const struct depthwise_row *row) {
+    const struct axis *axes = problem->axes;
+    const int64_t line =
+        (first.image * axes[DEPTH].out + first.at[DEPTH]) * axes[HEIGHT].out + first.at[HEIGHT];
+    const int64_t begin = (line + 1) * axes[WIDTH].out + first.at[WIDTH];
+    const struct range pixels = {begin, min64(begin + row->outputs, problem_out_pixels(problem))};
+    readahead_clear(row->readahead);
+    readahead_add_inputs(row->readahead, problem, (struct channels){box.x, row->channels}, pixels);
+    readahead_add_outputs(row->readahead, problem, (struct channels){box.y, row->channels}, pixels);
+    readahead_pace(row->readahead, (double)(row->outputs * row->channels), boxes->readahead_bytes);
+}
+
 void box_walk(const struct boxes *boxes, const struct problem *problem, struct box box, row_visitor visit,
               const void *data) {
     const struct range channels = range_part(problem->groups, boxes->channels, box.channel_block);
@@ -130,6 +146,7 @@ void box_walk(const struct boxes *boxes, const struct problem *problem, struct b
 
     const struct axis *width = &problem->axes[WIDTH];
     struct tap lines[MAX_LINES];
+    struct readahead readahead;
     struct depthwise_row row = {.x = source.x,
                                 .lines = lines,
                                 .taps = width->taps,
@@ -141,11 +158,13 @@ void box_walk(const struct boxes *boxes, const struct problem *problem, struct b
                                 .channels = range_count(channels),
                                 .x_step = source.steps[WIDTH],
                                 .y_step = problem->y.axis[WIDTH],
+                                .readahead = boxes->readahead_bytes ? &readahead : NULL,
                                 .panel_stride = lane_filter_stride(boxes->kernels, problem)};
     for (int64_t d = outputs[DEPTH].begin; d < outputs[DEPTH].end; d++)
         for (int64_t h = outputs[HEIGHT].begin; h < outputs[HEIGHT].end; h++) {
             row.line_count = list_lines(problem, &source, d, h, lines);
             const struct pixel first = {image, {d, h, outputs[WIDTH].begin}};
+            if (row.readahead) read_next_row(boxes, problem, box, first, &row);
             visit(data, &row, pixel_offset(&problem->y, first) + channels.begin, channels.begin);
         }
 }

@@ -16,6 +16,7 @@ struct boxes {
     int64_t size[AXES], channels;
     int64_t places, channel_blocks; /* there is a box for each pair of these */
     size_t stage_size;              /* for each worker; 0 if x is read in place */
+    int64_t readahead_bytes;        /* 0 where the tensors are near enough without */
     double cycles;                  /* of all boxes */
 };
 
@@ -27,7 +28,7 @@ struct boxes boxes_of(const struct request *request);
 
 struct box {
     int64_t place, channel_block;
-    const float *x;
+    const float *x, *y;
     float *stage;
 };
 

@@ -84,7 +84,7 @@ static void run_item(const void *data, int64_t index, int worker) {
 
     const int64_t part = index / boxes->channel_blocks;
     const struct range places = range_share(boxes->places, plan->sums.parts, part);
-    struct box box = {places.begin, index % boxes->channel_blocks, job->operands->x,
+    struct box box = {places.begin, index % boxes->channel_blocks, job->operands->x, job->operands->y,
                       scratch + 2 * plan->sum_floats};
     for (; box.place < places.end; box.place++) box_walk(boxes, problem, box, add_row, &item);
     add_to_total(&item);

@@ -87,6 +87,23 @@ static __attribute__((noinline)) void pack_and_multiply(const struct job *job, s
         }
 }
 
+/* For the next block of rows, if one worker does all its slabs. */
+static void read_ahead(const struct job *job, int64_t item, struct readahead *ahead) {
+    const struct direct_plan *plan = job->plan;
+    const struct problem *problem = &plan->base.problem;
+    readahead_clear(ahead);
+    if (plan->slab_parts == 1) {
+        const struct range next = range_part(problem_out_pixels(problem), plan->block_rows, item + 1);
+        readahead_add_inputs(ahead, problem,
+                             (struct channels){job->operands->x, problem->groups * problem->in_channels},
+                             next);
+        readahead_add_outputs(ahead, problem,
+                              (struct channels){job->operands->out, problem->groups * problem->out_channels},
+                              next);
+    }
+    readahead_pace(ahead, problem_products(problem) / (double)plan->items, plan->readahead_bytes);
+}
+
 /* A chunk of the block's inputs stays in the cache while the slabs of the filter stream past it. */
 static void run_item(const void *data, int64_t item, int worker) {
     (void)worker;
@@ -96,11 +113,7 @@ static void run_item(const void *data, int64_t item, int worker) {
     const int64_t pixels = problem_out_pixels(problem);
     struct block block;
     regions_find(problem, range_part(pixels, plan->block_rows, item / plan->slab_parts), &block.regions);
-    readahead_clear(&block.readahead);
-    if (plan->slab_parts == 1)
-        readahead_add_pixels(&block.readahead, problem, job->operands->x, job->operands->out,
-                             range_part(pixels, plan->block_rows, item + 1));
-    readahead_pace(&block.readahead, problem_products(problem) / (double)plan->items, plan->readahead_bytes);
+    read_ahead(job, item, &block.readahead);
 
     const struct range slabs = range_share(plan->slabs.count, plan->slab_parts, item % plan->slab_parts);
     for (int64_t c = 0; c < plan->chunks.count; c++) {
@@ -134,7 +147,8 @@ static void share_out(struct direct_plan *plan, const struct context *context, i
     plan->readahead_bytes = context->cpu.l2_bytes / 2;
     if (!large_filter) { /* this block and the next are in the cache together */
         const double row_bytes = cpu_tensor_bytes(problem) / (double)pixels;
-        rows = clamp64((int64_t)((double)context->cpu.l2_bytes / 6 / row_bytes), min64(48, rows), rows);
+        rows = clamp64((int64_t)((double)context->cpu.l2_bytes / 6 / row_bytes), min64(48, rows),
+                       MAX_BLOCK_ROWS);
     }
     int64_t blocks = ceil_div(pixels, rows);
     const int64_t slab_parts = large_filter ? min64(ceil_div(wanted, blocks), plan->slabs.count) : 1;

@@ -38,8 +38,11 @@ static void run_block(const void *data, int64_t item, int worker) {
     patches_copy(plan->panels.kernels, problem, job->operands->x, pixels, stage, patch_rows, y_rows);
     struct readahead readahead;
     readahead_clear(&readahead);
-    readahead_add_pixels(&readahead, problem, job->operands->x, job->operands->out,
-                         range_part(problem_out_pixels(problem), plan->block_rows, item + 1));
+    const struct range next = range_part(problem_out_pixels(problem), plan->block_rows, item + 1);
+    readahead_add_inputs(&readahead, problem, (struct channels){job->operands->x, problem->in_channels},
+                         next);
+    readahead_add_outputs(&readahead, problem, (struct channels){job->operands->out, problem->out_channels},
+                          next);
     readahead_pace(&readahead, (double)(plan->block_rows * patch_length(problem) * problem->out_channels),
                    MAX_READAHEAD_BYTES);
     plan->panels.kernels->gemm(&(struct product){.x = stage,

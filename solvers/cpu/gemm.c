@@ -5,9 +5,9 @@
 enum parameter { CHUNK_STEPS, BLOCK_ROWS, PACKS_LATE };
 
 static const struct configuration configurations[] = {
-    {"default", false, {256, 240, false}},    {"late-packing", false, {256, 240, true}},
-    {"long-chunks", true, {1024, 48, false}}, {"short-blocks", true, {256, 48, false}},
-    {"half-blocks", true, {512, 96, false}},  {NULL, false, {0}},
+    {"default", false, {512, 96, false}},     {"late-packing", false, {256, 240, true}},
+    {"long-chunks", true, {1024, 48, false}}, {"short-chunks", true, {256, 240, false}},
+    {"long-blocks", true, {1024, 96, false}}, {NULL, false, {0}},
 };
 
 static const char *applicable(const struct context *context, const struct problem *problem) {

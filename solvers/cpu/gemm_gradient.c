@@ -5,6 +5,7 @@
 #include "solvers/cpu/blocking.h"
 #include "solvers/cpu/common.h"
 #include "solvers/cpu/partial_sums.h"
+#include "solvers/cpu/readahead.h"
 
 enum parameter { BLOCK_PIXELS, BLOCK_OUTPUTS, BLOCK_STEPS, ACROSS_OUTPUTS };
 
@@ -32,7 +33,7 @@ struct gradient_plan {
     struct slabbing slabs;
     struct chunking chunks;
     bool across_outputs;
-    int64_t block_pixels;
+    int64_t block_pixels, readahead_bytes;
     struct side x, y;
     size_t y_offset, worker_size;
 };
@@ -115,9 +116,32 @@ static const float *y_rows(const struct job *job, struct range pixels, struct sl
 }
 
 static struct outer_product turned(struct outer_product product, ptrdiff_t c_step) {
-    return (struct outer_product){product.b,    product.a,         product.c,      product.columns,
-                                  product.rows, product.steps,     product.b_step, product.a_step,
-                                  c_step,       product.accumulate};
+    struct outer_product other = product;
+    other.a = product.b;
+    other.b = product.a;
+    other.rows = product.columns;
+    other.columns = product.rows;
+    other.a_step = product.b_step;
+    other.b_step = product.a_step;
+    other.c_step = c_step;
+    return other;
+}
+
+static void read_ahead(const struct job *job, struct range next, struct slab slab, struct chunk chunk,
+                       struct readahead *ahead) {
+    const struct problem *problem = &job->plan->base.problem;
+    const int64_t groups = range_count(slab.groups);
+    const struct channels x = {(const float *)job->operands->x + slab.groups.begin * problem->in_channels +
+                                   chunk.depth.begin,
+                               (groups - 1) * problem->in_channels + range_count(chunk.depth)};
+    const struct channels y = {(const float *)job->operands->y + slab.groups.begin * problem->out_channels +
+                                   slab.columns.begin,
+                               groups * range_count(slab.columns)};
+    readahead_clear(ahead);
+    readahead_add_inputs(ahead, problem, x, next);
+    readahead_add_outputs(ahead, problem, y, next);
+    const int64_t steps = range_count(chunk_steps(&job->plan->chunks, chunk));
+    readahead_pace(ahead, (double)(job->plan->block_pixels * y.count * steps), job->plan->readahead_bytes);
 }
 
 static void run_item(const void *data, int64_t item, int worker) {
@@ -137,6 +161,9 @@ static void run_item(const void *data, int64_t item, int worker) {
     const int64_t block_pixels = even_part(range_count(all), plan->block_pixels);
     for (int64_t first = all.begin; first < all.end; first += block_pixels) {
         const struct range pixels = {first, min64(first + block_pixels, all.end)};
+        struct readahead readahead;
+        read_ahead(job, (struct range){pixels.end, min64(pixels.end + block_pixels, all.end)}, slab, chunk,
+                   &readahead);
         const float *y = y_rows(job, pixels, slab, stage + plan->y_offset / sizeof(float));
         for (int64_t group = slab.groups.begin; group < slab.groups.end; group++) {
             struct outer_product product = {.a = y + (group - slab.groups.begin) * problem->out_channels,
@@ -148,6 +175,7 @@ static void run_item(const void *data, int64_t item, int worker) {
                                             .a_step = plan->y.step,
                                             .b_step = plan->x.step,
                                             .c_step = order->out,
+                                            .readahead = &readahead,
                                             .accumulate = first > all.begin};
             if (plan->across_outputs) product = turned(product, order->in);
             plan->sums.kernels->outer(&product);
@@ -234,6 +262,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const int *parameters = request->configuration->parameters;
     struct gradient_plan *plan = plan_create(sizeof *plan, &functions, problem);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
+    plan->readahead_bytes = context->cpu.l2_bytes / 2;
     plan->across_outputs = parameters[ACROSS_OUTPUTS];
     plan->slabs =
         slabbing_of(problem->groups, problem->out_channels,

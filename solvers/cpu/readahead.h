@@ -1,21 +1,30 @@
-/* Lists the memory that the next block of a product will touch, for the kernel to prefetch while it
- * multiplies. The processor's own prefetchers do not follow the panels' strided order, and sit idle during
- * the arithmetic. */
+/* Lists the memory that the next block of work will touch, for a kernel to prefetch while it multiplies. The
+ * processor's own prefetchers do not follow the kernels' strided order, and sit idle during the arithmetic.
+ */
 #ifndef CONVOY_SOLVERS_CPU_READAHEAD_H
 #define CONVOY_SOLVERS_CPU_READAHEAD_H
 
 #include "kernels/cpu/kernels.h"
 #include "problem/problem.h"
 
+/* Some channels of a tensor: `first` points at the first of them in pixel 0. */
+struct channels {
+    const float *first;
+    int64_t count;
+};
+
 static inline void readahead_clear(struct readahead *ahead) { ahead->next = ahead->count = 0; }
 
-/* Adds the floats of `tensor` in a range, which may be empty. A full list ignores them. */
-void readahead_add(struct readahead *ahead, const float *tensor, struct range floats);
+/* Adds `pixels` pixels that lie `step` apart, from an offset on. A full list ignores them. */
+void readahead_add(struct readahead *ahead, struct channels channels, int64_t offset, int64_t pixels,
+                   int64_t step);
 
-/* Adds what some output pixels write, and what they read that the pixels just before them did not. Adds
- * nothing for a tensor in which those lie far apart. */
-void readahead_add_pixels(struct readahead *ahead, const struct problem *problem, const float *x,
-                          const float *y, struct range pixels);
+/* Adds what some output pixels read of x, but for what the pixels just before them did. */
+void readahead_add_inputs(struct readahead *ahead, const struct problem *problem, struct channels x,
+                          struct range pixels);
+
+void readahead_add_outputs(struct readahead *ahead, const struct problem *problem, struct channels y,
+                           struct range pixels);
 
 /* Spreads the list over so many multiply-adds. Drops it if it has more than `most_bytes`, which would push
  * each other out of the cache. */

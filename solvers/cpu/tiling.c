@@ -2,7 +2,6 @@
 
 #include "base/arithmetic.h"
 #include "solvers/cpu/common.h"
-#include "solvers/cpu/readahead.h"
 
 enum { MIN_CHANNELS = 4, MAX_PIECES = 1024 };
 
@@ -183,34 +182,30 @@ void tiling_transform_gradients(const struct tiling *tiling, const struct proble
     }
 }
 
-static void read_lines_ahead(const float *plane, const struct strides *strides, int64_t channels,
-                             int64_t image, struct range rows, struct range columns,
-                             struct readahead *ahead) {
-    if (!plane || strides->axis[WIDTH] > channels) return;
-    for (int64_t row = rows.begin; row < rows.end; row++) {
-        const int64_t first = pixel_offset(strides, (struct pixel){image, {0, row, columns.begin}});
-        readahead_add(ahead, plane, (struct range){first, first + range_count(columns) * channels});
-    }
-}
-
-void tiling_read_ahead(const struct tiling *tiling, const struct problem *problem, const float *x,
-                       const float *y, struct range tiles, struct readahead *ahead) {
+void tiling_read_ahead(const struct tiling *tiling, const struct problem *problem, enum tensor tensor,
+                       struct channels plane, struct range tiles, struct readahead *ahead) {
     if (tiling->height.output_step > 1 || tiling->width.output_step > 1) return;
     const struct axis *height = &problem->axes[HEIGHT];
     const struct axis *width = &problem->axes[WIDTH];
-    for (struct range rest = tiles; rest.begin < rest.end;) {
+    const struct strides *strides = tensor == TENSOR_X ? &problem->x : &problem->y;
+    for (struct range rest = tiles; rest.begin < rest.end && ahead->count < MAX_SPANS;) {
         const struct run run = run_at(tiling, rest);
-        const struct range rows = {run.row, min64(run.row + tiling->height.outputs, height->out)};
-        const struct range columns = {run.column,
-                                      min64(run.column + run.tiles * tiling->width.outputs, width->out)};
-        struct range inputs = axis_inputs_read(height, rows);
-        if (rest.begin - tiles.begin >= tiling->width.tiles &&
-            run.row > 0) /* the run above has listed the others */
-            inputs.begin = max64(inputs.begin, axis_input(height, run.row - 1, height->taps - 1) + 1);
-        read_lines_ahead(x, &problem->x, problem->groups * problem->in_channels, run.image, inputs,
-                         axis_inputs_read(width, columns), ahead);
-        read_lines_ahead(y, &problem->y, problem->groups * problem->out_channels, run.image, rows, columns,
-                         ahead);
+        struct range rows = {run.row, min64(run.row + tiling->height.outputs, height->out)};
+        struct range columns = {run.column,
+                                min64(run.column + run.tiles * tiling->width.outputs, width->out)};
+        if (tensor == TENSOR_X) {
+            rows = axis_inputs_read(height, rows);
+            columns = axis_inputs_read(width, columns);
+            if (rest.begin - tiles.begin >= tiling->width.tiles &&
+                run.row > 0) /* the run above has the others */
+                rows.begin = max64(rows.begin, axis_input(height, run.row - 1, height->taps - 1) + 1);
+        }
+        const bool joins = strides->axis[HEIGHT] == range_count(columns) * strides->axis[WIDTH];
+        const int64_t lines = joins ? range_count(rows) : 1;
+        for (int64_t row = rows.begin; row < rows.end; row += lines)
+            readahead_add(ahead, plane,
+                          pixel_offset(strides, (struct pixel){run.image, {0, row, columns.begin}}),
+                          lines * range_count(columns), strides->axis[WIDTH]);
         rest.begin += run.tiles;
     }
 }

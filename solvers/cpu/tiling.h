@@ -8,7 +8,7 @@
 #define CONVOY_SOLVERS_CPU_TILING_H
 
 #include "context/context.h"
-#include "problem/problem.h"
+#include "solvers/cpu/readahead.h"
 
 struct tiled_axis {
     int points, taps, outputs; /* of one piece and one tile: points = taps + outputs - 1 */
@@ -63,9 +63,9 @@ void tiling_transform_gradients(const struct tiling *tiling, const struct proble
                                 const float *plane, struct range tiles, int64_t channels,
                                 struct points points);
 
-/* Adds what some tiles cover of a plane of x and of y, in all channels. Either may be null. */
-void tiling_read_ahead(const struct tiling *tiling, const struct problem *problem, const float *x,
-                       const float *y, struct range tiles, struct readahead *ahead);
+/* Adds what some tiles cover of a plane of x, or of y. */
+void tiling_read_ahead(const struct tiling *tiling, const struct problem *problem, enum tensor tensor,
+                       struct channels plane, struct range tiles, struct readahead *ahead);
 
 /* Why a problem is not one for Winograd's method in a pass, or null. */
 const char *tiling_unsuited(const struct context *context, const struct problem *problem,

@@ -9,7 +9,7 @@
 
 #include "base/hash.h"
 #include "solvers/cpu/common.h"
-#include "solvers/cpu/readahead.h"
+
 #include "solvers/cpu/winograd_filter.h"
 
 enum parameter { POINTS, TILED_AXES, TRANSFORMS_LATE, BLOCK_PERCENT };
@@ -166,24 +166,41 @@ static void transform_outputs(const struct job *job, const struct block *block, 
     }
 }
 
-/* While it multiplies, a block fetches its own outputs and the next block's inputs. */
-static void read_ahead(const struct job *job, const struct block *block) {
+/* While it multiplies for one slab, a block fetches that slab's outputs. It also fetches the inputs that are
+ * transformed next: those of the next slab if that has other groups, and otherwise the next block's. */
+static void read_ahead(const struct job *job, const struct block *block, int64_t index) {
     const struct winograd_plan *plan = job->plan;
     const struct problem *problem = &plan->base.problem;
-    const struct tiling *tiling = &plan->filter.tiling;
+    const struct winograd_filter *filter = &plan->filter;
+    const struct slab slab = slab_at(&filter->slabs, index);
+    const int64_t columns = range_count(slab.groups) * range_count(slab.columns);
+    const float *y =
+        (const float *)job->operands->out + slab.groups.begin * problem->out_channels + slab.columns.begin;
     readahead_clear(block->readahead);
-    if (plan->slab_parts > 1) return;
-    const struct range next = {block->tiles.end, min64(block->tiles.end + plan->block_tiles, tiling->tiles)};
     for (int64_t d = block->depths.begin; d < block->depths.end; d++)
-        tiling_read_ahead(tiling, problem, NULL,
-                          (const float *)job->operands->out + d * problem->y.axis[DEPTH], block->tiles,
+        tiling_read_ahead(&filter->tiling, problem, TENSOR_Y,
+                          (struct channels){y + d * problem->y.axis[DEPTH], columns}, block->tiles,
                           block->readahead);
+
+    const struct range groups = slab_at(&filter->slabs, (index + 1) % filter->slabs.count).groups;
+    struct range tiles = block->tiles;
+    if (slab.groups.end == problem->groups)
+        tiles = (struct range){tiles.end, min64(tiles.end + plan->block_tiles, filter->tiling.tiles)};
+    const struct range share =
+        range_share(range_count(tiles), filter->slabs.parts, index % filter->slabs.parts);
+    tiles = (struct range){tiles.begin + share.begin, tiles.begin + share.end};
+    const int64_t next_group = slab.groups.end % problem->groups;
+    const float *x = (const float *)job->operands->x + next_group * problem->in_channels;
     for (int64_t slice = block->slices.begin; slice < block->slices.end; slice++)
-        tiling_read_ahead(tiling, problem, (const float *)job->operands->x + slice * problem->x.axis[DEPTH],
-                          NULL, next, block->readahead);
+        tiling_read_ahead(
+            &filter->tiling, problem, TENSOR_X,
+            (struct channels){x + slice * problem->x.axis[DEPTH], range_count(groups) * problem->in_channels},
+            tiles, block->readahead);
+
     const int64_t rows = range_count(block->depths) * range_count(block->tiles);
-    readahead_pace(block->readahead, (double)rows * (double)winograd_filter_floats(&plan->filter),
-                   plan->readahead_bytes);
+    const int64_t steps =
+        filter->tiling.points * filter->tiling.pieces * problem->axes[DEPTH].taps * problem->in_channels;
+    readahead_pace(block->readahead, (double)(rows * columns) * (double)steps, plan->readahead_bytes);
 }
 
 static void run_item(const void *data, int64_t item, int worker) {
@@ -206,11 +223,11 @@ static void run_item(const void *data, int64_t item, int worker) {
     place_rows(depth, &block);
     struct readahead readahead;
     block.readahead = &readahead;
-    read_ahead(job, &block);
 
     for (int64_t s = slabs.begin; s < slabs.end; s++) {
         const struct slab slab = slab_at(&plan->filter.slabs, s);
         if (s == slabs.begin || slab.columns.begin == 0) transform_inputs(job, &block, slab.groups);
+        read_ahead(job, &block, s);
         multiply_slab(job, &block, slab, scratch + plan->filter_offset / sizeof(float));
         transform_outputs(job, &block, slab);
     }

@@ -30,7 +30,7 @@ struct gradient_plan {
     struct partial_sums sums;
     struct slabbing slabs;
     int64_t block_inputs, input_blocks; /* of one group */
-    int64_t block_tiles;
+    int64_t block_tiles, readahead_bytes;
     /* In a worker's scratch. A "tile" of the products is an output channel. */
     struct points inputs, gradients, products;
     size_t gradients_offset, products_offset, worker_size;
@@ -49,8 +49,10 @@ struct item {
     struct points inputs, gradients, products;
 };
 
-/* Rows number the tiles of the item's depths, depth by depth. */
-static void transform_rows(const struct job *job, const struct item *item, struct range rows) {
+/* Rows number the tiles of the item's depths, depth by depth. With `ahead`, their tiles are only listed in
+ * it. */
+static void transform_rows(const struct job *job, const struct item *item, struct range rows,
+                           struct readahead *ahead) {
     const struct problem *problem = &job->plan->base.problem;
     const struct tiling *tiling = &job->plan->tiling;
     const int64_t groups = range_count(item->slab.groups);
@@ -63,18 +65,25 @@ static void transform_rows(const struct job *job, const struct item *item, struc
         const int64_t first = row % tiling->tiles;
         const struct range tiles = {first, min64(first + rows.end - row, tiling->tiles)};
         const int64_t slice = axis_input(&problem->axes[DEPTH], depth, item->depth_tap);
-        tiling_transform_inputs(tiling, problem, x + slice * problem->x.axis[DEPTH], tiles,
-                                groups * range_count(item->channels),
-                                points_from(item->inputs, row - rows.begin));
-        tiling_transform_gradients(tiling, problem, y + depth * problem->y.axis[DEPTH], tiles,
-                                   groups * range_count(item->slab.columns),
-                                   points_from(item->gradients, row - rows.begin));
+        const struct channels inputs = {x + slice * problem->x.axis[DEPTH],
+                                        groups * range_count(item->channels)};
+        const struct channels outputs = {y + depth * problem->y.axis[DEPTH],
+                                         groups * range_count(item->slab.columns)};
+        if (ahead) {
+            tiling_read_ahead(tiling, problem, TENSOR_X, inputs, tiles, ahead);
+            tiling_read_ahead(tiling, problem, TENSOR_Y, outputs, tiles, ahead);
+        } else {
+            tiling_transform_inputs(tiling, problem, inputs.first, tiles, inputs.count,
+                                    points_from(item->inputs, row - rows.begin));
+            tiling_transform_gradients(tiling, problem, outputs.first, tiles, outputs.count,
+                                       points_from(item->gradients, row - rows.begin));
+        }
         row += range_count(tiles);
     }
 }
 
-static void multiply(const struct gradient_plan *plan, const struct item *item, int64_t rows,
-                     bool accumulate) {
+static void multiply(const struct gradient_plan *plan, const struct item *item, int64_t rows, bool accumulate,
+                     struct readahead *ahead) {
     const int64_t groups = range_count(item->slab.groups);
     const int64_t outputs = range_count(item->slab.columns);
     const int64_t channels = range_count(item->channels);
@@ -85,7 +94,12 @@ static void multiply(const struct gradient_plan *plan, const struct item *item, 
                                     .a_step = item->gradients.tile_step,
                                     .b_step = item->inputs.tile_step,
                                     .c_step = item->products.tile_step,
+                                    .readahead = ahead,
                                     .accumulate = accumulate};
+    readahead_pace(
+        ahead,
+        (double)(plan->tiling.points * plan->tiling.pieces * groups * outputs * channels * max64(rows, 1)),
+        plan->readahead_bytes);
     for (int64_t point = 0; point < plan->tiling.points; point++)
         for (int64_t group = 0; group < groups; group++)
             for (int64_t piece = 0; piece < plan->tiling.pieces; piece += joined) {
@@ -157,8 +171,13 @@ static void run_item(const void *data, int64_t index, int worker) {
     const int64_t blocks = max64(ceil_div(range_count(rows), plan->block_tiles), 1);
     for (int64_t block = 0; block < blocks; block++) {
         const struct range share = range_share(range_count(rows), blocks, block);
-        transform_rows(job, &item, (struct range){rows.begin + share.begin, rows.begin + share.end});
-        multiply(plan, &item, range_count(share), block % MAX_BLOCKS_PER_SUM != 0);
+        const struct range own = {rows.begin + share.begin, rows.begin + share.end};
+        struct readahead readahead;
+        readahead_clear(&readahead);
+        transform_rows(job, &item, own, NULL);
+        transform_rows(job, &item, (struct range){own.end, min64(own.end + range_count(own), rows.end)},
+                       &readahead);
+        multiply(plan, &item, range_count(own), block % MAX_BLOCKS_PER_SUM != 0, &readahead);
         if (block == blocks - 1 || (block + 1) % MAX_BLOCKS_PER_SUM == 0)
             transform_back(plan, &item, partial_sums_part(&plan->sums, job->operands, part),
                            block >= MAX_BLOCKS_PER_SUM);
@@ -245,6 +264,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     struct gradient_plan *plan = plan_create(sizeof *plan, &functions, problem);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->tiling = tiling;
+    plan->readahead_bytes = context->cpu.l3_bytes / 16;
 
     for (int shift = 0; shift == 0 || (shift <= 2 && plan->base.scratch_size > request->workspace_limit);
          shift++)
