@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/arithmetic.h"
 #include "base/environment.h"
 #include "base/names.h"
 
@@ -76,6 +77,7 @@ convoy_status cpu_detect(const char *max_isa, struct cpu *cpu) {
     read_model(cpu->model, sizeof cpu->model);
     cpu->l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
     cpu->l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10);
-    cpu->l3_bytes = cache_bytes(_SC_LEVEL3_CACHE_SIZE, 8 << 20);
+    /* The system reports a whole socket's, of which a core reaches one slice or shares the rest with many. */
+    cpu->l3_bytes = min64(cache_bytes(_SC_LEVEL3_CACHE_SIZE, 8 << 20), 32 << 20);
     return CONVOY_OK;
 }

@@ -10,6 +10,7 @@ target_sources(convoy_internal PRIVATE
   cpu/compiled.c
   cpu/depthwise.c
   cpu/depthwise_boxes.c
+  cpu/depthwise_data.c
   cpu/depthwise_gradient.c
   cpu/direct.c
   cpu/few_channels.c

@@ -12,6 +12,7 @@ extern const struct solver cpu_few_outputs_solver;
 extern const struct solver cpu_gemm_solver;
 extern const struct solver cpu_few_channels_solver;
 extern const struct solver cpu_winograd_solver;
+extern const struct solver cpu_depthwise_data_solver;
 extern const struct solver cpu_depthwise_gradient_solver;
 extern const struct solver cpu_gemm_gradient_solver;
 extern const struct solver cpu_winograd_gradient_solver;
@@ -30,6 +31,7 @@ const struct solver *const solver_table[] = {
     &cpu_gemm_solver,
     &cpu_few_channels_solver,
     &cpu_winograd_solver,
+    &cpu_depthwise_data_solver,
     &cpu_depthwise_gradient_solver,
     &cpu_gemm_gradient_solver,
     &cpu_winograd_gradient_solver,

@@ -1,77 +1,104 @@
-/* Depthwise convolution, with vectors across channels. */
+/* Depthwise convolution and its filter gradient, with vectors across channels. */
 #include "kernels/cpu/epilogue.h"
 #include "kernels/cpu/instances.h"
 #include "kernels/cpu/sliding.h"
 
-/* Adds `taps` taps, from `tap` on, of every line. */
-ALWAYS_INLINE void add_taps(const struct depthwise_row *row, struct strip strip, int64_t tap, vector *sums,
-                            int outputs, int stride, int taps) {
-    const int64_t first = row->first + strip.output * stride + tap;
-    const uint64_t present = columns_present(row, first, (strip.outputs - 1) * stride + taps);
-    const float *panel = row->factors + (uint64_t)strip.channel / LANES * row->panel_stride + tap * LANES;
-    for (const struct tap *line = row->lines; line < row->lines + row->line_count; line++) {
-        vector weights[MAX_TAPS];
-        UNROLL for (int t = 0; t < taps; t++) weights[t] = vector_load(panel + (line->w + t) * LANES);
-        slide(row->x + strip.channel, line->x + first * row->x_step, row->x_step, present, strip.lanes, sums,
-              weights, (struct window){outputs, stride, taps, false});
+ALWAYS_INLINE void run_strip(const struct depthwise_row *row, struct strip strip, struct window window) {
+    vector outputs[LONG_STRIP];
+    const ptrdiff_t first = strip.output * row->y_step + strip.channel;
+    ptrdiff_t at = first;
+    UNROLL for (int o = 0; o < window.outputs; o++) {
+        const bool is_read = window.is_gradient && (window.is_plain || o < strip.outputs);
+        outputs[o] = is_read ? vector_load_some(row->factors + at, strip.lanes) : vector_zero();
+        if (window.is_gradient) at = opaque(at + row->y_step);
     }
+    add_filter(row, strip, outputs, window);
+    if (window.is_gradient) return;
+    epilogue_apply(row->epilogue, strip.channel, strip.lanes, outputs, window.outputs);
+    UNROLL for (int o = 0; o < window.outputs;
+                o++, at = opaque(at + row->y_step)) if (window.is_plain || o < strip.outputs)
+        vector_store_some(row->out + at, outputs[o], strip.lanes);
 }
 
-ALWAYS_INLINE void convolve_strip(const struct depthwise_row *row, struct strip strip, int outputs,
-                                  int stride) {
-    vector sums[LONG_STRIP];
-    UNROLL for (int o = 0; o < outputs; o++) sums[o] = vector_zero();
-    for (int64_t tap = 0; tap < row->taps; tap += MAX_TAPS) switch (row->taps - tap) {
-        case 1: add_taps(row, strip, tap, sums, outputs, stride, 1); break;
-        case 2: add_taps(row, strip, tap, sums, outputs, stride, 2); break;
-        case 3: add_taps(row, strip, tap, sums, outputs, stride, 3); break;
-        case 4: add_taps(row, strip, tap, sums, outputs, stride, 4); break;
-        case 5: add_taps(row, strip, tap, sums, outputs, stride, 5); break;
-        case 6: add_taps(row, strip, tap, sums, outputs, stride, 6); break;
-        default: add_taps(row, strip, tap, sums, outputs, stride, MAX_TAPS); break;
-        }
-    epilogue_apply(row->epilogue, strip.channel, strip.lanes, sums, outputs);
-    float *y = row->out + strip.channel;
-    const ptrdiff_t step = row->y_step;
-    ptrdiff_t at = strip.output * step;
-    UNROLL for (int o = 0; o < outputs; o++, at = opaque(at + step)) if (o < strip.outputs)
-        vector_store_some(y + at, sums[o], strip.lanes);
-}
-
-/* Either the whole vectors of channels, or the rest. */
-ALWAYS_INLINE void convolve_row(const struct depthwise_row *given, int outputs, int stride, bool whole) {
+/* The outputs from `begin` to `end`, in either the whole vectors of channels or the rest. */
+ALWAYS_INLINE void run_strips(const struct depthwise_row *given, int64_t begin, int64_t end,
+                              struct window window, bool whole) {
     const struct depthwise_row row = *given; /* a copy, which the compiler knows that no store changes */
     const int rest = (int)((uint64_t)row.channels % LANES);
     struct cursor cursor;
-    strip_cursor_open(&cursor, &row, outputs);
-    for (int64_t output = 0; output < row.outputs; output += outputs) {
-        const int64_t count = row.outputs - output < outputs ? row.outputs - output : outputs;
-        if (!whole)
-            convolve_strip(&row, (struct strip){output, count, row.channels - rest, rest}, outputs, stride);
-        for (int64_t channel = 0; whole && channel <= row.channels - LANES; channel += LANES) {
+    strip_cursor_open(&cursor, &row, window.outputs);
+    for (int64_t output = begin; output < end; output += window.outputs) {
+        struct strip strip = {.output = output, .outputs = window.outputs, .lanes = whole ? LANES : rest};
+        if (!window.is_plain && end - output < window.outputs) strip.outputs = end - output;
+        if (window.is_plain) strip.present = columns_present(&row, strip, window);
+        for (; whole && strip.channel <= row.channels - LANES; strip.channel += LANES) {
             cursor_burst(&cursor);
-            convolve_strip(&row, (struct strip){output, count, channel, LANES}, outputs, stride);
+            run_strip(&row, strip, window);
         }
+        strip.channel = row.channels - rest;
+        if (!whole) run_strip(&row, strip, window);
     }
 }
 
-static void whole_short(const struct depthwise_row *row) { convolve_row(row, SHORT_STRIP, 1, true); }
-static void whole_long(const struct depthwise_row *row) { convolve_row(row, LONG_STRIP, 1, true); }
-static void whole_strided(const struct depthwise_row *row) { convolve_row(row, SHORT_STRIP, 2, true); }
-static void rest_dense(const struct depthwise_row *row) { convolve_row(row, SHORT_STRIP, 1, false); }
-static void rest_strided(const struct depthwise_row *row) { convolve_row(row, SHORT_STRIP, 2, false); }
+typedef void (*strips)(const struct depthwise_row *row, int64_t begin, int64_t end);
 
-/* Starting a strip costs about as much as an output. */
-ALWAYS_INLINE int64_t strips_cost(int64_t total, int outputs) {
-    return (total + outputs - 1) / outputs * (outputs + 1);
+/* Outputs, stride, taps, and whether it is the gradient. */
+#define PLAIN(X) \
+    X(LONG_STRIP, 1, 1, 0) \
+    X(LONG_STRIP, 1, 2, 0) \
+    X(LONG_STRIP, 1, 3, 0) X(LONG_STRIP, 1, 5, 0) X(LONG_STRIP, 1, 7, 0) X(SHORT_STRIP, 1, 1, 0) \
+        X(SHORT_STRIP, 1, 2, 0) X(SHORT_STRIP, 1, 3, 0) X(SHORT_STRIP, 1, 5, 0) X(SHORT_STRIP, 1, 7, 0) \
+            X(SHORT_STRIP, 2, 3, 0) X(SHORT_STRIP, 2, 5, 0) X(SHORT_STRIP, 1, 3, 1) X(SHORT_STRIP, 1, 5, 1) \
+                X(SHORT_STRIP, 1, 7, 1) X(SHORT_STRIP, 2, 3, 1) X(SHORT_STRIP, 2, 5, 1)
+
+#define DEFINE_PLAIN(outputs, stride, taps, gradient) \
+    static void plain_##outputs##_##stride##_##taps##_##gradient(const struct depthwise_row *row, \
+                                                                 int64_t begin, int64_t end) { \
+        run_strips(row, begin, end, (struct window){outputs, stride, taps, true, gradient}, true); \
+    }
+PLAIN(DEFINE_PLAIN)
+
+#define PLAIN_ENTRY(outputs, stride, taps, gradient) \
+    [gradient][(stride)-1][taps][(outputs) == LONG_STRIP] = plain_##outputs##_##stride##_##taps##_##gradient,
+static const strips plain[2][2][MAX_TAPS + 1][2] = {PLAIN(PLAIN_ENTRY)};
+
+/* Stride, whether it is the gradient, and whether it takes the whole vectors. */
+#define GENERAL(X) X(1, 0, 0) X(1, 0, 1) X(1, 1, 0) X(1, 1, 1) X(2, 0, 0) X(2, 0, 1) X(2, 1, 0) X(2, 1, 1)
+
+#define DEFINE_GENERAL(stride, gradient, whole) \
+    static void general_##stride##_##gradient##_##whole(const struct depthwise_row *row, int64_t begin, \
+                                                        int64_t end) { \
+        run_strips(row, begin, end, (struct window){SHORT_STRIP, stride, 0, false, gradient}, whole); \
+    }
+GENERAL(DEFINE_GENERAL)
+
+#define GENERAL_ENTRY(stride, gradient, whole) \
+    [gradient][(stride)-1][whole] = general_##stride##_##gradient##_##whole,
+static const strips general[2][2][2] = {GENERAL(GENERAL_ENTRY)};
+
+/* Long strips, then short ones, cover as much of a plain row as they can between them. */
+ALWAYS_INLINE void run_row(const struct depthwise_row *row, bool gradient) {
+    int64_t done = 0;
+    const strips *instances = plain[gradient][row->stride - 1][row->taps <= MAX_TAPS ? row->taps : 0];
+    if (instances[0] && row_is_plain(row, SHORT_STRIP)) {
+        if (instances[1]) {
+            int64_t count = row->outputs / LONG_STRIP;
+            for (int64_t fewer = count; fewer >= 0 && fewer > count - SHORT_STRIP; fewer--)
+                if ((row->outputs - fewer * LONG_STRIP) % SHORT_STRIP == 0) {
+                    count = fewer;
+                    break;
+                }
+            done = count * LONG_STRIP;
+            if (done > 0) instances[1](row, 0, done);
+        }
+        const int64_t end = row->outputs - (row->outputs - done) % SHORT_STRIP;
+        if (done < end) instances[0](row, done, end);
+        done = end;
+    }
+    if (done < row->outputs) general[gradient][row->stride - 1][true](row, done, row->outputs);
+    if (row->channels % LANES != 0) general[gradient][row->stride - 1][false](row, 0, row->outputs);
 }
 
-void KERNEL(depthwise)(const struct depthwise_row *row) {
-    if (row->stride == 2)
-        whole_strided(row);
-    else if (strips_cost(row->outputs, LONG_STRIP) <= strips_cost(row->outputs, SHORT_STRIP))
-        whole_long(row);
-    else
-        whole_short(row);
-    if (row->channels % LANES != 0) (row->stride == 2 ? rest_strided : rest_dense)(row);
-}
+void KERNEL(depthwise)(const struct depthwise_row *row) { run_row(row, false); }
+
+void KERNEL(depthwise_gradient)(const struct depthwise_row *row) { run_row(row, true); }

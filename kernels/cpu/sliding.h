@@ -1,6 +1,9 @@
 /* What the depthwise kernels share. A tile pairs a strip of neighbouring outputs with a few taps of one
  * filter line. Both stay in registers while the inputs slide past, so each input is loaded once for all its
- * terms. */
+ * terms.
+ *
+ * Around so few multiply-adds every test counts. A plain row, one with no more than the usual padding,
+ * therefore gets instances of its own for the usual filters, and a general instance takes any other. */
 #ifndef CONVOY_KERNELS_CPU_SLIDING_H
 #define CONVOY_KERNELS_CPU_SLIDING_H
 
@@ -8,38 +11,55 @@
 
 enum { MAX_TAPS = 7, SHORT_STRIP = 7, LONG_STRIP = REGISTERS == 32 ? 14 : 8 };
 
-/* Where a strip lies, for one vector of channels. */
+/* The shape of a tile, in literals. */
+struct window {
+    int outputs, stride, taps;
+    bool is_plain;    /* all outputs exist, and all columns but perhaps taps / 2 at each end */
+    bool is_gradient; /* the sums are the taps', not the outputs' */
+};
+
+/* Where a tile lies. */
 struct strip {
-    int64_t output, outputs, channel;
+    int64_t output, outputs, tap, channel;
+    uint64_t present; /* bit j is set if its column j exists and is needed */
     int lanes;
 };
 
-/* Depthwise rows count one multiply-add for each output of each channel, whatever their taps. */
-ALWAYS_INLINE void strip_cursor_open(struct cursor *cursor, const struct depthwise_row *row, int outputs) {
-    cursor_open(cursor, row->readahead, outputs * LANES, 64 * LINE_BYTES);
+ALWAYS_INLINE bool row_is_plain(const struct depthwise_row *row, int outputs) {
+    const int64_t end = row->first + (row->outputs - 1) * row->stride + row->taps;
+    return row->outputs >= outputs && row->first >= -(row->taps / 2) && end <= row->width + row->taps / 2;
 }
 
-/* Bit j is set if column first + j exists and is among the `needed`. */
-ALWAYS_INLINE uint64_t columns_present(const struct depthwise_row *row, int64_t first, int64_t needed) {
+ALWAYS_INLINE uint64_t columns_present(const struct depthwise_row *row, struct strip strip,
+                                       struct window window) {
+    const int64_t first = row->first + strip.output * window.stride + strip.tap;
+    const int64_t needed = (strip.outputs - 1) * window.stride + window.taps;
     const int64_t begin = first < 0 ? -first : 0;
     const int64_t end = row->width - first < needed ? row->width - first : needed;
     return begin < end ? (UINT64_C(1) << end) - (UINT64_C(1) << begin) : 0;
 }
 
-/* The shape of a tile, in literals. */
-struct window {
-    int outputs, stride, taps;
-    bool is_gradient; /* the sums are the taps', not the outputs' */
-};
+/* A readahead counts one multiply-add for each output of each channel, whatever the taps. */
+ALWAYS_INLINE void strip_cursor_open(struct cursor *cursor, const struct depthwise_row *row, int outputs) {
+    cursor_open(cursor, row->readahead, outputs * LANES, 64 * LINE_BYTES);
+}
 
-/* Slides one line's inputs past, from `x[at]` on. */
-ALWAYS_INLINE void slide(const float *x, ptrdiff_t at, ptrdiff_t step, uint64_t present, int lanes,
+/* The offset in the packed filter of the tile's first tap, in line 0. */
+ALWAYS_INLINE ptrdiff_t strip_panel(const struct depthwise_row *row, struct strip strip) {
+    return (ptrdiff_t)((uint64_t)strip.channel / LANES) * row->panel_stride + strip.tap * LANES;
+}
+
+/* Slides the inputs of one line past. */
+ALWAYS_INLINE void slide(const struct depthwise_row *row, const struct tap *line, struct strip strip,
                          vector *outputs, vector *taps, struct window window) {
     const int columns = (window.outputs - 1) * window.stride + window.taps;
-    present = (uint64_t)opaque((ptrdiff_t)present);
-    UNROLL for (int j = 0; j < columns; j++, at = opaque(at + step)) {
-        if (__builtin_expect(!(present >> j & 1), 0)) continue;
-        const vector input = vector_load_some(x + at, lanes);
+    const uint64_t present = (uint64_t)opaque((ptrdiff_t)strip.present);
+    const float *x = row->x + strip.channel;
+    ptrdiff_t at = line->x + (row->first + strip.output * window.stride + strip.tap) * row->x_step;
+    UNROLL for (int j = 0; j < columns; j++, at = opaque(at + row->x_step)) {
+        const bool is_sure = window.is_plain && j >= window.taps / 2 && j < columns - window.taps / 2;
+        if (!is_sure && __builtin_expect(!(present >> j & 1), 0)) continue;
+        const vector input = vector_load_some(x + at, strip.lanes);
         UNROLL for (int t = 0; t < window.taps; t++) {
             const int o = (j - t) / window.stride;
             if (j < t || (j - t) % window.stride != 0 || o >= window.outputs) continue;
@@ -49,6 +69,46 @@ ALWAYS_INLINE void slide(const float *x, ptrdiff_t at, ptrdiff_t step, uint64_t 
                 outputs[o] = vector_accumulate(outputs[o], input, taps[t]);
         }
     }
+}
+
+/* Adds the terms of the tile's taps in every line: to `outputs` or, for a gradient, to the filter. A line's
+ * sums for the filter start from zero, so that the next line need not wait for them. */
+ALWAYS_INLINE void add_lines(const struct depthwise_row *row, struct strip strip, vector *outputs,
+                             struct window window) {
+    const ptrdiff_t panel = strip_panel(row, strip);
+    for (const struct tap *line = row->lines; line < row->lines + row->line_count; line++) {
+        const ptrdiff_t at = panel + line->w * LANES;
+        vector taps[MAX_TAPS];
+        UNROLL for (int t = 0; t < window.taps; t++) taps[t] =
+            window.is_gradient ? vector_zero() : vector_load(row->factors + at + t * LANES);
+        slide(row, line, strip, outputs, taps, window);
+        if (!window.is_gradient) continue;
+        float *to = row->out + at;
+        UNROLL for (int t = 0; t < window.taps; t++)
+            vector_store(to + t * LANES, vector_load(to + t * LANES) + taps[t]);
+    }
+}
+
+ALWAYS_INLINE void add_some_taps(const struct depthwise_row *row, struct strip strip, vector *outputs,
+                                 struct window window, int taps) {
+    window.taps = taps;
+    strip.present = columns_present(row, strip, window);
+    add_lines(row, strip, outputs, window);
+}
+
+/* Adds the terms of the whole filter. A window that is not plain takes it in turns, whatever its length. */
+ALWAYS_INLINE void add_filter(const struct depthwise_row *row, struct strip strip, vector *outputs,
+                              struct window window) {
+    if (window.is_plain) add_lines(row, strip, outputs, window);
+    for (; !window.is_plain && strip.tap < row->taps; strip.tap += MAX_TAPS) switch (row->taps - strip.tap) {
+        case 1: add_some_taps(row, strip, outputs, window, 1); break;
+        case 2: add_some_taps(row, strip, outputs, window, 2); break;
+        case 3: add_some_taps(row, strip, outputs, window, 3); break;
+        case 4: add_some_taps(row, strip, outputs, window, 4); break;
+        case 5: add_some_taps(row, strip, outputs, window, 5); break;
+        case 6: add_some_taps(row, strip, outputs, window, 6); break;
+        default: add_some_taps(row, strip, outputs, window, MAX_TAPS); break;
+        }
 }
 
 #endif

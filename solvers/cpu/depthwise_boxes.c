@@ -5,11 +5,11 @@
 #include "solvers/cpu/lane_filter.h"
 #include "solvers/cpu/readahead.h"
 
-enum { MAX_LINES = 256, MAX_COLUMNS = 448, MIN_COLUMNS = 56 };
+enum { MAX_COLUMNS = 448, MIN_COLUMNS = 56 };
 
 const struct configuration depthwise_configurations[] = {
-    {"in-place", false, {0}},  {"staged", false, {32}}, {"staged-16", true, {16}},
-    {"staged-64", true, {64}}, {NULL, false, {0}},
+    {"in-place", false, {0}},  {"staged", false, {64}}, {"staged-16", true, {16}},
+    {"staged-32", true, {32}}, {NULL, false, {0}},
 };
 
 /* The inputs of a box. `x` is the first of them. */
@@ -27,6 +27,10 @@ const char *boxes_unsuited(const struct context *context, const struct problem *
     if (problem->axes[DEPTH].taps * problem->axes[HEIGHT].taps > MAX_LINES)
         return "the filter has too many lines";
     return NULL;
+}
+
+int64_t boxes_readahead_bytes(const struct context *context, const struct problem *problem) {
+    return cpu_tensor_bytes(problem) > (double)context->cpu.l3_bytes / 4 ? context->cpu.l2_bytes / 2 : 0;
 }
 
 static int64_t place_count(const struct boxes *boxes, const struct problem *problem) {
@@ -48,13 +52,13 @@ struct boxes boxes_of(const struct request *request) {
     const int staged = request->configuration->parameters[0];
     const int64_t lanes = context->cpu.kernels->lanes;
     const double taps = (double)problem_taps(problem) * axis_share_inside(&axes[HEIGHT]);
-    const double per_tap = staged || problem_taps(problem) <= 9 ? 0.6 : 0.8;
+    const double per_tap = staged || problem_taps(problem) <= 9 ? 0.55 : 0.72;
     struct boxes boxes = {.kernels = context->cpu.kernels,
                           .size = {axes[DEPTH].out, axes[HEIGHT].out, min64(axes[WIDTH].out, MAX_COLUMNS)},
                           .channels =
                               staged ? min64(staged, round_up(problem->groups, lanes)) : problem->groups,
                           .cycles = (double)(problem_out_pixels(problem) * ceil_div(problem->groups, lanes)) *
-                                    (taps * per_tap + 3)};
+                                    (taps * per_tap + 2)};
     boxes.channel_blocks = ceil_div(problem->groups, boxes.channels);
 
     /* Halves the box, outermost axis first, until there are enough of them and a stage fits. */
@@ -67,12 +71,12 @@ struct boxes boxes_of(const struct request *request) {
             boxes.size[a] = ceil_div(boxes.size[a], 2);
     }
     boxes.places = place_count(&boxes, problem);
-    if (!staged && cpu_tensor_bytes(problem) > (double)context->cpu.l3_bytes / 4)
-        boxes.readahead_bytes = context->cpu.l2_bytes / 2;
+    if (!staged) boxes.readahead_bytes = boxes_readahead_bytes(context, problem);
     if (staged) {
         boxes.stage_size = cpu_scratch_size(input_floats(&boxes, problem));
         boxes.cycles += 3.0 * (double)(boxes.places * boxes.channel_blocks) *
                         (double)input_floats(&boxes, problem) / (double)lanes;
+        boxes.cycles += cpu_traffic_cycles(context, cpu_tensor_bytes(problem)); /* nothing hides it */
     }
     return boxes;
 }

@@ -8,6 +8,8 @@
 
 #include "solvers/solver.h"
 
+enum { MAX_LINES = 256 }; /* of a filter */
+
 /* Their one parameter is the channels of a staged box, or 0 to read in place. */
 extern const struct configuration depthwise_configurations[];
 
@@ -16,13 +18,16 @@ struct boxes {
     int64_t size[AXES], channels;
     int64_t places, channel_blocks; /* there is a box for each pair of these */
     size_t stage_size;              /* for each worker; 0 if x is read in place */
-    int64_t readahead_bytes;        /* 0 where the tensors are near enough without */
-    double cycles;                  /* of all boxes */
+    int64_t readahead_bytes;
+    double cycles; /* of all boxes */
 };
 
 /* Why a problem is not a depthwise one of this pass, or null. */
 const char *boxes_unsuited(const struct context *context, const struct problem *problem,
                            enum convoy_pass pass);
+
+/* How much a row may prefetch: nothing where the tensors are near enough without. */
+int64_t boxes_readahead_bytes(const struct context *context, const struct problem *problem);
 
 struct boxes boxes_of(const struct request *request);
 

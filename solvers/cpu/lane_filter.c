@@ -1,5 +1,7 @@
 #include "solvers/cpu/lane_filter.h"
 
+#include <string.h>
+
 #include "base/arithmetic.h"
 #include "solvers/cpu/common.h"
 
@@ -17,26 +19,47 @@ void lane_filter_describe(const struct context *context, struct plan *plan) {
     plan->pack_seconds = cpu_seconds(context, (struct cost){.cycles = 1.5 * (double)floats, .items = 1});
 }
 
-void lane_filter_pack(const struct cpu_kernels *kernels, const struct problem *problem, const float *w,
-                      float *packed) {
+void lane_filter_pack_tap(const struct cpu_kernels *kernels, const struct problem *problem, const float *w,
+                          int64_t tap, int64_t place, float *packed) {
     const int64_t size = problem->in_channels;
+    const int shift = __builtin_ctzll((uint64_t)size);
     const int64_t lanes = kernels->lanes;
     const int64_t channels = problem->groups * size;
     const int64_t stride = lane_filter_stride(kernels, problem);
-    for (int64_t tap = 0; tap < problem_taps(problem); tap++) {
-        const float *from = w + problem_tap_offset(problem, tap);
-        for (int64_t i = 0; i < size; i++) {
-            float *to = packed + (tap * size + i) * lanes;
-            int64_t group = 0;
-            int64_t in = 0;
-            for (int64_t first = 0; first < channels; first += lanes, to += first < channels ? stride : 0)
-                for (int64_t lane = 0; lane < lanes; lane++) {
-                    const int64_t at =
-                        group * problem->w.group + (in ^ i) * problem->w.out + in * problem->w.in;
-                    to[lane] = group < problem->groups ? from[at] : 0;
-                    in = (in + 1) & (size - 1);
-                    group += in == 0;
-                }
+    const struct filter_strides strides = problem->w;
+    const float *from = w + problem_tap_offset(problem, tap);
+    for (int64_t i = 0; i < size; i++)
+        for (int64_t first = 0, at = (place * size + i) * lanes; first < channels;
+             first += lanes, at += stride) {
+            const int64_t count = min64(lanes, channels - first);
+            for (int64_t lane = 0; lane < count; lane++) {
+                const int64_t in = lane & (size - 1);
+                packed[at + lane] = from[((first + lane) >> shift) * strides.group + (in ^ i) * strides.out +
+                                         in * strides.in];
+            }
+            for (int64_t lane = count; lane < lanes; lane++) packed[at + lane] = 0;
         }
+}
+
+void lane_filter_pack(const struct cpu_kernels *kernels, const struct problem *problem, const float *w,
+                      float *packed) {
+    const int64_t taps = problem_taps(problem);
+    const int64_t lanes = kernels->lanes;
+    const int64_t step = taps > 1 ? problem_tap_offset(problem, 1) : 0;
+    bool is_matrix = problem->in_channels == 1; /* of channels by taps, which the copy kernel can transpose */
+    for (int64_t tap = 2; tap < taps; tap++) is_matrix &= problem_tap_offset(problem, tap) == tap * step;
+    for (int64_t tap = 0; !is_matrix && tap < taps; tap++)
+        lane_filter_pack_tap(kernels, problem, w, tap, tap, packed);
+    for (int64_t first = 0; is_matrix && first < problem->groups; first += lanes) {
+        const int64_t count = min64(lanes, problem->groups - first);
+        if (count < lanes) memset(packed + first * taps, 0, (size_t)(taps * lanes) * sizeof *packed);
+        const int64_t last =
+            step < 0 ? taps - 1 : 0; /* a reversed filter is read forwards and written backwards */
+        kernels->copy(&(struct copy){.from = w + first * problem->w.group + last * step,
+                                     .to = packed + first * taps + last * lanes,
+                                     .rows = taps,
+                                     .columns = count,
+                                     .from_steps = {abs64(step), problem->w.group},
+                                     .to_steps = {step < 0 ? -lanes : lanes, 1}});
     }
 }

@@ -15,4 +15,8 @@ void lane_filter_describe(const struct context *context, struct plan *plan);
 void lane_filter_pack(const struct cpu_kernels *kernels, const struct problem *problem, const float *w,
                       float *packed);
 
+/* Packs one tap into the place of another. */
+void lane_filter_pack_tap(const struct cpu_kernels *kernels, const struct problem *problem, const float *w,
+                          int64_t tap, int64_t place, float *packed);
+
 #endif
