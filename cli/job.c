@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cli/terminal.h"
+#include "find/choice.h"
 #include "problem/driver_write.h"
 
 /* ---- Input ---- */
@@ -36,12 +37,7 @@ static convoy_status read_input(struct job *job) {
 /* ---- Problems ---- */
 
 const char *origin_name(int32_t origin) {
-    static const struct name origins[] = {{"searched", CONVOY_ORIGIN_SEARCHED},
-                                          {"user-db", CONVOY_ORIGIN_USER_DB},
-                                          {"system-db", CONVOY_ORIGIN_SYSTEM_DB},
-                                          {"estimated", CONVOY_ORIGIN_ESTIMATED},
-                                          {NULL, 0}};
-    const char *name = name_of(origins, origin);
+    const char *name = name_of(origin_names, origin);
     return name ? name : "unknown";
 }
 
