@@ -15,7 +15,7 @@ static void assert_finding(const struct result *result, const char *topic, const
     const cJSON *finding = json_at(result->json, "findings/0");
     while (finding && strcmp(text_at(finding, "topic"), topic) != 0) finding = finding->next;
     if (!finding) fail_msg("there is no finding about %s in:\n%s", topic, result->out);
-    assert_contains(text_at(finding, "detail"), words);
+    assert_mentions(text_at(finding, "detail"), words);
     assert_string_equal(text_at(finding, "state"), state);
 }
 
@@ -30,7 +30,7 @@ static void a_sound_setup_passes(void **state) {
     assert_finding(result, "threads", "ok", "3");
     assert_finding(result, "kernel cache", "ok", sandbox_path(""));
     assert_finding(result, "self-check", "ok", "relative error");
-    assert_contains(convoy(0, "doctor")->out, "self-check");
+    assert_mentions(convoy(0, "doctor")->out, "self-check");
 }
 
 static void every_bad_variable_is_named_and_the_rest_still_reported(void **state) {
@@ -92,7 +92,7 @@ static void solvers_follows_the_table(void **state) {
 
     const char *table = convoy(0, "solvers")->out;
     for (const struct solver *const *each = solver_table; *each; each++)
-        assert_contains(table, (*each)->summary);
+        assert_mentions(table, (*each)->summary);
 }
 
 int main(void) {

@@ -75,8 +75,8 @@ static void options_override_the_lines(void **state) {
     assert_json(result, "problems/2/pass", "\"backward-filter\"");
     assert_json(result, "problems/2/dtype", "\"f64\"");
     assert_json(result, "problems/2/x", "[5,3,32,32]");
-    assert_contains(result->out, "--in_layout NHWC --fil_layout NHWC --out_layout NHWC");
-    assert_contains(convoy(0, "problems --constant-filter conv -F 1")->out, " const ");
+    assert_mentions(result->out, "--in_layout NHWC --fil_layout NHWC --out_layout NHWC");
+    assert_mentions(convoy(0, "problems --constant-filter conv -F 1")->out, " const ");
 }
 
 static void large_integers_are_exact(void **state) {
@@ -86,7 +86,7 @@ static void large_integers_are_exact(void **state) {
     char *end = log;
     for (int i = 0; i < LINES; i++) end = stpcpy(end, "conv -F 1 --calls 281474976710655\n");
     write_text("log", log);
-    assert_contains(convoy(0, "problems --json log")->out, "9288674231451615"); /* odd, and above 2^53 */
+    assert_mentions(convoy(0, "problems --json log")->out, "9288674231451615"); /* odd, and above 2^53 */
 }
 
 static void searches_add_a_problem_but_no_call(void **state) {
@@ -134,7 +134,7 @@ static void reads_gzip_and_notices_a_cut(void **state) {
 
     assert_int_equal(truncate(sandbox_path("log.gz"), 45), 0);
     const struct result *result = convoy(1, "problems --json log.gz");
-    assert_contains(result->err, "log.gz: the compressed data is cut short");
+    assert_mentions(result->err, "log.gz: the compressed data is cut short");
     assert_int_equal(problem_count(result), 0);
 }
 
@@ -144,11 +144,11 @@ static void bad_lines_and_files_are_named_and_the_rest_is_read(void **state) {
     const struct result *result = convoy(1, "problems --json missing . log");
     assert_is_the_log(result);
     assert_json(result, "input/errors", "5");
-    assert_contains(result->err, "missing: No such file");
-    assert_contains(result->err, ".: Is a directory");
-    assert_contains(result->err, "log:2: -H is \"tall\"");
-    assert_contains(result->err, "log:3: -u is 0");
-    assert_contains(result->err, "log:5: convfp8");
+    assert_mentions(result->err, "missing: No such file");
+    assert_mentions(result->err, ".: Is a directory");
+    assert_mentions(result->err, "log:2: -H is \"tall\"");
+    assert_mentions(result->err, "log:3: -u is 0");
+    assert_mentions(result->err, "log:5: convfp8");
 }
 
 static void only_a_line_past_the_limit_is_refused(void **state) {
@@ -159,7 +159,7 @@ static void only_a_line_past_the_limit_is_refused(void **state) {
         assert_int_equal(fclose(file), 0);
         const struct result *result = convoy(excess, "problems --json log");
         assert_is_the_log(result);
-        if (excess) assert_contains(result->err, "log:1: the line is longer than the limit");
+        if (excess) assert_mentions(result->err, "log:1: the line is longer than the limit");
     }
 }
 
@@ -176,8 +176,8 @@ static void a_file_without_a_convolution_says_so(void **state) {
     (void)state;
     write_text("other", "epoch 1\nMIOpenDriver bnorm -n 2\n");
     write_text("log", LOG);
-    assert_contains(convoy(1, "problems other")->err, "other holds no convolution");
-    assert_contains(convoy(0, "problems other log")->err, "other holds no convolution");
+    assert_mentions(convoy(1, "problems other")->err, "other holds no convolution");
+    assert_mentions(convoy(0, "problems other log")->err, "other holds no convolution");
     assert_int_equal(problem_count(convoy(1, "problems --json -")), 0);
 }
 

@@ -87,12 +87,6 @@ void assert_json_at(const struct result *result, const char *path, const char *e
     if (!matches) _fail(file, line);
 }
 
-void assert_contains_at(const char *text, const char *words, const char *file, int line) {
-    if (text && strstr(text, words)) return;
-    print_error("expected \"%s\" in:\n%s\n", words, text ? text : "nothing");
-    _fail(file, line);
-}
-
 int problem_count(const struct result *result) {
     const cJSON *problems = json_at(result->json, "problems");
     assert_true(cJSON_IsArray(problems));

@@ -4,7 +4,7 @@
 
 #include <cJSON.h>
 
-#include "test/support/sandbox.h"
+#include "test/support/fixtures.h"
 
 struct result {
     char *out, *err;
@@ -32,9 +32,6 @@ const cJSON *json_at(const cJSON *json, const char *path);
 #define assert_json(result, path, expected) assert_json_at(result, path, expected, __FILE__, __LINE__)
 void assert_json_at(const struct result *result, const char *path, const char *expected, const char *file,
                     int line);
-
-#define assert_contains(text, words) assert_contains_at(text, words, __FILE__, __LINE__)
-void assert_contains_at(const char *text, const char *words, const char *file, int line);
 
 int problem_count(const struct result *result);
 

@@ -71,24 +71,24 @@ static void a_problem_too_large_for_memory_fails_alone(void **state) {
     write_text("log", "conv -n 1000000 -c 64 -H 1000 -W 1000 -k 64 -F 1\n" SMALL);
     const struct result *result = convoy(1, "run --json --find-mode fast log");
     assert_json(result, "problems/0/verified", "false");
-    assert_contains(cJSON_GetStringValue(json_at(result->json, "problems/0/error")), "bytes");
+    assert_mentions(cJSON_GetStringValue(json_at(result->json, "problems/0/error")), "bytes");
     assert_json(result, "problems/1/verified", "true");
     assert_null(json_at(result->json, "problems/1/error"));
-    assert_contains(result->err, "1000000x64x1000x1000 k64 3x3: ");
+    assert_mentions(result->err, "1000000x64x1000x1000 k64 3x3: ");
 
     const char *table = convoy(1, "run --find-mode fast log")->out;
-    assert_contains(table, "  failed\n");
-    assert_contains(table, "  yes\n");
-    assert_contains(table, "1 problem failed.");
+    assert_mentions(table, "  failed\n");
+    assert_mentions(table, "  yes\n");
+    assert_mentions(table, "1 problem failed.");
 }
 
 static void the_table_totals_all_calls(void **state) {
     (void)state;
     write_text("log", SMALL "\n" SMALL "\n");
     const char *table = convoy(0, "run log")->out;
-    assert_contains(table, "GFLOP/s  workspace  verified\n1x16x8x9 k16 3x3 p1 nhwc      2  ");
-    assert_contains(table, "\ntotal                         2  ");
-    assert_contains(table, "1 problem in 2 calls on cpu: ");
+    assert_mentions(table, "GFLOP/s  workspace  verified\n1x16x8x9 k16 3x3 p1 nhwc      2  ");
+    assert_mentions(table, "\ntotal                         2  ");
+    assert_mentions(table, "1 problem in 2 calls on cpu: ");
 }
 
 static void find_accounts_for_every_solver(void **state) {
@@ -101,11 +101,11 @@ static void find_accounts_for_every_solver(void **state) {
     for (const cJSON *decline = json_at(problem, "declined/0"); decline; decline = decline->next)
         assert_true(strlen(cJSON_GetStringValue(json_at(decline, "reason"))) > 0);
     for (const struct solver *const *solver = solver_table; *solver; solver++)
-        assert_contains(result->out, (*solver)->name);
+        assert_mentions(result->out, (*solver)->name);
 
     const char *table = convoy(0, "find " SMALL)->out;
     for (const struct solver *const *solver = solver_table; *solver; solver++)
-        assert_contains(table, (*solver)->name);
+        assert_mentions(table, (*solver)->name);
 }
 
 static void find_reports_a_problem_that_no_solver_takes(void **state) {
@@ -124,11 +124,11 @@ static void logged_commands_read_back(void **state) {
     assert_int_equal(problem_count(result), 2);
     assert_json(result, "problems/0/y", "[1,4,6,7]");
     assert_json(result, "problems/0/count", "1");
-    assert_contains(result->out, "--constant_filter 1");
+    assert_mentions(result->out, "--constant_filter 1");
     assert_json(result, "problems/1/x", "[1,16,8,9]");
 
     setenv("CONVOY_LOG_COMMANDS", "1", 1);
-    assert_contains(convoy(0, "run " SMALL)->err, " -m conv -g 1 -F 1\n");
+    assert_mentions(convoy(0, "run " SMALL)->err, " -m conv -g 1 -F 1\n");
     setenv("CONVOY_LOG_COMMANDS", "off", 1);
     assert_string_equal(convoy(0, "run " SMALL)->err, "");
 }
@@ -140,7 +140,7 @@ static void a_command_log_that_fails_says_so(void **state) {
         convoy(0, "run " SMALL)->err,
         "convoy: warning: the log of CONVOY_LOG_COMMANDS is missing lines: No space left on device\n");
     setenv("CONVOY_LOG_COMMANDS", "missing/commands", 1);
-    assert_contains(convoy(2, "run " SMALL)->err, "CONVOY_LOG_COMMANDS is \"missing/commands\"");
+    assert_mentions(convoy(2, "run " SMALL)->err, "CONVOY_LOG_COMMANDS is \"missing/commands\"");
 }
 
 int main(void) {

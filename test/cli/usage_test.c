@@ -15,16 +15,16 @@ static void every_command_has_help(void **state) {
     static const char *const commands[] = {"problems", "run", "find", "solvers", "doctor"};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         char text[64];
-        assert_contains(convoy(0, "--help")->out, commands[i]);
+        assert_mentions(convoy(0, "--help")->out, commands[i]);
         (void)snprintf(text, sizeof text, "%s --help", commands[i]);
         const char *help = convoy(0, text)->out;
         (void)snprintf(text, sizeof text, "Usage: convoy %s", commands[i]);
-        assert_contains(help, text);
-        assert_contains(help, "--json");
+        assert_mentions(help, text);
+        assert_mentions(help, "--json");
     }
-    assert_contains(convoy(0, "help run")->out, "--workspace-limit SIZE");
+    assert_mentions(convoy(0, "help run")->out, "--workspace-limit SIZE");
     assert_null(strstr(convoy(0, "solvers -h")->out, "--layout"));
-    assert_contains(convoy(0, "--version")->out, convoy_version());
+    assert_mentions(convoy(0, "--version")->out, convoy_version());
 }
 
 static void wrong_usage_is_explained_with_status_2(void **state) {
@@ -57,17 +57,17 @@ static void wrong_usage_is_explained_with_status_2(void **state) {
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         const struct result *result = convoy(2, cases[i][0]);
-        assert_contains(result->err, cases[i][1]);
+        assert_mentions(result->err, cases[i][1]);
         assert_string_equal(result->out, "");
     }
     setenv("CONVOY_FIND_MODE", "slow", 1);
-    assert_contains(convoy(2, "run " TINY)->err, "CONVOY_FIND_MODE is \"slow\"");
+    assert_mentions(convoy(2, "run " TINY)->err, "CONVOY_FIND_MODE is \"slow\"");
 }
 
 static void a_device_that_is_ruled_out_is_a_failure(void **state) {
     (void)state;
     setenv("CONVOY_BACKENDS", "cpu", 1);
-    assert_contains(convoy(1, "run --device cuda:0 " TINY)->err, "--device asks for cuda:0");
+    assert_mentions(convoy(1, "run --device cuda:0 " TINY)->err, "--device asks for cuda:0");
 }
 
 static void two_dashes_end_the_options(void **state) {
@@ -80,18 +80,18 @@ static void two_dashes_end_the_options(void **state) {
 static void a_failed_write_is_an_error(void **state) {
     (void)state;
     const struct streams full = {.out = "/dev/full"};
-    assert_contains(convoy_with(full, 1, "problems " TINY)->err, "could not write to standard output");
-    assert_contains(convoy_with(full, 1, "solvers --json")->err, "could not write to standard output");
+    assert_mentions(convoy_with(full, 1, "problems " TINY)->err, "could not write to standard output");
+    assert_mentions(convoy_with(full, 1, "solvers --json")->err, "could not write to standard output");
 }
 
 static void text_from_users_is_made_harmless(void **state) {
     (void)state;
-    assert_contains(convoy(1, "problems \033[2J\xff\xc2\x9b\xc3\xa9")->err,
+    assert_mentions(convoy(1, "problems \033[2J\xff\xc2\x9b\xc3\xa9")->err,
                     "error: ?[2J???\xc3\xa9: No such file");
     setenv("CONVOY_LOG", "\"\xed\xa0\x80\xc0\xaf\a", 1);
     const struct result *result = convoy(1, "doctor --json");
     assert_non_null(result->json);
-    assert_contains(result->out, "CONVOY_LOG is \\\"\\\"??????\\\"");
+    assert_mentions(result->out, "CONVOY_LOG is \\\"\\\"??????\\\"");
 }
 
 /* What a command shows on a terminal that is both its outputs. That must fit the terminal's buffer. */
@@ -118,10 +118,10 @@ static void progress_and_colour_are_only_for_a_terminal(void **state) {
     assert_string_equal(piped->err, "");
 
     const char *shown = on_terminal("run " TINY);
-    assert_contains(shown, "\r[1/1] 1x3x4x4 k32 3x3\033[K\r\033[K");
-    assert_contains(shown, "\033[32myes");
+    assert_mentions(shown, "\r[1/1] 1x3x4x4 k32 3x3\033[K\r\033[K");
+    assert_mentions(shown, "\033[32myes");
     setenv("NO_COLOR", "1", 1);
-    assert_contains(on_terminal("run " TINY), "  yes");
+    assert_mentions(on_terminal("run " TINY), "  yes");
 }
 
 int main(void) {

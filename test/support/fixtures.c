@@ -106,8 +106,8 @@ void collect_warnings(void *warnings, int32_t level, const char *message) {
 }
 
 void assert_mentions_at(const char *text, const char *words, const char *file, int line) {
-    if (strstr(text, words)) return;
-    print_error("expected \"%s\" in \"%s\"\n", words, text);
+    if (text && strstr(text, words)) return;
+    print_error("expected \"%s\" in \"%s\"\n", words, text ? text : "nothing");
     _fail(file, line);
 }
 
