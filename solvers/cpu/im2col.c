@@ -212,6 +212,15 @@ static struct matrix filter_matrix(const struct problem *problem) {
     return (struct matrix){reduction, problem->out_channels, 1, reduction};
 }
 
+/* Where BLAS cannot step from pixel to pixel in a channels-last y, the pixels go one by one. No rewrite would
+ * help, and a filter packed here under a rewrite has no other reader. */
+static struct stretch y_stretch(const struct problem *problem) {
+    const struct stretch longest = longest_stretch(problem, &problem->y);
+    if (problem->y.channel != 1) return longest;
+    return openblas_takes(matrix_of(&problem->y, longest, 2, problem->out_channels)) ? longest
+                                                                                     : (struct stretch){1, 1};
+}
+
 static const char *applicable(const struct context *context, const struct problem *problem) {
     const char *reason = cpu_unsuited(context, problem, CONVOY_FORWARD);
     if (reason) return reason;
@@ -219,8 +228,7 @@ static const char *applicable(const struct context *context, const struct proble
     if (problem->groups > 1 && problem->in_channels == 1) return "a depthwise layer makes no matrix product";
     if (!openblas_takes(filter_matrix(problem))) return "the filter is too large for 32-bit BLAS";
     /* Two pixels stand for any chunk, since the elements of a result never overlap. */
-    if (!openblas_takes(
-            matrix_of(&problem->y, longest_stretch(problem, &problem->y), 2, problem->out_channels)))
+    if (!openblas_takes(matrix_of(&problem->y, y_stretch(problem), 2, problem->out_channels)))
         return "needs y to have contiguous channels or pixels, and strides that fit 32-bit BLAS";
     return openblas_absence();
 }
@@ -291,7 +299,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
         cpu_seconds(context, (struct cost){2 * (double)weights, 2 * (double)plan->base.packed_size, 1});
 
     plan->copies = !reads_x_in_place(problem);
-    const struct stretch y = longest_stretch(problem, &problem->y);
+    const struct stretch y = y_stretch(problem);
     plan->stretch = plan->copies ? y.count : min64(y.count, longest_stretch(problem, &problem->x).count);
     const int64_t workspace =
         request->workspace_limit < INT64_MAX ? (int64_t)request->workspace_limit : INT64_MAX;
