@@ -1,6 +1,6 @@
-convoy_add_test(solvers/im2col against_naive.c)
-
-add_library(solver_harness STATIC harness.c layers.c ../support/guarded.c ../support/reference.c)
+add_library(solver_harness STATIC harness.c layer_files.c layers.c one_solver.c plans.c
+  ../support/guarded.c ../support/reference.c)
+target_compile_definitions(solver_harness PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 target_link_libraries(solver_harness PUBLIC test_support)
 
 # The AVX-512 kernels once more, on emulated intrinsics, for processors that cannot run the real ones.
@@ -14,8 +14,17 @@ if(TARGET kernels_avx512 AND SIMDE_INCLUDE_DIR)
   add_dependencies(solver_harness kernels_emulated_avx512)
 endif()
 
-foreach(name random)
+foreach(name adjoint allocation compiled determinism im2col numerics odd_layers packed_filter random
+    slow_fallbacks table tile_edges workspace)
   convoy_add_test(solvers/${name})
   target_link_libraries(test_solvers_${name} PRIVATE solver_harness)
 endforeach()
-convoy_add_test(solvers/compiled against_naive.c)
+target_link_options(test_solvers_allocation PRIVATE
+  LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=reallocarray,--wrap=aligned_alloc,--wrap=posix_memalign)
+
+convoy_add_test(solvers/large SLOW)
+target_link_libraries(test_solvers_large PRIVATE solver_harness)
+set_tests_properties(solvers/large PROPERTIES RUN_SERIAL ON)
+
+add_test(NAME solvers/random_long COMMAND test_solvers_random 1500 1000)
+set_tests_properties(solvers/random_long PROPERTIES LABELS slow)

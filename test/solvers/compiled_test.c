@@ -2,38 +2,37 @@
 
 #include "base/arithmetic.h"
 #include "context/compiler.h"
-#include "test/solvers/against_naive.h"
+#include "test/solvers/one_solver.h"
 
 #define SOLVER "cpu.compiled"
 
-/* An axis is {in, out, taps, stride, dilation, pad}. */
-static const struct problem grouped = {
-    .batch = 2,
-    .groups = 3,
-    .in_channels = 5,
-    .out_channels = 67,
-    .axes = {{6, 4, 2, 1, 3, 1}, {13, 7, 4, 2, 1, 1}, {47, 23, 3, 2, 2, 1}},
-    .bias = BIAS_ON_Y,
+#define CHANNELS_LAST_F32 \
+    .size = sizeof(convoy_problem), .dtype = CONVOY_F32, .x_layout = CONVOY_CHANNELS_LAST, \
+    .w_layout = CONVOY_CHANNELS_LAST, .y_layout = CONVOY_CHANNELS_LAST
+
+static const convoy_problem grouped = {CHANNELS_LAST_F32,
+                                       .spatial_rank = 3,
+                                       .batch = 2,
+                                       .groups = 3,
+                                       .in_channels = 15,
+                                       .out_channels = 201,
+                                       .in_size = {6, 13, 47},
+                                       .filter_size = {2, 4, 3},
+                                       .stride = {1, 2, 2},
+                                       .dilation = {3, 1, 2},
+                                       .pad_begin = {1, 1, 1},
+                                       .pad_end = {0, 2, 1},
+                                       .has_bias = 1,
+                                       .activation = CONVOY_RELU};
+static const convoy_problem depthwise = {
+    CHANNELS_LAST_F32,        .spatial_rank = 2,   .batch = 2,         .groups = 37,
+    .in_channels = 37,        .out_channels = 37,  .in_size = {9, 44}, .filter_size = {3, 5},
+    .stride = {2, 1},         .pad_begin = {1, 4}, .pad_end = {1, 2},  .has_bias = 1,
     .activation = CONVOY_RELU};
-static const struct problem depthwise = {.batch = 2,
-                                         .groups = 37,
-                                         .in_channels = 1,
-                                         .out_channels = 1,
-                                         .axes = {NO_AXIS, {9, 5, 3, 2, 1, 1}, {44, 46, 5, 1, 1, 4}},
-                                         .bias = BIAS_ON_Y,
-                                         .activation = CONVOY_RELU,
-                                         .constant_filter = 1};
-static const struct problem cropped = {.batch = 3,
-                                       .groups = 1,
-                                       .in_channels = 7,
-                                       .out_channels = 19,
-                                       .axes = {NO_AXIS, {8, 6, 2, 1, 1, -1}, {21, 17, 4, 1, 1, -2}}};
-static const struct problem mostly_padding = {.batch = 4,
-                                              .groups = 5,
-                                              .in_channels = 1,
-                                              .out_channels = 2,
-                                              .axes = {NO_AXIS, NO_AXIS, {6, 31, 3, 1, 7, 22}},
-                                              .bias = BIAS_ON_Y};
+static const convoy_problem mostly_padding = {CHANNELS_LAST_F32, .spatial_rank = 1,  .batch = 4,
+                                              .groups = 5,       .in_channels = 5,   .out_channels = 10,
+                                              .in_size = {6},    .filter_size = {3}, .dilation = {7},
+                                              .pad_begin = {22}, .pad_end = {17},    .has_bias = 1};
 
 static struct context context;
 
@@ -46,12 +45,13 @@ static void need_compiler(void) {
 static void reopen_with(const char *variable, const char *value) {
     setenv(variable, value, 1);
     context_close(&context);
-    open_context(&context);
+    context = harness_context();
 }
 
-static void expect_right(struct problem extents) {
-    const struct problem problem = dense_problem(extents, CONVOY_CHANNELS_LAST);
-    expect_same_as_naive(SOLVER, &context, &problem, SIZE_MAX);
+static void expect_right(convoy_problem layer) {
+    struct conditions conditions = exactly(SOLVER, &context);
+    conditions.constant_filter = layer.groups == layer.in_channels;
+    harness_check(&layer, conditions);
 }
 
 static void the_widest_and_the_portable_kernels_are_right(void **state) {
@@ -73,10 +73,14 @@ static void the_tiles_for_avx512_are_right_on_any_machine(void **state) {
     wide.lanes = 16;
     wide.gemm_columns = 64;
     context.cpu.kernels = &wide;
-    struct problem problems[] = {grouped, depthwise};
-    for (size_t i = 0; i < COUNT_OF(problems); i++) {
-        problems[i].axes[WIDTH] = (struct axis){5, 4, 2, 1, 1, 0};
-        expect_right(problems[i]);
+    convoy_problem layers[] = {grouped, depthwise};
+    for (size_t i = 0; i < COUNT_OF(layers); i++) {
+        const int width = layers[i].spatial_rank - 1;
+        layers[i].in_size[width] = 5;
+        layers[i].filter_size[width] = 2;
+        layers[i].stride[width] = layers[i].dilation[width] = 1;
+        layers[i].pad_begin[width] = layers[i].pad_end[width] = 0;
+        expect_right(layers[i]);
     }
     context.cpu.kernels = NULL;
 }
@@ -85,33 +89,32 @@ static void the_tiles_for_avx512_are_right_on_any_machine(void **state) {
 static void padding_may_be_negative_and_pixels_far_apart(void **state) {
     (void)state;
     need_compiler();
-    struct problem problem = dense_problem(cropped, CONVOY_CHANNELS_LAST);
-    problem.x.batch *= 2;
-    problem.y.batch *= 6;
-    problem.x.axis[HEIGHT] *= 2;
-    problem.y.axis[HEIGHT] *= 6;
-    problem.x.axis[WIDTH] += 3;
-    problem.y.axis[WIDTH] *= 2;
-    expect_same_as_naive(SOLVER, &context, &problem, SIZE_MAX);
+    convoy_problem layer = plain_layer((struct plain){3, 1, 7, 19, 8, 21, 4, 1, 5});
+    layer.transposed = 1;
+    layer.stride[1] = 2;
+    struct conditions conditions = exactly(SOLVER, &context);
+    conditions.no_rewrites = false;
+    harness_check(&layer, conditions);
 }
 
 static void only_loading_compiles_and_one_build_serves_larger_batches(void **state) {
     (void)state;
     need_compiler();
-    struct problem problem = dense_problem(cropped, CONVOY_CHANNELS_LAST);
+    convoy_problem layer = small_layer();
+    const struct problem problem = canonical(&layer);
     const char *reason = NULL;
     struct plan *plan = try_plan(SOLVER, &context, &problem, SIZE_MAX, &reason);
     assert_non_null(plan);
     plan_destroy(plan);
     assert_int_equal(context.counters->compiles, 0);
-    expect_right(problem);
-    problem.batch = 11;
-    expect_right(problem);
+    expect_right(layer);
+    layer.batch = 11;
+    expect_right(layer);
     assert_int_equal(context.counters->compiles, 1);
 }
 
-static uint64_t packed_id(const char *solver, struct problem extents) {
-    const struct problem problem = dense_problem(extents, CONVOY_CHANNELS_LAST);
+static uint64_t packed_id(const char *solver, convoy_problem layer) {
+    const struct problem problem = canonical(&layer);
     const char *reason = NULL;
     struct plan *plan = try_plan(solver, &context, &problem, SIZE_MAX, &reason);
     const uint64_t id = plan ? plan->packed_id : 0;
@@ -129,7 +132,7 @@ static void its_packed_filters_have_readers_that_compile_nothing(void **state) {
 
 static void it_answers_to_both_flags(void **state) {
     (void)state;
-    const struct problem problem = dense_problem(grouped, CONVOY_CHANNELS_LAST);
+    const struct problem problem = canonical(&grouped);
     struct context copy = context;
     copy.flags = (struct flags){.skip_slow_narrow_solvers = true};
     expect_decline(SOLVER, &copy, &problem, "slow to build");
@@ -140,18 +143,18 @@ static void it_answers_to_both_flags(void **state) {
 static void it_declines_where_unrolling_would_explode(void **state) {
     (void)state;
     need_compiler();
-    const struct axis widths[] = {{900, 800, 101, 1, 1, 0}, {90, 90, 63, 1, 1, 31}, {9, 2007, 3, 1, 1, 1000}};
-    for (size_t i = 0; i < COUNT_OF(widths); i++) {
-        struct problem problem = grouped;
-        problem.axes[WIDTH] = widths[i];
-        problem = dense_problem(problem, CONVOY_CHANNELS_LAST);
+    const struct plain rows[] = {
+        {2, 3, 5, 67, 1, 900, 101, 1, 0}, {2, 3, 5, 67, 1, 90, 63, 1, 31}, {2, 3, 5, 67, 1, 9, 3, 1, 1000}};
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const convoy_problem layer = line_layer(rows[i]);
+        const struct problem problem = canonical(&layer);
         expect_decline(SOLVER, &context, &problem, "too wide to unroll");
     }
 }
 
 static void it_declines_without_a_working_compiler(void **state) {
     (void)state;
-    const struct problem problem = dense_problem(grouped, CONVOY_CHANNELS_LAST);
+    const struct problem problem = canonical(&grouped);
     reopen_with("CONVOY_CC", sandbox_path("missing"));
     expect_decline(SOLVER, &context, &problem, "no C compiler");
 
@@ -167,7 +170,7 @@ static void it_declines_without_a_working_compiler(void **state) {
 
 static int set_up(void **state) {
     const int status = sandbox_enter(state);
-    open_context(&context);
+    context = harness_context();
     return status;
 }
 

@@ -1,5 +1,6 @@
 #include "test/solvers/harness.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,12 +14,6 @@
 #include "test/support/sandbox.h"
 
 enum { MAX_ISAS = 3, MAX_SOLVERS = 32, MAX_CONFIGURATIONS = 32 };
-
-/* The bound on the relative L2 error, and on each element's error over the sum of its terms' magnitudes. */
-#define NORM_TOLERANCE 1e-5
-#define ELEMENT_TOLERANCE 2e-6
-/* A transform mixes a whole tile, so there an element is held to the largest such sum in the tensor. */
-#define TRANSFORMED_ELEMENT_TOLERANCE 1e-5
 
 extern const struct cpu_kernels cpu_kernels_emulated_avx512 __attribute__((weak));
 
@@ -38,7 +33,8 @@ struct check {
     int isa;
     struct tensor_memory tensors[ROLES], bias, bias_gradient;
     struct exact *exact;
-    int64_t *offsets; /* of the result's elements */
+    int64_t *offsets;    /* of the result's elements */
+    int64_t nan_channel; /* of the result, under nan_in_filter */
     int plans;
 };
 
@@ -77,6 +73,13 @@ struct context harness_context(void) {
     return context;
 }
 
+static float draw_value(struct conditions *conditions) {
+    if (conditions->data == DATA_SMALL_INTEGERS) return (float)draw(&conditions->seed, -3, 3);
+    const float value = (float)draw(&conditions->seed, -1000000, 1000000) / 1e6F;
+    if (conditions->data == DATA_HUGE) return 1.6e19F + 1e18F * value;
+    return conditions->data == DATA_POSITIVE ? fabsf(value) : value;
+}
+
 /* What lies between the elements stays NaN. */
 static struct tensor_memory tensor_create(struct shape shape, struct conditions *conditions) {
     int64_t low = 0;
@@ -87,9 +90,7 @@ static struct tensor_memory tensor_create(struct shape shape, struct conditions 
     struct tensor_memory tensor = {shape, guarded_create(size, draw(&conditions->seed, 0, 3) > 0), NULL};
     tensor.first = (float *)tensor.memory.data - (size ? low : 0);
     for (int64_t i = 0; i < shape_elements(&shape); i++)
-        tensor.first[shape_offset(&shape, i)] =
-            conditions->small_integers ? (float)draw(&conditions->seed, -3, 3)
-                                       : (float)draw(&conditions->seed, -1000000, 1000000) / 1e6F;
+        tensor.first[shape_offset(&shape, i)] = draw_value(conditions);
     return tensor;
 }
 
@@ -98,6 +99,21 @@ static void report(const struct check *check, const struct recipe *recipe) {
     const struct recipe_text text = recipe_to_text(recipe);
     print_error("%s in %s on %s:\n%s\n", text.solver, text.configuration, check->context.cpu.kernels->name,
                 line.text);
+}
+
+static int64_t channel_of(const struct check *check, int64_t index) {
+    const int64_t *extent = check->tensors[reference_result(check->layer)].shape.extent;
+    return index / (extent[2] * extent[3] * extent[4]) % extent[1];
+}
+
+/* Whether a result is rightly not finite. A transform subtracts, which can turn infinity into NaN. */
+static bool is_rightly_lost(const struct check *check, bool transforms, int64_t index, double result,
+                            double exact) {
+    if (isfinite(result)) return false;
+    if (transforms && check->conditions.data == DATA_HUGE) return true;
+    if (isinf(result)) return result > 0 && exact > FLT_MAX;
+    if (check->conditions.nan_in_filter) return channel_of(check, index) == check->nan_channel;
+    return isnan(exact) || (transforms && check->conditions.one_nan);
 }
 
 static void compare(const struct check *check, const struct recipe *recipe, const float *results,
@@ -109,9 +125,9 @@ static void compare(const struct check *check, const struct recipe *recipe, cons
     double norm = 0;
     for (int64_t i = 0; i < count; i++) {
         const double result = results[offsets ? offsets[i] : i];
-        if (isnan(result) && (isnan(exact[i].value) || (transforms && check->conditions.one_nan))) continue;
+        if (is_rightly_lost(check, transforms, i, result, exact[i].value)) continue;
         const double direct_bound =
-            check->conditions.small_integers ? 0 : ELEMENT_TOLERANCE * exact[i].magnitude;
+            check->conditions.data == DATA_SMALL_INTEGERS ? 0 : ELEMENT_TOLERANCE * exact[i].magnitude;
         if (!(fabs(result - exact[i].value) <=
               (transforms ? TRANSFORMED_ELEMENT_TOLERANCE * largest : direct_bound))) {
             report(check, recipe);
@@ -120,8 +136,7 @@ static void compare(const struct check *check, const struct recipe *recipe, cons
         error += (result - exact[i].value) * (result - exact[i].value);
         norm += exact[i].value * exact[i].value;
     }
-    /* The norm of a handful of elements may cancel to almost nothing. */
-    if (count < 16 || error <= NORM_TOLERANCE * NORM_TOLERANCE * norm) return;
+    if (count < FEWEST_FOR_A_NORM || error <= NORM_TOLERANCE * NORM_TOLERANCE * norm) return;
     report(check, recipe);
     fail_msg("the relative error is %.3g", sqrt(error / norm));
 }
@@ -203,6 +218,7 @@ static convoy_status check_recipe(void *data, const struct recipe *recipe) {
     struct check *check = data;
     const char *only = check->conditions.only;
     if (only && strcmp(only, recipe->steps[recipe->count - 1].solver->name) != 0) return CONVOY_OK;
+    if (check->conditions.no_rewrites && recipe->count > 1) return CONVOY_OK;
     const size_t limit = check->conditions.has_limit ? check->conditions.workspace_limit : (size_t)256 << 20;
     struct plan *plan = NULL;
     const char *reason = NULL;
@@ -236,9 +252,9 @@ static void create_tensors(struct check *check) {
     const struct shape channels = {{1, layer->out_channels, 1, 1, 1}, {0, 1}};
     check->bias = tensor_create(channels, &check->conditions);
     check->bias_gradient = tensor_create(channels, &check->conditions);
-    if (check->conditions.one_nan) {
-        const struct tensor_memory *input =
-            &check->tensors[layer->pass == CONVOY_BACKWARD_DATA ? ROLE_Y : ROLE_X];
+    if (check->conditions.one_nan || check->conditions.nan_in_filter) {
+        const enum role image = layer->pass == CONVOY_BACKWARD_DATA ? ROLE_Y : ROLE_X;
+        const struct tensor_memory *input = &check->tensors[check->conditions.nan_in_filter ? ROLE_W : image];
         const int64_t index = draw(&check->conditions.seed, 0, shape_elements(&input->shape) - 1);
         input->first[shape_offset(&input->shape, index)] = NAN;
     }
@@ -246,22 +262,38 @@ static void create_tensors(struct check *check) {
 
     const struct shape *result = &check->tensors[reference_result(layer)].shape;
     check->offsets = calloc((size_t)shape_elements(result) + 1, sizeof *check->offsets);
-    for (int64_t i = 0; i < shape_elements(result); i++) check->offsets[i] = shape_offset(result, i);
+    for (int64_t i = 0; i < shape_elements(result); i++) {
+        check->offsets[i] = shape_offset(result, i);
+        if (isnan(check->exact[i].value)) check->nan_channel = channel_of(check, i);
+    }
+    assert_true(!check->conditions.nan_in_filter || check->nan_channel >= 0);
+}
+
+static void walk_instruction_sets(struct check *check) {
+    check->context = harness_context();
+    if (check->conditions.one_thread) check->context.threads = 1;
+    const struct cpu_kernels *kernels[MAX_ISAS];
+    for (check->isa = list_kernels(kernels) - 1; check->isa >= 0; check->isa--) {
+        check->context.cpu.kernels = kernels[check->isa];
+        check->context.flags.skip_slow_narrow_solvers =
+            !check->conditions.compiles || kernels[check->isa] == &cpu_kernels_emulated_avx512;
+        assert_ok(recipe_walk(&check->context, &check->problem, check_recipe, check));
+    }
+    context_close(&check->context);
 }
 
 void harness_check(const convoy_problem *layer, struct conditions conditions) {
     conditions.constant_filter &= layer->pass != CONVOY_BACKWARD_FILTER;
-    struct check check = {.layer = layer, .conditions = conditions, .context = harness_context()};
+    struct check check = {.layer = layer, .conditions = conditions, .nan_channel = -1};
     assert_ok(problem_from_public(layer, &check.problem));
     check.problem.constant_filter = conditions.constant_filter;
     create_tensors(&check);
 
-    const struct cpu_kernels *kernels[MAX_ISAS];
-    for (check.isa = list_kernels(kernels) - 1; check.isa >= 0; check.isa--) {
-        check.context.cpu.kernels = kernels[check.isa];
-        check.context.flags.skip_slow_narrow_solvers =
-            !conditions.compiles || kernels[check.isa] == &cpu_kernels_emulated_avx512;
+    if (conditions.context) {
+        check.context = *conditions.context;
         assert_ok(recipe_walk(&check.context, &check.problem, check_recipe, &check));
+    } else {
+        walk_instruction_sets(&check);
     }
     assert_true(check.plans > 0);
 
@@ -270,5 +302,11 @@ void harness_check(const convoy_problem *layer, struct conditions conditions) {
     guarded_destroy(&check.bias_gradient.memory);
     free(check.exact);
     free(check.offsets);
-    context_close(&check.context);
+}
+
+void harness_check_passes(convoy_problem layer, struct conditions conditions) {
+    for (enum convoy_pass pass = CONVOY_FORWARD; pass <= CONVOY_BACKWARD_FILTER; pass++) {
+        const convoy_problem one = in_pass(layer, pass);
+        harness_check(&one, conditions);
+    }
 }

@@ -4,20 +4,34 @@
 
 #include "solvers/recipe.h"
 
+enum data {
+    DATA_SIGNED,
+    DATA_SMALL_INTEGERS, /* on which a solver without a transform must be exact */
+    DATA_POSITIVE,       /* so that a sum grows, and its rounding errors with it */
+    DATA_HUGE            /* every product is finite, and the sum of any two is not */
+};
+
 struct conditions {
     uint64_t seed;
     bool constant_filter;
-    bool small_integers; /* as data, on which a solver without a transform must be exact */
-    bool one_nan;        /* in an input, which must reach every result that it is a term of */
-    bool compiles;       /* lets in the solvers that are slow to build */
+    enum data data;
+    bool one_nan;       /* in an input, which must reach every result that it is a term of */
+    bool nan_in_filter; /* the same, but it may also meet the padding of its own channel */
+    bool compiles;      /* lets in the solvers that are slow to build */
     bool has_limit;
     size_t workspace_limit;
-    const char *only; /* the name of the one solver to run at the leaves; null for all */
+    const char *only;              /* the name of the one solver to run at the leaves; null for all */
+    const struct context *context; /* to run on as it is, in place of three threads on each instruction set */
+    bool no_rewrites;
+    bool one_thread; /* so that no sum is shortened by being shared out */
 };
 
 /* Fails the test at the first wrong element, or the first byte written outside the result or the workspace.
  * Each plan also runs on one thread, where it must give the same bits. */
 void harness_check(const convoy_problem *layer, struct conditions conditions);
+
+/* The same in each of the three passes. */
+void harness_check_passes(convoy_problem layer, struct conditions conditions);
 
 /* How many plans with this solver in this configuration have been checked, on the instruction set with
  * fewest. */

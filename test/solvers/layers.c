@@ -3,7 +3,6 @@
 #include <stdbool.h>
 
 #include "base/arithmetic.h"
-#include "test/support/reference.h"
 
 enum { MOST_PRODUCTS = 1500000, MOST_ELEMENTS = 60000 };
 
@@ -31,6 +30,53 @@ convoy_problem plain_layer(struct plain plain) {
                             .w_layout = CONVOY_CHANNELS_LAST,
                             .y_layout = CONVOY_CHANNELS_LAST,
                             .has_bias = 1};
+}
+
+convoy_problem line_layer(struct plain plain) {
+    convoy_problem layer = plain_layer(plain);
+    layer.spatial_rank = 1;
+    layer.in_size[0] = plain.width;
+    return layer;
+}
+
+convoy_problem volume_layer(struct plain plain, int64_t depth) {
+    convoy_problem layer = plain_layer(plain);
+    layer.spatial_rank = 3;
+    layer.in_size[0] = depth;
+    layer.in_size[1] = plain.height;
+    layer.in_size[2] = plain.width;
+    layer.filter_size[2] = plain.filter;
+    layer.stride[2] = plain.stride;
+    layer.pad_begin[2] = layer.pad_end[2] = plain.pad;
+    return layer;
+}
+
+convoy_problem in_pass(convoy_problem layer, enum convoy_pass pass) {
+    layer.pass = (int32_t)pass;
+    if (pass != CONVOY_FORWARD) layer.activation = CONVOY_IDENTITY;
+    return layer;
+}
+
+convoy_problem in_layout(convoy_problem layer, enum convoy_layout layout) {
+    layer.x_layout = layer.w_layout = layer.y_layout = (int32_t)layout;
+    return layer;
+}
+
+convoy_problem typical_layer(int index) {
+    enum { DILATED = 6, TRANSPOSED, CHANNELS_FIRST };
+    static const struct plain layers[TYPICAL_LAYERS] = {{2, 1, 12, 20, 7, 9, 3, 1, 1},
+                                                        {2, 19, 1, 1, 7, 9, 3, 1, 1},
+                                                        {2, 11, 1, 1, 7, 9, 3, 2, 1},
+                                                        {2, 5, 4, 4, 7, 9, 3, 1, 1},
+                                                        {2, 1, 3, 20, 11, 13, 5, 2, 2},
+                                                        {2, 1, 20, 3, 7, 9, 1, 1, 0},
+                                                        [DILATED] = {2, 1, 6, 10, 7, 9, 3, 1, 2},
+                                                        [TRANSPOSED] = {2, 1, 6, 10, 5, 7, 4, 2, 1},
+                                                        [CHANNELS_FIRST] = {2, 1, 6, 10, 7, 9, 3, 1, 1}};
+    convoy_problem layer = plain_layer(layers[index]);
+    layer.dilation[0] = layer.dilation[1] = index == DILATED ? 2 : 1;
+    layer.transposed = index == TRANSPOSED;
+    return index == CHANNELS_FIRST ? in_layout(layer, CONVOY_CHANNELS_FIRST) : layer;
 }
 
 /* Each kind is some solver's own ground. */
@@ -63,8 +109,9 @@ static void draw_axis(uint64_t *seed, convoy_problem *layer, int i) {
     layer->output_padding[i] = layer->transposed && one_in(seed, 2) ? draw(seed, 0, layer->stride[i] + 1) : 0;
 }
 
-/* Axes in any order, with gaps, some reversed, and in an input some of stride 0. */
-static void draw_strides(uint64_t *seed, const convoy_problem *layer, enum role role, int64_t *strides) {
+void draw_strides(uint64_t *seed, convoy_problem *layer, enum role role) {
+    int64_t *const all_strides[ROLES] = {layer->x_strides, layer->w_strides, layer->y_strides};
+    int64_t *strides = all_strides[role];
     const struct shape shape = reference_shape(layer, role);
     const int count = layer->spatial_rank + 2;
     const bool keeps_channels_last = one_in(seed, 2);
@@ -111,10 +158,9 @@ convoy_problem random_layer(uint64_t *seed, enum convoy_pass pass) {
     } while (!is_small_and_valid(&layer));
 
     int32_t *layouts[ROLES] = {&layer.x_layout, &layer.w_layout, &layer.y_layout};
-    int64_t *strides[ROLES] = {layer.x_strides, layer.w_strides, layer.y_strides};
     const bool is_mixed = one_in(seed, 2);
     for (enum role role = 0; role < ROLES; role++) {
-        draw_strides(seed, &layer, role, strides[role]);
+        draw_strides(seed, &layer, role);
         *layouts[role] = is_mixed ? (int32_t)draw(seed, 0, CONVOY_STRIDED) : CONVOY_CHANNELS_LAST;
     }
     return layer;

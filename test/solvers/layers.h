@@ -2,7 +2,7 @@
 #ifndef CONVOY_TEST_SOLVERS_LAYERS_H
 #define CONVOY_TEST_SOLVERS_LAYERS_H
 
-#include <convoy.h>
+#include "test/support/reference.h"
 
 /* The next number in [low, high] of the sequence that `*seed` stands for. */
 int64_t draw(uint64_t *seed, int64_t low, int64_t high);
@@ -13,6 +13,20 @@ struct plain {
 };
 
 convoy_problem plain_layer(struct plain plain);
+
+/* The same in 1-D, without its height, and in 3-D. */
+convoy_problem line_layer(struct plain plain);
+convoy_problem volume_layer(struct plain plain, int64_t depth);
+
+convoy_problem in_pass(convoy_problem layer, enum convoy_pass pass);
+convoy_problem in_layout(convoy_problem layer, enum convoy_layout layout);
+
+/* Small 2-D layers that, in their three passes, give work to every solver. */
+enum { TYPICAL_LAYERS = 9 };
+convoy_problem typical_layer(int index);
+
+/* Gives a tensor axes in any order, with gaps, some reversed, and in an input some of stride 0. */
+void draw_strides(uint64_t *seed, convoy_problem *layer, enum role role);
 
 /* Any rank, groups, stride, dilation, padding and layout, transposed or not, and small enough to check. */
 convoy_problem random_layer(uint64_t *seed, enum convoy_pass pass);

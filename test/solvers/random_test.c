@@ -18,7 +18,7 @@ static void check_random_layers(enum convoy_pass pass) {
         const convoy_problem layer = random_layer(&seed, pass);
         struct conditions conditions = {.compiles = pass == CONVOY_FORWARD && i < 3};
         conditions.constant_filter = draw(&seed, 0, 1);
-        conditions.small_integers = draw(&seed, 0, 2) == 0;
+        conditions.data = draw(&seed, 0, 2) == 0 ? DATA_SMALL_INTEGERS : DATA_SIGNED;
         conditions.one_nan = pass != CONVOY_BACKWARD_FILTER && draw(&seed, 0, 7) == 0;
         conditions.has_limit = draw(&seed, 0, 3) == 0;
         conditions.workspace_limit = (size_t)(INT64_C(1) << draw(&seed, 10, 19)) - 1024;

@@ -142,3 +142,113 @@ struct exact *reference_convolve(const convoy_problem *layer, const float *const
     for (enum role role = 0; role < ROLES; role++) free(dense.values[role]);
     return dense.result;
 }
+
+/* A layer's tensors by their parts in the sum. The filter's first axis is the near tensor's channels. */
+struct parts {
+    const convoy_problem *layer;
+    enum role near, far;
+    struct shape shapes[ROLES];
+    const float *const *tensors;
+};
+
+static void locate(const int64_t *extent, int count, int64_t index, int64_t *at) {
+    for (int i = count - 1; i >= 0; index /= extent[i--]) at[i] = index % extent[i];
+}
+
+static double value_at(const struct parts *parts, enum role role, const int64_t at[5]) {
+    int64_t offset = 0;
+    for (int i = 0; i < 5; i++) offset += at[i] * parts->shapes[role].stride[i];
+    return parts->tensors[role][offset];
+}
+
+static void add_term(struct exact *sum, double term) {
+    sum->value += term;
+    sum->magnitude += fabs(term);
+}
+
+/* Finds the pixel of `sought`, near or far, that a tap joins to a pixel of the other. False for none. */
+static bool join(const struct parts *parts, enum role sought, const int64_t known[5], const int64_t tap[5],
+                 int64_t at[5]) {
+    const convoy_problem *layer = parts->layer;
+    for (int i = layer->spatial_rank - 1, axis = 4; i >= 0; i--, axis--) {
+        const int64_t shift = tap[axis] * or_one(layer->dilation[i]) - layer->pad_begin[i];
+        const int64_t stride = or_one(layer->stride[i]);
+        if (sought == parts->near && (known[axis] - shift) % stride != 0) return false;
+        at[axis] = sought == parts->far ? known[axis] * stride + shift : (known[axis] - shift) / stride;
+        if (at[axis] < 0 || at[axis] >= parts->shapes[sought].extent[axis]) return false;
+    }
+    return true;
+}
+
+static struct exact image_element(const struct parts *parts, enum role result, const int64_t at[5]) {
+    const int64_t *filter = parts->shapes[ROLE_W].extent;
+    const int64_t nears = filter[0] / or_one(parts->layer->groups);
+    const bool is_near = result == parts->near;
+    const enum role source = is_near ? parts->far : parts->near;
+    const int64_t group = at[1] / (is_near ? nears : filter[1]);
+    const int64_t sources = is_near ? filter[1] : nears;
+    struct exact sum = {0, 0};
+    for (int64_t t = 0; t < filter[2] * filter[3] * filter[4]; t++) {
+        int64_t tap[5];
+        int64_t from[5] = {at[0]};
+        locate(filter + 2, 3, t, tap + 2);
+        if (!join(parts, source, at, tap, from)) continue;
+        for (int64_t i = 0; i < sources; i++) {
+            from[1] = group * sources + i;
+            tap[0] = is_near ? at[1] : from[1];
+            tap[1] = is_near ? i : at[1] % filter[1];
+            add_term(&sum, value_at(parts, source, from) * value_at(parts, ROLE_W, tap));
+        }
+    }
+    return sum;
+}
+
+/* Moves to the next pixel of the batch, and returns false after the last. */
+static bool next_pixel(const struct shape *shape, int64_t at[5]) {
+    for (int axis = 4; axis >= 2; axis--) {
+        if (++at[axis] < shape->extent[axis]) return true;
+        at[axis] = 0;
+    }
+    return ++at[0] < shape->extent[0];
+}
+
+static struct exact filter_element(const struct parts *parts, const int64_t tap[5]) {
+    const int64_t *filter = parts->shapes[ROLE_W].extent;
+    const int64_t group = tap[0] / (filter[0] / or_one(parts->layer->groups));
+    int64_t near[5] = {0, tap[0]};
+    int64_t far[5] = {0, group * filter[1] + tap[1]};
+    struct exact sum = {0, 0};
+    for (bool more = parts->layer->batch > 0; more; more = next_pixel(&parts->shapes[parts->near], near)) {
+        far[0] = near[0];
+        if (join(parts, parts->far, near, tap, far))
+            add_term(&sum, value_at(parts, parts->near, near) * value_at(parts, parts->far, far));
+    }
+    return sum;
+}
+
+static struct exact bias_element(const struct parts *parts, int64_t channel) {
+    int64_t at[5] = {0, channel};
+    struct exact sum = {0, 0};
+    for (bool more = parts->layer->batch > 0; more; more = next_pixel(&parts->shapes[ROLE_Y], at))
+        add_term(&sum, value_at(parts, ROLE_Y, at));
+    return sum;
+}
+
+struct exact reference_element(const convoy_problem *layer, const float *const tensors[ROLES],
+                               const float *bias, int64_t index) {
+    struct parts parts = {.layer = layer,
+                          .near = layer->transposed ? ROLE_X : ROLE_Y,
+                          .far = layer->transposed ? ROLE_Y : ROLE_X,
+                          .tensors = tensors};
+    for (enum role role = 0; role < ROLES; role++) parts.shapes[role] = reference_shape(layer, role);
+    const enum role result = reference_result(layer);
+    const int64_t count = shape_elements(&parts.shapes[result]);
+    if (index >= count) return bias_element(&parts, index - count);
+
+    int64_t at[5];
+    locate(parts.shapes[result].extent, 5, index, at);
+    struct exact sum = result == ROLE_W ? filter_element(&parts, at) : image_element(&parts, result, at);
+    if (layer->has_bias && result == ROLE_Y) add_term(&sum, bias[at[1]]);
+    if (layer->activation == CONVOY_RELU && sum.value < 0) sum.value = 0;
+    return sum;
+}

@@ -5,6 +5,14 @@
 
 #include <convoy.h>
 
+/* The bound on the relative L2 error, and on each element's error over the sum of its terms' magnitudes. */
+#define NORM_TOLERANCE 1e-5
+#define ELEMENT_TOLERANCE 2e-6
+/* A transform mixes a whole tile, so there an element is held to the largest such sum in the tensor. */
+#define TRANSFORMED_ELEMENT_TOLERANCE 1e-5
+/* The norm of fewer elements may cancel to almost nothing. */
+enum { FEWEST_FOR_A_NORM = 16 };
+
 /* One of a layer's tensors, as (first axis, second axis, depth, height, width). */
 struct shape {
     int64_t extent[5], stride[5];
@@ -29,5 +37,9 @@ struct exact {
  * entry in `tensors` is not read. The caller frees it. */
 struct exact *reference_convolve(const convoy_problem *layer, const float *const tensors[ROLES],
                                  const float *bias);
+
+/* The same for one element alone, which needs no memory however large the tensors are. */
+struct exact reference_element(const convoy_problem *layer, const float *const tensors[ROLES],
+                               const float *bias, int64_t index);
 
 #endif

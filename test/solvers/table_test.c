@@ -1,0 +1,165 @@
+/* Holds each solver in the table to what it declares. */
+#include <string.h>
+
+#include "context/compiler.h"
+#include "test/solvers/harness.h"
+#include "test/solvers/layers.h"
+#include "test/support/fixtures.h"
+
+enum { TYPICAL_PROBLEMS = 3 * TYPICAL_LAYERS, PROBLEMS = TYPICAL_PROBLEMS + 300 };
+
+static struct context context;
+
+static struct problem problem_at(int index) {
+    uint64_t seed = (uint64_t)index;
+    const enum convoy_pass pass = (enum convoy_pass)(index % 3);
+    const convoy_problem layer =
+        index < TYPICAL_PROBLEMS ? in_pass(typical_layer(index / 3), pass) : random_layer(&seed, pass);
+    return canonical(&layer);
+}
+
+static void assert_is_name(const char *name) {
+    assert_true(name[0] && strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789._-") == strlen(name));
+}
+
+static void names_are_unique_and_free_of_separators(void **state) {
+    (void)state;
+    for (const struct solver *const *row = solver_table; *row; row++) {
+        const struct solver *solver = *row;
+        assert_is_name(solver->name);
+        assert_ptr_equal(solver_named(solver->name), solver);
+        for (const struct solver *const *earlier = solver_table; earlier < row; earlier++)
+            assert_ptr_not_equal(*earlier, solver);
+        assert_true(solver->summary[0] && solver->revision > 0);
+        assert_true(solver->configurations[0].name && !solver->configurations[0].tuning_only);
+        for (const struct configuration *each = solver->configurations; each->name; each++) {
+            assert_is_name(each->name);
+            assert_ptr_equal(configuration_named(solver, each->name), each);
+        }
+    }
+}
+
+static void a_solver_declines_under_the_flags_of_its_traits_and_no_others(void **state) {
+    (void)state;
+    static const struct {
+        unsigned trait;
+        struct flags flags;
+    } restrictions[] = {
+        {TRAIT_SLOW_NARROW, {.allow_winograd = true, .skip_slow_narrow_solvers = true}},
+        {TRAIT_BUILT_PER_SHAPE, {.allow_winograd = true, .dynamic_solvers_only = true}},
+        {TRAIT_NONDETERMINISTIC, {.allow_winograd = true, .deterministic = true}},
+        {TRAIT_WINOGRAD, {.allow_winograd = false}},
+        {0, {.allow_winograd = true, .allow_tf32 = true}},
+    };
+    for (const struct solver *const *row = solver_table; *row; row++) {
+        int taken = 0;
+        for (int i = 0; i < PROBLEMS; i++) {
+            const struct problem problem = problem_at(i);
+            const bool applies = !(*row)->applicable(&context, &problem);
+            taken += applies;
+            for (size_t r = 0; r < sizeof restrictions / sizeof *restrictions; r++) {
+                struct context restricted = context;
+                restricted.flags = restrictions[r].flags;
+                const char *reason = (*row)->applicable(&restricted, &problem);
+                assert_true(!reason || reason[0]);
+                if (!reason != (applies && !((*row)->traits & restrictions[r].trait)))
+                    fail_msg("%s answers \"%s\" to the flag of trait %u", (*row)->name,
+                             reason ? reason : "yes", restrictions[r].trait);
+            }
+        }
+        /* These two traits are those of the solvers that need a compiler or a library, which may be absent.
+         */
+        if (taken == 0 && !((*row)->traits & (TRAIT_BUILT_PER_SHAPE | TRAIT_NONDETERMINISTIC)))
+            fail_msg("%s took no problem", (*row)->name);
+    }
+}
+
+static void walk_problems(recipe_visitor visit) {
+    for (int i = 0; i < PROBLEMS; i++) {
+        struct problem problem = problem_at(i);
+        assert_ok(recipe_walk(&context, &problem, visit, &problem));
+    }
+}
+
+static convoy_status plan_or_explain(void *problem, const struct recipe *recipe) {
+    static const size_t limits[] = {0, 4096, SIZE_MAX};
+    for (size_t i = 0; i < sizeof limits / sizeof *limits; i++) {
+        struct plan *plan = NULL;
+        const char *reason = NULL;
+        const convoy_status status = recipe_plan(recipe, &context, problem, limits[i], &plan, &reason);
+        assert_true(status == CONVOY_OK ? plan != NULL
+                                        : status == CONVOY_UNSUPPORTED && !plan && reason && reason[0]);
+        plan_destroy(plan);
+    }
+    return CONVOY_OK;
+}
+
+static void a_recipe_gives_a_plan_or_a_reason_and_compiles_nothing(void **state) {
+    (void)state;
+    const uint64_t before = context.counters->compiles;
+    walk_problems(plan_or_explain);
+    assert_int_equal(context.counters->compiles, before);
+}
+
+static convoy_status write_and_read(void *problem, const struct recipe *recipe) {
+    (void)problem;
+    const struct recipe_text text = recipe_to_text(recipe);
+    struct recipe again;
+    assert_true(recipe_from_text(&text, &again));
+    assert_int_equal(again.count, recipe->count);
+    assert_memory_equal(again.steps, recipe->steps, (size_t)recipe->count * sizeof *recipe->steps);
+    return CONVOY_OK;
+}
+
+static void recipes_survive_text(void **state) {
+    (void)state;
+    walk_problems(write_and_read);
+}
+
+/* A build takes a second, so the first that is declared stands for the rest. */
+static convoy_status load_and_count(void *problem, const struct recipe *recipe) {
+    const bool builds = recipe_traits(recipe) & TRAIT_BUILT_PER_SHAPE;
+    const uint64_t before = context.counters->compiles;
+    struct plan *plan = NULL;
+    const char *reason = NULL;
+    if ((builds && before > 0) ||
+        recipe_plan(recipe, &context, problem, SIZE_MAX, &plan, &reason) != CONVOY_OK)
+        return CONVOY_OK;
+    (void)plan_load(plan, &context);
+    plan_destroy(plan);
+    if ((context.counters->compiles > before) != builds)
+        fail_msg("%s %s", recipe_to_text(recipe).solver, builds ? "compiled nothing" : "compiled a kernel");
+    return CONVOY_OK;
+}
+
+static void only_solvers_built_per_shape_compile(void **state) {
+    (void)state;
+    if (!compiler_path(&context)) {
+        print_message("skipped: there is no C compiler on PATH\n");
+        skip();
+    }
+    walk_problems(load_and_count);
+    assert_true(context.counters->compiles > 0);
+}
+
+static int set_up(void **state) {
+    const int status = sandbox_enter(state);
+    context = harness_context();
+    return status;
+}
+
+static int tear_down(void **state) {
+    context_close(&context);
+    return sandbox_leave(state);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(names_are_unique_and_free_of_separators),
+        cmocka_unit_test(a_solver_declines_under_the_flags_of_its_traits_and_no_others),
+        cmocka_unit_test(a_recipe_gives_a_plan_or_a_reason_and_compiles_nothing),
+        cmocka_unit_test(recipes_survive_text),
+        cmocka_unit_test(only_solvers_built_per_shape_compile),
+    };
+    return cmocka_run_group_tests(tests, set_up, tear_down);
+}

@@ -1,0 +1,108 @@
+/* The workspace limit is hard, and costs neither the result nor, by default, the fast solvers. */
+#include "test/solvers/harness.h"
+#include "test/solvers/layer_files.h"
+#include "test/solvers/layers.h"
+#include "test/solvers/plans.h"
+
+static convoy_context *context;
+
+static void a_limit_of_the_plans_own_size_keeps_its_solver(void **state) {
+    (void)state;
+    convoy_problem layer = volume_layer((struct plain){1, 1, 1, 1, 11, 12, 1, 1, 0}, 10);
+    layer.filter_size[1] = 2;
+    layer.filter_size[2] = 5;
+    layer.pad_begin[1] = layer.pad_end[1] = 1;
+    layer.pad_begin[2] = layer.pad_end[2] = 4;
+    layer.dilation[0] = layer.dilation[1] = layer.dilation[2] = 2;
+    harness_check_passes(layer, (struct conditions){0});
+    for (enum convoy_pass pass = CONVOY_FORWARD; pass <= CONVOY_BACKWARD_FILTER; pass++) {
+        layer = in_pass(layer, pass);
+        convoy_plan *best = new_plan(context, &layer, NULL);
+        const size_t size = convoy_plan_workspace_size(best);
+        assert_int_equal(size, candidate_of(best, 0).workspace_size);
+        convoy_plan *fitted =
+            new_plan(context, &layer, PLAN_OPTIONS(.has_workspace_limit = 1, .workspace_limit = size));
+        assert_string_not_equal(convoy_plan_solver(best), NAIVE);
+        assert_string_equal(convoy_plan_solver(fitted), convoy_plan_solver(best));
+        assert_plan_is_right(fitted, &layer);
+        convoy_plan_destroy(fitted);
+        convoy_plan_destroy(best);
+    }
+}
+
+static void patches_of_27_gib_are_never_held_at_once(void **state) {
+    (void)state;
+    const convoy_problem layer = volume_layer((struct plain){1, 1, 64, 64, 256, 256, 3, 1, 1}, 64);
+    for (int i = 0; i < 6; i++) {
+        const convoy_problem one =
+            in_layout(in_pass(layer, (enum convoy_pass)(i % 3)), (enum convoy_layout)(i / 3));
+        assert_gets_fast_plan(context, &one, false);
+    }
+}
+
+static void a_search_without_memory_for_the_tensors_still_gives_a_plan(void **state) {
+    (void)state;
+    const convoy_problem petabyte = plain_layer((struct plain){INT64_C(1) << 37, 1, 16, 16, 8, 8, 3, 1, 1});
+    convoy_context *searching =
+        new_context(CONTEXT_OPTIONS(.device = "cpu", .threads = 1, .log_level = CONVOY_LOG_NONE));
+    for (enum convoy_pass pass = CONVOY_FORWARD; pass <= CONVOY_BACKWARD_FILTER; pass++) {
+        const convoy_problem layer = in_pass(petabyte, pass);
+        assert_gets_fast_plan(searching, &layer, false);
+    }
+    convoy_context_destroy(searching);
+}
+
+static void a_limit_of_zero_gets_a_right_result(void **state) {
+    (void)state;
+    for (int i = 0; i < TYPICAL_LAYERS; i++) {
+        harness_check_passes(typical_layer(i), (struct conditions){.has_limit = true});
+        harness_check_passes(typical_layer(i),
+                             (struct conditions){.has_limit = true, .constant_filter = true});
+    }
+    for (uint64_t i = 0; i < 90; i++) {
+        uint64_t seed = i;
+        const convoy_problem layer = random_layer(&seed, (enum convoy_pass)(i % 3));
+        const bool constant_filter = i % 2 && layer.pass != CONVOY_BACKWARD_FILTER;
+        convoy_plan *plan = new_plan(
+            context, &layer, PLAN_OPTIONS(.has_workspace_limit = 1, .constant_filter = constant_filter));
+        assert_int_equal(convoy_plan_workspace_size(plan), 0);
+        assert_plan_is_right(plan, &layer);
+        convoy_plan_destroy(plan);
+    }
+}
+
+static void plan_tenfold(void *on, convoy_problem layer) {
+    layer.batch *= 10;
+    assert_gets_fast_plan(on, &layer, false);
+    assert_gets_fast_plan(on, &layer, true);
+}
+
+static void the_workloads_keep_fast_solvers_at_ten_times_the_batch(void **state) {
+    (void)state;
+    each_layer_in(WORKLOAD_FILES, plan_tenfold, context);
+    convoy_context *wide = estimating_context(64);
+    each_layer_in(WORKLOAD_FILES, plan_tenfold, wide);
+    convoy_context_destroy(wide);
+}
+
+static int set_up(void **state) {
+    const int status = sandbox_enter(state);
+    context = estimating_context(2);
+    return status;
+}
+
+static int tear_down(void **state) {
+    convoy_context_destroy(context);
+    return sandbox_leave(state);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_limit_of_the_plans_own_size_keeps_its_solver),
+        cmocka_unit_test(patches_of_27_gib_are_never_held_at_once),
+        cmocka_unit_test(a_search_without_memory_for_the_tensors_still_gives_a_plan),
+        cmocka_unit_test(a_limit_of_zero_gets_a_right_result),
+        cmocka_unit_test(the_workloads_keep_fast_solvers_at_ten_times_the_batch),
+    };
+    return cmocka_run_group_tests(tests, set_up, tear_down);
+}
