@@ -15,7 +15,7 @@ struct breadth {
     double budget_seconds;      /* for telling close rivals apart */
 };
 
-static const struct breadth reduced = {1.5, 1.5, 4, 5e-3};
+static const struct breadth reduced = {1.4, 1.4, 4, 5e-3};
 static const struct breadth normal = {INFINITY, 2.0, SIZE_MAX, 100e-3};
 
 static bool leads_its_tree(const struct candidates *candidates, size_t index) {

@@ -54,12 +54,19 @@ ALWAYS_INLINE void cursor_settle(struct cursor *cursor, uintptr_t at) {
     cursor_take_span(cursor);
 }
 
-/* A whole step at once, for a kernel whose tiles are short. */
+/* A whole step at once, for a kernel that is bound by memory. It goes through the quarters of the span side
+ * by side, since several streams draw half as much again from memory as one. */
 ALWAYS_INLINE void cursor_burst(struct cursor *cursor) {
     if (cursor->step == 0) return;
-    const uintptr_t begin = cursor->span->begin;
-    for (uintptr_t done = 0; done < cursor->step; done += LINE_BYTES) prefetch(begin + done);
-    cursor_settle(cursor, begin + cursor->step);
+    const struct span *span = cursor->span;
+    const uintptr_t start = span->end - span->length;
+    const uintptr_t quarter = span->length / 4;
+    const uintptr_t end = start + (span->begin + cursor->step - start) / 4;
+    for (uintptr_t at = (start + (span->begin - start) / 4 + LINE_BYTES - 1) & -(uintptr_t)LINE_BYTES;
+         at < end; at += LINE_BYTES) {
+        UNROLL for (int i = 0; i < 4; i++) prefetch(at + i * quarter);
+    }
+    cursor_settle(cursor, span->begin + cursor->step);
 }
 
 #endif

@@ -23,6 +23,7 @@ struct chunking {
 
 struct chunk {
     struct range taps, depth;
+    int64_t index;
     bool first, last;
 };
 
@@ -40,7 +41,7 @@ static inline struct chunking chunking_of(int64_t taps, int64_t depth, int64_t m
 
 static inline struct chunk chunk_at(const struct chunking *chunking, int64_t index) {
     return (struct chunk){range_part(chunking->taps, chunking->chunk_taps, index / chunking->slices),
-                          range_part(chunking->depth, chunking->chunk_depth, index % chunking->slices),
+                          range_part(chunking->depth, chunking->chunk_depth, index % chunking->slices), index,
                           index == 0, index == chunking->count - 1};
 }
 

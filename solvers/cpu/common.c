@@ -8,7 +8,7 @@
 /* A typical server core. Estimates only rank candidates, so the ratios matter and the scale does not. */
 #define CYCLES_PER_SECOND 3e9
 #define CACHE_BYTES_PER_CYCLE 16.0
-#define MEMORY_BYTES_PER_CYCLE 5.0
+#define MEMORY_BYTES_PER_CYCLE 4.5
 #define CYCLES_PER_JOB 500.0
 #define CYCLES_TO_WAKE_THREADS 4000.0
 #define LEAST_CYCLES_PER_ITEM 20000.0

@@ -10,10 +10,8 @@
 enum parameter { BLOCK_ROWS };
 enum { MAX_ROWS = 240, MAX_READAHEAD_BYTES = 256 << 10 };
 
-static const struct configuration configurations[] = {{"default", false, {120}},
-                                                      {"short-blocks", true, {60}},
-                                                      {"long-blocks", true, {MAX_ROWS}},
-                                                      {NULL, false, {0}}};
+static const struct configuration configurations[] = {
+    {"default", false, {MAX_ROWS}}, {"short-blocks", true, {96}}, {NULL, false, {0}}};
 
 struct few_channels_plan {
     struct plan base;

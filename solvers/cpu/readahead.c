@@ -10,9 +10,10 @@ void readahead_add(struct readahead *ahead, struct channels channels, int64_t of
     const uintptr_t length =
         (uintptr_t)((is_dense ? (pixels - 1) * step : 0) + channels.count) * sizeof(float);
     struct span *last = ahead->count > 0 ? &ahead->spans[ahead->count - 1] : NULL;
-    if (last && is_dense && last->repeats == 0 && last->end == begin)
+    if (last && is_dense && last->repeats == 0 && last->end == begin) {
         last->end += length;
-    else if (ahead->count < MAX_SPANS)
+        last->length += length;
+    } else if (ahead->count < MAX_SPANS)
         ahead->spans[ahead->count++] = (struct span){
             begin, begin + length, length, (uintptr_t)step * sizeof(float), is_dense ? 0 : pixels - 1};
 }

@@ -212,5 +212,5 @@ void tiling_read_ahead(const struct tiling *tiling, const struct problem *proble
 
 double tiling_transform_cycles(const struct tiling *tiling) {
     const bool both_axes = tiling->height.points > 1 && tiling->width.points > 1;
-    return (double)tiling->points * (both_axes ? 4.0 : 2.5);
+    return (double)tiling->points * (both_axes ? 4.5 : 4.0);
 }

@@ -14,7 +14,7 @@
 
 enum parameter { POINTS, TILED_AXES, TRANSFORMS_LATE, BLOCK_PERCENT };
 enum { MAX_ROWS = 192, MAX_DEPTHS = 8, MAX_DEPTH_TAPS = 16 };
-enum { SLAB_WIDTH = 64, CHUNK_STEPS = 256, LATE_CHUNK_STEPS = 64 };
+enum { SLAB_WIDTH = 64, CHUNK_STEPS = 256, LATE_CHUNK_STEPS = 128 };
 
 /* A late configuration transforms each block of the filter just before it is used, which saves a trip through
  * memory when the filter changes at every run. */
@@ -124,16 +124,17 @@ static void multiply(const struct winograd_plan *plan, const struct block *block
         pieces[i] = (struct tap){(part.chunk.taps.begin + i) * block->channels + part.chunk.depth.begin,
                                  i * product.depth};
 
-    for (int64_t point = 0; point < plan->filter.tiling.points; point++) {
+    for (int64_t point = 0; point < plan->filter.tiling.points;
+         point++, weights += filter_block_point_step(&plan->filter, part)) {
         const float *inputs =
             block->inputs.first + point * block->inputs.point_step + member * problem->in_channels;
         product.y = block->sums.first + point * block->sums.point_step + member * problem->out_channels;
         if (part.chunk.first) clear_other_rows(block, product.y, product.columns);
-        for (int64_t tap = 0; tap < problem->axes[DEPTH].taps; tap++, weights += matrix) {
+        for (int64_t tap = 0; tap < problem->axes[DEPTH].taps; tap++) {
             product.x = inputs + block->tap_inputs[tap];
             product.y_rows = block->sum_rows + block->tap_rows[tap].begin;
             product.rows = range_count(block->tap_rows[tap]);
-            product.w = weights;
+            product.w = weights + tap * matrix;
             product.accumulate = !part.chunk.first || tap > 0;
             if (product.rows > 0) plan->filter.panels.kernels->gemm(&product);
         }
@@ -267,7 +268,7 @@ static double gemm_cycles_per_row(const struct winograd_plan *plan) {
  * few are best, since the transformed tiles then stay in the nearer caches. */
 static int64_t rows_wanted(const struct winograd_plan *plan, const struct cpu *cpu) {
     const int64_t floats = winograd_filter_floats(&plan->filter);
-    if (plan->late) return 96;
+    if (plan->late) return 72;
     if (floats > cpu->l3_bytes / 4 / (int64_t)sizeof(float)) return 48;
     return 24;
 }
@@ -285,7 +286,7 @@ static void lay_out_scratch(struct winograd_plan *plan, const struct context *co
     plan->sums.point_step = staggered(plan->block_depths * plan->block_tiles * columns);
 
     const struct filter_block largest = {0, {0, filter->slabs.slab_columns}, chunk_at(&filter->chunks, 0)};
-    const int64_t late_floats = points * problem->axes[DEPTH].taps * filter_block_matrix(filter, largest);
+    const int64_t late_floats = points * filter_block_point_step(filter, largest);
     plan->sums_offset = cpu_scratch_size(points * plan->inputs.point_step);
     plan->filter_offset = plan->sums_offset + cpu_scratch_size(points * plan->sums.point_step);
     plan->worker_size = plan->filter_offset + (plan->late ? cpu_scratch_size(late_floats) : 0);
@@ -327,7 +328,7 @@ static double run_seconds(const struct winograd_plan *plan, const struct context
 
     double cycles = rows * gemm_cycles_per_row(plan);
     if (plan->late)
-        cycles += blocks * winograd_filter_cycles(&plan->filter);
+        cycles = 1.1 * cycles + 2 * blocks * winograd_filter_cycles(&plan->filter);
     else
         cycles = cpu_overlapped(cycles, blocks * cpu_traffic_cycles(context, (double)plan->base.packed_size));
     cycles += (inputs + outputs) * tiling_transform_cycles(tiling);

@@ -19,19 +19,29 @@ int64_t filter_block_matrix(const struct winograd_filter *filter, struct filter_
     return range_count(chunk_steps(&filter->chunks, block.chunk)) * padded_columns(filter, block.columns);
 }
 
+int64_t filter_block_point_step(const struct winograd_filter *filter, struct filter_block block) {
+    return filter->problem->axes[DEPTH].taps * filter_block_matrix(filter, block) + LINE_FLOATS;
+}
+
 /* A slab has several groups only if it has all their columns, so slabs and groups need no telling apart. */
 int64_t filter_block_offset(const struct winograd_filter *filter, struct filter_block block) {
     const int64_t steps = filter->chunks.taps * filter->chunks.depth;
     const int64_t group_columns = padded_columns(filter, (struct range){0, filter->slabs.columns});
-    return matrix_count(filter) *
-           ((block.group * group_columns + block.columns.begin) * steps +
-            chunk_steps(&filter->chunks, block.chunk).begin * padded_columns(filter, block.columns));
+    const int64_t slab = block.group * filter->slabs.parts + block.columns.begin / filter->slabs.slab_columns;
+    const int64_t gaps = (slab * filter->chunks.count + block.chunk.index) * filter->tiling.points;
+    return gaps * LINE_FLOATS +
+           matrix_count(filter) *
+               ((block.group * group_columns + block.columns.begin) * steps +
+                chunk_steps(&filter->chunks, block.chunk).begin * padded_columns(filter, block.columns));
 }
 
 int64_t winograd_filter_floats(const struct winograd_filter *filter) {
     const int64_t columns =
         filter->slabs.groups * padded_columns(filter, (struct range){0, filter->slabs.columns});
-    return saturating_multiply(matrix_count(filter) * filter->chunks.taps * filter->chunks.depth, columns);
+    const int64_t blocks = filter->slabs.groups * filter->slabs.parts * filter->chunks.count;
+    return saturating_add(
+        saturating_multiply(matrix_count(filter) * filter->chunks.taps * filter->chunks.depth, columns),
+        blocks * filter->tiling.points * LINE_FLOATS);
 }
 
 double winograd_filter_cycles(const struct winograd_filter *filter) {
@@ -96,7 +106,8 @@ void filter_block_transform(const struct winograd_filter *filter, const float *w
                 part.piece = tiling_piece(tiling, filter->problem, piece);
                 for (int64_t c = block.chunk.depth.begin; c < block.chunk.depth.end; c += most_channels) {
                     part.channels = (struct range){c, min64(c + most_channels, block.chunk.depth.end)};
-                    transform_part(filter, w, &part, (struct points){next, 0, depth_taps * matrix});
+                    transform_part(filter, w, &part,
+                                   (struct points){next, 0, filter_block_point_step(filter, block)});
                     next += range_count(part.channels) * width;
                 }
             }

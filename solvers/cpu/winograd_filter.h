@@ -1,6 +1,7 @@
 /* The filter at Winograd's points, in the order in which a run reads it:
  * [slab][group][chunk of pieces and input channels][point][depth tap][panel][step][width].
- * What one chunk of one group of one slab holds is a block. */
+ * What one chunk of one group of one slab holds is a block. Each point of a block is followed by one
+ * unused line, or the transform's stores to all the points would meet in one set of the cache. */
 #ifndef CONVOY_SOLVERS_CPU_WINOGRAD_FILTER_H
 #define CONVOY_SOLVERS_CPU_WINOGRAD_FILTER_H
 
@@ -24,6 +25,9 @@ struct filter_block {
 
 /* The floats of a block for one point and one depth tap. */
 int64_t filter_block_matrix(const struct winograd_filter *filter, struct filter_block block);
+
+/* The floats from one point of a block to the next. */
+int64_t filter_block_point_step(const struct winograd_filter *filter, struct filter_block block);
 
 /* Where a block starts in the whole. */
 int64_t filter_block_offset(const struct winograd_filter *filter, struct filter_block block);

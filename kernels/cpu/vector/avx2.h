@@ -2,13 +2,15 @@
 #include <immintrin.h>
 
 typedef float vector __attribute__((vector_size(32)));
+/* Unlike the intrinsics' own type, a store through this one is known to change only floats. */
+typedef float unaligned_vector __attribute__((vector_size(32), aligned(4)));
 enum { LANES = 8, REGISTERS = 16 };
 
 ALWAYS_INLINE __m256i lane_numbers(void) { return _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7); }
 
 ALWAYS_INLINE vector vector_broadcast(float value) { return _mm256_set1_ps(value); }
-ALWAYS_INLINE vector vector_load(const float *from) { return _mm256_loadu_ps(from); }
-ALWAYS_INLINE void vector_store(float *to, vector v) { _mm256_storeu_ps(to, v); }
+ALWAYS_INLINE vector vector_load(const float *from) { return *(const unaligned_vector *)from; }
+ALWAYS_INLINE void vector_store(float *to, vector v) { *(unaligned_vector *)to = v; }
 ALWAYS_INLINE vector vector_fma(vector a, vector b, vector c) { return _mm256_fmadd_ps(a, b, c); }
 ALWAYS_INLINE vector vector_relu(vector v) { return _mm256_max_ps(_mm256_setzero_ps(), v); }
 

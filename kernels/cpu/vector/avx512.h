@@ -2,13 +2,15 @@
 #include <immintrin.h>
 
 typedef float vector __attribute__((vector_size(64)));
+/* Unlike the intrinsics' own type, a store through this one is known to change only floats. */
+typedef float unaligned_vector __attribute__((vector_size(64), aligned(4)));
 enum { LANES = 16, REGISTERS = 32 };
 
 ALWAYS_INLINE __mmask16 first_lanes(int count) { return (__mmask16)((1U << count) - 1); }
 
 ALWAYS_INLINE vector vector_broadcast(float value) { return _mm512_set1_ps(value); }
-ALWAYS_INLINE vector vector_load(const float *from) { return _mm512_loadu_ps(from); }
-ALWAYS_INLINE void vector_store(float *to, vector v) { _mm512_storeu_ps(to, v); }
+ALWAYS_INLINE vector vector_load(const float *from) { return *(const unaligned_vector *)from; }
+ALWAYS_INLINE void vector_store(float *to, vector v) { *(unaligned_vector *)to = v; }
 ALWAYS_INLINE vector vector_fma(vector a, vector b, vector c) { return _mm512_fmadd_ps(a, b, c); }
 ALWAYS_INLINE vector vector_relu(vector v) { return _mm512_max_ps(_mm512_setzero_ps(), v); }
 ALWAYS_INLINE float vector_sum(vector v) { return _mm512_reduce_add_ps(v); }
