@@ -47,10 +47,11 @@ typedef void (*strips)(const struct depthwise_row *row, int64_t begin, int64_t e
     X(LONG_STRIP, 1, 1, 0) \
     X(LONG_STRIP, 1, 2, 0) \
     X(LONG_STRIP, 1, 3, 0) \
-    X(LONG_STRIP, 1, 5, 0) X(LONG_STRIP, 1, 7, 0) X(SHORT_STRIP, 1, 1, 0) X(SHORT_STRIP, 1, 2, 0) \
-        X(SHORT_STRIP, 1, 3, 0) X(SHORT_STRIP, 1, 5, 0) X(SHORT_STRIP, 1, 7, 0) X(SHORT_STRIP, 2, 3, 0) \
-            X(SHORT_STRIP, 2, 5, 0) X(SHORT_STRIP, 1, 3, 1) X(SHORT_STRIP, 1, 5, 1) X(SHORT_STRIP, 1, 7, 1) \
-                X(SHORT_STRIP, 2, 3, 1) X(SHORT_STRIP, 2, 5, 1)
+    X(LONG_STRIP, 1, 5, 0) \
+    X(LONG_STRIP, 1, 7, 0) X(SHORT_STRIP, 1, 1, 0) X(SHORT_STRIP, 1, 2, 0) X(SHORT_STRIP, 1, 3, 0) \
+        X(SHORT_STRIP, 1, 5, 0) X(SHORT_STRIP, 1, 7, 0) X(SHORT_STRIP, 2, 3, 0) X(SHORT_STRIP, 2, 5, 0) \
+            X(SHORT_STRIP, 1, 3, 1) X(SHORT_STRIP, 1, 5, 1) X(SHORT_STRIP, 1, 7, 1) X(SHORT_STRIP, 2, 3, 1) \
+                X(SHORT_STRIP, 2, 5, 1)
 
 #define DEFINE_PLAIN(outputs, stride, taps, gradient) \
     static void plain_##outputs##_##stride##_##taps##_##gradient(const struct depthwise_row *row, \
