@@ -56,7 +56,16 @@ enum convoy_layout {
     CONVOY_STRIDED = 2         /* as x_strides, w_strides or y_strides says */
 };
 
-enum convoy_activation { CONVOY_IDENTITY = 0, CONVOY_RELU = 1 };
+enum convoy_activation {
+    CONVOY_IDENTITY = 0,
+    CONVOY_RELU = 1,
+    CONVOY_RELU6 = 2,
+    CONVOY_LEAKY_RELU = 3, /* with the problem's leaky_slope */
+    CONVOY_GELU = 4,       /* by erf */
+    CONVOY_GELU_TANH = 5,
+    CONVOY_SILU = 6,
+    CONVOY_HARD_SWISH = 7
+};
 
 /* A layer as its forward pass sees it, whatever the pass: x is its input, w its filter and y its output. The
  * filter's axes are (out, in/groups, spatial...), or (in, out/groups, spatial...) if it is transposed.
@@ -86,9 +95,19 @@ typedef struct convoy_problem {
     int32_t x_layout; /* enum convoy_layout */
     int32_t w_layout;
     int32_t y_layout;
-    int32_t has_bias;   /* the forward pass adds it, and the filter pass writes its gradient */
-    int32_t activation; /* enum convoy_activation; forward only */
-    int32_t reserved;   /* must be 0 */
+    /* out = activation(convolution * scale[k] + bias[k] + residual). Backward passes take only the residual.
+     */
+    int32_t has_bias;   /* the filter pass then writes its gradient */
+    int32_t activation; /* enum convoy_activation */
+    int32_t has_scale;
+    int32_t has_residual;
+    /* Each is an enum convoy_dtype, or 0 for `dtype`. A gradient has its tensor's type. */
+    int32_t x_dtype;
+    int32_t w_dtype;
+    int32_t y_dtype;
+    int32_t bias_dtype;
+    int32_t reserved; /* must be 0 */
+    double leaky_slope;
 } convoy_problem;
 
 /* Checks a problem and writes the spatial_rank spatial extents of y. */
@@ -211,10 +230,11 @@ CONVOY_API convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const 
 typedef void (*convoy_task)(void *task_data, int32_t index);
 typedef void (*convoy_parallel_for)(void *data, int32_t count, convoy_task task, void *task_data);
 
-/* The tensors of one run. A pointer need only be aligned to its element, and `out` overlaps no input.
+/* The tensors of one run. A pointer need only be aligned to its element, and `out` overlaps no input but
+ * an identical residual.
  *
  *   pass              reads               out
- *   forward           x, w (and bias)     y
+ *   forward           x, w (bias, scale)  y
  *   backward data     dy, w               the gradient of x
  *   backward filter   x, dy               the gradient of w (and bias_gradient) */
 typedef struct convoy_args {
@@ -231,8 +251,10 @@ typedef struct convoy_args {
     void *stream;                     /* for GPUs; null is the default stream */
     convoy_parallel_for parallel_for; /* the caller's threads, in place of OpenMP's */
     void *parallel_for_data;
-    int32_t threads;  /* at most this many; 0 means the context's */
-    int32_t reserved; /* must be 0 */
+    int32_t threads;      /* at most this many; 0 means the context's */
+    int32_t reserved;     /* must be 0 */
+    const void *scale;    /* f32, or f64 for an f64 problem */
+    const void *residual; /* of out's type and strides; it may be `out` itself, which then accumulates */
 } convoy_args;
 
 /* Never allocates, searches or compiles. After an error nothing has been written. */

@@ -4,7 +4,7 @@
 
 #include "base/arithmetic.h"
 
-static_assert(sizeof(struct problem) == 4 * sizeof(int32_t) + 39 * sizeof(int64_t), "must have no padding");
+static_assert(sizeof(struct problem) == 10 * sizeof(int32_t) + 40 * sizeof(int64_t), "must have no padding");
 
 const struct name pass_names[] = {{"forward", CONVOY_FORWARD},
                                   {"backward-data", CONVOY_BACKWARD_DATA},
@@ -14,10 +14,9 @@ const struct name pass_names[] = {{"forward", CONVOY_FORWARD},
 const struct name dtype_names[] = {{"f32", CONVOY_F32}, {"f16", CONVOY_F16}, {"bf16", CONVOY_BF16},
                                    {"f64", CONVOY_F64}, {"i8", CONVOY_I8},   {NULL, 0}};
 
-size_t dtype_size(enum convoy_dtype dtype) {
-    static const size_t sizes[] = {
-        [CONVOY_F32] = 4, [CONVOY_F16] = 2, [CONVOY_BF16] = 2, [CONVOY_F64] = 8, [CONVOY_I8] = 1};
-    return sizes[dtype];
+int64_t problem_epilogue_channels(const struct problem *problem) {
+    const bool on_x = problem->bias == BIAS_ON_X || problem->pass == CONVOY_BACKWARD_DATA;
+    return problem->groups * (on_x ? problem->in_channels : problem->out_channels);
 }
 
 void problem_normalize(struct problem *problem) {

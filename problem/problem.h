@@ -13,6 +13,7 @@
 #include <convoy.h>
 #include <stdbool.h>
 
+#include "base/element.h"
 #include "base/names.h"
 
 enum { DEPTH, HEIGHT, WIDTH, AXES };
@@ -34,12 +35,18 @@ struct filter_strides {
 /* The tensor whose channels have a bias. The filter pass sums that tensor to get the bias gradient. */
 enum bias { BIAS_NONE, BIAS_ON_Y, BIAS_ON_X };
 
+enum tensor { TENSOR_X, TENSOR_W, TENSOR_Y, TENSORS };
+
 /* Has no padding, so it can be compared and hashed as bytes. */
 struct problem {
     enum convoy_pass pass;
-    enum convoy_dtype dtype;
+    enum convoy_dtype types[TENSORS];
+    enum convoy_dtype bias_type; /* f32 if there is no bias */
     enum bias bias;
     enum convoy_activation activation;
+    int32_t has_scale, has_residual;
+    int32_t unused;          /* 0 */
+    double leaky_slope;      /* 0 for any other activation */
     int64_t constant_filter; /* runs get the filter packed */
     int64_t batch, groups;
     int64_t in_channels, out_channels; /* of one group */
@@ -47,8 +54,6 @@ struct problem {
     struct strides x, y;
     struct filter_strides w;
 };
-
-enum tensor { TENSOR_X, TENSOR_W, TENSOR_Y, TENSORS };
 
 extern const struct name pass_names[];  /* "forward", "backward-data", "backward-filter" */
 extern const struct name dtype_names[]; /* "f32", ... */
@@ -62,7 +67,13 @@ void problem_public_output_size(const convoy_problem *layer, const struct proble
 /* Resets what has no effect, as the structs above describe. Call it after deriving a child problem. */
 void problem_normalize(struct problem *problem);
 
-size_t dtype_size(enum convoy_dtype dtype);
+/* The type of the scale, and of the arithmetic. */
+static inline enum convoy_dtype problem_sum_type(const struct problem *problem) {
+    return problem->types[TENSOR_X] == CONVOY_F64 ? CONVOY_F64 : CONVOY_F32;
+}
+
+/* The channels that the scale and the bias have. */
+int64_t problem_epilogue_channels(const struct problem *problem);
 
 /* The tensor that the pass writes. */
 enum tensor problem_result(const struct problem *problem);

@@ -5,6 +5,8 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "problem/activation.h"
+#include "problem/types.h"
 #include "problem/view.h"
 
 /* The most elements that a tensor may hold or span: more than any machine can address. */
@@ -28,11 +30,15 @@ static convoy_status check_kinds(const convoy_problem *layer) {
                     layer->dtype);
     if (layer->spatial_rank < 1 || layer->spatial_rank > AXES)
         return FAIL(CONVOY_INVALID, "problem.spatial_rank is %d, but must be 1, 2 or 3", layer->spatial_rank);
-    if (layer->activation != CONVOY_IDENTITY && layer->activation != CONVOY_RELU)
-        return FAIL(CONVOY_INVALID, "problem.activation is %d, but must be CONVOY_IDENTITY or CONVOY_RELU",
+    if (!name_of(activation_names, layer->activation))
+        return FAIL(CONVOY_INVALID,
+                    "problem.activation is %d, but must be one such as CONVOY_IDENTITY or CONVOY_RELU",
                     layer->activation);
-    if (layer->activation != CONVOY_IDENTITY && layer->pass != CONVOY_FORWARD)
-        return FAIL(CONVOY_INVALID, "problem.activation is set, but only the forward pass takes one");
+    if (layer->pass != CONVOY_FORWARD && (layer->activation != CONVOY_IDENTITY || layer->has_scale))
+        return FAIL(CONVOY_INVALID, "problem.%s is set, but only the forward pass takes one",
+                    layer->has_scale ? "has_scale" : "activation");
+    if (layer->activation == CONVOY_LEAKY_RELU && !isfinite(layer->leaky_slope))
+        return FAIL(CONVOY_INVALID, "problem.leaky_slope is %g, but must be finite", layer->leaky_slope);
     if (layer->reserved != 0) return FAIL(CONVOY_INVALID, "problem.reserved must be 0");
     return CONVOY_OK;
 }
@@ -217,6 +223,9 @@ static void read_pass(const convoy_problem *layer, struct problem *problem) {
     if (layer->has_bias && layer->pass != CONVOY_BACKWARD_DATA)
         problem->bias = layer->transposed ? BIAS_ON_X : BIAS_ON_Y;
     problem->activation = (enum convoy_activation)layer->activation;
+    problem->has_scale = layer->has_scale != 0;
+    problem->has_residual = layer->has_residual != 0;
+    problem->leaky_slope = layer->activation == CONVOY_LEAKY_RELU ? layer->leaky_slope : 0;
 }
 
 convoy_status problem_from_public(const convoy_problem *layer, struct problem *problem) {
@@ -224,9 +233,10 @@ convoy_status problem_from_public(const convoy_problem *layer, struct problem *p
     if (status == CONVOY_OK) status = check_numbers(layer);
     if (status != CONVOY_OK) return status;
 
-    *problem = (struct problem){.dtype = (enum convoy_dtype)layer->dtype, .batch = layer->batch};
+    *problem = (struct problem){.batch = layer->batch};
     read_pass(layer, problem);
-    status = read_channels(layer, problem);
+    status = types_from_public(layer, problem);
+    if (status == CONVOY_OK) status = read_channels(layer, problem);
     const int rank = layer->spatial_rank;
     for (int a = 0; a < AXES && status == CONVOY_OK; a++) {
         problem->axes[a] = (struct axis){.in = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1};

@@ -14,7 +14,7 @@
  * it is written through `out`. */
 struct operands {
     const void *x, *w, *y;
-    const void *bias;
+    const void *scale, *bias, *residual;
     void *out, *bias_gradient;
     void *workspace; /* aligned to a cache line */
     struct team team;
