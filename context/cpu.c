@@ -23,7 +23,10 @@ static const struct name isa_names[] = {
 
 static const struct cpu_kernels *widest_kernels(enum isa cap) {
     __builtin_cpu_init();
-    const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    unsigned features[4] = {0};
+    __get_cpuid(1, features, features + 1, features + 2, features + 3);
+    const bool has_avx2 =
+        __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (features[2] & bit_F16C);
     if (cap >= ISA_AVX512 && has_avx2 && __builtin_cpu_supports("avx512f")) return &cpu_kernels_avx512;
     if (cap >= ISA_AVX2 && has_avx2) return &cpu_kernels_avx2;
     return &cpu_kernels_portable;
@@ -50,6 +53,9 @@ static void read_model(char *model, size_t capacity) {
 #else
 
 static const struct cpu_kernels *widest_kernels(enum isa cap) {
+#ifdef __aarch64__
+    if (cap >= ISA_NEON) return &cpu_kernels_neon;
+#endif
     (void)cap;
     return &cpu_kernels_portable;
 }

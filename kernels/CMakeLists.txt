@@ -1,7 +1,7 @@
 # Builds the microkernels for one instruction set, as the object library kernels_<isa>. `header` names its
 # file in cpu/vector/, and the other arguments are its compiler flags.
 function(convoy_add_kernels isa header)
-  set(sources add_rows.c copy.c depthwise.c dot.c gemm.c grouped.c outer.c peak.c table.c winograd.c)
+  set(sources add_rows.c copy.c depthwise.c dot.c finish.c gemm.c grouped.c outer.c peak.c table.c winograd.c)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
   add_library(kernels_${isa} OBJECT ${sources})
   target_compile_definitions(kernels_${isa} PRIVATE
@@ -20,8 +20,11 @@ set(isas portable)
 convoy_add_kernels(portable portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND isas avx2 avx512)
-  convoy_add_kernels(avx2 avx2 -mavx2 -mfma)
+  convoy_add_kernels(avx2 avx2 -mavx2 -mfma -mf16c)
   convoy_add_kernels(avx512 avx512 -mavx512f -mfma)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  list(APPEND isas neon)
+  convoy_add_kernels(neon neon)
 endif()
 foreach(isa ${isas})
   target_sources(convoy_internal PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)

@@ -61,11 +61,10 @@ static struct lattice lattice_at(const struct problem *problem, int64_t index) {
 
 static void run(const struct plan *base, const struct operands *operands) {
     const struct interleave_plan *plan = (const struct interleave_plan *)base;
-    const int64_t size = (int64_t)dtype_size(base->problem.dtype);
+    const enum convoy_dtype *types = base->problem.types;
     for (const struct placement *each = plan->placements; each < plan->placements + plan->count; each++) {
-        struct operands child = *operands;
-        child.x = (const char *)operands->x + each->x_offset * size;
-        child.out = (char *)operands->out + each->y_offset * size;
+        struct operands child = operands_at(operands, types[TENSOR_Y], each->y_offset);
+        child.x = element_at(types[TENSOR_X], operands->x, each->x_offset);
         plan_run(each->child, &child);
     }
 }

@@ -1,6 +1,7 @@
-/* Any layout by way of channels-last. The problem is cut into equal boxes that fit the cache and the
- * workspace. For each, the inputs are copied to channels-last, one child plan runs, and the result is copied
- * back or, if it is a filter gradient, added to those of the boxes before. */
+/* Any layout, and the 16-bit types, by way of channels-last f32. The problem is cut into equal boxes that fit
+ * the cache and the workspace. For each, the inputs are copied, one child plan runs, and the result is copied
+ * back or, if it is a filter gradient, added to those of the boxes before. So a result is rounded only once.
+ */
 #include <string.h>
 
 #include "base/arithmetic.h"
@@ -15,6 +16,7 @@ enum { LEAST_USEFUL_PIXELS = 1024 };
 /* x or y. Along an axis, box k holds `size` positions from `first + k * advance` on. Some may lie outside the
  * tensor: those read as zeros, and are not written back. */
 struct side {
+    enum convoy_dtype type;
     bool is_staged;
     size_t offset; /* of its copy in the workspace */
     int64_t channels;
@@ -30,7 +32,7 @@ struct layout_plan {
     struct side x, y;
     int64_t images;           /* of a box */
     struct partial_sums sums; /* of a filter gradient: the total so far, and one box's */
-    size_t child_offset;
+    size_t bias_offset, child_offset;
 };
 
 /* The size of the boxes: in x for backward data, and otherwise in y. */
@@ -75,16 +77,18 @@ static float *stage_of(const struct side *side, const struct operands *operands)
     return (float *)operands->workspace + side->offset / sizeof(float);
 }
 
-/* Where the child finds one input of the box at `at`. */
+/* Where the child finds the box at `at` of a tensor that it reads. */
 static const float *input_of(const struct layout_plan *plan, const struct side *side, struct pixel at,
-                             const float *tensor, const struct operands *operands) {
-    if (!side->is_staged) return tensor + at.image * side->strides.batch;
+                             const void *tensor, const struct operands *operands) {
+    if (!side->is_staged) return (const float *)tensor + at.image * side->strides.batch;
     const struct clipped part = clip(plan, side, at);
     float *stage = stage_of(side, operands);
     if (view_elements(&part.in_stage) < side_floats(side, plan->images))
         memset(stage, 0, (size_t)side_floats(side, plan->images) * sizeof *stage);
-    view_copy(plan->kernels, &operands->team, stage + part.stage_offset, &part.in_stage,
-              tensor + part.tensor_offset, &part.in_tensor);
+    view_copy_run(plan->kernels, &operands->team,
+                  (struct view_copy){element_at(side->type, tensor, part.tensor_offset),
+                                     stage + part.stage_offset, &part.in_tensor, &part.in_stage, side->type,
+                                     CONVOY_F32});
     return stage;
 }
 
@@ -106,13 +110,21 @@ static void run_box(const struct layout_plan *plan, struct pixel at, bool is_fir
         return;
     }
     const struct side *side = result == TENSOR_X ? &plan->x : &plan->y;
-    float *out = operands->out;
-    child.out = side->is_staged ? stage_of(side, operands) : out + at.image * side->strides.batch;
+    if (plan->base.problem.has_residual)
+        child.residual = input_of(plan, side, at, operands->residual, operands);
+    child.out =
+        side->is_staged ? stage_of(side, operands) : (float *)operands->out + at.image * side->strides.batch;
     plan_run(plan->base.children[0], &child);
     if (!side->is_staged) return;
     const struct clipped part = clip(plan, side, at);
-    view_copy(plan->kernels, &operands->team, out + part.tensor_offset, &part.in_tensor, child.out,
-              &part.in_stage);
+    view_copy_run(plan->kernels, &operands->team,
+                  (struct view_copy){child.out,
+                                     writable_element_at(side->type, operands->out, part.tensor_offset),
+                                     &part.in_stage, &part.in_tensor, CONVOY_F32, side->type});
+}
+
+static bool converts_bias(const struct problem *problem) {
+    return problem->bias_type != CONVOY_F32 && problem->pass != CONVOY_BACKWARD_FILTER;
 }
 
 static bool is_cut_in_x(const struct problem *problem) { return problem->pass == CONVOY_BACKWARD_DATA; }
@@ -129,12 +141,19 @@ static int64_t box_count(const struct layout_plan *plan) {
 
 static void run(const struct plan *base, const struct operands *operands) {
     const struct layout_plan *plan = (const struct layout_plan *)base;
+    struct operands converted = *operands;
+    if (converts_bias(&base->problem)) {
+        void *bias = (char *)operands->workspace + plan->bias_offset;
+        cpu_convert(plan->kernels, operands->bias, base->problem.bias_type, bias, CONVOY_F32,
+                    problem_epilogue_channels(&base->problem));
+        converted.bias = bias;
+    }
     for (int64_t box = 0; box < box_count(plan); box++) {
         struct pixel at = {.image = box};
         for (int a = AXES - 1; a >= 0; at.image /= boxes_along(plan, a--))
             at.at[a] = at.image % boxes_along(plan, a);
         at.image *= plan->images;
-        run_box(plan, at, box == 0, operands);
+        run_box(plan, at, box == 0, &converted);
     }
     if (base->problem.pass == CONVOY_BACKWARD_FILTER)
         partial_sums_finish(&plan->sums, &base->problem, operands, 1);
@@ -160,12 +179,29 @@ static void cut_axis(enum convoy_pass pass, int64_t size, int a, struct axis *ax
     x->axes[a].advance = y->axes[a].advance * axis->stride;
 }
 
+/* The child converts the filter itself, as it packs it. */
+static struct problem in_f32(const struct problem *problem) {
+    struct problem child = *problem;
+    child.types[TENSOR_X] = child.types[TENSOR_Y] = child.bias_type = CONVOY_F32;
+    if (problem->pass == CONVOY_BACKWARD_FILTER) {
+        child.types[TENSOR_W] = CONVOY_F32;
+        child.bias = BIAS_NONE;
+        child.has_residual = false;
+        problem_set_layout(&child, TENSOR_W, CONVOY_CHANNELS_LAST);
+    }
+    return child;
+}
+
 /* Fills in the plan's boxes, and gives the problem of one. */
 static struct problem cut(struct layout_plan *plan, const struct context *context, struct box_size box) {
     const struct problem *problem = &plan->base.problem;
-    struct side x = {.channels = problem->groups * problem->in_channels, .strides = problem->x};
-    struct side y = {.channels = problem->groups * problem->out_channels, .strides = problem->y};
-    struct problem child = *problem;
+    struct side x = {.type = problem->types[TENSOR_X],
+                     .channels = problem->groups * problem->in_channels,
+                     .strides = problem->x};
+    struct side y = {.type = problem->types[TENSOR_Y],
+                     .channels = problem->groups * problem->out_channels,
+                     .strides = problem->y};
+    struct problem child = in_f32(problem);
     child.batch = plan->images = box.images;
     bool is_whole = problem->batch % box.images == 0; /* no box overhangs, so a tensor can be used in place */
     for (int a = 0; a < AXES; a++) {
@@ -178,8 +214,8 @@ static struct problem cut(struct layout_plan *plan, const struct context *contex
         x.axes[a].size = child.axes[a].in;
         y.axes[a].size = child.axes[a].out;
     }
-    x.is_staged = !is_whole || problem->x.channel != 1;
-    y.is_staged = !is_whole || problem->y.channel != 1;
+    x.is_staged = !is_whole || problem->x.channel != 1 || x.type != CONVOY_F32;
+    y.is_staged = !is_whole || problem->y.channel != 1 || y.type != CONVOY_F32;
     if (x.is_staged) problem_set_layout(&child, TENSOR_X, CONVOY_CHANNELS_LAST);
     if (y.is_staged) problem_set_layout(&child, TENSOR_Y, CONVOY_CHANNELS_LAST);
     x.staged_strides = child.x;
@@ -188,12 +224,11 @@ static struct problem cut(struct layout_plan *plan, const struct context *contex
     plan->x = x;
     plan->y = y;
 
-    if (problem->pass == CONVOY_BACKWARD_FILTER) {
+    if (problem->pass == CONVOY_BACKWARD_FILTER)
         plan->sums = partial_sums_channels_last(context, problem, box_count(plan) > 1 ? 2 : 1);
-        problem_set_layout(&child, TENSOR_W, CONVOY_CHANNELS_LAST);
-        child.bias = BIAS_NONE;
-    }
-    plan->x.offset = plan->sums.size;
+    plan->bias_offset = plan->sums.size;
+    plan->x.offset = plan->bias_offset +
+                     (converts_bias(problem) ? cpu_scratch_size(problem_epilogue_channels(problem)) : 0);
     plan->y.offset = plan->x.offset + (x.is_staged ? cpu_scratch_size(side_floats(&x, box.images)) : 0);
     plan->child_offset = plan->y.offset + (y.is_staged ? cpu_scratch_size(side_floats(&y, box.images)) : 0);
     return child;
@@ -219,8 +254,8 @@ static bool shrink(const struct problem *problem, struct box_size *box) {
 static bool is_too_large(const struct layout_plan *plan, struct box_size box, const struct request *request) {
     const size_t cache = (size_t)request->context->cpu.l3_bytes / (box.images > 1 ? 8 : 1);
     const int64_t pixels = box.images * box.axes[DEPTH] * box.axes[HEIGHT] * box.axes[WIDTH];
-    const size_t staged = plan->child_offset - plan->sums.size;
-    return plan->sums.size + 2 * staged > request->workspace_limit ||
+    const size_t staged = plan->child_offset - plan->x.offset;
+    return plan->x.offset + 2 * staged > request->workspace_limit ||
            (staged > cache && pixels >= 2 * LEAST_USEFUL_PIXELS);
 }
 
@@ -282,21 +317,25 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
-
-    const char *reason = cpu_unsuited(context, problem, problem->pass);
+    if (problem->types[TENSOR_X] == CONVOY_F64 || problem->types[TENSOR_X] == CONVOY_I8)
+        return "needs f32, f16 or bf16";
+    const struct problem child = in_f32(problem);
+    const char *reason = cpu_unsuited(context, &child, problem->pass);
     if (reason) return reason;
-    return problem->x.channel == 1 && problem->y.channel == 1 ? "x and y are channels-last already" : NULL;
+    const bool is_channels_last = problem->x.channel == 1 && problem->y.channel == 1;
+    return is_channels_last && cpu_computes_in_place(problem) ? "x and y are channels-last f32 already"
+                                                              : NULL;
 }
 
 static void principal_child(const struct problem *problem, struct problem *child) {
-    *child = *problem;
+    *child = in_f32(problem);
     problem_set_layout(child, TENSOR_X, CONVOY_CHANNELS_LAST);
     problem_set_layout(child, TENSOR_Y, CONVOY_CHANNELS_LAST);
 }
 
 const struct solver layout_solver = {
     .name = "layout",
-    .summary = "copies boxes of x and y to and from channels-last",
+    .summary = "copies boxes of x and y to and from channels-last f32",
     .revision = 1,
     .configurations = default_configuration,
     .applicable = applicable,

@@ -53,6 +53,8 @@ static struct phase phase_at(const struct problem *problem, int64_t index) {
     child->bias = problem->bias == BIAS_NONE ? BIAS_NONE : BIAS_ON_Y;
     child->in_channels = problem->out_channels;
     child->out_channels = problem->in_channels;
+    child->types[TENSOR_X] = problem->types[TENSOR_Y];
+    child->types[TENSOR_Y] = problem->types[TENSOR_X];
     child->x = problem->y;
     child->y = problem->x;
     child->w.in = problem->w.out;
@@ -88,26 +90,26 @@ static bool axis_reaches(const struct axis *axis, int64_t position) {
 
 static void run(const struct plan *base, const struct operands *operands) {
     const struct phases_plan *plan = (const struct phases_plan *)base;
-    const int64_t size = (int64_t)dtype_size(base->problem.dtype);
+    const enum convoy_dtype *types = base->problem.types;
     if (plan->has_gaps) fill_gaps(plan->kernels, &base->problem, operands, axis_reaches);
     for (size_t i = 0; i < base->child_count; i++) {
         const struct placement *placement = &plan->placements[i];
         if (placement->is_empty) continue;
-        struct operands child = *operands;
+        struct operands child = operands_at(operands, types[TENSOR_X], placement->x_offset);
         child.x = operands->y;
-        child.w =
-            (const char *)operands->w +
-            (base->problem.constant_filter ? (int64_t)placement->packed_offset : placement->w_offset * size);
-        child.out = (char *)operands->out + placement->x_offset * size;
+        child.w = base->problem.constant_filter
+                      ? (const char *)operands->w + placement->packed_offset
+                      : element_at(types[TENSOR_W], operands->w, placement->w_offset);
         plan_run(base->children[i], &child);
     }
 }
 
 static void pack(const struct plan *base, const void *w, void *packed, const struct team *team) {
     const struct placement *placements = ((const struct phases_plan *)base)->placements;
-    const int64_t size = (int64_t)dtype_size(base->problem.dtype);
+    const enum convoy_dtype *types = base->problem.types;
     for (size_t i = 0; i < base->child_count; i++)
-        base->children[i]->functions->pack(base->children[i], (const char *)w + placements[i].w_offset * size,
+        base->children[i]->functions->pack(base->children[i],
+                                           element_at(types[TENSOR_W], w, placements[i].w_offset),
                                            (char *)packed + placements[i].packed_offset, team);
 }
 

@@ -39,7 +39,7 @@ void plan_destroy(struct plan *plan) {
 
 uint64_t plan_packed_id(const struct problem *problem, const char *format, int64_t parameter) {
     const int64_t facts[] = {parameter,
-                             problem->dtype,
+                             problem->types[TENSOR_W],
                              problem->groups,
                              problem->out_channels,
                              problem->in_channels,

@@ -20,6 +20,15 @@ struct operands {
     struct team team;
 };
 
+/* The operands of a child whose result, and so whose residual, lies at an offset in the parent's. */
+static inline struct operands operands_at(const struct operands *operands, enum convoy_dtype type,
+                                          int64_t offset) {
+    struct operands child = *operands;
+    child.out = writable_element_at(type, operands->out, offset);
+    if (operands->residual) child.residual = element_at(type, operands->residual, offset);
+    return child;
+}
+
 struct plan;
 
 struct plan_functions {

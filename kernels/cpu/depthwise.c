@@ -14,7 +14,14 @@ ALWAYS_INLINE void run_strip(const struct depthwise_row *row, struct strip strip
     }
     add_filter(row, strip, outputs, window);
     if (window.is_gradient) return;
-    epilogue_apply(row->epilogue, strip.channel, strip.lanes, outputs, window.outputs);
+    epilogue_begin(&row->epilogue, strip.channel, strip.lanes, outputs, window.outputs);
+    if (__builtin_expect(row->epilogue.addend != NULL, 0)) {
+        UNROLL for (int o = 0; o < window.outputs;
+                    o++, at = opaque(at + row->y_step)) if (window.is_plain || o < strip.outputs)
+            outputs[o] += vector_load_some(row->epilogue.addend + at, strip.lanes);
+        at = first;
+    }
+    epilogue_end(&row->epilogue, outputs, window.outputs);
     UNROLL for (int o = 0; o < window.outputs;
                 o++, at = opaque(at + row->y_step)) if (window.is_plain || o < strip.outputs)
         vector_store_some(row->out + at, outputs[o], strip.lanes);
@@ -48,10 +55,10 @@ typedef void (*strips)(const struct depthwise_row *row, int64_t begin, int64_t e
     X(LONG_STRIP, 1, 2, 0) \
     X(LONG_STRIP, 1, 3, 0) \
     X(LONG_STRIP, 1, 5, 0) \
-    X(LONG_STRIP, 1, 7, 0) X(SHORT_STRIP, 1, 1, 0) X(SHORT_STRIP, 1, 2, 0) X(SHORT_STRIP, 1, 3, 0) \
-        X(SHORT_STRIP, 1, 5, 0) X(SHORT_STRIP, 1, 7, 0) X(SHORT_STRIP, 2, 3, 0) X(SHORT_STRIP, 2, 5, 0) \
-            X(SHORT_STRIP, 1, 3, 1) X(SHORT_STRIP, 1, 5, 1) X(SHORT_STRIP, 1, 7, 1) X(SHORT_STRIP, 2, 3, 1) \
-                X(SHORT_STRIP, 2, 5, 1)
+    X(LONG_STRIP, 1, 7, 0) \
+    X(SHORT_STRIP, 1, 1, 0) X(SHORT_STRIP, 1, 2, 0) X(SHORT_STRIP, 1, 3, 0) X(SHORT_STRIP, 1, 5, 0) \
+        X(SHORT_STRIP, 1, 7, 0) X(SHORT_STRIP, 2, 3, 0) X(SHORT_STRIP, 2, 5, 0) X(SHORT_STRIP, 1, 3, 1) \
+            X(SHORT_STRIP, 1, 5, 1) X(SHORT_STRIP, 1, 7, 1) X(SHORT_STRIP, 2, 3, 1) X(SHORT_STRIP, 2, 5, 1)
 
 #define DEFINE_PLAIN(outputs, stride, taps, gradient) \
     static void plain_##outputs##_##stride##_##taps##_##gradient(const struct depthwise_row *row, \
@@ -101,6 +108,12 @@ ALWAYS_INLINE void run_row(const struct depthwise_row *row, bool gradient) {
     if (row->channels % LANES != 0) general[gradient][row->stride - 1][false](row, 0, row->outputs);
 }
 
-void KERNEL(depthwise)(const struct depthwise_row *row) { run_row(row, false); }
+void KERNEL(depthwise)(const struct depthwise_row *row) {
+    run_row(row, false);
+    epilogue_activate(&row->epilogue, (struct finish){.values = row->out,
+                                                      .rows = row->outputs,
+                                                      .columns = row->channels,
+                                                      .step = row->y_step});
+}
 
 void KERNEL(depthwise_gradient)(const struct depthwise_row *row) { run_row(row, true); }

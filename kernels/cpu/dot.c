@@ -55,4 +55,5 @@ void KERNEL(dot)(const struct product *product) {
             }
             column += columns;
         }
+    product_activate(product);
 }

@@ -1,31 +1,56 @@
-/* The one place where a vector of finished sums becomes a result. */
+/* How a tile's sums become results. A kernel calls epilogue_begin, adds the addend, calls epilogue_end and
+ * stores. When it has stored a batch of results, and while they are in the nearest cache, it calls
+ * epilogue_activate. */
 #ifndef CONVOY_KERNELS_CPU_EPILOGUE_H
 #define CONVOY_KERNELS_CPU_EPILOGUE_H
 
-#include "kernels/cpu/vector.h"
+#include "kernels/cpu/instances.h"
 
-/* Applies the epilogue to `count` vectors that all hold the `lanes` channels from `channel` on. */
-ALWAYS_INLINE void epilogue_apply(struct epilogue epilogue, int64_t channel, int lanes, vector *sums,
+/* For `count` vectors that all hold the `lanes` channels from `channel` on. */
+ALWAYS_INLINE void epilogue_begin(const struct epilogue *epilogue, int64_t channel, int lanes, vector *sums,
                                   int count) {
-    if (epilogue.bias) {
-        const vector bias = vector_load_some(epilogue.bias + channel, lanes);
+    if (__builtin_expect(epilogue->scale != NULL, 0)) {
+        const vector scale = vector_load_some(epilogue->scale + channel, lanes);
+        UNROLL for (int i = 0; i < count; i++) sums[i] *= scale;
+    }
+    if (epilogue->bias) {
+        const vector bias = vector_load_some(epilogue->bias + channel, lanes);
         UNROLL for (int i = 0; i < count; i++) sums[i] += bias;
     }
-    if (epilogue.relu) {
-        UNROLL for (int i = 0; i < count; i++) sums[i] = vector_relu(sums[i]);
-    }
+}
+
+ALWAYS_INLINE void epilogue_end(const struct epilogue *epilogue, vector *sums, int count) {
+    if (epilogue->activation != CONVOY_RELU) return;
+    UNROLL for (int i = 0; i < count; i++) sums[i] = vector_relu(sums[i]);
+}
+
+/* `stored` has all but its epilogue. */
+ALWAYS_INLINE void epilogue_activate(const struct epilogue *epilogue, struct finish stored) {
+    if (__builtin_expect(epilogue->activation == CONVOY_IDENTITY || epilogue->activation == CONVOY_RELU, 1))
+        return;
+    stored.epilogue = (struct epilogue){.activation = epilogue->activation, .slope = epilogue->slope};
+    KERNEL(finish)(&stored);
 }
 
 /* Finishes and stores `lanes` columns of a product, for `rows` rows from `row` on. */
 ALWAYS_INLINE void product_store(const struct product *product, int64_t row, int64_t column, int lanes,
                                  vector *sums, int rows) {
-    float *y = product->y + column;
+    const struct epilogue *epilogue = &product->epilogue;
     const ptrdiff_t *y_rows = product->y_rows + row;
-    if (product->accumulate) {
-        UNROLL for (int r = 0; r < rows; r++) sums[r] += vector_load_some(y + y_rows[r], lanes);
+    epilogue_begin(epilogue, column, lanes, sums, rows);
+    if (epilogue->addend) {
+        UNROLL for (int r = 0; r < rows; r++) sums[r] +=
+            vector_load_some(epilogue->addend + column + y_rows[r], lanes);
     }
-    epilogue_apply(product->epilogue, column, lanes, sums, rows);
-    UNROLL for (int r = 0; r < rows; r++) vector_store_some(y + y_rows[r], sums[r], lanes);
+    epilogue_end(epilogue, sums, rows);
+    UNROLL for (int r = 0; r < rows; r++) vector_store_some(product->y + column + y_rows[r], sums[r], lanes);
+}
+
+ALWAYS_INLINE void product_activate(const struct product *product) {
+    epilogue_activate(&product->epilogue, (struct finish){.values = product->y,
+                                                          .offsets = product->y_rows,
+                                                          .rows = product->rows,
+                                                          .columns = product->columns});
 }
 
 #endif

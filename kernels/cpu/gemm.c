@@ -110,4 +110,5 @@ void KERNEL(gemm)(const struct product *product) {
         if (strip.tiles > 0) strips[vectors - 1][tiles.rows - 2](product, &strip);
         if (left > TILE_VECTORS * LANES) panel += product->panel_stride;
     }
+    product_activate(product);
 }

@@ -72,4 +72,5 @@ void KERNEL(grouped)(const struct product *product) {
         by_rows[rows - 1](product, row);
         row += rows;
     }
+    product_activate(product);
 }

@@ -32,6 +32,7 @@ void KERNEL(depthwise)(const struct depthwise_row *row);
 void KERNEL(depthwise_gradient)(const struct depthwise_row *row);
 void KERNEL(outer)(const struct outer_product *product);
 void KERNEL(add_rows)(const struct row_sum *sum);
+void KERNEL(finish)(const struct finish *finish);
 void KERNEL(copy)(const struct copy *copy);
 double KERNEL(peak)(int64_t rounds);
 extern const struct winograd_kernels KERNEL(winograd)[];

@@ -1,20 +1,32 @@
 /* The CPU microkernels of one instruction set, and their contracts.
  *
- * Offsets and steps count floats. No kernel needs any alignment, or touches memory outside what its
+ * Offsets and steps count elements. No kernel needs any alignment, or touches memory outside what its
  * arguments describe. Each gives the same bits for an output whichever outputs share the call. */
 #ifndef CONVOY_KERNELS_CPU_KERNELS_H
 #define CONVOY_KERNELS_CPU_KERNELS_H
 
+#include <convoy.h>
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 
 enum { LINE_FLOATS = 16 }; /* of the cache */
 
-/* What happens to a finished sum before it is stored. */
+/* What happens to a sum before it is stored: activation(sum * scale + bias + addend). Any part may be null.
+ */
 struct epilogue {
-    const float *bias; /* one for each column or channel of the call; null for none */
-    bool relu;
+    const float *scale, *bias; /* one for each column or channel of the call */
+    const float *addend;       /* at the same offsets as the call's results, and perhaps they themselves */
+    enum convoy_activation activation;
+    float slope;
+};
+
+/* The epilogue alone, in place. Row r of `values` starts at offsets[r], or at r * step if there are none. */
+struct finish {
+    float *values;
+    const ptrdiff_t *offsets;
+    int64_t rows, columns;
+    ptrdiff_t step;
+    bool starts_from_zero; /* in place of the old values */
+    struct epilogue epilogue;
 };
 
 /* One term of a sum over taps. */
@@ -55,7 +67,6 @@ struct product {
     ptrdiff_t panel_stride;
     ptrdiff_t lookahead; /* from a panel's first step to what will be read after it, for prefetching */
     struct readahead *readahead; /* optional */
-    bool accumulate;             /* adds the old y, before the epilogue */
     struct epilogue epilogue;
 };
 
@@ -115,8 +126,7 @@ struct transform {
     int64_t tiles, advance; /* each tile starts `advance` columns after the last */
     ptrdiff_t tile_step, point_step;
     int64_t channels;
-    struct epilogue epilogue; /* of `output` only */
-    bool accumulate;          /* of `filter_gradient` only: adds the old samples */
+    struct epilogue epilogue; /* of `output`; `filter_gradient` takes only the addend */
 };
 
 /* The transforms on a grid of points. Along an axis with n points, a tile of x has n samples, and a filter of
@@ -133,10 +143,11 @@ struct winograd_kernels {
 
 /* to[r * to_steps[0] + c * to_steps[1]] = from[r * from_steps[0] + c * from_steps[1]] */
 struct copy {
-    const float *from;
-    float *to;
+    const void *from;
+    void *to;
     int64_t rows, columns;
     ptrdiff_t from_steps[2], to_steps[2];
+    enum convoy_dtype from_type, to_type; /* 0 stands for f32; one of the two may be f16 or bf16 */
 };
 
 enum { TILE_ROWS = 6 }; /* of `gemm` and `grouped`: row counts that are multiples of it run best */
@@ -167,6 +178,8 @@ struct cpu_kernels {
 
     const struct winograd_kernels *winograd; /* ends with zero points */
 
+    void (*finish)(const struct finish *finish);
+
     /* Fast if each side has a step of 1. */
     void (*copy)(const struct copy *copy);
 
@@ -175,6 +188,6 @@ struct cpu_kernels {
     double (*peak)(int64_t rounds);
 };
 
-extern const struct cpu_kernels cpu_kernels_portable, cpu_kernels_avx2, cpu_kernels_avx512;
+extern const struct cpu_kernels cpu_kernels_portable, cpu_kernels_avx2, cpu_kernels_avx512, cpu_kernels_neon;
 
 #endif

@@ -12,6 +12,7 @@ const struct cpu_kernels KERNEL(cpu_kernels) = {
     .outer = KERNEL(outer),
     .add_rows = KERNEL(add_rows),
     .winograd = KERNEL(winograd),
+    .finish = KERNEL(finish),
     .copy = KERNEL(copy),
     .peak = KERNEL(peak),
 };

@@ -6,6 +6,8 @@
  *   vector_load, vector_store  at any alignment
  *   vector_load_part, vector_store_part
  *                              the first 1 to LANES - 1 floats, touching no others; the other lanes load as 0
+ *   vector_load_f16, vector_store_f16
+ *                              a whole vector in f16, rounded to the nearest
  *   vector_fma(a, b, c)        a * b + c
  *   vector_accumulate(s, a, b) s + a * b, for the sums of a register tile: in place, and in the order written
  *   vector_relu(v)             0 for what is below 0; NaN stays

@@ -77,15 +77,21 @@ ALWAYS_INLINE void from_points(const struct transform *transform, struct tile ti
             halfway[i][j] = toom_gather(values, i, transform->rows.count, high);
         }
     }
+    const struct epilogue *epilogue = &transform->epilogue;
+    const vector scale =
+        epilogue->scale ? vector_load_some(epilogue->scale + tile.channel, tile.lanes) : vector_broadcast(1);
+    const vector bias =
+        epilogue->bias ? vector_load_some(epilogue->bias + tile.channel, tile.lanes) : vector_zero();
     UNROLL for (int i = 0; i < most_samples(high); i++) {
         if ((i >= 2 && i >= transform->rows.count) || !(tile.rows >> i & 1)) return;
         ptrdiff_t at = tile.origin + i * transform->rows.step;
         UNROLL for (int j = 0; j < most_samples(wide); j++, at = opaque(at + transform->columns.step)) {
             if (!(tile.columns >> j & 1)) break;
             vector result = toom_gather(halfway[i], j, transform->columns.count, wide);
-            if (kind == OUTPUT) epilogue_apply(transform->epilogue, tile.channel, tile.lanes, &result, 1);
-            if (kind == FILTER_GRADIENT && transform->accumulate)
-                result += vector_load_some(transform->to + at, tile.lanes);
+            if (kind == OUTPUT) result = vector_fma(result, scale, bias);
+            if (__builtin_expect(epilogue->addend != NULL, 0))
+                result += vector_load_some(epilogue->addend + at, tile.lanes);
+            if (kind == OUTPUT) epilogue_end(epilogue, &result, 1);
             vector_store_some(transform->to + at, result, tile.lanes);
         }
     }
@@ -103,6 +109,15 @@ ALWAYS_INLINE void transform_vector(const struct transform *transform, struct ti
         to_points(transform, tile, kind, high, wide);
 }
 
+ALWAYS_INLINE void activate_tile(const struct transform *transform, struct tile tile) {
+    for (int i = 0; tile.rows >> i & 1 && tile.columns; i++)
+        epilogue_activate(&transform->epilogue,
+                          (struct finish){.values = transform->to + tile.origin + i * transform->rows.step,
+                                          .rows = __builtin_popcount(tile.columns),
+                                          .columns = transform->channels,
+                                          .step = transform->columns.step});
+}
+
 ALWAYS_INLINE void transform_tiles(const struct transform *given, enum kind kind, int high, int wide) {
     const struct transform transform = *given; /* a copy, which the compiler knows that no store changes */
     for (int64_t t = 0; t < transform.tiles; t++) {
@@ -116,6 +131,7 @@ ALWAYS_INLINE void transform_tiles(const struct transform *given, enum kind kind
         if (channel < transform.channels)
             transform_vector(&transform, tile, channel, (int)(transform.channels - channel) % LANES, kind,
                              high, wide);
+        if (kind == OUTPUT && transform.epilogue.activation > CONVOY_RELU) activate_tile(&transform, tile);
     }
 }
 

@@ -6,12 +6,13 @@
 #include "problem/view.h"
 #include "solvers/cpu/common.h"
 
-enum { MAX_PARTS = 64, FLOATS_PER_PART = 64 << 10, PIXELS_PER_SUM = 256, CHAINS = 16 };
+enum { MAX_PARTS = 64, FLOATS_PER_PART = 64 << 10, PIXELS_PER_SUM = 256, STAGED_CHANNELS = 16 };
 
 /* The tensor as lines of evenly spaced pixels. Each part of the pixels has a row of sums in the workspace. */
 struct job {
     const struct cpu_kernels *kernels;
-    const float *tensor;
+    const void *tensor;
+    enum convoy_dtype type;
     float *sums;
     struct view lines; /* where each starts */
     int64_t line_pixels, pixel_step, channels, channel_step;
@@ -35,16 +36,25 @@ static struct job job_of(const struct problem *problem) {
     return job;
 }
 
-/* In several chains, which the compiler turns into vectors where the step is 1. */
-static inline float sum_of(const float *values, int64_t count, int64_t step) {
-    float chains[CHAINS] = {0};
-    int64_t i = 0;
-    for (; i + CHAINS <= count; i += CHAINS)
-        for (int c = 0; c < CHAINS; c++) chains[c] += values[(i + c) * step];
-    float sum = 0;
-    for (; i < count; i++) sum += values[i * step];
-    for (int c = 0; c < CHAINS; c++) sum += chains[c];
-    return sum;
+static void add_pixels(const struct job *job, int64_t offset, int64_t pixels, float *sums) {
+    if (job->channel_step == 1 && job->type == CONVOY_F32) {
+        job->kernels->add_rows(&(struct row_sum){(const float *)job->tensor + offset, sums, pixels,
+                                                 job->channels, job->pixel_step, true});
+        return;
+    }
+    float stage[PIXELS_PER_SUM * STAGED_CHANNELS];
+    for (int64_t c = 0; c < job->channels; c += STAGED_CHANNELS) {
+        const int64_t count = min64(STAGED_CHANNELS, job->channels - c);
+        job->kernels->copy(
+            &(struct copy){.from = element_at(job->type, job->tensor, offset + c * job->channel_step),
+                           .to = stage,
+                           .rows = pixels,
+                           .columns = count,
+                           .from_steps = {job->pixel_step, job->channel_step},
+                           .to_steps = {STAGED_CHANNELS, 1},
+                           .from_type = job->type});
+        job->kernels->add_rows(&(struct row_sum){stage, sums + c, pixels, count, STAGED_CHANNELS, true});
+    }
 }
 
 static void sum_part(const void *data, int64_t part, int worker) {
@@ -52,18 +62,11 @@ static void sum_part(const void *data, int64_t part, int worker) {
     const struct job *job = data;
     float *sums = job->sums + part * round_up(job->channels, LINE_FLOATS);
     memset(sums, 0, (size_t)job->channels * sizeof *sums);
-    const int64_t most = job->channel_step == 1 ? PIXELS_PER_SUM : PIXELS_PER_SUM * CHAINS;
     for (struct range rest = range_share(job->pixels, job->parts, part); rest.begin < rest.end;) {
         const int64_t column = rest.begin % job->line_pixels;
-        const int64_t count = min64(min64(job->line_pixels - column, range_count(rest)), most);
-        const float *first =
-            job->tensor + view_offset(&job->lines, rest.begin / job->line_pixels) + column * job->pixel_step;
-        if (job->channel_step == 1)
-            job->kernels->add_rows(
-                &(struct row_sum){first, sums, count, job->channels, job->pixel_step, true});
-        for (int64_t c = 0; job->channel_step != 1 && c < job->channels; c++)
-            sums[c] += job->pixel_step == 1 ? sum_of(first + c * job->channel_step, count, 1)
-                                            : sum_of(first + c * job->channel_step, count, job->pixel_step);
+        const int64_t count = min64(min64(job->line_pixels - column, range_count(rest)), PIXELS_PER_SUM);
+        add_pixels(job, view_offset(&job->lines, rest.begin / job->line_pixels) + column * job->pixel_step,
+                   count, sums);
         rest.begin += count;
     }
 }
@@ -86,8 +89,10 @@ void bias_gradient_run(const struct cpu_kernels *kernels, const struct problem *
     struct job job = job_of(problem);
     job.kernels = kernels;
     job.tensor = problem->bias == BIAS_ON_X ? operands->x : operands->y;
+    job.type = problem->types[problem->bias == BIAS_ON_X ? TENSOR_X : TENSOR_Y];
     job.sums = operands->workspace;
     team_run(&operands->team, job.parts, sum_part, &job);
-    kernels->add_rows(&(struct row_sum){job.sums, operands->bias_gradient, job.parts, job.channels,
+    kernels->add_rows(&(struct row_sum){job.sums, job.sums, job.parts, job.channels,
                                         round_up(job.channels, LINE_FLOATS), false});
+    cpu_convert(kernels, job.sums, CONVOY_F32, operands->bias_gradient, problem->bias_type, job.channels);
 }

@@ -14,6 +14,17 @@
 #define LEAST_CYCLES_PER_ITEM 20000.0
 #define ITEMS_PER_THREAD 8.0
 
+bool cpu_computes_in_place(const struct problem *problem) {
+    return problem->types[TENSOR_X] == CONVOY_F32 && problem->types[TENSOR_Y] == CONVOY_F32 &&
+           (problem->bias_type == CONVOY_F32 || problem->pass == CONVOY_BACKWARD_FILTER);
+}
+
+const char *cpu_needs_more(const struct problem *problem) {
+    if (problem->types[TENSOR_W] != CONVOY_F32) return "needs the filter in f32";
+    const bool is_simple = problem->activation == CONVOY_IDENTITY || problem->activation == CONVOY_RELU;
+    return is_simple && !problem->has_scale && !problem->has_residual ? NULL : "fuses only a bias and ReLU";
+}
+
 const char *cpu_unsuited(const struct context *context, const struct problem *problem,
                          enum convoy_pass pass) {
     static const char *const other_pass[] = {
@@ -23,7 +34,7 @@ const char *cpu_unsuited(const struct context *context, const struct problem *pr
     };
     if (context->device.backend != BACKEND_CPU) return "runs only on the CPU";
     if (problem->pass != pass) return other_pass[pass];
-    if (problem->dtype != CONVOY_F32) return "needs f32";
+    if (!cpu_computes_in_place(problem)) return "needs x, y and the bias in f32";
     if (problem->batch == 0) return "the batch is empty";
     return NULL;
 }
@@ -57,7 +68,7 @@ double cpu_tensor_bytes(const struct problem *problem) {
     const int64_t x = problem_in_pixels(problem) * problem->in_channels;
     const int64_t y = problem_out_pixels(problem) * problem->out_channels;
     const int64_t w = problem->out_channels * problem->in_channels * problem_taps(problem);
-    return (double)(problem->groups * (x + y + w)) * (double)dtype_size(problem->dtype);
+    return (double)(problem->groups * (x + y + w)) * (double)dtype_size(problem->types[TENSOR_X]);
 }
 
 int64_t cpu_workers(const struct context *context, int64_t items) { return min64(context->threads, items); }

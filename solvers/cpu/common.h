@@ -4,12 +4,19 @@
 
 #include "solvers/solver.h"
 
-/* Why a fast solver of one pass in f32 cannot take a problem, or null. */
+/* Why a fast solver of one pass cannot take a problem, or null. They compute in f32, and convert only the
+ * filter and the gradients of the filter and the bias. */
 const char *cpu_unsuited(const struct context *context, const struct problem *problem, enum convoy_pass pass);
 
 /* Likewise, and the channels of x and y must be contiguous. */
 const char *cpu_unsuited_channels_last(const struct context *context, const struct problem *problem,
                                        enum convoy_pass pass);
+
+/* Why a solver that knows only f32, a bias and ReLU cannot take a problem, or null. */
+const char *cpu_needs_more(const struct problem *problem);
+
+/* Whether x, y and a bias that is read are all f32. */
+bool cpu_computes_in_place(const struct problem *problem);
 
 /* The work of a run, as if on one core. */
 struct cost {
@@ -51,11 +58,24 @@ double cpu_gemm_cycles(const struct cpu_kernels *kernels, int64_t columns);
 /* The cycles of the `outer` kernel for one step of the sum. */
 double cpu_outer_cycles(const struct cpu_kernels *kernels, int64_t rows, int64_t columns);
 
-/* The problem's epilogue, for a call whose first column is `channel`. */
+/* Copies a run of values, of which one side is f32. */
+static inline void cpu_convert(const struct cpu_kernels *kernels, const void *from,
+                               enum convoy_dtype from_type, void *to, enum convoy_dtype to_type,
+                               int64_t count) {
+    kernels->copy(&(struct copy){from, to, 1, count, {0, 1}, {0, 1}, from_type, to_type});
+}
+
+/* The problem's epilogue, for a call whose first column is `channel` and whose results start at `to`. */
 static inline struct epilogue cpu_epilogue(const struct problem *problem, const struct operands *operands,
-                                           int64_t channel) {
-    return (struct epilogue){problem->bias == BIAS_NONE ? NULL : (const float *)operands->bias + channel,
-                             problem->activation == CONVOY_RELU};
+                                           int64_t channel, const float *to) {
+    return (struct epilogue){
+        .scale = problem->has_scale ? (const float *)operands->scale + channel : NULL,
+        .bias = problem->bias == BIAS_NONE ? NULL : (const float *)operands->bias + channel,
+        .addend = problem->has_residual
+                      ? (const float *)operands->residual + (to - (const float *)operands->out)
+                      : NULL,
+        .activation = problem->activation,
+        .slope = (float)problem->leaky_slope};
 }
 
 #endif

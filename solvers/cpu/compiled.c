@@ -214,6 +214,7 @@ static const char *applicable(const struct context *context, const struct proble
     if (context->flags.skip_slow_narrow_solvers) return "slow to build, and serves one shape";
     if (context->flags.dynamic_solvers_only) return "needs a build of its own for each shape";
     const char *reason = cpu_unsuited_channels_last(context, problem, CONVOY_FORWARD);
+    if (!reason) reason = cpu_needs_more(problem);
     if (reason) return reason;
     if (problem->axes[WIDTH].taps > MAX_TAPS_IN_ROW) return "the filter is too wide to unroll";
     if (problem->in_channels * problem_taps(problem) > MAX_TERMS)

@@ -18,7 +18,7 @@ static void run_row(const void *data, struct depthwise_row *row, ptrdiff_t y_off
     const struct problem *problem = &job->plan->base.problem;
     row->factors = (const float *)job->operands->w + channel * problem_taps(problem);
     row->out = (float *)job->operands->out + y_offset;
-    row->epilogue = cpu_epilogue(problem, job->operands, channel);
+    row->epilogue = cpu_epilogue(problem, job->operands, channel, row->out);
     job->plan->boxes.kernels->depthwise(row);
 }
 

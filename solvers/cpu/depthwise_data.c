@@ -90,8 +90,7 @@ static void run_row(const void *data, int64_t item, int worker) {
                                 .x_step = problem->y.axis[WIDTH],
                                 .y_step = width->stride * problem->x.axis[WIDTH],
                                 .panel_stride = lane_filter_stride(plan->kernels, problem),
-                                .readahead = plan->readahead_bytes ? &readahead : NULL,
-                                .epilogue = cpu_epilogue(problem, job->operands, 0)};
+                                .readahead = plan->readahead_bytes ? &readahead : NULL};
     if (row.readahead) read_ahead(job, at, &row);
 
     const struct range columns =
@@ -105,6 +104,7 @@ static void run_row(const void *data, int64_t item, int worker) {
         row.outputs = ceil_div(columns.end - at.at[WIDTH], width->stride);
         row.factors = (const float *)job->operands->w + phase_start(width, phase) * plan->kernels->lanes;
         row.out = (float *)job->operands->out + pixel_offset(&problem->x, at);
+        row.epilogue = cpu_epilogue(problem, job->operands, 0, row.out);
         plan->kernels->depthwise(&row);
     }
 }

@@ -34,6 +34,12 @@ static struct weights packed_weights(const struct job *job, struct slab slab) {
     return (struct weights){(const float *)job->operands->w + offset, panel_stride, group_stride, 0};
 }
 
+/* Every chunk is scaled. The residual comes with the first, since it may lie where the sums are kept. */
+static struct epilogue chunk_epilogue(struct epilogue epilogue, struct chunk chunk, const float *y) {
+    if (!chunk.first) epilogue.addend = y;
+    return chunk.last ? epilogue : (struct epilogue){.scale = epilogue.scale, .addend = epilogue.addend};
+}
+
 static void multiply(const struct job *job, struct block *block, struct chunk chunk, struct slab slab,
                      struct weights weights) {
     const struct direct_plan *plan = job->plan;
@@ -58,14 +64,14 @@ static void multiply(const struct job *job, struct block *block, struct chunk ch
                                   .depth = range_count(chunk.depth),
                                   .panel_stride = weights.panel_stride,
                                   .lookahead = min64(weights.panel_stride, weights.group_stride),
-                                  .readahead = &block->readahead,
-                                  .accumulate = !chunk.first};
+                                  .readahead = &block->readahead};
         for (int64_t group = slab.groups.begin; group < slab.groups.end; group++) {
             const int64_t channel = group * problem->out_channels + slab.columns.begin;
             product.x = x + group * problem->in_channels;
             product.y = (float *)job->operands->out + channel;
             product.w = weights.first_panel + (group - slab.groups.begin) * weights.group_stride;
-            if (chunk.last) product.epilogue = cpu_epilogue(problem, job->operands, channel);
+            product.epilogue =
+                chunk_epilogue(cpu_epilogue(problem, job->operands, channel, product.y), chunk, product.y);
             plan->method.kernel(&product);
         }
     }

@@ -43,20 +43,21 @@ static void run_block(const void *data, int64_t item, int worker) {
                           next);
     readahead_pace(&readahead, (double)(plan->block_rows * patch_length(problem) * problem->out_channels),
                    MAX_READAHEAD_BYTES);
-    plan->panels.kernels->gemm(&(struct product){.x = stage,
-                                                 .x_rows = patch_rows,
-                                                 .y = job->operands->out,
-                                                 .y_rows = y_rows,
-                                                 .rows = range_count(pixels),
-                                                 .columns = problem->out_channels,
-                                                 .taps = &(struct tap){0, 0},
-                                                 .tap_count = 1,
-                                                 .depth = patch_length(problem),
-                                                 .w = job->operands->w,
-                                                 .panel_stride = panels_stride(&plan->panels, problem),
-                                                 .lookahead = panels_stride(&plan->panels, problem),
-                                                 .readahead = &readahead,
-                                                 .epilogue = cpu_epilogue(problem, job->operands, 0)});
+    plan->panels.kernels->gemm(
+        &(struct product){.x = stage,
+                          .x_rows = patch_rows,
+                          .y = job->operands->out,
+                          .y_rows = y_rows,
+                          .rows = range_count(pixels),
+                          .columns = problem->out_channels,
+                          .taps = &(struct tap){0, 0},
+                          .tap_count = 1,
+                          .depth = patch_length(problem),
+                          .w = job->operands->w,
+                          .panel_stride = panels_stride(&plan->panels, problem),
+                          .lookahead = panels_stride(&plan->panels, problem),
+                          .readahead = &readahead,
+                          .epilogue = cpu_epilogue(problem, job->operands, 0, job->operands->out)});
 }
 
 static void run(const struct plan *plan, const struct operands *operands) {

@@ -45,7 +45,8 @@ struct job {
 
 static void copy_pixels(const struct gradient_plan *plan, const float *from, ptrdiff_t from_step,
                         int64_t pixels, int64_t channels, float *to, ptrdiff_t to_step) {
-    plan->sums.kernels->copy(&(struct copy){from, to, pixels, channels, {from_step, 1}, {to_step, 1}});
+    plan->sums.kernels->copy(
+        &(struct copy){from, to, pixels, channels, {from_step, 1}, {to_step, 1}, CONVOY_F32, CONVOY_F32});
 }
 
 static void clear_pixels(float *to, ptrdiff_t step, struct range pixels, int64_t channels) {

@@ -132,14 +132,15 @@ static void copy_chunk(const struct im2col_plan *plan, float *patches, const flo
 }
 
 static void apply_epilogue(struct epilogue epilogue, float *y, struct matrix shape) {
-    if (!epilogue.bias && !epilogue.relu) return;
+    const bool relu = epilogue.activation == CONVOY_RELU;
+    if (!epilogue.bias && !relu) return;
     const bool by_channels = shape.column_step != 1; /* so that the inner loop is contiguous */
     if (by_channels) shape = matrix_transpose(shape);
     for (int64_t row = 0; row < shape.rows; row++)
         for (int64_t i = 0; i < shape.columns; i++) {
             float *element = y + row * shape.row_step + i * shape.column_step;
             const float value = epilogue.bias ? *element + epilogue.bias[by_channels ? row : i] : *element;
-            *element = epilogue.relu && value < 0 ? 0 : value;
+            *element = relu && value < 0 ? 0 : value;
         }
 }
 
@@ -167,7 +168,7 @@ static void compute_chunk(const void *data, int64_t item, int worker) {
     float *y = (float *)operands->out + pixel_offset(&problem->y, first) + channel * problem->y.channel;
     openblas_multiply(copy ? copy : x + pixel_offset(&problem->x, first), patches_shape, w, plan->filter, y,
                       y_shape);
-    apply_epilogue(cpu_epilogue(problem, operands, channel), y, y_shape);
+    apply_epilogue(cpu_epilogue(problem, operands, channel, y), y, y_shape);
 }
 
 static void run(const struct plan *base, const struct operands *operands) {
@@ -223,6 +224,7 @@ static struct stretch y_stretch(const struct problem *problem) {
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
     const char *reason = cpu_unsuited(context, problem, CONVOY_FORWARD);
+    if (!reason) reason = cpu_needs_more(problem);
     if (reason) return reason;
     if (context->flags.deterministic) return "OpenBLAS does not promise the same bits from run to run";
     if (problem->groups > 1 && problem->in_channels == 1) return "a depthwise layer makes no matrix product";

@@ -1,6 +1,7 @@
-/* The definition, one element of the result at a time: any pass, any strides, and no workspace. It sums in
- * double, since one running sum in f32 would lose too much over a large image. */
+/* The definition, one element of the result at a time: any pass, type and strides, and no workspace. It sums
+ * in double, since one running sum in f32 would lose too much over a large image. */
 #include "base/arithmetic.h"
+#include "problem/activation.h"
 #include "problem/view.h"
 #include "solvers/cpu/common.h"
 
@@ -77,12 +78,14 @@ static struct terms outer_terms(const struct problem *problem, const int64_t at[
                           {.x = x->batch, .y = y->batch}};
 }
 
-static float product_at(const struct job *job, struct offsets at) {
-    const float *x = job->operands->x;
-    const float *w = job->operands->w;
-    const float *y = job->operands->y;
-    if (job->problem.pass == CONVOY_FORWARD) return x[at.x] * w[at.w];
-    return job->problem.pass == CONVOY_BACKWARD_DATA ? y[at.y] * w[at.w] : x[at.x] * y[at.y];
+static double product_at(const struct job *job, struct offsets at) {
+    const enum convoy_dtype *types = job->problem.types;
+    const enum convoy_pass pass = job->problem.pass;
+    const double x = pass == CONVOY_BACKWARD_DATA ? 1 : element_load(types[TENSOR_X], job->operands->x, at.x);
+    const double w =
+        pass == CONVOY_BACKWARD_FILTER ? 1 : element_load(types[TENSOR_W], job->operands->w, at.w);
+    const double y = pass == CONVOY_FORWARD ? 1 : element_load(types[TENSOR_Y], job->operands->y, at.y);
+    return x * w * y;
 }
 
 static double sum_terms(const struct job *job, const struct terms *terms, int levels, struct offsets at) {
@@ -95,12 +98,13 @@ static double sum_terms(const struct job *job, const struct terms *terms, int le
     return sum;
 }
 
-static float element(const struct job *job, int64_t index) {
+static void write_element(const struct job *job, int64_t index) {
     static struct terms (*const axis_terms[])(const struct problem *, int,
                                               int64_t) = {[CONVOY_FORWARD] = forward_terms,
                                                           [CONVOY_BACKWARD_DATA] = data_terms,
                                                           [CONVOY_BACKWARD_FILTER] = filter_terms};
     const struct problem *problem = &job->problem;
+    const int64_t offset = view_offset(&job->result, index);
     int64_t at[VIEW_RANK];
     for (int i = VIEW_RANK - 1; i >= 0; i--) {
         at[i] = index % job->result.extent[i];
@@ -111,31 +115,37 @@ static float element(const struct job *job, int64_t index) {
     terms[AXES] = outer_terms(problem, at);
 
     double sum = sum_terms(job, terms, AXES + 1, (struct offsets){0});
+    const struct operands *operands = job->operands;
+    const enum convoy_dtype type = problem->types[problem_result(problem)];
+    const int64_t channel = at[1] * job->result.extent[2] + at[2];
+    if (problem->has_scale) sum *= element_load(problem_sum_type(problem), operands->scale, channel);
     if (problem->bias != BIAS_NONE && problem->pass != CONVOY_BACKWARD_FILTER)
-        sum += ((const float *)job->operands->bias)[at[1] * job->result.extent[2] + at[2]];
-    return problem->activation == CONVOY_RELU && sum < 0 ? 0.0F : (float)sum;
+        sum += element_load(problem->bias_type, operands->bias, channel);
+    if (problem->has_residual) sum += element_load(type, operands->residual, offset);
+    element_store(type, operands->out, offset,
+                  activation_apply(problem->activation, problem->leaky_slope, sum));
 }
 
 static void write_elements(const void *data, int64_t item, int worker) {
     (void)worker;
     const struct job *job = data;
-    float *out = job->operands->out;
     const int64_t end = min64((item + 1) * ELEMENTS_PER_ITEM, view_elements(&job->result));
-    for (int64_t i = item * ELEMENTS_PER_ITEM; i < end; i++)
-        out[view_offset(&job->result, i)] = element(job, i);
+    for (int64_t i = item * ELEMENTS_PER_ITEM; i < end; i++) write_element(job, i);
 }
 
 static void write_bias_gradient(const void *data, int64_t channel, int worker) {
     (void)worker;
     const struct job *job = data;
     const bool on_x = job->problem.bias == BIAS_ON_X;
-    const float *source = on_x ? job->operands->x : job->operands->y;
+    const enum convoy_dtype type = job->problem.types[on_x ? TENSOR_X : TENSOR_Y];
+    const void *source = on_x ? job->operands->x : job->operands->y;
     const int64_t start = channel * (on_x ? job->problem.x.channel : job->problem.y.channel);
     struct view pixels = view_of(&job->problem, on_x ? TENSOR_X : TENSOR_Y);
     pixels.extent[1] = pixels.extent[2] = 1;
     double sum = 0;
-    for (int64_t i = view_elements(&pixels) - 1; i >= 0; i--) sum += source[start + view_offset(&pixels, i)];
-    ((float *)job->operands->bias_gradient)[channel] = (float)sum;
+    for (int64_t i = view_elements(&pixels) - 1; i >= 0; i--)
+        sum += element_load(type, source, start + view_offset(&pixels, i));
+    element_store(job->problem.bias_type, job->operands->bias_gradient, channel, sum);
 }
 
 static void run(const struct plan *plan, const struct operands *operands) {
@@ -153,12 +163,14 @@ static void pack(const struct plan *plan, const void *w, void *packed, const str
     (void)team;
     const struct view view = view_of(&plan->problem, TENSOR_W);
     const int64_t count = view_elements(&view);
-    for (int64_t i = 0; i < count; i++) ((float *)packed)[i] = ((const float *)w)[view_offset(&view, i)];
+    const enum convoy_dtype type = plan->problem.types[TENSOR_W];
+    for (int64_t i = 0; i < count; i++)
+        element_store(type, packed, i, element_load(type, w, view_offset(&view, i)));
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
     if (context->device.backend != BACKEND_CPU) return "runs only on the CPU";
-    return problem->dtype == CONVOY_F32 ? NULL : "needs f32";
+    return problem->types[TENSOR_X] == CONVOY_I8 ? "needs a floating type" : NULL;
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
@@ -171,7 +183,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 
     const struct view filter = view_of(problem, TENSOR_W);
     const struct view out = view_of(problem, problem_result(problem));
-    plan->packed_size = (size_t)view_elements(&filter) * sizeof(float);
+    plan->packed_size = (size_t)view_elements(&filter) * dtype_size(problem->types[TENSOR_W]);
     plan->packed_id = plan_packed_id(problem, "channels-first", 0);
     plan->run_seconds = cpu_seconds(request->context,
                                     (struct cost){.cycles = CYCLES_PER_PRODUCT * problem_products(problem),

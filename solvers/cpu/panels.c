@@ -42,7 +42,7 @@ void panels_describe(const struct panels *panels, const struct context *context,
                                .items = ceil_div(floats, FLOATS_PER_ITEM)});
 }
 
-void panels_pack_steps(const struct panels *panels, const struct problem *problem, const float *w,
+void panels_pack_steps(const struct panels *panels, const struct problem *problem, const void *w,
                        int64_t group, int64_t column, struct range steps, float *to) {
     const int64_t width = panels_width_at(panels, problem, column);
     const int64_t columns = min64(width, problem->out_channels - column);
@@ -54,12 +54,13 @@ void panels_pack_steps(const struct panels *panels, const struct problem *proble
         const int64_t count = min64(problem->in_channels - channel, steps.end - step);
         const int64_t offset = group * problem->w.group + column * problem->w.out + channel * problem->w.in +
                                problem_tap_offset(problem, tap);
-        panels->kernels->copy(&(struct copy){.from = w + offset,
+        panels->kernels->copy(&(struct copy){.from = element_at(problem->types[TENSOR_W], w, offset),
                                              .to = to + (step - steps.begin) * width,
                                              .rows = count,
                                              .columns = columns,
                                              .from_steps = {problem->w.in, problem->w.out},
-                                             .to_steps = {width, 1}});
+                                             .to_steps = {width, 1},
+                                             .from_type = problem->types[TENSOR_W]});
         step += count;
     }
 }
@@ -68,7 +69,7 @@ void panels_pack_steps(const struct panels *panels, const struct problem *proble
 struct packing {
     const struct panels *panels;
     const struct problem *problem;
-    const float *w;
+    const void *w;
     float *packed;
     int64_t groups, columns, steps; /* of an item */
     int64_t column_parts, step_parts;
@@ -91,7 +92,7 @@ static void pack_block(const void *data, int64_t item, int worker) {
         }
 }
 
-void panels_pack(const struct panels *panels, const struct problem *problem, const float *w, float *packed,
+void panels_pack(const struct panels *panels, const struct problem *problem, const void *w, float *packed,
                  const struct team *team) {
     struct packing job = {panels, problem, w, NULL, .steps = step_count(problem)};
     job.packed = packed;

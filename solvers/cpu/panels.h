@@ -25,11 +25,11 @@ int64_t panels_width_at(const struct panels *panels, const struct problem *probl
 /* Sets the plan's packed_size, packed_id and pack_seconds. */
 void panels_describe(const struct panels *panels, const struct context *context, struct plan *plan);
 
-void panels_pack(const struct panels *panels, const struct problem *problem, const float *w, float *packed,
+void panels_pack(const struct panels *panels, const struct problem *problem, const void *w, float *packed,
                  const struct team *team);
 
 /* Packs some steps of one panel. Step s is input channel s % in_channels of tap s / in_channels. */
-void panels_pack_steps(const struct panels *panels, const struct problem *problem, const float *w,
+void panels_pack_steps(const struct panels *panels, const struct problem *problem, const void *w,
                        int64_t group, int64_t column, struct range steps, float *to);
 
 /* The cycles that packing one weight takes. */

@@ -17,11 +17,14 @@ struct partial_sums partial_sums_of(const struct context *context, const struct 
     problem_normalize(&part);
     struct partial_sums sums = {.kernels = context->cpu.kernels,
                                 .parts = parts,
-                                .is_in_place = parts == 1 && memcmp(&part.w, &problem->w, sizeof part.w) == 0,
+                                .is_in_place = parts == 1 && problem->types[TENSOR_W] == CONVOY_F32 &&
+                                               !problem->has_residual &&
+                                               memcmp(&part.w, &problem->w, sizeof part.w) == 0,
                                 .order = order,
                                 .view = view_of(&part, TENSOR_W)};
     sums.part_floats = round_up(view_elements(&sums.view), LINE_FLOATS);
-    sums.size = cpu_scratch_size(sums.is_in_place ? 0 : saturating_multiply(parts, sums.part_floats));
+    sums.size = cpu_scratch_size(
+        sums.is_in_place ? 0 : saturating_multiply(parts + problem->has_residual, sums.part_floats));
     sums.size = (size_t)max64((int64_t)sums.size, (int64_t)bias_gradient_workspace(problem));
     return sums;
 }
@@ -62,11 +65,17 @@ static void add_parts(const void *data, int64_t item, int worker) {
 void partial_sums_finish(const struct partial_sums *sums, const struct problem *problem,
                          const struct operands *operands, int64_t parts) {
     if (!sums->is_in_place) {
-        const struct job job = {sums, operands->workspace, parts};
-        if (parts > 1)
-            team_run(&operands->team, ceil_div(view_elements(&sums->view), FLOATS_PER_ITEM), add_parts, &job);
         const struct view result = view_of(problem, TENSOR_W);
-        view_copy(sums->kernels, &operands->team, operands->out, &result, job.first, &sums->view);
+        const enum convoy_dtype type = problem->types[TENSOR_W];
+        const struct job job = {sums, operands->workspace, parts + problem->has_residual};
+        if (problem->has_residual)
+            view_copy_run(sums->kernels, &operands->team,
+                          (struct view_copy){operands->residual, partial_sums_part(sums, operands, parts),
+                                             &result, &sums->view, type, CONVOY_F32});
+        if (job.parts > 1)
+            team_run(&operands->team, ceil_div(view_elements(&sums->view), FLOATS_PER_ITEM), add_parts, &job);
+        view_copy_run(sums->kernels, &operands->team,
+                      (struct view_copy){job.first, operands->out, &sums->view, &result, CONVOY_F32, type});
     }
     if (problem->bias != BIAS_NONE) bias_gradient_run(sums->kernels, problem, operands);
 }

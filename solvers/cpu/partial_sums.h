@@ -28,7 +28,7 @@ struct partial_sums partial_sums_channels_last(const struct context *context, co
 
 float *partial_sums_part(const struct partial_sums *sums, const struct operands *operands, int64_t part);
 
-/* Writes the result from the first `parts` parts, and the bias gradient. */
+/* Writes the result from the first `parts` parts and the residual, and the bias gradient. */
 void partial_sums_finish(const struct partial_sums *sums, const struct problem *problem,
                          const struct operands *operands, int64_t parts);
 

@@ -12,8 +12,7 @@ struct dimension {
 /* The kernel copies blocks of the matrix that the first two dimensions make. An item is a run of blocks. */
 struct job {
     const struct cpu_kernels *kernels;
-    const float *from;
-    float *to;
+    struct view_copy copy;
     struct dimension dimensions[VIEW_RANK];
     int64_t block[2], blocks[2];
     int64_t block_count, item_blocks;
@@ -36,12 +35,14 @@ static void copy_blocks(const void *data, int64_t item, int worker) {
             to += at * dimensions[i].to;
             rest /= count;
         }
-        job->kernels->copy(&(struct copy){.from = job->from + from,
-                                          .to = job->to + to,
+        job->kernels->copy(&(struct copy){.from = element_at(job->copy.from_type, job->copy.from, from),
+                                          .to = writable_element_at(job->copy.to_type, job->copy.to, to),
                                           .rows = size[1],
                                           .columns = size[0],
                                           .from_steps = {dimensions[1].from, dimensions[0].from},
-                                          .to_steps = {dimensions[1].to, dimensions[0].to}});
+                                          .to_steps = {dimensions[1].to, dimensions[0].to},
+                                          .from_type = job->copy.from_type,
+                                          .to_type = job->copy.to_type});
     }
 }
 
@@ -75,12 +76,10 @@ static void order_dimensions(const struct view *to, const struct view *from, str
         if (dimensions[i].from == 1 && dimensions[0].from != 1) move_before(dimensions, i, 1);
 }
 
-void view_copy(const struct cpu_kernels *kernels, const struct team *team, float *to,
-               const struct view *to_view, const float *from, const struct view *from_view) {
-    if (view_elements(to_view) == 0) return;
-    struct job job = {.kernels = kernels, .from = from};
-    job.to = to;
-    order_dimensions(to_view, from_view, job.dimensions);
+void view_copy_run(const struct cpu_kernels *kernels, const struct team *team, struct view_copy copy) {
+    if (view_elements(copy.to_view) == 0) return;
+    struct job job = {.kernels = kernels, .copy = copy};
+    order_dimensions(copy.to_view, copy.from_view, job.dimensions);
 
     /* In a transposition each column or row that lies far from the next is a stream of its own, and a core
      * follows only so many. */

@@ -135,7 +135,7 @@ static void multiply(const struct winograd_plan *plan, const struct block *block
             product.y_rows = block->sum_rows + block->tap_rows[tap].begin;
             product.rows = range_count(block->tap_rows[tap]);
             product.w = weights + tap * matrix;
-            product.accumulate = !part.chunk.first || tap > 0;
+            product.epilogue.addend = part.chunk.first && tap == 0 ? NULL : product.y;
             if (product.rows > 0) plan->filter.panels.kernels->gemm(&product);
         }
     }
@@ -144,13 +144,13 @@ static void multiply(const struct winograd_plan *plan, const struct block *block
 static void multiply_slab(const struct job *job, const struct block *block, struct slab slab,
                           float *late_filter) {
     const struct winograd_filter *filter = &job->plan->filter;
-    const float *w = job->operands->w;
+    const void *w = job->operands->w;
     for (int64_t group = slab.groups.begin; group < slab.groups.end; group++)
         for (int64_t c = 0; c < filter->chunks.count; c++) {
             const struct filter_block part = {group, slab.columns, chunk_at(&filter->chunks, c)};
             if (job->plan->late) filter_block_transform(filter, w, part, late_filter);
             multiply(job->plan, block, group - slab.groups.begin, part,
-                     job->plan->late ? late_filter : w + filter_block_offset(filter, part));
+                     job->plan->late ? late_filter : (const float *)w + filter_block_offset(filter, part));
         }
 }
 
@@ -160,10 +160,10 @@ static void transform_outputs(const struct job *job, const struct block *block, 
     for (int64_t d = block->depths.begin; d < block->depths.end; d++) {
         const struct points points =
             points_from(block->sums, (d - block->depths.begin) * range_count(block->tiles));
+        float *plane = (float *)job->operands->out + d * problem->y.axis[DEPTH] + channel;
         tiling_transform_outputs(&job->plan->filter.tiling, problem, points, block->tiles,
                                  range_count(slab.groups) * range_count(slab.columns),
-                                 cpu_epilogue(problem, job->operands, channel),
-                                 (float *)job->operands->out + d * problem->y.axis[DEPTH] + channel);
+                                 cpu_epilogue(problem, job->operands, channel, plane), plane);
     }
 }
 

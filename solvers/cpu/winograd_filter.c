@@ -59,7 +59,7 @@ struct part {
 };
 
 /* Packs the part's taps side by side, which makes them one tile whose "channels" are the panel's floats. */
-static void transform_part(const struct winograd_filter *filter, const float *w, const struct part *part,
+static void transform_part(const struct winograd_filter *filter, const void *w, const struct part *part,
                            struct points points) {
     const struct problem *problem = filter->problem;
     const struct tiling *tiling = &filter->tiling;
@@ -87,7 +87,7 @@ static void transform_part(const struct winograd_filter *filter, const float *w,
         .channels = floats});
 }
 
-void filter_block_transform(const struct winograd_filter *filter, const float *w, struct filter_block block,
+void filter_block_transform(const struct winograd_filter *filter, const void *w, struct filter_block block,
                             float *to) {
     const struct tiling *tiling = &filter->tiling;
     const int64_t depth_taps = filter->problem->axes[DEPTH].taps;
@@ -117,7 +117,7 @@ void filter_block_transform(const struct winograd_filter *filter, const float *w
 
 struct packing {
     const struct winograd_filter *filter;
-    const float *w;
+    const void *w;
     float *packed;
 };
 
@@ -133,7 +133,7 @@ static void pack_chunk(const void *data, int64_t item, int worker) {
     }
 }
 
-void winograd_filter_pack(const struct winograd_filter *filter, const float *w, float *packed,
+void winograd_filter_pack(const struct winograd_filter *filter, const void *w, float *packed,
                           const struct team *team) {
     team_run(team, filter->slabs.count * filter->chunks.count, pack_chunk,
              &(struct packing){filter, w, packed});

@@ -129,7 +129,7 @@ static void transform_back(const struct gradient_plan *plan, const struct item *
             .tiles = 1,
             .point_step = item->products.point_step,
             .channels = range_count(item->channels),
-            .accumulate = accumulate};
+            .epilogue = {.addend = accumulate ? sums : NULL}};
         transform.to = sums;
         for (int64_t output = 0; output < outputs; output++, transform.origin += order->out) {
             transform.from = points_from(item->products, output).first + index * transform.channels;

@@ -1,4 +1,4 @@
-/* AVX2 with FMA: 16 registers of 8 floats. kernels/cpu/vector.h has the contracts. */
+/* AVX2 with FMA and F16C: 16 registers of 8 floats. kernels/cpu/vector.h has the contracts. */
 #include <immintrin.h>
 
 typedef float vector __attribute__((vector_size(32)));
@@ -24,6 +24,14 @@ ALWAYS_INLINE float vector_sum(vector v) {
     const __m128 four = _mm256_castps256_ps128(v) + _mm256_extractf128_ps(v, 1);
     const __m128 two = four + _mm_movehl_ps(four, four);
     return two[0] + two[1];
+}
+
+ALWAYS_INLINE vector vector_load_f16(const uint16_t *from) {
+    return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)from));
+}
+
+ALWAYS_INLINE void vector_store_f16(uint16_t *to, vector v) {
+    _mm_storeu_si128((__m128i *)to, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
 }
 
 ALWAYS_INLINE vector vector_load_part(const float *from, int count) {

@@ -25,6 +25,14 @@ ALWAYS_INLINE vector vector_accumulate(vector sum, vector a, vector b) {
 #endif
 }
 
+ALWAYS_INLINE vector vector_load_f16(const uint16_t *from) {
+    return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)from));
+}
+
+ALWAYS_INLINE void vector_store_f16(uint16_t *to, vector v) {
+    _mm256_storeu_si256((__m256i *)to, _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+}
+
 ALWAYS_INLINE vector vector_load_part(const float *from, int count) {
     return _mm512_maskz_loadu_ps(first_lanes(count), from);
 }

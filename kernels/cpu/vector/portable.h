@@ -1,5 +1,5 @@
 /* Any processor: the compiler's own vectors of 4 floats. kernels/cpu/vector.h has the contracts. */
-#include <string.h>
+#include "base/element.h"
 
 typedef float vector __attribute__((vector_size(16)));
 enum { LANES = 4, REGISTERS = 16 };
@@ -19,6 +19,14 @@ ALWAYS_INLINE vector vector_load(const float *from) {
 ALWAYS_INLINE vector vector_relu(vector v) {
     typedef int bits __attribute__((vector_size(16)));
     return (vector)((bits)v & ~(v < vector_broadcast(0)));
+}
+
+ALWAYS_INLINE vector vector_load_f16(const uint16_t *from) {
+    return (vector){f16_widen(from[0]), f16_widen(from[1]), f16_widen(from[2]), f16_widen(from[3])};
+}
+
+ALWAYS_INLINE void vector_store_f16(uint16_t *to, vector v) {
+    UNROLL for (int i = 0; i < LANES; i++) to[i] = f16_narrow(v[i]);
 }
 
 ALWAYS_INLINE vector vector_load_part(const float *from, int count) {

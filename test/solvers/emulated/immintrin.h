@@ -1,8 +1,10 @@
 /* Stands in for the compiler's header, so that the AVX-512 kernels can be tested on a processor without it.
- * SIMDe emulates the intrinsics, but for three that its older releases lack. */
+ * SIMDe emulates the intrinsics, but for a few that its older releases lack. */
 #define SIMDE_NO_NATIVE
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
+
+#include "base/element.h"
 
 typedef simde__mmask16 __mmask16;
 
@@ -34,3 +36,20 @@ static inline float _mm512_reduce_add_ps(__m512 v) {
     return sum;
 }
 #endif
+
+#undef _mm512_cvtph_ps
+static __attribute__((noinline, unused)) __m512 _mm512_cvtph_ps(__m256i halves) {
+    uint16_t narrow[16];
+    float lanes[16];
+    memcpy(narrow, &halves, sizeof narrow);
+    for (int i = 0; i < 16; i++) lanes[i] = f16_widen(narrow[i]);
+    return _mm512_loadu_ps(lanes);
+}
+
+#undef _mm512_cvtps_ph
+static __attribute__((noinline, unused)) __m256i _mm512_cvtps_ph(__m512 v, int rounding) {
+    (void)rounding;
+    uint16_t narrow[16];
+    for (int i = 0; i < 16; i++) narrow[i] = f16_narrow(v[i]);
+    return _mm256_loadu_si256((const __m256i *)narrow);
+}

@@ -1,0 +1,47 @@
+/* NEON on AArch64: 32 registers of 4 floats. kernels/cpu/vector.h has the contracts. */
+#include <arm_neon.h>
+
+typedef float32x4_t vector;
+enum { LANES = 4, REGISTERS = 32 };
+
+ALWAYS_INLINE vector vector_broadcast(float value) { return vdupq_n_f32(value); }
+ALWAYS_INLINE vector vector_load(const float *from) { return vld1q_f32(from); }
+ALWAYS_INLINE void vector_store(float *to, vector v) { vst1q_f32(to, v); }
+ALWAYS_INLINE vector vector_fma(vector a, vector b, vector c) { return vfmaq_f32(c, a, b); }
+ALWAYS_INLINE vector vector_accumulate(vector sum, vector a, vector b) { return vfmaq_f32(sum, a, b); }
+ALWAYS_INLINE vector vector_relu(vector v) { return vmaxq_f32(v, vdupq_n_f32(0)); }
+ALWAYS_INLINE float vector_sum(vector v) { return vaddvq_f32(v); }
+
+ALWAYS_INLINE vector vector_load_f16(const uint16_t *from) {
+    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));
+}
+
+ALWAYS_INLINE void vector_store_f16(uint16_t *to, vector v) {
+    vst1_u16(to, vreinterpret_u16_f16(vcvt_f16_f32(v)));
+}
+
+ALWAYS_INLINE vector vector_load_part(const float *from, int count) {
+    vector v = vld1q_lane_f32(from, vdupq_n_f32(0), 0);
+    if (count > 1) v = vld1q_lane_f32(from + 1, v, 1);
+    return count > 2 ? vld1q_lane_f32(from + 2, v, 2) : v;
+}
+
+ALWAYS_INLINE void vector_store_part(float *to, vector v, int count) {
+    vst1q_lane_f32(to, v, 0);
+    if (count > 1) vst1q_lane_f32(to + 1, v, 1);
+    if (count > 2) vst1q_lane_f32(to + 2, v, 2);
+}
+
+ALWAYS_INLINE vector vector_exchange(vector v, int distance) {
+    if (distance & 1) v = vrev64q_f32(v);
+    return distance & 2 ? vextq_f32(v, v, 2) : v;
+}
+
+ALWAYS_INLINE void vector_transpose(vector rows[LANES]) {
+    const float32x4x2_t even = vzipq_f32(rows[0], rows[2]);
+    const float32x4x2_t odd = vzipq_f32(rows[1], rows[3]);
+    UNROLL for (int half = 0; half < 2; half++) {
+        rows[2 * half] = vzip1q_f32(even.val[half], odd.val[half]);
+        rows[2 * half + 1] = vzip2q_f32(even.val[half], odd.val[half]);
+    }
+}
