@@ -1,5 +1,6 @@
 #include "context/team.h"
 
+#include <fenv.h>
 #include <omp.h>
 #include <pthread.h>
 #include <stdalign.h>
@@ -14,12 +15,13 @@ struct queue {
     team_work work;
     const void *job;
     int64_t count, workers;
+    femode_t mode; /* the caller's rounding and treatment of subnormals, so that it does not matter who takes
+                      an item */
     alignas(CACHE_LINE) atomic_int_fast64_t next;
 };
 
 /* Takes runs of items, which shrink as the end nears. */
-static void drain(void *data, int32_t worker) {
-    struct queue *queue = data;
+static void take_items(struct queue *queue, int worker) {
     for (;;) {
         const int64_t left = queue->count - atomic_load_explicit(&queue->next, memory_order_relaxed);
         const int64_t run = max64(left / (RUNS_PER_WORKER * queue->workers), 1);
@@ -28,6 +30,15 @@ static void drain(void *data, int32_t worker) {
         for (int64_t item = first; item < min64(first + run, queue->count); item++)
             queue->work(queue->job, item, worker);
     }
+}
+
+static void drain(void *data, int32_t worker) {
+    struct queue *queue = data;
+    femode_t own;
+    (void)fegetmode(&own);
+    (void)fesetmode(&queue->mode);
+    take_items(queue, worker);
+    (void)fesetmode(&own);
 }
 
 /* The region always has the team's size: libgomp ends the threads that a smaller one leaves out. */
@@ -43,6 +54,7 @@ void team_run(const struct team *team, int64_t count, team_work work, const void
         return;
     }
     struct queue queue = {.work = work, .job = job, .count = count, .workers = workers};
+    (void)fegetmode(&queue.mode);
     if (team->parallel_for)
         team->parallel_for(team->data, workers, drain, &queue);
     else

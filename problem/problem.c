@@ -109,3 +109,15 @@ struct range axis_inputs_read(const struct axis *axis, struct range outputs) {
 int64_t axis_span(const struct axis *axis, int64_t outputs) {
     return min64((outputs - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1, axis->in);
 }
+
+int64_t axis_tap_step(const struct axis *axis) { return axis->stride / gcd64(axis->stride, axis->dilation); }
+
+int64_t axis_output_step(const struct axis *axis) {
+    return axis->dilation / gcd64(axis->stride, axis->dilation);
+}
+
+struct pixel problem_in_line(const struct problem *problem, int64_t line) {
+    const int64_t plane = line / problem->axes[HEIGHT].in;
+    return (struct pixel){plane / problem->axes[DEPTH].in,
+                          {plane % problem->axes[DEPTH].in, line % problem->axes[HEIGHT].in, 0}};
+}

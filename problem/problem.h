@@ -139,6 +139,13 @@ static inline int64_t axis_input(const struct axis *axis, int64_t output, int64_
     return output * axis->stride + tap * axis->dilation - axis->pad;
 }
 
+/* Taps this far apart meet the same phase of the stride, and outputs this far apart the same inputs. */
+int64_t axis_tap_step(const struct axis *axis);
+int64_t axis_output_step(const struct axis *axis);
+
+/* The first pixel of a line of x, when lines are numbered through the whole batch. */
+struct pixel problem_in_line(const struct problem *problem, int64_t line);
+
 /* The part of x from the first position that some outputs read to the last. It starts inside x even if empty.
  */
 struct range axis_inputs_read(const struct axis *axis, struct range outputs);

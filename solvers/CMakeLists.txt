@@ -4,6 +4,7 @@ target_sources(convoy_internal PRIVATE
   phases.c
   plan.c
   recipe.c
+  slices.c
   table.c
   cpu/bias_gradient.c
   cpu/common.c

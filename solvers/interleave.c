@@ -22,11 +22,7 @@ struct interleave_plan {
     } placements[];
 };
 
-static int64_t output_step(const struct axis *axis) {
-    return axis->dilation / gcd64(axis->stride, axis->dilation);
-}
-
-static int64_t axis_lattices(const struct axis *axis) { return min64(output_step(axis), axis->out); }
+static int64_t axis_lattices(const struct axis *axis) { return min64(axis_output_step(axis), axis->out); }
 
 /* The first lattice is the largest. */
 static struct lattice lattice_at(const struct problem *problem, int64_t index) {
@@ -39,9 +35,9 @@ static struct lattice lattice_at(const struct problem *problem, int64_t index) {
         const int64_t pad = -floor_div(axis_input(axis, output, 0), axis->dilation);
         const int64_t input = axis_input(axis, output, 0) + pad * axis->dilation;
         struct axis dense = {.in = ceil_div(axis->in - input, axis->dilation),
-                             .out = ceil_div(axis->out - output, output_step(axis)),
+                             .out = ceil_div(axis->out - output, axis_output_step(axis)),
                              .taps = axis->taps,
-                             .stride = axis->stride / gcd64(axis->stride, axis->dilation),
+                             .stride = axis_tap_step(axis),
                              .dilation = 1,
                              .pad = pad};
         if (input < axis->in) {
@@ -53,7 +49,7 @@ static struct lattice lattice_at(const struct problem *problem, int64_t index) {
         lattice.y_offset += output * problem->y.axis[a];
         lattice.child.axes[a] = dense;
         lattice.child.x.axis[a] *= axis->dilation;
-        lattice.child.y.axis[a] *= output_step(axis);
+        lattice.child.y.axis[a] *= axis_output_step(axis);
     }
     problem_normalize(&lattice.child);
     return lattice;

@@ -13,6 +13,8 @@
 /* A smaller box would leave a child too little to do with each pass over its filter. */
 enum { LEAST_USEFUL_PIXELS = 1024 };
 
+#define MOST_STAGED_FLOATS (INT64_C(1) << 48)
+
 /* x or y. Along an axis, box k holds `size` positions from `first + k * advance` on. Some may lie outside the
  * tensor: those read as zeros, and are not written back. */
 struct side {
@@ -40,9 +42,11 @@ struct box_size {
     int64_t images, axes[AXES];
 };
 
+/* A cut box holds its padding too, which nothing else bounds. */
 static int64_t side_floats(const struct side *side, int64_t images) {
-    return images * side->channels * side->axes[DEPTH].size * side->axes[HEIGHT].size *
-           side->axes[WIDTH].size;
+    int64_t floats = images * side->channels;
+    for (int a = 0; a < AXES; a++) floats = saturating_multiply(floats, side->axes[a].size);
+    return floats;
 }
 
 static struct view view_with(const struct strides *strides, const int64_t extents[2 + AXES]) {
@@ -192,7 +196,8 @@ static struct problem in_f32(const struct problem *problem) {
     return child;
 }
 
-/* Fills in the plan's boxes, and gives the problem of one. */
+/* Fills in the plan's boxes, and gives the problem of one. A box too large to describe gets a child_offset
+ * of SIZE_MAX. */
 static struct problem cut(struct layout_plan *plan, const struct context *context, struct box_size box) {
     const struct problem *problem = &plan->base.problem;
     struct side x = {.type = problem->types[TENSOR_X],
@@ -216,6 +221,10 @@ static struct problem cut(struct layout_plan *plan, const struct context *contex
     }
     x.is_staged = !is_whole || problem->x.channel != 1 || x.type != CONVOY_F32;
     y.is_staged = !is_whole || problem->y.channel != 1 || y.type != CONVOY_F32;
+    if (max64(side_floats(&x, box.images), side_floats(&y, box.images)) > MOST_STAGED_FLOATS) {
+        plan->child_offset = SIZE_MAX;
+        return child;
+    }
     if (x.is_staged) problem_set_layout(&child, TENSOR_X, CONVOY_CHANNELS_LAST);
     if (y.is_staged) problem_set_layout(&child, TENSOR_Y, CONVOY_CHANNELS_LAST);
     x.staged_strides = child.x;
@@ -249,14 +258,31 @@ static bool shrink(const struct problem *problem, struct box_size *box) {
     return false;
 }
 
-/* Cutting inside an image copies the overlaps twice, so it is done only for images far larger than the cache.
- */
-static bool is_too_large(const struct layout_plan *plan, struct box_size box, const struct request *request) {
-    const size_t cache = (size_t)request->context->cpu.l3_bytes / (box.images > 1 ? 8 : 1);
-    const int64_t pixels = box.images * box.axes[DEPTH] * box.axes[HEIGHT] * box.axes[WIDTH];
-    const size_t staged = plan->child_offset - plan->x.offset;
-    return plan->x.offset + 2 * staged > request->workspace_limit ||
-           (staged > cache && pixels >= 2 * LEAST_USEFUL_PIXELS);
+/* The largest box that fits the workspace, and then smaller ones until one fits the cache. Cutting inside an
+ * image copies the overlaps twice, so that is done only for images far larger than the cache, and while it
+ * stays cheap. */
+static struct box_size choose_box(struct layout_plan *plan, const struct request *request) {
+    const struct problem *problem = request->problem;
+    struct box_size box = {.images = problem->batch};
+    for (int a = 0; a < AXES; a++)
+        box.axes[a] = is_cut_in_x(problem) ? problem->axes[a].in : problem->axes[a].out;
+    struct box_size chosen = box;
+    double first_copied = 0;
+    do {
+        (void)cut(plan, request->context, box);
+        const size_t staged = plan->child_offset - plan->x.offset;
+        const bool fits = plan->child_offset <= request->workspace_limit &&
+                          staged <= request->workspace_limit - plan->child_offset;
+        const double copied = fits ? (double)staged * (double)box_count(plan) : 0;
+        if (first_copied > 0 && (!fits || copied > 1.5 * first_copied)) break;
+        chosen = box;
+        if (!fits) continue;
+        if (first_copied == 0) first_copied = copied;
+        const size_t cache = (size_t)request->context->cpu.l3_bytes / (box.images > 1 ? 8 : 1);
+        const int64_t pixels = box.images * box.axes[DEPTH] * box.axes[HEIGHT] * box.axes[WIDTH];
+        if (staged <= cache || pixels < 2 * LEAST_USEFUL_PIXELS) break;
+    } while (shrink(problem, &box));
+    return chosen;
 }
 
 static void describe(struct layout_plan *plan, const struct context *context) {
@@ -295,16 +321,11 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->kernels = request->context->cpu.kernels;
 
-    struct box_size box = {.images = problem->batch};
-    for (int a = 0; a < AXES; a++)
-        box.axes[a] = is_cut_in_x(problem) ? problem->axes[a].in : problem->axes[a].out;
-    struct problem child_problem = cut(plan, request->context, box);
-    while (is_too_large(plan, box, request) && shrink(problem, &box))
-        child_problem = cut(plan, request->context, box);
+    const struct problem child_problem = cut(plan, request->context, choose_box(plan, request));
 
     struct plan *child = NULL;
-    convoy_status status = plan->child_offset > request->workspace_limit
-                               ? decline(request, "needs more workspace than the limit allows")
+    convoy_status status = plan->child_offset >= request->workspace_limit
+                               ? decline(request, lack_of_workspace)
                                : plan_child(request, plan, child_problem, &child);
     if (status == CONVOY_OK) status = plan_add_child(&plan->base, child);
     if (status != CONVOY_OK) {

@@ -28,11 +28,7 @@ struct phases_plan {
     } placements[]; /* one for each child */
 };
 
-static int64_t tap_step(const struct axis *axis) {
-    return axis->stride / gcd64(axis->stride, axis->dilation);
-}
-
-static int64_t axis_phases(const struct axis *axis) { return min64(tap_step(axis), axis->taps); }
+static int64_t axis_phases(const struct axis *axis) { return min64(axis_tap_step(axis), axis->taps); }
 
 static int64_t phase_count(const struct problem *problem) {
     return axis_phases(&problem->axes[DEPTH]) * axis_phases(&problem->axes[HEIGHT]) *
@@ -63,17 +59,17 @@ static struct phase phase_at(const struct problem *problem, int64_t index) {
         const struct axis *axis = &problem->axes[a];
         const int64_t first_tap = index % axis_phases(axis);
         index /= axis_phases(axis);
-        const int64_t taps = ceil_div(axis->taps - first_tap, tap_step(axis));
-        const int64_t last_tap = first_tap + (taps - 1) * tap_step(axis);
+        const int64_t taps = ceil_div(axis->taps - first_tap, axis_tap_step(axis));
+        const int64_t last_tap = first_tap + (taps - 1) * axis_tap_step(axis);
         const int64_t first = first_position(axis, first_tap);
         child->axes[a] = (struct axis){.in = axis->out,
                                        .out = max64(ceil_div(axis->in - first, axis->stride), 1),
                                        .taps = taps,
                                        .stride = 1,
-                                       .dilation = axis->dilation / gcd64(axis->stride, axis->dilation),
+                                       .dilation = axis_output_step(axis),
                                        .pad = (axis_input(axis, 0, last_tap) - first) / axis->stride};
         child->y.axis[a] *= axis->stride;
-        child->w.axis[a] *= taps > 1 ? -tap_step(axis) : 0;
+        child->w.axis[a] *= taps > 1 ? -axis_tap_step(axis) : 0;
         phase.x_offset += first * problem->x.axis[a];
         phase.w_offset += last_tap * problem->w.axis[a];
         phase.is_empty |= first >= axis->in;
@@ -85,6 +81,12 @@ static struct phase phase_at(const struct problem *problem, int64_t index) {
 static bool axis_reaches(const struct axis *axis, int64_t position) {
     for (int64_t tap = 0; tap < axis_phases(axis); tap++)
         if ((position - axis_input(axis, 0, tap)) % axis->stride == 0) return true;
+    return false;
+}
+
+static bool has_gaps(const struct problem *problem) {
+    for (int a = 0; a < AXES; a++)
+        if (axis_phases(&problem->axes[a]) < problem->axes[a].stride) return true;
     return false;
 }
 
@@ -114,9 +116,10 @@ static void pack(const struct plan *base, const void *w, void *packed, const str
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
-    (void)context;
     if (problem->pass != CONVOY_BACKWARD_DATA) return "does only backward data and transposed layers";
     if (problem->batch == 0) return "the batch is empty";
+    const char *reason = has_gaps(problem) ? fill_unsuited(context, problem) : NULL;
+    if (reason) return reason;
     return phase_count(problem) > MAX_PHASES ? "there are too many phases" : NULL;
 }
 
@@ -151,10 +154,11 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
                     problem->constant_filter ? &packed_first : &packed_by_children, problem);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->kernels = request->context->cpu.kernels;
+    plan->has_gaps = has_gaps(problem);
     plan->base.packed_id = plan_packed_id(problem, "phases", 0);
     for (int a = 0; a < AXES; a++) {
-        plan->has_gaps |= axis_phases(&problem->axes[a]) < problem->axes[a].stride;
-        plan->base.packed_id = hash_integer(plan->base.packed_id, tap_step(&problem->axes[a]));
+
+        plan->base.packed_id = hash_integer(plan->base.packed_id, axis_tap_step(&problem->axes[a]));
     }
     if (plan->has_gaps) plan->base.run_seconds = fill_seconds(request->context, problem);
 

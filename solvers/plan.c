@@ -71,6 +71,13 @@ static size_t packing_room(const struct plan *plan) {
 
 size_t plan_workspace_size(const struct plan *plan) { return packing_room(plan) + plan->scratch_size; }
 
+size_t plan_worker_size(const struct plan *plan) {
+    size_t size = plan->worker_size;
+    for (size_t i = 0; i < plan->child_count; i++)
+        size = (size_t)max64((int64_t)size, (int64_t)plan_worker_size(plan->children[i]));
+    return size;
+}
+
 double plan_seconds(const struct plan *plan) {
     return plan->run_seconds + (packs_on_every_run(plan) ? plan->pack_seconds : 0);
 }
@@ -83,6 +90,8 @@ size_t plan_bytes(const struct plan *plan) {
 
 void plan_run(const struct plan *plan, const struct operands *operands) {
     struct operands ready = *operands;
+    if (plan->most_threads > 0 && ready.team.threads > plan->most_threads)
+        ready.team.threads = plan->most_threads;
     if (packs_on_every_run(plan)) {
         plan->functions->pack(plan, operands->w, operands->workspace, &operands->team);
         ready.w = operands->workspace;

@@ -1,8 +1,8 @@
 /* A plan: one solver's way of doing one problem, with the plans of its child problems under it.
  *
- * Making a plan is cheap, a little arithmetic and one allocation, so find makes one for every candidate and
- * reads the estimate, the workspace and the packed filter's id from it. Whatever is slow, such as compiling
- * or opening a library, waits for plan_load. After that a plan never changes. */
+ * Making a plan is cheap, a little arithmetic and an allocation for each node, so find makes one for every
+ * candidate and reads the estimate, the workspace and the packed filter's id from it. Whatever is slow, such
+ * as compiling or opening a library, waits for plan_load. After that a plan never changes. */
 #ifndef CONVOY_SOLVERS_PLAN_H
 #define CONVOY_SOLVERS_PLAN_H
 
@@ -54,6 +54,8 @@ struct plan {
 
     double run_seconds, pack_seconds; /* estimates, children included */
     size_t scratch_size;              /* the workspace that `run` uses, children's included */
+    size_t worker_size; /* of its own scratch for each worker, which comes last in the workspace */
+    int most_threads;   /* that there is scratch for; 0 if for all of the context's */
     size_t packed_size;
     uint64_t packed_id; /* the same for plans that pack alike, whatever the batch and the image */
 
@@ -81,6 +83,9 @@ void plan_pack_as_child(const struct plan *plan, const void *w, void *packed, co
 
 /* The workspace that plan_run needs: the scratch and, unless the filter is constant, room to pack it. */
 size_t plan_workspace_size(const struct plan *plan);
+
+/* The largest worker_size in the tree. */
+size_t plan_worker_size(const struct plan *plan);
 
 /* The estimated time of plan_run. */
 double plan_seconds(const struct plan *plan);

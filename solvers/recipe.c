@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+const char lack_of_workspace[] = "needs more workspace than the limit allows";
+
 static void append(char text[RECIPE_TEXT_CAPACITY], const char *separator, const char *part) {
     const size_t used = strlen(text);
     (void)snprintf(text + used, RECIPE_TEXT_CAPACITY - used, "%s%s", used ? separator : "", part);
@@ -68,18 +70,27 @@ static convoy_status plan_steps(const struct step *steps, struct request request
     if (status != CONVOY_OK || plan_workspace_size(*plan) <= request.workspace_limit) return status;
     plan_destroy(*plan);
     *plan = NULL;
-    return decline(&request, "needs more workspace than the limit allows");
+    return decline(&request, lack_of_workspace);
 }
 
-/* A stand-in must add no trait to the tree, since the recipe does not name it. */
+/* How a filter is packed must not depend on the size of the image, as a lack of workspace does. */
+static bool may_stand_in(convoy_status status, const struct request *request) {
+    return status == CONVOY_UNSUPPORTED &&
+           !(request->problem->constant_filter && *request->reason == lack_of_workspace);
+}
+
+/* A stand-in has no traits, since the recipe does not name it. */
 static convoy_status plan_stand_in(const struct request *request, struct plan **plan) {
     for (const struct solver *const *solver = solver_table; *solver; solver++) {
-        if ((*solver)->principal_child || ((*solver)->traits & ~(unsigned)TRAIT_LAST_RESORT)) continue;
-        const struct step step = {*solver, (*solver)->configurations};
-        const convoy_status status = plan_steps(&step, *request, plan);
-        if (status != CONVOY_UNSUPPORTED) return status;
+        if ((*solver)->principal_child || (*solver)->traits) continue;
+        for (struct step step = {*solver, (*solver)->configurations}; step.configuration->name;
+             step.configuration++) {
+            if (step.configuration->tuning_only) continue;
+            const convoy_status status = plan_steps(&step, *request, plan);
+            if (!may_stand_in(status, request)) return status;
+        }
     }
-    return CONVOY_UNSUPPORTED;
+    return decline(request, "no solver takes one of its child problems");
 }
 
 static convoy_status plan_child(const struct request *parent, const struct problem *child, bool principal,
@@ -88,7 +99,20 @@ static convoy_status plan_child(const struct request *parent, const struct probl
     request.problem = child;
     request.workspace_limit = workspace_limit;
     const convoy_status status = plan_steps(parent->planner.state, request, plan);
-    return status == CONVOY_UNSUPPORTED && !principal ? plan_stand_in(&request, plan) : status;
+    return !principal && may_stand_in(status, &request) ? plan_stand_in(&request, plan) : status;
+}
+
+/* Scratch was fitted to the planning threads. Further workers get theirs after it, as far as the limit
+ * allows. */
+static void admit_more_workers(struct plan *plan, const struct context *context, size_t workspace_limit) {
+    const int planned = context_planning_threads(context);
+    const size_t each = plan_worker_size(plan);
+    if (context->threads <= planned || each == 0) return;
+    const size_t room = (workspace_limit - plan_workspace_size(plan)) / each;
+    const size_t more =
+        room < (size_t)(context->threads - planned) ? room : (size_t)(context->threads - planned);
+    plan->scratch_size += more * each;
+    plan->most_threads = planned + (int)more;
 }
 
 convoy_status recipe_plan(const struct recipe *recipe, const struct context *context,
@@ -97,7 +121,9 @@ convoy_status recipe_plan(const struct recipe *recipe, const struct context *con
     const struct request request = {
         .context = context, .problem = problem, .workspace_limit = workspace_limit, .reason = reason};
     *plan = NULL;
-    return plan_steps(recipe->steps, request, plan);
+    const convoy_status status = plan_steps(recipe->steps, request, plan);
+    if (status == CONVOY_OK) admit_more_workers(*plan, context, workspace_limit);
+    return status;
 }
 
 struct walk {

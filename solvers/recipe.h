@@ -18,7 +18,7 @@ struct recipe {
 /* A recipe as the find-db and the API spell it. */
 struct recipe_text {
     char solver[RECIPE_TEXT_CAPACITY];        /* "phases(cpu.winograd)" */
-    char configuration[RECIPE_TEXT_CAPACITY]; /* "default/f4" */
+    char configuration[RECIPE_TEXT_CAPACITY]; /* "default/6x6" */
     char revision[RECIPE_TEXT_CAPACITY];      /* "1/3" */
 };
 

@@ -73,6 +73,9 @@ extern const struct configuration default_configuration[];
 const struct solver *solver_named(const char *name);
 const struct configuration *configuration_named(const struct solver *solver, const char *name);
 
+/* The reason that any plan over the limit gives. */
+extern const char lack_of_workspace[];
+
 /* For a solver's `plan` to return. `reason` is a constant string. */
 static inline convoy_status decline(const struct request *request, const char *reason) {
     *request->reason = reason;

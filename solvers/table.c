@@ -3,6 +3,7 @@
 
 #include "solvers/solver.h"
 
+extern const struct solver slices_solver;
 extern const struct solver layout_solver;
 extern const struct solver phases_solver;
 extern const struct solver interleave_solver;
@@ -22,6 +23,7 @@ extern const struct solver cpu_naive_solver;
 
 /* clang-format off */
 const struct solver *const solver_table[] = {
+    &slices_solver,
     &layout_solver,
     &phases_solver,
     &interleave_solver,

@@ -1,7 +1,7 @@
 /* The CPU microkernels of one instruction set, and their contracts.
  *
  * Offsets and steps count elements. No kernel needs any alignment, or touches memory outside what its
- * arguments describe. Each gives the same bits for an output whichever outputs share the call. */
+ * arguments describe. */
 #ifndef CONVOY_KERNELS_CPU_KERNELS_H
 #define CONVOY_KERNELS_CPU_KERNELS_H
 

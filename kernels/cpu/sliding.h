@@ -100,15 +100,23 @@ ALWAYS_INLINE void add_some_taps(const struct depthwise_row *row, struct strip s
 ALWAYS_INLINE void add_filter(const struct depthwise_row *row, struct strip strip, vector *outputs,
                               struct window window) {
     if (window.is_plain) add_lines(row, strip, outputs, window);
-    for (; !window.is_plain && strip.tap < row->taps; strip.tap += MAX_TAPS) switch (row->taps - strip.tap) {
-        case 1: add_some_taps(row, strip, outputs, window, 1); break;
-        case 2: add_some_taps(row, strip, outputs, window, 2); break;
-        case 3: add_some_taps(row, strip, outputs, window, 3); break;
-        case 4: add_some_taps(row, strip, outputs, window, 4); break;
-        case 5: add_some_taps(row, strip, outputs, window, 5); break;
-        case 6: add_some_taps(row, strip, outputs, window, 6); break;
-        default: add_some_taps(row, strip, outputs, window, MAX_TAPS); break;
+    for (; !window.is_plain && strip.tap < row->taps; strip.tap += MAX_TAPS) {
+        vector sums[LONG_STRIP]; /* each turn has its own, since one sum over a whole large filter loses
+                                    accuracy */
+        UNROLL for (int o = 0; o < window.outputs; o++) sums[o] =
+            window.is_gradient ? outputs[o] : vector_zero();
+        switch (row->taps - strip.tap) {
+        case 1: add_some_taps(row, strip, sums, window, 1); break;
+        case 2: add_some_taps(row, strip, sums, window, 2); break;
+        case 3: add_some_taps(row, strip, sums, window, 3); break;
+        case 4: add_some_taps(row, strip, sums, window, 4); break;
+        case 5: add_some_taps(row, strip, sums, window, 5); break;
+        case 6: add_some_taps(row, strip, sums, window, 6); break;
+        default: add_some_taps(row, strip, sums, window, MAX_TAPS); break;
         }
+        if (window.is_gradient) continue;
+        UNROLL for (int o = 0; o < window.outputs; o++) outputs[o] += sums[o];
+    }
 }
 
 #endif

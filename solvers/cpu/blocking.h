@@ -63,7 +63,7 @@ struct slab {
     struct range groups, columns;
 };
 
-/* `width` must be a multiple of the panel's. */
+/* For a filter in panels, `width` must be a multiple of the panel's. */
 static inline struct slabbing slabbing_of(int64_t groups, int64_t columns, int64_t width) {
     struct slabbing slabbing = {.groups = groups,
                                 .columns = columns,

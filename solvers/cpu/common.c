@@ -71,14 +71,20 @@ double cpu_tensor_bytes(const struct problem *problem) {
     return (double)(problem->groups * (x + y + w)) * (double)dtype_size(problem->types[TENSOR_X]);
 }
 
-int64_t cpu_workers(const struct context *context, int64_t items) { return min64(context->threads, items); }
+int64_t cpu_workers(const struct context *context, int64_t items) {
+    return min64(context_planning_threads(context), items);
+}
 
 size_t cpu_scratch_size(int64_t floats) {
     return (size_t)round_up(min64(floats, INT64_MAX / 16) * (int64_t)sizeof(float), CACHE_LINE);
 }
 
-size_t cpu_scratch_total(const struct context *context, size_t size, int64_t items) {
-    return (size_t)min64(saturating_multiply((int64_t)size, cpu_workers(context, items)), INT64_MAX / 4);
+void cpu_reserve_scratch(struct plan *plan, const struct context *context, size_t shared, size_t each,
+                         int64_t items) {
+    plan->worker_size = each;
+    plan->scratch_size =
+        shared +
+        (size_t)min64(saturating_multiply((int64_t)each, cpu_workers(context, items)), INT64_MAX / 4);
 }
 
 int64_t cpu_items_wanted(const struct context *context, double cycles) {

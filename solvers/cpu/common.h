@@ -39,10 +39,12 @@ double cpu_tensor_bytes(const struct problem *problem);
 /* The number of workers that a job of so many items needs scratch for. */
 int64_t cpu_workers(const struct context *context, int64_t items);
 
-/* The bytes of one worker's scratch of so many floats, and of all workers' for a job of so many items. Both
- * stick at a size that no limit allows. */
+/* The bytes of so many floats, in whole lines. It sticks at a size that no limit allows. */
 size_t cpu_scratch_size(int64_t floats);
-size_t cpu_scratch_total(const struct context *context, size_t size, int64_t items);
+
+/* Lays out the plan's scratch: `shared` bytes, and then `each` for every worker of a job of so many items. */
+void cpu_reserve_scratch(struct plan *plan, const struct context *context, size_t shared, size_t each,
+                         int64_t items);
 
 /* One worker's scratch. */
 static inline float *cpu_scratch(const struct operands *operands, size_t size, int worker) {

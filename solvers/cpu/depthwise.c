@@ -56,7 +56,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     lane_filter_describe(request->context, &plan->base);
     const struct cost cost = {plan->boxes.cycles, cpu_tensor_bytes(request->problem),
                               plan->boxes.places * plan->boxes.channel_blocks};
-    plan->base.scratch_size = cpu_scratch_total(request->context, plan->boxes.stage_size, cost.items);
+    cpu_reserve_scratch(&plan->base, request->context, 0, plan->boxes.stage_size, cost.items);
     plan->base.run_seconds = cpu_seconds(request->context, cost);
     *result = &plan->base;
     return CONVOY_OK;

@@ -52,12 +52,6 @@ static int64_t phase_start(const struct axis *width, int64_t phase) {
     return phase * (width->taps / width->stride) + min64(phase, width->taps % width->stride);
 }
 
-static struct pixel row_at(const struct problem *problem, int64_t index) {
-    const int64_t plane = index / problem->axes[HEIGHT].in;
-    return (struct pixel){plane / problem->axes[DEPTH].in,
-                          {plane % problem->axes[DEPTH].in, index % problem->axes[HEIGHT].in, 0}};
-}
-
 /* The next row of x, and the line of y that follows the furthest one in use. */
 static void read_ahead(const struct job *job, struct pixel at, const struct depthwise_row *row) {
     const struct problem *problem = &job->plan->base.problem;
@@ -78,7 +72,7 @@ static void run_row(const void *data, int64_t item, int worker) {
     const struct data_plan *plan = job->plan;
     const struct problem *problem = &plan->base.problem;
     const struct axis *width = &problem->axes[WIDTH];
-    struct pixel at = row_at(problem, item / plan->row_parts);
+    struct pixel at = problem_in_line(problem, item / plan->row_parts);
     struct tap lines[MAX_LINES];
     struct readahead readahead;
     struct depthwise_row row = {.x = job->operands->y,

@@ -8,14 +8,13 @@
 #include "solvers/cpu/partial_sums.h"
 
 /* More pixels than this in one running sum would cost accuracy. */
-enum { MAX_PIXELS_PER_SUM = 8 << 10 };
+enum { MAX_PIXELS_PER_SUM = 2 << 10 };
 
 struct gradient_plan {
     struct plan base;
     struct boxes boxes;
     struct partial_sums sums;
     int64_t sum_floats; /* of one block of channels */
-    size_t worker_size; /* the running sums, their total, and the stage */
 };
 
 struct job {
@@ -77,7 +76,8 @@ static void run_item(const void *data, int64_t index, int worker) {
     const struct gradient_plan *plan = job->plan;
     const struct problem *problem = &plan->base.problem;
     const struct boxes *boxes = &plan->boxes;
-    float *scratch = cpu_scratch(job->operands, plan->worker_size, worker) + plan->sums.size / sizeof(float);
+    float *scratch =
+        cpu_scratch(job->operands, plan->base.worker_size, worker) + plan->sums.size / sizeof(float);
     int64_t pixels = 0;
     const struct item item = {job, scratch, scratch + plan->sum_floats, &pixels};
     memset(scratch, 0, 2 * (size_t)plan->sum_floats * sizeof(float));
@@ -126,8 +126,8 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 
     plan->sums = partial_sums_channels_last(context, problem, parts);
     plan->sum_floats = round_up(boxes.channels, LINE_FLOATS) * problem_taps(problem);
-    plan->worker_size = cpu_scratch_size(2 * plan->sum_floats) + boxes.stage_size;
-    plan->base.scratch_size = plan->sums.size + cpu_scratch_total(context, plan->worker_size, cost.items);
+    const size_t worker_size = cpu_scratch_size(2 * plan->sum_floats) + boxes.stage_size;
+    cpu_reserve_scratch(&plan->base, context, plan->sums.size, worker_size, cost.items);
     plan->base.run_seconds = cpu_seconds(context, cost) + partial_sums_seconds(&plan->sums, context, problem);
     *result = &plan->base;
     return CONVOY_OK;

@@ -7,6 +7,8 @@
 #include "solvers/cpu/readahead.h"
 #include "solvers/cpu/regions.h"
 
+enum { PAGE_FLOATS = 1024 };
+
 struct job {
     const struct direct_plan *plan;
     const struct operands *operands;
@@ -32,6 +34,25 @@ static struct weights packed_weights(const struct job *job, struct slab slab) {
     const int64_t offset =
         slab.groups.begin * group_stride + slab.columns.begin / panels->width * panel_stride;
     return (struct weights){(const float *)job->operands->w + offset, panel_stride, group_stride, 0};
+}
+
+bool direct_joins_taps(const struct problem *problem) {
+    return problem->groups == 1 &&
+           problem->axes[WIDTH].dilation * problem->x.axis[WIDTH] == problem->in_channels;
+}
+
+/* Makes one long tap of each line of the filter, if the chunk has whole lines and x has their inputs
+ * together. */
+static void join_taps(const struct problem *problem, const struct region *region, struct chunk chunk,
+                      struct tap *taps, struct product *product) {
+    const int64_t width = problem->axes[WIDTH].taps;
+    const int64_t run = range_count(region->taps[WIDTH]);
+    if (run < 2 || !direct_joins_taps(problem) || chunk.taps.begin % width != 0 ||
+        chunk.taps.end % width != 0)
+        return;
+    product->tap_count /= run;
+    product->depth *= run;
+    for (int64_t line = 0; line < product->tap_count; line++) taps[line] = taps[line * run];
 }
 
 /* Every chunk is scaled. The residual comes with the first, since it may lie where the sums are kept. */
@@ -65,6 +86,7 @@ static void multiply(const struct job *job, struct block *block, struct chunk ch
                                   .panel_stride = weights.panel_stride,
                                   .lookahead = min64(weights.panel_stride, weights.group_stride),
                                   .readahead = &block->readahead};
+        join_taps(problem, region, chunk, taps, &product);
         for (int64_t group = slab.groups.begin; group < slab.groups.end; group++) {
             const int64_t channel = group * problem->out_channels + slab.columns.begin;
             product.x = x + group * problem->in_channels;
@@ -151,6 +173,13 @@ static void share_out(struct direct_plan *plan, const struct context *context, i
     const bool large_filter = weights * (int64_t)sizeof(float) > context->cpu.l2_bytes / 2;
     int64_t rows = min64(plan->method.block_rows, MAX_BLOCK_ROWS);
     plan->readahead_bytes = context->cpu.l2_bytes / 2;
+    /* Rows a whole page apart share their sets of the cache, so each takes a page's worth however little is
+     * read. */
+    if (!plan->method.packs_late && problem->x.axis[WIDTH] != 0 &&
+        problem->x.axis[WIDTH] * problem->axes[WIDTH].stride % PAGE_FLOATS == 0)
+        rows = clamp64(context->cpu.l2_bytes / 2 / (PAGE_FLOATS * (int64_t)sizeof(float)) / TILE_ROWS *
+                           TILE_ROWS,
+                       4 * TILE_ROWS, rows);
     if (!large_filter) { /* this block and the next are in the cache together */
         const double row_bytes = cpu_tensor_bytes(problem) / (double)pixels;
         rows = clamp64((int64_t)((double)context->cpu.l2_bytes / 6 / row_bytes), min64(48, rows),

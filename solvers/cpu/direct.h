@@ -34,6 +34,9 @@ struct direct_plan {
 convoy_status direct_plan_create(const struct request *request, const struct plan_functions *functions,
                                  const struct direct_method *method, struct plan **plan);
 
+/* Whether the taps along the width read one contiguous run of x. */
+bool direct_joins_taps(const struct problem *problem);
+
 void direct_run(const struct plan *plan, const struct operands *operands);
 
 /* Packs the method's panels. */

@@ -17,7 +17,6 @@ struct few_channels_plan {
     struct plan base;
     struct panels panels;
     int64_t block_rows;
-    size_t stage_size; /* for each worker */
 };
 
 struct job {
@@ -30,7 +29,7 @@ static void run_block(const void *data, int64_t item, int worker) {
     const struct few_channels_plan *plan = job->plan;
     const struct problem *problem = &plan->base.problem;
     const struct range pixels = range_part(problem_out_pixels(problem), plan->block_rows, item);
-    float *stage = cpu_scratch(job->operands, plan->stage_size, worker);
+    float *stage = cpu_scratch(job->operands, plan->base.worker_size, worker);
     ptrdiff_t patch_rows[MAX_ROWS];
     ptrdiff_t y_rows[MAX_ROWS];
     patches_copy(plan->panels.kernels, problem, job->operands->x, pixels, stage, patch_rows, y_rows);
@@ -94,9 +93,13 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
                                             patch_cycles(problem));
     plan->block_rows = min64(request->configuration->parameters[BLOCK_ROWS],
                              round_up(ceil_div(pixels, cpu_items_wanted(context, cycles)), TILE_ROWS));
-    const int64_t items = ceil_div(pixels, plan->block_rows);
-    plan->stage_size = cpu_scratch_size(patches_capacity(problem, plan->block_rows));
-    plan->base.scratch_size = cpu_scratch_total(context, plan->stage_size, items);
+    int64_t items = 0;
+    for (;; plan->block_rows /= 2) {
+        items = ceil_div(pixels, plan->block_rows);
+        cpu_reserve_scratch(&plan->base, context, 0,
+                            cpu_scratch_size(patches_capacity(problem, plan->block_rows)), items);
+        if (plan->block_rows == 1 || plan_workspace_size(&plan->base) <= request->workspace_limit) break;
+    }
     plan->base.run_seconds = cpu_seconds(context, (struct cost){cycles, cpu_tensor_bytes(problem), items});
     *result = &plan->base;
     return CONVOY_OK;

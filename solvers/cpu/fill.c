@@ -30,8 +30,7 @@ static void fill_line(const void *data, int64_t line, int worker) {
     const struct job *job = data;
     const struct axis *axes = job->problem->axes;
     const struct strides *strides = &job->problem->x;
-    const int64_t plane = line / axes[HEIGHT].in;
-    struct pixel at = {plane / axes[DEPTH].in, {plane % axes[DEPTH].in, line % axes[HEIGHT].in, 0}};
+    struct pixel at = problem_in_line(job->problem, line);
     const bool is_reached =
         job->reaches(&axes[DEPTH], at.at[DEPTH]) && job->reaches(&axes[HEIGHT], at.at[HEIGHT]);
     const int64_t period = is_reached ? axes[WIDTH].stride : 1;
@@ -39,6 +38,10 @@ static void fill_line(const void *data, int64_t line, int worker) {
         if (!is_reached || !job->reaches(&axes[WIDTH], at.at[WIDTH]))
             fill_pixels(job, pixel_offset(strides, at), ceil_div(axes[WIDTH].in - at.at[WIDTH], period),
                         period * strides->axis[WIDTH]);
+}
+
+const char *fill_unsuited(const struct context *context, const struct problem *problem) {
+    return cpu_unsuited(context, problem, CONVOY_BACKWARD_DATA);
 }
 
 void fill_gaps(const struct cpu_kernels *kernels, const struct problem *problem,

@@ -4,6 +4,9 @@
 
 #include "solvers/plan.h"
 
+/* Why the gaps of a problem cannot be filled, or null. */
+const char *fill_unsuited(const struct context *context, const struct problem *problem);
+
 /* A position is a gap unless `reaches` holds along every axis. That repeats with the axis's stride. */
 void fill_gaps(const struct cpu_kernels *kernels, const struct problem *problem,
                const struct operands *operands, bool (*reaches)(const struct axis *axis, int64_t position));

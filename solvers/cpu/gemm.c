@@ -4,10 +4,13 @@
 
 enum parameter { CHUNK_STEPS, BLOCK_ROWS, PACKS_LATE };
 
+/* A chunk is one running sum, so a longer one would cost accuracy. */
 static const struct configuration configurations[] = {
-    {"default", false, {512, 96, false}},     {"late-packing", false, {256, 240, true}},
-    {"long-chunks", true, {1024, 48, false}}, {"short-chunks", true, {256, 240, false}},
-    {"long-blocks", true, {1024, 96, false}}, {NULL, false, {0}},
+    {"default", false, {512, 96, false}},
+    {"late-packing", false, {256, 240, true}},
+    {"short-chunks", true, {256, 240, false}},
+    {"short-blocks", true, {512, 48, false}},
+    {NULL, false, {0}},
 };
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
@@ -24,7 +27,9 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
     if (late && problem->constant_filter) return decline(request, "a constant filter is packed beforehand");
 
     const double vectors = (double)(problem->groups * ceil_div(problem->out_channels, kernels->lanes));
-    const double taps_overhead = 1 + 1.0 / (double)problem->in_channels;
+    const double taps_overhead =
+        1 +
+        1.0 / (double)(problem->in_channels * (direct_joins_taps(problem) ? problem->axes[WIDTH].taps : 1));
     const struct direct_method method = {
         .kernel = kernels->gemm,
         .panels = panels_for_gemm(kernels),

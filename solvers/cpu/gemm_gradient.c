@@ -10,14 +10,16 @@
 enum parameter { BLOCK_PIXELS, BLOCK_OUTPUTS, BLOCK_STEPS, ACROSS_OUTPUTS };
 
 /* More blocks than this in one running sum would cost accuracy. */
-enum { MAX_BLOCKS_PER_PART = 4096 };
+enum { MAX_BLOCKS_PER_PART = 256 };
 
 /* Vectors run across the taps and input channels, as a channels-last filter has them, or else across the
  * output channels, which is better where the others are few but costs a transposition of the result. */
 static const struct configuration configurations[] = {
-    {"default", false, {128, 256, 512, false}},     {"across-outputs", false, {128, 256, 512, true}},
-    {"short-sums", true, {64, 256, 512, false}},    {"long-sums", true, {256, 128, 512, false}},
-    {"small-blocks", true, {128, 128, 256, false}}, {NULL, false, {0}},
+    {"default", false, {128, 256, 512, false}},
+    {"across-outputs", false, {128, 256, 512, true}},
+    {"short-sums", true, {64, 256, 512, false}},
+    {"small-blocks", true, {128, 128, 256, false}},
+    {NULL, false, {0}},
 };
 
 /* One side of the product for a block of pixels: the tensor where it lies, or a copy in the worker's scratch.
@@ -35,7 +37,7 @@ struct gradient_plan {
     bool across_outputs;
     int64_t block_pixels, readahead_bytes;
     struct side x, y;
-    size_t y_offset, worker_size;
+    size_t y_offset;
 };
 
 struct job {
@@ -157,7 +159,8 @@ static void run_item(const void *data, int64_t item, int worker) {
     const struct range all = range_share(problem_out_pixels(problem), plan->sums.parts, part);
     float *sums = partial_sums_part(&plan->sums, job->operands, part) + slab.columns.begin * order->out +
                   steps.begin * order->in;
-    float *stage = cpu_scratch(job->operands, plan->worker_size, worker) + plan->sums.size / sizeof(float);
+    float *stage =
+        cpu_scratch(job->operands, plan->base.worker_size, worker) + plan->sums.size / sizeof(float);
 
     const int64_t block_pixels = even_part(range_count(all), plan->block_pixels);
     for (int64_t first = all.begin; first < all.end; first += block_pixels) {
@@ -234,10 +237,9 @@ static void lay_out(struct gradient_plan *plan, const struct context *context, i
     plan->sums =
         (plan->across_outputs ? sums_across_outputs : partial_sums_channels_last)(context, problem, parts);
     plan->y_offset = plan->x.is_in_place ? 0 : cpu_scratch_size(plan->block_pixels * plan->x.step);
-    plan->worker_size =
+    const size_t worker_size =
         plan->y_offset + (plan->y.is_in_place ? 0 : cpu_scratch_size(plan->block_pixels * plan->y.step));
-    plan->base.scratch_size =
-        plan->sums.size + cpu_scratch_total(context, plan->worker_size, item_count(plan));
+    cpu_reserve_scratch(&plan->base, context, plan->sums.size, worker_size, item_count(plan));
 }
 
 static double cycles_per_pixel(const struct gradient_plan *plan, const struct cpu_kernels *kernels) {

@@ -317,7 +317,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     plan->y = matrix_of(&problem->y, y, plan->chunk, problem->out_channels);
     if (plan->copies) {
         plan->copy_size = cpu_scratch_size(plan->chunk * plan->filter.rows);
-        plan->base.scratch_size = cpu_scratch_total(context, plan->copy_size, plan->items);
+        cpu_reserve_scratch(&plan->base, context, 0, plan->copy_size, plan->items);
     }
     plan->base.run_seconds = estimate(plan, context);
     *result = &plan->base;

@@ -35,9 +35,8 @@ static struct terms forward_terms(const struct problem *problem, int a, int64_t 
 
 static struct terms data_terms(const struct problem *problem, int a, int64_t input) {
     const struct axis *axis = &problem->axes[a];
-    const int64_t common = gcd64(axis->stride, axis->dilation);
-    struct terms terms = {.step = {.w = axis->stride / common * problem->w.axis[a],
-                                   .y = -axis->dilation / common * problem->y.axis[a]}};
+    struct terms terms = {.step = {.w = axis_tap_step(axis) * problem->w.axis[a],
+                                   .y = -axis_output_step(axis) * problem->y.axis[a]}};
     for (int64_t tap = 0; tap < axis->taps; tap++) {
         const int64_t start = input + axis->pad - tap * axis->dilation;
         if (start < 0 || start % axis->stride != 0 || start / axis->stride >= axis->out) continue;

@@ -4,7 +4,8 @@
 
 #include "base/arithmetic.h"
 
-enum { MAX_CHANNELS = 8, MAX_PATCH_LENGTH = 2048, MAX_STRIDE = 64 };
+/* A patch is one running sum, so a longer one would cost accuracy. */
+enum { MAX_CHANNELS = 8, MAX_PATCH_LENGTH = 512, MAX_STRIDE = 64 };
 
 const char *patches_unsuited(const struct problem *problem) {
     if (problem->groups != 1) return "needs a single group";

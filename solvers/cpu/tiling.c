@@ -5,11 +5,7 @@
 
 enum { MIN_CHANNELS = 4, MAX_PIECES = 1024 };
 
-static int64_t phases_of(const struct axis *axis) {
-    return axis->stride / gcd64(axis->stride, axis->dilation);
-}
-
-static bool axis_can_be_tiled(const struct axis *axis) { return axis->taps > phases_of(axis); }
+static bool axis_can_be_tiled(const struct axis *axis) { return axis->taps > axis_tap_step(axis); }
 
 /* Pieces are numbered by their first taps. Each stretch of phases * taps taps starts `phases` of them. */
 static int64_t piece_count(const struct axis *axis, int64_t phases, int taps) {
@@ -21,8 +17,8 @@ static struct tiled_axis tile_axis(const struct axis *axis, int points) {
     struct tiled_axis tiled = {
         .points = points, .taps = 1, .outputs = 1, .tap_step = 1, .output_step = 1, .pieces = axis->taps};
     if (points > 1) {
-        tiled.tap_step = phases_of(axis);
-        tiled.output_step = axis->dilation / gcd64(axis->stride, axis->dilation);
+        tiled.tap_step = axis_tap_step(axis);
+        tiled.output_step = axis_output_step(axis);
         for (int taps = 2; taps < points; taps++) { /* the fewest products for each output */
             const int64_t pieces = piece_count(axis, tiled.tap_step, taps);
             const int outputs = points + 1 - taps;
@@ -42,7 +38,7 @@ const char *tiling_unsuited(const struct context *context, const struct problem 
     const char *reason = cpu_unsuited_channels_last(context, problem, pass);
     if (reason) return reason;
     if (!axis_can_be_tiled(&problem->axes[HEIGHT]) && !axis_can_be_tiled(&problem->axes[WIDTH]))
-        return "needs a filter that is longer than its stride";
+        return "needs a filter that is longer than its stride along the height or the width";
     if (problem->in_channels < MIN_CHANNELS || problem->out_channels < MIN_CHANNELS)
         return "needs at least 4 input and 4 output channels in a group";
     return NULL;

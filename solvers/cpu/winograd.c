@@ -44,9 +44,8 @@ struct winograd_plan {
     int64_t block_tiles, block_depths;
     int64_t tile_blocks, depth_blocks, slab_parts;
     int64_t readahead_bytes;
-    struct points inputs, sums; /* their steps */
-    size_t sums_offset, filter_offset,
-        worker_size; /* in one worker's scratch, which starts with the inputs */
+    struct points inputs, sums;        /* their steps */
+    size_t sums_offset, filter_offset; /* in one worker's scratch, which starts with the inputs */
 };
 
 struct job {
@@ -208,7 +207,7 @@ static void run_item(const void *data, int64_t item, int worker) {
     const struct job *job = data;
     const struct winograd_plan *plan = job->plan;
     const struct axis *depth = &plan->base.problem.axes[DEPTH];
-    float *scratch = cpu_scratch(job->operands, plan->worker_size, worker);
+    float *scratch = cpu_scratch(job->operands, plan->base.worker_size, worker);
     const struct range slabs =
         range_share(plan->filter.slabs.count, plan->slab_parts, item % plan->slab_parts);
     item /= plan->slab_parts;
@@ -289,8 +288,8 @@ static void lay_out_scratch(struct winograd_plan *plan, const struct context *co
     const int64_t late_floats = points * filter_block_point_step(filter, largest);
     plan->sums_offset = cpu_scratch_size(points * plan->inputs.point_step);
     plan->filter_offset = plan->sums_offset + cpu_scratch_size(points * plan->sums.point_step);
-    plan->worker_size = plan->filter_offset + (plan->late ? cpu_scratch_size(late_floats) : 0);
-    plan->base.scratch_size = cpu_scratch_total(context, plan->worker_size, item_count(plan));
+    const size_t worker_size = plan->filter_offset + (plan->late ? cpu_scratch_size(late_floats) : 0);
+    cpu_reserve_scratch(&plan->base, context, 0, worker_size, item_count(plan));
 }
 
 static void share_out(struct winograd_plan *plan, const struct context *context, int64_t rows) {

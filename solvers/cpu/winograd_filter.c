@@ -6,7 +6,7 @@
 
 enum { STAGE_FLOATS = 6 << 10 };
 
-/* The matrices of a block, and of a block's worth of any other steps and columns. */
+/* A block has a matrix of steps by columns for each point and depth tap. */
 static int64_t matrix_count(const struct winograd_filter *filter) {
     return filter->tiling.points * filter->problem->axes[DEPTH].taps;
 }

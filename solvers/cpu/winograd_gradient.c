@@ -33,7 +33,7 @@ struct gradient_plan {
     int64_t block_tiles, readahead_bytes;
     /* In a worker's scratch. A "tile" of the products is an output channel. */
     struct points inputs, gradients, products;
-    size_t gradients_offset, products_offset, worker_size;
+    size_t gradients_offset, products_offset;
 };
 
 struct job {
@@ -164,7 +164,7 @@ static void run_item(const void *data, int64_t index, int worker) {
     const int64_t part = index / filter_blocks(plan);
     const struct item item =
         item_at(plan, index % filter_blocks(plan),
-                cpu_scratch(job->operands, plan->worker_size, worker) + plan->sums.size / sizeof(float));
+                cpu_scratch(job->operands, plan->base.worker_size, worker) + plan->sums.size / sizeof(float));
     const struct range rows =
         range_share(range_count(item.depths) * plan->tiling.tiles, plan->sums.parts, part);
     /* With no rows, one empty block writes the zeros. */
@@ -246,10 +246,10 @@ static void lay_out(struct gradient_plan *plan, const struct context *context, i
     plan->gradients_offset = cpu_scratch_size(plan->tiling.points * plan->inputs.point_step);
     plan->products_offset =
         plan->gradients_offset + cpu_scratch_size(plan->tiling.points * plan->gradients.point_step);
-    plan->worker_size =
+    const size_t worker_size =
         plan->products_offset + cpu_scratch_size(plan->tiling.points * plan->products.point_step);
-    plan->base.scratch_size = plan->sums.size + cpu_scratch_total(context, plan->worker_size,
-                                                                  plan->sums.parts * filter_blocks(plan));
+    cpu_reserve_scratch(&plan->base, context, plan->sums.size, worker_size,
+                        plan->sums.parts * filter_blocks(plan));
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
