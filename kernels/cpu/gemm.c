@@ -11,6 +11,7 @@ struct strip {
     const float *panel;
     int64_t column, row, tiles;
     int last_lanes;
+    bool prefetches_y; /* which a short sum gives no time for */
     /* While this panel is in use the next is prefetched, a little in each round of every tile. */
     uintptr_t ahead, ahead_step;
     struct cursor cursor;
@@ -33,9 +34,14 @@ ALWAYS_INLINE void multiply_tile(const struct product *product, struct strip *st
     vector sums[MAX_VECTORS][TILE_ROWS];
     UNROLL for (int r = 0; r < rows; r++) {
         x[r] = product->x + product->x_rows[strip->row + r];
-        const float *y = product->y + product->y_rows[strip->row + r] + strip->column;
-        UNROLL for (int i = 0; i < width; i += LINE_FLOATS) __builtin_prefetch(y + i, 1);
         UNROLL for (int v = 0; v < vectors; v++) sums[v][r] = vector_zero();
+    }
+
+    if (strip->prefetches_y) {
+        UNROLL for (int r = 0; r < rows; r++) {
+            const float *y = product->y + product->y_rows[strip->row + r] + strip->column;
+            UNROLL for (int i = 0; i < width; i += LINE_FLOATS) __builtin_prefetch(y + i, 1);
+        }
     }
 
     uintptr_t ahead = strip->ahead;
@@ -90,6 +96,7 @@ void KERNEL(gemm)(const struct product *product) {
     const int64_t first_step = product->tap_count > 0 ? product->taps[0].w : 0;
     const float *panel = product->w;
     struct strip strip;
+    strip.prefetches_y = product->tap_count * product->depth >= 64;
     for (strip.column = 0; strip.column < product->columns; strip.column += TILE_VECTORS * LANES) {
         const int64_t left = product->columns - strip.column;
         const int vectors = left < TILE_VECTORS * LANES ? (int)(left + LANES - 1) / LANES : TILE_VECTORS;
