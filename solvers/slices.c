@@ -5,7 +5,7 @@
 #include "solvers/solver.h"
 
 /* A slice's copies are two partial sums and a residual, and they leave half of the workspace for the rest. */
-enum { LIMIT_PER_SLICE = 6, LEAST_FILTER_BYTES = 64 << 10 };
+enum { LIMIT_PER_SLICE = 6, LEAST_FILTER_BYTES = 16 << 10 };
 
 /* With several groups, a slice is whole groups. */
 struct slices_plan {
