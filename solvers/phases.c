@@ -160,7 +160,8 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 
         plan->base.packed_id = hash_integer(plan->base.packed_id, axis_tap_step(&problem->axes[a]));
     }
-    if (plan->has_gaps) plan->base.run_seconds = fill_seconds(request->context, problem);
+    /* Each child sees only its own share of x, which may fit the cache when the whole does not. */
+    if (plan->has_gaps || count > 1) plan->base.run_seconds = sweep_seconds(request->context, problem);
 
     convoy_status status = CONVOY_OK;
     for (int64_t i = 0; i < count && status == CONVOY_OK; i++) status = add_phase(request, plan, i);

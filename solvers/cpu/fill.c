@@ -50,8 +50,7 @@ void fill_gaps(const struct cpu_kernels *kernels, const struct problem *problem,
              &(struct job){kernels, problem, operands, reaches});
 }
 
-double fill_seconds(const struct context *context, const struct problem *problem) {
-    const double floats = (double)(problem_in_pixels(problem) * problem->groups * problem->in_channels);
-    return cpu_seconds(context, (struct cost){.bytes = floats * sizeof(float),
+double sweep_seconds(const struct context *context, const struct problem *problem) {
+    return cpu_seconds(context, (struct cost){.bytes = cpu_tensor_bytes(problem),
                                               .items = problem_in_pixels(problem) / problem->axes[WIDTH].in});
 }

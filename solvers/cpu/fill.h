@@ -11,6 +11,7 @@ const char *fill_unsuited(const struct context *context, const struct problem *p
 void fill_gaps(const struct cpu_kernels *kernels, const struct problem *problem,
                const struct operands *operands, bool (*reaches)(const struct axis *axis, int64_t position));
 
-double fill_seconds(const struct context *context, const struct problem *problem);
+/* The time of one more sweep over the tensors. */
+double sweep_seconds(const struct context *context, const struct problem *problem);
 
 #endif
