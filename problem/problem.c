@@ -37,6 +37,11 @@ void problem_normalize(struct problem *problem) {
     }
 }
 
+/* By its bits, so slopes of 0 and -0 differ, which costs at most a second plan. */
+bool problem_equals(const struct problem *a, const struct problem *b) {
+    return memcmp(a, b, sizeof *a) == 0; /* NOLINT(bugprone-suspicious-memory-comparison) */
+}
+
 enum tensor problem_result(const struct problem *problem) {
     if (problem->pass == CONVOY_FORWARD) return TENSOR_Y;
     return problem->pass == CONVOY_BACKWARD_DATA ? TENSOR_X : TENSOR_W;

@@ -75,6 +75,8 @@ static inline enum convoy_dtype problem_sum_type(const struct problem *problem) 
 /* The channels that the scale and the bias have. */
 int64_t problem_epilogue_channels(const struct problem *problem);
 
+bool problem_equals(const struct problem *a, const struct problem *b);
+
 /* The tensor that the pass writes. */
 enum tensor problem_result(const struct problem *problem);
 

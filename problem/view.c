@@ -122,7 +122,7 @@ void problem_set_layout(struct problem *problem, enum tensor tensor, enum convoy
 static bool has_layout(const struct problem *problem, enum tensor tensor, enum convoy_layout layout) {
     struct problem dense = *problem;
     problem_set_layout(&dense, tensor, layout);
-    return memcmp(&dense, problem, sizeof dense) == 0;
+    return problem_equals(&dense, problem);
 }
 
 enum convoy_layout problem_layout(const struct problem *problem, enum tensor tensor) {

@@ -1,6 +1,5 @@
 /* A dilated forward problem as interleaved dense ones. Outputs that lie a dilation apart read inputs that do
  * too, so each such lattice is a problem without dilation, and all of them share the filter. */
-#include <string.h>
 
 #include "base/arithmetic.h"
 #include "solvers/solver.h"
@@ -83,8 +82,7 @@ static convoy_status add_lattice(const struct request *request, struct interleav
     const struct lattice lattice = lattice_at(request->problem, index);
     struct plan *base = &plan->base;
     size_t found = 0;
-    while (found < base->child_count &&
-           memcmp(&base->children[found]->problem, &lattice.child, sizeof lattice.child) != 0)
+    while (found < base->child_count && !problem_equals(&base->children[found]->problem, &lattice.child))
         found++;
     if (found == base->child_count) {
         struct plan *child = NULL;

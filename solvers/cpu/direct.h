@@ -32,7 +32,7 @@ struct direct_plan {
 
 /* The caller then describes the packed filter. */
 convoy_status direct_plan_create(const struct request *request, const struct plan_functions *functions,
-                                 const struct direct_method *method, struct plan **plan);
+                                 const struct direct_method *method, struct plan **result);
 
 /* Whether the taps along the width read one contiguous run of x. */
 bool direct_joins_taps(const struct problem *problem);
