@@ -46,7 +46,7 @@ convoy_status packed_filter_open(const struct plan *plan, const void *packed_w, 
                     "): pack it with this plan, or plan with options.packed_filter_id",
                     plan->packed_id);
     *payload = (const char *)packed_w + header.offset;
-    const size_t element = dtype_size(plan->problem.dtype);
+    const size_t element = dtype_size(problem_sum_type(&plan->problem)); /* a half filter is packed widened */
     if ((uintptr_t)*payload % element == 0) return CONVOY_OK;
     return FAIL(CONVOY_INVALID,
                 "args.packed_w has moved since it was packed, and not by a multiple of %zu bytes", element);

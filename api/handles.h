@@ -15,7 +15,8 @@ struct convoy_context {
 /* The bytes that a tensor spans, counted from its pointer. */
 struct footprint {
     int64_t begin, end;
-    bool dense; /* every byte between them belongs to it */
+    bool dense;     /* every byte between them belongs to it */
+    size_t element; /* its size, which the pointer must be aligned to */
 };
 
 /* The choice may be shared with the plan cache, which the context owns. So the hold on the context is here,
@@ -24,7 +25,7 @@ struct convoy_plan {
     convoy_context *context;
     struct choice *choice;
     convoy_problem layer;
-    struct footprint tensors[TENSORS], bias; /* named as in the canonical problem */
+    struct footprint tensors[TENSORS], scale, bias; /* named as in the canonical problem */
 };
 
 #endif

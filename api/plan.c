@@ -62,16 +62,22 @@ static convoy_status read_options(const convoy_context *context, const convoy_pl
     return status == CONVOY_OK ? read_flags(options, &query->flags) : status;
 }
 
+static struct footprint footprint_of(struct range span, bool dense, enum convoy_dtype dtype) {
+    const size_t element = dtype_size(dtype);
+    return (struct footprint){span.begin * (int64_t)element, span.end * (int64_t)element, dense, element};
+}
+
 static void measure_tensors(const struct problem *problem, convoy_plan *plan) {
-    const int64_t element = (int64_t)dtype_size(problem->dtype);
+    const struct range none = {0, 0};
     for (enum tensor tensor = 0; tensor < TENSORS; tensor++) {
         const struct view view = view_of(problem, tensor);
-        const struct range span = view_elements(&view) > 0 ? view_span(&view) : (struct range){0, 0};
-        plan->tensors[tensor] = (struct footprint){span.begin * element, span.end * element,
-                                                   problem_layout(problem, tensor) != CONVOY_STRIDED};
+        plan->tensors[tensor] =
+            footprint_of(view_elements(&view) > 0 ? view_span(&view) : none,
+                         problem_layout(problem, tensor) != CONVOY_STRIDED, problem->types[tensor]);
     }
-    const int64_t channels = problem->bias == BIAS_NONE ? 0 : plan->layer.out_channels;
-    plan->bias = (struct footprint){0, channels * element, true};
+    const struct range channels = {0, plan->layer.out_channels};
+    plan->scale = footprint_of(problem->has_scale ? channels : none, true, problem_sum_type(problem));
+    plan->bias = footprint_of(problem->bias != BIAS_NONE ? channels : none, true, problem->bias_type);
 }
 
 convoy_status handle_open(convoy_context *context, const convoy_problem *problem,

@@ -11,12 +11,11 @@ struct region {
     const char *name;
     const void *pointer;
     struct footprint footprint;
-    size_t alignment;
     bool written;
 };
 
 static struct region bytes_region(const char *name, const void *pointer, size_t size, bool written) {
-    return (struct region){name, pointer, {0, (int64_t)size, true}, 1, written};
+    return (struct region){name, pointer, {0, (int64_t)size, true, 1}, written};
 }
 
 static bool is_used(const struct region *region) { return region->footprint.begin < region->footprint.end; }
@@ -42,9 +41,9 @@ static convoy_status check_regions(const struct region *regions, size_t count) {
     for (const struct region *a = regions; a < regions + count; a++) {
         if (!is_used(a)) continue;
         if (!a->pointer) return fail_null(a->name);
-        if ((uintptr_t)a->pointer % a->alignment != 0)
+        if ((uintptr_t)a->pointer % a->footprint.element != 0)
             return FAIL(CONVOY_INVALID, "%s is not aligned to its elements of %zu bytes", a->name,
-                        a->alignment);
+                        a->footprint.element);
         for (const struct region *b = regions; b < a; b++)
             if (is_used(b) && (a->written || b->written) &&
                 (surely_reaches_into(a, b) || surely_reaches_into(b, a)))
@@ -59,9 +58,8 @@ convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, vo
     const struct plan *inner = plan->choice->plan;
     if (!inner->problem.constant_filter)
         return FAIL(CONVOY_INVALID, "plan was made without options.constant_filter, so it packs no filter");
-    const struct region regions[] = {
-        {"w", w, plan->tensors[TENSOR_W], dtype_size(inner->problem.dtype), false},
-        bytes_region("packed_w", packed_w, packed_filter_size(inner), true)};
+    const struct region regions[] = {{"w", w, plan->tensors[TENSOR_W], false},
+                                     bytes_region("packed_w", packed_w, packed_filter_size(inner), true)};
     const convoy_status status = check_regions(regions, COUNT_OF(regions));
     if (status != CONVOY_OK) return status;
     const struct team team = {.threads = plan->context->context.threads};
@@ -82,22 +80,24 @@ static convoy_status check_numbers(const convoy_plan *plan, const convoy_args *a
 
 static convoy_status check_pointers(const convoy_plan *plan, const convoy_args *args) {
     const struct problem *problem = &plan->choice->plan->problem;
-    const size_t element = dtype_size(problem->dtype);
     const enum tensor x = plan->layer.transposed ? TENSOR_Y : TENSOR_X;
     const enum tensor y = plan->layer.transposed ? TENSOR_X : TENSOR_Y;
     const enum tensor result = problem_result(problem);
     const bool filter_pass = result == TENSOR_W;
-    const struct footprint unused = {0, 0, true};
+    const bool separate_residual = problem->has_residual && args->residual != args->out;
+    const struct footprint unused = {0};
 
     const struct region regions[] = {
-        {"args.x", args->x, result == x ? unused : plan->tensors[x], element, false},
-        {"args.dy", args->dy, result == y ? unused : plan->tensors[y], element, false},
+        {"args.x", args->x, result == x ? unused : plan->tensors[x], false},
+        {"args.dy", args->dy, result == y ? unused : plan->tensors[y], false},
         {"args.w", args->w, filter_pass || problem->constant_filter ? unused : plan->tensors[TENSOR_W],
-         element, false},
+         false},
         bytes_region("args.packed_w", args->packed_w, convoy_plan_packed_filter_size(plan), false),
-        {"args.bias", args->bias, filter_pass ? unused : plan->bias, element, false},
-        {"args.out", args->out, plan->tensors[result], element, true},
-        {"args.bias_gradient", args->bias_gradient, filter_pass ? plan->bias : unused, element, true},
+        {"args.scale", args->scale, plan->scale, false},
+        {"args.bias", args->bias, filter_pass ? unused : plan->bias, false},
+        {"args.out", args->out, plan->tensors[result], true},
+        {"args.residual", args->residual, separate_residual ? plan->tensors[result] : unused, false},
+        {"args.bias_gradient", args->bias_gradient, filter_pass ? plan->bias : unused, true},
         bytes_region("args.workspace", args->workspace, convoy_plan_workspace_size(plan), true),
     };
     return check_regions(regions, COUNT_OF(regions));
@@ -105,12 +105,15 @@ static convoy_status check_pointers(const convoy_plan *plan, const convoy_args *
 
 static struct operands operands_of(const convoy_plan *plan, const convoy_args *args) {
     const int threads = plan->context->context.threads;
-    const bool has_bias = plan->choice->plan->problem.bias != BIAS_NONE;
+    const struct problem *problem = &plan->choice->plan->problem;
+    const bool has_bias = problem->bias != BIAS_NONE;
     const bool filter_pass = plan->layer.pass == CONVOY_BACKWARD_FILTER;
     return (struct operands){.x = plan->layer.transposed ? args->dy : args->x,
                              .w = args->w,
                              .y = plan->layer.transposed ? args->x : args->dy,
+                             .scale = problem->has_scale ? args->scale : NULL,
                              .bias = has_bias && !filter_pass ? args->bias : NULL,
+                             .residual = problem->has_residual ? args->residual : NULL,
                              .out = args->out,
                              .bias_gradient = has_bias && filter_pass ? args->bias_gradient : NULL,
                              .workspace = args->workspace && convoy_plan_workspace_size(plan) > 0

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/decimal.h"
+#include "problem/activation.h"
 
 static void append_numbers(struct phrase *phrase, const int64_t *numbers, int count, const char *separator) {
     for (int i = 0; i < count; i++) phrase_append(phrase, "%s%" PRId64, i ? separator : "", numbers[i]);
@@ -39,6 +41,29 @@ static void append_layouts(struct phrase *phrase, const convoy_problem *layer) {
         phrase_append(phrase, " %s", names[layer->x_layout]);
 }
 
+static void append_types(struct phrase *phrase, const convoy_problem *layer) {
+    const int32_t x = layer_dtype(layer, TENSOR_X);
+    const int32_t w = layer_dtype(layer, TENSOR_W);
+    const int32_t y = layer_dtype(layer, TENSOR_Y);
+    if (x != w || x != y)
+        phrase_append(phrase, " %s/%s/%s", name_of(dtype_names, x), name_of(dtype_names, w),
+                      name_of(dtype_names, y));
+    else if (x != CONVOY_F32)
+        phrase_append(phrase, " %s", name_of(dtype_names, x));
+}
+
+static void append_epilogue(struct phrase *phrase, const convoy_problem *layer) {
+    if (layer->has_scale) phrase_append(phrase, " scale");
+    if (layer->has_bias) phrase_append(phrase, " bias");
+    if (layer->has_bias && layer_dtype(layer, TYPED_BIAS) != layer_dtype(layer, TENSOR_X))
+        phrase_append(phrase, ":%s", name_of(dtype_names, layer_dtype(layer, TYPED_BIAS)));
+    if (layer->has_residual) phrase_append(phrase, " residual");
+    if (layer->activation != CONVOY_IDENTITY)
+        phrase_append(phrase, " %s", name_of(activation_names, layer->activation));
+    if (layer->activation == CONVOY_LEAKY_RELU)
+        phrase_append(phrase, ":%s", decimal_write(layer->leaky_slope).text);
+}
+
 struct phrase describe_layer(const convoy_problem *layer, bool constant_filter) {
     const int rank = layer->spatial_rank;
     struct phrase phrase = {""};
@@ -52,10 +77,9 @@ struct phrase describe_layer(const convoy_problem *layer, bool constant_filter) 
     append_setting(&phrase, " g", &layer->groups, 1, 1);
     if (layer->transposed) phrase_append(&phrase, " trans");
     append_setting(&phrase, " op", layer->output_padding, rank, 0);
-    if (layer->dtype != CONVOY_F32) phrase_append(&phrase, " %s", name_of(dtype_names, layer->dtype));
+    append_types(&phrase, layer);
     append_layouts(&phrase, layer);
-    if (layer->has_bias) phrase_append(&phrase, " bias");
-    if (layer->activation == CONVOY_RELU) phrase_append(&phrase, " relu");
+    append_epilogue(&phrase, layer);
     if (constant_filter) phrase_append(&phrase, " const");
     if (layer->pass != CONVOY_FORWARD) phrase_append(&phrase, " %s", name_of(pass_names, layer->pass));
     return phrase;

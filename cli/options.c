@@ -152,7 +152,7 @@ static const struct option {
     const char *help;
 } option_table[] = {
     {"--layout", "LAYOUT", OPTIONS_INPUT, read_layout, "nchw or nhwc, for all three tensors"},
-    {"--dtype", "TYPE", OPTIONS_INPUT, read_dtype, "f32, f16, bf16, f64 or i8"},
+    {"--dtype", "TYPE", OPTIONS_INPUT, read_dtype, "f32, f16, bf16, f64 or i8, for every tensor"},
     {"--batch", "N", OPTIONS_INPUT, read_batch, "the batch size"},
     {"--pass", "PASS", OPTIONS_INPUT, read_pass, "forward, backward-data, backward-filter or all"},
     {"--constant-filter", NULL, OPTIONS_INPUT, read_constant_filter,

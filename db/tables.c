@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "db/statement.h"
+#include "problem/activation.h"
 #include "problem/view.h"
 
 #define QUOTE(token) #token
@@ -14,11 +15,12 @@
 
 /* The layer comes before the batch and the image, so that the index also finds a layer at other sizes. */
 #define PROBLEM_COLUMNS \
-    "pass, dtype, bias, activation, constant_filter, group_count, in_channels, out_channels, " \
+    "pass, x_dtype, w_dtype, y_dtype, bias_dtype, scale, bias, residual, activation, " \
+    "constant_filter, group_count, in_channels, out_channels, " \
     "filter_d, stride_d, dilation_d, pad_d, filter_h, stride_h, dilation_h, pad_h, " \
     "filter_w, stride_w, dilation_w, pad_w, x_layout, w_layout, y_layout, " \
     "batch, in_d, out_d, in_h, out_h, in_w, out_w"
-#define PROBLEM_VALUES "?,?,?,?,?,?,?,?, ?,?,?,?,?,?,?,?, ?,?,?,?,?,?,?, ?,?,?,?,?,?,?"
+#define PROBLEM_VALUES "?,?,?,?,?,?,?,?,?, ?,?,?,?, ?,?,?,?,?,?,?,?, ?,?,?,?,?,?,?, ?,?,?,?,?,?,?"
 
 #define DEVICE_COLUMNS "backend, architecture, model, units"
 #define DEVICE_VALUES "?,?,?,?"
@@ -38,7 +40,8 @@
 static const char schema[] =
     "CREATE TABLE problems (\n"
     "  id INTEGER PRIMARY KEY,\n"
-    "  pass TEXT, dtype TEXT, bias TEXT, activation TEXT, constant_filter INTEGER,\n"
+    "  pass TEXT, x_dtype TEXT, w_dtype TEXT, y_dtype TEXT, bias_dtype TEXT,\n"
+    "  scale INTEGER, bias TEXT, residual INTEGER, activation TEXT, constant_filter INTEGER,\n"
     "  group_count INTEGER, in_channels INTEGER, out_channels INTEGER,\n"
     "  filter_d INTEGER, stride_d INTEGER, dilation_d INTEGER, pad_d INTEGER,\n"
     "  filter_h INTEGER, stride_h INTEGER, dilation_h INTEGER, pad_h INTEGER,\n"
@@ -84,13 +87,17 @@ static void bind_layout(struct statement *statement, const struct problem *probl
     bind_text(statement, text);
 }
 
+/* The leaky slope is left out, since it changes no solver's speed. */
 static void bind_problem(struct statement *statement, const struct problem *problem) {
     static const char *const biases[] = {[BIAS_NONE] = "none", [BIAS_ON_Y] = "y", [BIAS_ON_X] = "x"};
-    static const char *const activations[] = {[CONVOY_IDENTITY] = "identity", [CONVOY_RELU] = "relu"};
     bind_text(statement, name_of(pass_names, (int)problem->pass));
-    bind_text(statement, name_of(dtype_names, (int)problem->dtype));
+    for (enum tensor tensor = 0; tensor < TENSORS; tensor++)
+        bind_text(statement, name_of(dtype_names, (int)problem->types[tensor]));
+    bind_text(statement, name_of(dtype_names, (int)problem->bias_type));
+    bind_integer(statement, problem->has_scale);
     bind_text(statement, biases[problem->bias]);
-    bind_text(statement, activations[problem->activation]);
+    bind_integer(statement, problem->has_residual);
+    bind_text(statement, name_of(activation_names, (int)problem->activation));
     bind_integer(statement, problem->constant_filter);
     bind_integer(statement, problem->groups);
     bind_integer(statement, problem->in_channels);

@@ -192,14 +192,15 @@ const char *candidates_refusal(const struct candidates *candidates, const struct
 
 convoy_status candidates_fail(const struct candidates *candidates) {
     const struct query *query = candidates->query;
-    const char *dtype = name_of(dtype_names, (int)query->problem.dtype);
+    /* The filter is the one tensor that a transposed layer does not rename. */
+    const char *dtype = name_of(dtype_names, (int)query->problem.types[TENSOR_W]);
     if (query->pinned[0])
         error_set("options.solver is \"%s\", which cannot take this %s problem", query->pinned, dtype);
     else if (query->packed_id)
         error_set("options.packed_filter_id is %#" PRIx64 ", which no solver for this %s problem reads",
                   query->packed_id, dtype);
     else
-        error_set("no solver takes this problem, whose dtype is %s", dtype);
+        error_set("no solver takes this problem, whose filter's dtype is %s", dtype);
 
     for (const struct solver *const *solver = solver_table; *solver; solver++)
         if (!query->pinned[0] || pin_mentions(query->pinned, *solver))

@@ -4,12 +4,19 @@
 
 #include "base/arithmetic.h"
 #include "find/random.h"
+#include "problem/activation.h"
 #include "problem/view.h"
 
-/* Both are shares of the terms' scale. They leave room for Winograd's rounding, yet one term lost from a
- * hundred thousand exceeds them. The bound on each element is what catches a wrong border. */
-#define ELEMENT_TOLERANCE 5e-4
-#define NORM_TOLERANCE 5e-5
+/* Both are shares of the terms' scale. The bound on each element is what catches a wrong border. */
+struct tolerance {
+    double element, norm;
+};
+
+/* This leaves room for Winograd's rounding, yet one term lost from a hundred thousand exceeds it. */
+static const struct tolerance F32_SUMS = {5e-4, 5e-5};
+
+/* This leaves room for sums of a billion terms, yet a single step in f32 exceeds it. */
+static const struct tolerance F64_SUMS = {1e-10, 1e-11};
 
 /* Long sums get fewer samples, so that a check costs about a millisecond. */
 enum { TERM_BUDGET = 400000, MIN_SAMPLES = 48, BIAS_SAMPLES = 8 };
@@ -34,7 +41,7 @@ static struct sample sample_of(int64_t offset, struct sum sum) {
 struct walk {
     const struct problem *problem;
     const int64_t *at; /* the element's index in the result's view */
-    const float *tensors[TENSORS];
+    const void *tensors[TENSORS];
     enum tensor first, second;
     int64_t run, steps[TENSORS];
 };
@@ -55,13 +62,17 @@ static bool locate_term(const struct walk *walk, int a, int64_t i, int64_t index
     return in >= 0 && in < axis->in && out >= 0 && out < axis->out;
 }
 
+static double factor_at(const struct walk *walk, enum tensor tensor, const int64_t offsets[TENSORS],
+                        int64_t i) {
+    return element_load(walk->problem->types[tensor], walk->tensors[tensor],
+                        offsets[tensor] + i * walk->steps[tensor]);
+}
+
 static void add_terms(const struct walk *walk, int a, const int64_t offsets[TENSORS], struct sum *sum) {
     if (a == AXES) {
-        const enum tensor p = walk->first;
-        const enum tensor q = walk->second;
         for (int64_t i = 0; i < walk->run; i++)
-            add_term(sum, (double)walk->tensors[p][offsets[p] + i * walk->steps[p]] *
-                              walk->tensors[q][offsets[q] + i * walk->steps[q]]);
+            add_term(sum,
+                     factor_at(walk, walk->first, offsets, i) * factor_at(walk, walk->second, offsets, i));
         return;
     }
     const struct problem *problem = walk->problem;
@@ -107,6 +118,23 @@ static struct sum convolve_at(const struct problem *problem, const struct operan
     return sum;
 }
 
+static struct sample apply_epilogue(const struct problem *problem, const struct operands *operands,
+                                    int64_t channel, int64_t offset, struct sum sum) {
+    const enum tensor result = problem_result(problem);
+    if (problem->has_scale) {
+        const double scale = element_load(problem_sum_type(problem), operands->scale, channel);
+        sum = (struct sum){sum.value * scale, sum.squares * scale * scale};
+    }
+    if (problem->bias != BIAS_NONE && result != TENSOR_W)
+        add_term(&sum, element_load(problem->bias_type, operands->bias, channel));
+    if (problem->has_residual)
+        add_term(&sum, element_load(problem->types[result], operands->residual, offset));
+    struct sample sample = sample_of(offset, sum);
+    sample.value = activation_apply(problem->activation, problem->leaky_slope, sum.value);
+    sample.scale *= fmax(fabs(problem->leaky_slope), 1); /* a steep slope magnifies the sum's error */
+    return sample;
+}
+
 /* The first samples are the spatial corners. In the rest each index is as often at an end as between them. */
 static void choose_position(const struct view *view, int sample, uint64_t *random, int64_t at[VIEW_RANK]) {
     for (int i = 0; i < VIEW_RANK; i++) {
@@ -132,6 +160,7 @@ static void sample_out(const struct problem *problem, const struct operands *ope
                        struct samples *samples) {
     const struct view view = view_of(problem, problem_result(problem));
     const int64_t elements = view_elements(&view);
+    samples->dtype = problem->types[problem_result(problem)];
     const double terms = fmax(problem_products(problem) / fmax((double)elements, 1), 1);
     samples->count = (int)min64(elements, clamp64((int64_t)(TERM_BUDGET / terms), MIN_SAMPLES, MAX_SAMPLES));
     uint64_t random = 0;
@@ -144,21 +173,20 @@ static void sample_out(const struct problem *problem, const struct operands *ope
         int64_t offset = 0;
         for (int i = 0; i < VIEW_RANK; i++) offset += at[i] * view.stride[i];
 
-        struct sum sum = convolve_at(problem, operands, at);
-        if (problem->bias != BIAS_NONE && problem->pass != CONVOY_BACKWARD_FILTER)
-            add_term(&sum, ((const float *)operands->bias)[at[1] * view.extent[2] + at[2]]);
-        samples->items[s] = sample_of(offset, sum);
-        if (problem->activation == CONVOY_RELU && sum.value < 0) samples->items[s].value = 0;
+        samples->items[s] = apply_epilogue(problem, operands, at[1] * view.extent[2] + at[2], offset,
+                                           convolve_at(problem, operands, at));
     }
 }
 
 static void sample_bias_gradient(const struct problem *problem, const struct operands *operands,
                                  struct samples *samples) {
+    samples->dtype = problem->bias_type;
     samples->count = 0;
     if (problem->bias == BIAS_NONE || problem->pass != CONVOY_BACKWARD_FILTER) return;
     const bool on_x = problem->bias == BIAS_ON_X;
-    const float *source = on_x ? operands->x : operands->y;
-    struct view pixels = view_of(problem, on_x ? TENSOR_X : TENSOR_Y);
+    const enum tensor tensor = on_x ? TENSOR_X : TENSOR_Y;
+    const void *source = on_x ? operands->x : operands->y;
+    struct view pixels = view_of(problem, tensor);
     const int64_t channels = pixels.extent[1] * pixels.extent[2];
     pixels.extent[1] = pixels.extent[2] = 1;
 
@@ -168,7 +196,7 @@ static void sample_bias_gradient(const struct problem *problem, const struct ope
         const int64_t start = channel * (on_x ? problem->x.channel : problem->y.channel);
         struct sum sum = {0, 0};
         for (int64_t i = view_elements(&pixels) - 1; i >= 0; i--)
-            add_term(&sum, source[start + view_offset(&pixels, i)]);
+            add_term(&sum, element_load(problem->types[tensor], source, start + view_offset(&pixels, i)));
         samples->items[s] = sample_of(channel, sum);
     }
 }
@@ -179,8 +207,9 @@ void reference_compute(const struct problem *problem, const struct operands *ope
     sample_bias_gradient(problem, operands, &reference->bias_gradient);
 }
 
-static void spoil(const struct samples *samples, float *result) {
-    for (int s = 0; s < samples->count; s++) result[samples->items[s].offset] = NAN;
+static void spoil(const struct samples *samples, void *result) {
+    for (int s = 0; s < samples->count; s++)
+        element_store(samples->dtype, result, samples->items[s].offset, NAN);
 }
 
 void reference_spoil(const struct reference *reference, const struct operands *operands) {
@@ -188,23 +217,44 @@ void reference_spoil(const struct reference *reference, const struct operands *o
     spoil(&reference->bias_gradient, operands->bias_gradient);
 }
 
+static double rounded_to(enum convoy_dtype dtype, double value) {
+    union {
+        uint16_t half;
+        float f32;
+        double f64;
+    } element;
+    element_store(dtype, &element, 0, value);
+    return element_load(dtype, &element, 0);
+}
+
+/* How much farther from the exact value a result is than the nearest number of its type. This is at most
+ * twice the error of the sum before it was rounded, so one tolerance serves every type that is summed in f32.
+ */
+static double excess_error(enum convoy_dtype dtype, double result, double exact) {
+    const double nearest = rounded_to(dtype, exact);
+    return result == nearest ? 0 : fabs(fabs(result - exact) - fabs(nearest - exact));
+}
+
 /* Every comparison is written so that NaN fails it. */
-static struct check compare(const struct samples *samples, const float *result) {
+static struct check compare(const struct samples *samples, const void *results) {
+    const struct tolerance tolerance = samples->dtype == CONVOY_F64 ? F64_SUMS : F32_SUMS;
     double scales = 0;
     for (int s = 0; s < samples->count; s++) scales += samples->items[s].scale * samples->items[s].scale;
     /* A transform spreads the rounding of a tile's large sums over its small ones. */
     const double typical_scale = sqrt(scales / fmax(samples->count, 1));
 
     bool passed = true;
-    double errors = 0, values = 0;
+    double excesses = 0, errors = 0, values = 0;
     for (int s = 0; s < samples->count; s++) {
         const struct sample *sample = &samples->items[s];
-        const double error = fabs(result[sample->offset] - sample->value);
-        passed = passed && error <= ELEMENT_TOLERANCE * fmax(sample->scale, typical_scale);
-        errors += error * error;
+        const double result = element_load(samples->dtype, results, sample->offset);
+        const double excess = excess_error(samples->dtype, result, sample->value);
+        passed = passed && excess <= tolerance.element * fmax(sample->scale, typical_scale);
+        excesses += excess * excess;
+        errors += (result - sample->value) * (result - sample->value);
         values += sample->value * sample->value;
     }
-    return (struct check){passed && sqrt(errors) <= NORM_TOLERANCE * sqrt(scales),
+    return (struct check){passed && sqrt(excesses) <= tolerance.norm * sqrt(scales),
                           sqrt(values > 0 ? errors / values : errors)};
 }
 

@@ -11,7 +11,8 @@ struct check {
 };
 
 /* `operands` holds host memory and the filter as the caller has it, not packed. The samples cover corners,
- * borders and the interior, and the bias gradient if there is one. */
+ * borders and the interior, and the bias gradient if there is one. A result is not blamed for the error of
+ * rounding the exact one to its type. */
 struct check check_result(const struct problem *problem, const struct operands *operands);
 
 /* The same in steps, so that one set of sums serves several plans that run on the same inputs. */
@@ -19,6 +20,7 @@ struct check check_result(const struct problem *problem, const struct operands *
 enum { MAX_SAMPLES = 256 };
 
 struct samples {
+    enum convoy_dtype dtype;
     int count;
     struct sample {
         int64_t offset;

@@ -10,7 +10,7 @@
 #include "find/random.h"
 #include "problem/view.h"
 
-enum { BIAS = TENSORS, BUFFERS };
+enum { BIAS = TENSORS, SCALE, RESIDUAL };
 
 /* Inputs repeat after this many elements, since copying is faster than drawing. It is prime, so that no
  * stride lines up with it. */
@@ -41,55 +41,93 @@ static convoy_status check_room(double bytes) {
                 room);
 }
 
-/* Uniform in [-1, 1). */
-static void fill_randomly(float *values, int64_t count, uint64_t seed) {
-    for (int64_t i = 0; i < min64(count, PERIOD); i++)
-        values[i] = (float)(splitmix_next(&seed) >> 40) * 0x1p-23F - 1.0F;
-    for (int64_t i = PERIOD; i < count; i += PERIOD)
-        memcpy(values + i, values, (size_t)min64(PERIOD, count - i) * sizeof *values);
+struct buffer {
+    bool is_used, is_result;
+    enum convoy_dtype dtype;
+    struct range span;
+};
+
+static struct buffer tensor_buffer(const struct problem *problem, enum tensor tensor, bool is_used,
+                                   bool is_result) {
+    const struct view view = view_of(problem, tensor);
+    return (struct buffer){is_used, is_result, problem->types[tensor],
+                           view_elements(&view) > 0 ? view_span(&view) : (struct range){0, 0}};
 }
 
-static void fill_with_nan(float *values, int64_t count) {
-    for (int64_t i = 0; i < count; i++) values[i] = NAN;
-}
-
-static struct range buffer_span(const struct problem *problem, int buffer) {
-    if (buffer == BIAS) {
-        const int64_t channels = problem->bias == BIAS_ON_X ? problem->in_channels : problem->out_channels;
-        return (struct range){0, problem->groups * channels};
+static struct buffer buffer_of(const struct problem *problem, int index) {
+    const enum tensor result = problem_result(problem);
+    const struct range channels = {0, problem_epilogue_channels(problem)};
+    switch (index) {
+    case BIAS:
+        return (struct buffer){problem->bias != BIAS_NONE, result == TENSOR_W, problem->bias_type, channels};
+    case SCALE: return (struct buffer){problem->has_scale, false, problem_sum_type(problem), channels};
+    case RESIDUAL: return tensor_buffer(problem, result, problem->has_residual, false);
+    default: return tensor_buffer(problem, (enum tensor)index, true, index == (int)result);
     }
-    const struct view view = view_of(problem, (enum tensor)buffer);
-    return view_elements(&view) > 0 ? view_span(&view) : (struct range){0, 0};
+}
+
+static size_t buffer_bytes(const struct buffer *buffer) {
+    return buffer->is_used ? (size_t)range_count(buffer->span) * dtype_size(buffer->dtype) : 0;
+}
+
+/* The bound on an input's values. It is 1, except that where a result is f16, one input that is in every sum
+ * is made so small that no sum can pass half of that type's range. */
+static double amplitude_of(const struct problem *problem, int index) {
+    const enum tensor result = problem_result(problem);
+    const bool is_filter = result == TENSOR_W;
+    if (problem->types[result] != CONVOY_F16 && !(is_filter && problem->bias_type == CONVOY_F16)) return 1;
+    const enum tensor summed = problem->bias == BIAS_ON_X ? TENSOR_X : TENSOR_Y;
+    if (index != (int)(is_filter ? summed : TENSOR_W)) return 1;
+    const int64_t terms = is_filter
+                              ? max64(problem_in_pixels(problem), problem_out_pixels(problem))
+                              : problem_taps(problem) * max64(problem->in_channels, problem->out_channels);
+    return 0x1p15 / fmax((double)terms, 0x1p15);
+}
+
+/* Uniform between -amplitude and amplitude. */
+static void fill_randomly(const struct buffer *buffer, void *values, double amplitude, uint64_t seed) {
+    const int64_t count = range_count(buffer->span);
+    for (int64_t i = 0; i < min64(count, PERIOD); i++)
+        element_store(buffer->dtype, values, i,
+                      amplitude * ((double)(splitmix_next(&seed) >> 11) * 0x1p-52 - 1));
+    for (int64_t i = PERIOD; i < count; i += PERIOD)
+        memcpy(writable_element_at(buffer->dtype, values, i), values,
+               (size_t)min64(PERIOD, count - i) * dtype_size(buffer->dtype));
+}
+
+static convoy_status add_buffer(const struct problem *problem, int index, struct trial *trial) {
+    const struct buffer buffer = buffer_of(problem, index);
+    if (!buffer.is_used) return CONVOY_OK;
+    void *values = trial->allocations[index] = memory_allocate_buffer(buffer_bytes(&buffer));
+    if (!values) return CONVOY_OUT_OF_MEMORY;
+
+    struct operands *operands = &trial->operands;
+    void *first = writable_element_at(buffer.dtype, values, -buffer.span.begin);
+    if (buffer.is_result) {
+        memset(values, 0xFF, buffer_bytes(&buffer)); /* NaN in every floating type */
+        *(index == BIAS ? &operands->bias_gradient : &operands->out) = first;
+    } else {
+        const void **inputs[TRIAL_BUFFERS] = {&operands->x,    &operands->w,     &operands->y,
+                                              &operands->bias, &operands->scale, &operands->residual};
+        fill_randomly(&buffer, values, amplitude_of(problem, index), (uint64_t)index);
+        *inputs[index] = first;
+    }
+    return CONVOY_OK;
 }
 
 convoy_status trial_create(const struct problem *problem, struct trial *trial) {
     *trial = (struct trial){0};
-    if (problem->dtype != CONVOY_F32) return FAIL(CONVOY_UNSUPPORTED, "there is trial data only for f32");
-    const int buffers = problem->bias == BIAS_NONE ? TENSORS : BUFFERS;
+    if (problem->types[TENSOR_W] == CONVOY_I8)
+        return FAIL(CONVOY_UNSUPPORTED, "there is trial data only for the floating types");
     double bytes = 0;
-    for (int b = 0; b < buffers; b++) bytes += (double)range_count(buffer_span(problem, b)) * sizeof(float);
-    const convoy_status status = check_room(bytes);
-    if (status != CONVOY_OK) return status;
-
-    struct operands *operands = &trial->operands;
-    const void **inputs[BUFFERS] = {&operands->x, &operands->w, &operands->y, &operands->bias};
-    for (int b = 0; b < buffers; b++) {
-        const struct range span = buffer_span(problem, b);
-        float *values = memory_allocate_buffer((size_t)range_count(span) * sizeof *values);
-        if (!values) {
-            trial_destroy(trial);
-            return CONVOY_OUT_OF_MEMORY;
-        }
-        trial->allocations[b] = values;
-        if (b == (int)problem_result(problem) || (b == BIAS && problem->pass == CONVOY_BACKWARD_FILTER)) {
-            fill_with_nan(values, range_count(span));
-            *(b == BIAS ? &operands->bias_gradient : &operands->out) = values - span.begin;
-        } else {
-            fill_randomly(values, range_count(span), (uint64_t)b);
-            *inputs[b] = values - span.begin;
-        }
+    for (int i = 0; i < TRIAL_BUFFERS; i++) {
+        const struct buffer buffer = buffer_of(problem, i);
+        bytes += (double)buffer_bytes(&buffer);
     }
-    return CONVOY_OK;
+    convoy_status status = check_room(bytes);
+    for (int i = 0; i < TRIAL_BUFFERS && status == CONVOY_OK; i++) status = add_buffer(problem, i, trial);
+    if (status != CONVOY_OK) trial_destroy(trial);
+    return status;
 }
 
 void trial_destroy(struct trial *trial) {
@@ -103,7 +141,9 @@ convoy_args trial_args(const struct trial *trial, const convoy_problem *layer) {
                          .x = layer->transposed ? operands->y : operands->x,
                          .w = operands->w,
                          .dy = layer->transposed ? operands->x : operands->y,
+                         .scale = operands->scale,
                          .bias = operands->bias,
+                         .residual = operands->residual,
                          .out = operands->out,
                          .bias_gradient = operands->bias_gradient};
 }

@@ -4,11 +4,14 @@
 
 #include "solvers/plan.h"
 
+enum { TRIAL_BUFFERS = TENSORS + 3 }; /* and the bias, the scale and the residual */
+
 struct trial {
-    /* x, w, y, bias, out and bias_gradient, as far as the problem has them, at the problem's own strides.
-     * The inputs hold the same values in every trial of one problem. */
+    /* The inputs and results that the problem has, at its own types and strides. The inputs hold the same
+     * values in every trial of one problem, and the results start as NaN. The residual is not `out`, so every
+     * run gives the same result. */
     struct operands operands;
-    void *allocations[TENSORS + 1];
+    void *allocations[TRIAL_BUFFERS];
 };
 
 /* Fails cleanly, with CONVOY_OUT_OF_MEMORY, if the tensors would not fit in the machine's memory. */

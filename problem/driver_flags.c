@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/arithmetic.h"
+#include "problem/activation.h"
 
 #define LARGEST (INT64_C(1) << 48)
 
@@ -13,7 +14,6 @@ const struct name driver_operation_names[] = {{"conv", CONVOY_F32},
                                               {NULL, 0}};
 
 static const struct name modes[] = {{"conv", false}, {"trans", true}, {NULL, 0}};
-static const struct name activations[] = {{"identity", CONVOY_IDENTITY}, {"relu", CONVOY_RELU}, {NULL, 0}};
 static const struct name pad_modes[] = {
     {"default", PAD_DEFAULT}, {"same", PAD_SAME}, {"valid", PAD_VALID}, {NULL, 0}};
 static const struct name layouts[] = {{"NCHW", CONVOY_CHANNELS_FIRST},  {"NHWC", CONVOY_CHANNELS_LAST},
@@ -32,7 +32,10 @@ const struct driver_flag driver_flags[] = {
     [FIELD_BIAS] = {"bias", 'b', .least = -LARGEST, .most = LARGEST},
     [FIELD_MATH_TYPE] = {"math_type", 'M', .fallback = MATH_FORBID_TF32, .most = MATH_FORBID_TF32},
     [FIELD_DTYPE] = {"dtype", 0, FLAG_NAME, .names = dtype_names},
-    [FIELD_ACTIVATION] = {"activation", 0, FLAG_NAME, .names = activations},
+    [FIELD_SCALE] = {"scale", 0, .most = 1},
+    [FIELD_RESIDUAL] = {"residual", 0, .most = 1},
+    [FIELD_ACTIVATION] = {"activation", 0, FLAG_NAME, .names = activation_names},
+    [FIELD_LEAKY_SLOPE] = {"leaky_slope", .kind = FLAG_SLOPE},
     [FIELD_CONSTANT_FILTER] = {"constant_filter", 0, .most = 1},
     [FIELD_CALLS] = {"calls", 0, .fallback = 1, .most = LARGEST},
 
@@ -64,6 +67,10 @@ const struct driver_flag driver_flags[] = {
     [FIELD_STRIDES + TENSOR_X] = {"in_strides", .kind = FLAG_STRIDES},
     [FIELD_STRIDES + TENSOR_W] = {"fil_strides", .kind = FLAG_STRIDES},
     [FIELD_STRIDES + TENSOR_Y] = {"out_strides", .kind = FLAG_STRIDES},
+    [FIELD_TENSOR_DTYPE + TENSOR_X] = {"in_dtype", 0, FLAG_NAME, .names = dtype_names},
+    [FIELD_TENSOR_DTYPE + TENSOR_W] = {"fil_dtype", 0, FLAG_NAME, .names = dtype_names},
+    [FIELD_TENSOR_DTYPE + TENSOR_Y] = {"out_dtype", 0, FLAG_NAME, .names = dtype_names},
+    [FIELD_TENSOR_DTYPE + TYPED_BIAS] = {"bias_dtype", 0, FLAG_NAME, .names = dtype_names},
 
     [FIELDS] = {"time", 't', .kind = FLAG_IGNORED},
     {"wall", 'w', .kind = FLAG_IGNORED},

@@ -3,7 +3,7 @@
 #define CONVOY_PROBLEM_DRIVER_FLAGS_H
 
 #include "problem/driver_words.h"
-#include "problem/problem.h"
+#include "problem/types.h"
 
 /* What a flag sets. */
 enum field {
@@ -18,7 +18,10 @@ enum field {
     FIELD_BIAS,
     FIELD_MATH_TYPE,
     FIELD_DTYPE,
+    FIELD_SCALE,
+    FIELD_RESIDUAL,
     FIELD_ACTIVATION,
+    FIELD_LEAKY_SLOPE,
     FIELD_CONSTANT_FILTER,
     FIELD_CALLS,
     /* One for each axis: add DEPTH, HEIGHT or WIDTH. */
@@ -32,13 +35,15 @@ enum field {
     /* One for each of the caller's tensors: add TENSOR_X, TENSOR_W or TENSOR_Y. */
     FIELD_LAYOUT = FIELD_OUTPUT_PADDING + AXES,
     FIELD_STRIDES = FIELD_LAYOUT + TENSORS,
-    FIELDS = FIELD_STRIDES + TENSORS
+    FIELD_TENSOR_DTYPE = FIELD_STRIDES + TENSORS, /* or add TYPED_BIAS */
+    FIELDS = FIELD_TENSOR_DTYPE + TYPED_TENSORS
 };
 
 enum flag_kind {
     FLAG_NUMBER,
     FLAG_NAME,    /* one of `names` */
     FLAG_STRIDES, /* numbers split by commas */
+    FLAG_SLOPE,   /* a real number */
     FLAG_IGNORED, /* says how MIOpenDriver runs */
     FLAG_REFUSED  /* asks for `feature`, unless its value is `fallback` */
 };

@@ -131,16 +131,37 @@ static convoy_status read_layout(const struct driver_values *values, enum tensor
     return CONVOY_OK;
 }
 
-convoy_status driver_layer(const struct driver_values *values, convoy_problem *layer) {
+static void read_epilogue(const struct driver_values *values, convoy_problem *layer) {
+    layer->has_bias = values->of[FIELD_BIAS] != 0 && layer->pass != CONVOY_BACKWARD_DATA;
+    layer->has_residual = (int32_t)values->of[FIELD_RESIDUAL];
+    if (layer->pass != CONVOY_FORWARD) return;
+    layer->has_scale = (int32_t)values->of[FIELD_SCALE];
+    layer->activation = (int32_t)values->of[FIELD_ACTIVATION];
+    if (layer->activation == CONVOY_LEAKY_RELU) layer->leaky_slope = values->leaky_slope;
+}
+
+/* `dtype` becomes x's type, and only a tensor of another type names its own, so that equal layers match. */
+static void read_types(const struct driver_values *values, convoy_problem *layer) {
+    int32_t types[TYPED_TENSORS];
+    for (int t = 0; t < TYPED_TENSORS; t++)
+        types[t] =
+            (int32_t)values->of[values->given[FIELD_TENSOR_DTYPE + t] ? FIELD_TENSOR_DTYPE + t : FIELD_DTYPE];
+    layer->dtype = types[TENSOR_X];
+    if (types[TENSOR_W] != layer->dtype) layer->w_dtype = types[TENSOR_W];
+    if (types[TENSOR_Y] != layer->dtype) layer->y_dtype = types[TENSOR_Y];
+    if (types[TYPED_BIAS] != layer->dtype && layer->has_bias) layer->bias_dtype = types[TYPED_BIAS];
+}
+
+convoy_status driver_layer(const struct driver_values *values, enum convoy_pass pass, convoy_problem *layer) {
     convoy_status status = check_ranges(values);
     if (status != CONVOY_OK) return status;
     *layer = (convoy_problem){.size = sizeof *layer,
-                              .dtype = (int32_t)values->of[FIELD_DTYPE],
+                              .pass = (int32_t)pass,
                               .spatial_rank = (int32_t)values->of[FIELD_RANK],
                               .transposed = (int32_t)values->of[FIELD_TRANSPOSED],
-                              .batch = values->of[FIELD_BATCH],
-                              .has_bias = values->of[FIELD_BIAS] != 0,
-                              .activation = (int32_t)values->of[FIELD_ACTIVATION]};
+                              .batch = values->of[FIELD_BATCH]};
+    read_epilogue(values, layer);
+    read_types(values, layer);
     status = read_channels(values, layer);
     for (int i = 0; i < layer->spatial_rank && status == CONVOY_OK; i++) status = read_axis(values, i, layer);
     for (enum tensor t = 0; t < TENSORS && status == CONVOY_OK; t++) status = read_layout(values, t, layer);

@@ -8,12 +8,14 @@ struct driver_values {
     int64_t of[FIELDS]; /* for FIELD_STRIDES, how many there are */
     bool given[FIELDS];
     int64_t strides[TENSORS][2 + AXES];
+    double leaky_slope;
     bool from_logger; /* MIOpen's logger wrote the command */
 };
 
-/* Gives the layer's forward pass, with every byte defined and no zero that stands for 1. It has yet to pass
- * problem_from_public, but whatever one flag is to blame for is caught here, and the error names the flag. */
-convoy_status driver_layer(const struct driver_values *values, convoy_problem *layer);
+/* Gives the layer in one pass, with every byte defined, no zero that stands for 1, and only the parts of the
+ * epilogue that the pass takes. It has yet to pass problem_from_public, but whatever one flag is to blame for
+ * is caught here, and the error names the flag. */
+convoy_status driver_layer(const struct driver_values *values, enum convoy_pass pass, convoy_problem *layer);
 
 /* The extents of one of the caller's tensors, in channels-first axis order. */
 struct shape {

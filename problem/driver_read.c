@@ -4,8 +4,12 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/decimal.h"
 #include "base/error.h"
 #include "problem/driver_layer.h"
+
+/* PyTorch's and ONNX's. */
+#define DEFAULT_LEAKY_SLOPE 0.01
 
 /* ---- Flags and their values ---- */
 
@@ -75,6 +79,14 @@ static convoy_status read_strides(const struct flag_word *given, int64_t *stride
                 WORD_SHOWN(given->spelling), WORD_SHOWN(given->value));
 }
 
+static convoy_status read_slope(const struct flag_word *given, double *slope) {
+    char text[64];
+    const int length = snprintf(text, sizeof text, "%.*s", WORD_SHOWN(given->value));
+    if (length == given->value.length && decimal_read(text, slope)) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID, "%.*s is \"%s\", but must be a finite number such as 0.1",
+                WORD_SHOWN(given->spelling), text);
+}
+
 static convoy_status check_refused(const struct flag_word *given) {
     int64_t value = 0;
     if (word_to_integer(given->value, &value) && value == given->flag->fallback) return CONVOY_OK;
@@ -91,6 +103,7 @@ static convoy_status read_value(const struct flag_word *given, struct driver_val
     const ptrdiff_t field = flag - driver_flags;
     values->given[field] = true;
     if (flag->kind == FLAG_NAME) return read_name(given, &values->of[field]);
+    if (flag->kind == FLAG_SLOPE) return read_slope(given, &values->leaky_slope);
     if (flag->kind == FLAG_STRIDES) {
         const ptrdiff_t tensor = field - FIELD_STRIDES;
         values->of[FIELD_LAYOUT + tensor] = CONVOY_STRIDED;
@@ -192,6 +205,7 @@ static convoy_status check_not_wrapped(const char *cursor) {
 static void apply_overrides(const struct driver_overrides *overrides, struct driver_values *values) {
     if (overrides->has_batch) values->of[FIELD_BATCH] = overrides->batch;
     if (overrides->dtype) values->of[FIELD_DTYPE] = overrides->dtype;
+    for (int t = 0; t < TYPED_TENSORS && overrides->dtype; t++) values->given[FIELD_TENSOR_DTYPE + t] = false;
     if (overrides->passes) values->of[FIELD_PASSES] = overrides->passes;
     if (overrides->constant_filter) values->of[FIELD_CONSTANT_FILTER] = true;
     for (enum tensor tensor = 0; tensor < TENSORS && overrides->has_layout; tensor++)
@@ -199,22 +213,19 @@ static void apply_overrides(const struct driver_overrides *overrides, struct dri
 }
 
 static convoy_status list_problems(const struct driver_values *values, struct driver_command *command) {
-    convoy_problem layer;
-    convoy_status status = driver_layer(values, &layer);
-    const int64_t passes = values->of[FIELD_PASSES] ? values->of[FIELD_PASSES] : ALL_PASSES;
+    convoy_status status = CONVOY_OK;
+    /* A value with no pass in it is 0, which means all, or one that driver_layer refuses. */
+    const int64_t passes = values->of[FIELD_PASSES] & ALL_PASSES ? values->of[FIELD_PASSES] : ALL_PASSES;
     command->count = 0;
     command->calls = values->of[FIELD_CALLS];
     for (int pass = 0; pass < PASSES && status == CONVOY_OK; pass++) {
         if (!(passes & 1 << pass)) continue;
         struct driver_problem *listed = &command->problems[command->count++];
-        listed->layer = layer;
-        listed->layer.pass = pass;
-        if (pass != CONVOY_FORWARD) listed->layer.activation = CONVOY_IDENTITY;
-        if (pass == CONVOY_BACKWARD_DATA) listed->layer.has_bias = false;
         listed->constant_filter = values->of[FIELD_CONSTANT_FILTER] && pass != CONVOY_BACKWARD_FILTER;
         listed->allow_tf32 = values->of[FIELD_MATH_TYPE] == MATH_ALLOW_TF32;
         struct problem problem;
-        status = problem_from_public(&listed->layer, &problem);
+        status = driver_layer(values, (enum convoy_pass)pass, &listed->layer);
+        if (status == CONVOY_OK) status = problem_from_public(&listed->layer, &problem);
     }
     return status;
 }
@@ -225,7 +236,7 @@ static convoy_status read_convolution(const struct driver_reader *reader, const 
     if (!operation)
         return FAIL(CONVOY_UNSUPPORTED, "%.*s is not supported; conv, convfp16, convbfp16 and convint8 are",
                     WORD_SHOWN(opening->operation));
-    struct driver_values values = {.from_logger = opening->from_logger};
+    struct driver_values values = {.leaky_slope = DEFAULT_LEAKY_SLOPE, .from_logger = opening->from_logger};
     for (int field = 0; field < FIELDS; field++) values.of[field] = driver_flags[field].fallback;
     values.of[FIELD_DTYPE] = operation->value;
     values.of[FIELD_CALLS] = !opening->is_search;

@@ -13,8 +13,8 @@ struct driver_overrides {
     bool constant_filter;
     enum convoy_layout layout; /* of all three tensors */
     int64_t batch;
-    enum convoy_dtype dtype;
-    unsigned passes; /* bit 1 << pass for each */
+    enum convoy_dtype dtype; /* of every tensor */
+    unsigned passes;         /* bit 1 << pass for each */
 };
 
 struct driver_reader {
@@ -25,7 +25,7 @@ struct driver_reader {
 
 struct driver_command {
     /* The layer in each pass that the command asks for. They are valid, and two that are equal have equal
-     * bytes. Only a pass that uses the bias, the activation or a constant filter has it. */
+     * bytes. Only a pass that uses a part of the epilogue or a constant filter has it. */
     struct driver_problem {
         convoy_problem layer;
         bool constant_filter;

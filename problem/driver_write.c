@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/decimal.h"
 #include "base/error.h"
 #include "problem/driver_flags.h"
 
@@ -59,9 +60,27 @@ static void write_layout(struct driver_line *line, enum tensor tensor, int rank,
     for (int i = 1; i < rank + 2; i++) append(line, ",%" PRId64, strides[i]);
 }
 
+/* The line's own type is that of x. */
+static void write_types(struct driver_line *line, const convoy_problem *layer) {
+    const int32_t dtype = layer_dtype(layer, TENSOR_X);
+    if (!name_of(driver_operation_names, dtype)) write_name(line, FIELD_DTYPE, dtype);
+    for (int t = TENSOR_W; t < (layer->has_bias ? TYPED_TENSORS : TENSORS); t++)
+        if (layer_dtype(layer, t) != dtype) write_name(line, FIELD_TENSOR_DTYPE + t, layer_dtype(layer, t));
+}
+
+static void write_epilogue(struct driver_line *line, const convoy_problem *layer) {
+    if (layer->has_bias) write_number(line, FIELD_BIAS, 1);
+    if (layer->has_scale) write_number(line, FIELD_SCALE, 1);
+    if (layer->has_residual) write_number(line, FIELD_RESIDUAL, 1);
+    if (layer->activation != CONVOY_IDENTITY) write_name(line, FIELD_ACTIVATION, layer->activation);
+    if (layer->activation == CONVOY_LEAKY_RELU)
+        append(line, " %s %s", driver_flag_spelling(FIELD_LEAKY_SLOPE).text,
+               decimal_write(layer->leaky_slope).text);
+}
+
 struct driver_line driver_write(const convoy_problem *layer, bool constant_filter, int64_t calls) {
     struct driver_line line = {""};
-    const char *operation = name_of(driver_operation_names, layer->dtype);
+    const char *operation = name_of(driver_operation_names, layer_dtype(layer, TENSOR_X));
     append(&line, "%s", operation ? operation : "conv");
     write_shape(&line, layer);
     write_layout(&line, TENSOR_X, layer->spatial_rank, layer->x_layout, layer->x_strides);
@@ -70,9 +89,8 @@ struct driver_line driver_write(const convoy_problem *layer, bool constant_filte
     write_name(&line, FIELD_TRANSPOSED, layer->transposed != 0);
     write_number(&line, FIELD_GROUPS, max64(layer->groups, 1));
     write_number(&line, FIELD_PASSES, 1 << layer->pass);
-    if (layer->has_bias) write_number(&line, FIELD_BIAS, 1);
-    if (!operation) write_name(&line, FIELD_DTYPE, layer->dtype);
-    if (layer->activation != CONVOY_IDENTITY) write_name(&line, FIELD_ACTIVATION, layer->activation);
+    write_epilogue(&line, layer);
+    write_types(&line, layer);
     if (constant_filter) write_number(&line, FIELD_CONSTANT_FILTER, 1);
     if (calls != 1) write_number(&line, FIELD_CALLS, calls);
     return line;

@@ -4,6 +4,15 @@
 
 #include "problem/problem.h"
 
+/* The caller's three tensors, then the bias. */
+enum { TYPED_BIAS = TENSORS, TYPED_TENSORS };
+
+/* The type that a layer gives one of those, by a field of its own or else by `dtype`. */
+static inline int32_t layer_dtype(const convoy_problem *layer, int tensor) {
+    const int32_t own[TYPED_TENSORS] = {layer->x_dtype, layer->w_dtype, layer->y_dtype, layer->bias_dtype};
+    return own[tensor] ? own[tensor] : layer->dtype;
+}
+
 /* Sets the types of a problem whose pass and bias are set. A mix that is not supported is refused by name. */
 convoy_status types_from_public(const convoy_problem *layer, struct problem *problem);
 
