@@ -132,8 +132,9 @@ static void draw_bars(const struct chart *chart) {
         put_text(chart->out, PLOT_LEFT - 10, middle + 4, is_mean ? "end mean" : "end", "%s",
                  is_mean ? "geometric mean" : results->workloads[row].name);
         for (int series = 0; series < results->series_count; series++)
-            put_box(chart->out, PLOT_LEFT, bar_top(chart, row, series),
-                    x_of(chart, row_speed(results, row, series)) - PLOT_LEFT, series_class(series));
+            if (!isnan(row_speed(results, row, series)))
+                put_box(chart->out, PLOT_LEFT, bar_top(chart, row, series),
+                        x_of(chart, row_speed(results, row, series)) - PLOT_LEFT, series_class(series));
     }
 }
 
@@ -145,9 +146,13 @@ static void draw_values(const struct chart *chart) {
     for (size_t row = 0; row < chart->rows; row++)
         for (int series = 0; series < results->series_count; series++) {
             const double speed = row_speed(results, row, series);
+            const int top = bar_top(chart, row, series);
+            if (isnan(speed)) {
+                put_text(chart->out, PLOT_LEFT + 5, top + BAR_HEIGHT - 3, "note", "no rival");
+                continue;
+            }
             const double end = x_of(chart, speed);
             const double x = (end < par && end + VALUE_WIDTH + 4 > par ? par : end) + 2;
-            const int top = bar_top(chart, row, series);
             put_box(chart->out, x, top, VALUE_WIDTH, "halo");
             put_text(chart->out, x + 3, top + BAR_HEIGHT - 3,
                      row == results->workload_count ? "value mean" : "value", "%.2f", speed);

@@ -8,7 +8,7 @@
 
 enum { METHOD_CAPACITY = 256 };
 
-/* One pass of one layer, in f32, with x, w and y channels-last. */
+/* One pass of one layer, whose tensors share one type and one dense layout. */
 struct task {
     convoy_problem layer;
     convoy_args tensors; /* the inputs and results that the pass needs, and nothing else */
@@ -26,6 +26,7 @@ struct runner {
 
     char method[METHOD_CAPACITY]; /* the library's name for what it runs */
     size_t workspace_size;
+    bool is_reference; /* code that is not meant to be fast: it is never run, nor counted as a rival */
 };
 
 /* A library on a fixed number of threads. The first member of each contestant's own struct. */

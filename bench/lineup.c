@@ -60,6 +60,8 @@ convoy_status lineup_open(const struct options *options, struct lineup *lineup, 
                                    .time_packing = options->time_packing,
                                    .duration = options->duration};
     *results = (struct results){.pass = options->pass,
+                                .dtype = options->dtype,
+                                .layout = options->layout,
                                 .batch_factor = options->batch_factor,
                                 .time_packing = options->time_packing,
                                 .each_line = options->each_line};

@@ -23,10 +23,10 @@ static convoy_status read_workload(const struct options *options, const char *ar
                                    struct workload *workload) {
     workload->overrides = (struct driver_overrides){
         .has_layout = true,
-        .layout = CONVOY_CHANNELS_LAST,
+        .layout = (enum convoy_layout)options->layout,
         .has_batch = options->batch > 0,
         .batch = options->batch,
-        .dtype = CONVOY_F32,
+        .dtype = (enum convoy_dtype)options->dtype,
         .passes = options->pass == ANY_PASS ? ALL_PASSES : 1U << options->pass,
     };
     char path[PATH_MAX];
@@ -44,8 +44,9 @@ static void name_workload(const char *argument, struct workload_result *result) 
     text_sanitize(result->name);
 }
 
-/* Leaves out the layout, which is the same for all. */
+/* Leaves out the type and the layout, which are the same for all. */
 static void label_layer(convoy_problem layer, struct layer_result *result) {
+    layer.dtype = CONVOY_F32;
     layer.x_layout = layer.w_layout = layer.y_layout = CONVOY_CHANNELS_FIRST;
     (void)snprintf(result->label, sizeof result->label, "%.*s", (int)sizeof result->label - 1,
                    describe_layer(&layer, false).text);

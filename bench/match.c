@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
@@ -33,11 +34,14 @@ static convoy_status arena_create(const struct match *match, const convoy_proble
 
 /* Fills the results with NaN, so that no runner passes its check on what another wrote. */
 static void spoil_results(const struct arena *arena) {
-    const struct view result = view_of(&arena->problem, problem_result(&arena->problem));
+    const struct problem *problem = &arena->problem;
+    const enum tensor result = problem_result(problem);
+    const struct view view = view_of(problem, result);
     const convoy_args *tensors = &arena->task.tensors;
-    memset(tensors->out, 0xFF, (size_t)view_elements(&result) * sizeof(float));
+    memset(tensors->out, 0xFF, (size_t)view_elements(&view) * dtype_size(problem->types[result]));
     if (tensors->bias_gradient)
-        memset(tensors->bias_gradient, 0xFF, (size_t)arena->task.layer.out_channels * sizeof(float));
+        memset(tensors->bias_gradient, 0xFF,
+               (size_t)arena->task.layer.out_channels * dtype_size(problem->bias_type));
 }
 
 /* A runner that has given a right result. */
@@ -83,24 +87,33 @@ static convoy_status hold_heat(struct entry *entries, int count, struct duration
 }
 
 /* The contestant's fastest way. It is timed afresh in the final, since the least of several noisy times is
- * too low. */
+ * too low. Gives CONVOY_UNSUPPORTED if there is no way, and then `best` says why. */
 static convoy_status enter(struct contestant *contestant, const struct arena *arena, struct duration duration,
                            struct entry *best) {
     assert(contestant->ways <= MAX_LANES);
     struct entry entries[MAX_LANES] = {0};
     int count = 0;
+    const char *excuse = "no implementation";
     convoy_status status = CONVOY_OK;
     for (int way = 0; way < contestant->ways && status == CONVOY_OK; way++) {
         struct entry *entry = &entries[count];
         const double start = clock_seconds();
         status = contestant->prepare(contestant, &arena->task, way, &entry->runner);
         entry->outcome.prepare_seconds = clock_seconds() - start;
-        if (status == CONVOY_OK)
-            status = qualify(arena, &entries[count++]);
-        else if (status == CONVOY_UNSUPPORTED)
+        if (status == CONVOY_UNSUPPORTED) {
             status = CONVOY_OK;
+        } else if (status == CONVOY_OK && entry->runner->is_reference) {
+            entry->runner->destroy(entry->runner);
+            excuse = "only reference code";
+        } else if (status == CONVOY_OK) {
+            status = qualify(arena, &entries[count++]);
+        }
     }
-    if (status == CONVOY_OK && count == 0) status = CONVOY_UNSUPPORTED;
+    if (status == CONVOY_OK && count == 0) {
+        best->outcome = (struct outcome){.seconds = NAN, .prepare_seconds = NAN, .error = NAN};
+        (void)snprintf(best->outcome.method, sizeof best->outcome.method, "%s", excuse);
+        status = CONVOY_UNSUPPORTED;
+    }
     if (status == CONVOY_OK && count > 1) status = hold_heat(entries, count, duration);
 
     for (int i = status == CONVOY_OK ? 1 : 0; i < count; i++) entries[i].runner->destroy(entries[i].runner);
@@ -117,10 +130,11 @@ static convoy_status hold_final(const struct match *match, const struct entry en
         calls_in_a_turn(fmin(entries[SUBJECT].outcome.seconds, entries[RIVAL].outcome.seconds * factor));
     struct lane lanes[SIDES] = {[SUBJECT] = {entries[SUBJECT].runner, calls, 0},
                                 [RIVAL] = {entries[RIVAL].runner, calls * match->batch_factor, 0}};
-    const convoy_status status = race(lanes, SIDES, match->duration);
+    const convoy_status status = race(lanes, entries[RIVAL].runner ? SIDES : 1, match->duration);
     for (enum side side = 0; side < SIDES; side++) {
         outcomes[side] = entries[side].outcome;
-        outcomes[side].seconds = lanes[side].seconds / (side == SUBJECT ? factor : 1);
+        if (entries[side].runner)
+            outcomes[side].seconds = lanes[side].seconds / (side == SUBJECT ? factor : 1);
     }
     return status;
 }
@@ -131,7 +145,8 @@ static convoy_status play_series(const struct match *match, int series, const st
     convoy_status status = CONVOY_OK;
     for (enum side side = 0; side < SIDES && status == CONVOY_OK; side++)
         status = enter(match->contestants[series][side], arenas[side], match->duration, &entries[side]);
-    if (status == CONVOY_OK) status = hold_final(match, entries, outcomes);
+    const bool is_unopposed = status == CONVOY_UNSUPPORTED && isnan(entries[RIVAL].outcome.seconds);
+    if (status == CONVOY_OK || is_unopposed) status = hold_final(match, entries, outcomes);
     for (enum side side = 0; side < SIDES; side++)
         if (entries[side].runner) entries[side].runner->destroy(entries[side].runner);
     return status;

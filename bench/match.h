@@ -13,7 +13,8 @@ struct match {
     struct duration duration;
 };
 
-/* Fills in the result's `flops` and `outcomes`. A wrong result on either side is a failure. */
+/* Fills in the result's `flops` and `outcomes`. A wrong result on either side is a failure. If the
+ * rival has no way but reference code, the subject is timed alone. */
 convoy_status match_play(const struct match *match, const convoy_problem *layer, struct layer_result *result);
 
 #endif

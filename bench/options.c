@@ -13,12 +13,14 @@
 const char options_help[] =
     "usage: convoy-bench [OPTION...] [WORKLOAD...]\n"
     "\n"
-    "Times Convoy beside oneDNN, in f32 and channels-last. A workload is a file of driver lines, - for\n"
-    "standard input, or the name of one in workloads/, such as resnet50. The default is all of those.\n"
+    "Times Convoy beside oneDNN. A workload is a file of driver lines, - for standard input, or the\n"
+    "name of one in workloads/, such as resnet50. The default is all of those.\n"
     "\n"
     "What to run:\n"
     "  --threads LIST      one or two counts, each a number or all (default 1,all)\n"
     "  --pass PASS         forward (the default), backward-data, backward-filter or all\n"
+    "  --dtype TYPE        f32 (the default), f16 or bf16, for every tensor\n"
+    "  --layout LAYOUT     nhwc (the default) or nchw, for every tensor\n"
     "  --time-packing      filters change at every step, so both sides pack them in every run\n"
     "  --batch N           in place of each line's batch\n"
     "  --layers TEXT       only the layers whose description holds TEXT, such as \" 3x3\"\n"
@@ -46,6 +48,8 @@ enum key {
     KEY_HELP = 'h',
     KEY_THREADS = 256,
     KEY_PASS,
+    KEY_DTYPE,
+    KEY_LAYOUT,
     KEY_TIME_PACKING,
     KEY_BATCH,
     KEY_LAYERS,
@@ -64,6 +68,8 @@ static const struct option keys[] = {
     {"help", no_argument, NULL, KEY_HELP},
     {"threads", required_argument, NULL, KEY_THREADS},
     {"pass", required_argument, NULL, KEY_PASS},
+    {"dtype", required_argument, NULL, KEY_DTYPE},
+    {"layout", required_argument, NULL, KEY_LAYOUT},
     {"time-packing", no_argument, NULL, KEY_TIME_PACKING},
     {"batch", required_argument, NULL, KEY_BATCH},
     {"layers", required_argument, NULL, KEY_LAYERS},
@@ -84,6 +90,11 @@ static const struct name passes[] = {{"forward", CONVOY_FORWARD},
                                      {"backward-filter", CONVOY_BACKWARD_FILTER},
                                      {"all", ANY_PASS},
                                      {NULL, 0}};
+
+static const struct name dtypes[] = {
+    {"f32", CONVOY_F32}, {"f16", CONVOY_F16}, {"bf16", CONVOY_BF16}, {NULL, 0}};
+static const struct name layouts[] = {
+    {"nchw", CONVOY_CHANNELS_FIRST}, {"nhwc", CONVOY_CHANNELS_LAST}, {NULL, 0}};
 
 static convoy_status parse_count(const char *option, const char *text, int64_t least, int64_t most,
                                  int64_t *count) {
@@ -128,6 +139,8 @@ static convoy_status apply(enum key key, const char *value, struct options *opti
     switch (key) {
     case KEY_THREADS: return parse_threads(value, options);
     case KEY_PASS: return name_parse(passes, "--pass", value, &options->pass);
+    case KEY_DTYPE: return name_parse(dtypes, "--dtype", value, &options->dtype);
+    case KEY_LAYOUT: return name_parse(layouts, "--layout", value, &options->layout);
     case KEY_BATCH: return parse_count("--batch", value, 1, MAX_BATCH, &options->batch);
     case KEY_AGAINST_BATCH:
         return parse_count("--against-batch", value, 2, MAX_BATCH, &options->batch_factor);
@@ -150,6 +163,8 @@ convoy_status options_parse(int argc, char **argv, struct options *options) {
     *options = (struct options){.threads = {1, 0},
                                 .series_count = 2,
                                 .pass = CONVOY_FORWARD,
+                                .dtype = CONVOY_F32,
+                                .layout = CONVOY_CHANNELS_LAST,
                                 .batch_factor = 1,
                                 .duration = {.rounds = 5, .seconds = 0.1}};
     optind = 0; /* starts getopt afresh */

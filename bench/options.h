@@ -8,7 +8,8 @@
 struct options {
     int threads[MAX_SERIES]; /* 0 is all */
     int series_count;
-    int pass; /* an enum convoy_pass, or ANY_PASS */
+    int pass;          /* an enum convoy_pass, or ANY_PASS */
+    int dtype, layout; /* of every tensor */
     int find_mode;
     int64_t batch;        /* 0 keeps each line's */
     int64_t batch_factor; /* above 1, Convoy at this many times the batch meets Convoy at the batch itself */

@@ -4,7 +4,7 @@
 
 #include "bench/contestant.h"
 
-enum { MAX_LANES = 8, MAX_ROUNDS = 1001 };
+enum { MAX_LANES = 16, MAX_ROUNDS = 1001 };
 
 /* A race goes on until it has had both, or MAX_ROUNDS. */
 struct duration {

@@ -14,7 +14,10 @@ static const double BEHIND = 0.95, AHEAD = 1.05;
 
 static void speed_cell(struct table *table, double speed) {
     const enum style style = speed < BEHIND ? STYLE_BAD : speed > AHEAD ? STYLE_GOOD : STYLE_PLAIN;
-    table_cell(table, style, "%.2f", speed);
+    if (isnan(speed))
+        table_cell(table, STYLE_DIM, "-");
+    else
+        table_cell(table, style, "%.2f", speed);
 }
 
 static void empty_cells(struct table *table, int count) {
@@ -24,6 +27,11 @@ static void empty_cells(struct table *table, int count) {
 /* The cells that layers and workloads share: each side's time and share of the peak, and the speed. */
 static void score_cells(struct table *table, const struct score *score, double peak) {
     for (enum side side = 0; side < SIDES; side++) {
+        if (isnan(score->seconds[side])) {
+            table_cell(table, STYLE_DIM, "-");
+            empty_cells(table, 1);
+            continue;
+        }
         table_cell(table, STYLE_PLAIN, "%s", phrase_seconds(score->seconds[side]).text);
         table_cell(table, STYLE_DIM, "%.0f%%", 100 * score->flops / score->seconds[side] / peak);
     }
@@ -84,7 +92,8 @@ static convoy_status print_layers(const struct results *results, const struct wo
         table_cell(&table, STYLE_DIM, "%s", layer->outcomes[series][RIVAL].method);
     }
     const struct score whole = workload_score(results, workload, series, ANY_PASS);
-    table_cell(&table, STYLE_BOLD, "all calls");
+    table_cell(&table, STYLE_BOLD, "%s",
+               whole.unopposed && !isnan(whole.speed) ? "calls with a rival" : "all calls");
     empty_cells(&table, 1);
     score_cells(&table, &whole, peak);
 
@@ -105,7 +114,7 @@ static void add_summary_row(struct table *table, const struct results *results,
                             const struct workload_result *workload, int series, int pass) {
     const struct score score = workload ? workload_score(results, workload, series, pass)
                                         : (struct score){.speed = mean_speed(results, series, pass)};
-    if (isnan(score.speed)) return;
+    if (isnan(score.speed) && score.unopposed == 0) return;
     if (pass != ANY_PASS)
         table_cell(table, STYLE_DIM, "  %s", name_of(pass_names, pass));
     else
@@ -144,6 +153,13 @@ static convoy_status print_summary(const struct results *results, int series) {
     if (worst.layer)
         terminal_print(stdout, STYLE_PLAIN, "  worst layer that takes 1%% or more: %.2f, %s in %s\n",
                        layer_speed(worst.layer, series), worst.layer->label, worst.workload->name);
+    int64_t unopposed = 0;
+    for (size_t w = 0; w < results->workload_count; w++)
+        unopposed += workload_score(results, &results->workloads[w], series, ANY_PASS).unopposed;
+    if (unopposed > 0)
+        terminal_print(stdout, STYLE_WARNING,
+                       "  in no speed: %s for which %s has no implementation, or only reference code\n",
+                       phrase_count(unopposed, "layer").text, results->names[RIVAL]);
     return status;
 }
 

@@ -40,12 +40,13 @@ static void add_workload(cJSON *object, const struct results *results, const str
     cJSON *sides[SIDES];
     json_text(object, "name", workload->name);
     add_score(object, &whole, peak, sides);
+    json_integer(object, "unopposed", whole.unopposed);
     if (series > 0) json_number(object, "thread_gain", thread_gain_share(results, workload, ANY_PASS));
 
     cJSON *passes = json_object(object, "passes");
     for (const struct name *pass = pass_names; pass->name; pass++) {
         const struct score score = workload_score(results, workload, series, pass->value);
-        if (!isnan(score.speed)) add_score(json_object(passes, pass->name), &score, peak, sides);
+        if (score.flops > 0) add_score(json_object(passes, pass->name), &score, peak, sides);
     }
     cJSON *layers = json_array(object, "layers");
     for (size_t i = 0; i < workload->layer_count; i++)
@@ -78,6 +79,8 @@ convoy_status report_json(const struct results *results) {
         json_text(entry, "version", results->versions[side]);
     }
     json_text(root, "pass", results->pass == ANY_PASS ? "all" : name_of(pass_names, results->pass));
+    json_text(root, "dtype", name_of(dtype_names, results->dtype));
+    json_text(root, "layout", results->layout == CONVOY_CHANNELS_LAST ? "nhwc" : "nchw");
     json_boolean(root, "time_packing", results->time_packing);
     json_boolean(root, "each_line", results->each_line);
     json_integer(root, "batch_factor", results->batch_factor);

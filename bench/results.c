@@ -15,8 +15,10 @@ void results_destroy(struct results *results) {
 }
 
 void results_describe(const struct results *results, char *text, size_t capacity) {
-    (void)snprintf(text, capacity, "%s, f32, channels-last, %s",
+    (void)snprintf(text, capacity, "%s, %s, %s, %s",
                    results->pass == ANY_PASS ? "three passes" : name_of(pass_names, results->pass),
+                   name_of(dtype_names, results->dtype),
+                   results->layout == CONVOY_CHANNELS_LAST ? "channels-last" : "channels-first",
                    results->time_packing ? "packing timed" : "filters packed beforehand");
 }
 
@@ -43,8 +45,8 @@ struct score layer_score(const struct layer_result *layer, int series) {
                           .largest_workspace = outcomes[SUBJECT].workspace_size};
 }
 
-struct score workload_score(const struct results *results, const struct workload_result *workload, int series,
-                            int pass) {
+static struct score sum_calls(const struct results *results, const struct workload_result *workload,
+                              int series, int pass, bool with_unopposed) {
     struct score score = {.speed = NAN};
     double all_calls = 0;
     double log_speeds = 0;
@@ -52,6 +54,8 @@ struct score workload_score(const struct results *results, const struct workload
         const struct layer_result *layer = &workload->layers[i];
         if (pass != ANY_PASS && pass != (int)layer->pass) continue;
         const struct score call = layer_score(layer, series);
+        score.unopposed += isnan(call.speed) != 0;
+        if (isnan(call.speed) && !with_unopposed) continue;
         const double calls = (double)layer->calls;
         all_calls += calls;
         log_speeds += calls * log(call.speed);
@@ -64,6 +68,12 @@ struct score workload_score(const struct results *results, const struct workload
         score.speed =
             results->each_line ? exp(log_speeds / all_calls) : score.seconds[RIVAL] / score.seconds[SUBJECT];
     return score;
+}
+
+struct score workload_score(const struct results *results, const struct workload_result *workload, int series,
+                            int pass) {
+    const struct score opposed = sum_calls(results, workload, series, pass, false);
+    return isnan(opposed.speed) ? sum_calls(results, workload, series, pass, true) : opposed;
 }
 
 double mean_speed(const struct results *results, int series, int pass) {
@@ -101,7 +111,7 @@ struct worst worst_layer(const struct results *results, int series) {
         const struct score whole = workload_score(results, workload, series, ANY_PASS);
         for (size_t i = 0; i < workload->layer_count; i++) {
             const struct layer_result *layer = &workload->layers[i];
-            if (is_significant(layer, series, &whole) &&
+            if (!isnan(layer_speed(layer, series)) && is_significant(layer, series, &whole) &&
                 (!worst.layer || layer_speed(layer, series) < layer_speed(worst.layer, series)))
                 worst = (struct worst){workload, layer};
         }

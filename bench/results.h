@@ -18,7 +18,7 @@ struct outcome {
     double prepare_seconds; /* planning, with any search, and packing */
     double error;           /* against sampled float64 sums, in relative L2 norm */
     size_t workspace_size;
-    char method[METHOD_CAPACITY];
+    char method[METHOD_CAPACITY]; /* or why the rival did not run, and then the figures are NaN */
 };
 
 /* One pass of one distinct layer. */
@@ -45,6 +45,7 @@ struct results {
     char cpu[128];
     char names[SIDES][32], versions[SIDES][64];
     int pass;             /* an enum convoy_pass, or ANY_PASS */
+    int dtype, layout;    /* of every tensor */
     int64_t batch_factor; /* the subject ran at this many times the batch */
     bool time_packing;
     bool each_line; /* a workload's speed is the geometric mean over its calls, not a ratio of sums */
@@ -63,13 +64,16 @@ void results_describe(const struct results *results, char *text, size_t capacity
 /* Sorts `values`, of which there is at least one. */
 double median(double *values, size_t count);
 
+/* NaN if the rival did not run. */
 double layer_speed(const struct layer_result *layer, int series);
 
-/* One call of a layer, or the sum over a workload's calls. */
+/* One call of a layer, or the sum over a workload's calls. A sum leaves out the layers that the rival did not
+ * run, unless that is all of them: then it has the subject's time alone. */
 struct score {
     double seconds[SIDES], flops;
-    double speed;             /* NaN if no layer has the pass */
+    double speed;             /* NaN if no layer has the pass and a rival */
     size_t largest_workspace; /* the subject's */
+    int64_t unopposed;        /* layers that the rival did not run */
 };
 
 struct score layer_score(const struct layer_result *layer, int series);

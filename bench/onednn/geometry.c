@@ -2,33 +2,45 @@
 
 #include "base/arithmetic.h"
 
-static dnnl_status_t describe_image(int64_t batch, int64_t channels, const int64_t *size, int rank,
-                                    dnnl_memory_desc_t *image) {
-    static const dnnl_format_tag_t channels_last[] = {[1] = dnnl_nwc, dnnl_nhwc, dnnl_ndhwc};
-    dnnl_dims_t dims = {batch, channels};
+static dnnl_data_type_t type_of(const convoy_problem *layer) {
+    return layer->dtype == CONVOY_F16 ? dnnl_f16 : layer->dtype == CONVOY_BF16 ? dnnl_bf16 : dnnl_f32;
+}
+
+static dnnl_status_t describe_image(const convoy_problem *layer, enum tensor tensor, const int64_t *size,
+                                    int rank, struct geometry *geometry) {
+    static const dnnl_format_tag_t tags[][1 + AXES] = {
+        [CONVOY_CHANNELS_FIRST] = {[1] = dnnl_ncw, dnnl_nchw, dnnl_ncdhw},
+        [CONVOY_CHANNELS_LAST] = {[1] = dnnl_nwc, dnnl_nhwc, dnnl_ndhwc}};
+    dnnl_dims_t dims = {layer->batch, tensor == TENSOR_X ? layer->in_channels : layer->out_channels};
     for (int i = 0; i < rank; i++) dims[2 + i] = size[i];
-    return dnnl_memory_desc_create_with_tag(image, 2 + rank, dims, dnnl_f32, channels_last[rank]);
+    const dnnl_status_t status = dnnl_memory_desc_create_with_tag(
+        &geometry->plain[tensor], 2 + rank, dims, type_of(layer), tags[layer->x_layout][rank]);
+    if (status != dnnl_success) return status;
+    return dnnl_memory_desc_create_with_tag(&geometry->any[tensor], 2 + rank, dims, type_of(layer),
+                                            dnnl_format_tag_any);
 }
 
 /* oneDNN's axes are (group, out, in, spatial...) whether or not the layer is transposed, and without the
- * first if there is one group. In the caller's memory `in` runs fastest, or `out` if it is transposed. */
+ * first if there is one group. The caller's second axis is `in`, or `out` if it is transposed. */
 static dnnl_status_t describe_filter(const convoy_problem *layer, int skipped, struct geometry *geometry) {
     enum { GROUP, OUT, IN, SPATIAL };
     const int rank = layer->spatial_rank - skipped;
     const int64_t groups = max64(layer->groups, 1);
-    const int fastest = layer->transposed ? OUT : IN;
-    const int slowest = layer->transposed ? IN : OUT;
+    const int outer = layer->transposed ? IN : OUT;
+    const int inner = layer->transposed ? OUT : IN;
+    const bool is_channels_last = layer->w_layout == CONVOY_CHANNELS_LAST;
 
     dnnl_dims_t dims = {groups, layer->out_channels / groups, layer->in_channels / groups};
     dnnl_dims_t strides = {0};
-    strides[fastest] = 1;
-    strides[slowest] = dims[fastest];
+    int64_t taps = 1;
     for (int i = rank - 1; i >= 0; i--) {
         dims[SPATIAL + i] = layer->filter_size[skipped + i];
-        strides[SPATIAL + i] = strides[slowest];
-        strides[slowest] *= dims[SPATIAL + i];
+        strides[SPATIAL + i] = is_channels_last ? taps * dims[inner] : taps;
+        taps *= dims[SPATIAL + i];
     }
-    strides[GROUP] = strides[slowest] * dims[slowest];
+    strides[inner] = is_channels_last ? 1 : taps;
+    strides[outer] = taps * dims[inner];
+    strides[GROUP] = strides[outer] * dims[outer];
 
     const int first = groups > 1 ? GROUP : OUT;
     const int count = SPATIAL + rank - first;
@@ -38,10 +50,10 @@ static dnnl_status_t describe_filter(const convoy_problem *layer, int skipped, s
         kept_dims[i] = dims[first + i];
         kept_strides[i] = strides[first + i];
     }
-    const dnnl_status_t status =
-        dnnl_memory_desc_create_with_strides(&geometry->plain_w, count, kept_dims, dnnl_f32, kept_strides);
+    const dnnl_status_t status = dnnl_memory_desc_create_with_strides(
+        &geometry->plain[TENSOR_W], count, kept_dims, type_of(layer), kept_strides);
     if (status != dnnl_success) return status;
-    return dnnl_memory_desc_create_with_tag(&geometry->any_w, count, kept_dims, dnnl_f32,
+    return dnnl_memory_desc_create_with_tag(&geometry->any[TENSOR_W], count, kept_dims, type_of(layer),
                                             dnnl_format_tag_any);
 }
 
@@ -56,14 +68,12 @@ dnnl_status_t geometry_create(const convoy_problem *layer, const int64_t *out_si
         geometry->pad_begin[i] = layer->pad_begin[axis];
         geometry->pad_end[i] = layer->pad_end[axis] - layer->output_padding[axis];
     }
-    dnnl_status_t status =
-        describe_image(layer->batch, layer->in_channels, layer->in_size + skipped, rank, &geometry->x);
-    if (status == dnnl_success)
-        status = describe_image(layer->batch, layer->out_channels, out_size + skipped, rank, &geometry->y);
+    dnnl_status_t status = describe_image(layer, TENSOR_X, layer->in_size + skipped, rank, geometry);
+    if (status == dnnl_success) status = describe_image(layer, TENSOR_Y, out_size + skipped, rank, geometry);
     if (status == dnnl_success) status = describe_filter(layer, skipped, geometry);
     if (status == dnnl_success && layer->has_bias && layer->pass != CONVOY_BACKWARD_DATA)
         status = dnnl_memory_desc_create_with_tag(&geometry->bias, 1, (dnnl_dims_t){layer->out_channels},
-                                                  dnnl_f32, dnnl_x);
+                                                  type_of(layer), dnnl_x);
     return status;
 }
 
@@ -72,10 +82,10 @@ static void destroy_description(dnnl_memory_desc_t description) {
 }
 
 void geometry_destroy(struct geometry *geometry) {
-    destroy_description(geometry->x);
-    destroy_description(geometry->y);
-    destroy_description(geometry->plain_w);
-    destroy_description(geometry->any_w);
+    for (enum tensor tensor = 0; tensor < TENSORS; tensor++) {
+        destroy_description(geometry->plain[tensor]);
+        destroy_description(geometry->any[tensor]);
+    }
     destroy_description(geometry->bias);
 }
 
@@ -83,7 +93,7 @@ void geometry_destroy(struct geometry *geometry) {
 struct request {
     dnnl_engine_t engine;
     dnnl_alg_kind_t algorithm;
-    const_dnnl_memory_desc_t w;
+    const_dnnl_memory_desc_t x, w, y;
     dnnl_primitive_attr_t attributes;
 };
 
@@ -91,8 +101,8 @@ static dnnl_status_t choose_forward(const struct geometry *geometry, const struc
                                     dnnl_prop_kind_t purpose, dnnl_primitive_desc_t *choice) {
     return (geometry->transposed ? dnnl_deconvolution_forward_primitive_desc_create
                                  : dnnl_convolution_forward_primitive_desc_create)(
-        choice, request->engine, purpose, request->algorithm, geometry->x, request->w, geometry->bias,
-        geometry->y, geometry->stride, geometry->dilation, geometry->pad_begin, geometry->pad_end,
+        choice, request->engine, purpose, request->algorithm, request->x, request->w, geometry->bias,
+        request->y, geometry->stride, geometry->dilation, geometry->pad_begin, geometry->pad_end,
         request->attributes);
 }
 
@@ -104,13 +114,12 @@ static dnnl_status_t choose_backward(const struct geometry *geometry, const stru
     if (geometry->pass == CONVOY_BACKWARD_DATA)
         status = (geometry->transposed ? dnnl_deconvolution_backward_data_primitive_desc_create
                                        : dnnl_convolution_backward_data_primitive_desc_create)(
-            choice, request->engine, request->algorithm, geometry->x, request->w, geometry->y,
-            geometry->stride, geometry->dilation, geometry->pad_begin, geometry->pad_end, hint,
-            request->attributes);
+            choice, request->engine, request->algorithm, request->x, request->w, request->y, geometry->stride,
+            geometry->dilation, geometry->pad_begin, geometry->pad_end, hint, request->attributes);
     else
         status = (geometry->transposed ? dnnl_deconvolution_backward_weights_primitive_desc_create
                                        : dnnl_convolution_backward_weights_primitive_desc_create)(
-            choice, request->engine, request->algorithm, geometry->x, request->w, geometry->bias, geometry->y,
+            choice, request->engine, request->algorithm, request->x, request->w, geometry->bias, request->y,
             geometry->stride, geometry->dilation, geometry->pad_begin, geometry->pad_end, hint,
             request->attributes);
     (void)dnnl_primitive_desc_destroy(hint);
@@ -118,12 +127,17 @@ static dnnl_status_t choose_backward(const struct geometry *geometry, const stru
 }
 
 dnnl_status_t geometry_choose(const struct geometry *geometry, dnnl_engine_t engine, bool winograd,
-                              const_dnnl_memory_desc_t w, dnnl_primitive_desc_t *choice) {
+                              const bool is_free[TENSORS], dnnl_primitive_desc_t *choice) {
     static const dnnl_alg_kind_t algorithms[2][2] = {
         {dnnl_convolution_direct, dnnl_convolution_winograd},
         {dnnl_deconvolution_direct, dnnl_deconvolution_winograd}};
-    struct request request = {
-        .engine = engine, .algorithm = algorithms[geometry->transposed][winograd], .w = w};
+    const_dnnl_memory_desc_t layouts[TENSORS];
+    for (enum tensor t = 0; t < TENSORS; t++) layouts[t] = is_free[t] ? geometry->any[t] : geometry->plain[t];
+    struct request request = {.engine = engine,
+                              .algorithm = algorithms[geometry->transposed][winograd],
+                              .x = layouts[TENSOR_X],
+                              .w = layouts[TENSOR_W],
+                              .y = layouts[TENSOR_Y]};
     dnnl_status_t status = dnnl_primitive_attr_create(&request.attributes);
     if (status != dnnl_success) return status;
     status = dnnl_primitive_attr_set_scratchpad_mode(request.attributes, dnnl_scratchpad_mode_user);

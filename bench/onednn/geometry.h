@@ -2,17 +2,16 @@
 #ifndef CONVOY_BENCH_ONEDNN_GEOMETRY_H
 #define CONVOY_BENCH_ONEDNN_GEOMETRY_H
 
-#include <convoy.h>
 #include <oneapi/dnnl/dnnl.h>
-#include <stdbool.h>
+
+#include "problem/problem.h"
 
 struct geometry {
     enum convoy_pass pass;
     bool transposed;
-    dnnl_memory_desc_t x, y;    /* channels-last */
-    dnnl_memory_desc_t plain_w; /* the filter as the caller has it */
-    dnnl_memory_desc_t any_w;   /* the filter in whichever layout the primitive prefers */
-    dnnl_memory_desc_t bias;    /* null if the pass has none */
+    dnnl_memory_desc_t plain[TENSORS]; /* as the caller has them */
+    dnnl_memory_desc_t any[TENSORS];   /* in whichever layout the primitive prefers */
+    dnnl_memory_desc_t bias;           /* null if the pass has none */
     dnnl_dims_t stride, dilation, pad_begin, pad_end;
 };
 
@@ -22,9 +21,9 @@ dnnl_status_t geometry_create(const convoy_problem *layer, const int64_t *out_si
                               struct geometry *geometry);
 void geometry_destroy(struct geometry *geometry);
 
-/* oneDNN's first choice of implementation, with a scratchpad that the caller provides. `w` is one of the
- * geometry's two filters. Gives dnnl_unimplemented if there is none. */
+/* oneDNN's first choice of implementation, with a scratchpad that the caller provides. It may choose the
+ * layout of each tensor that `is_free`. Gives dnnl_unimplemented if there is none. */
 dnnl_status_t geometry_choose(const struct geometry *geometry, dnnl_engine_t engine, bool winograd,
-                              const_dnnl_memory_desc_t w, dnnl_primitive_desc_t *choice);
+                              const bool is_free[TENSORS], dnnl_primitive_desc_t *choice);
 
 #endif

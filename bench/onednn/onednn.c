@@ -9,7 +9,7 @@
 #include "bench/onednn/geometry.h"
 
 /* A way is any combination of these. */
-enum { WINOGRAD = 1, FEWER_AXES = 2, PLAIN_FILTER = 4, WAYS = 8 };
+enum { WINOGRAD = 1, FEWER_AXES = 2, PLAIN_FILTER = 4, REORDERED_IMAGES = 8, WAYS = 16 };
 
 enum { MAX_ARGUMENTS = 5 }; /* x, w, y, the bias and the scratchpad */
 
@@ -27,13 +27,19 @@ struct step {
     int argument_count;
 };
 
+/* A tensor in the primitive's own layout. It is all zeros if that is the caller's layout too. */
+struct copy {
+    void *data;
+    struct step reorder; /* from the caller's tensor, or to it for a result */
+    enum moment { OUTSIDE_RUNS, BEFORE_EACH_RUN, AFTER_EACH_RUN } moment;
+};
+
 struct prepared {
     struct runner runner;
     const struct library *library;
     struct step convolution;
-    struct step reorder; /* of the filter or its gradient; has no primitive if the two layouts are one */
-    bool reorders_before, reorders_after; /* as a part of each run */
-    void *packed_w, *scratchpad;
+    struct copy copies[TENSORS];
+    void *scratchpad;
 };
 
 static convoy_status translate(dnnl_status_t status) {
@@ -82,103 +88,110 @@ static dnnl_status_t create_reorder(dnnl_engine_t engine, const_dnnl_memory_desc
 
 /* ---- Runners ---- */
 
+static dnnl_status_t reorder_copies(const struct prepared *prepared, enum moment moment) {
+    dnnl_status_t status = dnnl_success;
+    for (enum tensor t = 0; t < TENSORS && status == dnnl_success; t++)
+        if (prepared->copies[t].moment == moment)
+            status = step_run(&prepared->copies[t].reorder, prepared->library);
+    return status;
+}
+
 static convoy_status run(struct runner *runner) {
     const struct prepared *prepared = (const struct prepared *)runner;
-    dnnl_status_t status = dnnl_success;
-    if (prepared->reorders_before) status = step_run(&prepared->reorder, prepared->library);
+    dnnl_status_t status = reorder_copies(prepared, BEFORE_EACH_RUN);
     if (status == dnnl_success) status = step_run(&prepared->convolution, prepared->library);
-    if (status == dnnl_success && prepared->reorders_after)
-        status = step_run(&prepared->reorder, prepared->library);
+    if (status == dnnl_success) status = reorder_copies(prepared, AFTER_EACH_RUN);
     return translate(status);
 }
 
-static convoy_status reorder(struct runner *runner) {
-    const struct prepared *prepared = (const struct prepared *)runner;
-    return translate(step_run(&prepared->reorder, prepared->library));
+static convoy_status deliver(struct runner *runner) {
+    return translate(reorder_copies((const struct prepared *)runner, OUTSIDE_RUNS));
 }
 
 static void destroy(struct runner *runner) {
     struct prepared *prepared = (struct prepared *)runner;
     step_destroy(&prepared->convolution);
-    step_destroy(&prepared->reorder);
-    memory_free(prepared->packed_w);
+    for (enum tensor tensor = 0; tensor < TENSORS; tensor++) {
+        step_destroy(&prepared->copies[tensor].reorder);
+        memory_free(prepared->copies[tensor].data);
+    }
     memory_free(prepared->scratchpad);
     memory_free(prepared);
 }
 
-/* Binds the filter or its gradient, by way of a copy if the primitive wants a layout of its own. */
-static dnnl_status_t bind_filter(struct prepared *prepared, const struct task *task,
-                                 const struct geometry *geometry, const_dnnl_primitive_desc_t choice) {
+/* Binds one of the three tensors or its gradient, by way of a copy if the primitive wants a layout of its
+ * own. */
+static dnnl_status_t bind_tensor(struct prepared *prepared, const struct task *task,
+                                 const struct geometry *geometry, const_dnnl_primitive_desc_t choice,
+                                 enum tensor tensor) {
+    static const int arguments[][TENSORS] = {
+        [CONVOY_FORWARD] = {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST},
+        [CONVOY_BACKWARD_DATA] = {DNNL_ARG_DIFF_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DIFF_DST},
+        [CONVOY_BACKWARD_FILTER] = {DNNL_ARG_SRC, DNNL_ARG_DIFF_WEIGHTS, DNNL_ARG_DIFF_DST}};
+    static const enum tensor results[] = {
+        [CONVOY_FORWARD] = TENSOR_Y, [CONVOY_BACKWARD_DATA] = TENSOR_X, [CONVOY_BACKWARD_FILTER] = TENSOR_W};
+    const void *const inputs[TENSORS] = {task->tensors.x, task->tensors.w, task->tensors.dy};
+    const bool is_result = tensor == results[geometry->pass];
+    const void *data = is_result ? task->tensors.out : inputs[tensor];
+    const int argument = arguments[geometry->pass][tensor];
     dnnl_engine_t engine = prepared->library->engine;
-    const bool is_result = geometry->pass == CONVOY_BACKWARD_FILTER;
-    const int argument = is_result ? DNNL_ARG_DIFF_WEIGHTS : DNNL_ARG_WEIGHTS;
-    const void *plain = is_result ? task->tensors.out : task->tensors.w;
+    const_dnnl_memory_desc_t plain = geometry->plain[tensor];
     const_dnnl_memory_desc_t layout = dnnl_primitive_desc_query_md(choice, dnnl_query_exec_arg_md, argument);
-    if (dnnl_memory_desc_equal(layout, geometry->plain_w))
-        return step_bind(&prepared->convolution, engine, argument, layout, plain);
+    if (dnnl_memory_desc_equal(layout, plain))
+        return step_bind(&prepared->convolution, engine, argument, layout, data);
 
-    void *packed = prepared->packed_w = memory_allocate_buffer(dnnl_memory_desc_get_size(layout));
-    if (!packed) return dnnl_out_of_memory;
-    dnnl_status_t status = step_bind(&prepared->convolution, engine, argument, layout, packed);
+    struct copy *copy = &prepared->copies[tensor];
+    copy->data = memory_allocate_buffer(dnnl_memory_desc_get_size(layout));
+    if (!copy->data) return dnnl_out_of_memory;
+    dnnl_status_t status = step_bind(&prepared->convolution, engine, argument, layout, copy->data);
     if (status != dnnl_success) return status;
+    if (tensor != TENSOR_W || task->time_packing) copy->moment = is_result ? AFTER_EACH_RUN : BEFORE_EACH_RUN;
     if (is_result) {
-        prepared->reorders_after = task->time_packing;
-        if (!task->time_packing) prepared->runner.deliver = reorder;
-        return create_reorder(engine, layout, packed, geometry->plain_w, plain, &prepared->reorder);
+        if (copy->moment == OUTSIDE_RUNS) prepared->runner.deliver = deliver;
+        return create_reorder(engine, layout, copy->data, plain, data, &copy->reorder);
     }
-    prepared->reorders_before = task->time_packing;
-    status = create_reorder(engine, geometry->plain_w, plain, layout, packed, &prepared->reorder);
-    return status == dnnl_success ? step_run(&prepared->reorder, prepared->library) : status;
+    status = create_reorder(engine, plain, data, layout, copy->data, &copy->reorder);
+    return status == dnnl_success ? step_run(&copy->reorder, prepared->library) : status;
 }
 
-static dnnl_status_t bind_tensors(struct prepared *prepared, const struct task *task,
-                                  const struct geometry *geometry, const_dnnl_primitive_desc_t choice) {
+static dnnl_status_t bind_arguments(struct prepared *prepared, const struct task *task,
+                                    const struct geometry *geometry, const_dnnl_primitive_desc_t choice) {
     const_dnnl_memory_desc_t scratchpad = dnnl_primitive_desc_query_md(choice, dnnl_query_scratchpad_md, 0);
     prepared->runner.workspace_size = dnnl_memory_desc_get_size(scratchpad);
     prepared->scratchpad = memory_allocate_buffer(prepared->runner.workspace_size);
     if (!prepared->scratchpad) return dnnl_out_of_memory;
 
-    const convoy_args *tensors = &task->tensors;
-    const struct binding {
-        int argument;
-        const_dnnl_memory_desc_t layout;
-        const void *data;
-    } bindings[][3] = {
-        [CONVOY_FORWARD] = {{DNNL_ARG_SRC, geometry->x, tensors->x},
-                            {DNNL_ARG_DST, geometry->y, tensors->out},
-                            {DNNL_ARG_BIAS, geometry->bias, tensors->bias}},
-        [CONVOY_BACKWARD_DATA] = {{DNNL_ARG_DIFF_SRC, geometry->x, tensors->out},
-                                  {DNNL_ARG_DIFF_DST, geometry->y, tensors->dy}},
-        [CONVOY_BACKWARD_FILTER] = {{DNNL_ARG_SRC, geometry->x, tensors->x},
-                                    {DNNL_ARG_DIFF_DST, geometry->y, tensors->dy},
-                                    {DNNL_ARG_DIFF_BIAS, geometry->bias, tensors->bias_gradient}},
-    };
     struct step *step = &prepared->convolution;
     dnnl_engine_t engine = prepared->library->engine;
     dnnl_status_t status = step_bind(step, engine, DNNL_ARG_SCRATCHPAD, scratchpad, prepared->scratchpad);
-    for (int i = 0; i < 3 && status == dnnl_success; i++) {
-        const struct binding *binding = &bindings[geometry->pass][i];
-        if (binding->layout)
-            status = step_bind(step, engine, binding->argument, binding->layout, binding->data);
-    }
-    return status == dnnl_success ? bind_filter(prepared, task, geometry, choice) : status;
+    if (status == dnnl_success && geometry->bias)
+        status =
+            geometry->pass == CONVOY_FORWARD
+                ? step_bind(step, engine, DNNL_ARG_BIAS, geometry->bias, task->tensors.bias)
+                : step_bind(step, engine, DNNL_ARG_DIFF_BIAS, geometry->bias, task->tensors.bias_gradient);
+    for (enum tensor tensor = 0; tensor < TENSORS && status == dnnl_success; tensor++)
+        status = bind_tensor(prepared, task, geometry, choice, tensor);
+    return status;
 }
 
 static dnnl_status_t build(struct prepared *prepared, const struct task *task,
                            const struct geometry *geometry, int way) {
+    const bool is_free[TENSORS] = {way & REORDERED_IMAGES, !(way & PLAIN_FILTER), way & REORDERED_IMAGES};
     dnnl_primitive_desc_t choice = NULL;
-    dnnl_status_t status = geometry_choose(geometry, prepared->library->engine, way & WINOGRAD,
-                                           way & PLAIN_FILTER ? geometry->plain_w : geometry->any_w, &choice);
+    dnnl_status_t status =
+        geometry_choose(geometry, prepared->library->engine, way & WINOGRAD, is_free, &choice);
     if (status != dnnl_success) return status;
 
     const char *name = "";
     status = dnnl_primitive_desc_query(choice, dnnl_query_impl_info_str, 0, (void *)&name);
-    (void)snprintf(prepared->runner.method, sizeof prepared->runner.method, "%s%s%s", name,
-                   way & FEWER_AXES ? ", fewer axes" : "", way & PLAIN_FILTER ? ", plain filter" : "");
-    /* Reference code accepts anything and takes minutes, so only the usual way may fall back on it. */
-    if (status == dnnl_success && way != 0 && strstr(name, "ref:")) status = dnnl_unimplemented;
-    if (status == dnnl_success) status = dnnl_primitive_create(&prepared->convolution.primitive, choice);
-    if (status == dnnl_success) status = bind_tensors(prepared, task, geometry, choice);
+    (void)snprintf(prepared->runner.method, sizeof prepared->runner.method, "%s%s%s%s", name,
+                   way & FEWER_AXES ? ", fewer axes" : "", way & PLAIN_FILTER ? ", plain filter" : "",
+                   way & REORDERED_IMAGES ? ", reordered" : "");
+    prepared->runner.is_reference = strstr(name, "ref:") != NULL;
+    if (status == dnnl_success && !prepared->runner.is_reference) {
+        status = dnnl_primitive_create(&prepared->convolution.primitive, choice);
+        if (status == dnnl_success) status = bind_arguments(prepared, task, geometry, choice);
+    }
     (void)dnnl_primitive_desc_destroy(choice);
     return status;
 }
@@ -197,8 +210,11 @@ static convoy_status prepare(struct contestant *contestant, const struct task *t
     int64_t out_size[3] = {0};
     const convoy_status valid = convoy_problem_output_size(&task->layer, out_size);
     if (valid != CONVOY_OK) return valid;
+    if (task->layer.has_scale || task->layer.has_residual || task->layer.activation != CONVOY_IDENTITY)
+        return FAIL(CONVOY_INVALID, "the benchmark gives it no scale, residual or activation");
     const int skipped = way & FEWER_AXES ? idle_axes(&task->layer, out_size) : 0;
-    if ((way & FEWER_AXES && skipped == 0) || (way & PLAIN_FILTER && !task->time_packing))
+    if ((way & FEWER_AXES && skipped == 0) || (way & PLAIN_FILTER && !task->time_packing) ||
+        (way & REORDERED_IMAGES && task->layer.x_layout == CONVOY_CHANNELS_LAST))
         return translate(dnnl_unimplemented);
 
     struct prepared *prepared = memory_allocate(1, sizeof *prepared);

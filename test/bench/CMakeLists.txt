@@ -8,6 +8,8 @@ if(TARGET convoy-bench)
   set(run convoy-bench --pass all --rounds 1 --seconds 0 --find-mode fast ${CMAKE_CURRENT_SOURCE_DIR}/layers.txt)
   add_test(NAME bench/onednn COMMAND ${run})
   add_test(NAME bench/onednn_with_packing COMMAND ${run} --time-packing --json)
-  set_tests_properties(bench/onednn bench/onednn_with_packing PROPERTIES
+  add_test(NAME bench/onednn_channels_first COMMAND ${run} --layout nchw --time-packing --threads 1)
+  add_test(NAME bench/onednn_bf16 COMMAND ${run} --dtype bf16 --threads 1)
+  set_tests_properties(bench/onednn bench/onednn_with_packing bench/onednn_channels_first bench/onednn_bf16 PROPERTIES
     SKIP_REGULAR_EXPRESSION "two OpenMP runtimes") # as with clang, and a oneDNN that gcc built
 endif()

@@ -1,10 +1,11 @@
 /* Plays Convoy against a rival that is Convoy again, slowed down or made to cheat. */
+#include <math.h>
 #include <unistd.h>
 
 #include "bench/match.h"
 #include "test/support/sandbox.h"
 
-enum conduct { ABSENT, SLOW, HONEST, IDLE };
+enum conduct { ABSENT, SLOW, HONEST, IDLE, REFERENCE };
 enum { WAYS = 3, DELAY_MICROSECONDS = 20000 };
 
 struct mock {
@@ -21,6 +22,7 @@ struct mock_runner {
 
 static convoy_status run(struct runner *runner) {
     const struct mock_runner *mock = (const struct mock_runner *)runner;
+    assert_int_not_equal(mock->conduct, REFERENCE);
     if (mock->conduct == SLOW) usleep(DELAY_MICROSECONDS);
     return mock->conduct == IDLE ? CONVOY_OK : mock->convoy->run(mock->convoy);
 }
@@ -36,7 +38,10 @@ static convoy_status prepare(struct contestant *contestant, const struct task *t
     const struct mock *mock = (const struct mock *)contestant;
     if (mock->conducts[way] == ABSENT) return CONVOY_UNSUPPORTED;
     struct mock_runner *made = test_malloc(sizeof *made);
-    *made = (struct mock_runner){.runner = {.run = run, .destroy = destroy, .method = {(char)('0' + way)}},
+    *made = (struct mock_runner){.runner = {.run = run,
+                                            .destroy = destroy,
+                                            .method = {(char)('0' + way)},
+                                            .is_reference = mock->conducts[way] == REFERENCE},
                                  .conduct = mock->conducts[way]};
     assert_ok(mock->convoy->prepare(mock->convoy, task, 0, &made->convoy));
     *runner = &made->runner;
@@ -73,7 +78,7 @@ static convoy_status play(const enum conduct conducts[WAYS], int64_t batch_facto
 static void the_rival_runs_its_fastest_way(void **state) {
     (void)state;
     struct layer_result result = {0};
-    assert_ok(play((enum conduct[]){SLOW, ABSENT, HONEST}, 1, &result));
+    assert_ok(play((enum conduct[]){SLOW, REFERENCE, HONEST}, 1, &result));
     assert_string_equal(result.outcomes[0][RIVAL].method, "2");
     assert_true(result.flops == 2 * 5 * 3 * 2 * 5);
 }
@@ -92,10 +97,14 @@ static void nobody_wins_on_the_result_of_another(void **state) {
                  "mock: 1 gave a wrong result");
 }
 
-static void a_rival_with_no_way_fails_the_layer(void **state) {
+static void without_a_rival_the_subject_is_timed_alone(void **state) {
     (void)state;
     struct layer_result result = {0};
-    assert_error(play((enum conduct[]){ABSENT, ABSENT, ABSENT}, 1, &result), CONVOY_UNSUPPORTED, "mock");
+    assert_ok(play((enum conduct[]){ABSENT, ABSENT, ABSENT}, 1, &result));
+    assert_string_equal(result.outcomes[0][RIVAL].method, "no implementation");
+    assert_ok(play((enum conduct[]){ABSENT, REFERENCE, ABSENT}, 1, &result));
+    assert_string_equal(result.outcomes[0][RIVAL].method, "only reference code");
+    assert_true(result.outcomes[0][SUBJECT].seconds > 0 && isnan(layer_speed(&result, 0)));
 }
 
 int main(void) {
@@ -103,7 +112,7 @@ int main(void) {
         SANDBOXED(the_rival_runs_its_fastest_way),
         SANDBOXED(a_larger_batch_is_timed_by_the_image),
         SANDBOXED(nobody_wins_on_the_result_of_another),
-        SANDBOXED(a_rival_with_no_way_fails_the_layer),
+        SANDBOXED(without_a_rival_the_subject_is_timed_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

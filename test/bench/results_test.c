@@ -56,12 +56,28 @@ static void the_worst_layer_takes_a_hundredth_of_its_workload(void **state) {
     assert_ptr_equal(worst_layer(&results, 1).layer, &layers[0]);
 }
 
+static void a_layer_without_a_rival_is_in_no_speed(void **state) {
+    (void)state;
+    struct layer_result layers[] = {example_layer(CONVOY_FORWARD, 2, (double[]){50, NAN, 1, 1}),
+                                    example_layer(CONVOY_FORWARD, 1, (double[]){2, 6, 1, 1})};
+    struct workload_result workloads[] = {{"none", layers, 1}, {"some", layers, 2}};
+    const struct results results = example_results(workloads, 2);
+
+    const struct score none = workload_score(&results, &workloads[0], 0, ANY_PASS);
+    assert_true(isnan(none.speed) && none.seconds[SUBJECT] == 100);
+    const struct score some = workload_score(&results, &workloads[1], 0, ANY_PASS);
+    assert_true(some.unopposed == 1 && some.seconds[SUBJECT] == 2);
+    assert_near(mean_speed(&results, 0, ANY_PASS), 3);
+    assert_ptr_equal(worst_layer(&results, 0).layer, &layers[1]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_median_ignores_outliers),
         cmocka_unit_test(a_workload_is_the_sum_over_its_calls),
         cmocka_unit_test(workloads_weigh_the_same_in_the_mean),
         cmocka_unit_test(the_worst_layer_takes_a_hundredth_of_its_workload),
+        cmocka_unit_test(a_layer_without_a_rival_is_in_no_speed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
