@@ -7,7 +7,7 @@ if(NOT cmocka_FOUND)
   return()
 endif()
 
-add_library(test_support STATIC support/fixtures.c support/sandbox.c)
+add_library(test_support STATIC support/accuracy.c support/fixtures.c support/sandbox.c)
 target_link_libraries(test_support PUBLIC convoy_internal PkgConfig::cmocka)
 
 # convoy_add_test(<folder>/<name> [SLOW] [more sources]) builds <name>_test.c into the test <folder>/<name>.

@@ -38,8 +38,15 @@ AT(convoy_problem, w_layout, 348);
 AT(convoy_problem, y_layout, 352);
 AT(convoy_problem, has_bias, 356);
 AT(convoy_problem, activation, 360);
-AT(convoy_problem, reserved, 364);
-ENDS_WITH(convoy_problem, reserved);
+AT(convoy_problem, has_scale, 364);
+AT(convoy_problem, has_residual, 368);
+AT(convoy_problem, x_dtype, 372);
+AT(convoy_problem, w_dtype, 376);
+AT(convoy_problem, y_dtype, 380);
+AT(convoy_problem, bias_dtype, 384);
+AT(convoy_problem, reserved, 388);
+AT(convoy_problem, leaky_slope, 392);
+ENDS_WITH(convoy_problem, leaky_slope);
 
 AT(convoy_context_options, device, 8);
 AT(convoy_context_options, max_isa, 16);
@@ -92,7 +99,9 @@ AT(convoy_args, parallel_for, 88);
 AT(convoy_args, parallel_for_data, 96);
 AT(convoy_args, threads, 104);
 AT(convoy_args, reserved, 108);
-ENDS_WITH(convoy_args, reserved);
+AT(convoy_args, scale, 112);
+AT(convoy_args, residual, 120);
+ENDS_WITH(convoy_args, residual);
 
 AT(convoy_candidate, solver, 8);
 AT(convoy_candidate, configuration, 16);
@@ -114,7 +123,9 @@ static_assert(CONVOY_FORWARD == 0 && CONVOY_BACKWARD_DATA == 1 && CONVOY_BACKWAR
 static_assert(CONVOY_F32 == 1 && CONVOY_F16 == 2 && CONVOY_BF16 == 3 && CONVOY_F64 == 4 && CONVOY_I8 == 5,
               "types");
 static_assert(CONVOY_CHANNELS_FIRST == 0 && CONVOY_CHANNELS_LAST == 1 && CONVOY_STRIDED == 2, "layouts");
-static_assert(CONVOY_IDENTITY == 0 && CONVOY_RELU == 1, "activations");
+static_assert(CONVOY_IDENTITY == 0 && CONVOY_RELU == 1 && CONVOY_RELU6 == 2 && CONVOY_LEAKY_RELU == 3 &&
+                  CONVOY_GELU == 4 && CONVOY_GELU_TANH == 5 && CONVOY_SILU == 6 && CONVOY_HARD_SWISH == 7,
+              "activations");
 static_assert(CONVOY_DEFAULT == 0 && CONVOY_ON == 1 && CONVOY_OFF + 1 == 0, "switches");
 static_assert(CONVOY_FIND_NORMAL == 1 && CONVOY_FIND_FAST == 2 && CONVOY_FIND_HYBRID == 3 &&
                   CONVOY_FIND_FAST_HYBRID == 4 && CONVOY_FIND_DYNAMIC_HYBRID == 5,

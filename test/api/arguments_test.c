@@ -24,9 +24,11 @@ static struct bench bench_create(convoy_problem layer, const convoy_plan_options
 
 /* The trial's result starts as NaN. The good call must still work after all the bad ones. */
 static void bench_finish(struct bench *bench) {
-    const struct view out = view_of(&bench->call.problem, problem_result(&bench->call.problem));
+    const struct problem *problem = &bench->call.problem;
+    const enum tensor result = problem_result(problem);
+    const struct view out = view_of(problem, result);
     for (int64_t i = 0; i < view_elements(&out); i++)
-        assert_true(isnan(((const float *)bench->call.args.out)[view_offset(&out, i)]));
+        assert_true(isnan(element_load(problem->types[result], bench->call.args.out, view_offset(&out, i))));
     assert_ok(convoy_plan_run(bench->plan, &bench->call.args));
     assert_true(call_is_right(&bench->call));
     call_destroy(&bench->call);
@@ -111,9 +113,9 @@ static void bad_plan_options(void **state) {
     bench.layer.pass = CONVOY_BACKWARD_FILTER;
     assert_error(convoy_plan_create(bench.context, &bench.layer, PLAN_OPTIONS(.constant_filter = 1), &plan),
                  CONVOY_INVALID, "options.constant_filter");
-    bench.layer.dtype = CONVOY_BF16;
+    bench.layer.dtype = CONVOY_I8;
     assert_error(convoy_plan_create(bench.context, &bench.layer, NULL, &plan), CONVOY_UNSUPPORTED,
-                 "dtype is bf16");
+                 "dtype is i8");
     assert_null(plan);
     bench_finish(&bench);
 }
@@ -136,6 +138,63 @@ static void bad_forward_arguments(void **state) {
     assert_run_fails(bench, bias, (float *)good.out + 1250, "args.out overlaps args.bias");
     assert_error(convoy_plan_pack_filter(bench.plan, good.w, good.out, NULL), CONVOY_INVALID,
                  "constant_filter");
+    bench_finish(&bench);
+}
+
+static void a_bad_scale_or_residual(void **state) {
+    (void)state;
+    convoy_problem layer = small_layer();
+    layer.has_scale = layer.has_residual = 1;
+    struct bench bench = bench_create(layer, NULL);
+    const convoy_args good = bench.call.args;
+    assert_run_fails(bench, scale, NULL, "args.scale is null");
+    assert_run_fails(bench, residual, NULL, "args.residual is null");
+    assert_run_fails(bench, scale, (const char *)good.scale + 2, "args.scale is not aligned");
+    assert_run_fails(bench, residual, (const char *)good.residual + 2, "args.residual is not aligned");
+    assert_run_fails(bench, scale, (float *)good.out + 1250, "args.out overlaps args.scale");
+    assert_run_fails(bench, residual, (float *)good.out + 1, "args.residual overlaps args.out");
+    assert_run_fails(bench, out, (float *)good.residual + 1259, "args.residual overlaps args.out");
+    bench_finish(&bench);
+}
+
+static void the_residual_may_be_the_result_or_an_input(void **state) {
+    (void)state;
+    convoy_problem layer = small_layer();
+    layer.out_channels = layer.in_channels;
+    layer.has_residual = 1;
+    struct bench bench = bench_create(layer, NULL);
+    struct call *call = &bench.call;
+    const size_t size = (size_t)(problem_out_pixels(&call->problem) * layer.out_channels) * sizeof(float);
+    convoy_args in_place = call->args;
+    in_place.residual = memcpy(in_place.out, call->args.residual, size);
+    assert_ok(convoy_plan_run(bench.plan, &in_place));
+    assert_true(call_is_right(call));
+
+    memset(call->args.out, 0xFF, size);
+    call->args.residual = call->trial.operands.residual = call->args.x;
+    bench_finish(&bench);
+}
+
+static void each_tensor_is_measured_in_its_own_type(void **state) {
+    (void)state;
+    convoy_problem layer = small_layer();
+    layer.dtype = CONVOY_F16;
+    layer.y_dtype = CONVOY_F32;
+    layer.has_scale = 1;
+    struct bench bench = bench_create(layer, PLAN_OPTIONS(.constant_filter = 1));
+    const convoy_args good = bench.call.args;
+    assert_run_fails(bench, x, (const char *)good.x + 1, "args.x is not aligned to its elements of 2");
+    assert_run_fails(bench, bias, (const char *)good.bias + 1,
+                     "args.bias is not aligned to its elements of 2");
+    assert_run_fails(bench, scale, (const char *)good.scale + 2,
+                     "args.scale is not aligned to its elements of 4");
+    assert_run_fails(bench, out, (char *)good.out + 2, "args.out is not aligned to its elements of 4");
+    assert_run_fails(bench, x, (float *)good.out + 1259, "args.out overlaps args.x");
+
+    const size_t size = convoy_plan_packed_filter_size(bench.plan);
+    char *room = malloc(size + 2);
+    assert_run_fails(bench, packed_w, memcpy(room + 2, good.packed_w, size), "not by a multiple of 4 bytes");
+    free(room);
     bench_finish(&bench);
 }
 
@@ -214,10 +273,17 @@ static void each_thread_has_its_own_error(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SANDBOXED(null_handles_and_results), SANDBOXED(queries_without_a_status_take_null),
-        SANDBOXED(bad_plan_options),         SANDBOXED(bad_forward_arguments),
-        SANDBOXED(bad_backward_arguments),   SANDBOXED(a_bad_workspace),
-        SANDBOXED(a_bad_packed_filter),      SANDBOXED(each_thread_has_its_own_error),
+        SANDBOXED(null_handles_and_results),
+        SANDBOXED(queries_without_a_status_take_null),
+        SANDBOXED(bad_plan_options),
+        SANDBOXED(bad_forward_arguments),
+        SANDBOXED(a_bad_scale_or_residual),
+        SANDBOXED(the_residual_may_be_the_result_or_an_input),
+        SANDBOXED(each_tensor_is_measured_in_its_own_type),
+        SANDBOXED(bad_backward_arguments),
+        SANDBOXED(a_bad_workspace),
+        SANDBOXED(a_bad_packed_filter),
+        SANDBOXED(each_thread_has_its_own_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

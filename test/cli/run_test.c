@@ -17,16 +17,19 @@ static double number_at(const struct result *result, const char *path) {
 
 static void every_kind_of_problem_is_verified(void **state) {
     (void)state;
-    write_text("log", "conv -n 2 -c 4 -H 7 -W 6 -k 6 -g 2 -u 2 -j 2 -p 1 -b 1 --activation relu\n"
-                      "conv -n 2 -c 4 -H 3 -W 4 -k 6 -g 2 -u 2 -v 2 -Y 1 -m trans -b 1\n"
-                      "conv -n 1 -c 2 -W 9 -k 3 --spatial_dim 1 --pad_end_w 2 --in_strides 0,-20,2\n"
-                      "conv -n 2 -c 2 --in_d 4 -H 4 -W 5 -k 3 --spatial_dim 3 -I CHWN\n"
-                      "conv -n 0 -H 4 -W 4\n");
-    static const char *const commands[] = {"run --json log",
+    write_text("log",
+               "conv -n 2 -c 4 -H 7 -W 6 -k 6 -g 2 -u 2 -j 2 -p 1 -b 1 --activation relu\n"
+               "conv -n 2 -c 4 -H 3 -W 4 -k 6 -g 2 -u 2 -v 2 -Y 1 -m trans -b 1\n"
+               "conv -n 1 -c 2 -W 9 -k 3 --spatial_dim 1 --pad_end_w 2 --in_strides 0,-20,2\n"
+               "conv -n 2 -c 2 --in_d 4 -H 4 -W 5 -k 3 --spatial_dim 3 -I CHWN\n"
+               "convfp16 -n 2 -H 5 -W 6 -b 1 --out_dtype f32 --scale 1 --residual 1 --activation gelu\n"
+               "conv -n 0 -H 4 -W 4\n");
+    static const char *const commands[] = {"run --json log", "run --json --dtype bf16 log",
+                                           "run --json --dtype f64 log",
                                            "run --json --layout nhwc --constant-filter log"};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         const struct result *result = convoy(0, commands[i]);
-        assert_int_equal(problem_count(result), 15);
+        assert_int_equal(problem_count(result), 18);
         for (const cJSON *problem = json_at(result->json, "problems/0"); problem; problem = problem->next) {
             assert_true(cJSON_IsTrue(json_at(problem, "verified")));
             assert_true(cJSON_IsString(json_at(problem, "solver")));

@@ -136,6 +136,7 @@ static void every_part_of_the_key_counts(void **state) {
 
     for (size_t offset = 0; offset < sizeof problem;) {
         struct problem other = problem;
+        if (offset == offsetof(struct problem, unused)) offset = offsetof(struct problem, constant_filter);
         if (offset < offsetof(struct problem, constant_filter)) {
             int32_t *field = (int32_t *)((char *)&other + offset);
             *field += 1;
@@ -155,11 +156,19 @@ static void every_part_of_the_key_counts(void **state) {
         assert_int_equal(count_records(&(struct record_key){&problem, devices[i]}), 0);
 }
 
+static void the_leaky_slope_is_no_part_of_the_key(void **state) {
+    (void)state;
+    problem.activation = CONVOY_LEAKY_RELU;
+    find_db_write(&db, &key, &record);
+    problem.leaky_slope = 0.2;
+    assert_int_equal(count_records(&key), 1);
+}
+
 static void columns_are_plain_to_query(void **state) {
     (void)state;
     find_db_write(&db, &key, &record);
     assert_int_equal(run_sql(USER_DB,
-                             "SELECT in_w FROM problems WHERE pass = 'forward' AND dtype = 'f32' AND "
+                             "SELECT in_w FROM problems WHERE pass = 'forward' AND x_dtype = 'f32' AND "
                              "x_layout = 'channels-last' AND out_channels = 10 AND filter_h = 3"),
                      9);
 }
@@ -363,6 +372,7 @@ int main(void) {
         WITH_DB(only_a_write_creates_the_file),
         WITH_DB(the_same_search_is_replaced_and_the_newest_comes_first),
         WITH_DB(every_part_of_the_key_counts),
+        WITH_DB(the_leaky_slope_is_no_part_of_the_key),
         WITH_DB(columns_are_plain_to_query),
         WITH_DB(a_look_up_scans_no_table),
         WITH_DB(a_system_db_needs_no_write_access),

@@ -86,6 +86,66 @@ static void lost_precision_is_caught(void **state) {
     call_destroy(&call);
 }
 
+/* Scales every element of a dense result, and rounds it again. */
+static void scale_result(const struct call *call, double factor) {
+    const enum tensor result = problem_result(&call->problem);
+    const enum convoy_dtype dtype = call->problem.types[result];
+    const struct view view = view_of(&call->problem, result);
+    for (int64_t i = 0; i < view_elements(&view); i++)
+        element_store(dtype, call->args.out, i, factor * element_load(dtype, call->args.out, i));
+}
+
+static void each_type_is_held_to_its_own_precision(void **state) {
+    (void)state;
+    static const double faults[] = {
+        [CONVOY_F32] = 2e-4, [CONVOY_F16] = 0x1p-10, [CONVOY_BF16] = 0x1p-7, [CONVOY_F64] = 1e-9};
+    for (int32_t dtype = CONVOY_F32; dtype <= CONVOY_F64; dtype++)
+        for (int32_t pass = CONVOY_FORWARD; pass <= CONVOY_BACKWARD_FILTER; pass++) {
+            convoy_problem layer = awkward_layer(pass, dtype % 2);
+            layer.dtype = dtype;
+            layer.has_residual = 1;
+            struct call call = computed(&layer);
+            assert_true(call_is_right(&call));
+            scale_result(&call, 1 + faults[dtype]);
+            assert_false(call_is_right(&call));
+            call_destroy(&call);
+        }
+}
+
+static void each_part_of_the_epilogue_is_checked(void **state) {
+    (void)state;
+    for (int32_t activation = CONVOY_RELU; activation <= CONVOY_HARD_SWISH; activation++) {
+        convoy_problem layer = awkward_layer(CONVOY_FORWARD, activation % 2);
+        layer.has_scale = layer.has_residual = 1;
+        layer.activation = activation;
+        layer.leaky_slope = 1e4;
+        struct call call = computed(&layer);
+        assert_true(call_is_right(&call));
+        struct problem others[] = {call.problem, call.problem, call.problem};
+        others[0].has_scale = others[1].has_residual = 0;
+        others[2].activation = CONVOY_IDENTITY;
+        for (size_t i = 0; i < 3; i++) assert_false(check_result(&others[i], &call.trial.operands).passed);
+        call_destroy(&call);
+    }
+}
+
+/* With strides of 0 every term is the same, which is the worst case. */
+static void long_trial_sums_stay_within_f16(void **state) {
+    (void)state;
+    convoy_problem layer = small_layer();
+    layer.pass = CONVOY_BACKWARD_FILTER;
+    layer.dtype = CONVOY_F16;
+    layer.in_channels = layer.out_channels = layer.filter_size[0] = layer.filter_size[1] = 1;
+    layer.batch = 20000;
+    layer.x_layout = layer.y_layout = CONVOY_STRIDED;
+    struct call call = computed(&layer);
+    const double results[] = {element_load(CONVOY_F16, call.args.out, 0),
+                              element_load(CONVOY_F16, call.args.bias_gradient, 0)};
+    for (int i = 0; i < 2; i++) assert_true(isfinite(results[i]) && results[i] != 0);
+    assert_true(call_is_right(&call));
+    call_destroy(&call);
+}
+
 static void a_wrong_bias_gradient_is_caught(void **state) {
     (void)state;
     const convoy_problem layer = awkward_layer(CONVOY_BACKWARD_FILTER, 0);
@@ -134,6 +194,9 @@ int main(void) {
         SANDBOXED(right_results_pass_and_nan_in_a_corner_does_not),
         SANDBOXED(each_wrong_border_is_caught),
         SANDBOXED(lost_precision_is_caught),
+        SANDBOXED(each_type_is_held_to_its_own_precision),
+        SANDBOXED(each_part_of_the_epilogue_is_checked),
+        SANDBOXED(long_trial_sums_stay_within_f16),
         SANDBOXED(a_wrong_bias_gradient_is_caught),
         SANDBOXED(spoiling_undoes_an_earlier_result),
         SANDBOXED(trials_repeat_and_follow_negative_strides),

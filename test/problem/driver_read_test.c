@@ -121,13 +121,30 @@ static void what_has_no_effect_is_ignored(void **state) {
         "conv -n 2");
 }
 
+static void types_and_slopes_have_one_form(void **state) {
+    (void)state;
+    assert_same_layer("conv --in_dtype f16 --fil_dtype f16", "convfp16 --out_dtype f32");
+    assert_same_layer("conv --bias_dtype f16 --out_dtype f32 --leaky_slope 0.5", "conv");
+    assert_same_layer("conv --activation leaky-relu", "conv --leaky-slope=1e-2 --activation leaky-relu");
+    assert_true(layer_of("conv --activation leaky-relu --leaky_slope -.5").leaky_slope == -0.5);
+    assert_int_equal(read_text("conv --leaky_slope nan").refusals, 1);
+    assert_non_null(strstr(error_text(), "--leaky_slope is \"nan\""));
+
+    const struct reading overridden =
+        read_with("convfp16 --out_dtype f32", (struct driver_overrides){.dtype = CONVOY_BF16});
+    const convoy_problem *layer = &overridden.command.problems[0].layer;
+    assert_true(layer->dtype == CONVOY_BF16 && layer->y_dtype == 0);
+}
+
 static void a_pass_has_only_what_it_uses(void **state) {
     (void)state;
     const struct driver_command command =
-        read_text("conv -b 1 --activation relu --constant_filter 1").command;
+        read_text("conv -b 1 --scale 1 --residual 1 --activation relu --constant_filter 1").command;
     for (int pass = 0; pass < PASSES; pass++) {
         const struct driver_problem *problem = &command.problems[pass];
         assert_int_equal(problem->layer.activation, pass == CONVOY_FORWARD ? CONVOY_RELU : CONVOY_IDENTITY);
+        assert_int_equal(problem->layer.has_scale, pass == CONVOY_FORWARD);
+        assert_true(problem->layer.has_residual);
         assert_int_equal(problem->layer.has_bias, pass != CONVOY_BACKWARD_DATA);
         assert_int_equal(problem->constant_filter, pass != CONVOY_BACKWARD_FILTER);
     }
@@ -273,6 +290,7 @@ int main(void) {
         cmocka_unit_test(absent_flags_have_miopens_defaults),
         cmocka_unit_test(each_flag_sets_its_own_field),
         cmocka_unit_test(what_has_no_effect_is_ignored),
+        cmocka_unit_test(types_and_slopes_have_one_form),
         cmocka_unit_test(a_pass_has_only_what_it_uses),
         cmocka_unit_test(pad_modes_replace_the_padding),
         cmocka_unit_test(chwn_is_strides_that_follow_the_batch),

@@ -5,7 +5,7 @@
 #include "find/random.h"
 #include "problem/driver_read.h"
 #include "problem/driver_write.h"
-#include "test/support/sandbox.h"
+#include "test/support/fixtures.h"
 
 static int32_t draw(uint64_t *seed, int32_t least, int32_t most) {
     return least + (int32_t)(splitmix_next(seed) % (uint64_t)(most - least + 1));
@@ -23,8 +23,17 @@ static convoy_problem random_layer(uint64_t *seed) {
     layer.in_channels = layer.groups * draw(seed, 1, 4);
     layer.out_channels = layer.groups * draw(seed, 1, 4);
     layer.has_bias = layer.pass != CONVOY_BACKWARD_DATA && draw(seed, 0, 1);
-    layer.activation =
-        layer.pass == CONVOY_FORWARD ? draw(seed, CONVOY_IDENTITY, CONVOY_RELU) : CONVOY_IDENTITY;
+    layer.has_residual = draw(seed, 0, 1);
+    if (layer.pass == CONVOY_FORWARD) {
+        layer.has_scale = draw(seed, 0, 1);
+        layer.activation = draw(seed, CONVOY_IDENTITY, CONVOY_HARD_SWISH);
+        if (layer.activation == CONVOY_LEAKY_RELU) layer.leaky_slope = draw(seed, -9, 9) / 7.0;
+    }
+    int32_t *const types[] = {&layer.w_dtype, &layer.y_dtype, &layer.bias_dtype};
+    for (int t = 0; t < 2 + layer.has_bias; t++) {
+        const int32_t type = draw(seed, 0, CONVOY_BF16);
+        *types[t] = type == layer.dtype ? 0 : type;
+    }
     for (int i = 0; i < layer.spatial_rank; i++) {
         layer.in_size[i] = draw(seed, 1, 12);
         layer.filter_size[i] = draw(seed, 1, 4);
@@ -72,6 +81,21 @@ static void random_problems_survive(void **state) {
     }
 }
 
+static void types_are_written_as_they_differ_from_xs(void **state) {
+    (void)state;
+    convoy_problem layer = small_layer();
+    layer.x_dtype = layer.w_dtype = CONVOY_BF16;
+    layer.activation = CONVOY_LEAKY_RELU;
+    layer.leaky_slope = 0.2;
+    const struct driver_line line = driver_write(&layer, false, 1);
+    assert_mentions(line.text, "convbfp16 ");
+    assert_mentions(line.text,
+                    "-b 1 --activation leaky-relu --leaky_slope 0.2 --out_dtype f32 --bias_dtype f32");
+    const struct driver_command command = read_back(line.text);
+    const struct problem written = canonical(&layer), read = canonical(&command.problems[0].layer);
+    assert_memory_equal(&written, &read, sizeof read);
+}
+
 static void a_plain_problem_needs_only_miopens_flags(void **state) {
     (void)state;
     const convoy_problem layer = {.size = sizeof layer,
@@ -92,6 +116,7 @@ static void a_plain_problem_needs_only_miopens_flags(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_problems_survive),
+        cmocka_unit_test(types_are_written_as_they_differ_from_xs),
         cmocka_unit_test(a_plain_problem_needs_only_miopens_flags),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -29,11 +29,41 @@ static void unknown_kinds_are_refused(void **state) {
     assert_invalid(layer.dtype = 0, "problem.dtype");
     assert_invalid(layer.spatial_rank = 0, "problem.spatial_rank");
     assert_invalid(layer.spatial_rank = 4, "problem.spatial_rank");
-    assert_invalid(layer.activation = 2, "problem.activation");
+    assert_invalid(layer.activation = CONVOY_HARD_SWISH + 1, "problem.activation");
     assert_invalid((layer.activation = CONVOY_RELU, layer.pass = CONVOY_BACKWARD_DATA), "problem.activation");
+    assert_invalid((layer.has_scale = 1, layer.pass = CONVOY_BACKWARD_FILTER), "problem.has_scale");
+    assert_invalid((layer.activation = CONVOY_LEAKY_RELU, layer.leaky_slope = NAN), "problem.leaky_slope");
+    assert_invalid(layer.x_dtype = -1, "problem.x_dtype");
+    assert_invalid(layer.bias_dtype = 99, "problem.bias_dtype");
     assert_invalid(layer.w_layout = 3, "problem.w_layout");
     assert_invalid((layer.transposed = 1, layer.y_layout = -1), "problem.y_layout");
     assert_invalid(layer.reserved = 1, "problem.reserved");
+}
+
+static void unsupported_mixes_are_refused_by_name(void **state) {
+    (void)state;
+    static const struct {
+        int32_t x, w, y, bias;
+        const char *words;
+    } cases[] = {
+        {CONVOY_F16, CONVOY_BF16, CONVOY_F32, CONVOY_F32, "x in f16, w in bf16, bias in f32 and y in f32"},
+        {CONVOY_F16, CONVOY_F32, CONVOY_F16, 0, "x in f16, w in f32 and y in f16"},
+        {CONVOY_F32, CONVOY_F32, CONVOY_BF16, 0, "x in f32, w in f32 and y in bf16"},
+        {CONVOY_F32, CONVOY_F32, CONVOY_F32, CONVOY_F16, "bias in f16"},
+        {CONVOY_F64, CONVOY_F64, CONVOY_F64, CONVOY_F32, "bias in f32 and y in f64"},
+        {CONVOY_I8, CONVOY_I8, CONVOY_F32, 0, "x in i8, w in i8 and y in f32"},
+    };
+    for (size_t i = 0; i < 2 * (sizeof cases / sizeof *cases); i++) {
+        convoy_problem layer = small_layer();
+        layer.transposed = i % 2 != 0;
+        layer.x_dtype = cases[i / 2].x;
+        layer.w_dtype = cases[i / 2].w;
+        layer.y_dtype = cases[i / 2].y;
+        layer.bias_dtype = cases[i / 2].bias;
+        layer.has_bias = layer.bias_dtype != 0;
+        assert_error(problem_from_public(&layer, &(struct problem){0}), CONVOY_UNSUPPORTED,
+                     cases[i / 2].words);
+    }
 }
 
 static void impossible_shapes_are_refused(void **state) {
@@ -98,6 +128,9 @@ static void defaults_and_unused_fields_make_no_difference(void **state) {
     const convoy_problem plain = small_layer();
     convoy_problem spelt = plain;
     spelt.groups = spelt.stride[0] = spelt.stride[1] = spelt.dilation[0] = spelt.dilation[1] = 1;
+    spelt.x_dtype = spelt.w_dtype = spelt.y_dtype = spelt.bias_dtype = CONVOY_F32;
+    spelt.dtype = CONVOY_F16;
+    spelt.leaky_slope = 0.5;
     spelt.in_size[2] = spelt.y_strides[0] = -7;
     set_strides(&spelt.x_layout, spelt.x_strides, 378, 1, 54, 6);
     assert_same(&plain, &spelt);
@@ -146,6 +179,7 @@ static void a_transposed_layer_is_the_other_pass_of_a_plain_one(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(unknown_kinds_are_refused),
+        SANDBOXED(unsupported_mixes_are_refused_by_name),
         SANDBOXED(impossible_shapes_are_refused),
         SANDBOXED(sizes_that_overflow_are_refused),
         SANDBOXED(only_the_result_may_not_overlap_itself),

@@ -4,6 +4,7 @@
 
 #include "test/solvers/layers.h"
 #include "test/solvers/plans.h"
+#include "test/support/accuracy.h"
 
 enum { LAYERS = 300, PASS_COUNT = 3 };
 

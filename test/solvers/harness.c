@@ -1,6 +1,5 @@
 #include "test/solvers/harness.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,11 +8,11 @@
 #include "base/memory.h"
 #include "problem/driver_write.h"
 #include "test/solvers/layers.h"
+#include "test/support/accuracy.h"
 #include "test/support/guarded.h"
-#include "test/support/reference.h"
 #include "test/support/sandbox.h"
 
-enum { MAX_ISAS = 3, MAX_SOLVERS = 32, MAX_CONFIGURATIONS = 32 };
+enum { MAX_ISAS = 4, MAX_SOLVERS = 32, MAX_CONFIGURATIONS = 32 };
 
 extern const struct cpu_kernels cpu_kernels_emulated_avx512 __attribute__((weak));
 
@@ -22,7 +21,8 @@ static int coverage[MAX_ISAS][MAX_SOLVERS][MAX_CONFIGURATIONS];
 struct tensor_memory {
     struct shape shape;
     struct guarded memory;
-    float *first; /* element 0 */
+    enum convoy_dtype dtype;
+    void *first; /* element 0 */
 };
 
 struct check {
@@ -31,7 +31,7 @@ struct check {
     struct problem problem;
     struct context context;
     int isa;
-    struct tensor_memory tensors[ROLES], bias, bias_gradient;
+    struct tensor_memory tensors[ROLES], scale, bias, residual, bias_gradient;
     struct exact *exact;
     int64_t *offsets;    /* of the result's elements */
     int64_t nan_channel; /* of the result, under nan_in_filter */
@@ -40,7 +40,7 @@ struct check {
 
 /* Every instruction set that this processor runs, and AVX-512 emulated if it lacks that. */
 static int list_kernels(const struct cpu_kernels *list[MAX_ISAS]) {
-    static const char *const caps[MAX_ISAS] = {"portable", "avx2", "avx512"};
+    static const char *const caps[MAX_ISAS] = {"portable", "neon", "avx2", "avx512"};
     int count = 0;
     for (int i = 0; i < MAX_ISAS; i++) {
         struct cpu cpu;
@@ -73,25 +73,42 @@ struct context harness_context(void) {
     return context;
 }
 
-static float draw_value(struct conditions *conditions) {
-    if (conditions->data == DATA_SMALL_INTEGERS) return (float)draw(&conditions->seed, -3, 3);
-    const float value = (float)draw(&conditions->seed, -1000000, 1000000) / 1e6F;
-    if (conditions->data == DATA_HUGE) return 1.6e19F + 1e18F * value;
-    return conditions->data == DATA_POSITIVE ? fabsf(value) : value;
+static double draw_value(struct check *check) {
+    struct conditions *conditions = &check->conditions;
+    if (conditions->data == DATA_SWEEP) return 0;
+    if (conditions->data == DATA_SMALL_INTEGERS) return (double)draw(&conditions->seed, -3, 3);
+    const double value = (double)draw(&conditions->seed, -1000000, 1000000) / 1e6;
+    if (conditions->data != DATA_HUGE) return conditions->data == DATA_POSITIVE ? fabs(value) : value;
+    const bool is_f16 = reference_dtype(check->layer, reference_result(check->layer)) == CONVOY_F16;
+    return (is_f16 ? 200 : 1.6e19) * (1 + value / 16);
+}
+
+static void tensor_set(const struct tensor_memory *tensor, int64_t index, double value) {
+    element_store(tensor->dtype, tensor->first, shape_offset(&tensor->shape, index), value);
 }
 
 /* What lies between the elements stays NaN. */
-static struct tensor_memory tensor_create(struct shape shape, struct conditions *conditions) {
+static struct tensor_memory tensor_create(struct check *check, struct shape shape, enum convoy_dtype dtype) {
     int64_t low = 0;
     int64_t high = 0;
     for (int i = 0; i < 5; i++)
         *(shape.stride[i] < 0 ? &low : &high) += (shape.extent[i] - 1) * shape.stride[i];
-    const size_t size = shape_elements(&shape) ? (size_t)(high - low + 1) * sizeof(float) : 0;
-    struct tensor_memory tensor = {shape, guarded_create(size, draw(&conditions->seed, 0, 3) > 0), NULL};
-    tensor.first = (float *)tensor.memory.data - (size ? low : 0);
-    for (int64_t i = 0; i < shape_elements(&shape); i++)
-        tensor.first[shape_offset(&shape, i)] = draw_value(conditions);
+    const size_t size = shape_elements(&shape) ? (size_t)(high - low + 1) * dtype_size(dtype) : 0;
+    struct tensor_memory tensor = {shape, guarded_create(size, draw(&check->conditions.seed, 0, 3) > 0),
+                                   dtype, NULL};
+    tensor.first = writable_element_at(dtype, tensor.memory.data, size ? -low : 0);
+    for (int64_t i = 0; i < shape_elements(&shape); i++) tensor_set(&tensor, i, draw_value(check));
     return tensor;
+}
+
+/* The steps are finest around 0, where the activations bend. */
+static void fill_with_sweep(const struct tensor_memory *tensor) {
+    static const double landmarks[] = {NAN, INFINITY, -INFINITY, 0, -3, 3, 6, -6e4, 6e4};
+    const int64_t steps = shape_elements(&tensor->shape) - (int64_t)COUNT_OF(landmarks);
+    assert_true(steps > 100);
+    for (int64_t i = 0; i < steps; i++)
+        tensor_set(tensor, i, 100 * pow(2 * (double)i / (double)(steps - 1) - 1, 3));
+    for (size_t i = 0; i < COUNT_OF(landmarks); i++) tensor_set(tensor, steps + (int64_t)i, landmarks[i]);
 }
 
 static void report(const struct check *check, const struct recipe *recipe) {
@@ -106,39 +123,37 @@ static int64_t channel_of(const struct check *check, int64_t index) {
     return index / (extent[2] * extent[3] * extent[4]) % extent[1];
 }
 
-/* Whether a result is rightly not finite. A transform subtracts, which can turn infinity into NaN. */
-static bool is_rightly_lost(const struct check *check, bool transforms, int64_t index, double result,
-                            double exact) {
+/* Whether a result may be lost although the exact one is not. A transform spreads NaN, and it subtracts,
+ * which can turn a sum that overflows into NaN. f16's sums are far from overflowing in f32. */
+static bool is_rightly_lost(const struct check *check, const struct accuracy *accuracy, int64_t index,
+                            double result) {
     if (isfinite(result)) return false;
-    if (transforms && check->conditions.data == DATA_HUGE) return true;
-    if (isinf(result)) return result > 0 && exact > FLT_MAX;
+    if (check->conditions.data == DATA_HUGE) return accuracy->transforms && accuracy->dtype != CONVOY_F16;
+    if (isinf(result)) return false;
     if (check->conditions.nan_in_filter) return channel_of(check, index) == check->nan_channel;
-    return isnan(exact) || (transforms && check->conditions.one_nan);
+    return accuracy->transforms && check->conditions.one_nan;
 }
 
-static void compare(const struct check *check, const struct recipe *recipe, const float *results,
-                    const int64_t *offsets, const struct exact *exact, int64_t count) {
-    const bool transforms = recipe_traits(recipe) & TRAIT_WINOGRAD;
-    double largest = 0;
-    for (int64_t i = 0; i < count; i++) largest = fmax(largest, exact[i].magnitude);
-    double error = 0;
-    double norm = 0;
+static void compare(const struct check *check, const struct recipe *recipe,
+                    const struct tensor_memory *results, const int64_t *offsets, const struct exact *exact) {
+    const enum data data = check->conditions.data;
+    const int64_t count = shape_elements(&results->shape);
+    struct accuracy accuracy = {.dtype = results->dtype,
+                                .transforms = (recipe_traits(recipe) & TRAIT_WINOGRAD) &&
+                                              data != DATA_SWEEP, /* it is exact on zeros */
+                                .sums_are_exact =
+                                    data == DATA_SMALL_INTEGERS && check->layer->activation <= CONVOY_RELU6};
+    for (int64_t i = 0; i < count; i++) accuracy.largest = fmax(accuracy.largest, exact[i].magnitude);
     for (int64_t i = 0; i < count; i++) {
-        const double result = results[offsets ? offsets[i] : i];
-        if (is_rightly_lost(check, transforms, i, result, exact[i].value)) continue;
-        const double direct_bound =
-            check->conditions.data == DATA_SMALL_INTEGERS ? 0 : ELEMENT_TOLERANCE * exact[i].magnitude;
-        if (!(fabs(result - exact[i].value) <=
-              (transforms ? TRANSFORMED_ELEMENT_TOLERANCE * largest : direct_bound))) {
-            report(check, recipe);
-            fail_msg("element %lld is %.9g, not %.9g", (long long)i, result, exact[i].value);
-        }
-        error += (result - exact[i].value) * (result - exact[i].value);
-        norm += exact[i].value * exact[i].value;
+        const double result = element_load(results->dtype, results->first, offsets ? offsets[i] : i);
+        if (is_rightly_lost(check, &accuracy, i, result) || accuracy_add(&accuracy, result, exact[i]))
+            continue;
+        report(check, recipe);
+        fail_msg("element %lld is %.17g, not %.17g", (long long)i, result, exact[i].value);
     }
-    if (count < FEWEST_FOR_A_NORM || error <= NORM_TOLERANCE * NORM_TOLERANCE * norm) return;
+    if (accuracy_holds(&accuracy)) return;
     report(check, recipe);
-    fail_msg("the relative error is %.3g", sqrt(error / norm));
+    fail_msg("the relative error is %.3g", accuracy_error(&accuracy));
 }
 
 static bool writes_bias_gradient(const convoy_problem *layer) {
@@ -159,13 +174,19 @@ static void run_plan(const struct check *check, const struct recipe *recipe, con
     struct guarded workspace =
         guarded_create((size_t)round_up((int64_t)plan_workspace_size(plan), CACHE_LINE), true);
     struct guarded packed = guarded_create(is_packed ? plan->packed_size : 0, true);
-    memset(result->memory.data, 0xFF, result->memory.size);
+    const void *residual = check->conditions.in_place ? result->first : check->residual.first;
+    if (check->conditions.in_place)
+        memcpy(result->memory.data, check->residual.memory.data, result->memory.size);
+    else
+        memset(result->memory.data, 0xFF, result->memory.size);
     memset(check->bias_gradient.memory.data, 0xFF, check->bias_gradient.memory.size);
     if (is_packed) plan->functions->pack(plan, tensors[ROLE_W].first, packed.data, &team);
     plan_run(plan, &(struct operands){.x = tensors[check->layer->transposed ? ROLE_Y : ROLE_X].first,
                                       .w = is_packed ? packed.data : tensors[ROLE_W].first,
                                       .y = tensors[check->layer->transposed ? ROLE_X : ROLE_Y].first,
+                                      .scale = check->layer->has_scale ? check->scale.first : NULL,
                                       .bias = check->bias.first,
+                                      .residual = check->layer->has_residual ? residual : NULL,
                                       .out = result->first,
                                       .bias_gradient = check->bias_gradient.first,
                                       .workspace = workspace.data,
@@ -183,10 +204,12 @@ static void run_plan(const struct check *check, const struct recipe *recipe, con
 static void check_gaps(const struct check *check, const struct recipe *recipe) {
     const struct tensor_memory *result = &check->tensors[reference_result(check->layer)];
     const int64_t count = shape_elements(&result->shape);
-    for (int64_t i = 0; i < count; i++) memset(result->first + check->offsets[i], 0xFF, sizeof(float));
-    const uint32_t *words = result->memory.data;
+    for (int64_t i = 0; i < count; i++)
+        memset(writable_element_at(result->dtype, result->first, check->offsets[i]), 0xFF,
+               dtype_size(result->dtype));
+    const uint16_t *words = result->memory.data;
     for (size_t i = 0; i < result->memory.size / sizeof *words; i++)
-        if (words[i] != UINT32_MAX) {
+        if (words[i] != UINT16_MAX) {
             report(check, recipe);
             fail_msg("a gap in the result was written");
         }
@@ -197,10 +220,9 @@ static void check_plan(const struct check *check, const struct recipe *recipe, c
     const int64_t count = shape_elements(&result->shape);
     const int threads = check->context.threads;
     run_plan(check, recipe, plan, (struct team){threads, check->plans % 8 ? run_backwards : NULL, NULL});
-    compare(check, recipe, result->first, check->offsets, check->exact, count);
+    compare(check, recipe, result, check->offsets, check->exact);
     if (writes_bias_gradient(check->layer))
-        compare(check, recipe, check->bias_gradient.first, NULL, check->exact + count,
-                check->layer->out_channels);
+        compare(check, recipe, &check->bias_gradient, NULL, check->exact + count);
 
     if (!(recipe_traits(recipe) & TRAIT_NONDETERMINISTIC)) {
         void *first_run = malloc(result->memory.size + 1);
@@ -244,23 +266,34 @@ static convoy_status check_recipe(void *data, const struct recipe *recipe) {
 
 static void create_tensors(struct check *check) {
     const convoy_problem *layer = check->layer;
-    const float *inputs[ROLES];
-    for (enum role role = 0; role < ROLES; role++) {
-        check->tensors[role] = tensor_create(reference_shape(layer, role), &check->conditions);
-        inputs[role] = check->tensors[role].first;
-    }
+    for (enum role role = 0; role < ROLES; role++)
+        check->tensors[role] =
+            tensor_create(check, reference_shape(layer, role), reference_dtype(layer, role));
+    const struct tensor_memory *result = &check->tensors[reference_result(layer)];
     const struct shape channels = {{1, layer->out_channels, 1, 1, 1}, {0, 1}};
-    check->bias = tensor_create(channels, &check->conditions);
-    check->bias_gradient = tensor_create(channels, &check->conditions);
+    check->bias = tensor_create(check, channels, reference_bias_dtype(layer));
+    check->bias_gradient = tensor_create(check, channels, reference_bias_dtype(layer));
+    check->scale =
+        tensor_create(check, layer->has_scale ? channels : (struct shape){0}, reference_scale_dtype(layer));
+    check->residual =
+        tensor_create(check, layer->has_residual ? result->shape : (struct shape){0}, result->dtype);
+    if (check->conditions.data == DATA_SWEEP) fill_with_sweep(&check->residual);
     if (check->conditions.one_nan || check->conditions.nan_in_filter) {
         const enum role image = layer->pass == CONVOY_BACKWARD_DATA ? ROLE_Y : ROLE_X;
         const struct tensor_memory *input = &check->tensors[check->conditions.nan_in_filter ? ROLE_W : image];
-        const int64_t index = draw(&check->conditions.seed, 0, shape_elements(&input->shape) - 1);
-        input->first[shape_offset(&input->shape, index)] = NAN;
+        tensor_set(input, draw(&check->conditions.seed, 0, shape_elements(&input->shape) - 1), NAN);
     }
-    check->exact = reference_convolve(layer, inputs, check->bias.first);
+}
 
-    const struct shape *result = &check->tensors[reference_result(layer)].shape;
+static void compute_exact(struct check *check) {
+    const struct tensor_memory *tensors = check->tensors;
+    const struct inputs inputs = {{tensors[ROLE_X].first, tensors[ROLE_W].first, tensors[ROLE_Y].first},
+                                  check->scale.first,
+                                  check->bias.first,
+                                  check->residual.first};
+    check->exact = reference_convolve(check->layer, &inputs);
+
+    const struct shape *result = &tensors[reference_result(check->layer)].shape;
     check->offsets = calloc((size_t)shape_elements(result) + 1, sizeof *check->offsets);
     for (int64_t i = 0; i < shape_elements(result); i++) {
         check->offsets[i] = shape_offset(result, i);
@@ -284,10 +317,12 @@ static void walk_instruction_sets(struct check *check) {
 
 void harness_check(const convoy_problem *layer, struct conditions conditions) {
     conditions.constant_filter &= layer->pass != CONVOY_BACKWARD_FILTER;
+    conditions.in_place &= layer->has_residual != 0;
     struct check check = {.layer = layer, .conditions = conditions, .nan_channel = -1};
     assert_ok(problem_from_public(layer, &check.problem));
     check.problem.constant_filter = conditions.constant_filter;
     create_tensors(&check);
+    compute_exact(&check);
 
     if (conditions.context) {
         check.context = *conditions.context;
@@ -298,7 +333,9 @@ void harness_check(const convoy_problem *layer, struct conditions conditions) {
     assert_true(check.plans > 0);
 
     for (enum role role = 0; role < ROLES; role++) guarded_destroy(&check.tensors[role].memory);
+    guarded_destroy(&check.scale.memory);
     guarded_destroy(&check.bias.memory);
+    guarded_destroy(&check.residual.memory);
     guarded_destroy(&check.bias_gradient.memory);
     free(check.exact);
     free(check.offsets);

@@ -8,12 +8,14 @@ enum data {
     DATA_SIGNED,
     DATA_SMALL_INTEGERS, /* on which a solver without a transform must be exact */
     DATA_POSITIVE,       /* so that a sum grows, and its rounding errors with it */
-    DATA_HUGE            /* every product is finite, and the sum of any two is not */
+    DATA_HUGE,           /* every product is finite in the result's type, and the sum of any two is not */
+    DATA_SWEEP           /* zeros, but a residual with NaN, the infinities and a sweep from -100 to 100 */
 };
 
 struct conditions {
     uint64_t seed;
     bool constant_filter;
+    bool in_place; /* the residual, if there is one, is the result itself */
     enum data data;
     bool one_nan;       /* in an input, which must reach every result that it is a term of */
     bool nan_in_filter; /* the same, but it may also meet the padding of its own channel */

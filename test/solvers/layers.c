@@ -53,13 +53,51 @@ convoy_problem volume_layer(struct plain plain, int64_t depth) {
 
 convoy_problem in_pass(convoy_problem layer, enum convoy_pass pass) {
     layer.pass = (int32_t)pass;
-    if (pass != CONVOY_FORWARD) layer.activation = CONVOY_IDENTITY;
+    if (pass != CONVOY_FORWARD) {
+        layer.activation = CONVOY_IDENTITY;
+        layer.has_scale = 0;
+    }
     return layer;
 }
 
 convoy_problem in_layout(convoy_problem layer, enum convoy_layout layout) {
     layer.x_layout = layer.w_layout = layer.y_layout = (int32_t)layout;
     return layer;
+}
+
+int mix_count(enum convoy_pass pass) {
+    return pass == CONVOY_FORWARD ? 14 : pass == CONVOY_BACKWARD_DATA ? 16 : 18;
+}
+
+convoy_problem in_mix(convoy_problem layer, int index) {
+    /* After f32 and f64, each row serves f16 and then bf16. It says which of x, w, y and the bias are f32. */
+    static const bool shared[][ROLES + 1] = {{0, 0, 0, 0}, {0, 0, 0, 1}, {0, 0, 1, 0},
+                                             {0, 0, 1, 1}, {1, 0, 1, 0}, {1, 0, 1, 1}};
+    static const bool wide_x[] = {1, 0, 0, 0};
+    static const bool wide_w[][ROLES + 1] = {{0, 1, 0, 0}, {0, 1, 0, 1}};
+    if (index < 2) return in_dtype(layer, index == 0 ? CONVOY_F32 : CONVOY_F64);
+    const size_t row = (size_t)index / 2 - 1;
+    const bool *is_wide = row < COUNT_OF(shared)               ? shared[row]
+                          : layer.pass == CONVOY_BACKWARD_DATA ? wide_x
+                                                               : wide_w[row - COUNT_OF(shared)];
+    layer = in_dtype(layer, index % 2 ? CONVOY_BF16 : CONVOY_F16);
+    int32_t *const types[] = {&layer.x_dtype, &layer.w_dtype, &layer.y_dtype, &layer.bias_dtype};
+    for (size_t t = 0; t < COUNT_OF(types); t++)
+        if (is_wide[t]) *types[t] = CONVOY_F32;
+    return layer;
+}
+
+convoy_problem in_dtype(convoy_problem layer, enum convoy_dtype dtype) {
+    layer.dtype = (int32_t)dtype;
+    layer.x_dtype = layer.w_dtype = layer.y_dtype = layer.bias_dtype = 0;
+    return layer;
+}
+
+convoy_problem with_whole_epilogue(convoy_problem layer, enum convoy_activation activation) {
+    layer.has_scale = layer.has_bias = layer.has_residual = 1;
+    layer.activation = (int32_t)activation;
+    layer.leaky_slope = 0.3;
+    return in_pass(layer, (enum convoy_pass)layer.pass);
 }
 
 convoy_problem typical_layer(int index) {
@@ -164,4 +202,14 @@ convoy_problem random_layer(uint64_t *seed, enum convoy_pass pass) {
         *layouts[role] = is_mixed ? (int32_t)draw(seed, 0, CONVOY_STRIDED) : CONVOY_CHANNELS_LAST;
     }
     return layer;
+}
+
+convoy_problem random_typed_layer(uint64_t *seed, enum convoy_pass pass) {
+    convoy_problem layer = random_layer(seed, pass);
+    if (one_in(seed, 2)) layer = in_mix(layer, (int)draw(seed, 1, mix_count(pass) - 1));
+    layer.has_scale = one_in(seed, 3);
+    layer.has_residual = one_in(seed, 3);
+    if (one_in(seed, 3)) layer.activation = (int32_t)draw(seed, CONVOY_RELU6, CONVOY_HARD_SWISH);
+    layer.leaky_slope = (double)draw(seed, -10, 10) / 10;
+    return in_pass(layer, pass);
 }

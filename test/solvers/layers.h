@@ -21,6 +21,15 @@ convoy_problem volume_layer(struct plain plain, int64_t depth);
 convoy_problem in_pass(convoy_problem layer, enum convoy_pass pass);
 convoy_problem in_layout(convoy_problem layer, enum convoy_layout layout);
 
+/* Every mix of floating types that a pass supports has an index below mix_count. f32 alone has 0. */
+int mix_count(enum convoy_pass pass);
+convoy_problem in_mix(convoy_problem layer, int index);
+
+convoy_problem in_dtype(convoy_problem layer, enum convoy_dtype dtype);
+
+/* With a bias, a residual and, in the forward pass, a scale and the activation. */
+convoy_problem with_whole_epilogue(convoy_problem layer, enum convoy_activation activation);
+
 /* Small 2-D layers that, in their three passes, give work to every solver. */
 enum { TYPICAL_LAYERS = 9 };
 convoy_problem typical_layer(int index);
@@ -30,5 +39,8 @@ void draw_strides(uint64_t *seed, convoy_problem *layer, enum role role);
 
 /* Any rank, groups, stride, dilation, padding and layout, transposed or not, and small enough to check. */
 convoy_problem random_layer(uint64_t *seed, enum convoy_pass pass);
+
+/* The same, often with other types than f32, and with any epilogue that the pass takes. */
+convoy_problem random_typed_layer(uint64_t *seed, enum convoy_pass pass);
 
 #endif

@@ -1,4 +1,4 @@
-/* Long sums, NaN and overflow, in every solver. */
+/* Long sums, NaN and overflow, in every solver and type. */
 #include "test/solvers/harness.h"
 #include "test/solvers/layers.h"
 #include "test/support/sandbox.h"
@@ -18,6 +18,22 @@ static void sums_over_many_channels_are_accurate(void **state) {
     check_long_sum(plain_layer((struct plain){1, 1, 2048, 4, 3, 4, 3, 1, 1}), CONVOY_FORWARD, conditions);
     check_long_sum(plain_layer((struct plain){1, 1, 4, 2048, 3, 4, 3, 1, 1}), CONVOY_BACKWARD_DATA,
                    conditions);
+}
+
+/* A sum that is rounded to its type between two blocks of channels or of pixels is off by more than once. */
+static void long_sums_of_halves_are_rounded_once(void **state) {
+    (void)state;
+    const struct conditions conditions = {.constant_filter = true, .in_place = true};
+    for (enum convoy_dtype dtype = CONVOY_F16; dtype <= CONVOY_BF16; dtype++) {
+        const struct plain layers[] = {[CONVOY_FORWARD] = {1, 1, 2048, 4, 3, 4, 3, 1, 1},
+                                       [CONVOY_BACKWARD_DATA] = {1, 1, 4, 2048, 3, 4, 3, 1, 1},
+                                       [CONVOY_BACKWARD_FILTER] = {2, 1, 4, 4, 40, 50, 3, 1, 1}};
+        for (enum convoy_pass pass = CONVOY_FORWARD; pass <= CONVOY_BACKWARD_FILTER; pass++) {
+            convoy_problem layer = in_dtype(plain_layer(layers[pass]), dtype);
+            layer.has_residual = dtype == CONVOY_BF16;
+            check_long_sum(layer, pass, conditions);
+        }
+    }
 }
 
 /* More than the 4,096 blocks of 128 pixels that go into one running sum. */
@@ -54,7 +70,9 @@ static void a_nan_in_the_filter_reaches_the_results_that_use_it(void **state) {
     (void)state;
     for (int i = 0; i < TYPICAL_LAYERS; i++)
         for (enum convoy_pass pass = CONVOY_FORWARD; pass <= CONVOY_BACKWARD_DATA; pass++) {
-            const convoy_problem layer = in_pass(typical_layer(i), pass);
+            convoy_problem layer = in_pass(typical_layer(i), pass);
+            harness_check(&layer, (struct conditions){.seed = (uint64_t)i, .nan_in_filter = true});
+            layer = in_dtype(layer, i % 2 ? CONVOY_F16 : CONVOY_BF16);
             harness_check(&layer, (struct conditions){.seed = (uint64_t)i, .nan_in_filter = true});
         }
 }
@@ -74,9 +92,20 @@ static void a_sum_that_overflows_gives_infinity(void **state) {
         harness_check_passes(typical_layer(i), (struct conditions){.data = DATA_HUGE});
 }
 
+/* Loss scaling looks for infinity, and would take 65504 for a good gradient. */
+static void a_half_result_that_overflows_is_infinite(void **state) {
+    (void)state;
+    for (int i = 0; i < TYPICAL_LAYERS; i++) {
+        harness_check_passes(in_dtype(typical_layer(i), CONVOY_F16), (struct conditions){.data = DATA_HUGE});
+        const convoy_problem layer = in_dtype(typical_layer(i), CONVOY_BF16);
+        harness_check(&layer, (struct conditions){.data = DATA_HUGE});
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(sums_over_many_channels_are_accurate),
+        SANDBOXED(long_sums_of_halves_are_rounded_once),
         SANDBOXED(a_gemm_gradient_over_many_pixels_is_accurate),
         SANDBOXED(a_small_workspace_costs_a_long_sum_no_accuracy),
         SANDBOXED(a_winograd_gradient_over_many_tiles_is_accurate),
@@ -84,6 +113,7 @@ int main(void) {
         SANDBOXED(a_nan_in_the_filter_reaches_the_results_that_use_it),
         SANDBOXED(relu_keeps_nan),
         SANDBOXED(a_sum_that_overflows_gives_infinity),
+        SANDBOXED(a_half_result_that_overflows_is_infinite),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

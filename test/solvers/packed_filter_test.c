@@ -104,8 +104,8 @@ static void try_layers(enum convoy_layout layout) {
     survey.context = estimating_context(1);
     for (int i = 0; i < LAYERS; i++) {
         survey.seed = (uint64_t)i * 3 + layout;
-        survey.layer =
-            in_layout(random_layer(&survey.seed, i % 2 ? CONVOY_BACKWARD_DATA : CONVOY_FORWARD), layout);
+        survey.layer = in_layout(
+            random_typed_layer(&survey.seed, i % 2 ? CONVOY_BACKWARD_DATA : CONVOY_FORWARD), layout);
         survey.problem = canonical(&survey.layer);
         survey.problem.constant_filter = true;
         survey.count = 0;

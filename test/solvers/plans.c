@@ -6,6 +6,7 @@
 #include "base/arithmetic.h"
 #include "problem/driver_write.h"
 #include "test/solvers/layers.h"
+#include "test/support/accuracy.h"
 
 /* An element of a filter gradient is a sum over the whole batch, so fewer of them are affordable. */
 enum { IMAGE_SAMPLES = 256, FILTER_SAMPLES = 24 };
@@ -31,49 +32,45 @@ static int64_t sample_index(const struct shape *shape, int sample, uint64_t *see
     return index;
 }
 
-static void compare(const convoy_plan *plan, const convoy_problem *layer, const float *results,
-                    const struct exact *exact, int count) {
-    const bool transforms = strstr(convoy_plan_solver(plan), "winograd");
-    double largest = 0;
-    for (int i = 0; i < count; i++) largest = fmax(largest, exact[i].magnitude);
-    double error = 0;
-    double norm = 0;
-    for (int i = 0; i < count; i++) {
-        const double difference = fabs(results[i] - exact[i].value);
-        if (!(difference <= (transforms ? TRANSFORMED_ELEMENT_TOLERANCE * largest
-                                        : ELEMENT_TOLERANCE * exact[i].magnitude))) {
+static void compare(const convoy_plan *plan, const convoy_problem *layer, enum convoy_dtype dtype,
+                    const double *results, const struct exact *exact, int count) {
+    struct accuracy accuracy = {dtype, .transforms = strstr(convoy_plan_solver(plan), "winograd")};
+    for (int i = 0; i < count; i++) accuracy.largest = fmax(accuracy.largest, exact[i].magnitude);
+    for (int i = 0; i < count; i++)
+        if (!accuracy_add(&accuracy, results[i], exact[i])) {
             report(plan, layer);
             fail_msg("sample %d is %.9g, not %.9g", i, results[i], exact[i].value);
         }
-        error += difference * difference;
-        norm += exact[i].value * exact[i].value;
-    }
-    if (count < FEWEST_FOR_A_NORM || error <= NORM_TOLERANCE * NORM_TOLERANCE * norm) return;
+    if (accuracy_holds(&accuracy)) return;
     report(plan, layer);
-    fail_msg("the relative error is %.3g", sqrt(error / norm));
+    fail_msg("the relative error is %.3g", accuracy_error(&accuracy));
 }
 
 void assert_run_is_right(const convoy_plan *plan, const convoy_problem *layer, const struct call *call) {
-    assert_ok(convoy_plan_run(plan, &call->args));
-    const float *const tensors[ROLES] = {call->args.x, call->trial.operands.w, call->args.dy};
+    const convoy_args *args = &call->args;
+    assert_ok(convoy_plan_run(plan, args));
+    const struct inputs inputs = {
+        {args->x, call->trial.operands.w, args->dy}, args->scale, args->bias, args->residual};
+    const enum convoy_dtype dtype = reference_dtype(layer, reference_result(layer));
     const struct shape shape = reference_shape(layer, reference_result(layer));
     const int64_t elements = shape_elements(&shape);
     const bool is_filter = layer->pass == CONVOY_BACKWARD_FILTER;
     const int count = (int)min64(elements, is_filter ? FILTER_SAMPLES : IMAGE_SAMPLES);
-    float results[IMAGE_SAMPLES];
+    double results[IMAGE_SAMPLES];
     struct exact exact[IMAGE_SAMPLES];
     uint64_t seed = 1;
     for (int i = 0; i < count; i++) {
         const int64_t index = count == elements ? i : sample_index(&shape, i, &seed);
-        results[i] = ((const float *)call->args.out)[shape_offset(&shape, index)];
-        exact[i] = reference_element(layer, tensors, call->args.bias, index);
+        results[i] = element_load(dtype, args->out, shape_offset(&shape, index));
+        exact[i] = reference_element(layer, &inputs, index);
     }
-    compare(plan, layer, results, exact, count);
+    compare(plan, layer, dtype, results, exact, count);
 
     for (int i = 0; i < 2 && is_filter && layer->has_bias; i++) {
         const int64_t channel = i * (layer->out_channels - 1);
-        const struct exact sum = reference_element(layer, tensors, NULL, elements + channel);
-        compare(plan, layer, (const float *)call->args.bias_gradient + channel, &sum, 1);
+        const struct exact sum = reference_element(layer, &inputs, elements + channel);
+        const double result = element_load(reference_bias_dtype(layer), args->bias_gradient, channel);
+        compare(plan, layer, reference_bias_dtype(layer), &result, &sum, 1);
     }
 }
 

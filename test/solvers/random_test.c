@@ -1,5 +1,5 @@
-/* Every solver, configuration and instruction set on seeded random layers. The arguments, if any, are the
- * number of layers for each pass and the first seed. */
+/* Every solver, configuration and instruction set on seeded random layers, types and epilogues. The
+ * arguments, if any, are the number of layers for each pass and the first seed. */
 #include <stdlib.h>
 
 #include "context/compiler.h"
@@ -15,13 +15,14 @@ static void check_random_layers(enum convoy_pass pass) {
     for (uint64_t i = 0; i < layer_count; i++) {
         uint64_t seed = (first_seed + i) * 3 + (uint64_t)pass;
         (void)draw(&seed, 0, 0);
-        const convoy_problem layer = random_layer(&seed, pass);
+        const convoy_problem layer = random_typed_layer(&seed, pass);
         struct conditions conditions = {.compiles = pass == CONVOY_FORWARD && i < 3};
         conditions.constant_filter = draw(&seed, 0, 1);
         conditions.data = draw(&seed, 0, 2) == 0 ? DATA_SMALL_INTEGERS : DATA_SIGNED;
         conditions.one_nan = pass != CONVOY_BACKWARD_FILTER && draw(&seed, 0, 7) == 0;
         conditions.has_limit = draw(&seed, 0, 3) == 0;
         conditions.workspace_limit = (size_t)(INT64_C(1) << draw(&seed, 10, 19)) - 1024;
+        conditions.in_place = draw(&seed, 0, 1);
         conditions.seed = seed;
         harness_check(&layer, conditions);
     }

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#include "base/element.h"
+
 static int64_t or_one(int64_t value) { return value ? value : 1; }
 
 static int64_t output_size(const convoy_problem *layer, int i) {
@@ -57,6 +59,56 @@ enum role reference_result(const convoy_problem *layer) {
     return layer->pass == CONVOY_BACKWARD_DATA ? ROLE_X : ROLE_W;
 }
 
+enum convoy_dtype reference_dtype(const convoy_problem *layer, enum role role) {
+    const int32_t own[ROLES] = {layer->x_dtype, layer->w_dtype, layer->y_dtype};
+    return (enum convoy_dtype)(own[role] ? own[role] : layer->dtype);
+}
+
+enum convoy_dtype reference_bias_dtype(const convoy_problem *layer) {
+    return (enum convoy_dtype)(layer->bias_dtype ? layer->bias_dtype : layer->dtype);
+}
+
+enum convoy_dtype reference_scale_dtype(const convoy_problem *layer) {
+    return reference_dtype(layer, ROLE_X) == CONVOY_F64 ? CONVOY_F64 : CONVOY_F32;
+}
+
+static void add_term(struct exact *sum, double term) {
+    sum->value += term;
+    sum->magnitude += fabs(term);
+}
+
+/* As PyTorch's manual defines them. */
+static double activate(const convoy_problem *layer, double v) {
+    if (isnan(v)) return v;
+    switch (layer->activation) {
+    case CONVOY_RELU: return fmax(v, 0);
+    case CONVOY_RELU6: return fmin(fmax(v, 0), 6);
+    case CONVOY_LEAKY_RELU: return v >= 0 ? v : layer->leaky_slope * v;
+    case CONVOY_GELU: return v * (1 + erf(v / sqrt(2))) / 2;
+    case CONVOY_GELU_TANH: return v * (1 + tanh(sqrt(2 / M_PI) * (v + 0.044715 * pow(v, 3)))) / 2;
+    case CONVOY_SILU: return v * (1 / (1 + exp(-v)));
+    case CONVOY_HARD_SWISH: return v * fmin(fmax(v + 3, 0), 6) / 6;
+    default: return v;
+    }
+}
+
+/* For the element of the result that comes `index`th in channels-first order. */
+static struct exact apply_epilogue(const convoy_problem *layer, const struct inputs *inputs,
+                                   const struct shape *result, int64_t index, struct exact sum) {
+    const int64_t channel =
+        index / (result->extent[2] * result->extent[3] * result->extent[4]) % result->extent[1];
+    if (layer->has_scale) {
+        const double scale = element_load(reference_scale_dtype(layer), inputs->scale, channel);
+        sum = (struct exact){sum.value * scale, sum.magnitude * fabs(scale)};
+    }
+    if (layer->has_bias && layer->pass == CONVOY_FORWARD)
+        add_term(&sum, element_load(reference_bias_dtype(layer), inputs->bias, channel));
+    if (layer->has_residual)
+        add_term(&sum, element_load(reference_dtype(layer, reference_result(layer)), inputs->residual,
+                                    shape_offset(result, index)));
+    return (struct exact){activate(layer, sum.value), sum.magnitude};
+}
+
 /* Every tensor in channels-first order. */
 struct dense {
     struct shape shapes[ROLES];
@@ -104,19 +156,13 @@ static void add_terms(const convoy_problem *layer, const struct dense *dense, co
             }
 }
 
-static void apply_bias(const convoy_problem *layer, const struct dense *dense, const float *bias) {
-    for (int64_t i = 0; i < shape_elements(&dense->shapes[ROLE_Y]); i++) {
-        const int64_t channel = i / dense->pixels[ROLE_Y] % layer->out_channels;
-        const bool forward = layer->pass == CONVOY_FORWARD;
-        struct exact *sum = &dense->result[forward ? i : shape_elements(&dense->shapes[ROLE_W]) + channel];
-        const double term = forward ? bias[channel] : dense->values[ROLE_Y][i];
-        sum->value += term;
-        sum->magnitude += fabs(term);
-    }
+static void sum_bias_gradient(const convoy_problem *layer, const struct dense *dense,
+                              struct exact *gradient) {
+    for (int64_t i = 0; i < shape_elements(&dense->shapes[ROLE_Y]); i++)
+        add_term(&gradient[i / dense->pixels[ROLE_Y] % layer->out_channels], dense->values[ROLE_Y][i]);
 }
 
-struct exact *reference_convolve(const convoy_problem *layer, const float *const tensors[ROLES],
-                                 const float *bias) {
+struct exact *reference_convolve(const convoy_problem *layer, const struct inputs *inputs) {
     const enum role result = reference_result(layer);
     struct dense dense;
     for (enum role role = 0; role < ROLES; role++) {
@@ -124,7 +170,8 @@ struct exact *reference_convolve(const convoy_problem *layer, const float *const
         dense.pixels[role] = shape.extent[2] * shape.extent[3] * shape.extent[4];
         dense.values[role] = calloc((size_t)shape_elements(&shape) + 1, sizeof(double));
         for (int64_t i = 0; role != result && i < shape_elements(&shape); i++)
-            dense.values[role][i] = tensors[role][shape_offset(&shape, i)];
+            dense.values[role][i] =
+                element_load(reference_dtype(layer, role), inputs->tensors[role], shape_offset(&shape, i));
     }
     const int64_t count = shape_elements(&dense.shapes[result]);
     dense.result = calloc((size_t)(count + layer->out_channels), sizeof *dense.result);
@@ -136,9 +183,9 @@ struct exact *reference_convolve(const convoy_problem *layer, const float *const
                                           layer->transposed ? far : near};
             if (far >= 0) add_terms(layer, &dense, pixel);
         }
-    if (layer->has_bias && layer->pass != CONVOY_BACKWARD_DATA) apply_bias(layer, &dense, bias);
-    for (int64_t i = 0; i < count && layer->activation == CONVOY_RELU; i++)
-        if (dense.result[i].value < 0) dense.result[i].value = 0;
+    for (int64_t i = 0; i < count; i++)
+        dense.result[i] = apply_epilogue(layer, inputs, &dense.shapes[result], i, dense.result[i]);
+    if (layer->has_bias && result == ROLE_W) sum_bias_gradient(layer, &dense, dense.result + count);
     for (enum role role = 0; role < ROLES; role++) free(dense.values[role]);
     return dense.result;
 }
@@ -148,7 +195,7 @@ struct parts {
     const convoy_problem *layer;
     enum role near, far;
     struct shape shapes[ROLES];
-    const float *const *tensors;
+    const void *const *tensors;
 };
 
 static void locate(const int64_t *extent, int count, int64_t index, int64_t *at) {
@@ -158,12 +205,7 @@ static void locate(const int64_t *extent, int count, int64_t index, int64_t *at)
 static double value_at(const struct parts *parts, enum role role, const int64_t at[5]) {
     int64_t offset = 0;
     for (int i = 0; i < 5; i++) offset += at[i] * parts->shapes[role].stride[i];
-    return parts->tensors[role][offset];
-}
-
-static void add_term(struct exact *sum, double term) {
-    sum->value += term;
-    sum->magnitude += fabs(term);
+    return element_load(reference_dtype(parts->layer, role), parts->tensors[role], offset);
 }
 
 /* Finds the pixel of `sought`, near or far, that a tap joins to a pixel of the other. False for none. */
@@ -234,12 +276,11 @@ static struct exact bias_element(const struct parts *parts, int64_t channel) {
     return sum;
 }
 
-struct exact reference_element(const convoy_problem *layer, const float *const tensors[ROLES],
-                               const float *bias, int64_t index) {
+struct exact reference_element(const convoy_problem *layer, const struct inputs *inputs, int64_t index) {
     struct parts parts = {.layer = layer,
                           .near = layer->transposed ? ROLE_X : ROLE_Y,
                           .far = layer->transposed ? ROLE_Y : ROLE_X,
-                          .tensors = tensors};
+                          .tensors = inputs->tensors};
     for (enum role role = 0; role < ROLES; role++) parts.shapes[role] = reference_shape(layer, role);
     const enum role result = reference_result(layer);
     const int64_t count = shape_elements(&parts.shapes[result]);
@@ -247,8 +288,7 @@ struct exact reference_element(const convoy_problem *layer, const float *const t
 
     int64_t at[5];
     locate(parts.shapes[result].extent, 5, index, at);
-    struct exact sum = result == ROLE_W ? filter_element(&parts, at) : image_element(&parts, result, at);
-    if (layer->has_bias && result == ROLE_Y) add_term(&sum, bias[at[1]]);
-    if (layer->activation == CONVOY_RELU && sum.value < 0) sum.value = 0;
-    return sum;
+    const struct exact sum =
+        result == ROLE_W ? filter_element(&parts, at) : image_element(&parts, result, at);
+    return apply_epilogue(layer, inputs, &parts.shapes[result], index, sum);
 }

@@ -1,0 +1,53 @@
+#include "test/support/accuracy.h"
+
+#include <math.h>
+
+/* The norm of fewer elements may cancel to almost nothing. */
+enum { FEWEST_FOR_A_NORM = 16 };
+
+double nearest_of_type(enum convoy_dtype dtype, double value) {
+    static const struct {
+        int fraction_bits, least_exponent;
+        double limit; /* the first power of two that is too large */
+    } formats[] = {[CONVOY_F32] = {23, -126, 0x1p128},
+                   [CONVOY_F16] = {10, -14, 0x1p16},
+                   [CONVOY_BF16] = {7, -126, 0x1p128}};
+    if (dtype == CONVOY_F64 || value == 0 || !isfinite(value)) return value;
+    const int exponent =
+        ilogb(value) > formats[dtype].least_exponent ? ilogb(value) : formats[dtype].least_exponent;
+    const double spacing = ldexp(1, exponent - formats[dtype].fraction_bits);
+    const double nearest = rint(value / spacing) * spacing;
+    return fabs(nearest) < formats[dtype].limit ? nearest : copysign(INFINITY, value);
+}
+
+/* The bound on the error of an element's sum, before it is rounded to a narrower type. */
+static double sum_bound(const struct accuracy *accuracy, struct exact exact) {
+    if (accuracy->transforms) return TRANSFORMED_ELEMENT_TOLERANCE * accuracy->largest;
+    if (accuracy->sums_are_exact) return 0;
+    return (accuracy->dtype == CONVOY_F64 ? F64_TOLERANCE : ELEMENT_TOLERANCE) * exact.magnitude;
+}
+
+bool accuracy_add(struct accuracy *accuracy, double result, struct exact exact) {
+    const bool is_half = accuracy->dtype == CONVOY_F16 || accuracy->dtype == CONVOY_BF16;
+    const double nearest =
+        is_half || fabs(exact.value) > 0x1p127 ? nearest_of_type(accuracy->dtype, exact.value) : exact.value;
+    if (!isfinite(nearest)) return isnan(nearest) ? isnan(result) : result == nearest;
+    accuracy->count++;
+    accuracy->errors += (result - exact.value) * (result - exact.value);
+    accuracy->roundings += (nearest - exact.value) * (nearest - exact.value);
+    accuracy->values += exact.value * exact.value;
+
+    /* Rounding keeps order, so a sum within its bound that is rounded once lies between these two. */
+    const double bound = sum_bound(accuracy, exact);
+    if (!is_half) return fabs(result - exact.value) <= bound;
+    return result >= nearest_of_type(accuracy->dtype, exact.value - bound) &&
+           result <= nearest_of_type(accuracy->dtype, exact.value + bound);
+}
+
+bool accuracy_holds(const struct accuracy *accuracy) {
+    const double tolerance = accuracy->dtype == CONVOY_F64 ? F64_TOLERANCE : NORM_TOLERANCE;
+    return accuracy->count < FEWEST_FOR_A_NORM ||
+           sqrt(accuracy->errors) <= fmax(tolerance * sqrt(accuracy->values), 2 * sqrt(accuracy->roundings));
+}
+
+double accuracy_error(const struct accuracy *accuracy) { return sqrt(accuracy->errors / accuracy->values); }

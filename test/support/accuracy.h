@@ -1,0 +1,40 @@
+/* How far a result may be from the exact one. */
+#ifndef CONVOY_TEST_SUPPORT_ACCURACY_H
+#define CONVOY_TEST_SUPPORT_ACCURACY_H
+
+#include <stdbool.h>
+
+#include "test/support/reference.h"
+
+/* For sums in f32: the bound on the relative L2 error, and on each element's error over the sum of its terms'
+ * magnitudes. */
+#define NORM_TOLERANCE 1e-5
+#define ELEMENT_TOLERANCE 2e-6
+/* A transform mixes a whole tile, so there an element is held to the largest such sum in the tensor. */
+#define TRANSFORMED_ELEMENT_TOLERANCE 1e-5
+/* In place of all three, for sums in f64. */
+#define F64_TOLERANCE 1e-13
+
+/* The nearest number of a type, by the definition: ties go to even, and what is too large to infinity. */
+double nearest_of_type(enum convoy_dtype dtype, double value);
+
+/* The account of one result tensor. Set the fields down to `largest`, and add the elements one by one. */
+struct accuracy {
+    enum convoy_dtype dtype;
+    bool transforms;
+    bool sums_are_exact; /* unless it transforms; the result must then be the nearest of its type */
+    double largest;      /* magnitude among the elements */
+    int64_t count;
+    double errors, roundings, values; /* sums of squares */
+};
+
+/* Whether the element is within its own bound. One whose nearest number is not finite must be just that. */
+bool accuracy_add(struct accuracy *accuracy, double result, struct exact exact);
+
+/* Whether the relative L2 error is within the tolerance or, for a 16-bit type, within twice that of rounding
+ * the exact result. */
+bool accuracy_holds(const struct accuracy *accuracy);
+
+double accuracy_error(const struct accuracy *accuracy);
+
+#endif
