@@ -36,11 +36,23 @@ static struct header read_header(const void *packed_w) {
     return header;
 }
 
-uint64_t packed_filter_id(const void *packed_w) { return read_header(packed_w).id; }
+static convoy_status check_header(struct header header) {
+    if (header.id != 0 && header.offset - sizeof header <= SLACK) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID,
+                "args.packed_w is not a packed filter: make one with convoy_plan_pack_filter");
+}
+
+convoy_status packed_filter_id(const void *packed_w, uint64_t *id) {
+    const struct header header = read_header(packed_w);
+    *id = header.id;
+    return check_header(header);
+}
 
 convoy_status packed_filter_open(const struct plan *plan, const void *packed_w, const void **payload) {
     const struct header header = read_header(packed_w);
-    if (header.id != plan->packed_id || header.offset - sizeof header > SLACK)
+    const convoy_status status = check_header(header);
+    if (status != CONVOY_OK) return status;
+    if (header.id != plan->packed_id)
         return FAIL(CONVOY_INVALID,
                     "args.packed_w was not packed under this plan's id (%#" PRIx64
                     "): pack it with this plan, or plan with options.packed_filter_id",

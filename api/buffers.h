@@ -19,7 +19,8 @@ size_t packed_filter_size(const struct plan *plan);
 /* Writes the header, and gives the place for the plan's bytes. */
 void *packed_filter_start(const struct plan *plan, void *packed_w);
 
-uint64_t packed_filter_id(const void *packed_w);
+/* Fails unless `packed_w` starts as a packed filter does. */
+convoy_status packed_filter_id(const void *packed_w, uint64_t *id);
 
 /* Finds the plan's bytes, or fails if `packed_w` is not packed for this plan. */
 convoy_status packed_filter_open(const struct plan *plan, const void *packed_w, const void **payload);

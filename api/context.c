@@ -7,7 +7,7 @@ convoy_status convoy_context_create(const convoy_context_options *options, convo
     if (!context) return fail_null("context");
     *context = NULL;
     convoy_context_options own;
-    convoy_status status = sized_read_options(options, &own, sizeof own);
+    convoy_status status = sized_read_options(options, &own, SIZES_OF(own));
     if (status != CONVOY_OK) return status;
 
     convoy_context *made = memory_allocate(1, sizeof *made);
@@ -47,5 +47,5 @@ convoy_status convoy_context_counters(const convoy_context *context, convoy_coun
                                     .compiles = own->compiles,
                                     .db_hits = own->db_hits,
                                     .plan_cache_hits = own->plan_cache_hits};
-    return sized_write("counters", counters, &result, sizeof result);
+    return sized_write("counters", counters, &result, SIZES_OF(result));
 }

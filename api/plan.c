@@ -9,12 +9,9 @@
 
 #define DEFAULT_WORKSPACE_LIMIT ((size_t)256 << 20)
 
-/* No limit in effect, yet safe for solvers to add to in signed arithmetic. */
-#define MAX_WORKSPACE_LIMIT (SIZE_MAX >> 2)
-
 static convoy_status read_problem(const convoy_problem *given, convoy_problem *layer,
                                   struct problem *problem) {
-    const convoy_status status = sized_read("problem", given, layer, sizeof *layer);
+    const convoy_status status = sized_read("problem", given, layer, SIZES_OF(*layer));
     return status == CONVOY_OK ? problem_from_public(layer, problem) : status;
 }
 
@@ -55,7 +52,7 @@ static convoy_status read_options(const convoy_context *context, const convoy_pl
     query->flags = context->context.flags;
 
     const char *pin = options->solver ? options->solver : "";
-    convoy_status status = pin_check(pin);
+    convoy_status status = pin_check("options.solver", pin);
     if (status != CONVOY_OK) return status;
     memcpy(query->pinned, pin, strlen(pin) + 1);
     status = mode_override(&query->mode, options->find_mode);
@@ -74,17 +71,19 @@ static void measure_tensors(const struct problem *problem, convoy_plan *plan) {
     plan->bias = (struct footprint){0, channels * element, true};
 }
 
-convoy_status handle_open(convoy_context *context, const convoy_problem *problem,
-                          const convoy_plan_options *options, convoy_plan *plan) {
+convoy_status handle_prepare(const convoy_context *context, const convoy_problem *problem,
+                             const convoy_plan_options *options, convoy_plan *plan, struct query *query) {
     if (!context) return fail_null("context");
-    struct query query;
-    convoy_status status = read_problem(problem, &plan->layer, &query.problem);
-    if (status == CONVOY_OK) status = read_options(context, options, &query);
+    convoy_status status = read_problem(problem, &plan->layer, &query->problem);
+    if (status == CONVOY_OK) status = read_options(context, options, query);
+    if (status == CONVOY_OK) measure_tensors(&query->problem, plan);
+    return status;
+}
+
+convoy_status handle_open(convoy_context *context, const struct query *query, convoy_plan *plan) {
+    command_log_write(context->commands, &plan->layer, query->problem.constant_filter, /*is_call=*/false);
+    const convoy_status status = finder_choose(&context->finder, query, &plan->choice);
     if (status != CONVOY_OK) return status;
-    command_log_write(context->commands, &plan->layer, query.problem.constant_filter, /*is_call=*/false);
-    status = finder_choose(&context->finder, &query, &plan->choice);
-    if (status != CONVOY_OK) return status;
-    measure_tensors(&query.problem, plan);
     atomic_fetch_add_explicit(&context->references, 1, memory_order_relaxed);
     plan->context = context;
     return CONVOY_OK;
@@ -101,10 +100,12 @@ convoy_status convoy_plan_create(convoy_context *context, const convoy_problem *
     if (!plan) return fail_null("plan");
     *plan = NULL;
     convoy_plan_options own;
-    convoy_status status = sized_read_options(options, &own, sizeof own);
+    convoy_status status = sized_read_options(options, &own, SIZES_OF(own));
     if (status != CONVOY_OK) return status;
     convoy_plan *made = memory_allocate(1, sizeof *made);
-    status = made ? handle_open(context, problem, &own, made) : CONVOY_OUT_OF_MEMORY;
+    struct query query;
+    status = made ? handle_prepare(context, problem, &own, made, &query) : CONVOY_OUT_OF_MEMORY;
+    if (status == CONVOY_OK) status = handle_open(context, &query, made);
     if (status == CONVOY_OK)
         *plan = made;
     else
@@ -158,7 +159,7 @@ convoy_status convoy_plan_candidate(const convoy_plan *plan, size_t index, convo
                                      .seconds = standing->seconds,
                                      .workspace_size = public_workspace_size(plan->choice, index),
                                      .origin = (int32_t)standing->origin};
-    return sized_write("candidate", candidate, &result, sizeof result);
+    return sized_write("candidate", candidate, &result, SIZES_OF(result));
 }
 
 size_t convoy_plan_decline_count(const convoy_plan *plan) { return plan ? plan->choice->refusal_count : 0; }
@@ -168,5 +169,5 @@ convoy_status convoy_plan_decline(const convoy_plan *plan, size_t index, convoy_
     if (status != CONVOY_OK) return status;
     const struct refusal *refusal = &plan->choice->refusals[index];
     const convoy_decline result = {.solver = refusal->solver->name, .reason = refusal->reason};
-    return sized_write("decline", decline, &result, sizeof result);
+    return sized_write("decline", decline, &result, SIZES_OF(result));
 }

@@ -2,11 +2,15 @@
 #ifndef CONVOY_API_PLAN_H
 #define CONVOY_API_PLAN_H
 
-#include <convoy.h>
+#include "find/query.h"
 
-/* `options` has this version's size. After a failure there is nothing to close. */
-convoy_status handle_open(convoy_context *context, const convoy_problem *problem,
-                          const convoy_plan_options *options, convoy_plan *plan);
+/* Checks the arguments, and gives the handle its layer and footprints, which is enough to check a run's
+ * tensors before a search. `options` has this version's size. There is nothing to close yet. */
+convoy_status handle_prepare(const convoy_context *context, const convoy_problem *problem,
+                             const convoy_plan_options *options, convoy_plan *plan, struct query *query);
+
+/* Plans into a prepared handle. After a failure there is nothing to close. */
+convoy_status handle_open(convoy_context *context, const struct query *query, convoy_plan *plan);
 void handle_close(convoy_plan *plan);
 
 /* The limit in force, in the caller's bytes. */

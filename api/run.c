@@ -69,19 +69,19 @@ convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, vo
     return CONVOY_OK;
 }
 
-static convoy_status check_numbers(const convoy_plan *plan, const convoy_args *args) {
+static convoy_status check_numbers(const convoy_args *args, size_t workspace_size) {
     if (args->reserved != 0) return FAIL(CONVOY_INVALID, "args.reserved must be 0");
     if (args->threads < 0)
         return FAIL(CONVOY_INVALID, "args.threads is %d, but must be at least 0", args->threads);
-    const size_t needed = convoy_plan_workspace_size(plan);
-    if (args->workspace_size < needed)
+    if (args->workspace_size < workspace_size)
         return FAIL(CONVOY_INVALID, "args.workspace_size is %zu, but the plan needs %zu bytes",
-                    args->workspace_size, needed);
+                    args->workspace_size, workspace_size);
     return CONVOY_OK;
 }
 
-static convoy_status check_pointers(const convoy_plan *plan, const convoy_args *args) {
-    const struct problem *problem = &plan->choice->plan->problem;
+/* The handle need only be prepared. */
+static convoy_status check_pointers(const convoy_plan *plan, const struct problem *problem,
+                                    const convoy_args *args, size_t packed_size, size_t workspace_size) {
     const size_t element = dtype_size(problem->dtype);
     const enum tensor x = plan->layer.transposed ? TENSOR_Y : TENSOR_X;
     const enum tensor y = plan->layer.transposed ? TENSOR_X : TENSOR_Y;
@@ -94,11 +94,11 @@ static convoy_status check_pointers(const convoy_plan *plan, const convoy_args *
         {"args.dy", args->dy, result == y ? unused : plan->tensors[y], element, false},
         {"args.w", args->w, filter_pass || problem->constant_filter ? unused : plan->tensors[TENSOR_W],
          element, false},
-        bytes_region("args.packed_w", args->packed_w, convoy_plan_packed_filter_size(plan), false),
+        bytes_region("args.packed_w", args->packed_w, packed_size, false),
         {"args.bias", args->bias, filter_pass ? unused : plan->bias, element, false},
         {"args.out", args->out, plan->tensors[result], element, true},
         {"args.bias_gradient", args->bias_gradient, filter_pass ? plan->bias : unused, element, true},
-        bytes_region("args.workspace", args->workspace, convoy_plan_workspace_size(plan), true),
+        bytes_region("args.workspace", args->workspace, workspace_size, true),
     };
     return check_regions(regions, COUNT_OF(regions));
 }
@@ -123,7 +123,8 @@ static struct operands operands_of(const convoy_plan *plan, const convoy_args *a
 static convoy_status compute(const convoy_plan *plan, const convoy_args *args) {
     const struct plan *inner = plan->choice->plan;
     struct operands operands = operands_of(plan, args);
-    convoy_status status = check_pointers(plan, args);
+    convoy_status status = check_pointers(plan, &inner->problem, args, convoy_plan_packed_filter_size(plan),
+                                          convoy_plan_workspace_size(plan));
     if (status == CONVOY_OK && inner->problem.constant_filter)
         status = packed_filter_open(inner, args->packed_w, &operands.w);
     if (status == CONVOY_OK) plan_run(inner, &operands);
@@ -132,7 +133,7 @@ static convoy_status compute(const convoy_plan *plan, const convoy_args *args) {
 
 /* `args` has this version's size. */
 static convoy_status run(const convoy_plan *plan, const convoy_args *args) {
-    convoy_status status = check_numbers(plan, args);
+    convoy_status status = check_numbers(args, convoy_plan_workspace_size(plan));
     if (status == CONVOY_OK && !plan->choice->idle) status = compute(plan, args);
     if (status == CONVOY_OK)
         command_log_write(plan->context->commands, &plan->layer, plan->choice->plan->problem.constant_filter,
@@ -143,18 +144,30 @@ static convoy_status run(const convoy_plan *plan, const convoy_args *args) {
 convoy_status convoy_plan_run(const convoy_plan *plan, const convoy_args *args) {
     if (!plan) return fail_null("plan");
     convoy_args own;
-    const convoy_status status = sized_read("args", args, &own, sizeof own);
+    const convoy_status status = sized_read("args", args, &own, SIZES_OF(own));
     return status == CONVOY_OK ? run(plan, &own) : status;
 }
 
 /* Makes the plan suit the workspace and the packed filter that the caller already has. */
-static void fit_options(const convoy_args *args, convoy_plan_options *options) {
+static convoy_status fit_options(const convoy_args *args, convoy_plan_options *options) {
     if (args->workspace && args->workspace_size < options_workspace_limit(options)) {
         options->has_workspace_limit = 1;
         options->workspace_limit = args->workspace_size;
     }
-    if (options->constant_filter && !options->packed_filter_id && args->packed_w)
-        options->packed_filter_id = packed_filter_id(args->packed_w);
+    if (!options->constant_filter || !args->packed_w) return CONVOY_OK;
+    uint64_t id = 0;
+    const convoy_status status = packed_filter_id(args->packed_w, &id);
+    if (!options->packed_filter_id) options->packed_filter_id = id;
+    return status;
+}
+
+/* All that does not depend on the solver, so that a bad call costs no search. */
+static convoy_status check_before_planning(const convoy_plan *plan, const struct problem *problem,
+                                           const convoy_args *args) {
+    const convoy_status status = check_numbers(args, 0);
+    if (status != CONVOY_OK || is_idle(problem)) return status;
+    const size_t least_packed_size = problem->constant_filter ? 1 : 0;
+    return check_pointers(plan, problem, args, least_packed_size, 0);
 }
 
 static convoy_status run_with_own_workspace(const convoy_plan *plan, convoy_args args) {
@@ -172,13 +185,15 @@ convoy_status convoy_convolve(convoy_context *context, const convoy_problem *pro
                               const convoy_plan_options *options, const convoy_args *args) {
     convoy_plan_options own_options;
     convoy_args own_args;
-    convoy_status status = sized_read_options(options, &own_options, sizeof own_options);
-    if (status == CONVOY_OK) status = sized_read("args", args, &own_args, sizeof own_args);
-    if (status != CONVOY_OK) return status;
-    fit_options(&own_args, &own_options);
+    convoy_status status = sized_read_options(options, &own_options, SIZES_OF(own_options));
+    if (status == CONVOY_OK) status = sized_read("args", args, &own_args, SIZES_OF(own_args));
+    if (status == CONVOY_OK) status = fit_options(&own_args, &own_options);
 
     convoy_plan plan;
-    status = handle_open(context, problem, &own_options, &plan);
+    struct query query;
+    if (status == CONVOY_OK) status = handle_prepare(context, problem, &own_options, &plan, &query);
+    if (status == CONVOY_OK) status = check_before_planning(&plan, &query.problem, &own_args);
+    if (status == CONVOY_OK) status = handle_open(context, &query, &plan);
     if (status != CONVOY_OK) return status;
     status = own_args.workspace ? run(&plan, &own_args) : run_with_own_workspace(&plan, own_args);
     handle_close(&plan);

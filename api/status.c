@@ -1,11 +1,9 @@
 /* The version, and statuses and errors in words. */
 #include "base/error.h"
-
-#define QUOTE(token) #token
-#define VERSION_TEXT(major, minor, patch) QUOTE(major) "." QUOTE(minor) "." QUOTE(patch)
+#include "base/quote.h"
 
 const char *convoy_version(void) {
-    return VERSION_TEXT(CONVOY_VERSION_MAJOR, CONVOY_VERSION_MINOR, CONVOY_VERSION_PATCH);
+    return TEXT_OF(CONVOY_VERSION_MAJOR) "." TEXT_OF(CONVOY_VERSION_MINOR) "." TEXT_OF(CONVOY_VERSION_PATCH);
 }
 
 const char *convoy_status_name(convoy_status status) {

@@ -1,2 +1,1 @@
-target_sources(convoy_internal PRIVATE environment.c error.c log.c memory.c names.c)
-target_sources(convoy_internal PRIVATE sha256.c)
+target_sources(convoy_internal PRIVATE environment.c error.c folder.c log.c median.c memory.c names.c sha256.c)

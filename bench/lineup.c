@@ -1,11 +1,11 @@
 #include "bench/lineup.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/folder.h"
 #include "base/memory.h"
 #include "bench/machine.h"
 #include "cli/terminal.h"
@@ -82,17 +82,12 @@ convoy_status lineup_open(const struct options *options, struct lineup *lineup, 
     return status;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
-
 void lineup_close(struct lineup *lineup) {
     for (int series = 0; series < lineup->match.series_count; series++)
         for (enum side side = 0; side < SIDES; side++) {
             struct contestant *contestant = lineup->match.contestants[series][side];
             if (contestant) contestant->close(contestant);
         }
-    if (lineup->cache_dir) (void)nftw(lineup->cache_dir, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    if (lineup->cache_dir) folder_remove(lineup->cache_dir);
     memory_free(lineup->cache_dir);
 }

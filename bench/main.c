@@ -117,14 +117,14 @@ static convoy_status measure(const struct options *options, const struct match *
     return status;
 }
 
-static void warn_of_a_busy_machine(double elapsed) {
+static void note_a_busy_machine(double elapsed, struct results *results) {
     const double tolerable_share = 0.05;
     const double waited = machine_seconds_waited();
     if (waited > tolerable_share * elapsed)
-        terminal_warning(
-            "threads waited %s for a core in a run of %s: the machine is busy, so distrust these "
-            "figures",
-            phrase_seconds(waited).text, phrase_seconds(elapsed).text);
+        (void)snprintf(results->warning, sizeof results->warning,
+                       "threads waited %.20s for a core in a run of %.20s: the machine is busy, so distrust "
+                       "these figures",
+                       phrase_seconds(waited).text, phrase_seconds(elapsed).text);
 }
 
 static convoy_status save_chart(const struct results *results, const char *path) {
@@ -161,10 +161,12 @@ int main(int argc, char **argv) {
     struct lineup lineup = {0};
     struct results results = {0};
     convoy_status status = lineup_open(&options, &lineup, &results);
+    if (status == CONVOY_OK) status = options_list_settings(&options, &results);
     if (status == CONVOY_OK && !options.json) report_heading(&results);
     if (status == CONVOY_OK) status = measure(&options, &lineup.match, &results);
+    if (status == CONVOY_OK) note_a_busy_machine(clock_seconds() - start, &results);
     if (status == CONVOY_OK) status = conclude(&options, &results);
-    if (status == CONVOY_OK) warn_of_a_busy_machine(clock_seconds() - start);
+    if (results.warning[0]) terminal_warning("%s", results.warning);
     if (status != CONVOY_OK) terminal_error("%s", error_text());
     results_destroy(&results);
     lineup_close(&lineup);

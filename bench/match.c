@@ -140,6 +140,10 @@ static convoy_status play_series(const struct match *match, int series, const st
 convoy_status match_play(const struct match *match, const convoy_problem *layer,
                          struct layer_result *result) {
     if (layer->batch == 0) return FAIL(CONVOY_INVALID, "the batch is empty, so there is nothing to time");
+    if (layer->activation != CONVOY_IDENTITY)
+        return FAIL(CONVOY_UNSUPPORTED,
+                    "the line has the activation %s, but only plain convolutions are timed",
+                    name_of(activation_names, layer->activation));
     struct arena given = {0};
     struct arena larger = {0};
     const struct arena *arenas[SIDES] = {&given, &given};

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/names.h"
 #include "context/team.h"
@@ -25,7 +26,7 @@ const char options_help[] =
     "  --against-batch N   in place of oneDNN: Convoy at N times the batch, beside itself\n"
     "\n"
     "How Convoy plans:\n"
-    "  --find-mode MODE    normal, fast, hybrid, fast_hybrid (the default) or dynamic_hybrid\n"
+    "  --find-mode MODE    normal, fast, hybrid, fast_hybrid (the default), dynamic_hybrid, or 1 to 5\n"
     "  --db FILE           this user find-db, in place of an empty one\n"
     "\n"
     "How long each layer is timed, on each number of threads:\n"
@@ -131,7 +132,7 @@ static convoy_status apply(enum key key, const char *value, struct options *opti
     case KEY_BATCH: return parse_count("--batch", value, 1, MAX_BATCH, &options->batch);
     case KEY_AGAINST_BATCH:
         return parse_count("--against-batch", value, 2, MAX_BATCH, &options->batch_factor);
-    case KEY_FIND_MODE: return name_parse(find_mode_names, "--find-mode", value, &options->find_mode);
+    case KEY_FIND_MODE: return mode_parse("--find-mode", value, &options->find_mode);
     case KEY_ROUNDS: return parse_rounds(value, &options->duration.rounds);
     case KEY_SECONDS: return parse_seconds(value, &options->duration.seconds);
     case KEY_LAYERS: options->layers = value; break;
@@ -164,4 +165,18 @@ convoy_status options_parse(int argc, char **argv, struct options *options) {
     options->workloads = argv + optind;
     options->workload_count = argc - optind;
     return CONVOY_OK;
+}
+
+convoy_status options_list_settings(const struct options *options, struct results *results) {
+    enum convoy_find_mode mode = DEFAULT_FIND_MODE;
+    const convoy_status status = mode_choose(options->find_mode, &mode);
+    const struct changed_setting settings[MAX_SETTINGS] = {
+        {"find_mode", mode == DEFAULT_FIND_MODE ? NULL : name_of(find_mode_names, (int)mode)},
+        {"user_db", setting_choose(options->db, "--db", VARIABLE_USER_DB).text},
+        {"system_db", variable_value(VARIABLE_SYSTEM_DB)},
+        {"solvers", variable_value(VARIABLE_SOLVERS)}};
+    results->setting_count = 0;
+    for (int i = 0; i < MAX_SETTINGS; i++)
+        if (settings[i].value) results->settings[results->setting_count++] = settings[i];
+    return status;
 }

@@ -9,7 +9,7 @@ struct options {
     int threads[MAX_SERIES]; /* 0 is all */
     int series_count;
     int pass; /* an enum convoy_pass, or ANY_PASS */
-    int find_mode;
+    int32_t find_mode;
     int64_t batch;        /* 0 keeps each line's */
     int64_t batch_factor; /* above 1, Convoy at this many times the batch meets Convoy at the batch itself */
     struct duration duration;
@@ -23,5 +23,8 @@ extern const char options_help[];
 
 /* The options point into `argv`, which is reordered. */
 convoy_status options_parse(int argc, char **argv, struct options *options);
+
+/* Notes in the results where the options or the environment make Convoy plan otherwise than by default. */
+convoy_status options_list_settings(const struct options *options, struct results *results);
 
 #endif

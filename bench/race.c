@@ -1,7 +1,7 @@
 #include "bench/race.h"
 
 #include "base/clock.h"
-#include "bench/results.h"
+#include "base/median.h"
 
 static convoy_status take_turn(const struct lane *lane, double *seconds) {
     convoy_status status = CONVOY_OK;

@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "base/arithmetic.h"
-#include "base/environment.h"
 #include "cli/table.h"
 #include "cli/text.h"
 #include "problem/problem.h"
@@ -50,12 +49,9 @@ void report_heading(const struct results *results) {
                        "%s runs at %" PRId64 " times the batch, and its times are divided by as much.\n",
                        results->names[SUBJECT], results->batch_factor);
 
-    static const enum variable telling[] = {VARIABLE_FIND_MODE, VARIABLE_SOLVERS, VARIABLE_USER_DB,
-                                            VARIABLE_SYSTEM_DB};
-    for (size_t i = 0; i < COUNT_OF(telling); i++)
-        if (variable_value(telling[i]))
-            terminal_print(stdout, STYLE_WARNING, "%s is %s\n", variable_name(telling[i]),
-                           variable_value(telling[i]));
+    for (int i = 0; i < results->setting_count; i++)
+        terminal_print(stdout, STYLE_WARNING, "%s is %s\n", results->settings[i].name,
+                       results->settings[i].value);
 }
 
 static convoy_status print_layers(const struct results *results, const struct workload_result *workload,

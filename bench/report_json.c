@@ -82,6 +82,11 @@ convoy_status report_json(const struct results *results) {
     json_boolean(root, "each_line", results->each_line);
     json_integer(root, "batch_factor", results->batch_factor);
     json_integer(root, "failures", (int64_t)results->failures);
+    cJSON *settings = json_object(root, "settings");
+    for (int i = 0; i < results->setting_count; i++)
+        json_text(settings, results->settings[i].name, results->settings[i].value);
+    cJSON *warnings = json_array(root, "warnings");
+    if (results->warning[0]) json_text(warnings, NULL, results->warning);
     cJSON *all_series = json_array(root, "series");
     for (int series = 0; series < results->series_count; series++)
         add_series(json_object(all_series, NULL), results, series);

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/memory.h"
 #include "problem/problem.h"
@@ -18,17 +17,6 @@ void results_describe(const struct results *results, char *text, size_t capacity
     (void)snprintf(text, capacity, "%s, f32, channels-last, %s",
                    results->pass == ANY_PASS ? "three passes" : name_of(pass_names, results->pass),
                    results->time_packing ? "packing timed" : "filters packed beforehand");
-}
-
-static int compare_doubles(const void *left, const void *right) {
-    const double a = *(const double *)left;
-    const double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-double median(double *values, size_t count) {
-    qsort(values, count, sizeof *values, compare_doubles);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
 double layer_speed(const struct layer_result *layer, int series) {

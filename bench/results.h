@@ -41,6 +41,13 @@ struct series {
     double peak; /* in FLOP/s on those threads */
 };
 
+enum { MAX_SETTINGS = 4 };
+
+/* A context option that is not at its default. */
+struct changed_setting {
+    const char *name, *value;
+};
+
 struct results {
     char cpu[128];
     char names[SIDES][32], versions[SIDES][64];
@@ -48,20 +55,20 @@ struct results {
     int64_t batch_factor; /* the subject ran at this many times the batch */
     bool time_packing;
     bool each_line; /* a workload's speed is the geometric mean over its calls, not a ratio of sums */
+    struct changed_setting settings[MAX_SETTINGS];
+    int setting_count;
     struct series series[MAX_SERIES];
     int series_count;
     struct workload_result *workloads;
     size_t workload_count;
-    size_t failures; /* lines and layers that are in no figure, being invalid, refused or wrong */
+    size_t failures;   /* lines and layers that are in no figure, being invalid, refused or wrong */
+    char warning[160]; /* why the figures should be distrusted; usually empty */
 };
 
 void results_destroy(struct results *results);
 
 /* What was run, such as "forward, f32, channels-last, filters packed beforehand". */
 void results_describe(const struct results *results, char *text, size_t capacity);
-
-/* Sorts `values`, of which there is at least one. */
-double median(double *values, size_t count);
 
 double layer_speed(const struct layer_result *layer, int series);
 

@@ -139,8 +139,13 @@ static void examine_backends(struct report *report, const struct context *contex
 
 static void examine_tools(struct report *report, const struct context *context) {
     const char *absence = compiler_absence(context);
-    add_finding(report, "compiler", absence ? STATE_ABSENT : STATE_OK, "%s",
-                absence ? absence : compiler_path(context));
+    struct phrase version;
+    if (absence)
+        add_finding(report, "compiler", STATE_ABSENT, "%s", absence);
+    else if (compiler_version(context, version.text, sizeof version.text) == CONVOY_OK)
+        add_finding(report, "compiler", STATE_OK, "%s: %s", compiler_path(context), version.text);
+    else
+        add_finding(report, "compiler", STATE_WARNING, "%s", error_text());
     bool found = false;
     const char *openblas = openblas_describe(context, &found);
     add_finding(report, "OpenBLAS", found ? STATE_OK : STATE_ABSENT, "%s", openblas);

@@ -1,6 +1,7 @@
 #include "cli/measure.h"
 
 #include "base/clock.h"
+#include "base/median.h"
 #include "base/memory.h"
 #include "find/trial.h"
 
@@ -19,20 +20,14 @@ static convoy_status time_run(const convoy_plan *plan, const convoy_args *args, 
     return status;
 }
 
-static convoy_status time_warm_runs(const convoy_plan *plan, const convoy_args *args, double *median) {
-    double sorted[MOST_RUNS];
-    double spent = 0;
-    int count = 0;
-    do {
-        double seconds = 0;
-        const convoy_status status = time_run(plan, args, &seconds);
+static convoy_status time_warm_runs(const convoy_plan *plan, const convoy_args *args, double *seconds) {
+    double samples[MOST_RUNS];
+    size_t count = 0;
+    for (double spent = 0; count < MOST_RUNS && spent < ENOUGH_SECONDS; spent += samples[count++]) {
+        const convoy_status status = time_run(plan, args, &samples[count]);
         if (status != CONVOY_OK) return status;
-        int place = count++;
-        for (; place > 0 && sorted[place - 1] > seconds; place--) sorted[place] = sorted[place - 1];
-        sorted[place] = seconds;
-        spent += seconds;
-    } while (count < MOST_RUNS && spent < ENOUGH_SECONDS);
-    *median = sorted[(count - 1) / 2];
+    }
+    *seconds = median(samples, count);
     return CONVOY_OK;
 }
 
@@ -56,6 +51,9 @@ convoy_status measure_plan(const convoy_plan *plan, const convoy_problem *layer,
     struct problem problem;
     struct trial trial;
     convoy_status status = problem_from_public(layer, &problem);
+    const double buffers =
+        (double)convoy_plan_workspace_size(plan) + (double)convoy_plan_packed_filter_size(plan);
+    if (status == CONVOY_OK) status = trial_check_room(&problem, buffers);
     if (status == CONVOY_OK) status = trial_create(&problem, &trial);
     if (status != CONVOY_OK) return status;
 

@@ -8,8 +8,8 @@
 #include "base/arithmetic.h"
 #include "cli/terminal.h"
 #include "context/team.h"
+#include "find/filter.h"
 #include "find/mode.h"
-#include "solvers/solver.h"
 
 /* ---- Values ---- */
 
@@ -100,10 +100,7 @@ static convoy_status read_threads(struct argument given, struct options *options
 }
 
 static convoy_status read_find_mode(struct argument given, struct options *options) {
-    int mode = 0;
-    const convoy_status status = name_parse(find_mode_names, given.name, given.value, &mode);
-    options->context.find_mode = mode;
-    return status;
+    return mode_parse(given.name, given.value, &options->context.find_mode);
 }
 
 static convoy_status read_workspace_limit(struct argument given, struct options *options) {
@@ -113,17 +110,8 @@ static convoy_status read_workspace_limit(struct argument given, struct options 
 
 /* A slip in a name is caught here, once, and not by every problem. */
 static convoy_status read_solver(struct argument given, struct options *options) {
-    for (const char *rest = given.value; *rest; rest += strspn(rest, "()")) {
-        char name[128];
-        const size_t length = strcspn(rest, "()");
-        (void)snprintf(name, sizeof name, "%.*s", (int)length, rest);
-        if (!solver_named(name))
-            return FAIL(CONVOY_INVALID, "%s names \"%s\", which is no solver; 'convoy solvers' lists them",
-                        given.name, name);
-        rest += length;
-    }
     options->plan.solver = given.value;
-    return CONVOY_OK;
+    return pin_check(given.name, given.value);
 }
 
 static convoy_status read_deterministic(struct argument given, struct options *options) {
@@ -160,7 +148,7 @@ static const struct option {
     {"--device", "DEVICE", OPTIONS_DEVICE, read_device, "auto, cpu, cuda:N or hip:N"},
     {"--threads", "N", OPTIONS_DEVICE, read_threads, "the number of CPU threads"},
     {"--find-mode", "MODE", OPTIONS_PLANNING, read_find_mode,
-     "normal, fast, hybrid, fast_hybrid or dynamic_hybrid"},
+     "normal, fast, hybrid, fast_hybrid, dynamic_hybrid, or 1 to 5"},
     {"--workspace-limit", "SIZE", OPTIONS_PLANNING, read_workspace_limit,
      "such as 0, 64MiB or 1GiB (default 256MiB)"},
     {"--solver", "NAME", OPTIONS_PLANNING, read_solver, "use this solver, or fail"},
@@ -252,7 +240,8 @@ static bool starts_driver_command(const char *argument) {
 
 /* Left to the driver's reader, one of the program's own options would be skipped with a mere warning. */
 static convoy_status take_driver_command(int count, char **words, struct options *options) {
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++) options->help |= strcmp(words[i], "--help") == 0;
+    for (int i = 0; i < count && !options->help; i++) {
         const struct option *option = option_named(words[i]);
         if (option && strncmp(words[i], "--", 2) == 0 && option->read != read_dtype)
             return FAIL(CONVOY_INVALID, "%s must come before the driver command", option->name);

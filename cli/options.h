@@ -20,7 +20,7 @@ struct options {
 };
 
 /* Reads the arguments that follow a command's name, and moves the operands to their front. Everything from
- * the first word of a driver command on belongs to that command. */
+ * the first word of a driver command on belongs to that command, except --help. */
 convoy_status options_parse(int count, char **arguments, unsigned groups, struct options *options);
 
 void options_print_help(unsigned groups);

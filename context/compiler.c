@@ -118,6 +118,15 @@ static convoy_status identify(struct compiler *compiler) {
     return CONVOY_OK;
 }
 
+convoy_status compiler_version(const struct context *context, char *text, size_t capacity) {
+    struct compiler *compiler = context->compiler;
+    const convoy_status status = identify(compiler);
+    if (status != CONVOY_OK) return status;
+    const char *version = compiler->identity + strlen(compiler->path.text) + 1;
+    (void)snprintf(text, capacity, "%.*s", (int)strcspn(version, "\n"), version);
+    return CONVOY_OK;
+}
+
 /* Never -march=native, which would ignore CONVOY_MAX_ISA and break a cache that several machines share. */
 static const char *options_for(const struct cpu_kernels *kernels) {
     if (strcmp(kernels->name, "avx512") == 0)
@@ -144,7 +153,8 @@ static convoy_status run_compiler(const char *program, const char *options, cons
     struct process_output said;
     const convoy_status status = process_run(arguments, TIME_LIMIT_SECONDS, &said);
     if (status != CONVOY_OK || access(output, F_OK) == 0) return status;
-    return FAIL(CONVOY_UNSUPPORTED, "%s wrote no kernel%s%s", program, said.text[0] ? ": " : "", said.text);
+    return FAIL(CONVOY_UNSUPPORTED, "%s wrote no kernel%s%.*s", program, said.text[0] ? ": " : "",
+                process_first_line(&said), said.text);
 }
 
 struct order {

@@ -20,6 +20,9 @@ const char *compiler_path(const struct context *context);
  * once for this context. */
 const char *compiler_absence(const struct context *context);
 
+/* Runs the compiler, which must have been found, and gives the first line that it prints of its version. */
+convoy_status compiler_version(const struct context *context, char *text, size_t capacity);
+
 /* Where compiled kernels are kept, or null if the context has no cache folder. It may not exist yet. */
 const char *kernel_cache_folder(const struct context *context);
 
@@ -30,7 +33,7 @@ struct module {
 };
 
 /* Loads the function `name` of a C source that includes no header, built for the context's instruction set.
- * Compiles only if the kernel cache lacks it. CONVOY_UNSUPPORTED comes with the compiler's own words. */
+ * Compiles only if the kernel cache lacks it. CONVOY_UNSUPPORTED comes with the compiler's first line. */
 convoy_status compiler_load(const struct context *context, const char *source, const char *name,
                             struct module *module);
 

@@ -2,8 +2,10 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/environment.h"
+#include "base/folder.h"
 #include "base/memory.h"
 #include "base/names.h"
 #include "context/compiler.h"
@@ -76,7 +78,7 @@ static convoy_status read_cache_dir(const convoy_context_options *options, char 
     const char *xdg = variable_value(VARIABLE_XDG_CACHE_HOME);
     const char *home = variable_value(VARIABLE_HOME);
     if (given)
-        *folder = memory_format("%s", given);
+        *folder = path_absolute(given, strlen(given));
     else if (xdg && xdg[0] == '/') /* the XDG specification has a relative path ignored */
         *folder = memory_format("%s/convoy", xdg);
     else if (home)

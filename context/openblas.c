@@ -27,7 +27,7 @@ static struct {
     void (*set_threads)(int);
     int max_callers;
     char description[256];
-    _Atomic(const char *) failure;
+    const char *failure;
 } library;
 
 /* The calls in progress, from all plans of all contexts. */
@@ -128,7 +128,7 @@ const char *openblas_absence(void) {
     /* It maps 128 MiB for each caller, and retries for ever if it cannot. Both limits count those maps. */
     if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
         return "OpenBLAS can hang under this process's address-space limit";
-    return library.failure;
+    return NULL;
 }
 
 convoy_status openblas_open(const struct context *context) {
@@ -139,8 +139,11 @@ convoy_status openblas_open(const struct context *context) {
 
 const char *openblas_describe(const struct context *context, bool *found) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    if (!openblas_absence()) (void)pthread_once(&once, open_once);
     const char *absence = openblas_absence();
+    if (!absence) {
+        (void)pthread_once(&once, open_once);
+        absence = library.failure;
+    }
     const char *description = absence ? absence : library.description;
     log_message(&context->log, CONVOY_LOG_DEBUG, "BLAS: %s", description);
     *found = !absence;

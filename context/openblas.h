@@ -5,8 +5,9 @@
 
 #include "context/context.h"
 
-/* Null, or a constant string that says why OpenBLAS cannot be used. Opens nothing, so a missing library is
- * known only after an attempt. */
+/* Null, or a constant string that says why this process must not try OpenBLAS. It opens nothing and ignores
+ * what an attempt to open has found, so that every process lists the same candidates for a problem and can
+ * use the records of any other. */
 const char *openblas_absence(void);
 
 /* Opens it for good, which takes a while the first time, or returns CONVOY_UNSUPPORTED. */

@@ -99,6 +99,7 @@ convoy_status process_run(const char *const *arguments, double seconds, struct p
     if (!ended) return FAIL(CONVOY_UNSUPPORTED, "%s did not finish within %g s", program, seconds);
     if (status == 0) return CONVOY_OK;
     const bool exited = WIFEXITED(status);
-    return FAIL(CONVOY_UNSUPPORTED, "%s ended with %s %d%s%s", program, exited ? "status" : "signal",
-                exited ? WEXITSTATUS(status) : WTERMSIG(status), output->text[0] ? ": " : "", output->text);
+    return FAIL(CONVOY_UNSUPPORTED, "%s ended with %s %d%s%.*s", program, exited ? "status" : "signal",
+                exited ? WEXITSTATUS(status) : WTERMSIG(status), output->text[0] ? ": " : "",
+                process_first_line(output), output->text);
 }

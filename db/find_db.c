@@ -1,10 +1,9 @@
 #include "db/find_db.h"
 
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "base/folder.h"
 #include "base/memory.h"
 #include "db/tables.h"
 #include "db/transaction.h"
@@ -14,11 +13,8 @@ enum { WAIT_MILLISECONDS = 5000 };
 
 /* An absolute path outlasts a change of directory, and SQLite takes none for a URI or for ":memory:". */
 static convoy_status add_file(struct find_db *db, const char *path, size_t length, bool is_user) {
-    char folder[PATH_MAX] = "";
-    const bool relative = path[0] != '/';
-    if (relative && !getcwd(folder, sizeof folder)) (void)snprintf(folder, sizeof folder, ".");
     struct db_file *file = &db->files[db->file_count];
-    file->path = memory_format("%s%s%.*s", folder, relative ? "/" : "", (int)length, path);
+    file->path = path_absolute(path, length);
     if (!file->path) return CONVOY_OUT_OF_MEMORY;
     file->is_user = is_user;
     atomic_init(&file->warned, false);

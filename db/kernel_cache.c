@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/arithmetic.h"
+#include "base/folder.h"
 #include "base/memory.h"
 #include "base/sha256.h"
 #include "db/private_folder.h"
@@ -149,7 +150,7 @@ static convoy_status build_entry(struct kernel_cache *cache, const struct path *
     if (status == CONVOY_OK) status = seal_file(output.text, name);
     if (status == CONVOY_OK) status = load_entry(output.text, name, toolchain);
     if (status == CONVOY_OK && entry && rename(output.text, entry) != 0) warn_once(cache, strerror(errno));
-    private_folder_remove(work);
+    folder_remove(work->text);
     return status;
 }
 

@@ -1,13 +1,13 @@
 #include "db/private_folder.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/folder.h"
 
 static bool fail_with_errno(const char *action, const char *path) {
     return FAIL(false, "could not %s %s: %s", action, path, strerror(errno));
@@ -58,12 +58,7 @@ static bool resolve_and_check(const char *folder, struct path *path) {
 
 bool private_folder_open(const char *folder, struct path *path) {
     if (!path_join(path, folder, "")) return false;
-    for (char *slash = strchr(path->text + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (access(path->text, F_OK) != 0 && mkdir(path->text, S_IRWXU) != 0 && errno != EEXIST)
-            return fail_with_errno("create", path->text);
-        *slash = '/';
-    }
+    if (!folder_make_above(path->text)) return fail_with_errno("create", folder);
     return resolve_and_check(folder, path);
 }
 
@@ -74,15 +69,4 @@ bool private_folder_make_temporary(const char *parent, struct path *path) {
     if (resolve_and_check(made.text, path)) return true;
     (void)rmdir(made.text);
     return false;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
-    (void)remove(path);
-    return 0;
-}
-
-void private_folder_remove(const struct path *path) {
-    enum { OPEN_FOLDERS = 4 };
-    (void)nftw(path->text, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }

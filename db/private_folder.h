@@ -23,7 +23,4 @@ bool private_folder_open(const char *folder, struct path *path);
 /* Makes a new, empty folder under `parent`, with the same guarantee. */
 bool private_folder_make_temporary(const char *parent, struct path *path);
 
-/* Removes a folder and all that it holds, following no link. */
-void private_folder_remove(const struct path *path);
-
 #endif

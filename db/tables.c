@@ -6,11 +6,9 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/quote.h"
 #include "db/statement.h"
 #include "problem/view.h"
-
-#define QUOTE(token) #token
-#define TEXT_OF(macro) QUOTE(macro)
 
 /* The layer comes before the batch and the image, so that the index also finds a layer at other sizes. */
 #define PROBLEM_COLUMNS \
@@ -86,11 +84,10 @@ static void bind_layout(struct statement *statement, const struct problem *probl
 
 static void bind_problem(struct statement *statement, const struct problem *problem) {
     static const char *const biases[] = {[BIAS_NONE] = "none", [BIAS_ON_Y] = "y", [BIAS_ON_X] = "x"};
-    static const char *const activations[] = {[CONVOY_IDENTITY] = "identity", [CONVOY_RELU] = "relu"};
     bind_text(statement, name_of(pass_names, (int)problem->pass));
     bind_text(statement, name_of(dtype_names, (int)problem->dtype));
     bind_text(statement, biases[problem->bias]);
-    bind_text(statement, activations[problem->activation]);
+    bind_text(statement, name_of(activation_names, (int)problem->activation));
     bind_integer(statement, problem->constant_filter);
     bind_integer(statement, problem->groups);
     bind_integer(statement, problem->in_channels);

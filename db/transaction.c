@@ -10,6 +10,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/folder.h"
 #include "db/tables.h"
 
 /* Held whenever a file is open, and across a fork: a child would inherit SQLite's record of locks that it
@@ -48,23 +49,12 @@ static bool succeeded(int code, struct outcome *outcome) {
     return code == SQLITE_OK || fail(outcome, fault_of(code), sqlite3_errstr(code));
 }
 
-static bool make_folders_above(const char *path) {
-    char folder[PATH_MAX];
-    (void)snprintf(folder, sizeof folder, "%s", path);
-    for (char *slash = strchr(folder + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (access(folder, F_OK) != 0 && mkdir(folder, S_IRWXU) != 0 && errno != EEXIST) return false;
-        *slash = '/';
-    }
-    return true;
-}
-
 static bool examine(const char *path, enum access access, struct outcome *outcome) {
     if (stat(path, &outcome->file) == 0) /* opening a FIFO would block */
         return S_ISREG(outcome->file.st_mode) || fail(outcome, FAULT_OTHER, "it is not a regular file");
     if (errno != ENOENT) return fail(outcome, FAULT_OTHER, strerror(errno));
     if (access != ACCESS_WRITE) return fail(outcome, FAULT_ABSENT, "there is no such file");
-    return make_folders_above(path) || fail(outcome, FAULT_OTHER, strerror(errno));
+    return folder_make_above(path) || fail(outcome, FAULT_OTHER, strerror(errno));
 }
 
 static int begin(const char *path, enum access access, int wait_milliseconds, sqlite3 **connection) {

@@ -9,6 +9,7 @@ target_sources(convoy_internal PRIVATE
   lock.c
   mode.c
   race.c
+  refusal.c
   search.c
   trial.c
 )

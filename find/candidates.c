@@ -1,6 +1,5 @@
 #include "find/candidates.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
 #include "base/memory.h"
@@ -167,42 +166,4 @@ bool candidates_load(struct candidates *candidates, size_t index) {
                          !atomic_exchange(&candidates->finder->warned[solver_index(leaf)], true);
     candidates_drop(candidates, index, is_news ? CONVOY_LOG_WARNING : CONVOY_LOG_INFO, error_text());
     return false;
-}
-
-static bool takes_part(const struct candidates *candidates, const struct solver *solver) {
-    for (size_t i = 0; i < candidates->count; i++)
-        for (int step = 0; step < candidates->items[i].recipe.count; step++)
-            if (candidates->items[i].recipe.steps[step].solver == solver) return true;
-    return false;
-}
-
-const char *candidates_refusal(const struct candidates *candidates, const struct solver *solver) {
-    const struct query *query = candidates->query;
-    if (takes_part(candidates, solver)) return NULL;
-    if (query->pinned[0] && !pin_mentions(query->pinned, solver)) return "another solver is pinned";
-    if (!query->pinned[0] && !filter_allows(&candidates->finder->filter, solver))
-        return candidates->finder->filter.reason;
-    const char *setback = candidates->setbacks[solver_index(solver)];
-    if (*setback) return setback;
-    const char *reason = solver->applicable(&candidates->context, &query->problem);
-    if (reason) return reason;
-    return solver->principal_child ? "no solver takes the problem that it makes"
-                                   : "applies only without the pinned rewrite";
-}
-
-convoy_status candidates_fail(const struct candidates *candidates) {
-    const struct query *query = candidates->query;
-    const char *dtype = name_of(dtype_names, (int)query->problem.dtype);
-    if (query->pinned[0])
-        error_set("options.solver is \"%s\", which cannot take this %s problem", query->pinned, dtype);
-    else if (query->packed_id)
-        error_set("options.packed_filter_id is %#" PRIx64 ", which no solver for this %s problem reads",
-                  query->packed_id, dtype);
-    else
-        error_set("no solver takes this problem, whose dtype is %s", dtype);
-
-    for (const struct solver *const *solver = solver_table; *solver; solver++)
-        if (!query->pinned[0] || pin_mentions(query->pinned, *solver))
-            error_set("%s; %s: %s", error_text(), (*solver)->name, candidates_refusal(candidates, *solver));
-    return CONVOY_UNSUPPORTED;
 }

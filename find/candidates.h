@@ -27,8 +27,18 @@ static inline bool is_measured(const struct candidate *candidate) {
     return candidate->origin != CONVOY_ORIGIN_ESTIMATED;
 }
 
+static inline bool is_slow_to_build(const struct candidate *candidate) {
+    return recipe_traits(&candidate->recipe) & TRAIT_SLOW_NARROW;
+}
+
 static inline bool is_last_resort(const struct candidate *candidate) {
     return recipe_traits(&candidate->recipe) & TRAIT_LAST_RESORT;
+}
+
+/* A last resort that is estimated to take long enough for a user to notice. */
+static inline bool is_slow_last_resort(const struct candidate *candidate) {
+    const double long_seconds = 0.05;
+    return is_last_resort(candidate) && plan_seconds(candidate->plan) > long_seconds;
 }
 
 /* Starts an empty list, which candidates_close frees even if this fails. */
@@ -54,11 +64,5 @@ bool candidates_load(struct candidates *candidates, size_t index);
 /* Removes a candidate and logs why. Later ones move up. */
 void candidates_drop(struct candidates *candidates, size_t index, enum convoy_log_level level,
                      const char *reason);
-
-/* Why a solver is part of no candidate, or null if it is part of one. */
-const char *candidates_refusal(const struct candidates *candidates, const struct solver *solver);
-
-/* Explains an empty list in the error text. */
-convoy_status candidates_fail(const struct candidates *candidates);
 
 #endif

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "find/candidates.h"
+#include "find/refusal.h"
 
 const struct name origin_names[] = {{"searched", CONVOY_ORIGIN_SEARCHED},
                                     {"user-db", CONVOY_ORIGIN_USER_DB},
@@ -22,7 +22,7 @@ static struct standing standing_of(const struct candidate *candidate) {
 
 static void list_refusals(const struct candidates *candidates, struct choice *choice) {
     for (const struct solver *const *solver = solver_table; *solver; solver++) {
-        const char *reason = candidates_refusal(candidates, *solver);
+        const char *reason = refusal_reason(candidates, *solver);
         if (!reason) continue;
         struct refusal *refusal = &choice->refusals[choice->refusal_count++];
         refusal->solver = *solver;

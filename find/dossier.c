@@ -114,7 +114,7 @@ static convoy_status answer_from(const struct record *record, struct candidates 
     return CONVOY_OK;
 }
 
-convoy_status dossier_answer(const struct dossier *dossier, struct candidates *candidates, struct flags flags,
+static convoy_status look_up(const struct dossier *dossier, struct candidates *candidates, struct flags flags,
                              bool *hit) {
     *hit = false;
     for (enum effort effort = EFFORT_TUNED; effort >= dossier->search.effort; effort--)
@@ -125,6 +125,30 @@ convoy_status dossier_answer(const struct dossier *dossier, struct candidates *c
             if (status != CONVOY_OK || *hit) return status;
         }
     return CONVOY_OK;
+}
+
+/* Tries to build the best of those that are slow to build, as the search after a miss would, and goes on
+ * while that fails. Returns whether any was dropped. */
+static bool drop_unbuildable(struct candidates *candidates) {
+    const size_t count = candidates->count;
+    for (size_t i = 0; i < candidates->count;) {
+        if (!is_slow_to_build(&candidates->items[i]))
+            i++;
+        else if (candidates_load(candidates, i))
+            break;
+    }
+    return candidates->count < count;
+}
+
+convoy_status dossier_answer(struct dossier *dossier, struct candidates *candidates, struct flags flags,
+                             bool *hit) {
+    const convoy_status status = look_up(dossier, candidates, flags, hit);
+    if (status != CONVOY_OK || *hit || dossier->stored.count == 0 || !drop_unbuildable(candidates))
+        return status;
+    /* A broken compiler shows only when it is run, and a record need not cover what it cannot build. */
+    memory_free(dossier->search.offered);
+    dossier->search.offered = write_offer(candidates);
+    return dossier->search.offered ? look_up(dossier, candidates, flags, hit) : CONVOY_OUT_OF_MEMORY;
 }
 
 /* A solver fits its blocks to the limit, so with another workspace it is another plan. */

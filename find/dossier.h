@@ -19,7 +19,7 @@ void dossier_close(struct dossier *dossier);
 
 /* After a hit the candidates have a record's times and are ranked, and the first is loaded. After a miss they
  * are in order of estimate. `flags` are those that a stored candidate must pass. */
-convoy_status dossier_answer(const struct dossier *dossier, struct candidates *candidates, struct flags flags,
+convoy_status dossier_answer(struct dossier *dossier, struct candidates *candidates, struct flags flags,
                              bool *hit);
 
 /* Gives candidates the times that any record has for them, and leaves their order alone. */

@@ -34,7 +34,7 @@ static bool lists(const char *list, const char *prefix, const struct solver *sol
 convoy_status filter_open(const char *option, struct filter *filter) {
     const struct setting setting = setting_choose(option, "options.solvers", VARIABLE_SOLVERS);
     const char *list = setting.text ? setting.text : "";
-    *filter = (struct filter){0};
+    *filter = (struct filter){.source = setting.source};
     (void)snprintf(filter->reason, sizeof filter->reason, "left out by %s", setting.source);
 
     bool names_rewrites = false, names_leaves = false;
@@ -71,12 +71,26 @@ static bool next_name(const char **tree, char name[RECIPE_TEXT_CAPACITY]) {
     return length > 0;
 }
 
-convoy_status pin_check(const char *pin) {
+static convoy_status fail_malformed(const char *source, const char *pin) {
+    return FAIL(CONVOY_INVALID,
+                "%s is \"%.100s\", but must be a solver, or rewrites around one as in layout(cpu.gemm)",
+                source, pin);
+}
+
+convoy_status pin_check(const char *source, const char *pin) {
+    if (!*pin) return CONVOY_OK;
     char name[RECIPE_TEXT_CAPACITY];
-    if (strlen(pin) >= sizeof name || *pin == '(' || *pin == ')') return fail_unknown("options.solver", pin);
-    while (next_name(&pin, name))
-        if (!solver_named(name)) return fail_unknown("options.solver", name);
-    return CONVOY_OK;
+    if (strlen(pin) >= sizeof name) return fail_malformed(source, pin);
+    const char *rest = pin;
+    for (size_t depth = 0; *rest != '(' && *rest != ')' && next_name(&rest, name); depth++, rest++) {
+        const struct solver *solver = solver_named(name);
+        if (!solver) return fail_unknown(source, name);
+        if (*rest == '(' && is_rewrite(solver)) continue;
+        const bool is_closed = strspn(rest, ")") == depth && rest[depth] == '\0';
+        if (is_closed && (depth == 0 || !is_rewrite(solver))) return CONVOY_OK;
+        break;
+    }
+    return fail_malformed(source, pin);
 }
 
 bool pin_matches(const char *pin, const struct recipe *recipe) {

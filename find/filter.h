@@ -10,8 +10,9 @@ size_t solver_count(void);
 size_t solver_index(const struct solver *solver);
 
 struct filter {
-    bool *excluded;  /* by row of the solver table */
-    char reason[40]; /* which those solvers give */
+    bool *excluded;     /* by row of the solver table */
+    const char *source; /* the option or the variable */
+    char reason[40];    /* which those solvers give */
 };
 
 /* Reads `option`, or CONVOY_SOLVERS if that is null. Naming a solver that does arithmetic leaves out the
@@ -21,8 +22,9 @@ void filter_close(struct filter *filter);
 
 bool filter_allows(const struct filter *filter, const struct solver *solver);
 
-/* Checks that a pin fits in a query and is made of solvers' names. */
-convoy_status pin_check(const char *pin);
+/* Checks that a pin is empty, a solver's name or a well-formed tree, and fits in a query. `source` is what an
+ * error calls it. */
+convoy_status pin_check(const char *source, const char *pin);
 
 /* Whether the pin is the name of the whole tree, or of one solver in it. */
 bool pin_matches(const char *pin, const struct recipe *recipe);

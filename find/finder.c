@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "find/dossier.h"
 #include "find/lock.h"
+#include "find/refusal.h"
 #include "find/search.h"
 
 /* Several thousand plans. One that is evicted costs only a look-up in the find-db. */
@@ -64,7 +65,7 @@ static convoy_status answer_miss(const struct dossier *dossier, struct candidate
             if (searched && is_measured(&candidates->items[0])) dossier_store(dossier, candidates);
             return CONVOY_OK;
         }
-    return candidates_fail(candidates);
+    return refusal_fail(candidates);
 }
 
 /* Leaves the candidates ranked, and the first of them loaded. */
@@ -94,12 +95,13 @@ static void report(const struct context *context, const struct choice *choice) {
 static convoy_status make_choice(const struct finder *finder, struct query query, struct choice **choice) {
     const struct policy policy = policy_of(&query);
     /* There is nothing to run, but packed filters must be those of the same layer with images in it. */
-    const bool idle = query.problem.batch == 0 && query.problem.pass != CONVOY_BACKWARD_FILTER;
+    const bool idle = is_idle(&query.problem);
     if (idle) query.problem.batch = 1;
 
     struct candidates candidates;
     convoy_status status = candidates_open(&candidates, finder, &query);
     if (status == CONVOY_OK) status = decide(&candidates, &policy);
+    if (status == CONVOY_OK && !idle) refusal_warn_of_workspace(&candidates);
     if (status == CONVOY_OK) status = choice_create(&candidates, idle, choice);
     if (status == CONVOY_OK) report(finder->context, *choice);
     candidates_close(&candidates);

@@ -41,18 +41,20 @@ convoy_status mode_override(enum convoy_find_mode *mode, int32_t option) {
     return CONVOY_OK;
 }
 
-convoy_status mode_choose(int32_t option, enum convoy_find_mode *mode) {
-    *mode = CONVOY_FIND_FAST_HYBRID;
-    const char *text = option ? NULL : variable_value(VARIABLE_FIND_MODE);
-    if (!text) return mode_override(mode, option);
-
-    const char *source = variable_name(VARIABLE_FIND_MODE);
+convoy_status mode_parse(const char *source, const char *text, int32_t *option) {
     const int unsupported = look_up(unsupported_names, text);
     if (unsupported) return fail_unsupported(source, unsupported);
-    const int value = look_up(find_mode_names, text);
-    if (!value)
-        return FAIL(CONVOY_INVALID, "%s is \"%.100s\", but must be one of: " VALID_MODES, source, text);
-    return mode_override(mode, value);
+    *option = look_up(find_mode_names, text);
+    if (*option) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID, "%s is \"%.100s\", but must be one of: " VALID_MODES, source, text);
+}
+
+convoy_status mode_choose(int32_t option, enum convoy_find_mode *mode) {
+    *mode = DEFAULT_FIND_MODE;
+    const char *text = option ? NULL : variable_value(VARIABLE_FIND_MODE);
+    const convoy_status status =
+        text ? mode_parse(variable_name(VARIABLE_FIND_MODE), text, &option) : CONVOY_OK;
+    return status == CONVOY_OK ? mode_override(mode, option) : status;
 }
 
 struct policy policy_of(const struct query *query) {

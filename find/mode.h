@@ -7,6 +7,11 @@
 
 extern const struct name find_mode_names[]; /* "NORMAL", ... */
 
+#define DEFAULT_FIND_MODE CONVOY_FIND_FAST_HYBRID
+
+/* Reads a mode's name, in any letter case, or its number. `source` is what an error calls the text. */
+convoy_status mode_parse(const char *source, const char *text, int32_t *option);
+
 /* Reads `option`, or CONVOY_FIND_MODE if that is 0. */
 convoy_status mode_choose(int32_t option, enum convoy_find_mode *mode);
 

@@ -5,6 +5,9 @@
 #include "base/hash.h"
 #include "solvers/recipe.h"
 
+/* No limit in effect, yet safe for solvers to add to in signed arithmetic. */
+#define MAX_WORKSPACE_LIMIT (SIZE_MAX >> 2)
+
 struct query {
     struct problem problem;
     size_t workspace_limit;
@@ -13,6 +16,11 @@ struct query {
     struct flags flags;
     char pinned[RECIPE_TEXT_CAPACITY]; /* a solver or a tree of them; empty for any */
 };
+
+/* Whether a run has nothing to do. The filter pass writes zeros even for an empty batch. */
+static inline bool is_idle(const struct problem *problem) {
+    return problem->batch == 0 && problem->pass != CONVOY_BACKWARD_FILTER;
+}
 
 static inline bool query_equal(const struct query *a, const struct query *b) {
     return memcmp(&a->problem, &b->problem, sizeof a->problem) == 0 &&

@@ -39,16 +39,37 @@ struct track {
     size_t count;
 };
 
-static convoy_status provide_filter(struct track *track, struct lane *lane) {
+/* Entrants with one packed id share the filter of the first of them. */
+static size_t filter_owner(const struct entrant *entrants, size_t index) {
+    size_t owner = 0;
+    while (entrants[owner].plan->packed_id != entrants[index].plan->packed_id) owner++;
+    return owner;
+}
+
+static double packed_bytes(const struct entrant *entrants, size_t count) {
+    double bytes = 0;
+    for (size_t i = 0; i < count; i++)
+        if (entrants[i].plan->problem.constant_filter && filter_owner(entrants, i) == i)
+            bytes += (double)entrants[i].plan->packed_size;
+    return bytes;
+}
+
+static size_t largest_workspace(const struct entrant *entrants, size_t count) {
+    size_t largest = 0;
+    for (size_t i = 0; i < count; i++) {
+        const size_t size = plan_workspace_size(entrants[i].plan);
+        if (size > largest) largest = size;
+    }
+    return largest;
+}
+
+static convoy_status provide_filter(struct track *track, struct lane *lane, const struct lane *owner) {
     const struct operands *operands = &track->trial.operands;
     const struct plan *plan = lane->entrant->plan;
-    lane->filter = operands->w;
-    if (!plan->problem.constant_filter) return CONVOY_OK;
-    for (const struct lane *earlier = track->lanes; earlier < lane; earlier++)
-        if (earlier->entrant->plan->packed_id == plan->packed_id) {
-            lane->filter = earlier->filter;
-            return CONVOY_OK;
-        }
+    if (!plan->problem.constant_filter || owner != lane) {
+        lane->filter = plan->problem.constant_filter ? owner->filter : operands->w;
+        return CONVOY_OK;
+    }
     lane->filter = lane->allocation = memory_allocate_buffer(plan->packed_size);
     if (!lane->allocation) return CONVOY_OUT_OF_MEMORY;
     plan->functions->pack(plan, operands->w, lane->allocation, &operands->team);
@@ -58,7 +79,9 @@ static convoy_status provide_filter(struct track *track, struct lane *lane) {
 /* track_close frees the track even if this fails. */
 static convoy_status track_open(struct track *track, struct entrant *entrants, size_t count, int threads) {
     const struct problem *problem = &entrants[0].plan->problem;
-    convoy_status status = trial_create(problem, &track->trial);
+    const size_t workspace_size = largest_workspace(entrants, count);
+    convoy_status status = trial_check_room(problem, (double)workspace_size + packed_bytes(entrants, count));
+    if (status == CONVOY_OK) status = trial_create(problem, &track->trial);
     if (status != CONVOY_OK) return status;
     track->lanes = memory_allocate(count, sizeof *track->lanes);
     if (!track->lanes) return CONVOY_OUT_OF_MEMORY;
@@ -66,13 +89,10 @@ static convoy_status track_open(struct track *track, struct entrant *entrants, s
 
     struct operands *operands = &track->trial.operands;
     operands->team = (struct team){.threads = threads};
-    size_t workspace_size = 0;
     for (size_t i = 0; i < count; i++) {
         track->lanes[i].entrant = &entrants[i];
-        status = provide_filter(track, &track->lanes[i]);
+        status = provide_filter(track, &track->lanes[i], &track->lanes[filter_owner(entrants, i)]);
         if (status != CONVOY_OK) return status;
-        const size_t size = plan_workspace_size(entrants[i].plan);
-        if (size > workspace_size) workspace_size = size;
     }
     operands->workspace = memory_allocate_buffer(workspace_size);
     if (!operands->workspace) return CONVOY_OUT_OF_MEMORY;
@@ -136,9 +156,10 @@ static size_t drop_losers(struct track *track, int rounds) {
     return running;
 }
 
-static void run_rounds(struct track *track, double budget_seconds) {
-    const double deadline = clock_seconds() + budget_seconds;
+static void run_rounds(struct track *track, struct patience patience) {
+    const double deadline = clock_seconds() + patience.budget_seconds;
     run_first_round(track);
+    if (leading_seconds(track) >= patience.once_seconds) return;
     for (int rounds = 1; rounds < MAX_ROUNDS; rounds++) {
         const bool contested = drop_losers(track, rounds) > 1;
         /* Even a lone entrant needs a fair time, since a later search will compare others with it. */
@@ -148,10 +169,10 @@ static void run_rounds(struct track *track, double budget_seconds) {
     }
 }
 
-convoy_status race_run(struct entrant *entrants, size_t count, int threads, double budget_seconds) {
+convoy_status race_run(struct entrant *entrants, size_t count, int threads, struct patience patience) {
     struct track track = {0};
     const convoy_status status = track_open(&track, entrants, count, threads);
-    if (status == CONVOY_OK) run_rounds(&track, budget_seconds);
+    if (status == CONVOY_OK) run_rounds(&track, patience);
     track_close(&track);
     return status;
 }

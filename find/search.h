@@ -7,7 +7,8 @@
 
 /* Times those of the candidates that `effort` calls for and that are not measured already. They must be in
  * order of estimate, and stay so. One that fails to load or fails the check is dropped, and the next takes
- * its place. Returns false if there was no memory for a trial, so that the search is incomplete. */
+ * its place. Returns false if the search is incomplete: there was no memory for a trial, or there is only a
+ * last resort, whose time would decide nothing and take long to get. */
 bool search_run(struct candidates *candidates, enum effort effort);
 
 #endif

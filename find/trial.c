@@ -37,8 +37,7 @@ static convoy_status check_room(double bytes) {
     const double room = fmin(1024 * read_number("/proc/meminfo", "MemAvailable:"),
                              read_number("/sys/fs/cgroup/memory.max", ""));
     if (bytes <= room) return CONVOY_OK;
-    return FAIL(CONVOY_OUT_OF_MEMORY, "the tensors take %.0f bytes, but only %.0f are available", bytes,
-                room);
+    return FAIL(CONVOY_OUT_OF_MEMORY, "a run takes %.0f bytes, but only %.0f are available", bytes, room);
 }
 
 /* Uniform in [-1, 1). */
@@ -62,13 +61,18 @@ static struct range buffer_span(const struct problem *problem, int buffer) {
     return view_elements(&view) > 0 ? view_span(&view) : (struct range){0, 0};
 }
 
+convoy_status trial_check_room(const struct problem *problem, double other_bytes) {
+    const int buffers = problem->bias == BIAS_NONE ? TENSORS : BUFFERS;
+    double bytes = other_bytes;
+    for (int b = 0; b < buffers; b++) bytes += (double)range_count(buffer_span(problem, b)) * sizeof(float);
+    return check_room(bytes);
+}
+
 convoy_status trial_create(const struct problem *problem, struct trial *trial) {
     *trial = (struct trial){0};
     if (problem->dtype != CONVOY_F32) return FAIL(CONVOY_UNSUPPORTED, "there is trial data only for f32");
     const int buffers = problem->bias == BIAS_NONE ? TENSORS : BUFFERS;
-    double bytes = 0;
-    for (int b = 0; b < buffers; b++) bytes += (double)range_count(buffer_span(problem, b)) * sizeof(float);
-    const convoy_status status = check_room(bytes);
+    const convoy_status status = trial_check_room(problem, 0);
     if (status != CONVOY_OK) return status;
 
     struct operands *operands = &trial->operands;

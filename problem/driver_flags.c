@@ -13,7 +13,6 @@ const struct name driver_operation_names[] = {{"conv", CONVOY_F32},
                                               {NULL, 0}};
 
 static const struct name modes[] = {{"conv", false}, {"trans", true}, {NULL, 0}};
-static const struct name activations[] = {{"identity", CONVOY_IDENTITY}, {"relu", CONVOY_RELU}, {NULL, 0}};
 static const struct name pad_modes[] = {
     {"default", PAD_DEFAULT}, {"same", PAD_SAME}, {"valid", PAD_VALID}, {NULL, 0}};
 static const struct name layouts[] = {{"NCHW", CONVOY_CHANNELS_FIRST},  {"NHWC", CONVOY_CHANNELS_LAST},
@@ -32,7 +31,7 @@ const struct driver_flag driver_flags[] = {
     [FIELD_BIAS] = {"bias", 'b', .least = -LARGEST, .most = LARGEST},
     [FIELD_MATH_TYPE] = {"math_type", 'M', .fallback = MATH_FORBID_TF32, .most = MATH_FORBID_TF32},
     [FIELD_DTYPE] = {"dtype", 0, FLAG_NAME, .names = dtype_names},
-    [FIELD_ACTIVATION] = {"activation", 0, FLAG_NAME, .names = activations},
+    [FIELD_ACTIVATION] = {"activation", 0, FLAG_NAME, .names = activation_names},
     [FIELD_CONSTANT_FILTER] = {"constant_filter", 0, .most = 1},
     [FIELD_CALLS] = {"calls", 0, .fallback = 1, .most = LARGEST},
 

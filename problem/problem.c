@@ -11,6 +11,8 @@ const struct name pass_names[] = {{"forward", CONVOY_FORWARD},
                                   {"backward-filter", CONVOY_BACKWARD_FILTER},
                                   {NULL, 0}};
 
+const struct name activation_names[] = {{"identity", CONVOY_IDENTITY}, {"relu", CONVOY_RELU}, {NULL, 0}};
+
 const struct name dtype_names[] = {{"f32", CONVOY_F32}, {"f16", CONVOY_F16}, {"bf16", CONVOY_BF16},
                                    {"f64", CONVOY_F64}, {"i8", CONVOY_I8},   {NULL, 0}};
 

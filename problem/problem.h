@@ -50,8 +50,9 @@ struct problem {
 
 enum tensor { TENSOR_X, TENSOR_W, TENSOR_Y, TENSORS };
 
-extern const struct name pass_names[];  /* "forward", "backward-data", "backward-filter" */
-extern const struct name dtype_names[]; /* "f32", ... */
+extern const struct name pass_names[];       /* "forward", "backward-data", "backward-filter" */
+extern const struct name dtype_names[];      /* "f32", ... */
+extern const struct name activation_names[]; /* "identity", ... */
 
 /* Checks a caller's problem, which must have this version's size, and makes it canonical. */
 convoy_status problem_from_public(const convoy_problem *layer, struct problem *problem);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/argument.h"
 #include "test/support/fixtures.h"
 
 #if UINTPTR_MAX == UINT64_MAX
@@ -126,16 +127,18 @@ static_assert(CONVOY_ORIGIN_SEARCHED == 1 && CONVOY_ORIGIN_USER_DB == 2 && CONVO
                   CONVOY_ORIGIN_ESTIMATED == 4,
               "origins");
 
-static void an_older_caller_gets_defaults_for_what_it_lacks(void **state) {
+/* No struct has grown yet, so this plays a library whose first counters ended before `compiles`. */
+static void an_older_caller_is_served_as_far_as_its_struct_goes(void **state) {
     (void)state;
-    convoy_context_options options = {.size = offsetof(convoy_context_options, log_level), .threads = -1};
-    convoy_context_destroy(new_context(&options));
+    const struct sizes grown = {offsetof(convoy_counters, compiles), sizeof(convoy_counters)};
+    convoy_counters older = {.size = grown.least, .timed = 1, .compiles = 2};
+    convoy_counters own;
+    assert_ok(sized_read("counters", &older, &own, grown));
+    assert_true(own.timed == 1 && own.compiles == 0);
 
-    convoy_problem layer = small_layer();
-    layer.size = offsetof(convoy_problem, activation);
-    layer.activation = layer.reserved = 99;
-    int64_t size[2];
-    assert_ok(convoy_problem_output_size(&layer, size));
+    own.timed = own.compiles = 3;
+    assert_ok(sized_write("counters", &older, &own, grown));
+    assert_true(older.size == grown.least && older.timed == 3 && older.compiles == 2);
 }
 
 static void a_newer_caller_is_served_unless_it_uses_what_is_new(void **state) {
@@ -153,7 +156,7 @@ static void a_newer_caller_is_served_unless_it_uses_what_is_new(void **state) {
 
 static void a_size_that_was_never_set_is_an_error(void **state) {
     (void)state;
-    const size_t sizes[] = {0, 4, sizeof(size_t) + 1, SIZE_MAX};
+    const size_t sizes[] = {0, 4, sizeof(void *), 9, 12, sizeof(convoy_counters) - 8, SIZE_MAX};
     convoy_context *context = new_context(NULL);
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         convoy_context *other = NULL;
@@ -174,11 +177,6 @@ static void a_result_fills_exactly_the_callers_struct(void **state) {
     } counters;
     convoy_context *context = new_context(NULL);
     memset(&counters, 1, sizeof counters);
-    counters.known.size = offsetof(convoy_counters, compiles);
-    assert_ok(convoy_context_counters(context, &counters.known));
-    assert_int_equal(counters.known.size, offsetof(convoy_counters, compiles));
-    assert_true(counters.known.timed == 0 && counters.known.compiles != 0);
-
     counters.known.size = sizeof counters - sizeof(uint64_t);
     assert_ok(convoy_context_counters(context, &counters.known));
     assert_true(counters.unknown[0] == 0 && counters.unknown[1] != 0);
@@ -197,7 +195,7 @@ static void the_version_is_the_headers_and_statuses_have_names(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SANDBOXED(an_older_caller_gets_defaults_for_what_it_lacks),
+        SANDBOXED(an_older_caller_is_served_as_far_as_its_struct_goes),
         SANDBOXED(a_newer_caller_is_served_unless_it_uses_what_is_new),
         SANDBOXED(a_size_that_was_never_set_is_an_error),
         SANDBOXED(a_result_fills_exactly_the_callers_struct),

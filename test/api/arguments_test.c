@@ -105,6 +105,7 @@ static void bad_plan_options(void **state) {
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         assert_error(convoy_plan_create(bench.context, &bench.layer, cases[i].options, &plan),
                      cases[i].status, cases[i].words);
+        if (cases[i].options->constant_filter) continue; /* the call has no packed filter */
         assert_error(convoy_convolve(bench.context, &bench.layer, cases[i].options, &bench.call.args),
                      cases[i].status, cases[i].words);
     }
@@ -212,12 +213,43 @@ static void each_thread_has_its_own_error(void **state) {
     assert_string_equal(convoy_last_error(), "context is null");
 }
 
+static void a_bad_call_of_convolve_costs_no_search(void **state) {
+    (void)state;
+    struct bench bench = bench_create(small_layer(), NULL);
+    convoy_context *context = new_context(NULL);
+    const convoy_args good = bench.call.args;
+    convoy_args args[] = {good, good, good, good, good, good};
+    args[0].x = NULL;
+    args[1].out = NULL;
+    args[2].threads = -1;
+    args[3].reserved = 1;
+    args[4].packed_w = good.w;
+    const char *const words[] = {"args.x is null",
+                                 "args.out is null",
+                                 "args.threads",
+                                 "args.reserved",
+                                 "args.packed_w is not a packed filter",
+                                 "args.packed_w is null"};
+    for (int i = 0; i < 6; i++)
+        assert_error(
+            convoy_convolve(context, &bench.layer, PLAN_OPTIONS(.constant_filter = i >= 4), &args[i]),
+            CONVOY_INVALID, words[i]);
+    assert_int_equal(counters_of(context).searches, 0);
+    convoy_context_destroy(context);
+    bench_finish(&bench);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SANDBOXED(null_handles_and_results), SANDBOXED(queries_without_a_status_take_null),
-        SANDBOXED(bad_plan_options),         SANDBOXED(bad_forward_arguments),
-        SANDBOXED(bad_backward_arguments),   SANDBOXED(a_bad_workspace),
-        SANDBOXED(a_bad_packed_filter),      SANDBOXED(each_thread_has_its_own_error),
+        SANDBOXED(null_handles_and_results),
+        SANDBOXED(queries_without_a_status_take_null),
+        SANDBOXED(bad_plan_options),
+        SANDBOXED(bad_forward_arguments),
+        SANDBOXED(bad_backward_arguments),
+        SANDBOXED(a_bad_workspace),
+        SANDBOXED(a_bad_packed_filter),
+        SANDBOXED(each_thread_has_its_own_error),
+        SANDBOXED(a_bad_call_of_convolve_costs_no_search),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

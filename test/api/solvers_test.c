@@ -119,12 +119,26 @@ static void determinism_gets_a_fast_solver_that_needs_nothing_optional(void **st
     convoy_context_destroy(context);
 }
 
+static void a_reason_is_not_one_that_a_rewrite_removes(void **state) {
+    (void)state;
+    convoy_problem layer = dense_layer();
+    convoy_context *context = new_context(CONTEXT_OPTIONS(.find_mode = CONVOY_FIND_FAST));
+    convoy_plan *last = new_plan(context, &layer, NULL);
+    layer.x_layout = layer.y_layout = CONVOY_CHANNELS_FIRST;
+    convoy_plan *first = new_plan(context, &layer, NULL);
+    assert_string_equal(decline_of(first, "cpu.depthwise"), decline_of(last, "cpu.depthwise"));
+    convoy_plan_destroy(first);
+    convoy_plan_destroy(last);
+    convoy_context_destroy(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(the_quick_modes_build_nothing_and_time_less),
         SANDBOXED(a_stored_compiled_winner_is_built_once),
         SANDBOXED(a_filter_packed_by_any_solver_serves_every_size),
         SANDBOXED(determinism_gets_a_fast_solver_that_needs_nothing_optional),
+        SANDBOXED(a_reason_is_not_one_that_a_rewrite_removes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

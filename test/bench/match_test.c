@@ -98,12 +98,18 @@ static void a_rival_with_no_way_fails_the_layer(void **state) {
     assert_error(play((enum conduct[]){ABSENT, ABSENT, ABSENT}, 1, &result), CONVOY_UNSUPPORTED, "mock");
 }
 
+static void an_activation_is_refused_by_name(void **state) {
+    (void)state;
+    const convoy_problem layer = {.size = sizeof layer, .batch = 1, .activation = CONVOY_RELU};
+    struct layer_result result = {0};
+    assert_error(match_play(&(struct match){0}, &layer, &result), CONVOY_UNSUPPORTED, "activation relu");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        SANDBOXED(the_rival_runs_its_fastest_way),
-        SANDBOXED(a_larger_batch_is_timed_by_the_image),
-        SANDBOXED(nobody_wins_on_the_result_of_another),
-        SANDBOXED(a_rival_with_no_way_fails_the_layer),
+        SANDBOXED(the_rival_runs_its_fastest_way),       SANDBOXED(a_larger_batch_is_timed_by_the_image),
+        SANDBOXED(nobody_wins_on_the_result_of_another), SANDBOXED(a_rival_with_no_way_fails_the_layer),
+        SANDBOXED(an_activation_is_refused_by_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "base/median.h"
 #include "test/bench/example.h"
 #include "test/support/sandbox.h"
 

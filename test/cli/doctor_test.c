@@ -1,6 +1,7 @@
 /* convoy doctor and convoy solvers, which describe the machine and the library. */
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "solvers/solver.h"
@@ -95,6 +96,16 @@ static void solvers_follows_the_table(void **state) {
         assert_mentions(table, (*each)->summary);
 }
 
+static void the_compiler_is_run_for_its_version(void **state) {
+    (void)state;
+    setenv("CONVOY_CC", "false", 1);
+    assert_finding(convoy(0, "doctor --json"), "compiler", "warning", "status 1");
+    write_text("cc", "#!/bin/sh\necho cc 1.2\n");
+    assert_int_equal(chmod(sandbox_path("cc"), S_IRWXU), 0);
+    setenv("CONVOY_CC", sandbox_path("cc"), 1);
+    assert_finding(convoy(0, "doctor --json"), "compiler", "ok", "cc: cc 1.2");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(a_sound_setup_passes),
@@ -102,6 +113,7 @@ int main(void) {
         SANDBOXED(what_is_optional_is_no_error),
         SANDBOXED(the_state_of_each_db_is_shown),
         SANDBOXED(solvers_follows_the_table),
+        SANDBOXED(the_compiler_is_run_for_its_version),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

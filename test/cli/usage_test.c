@@ -23,6 +23,7 @@ static void every_command_has_help(void **state) {
         assert_mentions(help, "--json");
     }
     assert_mentions(convoy(0, "help run")->out, "--workspace-limit SIZE");
+    assert_mentions(convoy(0, "run conv -n 1 --help")->out, "Usage: convoy run");
     assert_null(strstr(convoy(0, "solvers -h")->out, "--layout"));
     assert_mentions(convoy(0, "--version")->out, convoy_version());
 }
@@ -48,7 +49,9 @@ static void wrong_usage_is_explained_with_status_2(void **state) {
         {"run --workspace-limit 1parsec log", "--workspace-limit is"},
         {"run --workspace-limit -1 log", "--workspace-limit is"},
         {"run --workspace-limit nan log", "--workspace-limit is"},
-        {"run --solver cpu.magic log", "\"cpu.magic\", which is no solver"},
+        {"run --solver cpu.magic log", "--solver names \"cpu.magic\""},
+        {"run --solver cpu.gemm))) log", "--solver is \"cpu.gemm)))\""},
+        {"run --find-mode 6 log", "TRUST_VERIFY (6), which is not supported yet"},
         {"run --device tpu log", "--device is \"tpu\""},
         {"run conv -n 1 --json", "--json must come before the driver command"},
         {"run log conv -n 1", "not both"},
@@ -124,6 +127,11 @@ static void progress_and_colour_are_only_for_a_terminal(void **state) {
     assert_mentions(on_terminal("run " TINY), "  yes");
 }
 
+static void a_find_mode_may_be_a_number(void **state) {
+    (void)state;
+    assert_json(convoy(0, "find --json --find-mode 2 " TINY), "stats/timed", "0");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(every_command_has_help),
@@ -133,6 +141,7 @@ int main(void) {
         SANDBOXED(a_failed_write_is_an_error),
         SANDBOXED(text_from_users_is_made_harmless),
         SANDBOXED(progress_and_colour_are_only_for_a_terminal),
+        SANDBOXED(a_find_mode_may_be_a_number),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

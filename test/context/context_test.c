@@ -1,7 +1,10 @@
 /* Opening a context: the choice of device, and how options and variables combine. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "api/handles.h"
+#include "base/folder.h"
+#include "context/compiler.h"
 #include "test/support/fixtures.h"
 
 static void assert_refused(const convoy_context_options *options, convoy_status status, const char *words) {
@@ -126,6 +129,16 @@ static void the_cache_folder_follows_xdg_and_may_be_missing(void **state) {
     convoy_context_destroy(context);
 }
 
+static void a_relative_cache_folder_outlasts_a_change_of_directory(void **state) {
+    (void)state;
+    assert_int_equal(chdir(sandbox_path("")), 0);
+    convoy_context *context = new_context(CONTEXT_OPTIONS(.cache_dir = "cache"));
+    assert_int_equal(chdir("/"), 0);
+    assert_true(folder_make_above(sandbox_path("cache/kernels/")));
+    assert_int_equal(access(kernel_cache_folder(&context->context), F_OK), 0);
+    convoy_context_destroy(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(the_cpu_goes_by_several_names),
@@ -135,6 +148,7 @@ int main(void) {
         SANDBOXED(variables_are_read_once_and_options_outrank_them),
         SANDBOXED(only_winograd_is_on_by_default),
         SANDBOXED(the_cache_folder_follows_xdg_and_may_be_missing),
+        SANDBOXED(a_relative_cache_folder_outlasts_a_change_of_directory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

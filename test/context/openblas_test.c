@@ -40,8 +40,7 @@ static const char *open_on_request(void) {
 
 static const char *expect_refusal(const char *words) {
     if (openblas_open(&context) != CONVOY_UNSUPPORTED) return "it was not refused";
-    const char *absence = openblas_absence();
-    return absence && strstr(absence, words) && strstr(error_text(), words) ? NULL : "the reason is wrong";
+    return strstr(error_text(), words) ? NULL : "the reason is wrong";
 }
 
 static const char *open_serial_build(void) {

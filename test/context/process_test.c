@@ -33,7 +33,9 @@ static void more_output_than_a_pipe_holds_is_cut(void **state) {
 
 static void a_failure_says_how_the_program_ended(void **state) {
     (void)state;
-    assert_error(run_script("echo no room; exit 3", AMPLE_SECONDS), CONVOY_UNSUPPORTED, "status 3: no room");
+    assert_error(run_script("echo no room; echo more; exit 3", AMPLE_SECONDS), CONVOY_UNSUPPORTED,
+                 "status 3: no room");
+    assert_null(strstr(convoy_last_error(), "more"));
     assert_error(run_script("kill -9 $$", AMPLE_SECONDS), CONVOY_UNSUPPORTED, "signal 9");
     assert_error(process_run((const char *[]){"/dev/null/cc", NULL}, AMPLE_SECONDS, &output),
                  CONVOY_UNSUPPORTED, "/dev/null/cc");

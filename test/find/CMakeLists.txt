@@ -1,5 +1,8 @@
 convoy_add_test(find/check)
 
+convoy_add_test(find/optional)
+target_link_options(test_find_optional PRIVATE LINKER:--wrap=dlopen)
+
 # These run on scripted solvers and a scripted clock: see script.h.
 add_library(find_script OBJECT script.c)
 target_link_libraries(find_script PUBLIC test_support)

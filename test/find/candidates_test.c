@@ -157,6 +157,49 @@ static void a_plan_ranks_its_candidates_and_explains_the_rest(void **state) {
     }
 }
 
+static void a_slow_last_resort_is_not_raced_and_a_limit_that_forces_it_gets_one_warning(void **state) {
+    (void)state;
+    const char *const filters[] = {"cpu.naive", "beta,cpu.naive"};
+    struct warnings warnings = {0};
+    for (int forced = 0; forced < 2; forced++) {
+        convoy_context *context =
+            new_context(CONTEXT_OPTIONS(.solvers = filters[forced], .find_mode = CONVOY_FIND_NORMAL,
+                                        .log = collect_warnings, .log_data = &warnings));
+        convoy_problem layer = small_layer();
+        for (layer.batch = 20000; layer.batch < 20002; layer.batch++)
+            convoy_plan_destroy(new_plan(context, &layer, PLAN_OPTIONS(.has_workspace_limit = 1)));
+        assert_int_equal(counters_of(context).timed, 0);
+        assert_int_equal(warnings.count, forced);
+        convoy_context_destroy(context);
+    }
+    assert_mentions(warnings.last, "only cpu.naive, which is slow; a higher limit allows beta");
+}
+
+static void a_failure_leads_with_its_cause_and_groups_equal_reasons(void **state) {
+    (void)state;
+    const convoy_problem layer = relu_layer();
+    convoy_context *context = new_context(CONTEXT_OPTIONS(.solvers = "alpha,beta,-wrap"));
+    convoy_plan *plan = NULL;
+    assert_int_equal(convoy_plan_create(context, &layer, NULL, &plan), CONVOY_UNSUPPORTED);
+    assert_string_equal(
+        convoy_last_error(),
+        "options.solvers leaves no solver that takes this problem; alpha and 1 more: has no ReLU");
+    convoy_context_destroy(context);
+}
+
+static void a_malformed_pin_is_invalid(void **state) {
+    (void)state;
+    const char *const pins[] = {"beta)))", "wrap(beta",    "wrap(beta))",     "wrap(",       "wrap()",
+                                "(beta)",  "wrap((beta))", "wrap(beta)alpha", "beta(alpha)", "wrap(wrap)"};
+    const convoy_problem layer = relu_layer();
+    convoy_context *context = new_context(NULL);
+    convoy_plan *plan = NULL;
+    for (size_t i = 0; i < sizeof pins / sizeof *pins; i++)
+        assert_error(convoy_plan_create(context, &layer, PLAN_OPTIONS(.solver = pins[i]), &plan),
+                     CONVOY_INVALID, "options.solver is");
+    convoy_context_destroy(context);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRIPTED(a_filter_restricts_leaves_and_rewrites_apart),
@@ -168,6 +211,9 @@ int main(void) {
         SCRIPTED(a_wrong_solver_is_never_stored),
         SCRIPTED(the_last_resort_serves_when_all_else_fails),
         SCRIPTED(a_plan_ranks_its_candidates_and_explains_the_rest),
+        SCRIPTED(a_slow_last_resort_is_not_raced_and_a_limit_that_forces_it_gets_one_warning),
+        SCRIPTED(a_failure_leads_with_its_cause_and_groups_equal_reasons),
+        SCRIPTED(a_malformed_pin_is_invalid),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -127,6 +127,11 @@ static void a_trial_too_large_for_the_machine_is_refused(void **state) {
     const struct problem problem = canonical(&layer);
     struct trial trial;
     assert_error(trial_create(&problem, &trial), CONVOY_OUT_OF_MEMORY, "bytes");
+
+    layer = small_layer();
+    const struct problem small = canonical(&layer);
+    assert_ok(trial_check_room(&small, 1e6));
+    assert_error(trial_check_room(&small, 1e18), CONVOY_OUT_OF_MEMORY, "available");
 }
 
 int main(void) {

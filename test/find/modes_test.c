@@ -132,6 +132,23 @@ static void other_modes_are_refused(void **state) {
     assert_null(context);
 }
 
+static void a_reduced_search_times_fewer_than_a_normal_one(void **state) {
+    (void)state;
+    parts[ALPHA_SECOND].estimate = parts[ALPHA_FAR].estimate = 3;
+    parts[GAMMA].load_status = CONVOY_UNSUPPORTED;
+    const struct {
+        const char *solvers;
+        uint64_t reduced, normal;
+    } cases[] = {
+        {"alpha", 1, 1}, {"alpha,beta", 1, 2}, {"alpha,beta,built", 2, 3}, {"alpha,beta,gamma", 1, 2}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        setenv("CONVOY_SOLVERS", cases[i].solvers, 1);
+        assert_int_equal(plan_afresh(NULL).counters.timed, cases[i].reduced);
+        assert_int_equal(plan_afresh(IN_MODE(NORMAL)).counters.timed, cases[i].normal);
+        assert_int_equal(unlink(sandbox_path("find-db.sqlite")), 0);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRIPTED(normal_times_every_tree_and_searches_again),
@@ -145,6 +162,7 @@ int main(void) {
         SCRIPTED(empty_and_huge_problems_are_neither_timed_nor_stored),
         SCRIPTED(modes_go_by_name_or_number),
         SCRIPTED(other_modes_are_refused),
+        SCRIPTED(a_reduced_search_times_fewer_than_a_normal_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,6 +53,14 @@ static void packing_is_shared_and_not_timed(void **state) {
     convoy_context_destroy(context);
 }
 
+static void a_reduced_search_makes_long_runs_once(void **state) {
+    (void)state;
+    parts[ALPHA].time = 61;
+    parts[BETA].time = 60;
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    assert_int_equal(parts[ALPHA].runs + parts[BETA].runs, 2);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRIPTED(a_burst_of_load_does_not_cost_the_win),
@@ -61,6 +69,7 @@ int main(void) {
         SCRIPTED(close_rivals_run_longer_than_losers),
         SCRIPTED(a_tiny_run_is_repeated),
         SCRIPTED(packing_is_shared_and_not_timed),
+        SCRIPTED(a_reduced_search_makes_long_runs_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

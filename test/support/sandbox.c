@@ -1,13 +1,14 @@
 #include "test/support/sandbox.h"
 
-#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "base/folder.h"
 
 static char folder[PATH_MAX / 2];
 
@@ -21,14 +22,10 @@ int sandbox_enter(void **state) {
     return mkdtemp(folder) ? setenv("CONVOY_CACHE_DIR", folder, 1) : -1;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {
-    (void)status, (void)kind, (void)walk;
-    return remove(path);
-}
-
 int sandbox_leave(void **state) {
     (void)state;
-    return nftw(folder, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
+    folder_remove(folder);
+    return access(folder, F_OK) == 0 ? -1 : 0;
 }
 
 const char *sandbox_path(const char *name) {

@@ -1,0 +1,10 @@
+/* The median, which a few disturbed measurements do not move. */
+#ifndef CONVOY_BASE_MEDIAN_H
+#define CONVOY_BASE_MEDIAN_H
+
+#include <stddef.h>
+
+/* Sorts `values`, of which there is at least one. */
+double median(double *values, size_t count);
+
+#endif
