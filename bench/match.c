@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "find/check.h"
 #include "find/trial.h"
+#include "problem/activation.h"
 #include "problem/view.h"
 
 /* A turn lasts about this long at least, so that reading the clock does not count. */
@@ -155,6 +156,13 @@ static convoy_status play_series(const struct match *match, int series, const st
 convoy_status match_play(const struct match *match, const convoy_problem *layer,
                          struct layer_result *result) {
     if (layer->batch == 0) return FAIL(CONVOY_INVALID, "the batch is empty, so there is nothing to time");
+    if (layer->has_scale || layer->has_residual)
+        return FAIL(CONVOY_UNSUPPORTED, "the line has a %s, but only plain convolutions are timed",
+                    layer->has_scale ? "scale" : "residual");
+    if (layer->activation != CONVOY_IDENTITY)
+        return FAIL(CONVOY_UNSUPPORTED,
+                    "the line has the activation %s, but only plain convolutions are timed",
+                    name_of(activation_names, layer->activation));
     struct arena given = {0};
     struct arena larger = {0};
     const struct arena *arenas[SIDES] = {&given, &given};

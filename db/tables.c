@@ -6,12 +6,10 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/quote.h"
 #include "db/statement.h"
 #include "problem/activation.h"
 #include "problem/view.h"
-
-#define QUOTE(token) #token
-#define TEXT_OF(macro) QUOTE(macro)
 
 /* The layer comes before the batch and the image, so that the index also finds a layer at other sizes. */
 #define PROBLEM_COLUMNS \

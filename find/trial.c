@@ -37,8 +37,7 @@ static convoy_status check_room(double bytes) {
     const double room = fmin(1024 * read_number("/proc/meminfo", "MemAvailable:"),
                              read_number("/sys/fs/cgroup/memory.max", ""));
     if (bytes <= room) return CONVOY_OK;
-    return FAIL(CONVOY_OUT_OF_MEMORY, "the tensors take %.0f bytes, but only %.0f are available", bytes,
-                room);
+    return FAIL(CONVOY_OUT_OF_MEMORY, "a run takes %.0f bytes, but only %.0f are available", bytes, room);
 }
 
 struct buffer {
@@ -115,16 +114,20 @@ static convoy_status add_buffer(const struct problem *problem, int index, struct
     return CONVOY_OK;
 }
 
-convoy_status trial_create(const struct problem *problem, struct trial *trial) {
-    *trial = (struct trial){0};
-    if (problem->types[TENSOR_W] == CONVOY_I8)
-        return FAIL(CONVOY_UNSUPPORTED, "there is trial data only for the floating types");
-    double bytes = 0;
+convoy_status trial_check_room(const struct problem *problem, double other_bytes) {
+    double bytes = other_bytes;
     for (int i = 0; i < TRIAL_BUFFERS; i++) {
         const struct buffer buffer = buffer_of(problem, i);
         bytes += (double)buffer_bytes(&buffer);
     }
-    convoy_status status = check_room(bytes);
+    return check_room(bytes);
+}
+
+convoy_status trial_create(const struct problem *problem, struct trial *trial) {
+    *trial = (struct trial){0};
+    if (problem->types[TENSOR_W] == CONVOY_I8)
+        return FAIL(CONVOY_UNSUPPORTED, "there is trial data only for the floating types");
+    convoy_status status = trial_check_room(problem, 0);
     for (int i = 0; i < TRIAL_BUFFERS && status == CONVOY_OK; i++) status = add_buffer(problem, i, trial);
     if (status != CONVOY_OK) trial_destroy(trial);
     return status;

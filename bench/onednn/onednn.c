@@ -210,8 +210,6 @@ static convoy_status prepare(struct contestant *contestant, const struct task *t
     int64_t out_size[3] = {0};
     const convoy_status valid = convoy_problem_output_size(&task->layer, out_size);
     if (valid != CONVOY_OK) return valid;
-    if (task->layer.has_scale || task->layer.has_residual || task->layer.activation != CONVOY_IDENTITY)
-        return FAIL(CONVOY_INVALID, "the benchmark gives it no scale, residual or activation");
     const int skipped = way & FEWER_AXES ? idle_axes(&task->layer, out_size) : 0;
     if ((way & FEWER_AXES && skipped == 0) || (way & PLAIN_FILTER && !task->time_packing) ||
         (way & REORDERED_IMAGES && task->layer.x_layout == CONVOY_CHANNELS_LAST))
