@@ -6,14 +6,18 @@
 #include "problem/view.h"
 #include "solvers/cpu/common.h"
 
-enum { MAX_PARTS = 64, FLOATS_PER_PART = 64 << 10, PIXELS_PER_SUM = 256, STAGED_CHANNELS = 16 };
+enum { MAX_PARTS = 64, FLOATS_PER_PART = 64 << 10, DIRECT_CHANNELS = 1024, STAGED_CHANNELS = 16 };
+
+/* Sums in f32 are this short and are added up in f64, since the gradient of a sum or a mean is all equal
+ * terms, whose rounding errors do not cancel. */
+enum { PIXELS_PER_SUM = 64 };
 
 /* The tensor as lines of evenly spaced pixels. Each part of the pixels has a row of sums in the workspace. */
 struct job {
     const struct cpu_kernels *kernels;
     const void *tensor;
     enum convoy_dtype type;
-    float *sums;
+    double *sums;
     struct view lines; /* where each starts */
     int64_t line_pixels, pixel_step, channels, channel_step;
     int64_t pixels, parts;
@@ -36,31 +40,36 @@ static struct job job_of(const struct problem *problem) {
     return job;
 }
 
-static void add_pixels(const struct job *job, int64_t offset, int64_t pixels, float *sums) {
-    if (job->channel_step == 1 && job->type == CONVOY_F32) {
-        job->kernels->add_rows(&(struct row_sum){(const float *)job->tensor + offset, sums, pixels,
-                                                 job->channels, job->pixel_step, true});
-        return;
-    }
+static void add_pixels(const struct job *job, int64_t offset, int64_t pixels, double *sums) {
+    const bool is_direct = job->channel_step == 1 && job->type == CONVOY_F32;
+    const int64_t most = is_direct ? DIRECT_CHANNELS : STAGED_CHANNELS;
     float stage[PIXELS_PER_SUM * STAGED_CHANNELS];
-    for (int64_t c = 0; c < job->channels; c += STAGED_CHANNELS) {
-        const int64_t count = min64(STAGED_CHANNELS, job->channels - c);
-        job->kernels->copy(
-            &(struct copy){.from = element_at(job->type, job->tensor, offset + c * job->channel_step),
-                           .to = stage,
-                           .rows = pixels,
-                           .columns = count,
-                           .from_steps = {job->pixel_step, job->channel_step},
-                           .to_steps = {STAGED_CHANNELS, 1},
-                           .from_type = job->type});
-        job->kernels->add_rows(&(struct row_sum){stage, sums + c, pixels, count, STAGED_CHANNELS, true});
+    float short_sums[DIRECT_CHANNELS];
+    for (int64_t c = 0; c < job->channels; c += most) {
+        const int64_t count = min64(most, job->channels - c);
+        const void *from = element_at(job->type, job->tensor, offset + c * job->channel_step);
+        if (!is_direct)
+            job->kernels->copy(&(struct copy){.from = from,
+                                              .to = stage,
+                                              .rows = pixels,
+                                              .columns = count,
+                                              .from_steps = {job->pixel_step, job->channel_step},
+                                              .to_steps = {STAGED_CHANNELS, 1},
+                                              .from_type = job->type});
+        job->kernels->add_rows(&(struct row_sum){is_direct ? from : stage, short_sums, pixels, count,
+                                                 is_direct ? job->pixel_step : STAGED_CHANNELS, false});
+        for (int64_t i = 0; i < count; i++) sums[c + i] += short_sums[i];
     }
+}
+
+static double *sums_of(const struct job *job, int64_t part) {
+    return job->sums + part * round_up(job->channels, LINE_FLOATS);
 }
 
 static void sum_part(const void *data, int64_t part, int worker) {
     (void)worker;
     const struct job *job = data;
-    float *sums = job->sums + part * round_up(job->channels, LINE_FLOATS);
+    double *sums = sums_of(job, part);
     memset(sums, 0, (size_t)job->channels * sizeof *sums);
     for (struct range rest = range_share(job->pixels, job->parts, part); rest.begin < rest.end;) {
         const int64_t column = rest.begin % job->line_pixels;
@@ -74,7 +83,7 @@ static void sum_part(const void *data, int64_t part, int worker) {
 size_t bias_gradient_workspace(const struct problem *problem) {
     if (problem->bias == BIAS_NONE) return 0;
     const struct job job = job_of(problem);
-    return cpu_scratch_size(job.parts * round_up(job.channels, LINE_FLOATS));
+    return (size_t)(job.parts * round_up(job.channels, LINE_FLOATS)) * sizeof *job.sums;
 }
 
 double bias_gradient_seconds(const struct context *context, const struct problem *problem) {
@@ -92,7 +101,8 @@ void bias_gradient_run(const struct cpu_kernels *kernels, const struct problem *
     job.type = problem->types[problem->bias == BIAS_ON_X ? TENSOR_X : TENSOR_Y];
     job.sums = operands->workspace;
     team_run(&operands->team, job.parts, sum_part, &job);
-    kernels->add_rows(&(struct row_sum){job.sums, job.sums, job.parts, job.channels,
-                                        round_up(job.channels, LINE_FLOATS), false});
-    cpu_convert(kernels, job.sums, CONVOY_F32, operands->bias_gradient, problem->bias_type, job.channels);
+    for (int64_t part = 1; part < job.parts; part++)
+        for (int64_t c = 0; c < job.channels; c++) job.sums[c] += sums_of(&job, part)[c];
+    for (int64_t c = 0; c < job.channels; c++)
+        element_store(problem->bias_type, operands->bias_gradient, c, job.sums[c]);
 }

@@ -42,6 +42,15 @@ static void a_gradient_may_be_expanded(void **state) {
     convoy_context_destroy(context);
 }
 
+static void the_bias_gradient_of_many_equal_terms_is_accurate(void **state) {
+    (void)state;
+    convoy_problem layer =
+        in_pass(plain_layer((struct plain){2, 1, 1, 24, 40, 50, 1, 1, 0}), CONVOY_BACKWARD_FILTER);
+    layer.y_layout = CONVOY_STRIDED;
+    layer.y_strides[1] = 1;
+    harness_check(&layer, (struct conditions){0});
+}
+
 /* Copies a dense tensor to so many elements past the start of an allocation, which the caller frees. */
 static void *move_tensor(const void **tensor, const convoy_problem *layer, enum role role, int64_t offset) {
     const struct shape shape = reference_shape(layer, role);
@@ -88,6 +97,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(layouts_may_coincide),
         SANDBOXED(a_gradient_may_be_expanded),
+        SANDBOXED(the_bias_gradient_of_many_equal_terms_is_accurate),
         SANDBOXED(a_slice_may_start_at_an_odd_offset),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
