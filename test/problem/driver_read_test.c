@@ -47,6 +47,7 @@ static convoy_problem layer_of(const char *text) {
 static void assert_same_layer(const char *text, const char *plain) {
     const convoy_problem layer = layer_of(text);
     const convoy_problem expected = layer_of(plain);
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): equal bytes are what is promised */
     if (memcmp(&layer, &expected, sizeof layer) != 0) fail_msg("\"%s\" differs from \"%s\"", text, plain);
 }
 

@@ -74,6 +74,7 @@ static void random_problems_survive(void **state) {
 
         const struct driver_line line = driver_write(&layer, constant_filter, calls);
         const struct driver_command command = read_back(line.text);
+        /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): equal bytes are what is promised */
         if (memcmp(&command.problems[0].layer, &layer, sizeof layer) != 0) fail_msg("%s changed", line.text);
         assert_int_equal(command.problems[0].constant_filter, constant_filter);
         assert_int_equal(command.calls, calls);
