@@ -23,8 +23,8 @@ static inline bool is_idle(const struct problem *problem) {
 }
 
 static inline bool query_equal(const struct query *a, const struct query *b) {
-    return memcmp(&a->problem, &b->problem, sizeof a->problem) == 0 &&
-           a->workspace_limit == b->workspace_limit && a->packed_id == b->packed_id && a->mode == b->mode &&
+    return problem_equals(&a->problem, &b->problem) && a->workspace_limit == b->workspace_limit &&
+           a->packed_id == b->packed_id && a->mode == b->mode &&
            memcmp(&a->flags, &b->flags, sizeof a->flags) == 0 && strcmp(a->pinned, b->pinned) == 0;
 }
 
