@@ -212,8 +212,7 @@ static void run_item(const void *data, int64_t item, int worker) {
         range_share(plan->filter.slabs.count, plan->slab_parts, item % plan->slab_parts);
     item /= plan->slab_parts;
 
-    struct block block; /* its arrays are filled only as far as they are used */
-    block.tap_rows[0] = (struct range){0, 0};
+    struct block block = {0};
     block.tiles = range_part(plan->filter.tiling.tiles, plan->block_tiles, item % plan->tile_blocks);
     block.depths = range_part(depth->out, plan->block_depths, item / plan->tile_blocks);
     block.slices = axis_inputs_read(depth, block.depths);
