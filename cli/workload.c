@@ -27,6 +27,7 @@ static size_t *find_slot(const struct workload *workload, const struct workload_
         if (*slot == 0) return slot;
         const struct workload_entry *entry = &workload->entries[*slot - 1];
         if (entry->constant_filter == wanted->constant_filter && entry->allow_tf32 == wanted->allow_tf32 &&
+            /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the hash is of its bytes too */
             memcmp(&entry->layer, &wanted->layer, sizeof entry->layer) == 0)
             return slot;
     }

@@ -50,15 +50,15 @@ ALWAYS_INLINE void run_strips(const struct depthwise_row *given, int64_t begin, 
 typedef void (*strips)(const struct depthwise_row *row, int64_t begin, int64_t end);
 
 /* Outputs, stride, taps, and whether it is the gradient. */
+/* clang-format off */
 #define PLAIN(X) \
-    X(LONG_STRIP, 1, 1, 0) \
-    X(LONG_STRIP, 1, 2, 0) \
-    X(LONG_STRIP, 1, 3, 0) \
-    X(LONG_STRIP, 1, 5, 0) \
-    X(LONG_STRIP, 1, 7, 0) \
-    X(SHORT_STRIP, 1, 1, 0) X(SHORT_STRIP, 1, 2, 0) X(SHORT_STRIP, 1, 3, 0) X(SHORT_STRIP, 1, 5, 0) \
-        X(SHORT_STRIP, 1, 7, 0) X(SHORT_STRIP, 2, 3, 0) X(SHORT_STRIP, 2, 5, 0) X(SHORT_STRIP, 1, 3, 1) \
-            X(SHORT_STRIP, 1, 5, 1) X(SHORT_STRIP, 1, 7, 1) X(SHORT_STRIP, 2, 3, 1) X(SHORT_STRIP, 2, 5, 1)
+    X(LONG_STRIP, 1, 1, 0)  X(LONG_STRIP, 1, 2, 0)  X(LONG_STRIP, 1, 3, 0) \
+    X(LONG_STRIP, 1, 5, 0)  X(LONG_STRIP, 1, 7, 0) \
+    X(SHORT_STRIP, 1, 1, 0) X(SHORT_STRIP, 1, 2, 0) X(SHORT_STRIP, 1, 3, 0) \
+    X(SHORT_STRIP, 1, 5, 0) X(SHORT_STRIP, 1, 7, 0) X(SHORT_STRIP, 2, 3, 0) X(SHORT_STRIP, 2, 5, 0) \
+    X(SHORT_STRIP, 1, 3, 1) X(SHORT_STRIP, 1, 5, 1) X(SHORT_STRIP, 1, 7, 1) \
+    X(SHORT_STRIP, 2, 3, 1) X(SHORT_STRIP, 2, 5, 1)
+/* clang-format on */
 
 #define DEFINE_PLAIN(outputs, stride, taps, gradient) \
     static void plain_##outputs##_##stride##_##taps##_##gradient(const struct depthwise_row *row, \

@@ -8,7 +8,8 @@ enum { MAX_ROWS = 4, MAX_COLUMNS = 3 };
 ALWAYS_INLINE void multiply_step(vector sums[MAX_ROWS][MAX_COLUMNS], const float *const *x, ptrdiff_t at,
                                  const float *w, ptrdiff_t panel_stride, int lanes, int columns) {
     vector weights[MAX_COLUMNS];
-    UNROLL for (int c = 0; c < columns; c++) weights[c] = vector_load_some(w + c * panel_stride, lanes);
+    UNROLL for (int c = 0; c < MAX_COLUMNS; c++) if (c < columns) weights[c] =
+        vector_load_some(w + c * panel_stride, lanes);
     UNROLL for (int r = 0; r < MAX_ROWS; r++) {
         const vector input = vector_load_some(x[r] + at, lanes);
         UNROLL for (int c = 0; c < columns; c++) sums[r][c] =
@@ -36,23 +37,30 @@ ALWAYS_INLINE void multiply_tile(const struct product *product, int64_t row, int
     }
 
     UNROLL for (int r = 0; r < MAX_ROWS; r++) {
-        if (r >= rows_left) return;
+        if (r >= rows_left) continue;
         vector totals = vector_zero();
         UNROLL for (int c = 0; c < columns; c++) totals[c] = vector_sum(sums[r][c]);
         product_store(product, row + r, column, columns, &totals, 1);
     }
 }
 
+#define COLUMN_COUNTS(X) X(1) X(2) X(3)
+
+#define DEFINE(columns) \
+    static void tile_##columns(const struct product *product, int64_t row, int64_t column) { \
+        multiply_tile(product, row, column, columns); \
+    }
+COLUMN_COUNTS(DEFINE)
+
+#define ENTRY(columns) tile_##columns,
+static void (*const tiles[MAX_COLUMNS])(const struct product *, int64_t, int64_t) = {COLUMN_COUNTS(ENTRY)};
+
 void KERNEL(dot)(const struct product *product) {
     for (int64_t row = 0; row < product->rows; row += MAX_ROWS)
         for (int64_t column = 0; column < product->columns;) {
             const int64_t left = product->columns - column;
             const int columns = left == 4 ? 2 : left < MAX_COLUMNS ? (int)left : MAX_COLUMNS;
-            switch (columns) {
-            case 1: multiply_tile(product, row, column, 1); break;
-            case 2: multiply_tile(product, row, column, 2); break;
-            default: multiply_tile(product, row, column, MAX_COLUMNS); break;
-            }
+            tiles[columns - 1](product, row, column);
             column += columns;
         }
     product_activate(product);
