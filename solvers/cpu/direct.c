@@ -1,13 +1,14 @@
 #include "solvers/cpu/direct.h"
 
 #include <stdalign.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "solvers/cpu/common.h"
 #include "solvers/cpu/readahead.h"
 #include "solvers/cpu/regions.h"
 
-enum { PAGE_FLOATS = 1024 };
+enum { PAGE_FLOATS = 1024, LEAST_STAGED_COLUMNS = 256 };
 
 struct job {
     const struct direct_plan *plan;
@@ -17,6 +18,7 @@ struct job {
 struct block {
     struct regions regions;
     struct readahead readahead;
+    const float *x; /* the start of the chunk, which the regions' rows are offsets from */
 };
 
 /* The packed filter of one chunk of one slab. */
@@ -65,7 +67,7 @@ static void multiply(const struct job *job, struct block *block, struct chunk ch
                      struct weights weights) {
     const struct direct_plan *plan = job->plan;
     const struct problem *problem = &plan->base.problem;
-    const float *x = (const float *)job->operands->x + chunk.depth.begin;
+    const float *x = block->x;
     if (plan->method.across_groups) x += slab.columns.begin;
 
     const struct regions *regions = &block->regions;
@@ -132,20 +134,37 @@ static void read_ahead(const struct job *job, int64_t item, struct readahead *ah
     readahead_pace(ahead, problem_products(problem) / (double)plan->items, plan->readahead_bytes);
 }
 
+/* Copies a chunk of each row, and points the regions at the copies. `rows` keeps where they lie in x. */
+static void stage_rows(const struct direct_plan *plan, struct block *block, struct chunk chunk, int64_t count,
+                       ptrdiff_t *rows, float *stage) {
+    const int64_t step = staggered(plan->chunks.chunk_depth);
+    for (int64_t r = 0; r < count; r++) {
+        if (chunk.first) rows[r] = block->regions.x_rows[r];
+        memcpy(stage + r * step, block->x + rows[r], (size_t)range_count(chunk.depth) * sizeof *stage);
+        block->regions.x_rows[r] = r * step;
+    }
+    block->x = stage;
+}
+
 /* A chunk of the block's inputs stays in the cache while the slabs of the filter stream past it. */
 static void run_item(const void *data, int64_t item, int worker) {
-    (void)worker;
     const struct job *job = data;
     const struct direct_plan *plan = job->plan;
     const struct problem *problem = &plan->base.problem;
-    const int64_t pixels = problem_out_pixels(problem);
+    const struct range pixels =
+        range_part(problem_out_pixels(problem), plan->block_rows, item / plan->slab_parts);
     struct block block;
-    regions_find(problem, range_part(pixels, plan->block_rows, item / plan->slab_parts), &block.regions);
+    ptrdiff_t unstaged_rows[MAX_BLOCK_ROWS];
+    regions_find(problem, pixels, &block.regions);
     read_ahead(job, item, &block.readahead);
 
     const struct range slabs = range_share(plan->slabs.count, plan->slab_parts, item % plan->slab_parts);
     for (int64_t c = 0; c < plan->chunks.count; c++) {
         const struct chunk chunk = chunk_at(&plan->chunks, c);
+        block.x = (const float *)job->operands->x + chunk.depth.begin;
+        if (plan->base.worker_size > 0)
+            stage_rows(plan, &block, chunk, range_count(pixels), unstaged_rows,
+                       cpu_scratch(job->operands, plan->base.worker_size, worker));
         for (int64_t s = slabs.begin; s < slabs.end; s++) {
             const struct slab slab = slab_at(&plan->slabs, s);
             if (plan->method.packs_late)
@@ -173,13 +192,6 @@ static void share_out(struct direct_plan *plan, const struct context *context, i
     const bool large_filter = weights * (int64_t)sizeof(float) > context->cpu.l2_bytes / 2;
     int64_t rows = min64(plan->method.block_rows, MAX_BLOCK_ROWS);
     plan->readahead_bytes = context->cpu.l2_bytes / 2;
-    /* Rows a whole page apart share their sets of the cache, so each takes a page's worth however little is
-     * read. */
-    if (!plan->method.packs_late && problem->x.axis[WIDTH] != 0 &&
-        problem->x.axis[WIDTH] * problem->axes[WIDTH].stride % PAGE_FLOATS == 0)
-        rows = clamp64(context->cpu.l2_bytes / 2 / (PAGE_FLOATS * (int64_t)sizeof(float)) / TILE_ROWS *
-                           TILE_ROWS,
-                       4 * TILE_ROWS, rows);
     if (!large_filter) { /* this block and the next are in the cache together */
         const double row_bytes = cpu_tensor_bytes(problem) / (double)pixels;
         rows = clamp64((int64_t)((double)context->cpu.l2_bytes / 6 / row_bytes), min64(48, rows),
@@ -193,6 +205,21 @@ static void share_out(struct direct_plan *plan, const struct context *context, i
     blocks = ceil_div(pixels, plan->block_rows);
     plan->slab_parts = 4 * blocks >= 3 * wanted ? 1 : min64(ceil_div(wanted, blocks), plan->slabs.count);
     plan->items = blocks * plan->slab_parts;
+}
+
+/* Rows that lie whole pages apart all fall in one set of the cache, where a tile's leave little room for
+ * anything else. With enough columns to pay for it, they are copied apart, if the workspace allows. */
+static void stage_if_crowded(struct direct_plan *plan, const struct request *request) {
+    const struct problem *problem = request->problem;
+    const int64_t step = problem->x.axis[WIDTH] * problem->axes[WIDTH].stride;
+    if (step == 0 || step % PAGE_FLOATS != 0 || problem_taps(problem) > 1 || problem->groups > 1 ||
+        problem->out_channels / plan->slab_parts < LEAST_STAGED_COLUMNS)
+        return;
+    const size_t size = cpu_scratch_size(plan->block_rows * staggered(plan->chunks.chunk_depth));
+    const size_t packing =
+        problem->constant_filter ? 0 : cpu_scratch_size(panels_group_stride(&plan->method.panels, problem));
+    if (packing + size * (size_t)cpu_workers(request->context, plan->items) <= request->workspace_limit)
+        cpu_reserve_scratch(&plan->base, request->context, 0, size, plan->items);
 }
 
 convoy_status direct_plan_create(const struct request *request, const struct plan_functions *functions,
@@ -212,6 +239,7 @@ convoy_status direct_plan_create(const struct request *request, const struct pla
     double cycles =
         pixels * (steps * method->cycles_per_step + (double)plan->chunks.count * method->cycles_per_sum);
     share_out(plan, request->context, cpu_items_wanted(request->context, cycles));
+    stage_if_crowded(plan, request);
     if (method->packs_late)
         cycles += problem_products(problem) / (double)min64(plan->block_rows, problem_out_pixels(problem)) *
                   panels_cycles_per_weight(problem);

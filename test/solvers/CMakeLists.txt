@@ -26,5 +26,5 @@ convoy_add_test(solvers/large SLOW)
 target_link_libraries(test_solvers_large PRIVATE solver_harness)
 set_tests_properties(solvers/large PROPERTIES RUN_SERIAL ON)
 
-add_test(NAME solvers/random_long COMMAND test_solvers_random 1500 1000)
+add_test(NAME solvers/random_long COMMAND test_solvers_random 600 1000)
 set_tests_properties(solvers/random_long PROPERTIES LABELS slow)

@@ -45,6 +45,16 @@ static void slices_of_a_filter_gradient_are_right(void **state) {
     }
 }
 
+static void rows_a_page_apart_are_right(void **state) {
+    (void)state;
+    const struct conditions conditions = {
+        .only = "cpu.gemm", .data = DATA_SMALL_INTEGERS, .one_thread = true};
+    const convoy_problem dense = plain_layer((struct plain){1, 1, 1024, 256, 3, 4, 1, 1, 1});
+    const convoy_problem strided = plain_layer((struct plain){2, 1, 512, 260, 3, 5, 1, 2, 0});
+    harness_check(&dense, conditions);
+    harness_check(&strided, conditions);
+}
+
 static void a_box_whose_padding_overflows_is_declined(void **state) {
     (void)state;
     convoy_problem layer =
@@ -156,6 +166,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_large_channels_first_filter_gradient_is_fast),
         cmocka_unit_test(slices_of_a_filter_gradient_are_right),
+        cmocka_unit_test(rows_a_page_apart_are_right),
         cmocka_unit_test(a_box_whose_padding_overflows_is_declined),
         cmocka_unit_test(no_tree_hides_the_naive_solver),
         cmocka_unit_test(a_tight_limit_leaves_deterministic_bits_alone),

@@ -36,7 +36,7 @@ static void long_sums_of_halves_are_rounded_once(void **state) {
     }
 }
 
-/* More than the 4,096 blocks of 128 pixels that go into one running sum. */
+/* More than the 256 blocks of 128 pixels that go into one running sum. */
 static void a_gemm_gradient_over_many_pixels_is_accurate(void **state) {
     (void)state;
     const convoy_problem layer = plain_layer((struct plain){2, 1, 1, 2, 520, 530, 1, 1, 0});
@@ -58,7 +58,7 @@ static void a_winograd_gradient_over_many_tiles_is_accurate(void **state) {
                    conditions);
 }
 
-/* Several times the 8,192 pixels that go into one running sum. */
+/* Several times the 2,048 pixels that go into one running sum. */
 static void a_depthwise_gradient_over_many_pixels_is_accurate(void **state) {
     (void)state;
     const struct conditions conditions = {.only = "cpu.depthwise_gradient"};
