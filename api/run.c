@@ -120,7 +120,7 @@ static struct operands operands_of(const convoy_plan *plan, const convoy_args *a
                                               ? workspace_align(args->workspace)
                                               : NULL,
                              .team = {args->threads > 0 && args->threads < threads ? args->threads : threads,
-                                      args->parallel_for, args->parallel_for_data}};
+                                      args->parallel_for, args->parallel_for_data, NULL}};
 }
 
 static convoy_status compute(const convoy_plan *plan, const convoy_args *args) {

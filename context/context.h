@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "context/backend.h"
 #include "context/cpu.h"
+#include "context/gpu.h"
 
 struct flags {
     bool skip_slow_narrow_solvers, dynamic_solvers_only, deterministic, allow_winograd, allow_tf32;
@@ -25,6 +26,7 @@ struct context {
     struct flags flags;
     struct device device;
     struct cpu cpu;
+    struct gpu gpu;
     int threads;
     struct log log;
     char *cache_dir; /* null if neither the options nor the environment lead to one */

@@ -152,35 +152,11 @@ const char *openblas_describe(const struct context *context, bool *found) {
 
 /* ---- Multiplying ---- */
 
-/* The leading dimension of a matrix read row by row, or 0 if it cannot be. The step along an extent of 1
- * means nothing, but BLAS checks it all the same. */
-static int leading_dimension(struct matrix matrix) {
-    const int64_t step = matrix.rows == 1 ? matrix.columns : matrix.row_step;
-    const bool contiguous = matrix.columns == 1 || matrix.column_step == 1;
-    return contiguous && step >= matrix.columns && step <= INT32_MAX && matrix.rows <= INT32_MAX ? (int)step
-                                                                                                 : 0;
-}
-
-bool openblas_takes(struct matrix matrix) {
-    return leading_dimension(matrix) || leading_dimension(matrix_transpose(matrix));
-}
-
-struct storage {
-    bool by_rows;
-    int leading;
-};
-
-static struct storage storage_of(struct matrix matrix) {
-    const int leading = leading_dimension(matrix);
-    return leading ? (struct storage){true, leading}
-                   : (struct storage){false, leading_dimension(matrix_transpose(matrix))};
-}
-
 void openblas_multiply(const float *a, struct matrix a_shape, const float *b, struct matrix b_shape, float *c,
                        struct matrix c_shape) {
-    const struct storage left = storage_of(a_shape);
-    const struct storage right = storage_of(b_shape);
-    const struct storage result = storage_of(c_shape);
+    const struct matrix_storage left = matrix_storage_of(a_shape);
+    const struct matrix_storage right = matrix_storage_of(b_shape);
+    const struct matrix_storage result = matrix_storage_of(c_shape);
     enter();
     library.sgemm(
         result.by_rows ? ROW_MAJOR : COLUMN_MAJOR, left.by_rows == result.by_rows ? AS_IS : TRANSPOSED,

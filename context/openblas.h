@@ -4,6 +4,7 @@
 #define CONVOY_CONTEXT_OPENBLAS_H
 
 #include "context/context.h"
+#include "context/matrix.h"
 
 /* Null, or a constant string that says why this process must not try OpenBLAS. It opens nothing and ignores
  * what an attempt to open has found, so that every process lists the same candidates for a problem and can
@@ -16,20 +17,7 @@ convoy_status openblas_open(const struct context *context);
 /* Tries to open it, and says what was found or looked for. The text lasts as long as the process. */
 const char *openblas_describe(const struct context *context, bool *found);
 
-/* The shape of a matrix of floats, and the distances between its elements. */
-struct matrix {
-    int64_t rows, columns, row_step, column_step;
-};
-
-static inline struct matrix matrix_transpose(struct matrix matrix) {
-    return (struct matrix){matrix.columns, matrix.rows, matrix.column_step, matrix.row_step};
-}
-
-/* Whether BLAS can describe a matrix: its rows or its columns are contiguous and do not overlap, and every
- * number fits 32 bits. That stays so if rows are dropped. */
-bool openblas_takes(struct matrix matrix);
-
-/* c = a b, on the calling thread alone, whatever c held. OpenBLAS must be open and take all three. */
+/* c = a b, on the calling thread alone, whatever c held. OpenBLAS must be open, and BLAS take all three. */
 void openblas_multiply(const float *a, struct matrix a_shape, const float *b, struct matrix b_shape, float *c,
                        struct matrix c_shape);
 

@@ -10,6 +10,7 @@ struct team {
     int threads;                      /* 1 to the context's */
     convoy_parallel_for parallel_for; /* null for OpenMP */
     void *data;
+    struct gpu_stream *stream; /* on a GPU, the work goes here instead; null on the CPU */
 };
 
 /* Does one item of a job. `worker` is below both the team's size and the number of items, and no two calls

@@ -39,7 +39,8 @@ struct plan_functions {
      * caller's filter, which it may not under constant_filter. */
     void (*pack)(const struct plan *plan, const void *w, void *packed, const struct team *team);
 
-    /* If there is a `pack`, operands->w is always packed: plan_run sees to that. Cannot fail. */
+    /* If there is a `pack`, operands->w is always packed: plan_run sees to that. Cannot fail on the
+     * CPU. On a GPU, this and `pack` only queue work on the team's stream, which keeps any failure. */
     void (*run)(const struct plan *plan, const struct operands *operands);
 
     /* Optional. Undoes `load`, and is called whether or not that ran. */

@@ -218,8 +218,8 @@ static struct matrix filter_matrix(const struct problem *problem) {
 static struct stretch y_stretch(const struct problem *problem) {
     const struct stretch longest = longest_stretch(problem, &problem->y);
     if (problem->y.channel != 1) return longest;
-    return openblas_takes(matrix_of(&problem->y, longest, 2, problem->out_channels)) ? longest
-                                                                                     : (struct stretch){1, 1};
+    return blas_takes(matrix_of(&problem->y, longest, 2, problem->out_channels)) ? longest
+                                                                                 : (struct stretch){1, 1};
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
@@ -228,9 +228,9 @@ static const char *applicable(const struct context *context, const struct proble
     if (reason) return reason;
     if (context->flags.deterministic) return "OpenBLAS does not promise the same bits from run to run";
     if (problem->groups > 1 && problem->in_channels == 1) return "a depthwise layer makes no matrix product";
-    if (!openblas_takes(filter_matrix(problem))) return "the filter is too large for 32-bit BLAS";
+    if (!blas_takes(filter_matrix(problem))) return "the filter is too large for 32-bit BLAS";
     /* Two pixels stand for any chunk, since the elements of a result never overlap. */
-    if (!openblas_takes(matrix_of(&problem->y, y_stretch(problem), 2, problem->out_channels)))
+    if (!blas_takes(matrix_of(&problem->y, y_stretch(problem), 2, problem->out_channels)))
         return "needs y to have contiguous channels or pixels, and strides that fit 32-bit BLAS";
     return openblas_absence();
 }
@@ -241,7 +241,7 @@ static bool reads_x_in_place(const struct problem *problem) {
         if (axis->taps != 1 || axis->stride != 1 || axis->pad != 0 || axis->out > axis->in) return false;
     }
     const struct stretch stretch = longest_stretch(problem, &problem->x);
-    return openblas_takes(matrix_of(&problem->x, stretch, INT32_MAX, problem->in_channels));
+    return blas_takes(matrix_of(&problem->x, stretch, INT32_MAX, problem->in_channels));
 }
 
 /* The most pixels in a chunk, by the cache, the threads and `room` bytes of scratch. It may be 0. */

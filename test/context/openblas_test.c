@@ -129,14 +129,14 @@ static void overlapping_calls_and_forks_leave_the_thread_count_alone(void **stat
 static void only_matrices_that_blas_can_describe_are_taken(void **state) {
     (void)state;
     const int64_t huge = (int64_t)INT32_MAX + 1;
-    assert_true(openblas_takes((struct matrix){3, 5, 7, 1}));
-    assert_true(openblas_takes((struct matrix){3, 5, 1, INT32_MAX}));
-    assert_true(openblas_takes((struct matrix){1, 5, 0, 2}));
-    assert_false(openblas_takes((struct matrix){3, 5, 4, 1}));
-    assert_false(openblas_takes((struct matrix){3, 5, -5, 1}));
-    assert_false(openblas_takes((struct matrix){3, 5, 10, 2}));
-    assert_false(openblas_takes((struct matrix){3, 5, 1, huge}));
-    assert_false(openblas_takes((struct matrix){huge, 5, 5, 1}));
+    assert_true(blas_takes((struct matrix){3, 5, 7, 1}));
+    assert_true(blas_takes((struct matrix){3, 5, 1, INT32_MAX}));
+    assert_true(blas_takes((struct matrix){1, 5, 0, 2}));
+    assert_false(blas_takes((struct matrix){3, 5, 4, 1}));
+    assert_false(blas_takes((struct matrix){3, 5, -5, 1}));
+    assert_false(blas_takes((struct matrix){3, 5, 10, 2}));
+    assert_false(blas_takes((struct matrix){3, 5, 1, huge}));
+    assert_false(blas_takes((struct matrix){huge, 5, 5, 1}));
 }
 
 int main(void) {

@@ -219,7 +219,8 @@ static void check_plan(const struct check *check, const struct recipe *recipe, c
     const struct tensor_memory *result = &check->tensors[reference_result(check->layer)];
     const int64_t count = shape_elements(&result->shape);
     const int threads = check->context.threads;
-    run_plan(check, recipe, plan, (struct team){threads, check->plans % 8 ? run_backwards : NULL, NULL});
+    run_plan(check, recipe, plan,
+             (struct team){threads, check->plans % 8 ? run_backwards : NULL, NULL, NULL});
     compare(check, recipe, result, check->offsets, check->exact);
     if (writes_bias_gradient(check->layer))
         compare(check, recipe, &check->bias_gradient, NULL, check->exact + count);

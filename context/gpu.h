@@ -1,0 +1,78 @@
+/* A GPU as solvers see it: what it is, its kernels, and launching them. The same for both vendors. */
+#ifndef CONVOY_CONTEXT_GPU_H
+#define CONVOY_CONTEXT_GPU_H
+
+#include <convoy.h>
+#include <stdbool.h>
+
+struct context;
+
+/* The vendor is the context's device.backend. All zeros on a CPU context. */
+struct gpu {
+    char model[96];        /* "NVIDIA H100 80GB HBM3" */
+    char architecture[24]; /* "sm_90", "gfx942" */
+    int capability;        /* 90 for sm_90, and 0x942 for gfx942 */
+    int compute_units, warp_size;
+    int max_block_threads, max_unit_threads;
+    int64_t max_block_shared_bytes; /* static and dynamic together, with any opting in done for you */
+    int64_t unit_shared_bytes, l2_bytes;
+    int64_t max_grid[3]; /* in blocks of any size */
+
+    /* Peaks, for estimates. Multiply-adds are the whole device's; matrix_rate is 0 without matrix units. */
+    double bytes_per_second;
+    double f32_rate, f64_rate, matrix_rate; /* multiply-adds a second, the last in f16 */
+    double launch_seconds;
+
+    bool stand_in;               /* the driver is one of the tests', so times mean nothing */
+    struct gpu_session *session; /* the context's hold on the device; null if plans are only estimated */
+};
+
+/* ---- Kernels ---- */
+
+struct gpu_file {
+    const char *name, *text;
+};
+
+/* What is compiled at once, as C++17 for the context's architecture. */
+struct gpu_program {
+    /* The source, then the headers under the names that it includes them by, then a null name. */
+    const struct gpu_file *files;
+    const char *options; /* such as "-DTILE=128 -DHALF", split at spaces; only -D suits both compilers */
+};
+
+/* Owned by the context, and loaded for as long as that lives, so a plan has nothing to unload. */
+struct gpu_kernel;
+
+/* Finds the extern "C" kernel `entry`, compiling its program only if neither the context nor the kernel cache
+ * has it. Thread-safe, and copies what it keeps. A program that does not build is CONVOY_UNSUPPORTED, with
+ * one warning for each context. For a plan's `load`. */
+convoy_status gpu_kernel_load(const struct context *context, const struct gpu_program *program,
+                              const char *entry, const struct gpu_kernel **kernel);
+
+/* Null, or a constant string that says why no kernel can be had. */
+const char *gpu_compiler_absence(const struct context *context);
+
+/* ---- Work on a stream ---- */
+
+/* A stream for the length of one call, during which its device is current. The first failure stays in
+ * `status`, with the error text, and whatever is asked after it is not done. So solvers check nothing. */
+struct gpu_stream {
+    struct gpu_session *session;
+    void *handle;
+    convoy_status status;
+};
+
+struct gpu_grid {
+    int64_t blocks[3];   /* a 0 in the first launches nothing, and in the others means 1 */
+    int threads;         /* of a block, all along x */
+    size_t shared_bytes; /* dynamic */
+};
+
+/* A kernel takes one argument, a struct, which is copied before this returns. Never allocates or waits. */
+void gpu_launch(struct gpu_stream *stream, const struct gpu_kernel *kernel, struct gpu_grid grid,
+                const void *argument, size_t argument_size);
+
+/* Sets every byte. */
+void gpu_fill(struct gpu_stream *stream, void *memory, unsigned char byte, size_t bytes);
+
+#endif
