@@ -25,7 +25,7 @@ struct convoy_plan {
     convoy_context *context;
     struct choice *choice;
     convoy_problem layer;
-    struct footprint tensors[TENSORS], scale, bias; /* named as in the canonical problem */
+    struct footprint tensors[TENSORS], scale, bias, w_zero; /* named as in the canonical problem */
 };
 
 #endif

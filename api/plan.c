@@ -5,6 +5,7 @@
 #include "api/handles.h"
 #include "base/memory.h"
 #include "find/mode.h"
+#include "problem/types.h"
 #include "problem/view.h"
 
 #define DEFAULT_WORKSPACE_LIMIT ((size_t)256 << 20)
@@ -74,6 +75,7 @@ static void measure_tensors(const struct problem *problem, convoy_plan *plan) {
     }
     const struct range channels = {0, plan->layer.out_channels};
     plan->scale = footprint_of(problem->has_scale ? channels : none, true, problem_sum_type(problem));
+    plan->w_zero = footprint_of(problem->has_w_zero ? channels : none, true, problem->types[TENSOR_W]);
     plan->bias = footprint_of(problem->bias != BIAS_NONE ? channels : none, true, problem->bias_type);
 }
 
@@ -82,6 +84,7 @@ convoy_status handle_prepare(const convoy_context *context, const convoy_problem
     if (!context) return fail_null("context");
     convoy_status status = read_problem(problem, &plan->layer, &query->problem);
     if (status == CONVOY_OK) status = read_options(context, options, query);
+    if (status == CONVOY_OK) status = types_check_pass(&plan->layer);
     if (status == CONVOY_OK) measure_tensors(&query->problem, plan);
     return status;
 }

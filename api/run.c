@@ -5,6 +5,7 @@
 #include "api/plan.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
+#include "problem/types.h"
 
 /* The memory behind one of the caller's pointers. One with an empty footprint is never touched. */
 struct region {
@@ -67,14 +68,28 @@ convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, vo
     return CONVOY_OK;
 }
 
-static convoy_status check_numbers(const convoy_args *args, size_t workspace_size) {
+static convoy_status check_zero_point(const char *tensor, int32_t zero, enum convoy_dtype type) {
+    if (zero == 0 || (dtype_is_byte(type) && zero >= dtype_least(type) && zero <= dtype_most(type)))
+        return CONVOY_OK;
+    return FAIL(CONVOY_INVALID, "args.%s_zero is %d, but %s is %s, which %s", tensor, zero, tensor,
+                name_of(dtype_names, (int)type),
+                dtype_is_byte(type) ? "cannot hold that" : "has no zero point");
+}
+
+static convoy_status check_numbers(const convoy_problem *layer, const convoy_args *args,
+                                   size_t workspace_size) {
     if (args->reserved != 0) return FAIL(CONVOY_INVALID, "args.reserved must be 0");
     if (args->threads < 0)
         return FAIL(CONVOY_INVALID, "args.threads is %d, but must be at least 0", args->threads);
     if (args->workspace_size < workspace_size)
         return FAIL(CONVOY_INVALID, "args.workspace_size is %zu, but the plan needs %zu bytes",
                     args->workspace_size, workspace_size);
-    return CONVOY_OK;
+    if (args->w_zero && !layer->has_w_zero)
+        return FAIL(CONVOY_INVALID, "args.w_zero is set, but problem.has_w_zero is not");
+    const convoy_status status =
+        check_zero_point("x", args->x_zero, (enum convoy_dtype)layer_dtype(layer, TENSOR_X));
+    if (status != CONVOY_OK) return status;
+    return check_zero_point("y", args->y_zero, (enum convoy_dtype)layer_dtype(layer, TENSOR_Y));
 }
 
 /* The handle need only be prepared. */
@@ -93,6 +108,7 @@ static convoy_status check_pointers(const convoy_plan *plan, const struct proble
         {"args.w", args->w, filter_pass || problem->constant_filter ? unused : plan->tensors[TENSOR_W],
          false},
         bytes_region("args.packed_w", args->packed_w, packed_size, false),
+        {"args.w_zero", args->w_zero, plan->w_zero, false},
         {"args.scale", args->scale, plan->scale, false},
         {"args.bias", args->bias, filter_pass ? unused : plan->bias, false},
         {"args.out", args->out, plan->tensors[result], true},
@@ -114,6 +130,9 @@ static struct operands operands_of(const convoy_plan *plan, const convoy_args *a
                              .scale = problem->has_scale ? args->scale : NULL,
                              .bias = has_bias && !filter_pass ? args->bias : NULL,
                              .residual = problem->has_residual ? args->residual : NULL,
+                             .w_zero = args->w_zero,
+                             .source_zero = args->x_zero,
+                             .result_zero = args->y_zero,
                              .out = args->out,
                              .bias_gradient = has_bias && filter_pass ? args->bias_gradient : NULL,
                              .workspace = args->workspace && convoy_plan_workspace_size(plan) > 0
@@ -136,7 +155,7 @@ static convoy_status compute(const convoy_plan *plan, const convoy_args *args) {
 
 /* `args` has this version's size. */
 static convoy_status run(const convoy_plan *plan, const convoy_args *args) {
-    convoy_status status = check_numbers(args, convoy_plan_workspace_size(plan));
+    convoy_status status = check_numbers(&plan->layer, args, convoy_plan_workspace_size(plan));
     if (status == CONVOY_OK && !plan->choice->idle) status = compute(plan, args);
     if (status == CONVOY_OK)
         command_log_write(plan->context->commands, &plan->layer, plan->choice->plan->problem.constant_filter,
@@ -167,7 +186,7 @@ static convoy_status fit_options(const convoy_args *args, convoy_plan_options *o
 /* All that does not depend on the solver, so that a bad call costs no search. */
 static convoy_status check_before_planning(const convoy_plan *plan, const struct problem *problem,
                                            const convoy_args *args) {
-    const convoy_status status = check_numbers(args, 0);
+    const convoy_status status = check_numbers(&plan->layer, args, 0);
     if (status != CONVOY_OK || is_idle(problem)) return status;
     const size_t least_packed_size = problem->constant_filter ? 1 : 0;
     return check_pointers(plan, problem, args, least_packed_size, 0);

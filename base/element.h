@@ -1,11 +1,39 @@
-/* Single elements of the floating types, and the conversions of the 16-bit ones. Narrowing rounds to the
- * nearest, ties to even; it overflows to infinity, and keeps NaN. */
+/* Single elements of every type. Narrowing rounds to the nearest, ties to even. A floating type overflows to
+ * infinity and keeps NaN; an integer saturates, and takes NaN as its least value. */
 #ifndef CONVOY_BASE_ELEMENT_H
 #define CONVOY_BASE_ELEMENT_H
 
 #include <convoy.h>
 #include <math.h>
+#include <stdbool.h>
 #include <string.h>
+
+/* Holds an 8-bit value less its zero point. Only child problems have this type. */
+#define DTYPE_I16 ((enum convoy_dtype)(CONVOY_I32 + 1))
+
+static inline bool dtype_is_byte(int32_t dtype) { return dtype == CONVOY_I8 || dtype == CONVOY_U8; }
+
+static inline bool dtype_is_integer(int32_t dtype) {
+    return dtype_is_byte(dtype) || dtype == CONVOY_I32 || dtype == DTYPE_I16;
+}
+
+/* The ends of the range of a public type. */
+static inline double dtype_least(enum convoy_dtype dtype) {
+    if (!dtype_is_integer(dtype)) return -INFINITY;
+    return dtype == CONVOY_U8 ? 0 : dtype == CONVOY_I8 ? INT8_MIN : INT32_MIN;
+}
+
+static inline double dtype_most(enum convoy_dtype dtype) {
+    if (!dtype_is_integer(dtype)) return INFINITY;
+    return dtype == CONVOY_U8 ? UINT8_MAX : dtype == CONVOY_I8 ? INT8_MAX : INT32_MAX;
+}
+
+static inline double integer_narrow(enum convoy_dtype dtype, double value) {
+    return rint(fmin(fmax(value, dtype_least(dtype)), dtype_most(dtype)));
+}
+
+/* What is left of a whole number in a sum of 32 bits. */
+static inline double wrapped_to_i32(double whole) { return (int32_t)(uint32_t)(int64_t)whole; }
 
 static inline uint32_t bits_of_float(float value) {
     uint32_t bits = 0;
@@ -55,6 +83,9 @@ static inline double element_load(enum convoy_dtype dtype, const void *tensor, i
     case CONVOY_F16: return f16_widen(((const uint16_t *)tensor)[offset]);
     case CONVOY_BF16: return bf16_widen(((const uint16_t *)tensor)[offset]);
     case CONVOY_F64: return ((const double *)tensor)[offset];
+    case CONVOY_I8: return ((const int8_t *)tensor)[offset];
+    case CONVOY_U8: return ((const uint8_t *)tensor)[offset];
+    case CONVOY_I32: return ((const int32_t *)tensor)[offset];
     default: return ((const float *)tensor)[offset];
     }
 }
@@ -64,13 +95,16 @@ static inline void element_store(enum convoy_dtype dtype, void *tensor, int64_t 
     case CONVOY_F16: ((uint16_t *)tensor)[offset] = f16_narrow(float_rounded_to_odd(value)); break;
     case CONVOY_BF16: ((uint16_t *)tensor)[offset] = bf16_narrow(float_rounded_to_odd(value)); break;
     case CONVOY_F64: ((double *)tensor)[offset] = value; break;
+    case CONVOY_I8: ((int8_t *)tensor)[offset] = (int8_t)integer_narrow(dtype, value); break;
+    case CONVOY_U8: ((uint8_t *)tensor)[offset] = (uint8_t)integer_narrow(dtype, value); break;
+    case CONVOY_I32: ((int32_t *)tensor)[offset] = (int32_t)integer_narrow(dtype, value); break;
     default: ((float *)tensor)[offset] = (float)value; break;
     }
 }
 
 static inline size_t dtype_size(enum convoy_dtype dtype) {
-    if (dtype == CONVOY_F16 || dtype == CONVOY_BF16) return sizeof(uint16_t);
-    return dtype == CONVOY_F64 ? sizeof(double) : dtype == CONVOY_I8 ? 1 : sizeof(float);
+    if (dtype == CONVOY_F16 || dtype == CONVOY_BF16 || dtype == DTYPE_I16) return sizeof(uint16_t);
+    return dtype == CONVOY_F64 ? sizeof(double) : dtype_is_byte(dtype) ? 1 : sizeof(float);
 }
 
 static inline const void *element_at(enum convoy_dtype dtype, const void *tensor, int64_t offset) {

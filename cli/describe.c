@@ -45,17 +45,19 @@ static void append_types(struct phrase *phrase, const convoy_problem *layer) {
     const int32_t x = layer_dtype(layer, TENSOR_X);
     const int32_t w = layer_dtype(layer, TENSOR_W);
     const int32_t y = layer_dtype(layer, TENSOR_Y);
-    if (x != w || x != y)
+    if (x != w || y != default_dtype(x, TENSOR_Y))
         phrase_append(phrase, " %s/%s/%s", name_of(dtype_names, x), name_of(dtype_names, w),
                       name_of(dtype_names, y));
     else if (x != CONVOY_F32)
         phrase_append(phrase, " %s", name_of(dtype_names, x));
+    if (layer->has_w_zero) phrase_append(phrase, " w-zero");
 }
 
 static void append_epilogue(struct phrase *phrase, const convoy_problem *layer) {
     if (layer->has_scale) phrase_append(phrase, " scale");
     if (layer->has_bias) phrase_append(phrase, " bias");
-    if (layer->has_bias && layer_dtype(layer, TYPED_BIAS) != layer_dtype(layer, TENSOR_X))
+    if (layer->has_bias &&
+        layer_dtype(layer, TYPED_BIAS) != default_dtype(layer_dtype(layer, TENSOR_X), TYPED_BIAS))
         phrase_append(phrase, ":%s", name_of(dtype_names, layer_dtype(layer, TYPED_BIAS)));
     if (layer->has_residual) phrase_append(phrase, " residual");
     if (layer->activation != CONVOY_IDENTITY)

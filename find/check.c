@@ -44,6 +44,7 @@ struct walk {
     const void *tensors[TENSORS];
     enum tensor first, second;
     int64_t run, steps[TENSORS];
+    double zeros[TENSORS];
 };
 
 /* Where the `i`th term along an axis lies in each tensor. False if it lies outside x or y. */
@@ -65,7 +66,8 @@ static bool locate_term(const struct walk *walk, int a, int64_t i, int64_t index
 static double factor_at(const struct walk *walk, enum tensor tensor, const int64_t offsets[TENSORS],
                         int64_t i) {
     return element_load(walk->problem->types[tensor], walk->tensors[tensor],
-                        offsets[tensor] + i * walk->steps[tensor]);
+                        offsets[tensor] + i * walk->steps[tensor]) -
+           walk->zeros[tensor];
 }
 
 static void add_terms(const struct walk *walk, int a, const int64_t offsets[TENSORS], struct sum *sum) {
@@ -88,8 +90,12 @@ static void add_terms(const struct walk *walk, int a, const int64_t offsets[TENS
 }
 
 static struct sum convolve_at(const struct problem *problem, const struct operands *operands,
-                              const int64_t at[VIEW_RANK]) {
-    struct walk walk = {problem, at, {operands->x, operands->w, operands->y}, TENSOR_X, TENSOR_W, 0, {0}};
+                              const int64_t at[VIEW_RANK], int64_t channel) {
+    struct walk walk = {
+        problem, at, {operands->x, operands->w, operands->y}, .first = TENSOR_X, .second = TENSOR_W};
+    walk.zeros[problem_source(problem)] = operands->source_zero;
+    if (problem->has_w_zero)
+        walk.zeros[TENSOR_W] = element_load(problem->types[TENSOR_W], operands->w_zero, channel);
     int64_t image = at[0], group = at[1], in = 0, out = 0;
     if (problem->pass == CONVOY_FORWARD) {
         out = at[2];
@@ -121,17 +127,25 @@ static struct sum convolve_at(const struct problem *problem, const struct operan
 static struct sample apply_epilogue(const struct problem *problem, const struct operands *operands,
                                     int64_t channel, int64_t offset, struct sum sum) {
     const enum tensor result = problem_result(problem);
+    const enum convoy_dtype type = problem->types[result];
+    const bool has_bias = problem->bias != BIAS_NONE && result != TENSOR_W;
+    const double bias = has_bias ? element_load(problem->bias_type, operands->bias, channel) : 0;
+    if (problem->bias_type == CONVOY_I32) add_term(&sum, bias);
+    if (problem_is_integer(problem)) sum.value = wrapped_to_i32(sum.value);
     if (problem->has_scale) {
         const double scale = element_load(problem_sum_type(problem), operands->scale, channel);
         sum = (struct sum){sum.value * scale, sum.squares * scale * scale};
     }
-    if (problem->bias != BIAS_NONE && result != TENSOR_W)
-        add_term(&sum, element_load(problem->bias_type, operands->bias, channel));
+    if (problem->bias_type != CONVOY_I32) add_term(&sum, bias);
     if (problem->has_residual)
-        add_term(&sum, element_load(problem->types[result], operands->residual, offset));
+        add_term(&sum, element_load(type, operands->residual, offset) - operands->result_zero);
+    if (problem_stays_integer(problem)) sum.value = wrapped_to_i32(sum.value);
     struct sample sample = sample_of(offset, sum);
-    sample.value = activation_apply(problem->activation, problem->leaky_slope, sum.value);
-    sample.scale *= fmax(fabs(problem->leaky_slope), 1); /* a steep slope magnifies the sum's error */
+    sample.value =
+        activation_apply(problem->activation, problem->leaky_slope, sum.value) + operands->result_zero;
+    if (dtype_is_integer(type)) sample.value = fmin(fmax(sample.value, dtype_least(type)), dtype_most(type));
+    sample.scale *= fmax(fabs(problem->leaky_slope), 1);  /* a steep slope magnifies the sum's error */
+    if (problem_stays_integer(problem)) sample.scale = 0; /* which allows no error */
     return sample;
 }
 
@@ -173,8 +187,9 @@ static void sample_out(const struct problem *problem, const struct operands *ope
         int64_t offset = 0;
         for (int i = 0; i < VIEW_RANK; i++) offset += at[i] * view.stride[i];
 
-        samples->items[s] = apply_epilogue(problem, operands, at[1] * view.extent[2] + at[2], offset,
-                                           convolve_at(problem, operands, at));
+        const int64_t channel = at[1] * view.extent[2] + at[2];
+        samples->items[s] =
+            apply_epilogue(problem, operands, channel, offset, convolve_at(problem, operands, at, channel));
     }
 }
 
@@ -208,8 +223,11 @@ void reference_compute(const struct problem *problem, const struct operands *ope
 }
 
 static void spoil(const struct samples *samples, void *result) {
-    for (int s = 0; s < samples->count; s++)
-        element_store(samples->dtype, result, samples->items[s].offset, NAN);
+    const double middle = (dtype_least(samples->dtype) + dtype_most(samples->dtype)) / 2;
+    for (const struct sample *sample = samples->items; sample < samples->items + samples->count; sample++) {
+        const double far = sample->value < middle ? INFINITY : -INFINITY;
+        element_store(samples->dtype, result, sample->offset, dtype_is_integer(samples->dtype) ? far : NAN);
+    }
 }
 
 void reference_spoil(const struct reference *reference, const struct operands *operands) {
@@ -220,6 +238,7 @@ void reference_spoil(const struct reference *reference, const struct operands *o
 static double rounded_to(enum convoy_dtype dtype, double value) {
     union {
         uint16_t half;
+        int32_t i32;
         float f32;
         double f64;
     } element;

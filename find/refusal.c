@@ -93,10 +93,6 @@ static void append_reasons(const struct candidates *candidates) {
 convoy_status refusal_fail(const struct candidates *candidates) {
     const struct query *query = candidates->query;
     const struct solver *general = last_resort();
-    const char *objection = general ? general->applicable(&candidates->context, &query->problem) : NULL;
-    if (objection && query->problem.types[TENSOR_W] != CONVOY_F32)
-        return FAIL(CONVOY_UNSUPPORTED, "no solver takes this problem, whose dtype is %s; %s: %s",
-                    name_of(dtype_names, (int)query->problem.types[TENSOR_W]), general->name, objection);
     if (query->pinned[0])
         error_set("options.solver is \"%s\", which cannot take this problem", query->pinned);
     else if (query->packed_id)

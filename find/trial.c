@@ -10,7 +10,7 @@
 #include "find/random.h"
 #include "problem/view.h"
 
-enum { BIAS = TENSORS, SCALE, RESIDUAL };
+enum { BIAS = TENSORS, SCALE, RESIDUAL, W_ZERO };
 
 /* Inputs repeat after this many elements, since copying is faster than drawing. It is prime, so that no
  * stride lines up with it. */
@@ -60,6 +60,7 @@ static struct buffer buffer_of(const struct problem *problem, int index) {
     case BIAS:
         return (struct buffer){problem->bias != BIAS_NONE, result == TENSOR_W, problem->bias_type, channels};
     case SCALE: return (struct buffer){problem->has_scale, false, problem_sum_type(problem), channels};
+    case W_ZERO: return (struct buffer){problem->has_w_zero, false, problem->types[TENSOR_W], channels};
     case RESIDUAL: return tensor_buffer(problem, result, problem->has_residual, false);
     default: return tensor_buffer(problem, (enum tensor)index, true, index == (int)result);
     }
@@ -69,8 +70,15 @@ static size_t buffer_bytes(const struct buffer *buffer) {
     return buffer->is_used ? (size_t)range_count(buffer->span) * dtype_size(buffer->dtype) : 0;
 }
 
-/* The bound on an input's values. It is 1, except that where a result is f16, one input that is in every sum
- * is made so small that no sum can pass half of that type's range. */
+/* Bytes take their whole range, and the scale brings a typical sum into that range. */
+static double integer_amplitude(const struct problem *problem, int index, enum convoy_dtype dtype) {
+    if (dtype_is_byte(dtype)) return 128;
+    if (index != SCALE) return dtype == CONVOY_I32 ? 1e4 : 10;
+    return 0.01 / sqrt((double)(problem_taps(problem) * max64(problem->in_channels, problem->out_channels)));
+}
+
+/* The bound on a floating input's values. It is 1, except that where a result is f16, one input that is in
+ * every sum is made so small that no sum can pass half of that type's range. */
 static double amplitude_of(const struct problem *problem, int index) {
     const enum tensor result = problem_result(problem);
     const bool is_filter = result == TENSOR_W;
@@ -83,12 +91,13 @@ static double amplitude_of(const struct problem *problem, int index) {
     return 0x1p15 / fmax((double)terms, 0x1p15);
 }
 
-/* Uniform between -amplitude and amplitude. */
+/* Uniform within `amplitude` of the middle of the type's range. */
 static void fill_randomly(const struct buffer *buffer, void *values, double amplitude, uint64_t seed) {
     const int64_t count = range_count(buffer->span);
+    const double middle = buffer->dtype == CONVOY_U8 ? 128 : 0;
     for (int64_t i = 0; i < min64(count, PERIOD); i++)
         element_store(buffer->dtype, values, i,
-                      amplitude * ((double)(splitmix_next(&seed) >> 11) * 0x1p-52 - 1));
+                      middle + amplitude * ((double)(splitmix_next(&seed) >> 11) * 0x1p-52 - 1));
     for (int64_t i = PERIOD; i < count; i += PERIOD)
         memcpy(writable_element_at(buffer->dtype, values, i), values,
                (size_t)min64(PERIOD, count - i) * dtype_size(buffer->dtype));
@@ -106,9 +115,12 @@ static convoy_status add_buffer(const struct problem *problem, int index, struct
         memset(values, 0xFF, buffer_bytes(&buffer)); /* NaN in every floating type */
         *(index == BIAS ? &operands->bias_gradient : &operands->out) = first;
     } else {
-        const void **inputs[TRIAL_BUFFERS] = {&operands->x,    &operands->w,     &operands->y,
-                                              &operands->bias, &operands->scale, &operands->residual};
-        fill_randomly(&buffer, values, amplitude_of(problem, index), (uint64_t)index);
+        const void **inputs[TRIAL_BUFFERS] = {&operands->x,     &operands->w,     &operands->y,
+                                              &operands->bias,  &operands->scale, &operands->residual,
+                                              &operands->w_zero};
+        const double amplitude = problem_is_integer(problem) ? integer_amplitude(problem, index, buffer.dtype)
+                                                             : amplitude_of(problem, index);
+        fill_randomly(&buffer, values, amplitude, (uint64_t)index);
         *inputs[index] = first;
     }
     return CONVOY_OK;
@@ -123,10 +135,14 @@ convoy_status trial_check_room(const struct problem *problem, double other_bytes
     return check_room(bytes);
 }
 
+static int32_t zero_point_of(enum convoy_dtype dtype) {
+    return dtype == CONVOY_U8 ? 121 : dtype == CONVOY_I8 ? -7 : 0;
+}
+
 convoy_status trial_create(const struct problem *problem, struct trial *trial) {
     *trial = (struct trial){0};
-    if (problem->types[TENSOR_W] == CONVOY_I8)
-        return FAIL(CONVOY_UNSUPPORTED, "there is trial data only for the floating types");
+    trial->operands.source_zero = zero_point_of(problem->types[problem_source(problem)]);
+    trial->operands.result_zero = zero_point_of(problem->types[problem_result(problem)]);
     convoy_status status = trial_check_room(problem, 0);
     for (int i = 0; i < TRIAL_BUFFERS && status == CONVOY_OK; i++) status = add_buffer(problem, i, trial);
     if (status != CONVOY_OK) trial_destroy(trial);
@@ -147,6 +163,9 @@ convoy_args trial_args(const struct trial *trial, const convoy_problem *layer) {
                          .scale = operands->scale,
                          .bias = operands->bias,
                          .residual = operands->residual,
+                         .x_zero = operands->source_zero,
+                         .y_zero = operands->result_zero,
+                         .w_zero = operands->w_zero,
                          .out = operands->out,
                          .bias_gradient = operands->bias_gradient};
 }

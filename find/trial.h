@@ -4,7 +4,7 @@
 
 #include "solvers/plan.h"
 
-enum { TRIAL_BUFFERS = TENSORS + 3 }; /* and the bias, the scale and the residual */
+enum { TRIAL_BUFFERS = TENSORS + 4 }; /* and the bias, the scale, the residual and w's zero points */
 
 struct trial {
     /* The inputs and results that the problem has, at its own types and strides. The inputs hold the same

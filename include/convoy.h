@@ -48,7 +48,15 @@ CONVOY_API const char *convoy_last_error(void);
 
 enum convoy_pass { CONVOY_FORWARD = 0, CONVOY_BACKWARD_DATA = 1, CONVOY_BACKWARD_FILTER = 2 };
 
-enum convoy_dtype { CONVOY_F32 = 1, CONVOY_F16 = 2, CONVOY_BF16 = 3, CONVOY_F64 = 4, CONVOY_I8 = 5 };
+enum convoy_dtype {
+    CONVOY_F32 = 1,
+    CONVOY_F16 = 2,
+    CONVOY_BF16 = 3,
+    CONVOY_F64 = 4,
+    CONVOY_I8 = 5, /* the integers have only the forward pass */
+    CONVOY_U8 = 6,
+    CONVOY_I32 = 7 /* for their result and bias */
+};
 
 enum convoy_layout {
     CONVOY_CHANNELS_FIRST = 0, /* dense: (batch, channel, spatial...) */
@@ -101,12 +109,13 @@ typedef struct convoy_problem {
     int32_t activation; /* enum convoy_activation */
     int32_t has_scale;
     int32_t has_residual;
-    /* Each is an enum convoy_dtype, or 0 for `dtype`. A gradient has its tensor's type. */
+    /* Each is an enum convoy_dtype, or 0 for `dtype`; but under an 8-bit `dtype`, 0 makes y and the bias i32.
+     * A gradient has its tensor's type. */
     int32_t x_dtype;
     int32_t w_dtype;
     int32_t y_dtype;
     int32_t bias_dtype;
-    int32_t reserved; /* must be 0 */
+    int32_t has_w_zero; /* an 8-bit filter has zero points */
     double leaky_slope;
 } convoy_problem;
 
@@ -255,6 +264,10 @@ typedef struct convoy_args {
     int32_t reserved;     /* must be 0 */
     const void *scale;    /* f32, or f64 for an f64 problem */
     const void *residual; /* of out's type and strides; it may be `out` itself, which then accumulates */
+    /* The values that stand for zero in 8-bit tensors. Otherwise they must be 0. */
+    int32_t x_zero;
+    int32_t y_zero;
+    const void *w_zero; /* with has_w_zero: of w's type, one for each channel of y */
 } convoy_args;
 
 /* Never allocates, searches or compiles. After an error nothing has been written. */

@@ -34,6 +34,7 @@ const struct driver_flag driver_flags[] = {
     [FIELD_DTYPE] = {"dtype", 0, FLAG_NAME, .names = dtype_names},
     [FIELD_SCALE] = {"scale", 0, .most = 1},
     [FIELD_RESIDUAL] = {"residual", 0, .most = 1},
+    [FIELD_W_ZERO] = {"fil_zero", 0, .most = 1},
     [FIELD_ACTIVATION] = {"activation", 0, FLAG_NAME, .names = activation_names},
     [FIELD_LEAKY_SLOPE] = {"leaky_slope", .kind = FLAG_SLOPE},
     [FIELD_CONSTANT_FILTER] = {"constant_filter", 0, .most = 1},

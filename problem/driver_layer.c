@@ -144,12 +144,14 @@ static void read_epilogue(const struct driver_values *values, convoy_problem *la
 static void read_types(const struct driver_values *values, convoy_problem *layer) {
     int32_t types[TYPED_TENSORS];
     for (int t = 0; t < TYPED_TENSORS; t++)
-        types[t] =
-            (int32_t)values->of[values->given[FIELD_TENSOR_DTYPE + t] ? FIELD_TENSOR_DTYPE + t : FIELD_DTYPE];
+        types[t] = values->given[FIELD_TENSOR_DTYPE + t] ? (int32_t)values->of[FIELD_TENSOR_DTYPE + t]
+                                                         : default_dtype((int32_t)values->of[FIELD_DTYPE], t);
     layer->dtype = types[TENSOR_X];
-    if (types[TENSOR_W] != layer->dtype) layer->w_dtype = types[TENSOR_W];
-    if (types[TENSOR_Y] != layer->dtype) layer->y_dtype = types[TENSOR_Y];
-    if (types[TYPED_BIAS] != layer->dtype && layer->has_bias) layer->bias_dtype = types[TYPED_BIAS];
+    int32_t *const own[TYPED_TENSORS] = {&layer->x_dtype, &layer->w_dtype, &layer->y_dtype,
+                                         &layer->bias_dtype};
+    for (int t = TENSOR_W; t < (layer->has_bias ? TYPED_TENSORS : TENSORS); t++)
+        if (types[t] != default_dtype(layer->dtype, t)) *own[t] = types[t];
+    layer->has_w_zero = values->of[FIELD_W_ZERO] && dtype_is_byte(types[TENSOR_W]);
 }
 
 convoy_status driver_layer(const struct driver_values *values, enum convoy_pass pass, convoy_problem *layer) {

@@ -65,7 +65,9 @@ static void write_types(struct driver_line *line, const convoy_problem *layer) {
     const int32_t dtype = layer_dtype(layer, TENSOR_X);
     if (!name_of(driver_operation_names, dtype)) write_name(line, FIELD_DTYPE, dtype);
     for (int t = TENSOR_W; t < (layer->has_bias ? TYPED_TENSORS : TENSORS); t++)
-        if (layer_dtype(layer, t) != dtype) write_name(line, FIELD_TENSOR_DTYPE + t, layer_dtype(layer, t));
+        if (layer_dtype(layer, t) != default_dtype(dtype, t))
+            write_name(line, FIELD_TENSOR_DTYPE + t, layer_dtype(layer, t));
+    if (layer->has_w_zero) write_number(line, FIELD_W_ZERO, 1);
 }
 
 static void write_epilogue(struct driver_line *line, const convoy_problem *layer) {

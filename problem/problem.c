@@ -11,12 +11,19 @@ const struct name pass_names[] = {{"forward", CONVOY_FORWARD},
                                   {"backward-filter", CONVOY_BACKWARD_FILTER},
                                   {NULL, 0}};
 
-const struct name dtype_names[] = {{"f32", CONVOY_F32}, {"f16", CONVOY_F16}, {"bf16", CONVOY_BF16},
-                                   {"f64", CONVOY_F64}, {"i8", CONVOY_I8},   {NULL, 0}};
+const struct name dtype_names[] = {
+    {"f32", CONVOY_F32}, {"f16", CONVOY_F16}, {"bf16", CONVOY_BF16}, {"f64", CONVOY_F64},
+    {"i8", CONVOY_I8},   {"u8", CONVOY_U8},   {"i32", CONVOY_I32},   {NULL, 0}};
 
 int64_t problem_epilogue_channels(const struct problem *problem) {
     const bool on_x = problem->bias == BIAS_ON_X || problem->pass == CONVOY_BACKWARD_DATA;
     return problem->groups * (on_x ? problem->in_channels : problem->out_channels);
+}
+
+bool problem_stays_integer(const struct problem *problem) {
+    return problem->types[problem_result(problem)] == CONVOY_I32 && !problem->has_scale &&
+           (problem->bias == BIAS_NONE || problem->bias_type == CONVOY_I32) &&
+           problem->activation <= CONVOY_RELU6;
 }
 
 void problem_normalize(struct problem *problem) {

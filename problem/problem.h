@@ -45,7 +45,7 @@ struct problem {
     enum bias bias;
     enum convoy_activation activation;
     int32_t has_scale, has_residual;
-    int32_t unused;          /* 0 */
+    int32_t has_w_zero;
     double leaky_slope;      /* 0 for any other activation */
     int64_t constant_filter; /* runs get the filter packed */
     int64_t batch, groups;
@@ -67,7 +67,15 @@ void problem_public_output_size(const convoy_problem *layer, const struct proble
 /* Resets what has no effect, as the structs above describe. Call it after deriving a child problem. */
 void problem_normalize(struct problem *problem);
 
-/* The type of the scale, and of the arithmetic. */
+/* Whether the caller's x and w are 8-bit. A child problem may hold x in another type. */
+static inline bool problem_is_integer(const struct problem *problem) {
+    return dtype_is_byte(problem->types[TENSOR_W]);
+}
+
+/* Whether an integer problem's whole epilogue is done in integers, and so exactly. */
+bool problem_stays_integer(const struct problem *problem);
+
+/* The type of the scale, and of floating arithmetic. */
 static inline enum convoy_dtype problem_sum_type(const struct problem *problem) {
     return problem->types[TENSOR_X] == CONVOY_F64 ? CONVOY_F64 : CONVOY_F32;
 }
@@ -79,6 +87,11 @@ bool problem_equals(const struct problem *a, const struct problem *b);
 
 /* The tensor that the pass writes. */
 enum tensor problem_result(const struct problem *problem);
+
+/* Of x and y, the one that a pass with a filter reads. */
+static inline enum tensor problem_source(const struct problem *problem) {
+    return problem->pass == CONVOY_BACKWARD_DATA ? TENSOR_Y : TENSOR_X;
+}
 
 int64_t problem_taps(const struct problem *problem);
 int64_t problem_in_pixels(const struct problem *problem);  /* of the whole batch */

@@ -39,7 +39,6 @@ static convoy_status check_kinds(const convoy_problem *layer) {
                     layer->has_scale ? "has_scale" : "activation");
     if (layer->activation == CONVOY_LEAKY_RELU && !isfinite(layer->leaky_slope))
         return FAIL(CONVOY_INVALID, "problem.leaky_slope is %g, but must be finite", layer->leaky_slope);
-    if (layer->reserved != 0) return FAIL(CONVOY_INVALID, "problem.reserved must be 0");
     return CONVOY_OK;
 }
 

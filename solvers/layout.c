@@ -338,7 +338,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
-    if (problem->types[TENSOR_X] == CONVOY_F64 || problem->types[TENSOR_X] == CONVOY_I8)
+    if (problem->types[TENSOR_X] == CONVOY_F64 || problem_is_integer(problem))
         return "needs f32, f16 or bf16";
     const struct problem child = in_f32(problem);
     const char *reason = cpu_unsuited(context, &child, problem->pass);

@@ -15,6 +15,8 @@
 struct operands {
     const void *x, *w, *y;
     const void *scale, *bias, *residual;
+    const void *w_zero;
+    int32_t source_zero, result_zero; /* of problem_source and problem_result */
     void *out, *bias_gradient;
     void *workspace; /* aligned to a cache line */
     struct team team;

@@ -77,24 +77,43 @@ static struct terms outer_terms(const struct problem *problem, const int64_t at[
                           {.x = x->batch, .y = y->batch}};
 }
 
-static double product_at(const struct job *job, struct offsets at) {
+static double product_at(const struct job *job, struct offsets at, double w_zero) {
     const enum convoy_dtype *types = job->problem.types;
     const enum convoy_pass pass = job->problem.pass;
-    const double x = pass == CONVOY_BACKWARD_DATA ? 1 : element_load(types[TENSOR_X], job->operands->x, at.x);
+    const double zero = job->operands->source_zero;
+    const double x =
+        pass == CONVOY_BACKWARD_DATA ? 1 : element_load(types[TENSOR_X], job->operands->x, at.x) - zero;
     const double w =
-        pass == CONVOY_BACKWARD_FILTER ? 1 : element_load(types[TENSOR_W], job->operands->w, at.w);
-    const double y = pass == CONVOY_FORWARD ? 1 : element_load(types[TENSOR_Y], job->operands->y, at.y);
+        pass == CONVOY_BACKWARD_FILTER ? 1 : element_load(types[TENSOR_W], job->operands->w, at.w) - w_zero;
+    const double y =
+        pass == CONVOY_FORWARD ? 1 : element_load(types[TENSOR_Y], job->operands->y, at.y) - zero;
     return x * w * y;
 }
 
-static double sum_terms(const struct job *job, const struct terms *terms, int levels, struct offsets at) {
+static double sum_terms(const struct job *job, const struct terms *terms, int levels, struct offsets at,
+                        double w_zero) {
     at = (struct offsets){at.x + terms->first.x, at.w + terms->first.w, at.y + terms->first.y};
     double sum = 0;
     for (int64_t i = 0; i < terms->count; i++) {
-        sum += levels == 1 ? product_at(job, at) : sum_terms(job, terms + 1, levels - 1, at);
+        sum += levels == 1 ? product_at(job, at, w_zero) : sum_terms(job, terms + 1, levels - 1, at, w_zero);
         at = (struct offsets){at.x + terms->step.x, at.w + terms->step.w, at.y + terms->step.y};
     }
     return sum;
+}
+
+static double finished(const struct problem *problem, const struct operands *operands, int64_t channel,
+                       int64_t offset, double sum) {
+    const enum convoy_dtype type = problem->types[problem_result(problem)];
+    const bool has_bias = problem->bias != BIAS_NONE && problem->pass != CONVOY_BACKWARD_FILTER;
+    const double bias = has_bias ? element_load(problem->bias_type, operands->bias, channel) : 0;
+    if (problem_is_integer(problem))
+        sum = wrapped_to_i32(problem->bias_type == CONVOY_I32 ? sum + bias : sum);
+    if (problem->has_scale) sum *= element_load(problem_sum_type(problem), operands->scale, channel);
+    if (has_bias && problem->bias_type != CONVOY_I32) sum += bias;
+    if (problem->has_residual) sum += element_load(type, operands->residual, offset) - operands->result_zero;
+    if (problem_stays_integer(problem)) sum = wrapped_to_i32(sum);
+    const double value = activation_apply(problem->activation, problem->leaky_slope, sum);
+    return dtype_is_byte(type) ? rint(value) + operands->result_zero : value;
 }
 
 static void write_element(const struct job *job, int64_t index) {
@@ -113,16 +132,13 @@ static void write_element(const struct job *job, int64_t index) {
     for (int a = 0; a < AXES; a++) terms[a] = axis_terms[problem->pass](problem, a, at[VIEW_RANK - AXES + a]);
     terms[AXES] = outer_terms(problem, at);
 
-    double sum = sum_terms(job, terms, AXES + 1, (struct offsets){0});
     const struct operands *operands = job->operands;
-    const enum convoy_dtype type = problem->types[problem_result(problem)];
     const int64_t channel = at[1] * job->result.extent[2] + at[2];
-    if (problem->has_scale) sum *= element_load(problem_sum_type(problem), operands->scale, channel);
-    if (problem->bias != BIAS_NONE && problem->pass != CONVOY_BACKWARD_FILTER)
-        sum += element_load(problem->bias_type, operands->bias, channel);
-    if (problem->has_residual) sum += element_load(type, operands->residual, offset);
-    element_store(type, operands->out, offset,
-                  activation_apply(problem->activation, problem->leaky_slope, sum));
+    const double w_zero =
+        problem->has_w_zero ? element_load(problem->types[TENSOR_W], operands->w_zero, channel) : 0;
+    const double sum = sum_terms(job, terms, AXES + 1, (struct offsets){0}, w_zero);
+    element_store(problem->types[problem_result(problem)], operands->out, offset,
+                  finished(problem, operands, channel, offset, sum));
 }
 
 static void write_elements(const void *data, int64_t item, int worker) {
@@ -168,8 +184,8 @@ static void pack(const struct plan *plan, const void *w, void *packed, const str
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
-    if (context->device.backend != BACKEND_CPU) return "runs only on the CPU";
-    return problem->types[TENSOR_X] == CONVOY_I8 ? "needs a floating type" : NULL;
+    (void)problem;
+    return context->device.backend == BACKEND_CPU ? NULL : "runs only on the CPU";
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {

@@ -45,7 +45,7 @@ AT(convoy_problem, x_dtype, 372);
 AT(convoy_problem, w_dtype, 376);
 AT(convoy_problem, y_dtype, 380);
 AT(convoy_problem, bias_dtype, 384);
-AT(convoy_problem, reserved, 388);
+AT(convoy_problem, has_w_zero, 388);
 AT(convoy_problem, leaky_slope, 392);
 ENDS_WITH(convoy_problem, leaky_slope);
 
@@ -102,7 +102,10 @@ AT(convoy_args, threads, 104);
 AT(convoy_args, reserved, 108);
 AT(convoy_args, scale, 112);
 AT(convoy_args, residual, 120);
-ENDS_WITH(convoy_args, residual);
+AT(convoy_args, x_zero, 128);
+AT(convoy_args, y_zero, 132);
+AT(convoy_args, w_zero, 136);
+ENDS_WITH(convoy_args, w_zero);
 
 AT(convoy_candidate, solver, 8);
 AT(convoy_candidate, configuration, 16);
@@ -121,7 +124,8 @@ static_assert(CONVOY_OK == 0 && CONVOY_INVALID == 1 && CONVOY_UNSUPPORTED == 2 &
                   CONVOY_DEVICE_FAILURE == 4,
               "statuses");
 static_assert(CONVOY_FORWARD == 0 && CONVOY_BACKWARD_DATA == 1 && CONVOY_BACKWARD_FILTER == 2, "passes");
-static_assert(CONVOY_F32 == 1 && CONVOY_F16 == 2 && CONVOY_BF16 == 3 && CONVOY_F64 == 4 && CONVOY_I8 == 5,
+static_assert(CONVOY_F32 == 1 && CONVOY_F16 == 2 && CONVOY_BF16 == 3 && CONVOY_F64 == 4 && CONVOY_I8 == 5 &&
+                  CONVOY_U8 == 6 && CONVOY_I32 == 7,
               "types");
 static_assert(CONVOY_CHANNELS_FIRST == 0 && CONVOY_CHANNELS_LAST == 1 && CONVOY_STRIDED == 2, "layouts");
 static_assert(CONVOY_IDENTITY == 0 && CONVOY_RELU == 1 && CONVOY_RELU6 == 2 && CONVOY_LEAKY_RELU == 3 &&

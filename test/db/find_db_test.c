@@ -136,7 +136,8 @@ static void every_part_of_the_key_counts(void **state) {
 
     for (size_t offset = 0; offset < sizeof problem;) {
         struct problem other = problem;
-        if (offset == offsetof(struct problem, unused)) offset = offsetof(struct problem, constant_filter);
+        if (offset == offsetof(struct problem, has_w_zero))
+            offset = offsetof(struct problem, constant_filter);
         if (offset < offsetof(struct problem, constant_filter)) {
             int32_t *field = (int32_t *)((char *)&other + offset);
             *field += 1;

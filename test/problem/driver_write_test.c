@@ -5,6 +5,7 @@
 #include "find/random.h"
 #include "problem/driver_read.h"
 #include "problem/driver_write.h"
+#include "problem/types.h"
 #include "test/support/fixtures.h"
 
 static int32_t draw(uint64_t *seed, int32_t least, int32_t most) {
@@ -15,7 +16,7 @@ static int32_t draw(uint64_t *seed, int32_t least, int32_t most) {
 static convoy_problem random_layer(uint64_t *seed) {
     convoy_problem layer = {.size = sizeof layer};
     layer.pass = draw(seed, CONVOY_FORWARD, CONVOY_BACKWARD_FILTER);
-    layer.dtype = draw(seed, CONVOY_F32, CONVOY_I8);
+    layer.dtype = draw(seed, CONVOY_F32, CONVOY_U8);
     layer.spatial_rank = draw(seed, 1, AXES);
     layer.transposed = draw(seed, 0, 1);
     layer.batch = draw(seed, 0, 4);
@@ -31,9 +32,10 @@ static convoy_problem random_layer(uint64_t *seed) {
     }
     int32_t *const types[] = {&layer.w_dtype, &layer.y_dtype, &layer.bias_dtype};
     for (int t = 0; t < 2 + layer.has_bias; t++) {
-        const int32_t type = draw(seed, 0, CONVOY_BF16);
-        *types[t] = type == layer.dtype ? 0 : type;
+        const int32_t type = draw(seed, 0, CONVOY_I32);
+        *types[t] = type == default_dtype(layer.dtype, TENSOR_W + t) ? 0 : type;
     }
+    layer.has_w_zero = dtype_is_byte(layer_dtype(&layer, TENSOR_W)) && draw(seed, 0, 1);
     for (int i = 0; i < layer.spatial_rank; i++) {
         layer.in_size[i] = draw(seed, 1, 12);
         layer.filter_size[i] = draw(seed, 1, 4);

@@ -37,7 +37,7 @@ static void unknown_kinds_are_refused(void **state) {
     assert_invalid(layer.bias_dtype = 99, "problem.bias_dtype");
     assert_invalid(layer.w_layout = 3, "problem.w_layout");
     assert_invalid((layer.transposed = 1, layer.y_layout = -1), "problem.y_layout");
-    assert_invalid(layer.reserved = 1, "problem.reserved");
+    assert_invalid(layer.has_w_zero = 1, "problem.has_w_zero is set, but w is f32");
 }
 
 static void unsupported_mixes_are_refused_by_name(void **state) {
@@ -51,7 +51,10 @@ static void unsupported_mixes_are_refused_by_name(void **state) {
         {CONVOY_F32, CONVOY_F32, CONVOY_BF16, 0, "x in f32, w in f32 and y in bf16"},
         {CONVOY_F32, CONVOY_F32, CONVOY_F32, CONVOY_F16, "bias in f16"},
         {CONVOY_F64, CONVOY_F64, CONVOY_F64, CONVOY_F32, "bias in f32 and y in f64"},
-        {CONVOY_I8, CONVOY_I8, CONVOY_F32, 0, "x in i8, w in i8 and y in f32"},
+        {CONVOY_I8, CONVOY_I8, CONVOY_F16, 0, "x in i8, w in i8 and y in f16"},
+        {CONVOY_F32, CONVOY_I8, CONVOY_F32, 0, "x in f32, w in i8 and y in f32"},
+        {CONVOY_U8, CONVOY_I8, CONVOY_U8, CONVOY_I8, "bias in i8"},
+        {CONVOY_I32, CONVOY_I32, CONVOY_I32, 0, "x in i32, w in i32 and y in i32"},
     };
     for (size_t i = 0; i < 2 * (sizeof cases / sizeof *cases); i++) {
         convoy_problem layer = small_layer();

@@ -31,7 +31,8 @@ struct check {
     struct problem problem;
     struct context context;
     int isa;
-    struct tensor_memory tensors[ROLES], scale, bias, residual, bias_gradient;
+    struct tensor_memory tensors[ROLES], scale, bias, residual, bias_gradient, w_zero;
+    int32_t x_zero, y_zero;
     struct exact *exact;
     int64_t *offsets;    /* of the result's elements */
     int64_t nan_channel; /* of the result, under nan_in_filter */
@@ -73,8 +74,18 @@ struct context harness_context(void) {
     return context;
 }
 
-static double draw_value(struct check *check) {
+/* Bytes are often at an end of their range, where products are largest. */
+static double draw_integer(struct check *check, enum convoy_dtype dtype) {
+    uint64_t *seed = &check->conditions.seed;
+    if (dtype == CONVOY_I32) return (double)draw(seed, -100000, 100000);
+    if (check->conditions.data == DATA_HUGE) return dtype == CONVOY_I8 ? INT8_MIN : UINT8_MAX;
+    const int64_t least = (int64_t)dtype_least(dtype);
+    return (double)(least + clamp64(draw(seed, -20, 275), 0, UINT8_MAX));
+}
+
+static double draw_value(struct check *check, enum convoy_dtype dtype) {
     struct conditions *conditions = &check->conditions;
+    if (dtype_is_integer(dtype)) return draw_integer(check, dtype);
     if (conditions->data == DATA_SWEEP) return 0;
     if (conditions->data == DATA_SMALL_INTEGERS) return (double)draw(&conditions->seed, -3, 3);
     const double value = (double)draw(&conditions->seed, -1000000, 1000000) / 1e6;
@@ -97,7 +108,7 @@ static struct tensor_memory tensor_create(struct check *check, struct shape shap
     struct tensor_memory tensor = {shape, guarded_create(size, draw(&check->conditions.seed, 0, 3) > 0),
                                    dtype, NULL};
     tensor.first = writable_element_at(dtype, tensor.memory.data, size ? -low : 0);
-    for (int64_t i = 0; i < shape_elements(&shape); i++) tensor_set(&tensor, i, draw_value(check));
+    for (int64_t i = 0; i < shape_elements(&shape); i++) tensor_set(&tensor, i, draw_value(check, dtype));
     return tensor;
 }
 
@@ -134,6 +145,11 @@ static bool is_rightly_lost(const struct check *check, const struct accuracy *ac
     return accuracy->transforms && check->conditions.one_nan;
 }
 
+static bool sums_are_exact(const struct check *check) {
+    if (problem_is_integer(&check->problem)) return problem_stays_integer(&check->problem);
+    return check->conditions.data == DATA_SMALL_INTEGERS && check->layer->activation <= CONVOY_RELU6;
+}
+
 static void compare(const struct check *check, const struct recipe *recipe,
                     const struct tensor_memory *results, const int64_t *offsets, const struct exact *exact) {
     const enum data data = check->conditions.data;
@@ -141,8 +157,8 @@ static void compare(const struct check *check, const struct recipe *recipe,
     struct accuracy accuracy = {.dtype = results->dtype,
                                 .transforms = (recipe_traits(recipe) & TRAIT_WINOGRAD) &&
                                               data != DATA_SWEEP, /* it is exact on zeros */
-                                .sums_are_exact =
-                                    data == DATA_SMALL_INTEGERS && check->layer->activation <= CONVOY_RELU6};
+                                .zero = check->y_zero,
+                                .sums_are_exact = sums_are_exact(check)};
     for (int64_t i = 0; i < count; i++) accuracy.largest = fmax(accuracy.largest, exact[i].magnitude);
     for (int64_t i = 0; i < count; i++) {
         const double result = element_load(results->dtype, results->first, offsets ? offsets[i] : i);
@@ -187,6 +203,9 @@ static void run_plan(const struct check *check, const struct recipe *recipe, con
                                       .scale = check->layer->has_scale ? check->scale.first : NULL,
                                       .bias = check->bias.first,
                                       .residual = check->layer->has_residual ? residual : NULL,
+                                      .w_zero = check->layer->has_w_zero ? check->w_zero.first : NULL,
+                                      .source_zero = check->x_zero,
+                                      .result_zero = check->y_zero,
                                       .out = result->first,
                                       .bias_gradient = check->bias_gradient.first,
                                       .workspace = workspace.data,
@@ -207,9 +226,9 @@ static void check_gaps(const struct check *check, const struct recipe *recipe) {
     for (int64_t i = 0; i < count; i++)
         memset(writable_element_at(result->dtype, result->first, check->offsets[i]), 0xFF,
                dtype_size(result->dtype));
-    const uint16_t *words = result->memory.data;
-    for (size_t i = 0; i < result->memory.size / sizeof *words; i++)
-        if (words[i] != UINT16_MAX) {
+    const uint8_t *bytes = result->memory.data;
+    for (size_t i = 0; i < result->memory.size; i++)
+        if (bytes[i] != UINT8_MAX) {
             report(check, recipe);
             fail_msg("a gap in the result was written");
         }
@@ -265,6 +284,23 @@ static convoy_status check_recipe(void *data, const struct recipe *recipe) {
     return CONVOY_OK;
 }
 
+static int32_t draw_zero_point(struct check *check, enum convoy_dtype dtype) {
+    if (!dtype_is_byte(dtype)) return 0;
+    if (check->conditions.data == DATA_HUGE) return dtype == CONVOY_I8 ? INT8_MAX : 0;
+    return draw(&check->conditions.seed, 0, 3) > 0 ? (int32_t)draw_integer(check, dtype) : 0;
+}
+
+/* The scale is made small enough that few 8-bit results saturate. */
+static void quantize_tensors(struct check *check, struct shape channels) {
+    const struct tensor_memory *tensors = check->tensors;
+    check->x_zero = draw_zero_point(check, tensors[ROLE_X].dtype);
+    check->y_zero = draw_zero_point(check, tensors[ROLE_Y].dtype);
+    if (check->layer->has_w_zero) check->w_zero = tensor_create(check, channels, tensors[ROLE_W].dtype);
+    const double terms = (double)shape_elements(&tensors[ROLE_W].shape) / (double)check->layer->out_channels;
+    for (int64_t i = 0; i < shape_elements(&check->scale.shape); i++)
+        tensor_set(&check->scale, i, draw_value(check, CONVOY_F32) * 0.01 / pow(terms, 0.75));
+}
+
 static void create_tensors(struct check *check) {
     const convoy_problem *layer = check->layer;
     for (enum role role = 0; role < ROLES; role++)
@@ -278,6 +314,7 @@ static void create_tensors(struct check *check) {
         tensor_create(check, layer->has_scale ? channels : (struct shape){0}, reference_scale_dtype(layer));
     check->residual =
         tensor_create(check, layer->has_residual ? result->shape : (struct shape){0}, result->dtype);
+    if (problem_is_integer(&check->problem)) quantize_tensors(check, channels);
     if (check->conditions.data == DATA_SWEEP) fill_with_sweep(&check->residual);
     if (check->conditions.one_nan || check->conditions.nan_in_filter) {
         const enum role image = layer->pass == CONVOY_BACKWARD_DATA ? ROLE_Y : ROLE_X;
@@ -291,7 +328,10 @@ static void compute_exact(struct check *check) {
     const struct inputs inputs = {{tensors[ROLE_X].first, tensors[ROLE_W].first, tensors[ROLE_Y].first},
                                   check->scale.first,
                                   check->bias.first,
-                                  check->residual.first};
+                                  check->residual.first,
+                                  check->w_zero.first,
+                                  check->x_zero,
+                                  check->y_zero};
     check->exact = reference_convolve(check->layer, &inputs);
 
     const struct shape *result = &tensors[reference_result(check->layer)].shape;
@@ -334,6 +374,7 @@ void harness_check(const convoy_problem *layer, struct conditions conditions) {
     assert_true(check.plans > 0);
 
     for (enum role role = 0; role < ROLES; role++) guarded_destroy(&check.tensors[role].memory);
+    if (layer->has_w_zero) guarded_destroy(&check.w_zero.memory);
     guarded_destroy(&check.scale.memory);
     guarded_destroy(&check.bias.memory);
     guarded_destroy(&check.residual.memory);

@@ -87,6 +87,16 @@ convoy_problem in_mix(convoy_problem layer, int index) {
     return layer;
 }
 
+convoy_problem in_integer_mix(convoy_problem layer, int index) {
+    static const int32_t results[] = {0, CONVOY_F32, CONVOY_I8, CONVOY_U8};
+    layer = in_dtype(layer, index & 1 ? CONVOY_U8 : CONVOY_I8);
+    layer.w_dtype = index & 2 ? CONVOY_U8 : CONVOY_I8;
+    layer.y_dtype = results[index >> 2 & 3];
+    layer.bias_dtype = index & 16 ? CONVOY_F32 : 0;
+    layer.has_w_zero = index >> 5 & 1;
+    return layer;
+}
+
 convoy_problem in_dtype(convoy_problem layer, enum convoy_dtype dtype) {
     layer.dtype = (int32_t)dtype;
     layer.x_dtype = layer.w_dtype = layer.y_dtype = layer.bias_dtype = 0;

@@ -25,6 +25,11 @@ convoy_problem in_layout(convoy_problem layer, enum convoy_layout layout);
 int mix_count(enum convoy_pass pass);
 convoy_problem in_mix(convoy_problem layer, int index);
 
+/* The mixes of integer types, with and without zero points for the filter. They have only the forward pass.
+ */
+enum { INTEGER_MIXES = 64 };
+convoy_problem in_integer_mix(convoy_problem layer, int index);
+
 convoy_problem in_dtype(convoy_problem layer, enum convoy_dtype dtype);
 
 /* With a bias, a residual and, in the forward pass, a scale and the activation. */

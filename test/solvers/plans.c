@@ -49,8 +49,13 @@ static void compare(const convoy_plan *plan, const convoy_problem *layer, enum c
 void assert_run_is_right(const convoy_plan *plan, const convoy_problem *layer, const struct call *call) {
     const convoy_args *args = &call->args;
     assert_ok(convoy_plan_run(plan, args));
-    const struct inputs inputs = {
-        {args->x, call->trial.operands.w, args->dy}, args->scale, args->bias, args->residual};
+    const struct inputs inputs = {{args->x, call->trial.operands.w, args->dy},
+                                  args->scale,
+                                  args->bias,
+                                  args->residual,
+                                  args->w_zero,
+                                  args->x_zero,
+                                  args->y_zero};
     const enum convoy_dtype dtype = reference_dtype(layer, reference_result(layer));
     const struct shape shape = reference_shape(layer, reference_result(layer));
     const int64_t elements = shape_elements(&shape);

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/element.h"
+
 /* The norm of fewer elements may cancel to almost nothing. */
 enum { FEWEST_FOR_A_NORM = 16 };
 
@@ -27,7 +29,17 @@ static double sum_bound(const struct accuracy *accuracy, struct exact exact) {
     return (accuracy->dtype == CONVOY_F64 ? F64_TOLERANCE : ELEMENT_TOLERANCE) * exact.magnitude;
 }
 
+static double quantized(const struct accuracy *accuracy, double value) {
+    return fmin(fmax(rint(value) + accuracy->zero, dtype_least(accuracy->dtype)),
+                dtype_most(accuracy->dtype));
+}
+
 bool accuracy_add(struct accuracy *accuracy, double result, struct exact exact) {
+    const double bound = sum_bound(accuracy, exact);
+    if (dtype_is_integer(accuracy->dtype))
+        return result >= quantized(accuracy, exact.value - bound) &&
+               result <= quantized(accuracy, exact.value + bound);
+
     const bool is_half = accuracy->dtype == CONVOY_F16 || accuracy->dtype == CONVOY_BF16;
     const double nearest =
         is_half || fabs(exact.value) > 0x1p127 ? nearest_of_type(accuracy->dtype, exact.value) : exact.value;
@@ -38,7 +50,6 @@ bool accuracy_add(struct accuracy *accuracy, double result, struct exact exact) 
     accuracy->values += exact.value * exact.value;
 
     /* Rounding keeps order, so a sum within its bound that is rounded once lies between these two. */
-    const double bound = sum_bound(accuracy, exact);
     if (!is_half) return fabs(result - exact.value) <= bound;
     return result >= nearest_of_type(accuracy->dtype, exact.value - bound) &&
            result <= nearest_of_type(accuracy->dtype, exact.value + bound);

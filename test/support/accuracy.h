@@ -21,6 +21,7 @@ double nearest_of_type(enum convoy_dtype dtype, double value);
 /* The account of one result tensor. Set the fields down to `largest`, and add the elements one by one. */
 struct accuracy {
     enum convoy_dtype dtype;
+    int32_t zero; /* of an 8-bit result */
     bool transforms;
     bool sums_are_exact; /* unless it transforms; the result must then be the nearest of its type */
     double largest;      /* magnitude among the elements */

@@ -59,13 +59,17 @@ enum role reference_result(const convoy_problem *layer) {
     return layer->pass == CONVOY_BACKWARD_DATA ? ROLE_X : ROLE_W;
 }
 
+static int32_t wide_dtype(const convoy_problem *layer) {
+    return layer->dtype == CONVOY_I8 || layer->dtype == CONVOY_U8 ? CONVOY_I32 : layer->dtype;
+}
+
 enum convoy_dtype reference_dtype(const convoy_problem *layer, enum role role) {
     const int32_t own[ROLES] = {layer->x_dtype, layer->w_dtype, layer->y_dtype};
-    return (enum convoy_dtype)(own[role] ? own[role] : layer->dtype);
+    return (enum convoy_dtype)(own[role] ? own[role] : role == ROLE_Y ? wide_dtype(layer) : layer->dtype);
 }
 
 enum convoy_dtype reference_bias_dtype(const convoy_problem *layer) {
-    return (enum convoy_dtype)(layer->bias_dtype ? layer->bias_dtype : layer->dtype);
+    return (enum convoy_dtype)(layer->bias_dtype ? layer->bias_dtype : wide_dtype(layer));
 }
 
 enum convoy_dtype reference_scale_dtype(const convoy_problem *layer) {
@@ -97,16 +101,32 @@ static struct exact apply_epilogue(const convoy_problem *layer, const struct inp
                                    const struct shape *result, int64_t index, struct exact sum) {
     const int64_t channel =
         index / (result->extent[2] * result->extent[3] * result->extent[4]) % result->extent[1];
+    const bool has_bias = layer->has_bias && layer->pass == CONVOY_FORWARD;
+    const bool bias_comes_first = reference_bias_dtype(layer) == CONVOY_I32;
+    if (has_bias && bias_comes_first) add_term(&sum, element_load(CONVOY_I32, inputs->bias, channel));
     if (layer->has_scale) {
         const double scale = element_load(reference_scale_dtype(layer), inputs->scale, channel);
         sum = (struct exact){sum.value * scale, sum.magnitude * fabs(scale)};
     }
-    if (layer->has_bias && layer->pass == CONVOY_FORWARD)
+    if (has_bias && !bias_comes_first)
         add_term(&sum, element_load(reference_bias_dtype(layer), inputs->bias, channel));
     if (layer->has_residual)
         add_term(&sum, element_load(reference_dtype(layer, reference_result(layer)), inputs->residual,
-                                    shape_offset(result, index)));
+                                    shape_offset(result, index)) -
+                           inputs->y_zero);
     return (struct exact){activate(layer, sum.value), sum.magnitude};
+}
+
+/* The zero point of an input's element, given its index along the first two axes. */
+static double zero_point(const convoy_problem *layer, const struct inputs *inputs, enum role role,
+                         int64_t first, int64_t second) {
+    if (role != ROLE_W) return role == ROLE_X ? inputs->x_zero : 0;
+    if (!layer->has_w_zero) return 0;
+    const int64_t groups = or_one(layer->groups);
+    const int64_t channel =
+        layer->transposed ? first / (layer->in_channels / groups) * (layer->out_channels / groups) + second
+                          : first;
+    return element_load(reference_dtype(layer, ROLE_W), inputs->w_zero, channel);
 }
 
 /* Every tensor in channels-first order. */
@@ -169,9 +189,12 @@ struct exact *reference_convolve(const convoy_problem *layer, const struct input
         const struct shape shape = dense.shapes[role] = reference_shape(layer, role);
         dense.pixels[role] = shape.extent[2] * shape.extent[3] * shape.extent[4];
         dense.values[role] = calloc((size_t)shape_elements(&shape) + 1, sizeof(double));
-        for (int64_t i = 0; role != result && i < shape_elements(&shape); i++)
+        for (int64_t i = 0; role != result && i < shape_elements(&shape); i++) {
+            const int64_t plane = i / dense.pixels[role];
             dense.values[role][i] =
-                element_load(reference_dtype(layer, role), inputs->tensors[role], shape_offset(&shape, i));
+                element_load(reference_dtype(layer, role), inputs->tensors[role], shape_offset(&shape, i)) -
+                zero_point(layer, inputs, role, plane / shape.extent[1], plane % shape.extent[1]);
+        }
     }
     const int64_t count = shape_elements(&dense.shapes[result]);
     dense.result = calloc((size_t)(count + layer->out_channels), sizeof *dense.result);
@@ -195,7 +218,7 @@ struct parts {
     const convoy_problem *layer;
     enum role near, far;
     struct shape shapes[ROLES];
-    const void *const *tensors;
+    const struct inputs *inputs;
 };
 
 static void locate(const int64_t *extent, int count, int64_t index, int64_t *at) {
@@ -205,7 +228,8 @@ static void locate(const int64_t *extent, int count, int64_t index, int64_t *at)
 static double value_at(const struct parts *parts, enum role role, const int64_t at[5]) {
     int64_t offset = 0;
     for (int i = 0; i < 5; i++) offset += at[i] * parts->shapes[role].stride[i];
-    return element_load(reference_dtype(parts->layer, role), parts->tensors[role], offset);
+    return element_load(reference_dtype(parts->layer, role), parts->inputs->tensors[role], offset) -
+           zero_point(parts->layer, parts->inputs, role, at[0], at[1]);
 }
 
 /* Finds the pixel of `sought`, near or far, that a tap joins to a pixel of the other. False for none. */
@@ -280,7 +304,7 @@ struct exact reference_element(const convoy_problem *layer, const struct inputs 
     struct parts parts = {.layer = layer,
                           .near = layer->transposed ? ROLE_X : ROLE_Y,
                           .far = layer->transposed ? ROLE_Y : ROLE_X,
-                          .tensors = inputs->tensors};
+                          .inputs = inputs};
     for (enum role role = 0; role < ROLES; role++) parts.shapes[role] = reference_shape(layer, role);
     const enum role result = reference_result(layer);
     const int64_t count = shape_elements(&parts.shapes[result]);

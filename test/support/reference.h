@@ -27,11 +27,12 @@ enum convoy_dtype reference_scale_dtype(const convoy_problem *layer);
 /* Each in the type that the layer gives it. Those that the pass does not use are not read. */
 struct inputs {
     const void *tensors[ROLES];
-    const void *scale, *bias, *residual;
+    const void *scale, *bias, *residual, *w_zero;
+    int32_t x_zero, y_zero;
 };
 
 struct exact {
-    double value;
+    double value;     /* before it is rounded or saturated, and without y's zero point */
     double magnitude; /* the sum of the terms' absolute values */
 };
 
