@@ -3,6 +3,9 @@ add_library(convoy_bench_support STATIC
   chart.c convoy.c machine.c match.c options.c race.c report.c report_json.c results.c)
 target_link_libraries(convoy_bench_support PUBLIC convoy_cli_support)
 
+add_executable(convoy-bench-lookup lookup.c)
+target_link_libraries(convoy-bench-lookup PRIVATE convoy_cli_support)
+
 # Only the OpenMP build can be held to a number of threads, and shares Convoy's.
 find_package(DNNL 3.13 CONFIG QUIET)
 if(NOT DNNL_FOUND OR NOT DNNL_CPU_RUNTIME STREQUAL "OMP")

@@ -8,12 +8,14 @@ enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
 struct command {
     const char *name;
+    const char *operands;    /* for the usage line, if they are not those of OPTIONS_INPUT */
     const char *summary;     /* one line */
     const char *description; /* for --help, wrapped, with examples */
     unsigned option_groups;  /* of enum option_group; with OPTIONS_INPUT it takes files or a driver command */
     enum exit_status (*run)(const struct options *options); /* tells of its own failures */
 };
 
-extern const struct command problems_command, run_command, find_command, solvers_command, doctor_command;
+extern const struct command problems_command, run_command, find_command, db_command, solvers_command,
+    doctor_command;
 
 #endif

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/decimal.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
 
@@ -42,16 +43,30 @@ void json_number(cJSON *parent, const char *key, double value) {
     attach(parent, key, isfinite(value) ? cJSON_CreateRaw(digits) : cJSON_CreateNull());
 }
 
+void json_exact_number(cJSON *parent, const char *key, double value) {
+    attach(parent, key, cJSON_CreateRaw(decimal_write(value).text));
+}
+
 void json_boolean(cJSON *parent, const char *key, bool value) {
     attach(parent, key, cJSON_CreateBool(value));
 }
 
-convoy_status json_print(cJSON *document) {
-    char *text = out_of_memory ? NULL : cJSON_Print(document);
+static convoy_status write_document(cJSON *document, char *(*print)(const cJSON *), FILE *stream) {
+    char *text = out_of_memory ? NULL : print(document);
     cJSON_Delete(document);
     if (!text) return FAIL(CONVOY_OUT_OF_MEMORY, "there is no memory left for the JSON");
     terminal_end_progress();
-    (void)puts(text);
+    (void)fputs(text, stream);
     cJSON_free(text);
     return CONVOY_OK;
+}
+
+convoy_status json_print(cJSON *document) {
+    const convoy_status status = write_document(document, cJSON_Print, stdout);
+    if (status == CONVOY_OK) (void)putchar('\n');
+    return status;
+}
+
+convoy_status json_write_compact(cJSON *document, FILE *stream) {
+    return write_document(document, cJSON_PrintUnformatted, stream);
 }

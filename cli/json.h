@@ -6,6 +6,7 @@
 #include <cJSON.h>
 #include <convoy.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 /* An empty object. One document is built at a time. */
 cJSON *json_create(void);
@@ -22,9 +23,15 @@ void json_integer(cJSON *parent, const char *key, int64_t value);
 /* To six significant digits. What is not finite gives null. */
 void json_number(cJSON *parent, const char *key, double value);
 
+/* With as many digits as give a finite `value` back. */
+void json_exact_number(cJSON *parent, const char *key, double value);
+
 void json_boolean(cJSON *parent, const char *key, bool value);
 
 /* Prints the document on standard output and frees it. */
 convoy_status json_print(cJSON *document);
+
+/* Writes the document with no blanks and no newline, and frees it. Write errors are left in the stream. */
+convoy_status json_write_compact(cJSON *document, FILE *stream);
 
 #endif

@@ -9,7 +9,7 @@
 
 #include "base/memory.h"
 
-enum { CHUNK_BYTES = 1 << 16, NO_MORE = -1, LONGEST_CHARACTER = 3 };
+enum { CHUNK_BYTES = 1 << 16, NO_MORE = -1 };
 
 enum encoding { BYTES, UTF16_LITTLE, UTF16_BIG };
 
@@ -103,6 +103,11 @@ static size_t store_unit(enum encoding encoding, int unit, char *text) {
     for (size_t i = length - 1; i > 0; i--, unit >>= 6) text[i] = (char)(0x80 | (unit & 0x3f));
     text[0] = (char)((length == 2 ? 0xc0 : 0xe0) | unit);
     return length;
+}
+
+int lines_next_character(struct lines *lines, char text[LONGEST_CHARACTER]) {
+    const int unit = take_unit(lines);
+    return unit == NO_MORE ? -lines->has_failed : (int)store_unit(lines->encoding, unit, text);
 }
 
 /* Whether `unit`, just taken, ends a line. If so, takes the rest of the line ending. */

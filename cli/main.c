@@ -5,8 +5,8 @@
 #include "cli/command.h"
 #include "cli/terminal.h"
 
-static const struct command *const commands[] = {&problems_command, &run_command,    &find_command,
-                                                 &solvers_command,  &doctor_command, NULL};
+static const struct command *const commands[] = {
+    &problems_command, &run_command, &find_command, &db_command, &solvers_command, &doctor_command, NULL};
 
 static void print_overview(FILE *stream) {
     terminal_print(stream, STYLE_BOLD, "Usage:");
@@ -25,9 +25,9 @@ static void print_overview(FILE *stream) {
 
 static void print_command_help(const struct command *command) {
     terminal_print(stdout, STYLE_BOLD, "Usage:");
+    const char *input = command->option_groups & OPTIONS_INPUT ? " FILE... | - | DRIVER COMMAND" : "";
     (void)printf(" convoy %s [OPTION]...%s\n\n%s", command->name,
-                 command->option_groups & OPTIONS_INPUT ? " FILE... | - | DRIVER COMMAND" : "",
-                 command->description);
+                 command->operands ? command->operands : input, command->description);
     options_print_help(command->option_groups);
 }
 

@@ -120,6 +120,17 @@ static convoy_status read_deterministic(struct argument given, struct options *o
     return CONVOY_OK;
 }
 
+static convoy_status read_db(struct argument given, struct options *options) {
+    options->db = given.value;
+    return CONVOY_OK;
+}
+
+static convoy_status read_dry_run(struct argument given, struct options *options) {
+    (void)given;
+    options->dry_run = true;
+    return CONVOY_OK;
+}
+
 static convoy_status read_json(struct argument given, struct options *options) {
     (void)given;
     options->json = true;
@@ -154,6 +165,8 @@ static const struct option {
     {"--solver", "NAME", OPTIONS_PLANNING, read_solver, "use this solver, or fail"},
     {"--deterministic", NULL, OPTIONS_PLANNING, read_deterministic,
      "the same bits on every run, with nothing timed"},
+    {"--db", "FILE", OPTIONS_DB, read_db, "the find-db to work on (default: the user db)"},
+    {"--dry-run", NULL, OPTIONS_DB, read_dry_run, "have prune count, and delete nothing"},
     {"--json", NULL, 0, read_json, "print JSON"},
     {"--help", NULL, 0, read_help, "print this help"},
 };
@@ -165,6 +178,7 @@ void options_print_help(unsigned groups) {
     } sections[] = {{OPTIONS_INPUT, "Options that override the lines"},
                     {OPTIONS_DEVICE, "Options for the device"},
                     {OPTIONS_PLANNING, "Options for planning"},
+                    {OPTIONS_DB, "Options for the find-db"},
                     {0, "Options for output"}};
     enum { NAME_AND_VALUE_WIDTH = 22 };
     for (size_t s = 0; s < COUNT_OF(sections); s++) {
@@ -265,9 +279,9 @@ convoy_status options_parse(int count, char **arguments, unsigned groups, struct
         } else if (!only_paths && text[0] == '-' && text[1] != '\0') {
             const convoy_status status = parse_option(count, arguments, &next, groups, options);
             if (status != CONVOY_OK) return status;
-        } else if (!(groups & OPTIONS_INPUT)) {
+        } else if (!(groups & (OPTIONS_INPUT | OPTIONS_DB))) {
             return FAIL(CONVOY_INVALID, "this command takes only options, and \"%.100s\" is none", text);
-        } else if (!only_paths && starts_driver_command(text)) {
+        } else if (!only_paths && (groups & OPTIONS_INPUT) && starts_driver_command(text)) {
             if (options->operand_count > 0)
                 return FAIL(CONVOY_INVALID, "give files or a driver command, not both");
             return take_driver_command(count - next, arguments + next, options);

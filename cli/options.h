@@ -6,13 +6,20 @@
 #include "problem/driver_read.h"
 
 /* A command takes whole groups of options. --json and --help are for every command. */
-enum option_group { OPTIONS_INPUT = 1 << 0, OPTIONS_DEVICE = 1 << 1, OPTIONS_PLANNING = 1 << 2 };
+enum option_group {
+    OPTIONS_INPUT = 1 << 0,
+    OPTIONS_DEVICE = 1 << 1,
+    OPTIONS_PLANNING = 1 << 2,
+    OPTIONS_DB = 1 << 3
+};
 
 struct options {
     bool json, help;
     struct driver_overrides overrides;
     convoy_context_options context;
     convoy_plan_options plan;
+    const char *db;
+    bool dry_run;
 
     char **operands; /* paths, or the words of one driver command */
     int operand_count;

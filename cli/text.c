@@ -42,6 +42,11 @@ void text_sanitize(char *text) {
     }
 }
 
+bool text_is_clean(const char *text) {
+    for (int length = 1; *text && length > 0; text += length) length = printable_length(text);
+    return !*text;
+}
+
 int text_width(const char *text) {
     int width = 0;
     for (; *text; text++) width += !is_continuation(*text);

@@ -1,24 +1,67 @@
 #include "db/find_db.h"
 
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/folder.h"
 #include "base/memory.h"
+#include "db/set_aside.h"
 #include "db/tables.h"
-#include "db/transaction.h"
 
-/* Long enough for dozens of writers to take turns. */
-enum { WAIT_MILLISECONDS = 5000 };
+/* ---- Threads and forks ---- */
 
-/* An absolute path outlasts a change of directory, and SQLite takes none for a URI or for ":memory:". */
+/* Guards every connection, and the list of the files that have been used. */
+static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+static struct db_file *used_files;
+
+static void leave_gate(void) { (void)pthread_mutex_unlock(&gate); }
+
+/* A child can neither use nor safely close a connection that it inherits. */
+static void close_all_for_fork(void) {
+    (void)pthread_mutex_lock(&gate);
+    for (struct db_file *file = used_files; file; file = file->next) connection_close(file->connection);
+}
+
+static void register_fork_handlers(void) { (void)pthread_atfork(close_all_for_fork, leave_gate, leave_gate); }
+
+static void enter_gate(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    (void)pthread_once(&once, register_fork_handlers);
+    (void)pthread_mutex_lock(&gate);
+}
+
+static void enlist(struct db_file *file) {
+    if (file->link) return;
+    file->next = used_files;
+    file->link = &used_files;
+    if (file->next) file->next->link = &file->next;
+    used_files = file;
+}
+
+static void discharge(struct db_file *file) {
+    connection_close(file->connection);
+    if (file->link) *file->link = file->next;
+    if (file->next) file->next->link = file->link;
+}
+
+/* ---- The files ---- */
+
 static convoy_status add_file(struct find_db *db, const char *path, size_t length, bool is_user) {
     struct db_file *file = &db->files[db->file_count];
     file->path = path_absolute(path, length);
-    if (!file->path) return CONVOY_OUT_OF_MEMORY;
+    file->connection = memory_allocate(1, sizeof *file->connection);
+    if (!file->path || !file->connection) {
+        memory_free(file->path);
+        memory_free(file->connection);
+        return CONVOY_OUT_OF_MEMORY;
+    }
     file->is_user = is_user;
     atomic_init(&file->warned, false);
-    atomic_init(&file->wait_milliseconds, WAIT_MILLISECONDS);
+    *file->connection = (struct connection){
+        .path = file->path, .is_read_only = !is_user, .wait_milliseconds = LOCK_WAIT_MILLISECONDS};
     db->file_count++;
     return CONVOY_OK;
 }
@@ -41,7 +84,13 @@ convoy_status find_db_open(const char *user_path, const char *system_paths, cons
 }
 
 void find_db_close(struct find_db *db) {
-    for (size_t i = 0; i < db->file_count; i++) memory_free(db->files[i].path);
+    enter_gate();
+    for (size_t i = 0; i < db->file_count; i++) discharge(&db->files[i]);
+    leave_gate();
+    for (size_t i = 0; i < db->file_count; i++) {
+        memory_free(db->files[i].path);
+        memory_free(db->files[i].connection);
+    }
     memory_free(db->files);
 }
 
@@ -52,68 +101,130 @@ static void warn(const struct find_db *db, struct db_file *file, const char *act
                 file->is_user ? "user" : "system", file->path, cause);
 }
 
-static enum fault transact(const struct find_db *db, struct db_file *file, enum access access,
-                           transaction_body body, void *data) {
-    struct outcome outcome = transaction_run(file->path, access, file->wait_milliseconds, body, data);
-    if (outcome.fault == FAULT_LOCKED) file->wait_milliseconds = 0;
-    if (outcome.fault == FAULT_DAMAGED && file->is_user) set_aside(file->path, &outcome);
-    const bool expected = outcome.fault == FAULT_NONE || outcome.fault == FAULT_MOVED ||
-                          (outcome.fault == FAULT_ABSENT && file->is_user);
-    if (!expected) warn(db, file, access == ACCESS_WRITE ? "write to" : "read", outcome.cause);
+/* ---- Transactions that cannot fail ---- */
+
+struct transaction {
+    enum access access;
+    int (*body)(struct database *database, void *data); /* may be run again */
+    void *data;
+};
+
+/* A write past the process's limit on the size of files raises a signal, which by default would kill it. */
+static struct outcome attempt(struct connection *connection, struct transaction transaction) {
+    sigset_t too_large, before;
+    (void)sigemptyset(&too_large);
+    (void)sigaddset(&too_large, SIGXFSZ);
+    (void)pthread_sigmask(SIG_BLOCK, &too_large, &before);
+    struct outcome outcome = connection_begin(connection, transaction.access);
+    if (outcome.fault == FAULT_NONE)
+        outcome = connection_end(connection, transaction.body(&connection->database, transaction.data));
+    if (outcome.fault != FAULT_NONE) (void)sigtimedwait(&too_large, NULL, &(struct timespec){0});
+    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return outcome;
+}
+
+/* Opening a file again cures a stale handle on a network. It also tells damage from a read that failed once,
+ * which SQLite may report alike. */
+static struct outcome persevere(struct db_file *file, struct transaction transaction) {
+    struct connection *connection = file->connection;
+    enter_gate();
+    enlist(file);
+    struct outcome outcome = attempt(connection, transaction);
+    if (outcome.fault == FAULT_PASSING || outcome.fault == FAULT_DAMAGED)
+        outcome = attempt(connection, transaction);
+    if (outcome.fault == FAULT_DAMAGED && file->is_user) set_aside(connection, &outcome);
+    /* A lock that is never released costs one wait, and a write shows that it has been. */
+    if (outcome.fault == FAULT_LOCKED) connection->wait_milliseconds = 0;
+    if (outcome.fault == FAULT_NONE && transaction.access != ACCESS_READ)
+        connection->wait_milliseconds = LOCK_WAIT_MILLISECONDS;
+    leave_gate();
+    return outcome;
+}
+
+static enum fault transact(const struct find_db *db, struct db_file *file, struct transaction transaction) {
+    const struct outcome outcome = persevere(file, transaction);
+    const bool is_unused = file->is_user && (outcome.fault == FAULT_ABSENT || outcome.fault == FAULT_EMPTY);
+    if (outcome.fault != FAULT_NONE && !is_unused)
+        warn(db, file, transaction.access == ACCESS_READ ? "read" : "write to", outcome.cause);
     return outcome.fault;
 }
 
-struct reading {
-    const struct record_key *key;
-    struct records *records;
-    int garbled;
+/* ---- Reading ---- */
+
+struct file_reading {
+    struct reading reading;
+    int (*read)(struct database *database, struct reading *reading);
+    size_t earlier; /* records, from the files before */
 };
 
-static int read_records(sqlite3 *connection, void *data) {
-    struct reading *reading = data;
-    return tables_read(connection, reading->key, reading->records, &reading->garbled);
+static int read_file(struct database *database, void *data) {
+    struct file_reading *from = data;
+    records_truncate(from->reading.records, from->earlier);
+    from->reading.garbled = 0;
+    return from->read(database, &from->reading);
 }
 
-struct records find_db_read(const struct find_db *db, const struct record_key *key) {
+static struct records read_files(const struct find_db *db, const struct record_key *key, size_t neighbours,
+                                 int (*read)(struct database *database, struct reading *reading)) {
+    const struct record wanted = {.key = stored_key_of(key)};
     struct records records = {0};
-    for (size_t f = 0; f < db->file_count; f++) {
-        struct db_file *file = &db->files[f];
-        const size_t earlier = records.count;
-        struct reading reading = {key, &records, 0};
-        (void)transact(db, file, file->is_user ? ACCESS_READ : ACCESS_READ_ONLY, read_records, &reading);
-        if (reading.garbled > 0) warn(db, file, "use a record in", "it holds a value that makes no sense");
-        for (size_t i = earlier; i < records.count; i++)
+    for (struct db_file *file = db->files; file < db->files + db->file_count; file++) {
+        struct file_reading from = {{&wanted, neighbours, &records, 0}, read, records.count};
+        if (transact(db, file, (struct transaction){ACCESS_READ, read_file, &from}) != FAULT_NONE)
+            records_truncate(&records, from.earlier);
+        else if (from.reading.garbled > 0)
+            warn(db, file, "use a record in", "it makes no sense; 'convoy db check' tells more");
+        for (size_t i = from.earlier; i < records.count; i++)
             records.items[i].origin = file->is_user ? CONVOY_ORIGIN_USER_DB : CONVOY_ORIGIN_SYSTEM_DB;
     }
     return records;
 }
 
-struct writing {
-    const struct record_key *key;
-    const struct record *record;
-};
-
-static int write_record(sqlite3 *connection, void *data) {
-    const struct writing *writing = data;
-    return tables_write(connection, writing->key, writing->record);
+struct records find_db_read(const struct find_db *db, const struct record_key *key) {
+    return read_files(db, key, 0, tables_read);
 }
 
-void find_db_write(const struct find_db *db, const struct record_key *key, const struct record *record) {
-    if (db->file_count == 0 || !db->files[0].is_user) return;
-    struct writing writing = {key, record};
-    const enum fault fault = transact(db, db->files, ACCESS_WRITE, write_record, &writing);
-    /* Either way the path is now free for a new file. */
-    if (fault == FAULT_DAMAGED || fault == FAULT_MOVED)
-        (void)transact(db, db->files, ACCESS_WRITE, write_record, &writing);
+struct records find_db_read_neighbours(const struct find_db *db, const struct record_key *key, size_t most) {
+    return read_files(db, key, most, tables_read_neighbours);
 }
 
-static int count_records(sqlite3 *connection, void *count) { return tables_count(connection, count); }
+static int count_records(struct database *database, void *count) { return tables_count(database, count); }
 
 struct db_report find_db_inspect(const struct db_file *file) {
     struct db_report report = {.state = DB_SOUND};
-    const struct outcome outcome = transaction_run(file->path, ACCESS_READ_ONLY, file->wait_milliseconds,
-                                                   count_records, &report.records);
-    if (outcome.fault != FAULT_NONE) report.state = outcome.fault == FAULT_ABSENT ? DB_ABSENT : DB_FAULTY;
+    struct connection connection = {
+        .path = file->path, .is_read_only = true, .wait_milliseconds = LOCK_WAIT_MILLISECONDS};
+    enter_gate();
+    const struct outcome outcome =
+        attempt(&connection, (struct transaction){ACCESS_READ, count_records, &report.records});
+    connection_close(&connection);
+    leave_gate();
+    if (outcome.fault != FAULT_NONE)
+        report.state = outcome.fault == FAULT_ABSENT || outcome.fault == FAULT_EMPTY ? DB_ABSENT : DB_FAULTY;
     (void)snprintf(report.cause, sizeof report.cause, "%s", outcome.cause);
     return report;
+}
+
+/* ---- Writing ---- */
+
+static void change_user_file(const struct find_db *db, struct transaction transaction) {
+    if (db->file_count == 0 || !db->files[0].is_user) return;
+    /* Once a damaged file has been set aside, its path is free for a new one. */
+    if (transact(db, db->files, transaction) == FAULT_DAMAGED) (void)transact(db, db->files, transaction);
+}
+
+static int write_record(struct database *database, void *record) { return tables_write(database, record); }
+
+void find_db_write(const struct find_db *db, const struct record_key *key, const struct record *record) {
+    struct record dated = *record;
+    dated.key = stored_key_of(key);
+    dated.found_at = time(NULL);
+    change_user_file(db, (struct transaction){ACCESS_CREATE, write_record, &dated});
+}
+
+static int remove_key(struct database *database, void *record) { return tables_remove_key(database, record); }
+
+void find_db_remove(const struct find_db *db, const struct record_key *key) {
+    struct record doomed = {.key = stored_key_of(key)};
+    change_user_file(db, (struct transaction){ACCESS_WRITE, remove_key, &doomed});
 }

@@ -15,7 +15,9 @@ struct db_file {
     char *path; /* absolute */
     bool is_user;
     atomic_bool warned;
-    atomic_int wait_milliseconds; /* for another's lock; 0 once a wait has been in vain */
+    struct connection *connection;
+    struct db_file *next,
+        **link; /* among the files that a fork must close; `link` is null until first used */
 };
 
 struct find_db {
@@ -33,8 +35,19 @@ void find_db_close(struct find_db *db);
 /* The key's records, file by file, and in each file the newest first. The caller frees them. */
 struct records find_db_read(const struct find_db *db, const struct record_key *key);
 
-/* Stores a record in the user's file, in place of any from the same search. */
+/* Records of the key's layer and architecture, other than the key's own: at another batch or image size, with
+ * the strides that go with it, or from another model or number of units. Each file gives, for the key's
+ * device and then for each other, the `most` that come next by the pixels of y, and then the `most` that come
+ * before. So another device's records of the very problem are its first. The caller judges which are close
+ * enough, by their `key`, and frees them. */
+struct records find_db_read_neighbours(const struct find_db *db, const struct record_key *key, size_t most);
+
+/* Stores a record in the user's file under the key and today's date, in place of any from the same search. It
+ * may be one that was read from any file. */
 void find_db_write(const struct find_db *db, const struct record_key *key, const struct record *record);
+
+/* Deletes the key's records from the user's file. */
+void find_db_remove(const struct find_db *db, const struct record_key *key);
 
 struct db_report {
     enum { DB_SOUND, DB_ABSENT, DB_FAULTY } state;

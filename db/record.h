@@ -19,6 +19,32 @@ struct record_key {
     struct device_key device;
 };
 
+/* How a tensor lies in memory, in terms that hold at any size. A view is not dense, but its channels or its
+ * columns are still next to each other. */
+enum stored_layout {
+    STORED_CHANNELS_LAST,
+    STORED_CHANNELS_FIRST,
+    STORED_CHANNELS_LAST_VIEW,
+    STORED_CHANNELS_FIRST_VIEW,
+    STORED_STRIDED
+};
+
+enum { DEVICE_TEXT_CAPACITY = 256 };
+
+/* A key as a file holds it. */
+struct stored_key {
+    struct problem problem; /* with a leaky slope of 0, since that changes no solver's speed */
+    char backend[DEVICE_TEXT_CAPACITY], architecture[DEVICE_TEXT_CAPACITY], model[DEVICE_TEXT_CAPACITY];
+    int64_t units;
+
+    /* These follow from the problem, and let the index find its neighbours. */
+    enum stored_layout layouts[TENSORS];
+    int64_t pixels; /* of y, in the whole batch */
+};
+
+struct stored_key stored_key_of(const struct record_key *key);
+bool stored_key_same_device(const struct stored_key *a, const struct stored_key *b);
+
 /* What a search was not free to try. */
 struct limits {
     int64_t workspace;
@@ -41,7 +67,12 @@ struct record {
     char *offered; /* the solvers that the search chose among, with their revisions */
     struct row *rows;
     size_t row_count;
-    enum convoy_origin origin; /* the kind of file that it was read from */
+
+    /* Filled in for a record that has been read. */
+    struct stored_key key;
+    int64_t found_at;          /* in seconds since 1970 */
+    int64_t id;                /* within its file */
+    enum convoy_origin origin; /* the kind of that file */
 };
 
 struct records {
@@ -50,6 +81,20 @@ struct records {
 };
 
 void record_free(struct record *record);
+
+/* Appends a row of zeros. Null if memory ran out. */
+struct row *record_add_row(struct record *record);
+
+/* Whether the fields of a record from outside, each valid by itself, make sense together. */
+convoy_status record_check(const struct record *record);
+
+/* Whether every item of `needed` is in `offered`. Each item has a blank on both sides. */
+bool offer_covers(const char *offered, const char *needed);
+
+/* These compare two records of one key. The same search has the same effort, limits and offer. A record
+ * supersedes another if its search was harder and it answers every caller that the other would. */
+bool record_is_same_search(const struct record *a, const struct record *b);
+bool record_supersedes(const struct record *a, const struct record *b);
 
 /* Frees all but the first `count`. */
 void records_truncate(struct records *records, size_t count);

@@ -1,11 +1,80 @@
 #include "db/statement.h"
 
-#include <stddef.h>
+#include <string.h>
 
-struct statement statement_prepare(sqlite3 *connection, const char *sql) {
-    struct statement statement = {0};
-    statement.code = sqlite3_prepare_v2(connection, sql, -1, &statement.handle, NULL);
-    return statement;
+#include "base/arithmetic.h"
+
+void database_close(struct database *database) {
+    for (size_t i = 0; i < MAX_STATEMENTS; i++) (void)sqlite3_finalize(database->compiled[i].handle);
+    (void)sqlite3_close(database->handle);
+    *database = (struct database){0};
+}
+
+/* ---- Compiling ---- */
+
+static const struct column_list {
+    const char *name;
+    const struct record_field *fields;
+    enum field_part first, last;
+} column_lists[] = {{"layer", record_fields, PART_LAYER, PART_LAYER},
+                    {"architecture", record_fields, PART_ARCHITECTURE, PART_ARCHITECTURE},
+                    {"device", record_fields, PART_DEVICE, PART_DEVICE},
+                    {"size", record_fields, PART_SIZE, PART_SIZE},
+                    {"search", record_fields, PART_SEARCH, PART_SEARCH},
+                    {"key", record_fields, PART_LAYER, PART_SIZE},
+                    {"record", record_fields, PART_LAYER, PART_DATE},
+                    {"candidate", row_fields, PART_CANDIDATE, PART_CANDIDATE}};
+
+static const struct column_list *list_at(const char *sql) {
+    for (size_t i = 0; (*sql == '@' || *sql == '?') && i < COUNT_OF(column_lists); i++)
+        if (strncmp(sql + 1, column_lists[i].name, strlen(column_lists[i].name)) == 0)
+            return &column_lists[i];
+    return NULL;
+}
+
+static void append_list(sqlite3_str *text, const struct column_list *list, bool as_parameters) {
+    const char *separator = "";
+    for (const struct record_field *field = list->fields; field->name && field->part <= list->last; field++) {
+        if (field->part < list->first) continue;
+        sqlite3_str_appendf(text, "%s%s", separator, as_parameters ? "?" : field->name);
+        separator = ", ";
+    }
+}
+
+static int compile(sqlite3 *handle, const char *sql, sqlite3_stmt **statement) {
+    sqlite3_str *text = sqlite3_str_new(handle);
+    for (; *sql; sql++) {
+        const struct column_list *list = list_at(sql);
+        if (list) {
+            append_list(text, list, *sql == '?');
+            sql += strlen(list->name);
+        } else {
+            sqlite3_str_appendchar(text, 1, *sql);
+        }
+    }
+    char *expanded = sqlite3_str_finish(text);
+    const int code = expanded ? sqlite3_prepare_v2(handle, expanded, -1, statement, NULL) : SQLITE_NOMEM;
+    sqlite3_free(expanded);
+    return code;
+}
+
+struct statement statement_prepare(struct database *database, const char *sql) {
+    for (struct compiled *slot = database->compiled; slot < database->compiled + MAX_STATEMENTS; slot++) {
+        if (slot->handle && slot->sql != sql) continue;
+        const int code = slot->handle ? SQLITE_OK : compile(database->handle, sql, &slot->handle);
+        slot->sql = sql;
+        return (struct statement){.handle = slot->handle, .code = code};
+    }
+    return (struct statement){.code = SQLITE_INTERNAL};
+}
+
+/* ---- Running ---- */
+
+static int bind_value(sqlite3_stmt *handle, int index, struct value value) {
+    if (value.type == VALUE_INTEGER) return sqlite3_bind_int64(handle, index, value.integer);
+    if (value.type == VALUE_REAL) return sqlite3_bind_double(handle, index, value.real);
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): SQLite's own constant */
+    return sqlite3_bind_text(handle, index, value.text, -1, SQLITE_TRANSIENT);
 }
 
 void bind_integer(struct statement *statement, int64_t value) {
@@ -13,15 +82,12 @@ void bind_integer(struct statement *statement, int64_t value) {
         statement->code = sqlite3_bind_int64(statement->handle, ++statement->bound, value);
 }
 
-void bind_real(struct statement *statement, double value) {
-    if (statement->code == SQLITE_OK)
-        statement->code = sqlite3_bind_double(statement->handle, ++statement->bound, value);
-}
-
-void bind_text(struct statement *statement, const char *text) {
-    if (statement->code == SQLITE_OK) /* NOLINTNEXTLINE(performance-no-int-to-ptr): SQLite's own constant */
+void bind_fields(struct statement *statement, const struct record_field *fields, enum field_part last,
+                 const void *owner) {
+    struct value_buffer buffer;
+    for (; fields->name && fields->part <= last && statement->code == SQLITE_OK; fields++)
         statement->code =
-            sqlite3_bind_text(statement->handle, ++statement->bound, text, -1, SQLITE_TRANSIENT);
+            bind_value(statement->handle, ++statement->bound, field_get(fields, owner, &buffer));
 }
 
 bool statement_step(struct statement *statement) {
@@ -31,14 +97,26 @@ bool statement_step(struct statement *statement) {
     return code == SQLITE_ROW;
 }
 
-int statement_finish(struct statement *statement) {
-    (void)sqlite3_finalize(statement->handle);
-    return statement->code;
+struct value statement_column(const struct statement *statement, int column) {
+    sqlite3_stmt *handle = statement->handle;
+    const int type = sqlite3_column_type(handle, column);
+    if (type == SQLITE_INTEGER)
+        return (struct value){VALUE_INTEGER, .integer = sqlite3_column_int64(handle, column)};
+    if (type == SQLITE_FLOAT)
+        return (struct value){VALUE_REAL, .real = sqlite3_column_double(handle, column)};
+    const char *text = type == SQLITE_TEXT ? (const char *)sqlite3_column_text(handle, column) : NULL;
+    return (struct value){text ? VALUE_TEXT : VALUE_OTHER, .text = text};
 }
 
-int statement_execute(struct statement *statement) {
-    (void)statement_step(statement);
-    return statement_finish(statement);
+/* Resetting tells of memory that ran out while a column was read. */
+int statement_finish(struct statement *statement) {
+    const int code = sqlite3_reset(statement->handle);
+    return statement->code != SQLITE_OK ? statement->code : code;
+}
+
+int statement_execute(struct statement statement) {
+    (void)statement_step(&statement);
+    return statement_finish(&statement);
 }
 
 int statement_evaluate(struct statement statement, int64_t *value) {

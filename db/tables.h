@@ -1,31 +1,35 @@
-/* The tables of a find-db, and records in and out of them. Each function runs inside the caller's transaction
- * and returns an SQLite result code. */
+/* Records in and out of a find-db's tables. Each function runs inside the caller's transaction and returns an
+ * SQLite result code. */
 #ifndef CONVOY_DB_TABLES_H
 #define CONVOY_DB_TABLES_H
 
-#include <sqlite3.h>
+#include "db/statement.h"
 
-#include "db/record.h"
+/* What is asked for and what has been found. A record that makes no sense is left out and counted. */
+struct reading {
+    const struct record *wanted; /* only its key counts */
+    size_t neighbours;           /* how many on each side, for each device */
+    struct records *records;     /* appended to */
+    int garbled;
+};
 
-/* In the file's header. Any change to the tables or to what they mean raises the version. */
-#define FIND_DB_APPLICATION_ID 0x434E5659 /* "CNVY" */
-#define FIND_DB_VERSION 1
+/* These give what find_db_read and find_db_read_neighbours do. */
+int tables_read(struct database *database, struct reading *reading);
+int tables_read_neighbours(struct database *database, struct reading *reading);
 
-enum contents { CONTENTS_NONE, CONTENTS_CURRENT, CONTENTS_OTHER_VERSION, CONTENTS_FOREIGN };
+/* A record that makes no sense has only its id, and the error text says why. False stops the walk. The
+ * visitor may remove the record. */
+typedef bool (*table_visitor)(void *data, const struct record *record, bool sound);
 
-int tables_identify(sqlite3 *connection, enum contents *contents);
+/* In the order in which they were written. */
+int tables_walk(struct database *database, table_visitor visit, void *data);
 
-int tables_create(sqlite3 *connection);
+/* Replaces the record of the same search, if there is one. */
+int tables_write(struct database *database, const struct record *record);
 
-/* Appends the key's records, newest first. One with a value that makes no sense is left out and counted. */
-int tables_read(sqlite3 *connection, const struct record_key *key, struct records *records, int *garbled);
+int tables_remove(struct database *database, int64_t id);
+int tables_remove_key(struct database *database, const struct record *record);
 
-/* Replaces the record of the same search, if there is one: the same effort, limits and offer. */
-int tables_write(sqlite3 *connection, const struct record_key *key, const struct record *record);
-
-int tables_count(sqlite3 *connection, int64_t *records);
-
-/* The statement that tables_read runs, so that a test can hold it to the indexes. */
-extern const char tables_look_up_sql[];
+int tables_count(struct database *database, int64_t *records);
 
 #endif

@@ -31,16 +31,6 @@ static char *write_offer(const struct candidates *candidates) {
     return offer;
 }
 
-/* Whether every item of `needed` is in `offer`. */
-static bool offer_covers(const char *offer, const char *needed) {
-    while (needed[0] && needed[1]) {
-        const size_t length = 1 + strcspn(needed + 1, " ");
-        if (!memmem(offer, strlen(offer), needed, length + 1)) return false;
-        needed += length;
-    }
-    return true;
-}
-
 convoy_status dossier_open(struct dossier *dossier, const struct candidates *candidates,
                            const struct policy *policy) {
     const struct context *context = candidates->finder->context;
@@ -87,12 +77,16 @@ static bool is_as_free(const struct limits *stored, const struct limits *wanted)
            stored->allow_winograd >= wanted->allow_winograd && stored->allow_tf32 >= wanted->allow_tf32;
 }
 
-/* A record with a stale row may have lost its winner, and so says nothing about the rest. */
-static bool vouches_for(const struct record *record, const struct record *search) {
+bool record_is_stale(const struct record *record) {
     struct recipe recipe;
     for (size_t i = 0; i < record->row_count; i++)
-        if (!read_recipe(&record->rows[i], &recipe)) return false;
-    return is_as_free(&record->limits, &search->limits) && offer_covers(record->offered, search->offered);
+        if (!read_recipe(&record->rows[i], &recipe)) return true;
+    return false;
+}
+
+static bool vouches_for(const struct record *record, const struct record *search) {
+    return !record_is_stale(record) && is_as_free(&record->limits, &search->limits) &&
+           offer_covers(record->offered, search->offered);
 }
 
 static convoy_status answer_from(const struct record *record, struct candidates *candidates,

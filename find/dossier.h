@@ -12,6 +12,10 @@ struct dossier {
     struct records stored; /* none if the policy reads none */
 };
 
+/* Whether a row names a solver that is gone, or another revision of one. That row may have been the winner,
+ * so the record says nothing about the rest. */
+bool record_is_stale(const struct record *record);
+
 /* The candidates have just been listed. dossier_close frees the dossier even if this fails. */
 convoy_status dossier_open(struct dossier *dossier, const struct candidates *candidates,
                            const struct policy *policy);

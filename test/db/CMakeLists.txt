@@ -1,2 +1,4 @@
 convoy_add_test(db/kernel_cache)
-convoy_add_test(db/find_db)
+foreach(name bad_file find_db writers)
+  convoy_add_test(db/${name} example.c)
+endforeach()

@@ -1,0 +1,181 @@
+/* convoy-bench-lookup: what convoy_plan_create costs when the answer is known, with a large find-db.
+ *
+ * It searches each layer of a workload once. Copies of those records at other batch sizes then fill the file,
+ * so that every look-up is a real hit on a problem that the context has not seen. */
+#include <string.h>
+#include <unistd.h>
+
+#include "api/handles.h"
+#include "base/clock.h"
+#include "base/median.h"
+#include "base/memory.h"
+#include "cli/table.h"
+#include "cli/workload.h"
+#include "db/upkeep.h"
+
+enum { RECORDS = 100000, SAMPLES = 2000, CACHE_HITS_A_SAMPLE = 100, NEIGHBOURS = 4 };
+
+struct bench {
+    struct workload workload;
+    convoy_context_options options;
+    struct record *records; /* one for each layer */
+    size_t record_count;
+    int64_t batches; /* that each layer has a record for */
+};
+
+/* ---- Filling the file ---- */
+
+static convoy_status plan_once(convoy_context *context, const convoy_problem *layer) {
+    convoy_plan *plan = NULL;
+    const convoy_status status = convoy_plan_create(context, layer, NULL, &plan);
+    convoy_plan_destroy(plan);
+    return status;
+}
+
+/* Keeps a copy, whose rows and offer belong to the bench. */
+static convoy_status keep_record(void *data, const struct record *record, bool sound) {
+    struct bench *bench = data;
+    if (!sound || bench->record_count == bench->workload.count) return FAIL(CONVOY_INVALID, "a stray record");
+    struct record *copy = &bench->records[bench->record_count++];
+    *copy = *record;
+    copy->offered = memory_format("%s", record->offered);
+    copy->rows = memory_allocate(record->row_count, sizeof *copy->rows);
+    if (!copy->offered || !copy->rows) return CONVOY_OUT_OF_MEMORY;
+    memcpy(copy->rows, record->rows, record->row_count * sizeof *copy->rows);
+    return CONVOY_OK;
+}
+
+static struct record_key key_of(const struct record *record, const struct problem *problem) {
+    const struct stored_key *key = &record->key;
+    return (struct record_key){problem,
+                               {.backend = key->backend,
+                                .model = key->model,
+                                .architecture = key->architecture,
+                                .units = key->units}};
+}
+
+static convoy_status add_batch(const struct bench *bench, struct upkeep *file, int64_t batch) {
+    convoy_status status = CONVOY_OK;
+    for (size_t i = 0; i < bench->record_count && status == CONVOY_OK; i++) {
+        convoy_problem layer = bench->workload.entries[i].layer;
+        layer.batch = batch;
+        struct problem problem;
+        status = problem_from_public(&layer, &problem);
+        if (status != CONVOY_OK) break;
+        struct record record = bench->records[i];
+        const struct record_key key = key_of(&bench->records[i], &problem);
+        record.key = stored_key_of(&key);
+        status = upkeep_add(file, &record, false, &(struct tally){0});
+    }
+    return status;
+}
+
+static convoy_status fill(struct bench *bench) {
+    convoy_context *context = NULL;
+    convoy_status status = convoy_context_create(&bench->options, &context);
+    for (size_t i = 0; i < bench->workload.count && status == CONVOY_OK; i++)
+        status = plan_once(context, &bench->workload.entries[i].layer);
+    convoy_context_destroy(context);
+    if (status != CONVOY_OK) return status;
+
+    struct upkeep file;
+    status = upkeep_begin(&file, bench->options.user_db, ACCESS_WRITE, false);
+    if (status == CONVOY_OK) status = upkeep_walk(&file, keep_record, bench);
+    if (status == CONVOY_OK && bench->record_count < bench->workload.count)
+        status = FAIL(CONVOY_INVALID, "some layers left no record");
+    for (int64_t batch = 2; batch <= bench->batches && status == CONVOY_OK; batch++)
+        status = add_batch(bench, &file, batch);
+    return upkeep_end(&file, status);
+}
+
+/* ---- Timing ---- */
+
+enum measure { DB_HIT, CACHE_HIT, NEIGHBOURS_READ, MEASURES };
+
+/* A different problem for each sample, from all over the file. */
+static convoy_problem sample_layer(const struct bench *bench, size_t sample) {
+    const size_t layers = bench->workload.count;
+    const int64_t rounds = (int64_t)(SAMPLES / layers + 1);
+    convoy_problem layer = bench->workload.entries[sample % layers].layer;
+    layer.batch = 1 + (int64_t)(sample / layers) * bench->batches / rounds;
+    return layer;
+}
+
+static convoy_status time_sample(const struct bench *bench, convoy_context *context, size_t sample,
+                                 double seconds[MEASURES][SAMPLES]) {
+    const convoy_problem layer = sample_layer(bench, sample);
+    double start = clock_seconds();
+    convoy_status status = plan_once(context, &layer);
+    seconds[DB_HIT][sample] = clock_seconds() - start;
+
+    start = clock_seconds();
+    for (int i = 0; i < CACHE_HITS_A_SAMPLE && status == CONVOY_OK; i++) status = plan_once(context, &layer);
+    seconds[CACHE_HIT][sample] = (clock_seconds() - start) / CACHE_HITS_A_SAMPLE;
+
+    struct problem problem;
+    if (status == CONVOY_OK) status = problem_from_public(&layer, &problem);
+    if (status != CONVOY_OK) return status;
+    const struct record_key key = key_of(bench->records, &problem);
+    start = clock_seconds();
+    struct records neighbours = find_db_read_neighbours(&context->finder.db, &key, NEIGHBOURS);
+    seconds[NEIGHBOURS_READ][sample] = clock_seconds() - start;
+    const bool has_neighbours = neighbours.count > 0;
+    records_free(&neighbours);
+    return has_neighbours ? CONVOY_OK : FAIL(CONVOY_INVALID, "a problem had no neighbours");
+}
+
+static convoy_status print_times(const struct bench *bench, double seconds[MEASURES][SAMPLES]) {
+    static const char *const names[MEASURES] = {"find-db hit", "plan-cache hit", "reading 8 neighbours"};
+    static const struct column columns[] = {
+        {"case", ALIGN_LEFT}, {"median", ALIGN_RIGHT}, {"mean", ALIGN_RIGHT}};
+    terminal_print(stdout, STYLE_PLAIN, "%d problems, in a find-db of %zu records\n", SAMPLES,
+                   (size_t)bench->batches * bench->workload.count);
+    struct table table = {columns, .column_count = 3};
+    for (enum measure measure = 0; measure < MEASURES; measure++) {
+        double total = 0;
+        for (size_t i = 0; i < SAMPLES; i++) total += seconds[measure][i];
+        table_cell(&table, STYLE_PLAIN, "%s", names[measure]);
+        table_cell(&table, STYLE_PLAIN, "%.2f us", 1e6 * median(seconds[measure], SAMPLES));
+        table_cell(&table, STYLE_PLAIN, "%.2f us", 1e6 * total / SAMPLES);
+    }
+    return table_print(&table);
+}
+
+static convoy_status time_hits(const struct bench *bench) {
+    static double seconds[MEASURES][SAMPLES];
+    convoy_context *context = NULL;
+    convoy_status status = convoy_context_create(&bench->options, &context);
+    for (size_t i = 0; i < SAMPLES && status == CONVOY_OK; i++)
+        status = time_sample(bench, context, i, seconds);
+    convoy_counters counters = {.size = sizeof counters};
+    if (status == CONVOY_OK) status = convoy_context_counters(context, &counters);
+    convoy_context_destroy(context);
+    if (status == CONVOY_OK && counters.db_hits != SAMPLES)
+        return FAIL(CONVOY_INVALID, "only %d of %d look-ups were hits", (int)counters.db_hits, SAMPLES);
+    return status == CONVOY_OK ? print_times(bench, seconds) : status;
+}
+
+static convoy_status run(struct bench *bench, const char *workload_path) {
+    convoy_status status = workload_read_file(&bench->workload, workload_path);
+    const size_t layers = bench->workload.count;
+    if (status != CONVOY_OK) return status;
+    if (layers == 0) return FAIL(CONVOY_INVALID, "%s holds no convolution", workload_path);
+    bench->batches = (int64_t)((RECORDS + layers - 1) / layers);
+    bench->records = memory_allocate(layers, sizeof *bench->records);
+    status = bench->records ? fill(bench) : CONVOY_OUT_OF_MEMORY;
+    return status == CONVOY_OK ? time_hits(bench) : status;
+}
+
+int main(int argc, char **argv) {
+    if (argc != 3 || access(argv[2], F_OK) == 0) {
+        terminal_error("give a workload, and the path of a find-db that does not exist yet");
+        return 2;
+    }
+    struct bench bench = {.workload.overrides = {.has_batch = true, .batch = 1, .passes = ALL_PASSES},
+                          .options = {.size = sizeof bench.options, .device = "cpu", .user_db = argv[2]}};
+    const convoy_status status = run(&bench, argv[1]);
+    if (status != CONVOY_OK) terminal_error("%s", error_text());
+    records_free(&(struct records){bench.records, bench.record_count});
+    workload_destroy(&bench.workload);
+    return status != CONVOY_OK;
+}

@@ -1,0 +1,26 @@
+/* The actions of convoy db. */
+#ifndef CONVOY_CLI_DB_ACTIONS_H
+#define CONVOY_CLI_DB_ACTIONS_H
+
+#include "cli/options.h"
+#include "db/upkeep.h"
+
+struct db_task {
+    const struct options *options;
+    const char *path;   /* of the find-db to work on */
+    bool may_be_absent; /* it is the user db, which only the first search creates */
+    char **files;       /* the action's operands */
+    int file_count;
+    int64_t errors; /* that have been told, and after which the work went on */
+};
+
+/* A failure that ends the action comes back untold. */
+convoy_status db_list(struct db_task *task);
+convoy_status db_stats(struct db_task *task);
+convoy_status db_check(struct db_task *task);
+convoy_status db_export(struct db_task *task);
+convoy_status db_import(struct db_task *task);
+convoy_status db_merge(struct db_task *task);
+convoy_status db_prune(struct db_task *task);
+
+#endif

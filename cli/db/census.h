@@ -1,0 +1,40 @@
+/* Going through the records of a find-db, as every action of convoy db does. */
+#ifndef CONVOY_CLI_DB_CENSUS_H
+#define CONVOY_CLI_DB_CENSUS_H
+
+#include "cli/db/actions.h"
+#include "cli/json.h"
+
+struct census {
+    int64_t records; /* all of them */
+    int64_t stale;   /* as record_is_stale says */
+    int64_t invalid; /* those that make no sense */
+};
+
+/* Counts a record, and returns whether it is valid and not stale. */
+bool census_count(struct census *census, const struct record *record, bool sound);
+
+void census_add_json(cJSON *object, const struct census *census);
+
+/* Counts an error in one record, and tells the first few. The error text says what is wrong, and `place` is
+ * what `number` counts, such as "line". */
+void db_task_refuse(struct db_task *task, const char *path, const char *place, int64_t number);
+
+struct survey {
+    convoy_status (*visit)(void *data, const struct record *record); /* optional; gets the valid ones */
+    void *data;
+    struct census census;
+};
+
+/* Walks a file that has been begun, and refuses each record that makes no sense. */
+convoy_status survey_run(struct db_task *task, struct upkeep *file, struct survey *survey);
+
+/* Likewise for the task's own file, from beginning to end. */
+convoy_status survey_task(struct db_task *task, struct survey *survey);
+
+const struct row *record_winner(const struct record *record);
+
+/* Such as "cpu avx2 x16 AMD EPYC 7763". */
+struct phrase describe_device(const struct stored_key *key);
+
+#endif
