@@ -1,7 +1,8 @@
 # Builds the microkernels for one instruction set, as the object library kernels_<isa>. `header` names its
 # file in cpu/vector/, and the other arguments are its compiler flags.
 function(convoy_add_kernels isa header)
-  set(sources add_rows.c copy.c depthwise.c dot.c finish.c gemm.c grouped.c outer.c peak.c table.c winograd.c)
+  set(sources add_rows.c copy.c depthwise.c dot.c finish.c gemm.c grouped.c outer.c peak.c
+    planar_f32.c planar_f64.c table.c winograd.c)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
   add_library(kernels_${isa} OBJECT ${sources})
   target_compile_definitions(kernels_${isa} PRIVATE

@@ -25,6 +25,10 @@ target_sources(convoy_internal PRIVATE
   cpu/panels.c
   cpu/partial_sums.c
   cpu/patches.c
+  cpu/planar.c
+  cpu/planar_boxes.c
+  cpu/planar_gradient.c
+  cpu/planar_stage.c
   cpu/readahead.c
   cpu/regions.c
   cpu/small_groups.c

@@ -17,6 +17,8 @@ extern const struct solver cpu_depthwise_data_solver;
 extern const struct solver cpu_depthwise_gradient_solver;
 extern const struct solver cpu_gemm_gradient_solver;
 extern const struct solver cpu_winograd_gradient_solver;
+extern const struct solver cpu_planar_solver;
+extern const struct solver cpu_planar_gradient_solver;
 extern const struct solver cpu_im2col_solver;
 extern const struct solver cpu_compiled_solver;
 extern const struct solver cpu_naive_solver;
@@ -37,6 +39,8 @@ const struct solver *const solver_table[] = {
     &cpu_depthwise_gradient_solver,
     &cpu_gemm_gradient_solver,
     &cpu_winograd_gradient_solver,
+    &cpu_planar_solver,
+    &cpu_planar_gradient_solver,
     &cpu_im2col_solver,
     &cpu_compiled_solver,
     &cpu_naive_solver,

@@ -1,4 +1,5 @@
-/* Copies a matrix between any two layouts, and between f32 and the 16-bit types. */
+/* Copies a matrix between any two layouts, and between f32 and the 16-bit types. f64 is only moved. */
+#include "base/arithmetic.h"
 #include "base/element.h"
 #include "kernels/cpu/instances.h"
 
@@ -48,7 +49,6 @@ ALWAYS_INLINE void copy_short_rows(const struct copy *copy, int columns) {
 
 ALWAYS_INLINE void copy_rows(const struct copy *copy, struct types types) {
     switch (types.from == types.to ? copy->columns : 0) {
-    case 1: copy_short_rows(copy, 1); return;
     case 2: copy_short_rows(copy, 2); return;
     case 3: copy_short_rows(copy, 3); return;
     case 4: copy_short_rows(copy, 4); return;
@@ -57,11 +57,42 @@ ALWAYS_INLINE void copy_rows(const struct copy *copy, struct types types) {
     for (int64_t r = 0; r < copy->rows; r++) {
         const ptrdiff_t from = r * copy->from_steps[0];
         const ptrdiff_t to = r * copy->to_steps[0];
-        int64_t c = 0;
-        for (; c <= copy->columns - LANES; c = opaque(c + LANES))
+        const int64_t last = copy->columns - LANES; /* this vector overlaps the one before */
+        if (last < 0) {
+            const int lanes = (int)((uint64_t)copy->columns % LANES);
+            store(copy, types, to, load(copy, types, from, lanes), lanes);
+            continue;
+        }
+        for (int64_t c = 0; c < last; c = opaque(c + LANES))
             store(copy, types, to + c, load(copy, types, from + c, LANES), LANES);
-        const int rest = (int)((uint64_t)copy->columns % LANES);
-        if (rest > 0) store(copy, types, to + c, load(copy, types, from + c, rest), rest);
+        store(copy, types, to + last, load(copy, types, from + last, LANES), LANES);
+    }
+}
+
+/* For rows of a vector or more. The last load starts one element early, so as to end with the row. */
+ALWAYS_INLINE void copy_evens(const struct copy *copy, struct types types) {
+    const int64_t last = copy->columns - LANES;
+    for (int64_t r = 0; r < copy->rows; r++) {
+        const ptrdiff_t from = r * copy->from_steps[0];
+        const ptrdiff_t to = r * copy->to_steps[0];
+        for (int64_t c = 0; c < last; c = opaque(c + LANES))
+            store(copy, types, to + c,
+                  vector_evens(load(copy, types, from + 2 * c, LANES),
+                               load(copy, types, from + 2 * c + LANES, LANES)),
+                  LANES);
+        const vector end = vector_exchange(load(copy, types, from + 2 * last + LANES - 1, LANES), 1);
+        store(copy, types, to + last, vector_evens(load(copy, types, from + 2 * last, LANES), end), LANES);
+    }
+}
+
+/* For rows of a vector or more. */
+ALWAYS_INLINE void repeat_first_column(const struct copy *copy, struct types types) {
+    const int64_t last = copy->columns - LANES;
+    for (int64_t r = 0; r < copy->rows; r++) {
+        const vector value = vector_broadcast(load(copy, types, r * copy->from_steps[0], 1)[0]);
+        for (int64_t c = 0; c < last; c = opaque(c + LANES))
+            store(copy, types, r * copy->to_steps[0] + c, value, LANES);
+        store(copy, types, r * copy->to_steps[0] + last, value, LANES);
     }
 }
 
@@ -89,31 +120,96 @@ ALWAYS_INLINE void transpose(const struct copy *copy, struct types types) {
         }
 }
 
-ALWAYS_INLINE void copy_elements(const struct copy *copy, struct types types) {
-    for (int64_t r = 0; r < copy->rows; r++)
-        for (int64_t c = 0; c < copy->columns; c++) {
-            const ptrdiff_t to = r * copy->to_steps[0] + c * copy->to_steps[1];
-            const float value = (float)element_load(types.from, copy->from,
-                                                    r * copy->from_steps[0] + c * copy->from_steps[1]);
-            element_store(types.to, copy->to, to, value);
-        }
+/* Elements of `size` bytes, at any steps. */
+ALWAYS_INLINE void move(const void *from, ptrdiff_t from_step, void *to, ptrdiff_t to_step, int64_t count,
+                        ptrdiff_t size) {
+    enum { ROUND = 4 };
+    int64_t i = 0;
+    for (; i <= count - ROUND; i += ROUND) {
+        const char *source = (const char *)from + i * from_step * size;
+        char *target = (char *)to + i * to_step * size;
+        UNROLL for (int j = 0; j < ROUND; j++)
+            memcpy(target + j * to_step * size, source + j * from_step * size, (size_t)size);
+    }
+    for (; i < count; i++)
+        memcpy((char *)to + i * to_step * size, (const char *)from + i * from_step * size, (size_t)size);
 }
 
-ALWAYS_INLINE void copy_matrix(const struct copy *given, struct types types) {
+/* Gathers some of a row, converts that by vectors, and scatters it. */
+ALWAYS_INLINE void convert_elements(const void *from, ptrdiff_t from_step, void *to, ptrdiff_t to_step,
+                                    int64_t count, struct types types) {
+    enum { PIECE = 64 };
+    float wide[PIECE] = {0};
+    uint16_t narrow[PIECE] = {0};
+    void *gathered = types.from == CONVOY_F32 ? (void *)wide : narrow;
+    const struct copy piece = {.from = gathered, .to = types.from == CONVOY_F32 ? (void *)narrow : wide};
+    for (int64_t done = 0; done < count; done += PIECE) {
+        const int64_t length = min64(count - done, PIECE);
+        move(element_at(types.from, from, done * from_step), from_step, gathered, 1, length,
+             (ptrdiff_t)dtype_size(types.from));
+        for (int64_t c = 0; c < length; c = opaque(c + LANES))
+            store(&piece, types, c, load(&piece, types, c, LANES), LANES);
+        move(piece.to, 1, writable_element_at(types.to, to, done * to_step), to_step, length,
+             (ptrdiff_t)dtype_size(types.to));
+    }
+}
+
+ALWAYS_INLINE void copy_elements(const struct copy *copy, struct types types) {
+    for (int64_t r = 0; r < copy->rows; r++) {
+        const void *from = element_at(types.from, copy->from, r * copy->from_steps[0]);
+        void *to = writable_element_at(types.to, copy->to, r * copy->to_steps[0]);
+        if (types.from == types.to)
+            move(from, copy->from_steps[1], to, copy->to_steps[1], copy->columns,
+                 (ptrdiff_t)dtype_size(types.to));
+        else
+            convert_elements(from, copy->from_steps[1], to, copy->to_steps[1], copy->columns, types);
+    }
+}
+
+/* So that a step of 1 in `to` is between columns, and a single column becomes a row. */
+ALWAYS_INLINE struct copy oriented(const struct copy *given) {
     struct copy copy = *given;
-    if (copy.to_steps[1] != 1 && copy.to_steps[0] == 1) /* so that a step of 1 in `to` is between columns */
+    if (copy.columns == 1 || (copy.rows > 1 && copy.to_steps[1] != 1 && copy.to_steps[0] == 1))
         copy = (struct copy){.from = given->from,
                              .to = given->to,
                              .rows = given->columns,
                              .columns = given->rows,
                              .from_steps = {given->from_steps[1], given->from_steps[0]},
                              .to_steps = {given->to_steps[1], given->to_steps[0]}};
-    if (copy.columns == 1 ? types.from == types.to : copy.to_steps[1] == 1 && copy.from_steps[1] == 1)
+    return copy;
+}
+
+ALWAYS_INLINE void copy_matrix(const struct copy *given, struct types types) {
+    const struct copy copy = oriented(given);
+    const bool fills_vectors = copy.to_steps[1] == 1 && copy.columns >= LANES;
+    if (copy.to_steps[1] == 1 && copy.from_steps[1] == 1 && copy.columns > 0)
         copy_rows(&copy, types);
-    else if (copy.to_steps[1] == 1 && copy.from_steps[0] == 1 && copy.rows > 1 && copy.columns > 1)
+    else if (fills_vectors && copy.from_steps[1] == 2)
+        copy_evens(&copy, types);
+    else if (fills_vectors && copy.from_steps[1] == 0)
+        repeat_first_column(&copy, types);
+    else if (copy.to_steps[1] == 1 && copy.from_steps[0] == 1 && copy.rows > 1)
         transpose(&copy, types);
     else
         copy_elements(&copy, types);
+}
+
+/* A transposition takes a few columns at a time, whose lines then stay in the cache from row to row. */
+static void move_doubles(const struct copy *given) {
+    enum { STRIP = 8 };
+    const struct copy copy = oriented(given);
+    const bool is_contiguous = copy.to_steps[1] == 1 && copy.from_steps[1] == 1;
+    const int64_t strip = copy.from_steps[0] == 1 && copy.rows > 1 ? STRIP : copy.columns;
+    for (int64_t c = 0; c < copy.columns; c += strip)
+        for (int64_t r = 0; r < copy.rows; r++) {
+            const double *from = (const double *)copy.from + r * copy.from_steps[0] + c * copy.from_steps[1];
+            double *to = (double *)copy.to + r * copy.to_steps[0] + c * copy.to_steps[1];
+            const int64_t count = min64(strip, copy.columns - c);
+            if (is_contiguous)
+                memcpy(to, from, (size_t)count * sizeof *to);
+            else
+                move(from, copy.from_steps[1], to, copy.to_steps[1], count, sizeof *to);
+        }
 }
 
 #define CONVERSIONS(X) X(F32, F32) X(F16, F32) X(BF16, F32) X(F32, F16) X(F32, BF16)
@@ -129,6 +225,8 @@ void KERNEL(copy)(const struct copy *copy) {
         (copy->from_type == CONVOY_F16 ? F16_to_F32 : BF16_to_F32)(copy);
     else if (copy->to_type == CONVOY_F16 || copy->to_type == CONVOY_BF16)
         (copy->to_type == CONVOY_F16 ? F32_to_F16 : F32_to_BF16)(copy);
+    else if (copy->to_type == CONVOY_F64)
+        move_doubles(copy);
     else
         F32_to_F32(copy);
 }

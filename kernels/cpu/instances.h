@@ -36,5 +36,6 @@ void KERNEL(finish)(const struct finish *given);
 void KERNEL(copy)(const struct copy *copy);
 double KERNEL(peak)(int64_t rounds);
 extern const struct winograd_kernels KERNEL(winograd)[];
+extern const struct planar_kernels KERNEL(planar_f32), KERNEL(planar_f64);
 
 #endif

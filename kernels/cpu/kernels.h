@@ -8,6 +8,8 @@
 #include <convoy.h>
 #include <stdbool.h>
 
+#include "kernels/cpu/planar.h"
+
 enum { LINE_FLOATS = 16 }; /* of the cache */
 
 /* What happens to a sum before it is stored: activation(sum * scale + bias + addend). Any part may be null.
@@ -147,7 +149,7 @@ struct copy {
     void *to;
     int64_t rows, columns;
     ptrdiff_t from_steps[2], to_steps[2];
-    enum convoy_dtype from_type, to_type; /* 0 stands for f32; one of the two may be f16 or bf16 */
+    enum convoy_dtype from_type, to_type; /* 0 stands for f32; one may be f16 or bf16, or both f64 */
 };
 
 enum { TILE_ROWS = 6 }; /* of `gemm` and `grouped`: row counts that are multiples of it run best */
@@ -178,9 +180,12 @@ struct cpu_kernels {
 
     const struct winograd_kernels *winograd; /* ends with zero points */
 
+    const struct planar_kernels *planar_f32, *planar_f64;
+
     void (*finish)(const struct finish *finish);
 
-    /* Fast if each side has a step of 1. */
+    /* Fast if each side has a step of 1, or `from` has one of 0 or 2 where `to` has 1. With a step of 2 it
+     * also reads what lies between the elements. */
     void (*copy)(const struct copy *copy);
 
     /* Runs `rounds` rounds of independent multiply-adds on registers, and returns how many floating-point

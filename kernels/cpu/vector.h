@@ -10,9 +10,12 @@
  *                              a whole vector in f16, rounded to the nearest
  *   vector_fma(a, b, c)        a * b + c
  *   vector_accumulate(s, a, b) s + a * b, for the sums of a register tile: in place, and in the order written
+ *   doubles, doubles_accumulate
+ *                              a register of f64, and the same for it
  *   vector_relu(v)             0 for what is below 0; NaN stays
  *   vector_sum(v)              of the lanes
  *   vector_exchange(v, d)      lane i takes lane i ^ d
+ *   vector_evens(a, b)         the even lanes of a, and then those of b
  *   vector_transpose(rows)     of a square of LANES vectors, in place */
 #ifndef CONVOY_KERNELS_CPU_VECTOR_H
 #define CONVOY_KERNELS_CPU_VECTOR_H

@@ -10,7 +10,7 @@ enum { MAX_PARTS = 64, FLOATS_PER_PART = 64 << 10, DIRECT_CHANNELS = 1024, STAGE
 
 /* Sums in f32 are this short and are added up in f64, since the gradient of a sum or a mean is all equal
  * terms, whose rounding errors do not cancel. */
-enum { PIXELS_PER_SUM = 64 };
+enum { PIXELS_PER_SUM = 64, PIXELS_PER_TOTAL = 1024, LEAST_TOTAL_PIXELS = 16 };
 
 /* The tensor as lines of evenly spaced pixels. Each part of the pixels has a row of sums in the workspace. */
 struct job {
@@ -38,6 +38,31 @@ static struct job job_of(const struct problem *problem) {
     job.lines = view;
     job.parts = clamp64(job.pixels * job.channels / FLOATS_PER_PART, 1, min64(MAX_PARTS, job.pixels));
     return job;
+}
+
+/* Whether a channel's pixels lie together, in lines that are worth a call each. */
+static bool is_planar(const struct job *job) {
+    return job->pixel_step == 1 && job->line_pixels >= LEAST_TOTAL_PIXELS;
+}
+
+static void add_planes(const struct job *job, int64_t offset, int64_t pixels, double *sums) {
+    const struct planar_kernels *planar = cpu_planar_kernels(job->kernels, job->type);
+    float stage[PIXELS_PER_TOTAL];
+    for (int64_t c = 0; c < job->channels; c++) {
+        const void *from = element_at(job->type, job->tensor, offset + c * job->channel_step);
+        const bool is_narrow = dtype_size(job->type) < sizeof(float);
+        if (is_narrow) cpu_convert(job->kernels, from, job->type, stage, CONVOY_F32, pixels);
+        sums[c] += planar->total(is_narrow ? stage : from, pixels);
+    }
+}
+
+static void add_doubles(const struct job *job, int64_t offset, int64_t pixels, double *sums) {
+    for (int64_t c = 0; c < job->channels; c++) {
+        const double *from = (const double *)job->tensor + offset + c * job->channel_step;
+        double sum = 0;
+        for (int64_t i = 0; i < pixels; i++) sum += from[i * job->pixel_step];
+        sums[c] += sum;
+    }
 }
 
 static void add_pixels(const struct job *job, int64_t offset, int64_t pixels, double *sums) {
@@ -70,12 +95,17 @@ static void sum_part(const void *data, int64_t part, int worker) {
     (void)worker;
     const struct job *job = data;
     double *sums = sums_of(job, part);
+    void (*const add)(const struct job *, int64_t, int64_t, double *) = is_planar(job) ? add_planes
+                                                                        : job->type == CONVOY_F64
+                                                                            ? add_doubles
+                                                                            : add_pixels;
     memset(sums, 0, (size_t)job->channels * sizeof *sums);
     for (struct range rest = range_share(job->pixels, job->parts, part); rest.begin < rest.end;) {
         const int64_t column = rest.begin % job->line_pixels;
-        const int64_t count = min64(min64(job->line_pixels - column, range_count(rest)), PIXELS_PER_SUM);
-        add_pixels(job, view_offset(&job->lines, rest.begin / job->line_pixels) + column * job->pixel_step,
-                   count, sums);
+        const int64_t count = min64(min64(job->line_pixels - column, range_count(rest)),
+                                    is_planar(job) ? PIXELS_PER_TOTAL : PIXELS_PER_SUM);
+        add(job, view_offset(&job->lines, rest.begin / job->line_pixels) + column * job->pixel_step, count,
+            sums);
         rest.begin += count;
     }
 }

@@ -25,8 +25,12 @@ const char *cpu_needs_more(const struct problem *problem) {
     return is_simple && !problem->has_scale && !problem->has_residual ? NULL : "fuses only a bias and ReLU";
 }
 
-const char *cpu_unsuited(const struct context *context, const struct problem *problem,
-                         enum convoy_pass pass) {
+static bool is_floating(enum convoy_dtype type) {
+    return type == CONVOY_F32 || type == CONVOY_F16 || type == CONVOY_BF16 || type == CONVOY_F64;
+}
+
+const char *cpu_unsuited_floating(const struct context *context, const struct problem *problem,
+                                  enum convoy_pass pass) {
     static const char *const other_pass[] = {
         [CONVOY_FORWARD] = "does only the forward pass of a plain layer",
         [CONVOY_BACKWARD_DATA] = "does only backward data",
@@ -34,9 +38,16 @@ const char *cpu_unsuited(const struct context *context, const struct problem *pr
     };
     if (context->device.backend != BACKEND_CPU) return "runs only on the CPU";
     if (problem->pass != pass) return other_pass[pass];
-    if (!cpu_computes_in_place(problem)) return "needs x, y and the bias in f32";
-    if (problem->batch == 0) return "the batch is empty";
-    return NULL;
+    if (!is_floating(problem->types[TENSOR_X]) || !is_floating(problem->types[TENSOR_Y]))
+        return "needs x and y in floating types";
+    return problem->batch == 0 ? "the batch is empty" : NULL;
+}
+
+const char *cpu_unsuited(const struct context *context, const struct problem *problem,
+                         enum convoy_pass pass) {
+    const char *reason = cpu_unsuited_floating(context, problem, pass);
+    if (reason) return reason;
+    return cpu_computes_in_place(problem) ? NULL : "needs x, y and the bias in f32";
 }
 
 const char *cpu_unsuited_channels_last(const struct context *context, const struct problem *problem,

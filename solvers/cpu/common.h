@@ -4,8 +4,12 @@
 
 #include "solvers/solver.h"
 
-/* Why a fast solver of one pass cannot take a problem, or null. They compute in f32, and convert only the
- * filter and the gradients of the filter and the bias. */
+/* Why a fast solver of one pass that takes x and y in any floating type cannot take a problem, or null. */
+const char *cpu_unsuited_floating(const struct context *context, const struct problem *problem,
+                                  enum convoy_pass pass);
+
+/* Likewise for one that computes in f32, and converts only the filter and the gradients of the filter and the
+ * bias. */
 const char *cpu_unsuited(const struct context *context, const struct problem *problem, enum convoy_pass pass);
 
 /* Likewise, and the channels of x and y must be contiguous. */
@@ -59,6 +63,11 @@ double cpu_gemm_cycles(const struct cpu_kernels *kernels, int64_t columns);
 
 /* The cycles of the `outer` kernel for one step of the sum. */
 double cpu_outer_cycles(const struct cpu_kernels *kernels, int64_t rows, int64_t columns);
+
+static inline const struct planar_kernels *cpu_planar_kernels(const struct cpu_kernels *kernels,
+                                                              enum convoy_dtype sum_type) {
+    return sum_type == CONVOY_F64 ? kernels->planar_f64 : kernels->planar_f32;
+}
 
 /* Copies a run of values, of which one side is f32. */
 static inline void cpu_convert(const struct cpu_kernels *kernels, const void *from,

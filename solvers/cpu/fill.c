@@ -1,7 +1,11 @@
 #include "solvers/cpu/fill.h"
 
 #include "base/arithmetic.h"
+#include "problem/activation.h"
 #include "solvers/cpu/common.h"
+#include "solvers/cpu/view_copy.h"
+
+enum { BLOCK_CHANNELS = 64 };
 
 struct job {
     const struct cpu_kernels *kernels;
@@ -10,19 +14,71 @@ struct job {
     bool (*reaches)(const struct axis *axis, int64_t position);
 };
 
+/* Whether the `finish` kernel can work on x where it lies, a vector of channels at a time. */
+static bool suits_kernel(const struct problem *problem) {
+    return cpu_computes_in_place(problem) && problem->x.channel == 1;
+}
+
+static double gap_value(const struct job *job, int64_t channel, double residual) {
+    const struct problem *problem = job->problem;
+    const double scale =
+        problem->has_scale ? element_load(problem_sum_type(problem), job->operands->scale, channel) : 1;
+    const double bias =
+        problem->bias == BIAS_NONE ? 0 : element_load(problem->bias_type, job->operands->bias, channel);
+    return activation_apply(problem->activation, problem->leaky_slope, 0 * scale + bias + residual);
+}
+
 static void fill_pixels(const struct job *job, int64_t offset, int64_t pixels, int64_t step) {
     const struct problem *problem = job->problem;
+    const struct operands *operands = job->operands;
     const int64_t channels = problem->groups * problem->in_channels;
-    const int64_t run = problem->x.channel == 1 ? channels : 1;
-    for (int64_t c = 0; c < channels; c += run) {
-        float *values = (float *)job->operands->out + offset + c * problem->x.channel;
+    if (suits_kernel(problem)) {
+        float *values = (float *)operands->out + offset;
         job->kernels->finish(&(struct finish){.values = values,
                                               .rows = pixels,
-                                              .columns = run,
+                                              .columns = channels,
                                               .step = step,
                                               .starts_from_zero = true,
-                                              .epilogue = cpu_epilogue(problem, job->operands, c, values)});
+                                              .epilogue = cpu_epilogue(problem, operands, 0, values)});
+        return;
     }
+    const enum convoy_dtype type = problem->types[TENSOR_X];
+    for (int64_t c = 0; c < channels; c++)
+        for (int64_t i = 0; i < pixels; i++) {
+            const int64_t at = offset + c * problem->x.channel + i * step;
+            element_store(type, operands->out, at,
+                          gap_value(job, c, element_load(type, operands->residual, at)));
+        }
+}
+
+/* Without a residual a channel's gaps are all alike, and it is quickest to write that everywhere. An item is
+ * some channels at one depth of one image. */
+static void fill_planes(const void *data, int64_t item, int worker) {
+    (void)worker;
+    const struct job *job = data;
+    const struct problem *problem = job->problem;
+    const struct axis *axes = problem->axes;
+    const int64_t blocks = ceil_div(problem->groups * problem->in_channels, BLOCK_CHANNELS);
+    const struct range channels =
+        range_part(problem->groups * problem->in_channels, BLOCK_CHANNELS, item % blocks);
+    const enum convoy_dtype type = problem->types[TENSOR_X];
+    const enum convoy_dtype value_type = problem_sum_type(problem);
+    union {
+        float narrow[BLOCK_CHANNELS];
+        double wide[BLOCK_CHANNELS];
+    } values;
+    for (int64_t c = channels.begin; c < channels.end; c++)
+        element_store(value_type, &values, c - channels.begin, gap_value(job, c, 0));
+
+    const struct view from = {{1, 1, range_count(channels), 1, axes[HEIGHT].in, axes[WIDTH].in}, {0, 0, 1}};
+    struct view to = view_of(problem, TENSOR_X);
+    memcpy(to.extent, from.extent, sizeof to.extent);
+    const int64_t offset =
+        pixel_offset(&problem->x, problem_in_line(problem, item / blocks * axes[HEIGHT].in)) +
+        channels.begin * problem->x.channel;
+    view_copy_alone(job->kernels,
+                    (struct view_copy){&values, writable_element_at(type, job->operands->out, offset), &from,
+                                       &to, value_type, type});
 }
 
 static void fill_line(const void *data, int64_t line, int worker) {
@@ -41,13 +97,17 @@ static void fill_line(const void *data, int64_t line, int worker) {
 }
 
 const char *fill_unsuited(const struct context *context, const struct problem *problem) {
-    return cpu_unsuited(context, problem, CONVOY_BACKWARD_DATA);
+    return cpu_unsuited_floating(context, problem, CONVOY_BACKWARD_DATA);
 }
 
 void fill_gaps(const struct cpu_kernels *kernels, const struct problem *problem,
                const struct operands *operands, bool (*reaches)(const struct axis *axis, int64_t position)) {
-    team_run(&operands->team, problem_in_pixels(problem) / problem->axes[WIDTH].in, fill_line,
-             &(struct job){kernels, problem, operands, reaches});
+    const struct job job = {kernels, problem, operands, reaches};
+    const int64_t blocks = ceil_div(problem->groups * problem->in_channels, BLOCK_CHANNELS);
+    if (suits_kernel(problem) || problem->has_residual)
+        team_run(&operands->team, problem_in_pixels(problem) / problem->axes[WIDTH].in, fill_line, &job);
+    else
+        team_run(&operands->team, problem->batch * problem->axes[DEPTH].in * blocks, fill_planes, &job);
 }
 
 double sweep_seconds(const struct context *context, const struct problem *problem) {

@@ -7,7 +7,8 @@
 /* Why the gaps of a problem cannot be filled, or null. */
 const char *fill_unsuited(const struct context *context, const struct problem *problem);
 
-/* A position is a gap unless `reaches` holds along every axis. That repeats with the axis's stride. */
+/* A position is a gap unless `reaches` holds along every axis. That repeats with the axis's stride. Other
+ * positions may be written too, unless there is a residual. */
 void fill_gaps(const struct cpu_kernels *kernels, const struct problem *problem,
                const struct operands *operands, bool (*reaches)(const struct axis *axis, int64_t position));
 

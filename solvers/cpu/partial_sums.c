@@ -15,14 +15,17 @@ struct partial_sums partial_sums_of(const struct context *context, const struct 
     struct problem part = *problem;
     part.w = order;
     problem_normalize(&part);
+    const enum convoy_dtype type = problem_sum_type(problem);
     struct partial_sums sums = {.kernels = context->cpu.kernels,
+                                .type = type,
                                 .parts = parts,
-                                .is_in_place = parts == 1 && problem->types[TENSOR_W] == CONVOY_F32 &&
+                                .is_in_place = parts == 1 && problem->types[TENSOR_W] == type &&
                                                !problem->has_residual &&
                                                memcmp(&part.w, &problem->w, sizeof part.w) == 0,
                                 .order = order,
                                 .view = view_of(&part, TENSOR_W)};
-    sums.part_floats = round_up(view_elements(&sums.view), LINE_FLOATS);
+    sums.part_floats =
+        round_up(view_elements(&sums.view), LINE_FLOATS) * (int64_t)(dtype_size(type) / sizeof(float));
     sums.size = cpu_scratch_size(
         sums.is_in_place ? 0 : saturating_multiply(parts + problem->has_residual, sums.part_floats));
     sums.size = (size_t)max64((int64_t)sums.size, (int64_t)bias_gradient_workspace(problem));
@@ -41,25 +44,31 @@ struct partial_sums partial_sums_channels_last(const struct context *context, co
                                 .axis = {problem->axes[HEIGHT].taps * line, line, problem->in_channels}});
 }
 
-float *partial_sums_part(const struct partial_sums *sums, const struct operands *operands, int64_t part) {
+void *partial_sums_memory(const struct partial_sums *sums, const struct operands *operands, int64_t part) {
     return sums->is_in_place ? operands->out : (float *)operands->workspace + part * sums->part_floats;
 }
 
 struct job {
     const struct partial_sums *sums;
-    float *first;
+    void *first;
     int64_t parts;
 };
 
 static void add_parts(const void *data, int64_t item, int worker) {
     (void)worker;
     const struct job *job = data;
-    const struct range floats = range_part(view_elements(&job->sums->view), FLOATS_PER_ITEM, item);
-    job->sums->kernels->add_rows(&(struct row_sum){.from = job->first + floats.begin,
-                                                   .to = job->first + floats.begin,
-                                                   .rows = job->parts,
-                                                   .columns = range_count(floats),
-                                                   .step = job->sums->part_floats});
+    const struct partial_sums *sums = job->sums;
+    const struct range range = range_part(view_elements(&sums->view), FLOATS_PER_ITEM, item);
+    void *first = writable_element_at(sums->type, job->first, range.begin);
+    if (sums->type == CONVOY_F32) {
+        sums->kernels->add_rows(
+            &(struct row_sum){first, first, job->parts, range_count(range), sums->part_floats, false});
+        return;
+    }
+    double *totals = first;
+    for (int64_t part = 1; part < job->parts; part++)
+        for (int64_t i = 0; i < range_count(range); i++)
+            totals[i] += totals[part * (sums->part_floats / 2) + i];
 }
 
 void partial_sums_finish(const struct partial_sums *sums, const struct problem *problem,
@@ -70,12 +79,12 @@ void partial_sums_finish(const struct partial_sums *sums, const struct problem *
         const struct job job = {sums, operands->workspace, parts + problem->has_residual};
         if (problem->has_residual)
             view_copy_run(sums->kernels, &operands->team,
-                          (struct view_copy){operands->residual, partial_sums_part(sums, operands, parts),
-                                             &result, &sums->view, type, CONVOY_F32});
+                          (struct view_copy){operands->residual, partial_sums_memory(sums, operands, parts),
+                                             &result, &sums->view, type, sums->type});
         if (job.parts > 1)
             team_run(&operands->team, ceil_div(view_elements(&sums->view), FLOATS_PER_ITEM), add_parts, &job);
         view_copy_run(sums->kernels, &operands->team,
-                      (struct view_copy){job.first, operands->out, &sums->view, &result, CONVOY_F32, type});
+                      (struct view_copy){job.first, operands->out, &sums->view, &result, sums->type, type});
     }
     if (problem->bias != BIAS_NONE) bias_gradient_run(sums->kernels, problem, operands);
 }

@@ -10,12 +10,13 @@
 
 struct partial_sums {
     const struct cpu_kernels *kernels;
+    enum convoy_dtype type; /* of the parts: f32, or f64 for a problem in f64 */
     int64_t parts;
     bool is_in_place;            /* there is one part, and it is the result itself */
     struct filter_strides order; /* of a part */
     struct view view;            /* of a part */
-    int64_t part_floats;
-    size_t size; /* of the workspace that all this takes */
+    int64_t part_floats;         /* the room of a part */
+    size_t size;                 /* of the workspace that all this takes */
 };
 
 /* Parts that are laid out as `order`, which is dense. */
@@ -26,7 +27,13 @@ struct partial_sums partial_sums_of(const struct context *context, const struct 
 struct partial_sums partial_sums_channels_last(const struct context *context, const struct problem *problem,
                                                int64_t parts);
 
-float *partial_sums_part(const struct partial_sums *sums, const struct operands *operands, int64_t part);
+void *partial_sums_memory(const struct partial_sums *sums, const struct operands *operands, int64_t part);
+
+/* The same, for parts in f32. */
+static inline float *partial_sums_part(const struct partial_sums *sums, const struct operands *operands,
+                                       int64_t part) {
+    return partial_sums_memory(sums, operands, part);
+}
 
 /* Writes the result from the first `parts` parts and the residual, and the bias gradient. */
 void partial_sums_finish(const struct partial_sums *sums, const struct problem *problem,

@@ -98,6 +98,33 @@ void view_copy_run(const struct cpu_kernels *kernels, const struct team *team, s
     team_run(team, ceil_div(job.block_count, job.item_blocks), copy_blocks, &job);
 }
 
+void view_copy_alone(const struct cpu_kernels *kernels, struct view_copy copy) {
+    if (view_elements(copy.to_view) == 0) return;
+    struct dimension dimensions[VIEW_RANK];
+    order_dimensions(copy.to_view, copy.from_view, dimensions);
+    struct copy matrix = {.rows = dimensions[1].extent,
+                          .columns = dimensions[0].extent,
+                          .from_steps = {dimensions[1].from, dimensions[0].from},
+                          .to_steps = {dimensions[1].to, dimensions[0].to},
+                          .from_type = copy.from_type,
+                          .to_type = copy.to_type};
+    int64_t at[VIEW_RANK] = {0};
+    int64_t from = 0;
+    int64_t to = 0;
+    for (int i = 2; i < VIEW_RANK;) {
+        matrix.from = element_at(copy.from_type, copy.from, from);
+        matrix.to = writable_element_at(copy.to_type, copy.to, to);
+        kernels->copy(&matrix);
+        for (i = 2; i < VIEW_RANK; i++) {
+            const int64_t moved = at[i] + 1 < dimensions[i].extent ? 1 : -at[i];
+            at[i] += moved;
+            from += moved * dimensions[i].from;
+            to += moved * dimensions[i].to;
+            if (moved > 0) break;
+        }
+    }
+}
+
 double view_copy_seconds(const struct context *context, double floats) {
     return cpu_seconds(context, (struct cost){.cycles = 0.6 * floats,
                                               .bytes = floats * sizeof(float),

@@ -5,7 +5,7 @@
 #include "problem/view.h"
 #include "solvers/plan.h"
 
-/* The two views have the same extents. One of the types may be f16 or bf16, and otherwise they are f32. */
+/* The two views have the same extents. The types are a pair that the `copy` kernel takes. */
 struct view_copy {
     const void *from;
     void *to;
@@ -14,6 +14,9 @@ struct view_copy {
 };
 
 void view_copy_run(const struct cpu_kernels *kernels, const struct team *team, struct view_copy copy);
+
+/* On this thread and without blocks, for a part of a tensor that fits the cache. */
+void view_copy_alone(const struct cpu_kernels *kernels, struct view_copy copy);
 
 double view_copy_seconds(const struct context *context, double floats);
 

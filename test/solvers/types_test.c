@@ -27,7 +27,7 @@ static void halves_of_small_integers_are_the_nearest(void **state) {
                              (struct conditions){.data = DATA_SMALL_INTEGERS});
 }
 
-static void no_mix_but_f64_falls_back_on_the_naive_solver(void **state) {
+static void no_mix_falls_back_on_the_naive_solver(void **state) {
     (void)state;
     convoy_context *context = estimating_context(1);
     for (enum convoy_pass pass = CONVOY_FORWARD; pass <= CONVOY_BACKWARD_FILTER; pass++)
@@ -35,7 +35,7 @@ static void no_mix_but_f64_falls_back_on_the_naive_solver(void **state) {
             for (int i = 0; i < TYPICAL_LAYERS; i++) {
                 const convoy_problem layer =
                     with_whole_epilogue(in_mix(in_pass(typical_layer(i), pass), mix), CONVOY_GELU);
-                if (layer.dtype != CONVOY_F64) assert_gets_fast_plan(context, &layer, i % 2);
+                assert_gets_fast_plan(context, &layer, i % 2);
             }
     convoy_context_destroy(context);
 }
@@ -72,7 +72,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(every_mix_is_right),
         SANDBOXED(halves_of_small_integers_are_the_nearest),
-        SANDBOXED(no_mix_but_f64_falls_back_on_the_naive_solver),
+        SANDBOXED(no_mix_falls_back_on_the_naive_solver),
         SANDBOXED(the_list_of_mixes_is_complete),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

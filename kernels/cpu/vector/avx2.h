@@ -4,6 +4,7 @@
 typedef float vector __attribute__((vector_size(32)));
 /* Unlike the intrinsics' own type, a store through this one is known to change only floats. */
 typedef float unaligned_vector __attribute__((vector_size(32), aligned(4)));
+typedef double doubles __attribute__((vector_size(32)));
 enum { LANES = 8, REGISTERS = 16 };
 
 ALWAYS_INLINE __m256i lane_numbers(void) { return _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7); }
@@ -17,6 +18,11 @@ ALWAYS_INLINE vector vector_relu(vector v) { return _mm256_max_ps(_mm256_setzero
 /* With the intrinsic, GCC moves sums from register to register until a full tile no longer fits. */
 ALWAYS_INLINE vector vector_accumulate(vector sum, vector a, vector b) {
     __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+}
+
+ALWAYS_INLINE doubles doubles_accumulate(doubles sum, doubles a, doubles b) {
+    __asm__ volatile("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
     return sum;
 }
 
@@ -52,6 +58,10 @@ ALWAYS_INLINE void vector_store_part(float *to, vector v, int count) {
         to += 2;
     }
     if (count & 1) _mm_store_ss(to, rest);
+}
+
+ALWAYS_INLINE vector vector_evens(vector a, vector b) {
+    return (vector)_mm256_permute4x64_pd((doubles)_mm256_shuffle_ps(a, b, 0x88), 0xD8);
 }
 
 ALWAYS_INLINE vector vector_exchange(vector v, int distance) {

@@ -4,6 +4,7 @@
 typedef float vector __attribute__((vector_size(64)));
 /* Unlike the intrinsics' own type, a store through this one is known to change only floats. */
 typedef float unaligned_vector __attribute__((vector_size(64), aligned(4)));
+typedef double doubles __attribute__((vector_size(64)));
 enum { LANES = 16, REGISTERS = 32 };
 
 ALWAYS_INLINE __mmask16 first_lanes(int count) { return (__mmask16)((1U << count) - 1); }
@@ -25,6 +26,15 @@ ALWAYS_INLINE vector vector_accumulate(vector sum, vector a, vector b) {
 #endif
 }
 
+ALWAYS_INLINE doubles doubles_accumulate(doubles sum, doubles a, doubles b) {
+#ifdef __AVX512F__
+    __asm__ volatile("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return sum + a * b;
+#endif
+}
+
 ALWAYS_INLINE vector vector_load_f16(const uint16_t *from) {
     return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)from));
 }
@@ -39,6 +49,11 @@ ALWAYS_INLINE vector vector_load_part(const float *from, int count) {
 
 ALWAYS_INLINE void vector_store_part(float *to, vector v, int count) {
     _mm512_mask_storeu_ps(to, first_lanes(count), v);
+}
+
+ALWAYS_INLINE vector vector_evens(vector a, vector b) {
+    const __m512i evens = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+    return _mm512_permutex2var_ps(a, evens, b);
 }
 
 ALWAYS_INLINE vector vector_exchange(vector v, int distance) {

@@ -2,6 +2,7 @@
 #include <arm_neon.h>
 
 typedef float32x4_t vector;
+typedef float64x2_t doubles;
 enum { LANES = 4, REGISTERS = 32 };
 
 ALWAYS_INLINE vector vector_broadcast(float value) { return vdupq_n_f32(value); }
@@ -9,6 +10,8 @@ ALWAYS_INLINE vector vector_load(const float *from) { return vld1q_f32(from); }
 ALWAYS_INLINE void vector_store(float *to, vector v) { vst1q_f32(to, v); }
 ALWAYS_INLINE vector vector_fma(vector a, vector b, vector c) { return vfmaq_f32(c, a, b); }
 ALWAYS_INLINE vector vector_accumulate(vector sum, vector a, vector b) { return vfmaq_f32(sum, a, b); }
+ALWAYS_INLINE doubles doubles_accumulate(doubles sum, doubles a, doubles b) { return vfmaq_f64(sum, a, b); }
+ALWAYS_INLINE vector vector_evens(vector a, vector b) { return vuzp1q_f32(a, b); }
 ALWAYS_INLINE vector vector_relu(vector v) { return vmaxq_f32(v, vdupq_n_f32(0)); }
 ALWAYS_INLINE float vector_sum(vector v) { return vaddvq_f32(v); }
 

@@ -2,12 +2,15 @@
 #include "base/element.h"
 
 typedef float vector __attribute__((vector_size(16)));
+typedef double doubles __attribute__((vector_size(16)));
 enum { LANES = 4, REGISTERS = 16 };
 
 ALWAYS_INLINE vector vector_broadcast(float value) { return (vector){value, value, value, value}; }
 ALWAYS_INLINE void vector_store(float *to, vector v) { memcpy(to, &v, sizeof v); }
 ALWAYS_INLINE vector vector_fma(vector a, vector b, vector c) { return a * b + c; }
 ALWAYS_INLINE vector vector_accumulate(vector sum, vector a, vector b) { return sum + a * b; }
+ALWAYS_INLINE doubles doubles_accumulate(doubles sum, doubles a, doubles b) { return sum + a * b; }
+ALWAYS_INLINE vector vector_evens(vector a, vector b) { return (vector){a[0], a[2], b[0], b[2]}; }
 ALWAYS_INLINE float vector_sum(vector v) { return (v[0] + v[2]) + (v[1] + v[3]); }
 
 ALWAYS_INLINE vector vector_load(const float *from) {
