@@ -24,6 +24,6 @@ function(convoy_add_test test)
   endif()
 endfunction()
 
-foreach(folder base problem kernels db context solvers find api cli bench install workloads)
+foreach(folder stand-in base problem kernels db context solvers find api cli bench install workloads)
   add_subdirectory(${folder})
 endforeach()

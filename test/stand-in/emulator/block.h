@@ -1,0 +1,42 @@
+/* The block that is running, for the parts of the emulator. A lock lets in one launch at a time. */
+#ifndef CONVOY_TEST_STAND_IN_EMULATOR_BLOCK_H
+#define CONVOY_TEST_STAND_IN_EMULATOR_BLOCK_H
+
+#include "test/stand-in/emulator/machine.h"
+
+enum { MAX_THREADS = 1024, MAX_LANES = 64, MAX_SHARED_BYTES = 256 << 10 };
+
+extern struct machine machine;
+
+/* Ends the launch. */
+_Noreturn void block_fault(enum emulator_fault fault, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+/* An instruction that a warp executes as one. Each lane brings its own operands, and `execute` gets all. */
+typedef void (*collective)(void *const *operands);
+void block_meet(collective execute, void *operands);
+
+/* ---- memory.c ---- */
+
+void memory_start_block(const struct emulator_launch *launch);
+void memory_pass_barrier(void);
+void memory_install(struct machine *into);
+
+/* ---- collectives.c ---- */
+
+void collectives_install(struct machine *into);
+
+/* ---- counters.c ---- */
+
+enum access { GLOBAL_LOAD, GLOBAL_STORE, SHARED_LOAD, SHARED_STORE, ACCESSES };
+
+extern bool is_counting;
+extern struct emulator_counters counters;
+
+/* Notes an access of the running thread. One of 0 bytes is that of a lane whose predicate is false. */
+void counters_note(enum access access, uintptr_t address, int bytes);
+
+/* The lanes have met: the nth access of a kind by each, since they last did, counts as one instruction. */
+void counters_close_warp(void);
+
+#endif

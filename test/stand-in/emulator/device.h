@@ -1,0 +1,93 @@
+/* Takes the place of kernels/gpu/device.h, ahead of a kernel's source. It gets the macros that the real
+ * compiler would define for the architecture, and offers only what that architecture has. */
+#ifndef CONVOY_KERNELS_GPU_DEVICE_H
+#define CONVOY_KERNELS_GPU_DEVICE_H
+
+#include "test/stand-in/emulator/machine.h"
+
+#define UNROLL
+#define NO_UNROLL
+#define DEVICE static inline __attribute__((unused))
+
+#if defined(__CUDA_ARCH__) || defined(__GFX11__)
+#define EMULATED_WARP_SIZE 32
+#else
+#define EMULATED_WARP_SIZE 64
+#endif
+
+#define KERNEL(name, type, threads, blocks) \
+    static void name(const type arguments); \
+    static void enter_##name(const void *argument) { name(*(const type *)argument); } \
+    const struct emulator_kernel kernel_##name = {sizeof(type), threads, EMULATED_WARP_SIZE, enter_##name}; \
+    static void name(const type arguments)
+
+/* Set when the module is loaded. */
+__attribute__((visibility("protected"))) const struct machine *emulated;
+
+#define barrier() emulated->barrier(__LINE__)
+#define thread_index() (emulated->thread)
+#define block_x() (emulated->block[0])
+#define block_y() (emulated->block[1])
+#define block_z() (emulated->block[2])
+#define load_global emulated->load_global
+#define store_global emulated->store_global
+#define load_shared emulated->load_shared
+#define store_shared emulated->store_shared
+#define f16_to_float emulated->f16_to_float
+#define f16_from_float emulated->f16_from_float
+#define exp_f32 emulated->expf
+#define exp_f64 emulated->exp
+#define erfc_f32 emulated->erfcf
+#define erfc_f64 emulated->erfc
+#define memcpy __builtin_memcpy
+
+DEVICE unsigned high_product(unsigned a, unsigned b) { return (unsigned)((uint64_t)a * b >> 32); }
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+#define HAS_MMA 1
+#define EMULATED_FAMILY FAMILY_MMA
+#define copy_start(to, from, is_wanted, is_read_again) \
+    ((void)(is_read_again), emulated->copy_start(to, from, is_wanted))
+#define copies_commit emulated->copies_commit
+#define copies_wait emulated->copies_wait
+#define load_matrices emulated->load_matrices
+#define bf16_from_float emulated->bf16_from_float
+
+/* To the nearest, with ties away from zero. */
+DEVICE unsigned tf32_from_float(float value) {
+    unsigned word = 0;
+    memcpy(&word, &value, sizeof word);
+    return __builtin_isnan(value) ? 0x7FFFE000 : (word + 0x1000) & ~0x1FFFU;
+}
+#elif defined(__gfx90a__) || defined(__gfx942__)
+#define HAS_MFMA 1
+#define EMULATED_FAMILY FAMILY_MFMA
+#elif defined(__GFX11__)
+#define HAS_WMMA 1
+#define EMULATED_FAMILY FAMILY_WMMA
+#define swap_half_warps emulated->swap_half_warps
+#endif
+
+#ifdef EMULATED_FAMILY
+#define multiply_f16(sums, a, b) emulated->multiply(EMULATED_FAMILY, OPERAND_F16, sums, a, b)
+#define multiply_bf16(sums, a, b) emulated->multiply(EMULATED_FAMILY, OPERAND_BF16, sums, a, b)
+#endif
+#if defined(HAS_MMA) || defined(__gfx942__)
+#define multiply_tf32(sums, a, b) emulated->multiply(EMULATED_FAMILY, OPERAND_TF32, sums, a, b)
+#endif
+
+/* For the kernels of tests. */
+DEVICE float load_float(const float *from) {
+    const struct chunk chunk = load_global(from, sizeof *from, true);
+    float value = 0;
+    memcpy(&value, &chunk, sizeof value);
+    return value;
+}
+
+DEVICE void store_float(float *to, float value) {
+    struct chunk chunk = {{0}};
+    memcpy(&chunk, &value, sizeof value);
+    store_global(to, sizeof value, chunk);
+}
+
+#endif

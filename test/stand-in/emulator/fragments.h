@@ -1,0 +1,45 @@
+/* Which element of a matrix instruction's operands each lane holds, after the vendors' manuals. */
+#ifndef CONVOY_TEST_STAND_IN_EMULATOR_FRAGMENTS_H
+#define CONVOY_TEST_STAND_IN_EMULATOR_FRAGMENTS_H
+
+#include "test/stand-in/emulator/machine.h"
+
+/* A has 16 rows. The counts are of the elements in one lane. */
+struct instruction_shape {
+    int lanes, columns, depth, a_count, b_count, sum_count;
+};
+
+struct cell {
+    int row, column;
+};
+
+static inline struct instruction_shape instruction_shape(enum family family, enum operand_type type) {
+    const int in_word = type == OPERAND_TF32 ? 1 : 2;
+    if (family == FAMILY_MMA)
+        return (struct instruction_shape){32, 8, 8 * in_word, 4 * in_word, 2 * in_word, 4};
+    if (family == FAMILY_MFMA)
+        return (struct instruction_shape){64, 16, 8 * in_word, 2 * in_word, 2 * in_word, 4};
+    return (struct instruction_shape){32, 16, 16, 16, 16, 8};
+}
+
+static inline struct cell cell_of_a(enum family family, enum operand_type type, int lane, int e) {
+    if (family == FAMILY_WMMA) return (struct cell){lane % 16, e};
+    if (family == FAMILY_MFMA)
+        return (struct cell){lane % 16, lane / 16 * (type == OPERAND_TF32 ? 2 : 4) + e};
+    if (type == OPERAND_TF32) return (struct cell){lane / 4 + e % 2 * 8, lane % 4 + e / 2 * 4};
+    return (struct cell){lane / 4 + e / 2 % 2 * 8, lane % 4 * 2 + e % 2 + e / 4 * 8};
+}
+
+static inline struct cell cell_of_b(enum family family, enum operand_type type, int lane, int e) {
+    if (family != FAMILY_MMA) return (struct cell){cell_of_a(family, type, lane, e).column, lane % 16};
+    if (type == OPERAND_TF32) return (struct cell){lane % 4 + e * 4, lane / 4};
+    return (struct cell){lane % 4 * 2 + e % 2 + e / 2 * 8, lane / 4};
+}
+
+static inline struct cell cell_of_sum(enum family family, int lane, int e) {
+    if (family == FAMILY_WMMA) return (struct cell){2 * e + lane / 16, lane % 16};
+    if (family == FAMILY_MFMA) return (struct cell){lane / 16 * 4 + e, lane % 16};
+    return (struct cell){lane / 4 + e / 2 * 8, lane % 4 * 2 + e % 2};
+}
+
+#endif

@@ -1,0 +1,37 @@
+/* What a kernel that was built for the emulator calls, and what the emulator finds in it. */
+#ifndef CONVOY_TEST_STAND_IN_EMULATOR_MACHINE_H
+#define CONVOY_TEST_STAND_IN_EMULATOR_MACHINE_H
+
+#include "test/stand-in/emulator/emulator.h"
+
+struct chunk {
+    unsigned words[4];
+};
+
+enum family { FAMILY_MMA, FAMILY_MFMA, FAMILY_WMMA };
+enum operand_type { OPERAND_F16, OPERAND_BF16, OPERAND_TF32 };
+
+/* kernels/gpu/device.h has the contracts. */
+struct machine {
+    int thread;
+    unsigned block[3];
+    void (*barrier)(int line);
+    struct chunk (*load_global)(const void *from, int bytes, bool is_wanted);
+    void (*store_global)(void *to, int bytes, struct chunk chunk);
+    struct chunk (*load_shared)(int from, int bytes);
+    void (*store_shared)(int to, int bytes, struct chunk chunk);
+    void (*copy_start)(int to, const void *from, bool is_wanted);
+    void (*copies_commit)(void);
+    void (*copies_wait)(int left);
+    struct chunk (*load_matrices)(int row, bool transposes);
+    unsigned (*swap_half_warps)(unsigned word);
+    void (*multiply)(enum family family, enum operand_type type, float *sums, const unsigned *a,
+                     const unsigned *b);
+    float (*f16_to_float)(uint16_t half);
+    uint16_t (*f16_from_float)(float value);
+    uint16_t (*bf16_from_float)(float value);
+    float (*expf)(float), (*erfcf)(float);
+    double (*exp)(double), (*erfc)(double);
+};
+
+#endif
