@@ -12,12 +12,13 @@ const char *name_of(const struct name *table, int value) {
 }
 
 convoy_status name_parse(const struct name *table, const char *source, const char *text, int *value) {
-    char valid[512] = "";
-    for (const struct name *entry = table; entry->name; entry++) {
+    for (const struct name *entry = table; entry->name; entry++)
         if (strcasecmp(entry->name, text) == 0) {
             *value = entry->value;
             return CONVOY_OK;
         }
+    char valid[512] = "";
+    for (const struct name *entry = table; entry->name; entry++) {
         const size_t used = strlen(valid);
         (void)snprintf(valid + used, sizeof valid - used, "%s%s", used ? ", " : "", entry->name);
     }

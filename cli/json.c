@@ -1,10 +1,10 @@
 #include "cli/json.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
-#include "base/decimal.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
 
@@ -44,7 +44,9 @@ void json_number(cJSON *parent, const char *key, double value) {
 }
 
 void json_exact_number(cJSON *parent, const char *key, double value) {
-    attach(parent, key, cJSON_CreateRaw(decimal_write(value).text));
+    char digits[32];
+    (void)snprintf(digits, sizeof digits, "%.*g", DBL_DECIMAL_DIG, value);
+    attach(parent, key, cJSON_CreateRaw(digits));
 }
 
 void json_boolean(cJSON *parent, const char *key, bool value) {

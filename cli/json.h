@@ -23,7 +23,7 @@ void json_integer(cJSON *parent, const char *key, int64_t value);
 /* To six significant digits. What is not finite gives null. */
 void json_number(cJSON *parent, const char *key, double value);
 
-/* With as many digits as give a finite `value` back. */
+/* With enough digits to give a finite `value` back. */
 void json_exact_number(cJSON *parent, const char *key, double value);
 
 void json_boolean(cJSON *parent, const char *key, bool value);

@@ -28,11 +28,15 @@ static convoy_status take_rows(struct database *database, struct record *record,
     return status;
 }
 
-/* Takes the record that a SELECT of id and @record stands on, and returns whether it is sound. The caller
- * frees it either way. */
-static bool take_record(struct database *database, struct statement *select, struct record *record) {
+/* Takes the record that a SELECT stands on, and returns whether it is sound. The caller frees it either way.
+ * The columns are id and @record or, if the `key` is known, only those that follow it. */
+static bool take_record(struct database *database, struct statement *select, const struct stored_key *key,
+                        struct record *record) {
     *record = (struct record){.id = statement_column(select, 0).integer};
-    convoy_status status = take_fields(select, 1, record_fields, record);
+    const struct record_field *fields = record_fields;
+    if (key) record->key = *key;
+    while (key && fields->part < PART_SEARCH) fields++;
+    convoy_status status = take_fields(select, 1, fields, record);
     if (status == CONVOY_OK) status = take_rows(database, record, &select->code);
     if (status == CONVOY_OK) status = record_check(record);
     if (status == CONVOY_OUT_OF_MEMORY || sqlite3_errcode(database->handle) == SQLITE_NOMEM)
@@ -51,7 +55,7 @@ static struct statement prepare_for(struct database *database, const char *sql, 
 
 /* Returns the record that it appended, or null. */
 static const struct record *append_record(struct database *database, struct statement *select,
-                                          struct reading *reading) {
+                                          const struct stored_key *key, struct reading *reading) {
     struct records *records = reading->records;
     struct record *items = memory_resize(records->items, records->count + 1, sizeof *items);
     if (!items) {
@@ -59,7 +63,7 @@ static const struct record *append_record(struct database *database, struct stat
         return NULL;
     }
     records->items = items;
-    if (take_record(database, select, &items[records->count])) return &items[records->count++];
+    if (take_record(database, select, key, &items[records->count])) return &items[records->count++];
     record_free(&items[records->count]);
     reading->garbled += select->code == SQLITE_OK;
     return NULL;
@@ -67,9 +71,10 @@ static const struct record *append_record(struct database *database, struct stat
 
 int tables_read(struct database *database, struct reading *reading) {
     struct statement select = prepare_for(
-        database, "SELECT id, @record FROM records WHERE (@key) = (?key) ORDER BY found_at DESC, id DESC",
+        database,
+        "SELECT id, @search, found_at FROM records WHERE (@key) = (?key) ORDER BY found_at DESC, id DESC",
         reading->wanted, PART_SIZE);
-    while (statement_step(&select)) (void)append_record(database, &select, reading);
+    while (statement_step(&select)) (void)append_record(database, &select, &reading->wanted->key, reading);
     return statement_finish(&select);
 }
 
@@ -86,7 +91,7 @@ static int read_sizes(struct database *database, const struct record *place, str
     for (int side = 0; side < 2 && code == SQLITE_OK; side++) {
         struct statement select = prepare_for(database, sides[side], place, PART_SIZE);
         for (size_t taken = 0; taken < reading->neighbours && statement_step(&select);) {
-            const struct record *record = append_record(database, &select, reading);
+            const struct record *record = append_record(database, &select, NULL, reading);
             if (record && place == reading->wanted &&
                 problem_equals(&record->key.problem, &place->key.problem))
                 records_truncate(reading->records, reading->records->count - 1);
@@ -131,7 +136,7 @@ int tables_walk(struct database *database, table_visitor visit, void *data) {
     struct statement select = statement_prepare(database, "SELECT id, @record FROM records ORDER BY id");
     for (bool goes_on = true; goes_on && statement_step(&select);) {
         struct record record;
-        const bool sound = take_record(database, &select, &record);
+        const bool sound = take_record(database, &select, NULL, &record);
         goes_on = select.code == SQLITE_OK && visit(data, &record, sound);
         record_free(&record);
     }

@@ -1,10 +1,11 @@
 #include "find/cache.h"
 
+#include "base/arithmetic.h"
 #include "base/memory.h"
 #include "find/lock.h"
 
 /* A full cache of the default size has a few entries in each. */
-enum { BUCKETS = 2048 };
+enum { BUCKET_BITS = 11, BUCKETS = 1 << BUCKET_BITS };
 
 struct entry {
     struct entry *older, *newer;
@@ -40,8 +41,15 @@ void cache_destroy(struct cache *cache) {
     memory_free(cache);
 }
 
-/* FNV's high bits are the well mixed ones. */
-static size_t bucket_of(const struct query *query) { return (size_t)(query_hash(query) >> 32) % BUCKETS; }
+/* Leaves out the values that seldom vary within a process. It takes a word at a time, since a hash of bytes
+ * would cost a third of a hit. The high bits of a product are the well mixed ones. */
+static size_t bucket_of(const struct query *query) {
+    uint64_t words[sizeof query->problem / sizeof(uint64_t)];
+    memcpy(words, &query->problem, sizeof words);
+    uint64_t hash = query->workspace_limit;
+    for (size_t i = 0; i < COUNT_OF(words); i++) hash = (hash + words[i]) * UINT64_C(0x9e3779b97f4a7c15);
+    return (size_t)(hash >> (64 - BUCKET_BITS));
+}
 
 static void join_bucket(struct entry **bucket, struct entry *entry) {
     entry->next = *bucket;

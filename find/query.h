@@ -2,7 +2,8 @@
 #ifndef CONVOY_FIND_QUERY_H
 #define CONVOY_FIND_QUERY_H
 
-#include "base/hash.h"
+#include <string.h>
+
 #include "solvers/recipe.h"
 
 /* No limit in effect, yet safe for solvers to add to in signed arithmetic. */
@@ -26,12 +27,6 @@ static inline bool query_equal(const struct query *a, const struct query *b) {
     return problem_equals(&a->problem, &b->problem) && a->workspace_limit == b->workspace_limit &&
            a->packed_id == b->packed_id && a->mode == b->mode &&
            memcmp(&a->flags, &b->flags, sizeof a->flags) == 0 && strcmp(a->pinned, b->pinned) == 0;
-}
-
-/* Leaves out the values that seldom vary within a process. */
-static inline uint64_t query_hash(const struct query *query) {
-    return hash_integer(hash_bytes(HASH_START, &query->problem, sizeof query->problem),
-                        (int64_t)query->workspace_limit);
 }
 
 #endif

@@ -6,8 +6,8 @@
 const char lack_of_workspace[] = "needs more workspace than the limit allows";
 
 static void append(char text[RECIPE_TEXT_CAPACITY], const char *separator, const char *part) {
-    const size_t used = strlen(text);
-    (void)snprintf(text + used, RECIPE_TEXT_CAPACITY - used, "%s%s", used ? separator : "", part);
+    if (*text) strncat(text, separator, RECIPE_TEXT_CAPACITY - 1 - strlen(text));
+    strncat(text, part, RECIPE_TEXT_CAPACITY - 1 - strlen(text));
 }
 
 struct recipe_text recipe_to_text(const struct recipe *recipe) {

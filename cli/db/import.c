@@ -111,10 +111,13 @@ static void import_member(struct intake *intake, struct json_stream *stream, con
     if (strcmp(key, "application") == 0)
         members->has_application =
             cJSON_IsString(value) && strcmp(value->valuestring, EXPORT_APPLICATION) == 0;
-    if (strcmp(key, "format") == 0 && cJSON_IsNumber(value)) {
-        members->has_format = value->valuedouble == FIND_DB_FORMAT;
-        if (value->valuedouble > FIND_DB_FORMAT)
-            json_stream_fail(stream, "format %g is from a later version of Convoy", value->valuedouble);
+    if (strcmp(key, "format") == 0) {
+        members->has_format = true;
+        const struct value format = value ? integer_of(value) : (struct value){0};
+        if (format.type != VALUE_INTEGER || format.integer < 1)
+            json_stream_fail(stream, "format must be a whole number such as %d", FIND_DB_FORMAT);
+        else if (format.integer > FIND_DB_FORMAT)
+            json_stream_fail(stream, "format %" PRId64 " is from a later version of Convoy", format.integer);
     }
     cJSON_Delete(value);
 }
@@ -133,10 +136,10 @@ static convoy_status import_file(struct intake *intake, const char *path) {
         cJSON_Delete(key);
     }
     if (stream.status == CONVOY_OK && !(members.has_application && members.has_format && members.has_records))
-        stream.status =
-            FAIL(CONVOY_INVALID,
-                 "%s: it is not the JSON that 'convoy db export' writes; to add a find-db, use merge",
-                 stream.name);
+        stream.status = FAIL(CONVOY_INVALID,
+                             "%s: it is not an export, which is a JSON object with application, format and "
+                             "records; to add a find-db, use merge",
+                             stream.name);
     return json_stream_close(&stream);
 }
 

@@ -155,7 +155,8 @@ static void a_file_that_cannot_be_read_to_its_end_adds_nothing(void **state) {
                                     {"\n]}", "]} {}", "expected the end of the file"},
                                     {"\n]}", ",]}", "not valid JSON"},
                                     {"\"format\": 1", "\"format\": 2", "later version"},
-                                    {"\"convoy\"", "\"other\"", "not the JSON that"},
+                                    {"\"convoy\"", "\"other\"", "not an export"},
+                                    {"\"format\": 1", "\"format\": null", "format must be a whole number"},
                                     {"\"forward\"", "forward", "line 2: the value that starts here"},
                                     {"\"forward\"", "[[[[[[[[[[[[[[[[", "deeper than the limit of 16"},
                                     {"Example CPU", "a\\u0000b", "null character"},
@@ -166,7 +167,7 @@ static void a_file_that_cannot_be_read_to_its_end_adds_nothing(void **state) {
     }
     memory_free(long_text);
     assert_adds_nothing("db import one.sqlite", "use merge");
-    assert_adds_nothing("db import -", "standard input: it is not the JSON");
+    assert_adds_nothing("db import -", "standard input: it is not an export");
     assert_adds_nothing("db merge one.json", "one.json: file is not a database");
     assert_adds_nothing("db merge absent", "absent: there is no such file");
     assert_json(convoy(1, "db import --json absent one.json"), "added", "3");

@@ -1,5 +1,6 @@
 /* The find-db with files that are damaged, strange, read-only, locked or replaced. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -243,6 +244,41 @@ static void a_file_that_is_replaced_or_deleted_is_followed(void **state) {
     assert_int_equal(warnings.count, 0);
 }
 
+/* ---- Through the API ---- */
+
+static void convolve_twice(const char *words) {
+    warnings = (struct warnings){0};
+    convoy_context *context =
+        new_context(CONTEXT_OPTIONS(.device = "cpu", .log = collect_warnings, .log_data = &warnings));
+    for (convoy_problem layer = small_layer(); layer.batch < 4; layer.batch++) {
+        convoy_plan *plan = new_plan(context, &layer, NULL);
+        assert_plan_computes(plan, &layer);
+        convoy_plan_destroy(plan);
+    }
+    convoy_context_destroy(context);
+    assert_int_equal(warnings.count, 1);
+    assert_mentions(warnings.last, words);
+}
+
+static bool convolves_with_bad_files_and_homes(void *data) {
+    (void)data;
+    write_text(sandbox_path("find-db.sqlite"), "This is a text file, and no database.");
+    convolve_twice("set aside");
+    run_sql(sandbox_path("find-db.sqlite"), "PRAGMA user_version = 2");
+    convolve_twice("later version");
+    assert_true(unsetenv("CONVOY_CACHE_DIR") == 0 && unsetenv("XDG_CACHE_HOME") == 0);
+    assert_int_equal(setenv("HOME", sandbox_path("find-db.sqlite/home"), 1), 0);
+    convolve_twice("home/.cache/convoy/find-db.sqlite");
+    assert_int_equal(unsetenv("HOME"), 0);
+    convolve_twice("no home folder");
+    return true;
+}
+
+static void a_convolution_succeeds_with_one_warning(void **state) {
+    (void)state;
+    assert_true(succeeds_in_child(convolves_with_bad_files_and_homes, NULL));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         WITH_DB(reading_needs_no_write_access),
@@ -256,6 +292,7 @@ int main(void) {
         WITH_DB(no_garbled_byte_gives_more_than_a_warning),
         WITH_DB(a_user_db_cut_anywhere_is_kept_and_started_anew),
         WITH_DB(a_file_that_is_replaced_or_deleted_is_followed),
+        WITH_DB(a_convolution_succeeds_with_one_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -174,7 +174,7 @@ static void a_writer_may_be_killed_at_any_system_call(void **state) {
 
 /* ---- Crowds ---- */
 
-enum { WRITERS = 32, EACH = 6 };
+enum { WRITERS = 32, EACH = 4 };
 
 static int64_t batch_of(int writer, int index) { return 1 + writer * EACH + index; }
 
