@@ -7,6 +7,7 @@ static const struct {
 } variables[VARIABLE_COUNT] = {
     [VARIABLE_DEVICE] = {"CONVOY_DEVICE", "auto, cpu, cuda:N or hip:N"},
     [VARIABLE_BACKENDS] = {"CONVOY_BACKENDS", "the back ends that may be used, such as cuda,cpu"},
+    [VARIABLE_PEER_MASK] = {"CONVOY_PEER_MASK", "the GPUs that take part in peer access, a bit for each"},
     [VARIABLE_NUM_THREADS] = {"CONVOY_NUM_THREADS", "the number of CPU threads"},
     [VARIABLE_MAX_ISA] = {"CONVOY_MAX_ISA", "the widest instruction set: avx512, avx2, neon or portable"},
     [VARIABLE_FIND_MODE] = {"CONVOY_FIND_MODE", "the find mode, by name or number"},

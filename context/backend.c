@@ -7,12 +7,14 @@
 
 #include "base/environment.h"
 #include "base/error.h"
+#include "context/gpu/runtime.h"
 
 const struct name backend_names[] = {
     {"cuda", BACKEND_CUDA}, {"hip", BACKEND_HIP}, {"cpu", BACKEND_CPU}, {NULL, 0}};
 
 const char *backend_absence(enum backend backend) {
-    return backend == BACKEND_CPU ? NULL : "this version of Convoy has no GPU back end";
+    const char *absence = backend == BACKEND_CPU ? "" : runtime_of(backend)->absence;
+    return absence[0] ? absence : NULL;
 }
 
 convoy_status backends_allowed(bool allowed[BACKENDS]) {
@@ -28,7 +30,7 @@ convoy_status backends_allowed(bool allowed[BACKENDS]) {
     return CONVOY_OK;
 }
 
-static struct device device_named(enum backend backend, int index) {
+struct device device_named(enum backend backend, int index) {
     struct device device = {.backend = backend, .index = index, .name = "cpu"};
     if (backend != BACKEND_CPU)
         (void)snprintf(device.name, sizeof device.name, "%s:%d", name_of(backend_names, (int)backend), index);
@@ -82,5 +84,9 @@ convoy_status device_choose(const char *option, struct device *device) {
     if (absence)
         return FAIL(CONVOY_UNSUPPORTED, "%s asks for %s, which is absent: %s", wanted.source, device->name,
                     absence);
+    const int count = device->backend == BACKEND_CPU ? 1 : runtime_count_devices(runtime_of(device->backend));
+    if (device->index >= count)
+        return FAIL(CONVOY_UNSUPPORTED, "%s asks for %s, but the last device is %s", wanted.source,
+                    device->name, device_named(device->backend, count - 1).name);
     return CONVOY_OK;
 }

@@ -15,7 +15,9 @@ struct device {
     char name[24]; /* "cpu", "cuda:0" */
 };
 
-/* Why a back end has no device here, or null if it has one. */
+struct device device_named(enum backend backend, int index);
+
+/* Why a back end has no device here, or null if it has one. For a GPU's, this starts the driver. */
 const char *backend_absence(enum backend backend);
 
 /* Reads CONVOY_BACKENDS. */

@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/names.h"
 #include "context/compiler.h"
+#include "context/gpu/session.h"
 #include "context/team.h"
 #include "db/kernel_cache.h"
 
@@ -88,6 +89,17 @@ static convoy_status read_cache_dir(const convoy_context_options *options, char 
     return *folder ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
 }
 
+/* What only a GPU uses is checked on any device, so that a mistake shows wherever a program is first tried.
+ */
+static convoy_status open_gpu(const convoy_context_options *options, struct context *context) {
+    if (!options->allocate != !options->release)
+        return FAIL(CONVOY_INVALID, "options.allocate and options.release must be set together");
+    uint64_t peer_mask = 0;
+    const convoy_status status = mesh_read_mask(&peer_mask);
+    if (status != CONVOY_OK || context->device.backend == BACKEND_CPU) return status;
+    return session_open(options, context->device, peer_mask, &context->gpu);
+}
+
 convoy_status context_open(const convoy_context_options *options, struct context *context) {
     *context = (struct context){.counters = memory_allocate(1, sizeof *context->counters)};
     convoy_status status = context->counters ? read_log(options, &context->log) : CONVOY_OUT_OF_MEMORY;
@@ -99,6 +111,7 @@ convoy_status context_open(const convoy_context_options *options, struct context
     if (status == CONVOY_OK)
         status = kernel_cache_create(context->cache_dir, P_tmpdir, &context->log, &context->kernel_cache);
     if (status == CONVOY_OK) status = compiler_create(&context->compiler);
+    if (status == CONVOY_OK) status = open_gpu(options, context);
     if (status == CONVOY_OK)
         team_prepare_for_forks();
     else
@@ -107,6 +120,7 @@ convoy_status context_open(const convoy_context_options *options, struct context
 }
 
 void context_close(struct context *context) {
+    session_close(context->gpu.session);
     compiler_destroy(context->compiler);
     kernel_cache_destroy(context->kernel_cache);
     memory_free(context->cache_dir);

@@ -35,8 +35,8 @@ struct context {
     struct compiler *compiler;
 };
 
-/* Reads the options, which have this version's size, and the environment. Opens no file, and starts no
- * process. */
+/* Reads the options, which have this version's size, and the environment. Starts no process, and opens no
+ * file but a GPU's libraries. */
 convoy_status context_open(const convoy_context_options *options, struct context *context);
 void context_close(struct context *context);
 

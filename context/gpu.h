@@ -24,6 +24,7 @@ struct gpu {
     double launch_seconds;
 
     bool stand_in;               /* the driver is one of the tests', so times mean nothing */
+    bool capturing;              /* set on find's copy of the context: no memory may be taken */
     struct gpu_session *session; /* the context's hold on the device; null if plans are only estimated */
 };
 
@@ -49,9 +50,6 @@ struct gpu_kernel;
 convoy_status gpu_kernel_load(const struct context *context, const struct gpu_program *program,
                               const char *entry, const struct gpu_kernel **kernel);
 
-/* Null, or a constant string that says why no kernel can be had. */
-const char *gpu_compiler_absence(const struct context *context);
-
 /* ---- Work on a stream ---- */
 
 /* A stream for the length of one call, during which its device is current. The first failure stays in
@@ -60,6 +58,8 @@ struct gpu_stream {
     struct gpu_session *session;
     void *handle;
     convoy_status status;
+    bool entered;                      /* the device was made current */
+    int previous_device, capture_mode; /* the thread's, to restore */
 };
 
 struct gpu_grid {

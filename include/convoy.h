@@ -148,6 +148,11 @@ enum convoy_log_level {
 /* Receives each message, without a newline, on the thread that raised it. */
 typedef void (*convoy_log_hook)(void *data, int32_t level, const char *message);
 
+/* Gives memory of the context's GPU, aligned to 256 bytes, for use on `stream`; null refuses, which is
+ * normal. It is released before the same call into Convoy returns, once no work uses it. */
+typedef void *(*convoy_allocate_hook)(void *data, size_t bytes, void *stream);
+typedef void (*convoy_release_hook)(void *data, void *memory, void *stream);
+
 /* An option that is set outranks the environment variable named beside it. Strings are copied. */
 typedef struct convoy_context_options {
     size_t size;
@@ -168,6 +173,10 @@ typedef struct convoy_context_options {
     int32_t allow_tf32;               /* lets a GPU round f32 inputs to 10 bits of mantissa */
     int32_t skip_slow_narrow_solvers; /* none that is slow to build and serves few shapes */
     int32_t dynamic_solvers_only;     /* none that needs a build of its own for a new shape */
+    /* All that Convoy allocates on a GPU, in place of the driver's allocator. Set both or neither. */
+    convoy_allocate_hook allocate;
+    convoy_release_hook release;
+    void *allocator_data;
 } convoy_context_options;
 
 CONVOY_API convoy_status convoy_context_create(const convoy_context_options *options,

@@ -7,7 +7,7 @@ if(NOT cmocka_FOUND)
   return()
 endif()
 
-add_library(test_support STATIC support/accuracy.c support/fixtures.c support/sandbox.c)
+add_library(test_support STATIC support/accuracy.c support/fixtures.c support/gpu.c support/sandbox.c)
 target_link_libraries(test_support PUBLIC convoy_internal PkgConfig::cmocka)
 
 # convoy_add_test(<folder>/<name> [SLOW] [more sources]) builds <name>_test.c into the test <folder>/<name>.
@@ -22,6 +22,37 @@ function(convoy_add_test test)
   if(arg_SLOW)
     set_tests_properties(${test} PROPERTIES LABELS slow)
   endif()
+endfunction()
+
+set(CONVOY_TEST_GPU "" CACHE STRING "cuda or hip: adds the tests, labelled `hardware`, that need a real GPU")
+set(STAND_IN_FOLDER ${CMAKE_CURRENT_BINARY_DIR}/stand-in)
+
+# convoy_test_on_gpus(<test> [SLOW] [STAND_INS_ONLY] COMMAND <program> [<argument>...]) runs a program, with a
+# back end as its first argument, as <test>/cuda and <test>/hip on the stand-ins, and as <test>/hardware.
+function(convoy_test_on_gpus test)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "SLOW;STAND_INS_ONLY" "" COMMAND)
+  list(POP_FRONT arg_COMMAND program)
+  foreach(backend cuda hip)
+    add_test(NAME ${test}/${backend} COMMAND ${program} ${backend} ${arg_COMMAND})
+    set_tests_properties(${test}/${backend} PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${STAND_IN_FOLDER})
+    if(arg_SLOW)
+      set_tests_properties(${test}/${backend} PROPERTIES LABELS slow)
+    endif()
+  endforeach()
+  if(CONVOY_TEST_GPU AND NOT arg_STAND_INS_ONLY)
+    add_test(NAME ${test}/hardware COMMAND ${program} ${CONVOY_TEST_GPU} ${arg_COMMAND})
+    set_tests_properties(${test}/hardware PROPERTIES LABELS hardware)
+  endif()
+endfunction()
+
+# convoy_add_gpu_test(<folder>/<name> [SLOW] [STAND_INS_ONLY]) builds <name>_test.c, and runs it likewise.
+function(convoy_add_gpu_test test)
+  string(REPLACE "/" "_" target "test_${test}")
+  get_filename_component(name ${test} NAME)
+  add_executable(${target} ${name}_test.c)
+  target_link_libraries(${target} PRIVATE test_support)
+  add_dependencies(${target} stand_ins)
+  convoy_test_on_gpus(${test} ${ARGN} COMMAND ${target})
 endfunction()
 
 foreach(folder stand-in base problem kernels db context solvers find api cli bench install workloads)

@@ -65,7 +65,10 @@ AT(convoy_context_options, allow_winograd, 88);
 AT(convoy_context_options, allow_tf32, 92);
 AT(convoy_context_options, skip_slow_narrow_solvers, 96);
 AT(convoy_context_options, dynamic_solvers_only, 100);
-ENDS_WITH(convoy_context_options, dynamic_solvers_only);
+AT(convoy_context_options, allocate, 104);
+AT(convoy_context_options, release, 112);
+AT(convoy_context_options, allocator_data, 120);
+ENDS_WITH(convoy_context_options, allocator_data);
 
 AT(convoy_counters, searches, 8);
 AT(convoy_counters, timed, 16);

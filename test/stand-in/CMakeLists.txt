@@ -1,1 +1,30 @@
+# The stand-ins for both vendors' libraries, under the real ones' names: see doc/devices.md.
 add_subdirectory(emulator)
+
+add_custom_target(stand_ins ALL)
+
+# convoy_add_stand_in(<file> [HIP] SOURCES <source>... [LINKS <other file name>...])
+function(convoy_add_stand_in file)
+  cmake_parse_arguments(PARSE_ARGV 1 arg HIP "" "SOURCES;LINKS")
+  string(REGEX MATCH "^lib([a-z0-9]+)(.*)" parts ${file})
+  set(target stand_in_${CMAKE_MATCH_1})
+  add_library(${target} MODULE settings.c ${arg_SOURCES})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${CMAKE_MATCH_1} SUFFIX ${CMAKE_MATCH_2})
+  target_link_libraries(${target} PRIVATE emulator Threads::Threads m)
+  if(arg_HIP)
+    target_compile_definitions(${target} PRIVATE STAND_IN_HIP)
+  endif()
+  foreach(link IN LISTS arg_LINKS)
+    file(CREATE_LINK ${file} ${STAND_IN_FOLDER}/${link} SYMBOLIC)
+  endforeach()
+  add_dependencies(stand_ins ${target})
+endfunction()
+
+set(driver driver/devices.c driver/kernels.c driver/memory.c driver/streams.c)
+convoy_add_stand_in(libcuda.so.1 SOURCES ${driver} driver/cuda.c driver/cublas.c
+  LINKS libcublas.so.13 libcublas.so.12)
+convoy_add_stand_in(libnvrtc.so.13 SOURCES compiler.c LINKS libnvrtc.so.12)
+convoy_add_stand_in(libamdhip64.so.7 HIP SOURCES ${driver} driver/hip.c)
+convoy_add_stand_in(libhiprtc.so.7 HIP SOURCES compiler.c LINKS libhiprtc.so.6)
+
+convoy_add_gpu_test(stand-in/driver STAND_INS_ONLY)

@@ -1,0 +1,98 @@
+#include "context/gpu/compiler.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+
+bool gpu_compiler_open(struct gpu_compiler *compiler, const struct vendor *vendor, int newest) {
+    *compiler = (struct gpu_compiler){.vendor = vendor};
+    struct whereabouts whereabouts = vendor->compiler;
+    if (newest < whereabouts.newest) whereabouts.newest = newest;
+    if (!library_open(&compiler->library, whereabouts) ||
+        !library_bind(&compiler->library, vendor->compiler_symbols, &compiler->call))
+        return false;
+
+    /* The version that it gives leaves out patches, and hiprtc's never changes. The file's size tells. */
+    int major = 0, minor = 0;
+    struct stat file = {0};
+    (void)compiler->call.version(&major, &minor);
+    (void)stat(compiler->library.text, &file);
+    (void)snprintf(compiler->identity, sizeof compiler->identity, "%s %d.%d, %s, %lld bytes",
+                   vendor->compiler_name, major, minor, compiler->library.text, (long long)file.st_size);
+    return true;
+}
+
+char *gpu_compiler_options(const struct gpu_compiler *compiler, const struct gpu_program *program,
+                           const char *architecture) {
+    return memory_format("%s%s -std=c++17 %s", compiler->vendor->architecture_option, architecture,
+                         program->options ? program->options : "");
+}
+
+static convoy_status fail_call(const struct gpu_compiler *compiler, int error, const char *log) {
+    const char *first = log ? strstr(log, "error") : NULL;
+    while (first && first > log && first[-1] != '\n') first--;
+    if (!first) first = compiler->call.error_name(error);
+    return FAIL(CONVOY_UNSUPPORTED, "%s failed: %.*s", compiler->vendor->compiler_name,
+                (int)strcspn(first, "\n"), first);
+}
+
+static convoy_status create_unit(const struct gpu_compiler *compiler, const struct gpu_file *files,
+                                 void **unit) {
+    size_t count = 0;
+    while (files[count + 1].name) count++;
+    const char **texts = memory_allocate(2 * count + 1, sizeof *texts);
+    if (!texts) return CONVOY_OUT_OF_MEMORY;
+    const char **names = texts + count;
+    for (size_t i = 0; i < count; i++) {
+        texts[i] = files[i + 1].text;
+        names[i] = files[i + 1].name;
+    }
+    const int error = compiler->call.create(unit, files->text, files->name, (int)count, count ? texts : NULL,
+                                            count ? names : NULL);
+    memory_free(texts);
+    return error ? fail_call(compiler, error, NULL) : CONVOY_OK;
+}
+
+/* Null if there is none. */
+static char *read_log(const struct gpu_compiler *compiler, void *unit) {
+    size_t size = 0;
+    char *log = compiler->call.log_size(unit, &size) == 0 ? memory_allocate(size + 1, 1) : NULL;
+    if (log) (void)compiler->call.copy_log(unit, log);
+    return log;
+}
+
+/* Splits `options` in place. */
+static convoy_status compile_unit(const struct gpu_compiler *compiler, void *unit, char *options,
+                                  struct gpu_binary *binary) {
+    const char **words = memory_allocate(strlen(options), sizeof *words);
+    if (!words) return CONVOY_OUT_OF_MEMORY;
+    int count = 0;
+    for (char *word; (word = strsep(&options, " ")) != NULL;)
+        if (*word) words[count++] = word;
+    int error = compiler->call.compile(unit, count, words);
+    memory_free(words);
+    binary->log = read_log(compiler, unit);
+    if (!error) error = compiler->call.binary_size(unit, &binary->size);
+    if (error) return fail_call(compiler, error, binary->log);
+
+    binary->bytes = memory_allocate_buffer(binary->size);
+    if (!binary->bytes) return CONVOY_OUT_OF_MEMORY;
+    error = compiler->call.binary(unit, binary->bytes);
+    return error ? fail_call(compiler, error, NULL) : CONVOY_OK;
+}
+
+convoy_status gpu_compile(const struct gpu_compiler *compiler, const struct gpu_program *program,
+                          const char *architecture, struct gpu_binary *binary) {
+    *binary = (struct gpu_binary){0};
+    char *options = gpu_compiler_options(compiler, program, architecture);
+    void *unit = NULL;
+    convoy_status status = options ? create_unit(compiler, program->files, &unit) : CONVOY_OUT_OF_MEMORY;
+    if (status == CONVOY_OK) {
+        status = compile_unit(compiler, unit, options, binary);
+        (void)compiler->call.destroy(&unit);
+    }
+    memory_free(options);
+    return status;
+}

@@ -1,0 +1,33 @@
+/* A vendor's run-time compiler, which needs neither a driver nor a device. */
+#ifndef CONVOY_CONTEXT_GPU_COMPILER_H
+#define CONVOY_CONTEXT_GPU_COMPILER_H
+
+#include "context/gpu/vendor.h"
+
+struct gpu_compiler {
+    const struct vendor *vendor;
+    struct library library;
+    struct compiler_functions call;
+    char identity[640]; /* its name, version and file */
+};
+
+/* Takes none newer than `newest`, since a driver cannot load what a later major version builds. If there is
+ * none, the library's text says why. */
+bool gpu_compiler_open(struct gpu_compiler *compiler, const struct vendor *vendor, int newest);
+
+/* All the options that a program is compiled with, as a new string. */
+char *gpu_compiler_options(const struct gpu_compiler *compiler, const struct gpu_program *program,
+                           const char *architecture);
+
+/* The caller frees both pointers, even after a failure. */
+struct gpu_binary {
+    char *bytes;
+    size_t size;
+    char *log;
+};
+
+/* CONVOY_UNSUPPORTED comes with the compiler's first error. Thread-safe. */
+convoy_status gpu_compile(const struct gpu_compiler *compiler, const struct gpu_program *program,
+                          const char *architecture, struct gpu_binary *binary);
+
+#endif

@@ -1,0 +1,114 @@
+/* NVIDIA's side of the back end: the CUDA driver API and NVRTC, versions 12 and 13. */
+#include <stdio.h>
+
+#include "base/arithmetic.h"
+#include "context/gpu/vendor.h"
+
+#define DRIVER_SYMBOL(member, cuda, hip) {#cuda, offsetof(struct driver_functions, member)},
+#define COMPILER_SYMBOL(member, cuda, hip) {#cuda, offsetof(struct compiler_functions, member)},
+#define OWN_SYMBOL(member, symbol) {#symbol, offsetof(struct cuda_functions, member)},
+#define ATTRIBUTE(name, value, ...) [name] = (value),
+
+static const struct symbol driver_symbols[] = {DRIVER_FUNCTIONS(DRIVER_SYMBOL){0}};
+static const struct symbol compiler_symbols[] = {COMPILER_FUNCTIONS(COMPILER_SYMBOL){0}};
+static const struct symbol own_symbols[] = {CUDA_FUNCTIONS(OWN_SYMBOL){0}};
+
+static struct cuda_functions cuda;
+
+static bool bind(struct library *driver) { return library_bind(driver, own_symbols, &cuda); }
+
+static const char *take_error(int error) {
+    const char *name = NULL;
+    return cuda.error_name(error, &name) == 0 && name ? name : "an unknown error";
+}
+
+static int identify(const struct driver_functions *driver, int device, struct gpu *gpu) {
+    int major = 0, minor = 0;
+    int error = driver->device_attribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+    if (!error)
+        error = driver->device_attribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+    gpu->capability = 10 * major + minor;
+    (void)snprintf(gpu->architecture, sizeof gpu->architecture, "sm_%d", gpu->capability);
+    return error;
+}
+
+static int hold(struct hold *hold) { return cuda.retain_context(&hold->context, hold->device); }
+
+static void let_go(const struct hold *hold) { (void)cuda.release_context(hold->device); }
+
+/* The driver keeps a stack for each thread, so there is nothing to remember. */
+static int enter(const struct hold *hold, int *previous) {
+    *previous = 0;
+    return cuda.push_context(hold->context);
+}
+
+static void leave(const struct hold *hold, int previous) {
+    (void)hold, (void)previous;
+    void *context = NULL;
+    (void)cuda.pop_context(&context);
+}
+
+static int enable_peer(const struct hold *peer) { return cuda.enable_peer(peer->context, 0); }
+
+/* Registered memory may have another address on the device, or none. */
+static bool is_mapped_in_place(const void *pointer) {
+    const void *mapped = NULL;
+    return cuda.pointer_attribute(&mapped, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, pointer) == 0 &&
+           mapped == pointer;
+}
+
+static bool is_granted(const void *pointer) {
+    uint64_t flags = 0; /* the width of the answer is not documented */
+    return cuda.pointer_attribute(&flags, CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, pointer) == 0 &&
+           flags != CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE;
+}
+
+static struct location locate(const void *pointer) {
+    unsigned type = 0, is_managed = 0;
+    int owner = 0;
+    void *context = NULL, *pool = NULL;
+    int attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CU_POINTER_ATTRIBUTE_CONTEXT,
+                        CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE};
+    void *values[] = {&type, &is_managed, &owner, &context, &pool};
+    if (cuda.pointer_attributes(COUNT_OF(values), attributes, values, pointer) != 0 || type == 0)
+        return (struct location){.kind = MEMORY_PAGEABLE};
+    if (is_managed) return (struct location){.kind = MEMORY_MANAGED};
+    if (type == CU_MEMORYTYPE_HOST)
+        return (struct location){.kind = MEMORY_PINNED, .granted = is_mapped_in_place(pointer)};
+    if (context && !pool) return (struct location){.kind = MEMORY_DEVICE, .owner = owner};
+    return (struct location){MEMORY_POOL, owner, is_granted(pointer)};
+}
+
+/* A kernel gets only 48 KiB unless it asks. */
+static int allow_shared_memory(void *function, int bytes) {
+    int fixed = 0;
+    const int error = cuda.function_attribute(&fixed, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function);
+    if (error) return error;
+    return cuda.set_function_attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                       bytes - fixed);
+}
+
+const struct vendor cuda_vendor = {
+    .name = "CUDA",
+    .compiler_name = "NVRTC",
+    .driver = {"libcuda", NULL, 1, 1},
+    .compiler = {"libnvrtc", "/usr/local/cuda/lib64", 13, 12},
+    .version_unit = 1000,
+    .driver_symbols = driver_symbols,
+    .compiler_symbols = compiler_symbols,
+    .architecture_option = "--gpu-architecture=",
+    .attributes = {DEVICE_ATTRIBUTES(ATTRIBUTE)},
+    .launch_end = CU_LAUNCH_PARAM_END,
+    .max_grid = {INT32_MAX, UINT16_MAX, UINT16_MAX},
+    .bind = bind,
+    .take_error = take_error,
+    .identify = identify,
+    .hold = hold,
+    .let_go = let_go,
+    .enter = enter,
+    .leave = leave,
+    .enable_peer = enable_peer,
+    .locate = locate,
+    .allow_shared_memory = allow_shared_memory,
+};

@@ -1,0 +1,31 @@
+/* A vendor's shared library, opened for good. */
+#ifndef CONVOY_CONTEXT_GPU_LIBRARY_H
+#define CONVOY_CONTEXT_GPU_LIBRARY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A function's symbol, and the place of its pointer in a struct. A list ends with a null name. */
+struct symbol {
+    const char *name;
+    size_t offset;
+};
+
+struct library {
+    void *handle;   /* null if it was not found or will not do */
+    char text[512]; /* its path, or else what was looked for and what went wrong */
+};
+
+/* Where a library may be: as `stem`.so.N for each major version from the newest down, first wherever the
+ * loader looks and then in `folder`. */
+struct whereabouts {
+    const char *stem, *folder;
+    int newest, oldest;
+};
+
+bool library_open(struct library *library, struct whereabouts whereabouts);
+
+/* Fills a struct of functions from an open library, which is given up if it lacks one. */
+bool library_bind(struct library *library, const struct symbol *symbols, void *functions);
+
+#endif

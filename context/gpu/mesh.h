@@ -1,0 +1,32 @@
+/* Which devices of a back end reach each other's memory. All of it is thread-safe.
+ *
+ * A peer counts once access to it has been enabled. That is done for each pair when it is first asked about,
+ * since it takes hold of both devices, which costs hundreds of megabytes on each. */
+#ifndef CONVOY_CONTEXT_GPU_MESH_H
+#define CONVOY_CONTEXT_GPU_MESH_H
+
+#include "context/gpu/runtime.h"
+
+struct mesh;
+
+/* Reads CONVOY_PEER_MASK, whose bit N lets device N take part in peer access. All do if it is unset. */
+convoy_status mesh_read_mask(uint64_t *admitted);
+
+convoy_status mesh_create(const struct runtime *runtime, uint64_t admitted, struct mesh **mesh);
+
+/* Null is fine. Access stays enabled, since the rest of the process may rely on it by now. */
+void mesh_destroy(struct mesh *mesh);
+
+int mesh_size(const struct mesh *mesh);
+
+/* Null if `reader` reaches the plain memory of `owner`, as it always does its own, or else a constant string
+ * that says why not. The answer may differ the other way round, but never changes. */
+const char *mesh_obstacle(struct mesh *mesh, int reader, int owner);
+
+/* The devices whose memory `reader` reaches, a bit for each. */
+uint64_t mesh_peer_mask(struct mesh *mesh, int reader);
+
+/* Whether every device reaches every other. */
+bool mesh_is_complete(struct mesh *mesh);
+
+#endif

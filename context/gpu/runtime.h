@@ -1,0 +1,33 @@
+/* A GPU back end's driver and compiler, opened once for the process. */
+#ifndef CONVOY_CONTEXT_GPU_RUNTIME_H
+#define CONVOY_CONTEXT_GPU_RUNTIME_H
+
+#include "context/backend.h"
+#include "context/gpu/compiler.h"
+
+/* A peer mask has a bit for each. Further devices are not used. */
+enum { MAX_DEVICES = 64 };
+
+struct runtime {
+    enum backend backend;
+    const struct vendor *vendor;
+    struct library driver;
+    struct driver_functions call;
+    int major, minor; /* the driver's version */
+    struct gpu_compiler compiler;
+    char absence[640]; /* why the back end cannot be used, or empty */
+};
+
+/* The first call starts the driver. Thread-safe. */
+const struct runtime *runtime_of(enum backend backend);
+
+/* 0 if the back end is absent. */
+int runtime_count_devices(const struct runtime *runtime);
+
+/* Describes a device without taking hold of it, so `gpu` gets no session. */
+convoy_status runtime_describe(const struct runtime *runtime, int index, struct gpu *gpu);
+
+/* Turns a driver's result into a status. The error reads "cuda:0 could not <action>: <cause>". */
+convoy_status runtime_check(const struct runtime *runtime, int index, int error, const char *action);
+
+#endif

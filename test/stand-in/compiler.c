@@ -1,0 +1,136 @@
+/* The stand-in for NVRTC and for hiprtc. It hands the source to the emulator. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "context/gpu/declarations.h"
+#include "test/stand-in/emulator/emulator.h"
+#include "test/stand-in/settings.h"
+
+/* As both vendors number them. */
+enum { SUCCESS = 0, OUT_OF_MEMORY = 1, INVALID_PROGRAM = 4, INVALID_OPTION = 5, COMPILATION = 6 };
+
+struct program {
+    char *source; /* with the headers written in */
+    struct image_header header;
+    struct emulator_image image;
+};
+
+struct headers {
+    int count;
+    const char *const *texts, *const *names;
+    bool *written;
+};
+
+static int version(int *major, int *minor) {
+    *major = stand_in_version();
+    *minor = 0;
+    return SUCCESS;
+}
+
+static const char *error_name(int error) {
+    return error == INVALID_OPTION ? "an option is invalid" : "the stand-in compiler failed";
+}
+
+/* The header that a line includes, or -1. */
+static int included_by(const char *line, const struct headers *headers) {
+    static const char directive[] = "#include \"";
+    if (strncmp(line, directive, strlen(directive)) != 0) return -1;
+    const char *name = line + strlen(directive);
+    for (int i = 0; i < headers->count; i++) {
+        const size_t length = strlen(headers->names[i]);
+        if (strncmp(name, headers->names[i], length) == 0 && name[length] == '"') return i;
+    }
+    return -1;
+}
+
+/* Headers have guards, so each is written once. */
+static void write_expanded(FILE *file, const char *text, const struct headers *headers) {
+    while (*text) {
+        const int length = (int)strcspn(text, "\n"), header = included_by(text, headers);
+        if (header < 0) {
+            (void)fprintf(file, "%.*s\n", length, text);
+        } else if (!headers->written[header]) {
+            headers->written[header] = true;
+            write_expanded(file, headers->texts[header], headers);
+        }
+        text += length + (text[length] == '\n');
+    }
+}
+
+static int create(void **handle, const char *source, const char *name, int header_count,
+                  const char *const *texts, const char *const *names) {
+    struct program *program = calloc(1, sizeof *program);
+    const struct headers headers = {header_count, texts, names,
+                                    calloc((size_t)header_count + 1, sizeof(bool))};
+    size_t size = 0;
+    FILE *file = program && headers.written ? open_memstream(&program->source, &size) : NULL;
+    if (file) {
+        write_expanded(file, source, &headers);
+        (void)fclose(file);
+        memcpy(program->header.magic, IMAGE_MAGIC, sizeof IMAGE_MAGIC);
+        (void)snprintf(program->header.label, LABEL_CAPACITY, "%s", name);
+        *handle = program;
+    } else {
+        free(program);
+    }
+    free(headers.written);
+    return file ? SUCCESS : OUT_OF_MEMORY;
+}
+
+static int destroy(void **handle) {
+    struct program *program = *handle;
+    free(program->source);
+    free(program->image.bytes);
+    free(program);
+    *handle = NULL;
+    return SUCCESS;
+}
+
+static int compile(void *handle, int count, const char *const *options) {
+    static const char target[] = FOR_VENDOR("--gpu-architecture=", "--offload-arch=");
+    struct program *program = handle;
+    char *label = program->header.label;
+    const char *architecture = NULL;
+    for (int i = 0; i < count; i++) {
+        (void)snprintf(label + strlen(label), LABEL_CAPACITY - strlen(label), " %s", options[i]);
+        if (strncmp(options[i], target, strlen(target)) == 0)
+            architecture = options[i] + strlen(target);
+        else if (strncmp(options[i], "-D", 2) != 0 && strcmp(options[i], "-std=c++17") != 0)
+            return INVALID_OPTION;
+    }
+    if (!architecture) return INVALID_OPTION;
+    if (fault_is_planted("compile", label))
+        (void)snprintf(program->image.log, sizeof program->image.log, "error: a fault was planted\n");
+    else
+        program->image = emulator_compile(program->source, architecture, options, count);
+    return program->image.bytes ? SUCCESS : COMPILATION;
+}
+
+static int log_size(void *handle, size_t *size) {
+    *size = strlen(((struct program *)handle)->image.log) + 1;
+    return SUCCESS;
+}
+
+static int copy_log(void *handle, char *log) {
+    const char *text = ((struct program *)handle)->image.log;
+    memcpy(log, text, strlen(text) + 1);
+    return SUCCESS;
+}
+
+static int binary_size(void *handle, size_t *size) {
+    const struct program *program = handle;
+    *size = sizeof program->header + program->image.size;
+    return program->image.bytes ? SUCCESS : INVALID_PROGRAM;
+}
+
+static int binary(void *handle, char *bytes) {
+    const struct program *program = handle;
+    if (!program->image.bytes) return INVALID_PROGRAM;
+    memcpy(bytes, &program->header, sizeof program->header);
+    memcpy(bytes + sizeof program->header, program->image.bytes, program->image.size);
+    return SUCCESS;
+}
+
+#define EXPORT(member, cuda, hip) EXPORT_EITHER(compiler_functions, member, cuda, hip)
+COMPILER_FUNCTIONS(EXPORT)

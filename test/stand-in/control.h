@@ -1,0 +1,23 @@
+/* How tests steer the stand-ins. Settings are environment variables, which are read whenever they matter, so
+ * they serve alike within a test and for a program that it starts. doc/devices.md lists them. */
+#ifndef CONVOY_TEST_STAND_IN_CONTROL_H
+#define CONVOY_TEST_STAND_IN_CONTROL_H
+
+#include <stdint.h>
+
+struct stand_in_counters {
+    int64_t launches; /* that were queued or captured, cuBLAS's included */
+    int64_t allocations, live_allocations;
+    int64_t waits, events;
+    int64_t live_modules;
+};
+
+/* Each stand-in driver exports one, as `stand_in_control`. */
+struct stand_in_control {
+    struct stand_in_counters (*counters)(void);
+
+    /* Revives devices that a fault has killed, and disables all peer access. */
+    void (*reset)(void);
+};
+
+#endif
