@@ -4,6 +4,9 @@
 #define CONVOY_KERNELS_CPU_PLANAR_H
 
 #include <convoy.h>
+#include <stdbool.h>
+
+struct readahead;
 
 /* Pixels that are neighbours both in x and in y. */
 struct pixel_run {
@@ -31,6 +34,8 @@ struct planar_product {
     const void *addend;       /* null, or at the same offsets as y, and perhaps y itself */
     enum convoy_activation activation;
     double slope;
+    bool ends_exactly;           /* nothing is read past the end of the last run */
+    struct readahead *readahead; /* optional */
 };
 
 struct planar_kernels {

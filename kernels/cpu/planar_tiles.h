@@ -8,6 +8,9 @@
 #define CONVOY_KERNELS_CPU_PLANAR_TILES_H
 
 #include "base/arithmetic.h"
+#include "kernels/cpu/readahead.h"
+
+enum { STEPS_PER_ROUND = 4, LEAST_PREFETCHING_STEPS = 16, MOST_PREFETCHED_LINES = 32 };
 
 /* A tile is some rows by some columns, each of which is a vector of x: for the product those of different
  * runs, and for the gradient those of different steps. Every column needs a register for its address. */
@@ -20,6 +23,12 @@ ALWAYS_INLINE int tile_columns(int rows, int for_one_row) {
 /* Whether the last few columns go faster one at a time than in a whole tile whose others are wasted. */
 ALWAYS_INLINE bool go_singly(int64_t left, int rows, int columns) {
     return left * (rows + 3) < (int64_t)rows * columns + 2;
+}
+
+/* As `opaque`, so that each address keeps a register and all share one index. */
+ALWAYS_INLINE const real *hidden(const real *address) {
+    __asm__("" : "+r"(address));
+    return address;
 }
 
 ALWAYS_INLINE reals reals_load_some(const real *from, int count) {
@@ -61,18 +70,17 @@ ALWAYS_INLINE void clear_tile(reals sums[MAX_COLUMNS][PLANAR_ROWS], int rows, in
     }
 }
 
-ALWAYS_INLINE void store_column(const struct planar_product *product, ptrdiff_t at, int lanes, reals *sums,
+/* For a run of a whole vector `lanes` is a literal. A run that only fills up a tile has none. */
+ALWAYS_INLINE void add_column(const real *addend, ptrdiff_t at, ptrdiff_t step, int lanes, reals *sums,
+                              int rows) {
+    if (lanes == 0) return;
+    UNROLL for (int r = 0; r < rows; r++, at = opaque(at + step)) sums[r] +=
+        reals_load_some(addend + at, lanes);
+}
+
+ALWAYS_INLINE void store_column(real *y, ptrdiff_t at, ptrdiff_t step, int lanes, const reals *sums,
                                 int rows) {
-    const ptrdiff_t step = product->planes.y_step;
-    if (product->addend) {
-        ptrdiff_t from = at;
-        UNROLL for (int r = 0; r < rows; r++, from = opaque(from + step)) sums[r] +=
-            reals_load_some((const real *)product->addend + from, lanes);
-    }
-    if (product->activation == CONVOY_RELU) {
-        UNROLL for (int r = 0; r < rows; r++) sums[r] = reals_relu(sums[r]);
-    }
-    real *y = product->y;
+    if (lanes == 0) return;
     UNROLL for (int r = 0; r < rows; r++, at = opaque(at + step)) {
         if (lanes == REAL_LANES)
             reals_store(y + at, sums[r]);
@@ -81,57 +89,115 @@ ALWAYS_INLINE void store_column(const struct planar_product *product, ptrdiff_t 
     }
 }
 
+ALWAYS_INLINE void store_tile(const struct planar_product *product, const struct pixel_run *runs,
+                              reals sums[MAX_COLUMNS][PLANAR_ROWS], int rows, int columns) {
+    const real *scale = product->scale;
+    const real *bias = product->bias;
+    const ptrdiff_t step = product->planes.y_step;
+    if (__builtin_expect(scale != NULL, 0)) {
+        UNROLL for (int i = 0; i < rows * columns; i++) sums[i % columns][i / columns] *= scale[i / columns];
+    }
+    if (bias) {
+        UNROLL for (int i = 0; i < rows * columns; i++) sums[i % columns][i / columns] += bias[i / columns];
+    }
+    if (product->addend) {
+        UNROLL for (int c = 0; c < columns; c++) {
+            if (__builtin_expect(runs[c].count == REAL_LANES, 1))
+                add_column(product->addend, runs[c].y, step, REAL_LANES, sums[c], rows);
+            else
+                add_column(product->addend, runs[c].y, step, runs[c].count & (REAL_LANES - 1), sums[c], rows);
+        }
+    }
+    if (product->activation == CONVOY_RELU) {
+        UNROLL for (int i = 0; i < rows * columns; i++) sums[i / rows][i % rows] =
+            reals_relu(sums[i / rows][i % rows]);
+    }
+    real *y = product->y;
+    UNROLL for (int c = 0; c < columns; c++) {
+        if (__builtin_expect(runs[c].count == REAL_LANES, 1))
+            store_column(y, runs[c].y, step, REAL_LANES, sums[c], rows);
+        else
+            store_column(y, runs[c].y, step, runs[c].count & (REAL_LANES - 1), sums[c], rows);
+    }
+}
+
+/* Each row's pieces are too short, and too far from the next row's, for the processor to foresee. */
+ALWAYS_INLINE void prefetch_results(const struct planar_product *product, const struct pixel_run *runs,
+                                    int rows, int columns) {
+    const real *y = product->y;
+    UNROLL for (int r = 0; r < rows; r++, y += product->planes.y_step) {
+        UNROLL for (int c = 0; c < columns; c += LINE_BYTES / (int)sizeof(reals))
+            __builtin_prefetch(y + runs[c].y, 1);
+        __builtin_prefetch(y + runs[columns - 1].y + runs[columns - 1].count, 1);
+    }
+}
+
+ALWAYS_INLINE void prefetch_weights(const struct planar_product *product, int row) {
+    const uintptr_t first = (uintptr_t)product->w + (uintptr_t)(row * product->planes.w_step) * sizeof(real);
+    for (uintptr_t at = 0; at < (uintptr_t)product->planes.steps * sizeof(real); at += LINE_BYTES)
+        prefetch(first + at);
+}
+
+/* A tile's share all at once, which takes fewer instructions than a line with every few steps. */
+ALWAYS_INLINE void prefetch_inputs(struct cursor *cursor) {
+    for (ptrdiff_t share = (ptrdiff_t)cursor->step; share > 0 && cursor->step > 0;) {
+        uintptr_t at = cursor->span->begin;
+        const uintptr_t end = cursor->span->end;
+        for (; share > 0 && at <= end; at += LINE_BYTES, share -= LINE_BYTES) prefetch(at);
+        cursor_settle(cursor, at);
+    }
+}
+
+/* A tile of one column reads no more of x than its run has. */
 ALWAYS_INLINE void product_tile(const struct planar_product *product, const struct pixel_run *runs, int rows,
                                 int columns) {
     const struct planes *planes = &product->planes;
     const real *w[PLANAR_ROWS];
     const real *x[MAX_COLUMNS];
     reals sums[MAX_COLUMNS][PLANAR_ROWS];
-    UNROLL for (int r = 0; r < rows; r++) w[r] = (const real *)product->w + r * planes->w_step;
-    UNROLL for (int c = 0; c < columns; c++) x[c] = (const real *)planes->x + runs[c].x;
+    UNROLL for (int r = 0; r < rows; r++) w[r] = hidden((const real *)product->w + r * planes->w_step);
+    UNROLL for (int c = 0; c < columns; c++) x[c] = hidden((const real *)planes->x + runs[c].x);
     clear_tile(sums, rows, columns);
+    if (rows > 2 && planes->steps >= LEAST_PREFETCHING_STEPS) prefetch_results(product, runs, rows, columns);
 
+    const int lanes = ((runs->count - 1) & (REAL_LANES - 1)) + 1;
+    const int round = columns > 1 ? STEPS_PER_ROUND : 1;
     ptrdiff_t step = 0;
-    do {
+    for (; round > 1 && step <= planes->steps - round; step = opaque(step + round)) {
+        UNROLL for (int i = 0; i < round; i++) {
+            multiply_step(sums, (struct side){w, step + i, rows, 0},
+                          (struct side){x, planes->offsets[step + i], columns, REAL_LANES});
+        }
+    }
+    for (; step < planes->steps; step = opaque(step + 1))
         multiply_step(sums, (struct side){w, step, rows, 0},
-                      (struct side){x, planes->offsets[step], columns, REAL_LANES});
-        step = opaque(step + 1);
-    } while (step < planes->steps);
-
-    const real *scale = product->scale;
-    const real *bias = product->bias;
-    if (__builtin_expect(scale != NULL, 0)) {
-        UNROLL for (int r = 0; r < rows; r++) {
-            UNROLL for (int c = 0; c < columns; c++) sums[c][r] *= scale[r];
-        }
-    }
-    if (bias) {
-        UNROLL for (int r = 0; r < rows; r++) {
-            UNROLL for (int c = 0; c < columns; c++) sums[c][r] += bias[r];
-        }
-    }
-    UNROLL for (int c = 0; c < columns; c++) {
-        if (__builtin_expect(runs[c].count == REAL_LANES, 1))
-            store_column(product, runs[c].y, REAL_LANES, sums[c], rows);
-        else if (runs[c].count > 0)
-            store_column(product, runs[c].y, runs[c].count & (REAL_LANES - 1), sums[c], rows);
-    }
+                      (struct side){x, planes->offsets[step], columns, columns > 1 ? REAL_LANES : lanes});
+    store_tile(product, runs, sums, rows, columns);
 }
 
-/* The rows of the filter stay in the nearest cache while all the pixels pass. */
+/* The rows of the filter stay in the nearest cache while all the pixels pass, and those of the next strip are
+ * prefetched, one with each tile. */
 ALWAYS_INLINE void product_strip(const struct planar_product *product, int rows) {
     const int columns = tile_columns(rows, PRODUCT_COLUMNS);
     const struct pixel_run *runs = product->planes.runs;
-    int64_t left = product->planes.run_count;
+    const struct pixel_run *end = runs + product->planes.run_count;
+    int64_t left = product->planes.run_count - (product->ends_exactly && end[-1].count < REAL_LANES);
     struct pixel_run last[MAX_COLUMNS];
-    for (; left >= columns || !go_singly(left, rows, columns); left -= columns, runs += columns) {
-        if (left < columns) {
-            for (int c = 0; c < columns; c++) last[c] = c < left ? runs[c] : (struct pixel_run){.x = runs->x};
-            runs = last;
-        }
-        product_tile(product, runs, rows, columns);
+    struct cursor cursor;
+    cursor_open(&cursor, product->readahead, rows * columns * REAL_LANES * (int)product->planes.steps,
+                MOST_PREFETCHED_LINES * LINE_BYTES);
+    int ahead = PLANAR_ROWS;
+    while (left >= columns || !go_singly(left, rows, columns)) {
+        const int used = (int)min64(left, columns);
+        for (int c = 0; used < columns && c < columns; c++)
+            last[c] = c < used ? runs[c] : (struct pixel_run){runs->y, runs->x, 0};
+        if (rows == PLANAR_ROWS && ahead < 2 * PLANAR_ROWS) prefetch_weights(product, ahead++);
+        if (cursor.step > 0) prefetch_inputs(&cursor);
+        product_tile(product, used < columns ? last : runs, rows, columns);
+        runs += used;
+        left -= used;
     }
-    for (; left > 0; left--, runs++) product_tile(product, runs, rows, 1);
+    for (; runs < end; runs++) product_tile(product, runs, rows, 1);
 }
 
 /* The columns past the first `used` repeat the first, and are dropped. */
@@ -140,9 +206,9 @@ ALWAYS_INLINE void gradient_tile(const struct planes *planes, const real *first_
     const real *y[PLANAR_ROWS];
     const real *x[MAX_COLUMNS];
     reals sums[MAX_COLUMNS][PLANAR_ROWS];
-    UNROLL for (int r = 0; r < rows; r++) y[r] = first_y + r * planes->y_step;
+    UNROLL for (int r = 0; r < rows; r++) y[r] = hidden(first_y + r * planes->y_step);
     UNROLL for (int c = 0; c < columns; c++) x[c] =
-        (const real *)planes->x + planes->offsets[step + (c < used ? c : 0)];
+        hidden((const real *)planes->x + planes->offsets[step + (c < used ? c : 0)]);
     clear_tile(sums, rows, columns);
 
     for (const struct pixel_run *run = planes->runs; run < planes->runs + planes->run_count; run++) {

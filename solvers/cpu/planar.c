@@ -1,21 +1,20 @@
 /* Direct convolution with vectors along the pixels: each row of a tile is an output channel, whose weights
  * are broadcast. It takes any layout and floating type, and few channels cost it no lanes. An item is a box
  * of pixels, for some groups or for some of one group's output channels. */
-#include <math.h>
-#include <string.h>
-
 #include "base/arithmetic.h"
-#include "base/memory.h"
 #include "solvers/cpu/common.h"
 #include "solvers/cpu/planar_boxes.h"
+#include "solvers/cpu/readahead.h"
 #include "solvers/cpu/view_copy.h"
 
 enum parameter { CACHE_SHARE }; /* the stages get the second-level cache divided by this */
 
 enum {
-    CHUNK_STEPS = 256, /* of one running sum */
-    SHORT_SLAB = 24,   /* rows of a staged y that are written at once */
-    LONG_SLAB = 192,   /* likewise if x takes several chunks, which each slab stages anew */
+    CHUNK_STEPS = 256,       /* of one running sum */
+    SHORT_SLAB = 24,         /* rows of a staged y that are written at once */
+    LONG_SLAB = 192,         /* likewise if x takes several chunks, which each slab stages anew */
+    FEW_STREAMS = 8,         /* channels, which the processor prefetches by itself */
+    MOST_ROWS_IN_PLACE = 64, /* with more, a copy of x that suits the cache pays for itself */
     LEAST_SHARED_PIXELS = 128
 };
 
@@ -27,6 +26,7 @@ struct planar_plan {
     struct planar_boxes boxes;
     int64_t slab_rows, slabs, batches; /* a batch is the groups that are staged together */
     int64_t slab_parts, batch_parts;
+    bool reads_ahead;                /* since the tensors do not stay in a core's own cache */
     size_t bias_offset, shared_size; /* in the workspace, after the offsets */
 };
 
@@ -39,11 +39,14 @@ struct job {
 /* What is multiplied from one filling of the stages. */
 struct block {
     struct planar_box box;
-    struct range groups, rows, channels;
+    int64_t index; /* of the box */
+    struct range item_groups, groups, rows, channels;
+    const void *x; /* the first of the channels */
+    struct readahead readahead;
 };
 
 /* Every chunk is scaled. The residual comes with the first, since it may lie where the sums are kept. */
-static void multiply_group(const struct job *job, const struct block *block, int64_t group) {
+static void multiply_group(const struct job *job, struct block *block, int64_t group) {
     const struct problem *problem = &job->plan->base.problem;
     const struct planar_boxes *boxes = &job->plan->boxes;
     const struct operands *operands = job->operands;
@@ -54,7 +57,7 @@ static void multiply_group(const struct job *job, const struct block *block, int
     const int64_t y_offset = boxes->stages_y ? staged * problem->out_channels * boxes->y_pitch
                                              : block->box.y_offset + row * boxes->y_pitch;
     struct planar_product product = {
-        .planes = {.x = element_at(type, block->box.x_stage, staged * problem->in_channels * boxes->x_pitch),
+        .planes = {.x = element_at(type, block->x, staged * problem->in_channels * boxes->x_pitch),
                    .runs = block->box.runs,
                    .rows = range_count(block->rows),
                    .run_count = block->box.run_count,
@@ -62,7 +65,9 @@ static void multiply_group(const struct job *job, const struct block *block, int
                    .w_step = problem->in_channels * taps},
         .y = writable_element_at(type, boxes->stages_y ? block->box.y_stage : operands->out, y_offset),
         .scale = problem->has_scale ? element_at(type, operands->scale, row) : NULL,
-        .slope = problem->leaky_slope};
+        .slope = problem->leaky_slope,
+        .ends_exactly = boxes->use.reads_x_in_place,
+        .readahead = &block->readahead};
     const void *residual = !problem->has_residual ? NULL
                            : boxes->stages_y      ? product.y
                                                   : element_at(type, operands->residual, y_offset);
@@ -82,6 +87,23 @@ static void multiply_group(const struct job *job, const struct block *block, int
     }
 }
 
+/* For what is likely to be staged next: more channels for this box, or the first ones for the next. */
+static void read_ahead(const struct job *job, struct block *block) {
+    const struct problem *problem = &job->plan->base.problem;
+    const struct planar_boxes *boxes = &job->plan->boxes;
+    const struct range now = planar_channels(block->groups, problem->in_channels, block->channels);
+    const int64_t end = block->item_groups.end * problem->in_channels;
+    const int64_t index = block->index + (now.end == end);
+    const int64_t first = now.end == end ? block->item_groups.begin * problem->in_channels : now.end;
+    readahead_clear(&block->readahead);
+    if (!job->plan->reads_ahead || index == boxes->count) return;
+    planar_read_ahead(boxes, problem, index, job->operands->x,
+                      (struct range){first, min64(first + range_count(now), end)}, &block->readahead);
+    const int64_t steps = range_count(now) * problem_taps(problem);
+    readahead_pace(&block->readahead, (double)(steps * range_count(block->rows) * boxes->pixels),
+                   2 * boxes->use.most_bytes);
+}
+
 static void run_slab(const struct job *job, struct block *block, bool follows_another) {
     const struct problem *problem = &job->plan->base.problem;
     const struct planar_boxes *boxes = &job->plan->boxes;
@@ -91,9 +113,11 @@ static void run_slab(const struct job *job, struct block *block, bool follows_an
         planar_stage_y(boxes, problem, &block->box, job->operands->residual, rows);
     for (int64_t chunk = 0; chunk * boxes->use.channels < problem->in_channels; chunk++) {
         block->channels = range_part(problem->in_channels, boxes->use.channels, chunk);
-        if (!is_staged)
-            planar_stage_x(boxes, problem, &block->box, job->operands->x,
-                           planar_channels(block->groups, problem->in_channels, block->channels));
+        if (!is_staged) {
+            block->x = planar_stage_x(boxes, problem, &block->box, job->operands->x,
+                                      planar_channels(block->groups, problem->in_channels, block->channels));
+            read_ahead(job, block);
+        }
         for (int64_t group = block->groups.begin; group < block->groups.end; group++)
             multiply_group(job, block, group);
     }
@@ -108,8 +132,11 @@ static void run_item(const void *data, int64_t item, int worker) {
     item /= plan->slab_parts;
     const struct range batches = range_share(plan->batches, plan->batch_parts, item / plan->boxes.count);
     char *scratch = (char *)cpu_scratch(job->operands, plan->base.worker_size, worker) + plan->shared_size;
-    struct block block = {
-        .box = planar_box_open(&plan->boxes, item % plan->boxes.count, plan->boxes.planar->lanes, scratch)};
+    struct block block;
+    block.index = item % plan->boxes.count;
+    block.box = planar_box_open(&plan->boxes, block.index, plan->boxes.planar->lanes, scratch);
+    block.item_groups = (struct range){batches.begin * plan->boxes.groups,
+                                       min64(batches.end * plan->boxes.groups, problem->groups)};
     for (int64_t batch = batches.begin; batch < batches.end; batch++) {
         block.groups = range_part(problem->groups, plan->boxes.groups, batch);
         for (int64_t slab = slabs.begin; slab < slabs.end; slab++) {
@@ -178,11 +205,20 @@ static double step_cycles(int64_t rows) {
 static struct box_use use_of(const struct request *request) {
     const struct problem *problem = request->problem;
     const int64_t steps = problem->in_channels * problem_taps(problem);
-    struct box_use use = {.channels = even_part(problem->in_channels, CHUNK_STEPS / problem_taps(problem)),
-                          .y_passes = 1 + problem->has_residual,
-                          .most_bytes = request->context->cpu.l2_bytes /
-                                        request->configuration->parameters[CACHE_SHARE],
-                          .most_vectors = INT64_MAX};
+    const int64_t l2_bytes = request->context->cpu.l2_bytes;
+    const bool in_place = problem->out_channels <= MOST_ROWS_IN_PLACE && planar_reaches_x(problem);
+    /* With few rows the time goes into reading x, which is faster in long pieces of few channels. */
+    const int64_t most_channels = clamp64(4 * problem->out_channels, in_place ? FEW_STREAMS : 2 * FEW_STREAMS,
+                                          in_place ? CHUNK_STEPS / 2 : CHUNK_STEPS);
+    /* Without a halo or a large filter to pay for, a smaller box leaves the cache to y and the next box. */
+    const bool is_light = problem_taps(problem) == 1 && steps * problem->out_channels <= l2_bytes / 16;
+    struct box_use use = {
+        .channels =
+            even_part(problem->in_channels, min64(CHUNK_STEPS / problem_taps(problem), most_channels)),
+        .y_passes = 1 + problem->has_residual,
+        .most_bytes = l2_bytes / request->configuration->parameters[CACHE_SHARE] / (is_light ? 2 : 1),
+        .most_vectors = INT64_MAX,
+        .reads_x_in_place = in_place};
     if (problem->x.channel == 1 && use.channels < problem->in_channels)
         use.channels = min64(round_up(use.channels, 8), problem->in_channels);
     const int64_t chunks = ceil_div(problem->in_channels, use.channels);
@@ -231,6 +267,8 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     describe_packing(&plan->base, context);
     plan->boxes = planar_boxes_of(context, problem, use_of(request));
+    plan->reads_ahead = !(plan->boxes.use.reads_x_in_place && plan->boxes.use.channels <= FEW_STREAMS) &&
+                        cpu_tensor_bytes(problem) > (double)context->cpu.l2_bytes;
     plan->bias_offset = planar_offsets_size(&plan->boxes, problem);
     plan->shared_size = plan->bias_offset +
                         (converts_bias(problem) ? cpu_scratch_size(problem_epilogue_channels(problem)) : 0);

@@ -7,6 +7,7 @@
 #include "solvers/cpu/blocking.h"
 #include "solvers/cpu/common.h"
 
+enum { LEAST_LINE_IN_PLACE = 256, PIXELS_OF_JOINED_IMAGES = 1024 };
 enum { MAX_TAPS = 1 << 20, MAX_SIDE = 256, MAX_WIDTH = 4096, SMALL_STAGE_BYTES = 16 << 10 };
 
 #define CYCLES_PER_COPY 200.0
@@ -47,6 +48,16 @@ static void list_axes(const struct problem *problem, struct box_axis axes[BOX_AX
         width->axis.in = width->axis.out = length * next->axis.out;
         next->axis.in = next->axis.out = 1;
     }
+}
+
+bool planar_reaches_x(const struct problem *problem) {
+    struct box_axis axes[BOX_AXES];
+    list_axes(problem, axes);
+    for (int a = 0; a < BOX_AXES; a++)
+        if (!is_pointwise(&axes[a].axis)) return false;
+    return problem->types[TENSOR_X] == problem_sum_type(problem) && axes[BOX_WIDTH].x_step == 1 &&
+           axes[BOX_WIDTH].axis.out >= LEAST_LINE_IN_PLACE &&
+           abs64(problem->x.channel) <= INT32_MAX / problem->in_channels;
 }
 
 static void choose_copies(struct box_axis *each, bool for_each_tap) {
@@ -102,10 +113,12 @@ static double estimate_cycles(const struct planar_boxes *boxes, const struct pro
     const int64_t x_channels = boxes->groups * use->channels;
     const int64_t y_channels = boxes->groups * use->rows;
     const double x_copy =
-        copies * (CYCLES_PER_COPY / (double)x_channels +
-                  copy_cycles(boxes, x_lines, length + (double)width->halo,
-                              abs64(width->x_step) == 1 ? width->axis.stride : width->x_step,
-                              problem->x.channel, x_channels));
+        use->reads_x_in_place
+            ? CYCLES_TO_START_A_STREAM
+            : copies * (CYCLES_PER_COPY / (double)x_channels +
+                        copy_cycles(boxes, x_lines, length + (double)width->halo,
+                                    abs64(width->x_step) == 1 ? width->axis.stride : width->x_step,
+                                    problem->x.channel, x_channels));
     const double y_copy = boxes->stages_y
                               ? CYCLES_PER_COPY / (double)y_channels +
                                     copy_cycles(boxes, y_lines, length, width->y_step == 1 ? 1 : 0,
@@ -140,13 +153,15 @@ static void lay_out(struct planar_boxes *boxes, const struct problem *problem) {
     }
     if (staged > 4 * lanes) staged = round_up(staged, lanes);
     for (int a = BOX_WIDTH; a >= 0; staged *= boxes->axes[a--].copies) boxes->axes[a].copy_step = staged;
-    boxes->x_pitch = staggered_elements(boxes, staged);
+    boxes->x_pitch = boxes->use.reads_x_in_place ? problem->x.channel : staggered_elements(boxes, staged);
     boxes->y_pitch = boxes->stages_y ? staggered_elements(boxes, boxes->pixels) : problem->y.channel;
 
     /* In a box that the end of an axis cuts short, each line may be a run of its own. */
     const int64_t width = boxes->axes[BOX_WIDTH].size;
     boxes->vectors = boxes->pixels / width * ceil_div(width, lanes);
-    boxes->y_offset = stage_size(boxes, boxes->groups * boxes->use.channels * boxes->x_pitch + lanes);
+    boxes->y_offset = boxes->use.reads_x_in_place
+                          ? 0
+                          : stage_size(boxes, boxes->groups * boxes->use.channels * boxes->x_pitch + lanes);
     boxes->runs_offset =
         boxes->y_offset +
         (boxes->stages_y ? stage_size(boxes, boxes->groups * boxes->use.rows * boxes->y_pitch) : 0);
@@ -159,16 +174,18 @@ static void lay_out(struct planar_boxes *boxes, const struct problem *problem) {
 static int64_t part_of(const struct planar_boxes *boxes, int a, int64_t most) {
     const int64_t extent = boxes->axes[a].axis.out;
     const int64_t unit = a == BOX_WIDTH && most >= 2 * boxes->planar->lanes ? 2 * boxes->planar->lanes : 1;
-    return min64(round_up(even_part(extent, most), unit), extent);
+    return min64(round_up(even_part(extent, most / unit * unit), unit), extent);
 }
 
 bool planar_boxes_shrink(struct planar_boxes *boxes, const struct problem *problem) {
+    const size_t most = (size_t)boxes->use.most_bytes;
+    const bool is_nearly_small = boxes->worker_size > most && boxes->worker_size < most + most / 2;
     struct planar_boxes best = {.cycles = INFINITY};
     for (int a = 0; a < BOX_AXES; a++) {
         const int64_t size = boxes->axes[a].size;
         if (size == 1) continue;
         struct planar_boxes smaller = *boxes;
-        smaller.axes[a].size = min64(part_of(boxes, a, ceil_div(size, 2)), size - 1);
+        smaller.axes[a].size = part_of(boxes, a, is_nearly_small ? size * 3 / 4 : ceil_div(size, 2));
         lay_out(&smaller, problem);
         if (smaller.cycles < best.cycles) best = smaller;
     }
@@ -189,9 +206,13 @@ static struct planar_boxes fitted(struct planar_boxes boxes, const struct proble
     const int64_t least = 2 * boxes.planar->lanes;
     const int64_t pixels = max64(boxes.use.most_bytes / (int64_t)dtype_size(boxes.type) / channels, least);
     int64_t image = 1;
-    for (int a = BOX_WIDTH; a >= 0; image *= boxes.axes[a--].size)
-        boxes.axes[a].size = part_of(
-            &boxes, a, clamp64(a == 0 ? pixels / image : pixels, 1, a == BOX_WIDTH ? MAX_WIDTH : MAX_SIDE));
+    for (int a = BOX_WIDTH; a >= 0; image *= boxes.axes[a--].size) {
+        const int64_t most = a == BOX_WIDTH               ? min64(pixels, MAX_WIDTH)
+                             : boxes.use.reads_x_in_place ? 1
+                             : a > 0                      ? min64(pixels, MAX_SIDE)
+                                                          : min64(pixels, PIXELS_OF_JOINED_IMAGES) / image;
+        boxes.axes[a].size = part_of(&boxes, a, max64(most, 1));
+    }
     lay_out(&boxes, problem);
     while (!fits(&boxes) && boxes.pixels > least) (void)planar_boxes_shrink(&boxes, problem);
     return boxes;

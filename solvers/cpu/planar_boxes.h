@@ -31,6 +31,7 @@ struct box_use {
     double cycles_per_run, cycles_per_box;
     int64_t most_bytes; /* of the stages */
     int64_t most_vectors;
+    bool reads_x_in_place; /* only if planar_reaches_x */
 };
 
 struct planar_boxes {
@@ -44,7 +45,7 @@ struct planar_boxes {
     struct box_axis axes[BOX_AXES];
 
     int64_t count, pixels;
-    int64_t x_pitch, y_pitch;                  /* from channel to channel, in a stage or else in y */
+    int64_t x_pitch, y_pitch;                  /* from channel to channel, in a stage or else in the tensor */
     int64_t run_length;                        /* in a whole box */
     int64_t vectors;                           /* of a box, at most */
     size_t y_offset, runs_offset, worker_size; /* in bytes */
@@ -57,14 +58,15 @@ struct planar_box {
     void *x_stage, *y_stage;
     struct pixel_run *runs;
     int64_t run_count;
-    int64_t y_offset; /* of its first pixel, in the tensor */
+    int64_t x_offset, y_offset; /* of its first pixel, in a tensor that is not staged */
 };
 
 /* Why a planar solver of one pass cannot take a problem, or null. */
 const char *planar_unsuited(const struct context *context, const struct problem *problem,
                             enum convoy_pass pass);
 
-/* Whether y could be used where it lies. */
+/* Whether a tensor could be used where it lies. x must be long lines that the filter does not mix. */
+bool planar_reaches_x(const struct problem *problem);
 bool planar_reaches_y(const struct problem *problem);
 
 /* The boxes that cost least, of those that fit. */
@@ -82,13 +84,18 @@ void planar_list_offsets(const struct planar_boxes *boxes, int32_t *offsets);
 struct planar_box planar_box_open(const struct planar_boxes *boxes, int64_t index, int64_t longest,
                                   void *scratch);
 
-/* Channels are counted through all groups. `y` may also be a residual. */
-void planar_stage_x(const struct planar_boxes *boxes, const struct problem *problem,
-                    const struct planar_box *box, const void *x, struct range channels);
+/* Channels are counted through all groups. The first returns where the kernels find them, and `y` may also be
+ * a residual. */
+const void *planar_stage_x(const struct planar_boxes *boxes, const struct problem *problem,
+                           const struct planar_box *box, const void *x, struct range channels);
 void planar_stage_y(const struct planar_boxes *boxes, const struct problem *problem,
                     const struct planar_box *box, const void *y, struct range channels);
 void planar_write_y(const struct planar_boxes *boxes, const struct problem *problem,
                     const struct planar_box *box, void *y, struct range channels);
+
+/* Lists what planar_stage_x will read for the box of an index, if the lines of x are contiguous. */
+void planar_read_ahead(const struct planar_boxes *boxes, const struct problem *problem, int64_t index,
+                       const void *x, struct range channels, struct readahead *ahead);
 
 /* The channels of `groups`, if `within` is all of a group's `each`, or else that part of its one group. */
 static inline struct range planar_channels(struct range groups, int64_t each, struct range within) {

@@ -9,7 +9,8 @@
 #include "solvers/cpu/partial_sums.h"
 #include "solvers/cpu/planar_boxes.h"
 
-enum parameter { CACHE_SHARE }; /* the stages get the second-level cache divided by this */
+enum parameter { CACHE_SHARE };   /* the stages get the second-level cache divided by this */
+enum { MOST_ROWS_IN_PLACE = 32 }; /* with more, a copy of x that suits the cache pays for itself */
 enum { BLOCK_ROWS = 64, BLOCK_CHANNELS = 96, BLOCK_STEPS = 320, VECTORS_PER_SUM = 512 };
 
 static const struct configuration configurations[] = {
@@ -39,8 +40,8 @@ static void add_box(const struct job *job, const struct block *block, const stru
     const struct problem *problem = &job->plan->base.problem;
     const struct planar_boxes *boxes = &job->plan->boxes;
     const struct range rows = planar_channels(block->groups, problem->out_channels, block->rows);
-    planar_stage_x(boxes, problem, box, job->operands->x,
-                   planar_channels(block->groups, problem->in_channels, block->channels));
+    const void *x = planar_stage_x(boxes, problem, box, job->operands->x,
+                                   planar_channels(block->groups, problem->in_channels, block->channels));
     if (boxes->stages_y) planar_stage_y(boxes, problem, box, job->operands->y, rows);
     const void *y = boxes->stages_y ? box->y_stage
                                     : element_at(boxes->type, job->operands->y,
@@ -53,7 +54,7 @@ static void add_box(const struct job *job, const struct block *block, const stru
                             .y_step = boxes->y_pitch,
                             .w_step = block->steps};
     for (int64_t group = 0; group < range_count(block->groups); group++) {
-        planes.x = element_at(boxes->type, box->x_stage, group * problem->in_channels * boxes->x_pitch);
+        planes.x = element_at(boxes->type, x, group * problem->in_channels * boxes->x_pitch);
         boxes->planar->gradient(&planes, element_at(boxes->type, y, group * planes.rows * boxes->y_pitch),
                                 block->totals + group * planes.rows * planes.steps);
     }
@@ -117,7 +118,8 @@ static struct box_use use_of(const struct request *request) {
         .rows = min64(round_up(even_part(problem->out_channels, BLOCK_ROWS), 2 * PLANAR_GRADIENT_ROWS),
                       problem->out_channels),
         .most_bytes = request->context->cpu.l2_bytes / request->configuration->parameters[CACHE_SHARE],
-        .most_vectors = VECTORS_PER_SUM};
+        .most_vectors = VECTORS_PER_SUM,
+        .reads_x_in_place = problem->out_channels <= MOST_ROWS_IN_PLACE && planar_reaches_x(problem)};
     if (problem->x.channel == 1) use.channels = min64(round_up(use.channels, 8), problem->in_channels);
     use.x_passes = ceil_div(problem->out_channels, use.rows);
     use.y_passes = ceil_div(problem->in_channels, use.channels);

@@ -79,6 +79,7 @@ struct planar_box planar_box_open(const struct planar_boxes *boxes, int64_t inde
     for (int a = BOX_WIDTH; a >= 0; index /= boxes->axes[a--].count) {
         const struct box_axis *each = &boxes->axes[a];
         box.outputs[a] = range_part(each->axis.out, each->size, index % each->count);
+        if (boxes->use.reads_x_in_place) box.x_offset += box.outputs[a].begin * each->x_step;
         box.y_offset += box.outputs[a].begin * each->y_step;
         has_padding |= meets_padding(each, box.outputs[a]);
     }
@@ -128,8 +129,10 @@ static void stage_copies(struct staging *staging, int a, int64_t from, int64_t t
     }
 }
 
-void planar_stage_x(const struct planar_boxes *boxes, const struct problem *problem,
-                    const struct planar_box *box, const void *x, struct range channels) {
+const void *planar_stage_x(const struct planar_boxes *boxes, const struct problem *problem,
+                           const struct planar_box *box, const void *x, struct range channels) {
+    if (boxes->use.reads_x_in_place)
+        return element_at(boxes->type, x, box->x_offset + channels.begin * boxes->x_pitch);
     struct staging staging = {boxes,
                               box,
                               x,
@@ -137,6 +140,48 @@ void planar_stage_x(const struct planar_boxes *boxes, const struct problem *prob
                               view_of_channels(channels, problem->x.channel),
                               view_of_channels(channels, boxes->x_pitch)};
     stage_copies(&staging, 0, channels.begin * problem->x.channel, 0);
+    return box->x_stage;
+}
+
+/* Adds a span through all the channels for each line, or for each run of lines that follow one another. */
+static void add_spans(const struct box_axis *axes, const struct range *inputs, int a, struct span span,
+                      ptrdiff_t size, struct readahead *ahead) {
+    if (a == BOX_WIDTH) {
+        struct span *last = ahead->count > 0 ? &ahead->spans[ahead->count - 1] : NULL;
+        if (last && last->begin <= span.begin && span.begin <= last->end) {
+            last->end = span.end;
+            last->length = span.end - last->begin;
+        } else if (ahead->count < MAX_SPANS) {
+            ahead->spans[ahead->count++] = span;
+        }
+        return;
+    }
+    const int64_t step = axes[a].axis.taps == 1 ? axes[a].axis.stride : 1;
+    for (int64_t i = inputs[a].begin; i < inputs[a].end && ahead->count < MAX_SPANS; i += step) {
+        struct span moved = span;
+        moved.begin += (uintptr_t)(i * axes[a].x_step * size);
+        moved.end = moved.begin + span.length;
+        add_spans(axes, inputs, a + 1, moved, size, ahead);
+    }
+}
+
+void planar_read_ahead(const struct planar_boxes *boxes, const struct problem *problem, int64_t index,
+                       const void *x, struct range channels, struct readahead *ahead) {
+    if (boxes->axes[BOX_WIDTH].x_step != 1) return;
+    struct range inputs[BOX_AXES];
+    for (int a = BOX_WIDTH; a >= 0; index /= boxes->axes[a--].count) {
+        const struct box_axis *each = &boxes->axes[a];
+        inputs[a] =
+            axis_inputs_read(&each->axis, range_part(each->axis.out, each->size, index % each->count));
+    }
+    const enum convoy_dtype type = problem->types[TENSOR_X];
+    const ptrdiff_t size = (ptrdiff_t)dtype_size(type);
+    const struct span line = {.begin = (uintptr_t)element_at(
+                                  type, x, channels.begin * problem->x.channel + inputs[BOX_WIDTH].begin),
+                              .length = (uintptr_t)(range_count(inputs[BOX_WIDTH]) * size + CACHE_LINE / 2),
+                              .pitch = (uintptr_t)(problem->x.channel * size),
+                              .repeats = range_count(channels) - 1};
+    add_spans(boxes->axes, inputs, 0, line, size, ahead);
 }
 
 struct y_views {
