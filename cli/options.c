@@ -19,7 +19,7 @@ struct argument {
 };
 
 static convoy_status parse_integer(struct argument given, int64_t least, int64_t most, int64_t *value) {
-    const struct word word = {given.value, (int)strlen(given.value), false};
+    const struct driver_word word = {given.value, (int)strlen(given.value), false};
     if (word_to_integer(word, value) && *value >= least && *value <= most) return CONVOY_OK;
     return FAIL(CONVOY_INVALID, "%s is \"%.100s\", but must be a whole number from %" PRId64 " to %" PRId64,
                 given.name, given.value, least, most);
@@ -199,7 +199,7 @@ void options_print_help(unsigned groups) {
 /* By the text before any equals sign. */
 static const struct option *option_named(const char *text) {
     if (strcmp(text, "-h") == 0) text = "--help";
-    const struct word name = {text, (int)strcspn(text, "="), false};
+    const struct driver_word name = {text, (int)strcspn(text, "="), false};
     for (size_t i = 0; i < COUNT_OF(option_table); i++)
         if (word_is(name, option_table[i].name)) return &option_table[i];
     return NULL;
@@ -246,8 +246,8 @@ static convoy_status parse_option(int count, char **arguments, int *next, unsign
 
 /* The command may come as one argument, in quotes. */
 static bool starts_driver_command(const char *argument) {
-    const struct word first = word_next(&argument);
-    const struct word second = word_next(&argument);
+    const struct driver_word first = word_next(&argument);
+    const struct driver_word second = word_next(&argument);
     return driver_is_program(first) ||
            (driver_is_convolution(first) && (!second.text || *second.text == '-'));
 }

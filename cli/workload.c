@@ -91,7 +91,7 @@ static void report_error(struct source *source) {
     source->has_content = true;
 }
 
-static void warn_of_flag(void *data, struct word flag) {
+static void warn_of_flag(void *data, struct driver_word flag) {
     const struct source *source = data;
     struct workload *workload = source->workload;
     const uint64_t hash = hash_bytes(HASH_START, flag.text, (size_t)flag.length);

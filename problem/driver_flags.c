@@ -105,13 +105,13 @@ static int folded(char c) {
     return c == '-' ? '_' : c;
 }
 
-static bool long_name_matches(struct word word, const char *name) {
+static bool long_name_matches(struct driver_word word, const char *name) {
     for (int i = 0; i < word.length; i++)
         if (folded(word.text[i]) != name[i]) return false;
     return name[word.length] == '\0';
 }
 
-const struct driver_flag *driver_flag_named(struct word name) {
+const struct driver_flag *driver_flag_named(struct driver_word name) {
     for (const struct driver_flag *flag = driver_flags; flag < driver_flags + COUNT_OF(driver_flags); flag++)
         if (name.length == 1 ? name.text[0] == flag->letter : long_name_matches(name, flag->name))
             return flag;

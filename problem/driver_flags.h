@@ -72,7 +72,7 @@ extern const struct driver_flag driver_flags[];
 extern const struct name driver_operation_names[];
 
 /* The flag of a name without its dashes, or null. A long name matches in any case, and with - for _. */
-const struct driver_flag *driver_flag_named(struct word name);
+const struct driver_flag *driver_flag_named(struct driver_word name);
 
 /* "-n", or "--in_d" for a flag whose letter a shell would trip over. */
 struct flag_spelling {

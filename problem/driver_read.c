@@ -15,19 +15,19 @@
 
 /* A word taken as a flag. */
 struct flag_word {
-    struct word spelling; /* as typed, without the value */
-    struct word value;    /* empty unless it is attached, as in --flag=value or -n8 */
+    struct driver_word spelling; /* as typed, without the value */
+    struct driver_word value;    /* empty unless it is attached, as in --flag=value or -n8 */
     const struct driver_flag *flag;
 };
 
 static bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-static bool looks_like_flag(struct word word) {
+static bool looks_like_flag(struct driver_word word) {
     return word.length >= 2 && word.text[0] == '-' && !is_digit(word.text[1]);
 }
 
 /* Either number of dashes goes with either kind of name, since editors turn two into one long dash. */
-static struct flag_word split_flag(struct word word) {
+static struct flag_word split_flag(struct driver_word word) {
     if (!looks_like_flag(word)) return (struct flag_word){.spelling = word};
     const int dashes = word.text[1] == '-' ? 2 : 1;
     int end = dashes;
@@ -35,22 +35,23 @@ static struct flag_word split_flag(struct word word) {
            !(end == 2 && dashes == 1 && is_digit(word.text[end])))
         end++;
     const int value = end < word.length && word.text[end] == '=' ? end + 1 : end;
-    return (struct flag_word){{word.text, end, false},
-                              word_tail(word, value),
-                              driver_flag_named((struct word){word.text + dashes, end - dashes, false})};
+    return (struct flag_word){
+        {word.text, end, false},
+        word_tail(word, value),
+        driver_flag_named((struct driver_word){word.text + dashes, end - dashes, false})};
 }
 
 /* A shell's separator, pipe or redirection. */
-static bool is_shell_operator(struct word word) {
+static bool is_shell_operator(struct driver_word word) {
     const int first = word.length > 1 && is_digit(word.text[0]) && word.text[1] == '>';
     return word.length > 0 && strchr(";&|<>", word.text[first]);
 }
 
 /* Gives a null word, and takes nothing, if what comes next cannot be a value. */
-static struct word take_value(const char **cursor) {
+static struct driver_word take_value(const char **cursor) {
     const char *after = *cursor;
-    const struct word value = word_next_value(&after);
-    if (word_is(value, ";") || split_flag(value).flag) return (struct word){0};
+    const struct driver_word value = word_next_value(&after);
+    if (word_is(value, ";") || split_flag(value).flag) return (struct driver_word){0};
     *cursor = after;
     return value;
 }
@@ -67,10 +68,10 @@ static convoy_status read_name(const struct flag_word *given, int64_t *value) {
 }
 
 static convoy_status read_strides(const struct flag_word *given, int64_t *strides, int64_t *count) {
-    struct word rest = given->value;
+    struct driver_word rest = given->value;
     for (*count = 1; *count <= 2 + AXES; ++*count) {
         const char *comma = memchr(rest.text, ',', (size_t)rest.length);
-        const struct word number = {rest.text, comma ? (int)(comma - rest.text) : rest.length, false};
+        const struct driver_word number = {rest.text, comma ? (int)(comma - rest.text) : rest.length, false};
         if (!word_to_integer(number, &strides[*count - 1])) break;
         if (!comma) return CONVOY_OK;
         rest = word_tail(rest, number.length + 1);
@@ -118,7 +119,7 @@ static convoy_status read_flags(const struct driver_reader *reader, const char *
                                 struct driver_values *values) {
     for (;;) {
         const char *after = *cursor;
-        const struct word word = word_next(&after);
+        const struct driver_word word = word_next(&after);
         if (!word.text || is_shell_operator(word)) return CONVOY_OK;
         if (!looks_like_flag(word)) {
             if (word.follows_break) return CONVOY_OK; /* the last line of a command had a backslash too */
@@ -140,17 +141,17 @@ static convoy_status read_flags(const struct driver_reader *reader, const char *
 
 /* A command's first word, and what the text before it says. */
 struct opening {
-    struct word operation;
+    struct driver_word operation;
     bool from_logger, is_search;
 };
 
-static const struct name *operation_named(struct word word) {
+static const struct name *operation_named(struct driver_word word) {
     for (const struct name *operation = driver_operation_names; operation->name; operation++)
         if (word_is(word, operation->name)) return operation;
     return NULL;
 }
 
-bool driver_is_convolution(struct word word) {
+bool driver_is_convolution(struct driver_word word) {
     static const char *const families[] = {"convfp", "convbfp", "convint"};
     int64_t bits = 0;
     for (size_t i = 0; i < COUNT_OF(families); i++)
@@ -159,16 +160,16 @@ bool driver_is_convolution(struct word word) {
     return word_is(word, "conv");
 }
 
-bool driver_is_program(struct word word) {
+bool driver_is_program(struct driver_word word) {
     return word_ends_with(word, "MIOpenDriver") || word_ends_with(word, "MIOpenDriver.exe") ||
            word_ends_with(word, "MIOpenDriver:");
 }
 
 /* Prose and other programs' commands hold these words too, so it is the neighbours that decide. */
-static bool opens_command(struct word before, struct word word, const char *cursor) {
+static bool opens_command(struct driver_word before, struct driver_word word, const char *cursor) {
     const bool after_driver = driver_is_program(before);
     if (!after_driver && !driver_is_convolution(word)) return false;
-    const struct word next = word_next(&cursor);
+    const struct driver_word next = word_next(&cursor);
     if (after_driver) return driver_is_convolution(word) || (!looks_like_flag(word) && looks_like_flag(next));
     if (!before.text) return !next.text || looks_like_flag(next);
     return !looks_like_flag(before) && split_flag(next).flag;
@@ -177,7 +178,7 @@ static bool opens_command(struct word before, struct word word, const char *curs
 /* The operation is null if there is no command. */
 static struct opening find_opening(const char **cursor) {
     struct opening opening = {.operation = word_next(cursor)};
-    struct word before = {0};
+    struct driver_word before = {0};
     while (opening.operation.text && !opens_command(before, opening.operation, *cursor)) {
         before = opening.operation;
         if (word_starts_with(before, "[LogCmd")) {
@@ -248,7 +249,7 @@ static convoy_status read_convolution(const struct driver_reader *reader, const 
 }
 
 static void skip_command(const char **cursor) {
-    struct word word = word_next(cursor);
+    struct driver_word word = word_next(cursor);
     while (word.text && !is_shell_operator(word)) word = word_next(cursor);
 }
 

@@ -19,7 +19,8 @@ struct driver_overrides {
 
 struct driver_reader {
     struct driver_overrides overrides;
-    void (*unknown_flag)(void *data, struct word flag); /* optional; the flag is skipped with its value */
+    void (*unknown_flag)(void *data,
+                         struct driver_word flag); /* optional; the flag is skipped with its value */
     void *data;
 };
 
@@ -48,9 +49,9 @@ enum driver_result driver_read(const struct driver_reader *reader, const char **
                                struct driver_command *command);
 
 /* Whether a word names a convolution, be it of a type that is supported or not: conv, convfp16, convfp8... */
-bool driver_is_convolution(struct word word);
+bool driver_is_convolution(struct driver_word word);
 
 /* Whether a word names MIOpenDriver, by any path. */
-bool driver_is_program(struct word word);
+bool driver_is_program(struct driver_word word);
 
 #endif

@@ -92,66 +92,66 @@ void driver_line_clean(char *line) {
 static bool is_blank(char c) { return c != '\0' && (unsigned char)c <= ' '; }
 static bool is_quote(char c) { return c == '"' || c == '\'' || c == '`'; }
 
-static struct word unquoted(struct word word) {
+static struct driver_word unquoted(struct driver_word word) {
     while (word.length > 0 && is_quote(word.text[0])) word.text++, word.length--;
     while (word.length > 0 && is_quote(word.text[word.length - 1])) word.length--;
     return word;
 }
 
 /* An empty word at the start of the next one. */
-static struct word skip_blanks(const char *text) {
+static struct driver_word skip_blanks(const char *text) {
     bool follows_break = false;
     for (;;) {
         for (; is_blank(*text); text++) follows_break |= *text == '\n';
-        if (*text != '#') return (struct word){text, 0, follows_break};
+        if (*text != '#') return (struct driver_word){text, 0, follows_break};
         text += strcspn(text, "\n");
     }
 }
 
-static struct word finish_word(struct word word, const char **cursor) {
+static struct driver_word finish_word(struct driver_word word, const char **cursor) {
     const char *end = word.text;
     while ((unsigned char)*end > ' ' && *end != ';') end++;
     if (*word.text == ';') end++;
     *cursor = end;
     word.length = (int)(end - word.text);
-    return word.length > 0 ? unquoted(word) : (struct word){0};
+    return word.length > 0 ? unquoted(word) : (struct driver_word){0};
 }
 
-struct word word_next(const char **cursor) {
-    struct word word;
+struct driver_word word_next(const char **cursor) {
+    struct driver_word word;
     do word = finish_word(skip_blanks(*cursor), cursor);
     while (word.text && word.length == 0);
     return word;
 }
 
-struct word word_next_value(const char **cursor) {
-    const struct word start = skip_blanks(*cursor);
+struct driver_word word_next_value(const char **cursor) {
+    const struct driver_word start = skip_blanks(*cursor);
     const char *close = is_quote(*start.text) ? strchr(start.text + 1, *start.text) : NULL;
     if (!close) return finish_word(start, cursor);
     *cursor = close + 1;
-    return (struct word){start.text + 1, (int)(close - start.text - 1), start.follows_break};
+    return (struct driver_word){start.text + 1, (int)(close - start.text - 1), start.follows_break};
 }
 
-struct word word_tail(struct word word, int offset) {
-    return unquoted((struct word){word.text + offset, word.length - offset, false});
+struct driver_word word_tail(struct driver_word word, int offset) {
+    return unquoted((struct driver_word){word.text + offset, word.length - offset, false});
 }
 
-bool word_is(struct word word, const char *text) {
+bool word_is(struct driver_word word, const char *text) {
     return (size_t)word.length == strlen(text) && word_starts_with(word, text);
 }
 
-bool word_starts_with(struct word word, const char *text) {
+bool word_starts_with(struct driver_word word, const char *text) {
     const size_t length = strlen(text);
     return word.text && (size_t)word.length >= length && strncasecmp(word.text, text, length) == 0;
 }
 
-bool word_ends_with(struct word word, const char *text) {
+bool word_ends_with(struct driver_word word, const char *text) {
     const size_t length = strlen(text);
     return word.text && (size_t)word.length >= length &&
            strncasecmp(word.text + word.length - length, text, length) == 0;
 }
 
-bool word_to_integer(struct word word, int64_t *value) {
+bool word_to_integer(struct driver_word word, int64_t *value) {
     if (word.length == 0) return false;
     const bool negative = word.text[0] == '-';
     const int first = negative || word.text[0] == '+';

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* A piece of a line, without a terminator. */
-struct word {
+struct driver_word {
     const char *text; /* null past the last word */
     int length;
     bool follows_break; /* it is the first after a newline */
@@ -20,20 +20,20 @@ struct word {
 void driver_line_clean(char *line);
 
 /* Takes the next word, without the quotes around it. Passes over comments. A semicolon is a word. */
-struct word word_next(const char **cursor);
+struct driver_word word_next(const char **cursor);
 
 /* As word_next, except that text between a pair of quotes is one word, even if it is empty or has blanks. */
-struct word word_next_value(const char **cursor);
+struct driver_word word_next_value(const char **cursor);
 
 /* The part of a word from `offset` on, without the quotes around it. */
-struct word word_tail(struct word word, int offset);
+struct driver_word word_tail(struct driver_word word, int offset);
 
 /* These three ignore letter case. */
-bool word_is(struct word word, const char *text);
-bool word_starts_with(struct word word, const char *text);
-bool word_ends_with(struct word word, const char *text);
+bool word_is(struct driver_word word, const char *text);
+bool word_starts_with(struct driver_word word, const char *text);
+bool word_ends_with(struct driver_word word, const char *text);
 
 /* Reads a whole decimal number. Its magnitude sticks at INT64_MAX. */
-bool word_to_integer(struct word word, int64_t *value);
+bool word_to_integer(struct driver_word word, int64_t *value);
 
 #endif

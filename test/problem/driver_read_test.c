@@ -13,7 +13,7 @@ struct reading {
     int convolutions, others, refusals, unknown_flags;
 };
 
-static void count_unknown_flag(void *data, struct word flag) {
+static void count_unknown_flag(void *data, struct driver_word flag) {
     (void)flag;
     ((struct reading *)data)->unknown_flags++;
 }
