@@ -1,6 +1,6 @@
 # All of the benchmark that needs no rival, so that it is built and tested everywhere.
 add_library(convoy_bench_support STATIC
-  chart.c convoy.c machine.c match.c options.c race.c report.c report_json.c results.c)
+  chart.c convoy.c machine.c match.c options.c race.c report.c report_json.c results.c sweep.c)
 target_link_libraries(convoy_bench_support PUBLIC convoy_cli_support)
 
 add_executable(convoy-bench-lookup lookup.c)

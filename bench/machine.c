@@ -10,6 +10,7 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/memory.h"
 #include "context/team.h"
 
 /* Many short attempts, so that one of them has the cores to itself. */
@@ -30,6 +31,29 @@ double machine_peak(const struct cpu *cpu, int threads) {
         peak = fmax(peak, flops / (clock_seconds() - start));
     }
     return peak;
+}
+
+enum { COPY_ATTEMPTS = 8, COPY_PIECES = 64, COPY_PIECE_BYTES = 4 << 20 };
+
+static void copy_piece(const void *job, int64_t item, int worker) {
+    (void)worker;
+    char *piece = (char *)job + 2 * item * COPY_PIECE_BYTES;
+    memcpy(piece, piece + COPY_PIECE_BYTES, COPY_PIECE_BYTES);
+}
+
+double machine_bandwidth(int threads) {
+    const size_t bytes = (size_t)2 * COPY_PIECES * COPY_PIECE_BYTES;
+    void *memory = memory_allocate_buffer(bytes);
+    if (!memory) return NAN;
+    memset(memory, 1, bytes);
+    double bandwidth = 0;
+    for (int attempt = 0; attempt < COPY_ATTEMPTS; attempt++) {
+        const double start = clock_seconds();
+        team_run(&(struct team){.threads = threads}, COPY_PIECES, copy_piece, memory);
+        bandwidth = fmax(bandwidth, (double)bytes / (clock_seconds() - start));
+    }
+    memory_free(memory);
+    return bandwidth;
 }
 
 /* The second number in a thread's schedstat is its time on the run queue, in nanoseconds. */

@@ -7,6 +7,9 @@
 /* The most FLOP/s that this many threads reach with multiply-adds on registers. */
 double machine_peak(const struct cpu *cpu, int threads);
 
+/* The most bytes a second that this many threads read and write when they copy memory. NaN if there is too little. */
+double machine_bandwidth(int threads);
+
 /* How long this process's threads have been ready to run with no core free for them, in all. Gives 0 where
  * the kernel does not tell. */
 double machine_seconds_waited(void);

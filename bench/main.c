@@ -12,6 +12,7 @@
 #include "bench/lineup.h"
 #include "bench/machine.h"
 #include "bench/report.h"
+#include "bench/sweep.h"
 #include "cli/describe.h"
 #include "cli/terminal.h"
 #include "cli/workload.h"
@@ -21,7 +22,7 @@ enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 /* An argument that names no file may name one of the project's workloads. */
 static convoy_status read_workload(const struct options *options, const char *argument,
                                    struct workload *workload) {
-    workload->overrides = (struct driver_overrides){
+    const struct driver_overrides overrides = {
         .has_layout = true,
         .layout = (enum convoy_layout)options->layout,
         .has_batch = options->batch > 0,
@@ -29,6 +30,7 @@ static convoy_status read_workload(const struct options *options, const char *ar
         .dtype = (enum convoy_dtype)options->dtype,
         .passes = options->pass == ANY_PASS ? ALL_PASSES : 1U << options->pass,
     };
+    if (!options->sweep) workload->overrides = overrides;
     char path[PATH_MAX];
     (void)snprintf(path, sizeof path, "%s/%s.txt", WORKLOADS_FOLDER, argument);
     const bool is_name = access(argument, F_OK) != 0 && access(path, F_OK) == 0;
@@ -44,10 +46,20 @@ static void name_workload(const char *argument, struct workload_result *result) 
     text_sanitize(result->name);
 }
 
-/* Leaves out the type and the layout, which are the same for all. */
-static void label_layer(convoy_problem layer, struct layer_result *result) {
-    layer.dtype = CONVOY_F32;
-    layer.x_layout = layer.w_layout = layer.y_layout = CONVOY_CHANNELS_FIRST;
+/* A layer of a quantized network, in the types that oneDNN is best at. */
+static void quantize(convoy_problem *layer) {
+    layer->w_dtype = CONVOY_I8;
+    layer->y_dtype = CONVOY_U8;
+    layer->bias_dtype = CONVOY_F32;
+    layer->has_scale = layer->pass == CONVOY_FORWARD;
+}
+
+/* Leaves out the type and the layout where they are the same for all. */
+static void label_layer(const struct options *options, convoy_problem layer, struct layer_result *result) {
+    if (!options->sweep) {
+        layer.dtype = CONVOY_F32;
+        layer.x_layout = layer.w_layout = layer.y_layout = CONVOY_CHANNELS_FIRST;
+    }
     (void)snprintf(result->label, sizeof result->label, "%.*s", (int)sizeof result->label - 1,
                    describe_layer(&layer, false).text);
 }
@@ -60,11 +72,14 @@ static size_t measure_layers(const struct options *options, const struct match *
         const struct workload_entry *entry = &workload->entries[i];
         struct layer_result *layer = &result->layers[result->layer_count];
         *layer = (struct layer_result){.pass = (enum convoy_pass)entry->layer.pass, .calls = entry->count};
-        label_layer(entry->layer, layer);
+        convoy_problem played = entry->layer;
+        const convoy_status status = options->sweep ? sweep_fit_batch(&played) : CONVOY_OK;
+        label_layer(options, played, layer);
+        if (options->dtype == CONVOY_U8 && !options->sweep) quantize(&played);
         if (options->layers && !strstr(layer->label, options->layers)) continue;
 
         terminal_progress("%s, %zu of %zu: %s", result->name, i + 1, workload->count, layer->label);
-        if (match_play(match, &entry->layer, layer) == CONVOY_OK) {
+        if (status == CONVOY_OK && match_play(match, &played, layer) == CONVOY_OK) {
             result->layer_count++;
         } else {
             terminal_error("%s: %s: %s", result->name, layer->label, error_text());
@@ -139,7 +154,9 @@ static convoy_status save_chart(const struct results *results, const char *path)
 }
 
 static convoy_status conclude(const struct options *options, const struct results *results) {
-    const convoy_status status = options->json ? report_json(results) : report_summary(results);
+    convoy_status status = options->json ? report_json(results) : report_summary(results);
+    for (int i = 0; options->sweep && !options->json && i < results->series_count && status == CONVOY_OK; i++)
+        status = sweep_report(results, i);
     if (status != CONVOY_OK) return status;
     if (fflush(stdout) != 0 || ferror(stdout))
         return FAIL(CONVOY_INVALID, "could not write to standard output: %s", strerror(errno));

@@ -10,7 +10,9 @@
 #include "find/check.h"
 #include "find/trial.h"
 #include "problem/activation.h"
+#include "problem/types.h"
 #include "problem/view.h"
+#include "solvers/cpu/common.h"
 
 /* A turn lasts about this long at least, so that reading the clock does not count. */
 static const double TURN_SECONDS = 200e-6;
@@ -22,6 +24,19 @@ struct arena {
     struct trial trial;
 };
 
+/* Without VNNI, oneDNN adds pairs of products in 16 bits, and halves the filter if x is signed. So that it can be
+ * checked, the weights are even and within 7 bits. Nor is it given zero points, which cost it more. */
+static void suit_integers_to_rival(struct arena *arena) {
+    struct operands *operands = &arena->trial.operands;
+    const struct view filter = view_of(&arena->problem, TENSOR_W);
+    const enum convoy_dtype type = arena->problem.types[TENSOR_W];
+    for (int64_t i = view_elements(&filter) - 1; i >= 0; i--) {
+        const int64_t at = view_offset(&filter, i);
+        element_store(type, (void *)operands->w, at, 2 * trunc(element_load(type, operands->w, at) / 4));
+    }
+    operands->source_zero = operands->result_zero = 0;
+}
+
 static convoy_status arena_create(const struct match *match, const convoy_problem *layer,
                                   int64_t batch_factor, struct arena *arena) {
     struct task *task = &arena->task;
@@ -29,6 +44,7 @@ static convoy_status arena_create(const struct match *match, const convoy_proble
     task->layer.batch = saturating_multiply(layer->batch, batch_factor);
     convoy_status status = problem_from_public(&task->layer, &arena->problem);
     if (status == CONVOY_OK) status = trial_create(&arena->problem, &arena->trial);
+    if (status == CONVOY_OK && problem_is_integer(&arena->problem)) suit_integers_to_rival(arena);
     if (status == CONVOY_OK) task->tensors = trial_args(&arena->trial, &task->layer);
     return status;
 }
@@ -156,9 +172,10 @@ static convoy_status play_series(const struct match *match, int series, const st
 convoy_status match_play(const struct match *match, const convoy_problem *layer,
                          struct layer_result *result) {
     if (layer->batch == 0) return FAIL(CONVOY_INVALID, "the batch is empty, so there is nothing to time");
-    if (layer->has_scale || layer->has_residual)
+    if (types_check_pass(layer) != CONVOY_OK) return CONVOY_UNSUPPORTED;
+    if ((layer->has_scale && !dtype_is_byte(layer->dtype)) || layer->has_residual)
         return FAIL(CONVOY_UNSUPPORTED, "the line has a %s, but only plain convolutions are timed",
-                    layer->has_scale ? "scale" : "residual");
+                    layer->has_residual ? "residual" : "scale");
     if (layer->activation != CONVOY_IDENTITY)
         return FAIL(CONVOY_UNSUPPORTED,
                     "the line has the activation %s, but only plain convolutions are timed",
@@ -171,7 +188,8 @@ convoy_status match_play(const struct match *match, const convoy_problem *layer,
         status = arena_create(match, layer, match->batch_factor, &larger);
         arenas[SUBJECT] = &larger;
     }
-    if (status == CONVOY_OK) result->flops = 2 * problem_products(&given.problem);
+    result->flops = 2 * problem_products(&given.problem);
+    result->bytes = cpu_tensor_bytes(&given.problem);
     for (int series = 0; series < match->series_count && status == CONVOY_OK; series++)
         status = play_series(match, series, arenas, result->outcomes[series]);
     trial_destroy(&given.trial);

@@ -20,11 +20,13 @@ const char options_help[] =
     "What to run:\n"
     "  --threads LIST      one or two counts, each a number or all (default 1,all)\n"
     "  --pass PASS         forward (the default), backward-data, backward-filter or all\n"
-    "  --dtype TYPE        f32 (the default), f16 or bf16, for every tensor\n"
+    "  --dtype TYPE        f32 (the default), f16, bf16 or f64 for every tensor; i8 for i8 by i8 into\n"
+    "                      i32; u8 for u8 by i8, scaled into u8\n"
     "  --layout LAYOUT     nhwc (the default) or nchw, for every tensor\n"
     "  --time-packing      filters change at every step, so both sides pack them in every run\n"
     "  --batch N           in place of each line's batch\n"
     "  --layers TEXT       only the layers whose description holds TEXT, such as \" 3x3\"\n"
+    "  --sweep             each line's own type, layout and passes at a batch that is quick; lists the worst\n"
     "  --against-batch N   in place of oneDNN: Convoy at N times the batch, beside itself\n"
     "\n"
     "How Convoy plans:\n"
@@ -60,6 +62,7 @@ enum key {
     KEY_ROUNDS,
     KEY_SECONDS,
     KEY_EACH_LINE,
+    KEY_SWEEP,
     KEY_SUMMARY,
     KEY_JSON,
     KEY_CHART,
@@ -80,6 +83,7 @@ static const struct option keys[] = {
     {"rounds", required_argument, NULL, KEY_ROUNDS},
     {"seconds", required_argument, NULL, KEY_SECONDS},
     {"each-line", no_argument, NULL, KEY_EACH_LINE},
+    {"sweep", no_argument, NULL, KEY_SWEEP},
     {"summary", no_argument, NULL, KEY_SUMMARY},
     {"json", no_argument, NULL, KEY_JSON},
     {"chart", required_argument, NULL, KEY_CHART},
@@ -93,7 +97,7 @@ static const struct name passes[] = {{"forward", CONVOY_FORWARD},
                                      {NULL, 0}};
 
 static const struct name dtypes[] = {
-    {"f32", CONVOY_F32}, {"f16", CONVOY_F16}, {"bf16", CONVOY_BF16}, {NULL, 0}};
+    {"f32", CONVOY_F32}, {"f16", CONVOY_F16}, {"bf16", CONVOY_BF16}, {"f64", CONVOY_F64}, {"i8", CONVOY_I8}, {"u8", CONVOY_U8}, {NULL, 0}};
 static const struct name layouts[] = {
     {"nchw", CONVOY_CHANNELS_FIRST}, {"nhwc", CONVOY_CHANNELS_LAST}, {NULL, 0}};
 
@@ -153,6 +157,7 @@ static convoy_status apply(enum key key, const char *value, struct options *opti
     case KEY_CHART: options->chart = value; break;
     case KEY_TIME_PACKING: options->time_packing = true; break;
     case KEY_EACH_LINE: options->each_line = true; break;
+    case KEY_SWEEP: options->sweep = options->each_line = true; break;
     case KEY_SUMMARY: options->summary = true; break;
     case KEY_JSON: options->json = true; break;
     case KEY_HELP: options->help = true; break;

@@ -15,7 +15,7 @@ struct options {
     int64_t batch_factor; /* above 1, Convoy at this many times the batch meets Convoy at the batch itself */
     struct duration duration;
     const char *layers, *db, *chart; /* null if not given */
-    bool time_packing, each_line, summary, json, help;
+    bool time_packing, each_line, sweep, summary, json, help;
     char **workloads;
     int workload_count;
 };

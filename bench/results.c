@@ -14,6 +14,10 @@ void results_destroy(struct results *results) {
 }
 
 void results_describe(const struct results *results, char *text, size_t capacity) {
+    if (results->sweep) {
+        (void)snprintf(text, capacity, "each line as it is written");
+        return;
+    }
     (void)snprintf(text, capacity, "%s, %s, %s, %s",
                    results->pass == ANY_PASS ? "three passes" : name_of(pass_names, results->pass),
                    name_of(dtype_names, results->dtype),

@@ -27,6 +27,7 @@ struct layer_result {
     enum convoy_pass pass;
     int64_t calls;
     double flops; /* of one call, as a direct convolution */
+    double bytes; /* of x, w and y */
     struct outcome outcomes[MAX_SERIES][SIDES];
 };
 
@@ -39,6 +40,7 @@ struct workload_result {
 struct series {
     int threads;
     double peak; /* in FLOP/s on those threads */
+    double bandwidth; /* in bytes read and written a second; measured only for a sweep */
 };
 
 enum { MAX_SETTINGS = 4 };
@@ -54,7 +56,7 @@ struct results {
     int pass;             /* an enum convoy_pass, or ANY_PASS */
     int dtype, layout;    /* of every tensor */
     int64_t batch_factor; /* the subject ran at this many times the batch */
-    bool time_packing;
+    bool time_packing, sweep;
     bool each_line; /* a workload's speed is the geometric mean over its calls, not a ratio of sums */
     struct changed_setting settings[MAX_SETTINGS];
     int setting_count;

@@ -1,9 +1,13 @@
 #include "bench/onednn/geometry.h"
 
 #include "base/arithmetic.h"
+#include "problem/types.h"
 
-static dnnl_data_type_t type_of(const convoy_problem *layer) {
-    return layer->dtype == CONVOY_F16 ? dnnl_f16 : layer->dtype == CONVOY_BF16 ? dnnl_bf16 : dnnl_f32;
+static dnnl_data_type_t type_of(const convoy_problem *layer, int tensor) {
+    static const dnnl_data_type_t types[] = {
+        [CONVOY_F32] = dnnl_f32, [CONVOY_F16] = dnnl_f16, [CONVOY_BF16] = dnnl_bf16, [CONVOY_F64] = dnnl_f64,
+        [CONVOY_I8] = dnnl_s8,   [CONVOY_U8] = dnnl_u8,   [CONVOY_I32] = dnnl_s32};
+    return types[layer_dtype(layer, tensor)];
 }
 
 static dnnl_status_t describe_image(const convoy_problem *layer, enum tensor tensor, const int64_t *size,
@@ -14,9 +18,9 @@ static dnnl_status_t describe_image(const convoy_problem *layer, enum tensor ten
     dnnl_dims_t dims = {layer->batch, tensor == TENSOR_X ? layer->in_channels : layer->out_channels};
     for (int i = 0; i < rank; i++) dims[2 + i] = size[i];
     const dnnl_status_t status = dnnl_memory_desc_create_with_tag(
-        &geometry->plain[tensor], 2 + rank, dims, type_of(layer), tags[layer->x_layout][rank]);
+        &geometry->plain[tensor], 2 + rank, dims, type_of(layer, tensor), tags[tensor == TENSOR_X ? layer->x_layout : layer->y_layout][rank]);
     if (status != dnnl_success) return status;
-    return dnnl_memory_desc_create_with_tag(&geometry->any[tensor], 2 + rank, dims, type_of(layer),
+    return dnnl_memory_desc_create_with_tag(&geometry->any[tensor], 2 + rank, dims, type_of(layer, tensor),
                                             dnnl_format_tag_any);
 }
 
@@ -51,15 +55,17 @@ static dnnl_status_t describe_filter(const convoy_problem *layer, int skipped, s
         kept_strides[i] = strides[first + i];
     }
     const dnnl_status_t status = dnnl_memory_desc_create_with_strides(
-        &geometry->plain[TENSOR_W], count, kept_dims, type_of(layer), kept_strides);
+        &geometry->plain[TENSOR_W], count, kept_dims, type_of(layer, TENSOR_W), kept_strides);
     if (status != dnnl_success) return status;
-    return dnnl_memory_desc_create_with_tag(&geometry->any[TENSOR_W], count, kept_dims, type_of(layer),
+    return dnnl_memory_desc_create_with_tag(&geometry->any[TENSOR_W], count, kept_dims, type_of(layer, TENSOR_W),
                                             dnnl_format_tag_any);
 }
 
 dnnl_status_t geometry_create(const convoy_problem *layer, const int64_t *out_size, int skipped,
                               struct geometry *geometry) {
     *geometry = (struct geometry){.pass = (enum convoy_pass)layer->pass, .transposed = layer->transposed};
+    if (layer->x_layout == CONVOY_STRIDED || layer->w_layout == CONVOY_STRIDED || layer->y_layout == CONVOY_STRIDED || layer->has_w_zero)
+        return dnnl_unimplemented;
     const int rank = layer->spatial_rank - skipped;
     for (int i = 0; i < rank; i++) {
         const int axis = skipped + i;
@@ -73,7 +79,10 @@ dnnl_status_t geometry_create(const convoy_problem *layer, const int64_t *out_si
     if (status == dnnl_success) status = describe_filter(layer, skipped, geometry);
     if (status == dnnl_success && layer->has_bias && layer->pass != CONVOY_BACKWARD_DATA)
         status = dnnl_memory_desc_create_with_tag(&geometry->bias, 1, (dnnl_dims_t){layer->out_channels},
-                                                  type_of(layer), dnnl_x);
+                                                  type_of(layer, TYPED_BIAS), dnnl_x);
+    if (status == dnnl_success && layer->has_scale)
+        status = dnnl_memory_desc_create_with_tag(&geometry->scale, 1, (dnnl_dims_t){layer->out_channels}, dnnl_f32, dnnl_x);
+    geometry->scale_axes = layer->groups > 1 ? 3 : 1;
     return status;
 }
 
@@ -87,6 +96,7 @@ void geometry_destroy(struct geometry *geometry) {
         destroy_description(geometry->any[tensor]);
     }
     destroy_description(geometry->bias);
+    destroy_description(geometry->scale);
 }
 
 /* What the three passes' calls have in common. */
@@ -141,6 +151,8 @@ dnnl_status_t geometry_choose(const struct geometry *geometry, dnnl_engine_t eng
     dnnl_status_t status = dnnl_primitive_attr_create(&request.attributes);
     if (status != dnnl_success) return status;
     status = dnnl_primitive_attr_set_scratchpad_mode(request.attributes, dnnl_scratchpad_mode_user);
+    if (status == dnnl_success && geometry->scale)
+        status = dnnl_primitive_attr_set_scales_mask(request.attributes, DNNL_ARG_WEIGHTS, geometry->scale_axes);
     if (status == dnnl_success)
         status = geometry->pass == CONVOY_FORWARD
                      ? choose_forward(geometry, &request, dnnl_forward_inference, choice)

@@ -11,7 +11,7 @@
 /* A way is any combination of these. */
 enum { WINOGRAD = 1, FEWER_AXES = 2, PLAIN_FILTER = 4, REORDERED_IMAGES = 8, WAYS = 16 };
 
-enum { MAX_ARGUMENTS = 5 }; /* x, w, y, the bias and the scratchpad */
+enum { MAX_ARGUMENTS = 6 }; /* x, w, y, the bias, the scale and the scratchpad */
 
 struct library {
     struct contestant contestant;
@@ -169,6 +169,8 @@ static dnnl_status_t bind_arguments(struct prepared *prepared, const struct task
             geometry->pass == CONVOY_FORWARD
                 ? step_bind(step, engine, DNNL_ARG_BIAS, geometry->bias, task->tensors.bias)
                 : step_bind(step, engine, DNNL_ARG_DIFF_BIAS, geometry->bias, task->tensors.bias_gradient);
+    if (status == dnnl_success && geometry->scale)
+        status = step_bind(step, engine, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, geometry->scale, task->tensors.scale);
     for (enum tensor tensor = 0; tensor < TENSORS && status == dnnl_success; tensor++)
         status = bind_tensor(prepared, task, geometry, choice, tensor);
     return status;
@@ -187,7 +189,7 @@ static dnnl_status_t build(struct prepared *prepared, const struct task *task,
     (void)snprintf(prepared->runner.method, sizeof prepared->runner.method, "%s%s%s%s", name,
                    way & FEWER_AXES ? ", fewer axes" : "", way & PLAIN_FILTER ? ", plain filter" : "",
                    way & REORDERED_IMAGES ? ", reordered" : "");
-    prepared->runner.is_reference = strstr(name, "ref:") != NULL;
+    prepared->runner.is_reference = strstr(name, "ref:") || strstr(name, "ref_int8:");
     if (status == dnnl_success && !prepared->runner.is_reference) {
         status = dnnl_primitive_create(&prepared->convolution.primitive, choice);
         if (status == dnnl_success) status = bind_arguments(prepared, task, geometry, choice);

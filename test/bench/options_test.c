@@ -32,7 +32,7 @@ static void an_error_names_the_option(void **state) {
         {"--batch", "4x", "--batch is \"4x\""},     {"--rounds", "99999999999999999999", "--rounds is"},
         {"--seconds", "nan", "--seconds is"},       {"--find-mode", "quick", "--find-mode is"},
         {"--chart", NULL, "--chart needs a value"}, {"--colour", NULL, "--colour is not an option"},
-        {"--dtype", "f64", "f32, f16, bf16"},       {"--layout", "chwn", "nchw, nhwc"},
+        {"--dtype", "i32", "f32, f16, bf16"},       {"--layout", "chwn", "nchw, nhwc"},
         {"-xy", NULL, "-x is not an option"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
