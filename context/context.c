@@ -128,5 +128,6 @@ void context_close(struct context *context) {
 }
 
 int context_planning_threads(const struct context *context) {
+    if (context->is_one_worker) return 1;
     return context->flags.deterministic ? DETERMINISTIC_THREADS : context->threads;
 }

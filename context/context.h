@@ -28,6 +28,7 @@ struct context {
     struct cpu cpu;
     struct gpu gpu;
     int threads;
+    bool is_one_worker; /* in a copy that plans what a single worker will run */
     struct log log;
     char *cache_dir; /* null if neither the options nor the environment lead to one */
     struct counters *counters;

@@ -27,9 +27,14 @@ static const struct cpu_kernels *widest_kernels(enum isa cap) {
     __get_cpuid(1, features, features + 1, features + 2, features + 3);
     const bool has_avx2 =
         __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (features[2] & bit_F16C);
-    if (cap >= ISA_AVX512 && has_avx2 && __builtin_cpu_supports("avx512f")) return &cpu_kernels_avx512;
-    if (cap >= ISA_AVX2 && has_avx2) return &cpu_kernels_avx2;
-    return &cpu_kernels_portable;
+    if (cap < ISA_AVX2 || !has_avx2) return &cpu_kernels_portable;
+    if (cap >= ISA_AVX512 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw")) {
+        if (!__builtin_cpu_supports("avx512vnni")) return &cpu_kernels_avx512;
+        return __builtin_cpu_supports("avx512bf16") ? &cpu_kernels_bf16_avx512 : &cpu_kernels_vnni_avx512;
+    }
+    const bool has_vnni = __get_cpuid_count(7, 1, features, features + 1, features + 2, features + 3) &&
+                          (features[0] & bit_AVXVNNI);
+    return has_vnni ? &cpu_kernels_vnni_avx2 : &cpu_kernels_avx2;
 }
 
 /* A hypervisor may give several generations one brand string, so the family and model follow it. */

@@ -31,7 +31,7 @@ static const char *lasting_objection(const struct candidates *candidates, const 
     for (const struct solver *const *row = solver_table; reason && *row != solver; row++) {
         if (!may_rewrite(candidates, *row) || (*row)->applicable(context, &problem)) continue;
         struct problem child;
-        (*row)->principal_child(&problem, &child);
+        (*row)->principal_child(&problem, (*row)->configurations, &child);
         const char *remaining = child.pass == problem.pass ? solver->applicable(context, &child) : NULL;
         if (!remaining) continue;
         problem = child;

@@ -1,8 +1,8 @@
 # Builds the microkernels for one instruction set, as the object library kernels_<isa>. `header` names its
 # file in cpu/vector/, and the other arguments are its compiler flags.
 function(convoy_add_kernels isa header)
-  set(sources add_rows.c copy.c depthwise.c dot.c finish.c gemm.c grouped.c outer.c peak.c
-    planar_f32.c planar_f64.c table.c winograd.c)
+  set(sources add_rows.c copy.c copy_narrow.c depthwise.c dot.c finish.c fold.c gemm.c grouped.c outer.c peak.c
+    planar_f32.c planar_f64.c requantize.c table.c winograd.c)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
   add_library(kernels_${isa} OBJECT ${sources})
   target_compile_definitions(kernels_${isa} PRIVATE
@@ -22,7 +22,7 @@ convoy_add_kernels(portable portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND isas avx2 avx512)
   convoy_add_kernels(avx2 avx2 -mavx2 -mfma -mf16c)
-  convoy_add_kernels(avx512 avx512 -mavx512f -mfma)
+  convoy_add_kernels(avx512 avx512 -mavx512f -mavx512bw -mfma)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(APPEND isas neon)
   convoy_add_kernels(neon neon)

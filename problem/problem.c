@@ -20,6 +20,11 @@ int64_t problem_epilogue_channels(const struct problem *problem) {
     return problem->groups * (on_x ? problem->in_channels : problem->out_channels);
 }
 
+bool problem_has_epilogue(const struct problem *problem) {
+    return problem->bias != BIAS_NONE || problem->activation != CONVOY_IDENTITY || problem->has_scale ||
+           problem->has_residual || problem->has_w_zero;
+}
+
 bool problem_stays_integer(const struct problem *problem) {
     return problem->types[problem_result(problem)] == CONVOY_I32 && !problem->has_scale &&
            (problem->bias == BIAS_NONE || problem->bias_type == CONVOY_I32) &&

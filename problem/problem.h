@@ -80,6 +80,9 @@ static inline enum convoy_dtype problem_sum_type(const struct problem *problem) 
     return problem->types[TENSOR_X] == CONVOY_F64 ? CONVOY_F64 : CONVOY_F32;
 }
 
+/* Whether the result is anything but the bare sums of x times w. */
+bool problem_has_epilogue(const struct problem *problem);
+
 /* The channels that the scale and the bias have. */
 int64_t problem_epilogue_channels(const struct problem *problem);
 

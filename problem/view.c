@@ -129,3 +129,51 @@ enum convoy_layout problem_layout(const struct problem *problem, enum tensor ten
     if (has_layout(problem, tensor, CONVOY_CHANNELS_LAST)) return CONVOY_CHANNELS_LAST;
     return has_layout(problem, tensor, CONVOY_CHANNELS_FIRST) ? CONVOY_CHANNELS_FIRST : CONVOY_STRIDED;
 }
+
+static bool is_pointwise(const struct axis *axis) {
+    return axis->taps == 1 && axis->pad == 0 && axis->in == axis->out && axis->stride == 1;
+}
+
+bool problem_is_pointwise(const struct problem *problem) {
+    return is_pointwise(&problem->axes[DEPTH]) && is_pointwise(&problem->axes[HEIGHT]) &&
+           is_pointwise(&problem->axes[WIDTH]);
+}
+
+/* Backward data has to write all of x, and a copy is slow where its only step of 1 is lost. */
+static void skip_unread_inputs(struct problem *problem) {
+    if (problem_taps(problem) > 1 || problem->pass == CONVOY_BACKWARD_DATA) return;
+    for (int a = 0; a < (problem->x.channel == 1 ? AXES : WIDTH); a++) {
+        struct axis *axis = &problem->axes[a];
+        if (axis->pad != 0 || axis_input(axis, axis->out - 1, 0) >= axis->in) continue;
+        problem->x.axis[a] *= axis->stride;
+        axis->in = axis->out;
+        axis->stride = 1;
+    }
+}
+
+/* Takes an outer axis into the width if its steps continue the width's. */
+static bool join_width(struct problem *problem, int64_t extent, int64_t x_step, int64_t y_step) {
+    struct axis *width = &problem->axes[WIDTH];
+    if (width->out == 1) {
+        problem->x.axis[WIDTH] = x_step;
+        problem->y.axis[WIDTH] = y_step;
+    } else if (extent > 1 && (x_step != width->in * problem->x.axis[WIDTH] ||
+                              y_step != width->out * problem->y.axis[WIDTH])) {
+        return false;
+    }
+    width->in = width->out *= extent;
+    return true;
+}
+
+struct problem problem_flattened(const struct problem *problem) {
+    struct problem flat = *problem;
+    skip_unread_inputs(&flat);
+    int a = HEIGHT;
+    for (; a >= 0 && is_pointwise(&flat.axes[WIDTH]) && is_pointwise(&flat.axes[a]); a--) {
+        if (!join_width(&flat, flat.axes[a].out, flat.x.axis[a], flat.y.axis[a])) break;
+        flat.axes[a].in = flat.axes[a].out = 1;
+    }
+    if (a < 0 && flat.batch > 0 && join_width(&flat, flat.batch, flat.x.batch, flat.y.batch)) flat.batch = 1;
+    problem_normalize(&flat);
+    return flat;
+}

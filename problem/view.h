@@ -33,4 +33,11 @@ void problem_set_layout(struct problem *problem, enum tensor tensor, enum convoy
 /* CONVOY_CHANNELS_LAST if the strides match it, else CONVOY_CHANNELS_FIRST if so, else CONVOY_STRIDED. */
 enum convoy_layout problem_layout(const struct problem *problem, enum tensor tensor);
 
+/* Whether each position of y reads just the same position of x. */
+bool problem_is_pointwise(const struct problem *problem);
+
+/* The same sum with longer lines. Axes that only pair each position of x with one of y are joined, the batch
+ * too, where their strides allow; and a strided pointwise filter just skips the rest of x. */
+struct problem problem_flattened(const struct problem *problem);
+
 #endif

@@ -1,4 +1,5 @@
 target_sources(convoy_internal PRIVATE
+  integers.c
   interleave.c
   layout.c
   phases.c
@@ -32,9 +33,12 @@ target_sources(convoy_internal PRIVATE
   cpu/readahead.c
   cpu/regions.c
   cpu/small_groups.c
+  cpu/staging.c
+  cpu/staging_run.c
   cpu/tiling.c
   cpu/view_copy.c
   cpu/winograd.c
   cpu/winograd_filter.c
   cpu/winograd_gradient.c
+  cpu/word_gemm.c
 )

@@ -74,7 +74,9 @@ static const char *applicable(const struct context *context, const struct proble
     return dilations > MAX_LATTICES ? "the dilation is too large" : NULL;
 }
 
-static void principal_child(const struct problem *problem, struct problem *child) {
+static void principal_child(const struct problem *problem, const struct configuration *configuration,
+                            struct problem *child) {
+    (void)configuration;
     *child = lattice_at(problem, 0).child;
 }
 

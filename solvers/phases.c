@@ -123,7 +123,9 @@ static const char *applicable(const struct context *context, const struct proble
     return phase_count(problem) > MAX_PHASES ? "there are too many phases" : NULL;
 }
 
-static void principal_child(const struct problem *problem, struct problem *child) {
+static void principal_child(const struct problem *problem, const struct configuration *configuration,
+                            struct problem *child) {
+    (void)configuration;
     *child = phase_at(problem, 0).child;
 }
 

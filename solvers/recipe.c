@@ -144,10 +144,10 @@ static convoy_status extend(const struct walk *walk, const struct recipe *prefix
     for (const struct solver *const *row = first; *row && status == CONVOY_OK; row++) {
         const struct solver *solver = *row;
         if (!may_follow(prefix, solver) || solver->applicable(walk->context, problem)) continue;
-        struct problem child;
-        if (solver->principal_child) solver->principal_child(problem, &child);
         for (const struct configuration *each = solver->configurations; each->name && status == CONVOY_OK;
              each++) {
+            struct problem child;
+            if (solver->principal_child) solver->principal_child(problem, each, &child);
             struct recipe recipe = *prefix;
             recipe.steps[recipe.count++] = (struct step){solver, each};
             status = solver->principal_child ? extend(walk, &recipe, &child, row + 1)

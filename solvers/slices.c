@@ -60,7 +60,11 @@ static const char *applicable(const struct context *context, const struct proble
                                                                                      : NULL;
 }
 
-static void principal_child(const struct problem *problem, struct problem *child) { *child = *problem; }
+static void principal_child(const struct problem *problem, const struct configuration *configuration,
+                            struct problem *child) {
+    (void)configuration;
+    *child = *problem;
+}
 
 static convoy_status add_slices(const struct request *request, struct slices_plan *plan, int64_t size,
                                 int64_t count, bool is_last) {

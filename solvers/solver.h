@@ -19,7 +19,7 @@ enum trait {
 struct configuration {
     const char *name;
     bool tuning_only; /* left out of ordinary searches */
-    int parameters[4];
+    int parameters[6];
 };
 
 struct request;
@@ -56,7 +56,8 @@ struct solver {
 
     /* Only for a solver that rewrites its problem: the child that does most of the work, for find to list the
      * solvers that take it. Called only if the solver applies. */
-    void (*principal_child)(const struct problem *problem, struct problem *child);
+    void (*principal_child)(const struct problem *problem, const struct configuration *configuration,
+                            struct problem *child);
 
     /* Called only if the solver applies. May still decline a configuration that does not suit. */
     convoy_status (*plan)(const struct request *request, struct plan **plan);

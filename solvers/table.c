@@ -5,12 +5,14 @@
 
 extern const struct solver slices_solver;
 extern const struct solver layout_solver;
+extern const struct solver integers_solver;
 extern const struct solver phases_solver;
 extern const struct solver interleave_solver;
 extern const struct solver cpu_depthwise_solver;
 extern const struct solver cpu_small_groups_solver;
 extern const struct solver cpu_few_outputs_solver;
 extern const struct solver cpu_gemm_solver;
+extern const struct solver cpu_word_gemm_solver;
 extern const struct solver cpu_few_channels_solver;
 extern const struct solver cpu_winograd_solver;
 extern const struct solver cpu_depthwise_data_solver;
@@ -27,12 +29,14 @@ extern const struct solver cpu_naive_solver;
 const struct solver *const solver_table[] = {
     &slices_solver,
     &layout_solver,
+    &integers_solver,
     &phases_solver,
     &interleave_solver,
     &cpu_depthwise_solver,
     &cpu_small_groups_solver,
     &cpu_few_outputs_solver,
     &cpu_gemm_solver,
+    &cpu_word_gemm_solver,
     &cpu_few_channels_solver,
     &cpu_winograd_solver,
     &cpu_depthwise_data_solver,

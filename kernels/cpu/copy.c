@@ -9,7 +9,6 @@ struct types {
 };
 
 typedef uint16_t halves __attribute__((vector_size(LANES * sizeof(uint16_t))));
-typedef uint32_t words __attribute__((vector_size(sizeof(vector))));
 
 ALWAYS_INLINE vector load(const struct copy *copy, struct types types, ptrdiff_t at, int lanes) {
     if (types.from == CONVOY_F32) return vector_load_some((const float *)copy->from + at, lanes);
@@ -221,7 +220,9 @@ static void move_doubles(const struct copy *given) {
 CONVERSIONS(DEFINE)
 
 void KERNEL(copy)(const struct copy *copy) {
-    if (copy->from_type == CONVOY_F16 || copy->from_type == CONVOY_BF16)
+    if (dtype_is_byte(copy->from_type) || (copy->from_type == CONVOY_BF16 && copy->to_type == CONVOY_BF16))
+        KERNEL(copy_narrow)(copy, 0);
+    else if (copy->from_type == CONVOY_F16 || copy->from_type == CONVOY_BF16)
         (copy->from_type == CONVOY_F16 ? F16_to_F32 : BF16_to_F32)(copy);
     else if (copy->to_type == CONVOY_F16 || copy->to_type == CONVOY_BF16)
         (copy->to_type == CONVOY_F16 ? F32_to_F16 : F32_to_BF16)(copy);

@@ -23,7 +23,7 @@ ALWAYS_INLINE void multiply_tile(const struct product *product, int64_t row, int
     const float *x[MAX_ROWS];
     vector sums[MAX_ROWS][MAX_COLUMNS];
     UNROLL for (int r = 0; r < MAX_ROWS; r++) {
-        x[r] = product->x + product->x_rows[row + (r < rows_left ? r : rows_left - 1)];
+        x[r] = (const float *)product->x + product->x_rows[row + (r < rows_left ? r : rows_left - 1)];
         UNROLL for (int c = 0; c < columns; c++) sums[r][c] = vector_zero();
     }
 

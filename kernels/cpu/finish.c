@@ -5,8 +5,6 @@
 #include "kernels/cpu/epilogue.h"
 #include "kernels/cpu/instances.h"
 
-typedef int32_t integers __attribute__((vector_size(sizeof(vector))));
-
 ALWAYS_INLINE vector choose(integers condition, vector yes, vector no) {
     return (vector)((condition & (integers)yes) | (~condition & (integers)no));
 }
@@ -62,6 +60,10 @@ ALWAYS_INLINE vector activate(vector x, enum convoy_activation activation, float
     case CONVOY_HARD_SWISH: return x * (relu6(x + 3.0F) * (1.0F / 6));
     default: return x;
     }
+}
+
+vector KERNEL(activate)(vector x, enum convoy_activation activation, float slope) {
+    return activate(x, activation, slope);
 }
 
 ALWAYS_INLINE void finish_vector(const struct finish *finish, ptrdiff_t row, int64_t column, int lanes) {

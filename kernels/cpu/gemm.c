@@ -1,5 +1,5 @@
 /* The product that does most of the library's arithmetic: a tile of rows times a panel of the filter, with
- * one element of x broadcast against each vector of the panel. */
+ * one word of x broadcast against each vector of the panel. */
 #include "kernels/cpu/epilogue.h"
 #include "kernels/cpu/instances.h"
 #include "kernels/cpu/readahead.h"
@@ -17,23 +17,46 @@ struct strip {
     struct cursor cursor;
 };
 
-ALWAYS_INLINE void multiply_step(vector sums[MAX_VECTORS][TILE_ROWS], const float *const *x, ptrdiff_t at,
-                                 const float *w, int rows, int vectors) {
+ALWAYS_INLINE ptrdiff_t element_bytes(enum word word) { return (ptrdiff_t)sizeof(float) / word_terms(word); }
+
+ALWAYS_INLINE void multiply_step(vector sums[MAX_VECTORS][TILE_ROWS], const char *const *x, ptrdiff_t at,
+                                 const float *w, int rows, int vectors, enum word word) {
     vector weights[MAX_VECTORS];
     UNROLL for (int v = 0; v < vectors; v++) weights[v] = vector_load(w + v * LANES);
     UNROLL for (int r = 0; r < rows; r++) {
-        const vector input = vector_broadcast(x[r][at]);
+        float bits = 0;
+        memcpy(&bits, x[r] + at * element_bytes(word), sizeof bits);
+        const vector input = vector_broadcast(bits);
         UNROLL for (int v = 0; v < vectors; v++) sums[v][r] =
-            vector_accumulate(sums[v][r], input, weights[v]);
+            vector_step(word, sums[v][r], input, weights[v]);
     }
 }
 
-ALWAYS_INLINE void multiply_tile(const struct product *product, struct strip *strip, int rows, int vectors) {
+ALWAYS_INLINE void store_sums(const struct product *product, int64_t row, int64_t column, int lanes,
+                              vector *sums, int rows, enum word word) {
+    if (word == WORD_F32 || word == WORD_BF16) {
+        product_store(product, row, column, lanes, sums, rows);
+        return;
+    }
+    const struct epilogue *epilogue = &product->epilogue;
+    const words bias =
+        (words)(epilogue->bias ? vector_load_some(epilogue->bias + column, lanes) : vector_zero());
+    UNROLL for (int r = 0; r < rows; r++) {
+        const ptrdiff_t at = product->y_rows[row + r] + column;
+        words sum = (words)sums[r] + bias;
+        if (epilogue->addend) sum += (words)vector_load_some(epilogue->addend + at, lanes);
+        vector_store_some(product->y + at, (vector)sum, lanes);
+    }
+}
+
+ALWAYS_INLINE void multiply_tile(const struct product *product, struct strip *strip, int rows, int vectors,
+                                 enum word word) {
     const int width = vectors * LANES;
-    const float *x[TILE_ROWS];
+    const int terms = word_terms(word);
+    const char *x[TILE_ROWS];
     vector sums[MAX_VECTORS][TILE_ROWS];
     UNROLL for (int r = 0; r < rows; r++) {
-        x[r] = product->x + product->x_rows[strip->row + r];
+        x[r] = (const char *)product->x + product->x_rows[strip->row + r] * element_bytes(word);
         UNROLL for (int v = 0; v < vectors; v++) sums[v][r] = vector_zero();
     }
 
@@ -49,16 +72,18 @@ ALWAYS_INLINE void multiply_tile(const struct product *product, struct strip *st
     for (const struct tap *tap = product->taps; tap < product->taps + product->tap_count; tap++) {
         const float *w = strip->panel + tap->w * width;
         ptrdiff_t at = tap->x;
-        const ptrdiff_t end = at + product->depth;
-        for (; at <= end - STEPS_PER_ROUND; at = opaque(at + STEPS_PER_ROUND), w += STEPS_PER_ROUND * width) {
+        const ptrdiff_t end = at + product->depth * terms;
+        for (; at <= end - STEPS_PER_ROUND * terms;
+             at = opaque(at + STEPS_PER_ROUND * terms), w += STEPS_PER_ROUND * width) {
             UNROLL for (int i = 0; i < width; i += LINE_FLOATS) prefetch(ahead + i * sizeof(float));
             ahead += strip->ahead_step;
             UNROLL for (int i = 0; i < STEPS_PER_ROUND; i++) {
-                multiply_step(sums, x, at + i, w + i * width, rows, vectors);
+                multiply_step(sums, x, at + i * terms, w + i * width, rows, vectors, word);
                 if (i % steps_per_readahead(vectors) == 0) later = cursor_prefetch(&strip->cursor, later);
             }
         }
-        for (; at < end; at = opaque(at + 1), w += width) multiply_step(sums, x, at, w, rows, vectors);
+        for (; at < end; at = opaque(at + terms), w += width)
+            multiply_step(sums, x, at, w, rows, vectors, word);
     }
     strip->ahead = ahead;
     cursor_settle(&strip->cursor, later);
@@ -66,32 +91,34 @@ ALWAYS_INLINE void multiply_tile(const struct product *product, struct strip *st
     UNROLL for (int v = 0; v < vectors; v++) {
         const int64_t column = strip->column + v * LANES;
         if (v < vectors - 1 || strip->last_lanes == LANES)
-            product_store(product, strip->row, column, LANES, sums[v], rows);
+            store_sums(product, strip->row, column, LANES, sums[v], rows, word);
         else
-            product_store(product, strip->row, column, strip->last_lanes, sums[v], rows);
+            store_sums(product, strip->row, column, strip->last_lanes, sums[v], rows, word);
     }
 }
 
-ALWAYS_INLINE void multiply_strip(const struct product *product, struct strip *strip, int rows, int vectors) {
-    if (vectors > TILE_VECTORS) return;
+ALWAYS_INLINE void multiply_strip(const struct product *product, struct strip *strip, int rows, int vectors,
+                                  enum word word) {
+    if (vectors > TILE_VECTORS || !has_word(word)) return;
     for (int64_t tile = strip->tiles; tile > 0; tile--, strip->row += rows)
-        multiply_tile(product, strip, rows, vectors);
+        multiply_tile(product, strip, rows, vectors, word);
 }
 
-#define ROW_COUNTS(X, vectors) \
-    X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
-#define TILES(X) ROW_COUNTS(X, 1) ROW_COUNTS(X, 2) ROW_COUNTS(X, 3) ROW_COUNTS(X, 4)
+#define WIDTHS(X, word) \
+    ROW_COUNTS(X, 1, word) ROW_COUNTS(X, 2, word) ROW_COUNTS(X, 3, word) ROW_COUNTS(X, 4, word)
+#define TILES(X) WIDTHS(X, F32) WIDTHS(X, BF16) WIDTHS(X, I16) WIDTHS(X, BYTES)
 
-#define DEFINE(rows, vectors) \
-    static void strip_##rows##x##vectors(const struct product *product, struct strip *strip) { \
-        multiply_strip(product, strip, rows, vectors); \
+#define DEFINE(rows, vectors, word) \
+    static void word##_##rows##x##vectors(const struct product *product, struct strip *strip) { \
+        multiply_strip(product, strip, rows, vectors, WORD_##word); \
     }
 TILES(DEFINE)
 
-#define ENTRY(rows, vectors) [(vectors)-1][(rows)-1] = strip_##rows##x##vectors,
-static void (*const strips[MAX_VECTORS][TILE_ROWS])(const struct product *, struct strip *) = {TILES(ENTRY)};
+#define ENTRY(rows, vectors, word) [WORD_##word][(vectors)-1][(rows)-1] = word##_##rows##x##vectors,
+static void (*const strips[WORD_KINDS][MAX_VECTORS][TILE_ROWS])(const struct product *,
+                                                                struct strip *) = {TILES(ENTRY)};
 
-void KERNEL(gemm)(const struct product *product) {
+static void multiply(const struct product *product, enum word word) {
     const struct row_tiles tiles = row_tiles_of(product->rows, TILE_ROWS);
     const int64_t first_step = product->tap_count > 0 ? product->taps[0].w : 0;
     const float *panel = product->w;
@@ -112,10 +139,15 @@ void KERNEL(gemm)(const struct product *product) {
 
         strip.row = 0;
         strip.tiles = tiles.large;
-        strips[vectors - 1][tiles.rows - 1](product, &strip);
+        strips[word][vectors - 1][tiles.rows - 1](product, &strip);
         strip.tiles = tiles.count - tiles.large;
-        if (strip.tiles > 0) strips[vectors - 1][tiles.rows - 2](product, &strip);
+        if (strip.tiles > 0) strips[word][vectors - 1][tiles.rows - 2](product, &strip);
         if (left > TILE_VECTORS * LANES) panel += product->panel_stride;
     }
     product_activate(product);
 }
+
+void KERNEL(gemm)(const struct product *product) { multiply(product, WORD_F32); }
+void KERNEL(bf16_gemm)(const struct product *product) { multiply(product, WORD_BF16); }
+void KERNEL(i16_gemm)(const struct product *product) { multiply(product, WORD_I16); }
+void KERNEL(byte_gemm)(const struct product *product) { multiply(product, WORD_BYTES); }

@@ -34,7 +34,7 @@ ALWAYS_INLINE void multiply_tile(const struct product *product, int64_t row, int
     const float *x[TILE_ROWS];
     vector totals[TILE_ROWS];
     UNROLL for (int r = 0; r < rows; r++) {
-        x[r] = product->x + product->x_rows[row + r] + column;
+        x[r] = (const float *)product->x + product->x_rows[row + r] + column;
         totals[r] = vector_zero();
     }
     const float *panel = product->w + column / LANES * product->panel_stride;
@@ -56,14 +56,12 @@ ALWAYS_INLINE void multiply_rows(const struct product *product, int64_t row, int
         multiply_tile(product, row, column, (int)(product->columns - column), rows);
 }
 
-#define ROW_COUNTS(X) X(1) X(2) X(3) X(4) X(5) X(6)
-
-#define DEFINE(rows) \
+#define DEFINE(rows, unused) \
     static void rows_##rows(const struct product *product, int64_t row) { multiply_rows(product, row, rows); }
-ROW_COUNTS(DEFINE)
+ROW_COUNTS(DEFINE, )
 
-#define ENTRY(rows) rows_##rows,
-static void (*const by_rows[TILE_ROWS])(const struct product *, int64_t) = {ROW_COUNTS(ENTRY)};
+#define ENTRY(rows, unused) rows_##rows,
+static void (*const by_rows[TILE_ROWS])(const struct product *, int64_t) = {ROW_COUNTS(ENTRY, )};
 
 void KERNEL(grouped)(const struct product *product) {
     const struct row_tiles tiles = row_tiles_of(product->rows, TILE_ROWS);

@@ -31,6 +31,18 @@ struct finish {
     struct epilogue epilogue;
 };
 
+/* What one step of a sum multiplies: 32 bits of x by 32 of the filter. A narrow type has several terms in a
+ * word, whose products all go to one sum. */
+enum word {
+    WORD_F32,
+    WORD_BF16,  /* two terms, summed in f32; subnormal numbers count as 0 */
+    WORD_I16,   /* two terms, summed in i32 */
+    WORD_BYTES, /* four terms, u8 of x by i8 of the filter, summed in i32 */
+    WORD_KINDS
+};
+
+static inline int word_terms(enum word word) { return word == WORD_F32 ? 1 : word == WORD_BYTES ? 4 : 2; }
+
 /* One term of a sum over taps. */
 struct tap {
     ptrdiff_t x; /* added to the offset of a row of x */
@@ -56,9 +68,12 @@ struct readahead {
  *
  *     y[y_rows[r] + k] = sum over taps t and i < depth of x[x_rows[r] + t.x + i] * W(t.w + i, k)
  *
- * W is packed in panels of columns, `panel_stride` apart, and inside a panel step by step. */
+ * W is packed in panels of columns, `panel_stride` apart, and inside a panel step by step.
+ *
+ * Where a step is a word of several terms, x's offsets still count its own elements. If the sums are i32, so
+ * are y, the bias and the addend, and the epilogue has no other part. */
 struct product {
-    const float *x;
+    const void *x;
     const ptrdiff_t *x_rows;
     float *y;
     const ptrdiff_t *y_rows;
@@ -152,6 +167,39 @@ struct copy {
     enum convoy_dtype from_type, to_type; /* 0 stands for f32; one may be f16 or bf16, or both f64 */
 };
 
+/* Makes words of rows of f32 that the word's type holds exactly: to[r][c] gets the terms from[r * terms +
+ * i][c]. Both have `step` between rows, and they may be the same. */
+struct fold {
+    const float *from;
+    float *to;
+    int64_t rows, columns; /* of `to`; the columns are rounded up to whole vectors */
+    ptrdiff_t step;
+    enum word word;
+};
+
+/* The epilogue of an integer problem. With s = sums[r][c] - w_zero[c] * windows[r][c] + integer_bias[c],
+ *
+ *     out[r][c] = round(activation(s * scale[c] + bias[c] + residual[r][c] - zero)) + zero
+ *
+ * saturated to its type. Any part but the sums may be null. */
+struct requantize {
+    int64_t rows, columns;
+    const void *sums, *windows;
+    ptrdiff_t sum_step, window_step;
+    bool sums_are_floats;    /* and the windows; otherwise both are i32 */
+    bool row_has_one_window; /* for all its columns */
+    const void *w_zero;
+    enum convoy_dtype w_type;
+    const int32_t *integer_bias;
+    struct epilogue epilogue; /* without an addend */
+    bool stays_integer;       /* nothing goes through f32 */
+    const void *residual;     /* of out's type and step, and perhaps out itself */
+    void *out;
+    ptrdiff_t out_step;
+    enum convoy_dtype out_type;
+    int32_t zero;
+};
+
 enum { TILE_ROWS = 6 }; /* of `gemm` and `grouped`: row counts that are multiples of it run best */
 
 struct cpu_kernels {
@@ -161,6 +209,9 @@ struct cpu_kernels {
     /* Panels are `gemm_columns` wide. The last is as many whole vectors as it needs, padded with zeros. */
     int gemm_columns;
     void (*gemm)(const struct product *product);
+
+    /* The same product on each kind of word, or null where the processor has no instruction for it. */
+    void (*word_gemm[WORD_KINDS])(const struct product *product);
 
     /* The same product for few columns, with vectors along the sum. Panels are one column wide. */
     void (*dot)(const struct product *product);
@@ -176,17 +227,29 @@ struct cpu_kernels {
     void (*depthwise_gradient)(const struct depthwise_row *row);
 
     void (*outer)(const struct outer_product *product);
+    void (*bf16_outer)(const struct outer_product *product); /* on words; null if word_gemm's is */
     void (*add_rows)(const struct row_sum *sum);
 
     const struct winograd_kernels *winograd; /* ends with zero points */
+
+    /* The first three transforms, exact: x and the filter are in words of i16, and y and its addend in i32.
+     * kernels/cpu/toom_cook_exact.h says how large they may be. */
+    const struct winograd_kernels *exact_winograd;
 
     const struct planar_kernels *planar_f32, *planar_f64;
 
     void (*finish)(const struct finish *finish);
 
+    void (*requantize)(const struct requantize *requantize);
+    void (*fold)(const struct fold *fold);
+
     /* Fast if each side has a step of 1, or `from` has one of 0 or 2 where `to` has 1. With a step of 2 it
      * also reads what lies between the elements. */
     void (*copy)(const struct copy *copy);
+
+    /* From bytes, each less by `zero`, to f32, i16 or bytes; or from bf16 to itself. `copy` takes these too.
+     */
+    void (*copy_narrow)(const struct copy *copy, int32_t zero);
 
     /* Runs `rounds` rounds of independent multiply-adds on registers, and returns how many floating-point
      * operations that was. For measuring the peak. */
@@ -194,5 +257,8 @@ struct cpu_kernels {
 };
 
 extern const struct cpu_kernels cpu_kernels_portable, cpu_kernels_avx2, cpu_kernels_avx512, cpu_kernels_neon;
+
+/* The same with the dot products of later processors. Those that have the one for bf16 have VNNI too. */
+extern const struct cpu_kernels cpu_kernels_vnni_avx2, cpu_kernels_vnni_avx512, cpu_kernels_bf16_avx512;
 
 #endif

@@ -11,20 +11,20 @@ struct place {
 };
 
 ALWAYS_INLINE void multiply_step(vector sums[TILE_ROWS][MAX_VECTORS], const float *a, const float *b,
-                                 int rows, int vectors, int lanes) {
+                                 int rows, int vectors, int lanes, enum word word) {
     vector factors[MAX_VECTORS];
     UNROLL for (int v = 0; v < vectors; v++) factors[v] = vector_load_some(b + v * LANES, lanes);
     UNROLL for (int r = 0; r < rows; r++) {
         const vector factor = vector_broadcast(a[r]);
         UNROLL for (int v = 0; v < vectors; v++) sums[r][v] =
-            vector_accumulate(sums[r][v], factor, factors[v]);
+            vector_step(word, sums[r][v], factor, factors[v]);
     }
 }
 
 /* Only a tile of one vector may be short of lanes. */
 ALWAYS_INLINE void multiply_tile(const struct outer_product *product, struct place *place, int rows,
-                                 int vectors, int lanes) {
-    if (vectors > TILE_VECTORS) return;
+                                 int vectors, int lanes, enum word word) {
+    if (vectors > TILE_VECTORS || !has_word(word)) return;
     float *c = product->c + place->row * product->c_step + place->column;
     const ptrdiff_t c_step = product->c_step;
     vector sums[TILE_ROWS][MAX_VECTORS];
@@ -42,12 +42,12 @@ ALWAYS_INLINE void multiply_tile(const struct outer_product *product, struct pla
     ptrdiff_t b_at = 0;
     uintptr_t later = place->cursor.span->begin;
     for (int64_t pairs = product->steps / 2; pairs > 0; pairs--, a_at += 2 * a_step, b_at += 2 * b_step) {
-        multiply_step(sums, a + a_at, b + b_at, rows, vectors, lanes);
+        multiply_step(sums, a + a_at, b + b_at, rows, vectors, lanes, word);
         later = cursor_prefetch(&place->cursor, later);
-        multiply_step(sums, a + a_at + a_step, b + b_at + b_step, rows, vectors, lanes);
+        multiply_step(sums, a + a_at + a_step, b + b_at + b_step, rows, vectors, lanes, word);
         if (steps_per_readahead(vectors) == 1) later = cursor_prefetch(&place->cursor, later);
     }
-    if (product->steps % 2) multiply_step(sums, a + a_at, b + b_at, rows, vectors, lanes);
+    if (product->steps % 2) multiply_step(sums, a + a_at, b + b_at, rows, vectors, lanes, word);
     cursor_settle(&place->cursor, later);
 
     const bool accumulate = product->accumulate;
@@ -60,28 +60,30 @@ ALWAYS_INLINE void multiply_tile(const struct outer_product *product, struct pla
 }
 
 /* No vectors stands for the columns that are left after the last whole one. */
-#define ROW_COUNTS(X, vectors) \
-    X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
-#define TILES(X) ROW_COUNTS(X, 0) ROW_COUNTS(X, 1) ROW_COUNTS(X, 2) ROW_COUNTS(X, 3) ROW_COUNTS(X, 4)
+#define WIDTHS(X, word) \
+    ROW_COUNTS(X, 0, word) \
+    ROW_COUNTS(X, 1, word) ROW_COUNTS(X, 2, word) ROW_COUNTS(X, 3, word) ROW_COUNTS(X, 4, word)
+#define TILES(X) WIDTHS(X, F32) WIDTHS(X, BF16)
 
-ALWAYS_INLINE void multiply(const struct outer_product *product, struct place *place, int rows, int vectors) {
+ALWAYS_INLINE void multiply_place(const struct outer_product *product, struct place *place, int rows,
+                                  int vectors, enum word word) {
     if (vectors > 0)
-        multiply_tile(product, place, rows, vectors, LANES);
+        multiply_tile(product, place, rows, vectors, LANES, word);
     else
-        multiply_tile(product, place, rows, 1, (int)((uint64_t)product->columns % LANES));
+        multiply_tile(product, place, rows, 1, (int)((uint64_t)product->columns % LANES), word);
 }
 
-#define DEFINE(rows, vectors) \
-    static void tile_##rows##x##vectors(const struct outer_product *product, struct place *place) { \
-        multiply(product, place, rows, vectors); \
+#define DEFINE(rows, vectors, word) \
+    static void word##_##rows##x##vectors(const struct outer_product *product, struct place *place) { \
+        multiply_place(product, place, rows, vectors, WORD_##word); \
     }
 TILES(DEFINE)
 
-#define ENTRY(rows, vectors) [vectors][(rows)-1] = tile_##rows##x##vectors,
-static void (*const tiles[MAX_VECTORS + 1][TILE_ROWS])(const struct outer_product *,
-                                                       struct place *) = {TILES(ENTRY)};
+#define ENTRY(rows, vectors, word) [WORD_##word][vectors][(rows)-1] = word##_##rows##x##vectors,
+static void (*const tiles[][MAX_VECTORS + 1][TILE_ROWS])(const struct outer_product *,
+                                                         struct place *) = {TILES(ENTRY)};
 
-void KERNEL(outer)(const struct outer_product *product) {
+static void multiply(const struct outer_product *product, enum word word) {
     const struct row_tiles split = row_tiles_of(product->rows, TILE_ROWS);
     struct place place;
     for (place.column = 0; place.column < product->columns;) {
@@ -96,9 +98,12 @@ void KERNEL(outer)(const struct outer_product *product) {
         place.row = 0;
         for (int64_t tile = 0; tile < split.count; tile++) {
             const int rows = split.rows - (tile >= split.large);
-            tiles[vectors][rows - 1](product, &place);
+            tiles[word][vectors][rows - 1](product, &place);
             place.row += rows;
         }
         place.column += width;
     }
 }
+
+void KERNEL(outer)(const struct outer_product *product) { multiply(product, WORD_F32); }
+void KERNEL(bf16_outer)(const struct outer_product *product) { multiply(product, WORD_BF16); }

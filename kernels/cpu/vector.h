@@ -12,6 +12,16 @@
  *   vector_accumulate(s, a, b) s + a * b, for the sums of a register tile: in place, and in the order written
  *   doubles, doubles_accumulate
  *                              a register of f64, and the same for it
+ *   vector_accumulate_words(word, s, a, b)
+ *                              likewise for a narrow kind of word; the arguments are bits
+ *   HAS_VNNI, HAS_BF16         macros: whether that takes WORD_BYTES and WORD_BF16, besides WORD_I16
+ *   integers                   a vector of as many i32
+ *   vector_round(v)            to the nearest integers, for floats that fit
+ *   vector_load_bytes          a whole vector of integers from u8
+ *   vector_load_byte_pairs     likewise for twice as many, in 16 bits each
+ *   vector_store_bytes         the lowest byte of each of a whole vector of integers
+ *   vector_max(a, b), vector_min(a, b)
+ *                              b if either is NaN
  *   vector_relu(v)             0 for what is below 0; NaN stays
  *   vector_sum(v)              of the lanes
  *   vector_exchange(v, d)      lane i takes lane i ^ d
@@ -19,6 +29,8 @@
  *   vector_transpose(rows)     of a square of LANES vectors, in place */
 #ifndef CONVOY_KERNELS_CPU_VECTOR_H
 #define CONVOY_KERNELS_CPU_VECTOR_H
+
+#include <string.h>
 
 #include "kernels/cpu/kernels.h"
 
@@ -32,7 +44,15 @@
 
 #include VECTOR_HEADER
 
+/* For arithmetic that wraps round. */
+typedef uint32_t words __attribute__((vector_size(sizeof(vector))));
+
 ALWAYS_INLINE vector vector_zero(void) { return vector_broadcast(0); }
+
+/* One step of a register tile's sum. */
+ALWAYS_INLINE vector vector_step(enum word word, vector sum, vector x, vector w) {
+    return word == WORD_F32 ? vector_accumulate(sum, x, w) : vector_accumulate_words(word, sum, x, w);
+}
 
 /* For 1 to LANES floats. With a literal count the test costs nothing. */
 ALWAYS_INLINE vector vector_load_some(const float *from, int count) {
@@ -44,6 +64,20 @@ ALWAYS_INLINE void vector_store_some(float *to, vector v, int count) {
         vector_store(to, v);
     else
         vector_store_part(to, v, count);
+}
+
+/* 1 to LANES bytes of either sign, as integers. */
+ALWAYS_INLINE integers bytes_load(const void *from, bool is_signed, int count) {
+    uint8_t part[LANES] = {0};
+    const integers bytes = vector_load_bytes(count < LANES ? memcpy(part, from, (size_t)count) : from);
+    const int32_t sign = is_signed ? 0x80 : 0;
+    return (bytes ^ sign) - sign;
+}
+
+ALWAYS_INLINE void bytes_store(void *to, integers v, int count) {
+    uint8_t part[LANES];
+    vector_store_bytes(count < LANES ? part : to, v);
+    if (count < LANES) memcpy(to, part, (size_t)count);
 }
 
 /* How many of `count` floats the first vector takes. */

@@ -25,12 +25,8 @@ const char *cpu_needs_more(const struct problem *problem) {
     return is_simple && !problem->has_scale && !problem->has_residual ? NULL : "fuses only a bias and ReLU";
 }
 
-static bool is_floating(enum convoy_dtype type) {
-    return type == CONVOY_F32 || type == CONVOY_F16 || type == CONVOY_BF16 || type == CONVOY_F64;
-}
-
-const char *cpu_unsuited_floating(const struct context *context, const struct problem *problem,
-                                  enum convoy_pass pass) {
+const char *cpu_unsuited_pass(const struct context *context, const struct problem *problem,
+                              enum convoy_pass pass) {
     static const char *const other_pass[] = {
         [CONVOY_FORWARD] = "does only the forward pass of a plain layer",
         [CONVOY_BACKWARD_DATA] = "does only backward data",
@@ -38,9 +34,14 @@ const char *cpu_unsuited_floating(const struct context *context, const struct pr
     };
     if (context->device.backend != BACKEND_CPU) return "runs only on the CPU";
     if (problem->pass != pass) return other_pass[pass];
-    if (!is_floating(problem->types[TENSOR_X]) || !is_floating(problem->types[TENSOR_Y]))
-        return "needs x and y in floating types";
     return problem->batch == 0 ? "the batch is empty" : NULL;
+}
+
+const char *cpu_unsuited_floating(const struct context *context, const struct problem *problem,
+                                  enum convoy_pass pass) {
+    const char *reason = cpu_unsuited_pass(context, problem, pass);
+    if (reason) return reason;
+    return dtype_is_integer(problem->types[TENSOR_X]) ? "needs x and y in floating types" : NULL;
 }
 
 const char *cpu_unsuited(const struct context *context, const struct problem *problem,
@@ -76,10 +77,14 @@ double cpu_seconds(const struct context *context, struct cost cost) {
 }
 
 double cpu_tensor_bytes(const struct problem *problem) {
-    const int64_t x = problem_in_pixels(problem) * problem->in_channels;
-    const int64_t y = problem_out_pixels(problem) * problem->out_channels;
-    const int64_t w = problem->out_channels * problem->in_channels * problem_taps(problem);
-    return (double)(problem->groups * (x + y + w)) * (double)dtype_size(problem->types[TENSOR_X]);
+    const int64_t elements[TENSORS] = {[TENSOR_X] = problem_in_pixels(problem) * problem->in_channels,
+                                       [TENSOR_W] = problem->out_channels * problem->in_channels *
+                                                    problem_taps(problem),
+                                       [TENSOR_Y] = problem_out_pixels(problem) * problem->out_channels};
+    double bytes = 0;
+    for (enum tensor t = 0; t < TENSORS; t++)
+        bytes += (double)(problem->groups * elements[t]) * (double)dtype_size(problem->types[t]);
+    return bytes;
 }
 
 int64_t cpu_workers(const struct context *context, int64_t items) {

@@ -4,7 +4,11 @@
 
 #include "solvers/solver.h"
 
-/* Why a fast solver of one pass that takes x and y in any floating type cannot take a problem, or null. */
+/* Why a fast solver of one pass cannot take a problem whatever its types, or null. */
+const char *cpu_unsuited_pass(const struct context *context, const struct problem *problem,
+                              enum convoy_pass pass);
+
+/* Likewise for one that takes x and y in any floating type. */
 const char *cpu_unsuited_floating(const struct context *context, const struct problem *problem,
                                   enum convoy_pass pass);
 
@@ -60,6 +64,9 @@ int64_t cpu_items_wanted(const struct context *context, double cycles);
 
 /* The cycles of the `gemm` kernel for one row and one step of the sum. */
 double cpu_gemm_cycles(const struct cpu_kernels *kernels, int64_t columns);
+
+/* What a step on a kind of word costs beside one in f32. For i16 it takes an addition as well. */
+static inline double cpu_word_cycles(enum word word) { return word == WORD_I16 ? 1.35 : 1; }
 
 /* The cycles of the `outer` kernel for one step of the sum. */
 double cpu_outer_cycles(const struct cpu_kernels *kernels, int64_t rows, int64_t columns);

@@ -18,7 +18,7 @@ struct job {
 struct block {
     struct regions regions;
     struct readahead readahead;
-    const float *x; /* the start of the chunk, which the regions' rows are offsets from */
+    const void *x; /* the start of the chunk, which the regions' rows are offsets from */
 };
 
 /* The packed filter of one chunk of one slab. */
@@ -67,14 +67,18 @@ static void multiply(const struct job *job, struct block *block, struct chunk ch
                      struct weights weights) {
     const struct direct_plan *plan = job->plan;
     const struct problem *problem = &plan->base.problem;
-    const float *x = block->x;
-    if (plan->method.across_groups) x += slab.columns.begin;
+    const int64_t x_offset = plan->method.across_groups ? slab.columns.begin : 0;
+    const bool cancels_zero =
+        plan->method.cancel_zero_point && job->operands->source_zero != 0 && chunk.depth.begin == 0;
+    const bool has_whole_words =
+        plan->chunks.depth * word_terms(plan->method.panels.word) == problem->in_channels;
+    uint32_t bias[DIRECT_MOST_BIASED];
 
     const struct regions *regions = &block->regions;
     for (const struct region *region = regions->regions; region < regions->regions + regions->count;
          region++) {
         struct tap taps[MAX_CHUNK_TAPS];
-        const int64_t tap_count = region_list_taps(problem, region, chunk.taps, problem->in_channels, taps);
+        const int64_t tap_count = region_list_taps(problem, region, chunk.taps, plan->chunks.depth, taps);
         if (tap_count == 0 && !chunk.first && !chunk.last) continue;
         for (int64_t t = 0; t < tap_count; t++) taps[t].w += chunk.depth.begin - weights.first_step;
 
@@ -88,14 +92,19 @@ static void multiply(const struct job *job, struct block *block, struct chunk ch
                                   .panel_stride = weights.panel_stride,
                                   .lookahead = min64(weights.panel_stride, weights.group_stride),
                                   .readahead = &block->readahead};
-        join_taps(problem, region, chunk, taps, &product);
+        if (has_whole_words && !cancels_zero) join_taps(problem, region, chunk, taps, &product);
         for (int64_t group = slab.groups.begin; group < slab.groups.end; group++) {
             const int64_t channel = group * problem->out_channels + slab.columns.begin;
-            product.x = x + group * problem->in_channels;
+            product.x =
+                element_at(problem->types[TENSOR_X], block->x, x_offset + group * problem->in_channels);
             product.y = (float *)job->operands->out + channel;
             product.w = weights.first_panel + (group - slab.groups.begin) * weights.group_stride;
             product.epilogue =
                 chunk_epilogue(cpu_epilogue(problem, job->operands, channel, product.y), chunk, product.y);
+            if (cancels_zero) {
+                plan->method.cancel_zero_point(plan, job->operands, group, slab.columns, &product, bias);
+                product.epilogue.bias = (const float *)(const void *)bias;
+            }
             plan->method.kernel(&product);
         }
     }
@@ -122,7 +131,7 @@ static void read_ahead(const struct job *job, int64_t item, struct readahead *ah
     const struct direct_plan *plan = job->plan;
     const struct problem *problem = &plan->base.problem;
     readahead_clear(ahead);
-    if (plan->slab_parts == 1) {
+    if (plan->slab_parts == 1 && plan->readahead_bytes > 0) {
         const struct range next = range_part(problem_out_pixels(problem), plan->block_rows, item + 1);
         readahead_add_inputs(ahead, problem,
                              (struct channels){job->operands->x, problem->groups * problem->in_channels},
@@ -140,7 +149,8 @@ static void stage_rows(const struct direct_plan *plan, struct block *block, stru
     const int64_t step = staggered(plan->chunks.chunk_depth);
     for (int64_t r = 0; r < count; r++) {
         if (chunk.first) rows[r] = block->regions.x_rows[r];
-        memcpy(stage + r * step, block->x + rows[r], (size_t)range_count(chunk.depth) * sizeof *stage);
+        memcpy(stage + r * step, (const float *)block->x + rows[r],
+               (size_t)range_count(chunk.depth) * sizeof *stage);
         block->regions.x_rows[r] = r * step;
     }
     block->x = stage;
@@ -161,7 +171,8 @@ static void run_item(const void *data, int64_t item, int worker) {
     const struct range slabs = range_share(plan->slabs.count, plan->slab_parts, item % plan->slab_parts);
     for (int64_t c = 0; c < plan->chunks.count; c++) {
         const struct chunk chunk = chunk_at(&plan->chunks, c);
-        block.x = (const float *)job->operands->x + chunk.depth.begin;
+        block.x = element_at(problem->types[TENSOR_X], job->operands->x,
+                             chunk.depth.begin * word_terms(plan->method.panels.word));
         if (plan->base.worker_size > 0)
             stage_rows(plan, &block, chunk, range_count(pixels), unstaged_rows,
                        cpu_scratch(job->operands, plan->base.worker_size, worker));
@@ -191,7 +202,7 @@ static void share_out(struct direct_plan *plan, const struct context *context, i
     const int64_t weights = problem->groups * panels_group_stride(&plan->method.panels, problem);
     const bool large_filter = weights * (int64_t)sizeof(float) > context->cpu.l2_bytes / 2;
     int64_t rows = min64(plan->method.block_rows, MAX_BLOCK_ROWS);
-    plan->readahead_bytes = context->cpu.l2_bytes / 2;
+    plan->readahead_bytes = plan->method.panels.word == WORD_F32 ? context->cpu.l2_bytes / 2 : 0;
     if (!large_filter) { /* this block and the next are in the cache together */
         const double row_bytes = cpu_tensor_bytes(problem) / (double)pixels;
         rows = clamp64((int64_t)((double)context->cpu.l2_bytes / 6 / row_bytes), min64(48, rows),
@@ -213,6 +224,7 @@ static void stage_if_crowded(struct direct_plan *plan, const struct request *req
     const struct problem *problem = request->problem;
     const int64_t step = problem->x.axis[WIDTH] * problem->axes[WIDTH].stride;
     if (step == 0 || step % PAGE_FLOATS != 0 || problem_taps(problem) > 1 || problem->groups > 1 ||
+        plan->method.panels.word != WORD_F32 ||
         problem->out_channels / plan->slab_parts < LEAST_STAGED_COLUMNS)
         return;
     const size_t size = cpu_scratch_size(plan->block_rows * staggered(plan->chunks.chunk_depth));
@@ -228,12 +240,13 @@ convoy_status direct_plan_create(const struct request *request, const struct pla
     struct direct_plan *plan = plan_create(sizeof *plan, functions, problem);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->method = *method;
-    plan->chunks = chunking_of(problem_taps(problem), problem->in_channels, method->chunk_steps);
+    plan->chunks =
+        chunking_of(problem_taps(problem), panels_depth(&method->panels, problem), method->chunk_steps);
     plan->slabs = method->across_groups
                       ? slabbing_of(1, problem->groups * problem->out_channels, method->slab_width)
                       : slabbing_of(problem->groups, problem->out_channels, method->slab_width);
 
-    double steps = (double)(problem_taps(problem) * problem->in_channels);
+    double steps = (double)(problem_taps(problem) * plan->chunks.depth);
     for (int a = 0; a < AXES; a++) steps *= axis_share_inside(&problem->axes[a]);
     const double pixels = (double)problem_out_pixels(problem);
     double cycles =

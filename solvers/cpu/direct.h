@@ -10,8 +10,16 @@
 /* The floats of the filter that a run holds at once when it packs as it goes. */
 enum { LATE_PACK_FLOATS = 8 << 10 };
 
+/* The widest slab of a method that has `cancel_zero_point`. */
+enum { DIRECT_MOST_BIASED = 64 };
+
+struct direct_plan;
+
 struct direct_method {
     void (*kernel)(const struct product *product);
+    /* Optional. Gives the i32 bias that cancels what x's zero point adds over a product's taps. */
+    void (*cancel_zero_point)(const struct direct_plan *plan, const struct operands *operands, int64_t group,
+                              struct range columns, const struct product *product, uint32_t *bias);
     struct panels panels;
     /* The kernel takes all groups in one call, as the columns of one, and x moves along with them. */
     bool across_groups;

@@ -20,7 +20,7 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
     const double per_vector = problem->out_channels == 1 ? 1.0 : 0.6 * (double)problem->out_channels;
     const struct direct_method method = {
         .kernel = kernels->dot,
-        .panels = {kernels, 1, 1},
+        .panels = {kernels, 1, 1, WORD_F32},
         .chunk_steps = 2048, /* each lane sums only its share of these */
         .slab_width = 16,
         .block_rows = 240,

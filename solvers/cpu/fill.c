@@ -97,7 +97,9 @@ static void fill_line(const void *data, int64_t line, int worker) {
 }
 
 const char *fill_unsuited(const struct context *context, const struct problem *problem) {
-    return cpu_unsuited_floating(context, problem, CONVOY_BACKWARD_DATA);
+    /* The bare sums of integers are filled with the bits of an f32 zero. */
+    const bool is_bare = problem->types[TENSOR_X] == CONVOY_I32 && !problem_has_epilogue(problem);
+    return (is_bare ? cpu_unsuited_pass : cpu_unsuited_floating)(context, problem, CONVOY_BACKWARD_DATA);
 }
 
 void fill_gaps(const struct cpu_kernels *kernels, const struct problem *problem,

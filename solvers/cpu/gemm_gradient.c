@@ -1,5 +1,6 @@
 /* The filter gradient as a product whose sum runs over output pixels: for a block of pixels, the rows of dy
- * times the rows of x under each tap. An item is a block of the filter and a part of the pixels. */
+ * times the rows of x under each tap. An item is a block of the filter and a part of the pixels. The
+ * rows are copied anyway unless they lie well, so x and y may have any strides and be f16 or bf16. */
 #include <string.h>
 
 #include "solvers/cpu/blocking.h"
@@ -7,16 +8,19 @@
 #include "solvers/cpu/partial_sums.h"
 #include "solvers/cpu/readahead.h"
 
-enum parameter { BLOCK_PIXELS, BLOCK_OUTPUTS, BLOCK_STEPS, ACROSS_OUTPUTS };
+enum parameter { BLOCK_PIXELS, BLOCK_OUTPUTS, BLOCK_STEPS, ACROSS_OUTPUTS, IN_PAIRS };
 
 /* More blocks than this in one running sum would cost accuracy. */
 enum { MAX_BLOCKS_PER_PART = 256 };
 
 /* Vectors run across the taps and input channels, as a channels-last filter has them, or else across the
- * output channels, which is better where the others are few but costs a transposition of the result. */
+ * output channels, which is better where the others are few but costs a transposition of the result. In
+ * bf16, the processor's dot product takes two pixels in each step. */
 static const struct configuration configurations[] = {
     {"default", false, {128, 256, 512, false}},
     {"across-outputs", false, {128, 256, 512, true}},
+    {"bf16", false, {192, 256, 512, false, true}},
+    {"bf16-across-outputs", false, {192, 256, 512, true, true}},
     {"short-sums", true, {64, 256, 512, false}},
     {"small-blocks", true, {128, 128, 256, false}},
     {NULL, false, {0}},
@@ -31,10 +35,11 @@ struct side {
 
 struct gradient_plan {
     struct plan base;
+    struct problem flat; /* what the product is made from */
     struct partial_sums sums;
     struct slabbing slabs;
     struct chunking chunks;
-    bool across_outputs;
+    bool across_outputs, in_pairs;
     int64_t block_pixels, readahead_bytes;
     struct side x, y;
     size_t y_offset;
@@ -45,10 +50,27 @@ struct job {
     const struct operands *operands;
 };
 
-static void copy_pixels(const struct gradient_plan *plan, const float *from, ptrdiff_t from_step,
-                        int64_t pixels, int64_t channels, float *to, ptrdiff_t to_step) {
+/* Copies some channels of a run of pixels of x or y, `from_step` apart. */
+static void copy_pixels(const struct gradient_plan *plan, enum tensor tensor, const void *from,
+                        ptrdiff_t from_step, int64_t pixels, int64_t channels, float *to) {
+    const bool is_x = tensor == TENSOR_X;
     plan->sums.kernels->copy(
-        &(struct copy){from, to, pixels, channels, {from_step, 1}, {to_step, 1}, CONVOY_F32, CONVOY_F32});
+        &(struct copy){.from = from,
+                       .to = to,
+                       .rows = pixels,
+                       .columns = channels,
+                       .from_steps = {from_step, (is_x ? plan->flat.x : plan->flat.y).channel},
+                       .to_steps = {(is_x ? plan->x : plan->y).step, 1},
+                       .from_type = plan->flat.types[tensor]});
+}
+
+/* Makes each two rows of a copy one row of words, if the plan is in pairs. */
+static const float *paired(const struct gradient_plan *plan, float *stage, ptrdiff_t step, int64_t rows,
+                           int64_t channels) {
+    if (!plan->in_pairs) return stage;
+    if (rows % 2) memset(stage + rows * step, 0, (size_t)channels * sizeof *stage);
+    plan->sums.kernels->fold(&(struct fold){stage, stage, ceil_div(rows, 2), channels, step, WORD_BF16});
+    return stage;
 }
 
 static void clear_pixels(float *to, ptrdiff_t step, struct range pixels, int64_t channels) {
@@ -57,9 +79,9 @@ static void clear_pixels(float *to, ptrdiff_t step, struct range pixels, int64_t
 }
 
 /* Copies what one tap reads, for some channels, with zeros for the padding. */
-static void stage_tap(const struct gradient_plan *plan, const float *x, struct range pixels, int64_t tap,
+static void stage_tap(const struct gradient_plan *plan, const void *x, struct range pixels, int64_t tap,
                       int64_t channels, float *to) {
-    const struct problem *problem = &plan->base.problem;
+    const struct problem *problem = &plan->flat;
     int64_t taps[AXES];
     struct range inside[AXES];
     for (int a = AXES - 1; a >= 0; tap /= problem->axes[a--].taps) {
@@ -79,9 +101,10 @@ static void stage_tap(const struct gradient_plan *plan, const float *x, struct r
         }
         clear_pixels(to, step, (struct range){done, done + begin}, channels);
         if (begin < end)
-            copy_pixels(plan, x + pixel_offset(&problem->x, input),
+            copy_pixels(plan, TENSOR_X,
+                        element_at(problem->types[TENSOR_X], x, pixel_offset(&problem->x, input)),
                         problem->axes[WIDTH].stride * problem->x.axis[WIDTH], end - begin, channels,
-                        to + (done + begin) * step, step);
+                        to + (done + begin) * step);
         clear_pixels(to, step, (struct range){done + end, done + count}, channels);
         done += count;
         problem_next_out_pixel(problem, &pixel, count);
@@ -91,31 +114,32 @@ static void stage_tap(const struct gradient_plan *plan, const float *x, struct r
 static const float *x_rows(const struct job *job, struct range pixels, int64_t group, struct chunk chunk,
                            float *stage) {
     const struct gradient_plan *plan = job->plan;
-    const float *x =
-        (const float *)job->operands->x + group * plan->base.problem.in_channels + chunk.depth.begin;
-    if (plan->x.is_in_place) return x + pixels.begin * plan->x.step;
+    const int64_t channel = group * plan->flat.in_channels + chunk.depth.begin;
+    const void *x = element_at(plan->flat.types[TENSOR_X], job->operands->x, channel * plan->flat.x.channel);
+    if (plan->x.is_in_place) return (const float *)x + pixels.begin * plan->x.step;
     for (int64_t tap = chunk.taps.begin; tap < chunk.taps.end; tap++)
         stage_tap(plan, x, pixels, tap, range_count(chunk.depth),
                   stage + (tap - chunk.taps.begin) * range_count(chunk.depth));
-    return stage;
+    return paired(plan, stage, plan->x.step, range_count(pixels),
+                  range_count(chunk.taps) * range_count(chunk.depth));
 }
 
 static const float *y_rows(const struct job *job, struct range pixels, struct slab slab, float *stage) {
     const struct gradient_plan *plan = job->plan;
-    const struct problem *problem = &plan->base.problem;
-    const float *y =
-        (const float *)job->operands->y + slab.groups.begin * problem->out_channels + slab.columns.begin;
-    if (plan->y.is_in_place) return y + pixels.begin * plan->y.step;
+    const struct problem *problem = &plan->flat;
+    const int64_t channel = slab.groups.begin * problem->out_channels + slab.columns.begin;
+    const int64_t channels = range_count(slab.groups) * range_count(slab.columns);
+    const void *y = element_at(problem->types[TENSOR_Y], job->operands->y, channel * problem->y.channel);
+    if (plan->y.is_in_place) return (const float *)y + pixels.begin * plan->y.step;
     struct pixel pixel = problem_out_pixel(problem, pixels.begin);
     for (int64_t done = 0; done < range_count(pixels);) {
         const int64_t count = min64(problem->axes[WIDTH].out - pixel.at[WIDTH], range_count(pixels) - done);
-        copy_pixels(plan, y + pixel_offset(&problem->y, pixel), problem->y.axis[WIDTH], count,
-                    range_count(slab.groups) * range_count(slab.columns), stage + done * plan->y.step,
-                    plan->y.step);
+        copy_pixels(plan, TENSOR_Y, element_at(problem->types[TENSOR_Y], y, pixel_offset(&problem->y, pixel)),
+                    problem->y.axis[WIDTH], count, channels, stage + done * plan->y.step);
         done += count;
         problem_next_out_pixel(problem, &pixel, count);
     }
-    return stage;
+    return paired(plan, stage, plan->y.step, range_count(pixels), channels);
 }
 
 static struct outer_product turned(struct outer_product product, ptrdiff_t c_step) {
@@ -132,7 +156,9 @@ static struct outer_product turned(struct outer_product product, ptrdiff_t c_ste
 
 static void read_ahead(const struct job *job, struct range next, struct slab slab, struct chunk chunk,
                        struct readahead *ahead) {
-    const struct problem *problem = &job->plan->base.problem;
+    const struct problem *problem = &job->plan->flat;
+    readahead_clear(ahead);
+    if (job->plan->readahead_bytes == 0) return;
     const int64_t groups = range_count(slab.groups);
     const struct channels x = {(const float *)job->operands->x + slab.groups.begin * problem->in_channels +
                                    chunk.depth.begin,
@@ -140,7 +166,6 @@ static void read_ahead(const struct job *job, struct range next, struct slab sla
     const struct channels y = {(const float *)job->operands->y + slab.groups.begin * problem->out_channels +
                                    slab.columns.begin,
                                groups * range_count(slab.columns)};
-    readahead_clear(ahead);
     readahead_add_inputs(ahead, problem, x, next);
     readahead_add_outputs(ahead, problem, y, next);
     const int64_t steps = range_count(chunk_steps(&job->plan->chunks, chunk));
@@ -150,7 +175,7 @@ static void read_ahead(const struct job *job, struct range next, struct slab sla
 static void run_item(const void *data, int64_t item, int worker) {
     const struct job *job = data;
     const struct gradient_plan *plan = job->plan;
-    const struct problem *problem = &plan->base.problem;
+    const struct problem *problem = &plan->flat;
     const struct filter_strides *order = &plan->sums.order;
     const struct chunk chunk = chunk_at(&plan->chunks, item % plan->chunks.count);
     const struct range steps = chunk_steps(&plan->chunks, chunk);
@@ -175,14 +200,14 @@ static void run_item(const void *data, int64_t item, int worker) {
                                             .c = sums + group * order->group,
                                             .rows = range_count(slab.columns),
                                             .columns = range_count(steps),
-                                            .steps = range_count(pixels),
+                                            .steps = ceil_div(range_count(pixels), 1 + plan->in_pairs),
                                             .a_step = plan->y.step,
                                             .b_step = plan->x.step,
                                             .c_step = order->out,
                                             .readahead = &readahead,
                                             .accumulate = first > all.begin};
             if (plan->across_outputs) product = turned(product, order->in);
-            plan->sums.kernels->outer(&product);
+            (plan->in_pairs ? plan->sums.kernels->bf16_outer : plan->sums.kernels->outer)(&product);
         }
     }
 }
@@ -211,14 +236,9 @@ static struct side choose_side(const struct problem *problem, const struct strid
         if (pixels == 1) step = steps[i];
         may_be_in_place &= extents[i] == 1 || steps[i] == pixels * step;
     }
-    if (may_be_in_place && abs64(step) <= 256 && step % 128 != 0) return (struct side){true, step};
+    if (may_be_in_place && strides->channel == 1 && abs64(step) <= 256 && step % 128 != 0)
+        return (struct side){true, step};
     return (struct side){false, staggered(channels)};
-}
-
-static bool is_pointwise(const struct problem *problem) {
-    for (const struct axis *axis = problem->axes; axis < problem->axes + AXES; axis++)
-        if (axis->taps != 1 || axis->stride != 1 || axis->pad != 0 || axis->out > axis->in) return false;
-    return true;
 }
 
 static struct partial_sums sums_across_outputs(const struct context *context, const struct problem *problem,
@@ -234,38 +254,55 @@ static struct partial_sums sums_across_outputs(const struct context *context, co
 
 static void lay_out(struct gradient_plan *plan, const struct context *context, int64_t parts) {
     const struct problem *problem = &plan->base.problem;
+    const int64_t rows = round_up(plan->block_pixels, 2);
     plan->sums =
         (plan->across_outputs ? sums_across_outputs : partial_sums_channels_last)(context, problem, parts);
-    plan->y_offset = plan->x.is_in_place ? 0 : cpu_scratch_size(plan->block_pixels * plan->x.step);
+    plan->y_offset = plan->x.is_in_place ? 0 : cpu_scratch_size(rows * plan->x.step);
     const size_t worker_size =
-        plan->y_offset + (plan->y.is_in_place ? 0 : cpu_scratch_size(plan->block_pixels * plan->y.step));
+        plan->y_offset + (plan->y.is_in_place ? 0 : cpu_scratch_size(rows * plan->y.step));
     cpu_reserve_scratch(&plan->base, context, plan->sums.size, worker_size, item_count(plan));
 }
 
+/* For one element. */
+static double copy_cycles(const struct strides *strides) { return strides->channel == 1 ? 0.25 : 0.6; }
+
 static double cycles_per_pixel(const struct gradient_plan *plan, const struct cpu_kernels *kernels) {
-    const struct problem *problem = &plan->base.problem;
+    const struct problem *problem = &plan->flat;
     const int64_t steps = problem_taps(problem) * problem->in_channels;
     const double product = plan->across_outputs ? cpu_outer_cycles(kernels, steps, problem->out_channels)
                                                 : cpu_outer_cycles(kernels, problem->out_channels, steps);
-    const double x_copy =
-        (double)(problem_taps(problem) * plan->slabs.parts) * (2 + 0.25 * (double)problem->in_channels);
-    const double y_copy = (double)plan->chunks.count * 0.25 * (double)problem->out_channels;
-    return (double)problem->groups *
-           (product + (plan->x.is_in_place ? 0 : x_copy) + (plan->y.is_in_place ? 0 : y_copy));
+    const double x_copy = (double)(problem_taps(problem) * plan->slabs.parts) *
+                          (2 + copy_cycles(&problem->x) * (double)problem->in_channels);
+    const double y_copy =
+        (double)plan->chunks.count * copy_cycles(&problem->y) * (double)problem->out_channels;
+    return (double)problem->groups * (product / (1 + plan->in_pairs) + (plan->x.is_in_place ? 0 : x_copy) +
+                                      (plan->y.is_in_place ? 0 : y_copy));
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
-    return cpu_unsuited_channels_last(context, problem, CONVOY_BACKWARD_FILTER);
+    if (problem->types[TENSOR_X] == CONVOY_F64) return "needs f32, f16 or bf16";
+    return cpu_unsuited_floating(context, problem, CONVOY_BACKWARD_FILTER);
+}
+
+static const char *pairs_unsuited(const struct context *context, const struct problem *problem) {
+    if (problem->types[TENSOR_X] != CONVOY_BF16 || problem->types[TENSOR_Y] != CONVOY_BF16)
+        return "needs x and y in bf16";
+    return context->cpu.kernels->bf16_outer ? NULL : "the processor has no dot product for bf16";
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     static const struct plan_functions functions = {.run = run};
     const struct context *context = request->context;
-    const struct problem *problem = request->problem;
     const int *parameters = request->configuration->parameters;
-    struct gradient_plan *plan = plan_create(sizeof *plan, &functions, problem);
+    const char *reason = parameters[IN_PAIRS] ? pairs_unsuited(context, request->problem) : NULL;
+    if (reason) return decline(request, reason);
+    struct gradient_plan *plan = plan_create(sizeof *plan, &functions, request->problem);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
-    plan->readahead_bytes = context->cpu.l2_bytes / 2;
+    plan->flat = problem_flattened(request->problem);
+    const struct problem *problem = &plan->flat;
+    plan->readahead_bytes =
+        cpu_unsuited_channels_last(context, problem, problem->pass) ? 0 : context->cpu.l2_bytes / 2;
+    plan->in_pairs = parameters[IN_PAIRS];
     plan->across_outputs = parameters[ACROSS_OUTPUTS];
     plan->slabs =
         slabbing_of(problem->groups, problem->out_channels,
@@ -273,9 +310,11 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
                         ? 64
                         : round_up(even_part(problem->out_channels, parameters[BLOCK_OUTPUTS]), LINE_FLOATS));
     plan->chunks = chunking_of(problem_taps(problem), problem->in_channels, parameters[BLOCK_STEPS]);
-    plan->x = choose_side(problem, &problem->x, is_pointwise(problem),
+    plan->x = choose_side(problem, &problem->x,
+                          problem_is_pointwise(problem) && problem->types[TENSOR_X] == CONVOY_F32,
                           plan->chunks.chunk_taps * plan->chunks.chunk_depth);
-    plan->y = choose_side(problem, &problem->y, true, plan->slabs.slab_groups * plan->slabs.slab_columns);
+    plan->y = choose_side(problem, &problem->y, problem->types[TENSOR_Y] == CONVOY_F32,
+                          plan->slabs.slab_groups * plan->slabs.slab_columns);
 
     const int64_t pixels = problem_out_pixels(problem);
     const double cycles = (double)pixels * cycles_per_pixel(plan, context->cpu.kernels);
@@ -293,7 +332,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     plan->base.run_seconds =
         cpu_seconds(context, (struct cost){cycles * (1 + 4.0 / (double)plan->block_pixels),
                                            cpu_tensor_bytes(problem), item_count(plan)}) +
-        partial_sums_seconds(&plan->sums, context, problem);
+        partial_sums_seconds(&plan->sums, context, request->problem);
     *result = &plan->base;
     return CONVOY_OK;
 }

@@ -1,26 +1,36 @@
 #include "solvers/cpu/panels.h"
 
+#include <stdalign.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/memory.h"
 #include "solvers/cpu/common.h"
 
-enum { FLOATS_PER_ITEM = 16 << 10, MIN_STEPS = 16 };
+enum { FLOATS_PER_ITEM = 16 << 10, MIN_STEPS = 16, STAGE_FLOATS = 4 << 10 };
 
 struct panels panels_for_gemm(const struct cpu_kernels *kernels) {
-    return (struct panels){kernels, kernels->gemm_columns, kernels->lanes};
+    return panels_for_words(kernels, WORD_F32);
 }
 
-static int64_t step_count(const struct problem *problem) {
-    return problem_taps(problem) * problem->in_channels;
+struct panels panels_for_words(const struct cpu_kernels *kernels, enum word word) {
+    return (struct panels){kernels, kernels->gemm_columns, kernels->lanes, word};
+}
+
+int64_t panels_depth(const struct panels *panels, const struct problem *problem) {
+    return ceil_div(problem->in_channels, word_terms(panels->word));
+}
+
+static int64_t step_count(const struct panels *panels, const struct problem *problem) {
+    return problem_taps(problem) * panels_depth(panels, problem);
 }
 
 int64_t panels_stride(const struct panels *panels, const struct problem *problem) {
-    return step_count(problem) * panels->width;
+    return step_count(panels, problem) * panels->width;
 }
 
 int64_t panels_group_stride(const struct panels *panels, const struct problem *problem) {
-    return step_count(problem) * round_up(problem->out_channels, panels->granule);
+    return step_count(panels, problem) * round_up(problem->out_channels, panels->granule);
 }
 
 int64_t panels_width_at(const struct panels *panels, const struct problem *problem, int64_t column) {
@@ -35,11 +45,47 @@ double panels_cycles_per_weight(const struct problem *problem) {
 void panels_describe(const struct panels *panels, const struct context *context, struct plan *plan) {
     const int64_t floats = plan->problem.groups * panels_group_stride(panels, &plan->problem);
     plan->packed_size = (size_t)floats * sizeof(float);
-    plan->packed_id = plan_packed_id(&plan->problem, "panels", panels->width << 16 | panels->granule);
-    plan->pack_seconds = cpu_seconds(
-        context, (struct cost){.cycles = (double)floats * panels_cycles_per_weight(&plan->problem),
-                               .bytes = 2.0 * (double)plan->packed_size,
-                               .items = ceil_div(floats, FLOATS_PER_ITEM)});
+    plan->packed_id = plan_packed_id(&plan->problem, "panels",
+                                     (int64_t)panels->word << 32 | panels->width << 16 | panels->granule);
+    plan->pack_seconds =
+        cpu_seconds(context, (struct cost){.cycles = (double)(floats * word_terms(panels->word)) *
+                                                     panels_cycles_per_weight(&plan->problem),
+                                           .bytes = 2.0 * (double)plan->packed_size,
+                                           .items = ceil_div(floats, FLOATS_PER_ITEM)});
+}
+
+/* Some input channels of one tap, as rows of a panel. */
+struct rows {
+    int64_t offset; /* in w */
+    int64_t count, columns, width;
+};
+
+static void widen_rows(const struct panels *panels, const struct problem *problem, const void *w,
+                       struct rows rows, float *to) {
+    panels->kernels->copy(&(struct copy){.from = element_at(problem->types[TENSOR_W], w, rows.offset),
+                                         .to = to,
+                                         .rows = rows.count,
+                                         .columns = rows.columns,
+                                         .from_steps = {problem->w.in, problem->w.out},
+                                         .to_steps = {rows.width, 1},
+                                         .from_type = problem->types[TENSOR_W]});
+}
+
+static __attribute__((noinline)) void fold_rows(const struct panels *panels, const struct problem *problem,
+                                                const void *w, struct rows rows, float *to) {
+    alignas(CACHE_LINE) float stage[STAGE_FLOATS];
+    const int64_t terms = word_terms(panels->word);
+    const int64_t most = STAGE_FLOATS / panels->width;
+    for (int64_t done = 0; done < rows.count; done += most) {
+        const struct rows part = {rows.offset + done * problem->w.in, min64(rows.count - done, most),
+                                  rows.columns, rows.width};
+        const int64_t words = ceil_div(part.count, terms);
+        if (part.columns < part.width || part.count % terms != 0)
+            memset(stage, 0, (size_t)(words * terms * part.width) * sizeof *stage);
+        widen_rows(panels, problem, w, part, stage);
+        panels->kernels->fold(&(struct fold){stage, to + done / terms * part.width, words, part.width,
+                                             part.width, panels->word});
+    }
 }
 
 void panels_pack_steps(const struct panels *panels, const struct problem *problem, const void *w,
@@ -48,19 +94,15 @@ void panels_pack_steps(const struct panels *panels, const struct problem *proble
     const int64_t columns = min64(width, problem->out_channels - column);
     if (columns < width) memset(to, 0, (size_t)(range_count(steps) * width) * sizeof *to);
 
-    int64_t tap = steps.begin / problem->in_channels;
-    int64_t channel = steps.begin % problem->in_channels;
-    for (int64_t step = steps.begin; step < steps.end; tap++, channel = 0) {
-        const int64_t count = min64(problem->in_channels - channel, steps.end - step);
-        const int64_t offset = group * problem->w.group + column * problem->w.out + channel * problem->w.in +
-                               problem_tap_offset(problem, tap);
-        panels->kernels->copy(&(struct copy){.from = element_at(problem->types[TENSOR_W], w, offset),
-                                             .to = to + (step - steps.begin) * width,
-                                             .rows = count,
-                                             .columns = columns,
-                                             .from_steps = {problem->w.in, problem->w.out},
-                                             .to_steps = {width, 1},
-                                             .from_type = problem->types[TENSOR_W]});
+    const int64_t depth = panels_depth(panels, problem);
+    const int64_t terms = word_terms(panels->word);
+    for (int64_t step = steps.begin, tap = step / depth, first = step % depth; step < steps.end;
+         tap++, first = 0) {
+        const int64_t count = min64(depth - first, steps.end - step);
+        const struct rows rows = {group * problem->w.group + column * problem->w.out +
+                                      first * terms * problem->w.in + problem_tap_offset(problem, tap),
+                                  min64(count * terms, problem->in_channels - first * terms), columns, width};
+        (terms == 1 ? widen_rows : fold_rows)(panels, problem, w, rows, to + (step - steps.begin) * width);
         step += count;
     }
 }
@@ -79,14 +121,15 @@ static void pack_block(const void *data, int64_t item, int worker) {
     (void)worker;
     const struct packing *job = data;
     const struct problem *problem = job->problem;
-    const struct range steps = range_part(step_count(problem), job->steps, item % job->step_parts);
+    const struct range steps =
+        range_part(step_count(job->panels, problem), job->steps, item % job->step_parts);
     item /= job->step_parts;
     const struct range columns = range_part(problem->out_channels, job->columns, item % job->column_parts);
     const struct range groups = range_part(problem->groups, job->groups, item / job->column_parts);
     for (int64_t group = groups.begin; group < groups.end; group++)
         for (int64_t column = columns.begin; column < columns.end; column += job->panels->width) {
             const int64_t offset = group * panels_group_stride(job->panels, problem) +
-                                   column * step_count(problem) +
+                                   column * step_count(job->panels, problem) +
                                    steps.begin * panels_width_at(job->panels, problem, column);
             panels_pack_steps(job->panels, problem, job->w, group, column, steps, job->packed + offset);
         }
@@ -94,7 +137,7 @@ static void pack_block(const void *data, int64_t item, int worker) {
 
 void panels_pack(const struct panels *panels, const struct problem *problem, const void *w, float *packed,
                  const struct team *team) {
-    struct packing job = {panels, problem, w, NULL, .steps = step_count(problem)};
+    struct packing job = {panels, problem, w, NULL, .steps = step_count(panels, problem)};
     job.packed = packed;
     if (abs64(problem->w.out) < abs64(problem->w.in))
         job.steps = min64(job.steps, round_up(ceil_div(FLOATS_PER_ITEM, problem->out_channels), MIN_STEPS));
@@ -102,7 +145,7 @@ void panels_pack(const struct panels *panels, const struct problem *problem, con
     if (abs64(problem->w.out) < abs64(problem->w.in)) job.columns = max64(job.columns, problem->out_channels);
     job.groups = max64(FLOATS_PER_ITEM / panels_group_stride(panels, problem), 1);
     job.column_parts = ceil_div(problem->out_channels, job.columns);
-    job.step_parts = ceil_div(step_count(problem), job.steps);
+    job.step_parts = ceil_div(step_count(panels, problem), job.steps);
     team_run(team, ceil_div(problem->groups, job.groups) * job.column_parts * job.step_parts, pack_block,
              &job);
 }

@@ -10,10 +10,17 @@ struct panels {
     const struct cpu_kernels *kernels;
     int64_t width;
     int64_t granule; /* that the last panel's width is a multiple of */
+    enum word word;  /* a step holds as many input channels as this has terms, and the last is zero-filled */
 };
 
 /* What the `gemm` kernel reads. */
 struct panels panels_for_gemm(const struct cpu_kernels *kernels);
+
+/* What a `word_gemm` kernel reads. */
+struct panels panels_for_words(const struct cpu_kernels *kernels, enum word word);
+
+/* The steps of one tap. */
+int64_t panels_depth(const struct panels *panels, const struct problem *problem);
 
 /* The floats from one panel to the next, and from one group to the next. */
 int64_t panels_stride(const struct panels *panels, const struct problem *problem);
@@ -28,7 +35,7 @@ void panels_describe(const struct panels *panels, const struct context *context,
 void panels_pack(const struct panels *panels, const struct problem *problem, const void *w, float *packed,
                  const struct team *team);
 
-/* Packs some steps of one panel. Step s is input channel s % in_channels of tap s / in_channels. */
+/* Packs some steps of one panel. They are numbered tap by tap. */
 void panels_pack_steps(const struct panels *panels, const struct problem *problem, const void *w,
                        int64_t group, int64_t column, struct range steps, float *to);
 

@@ -25,7 +25,7 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
     const double vectors = (double)ceil_div(problem->groups * problem->in_channels, kernels->lanes);
     const struct direct_method method = {
         .kernel = kernels->grouped,
-        .panels = {kernels, kernels->lanes, kernels->lanes},
+        .panels = {kernels, kernels->lanes, kernels->lanes, WORD_F32},
         .across_groups = true,
         .chunk_steps = 512,
         .slab_width = 512,

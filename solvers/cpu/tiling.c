@@ -33,9 +33,19 @@ static struct tiled_axis tile_axis(const struct axis *axis, int points) {
     return tiled;
 }
 
+/* Only a copy has the type i16, and it is channels-last. */
+static const char *integers_unsuited(const struct context *context, const struct problem *problem,
+                                     enum convoy_pass pass) {
+    const char *reason = cpu_unsuited_pass(context, problem, pass);
+    if (reason) return reason;
+    if (problem->types[TENSOR_X] != DTYPE_I16) return "is exact on integers only in i16";
+    return problem->in_channels % 2 ? "needs an even number of input channels in a group" : NULL;
+}
+
 const char *tiling_unsuited(const struct context *context, const struct problem *problem,
                             enum convoy_pass pass) {
-    const char *reason = cpu_unsuited_channels_last(context, problem, pass);
+    const char *reason = (problem_is_integer(problem) ? integers_unsuited
+                                                      : cpu_unsuited_channels_last)(context, problem, pass);
     if (reason) return reason;
     if (!axis_can_be_tiled(&problem->axes[HEIGHT]) && !axis_can_be_tiled(&problem->axes[WIDTH]))
         return "needs a filter that is longer than its stride along the height or the width";
@@ -49,9 +59,10 @@ const char *tiling_create(const struct cpu_kernels *kernels, const struct proble
     const bool wide = axis_can_be_tiled(&problem->axes[WIDTH]);
     const bool high = axis_can_be_tiled(&problem->axes[HEIGHT]) && (axes == 2 || !wide);
     if (wide + high != axes) return "the filter is longer than its stride along one axis only";
-    *tiling = (struct tiling){.kernels = kernels->winograd,
-                              .height = tile_axis(&problem->axes[HEIGHT], high ? points : 1),
-                              .width = tile_axis(&problem->axes[WIDTH], wide ? points : 1)};
+    *tiling =
+        (struct tiling){.kernels = problem_is_integer(problem) ? kernels->exact_winograd : kernels->winograd,
+                        .height = tile_axis(&problem->axes[HEIGHT], high ? points : 1),
+                        .width = tile_axis(&problem->axes[WIDTH], wide ? points : 1)};
     while (tiling->kernels->points[0] != tiling->height.points ||
            tiling->kernels->points[1] != tiling->width.points)
         if ((++tiling->kernels)->points[0] == 0) return "has no transform on that grid";
@@ -59,6 +70,15 @@ const char *tiling_create(const struct cpu_kernels *kernels, const struct proble
     tiling->pieces = tiling->height.pieces * tiling->width.pieces;
     tiling->tiles = problem->batch * tiling->height.tiles * tiling->width.tiles;
     return tiling->pieces > MAX_PIECES ? "the filter is too large" : NULL;
+}
+
+int64_t tiling_exact_steps(const struct tiling *tiling, const struct problem *problem) {
+    const int64_t weight = problem->types[TENSOR_W] == CONVOY_I8 ? -INT8_MIN : UINT8_MAX;
+    const int64_t growth = (int64_t)((1 << tiling->height.taps) - 1) * ((1 << tiling->width.taps) - 1);
+    if (weight * growth > INT16_MAX) return 0;
+    const int axes = (tiling->height.points > 1) + (tiling->width.points > 1);
+    const int64_t terms = 2 * problem->axes[DEPTH].taps * tiling->height.taps * tiling->width.taps;
+    return (INT32_MAX >> 3 * axes) / (terms * weight * UINT8_MAX);
 }
 
 static int64_t first_tap(const struct tiled_axis *tiled, int64_t piece) {

@@ -30,6 +30,10 @@ struct tiling {
 const char *tiling_create(const struct cpu_kernels *kernels, const struct problem *problem, int points,
                           int axes, struct tiling *tiling);
 
+/* For integers: the most steps, each two channels of one piece at every depth, that are sure to be exact when
+ * their sum is transformed back. It is 0 if the filter would outgrow its 16 bits. */
+int64_t tiling_exact_steps(const struct tiling *tiling, const struct problem *problem);
+
 /* The taps of one piece of the filter, at one depth. */
 struct piece {
     int64_t first_tap[2]; /* along the height and the width */

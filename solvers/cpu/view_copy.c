@@ -13,6 +13,7 @@ struct dimension {
 struct job {
     const struct cpu_kernels *kernels;
     struct view_copy copy;
+    int32_t zero;
     struct dimension dimensions[VIEW_RANK];
     int64_t block[2], blocks[2];
     int64_t block_count, item_blocks;
@@ -35,14 +36,18 @@ static void copy_blocks(const void *data, int64_t item, int worker) {
             to += at * dimensions[i].to;
             rest /= count;
         }
-        job->kernels->copy(&(struct copy){.from = element_at(job->copy.from_type, job->copy.from, from),
-                                          .to = writable_element_at(job->copy.to_type, job->copy.to, to),
-                                          .rows = size[1],
-                                          .columns = size[0],
-                                          .from_steps = {dimensions[1].from, dimensions[0].from},
-                                          .to_steps = {dimensions[1].to, dimensions[0].to},
-                                          .from_type = job->copy.from_type,
-                                          .to_type = job->copy.to_type});
+        const struct copy matrix = {.from = element_at(job->copy.from_type, job->copy.from, from),
+                                    .to = writable_element_at(job->copy.to_type, job->copy.to, to),
+                                    .rows = size[1],
+                                    .columns = size[0],
+                                    .from_steps = {dimensions[1].from, dimensions[0].from},
+                                    .to_steps = {dimensions[1].to, dimensions[0].to},
+                                    .from_type = job->copy.from_type,
+                                    .to_type = job->copy.to_type};
+        if (job->zero != 0)
+            job->kernels->copy_narrow(&matrix, job->zero);
+        else
+            job->kernels->copy(&matrix);
     }
 }
 
@@ -77,8 +82,13 @@ static void order_dimensions(const struct view *to, const struct view *from, str
 }
 
 void view_copy_run(const struct cpu_kernels *kernels, const struct team *team, struct view_copy copy) {
+    view_copy_less(kernels, team, copy, 0);
+}
+
+void view_copy_less(const struct cpu_kernels *kernels, const struct team *team, struct view_copy copy,
+                    int32_t zero) {
     if (view_elements(copy.to_view) == 0) return;
-    struct job job = {.kernels = kernels, .copy = copy};
+    struct job job = {.kernels = kernels, .copy = copy, .zero = zero};
     order_dimensions(copy.to_view, copy.from_view, job.dimensions);
 
     /* In a transposition each column or row that lies far from the next is a stream of its own, and a core

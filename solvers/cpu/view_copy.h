@@ -15,6 +15,10 @@ struct view_copy {
 
 void view_copy_run(const struct cpu_kernels *kernels, const struct team *team, struct view_copy copy);
 
+/* Likewise, and if the source is 8-bit, less a zero point. */
+void view_copy_less(const struct cpu_kernels *kernels, const struct team *team, struct view_copy copy,
+                    int32_t zero);
+
 /* On this thread and without blocks, for a part of a tensor that fits the cache. */
 void view_copy_alone(const struct cpu_kernels *kernels, struct view_copy copy);
 

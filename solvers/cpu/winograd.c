@@ -3,7 +3,8 @@
  *
  * The three stages are fused. A worker transforms a block of tiles of x, then for each slab of output
  * channels multiplies the block by the filter at every point and transforms the sums back, all within the
- * caches. */
+ * caches. Integers go the same way in words of two channels, but their sums are transformed back in parts
+ * that are short enough to be exact. */
 #include <math.h>
 #include <string.h>
 
@@ -39,7 +40,10 @@ static const struct configuration configurations[] = {
  * depth. Each input slice is transformed once, for all the depths that read it. */
 struct winograd_plan {
     struct plan base;
+    struct problem in_words; /* x's channels and strides count those */
     struct winograd_filter filter;
+    int64_t summed_chunks; /* before they are transformed back */
+    void (*gemm)(const struct product *product);
     bool late;
     int64_t block_tiles, block_depths;
     int64_t tile_blocks, depth_blocks, slab_parts;
@@ -65,13 +69,15 @@ struct block {
     struct readahead *readahead;
 };
 
-static void place_rows(const struct axis *depth, struct block *block) {
+/* The kernel counts the inputs' rows in terms, of which a word has `terms`. */
+static void place_rows(const struct axis *depth, int terms, struct block *block) {
     const int64_t tiles = range_count(block->tiles);
     const int64_t depths = range_count(block->depths);
     const ptrdiff_t slice_step = tiles * block->inputs.tile_step;
     for (int64_t d = 0; d < depths; d++)
         for (int64_t t = 0; t < tiles; t++) {
-            block->input_rows[d * tiles + t] = d * depth->stride * slice_step + t * block->inputs.tile_step;
+            block->input_rows[d * tiles + t] =
+                (d * depth->stride * slice_step + t * block->inputs.tile_step) * terms;
             block->sum_rows[d * tiles + t] = (d * tiles + t) * block->sums.tile_step;
         }
     for (int64_t tap = 0; tap < depth->taps; tap++) {
@@ -85,7 +91,7 @@ static void place_rows(const struct axis *depth, struct block *block) {
 }
 
 static void transform_inputs(const struct job *job, struct block *block, struct range groups) {
-    const struct problem *problem = &job->plan->base.problem;
+    const struct problem *problem = &job->plan->in_words;
     const float *x = (const float *)job->operands->x + groups.begin * problem->in_channels;
     block->channels = range_count(groups) * problem->in_channels;
     for (int64_t slice = block->slices.begin; slice < block->slices.end; slice++) {
@@ -108,7 +114,7 @@ static void clear_other_rows(const struct block *block, float *sums, int64_t col
 /* Adds one block of the filter into the sums. `member` is its group's place in the slab. */
 static void multiply(const struct winograd_plan *plan, const struct block *block, int64_t member,
                      struct filter_block part, const float *weights) {
-    const struct problem *problem = &plan->base.problem;
+    const struct problem *problem = &plan->in_words;
     const int64_t matrix = filter_block_matrix(&plan->filter, part);
     struct tap pieces[MAX_CHUNK_TAPS];
     struct product product = {.x_rows = block->input_rows,
@@ -120,7 +126,8 @@ static void multiply(const struct winograd_plan *plan, const struct block *block
     product.panel_stride = product.tap_count * product.depth * plan->filter.panels.width;
     product.lookahead = min64(product.panel_stride, matrix);
     for (int64_t i = 0; i < product.tap_count; i++)
-        pieces[i] = (struct tap){(part.chunk.taps.begin + i) * block->channels + part.chunk.depth.begin,
+        pieces[i] = (struct tap){((part.chunk.taps.begin + i) * block->channels + part.chunk.depth.begin) *
+                                     word_terms(plan->filter.panels.word),
                                  i * product.depth};
 
     for (int64_t point = 0; point < plan->filter.tiling.points;
@@ -135,26 +142,27 @@ static void multiply(const struct winograd_plan *plan, const struct block *block
             product.rows = range_count(block->tap_rows[tap]);
             product.w = weights + tap * matrix;
             product.epilogue.addend = part.chunk.first && tap == 0 ? NULL : product.y;
-            if (product.rows > 0) plan->filter.panels.kernels->gemm(&product);
+            if (product.rows > 0) plan->gemm(&product);
         }
     }
 }
 
 static void multiply_slab(const struct job *job, const struct block *block, struct slab slab,
-                          float *late_filter) {
+                          struct range chunks, float *late_filter) {
     const struct winograd_filter *filter = &job->plan->filter;
     const void *w = job->operands->w;
     for (int64_t group = slab.groups.begin; group < slab.groups.end; group++)
-        for (int64_t c = 0; c < filter->chunks.count; c++) {
-            const struct filter_block part = {group, slab.columns, chunk_at(&filter->chunks, c)};
+        for (int64_t c = chunks.begin; c < chunks.end; c++) {
+            struct filter_block part = {group, slab.columns, chunk_at(&filter->chunks, c)};
+            part.chunk.first = c == chunks.begin;
             if (job->plan->late) filter_block_transform(filter, w, part, late_filter);
             multiply(job->plan, block, group - slab.groups.begin, part,
                      job->plan->late ? late_filter : (const float *)w + filter_block_offset(filter, part));
         }
 }
 
-static void transform_outputs(const struct job *job, const struct block *block, struct slab slab) {
-    const struct problem *problem = &job->plan->base.problem;
+static void transform_outputs(const struct job *job, const struct block *block, struct slab slab, bool adds) {
+    const struct problem *problem = &job->plan->in_words;
     const int64_t channel = slab.groups.begin * problem->out_channels + slab.columns.begin;
     for (int64_t d = block->depths.begin; d < block->depths.end; d++) {
         const struct points points =
@@ -162,7 +170,9 @@ static void transform_outputs(const struct job *job, const struct block *block, 
         float *plane = (float *)job->operands->out + d * problem->y.axis[DEPTH] + channel;
         tiling_transform_outputs(&job->plan->filter.tiling, problem, points, block->tiles,
                                  range_count(slab.groups) * range_count(slab.columns),
-                                 cpu_epilogue(problem, job->operands, channel, plane), plane);
+                                 adds ? (struct epilogue){.addend = plane}
+                                      : cpu_epilogue(problem, job->operands, channel, plane),
+                                 plane);
     }
 }
 
@@ -170,7 +180,7 @@ static void transform_outputs(const struct job *job, const struct block *block, 
  * transformed next: those of the next slab if that has other groups, and otherwise the next block's. */
 static void read_ahead(const struct job *job, const struct block *block, int64_t index) {
     const struct winograd_plan *plan = job->plan;
-    const struct problem *problem = &plan->base.problem;
+    const struct problem *problem = &plan->in_words;
     const struct winograd_filter *filter = &plan->filter;
     const struct slab slab = slab_at(&filter->slabs, index);
     const int64_t columns = range_count(slab.groups) * range_count(slab.columns);
@@ -206,7 +216,7 @@ static void read_ahead(const struct job *job, const struct block *block, int64_t
 static void run_item(const void *data, int64_t item, int worker) {
     const struct job *job = data;
     const struct winograd_plan *plan = job->plan;
-    const struct axis *depth = &plan->base.problem.axes[DEPTH];
+    const struct axis *depth = &plan->in_words.axes[DEPTH];
     float *scratch = cpu_scratch(job->operands, plan->base.worker_size, worker);
     const struct range slabs =
         range_share(plan->filter.slabs.count, plan->slab_parts, item % plan->slab_parts);
@@ -220,7 +230,7 @@ static void run_item(const void *data, int64_t item, int worker) {
     block.inputs.first = scratch;
     block.sums = plan->sums;
     block.sums.first = scratch + plan->sums_offset / sizeof(float);
-    place_rows(depth, &block);
+    place_rows(depth, word_terms(plan->filter.panels.word), &block);
     struct readahead readahead;
     block.readahead = &readahead;
 
@@ -228,8 +238,11 @@ static void run_item(const void *data, int64_t item, int worker) {
         const struct slab slab = slab_at(&plan->filter.slabs, s);
         if (s == slabs.begin || slab.columns.begin == 0) transform_inputs(job, &block, slab.groups);
         read_ahead(job, &block, s);
-        multiply_slab(job, &block, slab, scratch + plan->filter_offset / sizeof(float));
-        transform_outputs(job, &block, slab);
+        for (int64_t i = 0; i * plan->summed_chunks < plan->filter.chunks.count; i++) {
+            multiply_slab(job, &block, slab, range_part(plan->filter.chunks.count, plan->summed_chunks, i),
+                          scratch + plan->filter_offset / sizeof(float));
+            transform_outputs(job, &block, slab, i > 0);
+        }
     }
 }
 
@@ -255,12 +268,13 @@ static const char *applicable(const struct context *context, const struct proble
 }
 
 static double gemm_cycles_per_row(const struct winograd_plan *plan) {
-    const struct problem *problem = &plan->base.problem;
+    const struct problem *problem = &plan->in_words;
     const struct winograd_filter *filter = &plan->filter;
     const double steps = (double)(filter->tiling.pieces * problem->in_channels + 4 * filter->chunks.count);
     const double depth_taps = (double)problem->axes[DEPTH].taps * axis_share_inside(&problem->axes[DEPTH]);
     return (double)(filter->tiling.points * problem->groups) * depth_taps * steps *
-           cpu_gemm_cycles(filter->panels.kernels, problem->out_channels);
+           cpu_gemm_cycles(filter->panels.kernels, problem->out_channels) *
+           cpu_word_cycles(filter->panels.word);
 }
 
 /* Every block reads the whole filter, so the further away that lies, the more rows a block needs. Otherwise
@@ -273,7 +287,7 @@ static int64_t rows_wanted(const struct winograd_plan *plan, const struct cpu *c
 }
 
 static void lay_out_scratch(struct winograd_plan *plan, const struct context *context) {
-    const struct problem *problem = &plan->base.problem;
+    const struct problem *problem = &plan->in_words;
     const struct winograd_filter *filter = &plan->filter;
     const int64_t points = filter->tiling.points;
     const int64_t slices = axis_span(&problem->axes[DEPTH], plan->block_depths);
@@ -294,7 +308,7 @@ static void lay_out_scratch(struct winograd_plan *plan, const struct context *co
 
 static void share_out(struct winograd_plan *plan, const struct context *context, int64_t rows) {
     const int64_t tiles = plan->filter.tiling.tiles;
-    const int64_t depths = plan->base.problem.axes[DEPTH].out;
+    const int64_t depths = plan->in_words.axes[DEPTH].out;
     plan->block_depths = even_part(depths, min64(MAX_DEPTHS, rows / TILE_ROWS));
     plan->depth_blocks = ceil_div(depths, plan->block_depths);
     const int64_t most_tiles = ceil_div(rows, plan->block_depths);
@@ -313,7 +327,7 @@ static void share_out(struct winograd_plan *plan, const struct context *context,
 }
 
 static double run_seconds(const struct winograd_plan *plan, const struct context *context) {
-    const struct problem *problem = &plan->base.problem;
+    const struct problem *problem = &plan->in_words;
     const struct tiling *tiling = &plan->filter.tiling;
     const double lanes = context->cpu.kernels->lanes;
     const double rows = (double)tiling->tiles * (double)problem->axes[DEPTH].out;
@@ -323,7 +337,8 @@ static double run_seconds(const struct winograd_plan *plan, const struct context
         ceil((double)plan->slab_parts * (double)plan->filter.slabs.parts / (double)plan->filter.slabs.count);
     const double inputs = (double)tiling->tiles * slices * repeats * (double)tiling->pieces *
                           ceil((double)(problem->groups * problem->in_channels) / lanes);
-    const double outputs = rows * ceil((double)(problem->groups * problem->out_channels) / lanes);
+    const double outputs = rows * (double)ceil_div(plan->filter.chunks.count, plan->summed_chunks) *
+                           ceil((double)(problem->groups * problem->out_channels) / lanes);
 
     double cycles = rows * gemm_cycles_per_row(plan);
     if (plan->late)
@@ -336,7 +351,8 @@ static double run_seconds(const struct winograd_plan *plan, const struct context
 
 static void describe_packing(struct winograd_plan *plan, const struct context *context) {
     const struct winograd_filter *filter = &plan->filter;
-    uint64_t id = plan_packed_id(filter->problem, "winograd", filter->panels.width);
+    uint64_t id = plan_packed_id(filter->problem, "winograd",
+                                 (int64_t)filter->panels.word << 32 | filter->panels.width);
     const struct tiled_axis *axes[] = {&filter->tiling.height, &filter->tiling.width};
     for (size_t a = 0; a < COUNT_OF(axes); a++)
         id = hash_integer(hash_integer(id, axes[a]->points), axes[a]->tap_step);
@@ -346,6 +362,14 @@ static void describe_packing(struct winograd_plan *plan, const struct context *c
     plan->base.pack_seconds =
         cpu_seconds(context, (struct cost){.cycles = winograd_filter_cycles(filter) + storing,
                                            .items = filter->slabs.count * filter->chunks.count});
+}
+
+static struct problem in_words(const struct problem *problem, enum word word) {
+    struct problem words = *problem;
+    words.in_channels /= word_terms(word);
+    words.x.batch /= word_terms(word);
+    for (int a = 0; a < AXES; a++) words.x.axis[a] /= word_terms(word);
+    return words;
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
@@ -360,15 +384,22 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const char *reason =
         tiling_create(context->cpu.kernels, problem, parameters[POINTS], parameters[TILED_AXES], &tiling);
     if (reason) return decline(request, reason);
+    const enum word word = problem_is_integer(problem) ? WORD_I16 : WORD_F32;
+    const int64_t summed_steps = word == WORD_I16 ? tiling_exact_steps(&tiling, problem) : INT64_MAX;
+    if (summed_steps == 0) return decline(request, "the transforms of this filter would overflow");
 
     struct winograd_plan *plan = plan_create(sizeof *plan, late ? &packed_late : &packed_first, problem);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->late = late;
     plan->readahead_bytes = context->cpu.l3_bytes / 32;
-    plan->filter = (struct winograd_filter){
-        &plan->base.problem, tiling, panels_for_gemm(context->cpu.kernels),
-        slabbing_of(problem->groups, problem->out_channels, SLAB_WIDTH),
-        chunking_of(tiling.pieces, problem->in_channels, late ? LATE_CHUNK_STEPS : CHUNK_STEPS)};
+    plan->in_words = in_words(problem, word);
+    plan->gemm = word == WORD_F32 ? context->cpu.kernels->gemm : context->cpu.kernels->word_gemm[word];
+    const struct chunking chunks = chunking_of(tiling.pieces, plan->in_words.in_channels,
+                                               min64(late ? LATE_CHUNK_STEPS : CHUNK_STEPS, summed_steps));
+    plan->filter =
+        (struct winograd_filter){&plan->base.problem, tiling, panels_for_words(context->cpu.kernels, word),
+                                 slabbing_of(problem->groups, problem->out_channels, SLAB_WIDTH), chunks};
+    plan->summed_chunks = min64(summed_steps / (chunks.chunk_taps * chunks.chunk_depth), chunks.count);
     if (!late) describe_packing(plan, context);
 
     int64_t rows = rows_wanted(plan, &context->cpu) * parameters[BLOCK_PERCENT] / 100;

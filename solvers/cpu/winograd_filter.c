@@ -72,7 +72,7 @@ static void transform_part(const struct winograd_filter *filter, const void *w, 
             const int64_t tap =
                 (part->depth_tap * problem->axes[HEIGHT].taps + row) * problem->axes[WIDTH].taps +
                 part->piece.first_tap[1] + j * tiling->width.tap_step;
-            const int64_t step = tap * problem->in_channels;
+            const int64_t step = tap * filter->chunks.depth;
             panels_pack_steps(&filter->panels, problem, w, part->group, part->column,
                               (struct range){step + part->channels.begin, step + part->channels.end},
                               stage + (i * tiling->width.taps + j) * floats);

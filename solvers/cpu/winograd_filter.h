@@ -14,7 +14,7 @@ struct winograd_filter {
     struct tiling tiling;
     struct panels panels;
     struct slabbing slabs;
-    struct chunking chunks; /* its taps are the pieces */
+    struct chunking chunks; /* its taps are the pieces, and its depth is in words */
 };
 
 struct filter_block {

@@ -126,7 +126,9 @@ static const char *takes_only_relu(const struct context *context, const struct p
     return problem->activation == CONVOY_RELU ? takes_any(context, problem) : "needs ReLU";
 }
 
-static void without_relu(const struct problem *problem, struct problem *child) {
+static void without_relu(const struct problem *problem, const struct configuration *configuration,
+                         struct problem *child) {
+    (void)configuration;
     *child = *problem;
     child->activation = CONVOY_IDENTITY;
 }
@@ -141,7 +143,7 @@ static void run_wrap(const struct plan *plan, const struct operands *operands) {
 static convoy_status plan_wrap(const struct request *request, struct plan **plan) {
     static const struct plan_functions functions = {.run = run_wrap};
     struct problem problem;
-    without_relu(request->problem, &problem);
+    without_relu(request->problem, request->configuration, &problem);
     struct plan *child = NULL;
     const convoy_status status =
         request->planner.plan(request, &problem, true, request->workspace_limit, &child);

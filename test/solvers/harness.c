@@ -14,7 +14,7 @@
 
 enum { MAX_ISAS = 4, MAX_SOLVERS = 32, MAX_CONFIGURATIONS = 32 };
 
-extern const struct cpu_kernels cpu_kernels_emulated_avx512 __attribute__((weak));
+extern const struct cpu_kernels cpu_kernels_bf16_emulated_avx512 __attribute__((weak));
 
 static int coverage[MAX_ISAS][MAX_SOLVERS][MAX_CONFIGURATIONS];
 
@@ -39,7 +39,8 @@ struct check {
     int plans;
 };
 
-/* Every instruction set that this processor runs, and AVX-512 emulated if it lacks that. */
+/* Every instruction set that this processor runs, and AVX-512 emulated if it lacks that or its dot products.
+ */
 static int list_kernels(const struct cpu_kernels *list[MAX_ISAS]) {
     static const char *const caps[MAX_ISAS] = {"portable", "neon", "avx2", "avx512"};
     int count = 0;
@@ -48,7 +49,8 @@ static int list_kernels(const struct cpu_kernels *list[MAX_ISAS]) {
         assert_ok(cpu_detect(caps[i], &cpu));
         if (count == 0 || cpu.kernels != list[count - 1]) list[count++] = cpu.kernels;
     }
-    if (count == 2 && &cpu_kernels_emulated_avx512) list[count++] = &cpu_kernels_emulated_avx512;
+    if (!list[count - 1]->bf16_outer && &cpu_kernels_bf16_emulated_avx512)
+        list[count++] = &cpu_kernels_bf16_emulated_avx512;
     return count;
 }
 
@@ -59,11 +61,19 @@ static int *coverage_of(int isa, const struct solver *solver, const struct confi
     return &coverage[isa][row][configuration - solver->configurations];
 }
 
+/* A configuration that needs a dot product is named for its type. */
+static bool can_run(const struct cpu_kernels *kernels, const struct solver *solver,
+                    const struct configuration *configuration) {
+    if (strncmp(configuration->name, "bf16", 4) == 0) return kernels->word_gemm[WORD_BF16] != NULL;
+    if (strcmp(configuration->name, "u8") == 0) return kernels->word_gemm[WORD_BYTES] != NULL;
+    return kernels != &cpu_kernels_bf16_emulated_avx512 || !(solver->traits & TRAIT_BUILT_PER_SHAPE);
+}
+
 int harness_coverage(const struct solver *solver, const struct configuration *configuration) {
     const struct cpu_kernels *kernels[MAX_ISAS];
     int fewest = INT32_MAX;
     for (int isa = list_kernels(kernels) - 1; isa >= 0; isa--)
-        if (kernels[isa] != &cpu_kernels_emulated_avx512 || !(solver->traits & TRAIT_BUILT_PER_SHAPE))
+        if (can_run(kernels[isa], solver, configuration))
             fewest = (int)min64(fewest, *coverage_of(isa, solver, configuration));
     return fewest;
 }
@@ -156,6 +166,7 @@ static void compare(const struct check *check, const struct recipe *recipe,
     const int64_t count = shape_elements(&results->shape);
     struct accuracy accuracy = {.dtype = results->dtype,
                                 .transforms = (recipe_traits(recipe) & TRAIT_WINOGRAD) &&
+                                              !problem_is_integer(&check->problem) &&
                                               data != DATA_SWEEP, /* it is exact on zeros */
                                 .zero = check->y_zero,
                                 .sums_are_exact = sums_are_exact(check)};
@@ -350,7 +361,7 @@ static void walk_instruction_sets(struct check *check) {
     for (check->isa = list_kernels(kernels) - 1; check->isa >= 0; check->isa--) {
         check->context.cpu.kernels = kernels[check->isa];
         check->context.flags.skip_slow_narrow_solvers =
-            !check->conditions.compiles || kernels[check->isa] == &cpu_kernels_emulated_avx512;
+            !check->conditions.compiles || kernels[check->isa] == &cpu_kernels_bf16_emulated_avx512;
         assert_ok(recipe_walk(&check->context, &check->problem, check_recipe, check));
     }
     context_close(&check->context);

@@ -51,6 +51,33 @@ static void the_largest_products_are_summed_exactly(void **state) {
         }
 }
 
+/* Winograd's sums have fewer bits to spare, and its filter and x grow in 16 bits. */
+static void the_largest_products_are_transformed_exactly(void **state) {
+    (void)state;
+    const convoy_problem layers[] = {plain_layer((struct plain){1, 1, 230, 4, 6, 7, 3, 1, 1}),
+                                     plain_layer((struct plain){1, 1, 66, 4, 6, 7, 4, 1, 1}),
+                                     plain_layer((struct plain){1, 1, 42, 4, 6, 7, 5, 1, 2}),
+                                     volume_layer((struct plain){1, 1, 78, 4, 4, 5, 3, 1, 1}, 3),
+                                     line_layer((struct plain){1, 1, 1500, 4, 1, 12, 11, 1, 1})};
+    for (int mix = 0; mix < 4; mix++)
+        for (size_t i = 0; i < sizeof layers / sizeof *layers; i++) {
+            const convoy_problem layer = in_integer_mix(layers[i], mix);
+            harness_check(&layer, (struct conditions){.data = DATA_HUGE, .only = "cpu.winograd"});
+        }
+}
+
+static void no_mix_falls_back_on_the_naive_solver(void **state) {
+    (void)state;
+    convoy_context *context = estimating_context(1);
+    for (int mix = 0; mix < INTEGER_MIXES; mix++)
+        for (int i = 0; i < TYPICAL_LAYERS; i++) {
+            const convoy_problem layer =
+                with_whole_epilogue(in_integer_mix(typical_layer(i), mix), CONVOY_GELU);
+            assert_gets_fast_plan(context, &layer, i % 2);
+        }
+    convoy_context_destroy(context);
+}
+
 /* One channel of one image, through the public API. */
 static void run_line(convoy_problem layer, convoy_args args) {
     layer.size = sizeof layer;
@@ -125,6 +152,8 @@ int main(int argc, char **argv) {
         SANDBOXED(every_mix_is_right),
         SANDBOXED(random_layers_are_right),
         SANDBOXED(the_largest_products_are_summed_exactly),
+        SANDBOXED(the_largest_products_are_transformed_exactly),
+        SANDBOXED(no_mix_falls_back_on_the_naive_solver),
         SANDBOXED(padding_adds_nothing_whatever_the_zero_points),
         SANDBOXED(a_result_is_rounded_to_even_then_moved_then_saturated),
         SANDBOXED(bad_zero_points_are_refused),

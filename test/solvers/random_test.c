@@ -44,6 +44,15 @@ static void backward_filter_is_right(void **state) {
     check_random_layers(CONVOY_BACKWARD_FILTER);
 }
 
+/* integers_test.c has more. These reach the solvers that take nothing else. */
+static void integers_are_right(void **state) {
+    (void)state;
+    for (int i = 0; i < TYPICAL_LAYERS; i++) {
+        const convoy_problem layer = in_integer_mix(typical_layer(i), 1);
+        harness_check(&layer, (struct conditions){.seed = first_seed});
+    }
+}
+
 static void every_configuration_was_reached(void **state) {
     (void)state;
     struct context context = harness_context();
@@ -68,6 +77,7 @@ int main(int argc, char **argv) {
         SANDBOXED(forward_is_right),
         SANDBOXED(backward_data_is_right),
         SANDBOXED(backward_filter_is_right),
+        SANDBOXED(integers_are_right),
         SANDBOXED(every_configuration_was_reached),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

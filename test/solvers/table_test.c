@@ -13,9 +13,17 @@ static struct context context;
 static struct problem problem_at(int index) {
     uint64_t seed = (uint64_t)index;
     const enum convoy_pass pass = (enum convoy_pass)(index % 3);
-    const convoy_problem layer =
+    convoy_problem layer =
         index < TYPICAL_PROBLEMS ? in_pass(typical_layer(index / 3), pass) : random_layer(&seed, pass);
-    return canonical(&layer);
+    if (index < TYPICAL_PROBLEMS || index % 30 != 0) return canonical(&layer);
+
+    /* Some are integer problems, and some the bare sums that `integers` makes of those. */
+    layer = in_dtype(layer, CONVOY_I8);
+    const struct problem problem = canonical(&layer);
+    struct problem child = problem;
+    const struct solver *integers = solver_named("integers");
+    if (index % 60 == 0) integers->principal_child(&problem, integers->configurations, &child);
+    return child;
 }
 
 static void assert_is_name(const char *name) {

@@ -5,7 +5,10 @@ typedef float vector __attribute__((vector_size(32)));
 /* Unlike the intrinsics' own type, a store through this one is known to change only floats. */
 typedef float unaligned_vector __attribute__((vector_size(32), aligned(4)));
 typedef double doubles __attribute__((vector_size(32)));
+typedef int32_t integers __attribute__((vector_size(32)));
 enum { LANES = 8, REGISTERS = 16 };
+#define HAS_VNNI 1
+#define HAS_BF16 0
 
 ALWAYS_INLINE __m256i lane_numbers(void) { return _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7); }
 
@@ -24,6 +27,34 @@ ALWAYS_INLINE vector vector_accumulate(vector sum, vector a, vector b) {
 ALWAYS_INLINE doubles doubles_accumulate(doubles sum, doubles a, doubles b) {
     __asm__ volatile("vfmadd231pd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
     return sum;
+}
+
+ALWAYS_INLINE vector vector_accumulate_words(enum word word, vector sum, vector a, vector b) {
+    if (word == WORD_BYTES) { /* the prefix asks for AVX-VNNI's encoding, not AVX-512's */
+        __asm__ volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+        return sum;
+    }
+    vector products;
+    __asm__ volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0" : "+x"(sum), "=&x"(products) : "x"(a), "x"(b));
+    return sum;
+}
+
+ALWAYS_INLINE vector vector_max(vector a, vector b) { return _mm256_max_ps(a, b); }
+ALWAYS_INLINE vector vector_min(vector a, vector b) { return _mm256_min_ps(a, b); }
+ALWAYS_INLINE integers vector_round(vector v) { return (integers)_mm256_cvtps_epi32(v); }
+
+ALWAYS_INLINE integers vector_load_bytes(const void *from) {
+    return (integers)_mm256_cvtepu8_epi32(_mm_loadu_si64(from));
+}
+
+ALWAYS_INLINE integers vector_load_byte_pairs(const void *from) {
+    return (integers)_mm256_cvtepu8_epi16(_mm_loadu_si128(from));
+}
+
+ALWAYS_INLINE void vector_store_bytes(void *to, integers v) {
+    const __m256i lowest = _mm256_shuffle_epi8((__m256i)v, _mm256_set1_epi32(0x0C080400));
+    _mm_storeu_si64(to,
+                    _mm_unpacklo_epi32(_mm256_castsi256_si128(lowest), _mm256_extracti128_si256(lowest, 1)));
 }
 
 ALWAYS_INLINE float vector_sum(vector v) {

@@ -1,11 +1,14 @@
-/* AVX-512: 32 registers of 16 floats. kernels/cpu/vector.h has the contracts. */
+/* AVX-512 F and BW: 32 registers of 16 floats. kernels/cpu/vector.h has the contracts. */
 #include <immintrin.h>
 
 typedef float vector __attribute__((vector_size(64)));
 /* Unlike the intrinsics' own type, a store through this one is known to change only floats. */
 typedef float unaligned_vector __attribute__((vector_size(64), aligned(4)));
 typedef double doubles __attribute__((vector_size(64)));
+typedef int32_t integers __attribute__((vector_size(64)));
 enum { LANES = 16, REGISTERS = 32 };
+#define HAS_VNNI 1
+#define HAS_BF16 1
 
 ALWAYS_INLINE __mmask16 first_lanes(int count) { return (__mmask16)((1U << count) - 1); }
 
@@ -33,6 +36,39 @@ ALWAYS_INLINE doubles doubles_accumulate(doubles sum, doubles a, doubles b) {
 #else
     return sum + a * b;
 #endif
+}
+
+ALWAYS_INLINE vector vector_accumulate_words(enum word word, vector sum, vector a, vector b) {
+#ifdef __AVX512F__
+    vector products;
+    if (word == WORD_BF16)
+        __asm__ volatile("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    else if (word == WORD_BYTES)
+        __asm__ volatile("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    else
+        __asm__ volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+                         : "+v"(sum), "=&v"(products)
+                         : "v"(a), "v"(b));
+    return sum;
+#else
+    return emulated_dot_product(word, sum, a, b);
+#endif
+}
+
+ALWAYS_INLINE vector vector_max(vector a, vector b) { return _mm512_max_ps(a, b); }
+ALWAYS_INLINE vector vector_min(vector a, vector b) { return _mm512_min_ps(a, b); }
+ALWAYS_INLINE integers vector_round(vector v) { return (integers)_mm512_cvtps_epi32(v); }
+
+ALWAYS_INLINE integers vector_load_bytes(const void *from) {
+    return (integers)_mm512_cvtepu8_epi32(_mm_loadu_si128(from));
+}
+
+ALWAYS_INLINE integers vector_load_byte_pairs(const void *from) {
+    return (integers)_mm512_cvtepu8_epi16(_mm256_loadu_si256(from));
+}
+
+ALWAYS_INLINE void vector_store_bytes(void *to, integers v) {
+    _mm_storeu_si128(to, _mm512_cvtepi32_epi8((__m512i)v));
 }
 
 ALWAYS_INLINE vector vector_load_f16(const uint16_t *from) {

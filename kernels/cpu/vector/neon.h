@@ -3,7 +3,10 @@
 
 typedef float32x4_t vector;
 typedef float64x2_t doubles;
+typedef int32x4_t integers;
 enum { LANES = 4, REGISTERS = 32 };
+#define HAS_VNNI 0
+#define HAS_BF16 0
 
 ALWAYS_INLINE vector vector_broadcast(float value) { return vdupq_n_f32(value); }
 ALWAYS_INLINE vector vector_load(const float *from) { return vld1q_f32(from); }
@@ -14,6 +17,33 @@ ALWAYS_INLINE doubles doubles_accumulate(doubles sum, doubles a, doubles b) { re
 ALWAYS_INLINE vector vector_evens(vector a, vector b) { return vuzp1q_f32(a, b); }
 ALWAYS_INLINE vector vector_relu(vector v) { return vmaxq_f32(v, vdupq_n_f32(0)); }
 ALWAYS_INLINE float vector_sum(vector v) { return vaddvq_f32(v); }
+ALWAYS_INLINE vector vector_max(vector a, vector b) { return vbslq_f32(vcgtq_f32(a, b), a, b); }
+ALWAYS_INLINE vector vector_min(vector a, vector b) { return vbslq_f32(vcltq_f32(a, b), a, b); }
+ALWAYS_INLINE integers vector_round(vector v) { return vcvtnq_s32_f32(v); }
+
+ALWAYS_INLINE vector vector_accumulate_words(enum word word, vector sum, vector a, vector b) {
+    (void)word;
+    const int16x8_t x = vreinterpretq_s16_f32(a);
+    const int16x8_t w = vreinterpretq_s16_f32(b);
+    const int32x4_t products = vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(w)), vmull_high_s16(x, w));
+    return vreinterpretq_f32_u32(vaddq_u32(vreinterpretq_u32_f32(sum), vreinterpretq_u32_s32(products)));
+}
+
+ALWAYS_INLINE integers vector_load_bytes(const void *from) {
+    uint32_t four = 0;
+    memcpy(&four, from, sizeof four);
+    return vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(four)))));
+}
+
+ALWAYS_INLINE integers vector_load_byte_pairs(const void *from) {
+    return vreinterpretq_s32_u16(vmovl_u8(vld1_u8(from)));
+}
+
+ALWAYS_INLINE void vector_store_bytes(void *to, integers v) {
+    const int16x4_t halves = vmovn_s32(v);
+    const int32_t four = vget_lane_s32(vreinterpret_s32_s8(vmovn_s16(vcombine_s16(halves, halves))), 0);
+    memcpy(to, &four, sizeof four);
+}
 
 ALWAYS_INLINE vector vector_load_f16(const uint16_t *from) {
     return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));

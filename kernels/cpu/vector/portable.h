@@ -3,7 +3,10 @@
 
 typedef float vector __attribute__((vector_size(16)));
 typedef double doubles __attribute__((vector_size(16)));
+typedef int32_t integers __attribute__((vector_size(16)));
 enum { LANES = 4, REGISTERS = 16 };
+#define HAS_VNNI 0
+#define HAS_BF16 0
 
 ALWAYS_INLINE vector vector_broadcast(float value) { return (vector){value, value, value, value}; }
 ALWAYS_INLINE void vector_store(float *to, vector v) { memcpy(to, &v, sizeof v); }
@@ -19,9 +22,38 @@ ALWAYS_INLINE vector vector_load(const float *from) {
     return v;
 }
 
-ALWAYS_INLINE vector vector_relu(vector v) {
-    typedef int bits __attribute__((vector_size(16)));
-    return (vector)((bits)v & ~(v < vector_broadcast(0)));
+ALWAYS_INLINE vector vector_relu(vector v) { return (vector)((integers)v & ~(v < vector_broadcast(0))); }
+ALWAYS_INLINE vector vector_max(vector a, vector b) {
+    return (vector)(((a > b) & (integers)a) | (~(a > b) & (integers)b));
+}
+ALWAYS_INLINE vector vector_min(vector a, vector b) {
+    return (vector)(((a < b) & (integers)a) | (~(a < b) & (integers)b));
+}
+
+ALWAYS_INLINE integers vector_round(vector v) {
+    return __builtin_convertvector((vector){rintf(v[0]), rintf(v[1]), rintf(v[2]), rintf(v[3])}, integers);
+}
+
+ALWAYS_INLINE vector vector_accumulate_words(enum word word, vector sum, vector a, vector b) {
+    typedef uint32_t bits __attribute__((vector_size(16)));
+    (void)word;
+    const integers low = ((integers)((bits)a << 16) >> 16) * ((integers)((bits)b << 16) >> 16);
+    return (vector)((bits)sum + (bits)low + (bits)(((integers)a >> 16) * ((integers)b >> 16)));
+}
+
+ALWAYS_INLINE integers vector_load_bytes(const void *from) {
+    const uint8_t *bytes = from;
+    return (integers){bytes[0], bytes[1], bytes[2], bytes[3]};
+}
+
+ALWAYS_INLINE integers vector_load_byte_pairs(const void *from) {
+    typedef uint16_t pairs __attribute__((vector_size(16)));
+    const uint8_t *bytes = from;
+    return (integers)(pairs){bytes[0], bytes[1], bytes[2], bytes[3], bytes[4], bytes[5], bytes[6], bytes[7]};
+}
+
+ALWAYS_INLINE void vector_store_bytes(void *to, integers v) {
+    UNROLL for (int i = 0; i < LANES; i++)((uint8_t *)to)[i] = (uint8_t)v[i];
 }
 
 ALWAYS_INLINE vector vector_load_f16(const uint16_t *from) {

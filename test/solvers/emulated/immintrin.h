@@ -53,3 +53,54 @@ static __attribute__((noinline, unused)) __m256i _mm512_cvtps_ph(__m512 v, int r
     for (int i = 0; i < 16; i++) narrow[i] = f16_narrow(v[i]);
     return _mm256_loadu_si256((const __m256i *)narrow);
 }
+
+typedef int32_t emulated_integers __attribute__((vector_size(64)));
+typedef uint8_t emulated_bytes __attribute__((vector_size(16)));
+
+#undef _mm512_cvtps_epi32
+static __attribute__((noinline, unused)) __m512i _mm512_cvtps_epi32(__m512 v) {
+    emulated_integers rounded;
+    for (int i = 0; i < 16; i++) rounded[i] = fabsf(v[i]) < 0x1p31F ? (int32_t)rintf(v[i]) : INT32_MIN;
+    return (__m512i)rounded;
+}
+
+#undef _mm512_cvtepu8_epi32
+static __attribute__((noinline, unused)) __m512i _mm512_cvtepu8_epi32(__m128i bytes) {
+    return (__m512i) __builtin_convertvector((emulated_bytes)bytes, emulated_integers);
+}
+
+#undef _mm512_cvtepu8_epi16
+static __attribute__((noinline, unused)) __m512i _mm512_cvtepu8_epi16(__m256i bytes) {
+    typedef uint8_t narrow __attribute__((vector_size(32)));
+    typedef uint16_t wide __attribute__((vector_size(64)));
+    return (__m512i) __builtin_convertvector((narrow)bytes, wide);
+}
+
+#undef _mm512_cvtepi32_epi8
+static __attribute__((noinline, unused)) __m128i _mm512_cvtepi32_epi8(__m512i v) {
+    return (__m128i) __builtin_convertvector((emulated_integers)v, emulated_bytes);
+}
+
+static inline float flushed(float value) {
+    return fpclassify(value) == FP_SUBNORMAL ? copysignf(0, value) : value;
+}
+
+/* vdpbf16ps, vpmaddwd with vpaddd, and vpdpbusd, as Intel's manual defines them. */
+static __attribute__((noinline, unused)) __m512 emulated_dot_product(enum word word, __m512 sum, __m512 a,
+                                                                     __m512 b) {
+    union lanes {
+        __m512 all;
+        float f32[16];
+        uint32_t u32[16];
+        uint16_t bf16[32];
+        int16_t i16[32];
+        uint8_t u8[64];
+        int8_t i8[64];
+    } s = {sum}, x = {a}, w = {b};
+    for (int i = 31; i >= 0 && word == WORD_BF16; i--)
+        s.f32[i / 2] =
+            flushed(fmaf(flushed(bf16_widen(x.bf16[i])), flushed(bf16_widen(w.bf16[i])), s.f32[i / 2]));
+    for (int i = 0; i < 32 && word == WORD_I16; i++) s.u32[i / 2] += (uint32_t)(x.i16[i] * w.i16[i]);
+    for (int i = 0; i < 64 && word == WORD_BYTES; i++) s.u32[i / 4] += (uint32_t)(x.u8[i] * w.i8[i]);
+    return s.all;
+}
