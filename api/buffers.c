@@ -5,7 +5,7 @@
 
 #include "base/memory.h"
 
-enum { SLACK = CACHE_LINE - 1 };
+enum { SLACK = CACHE_LINE - 1, GPU_FILTER_ALIGNMENT = 16 };
 
 struct header {
     uint64_t id, offset;
@@ -21,6 +21,10 @@ void *workspace_align(void *workspace) { return (char *)workspace + gap_to_line(
 
 size_t packed_filter_size(const struct plan *plan) {
     return sizeof(struct header) + SLACK + plan->packed_size;
+}
+
+void *packed_filter_on_gpu(const void *packed_w) {
+    return (char *)packed_w + -(uintptr_t)packed_w % GPU_FILTER_ALIGNMENT;
 }
 
 void *packed_filter_start(const struct plan *plan, void *packed_w) {

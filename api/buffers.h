@@ -16,6 +16,10 @@ void *workspace_align(void *workspace);
  * moved, at some cost in speed if it lands elsewhere in a cache line. */
 size_t packed_filter_size(const struct plan *plan);
 
+/* The host cannot read a GPU's memory without waiting, so a packed filter there has no header: the plan's
+ * bytes start at the first multiple of 16. */
+void *packed_filter_on_gpu(const void *packed_w);
+
 /* Writes the header, and gives the place for the plan's bytes. */
 void *packed_filter_start(const struct plan *plan, void *packed_w);
 

@@ -25,6 +25,7 @@ struct convoy_plan {
     convoy_context *context;
     struct choice *choice;
     convoy_problem layer;
+    struct flags flags;                                     /* that were in force */
     struct footprint tensors[TENSORS], scale, bias, w_zero; /* named as in the canonical problem */
 };
 

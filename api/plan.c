@@ -4,6 +4,7 @@
 #include "api/buffers.h"
 #include "api/handles.h"
 #include "base/memory.h"
+#include "context/gpu/stream.h"
 #include "find/mode.h"
 #include "problem/types.h"
 #include "problem/view.h"
@@ -60,6 +61,13 @@ static convoy_status read_options(const convoy_context *context, const convoy_pl
     return status == CONVOY_OK ? read_flags(options, &query->flags) : status;
 }
 
+static convoy_status read_stream(const convoy_context *context, void *handle, struct query *query) {
+    struct gpu_stream stream = gpu_stream_open(context->context.gpu.session, handle);
+    query->stream = handle;
+    query->capturing = gpu_is_capturing(&stream);
+    return gpu_stream_close(&stream);
+}
+
 static struct footprint footprint_of(struct range span, bool dense, enum convoy_dtype dtype) {
     const size_t element = dtype_size(dtype);
     return (struct footprint){span.begin * (int64_t)element, span.end * (int64_t)element, dense, element};
@@ -85,6 +93,7 @@ convoy_status handle_prepare(const convoy_context *context, const convoy_problem
     convoy_status status = read_problem(problem, &plan->layer, &query->problem);
     if (status == CONVOY_OK) status = read_options(context, options, query);
     if (status == CONVOY_OK) status = types_check_pass(&plan->layer);
+    if (status == CONVOY_OK) status = read_stream(context, options->stream, query);
     if (status == CONVOY_OK) measure_tensors(&query->problem, plan);
     return status;
 }
@@ -95,6 +104,7 @@ convoy_status handle_open(convoy_context *context, const struct query *query, co
     if (status != CONVOY_OK) return status;
     atomic_fetch_add_explicit(&context->references, 1, memory_order_relaxed);
     plan->context = context;
+    plan->flags = query->flags;
     return CONVOY_OK;
 }
 

@@ -5,6 +5,7 @@
 #include "api/plan.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
+#include "context/gpu/stream.h"
 #include "problem/types.h"
 
 /* The memory behind one of the caller's pointers. One with an empty footprint is never touched. */
@@ -38,7 +39,7 @@ static bool surely_reaches_into(const struct region *a, const struct region *b) 
            surely_holds(b, address_in(a, a->footprint.end - 1));
 }
 
-static convoy_status check_regions(const struct region *regions, size_t count) {
+static convoy_status check_regions(const struct region *regions, size_t count, struct gpu_stream *stream) {
     for (const struct region *a = regions; a < regions + count; a++) {
         if (!is_used(a)) continue;
         if (!a->pointer) return fail_null(a->name);
@@ -49,23 +50,39 @@ static convoy_status check_regions(const struct region *regions, size_t count) {
             if (is_used(b) && (a->written || b->written) &&
                 (surely_reaches_into(a, b) || surely_reaches_into(b, a)))
                 return FAIL(CONVOY_INVALID, "%s overlaps %s", a->name, b->name);
+        gpu_check_reach(stream, a->pointer, a->name);
+        if (stream->status != CONVOY_OK) return stream->status;
     }
-    return CONVOY_OK;
+    return stream->status;
+}
+
+static struct gpu_stream open_stream(const convoy_context *context, void *handle) {
+    return gpu_stream_open(context->context.gpu.session, handle);
+}
+
+/* Gives `status`, or else the stream's. */
+static convoy_status close_stream(struct gpu_stream *stream, convoy_status status) {
+    const convoy_status queued = gpu_stream_close(stream);
+    return status == CONVOY_OK ? queued : status;
 }
 
 convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, void *packed_w, void *stream) {
-    (void)stream;
     if (!plan) return fail_null("plan");
     const struct plan *inner = plan->choice->plan;
     if (!inner->problem.constant_filter)
         return FAIL(CONVOY_INVALID, "plan was made without options.constant_filter, so it packs no filter");
     const struct region regions[] = {{"w", w, plan->tensors[TENSOR_W], false},
                                      bytes_region("packed_w", packed_w, packed_filter_size(inner), true)};
-    const convoy_status status = check_regions(regions, COUNT_OF(regions));
-    if (status != CONVOY_OK) return status;
-    const struct team team = {.threads = plan->context->context.threads};
-    inner->functions->pack(inner, w, packed_filter_start(inner, packed_w), &team);
-    return CONVOY_OK;
+    struct gpu_stream opened = open_stream(plan->context, stream);
+    const convoy_status status = check_regions(regions, COUNT_OF(regions), &opened);
+    if (status == CONVOY_OK) {
+        const bool on_gpu = opened.session != NULL;
+        const struct team team = {.threads = plan->context->context.threads,
+                                  .stream = on_gpu ? &opened : NULL};
+        inner->functions->pack(
+            inner, w, on_gpu ? packed_filter_on_gpu(packed_w) : packed_filter_start(inner, packed_w), &team);
+    }
+    return close_stream(&opened, status);
 }
 
 static convoy_status check_zero_point(const char *tensor, int32_t zero, enum convoy_dtype type) {
@@ -94,7 +111,8 @@ static convoy_status check_numbers(const convoy_problem *layer, const convoy_arg
 
 /* The handle need only be prepared. */
 static convoy_status check_pointers(const convoy_plan *plan, const struct problem *problem,
-                                    const convoy_args *args, size_t packed_size, size_t workspace_size) {
+                                    const convoy_args *args, size_t packed_size, size_t workspace_size,
+                                    struct gpu_stream *stream) {
     const enum tensor x = plan->layer.transposed ? TENSOR_Y : TENSOR_X;
     const enum tensor y = plan->layer.transposed ? TENSOR_X : TENSOR_Y;
     const enum tensor result = problem_result(problem);
@@ -116,7 +134,7 @@ static convoy_status check_pointers(const convoy_plan *plan, const struct proble
         {"args.bias_gradient", args->bias_gradient, filter_pass ? plan->bias : unused, true},
         bytes_region("args.workspace", args->workspace, workspace_size, true),
     };
-    return check_regions(regions, COUNT_OF(regions));
+    return check_regions(regions, COUNT_OF(regions), stream);
 }
 
 static struct operands operands_of(const convoy_plan *plan, const convoy_args *args) {
@@ -145,12 +163,18 @@ static struct operands operands_of(const convoy_plan *plan, const convoy_args *a
 static convoy_status compute(const convoy_plan *plan, const convoy_args *args) {
     const struct plan *inner = plan->choice->plan;
     struct operands operands = operands_of(plan, args);
+    struct gpu_stream stream = open_stream(plan->context, args->stream);
+    if (stream.session) operands.team.stream = &stream;
     convoy_status status = check_pointers(plan, &inner->problem, args, convoy_plan_packed_filter_size(plan),
-                                          convoy_plan_workspace_size(plan));
-    if (status == CONVOY_OK && inner->problem.constant_filter)
-        status = packed_filter_open(inner, args->packed_w, &operands.w);
+                                          convoy_plan_workspace_size(plan), &stream);
+    if (status == CONVOY_OK && inner->problem.constant_filter) {
+        if (stream.session)
+            operands.w = packed_filter_on_gpu(args->packed_w);
+        else
+            status = packed_filter_open(inner, args->packed_w, &operands.w);
+    }
     if (status == CONVOY_OK) plan_run(inner, &operands);
-    return status;
+    return close_stream(&stream, status);
 }
 
 /* `args` has this version's size. */
@@ -170,13 +194,22 @@ convoy_status convoy_plan_run(const convoy_plan *plan, const convoy_args *args) 
     return status == CONVOY_OK ? run(plan, &own) : status;
 }
 
-/* Makes the plan suit the workspace and the packed filter that the caller already has. */
-static convoy_status fit_options(const convoy_args *args, convoy_plan_options *options) {
-    if (args->workspace && args->workspace_size < options_workspace_limit(options)) {
+/* Makes the plan suit the stream, the workspace and the packed filter that the caller already has. */
+static convoy_status fit_options(const convoy_args *args, struct gpu_stream *stream,
+                                 convoy_plan_options *options) {
+    options->stream = args->stream;
+    const bool may_allocate = !args->workspace && !gpu_is_capturing(stream);
+    const size_t at_hand = args->workspace ? args->workspace_size : 0;
+    if (!may_allocate && at_hand < options_workspace_limit(options)) {
         options->has_workspace_limit = 1;
-        options->workspace_limit = args->workspace_size;
+        options->workspace_limit = at_hand;
     }
-    if (!options->constant_filter || !args->packed_w) return CONVOY_OK;
+    if (stream->status != CONVOY_OK || !options->constant_filter || !args->packed_w) return stream->status;
+    if (stream->session)
+        return options->packed_filter_id
+                   ? CONVOY_OK
+                   : FAIL(CONVOY_INVALID, "on a GPU, args.packed_w needs "
+                                          "options.packed_filter_id to say how it was packed");
     uint64_t id = 0;
     const convoy_status status = packed_filter_id(args->packed_w, &id);
     if (!options->packed_filter_id) options->packed_filter_id = id;
@@ -185,21 +218,41 @@ static convoy_status fit_options(const convoy_args *args, convoy_plan_options *o
 
 /* All that does not depend on the solver, so that a bad call costs no search. */
 static convoy_status check_before_planning(const convoy_plan *plan, const struct problem *problem,
-                                           const convoy_args *args) {
+                                           const convoy_args *args, struct gpu_stream *stream) {
     const convoy_status status = check_numbers(&plan->layer, args, 0);
     if (status != CONVOY_OK || is_idle(problem)) return status;
     const size_t least_packed_size = problem->constant_filter ? 1 : 0;
-    return check_pointers(plan, problem, args, least_packed_size, 0);
+    return check_pointers(plan, problem, args, least_packed_size, 0, stream);
 }
 
-static convoy_status run_with_own_workspace(const convoy_plan *plan, convoy_args args) {
-    args.workspace_size = convoy_plan_workspace_size(plan);
-    if (args.workspace_size > 0) {
-        args.workspace = memory_allocate_buffer(args.workspace_size);
-        if (!args.workspace) return CONVOY_OUT_OF_MEMORY;
+static convoy_status run_with_own_workspace(const convoy_plan *plan, convoy_args args,
+                                            struct gpu_stream *stream) {
+    const size_t size = args.workspace_size = convoy_plan_workspace_size(plan);
+    if (size > 0) {
+        args.workspace = stream->session ? gpu_allocate(stream, size) : memory_allocate_buffer(size);
+        if (!args.workspace) return stream->session ? stream->status : CONVOY_OUT_OF_MEMORY;
     }
-    const convoy_status status = run(plan, &args);
-    memory_free(args.workspace);
+    stream->status = run(plan, &args);
+    if (stream->session)
+        gpu_release(stream, args.workspace);
+    else
+        memory_free(args.workspace);
+    return stream->status;
+}
+
+/* `options` and `args` have this version's size. */
+static convoy_status convolve(convoy_context *context, const convoy_problem *problem,
+                              convoy_plan_options *options, const convoy_args *args,
+                              struct gpu_stream *stream) {
+    convoy_plan plan;
+    struct query query;
+    convoy_status status = fit_options(args, stream, options);
+    if (status == CONVOY_OK) status = handle_prepare(context, problem, options, &plan, &query);
+    if (status == CONVOY_OK) status = check_before_planning(&plan, &query.problem, args, stream);
+    if (status == CONVOY_OK) status = handle_open(context, &query, &plan);
+    if (status != CONVOY_OK) return status;
+    status = args->workspace ? run(&plan, args) : run_with_own_workspace(&plan, *args, stream);
+    handle_close(&plan);
     return status;
 }
 
@@ -209,15 +262,8 @@ convoy_status convoy_convolve(convoy_context *context, const convoy_problem *pro
     convoy_args own_args;
     convoy_status status = sized_read_options(options, &own_options, SIZES_OF(own_options));
     if (status == CONVOY_OK) status = sized_read("args", args, &own_args, SIZES_OF(own_args));
-    if (status == CONVOY_OK) status = fit_options(&own_args, &own_options);
-
-    convoy_plan plan;
-    struct query query;
-    if (status == CONVOY_OK) status = handle_prepare(context, problem, &own_options, &plan, &query);
-    if (status == CONVOY_OK) status = check_before_planning(&plan, &query.problem, &own_args);
-    if (status == CONVOY_OK) status = handle_open(context, &query, &plan);
     if (status != CONVOY_OK) return status;
-    status = own_args.workspace ? run(&plan, &own_args) : run_with_own_workspace(&plan, own_args);
-    handle_close(&plan);
-    return status;
+    if (!context) return fail_null("context");
+    struct gpu_stream stream = open_stream(context, own_args.stream);
+    return close_stream(&stream, convolve(context, problem, &own_options, &own_args, &stream));
 }

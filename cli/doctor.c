@@ -1,6 +1,5 @@
 /* convoy doctor: what this machine offers, how Convoy is set up, and whether it works. */
 #include <errno.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,60 +9,18 @@
 #include "base/environment.h"
 #include "base/memory.h"
 #include "cli/command.h"
-#include "cli/json.h"
+#include "cli/doctor_devices.h"
 #include "cli/measure.h"
-#include "cli/table.h"
 #include "context/compiler.h"
 #include "context/openblas.h"
 #include "db/private_folder.h"
 #include "find/mode.h"
 
-/* ---- The report ---- */
-
-enum state {
-    STATE_OK,
-    STATE_ABSENT,  /* something optional */
-    STATE_WARNING, /* convolutions work, but not as well as they could */
-    STATE_ERROR
-};
-
-struct report {
-    cJSON *findings; /* with --json; otherwise they go to the table */
-    struct table table;
-    bool is_json, has_error;
-};
-
-PRINTF_LIKE(4)
-static void add_finding(struct report *report, const char *topic, enum state state, const char *format, ...) {
-    static const struct {
-        const char *name;
-        enum style style;
-    } states[] = {[STATE_OK] = {"ok", STYLE_GOOD},
-                  [STATE_ABSENT] = {"absent", STYLE_DIM},
-                  [STATE_WARNING] = {"warning", STYLE_WARNING},
-                  [STATE_ERROR] = {"error", STYLE_BAD}};
-    struct phrase detail;
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(detail.text, sizeof detail.text, format, arguments);
-    va_end(arguments);
-
-    report->has_error |= state == STATE_ERROR;
-    if (report->is_json) {
-        cJSON *finding = json_object(report->findings, NULL);
-        json_text(finding, "topic", topic);
-        json_text(finding, "state", states[state].name);
-        json_text(finding, "detail", detail.text);
-    } else {
-        table_cell(&report->table, STYLE_BOLD, "%s", topic);
-        table_cell(&report->table, states[state].style, "%s", states[state].name);
-        table_cell(&report->table, STYLE_PLAIN, "%s", detail.text);
-    }
-}
-
 /* ---- Variables ---- */
 
 static bool is_ours(const char *name) { return strncmp(name, "CONVOY_", strlen("CONVOY_")) == 0; }
+
+static bool is_for_stand_ins(const char *name) { return strstr(name, "CONVOY_STAND_IN_") == name; }
 
 static void examine_unknown_variables(struct report *report) {
     for (char **entry = environ; *entry; entry++) {
@@ -71,7 +28,7 @@ static void examine_unknown_variables(struct report *report) {
         (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(*entry, "="), *entry);
         enum variable variable = 0;
         while (variable < VARIABLE_COUNT && strcmp(variable_name(variable), name) != 0) variable++;
-        if (is_ours(name) && variable == VARIABLE_COUNT)
+        if (is_ours(name) && variable == VARIABLE_COUNT && !is_for_stand_ins(name))
             add_finding(report, name, STATE_WARNING, "Convoy reads no variable of this name");
     }
 }
@@ -119,22 +76,6 @@ static void examine_cpu(struct report *report, const struct context *context) {
                 phrase_bytes((double)cpu->l2_bytes).text, phrase_bytes((double)cpu->l3_bytes).text);
     add_finding(report, "instruction set", STATE_OK, "%s", cpu->kernels->name);
     add_finding(report, "threads", STATE_OK, "%d", context->threads);
-}
-
-static void examine_backends(struct report *report, const struct context *context) {
-    bool allowed[BACKENDS];
-    (void)backends_allowed(allowed); /* the context was made with the same list */
-    for (enum backend backend = 0; backend < BACKENDS; backend++) {
-        struct phrase topic = {""};
-        phrase_append(&topic, "%s back end", name_of(backend_names, (int)backend));
-        const char *absence = allowed[backend] ? backend_absence(backend) : "CONVOY_BACKENDS rules it out";
-        if (absence)
-            add_finding(report, topic.text, STATE_ABSENT, "%s", absence);
-        else if (backend == context->device.backend)
-            add_finding(report, topic.text, STATE_OK, "in use, as the device %s", context->device.name);
-        else
-            add_finding(report, topic.text, STATE_OK, "available");
-    }
 }
 
 static void examine_tools(struct report *report, const struct context *context) {
@@ -268,9 +209,10 @@ static enum exit_status start(const struct options *options) {
 const struct command doctor_command = {
     .name = "doctor",
     .summary = "show what this machine offers and how Convoy is set up, and check that it works",
-    .description = "Shows the processor, the back ends, the optional tools, the find-db, the kernel cache\n"
-                   "and the CONVOY_ variables that are set, and checks one small convolution. A bad\n"
-                   "variable is reported and then left out. The exit status is 1 if there is an error.\n",
+    .description = "Shows the processor, the GPUs and which of them reach each other, the optional tools,\n"
+                   "the find-db, the kernel cache and the CONVOY_ variables that are set, and checks one\n"
+                   "small convolution. A bad variable is reported and then left out. The exit status is 1\n"
+                   "if there is an error.\n",
     .option_groups = OPTIONS_DEVICE,
     .run = start,
 };

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "api/handles.h"
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -93,6 +94,10 @@ static convoy_counters counters_of(const struct job *job) {
     return counters;
 }
 
+static bool is_on_stand_in(const struct job *job) {
+    return job->context && job->context->context.gpu.stand_in;
+}
+
 void job_print_summary(const struct job *job) {
     const struct workload *workload = &job->workload;
     int64_t calls = 0;
@@ -102,8 +107,10 @@ void job_print_summary(const struct job *job) {
     phrase_append(&summary, " in %s", phrase_count(calls, "call").text);
     if (job->context) {
         const convoy_counters counters = counters_of(job);
-        phrase_append(&summary, " on %s: %" PRIu64 " from the find-db, %" PRIu64 " searched",
-                      convoy_context_device(job->context), counters.db_hits, counters.searches);
+        phrase_append(&summary, " on %s%s: %" PRIu64 " from the find-db, %" PRIu64 " searched",
+                      convoy_context_device(job->context),
+                      is_on_stand_in(job) ? " (a stand-in, whose times mean nothing)" : "", counters.db_hits,
+                      counters.searches);
         if (counters.timed)
             phrase_append(&summary, ", %s timed", phrase_count((int64_t)counters.timed, "candidate").text);
         if (counters.compiles)
@@ -123,6 +130,8 @@ void job_print_summary(const struct job *job) {
 
 static void add_totals(const struct job *job) {
     const convoy_counters counters = counters_of(job);
+    if (job->context) json_text(job->document, "device", convoy_context_device(job->context));
+    if (is_on_stand_in(job)) json_boolean(job->document, "stand_in", true);
     cJSON *stats = json_object(job->document, "stats");
     json_integer(stats, "searches", (int64_t)counters.searches);
     json_integer(stats, "timed", (int64_t)counters.timed);

@@ -11,5 +11,6 @@ target_sources(convoy_internal PRIVATE
   race.c
   refusal.c
   search.c
+  stage.c
   trial.c
 )

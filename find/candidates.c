@@ -7,6 +7,7 @@
 convoy_status candidates_open(struct candidates *candidates, const struct finder *finder,
                               const struct query *query) {
     *candidates = (struct candidates){.finder = finder, .query = query, .context = *finder->context};
+    candidates->context.gpu.capturing = query->capturing;
     candidates->setbacks = memory_allocate(solver_count(), sizeof *candidates->setbacks);
     return candidates->setbacks ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
 }
@@ -145,11 +146,12 @@ void candidates_rank(struct candidates *candidates) {
     }
 }
 
-void candidates_drop(struct candidates *candidates, size_t index, enum convoy_log_level level,
-                     const char *reason) {
+void candidates_drop(struct candidates *candidates, size_t index, bool is_fault, const char *reason) {
     const struct candidate *candidate = &candidates->items[index];
-    log_message(&candidates->context.log, level, "%s (%s) is left out: %s", candidate->text.solver,
-                candidate->text.configuration, reason);
+    const struct solver *leaf = candidate->recipe.steps[candidate->recipe.count - 1].solver;
+    const bool is_news = is_fault && !atomic_exchange(&candidates->finder->warned[solver_index(leaf)], true);
+    log_message(&candidates->context.log, is_news ? CONVOY_LOG_WARNING : CONVOY_LOG_INFO,
+                "%s (%s) is left out: %s", candidate->text.solver, candidate->text.configuration, reason);
     note_setback(candidates, &candidate->recipe, reason);
     remove_at(candidates, index);
 }
@@ -160,10 +162,7 @@ bool candidates_load(struct candidates *candidates, size_t index) {
         candidate->loaded ? CONVOY_OK : plan_load(candidate->plan, &candidates->context);
     candidate->loaded = status == CONVOY_OK;
     if (candidate->loaded) return true;
-    /* An optional library that is absent is no fault, and a broken compiler is one fault for all problems. */
-    const struct solver *leaf = candidate->recipe.steps[candidate->recipe.count - 1].solver;
-    const bool is_news = status != CONVOY_UNSUPPORTED &&
-                         !atomic_exchange(&candidates->finder->warned[solver_index(leaf)], true);
-    candidates_drop(candidates, index, is_news ? CONVOY_LOG_WARNING : CONVOY_LOG_INFO, error_text());
+    /* An optional library that is absent is no fault, and a compiler has given its own warning. */
+    candidates_drop(candidates, index, status != CONVOY_UNSUPPORTED, error_text());
     return false;
 }

@@ -61,8 +61,7 @@ void candidates_rank(struct candidates *candidates);
 /* Loads a candidate's plan, or drops the candidate and returns false. */
 bool candidates_load(struct candidates *candidates, size_t index);
 
-/* Removes a candidate and logs why. Later ones move up. */
-void candidates_drop(struct candidates *candidates, size_t index, enum convoy_log_level level,
-                     const char *reason);
+/* Removes a candidate and logs why, as a warning for a solver's first fault. Later ones move up. */
+void candidates_drop(struct candidates *candidates, size_t index, bool is_fault, const char *reason);
 
 #endif

@@ -31,17 +31,24 @@ static char *write_offer(const struct candidates *candidates) {
     return offer;
 }
 
+/* A stand-in is a back end of its own, so that no real device takes its records even for a neighbour's. */
+static struct device_key device_key_of(const struct context *context) {
+    const struct gpu *gpu = &context->gpu;
+    const enum backend backend = context->device.backend;
+    const char *name = name_of(backend_names, (int)backend);
+    if (backend == BACKEND_CPU)
+        return (struct device_key){name, context->cpu.model, context->cpu.kernels->name, context->threads};
+    if (gpu->stand_in) name = backend == BACKEND_CUDA ? "cuda-stand-in" : "hip-stand-in";
+    return (struct device_key){name, gpu->model, gpu->architecture, gpu->compute_units};
+}
+
 convoy_status dossier_open(struct dossier *dossier, const struct candidates *candidates,
                            const struct policy *policy) {
     const struct context *context = candidates->finder->context;
     const struct query *query = candidates->query;
     const struct flags *flags = &candidates->context.flags;
     *dossier =
-        (struct dossier){.key = {&query->problem,
-                                 {.backend = name_of(backend_names, (int)context->device.backend),
-                                  .model = context->cpu.model,
-                                  .architecture = context->cpu.kernels->name,
-                                  .units = context->threads}},
+        (struct dossier){.key = {&query->problem, device_key_of(context)},
                          .search = {.effort = policy->effort,
                                     .limits = {.workspace = (int64_t)query->workspace_limit,
                                                .packed_id = query->packed_id,

@@ -57,7 +57,8 @@ static convoy_status answer_miss(const struct dossier *dossier, struct candidate
     bool searched = false;
     if (policy->times) {
         dossier_recall_times(dossier, candidates);
-        searched = search_run(candidates, policy->effort);
+        const convoy_status status = search_run(candidates, policy->effort, &searched);
+        if (status != CONVOY_OK) return status;
         candidates_rank(candidates);
     }
     while (candidates->count > 0)
@@ -115,6 +116,11 @@ static bool take_from_cache(const struct finder *finder, const struct query *que
 }
 
 convoy_status finder_choose(const struct finder *finder, const struct query *query, struct choice **choice) {
+    if (query->capturing) { /* the usual case is that of a caller who has warmed up outside the capture */
+        struct query eager = *query;
+        eager.capturing = false;
+        if (take_from_cache(finder, &eager, choice)) return CONVOY_OK;
+    }
     if (take_from_cache(finder, query, choice)) return CONVOY_OK;
     /* Of the threads that miss together, the first does the work and the others find it in the cache. */
     struct claim claim;

@@ -13,8 +13,7 @@ struct finder {
     struct filter filter;
     struct find_db db;
     struct cache *cache;
-    atomic_bool
-        *warned; /* by row of the solver table: that it failed to load, or was forced on a large layer */
+    atomic_bool *warned; /* by row of the solver table: that it has failed, or was forced on a large layer */
 };
 
 /* Reads the options, which have this version's size, and the environment. Touches no file. The context must

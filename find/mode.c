@@ -61,15 +61,16 @@ struct policy policy_of(const struct query *query) {
     const enum convoy_find_mode mode = query->mode;
     const bool thorough = mode == CONVOY_FIND_NORMAL || mode == CONVOY_FIND_HYBRID;
     const bool estimates_only = query->flags.deterministic || query->problem.batch == 0;
-    struct policy policy = {.reads_records = mode != CONVOY_FIND_NORMAL && !estimates_only,
-                            .times = mode != CONVOY_FIND_FAST && !estimates_only,
-                            .effort = thorough ? EFFORT_NORMAL : EFFORT_REDUCED,
+    const bool searches_again = mode == CONVOY_FIND_NORMAL && !query->capturing;
+    struct policy policy = {.reads_records = !searches_again && !estimates_only,
+                            .times = mode != CONVOY_FIND_FAST && !estimates_only && !query->capturing,
+                            .effort = thorough && !query->capturing ? EFFORT_NORMAL : EFFORT_REDUCED,
                             .hit_flags = query->flags};
     if (mode == CONVOY_FIND_DYNAMIC_HYBRID) policy.hit_flags.dynamic_solvers_only = true;
 
     policy.miss_flags = policy.hit_flags;
     if (query->pinned[0]) return policy; /* the caller has agreed to wait for it */
-    if (!thorough || estimates_only) policy.miss_flags.skip_slow_narrow_solvers = true;
+    if (!thorough || !policy.times) policy.miss_flags.skip_slow_narrow_solvers = true;
     /* A build can fail on one day and succeed on the next, which would change the bits. */
     if (query->flags.deterministic) policy.miss_flags.dynamic_solvers_only = true;
     return policy;

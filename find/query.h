@@ -16,6 +16,8 @@ struct query {
     enum convoy_find_mode mode;
     struct flags flags;
     char pinned[RECIPE_TEXT_CAPACITY]; /* a solver or a tree of them; empty for any */
+    bool capturing;                    /* the stream is being captured into a graph */
+    void *stream;                      /* for a search on a GPU; no part of the key */
 };
 
 /* Whether a run has nothing to do. The filter pass writes zeros even for an empty batch. */
@@ -25,7 +27,7 @@ static inline bool is_idle(const struct problem *problem) {
 
 static inline bool query_equal(const struct query *a, const struct query *b) {
     return problem_equals(&a->problem, &b->problem) && a->workspace_limit == b->workspace_limit &&
-           a->packed_id == b->packed_id && a->mode == b->mode &&
+           a->packed_id == b->packed_id && a->mode == b->mode && a->capturing == b->capturing &&
            memcmp(&a->flags, &b->flags, sizeof a->flags) == 0 && strcmp(a->pinned, b->pinned) == 0;
 }
 

@@ -4,12 +4,13 @@
 #include "find/race.h"
 
 #include <math.h>
-#include <string.h>
+#include <stdio.h>
 
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "find/trial.h"
+#include "context/gpu/stream.h"
+#include "find/stage.h"
 
 enum { USUAL_ROUNDS = 3, MAX_ROUNDS = 12, MAX_REPEATS = 1000 };
 
@@ -27,14 +28,13 @@ static const struct margin {
 
 struct lane {
     struct entrant *entrant;
-    const void *filter; /* as the plan reads it */
-    void *allocation;   /* null if the filter is the trial's or an earlier lane's */
-    bool running;
+    struct lane *owner; /* of its packed filter, which may be itself */
+    void *packed_w;     /* in an owner */
+    bool is_packed, running;
 };
 
 struct track {
-    struct trial trial;
-    struct reference reference;
+    struct stage stage;
     struct lane *lanes;
     size_t count;
 };
@@ -63,75 +63,102 @@ static size_t largest_workspace(const struct entrant *entrants, size_t count) {
     return largest;
 }
 
-static convoy_status provide_filter(struct track *track, struct lane *lane, const struct lane *owner) {
-    const struct operands *operands = &track->trial.operands;
-    const struct plan *plan = lane->entrant->plan;
-    if (!plan->problem.constant_filter || owner != lane) {
-        lane->filter = plan->problem.constant_filter ? owner->filter : operands->w;
-        return CONVOY_OK;
-    }
-    lane->filter = lane->allocation = memory_allocate_buffer(plan->packed_size);
-    if (!lane->allocation) return CONVOY_OUT_OF_MEMORY;
-    plan->functions->pack(plan, operands->w, lane->allocation, &operands->team);
-    return CONVOY_OK;
-}
-
 /* track_close frees the track even if this fails. */
-static convoy_status track_open(struct track *track, struct entrant *entrants, size_t count, int threads) {
+static convoy_status track_open(struct track *track, struct entrant *entrants, size_t count,
+                                const struct context *context, void *stream) {
     const struct problem *problem = &entrants[0].plan->problem;
     const size_t workspace_size = largest_workspace(entrants, count);
-    convoy_status status = trial_check_room(problem, (double)workspace_size + packed_bytes(entrants, count));
-    if (status == CONVOY_OK) status = trial_create(problem, &track->trial);
+    struct stage *stage = &track->stage;
+    const convoy_status status =
+        stage_open(stage, context, stream, problem, (double)workspace_size + packed_bytes(entrants, count));
     if (status != CONVOY_OK) return status;
     track->lanes = memory_allocate(count, sizeof *track->lanes);
     if (!track->lanes) return CONVOY_OUT_OF_MEMORY;
     track->count = count;
 
-    struct operands *operands = &track->trial.operands;
-    operands->team = (struct team){.threads = threads};
+    stage->placed.operands.workspace = stage_allocate(stage, workspace_size);
     for (size_t i = 0; i < count; i++) {
-        track->lanes[i].entrant = &entrants[i];
-        status = provide_filter(track, &track->lanes[i], &track->lanes[filter_owner(entrants, i)]);
-        if (status != CONVOY_OK) return status;
+        struct lane *lane = &track->lanes[i];
+        *lane = (struct lane){&entrants[i], &track->lanes[filter_owner(entrants, i)], .running = true};
+        if (problem->constant_filter && lane->owner == lane)
+            lane->packed_w = stage_allocate(stage, entrants[i].plan->packed_size);
     }
-    operands->workspace = memory_allocate_buffer(workspace_size);
-    if (!operands->workspace) return CONVOY_OUT_OF_MEMORY;
-    memset(operands->workspace, 0xFF, workspace_size); /* so that no entrant pays for the page faults */
-    reference_compute(problem, operands, &track->reference);
-    return CONVOY_OK;
+    return stage->stream.status;
 }
 
 static void track_close(struct track *track) {
-    for (size_t i = 0; i < track->count; i++) memory_free(track->lanes[i].allocation);
+    for (size_t i = 0; i < track->count; i++) stage_release(&track->stage, track->lanes[i].packed_w);
     memory_free(track->lanes);
-    memory_free(track->trial.operands.workspace);
-    trial_destroy(&track->trial);
+    stage_release(&track->stage, track->stage.placed.operands.workspace);
+    stage_close(&track->stage);
 }
 
-/* Never 0, even on a coarse clock. */
-static double time_runs(const struct track *track, const struct lane *lane, int repeats) {
-    struct operands operands = track->trial.operands;
-    operands.w = lane->filter;
-    const double start = clock_seconds();
-    for (int i = 0; i < repeats; i++) plan_run(lane->entrant->plan, &operands);
-    return fmax((clock_seconds() - start) / repeats, 1e-9);
+/* Blames a lane for any failure of the work that it has just queued, and returns whether there was none. If
+ * the device is lost, the race is over for all. */
+static bool survives(struct track *track, struct lane *lane) {
+    struct gpu_stream *stream = &track->stage.stream;
+    if (gpu_wait(stream) == CONVOY_OK) return true;
+    lane->running = false;
+    if (!gpu_recover(stream))
+        for (struct lane *each = track->lanes; each < track->lanes + track->count; each++) {
+            each->running = false;
+            each->entrant->failure[0] = '\0';
+        }
+    (void)snprintf(lane->entrant->failure, sizeof lane->entrant->failure, "%s", error_text());
+    return false;
 }
 
-static void run_first_round(struct track *track) {
+static void pack_filters(struct track *track) {
+    const struct operands *operands = &track->stage.placed.operands;
     for (struct lane *lane = track->lanes; lane < track->lanes + track->count; lane++) {
-        reference_spoil(&track->reference, &track->trial.operands);
-        lane->entrant->seconds = time_runs(track, lane, 1);
-        lane->entrant->check = reference_compare(&track->reference, &track->trial.operands);
-        lane->running = lane->entrant->check.passed;
+        const struct plan *plan = lane->entrant->plan;
+        if (!lane->running || !plan->problem.constant_filter || lane->owner->is_packed) continue;
+        plan->functions->pack(plan, operands->w, lane->owner->packed_w, &operands->team);
+        lane->owner->is_packed = survives(track, lane);
     }
 }
 
-static void run_round(const struct track *track) {
-    for (const struct lane *lane = track->lanes; lane < track->lanes + track->count; lane++) {
+struct runs {
+    const struct plan *plan;
+    struct operands operands;
+    int count;
+};
+
+static void do_runs(void *data) {
+    const struct runs *runs = data;
+    for (int i = 0; i < runs->count; i++) plan_run(runs->plan, &runs->operands);
+}
+
+/* Never 0, even on a coarse clock. */
+static double time_runs(struct track *track, const struct lane *lane, int repeats) {
+    struct runs runs = {lane->entrant->plan, track->stage.placed.operands, repeats};
+    if (runs.plan->problem.constant_filter) runs.operands.w = lane->owner->packed_w;
+    return fmax(stage_time(&track->stage, do_runs, &runs) / repeats, 1e-9);
+}
+
+/* A GPU's first run of a kernel can take far longer than the rest, as when cuBLAS loads its own. */
+static void run_first_round(struct track *track) {
+    for (struct lane *lane = track->lanes; lane < track->lanes + track->count; lane++) {
+        if (!lane->running) continue;
+        struct entrant *entrant = lane->entrant;
+        stage_spoil(&track->stage);
+        entrant->seconds = time_runs(track, lane, 1);
+        const struct check check = stage_check(&track->stage);
+        if (check.passed && track->stage.stream.session) entrant->seconds = time_runs(track, lane, 1);
+        if (!survives(track, lane) || check.passed) continue;
+        lane->running = false;
+        (void)snprintf(entrant->failure, sizeof entrant->failure,
+                       "its result is wrong, with a relative error of %.2g", check.error);
+    }
+}
+
+static void run_round(struct track *track) {
+    for (struct lane *lane = track->lanes; lane < track->lanes + track->count; lane++) {
         if (!lane->running) continue;
         const double best = lane->entrant->seconds;
         const int repeats = (int)fmin(ceil(SHORT_RUN_SECONDS / best), MAX_REPEATS);
-        lane->entrant->seconds = fmin(best, time_runs(track, lane, repeats));
+        const double seconds = time_runs(track, lane, repeats);
+        if (survives(track, lane)) lane->entrant->seconds = fmin(best, seconds);
     }
 }
 
@@ -169,10 +196,15 @@ static void run_rounds(struct track *track, struct patience patience) {
     }
 }
 
-convoy_status race_run(struct entrant *entrants, size_t count, int threads, struct patience patience) {
+convoy_status race_run(struct entrant *entrants, size_t count, const struct context *context, void *stream,
+                       struct patience patience) {
     struct track track = {0};
-    const convoy_status status = track_open(&track, entrants, count, threads);
-    if (status == CONVOY_OK) run_rounds(&track, patience);
+    convoy_status status = track_open(&track, entrants, count, context, stream);
+    if (status == CONVOY_OK) {
+        pack_filters(&track);
+        run_rounds(&track, patience);
+        status = track.stage.stream.status == CONVOY_OK ? CONVOY_OK : CONVOY_DEVICE_FAILURE;
+    }
     track_close(&track);
     return status;
 }

@@ -1,7 +1,6 @@
 #include "find/search.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
@@ -92,11 +91,8 @@ static void take_results(struct candidates *candidates, const struct entrant *en
         struct candidate *candidate = &candidates->items[i];
         if (!awaits_timing(candidate)) continue;
         const struct entrant *entrant = &entrants[--count];
-        if (!entrant->check.passed) {
-            char reason[REASON_CAPACITY];
-            (void)snprintf(reason, sizeof reason, "its result is wrong, with a relative error of %.2g",
-                           entrant->check.error);
-            candidates_drop(candidates, i, CONVOY_LOG_WARNING, reason);
+        if (entrant->failure[0]) {
+            candidates_drop(candidates, i, /*is_fault=*/true, entrant->failure);
             continue;
         }
         log_message(&candidates->context.log, CONVOY_LOG_DEBUG,
@@ -107,6 +103,15 @@ static void take_results(struct candidates *candidates, const struct entrant *en
     }
 }
 
+/* Says in the error text which candidate was running when the device was lost, if any was. */
+static void name_culprit(const struct candidates *candidates, const struct entrant *entrants, size_t count) {
+    for (const struct entrant *entrant = entrants; entrant < entrants + count; entrant++)
+        for (size_t i = 0; entrant->failure[0] && i < candidates->count; i++)
+            if (candidates->items[i].plan == entrant->plan)
+                error_set("the device was lost in a trial of %s (%s): %s", candidates->items[i].text.solver,
+                          candidates->items[i].text.configuration, entrant->failure);
+}
+
 /* Adds the number that it timed to `timed`. */
 static convoy_status race_contenders(struct candidates *candidates, struct patience patience, size_t *timed) {
     struct entrant *entrants = memory_allocate(candidates->count, sizeof *entrants);
@@ -115,10 +120,13 @@ static convoy_status race_contenders(struct candidates *candidates, struct patie
     for (size_t i = 0; i < candidates->count; i++)
         if (awaits_timing(&candidates->items[i])) entrants[count++].plan = candidates->items[i].plan;
     const convoy_status status =
-        count > 0 ? race_run(entrants, count, candidates->context.threads, patience) : CONVOY_OK;
+        count > 0 ? race_run(entrants, count, &candidates->context, candidates->query->stream, patience)
+                  : CONVOY_OK;
     if (status == CONVOY_OK) {
         take_results(candidates, entrants, count);
         *timed += count;
+    } else {
+        name_culprit(candidates, entrants, count);
     }
     memory_free(entrants);
     return status;
@@ -138,8 +146,9 @@ static convoy_status run_heats(struct candidates *candidates, const struct bread
     return CONVOY_OK;
 }
 
-bool search_run(struct candidates *candidates, enum effort effort) {
-    if (candidates->count == 0 || is_slow_last_resort(&candidates->items[0])) return false;
+convoy_status search_run(struct candidates *candidates, enum effort effort, bool *complete) {
+    *complete = false;
+    if (candidates->count == 0 || is_slow_last_resort(&candidates->items[0])) return CONVOY_OK;
     struct breadth breadth = effort == EFFORT_REDUCED ? reduced : normal;
     convoy_status status = effort == EFFORT_REDUCED ? stay_below_normal(candidates, &breadth) : CONVOY_OK;
 
@@ -151,8 +160,8 @@ bool search_run(struct candidates *candidates, enum effort effort) {
 
     candidates->context.counters->searches += timed > 0;
     candidates->context.counters->timed += timed;
-    if (status != CONVOY_OK)
-        log_message(&candidates->context.log, CONVOY_LOG_INFO, "estimating instead of timing: %s",
-                    error_text());
-    return status == CONVOY_OK;
+    *complete = status == CONVOY_OK;
+    if (status != CONVOY_OUT_OF_MEMORY) return status;
+    log_message(&candidates->context.log, CONVOY_LOG_INFO, "estimating instead of timing: %s", error_text());
+    return CONVOY_OK;
 }

@@ -6,9 +6,10 @@
 #include "find/candidates.h"
 
 /* Times those of the candidates that `effort` calls for and that are not measured already. They must be in
- * order of estimate, and stay so. One that fails to load or fails the check is dropped, and the next takes
- * its place. Returns false if the search is incomplete: there was no memory for a trial, or there is only a
- * last resort, whose time would decide nothing and take long to get. */
-bool search_run(struct candidates *candidates, enum effort effort);
+ * order of estimate, and stay so. One that fails to load, to launch or to pass the check is dropped, and the
+ * next takes its place. The search is not complete if there was no memory for a trial, or if there is only a
+ * last resort, whose time would decide nothing and take long to get. It fails only if the GPU cannot be used.
+ */
+convoy_status search_run(struct candidates *candidates, enum effort effort, bool *complete);
 
 #endif

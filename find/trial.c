@@ -106,22 +106,14 @@ static void fill_randomly(const struct buffer *buffer, void *values, double ampl
 static convoy_status add_buffer(const struct problem *problem, int index, struct trial *trial) {
     const struct buffer buffer = buffer_of(problem, index);
     if (!buffer.is_used) return CONVOY_OK;
-    void *values = trial->allocations[index] = memory_allocate_buffer(buffer_bytes(&buffer));
+    void *values = trial->allocations[index] = memory_allocate_buffer(trial->sizes[index]);
     if (!values) return CONVOY_OUT_OF_MEMORY;
-
-    struct operands *operands = &trial->operands;
-    void *first = writable_element_at(buffer.dtype, values, -buffer.span.begin);
     if (buffer.is_result) {
-        memset(values, 0xFF, buffer_bytes(&buffer)); /* NaN in every floating type */
-        *(index == BIAS ? &operands->bias_gradient : &operands->out) = first;
+        memset(values, 0xFF, trial->sizes[index]); /* NaN in every floating type */
     } else {
-        const void **inputs[TRIAL_BUFFERS] = {&operands->x,     &operands->w,     &operands->y,
-                                              &operands->bias,  &operands->scale, &operands->residual,
-                                              &operands->w_zero};
         const double amplitude = problem_is_integer(problem) ? integer_amplitude(problem, index, buffer.dtype)
                                                              : amplitude_of(problem, index);
         fill_randomly(&buffer, values, amplitude, (uint64_t)index);
-        *inputs[index] = first;
     }
     return CONVOY_OK;
 }
@@ -139,13 +131,42 @@ static int32_t zero_point_of(enum convoy_dtype dtype) {
     return dtype == CONVOY_U8 ? 121 : dtype == CONVOY_I8 ? -7 : 0;
 }
 
-convoy_status trial_create(const struct problem *problem, struct trial *trial) {
+bool trial_is_result(const struct problem *problem, int index) { return buffer_of(problem, index).is_result; }
+
+void trial_measure(const struct problem *problem, struct trial *trial) {
     *trial = (struct trial){0};
-    trial->operands.source_zero = zero_point_of(problem->types[problem_source(problem)]);
-    trial->operands.result_zero = zero_point_of(problem->types[problem_result(problem)]);
+    for (int i = 0; i < TRIAL_BUFFERS; i++) {
+        const struct buffer buffer = buffer_of(problem, i);
+        trial->sizes[i] = buffer_bytes(&buffer);
+    }
+}
+
+void trial_point(const struct problem *problem, struct trial *trial) {
+    struct operands *operands = &trial->operands;
+    const void **inputs[TRIAL_BUFFERS] = {&operands->x,     &operands->w,     &operands->y,
+                                          &operands->bias,  &operands->scale, &operands->residual,
+                                          &operands->w_zero};
+    for (int i = 0; i < TRIAL_BUFFERS; i++) {
+        if (!trial->allocations[i]) continue;
+        const struct buffer buffer = buffer_of(problem, i);
+        void *first = writable_element_at(buffer.dtype, trial->allocations[i], -buffer.span.begin);
+        if (buffer.is_result)
+            *(i == BIAS ? &operands->bias_gradient : &operands->out) = first;
+        else
+            *inputs[i] = first;
+    }
+    operands->source_zero = zero_point_of(problem->types[problem_source(problem)]);
+    operands->result_zero = zero_point_of(problem->types[problem_result(problem)]);
+}
+
+convoy_status trial_create(const struct problem *problem, struct trial *trial) {
+    trial_measure(problem, trial);
     convoy_status status = trial_check_room(problem, 0);
     for (int i = 0; i < TRIAL_BUFFERS && status == CONVOY_OK; i++) status = add_buffer(problem, i, trial);
-    if (status != CONVOY_OK) trial_destroy(trial);
+    if (status == CONVOY_OK)
+        trial_point(problem, trial);
+    else
+        trial_destroy(trial);
     return status;
 }
 

@@ -11,7 +11,8 @@ struct trial {
      * values in every trial of one problem, and the results start as NaN. The residual is not `out`, so every
      * run gives the same result. */
     struct operands operands;
-    void *allocations[TRIAL_BUFFERS];
+    void *allocations[TRIAL_BUFFERS]; /* the first are by enum tensor */
+    size_t sizes[TRIAL_BUFFERS];
 };
 
 /* Gives CONVOY_OUT_OF_MEMORY unless the machine's memory has room for the tensors and `other_bytes` more,
@@ -21,6 +22,14 @@ convoy_status trial_check_room(const struct problem *problem, double other_bytes
 /* Fails cleanly, with CONVOY_OUT_OF_MEMORY, if the tensors would not fit in the machine's memory. */
 convoy_status trial_create(const struct problem *problem, struct trial *trial);
 void trial_destroy(struct trial *trial);
+
+/* For a copy in other memory: the first gives an empty trial its sizes, and the second sets the operands once
+ * it has allocations. */
+void trial_measure(const struct problem *problem, struct trial *trial);
+void trial_point(const struct problem *problem, struct trial *trial);
+
+/* Whether plans write the buffer of this index. */
+bool trial_is_result(const struct problem *problem, int index);
 
 /* The same tensors under the names that the caller's layer gives them. There is no workspace in it. */
 convoy_args trial_args(const struct trial *trial, const convoy_problem *layer);

@@ -240,6 +240,8 @@ CONVOY_API size_t convoy_plan_packed_filter_size(const convoy_plan *plan);
  * the image, and is 0 without constant_filter. Neither it nor a packed filter is for saving. */
 CONVOY_API uint64_t convoy_plan_packed_filter_id(const convoy_plan *plan);
 
+/* On a GPU a run cannot tell which id a filter was packed under, and one that is moved must move by a
+ * multiple of 16 bytes. */
 CONVOY_API convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, void *packed_w,
                                                  void *stream);
 
@@ -279,11 +281,13 @@ typedef struct convoy_args {
     const void *w_zero; /* with has_w_zero: of w's type, one for each channel of y */
 } convoy_args;
 
-/* Never allocates, searches or compiles. After an error nothing has been written. */
+/* Never allocates, searches or compiles. On a GPU it only queues work on args.stream, and every pointer is to
+ * memory that the device reaches. After an error other than CONVOY_DEVICE_FAILURE nothing has been written.
+ */
 CONVOY_API convoy_status convoy_plan_run(const convoy_plan *plan, const convoy_args *args);
 
 /* Plans, keeps the plan in the context's cache, and runs it. If args has no workspace, one is allocated for
- * the call; if it has one, the plan fits it. */
+ * the call, which on a GPU then waits for the stream; if it has one, the plan fits it. */
 CONVOY_API convoy_status convoy_convolve(convoy_context *context, const convoy_problem *problem,
                                          const convoy_plan_options *options, const convoy_args *args);
 

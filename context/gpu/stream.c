@@ -19,6 +19,7 @@ void gpu_stream_note(struct gpu_stream *stream, int error, const char *action) {
 
 struct gpu_stream gpu_stream_open(struct gpu_session *session, void *handle) {
     struct gpu_stream stream = {.session = session, .handle = handle, .capture_mode = DRIVER_CAPTURE_RELAXED};
+    if (!session) return stream;
     const int error = session->runtime->vendor->enter(&session->hold, &stream.previous_device);
     gpu_stream_note(&stream, error, "be made current");
     stream.entered = !error;
@@ -36,7 +37,7 @@ convoy_status gpu_stream_close(struct gpu_stream *stream) {
 }
 
 bool gpu_is_capturing(struct gpu_stream *stream) {
-    if (!is_sound(stream)) return false;
+    if (!stream->entered || !is_sound(stream)) return false;
     int status = DRIVER_NOT_CAPTURING;
     const int error = driver_of(stream)->capture_status(stream->handle, &status);
     if (error == DRIVER_CAPTURE_IMPLICIT) { /* the default stream, while one that it would join is captured */
@@ -64,7 +65,7 @@ static const char *obstacle_to(const struct gpu_session *session, struct locatio
 }
 
 void gpu_check_reach(struct gpu_stream *stream, const void *pointer, const char *name) {
-    if (!is_sound(stream)) return;
+    if (!stream->entered || !is_sound(stream)) return;
     const struct gpu_session *session = stream->session;
     const struct location location = session->runtime->vendor->locate(pointer);
     const char *obstacle = obstacle_to(session, location);

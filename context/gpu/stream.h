@@ -10,7 +10,10 @@
 enum { GPU_ALIGNMENT = 256 };
 
 /* Makes the session's device current on this thread until gpu_stream_close, which must follow even after a
- * failure and gives the stream's status. Meanwhile the thread's calls spoil no capture of another stream. */
+ * failure and gives the stream's status. Meanwhile the thread's calls spoil no capture of another stream.
+ *
+ * A CPU context's null session gives a stream that never captures, reaches all, and has nothing to wait for.
+ */
 struct gpu_stream gpu_stream_open(struct gpu_session *session, void *handle);
 convoy_status gpu_stream_close(struct gpu_stream *stream);
 
