@@ -34,7 +34,8 @@ static convoy_status add_series(const struct options *options, int threads, cons
                                              .log = terminal_log,
                                              .threads = threads,
                                              .find_mode = options->find_mode};
-    results->series[results->series_count++] = (struct series){threads, machine_peak(cpu, threads), options->sweep ? machine_bandwidth(threads) : 0};
+    results->series[results->series_count++] =
+        (struct series){threads, machine_peak(cpu, threads), options->sweep ? machine_bandwidth(threads) : 0};
     struct contestant **contestants = lineup->match.contestants[lineup->match.series_count++];
     const convoy_status status = contestant_open_convoy(&settings, &contestants[SUBJECT]);
     if (status != CONVOY_OK) return status;
@@ -65,7 +66,7 @@ convoy_status lineup_open(const struct options *options, struct lineup *lineup, 
                                 .batch_factor = options->batch_factor,
                                 .time_packing = options->time_packing,
                                 .sweep = options->sweep,
- .each_line = options->each_line};
+                                .each_line = options->each_line};
     struct context defaults;
     convoy_status status = context_open(
         &(convoy_context_options){.size = sizeof(convoy_context_options), .device = "cpu"}, &defaults);

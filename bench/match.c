@@ -24,8 +24,8 @@ struct arena {
     struct trial trial;
 };
 
-/* Without VNNI, oneDNN adds pairs of products in 16 bits, and halves the filter if x is signed. So that it can be
- * checked, the weights are even and within 7 bits. Nor is it given zero points, which cost it more. */
+/* Without VNNI, oneDNN adds pairs of products in 16 bits, and halves the filter if x is signed. So that it
+ * can be checked, the weights are even and within 7 bits. Nor is it given zero points, which cost it more. */
 static void suit_integers_to_rival(struct arena *arena) {
     struct operands *operands = &arena->trial.operands;
     const struct view filter = view_of(&arena->problem, TENSOR_W);

@@ -26,7 +26,8 @@ const char options_help[] =
     "  --time-packing      filters change at every step, so both sides pack them in every run\n"
     "  --batch N           in place of each line's batch\n"
     "  --layers TEXT       only the layers whose description holds TEXT, such as \" 3x3\"\n"
-    "  --sweep             each line's own type, layout and passes at a batch that is quick; lists the worst\n"
+    "  --sweep             each line's own type, layout and passes at a batch that is quick; lists the "
+    "worst\n"
     "  --against-batch N   in place of oneDNN: Convoy at N times the batch, beside itself\n"
     "\n"
     "How Convoy plans:\n"
@@ -96,8 +97,13 @@ static const struct name passes[] = {{"forward", CONVOY_FORWARD},
                                      {"all", ANY_PASS},
                                      {NULL, 0}};
 
-static const struct name dtypes[] = {
-    {"f32", CONVOY_F32}, {"f16", CONVOY_F16}, {"bf16", CONVOY_BF16}, {"f64", CONVOY_F64}, {"i8", CONVOY_I8}, {"u8", CONVOY_U8}, {NULL, 0}};
+static const struct name dtypes[] = {{"f32", CONVOY_F32},
+                                     {"f16", CONVOY_F16},
+                                     {"bf16", CONVOY_BF16},
+                                     {"f64", CONVOY_F64},
+                                     {"i8", CONVOY_I8},
+                                     {"u8", CONVOY_U8},
+                                     {NULL, 0}};
 static const struct name layouts[] = {
     {"nchw", CONVOY_CHANNELS_FIRST}, {"nhwc", CONVOY_CHANNELS_LAST}, {NULL, 0}};
 

@@ -23,7 +23,9 @@ convoy_status sweep_fit_batch(convoy_problem *layer) {
     const convoy_status status = problem_from_public(&one, &problem);
     if (status != CONVOY_OK) return status;
     const double bytes = cpu_tensor_bytes(&problem);
-    if (bytes > MOST_BYTES) return FAIL(CONVOY_UNSUPPORTED, "one image takes %s, over the 4 GiB of a sweep", phrase_bytes(bytes).text);
+    if (bytes > MOST_BYTES)
+        return FAIL(CONVOY_UNSUPPORTED, "one image takes %s, over the 4 GiB of a sweep",
+                    phrase_bytes(bytes).text);
     const double images = fmin(QUICK_BYTES / bytes, QUICK_FLOPS / (2 * problem_products(&problem)));
     layer->batch = min64(layer->batch, max64((int64_t)images, 1));
     return CONVOY_OK;
@@ -31,7 +33,8 @@ convoy_status sweep_fit_batch(convoy_problem *layer) {
 
 /* The least time that the arithmetic or the memory allows, as a share of the subject's. */
 static double roofline_share(const struct layer_result *layer, const struct series *series, int index) {
-    return fmax(layer->flops / series[index].peak, layer->bytes / series[index].bandwidth) / layer->outcomes[index][SUBJECT].seconds;
+    return fmax(layer->flops / series[index].peak, layer->bytes / series[index].bandwidth) /
+           layer->outcomes[index][SUBJECT].seconds;
 }
 
 struct standing {
@@ -44,9 +47,11 @@ static int by_margin(const void *a, const void *b) {
     return (difference > 0) - (difference < 0);
 }
 
-static convoy_status print_worst(const struct results *results, int series, const struct standing *standings, size_t count) {
-    static const struct column columns[] = {{"layer", ALIGN_LEFT},  {"time", ALIGN_RIGHT},  {"speed", ALIGN_RIGHT},
-                                            {"roofline", ALIGN_RIGHT}, {"solver", ALIGN_LEFT}, {"against", ALIGN_LEFT}};
+static convoy_status print_worst(const struct results *results, int series, const struct standing *standings,
+                                 size_t count) {
+    static const struct column columns[] = {{"layer", ALIGN_LEFT},  {"time", ALIGN_RIGHT},
+                                            {"speed", ALIGN_RIGHT}, {"roofline", ALIGN_RIGHT},
+                                            {"solver", ALIGN_LEFT}, {"against", ALIGN_LEFT}};
     struct table table = {.columns = columns, .column_count = COUNT_OF(columns), .indent = 2};
     for (size_t i = 0; i < count && (i < WORST_SHOWN || standings[i].margin < 1); i++) {
         const struct layer_result *layer = standings[i].layer;
@@ -75,14 +80,17 @@ convoy_status sweep_report(const struct results *results, int series) {
         for (size_t i = 0; i < results->workloads[w].layer_count; i++, next++) {
             next->layer = &results->workloads[w].layers[i];
             const double speed = layer_speed(next->layer, series);
-            next->margin = isnan(speed) ? roofline_share(next->layer, results->series, series) / ROOFLINE_BAR : speed / SPEED_BAR;
+            next->margin = isnan(speed) ? roofline_share(next->layer, results->series, series) / ROOFLINE_BAR
+                                        : speed / SPEED_BAR;
             under += next->margin < 1;
         }
     qsort(standings, count, sizeof *standings, by_margin);
     terminal_print(stdout, STYLE_PLAIN, "\n");
-    terminal_print(stdout, STYLE_BOLD, "On %s, %zu of %zu are under %.1f of %s or, without it, %.0f%% of the roofline (%s a second)\n",
-                   phrase_count(results->series[series].threads, "thread").text, under, count, SPEED_BAR,
-                   results->names[RIVAL], 100 * ROOFLINE_BAR, phrase_bytes(results->series[series].bandwidth).text);
+    terminal_print(
+        stdout, STYLE_BOLD,
+        "On %s, %zu of %zu are under %.1f of %s or, without it, %.0f%% of the roofline (%s a second)\n",
+        phrase_count(results->series[series].threads, "thread").text, under, count, SPEED_BAR,
+        results->names[RIVAL], 100 * ROOFLINE_BAR, phrase_bytes(results->series[series].bandwidth).text);
     const convoy_status status = print_worst(results, series, standings, count);
     memory_free(standings);
     return status;
