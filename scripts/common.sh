@@ -58,19 +58,21 @@ build() { cmake --build "$1" --parallel "$JOBS" ${2:+--target "${@:2}"}; }
 # run_tests FOLDER [CTEST OPTION...]
 run_tests() { (cd "$1" && ctest --parallel "$JOBS" --output-on-failure --no-tests=error "${@:2}"); }
 
-# Fetches oneDNN's OpenMP build into a new environment. The mutex package selects GCC's OpenMP runtime, which
-# is the one that Convoy is built for.
-fetch_onednn() {
-    local prefix=$1 client
+# fetch_conda PREFIX [OPTION...] PACKAGE...
+# Makes a new environment from conda-forge. Returns 1 if there is no client to do that.
+fetch_conda() {
+    local client
     for client in micromamba mamba conda; do
         has "$client" || continue
-        step "Fetching oneDNN with $client"
-        "$client" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-            'onednn=3.13.4=omp*' '_openmp_mutex=*=*_gnu'
+        step "Fetching ${*:2} with $client"
+        "$client" create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}"
         return
     done
     return 1
 }
+
+# oneDNN's OpenMP build. The mutex package selects GCC's OpenMP runtime, which is the one that Convoy is built for.
+fetch_onednn() { fetch_conda "$1" 'onednn=3.13.4=omp*' '_openmp_mutex=*=*_gnu'; }
 
 has_onednn() { grep -q '^CONVOY_HAS_ONEDNN:INTERNAL=ON' "$1/CMakeCache.txt"; }
 
