@@ -8,6 +8,8 @@ target_sources(convoy_internal PRIVATE
   gpu/kernels.c
   gpu/library.c
   gpu/mesh.c
+  gpu/nccl.c
+  gpu/network.c
   gpu/rates.c
   gpu/runtime.c
   gpu/session.c

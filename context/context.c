@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/names.h"
 #include "context/compiler.h"
+#include "context/gpu/nccl.h"
 #include "context/gpu/session.h"
 #include "context/team.h"
 #include "db/kernel_cache.h"
@@ -95,7 +96,8 @@ static convoy_status open_gpu(const convoy_context_options *options, struct cont
     if (!options->allocate != !options->release)
         return FAIL(CONVOY_INVALID, "options.allocate and options.release must be set together");
     uint64_t peer_mask = 0;
-    const convoy_status status = mesh_read_mask(&peer_mask);
+    convoy_status status = mesh_read_mask(&peer_mask);
+    if (status == CONVOY_OK) status = nccl_read_demand(&context->nccl);
     if (status != CONVOY_OK || context->device.backend == BACKEND_CPU) return status;
     return session_open(options, context->device, peer_mask, &context->gpu);
 }

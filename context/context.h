@@ -17,6 +17,9 @@ struct flags {
     bool skip_slow_narrow_solvers, dynamic_solvers_only, deterministic, allow_winograd, allow_tf32;
 };
 
+/* CONVOY_NCCL. */
+enum nccl_demand { NCCL_IF_FOUND, NCCL_NEVER, NCCL_REQUIRED, NCCL_REQUIRED_WITH_OFI };
+
 /* As convoy_counters describes them. */
 struct counters {
     atomic_uint_fast64_t searches, timed, compiles, db_hits, plan_cache_hits;
@@ -27,6 +30,7 @@ struct context {
     struct device device;
     struct cpu cpu;
     struct gpu gpu;
+    enum nccl_demand nccl;
     int threads;
     bool is_one_worker; /* in a copy that plans what a single worker will run */
     struct log log;

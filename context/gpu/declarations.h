@@ -27,6 +27,7 @@ struct driver_functions {
     int (*fill)(void *memory, unsigned char byte, size_t bytes, void *stream);
     int (*upload)(void *device, const void *host, size_t bytes, void *stream);
     int (*download)(void *host, const void *device, size_t bytes, void *stream);
+    int (*copy)(void *to, const void *from, size_t bytes, void *stream);
     int (*load_module)(void **module, const void *image);
     int (*unload_module)(void *module);
     int (*get_function)(void **function, void *module, const char *name);
@@ -34,6 +35,8 @@ struct driver_functions {
                   unsigned threads_y, unsigned threads_z, unsigned shared_bytes, void *stream,
                   void **parameters, void **extra);
     int (*wait_for_stream)(void *stream);
+    int (*query_stream)(void *stream);
+    int (*follow_event)(void *stream, void *event, unsigned flags);
     int (*capture_status)(void *stream, int *status);
     int (*exchange_capture_mode)(int *mode);
     int (*create_event)(void **event, unsigned flags);
@@ -56,11 +59,14 @@ struct driver_functions {
     X(fill, cuMemsetD8Async, hipMemsetD8Async) \
     X(upload, cuMemcpyHtoDAsync_v2, hipMemcpyHtoDAsync) \
     X(download, cuMemcpyDtoHAsync_v2, hipMemcpyDtoHAsync) \
+    X(copy, cuMemcpyAsync, hipMemcpyDtoDAsync) \
     X(load_module, cuModuleLoadData, hipModuleLoadData) \
     X(unload_module, cuModuleUnload, hipModuleUnload) \
     X(get_function, cuModuleGetFunction, hipModuleGetFunction) \
     X(launch, cuLaunchKernel, hipModuleLaunchKernel) \
     X(wait_for_stream, cuStreamSynchronize, hipStreamSynchronize) \
+    X(query_stream, cuStreamQuery, hipStreamQuery) \
+    X(follow_event, cuStreamWaitEvent, hipStreamWaitEvent) \
     X(capture_status, cuStreamIsCapturing, hipStreamIsCapturing) \
     X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, hipThreadExchangeStreamCaptureMode) \
     X(create_event, cuEventCreate, hipEventCreateWithFlags) \
@@ -72,12 +78,14 @@ struct driver_functions {
 #define DRIVER_ERRORS(X) \
     X(DRIVER_OUT_OF_MEMORY, 2, CUDA_ERROR_OUT_OF_MEMORY, hipErrorOutOfMemory) \
     X(DRIVER_NO_DEVICE, 100, CUDA_ERROR_NO_DEVICE, hipErrorNoDevice) \
+    X(DRIVER_NOT_READY, 600, CUDA_ERROR_NOT_READY, hipErrorNotReady) \
     X(DRIVER_PEER_ALREADY_ENABLED, 704, CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, hipErrorPeerAccessAlreadyEnabled) \
     X(DRIVER_CAPTURE_IMPLICIT, 906, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT, hipErrorStreamCaptureImplicit)
 
 #define DRIVER_CONSTANTS(X) \
     X(DRIVER_NOT_CAPTURING, 0, CU_STREAM_CAPTURE_STATUS_NONE, hipStreamCaptureStatusNone) \
     X(DRIVER_CAPTURE_RELAXED, 2, CU_STREAM_CAPTURE_MODE_RELAXED, hipStreamCaptureModeRelaxed) \
+    X(DRIVER_EVENT_UNTIMED, 2, CU_EVENT_DISABLE_TIMING, hipEventDisableTiming) \
     X(DRIVER_LAUNCH_BUFFER, 1, CU_LAUNCH_PARAM_BUFFER_POINTER, HIP_LAUNCH_PARAM_BUFFER_POINTER) \
     X(DRIVER_LAUNCH_SIZE, 2, CU_LAUNCH_PARAM_BUFFER_SIZE, HIP_LAUNCH_PARAM_BUFFER_SIZE)
 
@@ -246,6 +254,68 @@ struct cublas_functions {
     X(CUBLAS_GEMM_DEFAULT, -1) \
     X(CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION, 16)
 
+/* ---- NCCL, and RCCL under the same names ---- */
+
+/* ncclUniqueId. */
+struct nccl_id {
+    char bytes[128];
+};
+
+/* ncclConfig_t as version 2.17 has it. Later ones go by its size and its version. */
+struct nccl_config {
+    size_t size;
+    unsigned magic, version;
+    int blocking, cluster_size, least_blocks, most_blocks;
+    const char *network;
+};
+
+#define NCCL_OLDEST_VERSION 21700
+#define NCCL_CONFIG_MAGIC 0xCAFEBEEFU
+#define NCCL_UNSET (-0x7FFFFFFF - 1)
+
+struct nccl_functions {
+    int (*version)(int *version);
+    const char *(*error_name)(int error);
+    const char *(*last_warning)(void *communicator);
+    int (*make_id)(struct nccl_id *id);
+    int (*join)(void **communicator, int ranks, struct nccl_id id, int rank, struct nccl_config *config);
+    int (*link_all)(void **communicators, int count, const int *devices);
+    int (*leave)(void *communicator);
+    int (*abandon)(void *communicator);
+    int (*network_fault)(void *communicator, int *fault);
+    int (*begin_batch)(void);
+    int (*end_batch)(void);
+    int (*reduce)(const void *from, void *to, size_t count, int type, int operation, void *communicator,
+                  void *stream);
+    int (*broadcast)(const void *from, void *to, size_t count, int type, int root, void *communicator,
+                     void *stream);
+};
+
+#define NCCL_FUNCTIONS(X) \
+    X(version, ncclGetVersion) \
+    X(error_name, ncclGetErrorString) \
+    X(last_warning, ncclGetLastError) \
+    X(make_id, ncclGetUniqueId) \
+    X(join, ncclCommInitRankConfig) \
+    X(link_all, ncclCommInitAll) \
+    X(leave, ncclCommDestroy) \
+    X(abandon, ncclCommAbort) \
+    X(network_fault, ncclCommGetAsyncError) \
+    X(begin_batch, ncclGroupStart) \
+    X(end_batch, ncclGroupEnd) \
+    X(reduce, ncclAllReduce) \
+    X(broadcast, ncclBroadcast)
+
+#define NCCL_CONSTANTS(X) \
+    X(ncclSum, 0) \
+    X(ncclInt8, 0) \
+    X(ncclUint8, 1) \
+    X(ncclInt32, 2) \
+    X(ncclFloat16, 6) \
+    X(ncclFloat32, 7) \
+    X(ncclFloat64, 8) \
+    X(ncclBfloat16, 9)
+
 /* ---- The lists as enums ---- */
 
 #define AS_ENUMERATOR(name, value) name = (value),
@@ -257,6 +327,7 @@ enum { DRIVER_CONSTANTS(AS_SHARED_ENUMERATOR) };
 enum { CUDA_CONSTANTS(AS_ENUMERATOR) };
 enum { HIP_CONSTANTS(AS_ENUMERATOR) };
 enum { CUBLAS_CONSTANTS(AS_ENUMERATOR) };
+enum { NCCL_CONSTANTS(AS_ENUMERATOR) };
 enum attribute { DEVICE_ATTRIBUTES(AS_ATTRIBUTE) ATTRIBUTES };
 
 /* clang-format on */

@@ -57,6 +57,19 @@ bool library_open(struct library *library, struct whereabouts whereabouts) {
     return false;
 }
 
+bool library_open_file(struct library *library, const char *file) {
+    *library = (struct library){0};
+    char fault[256] = "";
+    if (try_name(library, file, fault, sizeof fault)) return true;
+    append(library, "%s %s%s", file, fault[0] ? "does not load" : "was not found", fault);
+    return false;
+}
+
+void library_give_up(struct library *library, const char *reason) {
+    append(library, " %s", reason);
+    library->handle = NULL;
+}
+
 bool library_bind(struct library *library, const struct symbol *symbols, void *functions) {
     for (const struct symbol *symbol = symbols; symbol->name; symbol++) {
         void *function = dlsym(library->handle, symbol->name);

@@ -25,6 +25,12 @@ struct whereabouts {
 
 bool library_open(struct library *library, struct whereabouts whereabouts);
 
+/* By a path, or by a name for the loader to look for. */
+bool library_open_file(struct library *library, const char *file);
+
+/* `reason` follows the library's path in its text. */
+void library_give_up(struct library *library, const char *reason);
+
 /* Fills a struct of functions from an open library, which is given up if it lacks one. */
 bool library_bind(struct library *library, const struct symbol *symbols, void *functions);
 

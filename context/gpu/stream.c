@@ -76,6 +76,11 @@ void gpu_check_reach(struct gpu_stream *stream, const void *pointer, const char 
                           on_host ? "the host" : owner.name, session->device.name, obstacle);
 }
 
+bool gpu_reaches(const struct gpu_stream *stream, const void *pointer) {
+    return stream->entered &&
+           !obstacle_to(stream->session, stream->session->runtime->vendor->locate(pointer));
+}
+
 void *gpu_allocate(struct gpu_stream *stream, size_t bytes) {
     if (!is_sound(stream) || bytes == 0) return NULL;
     const struct gpu_session *session = stream->session;
@@ -126,7 +131,34 @@ void gpu_download(struct gpu_stream *stream, void *host, const void *device, siz
                         "copy to the host");
 }
 
+void gpu_copy(struct gpu_stream *stream, void *to, const void *from, size_t bytes) {
+    if (is_sound(stream) && bytes > 0)
+        gpu_stream_note(stream, driver_of(stream)->copy(to, from, bytes, stream->handle), "copy memory");
+}
+
 /* ---- Waiting ---- */
+
+/* The driver keeps a destroyed event for as long as a stream needs it. */
+void gpu_follow(struct gpu_stream *stream, struct gpu_session *session, void *leader) {
+    if (!is_sound(stream)) return;
+    const struct driver_functions *driver = driver_of(stream);
+    const char *const action = "mark its work for another device";
+    void *event = NULL;
+    struct gpu_stream ahead = gpu_stream_open(session, leader);
+    if (is_sound(&ahead)) gpu_stream_note(&ahead, driver->create_event(&event, DRIVER_EVENT_UNTIMED), action);
+    if (is_sound(&ahead)) gpu_stream_note(&ahead, driver->record_event(event, leader), action);
+    stream->status = gpu_stream_close(&ahead);
+    if (is_sound(stream))
+        gpu_stream_note(stream, driver->follow_event(stream->handle, event, 0), "wait for another device");
+    if (event) gpu_stream_note(stream, driver->destroy_event(event), action);
+}
+
+bool gpu_is_done(struct gpu_stream *stream) {
+    const int error =
+        stream->entered && is_sound(stream) ? driver_of(stream)->query_stream(stream->handle) : 0;
+    if (error != DRIVER_NOT_READY) gpu_stream_note(stream, error, "finish its work");
+    return error != DRIVER_NOT_READY;
+}
 
 convoy_status gpu_wait(struct gpu_stream *stream) {
     if (stream->entered)

@@ -26,6 +26,9 @@ bool gpu_is_capturing(struct gpu_stream *stream);
 /* Fails with CONVOY_INVALID unless the device reaches the memory. `name` is what the error calls it. */
 void gpu_check_reach(struct gpu_stream *stream, const void *pointer, const char *name);
 
+/* The same question, with no failure. The pointer is from the stream's own back end. */
+bool gpu_reaches(const struct gpu_stream *stream, const void *pointer);
+
 /* Through the context's allocator. Null after a failure, and for no bytes. */
 void *gpu_allocate(struct gpu_stream *stream, size_t bytes);
 
@@ -35,6 +38,16 @@ void gpu_release(struct gpu_stream *stream, void *memory);
 /* The host's memory is in use until gpu_wait. */
 void gpu_upload(struct gpu_stream *stream, void *device, const void *host, size_t bytes);
 void gpu_download(struct gpu_stream *stream, void *host, const void *device, size_t bytes);
+
+/* Between two places that the device reaches. */
+void gpu_copy(struct gpu_stream *stream, void *to, const void *from, size_t bytes);
+
+/* Holds a stream's later work back until `leader` has done what it now has queued. The leader is a stream of
+ * any device of the same back end. The host does not wait. */
+void gpu_follow(struct gpu_stream *stream, struct gpu_session *session, void *leader);
+
+/* Whether the stream has finished or failed. Does not wait. */
+bool gpu_is_done(struct gpu_stream *stream);
 
 /* Gives the stream's status, which now covers all that was queued. */
 convoy_status gpu_wait(struct gpu_stream *stream);

@@ -20,11 +20,15 @@ function(convoy_add_stand_in file)
   add_dependencies(stand_ins ${target})
 endfunction()
 
-set(driver driver/devices.c driver/kernels.c driver/memory.c driver/streams.c)
+set(driver driver/devices.c driver/kernels.c driver/memory.c driver/nccl.c driver/nccl_operations.c
+  driver/streams.c)
 convoy_add_stand_in(libcuda.so.1 SOURCES ${driver} driver/cuda.c driver/cublas.c
-  LINKS libcublas.so.13 libcublas.so.12)
+  LINKS libcublas.so.13 libcublas.so.12 libnccl.so.2)
 convoy_add_stand_in(libnvrtc.so.13 SOURCES compiler.c LINKS libnvrtc.so.12)
-convoy_add_stand_in(libamdhip64.so.7 HIP SOURCES ${driver} driver/hip.c)
+convoy_add_stand_in(libamdhip64.so.7 HIP SOURCES ${driver} driver/hip.c LINKS librccl.so.1)
 convoy_add_stand_in(libhiprtc.so.7 HIP SOURCES compiler.c LINKS libhiprtc.so.6)
+
+# NCCL_NET_PLUGIN=ofi finds this one.
+convoy_add_stand_in(libnetwork.so SOURCES network.c LINKS libnccl-net-ofi.so librccl-net-ofi.so)
 
 convoy_add_gpu_test(stand-in/driver STAND_INS_ONLY)

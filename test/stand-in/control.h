@@ -10,6 +10,9 @@ struct stand_in_counters {
     int64_t allocations, live_allocations;
     int64_t waits, events;
     int64_t live_modules;
+    int64_t uploaded, downloaded, copied; /* bytes that were queued; the last from device to device */
+    int64_t collectives, live_communicators;
+    int64_t socket_joins; /* in which NCCL turned to sockets */
 };
 
 /* Each stand-in driver exports one, as `stand_in_control`. */

@@ -44,10 +44,11 @@ int gpu_sandbox_enter(void **state) {
 int gpu_sandbox_leave(void **state) {
     static struct stand_in_counters before; /* so that what one test leaves does not fail the next */
     const struct stand_in_counters after = rig.stand_in ? rig.stand_in->counters() : before;
-    const bool leaked =
-        after.live_allocations != before.live_allocations || after.live_modules != before.live_modules;
+    const bool leaked = after.live_allocations != before.live_allocations ||
+                        after.live_modules != before.live_modules ||
+                        after.live_communicators != before.live_communicators;
     before = after;
-    if (leaked) print_error("memory or kernels were left on the device\n");
+    if (leaked) print_error("memory, kernels or communicators were left on the device\n");
     return sandbox_leave(state) || leaked;
 }
 

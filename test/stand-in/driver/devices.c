@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/arithmetic.h"
 #include "test/stand-in/driver/machine.h"
@@ -49,6 +50,15 @@ int call_end(int result) {
     (void)pthread_mutex_unlock(&lock);
     if (result) last_error = result;
     return result;
+}
+
+bool call_nap(int *naps) {
+    enum { NAP_MICROSECONDS = 200, MOST_NAPS = 200000 };
+    if (++*naps > MOST_NAPS) return refuse(false, "this call would wait for ever");
+    (void)pthread_mutex_unlock(&lock);
+    (void)usleep(NAP_MICROSECONDS);
+    (void)pthread_mutex_lock(&lock);
+    return true;
 }
 
 int take_last_error(void) {

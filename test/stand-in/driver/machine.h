@@ -26,6 +26,10 @@ int call_begin(enum need need);
 /* Drops the lock and gives `result`. */
 int call_end(int result);
 
+/* Lets other threads and processes move on for a moment. False, with a complaint, once `*naps` shows that the
+ * caller has waited for about a minute, where a real driver would hang. */
+bool call_nap(int *naps);
+
 /* This thread's last failure, which is then forgotten. Needs no lock. */
 int take_last_error(void);
 
@@ -88,7 +92,8 @@ struct emulator_region *regions_of(int device, size_t *count);
 
 /* ---- Streams ---- */
 
-/* Work for a stream. `run` gets a copy of the data, and its failure kills the device. */
+/* Work for a stream. `run` gets a copy of the data, and its failure kills the device. But one that
+ * gives DRIVER_NOT_READY waits for something, and is run again later. */
 struct task {
     int (*run)(int device, const void *data);
     const void *data;
@@ -98,6 +103,15 @@ struct task {
 
 /* Queues or captures a task. The stream must be the current device's. */
 int stream_submit(void *stream, struct task task);
+
+/* Likewise on any device, but never into a graph. */
+int stream_submit_on(int device, void *stream, struct task task);
+
+/* Queued tasks are numbered through all streams. This is the number that the next one gets. */
+int64_t next_ticket(void);
+
+/* Runs a task's stream up to and including it. False if something on the way is not ready. */
+bool run_to_ticket(int64_t ticket);
 
 /* Fails, and spoils the capture, if a call such as an allocation is forbidden to this thread just now. */
 int check_capture_allows(void);

@@ -180,6 +180,8 @@ static int submit_transfer(struct transfer transfer, void *stream) {
         error = refuse(ERROR_INVALID_VALUE, "device %d does not reach %zu bytes at %p", thread_device(),
                        transfer.bytes, transfer.device);
     if (!error) error = stream_submit(stream, (struct task){run_transfer, &transfer, sizeof transfer, 0});
+    if (!error && transfer.from) counters.uploaded += (int64_t)transfer.bytes;
+    if (!error && transfer.to) counters.downloaded += (int64_t)transfer.bytes;
     return call_end(error);
 }
 
@@ -195,6 +197,33 @@ static int download(void *host, const void *device, size_t bytes, void *stream) 
     return submit_transfer((struct transfer){device, bytes, .to = host}, stream);
 }
 
+struct move {
+    void *to;
+    const void *from;
+    size_t bytes;
+};
+
+static int run_move(int device, const void *data) {
+    const struct move *move = data;
+    void *to = storage_of(device, move->to, move->bytes);
+    const void *from = storage_of(device, move->from, move->bytes);
+    if (!to || !from) return refuse(ERROR_ILLEGAL_ADDRESS, "memory was freed while it was being copied");
+    memmove(to, from, move->bytes);
+    return 0;
+}
+
+/* A real driver would go through the host, unseen, where there is no peer access. */
+static int copy(void *to, const void *from, size_t bytes, void *stream) {
+    int error = call_begin(NEEDS_DEVICE);
+    if (!error && !(storage_of(thread_device(), to, bytes) && storage_of(thread_device(), from, bytes)))
+        error = refuse(ERROR_INVALID_VALUE, "device %d does not reach both ends of a copy", thread_device());
+    const struct move move = {to, from, bytes};
+    if (!error) error = stream_submit(stream, (struct task){run_move, &move, sizeof move, 0});
+    if (!error) counters.copied += (int64_t)bytes;
+    return call_end(error);
+}
+
+EXPORT_DRIVER(copy, cuMemcpyAsync, hipMemcpyDtoDAsync)
 EXPORT_DRIVER(allocate, cuMemAlloc_v2, hipMalloc)
 EXPORT_DRIVER(release, cuMemFree_v2, hipFree)
 EXPORT_DRIVER(fill, cuMemsetD8Async, hipMemsetD8Async)

@@ -1,5 +1,5 @@
 /* A stand-in driver's streams, events and graphs. Work is done only when its own stream, or its whole device,
- * is waited for: not even the default stream waits for another. */
+ * is waited for, or when such work depends on it: not even the default stream waits for another. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,6 +8,7 @@
 struct entry {
     struct entry *next;
     struct task task;
+    int64_t ticket;
     max_align_t data[];
 };
 
@@ -20,19 +21,22 @@ struct stream {
     struct stream *next;
     int device;
     bool is_blocking; /* so the default stream would join its capture */
+    bool is_running;  /* one of its tasks is, further up the stack */
     struct list queue, captured;
     int capture_status, capture_mode;
 };
 
 struct event {
     int device;
-    int pending; /* records that have not run */
+    int pending;    /* records that have not run */
+    int64_t ticket; /* of the last record */
     bool is_recorded, is_destroyed;
     double milliseconds;
 };
 
 static struct stream default_streams[MOST_DEVICES];
 static struct stream *streams;
+static int64_t tickets;
 static _Thread_local int thread_capture_mode = CAPTURE_GLOBAL;
 
 /* ---- Lists ---- */
@@ -40,7 +44,7 @@ static _Thread_local int thread_capture_mode = CAPTURE_GLOBAL;
 static int append(struct list *list, struct task task) {
     struct entry *entry = malloc(sizeof *entry + task.size);
     if (!entry) return DRIVER_OUT_OF_MEMORY;
-    *entry = (struct entry){.task = task};
+    *entry = (struct entry){.task = task, .ticket = ++tickets};
     entry->task.data = memcpy(entry->data, task.data, task.size);
     *(list->last ? &list->last->next : &list->first) = entry;
     list->last = entry;
@@ -57,14 +61,18 @@ static void clear(struct list *list) {
 
 /* ---- Streams ---- */
 
-static int find_stream(void *handle, struct stream **stream) {
-    default_streams[thread_device()].device = thread_device();
-    *stream = handle ? streams : &default_streams[thread_device()];
+static int find_stream_on(int device, void *handle, struct stream **stream) {
+    default_streams[device].device = device;
+    *stream = handle ? streams : &default_streams[device];
     while (handle && *stream && *stream != handle) *stream = (*stream)->next;
     if (!*stream) return refuse(ERROR_INVALID_HANDLE, "%p is no stream", handle);
-    if ((*stream)->device == thread_device()) return 0;
+    if ((*stream)->device == device) return 0;
     return refuse(ERROR_INVALID_HANDLE, "a stream of device %d is used on device %d", (*stream)->device,
-                  thread_device());
+                  device);
+}
+
+static int find_stream(void *handle, struct stream **stream) {
+    return find_stream_on(thread_device(), handle, stream);
 }
 
 /* A capture that work on the current device's default stream would join. */
@@ -93,6 +101,15 @@ int stream_submit(void *handle, struct task task) {
     return append(stream->capture_status ? &stream->captured : &stream->queue, task);
 }
 
+int stream_submit_on(int device, void *handle, struct task task) {
+    struct stream *stream = NULL;
+    const int error = find_stream_on(device, handle, &stream);
+    if (error || !stream) return error;
+    return stream->capture_status ? spoil(stream, ERROR_CAPTURE_UNSUPPORTED) : append(&stream->queue, task);
+}
+
+int64_t next_ticket(void) { return tickets + 1; }
+
 int check_capture_allows(void) {
     for (struct stream *stream = streams; stream; stream = stream->next)
         if (stream->capture_status && stream->capture_mode != DRIVER_CAPTURE_RELAXED &&
@@ -104,17 +121,42 @@ int check_capture_allows(void) {
 static int run_record(int device, const void *data);
 
 /* A dead device does nothing more, but its events are settled so that they can be freed. */
+static bool advance(struct stream *stream, int64_t ticket) {
+    struct device_state *device = &devices[stream->device];
+    for (struct entry *entry; (entry = stream->queue.first) && entry->ticket <= ticket; free(entry)) {
+        if (stream->is_running) return false;
+        stream->is_running = true;
+        const bool runs = !device->fault || entry->task.run == run_record;
+        const int error = runs ? entry->task.run(stream->device, entry->task.data) : 0;
+        stream->is_running = false;
+        if (error == DRIVER_NOT_READY) return false;
+        if (error) device->fault = error;
+        if (runs) device->milliseconds += entry->task.milliseconds;
+        stream->queue.first = entry->next;
+        if (!entry->next) stream->queue.last = NULL;
+    }
+    return true;
+}
+
+static bool holds(const struct stream *stream, int64_t ticket) {
+    const struct entry *entry = stream->queue.first;
+    while (entry && entry->ticket < ticket) entry = entry->next;
+    return entry && entry->ticket == ticket;
+}
+
+bool run_to_ticket(int64_t ticket) {
+    for (struct stream *stream = streams; stream; stream = stream->next)
+        if (holds(stream, ticket)) return advance(stream, ticket);
+    for (struct stream *stream = default_streams; stream < default_streams + MOST_DEVICES; stream++)
+        if (holds(stream, ticket)) return advance(stream, ticket);
+    return true;
+}
+
 static int drain(struct stream *stream) {
     if (stream->capture_status) return spoil(stream, ERROR_CAPTURE_UNSUPPORTED);
-    struct device_state *device = &devices[stream->device];
-    for (const struct entry *entry = stream->queue.first; entry; entry = entry->next) {
-        if (device->fault && entry->task.run != run_record) continue;
-        const int error = entry->task.run(stream->device, entry->task.data);
-        if (error) device->fault = error;
-        device->milliseconds += entry->task.milliseconds;
-    }
-    clear(&stream->queue);
-    return device->fault;
+    for (int naps = 0; !advance(stream, tickets);)
+        if (!call_nap(&naps)) devices[stream->device].fault = ERROR_LAUNCH_FAILED;
+    return devices[stream->device].fault;
 }
 
 static int wait_for_stream(void *handle) {
@@ -124,6 +166,18 @@ static int wait_for_stream(void *handle) {
     if (!error) error = check_capture_allows();
     if (!error) error = use_stream(handle, &stream);
     return call_end(error || !stream ? error : drain(stream));
+}
+
+/* Being busy is no error for a thread to remember. */
+static int query_stream(void *handle) {
+    struct stream *stream = NULL;
+    int error = call_begin(NEEDS_DEVICE);
+    if (!error) error = use_stream(handle, &stream);
+    if (error || !stream) return call_end(error);
+    if (stream->capture_status) return call_end(spoil(stream, ERROR_CAPTURE_UNSUPPORTED));
+    const bool is_done = advance(stream, tickets);
+    error = call_end(devices[stream->device].fault);
+    return error || is_done ? error : DRIVER_NOT_READY;
 }
 
 static int wait_for_device(void) {
@@ -151,9 +205,10 @@ static int destroy_stream(void *handle) {
     while (*link && *link != handle) link = &(*link)->next;
     struct stream *stream = *link;
     if (error || !stream) return call_end(error ? error : ERROR_INVALID_HANDLE);
-    *link = stream->next;
     stream->capture_status = DRIVER_NOT_CAPTURING;
     (void)drain(stream);
+    for (link = &streams; *link != stream;) link = &(*link)->next; /* the list may change during a wait */
+    *link = stream->next;
     clear(&stream->captured);
     free(stream);
     return call_end(0);
@@ -163,7 +218,7 @@ static int destroy_stream(void *handle) {
 
 static int create_event(void **handle, unsigned flags) {
     int error = call_begin(NEEDS_DEVICE);
-    if (!error && flags != 0) error = ERROR_INVALID_VALUE;
+    if (!error && flags != 0 && flags != DRIVER_EVENT_UNTIMED) error = ERROR_INVALID_VALUE;
     struct event *event = error ? NULL : calloc(1, sizeof *event);
     if (!event) return call_end(error ? error : DRIVER_OUT_OF_MEMORY);
     event->device = thread_device();
@@ -203,13 +258,27 @@ static int record_event(void *handle, void *stream_handle) {
     if (stream->capture_status) return call_end(spoil(stream, ERROR_CAPTURE_UNSUPPORTED));
     error = append(&stream->queue, (struct task){run_record, &event, sizeof(struct event *), 0});
     event->pending += !error;
+    if (!error) event->ticket = tickets;
     return call_end(error);
+}
+
+static int run_follow(int device, const void *data) {
+    (void)device;
+    return run_to_ticket(*(const int64_t *)data) ? 0 : DRIVER_NOT_READY;
+}
+
+static int follow_event(void *stream, void *handle, unsigned flags) {
+    const struct event *event = handle;
+    int error = call_begin(NEEDS_DEVICE);
+    if (!error && flags != 0) error = ERROR_INVALID_VALUE;
+    const struct task task = {run_follow, &event->ticket, sizeof event->ticket, 0};
+    return call_end(error ? error : stream_submit_on(thread_device(), stream, task));
 }
 
 static int elapsed_time(float *milliseconds, void *start_handle, void *end_handle) {
     const struct event *start = start_handle, *end = end_handle;
     int error = call_begin(NEEDS_DEVICE);
-    if (!error && (start->pending || end->pending)) error = ERROR_NOT_READY;
+    if (!error && (start->pending || end->pending)) error = DRIVER_NOT_READY;
     if (!error && !(start->is_recorded && end->is_recorded)) error = ERROR_INVALID_HANDLE;
     if (!error) *milliseconds = (float)(end->milliseconds - start->milliseconds);
     return call_end(error);
@@ -282,6 +351,8 @@ static int destroy_graph(void *graph) {
 }
 
 EXPORT_DRIVER(wait_for_stream, cuStreamSynchronize, hipStreamSynchronize)
+EXPORT_DRIVER(query_stream, cuStreamQuery, hipStreamQuery)
+EXPORT_DRIVER(follow_event, cuStreamWaitEvent, hipStreamWaitEvent)
 EXPORT_DRIVER(wait_for_device, cuCtxSynchronize, hipDeviceSynchronize)
 EXPORT_DRIVER(capture_status, cuStreamIsCapturing, hipStreamIsCapturing)
 EXPORT_DRIVER(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, hipThreadExchangeStreamCaptureMode)
