@@ -32,3 +32,4 @@ foreach(isa ${isas})
 endforeach()
 
 add_subdirectory(exact)
+add_subdirectory(gpu)

@@ -65,7 +65,7 @@ static void run(const struct plan *base, const struct operands *operands) {
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
-    (void)context;
+    if (context->device.backend != BACKEND_CPU) return "runs only on the CPU";
     if (problem->pass != CONVOY_FORWARD) return "does only the forward pass of a plain layer";
     if (problem->batch == 0) return "the batch is empty";
     int64_t dilations = 1;

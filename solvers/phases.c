@@ -116,6 +116,7 @@ static void pack(const struct plan *base, const void *w, void *packed, const str
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
+    if (context->device.backend != BACKEND_CPU) return "runs only on the CPU";
     if (problem->pass != CONVOY_BACKWARD_DATA) return "does only backward data and transposed layers";
     if (problem->batch == 0) return "the batch is empty";
     const char *reason = has_gaps(problem) ? fill_unsuited(context, problem) : NULL;

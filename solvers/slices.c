@@ -54,7 +54,7 @@ static void run(const struct plan *base, const struct operands *operands) {
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
-    (void)context;
+    if (context->device.backend != BACKEND_CPU) return "runs only on the CPU";
     if (problem->pass != CONVOY_BACKWARD_FILTER) return "does only the filter gradient";
     return filter_bytes(problem) < LEAST_FILTER_BYTES || sliced_extent(problem) == 1 ? "the filter is small"
                                                                                      : NULL;

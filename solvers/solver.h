@@ -4,14 +4,15 @@
 
 #include "solvers/plan.h"
 
-/* Each of the first four names the flag that makes a solver with that trait decline. Traits describe: it is
+/* Each of the first five names the flag that makes a solver with that trait decline. Traits describe: it is
  * each solver's own `applicable` that consults the flags, and a test holds the two together. */
 enum trait {
     TRAIT_SLOW_NARROW = 1 << 0,      /* skip_slow_narrow_solvers */
     TRAIT_BUILT_PER_SHAPE = 1 << 1,  /* dynamic_solvers_only */
     TRAIT_NONDETERMINISTIC = 1 << 2, /* deterministic */
     TRAIT_WINOGRAD = 1 << 3,         /* allow_winograd, when it is off */
-    TRAIT_LAST_RESORT = 1 << 4       /* never timed or chosen while another solver applies */
+    TRAIT_TF32 = 1 << 4,             /* allow_tf32, when it is off */
+    TRAIT_LAST_RESORT = 1 << 5       /* never timed or chosen while another solver applies */
 };
 
 /* A named setting of a solver's parameters. The find-db stores the name, so a change of meaning needs a new

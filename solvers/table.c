@@ -8,6 +8,9 @@ extern const struct solver layout_solver;
 extern const struct solver integers_solver;
 extern const struct solver phases_solver;
 extern const struct solver interleave_solver;
+extern const struct solver gpu_im2col_solver;
+extern const struct solver gpu_few_channels_solver;
+extern const struct solver gpu_layout_solver;
 extern const struct solver cpu_depthwise_solver;
 extern const struct solver cpu_small_groups_solver;
 extern const struct solver cpu_few_outputs_solver;
@@ -24,6 +27,11 @@ extern const struct solver cpu_planar_gradient_solver;
 extern const struct solver cpu_im2col_solver;
 extern const struct solver cpu_compiled_solver;
 extern const struct solver cpu_naive_solver;
+extern const struct solver gpu_matrix_gemm_solver;
+extern const struct solver gpu_tf32_gemm_solver;
+extern const struct solver gpu_gemm_solver;
+extern const struct solver gpu_compiled_solver;
+extern const struct solver gpu_naive_solver;
 
 /* clang-format off */
 const struct solver *const solver_table[] = {
@@ -32,6 +40,9 @@ const struct solver *const solver_table[] = {
     &integers_solver,
     &phases_solver,
     &interleave_solver,
+    &gpu_im2col_solver,
+    &gpu_few_channels_solver,
+    &gpu_layout_solver,
     &cpu_depthwise_solver,
     &cpu_small_groups_solver,
     &cpu_few_outputs_solver,
@@ -48,6 +59,11 @@ const struct solver *const solver_table[] = {
     &cpu_im2col_solver,
     &cpu_compiled_solver,
     &cpu_naive_solver,
+    &gpu_matrix_gemm_solver,
+    &gpu_tf32_gemm_solver,
+    &gpu_gemm_solver,
+    &gpu_compiled_solver,
+    &gpu_naive_solver,
     NULL,
 };
 /* clang-format on */

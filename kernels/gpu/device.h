@@ -10,7 +10,7 @@
 #define NO_UNROLL _Pragma("unroll 1")
 
 #ifdef __CUDA_ARCH__
-#define DEVICE static __device__ __forceinline__
+#define DEVICE __device__ __forceinline__
 #define KERNEL(name, type, threads, blocks) \
     extern "C" __global__ void __launch_bounds__(threads, blocks) name(const type arguments)
 #define GLOBAL
@@ -103,13 +103,14 @@ DEVICE void store_global(void *to, int bytes, struct chunk chunk) {
     if (bytes == 2) *(GLOBAL unsigned short *)to = (unsigned short)words[0];
 }
 
-/* An address in shared memory counts bytes from its start, and `bytes` is at least 4. */
+/* An address in shared memory counts bytes from its start, and a store moves at least 4. */
 DEVICE struct chunk load_shared(int from, int bytes) {
     four_words all = {0, 0, 0, 0};
     two_words two = {0, 0};
     if (bytes == 16) all = *(const four_words *)(shared_memory + from);
     if (bytes == 8) two = *(const two_words *)(shared_memory + from);
     if (bytes == 4) two.x = *(const unsigned *)(shared_memory + from);
+    if (bytes == 2) two.x = *(const unsigned short *)(shared_memory + from);
     return {{all.x | two.x, all.y | two.y, all.z, all.w}};
 }
 
@@ -120,12 +121,15 @@ DEVICE void store_shared(int to, int bytes, struct chunk chunk) {
     if (bytes == 4) *(unsigned *)(shared_memory + to) = words[0];
 }
 
-/* ---- Matrix units. An instruction adds a times b to `sums`, for a whole warp. matrix.h has the layouts. ---- */
+/* ---- Matrix units. An instruction adds a times b to `sums`, for a whole warp. matrix.h has the layouts.
+ * ---- */
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
 #define HAS_MMA 1
 
-DEVICE unsigned shared_address(int offset) { return (unsigned)__cvta_generic_to_shared(shared_memory) + offset; }
+DEVICE unsigned shared_address(int offset) {
+    return (unsigned)__cvta_generic_to_shared(shared_memory) + offset;
+}
 
 /* Starts to copy 16 bytes, or zeros unless they are wanted. The first cache keeps them if they will be read
  * again. */
@@ -190,13 +194,15 @@ DEVICE unsigned tf32_from_float(float value) {
 /* The builtins take vectors, which hold the same bytes as the arrays. */
 #define MATRIX(name, builtin, element, elements, results, ...) \
     DEVICE void name(float sums[results], const unsigned *a, const unsigned *b) { \
-        element __attribute__((ext_vector_type(elements))) left, right; \
-        float __attribute__((ext_vector_type(results))) total; \
-        __builtin_memcpy(&left, a, sizeof left); \
-        __builtin_memcpy(&right, b, sizeof right); \
-        __builtin_memcpy(&total, sums, sizeof total); \
+        typedef element factor __attribute__((ext_vector_type(elements))); \
+        typedef float result __attribute__((ext_vector_type(results))); \
+        factor left, right; \
+        result total; \
+        memcpy(&left, a, sizeof left); \
+        memcpy(&right, b, sizeof right); \
+        memcpy(&total, sums, sizeof total); \
         total = builtin(left, right, total, ##__VA_ARGS__); \
-        __builtin_memcpy(sums, &total, sizeof total); \
+        memcpy(sums, &total, sizeof total); \
     }
 
 #if defined(__gfx90a__) || defined(__gfx942__)

@@ -1,0 +1,195 @@
+/* What differs between the passes of an implicit GEMM: where its operands come from and its results go.
+ *
+ *                     rows                   columns                terms
+ *     forward         rows of the walk       channels of y          taps and channels of x
+ *     backward data   rows of the walk       channels of x          taps and channels of y
+ *     filter          channels of y          taps and channels of x rows of the walk */
+#ifndef CONVOY_KERNELS_GPU_LOADERS_H
+#define CONVOY_KERNELS_GPU_LOADERS_H
+
+#include "kernels/gpu/results.h"
+#include "kernels/gpu/tile.h"
+#include "kernels/gpu/walk.h"
+
+/* Two tables have an entry for each row. The one lies in the last stage until that is fetched, and the other
+ * after the sums. */
+enum { SOURCE_TABLE = (STAGES - 1) * STAGE_BYTES, RESULT_TABLE = ROUND_ROWS * COLUMNS * REAL_BYTES };
+
+/* A block's share. */
+struct task {
+    struct phase phase;
+    int first_row, first_column, group, part;
+    int columns;              /* from its first to the result's last */
+    int first_term, end_term; /* of its part of the sum */
+};
+
+DEVICE struct task task_of(const struct gemm_shape *shape, int block) {
+    const struct walk *walk = &shape->walk;
+    struct task task;
+    task.first_column = take_digit(&block, shape->column_tiles) * COLUMNS;
+    task.group = take_digit(&block, shape->groups);
+    task.phase = phase_of(walk, PASS == PASS_DATA, PASS == PASS_DATA ? take_digit(&block, walk->phases) : 0);
+    task.first_row = take_digit(&block, shape->row_tiles) * ROWS;
+    task.part = block;
+    const int window_terms = phase_taps(&task.phase) * walk->source_channels.value;
+    task.columns = (PASS == PASS_FILTER ? window_terms : walk->target_channels) - task.first_column;
+    task.first_term = task.part * shape->part_depth;
+    task.end_term =
+        least(task.first_term + shape->part_depth, PASS == PASS_FILTER ? walk->rows : window_terms);
+    return task;
+}
+
+DEVICE const char *group_source(const struct gemm_arguments *job, const struct walk *walk, int group) {
+    return element_address(job->source, (index64)group * walk->source_channels.value * walk->source_channel);
+}
+
+#if PASS != PASS_FILTER
+
+struct loader {
+    const char *sources[ROW_SLOTS];
+    unsigned windows[ROW_SLOTS];
+    const char *filter;
+};
+
+struct source_entry {
+    index64 offset;
+    unsigned window, unused;
+};
+
+/* The threads that share a row would each work it out, so one does it for all. */
+DEVICE void fill_source_table(const struct gemm_shape *shape, const struct task *task) {
+    for (int i = thread_index(); i < ROWS; i += THREADS) {
+        const struct row row = row_of(&shape->walk, &task->phase, task->first_row + i, 1, 1);
+        const struct source_entry entry = {row.source, window_of(&shape->walk, &task->phase, &row), 0};
+        struct chunk chunk;
+        memcpy(&chunk, &entry, sizeof chunk);
+        store_shared(SOURCE_TABLE + i * CHUNK_BYTES, CHUNK_BYTES, chunk);
+    }
+    barrier();
+}
+
+DEVICE void start_loader(struct loader *loader, const struct gemm_arguments *job,
+                         const struct gemm_shape *shape, const struct task *task) {
+    const struct walk *walk = &shape->walk;
+    fill_source_table(shape, task);
+    UNROLL for (int slot = 0; slot < ROW_SLOTS; slot++) {
+        const struct chunk chunk =
+            load_shared(SOURCE_TABLE + slot_line(row_operand(), slot) % ROWS * CHUNK_BYTES, CHUNK_BYTES);
+        struct source_entry entry;
+        memcpy(&entry, &chunk, sizeof entry);
+        loader->sources[slot] = element_address(group_source(job, walk, task->group), entry.offset);
+        loader->windows[slot] = entry.window;
+    }
+    const int column = task->first_column + first_slot_line(column_operand());
+    loader->filter = element_address(job->other, task->group * walk->filter_group +
+                                                     column * walk->filter_target + task->phase.filter_start);
+}
+
+DEVICE void fetch(const struct loader *loader, const struct walk *walk, const struct task *task,
+                  int first_term, int stage, struct held *held) {
+    const struct operand rows = row_operand();
+    UNROLL for (int piece = 0; piece < slot_pieces(rows); piece++) {
+        const int number = first_term + slot_term(rows) + piece;
+        const struct term term = term_of(walk, &task->phase, number);
+        UNROLL for (int slot = 0; slot < ROW_SLOTS; slot++) fetch_piece(
+            rows, stage, held->rows, slot, piece, element_address(loader->sources[slot], term.source),
+            (number < task->end_term) & is_in_window(walk, loader->windows[slot], term.tap));
+    }
+    const struct operand columns = column_operand();
+    const near_offset column_stride =
+        columns.is_turned && !columns.is_gathered ? 1 : (near_offset)walk->filter_target;
+    UNROLL for (int piece = 0; piece < slot_pieces(columns); piece++) {
+        const int number = first_term + slot_term(columns) + (columns.is_turned ? 0 : piece);
+        const struct term term = term_of(walk, &task->phase, number);
+        UNROLL for (int slot = 0; slot < COLUMN_SLOTS; slot++) {
+            const int further = slot * SLOT_STEP + (columns.is_turned ? piece : 0);
+            fetch_piece(columns, stage, held->columns, slot, piece,
+                        element_address(loader->filter, term.filter + further * column_stride),
+                        (number < task->end_term) & (first_slot_line(columns) + further < task->columns));
+        }
+    }
+}
+
+DEVICE void fill_result_table(const struct walk *walk, const struct task *task) {
+    for (int i = thread_index(); i < ROWS; i += THREADS) {
+        const struct row row = row_of(walk, &task->phase, task->first_row + i, 1, 1);
+        note_result_row(RESULT_TABLE, i, row.exists, row.target);
+    }
+}
+
+/* Of a run of columns, from the offset of its row. */
+DEVICE struct place column_place(const struct gemm_shape *shape, const struct task *task, int column) {
+    const struct walk *walk = &shape->walk;
+    const index64 channel = task->group * walk->target_channels + task->first_column + column;
+    const struct place place = {task->part * shape->part_stride + channel * walk->target_channel,
+                                walk->target_channel, task->columns - column};
+    return place;
+}
+
+#else
+
+struct loader {
+    const char *source, *target;
+    struct term terms[COLUMN_SLOTS][GATHERS_COLUMNS ? RUN : 1];
+};
+
+DEVICE void start_loader(struct loader *loader, const struct gemm_arguments *job,
+                         const struct gemm_shape *shape, const struct task *task) {
+    const struct walk *walk = &shape->walk;
+    const struct operand columns = column_operand();
+
+    /* A column past the last repeats that one, and its sums are not written. */
+    const int last = task->columns - (columns.is_gathered ? 1 : RUN);
+    UNROLL for (int slot = 0; slot < COLUMN_SLOTS; slot++)
+        UNROLL for (int piece = 0; piece < slot_pieces(columns); piece++) loader->terms[slot][piece] =
+        term_of(walk, &task->phase, task->first_column + least(slot_line(columns, slot) + piece, last));
+    const int channel =
+        task->group * walk->target_channels + task->first_row + first_slot_line(row_operand());
+    loader->source = group_source(job, walk, task->group);
+    loader->target = element_address(job->other, channel * walk->target_channel);
+}
+
+DEVICE void fetch(const struct loader *loader, const struct walk *walk, const struct task *task,
+                  int first_term, int stage, struct held *held) {
+    const struct operand rows = row_operand();
+    const struct operand columns = column_operand();
+    struct row pixel = row_of(walk, &task->phase, first_term + slot_term(rows), 1, 1);
+    pixel.exists = first_term + slot_term(rows) < task->end_term;
+
+    const char *target = element_address(loader->target, pixel.target);
+    const int channels = walk->target_channels - task->first_row - first_slot_line(rows);
+    UNROLL for (int slot = 0; slot < ROW_SLOTS; slot++)
+        UNROLL for (int piece = 0; piece < slot_pieces(rows); piece++) {
+        const int further = slot * SLOT_STEP + piece;
+        fetch_piece(rows, stage, held->rows, slot, piece,
+                    element_address(target, further * (rows.is_gathered ? walk->target_channel : 1)),
+                    pixel.exists & (further < channels));
+    }
+
+    const char *source = element_address(loader->source, pixel.source);
+    const unsigned window = window_of(walk, &task->phase, &pixel);
+    UNROLL for (int slot = 0; slot < COLUMN_SLOTS; slot++)
+        UNROLL for (int piece = 0; piece < slot_pieces(columns); piece++) {
+        const struct term *term = &loader->terms[slot][piece];
+        fetch_piece(columns, stage, held->columns, slot, piece, element_address(source, term->source),
+                    is_in_window(walk, window, term->tap));
+    }
+}
+
+DEVICE void fill_result_table(const struct walk *walk, const struct task *task) {
+    for (int i = thread_index(); i < ROWS; i += THREADS)
+        note_result_row(RESULT_TABLE, i, task->first_row + i < walk->target_channels,
+                        (task->first_row + i) * walk->filter_target);
+}
+
+/* A run must lie within one tap, unless the taps continue the channels. */
+DEVICE struct place column_place(const struct gemm_shape *shape, const struct task *task, int column) {
+    const struct walk *walk = &shape->walk;
+    const struct place place = {task->part * shape->part_stride + task->group * walk->filter_group +
+                                    term_of(walk, &task->phase, task->first_column + column).filter,
+                                walk->filter_source, task->columns - column};
+    return place;
+}
+
+#endif
+#endif

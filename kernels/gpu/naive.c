@@ -1,0 +1,127 @@
+/* The definition, one element of the result for each thread: any pass, types, strides and sizes. It is built
+ * with an ELEMENT of f64, so that no sum is too long for it. */
+#include "kernels/gpu/epilogue.h"
+
+enum { OUTER, MIDDLE, INNER, FIRST_SPATIAL };
+
+/* A position in each tensor, as offsets. */
+struct offsets {
+    index64 x, w, y;
+};
+
+/* Moves along an axis to term `i` of the result at `at`. False if that term lies in the padding. */
+DEVICE bool reach_term(const struct naive_arguments *job, int a, index64 at, index64 i,
+                       struct offsets *offsets) {
+    const struct naive_axis *axis = &job->axes[a];
+    const index64 tap = job->pass == PASS_FILTER ? at : i;
+    index64 output = job->pass == PASS_FORWARD ? at : i;
+    if (job->pass == PASS_DATA) output = (at + axis->pad - tap * axis->dilation) / axis->stride;
+    const index64 input = output * axis->stride + tap * axis->dilation - axis->pad;
+    if (input < 0 || input >= axis->in || output < 0 || output >= axis->out) return false;
+    offsets->x += input * job->x.strides[FIRST_SPATIAL + a];
+    offsets->w += tap * job->w.strides[FIRST_SPATIAL + a];
+    offsets->y += output * job->y.strides[FIRST_SPATIAL + a];
+    return job->pass != PASS_DATA || input == at;
+}
+
+DEVICE real product_at(const struct naive_arguments *job, struct offsets at) {
+    const real x = job->pass == PASS_DATA ? 1 : load_real(job->x.type, job->x.data, at.x);
+    const real w = job->pass == PASS_FILTER ? 1 : load_real(job->w.type, job->w.data, at.w);
+    return x * w * (job->pass == PASS_FORWARD ? 1 : load_real(job->y.type, job->y.data, at.y));
+}
+
+/* Over the one axis that is not spatial. */
+DEVICE real sum_along_outer_axis(const struct naive_arguments *job, const index64 *at, struct offsets base) {
+    const bool is_filter = job->pass == PASS_FILTER;
+    const index64 group = is_filter ? at[OUTER] : at[MIDDLE];
+    const index64 count = is_filter                ? job->batch
+                          : job->pass == PASS_DATA ? job->out_channels
+                                                   : job->in_channels;
+    const index64 *x = job->x.strides;
+    const index64 *w = job->w.strides;
+    const index64 *y = job->y.strides;
+    real sum = 0;
+    for (index64 i = 0; i < count; i++) {
+        const index64 image = is_filter ? i : at[OUTER];
+        const index64 in = job->pass == PASS_FORWARD ? i : at[INNER];
+        const index64 out = job->pass == PASS_DATA ? i : is_filter ? at[MIDDLE] : at[INNER];
+        const struct offsets term = {base.x + image * x[OUTER] + group * x[MIDDLE] + in * x[INNER],
+                                     base.w + group * w[OUTER] + out * w[MIDDLE] + in * w[INNER],
+                                     base.y + image * y[OUTER] + group * y[MIDDLE] + out * y[INNER]};
+        sum += product_at(job, term);
+    }
+    return sum;
+}
+
+DEVICE index64 terms_along(const struct naive_arguments *job, int a) {
+    return job->pass == PASS_FILTER ? job->axes[a].out : job->axes[a].taps;
+}
+
+DEVICE real sum_terms(const struct naive_arguments *job, const index64 *at) {
+    real sum = 0;
+    for (index64 d = 0; d < terms_along(job, 0); d++) {
+        struct offsets plane = {0, 0, 0};
+        if (!reach_term(job, 0, at[FIRST_SPATIAL], d, &plane)) continue;
+        for (index64 h = 0; h < terms_along(job, 1); h++) {
+            struct offsets line = plane;
+            if (!reach_term(job, 1, at[FIRST_SPATIAL + 1], h, &line)) continue;
+            for (index64 w = 0; w < terms_along(job, 2); w++) {
+                struct offsets point = line;
+                if (reach_term(job, 2, at[FIRST_SPATIAL + 2], w, &point))
+                    sum += sum_along_outer_axis(job, at, point);
+            }
+        }
+    }
+    return sum;
+}
+
+DEVICE void write_element(const struct naive_arguments *job, index64 index) {
+    index64 at[TENSOR_AXES];
+    index64 offset = 0;
+    UNROLL for (int i = TENSOR_AXES - 1; i >= 0; i--) {
+        at[i] = index % job->extents[i];
+        index /= job->extents[i];
+        offset += at[i] * (job->pass == PASS_FORWARD ? job->y.strides[i]
+                           : job->pass == PASS_DATA  ? job->x.strides[i]
+                                                     : job->w.strides[i]);
+    }
+    const struct gpu_epilogue *epilogue = &job->epilogue;
+    const index64 channel = at[MIDDLE] * job->extents[INNER] + at[INNER];
+    real sum = sum_terms(job, at);
+    if (epilogue->scale)
+        sum *= load_real(epilogue->type == TYPE_F64 ? TYPE_F64 : TYPE_F32, epilogue->scale, channel);
+    if (epilogue->bias) sum += load_real(epilogue->bias_type, epilogue->bias, channel);
+    if (epilogue->residual) sum += load_real(epilogue->type, epilogue->residual, offset);
+    store_real(epilogue->type, epilogue->out, offset, activate(epilogue->activation, epilogue->slope, sum));
+}
+
+DEVICE void write_bias_gradient(const struct naive_arguments *job, struct naive_tensor image,
+                                index64 channel) {
+    index64 extents[SPATIAL_AXES];
+    UNROLL for (int a = 0; a < SPATIAL_AXES; a++) extents[a] =
+        job->is_bias_on_x ? job->axes[a].in : job->axes[a].out;
+    const index64 channels = job->is_bias_on_x ? job->in_channels : job->out_channels;
+    const index64 first =
+        channel / channels * image.strides[MIDDLE] + channel % channels * image.strides[INNER];
+    const index64 *strides = image.strides + FIRST_SPATIAL;
+    real sum = 0;
+    for (index64 n = 0; n < job->batch; n++)
+        for (index64 d = 0; d < extents[0]; d++)
+            for (index64 h = 0; h < extents[1]; h++)
+                for (index64 w = 0; w < extents[2]; w++)
+                    sum += load_real(image.type, image.data,
+                                     first + n * image.strides[OUTER] + d * strides[0] + h * strides[1] +
+                                         w * strides[2]);
+    store_real(job->epilogue.bias_type, job->bias_gradient, channel, sum);
+}
+
+KERNEL(naive, struct naive_arguments, BLOCK_THREADS, 1) {
+    const index64 first = (index64)block_x() * BLOCK_THREADS + thread_index();
+    for (index64 i = first; i < arguments.elements; i += arguments.threads) write_element(&arguments, i);
+    for (index64 i = first; i < arguments.bias_channels; i += arguments.threads) {
+        if (arguments.is_bias_on_x)
+            write_bias_gradient(&arguments, arguments.x, i);
+        else
+            write_bias_gradient(&arguments, arguments.y, i);
+    }
+}

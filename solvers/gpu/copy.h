@@ -1,0 +1,28 @@
+/* Copying a tensor to other strides and another type. */
+#ifndef CONVOY_SOLVERS_GPU_COPY_H
+#define CONVOY_SOLVERS_GPU_COPY_H
+
+#include "solvers/gpu/kernel.h"
+#include "solvers/gpu/tensors.h"
+
+struct typed_view {
+    struct view view;
+    enum convoy_dtype type;
+};
+
+static inline struct typed_view typed_view_of(const struct problem *problem, enum tensor tensor) {
+    return (struct typed_view){view_of(problem, tensor), problem->types[tensor]};
+}
+
+struct copy {
+    struct launch launch;
+    struct copy_arguments arguments;
+};
+
+/* The views have the same extents, and are not empty. */
+struct copy copy_plan(struct kernels *kernels, const struct gpu *gpu, struct typed_view from,
+                      struct typed_view to);
+
+void copy_run(const struct copy *copy, struct gpu_stream *stream, const void *from, void *to);
+
+#endif

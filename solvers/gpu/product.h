@@ -1,0 +1,38 @@
+/* One implicit GEMM: its launch, another for unaligned inputs, and the end of its sum if that is split. */
+#ifndef CONVOY_SOLVERS_GPU_PRODUCT_H
+#define CONVOY_SOLVERS_GPU_PRODUCT_H
+
+#include "solvers/gpu/reduction.h"
+#include "solvers/gpu/tile.h"
+
+struct product_method {
+    const struct configuration *tile;
+    bool uses_matrix;
+    bool is_exact;   /* compiled for this shape alone */
+    bool is_aligned; /* both inputs are sure to be */
+    size_t workspace_limit;
+};
+
+struct product {
+    struct product_grid {
+        struct launch launch;
+        struct gemm_shape shape;
+    } usual, unaligned; /* the second is all zeros if the first always serves */
+    struct reduction reduction; /* all zeros if the kernel writes the result itself */
+    bool has_runs;              /* in what the kernel writes */
+    double seconds;
+};
+
+/* Null, or why not. A walk must suit the problem, whose inputs have one type. The product must not move. */
+const char *product_plan(struct product *product, struct kernels *kernels, const struct context *context,
+                         const struct problem *problem, struct product_method method);
+
+/* Needs reduction.parts_size of workspace. It leaves out a bias gradient. */
+void product_run(const struct product *product, const struct problem *problem,
+                 const struct operands *operands);
+
+/* The configuration with the best estimate, or the next best for a `rank` of 1. Null if there is none. */
+const struct configuration *product_ranked_tile(const struct context *context, const struct problem *problem,
+                                                struct product_method method, int rank);
+
+#endif

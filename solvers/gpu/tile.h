@@ -1,0 +1,45 @@
+/* The tiles of the implicit GEMM: how each is built for a device, and what a grid of them costs. */
+#ifndef CONVOY_SOLVERS_GPU_TILE_H
+#define CONVOY_SOLVERS_GPU_TILE_H
+
+#include "solvers/gpu/kernel.h"
+#include "solvers/solver.h"
+
+/* The parameters of a configuration. A tile is LENGTH pixels, or for the filter gradient taps and channels of
+ * x, by BREADTH channels of the target. Its warps stand in a grid, WARPS_ALONG by WARPS_ACROSS. */
+enum tile_parameter { LENGTH, BREADTH, WARPS_ALONG, WARPS_ACROSS, STEP_BYTES, PARTS_FACTOR };
+
+/* On matrix units, and on ordinary ones. */
+extern const struct configuration matrix_tiles[], plain_tiles[];
+
+/* What a build is to do. */
+struct tile_job {
+    enum convoy_pass pass;
+    enum convoy_dtype element;
+    bool uses_matrix, gathers_rows, gathers_columns, has_long_strides;
+};
+
+/* The options of kernels/gpu/gemm.c. */
+struct tile {
+    struct tile_job job;
+    int rows, columns, depth_bytes, stages, round_rows;
+    int threads, teams_down, teams_across, resident;
+    size_t shared_bytes;
+};
+
+/* Whether the device has matrix instructions for a type, which for f32 means TF32. */
+bool has_matrix_units(const struct context *context, enum convoy_dtype element);
+
+/* Null, or why the configuration does not suit. */
+const char *tile_build(const struct context *context, const struct configuration *configuration,
+                       struct tile_job job, struct tile *tile);
+
+struct kernel *tile_kernel(struct kernels *kernels, const struct tile *tile);
+
+/* The blocks that a compute unit holds. */
+int tile_residents(const struct gpu *gpu, const struct tile *tile);
+
+/* Of blocks that each sum `terms`, apart from the device's memory. */
+struct launch_cost tile_cost(const struct gpu *gpu, const struct tile *tile, int64_t blocks, double terms);
+
+#endif
