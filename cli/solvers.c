@@ -16,6 +16,7 @@ static const struct {
     {TRAIT_BUILT_PER_SHAPE, "dynamic_solvers_only", true},
     {TRAIT_NONDETERMINISTIC, "deterministic", true},
     {TRAIT_WINOGRAD, "allow_winograd", false},
+    {TRAIT_TF32, "allow_tf32", false},
 };
 
 static void add_object(cJSON *list, const struct solver *solver) {

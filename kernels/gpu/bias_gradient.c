@@ -30,7 +30,8 @@ KERNEL(bias_gradient, struct bias_arguments, BLOCK_THREADS, 2) {
     const int end = least(first + arguments.block_pixels, arguments.pixels);
 
     double totals[RUN] = {0};
-    for (int pixel = first + worker; pixel < end && worker < workers; pixel += BIAS_PIXELS_AT_ONCE * workers) {
+    for (int pixel = first + worker; pixel < end && worker < workers;
+         pixel += BIAS_PIXELS_AT_ONCE * workers) {
         const struct run few = arguments.is_vector ? sum_few(&arguments, pixel, workers, end, channel, true)
                                                    : sum_few(&arguments, pixel, workers, end, channel, false);
         UNROLL for (int i = 0; i < RUN; i++) totals[i] += few.values[i];

@@ -1,5 +1,6 @@
-/* The adjoint of im2col.c: each run of x adds up its places in the patches, in a fixed order. The walk is that
- * of backward data, and its filter's offsets are those within a patch. ELEMENT is the type of the sums. */
+/* The adjoint of im2col.c: each run of x adds up its places in the patches, in a fixed order. The walk is
+ * that of backward data, and its filter's offsets are those within a patch. ELEMENT is the type of the sums.
+ */
 #include "kernels/gpu/epilogue.h"
 #include "kernels/gpu/walk.h"
 

@@ -16,7 +16,8 @@ KERNEL(im2col, struct patch_arguments, BLOCK_THREADS, 4) {
     struct chunk chunk = zero_chunk();
     if (arguments.is_vector) {
         const struct term term = term_of(walk, &phase, first);
-        chunk = load_global(element_address(source, term.source), CHUNK_BYTES, is_in_window(walk, window, term.tap));
+        chunk = load_global(element_address(source, term.source), CHUNK_BYTES,
+                            is_in_window(walk, window, term.tap));
     } else {
         UNROLL for (int i = 0; i < RUN; i++) {
             const struct term term = term_of(walk, &phase, first + i);

@@ -8,7 +8,9 @@
  * eight rows, two of four, four of two, or four of rows that lie eight apart. The pattern repeats every 16
  * rows. */
 DEVICE int swizzled(int row, int byte, int row_bytes) {
-    const int twist = row_bytes == 32 ? row >> 2 & 1 : row_bytes == 64 ? row >> 1 & 3 : (row & 1) << 2 | (row & 2) | (row >> 2 & 1);
+    const int twist = row_bytes == 32   ? row >> 2 & 1
+                      : row_bytes == 64 ? row >> 1 & 3
+                                        : (row & 1) << 2 | (row & 2) | (row >> 2 & 1);
     return (row * row_bytes + byte) ^ (twist ^ (row & 8) >> 1) << 4;
 }
 

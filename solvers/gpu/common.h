@@ -11,7 +11,7 @@ struct gpu_plan {
     struct plan base;
     struct plan_functions functions;
     struct kernels kernels;
-    struct copy packing;
+    struct gpu_copy packing;
     struct gpu_bias_gradient bias_gradient;
 };
 
@@ -33,7 +33,8 @@ struct problem with_packed_filter(const struct problem *problem);
 /* Gives the plan a `pack` if the filter is constant, or `is_wanted`. Returns the problem as `run` sees it. */
 struct problem gpu_plan_packing(struct gpu_plan *plan, const struct gpu *gpu, bool is_wanted);
 
-/* Adds the bias gradient, if there is one, to a plan whose time and scratch are set. It shares that scratch. */
+/* Adds the bias gradient, if there is one, to a plan whose time and scratch are set. It shares that scratch.
+ */
 void gpu_plan_bias_gradient(struct gpu_plan *plan, const struct request *request);
 
 /* Hands the plan over if the status is CONVOY_OK, and otherwise destroys it. */

@@ -14,7 +14,8 @@ static int list_axes(const struct view *from, const struct view *to, struct copy
         if (from->extent[i] == 1) continue;
         int at = count++;
         for (; at > 0 && abs64(axes[at - 1].to) > abs64(to->stride[i]); at--) axes[at] = axes[at - 1];
-        axes[at] = (struct copy_axis){.extent = from->extent[i], .from = from->stride[i], .to = to->stride[i]};
+        axes[at] =
+            (struct copy_axis){.extent = from->extent[i], .from = from->stride[i], .to = to->stride[i]};
     }
     int joined = 0;
     for (int i = 0; i < count; i++) {
@@ -53,9 +54,9 @@ static int choose_shift(const struct copy_axis *axes) {
     return 4 * tiles_with(axes, best) <= 3 * tiles_with(axes, square) ? best : square;
 }
 
-struct copy copy_plan(struct kernels *kernels, const struct gpu *gpu, struct typed_view from,
-                      struct typed_view to) {
-    struct copy copy = {.launch = {.blocks = 1, .threads = BLOCK_THREADS}};
+struct gpu_copy copy_plan(struct kernels *kernels, const struct gpu *gpu, struct typed_view from,
+                          struct typed_view to) {
+    struct gpu_copy copy = {.launch = {.blocks = 1, .threads = BLOCK_THREADS}};
     struct copy_axis *axes = copy.arguments.axes;
     copy.arguments.reads_across = choose_second_axis(axes, list_axes(&from.view, &to.view, axes));
     const int shift = copy.arguments.shift = choose_shift(axes);
@@ -70,14 +71,15 @@ struct copy copy_plan(struct kernels *kernels, const struct gpu *gpu, struct typ
     copy.launch.shared_bytes = (((size_t)1 << shift) + 1) * (from.type == CONVOY_F64 ? 8 : 4) << shifts[1];
     const double elements = (double)view_elements(&from.view);
     copy.launch.seconds = launch_seconds(
-        gpu, (struct launch_cost){
-                 .instructions = (double)copy.launch.blocks * (INSTRUCTIONS_PER_ELEMENT << COPY_TILE_SHIFT),
-                 .bytes = elements * (double)(dtype_size(from.type) + dtype_size(to.type)),
-                 .round_trips = launch_waves(gpu, copy.launch.blocks, gpu->max_unit_threads / BLOCK_THREADS)});
+        gpu,
+        (struct launch_cost){
+            .instructions = (double)copy.launch.blocks * (INSTRUCTIONS_PER_ELEMENT << COPY_TILE_SHIFT),
+            .bytes = elements * (double)(dtype_size(from.type) + dtype_size(to.type)),
+            .round_trips = launch_waves(gpu, copy.launch.blocks, gpu->max_unit_threads / BLOCK_THREADS)});
     return copy;
 }
 
-void copy_run(const struct copy *copy, struct gpu_stream *stream, const void *from, void *to) {
+void copy_run(const struct gpu_copy *copy, struct gpu_stream *stream, const void *from, void *to) {
     struct copy_arguments arguments = copy->arguments;
     arguments.from = from;
     arguments.to = to;

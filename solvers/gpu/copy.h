@@ -14,15 +14,15 @@ static inline struct typed_view typed_view_of(const struct problem *problem, enu
     return (struct typed_view){view_of(problem, tensor), problem->types[tensor]};
 }
 
-struct copy {
+struct gpu_copy {
     struct launch launch;
     struct copy_arguments arguments;
 };
 
 /* The views have the same extents, and are not empty. */
-struct copy copy_plan(struct kernels *kernels, const struct gpu *gpu, struct typed_view from,
-                      struct typed_view to);
+struct gpu_copy copy_plan(struct kernels *kernels, const struct gpu *gpu, struct typed_view from,
+                          struct typed_view to);
 
-void copy_run(const struct copy *copy, struct gpu_stream *stream, const void *from, void *to);
+void copy_run(const struct gpu_copy *copy, struct gpu_stream *stream, const void *from, void *to);
 
 #endif

@@ -1,11 +1,11 @@
-/* The implicit GEMM, for all three passes: on matrix units, in TF32, in plain arithmetic, and compiled for the
- * exact shape. */
+/* The implicit GEMM, for all three passes: on matrix units, in TF32, in plain arithmetic, and compiled for
+ * the exact shape. */
 #include "solvers/gpu/common.h"
 #include "solvers/gpu/product.h"
 
 struct gemm_plan {
     struct gpu_plan gpu;
-    struct product product;
+    struct gpu_product product;
 };
 
 static void run(const struct plan *base, const struct operands *operands) {
@@ -56,7 +56,8 @@ static const char *matrix_applicable(const struct context *context, const struct
     const char *reason = gpu_unsuited_walk(context, problem);
     if (reason) return reason;
     if (dtype_size(element_type(problem)) != 2) return "needs both inputs in f16 or bf16";
-    return has_matrix_units(context, element_type(problem)) ? NULL : "the device has no matrix units that it knows";
+    return has_matrix_units(context, element_type(problem)) ? NULL
+                                                            : "the device has no matrix units that it knows";
 }
 
 static convoy_status plan_matrix(const struct request *request, struct plan **result) {

@@ -5,8 +5,20 @@
 #include "solvers/gpu/staging.h"
 #include "solvers/gpu/walk.h"
 
+/* A bound on the threads that fold one image. */
+static int64_t items_of_image(const struct problem *problem) {
+    int64_t items =
+        ceil_div(problem->in_channels * problem_taps(problem), run_length(problem_sum_type(problem)));
+    for (const struct axis *axis = problem->axes; axis < problem->axes + AXES; axis++)
+        items = saturating_multiply(items, max64(round_up(axis->in, axis->stride), axis->out));
+    return items;
+}
+
 static struct gpu_staging staging_of(const struct problem *problem, int first_folded_axis) {
-    struct gpu_staging staging = {*problem, {[TENSOR_X] = true, [TENSOR_W] = true}, first_folded_axis};
+    struct gpu_staging staging = {*problem,
+                                  {[TENSOR_X] = true, [TENSOR_W] = true},
+                                  first_folded_axis,
+                                  MAX_COUNT / items_of_image(problem)};
     staging.child.in_channels = gpu_patch_channels(problem, first_folded_axis);
     for (int a = first_folded_axis; a < AXES; a++)
         staging.child.axes[a] = (struct axis){problem->axes[a].out, problem->axes[a].out, 1, 1, 1, 0};
@@ -18,13 +30,7 @@ static const char *unsuited(const struct context *context, const struct problem 
     const char *reason = gpu_unsuited_walk(context, problem);
     if (reason) return reason;
     if (problem->groups != 1) return "needs a single group";
-    int64_t positions = saturating_multiply(problem->in_channels, problem_taps(problem) + CHUNK_BYTES);
-    for (int a = 0; a < AXES; a++) {
-        const struct axis *axis = &problem->axes[a];
-        positions = saturating_multiply(positions, max64(round_up(axis->in, axis->stride), axis->out));
-    }
-    if (positions > MAX_COUNT) return "an image is too large to fold";
-    return NULL;
+    return items_of_image(problem) > MAX_COUNT ? "an image is too large to fold" : NULL;
 }
 
 static void principal_child(const struct problem *problem, const struct configuration *configuration,
@@ -33,7 +39,8 @@ static void principal_child(const struct problem *problem, const struct configur
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
-    return gpu_staging_plan(request, staging_of(request->problem, request->configuration->parameters[0]), result);
+    return gpu_staging_plan(request, staging_of(request->problem, request->configuration->parameters[0]),
+                            result);
 }
 
 static const char *im2col_applicable(const struct context *context, const struct problem *problem) {

@@ -34,7 +34,7 @@ struct kernels {
 
 /* Lists a build, unless it is listed already. Nothing is compiled before kernels_load. */
 struct kernel *kernels_add(struct kernels *kernels, const struct kernel_source *source, const char *format,
-                           ...) PRINTF_LIKE(3, 4);
+                           ...) PRINTF_LIKE(3);
 
 /* All of a build's options as a new string, or null if memory ran out. */
 char *kernel_options(const struct kernel *kernel);

@@ -19,7 +19,8 @@ static struct gpu_staging staging_of(const struct problem *problem) {
     for (enum tensor tensor = TENSOR_X; tensor <= TENSOR_Y; tensor += TENSOR_Y - TENSOR_X)
         staging.stages[tensor] = would_gain(problem, tensor) ||
                                  (tensor != problem_result(problem) && problem->types[tensor] != element);
-    int64_t *summed = problem->pass == CONVOY_FORWARD ? &staging.child.in_channels : &staging.child.out_channels;
+    int64_t *summed =
+        problem->pass == CONVOY_FORWARD ? &staging.child.in_channels : &staging.child.out_channels;
     if (problem->pass != CONVOY_BACKWARD_FILTER && *summed > 1 && *summed % run_length(element) != 0) {
         *summed = round_up(*summed, run_length(element));
         staging.stages[problem_source(problem)] = staging.stages[TENSOR_W] = true;

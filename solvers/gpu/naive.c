@@ -66,9 +66,10 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     plan->arguments = describe(&problem);
     const int64_t blocks = min64(ceil_div(plan->arguments.elements, BLOCK_THREADS), MOST_BLOCKS);
     plan->arguments.threads = blocks * BLOCK_THREADS;
-    plan->launch = (struct launch){.kernel = kernels_add(&plan->gpu.kernels, &naive_source, "-DELEMENT=%d", TYPE_F64),
-                                   .blocks = blocks,
-                                   .threads = BLOCK_THREADS};
+    plan->launch =
+        (struct launch){.kernel = kernels_add(&plan->gpu.kernels, &naive_source, "-DELEMENT=%d", TYPE_F64),
+                        .blocks = blocks,
+                        .threads = BLOCK_THREADS};
 
     const double products = problem_products(&problem);
     plan->gpu.base.run_seconds = launch_seconds(

@@ -45,9 +45,10 @@ struct gpu_patches gpu_patches_plan(struct kernels *kernels, const struct gpu *g
                         elements * ELEMENT_INSTRUCTIONS / (plan.arguments.is_vector ? run_length(type) : 1),
         .bytes = tensor_bytes(problem, TENSOR_X) + elements * (double)dtype_size(type),
         .round_trips = launch_waves(gpu, blocks, gpu->max_unit_threads / BLOCK_THREADS)};
-    plan.launch = (struct launch){kernels_add(kernels, sums ? &col2im_source : &im2col_source,
-                                              "-DELEMENT=%d -DHAS_LONG_STRIDES=%d", type, has_long_strides(&folding)),
-                                  blocks, BLOCK_THREADS, 0, launch_seconds(gpu, cost)};
+    plan.launch =
+        (struct launch){kernels_add(kernels, sums ? &col2im_source : &im2col_source,
+                                    "-DELEMENT=%d -DHAS_LONG_STRIDES=%d", type, has_long_strides(&folding)),
+                        blocks, BLOCK_THREADS, 0, launch_seconds(gpu, cost)};
     return plan;
 }
 

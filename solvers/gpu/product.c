@@ -77,7 +77,8 @@ static double scattered_bytes(const struct problem *problem) {
 static double grid_seconds(const struct survey *survey, const struct tile *tile, int64_t parts) {
     const double terms = fmin((double)depth_for(survey, parts), survey->mean_terms);
     struct launch_cost cost = tile_cost(survey->gpu, tile, tile_count(&survey->extents, tile) * parts, terms);
-    cost.bytes = problem_bytes(survey->problem) + scattered_bytes(survey->problem) + parts_bytes(survey, parts);
+    cost.bytes =
+        problem_bytes(survey->problem) + scattered_bytes(survey->problem) + parts_bytes(survey, parts);
     return launch_seconds(survey->gpu, cost);
 }
 
@@ -92,7 +93,8 @@ static int64_t choose_parts(const struct survey *survey, const struct tile *tile
         const int64_t wanted = clamp64(max64(filling, fewest), 1, most);
         const int64_t parts = ceil_div(survey->extents.terms, depth_for(survey, wanted));
         const struct launch_cost adding = {.bytes = parts_bytes(survey, parts)};
-        const double seconds = grid_seconds(survey, tile, parts) + (parts > 1 ? launch_seconds(gpu, adding) : 0);
+        const double seconds =
+            grid_seconds(survey, tile, parts) + (parts > 1 ? launch_seconds(gpu, adding) : 0);
         if (seconds >= best_seconds) continue;
         best = parts;
         best_seconds = seconds;
@@ -113,8 +115,8 @@ static const char *plan_grid(struct product_grid *grid, const struct survey *sur
     grid->shape.groups = divisor_of(written->groups);
     grid->shape.row_tiles = divisor_of(ceil_div(extents->rows, tile->rows));
     grid->shape.part_depth = (int)depth;
-    grid->launch = (struct launch){NULL, blocks, tile->threads, tile->shared_bytes,
-                                   grid_seconds(survey, tile, parts)};
+    grid->launch =
+        (struct launch){NULL, blocks, tile->threads, tile->shared_bytes, grid_seconds(survey, tile, parts)};
     return NULL;
 }
 
@@ -132,7 +134,7 @@ static const struct configuration *tiles_for(struct product_method method) {
     return method.uses_matrix ? matrix_tiles : plain_tiles;
 }
 
-const char *product_plan(struct product *product, struct kernels *kernels, const struct context *context,
+const char *product_plan(struct gpu_product *product, struct kernels *kernels, const struct context *context,
                          const struct problem *problem, struct product_method method) {
     memset(product, 0, sizeof *product);
     struct tile tile;
@@ -171,7 +173,7 @@ const char *product_plan(struct product *product, struct kernels *kernels, const
     return reason;
 }
 
-void product_run(const struct product *product, const struct problem *problem,
+void product_run(const struct gpu_product *product, const struct problem *problem,
                  const struct operands *operands) {
     const void *source = operand_of(operands, problem_source(problem));
     const void *other = operand_of(operands, problem_other(problem));
@@ -179,7 +181,8 @@ void product_run(const struct product *product, const struct problem *problem,
     const struct product_grid *grid = is_usual ? &product->usual : &product->unaligned;
     const bool is_split = product->reduction.launch.kernel != NULL;
     struct gemm_arguments arguments = {
-        source, other, epilogue_for_run(epilogue_of(problem, product->has_runs), problem, operands), grid->shape};
+        source, other, epilogue_for_run(epilogue_of(problem, product->has_runs), problem, operands),
+        grid->shape};
     if (is_split) {
         arguments.epilogue = reduction_input(&product->reduction, operands->workspace);
         arguments.epilogue.is_vector = product->has_runs;
@@ -195,7 +198,7 @@ const struct configuration *product_ranked_tile(const struct context *context, c
     method.is_aligned = true;
     for (method.tile = tiles_for(method); method.tile->name; method.tile++) {
         struct kernels kernels = {.count = 0};
-        struct product product;
+        struct gpu_product product;
         if (method.tile->tuning_only || product_plan(&product, &kernels, context, problem, method)) continue;
         for (int place = 1; place >= 0 && product.seconds < seconds[place]; place--) {
             best[1] = best[place];

@@ -13,22 +13,22 @@ struct product_method {
     size_t workspace_limit;
 };
 
-struct product {
+struct gpu_product {
     struct product_grid {
         struct launch launch;
         struct gemm_shape shape;
-    } usual, unaligned; /* the second is all zeros if the first always serves */
+    } usual, unaligned;         /* the second is all zeros if the first always serves */
     struct reduction reduction; /* all zeros if the kernel writes the result itself */
     bool has_runs;              /* in what the kernel writes */
     double seconds;
 };
 
 /* Null, or why not. A walk must suit the problem, whose inputs have one type. The product must not move. */
-const char *product_plan(struct product *product, struct kernels *kernels, const struct context *context,
+const char *product_plan(struct gpu_product *product, struct kernels *kernels, const struct context *context,
                          const struct problem *problem, struct product_method method);
 
 /* Needs reduction.parts_size of workspace. It leaves out a bias gradient. */
-void product_run(const struct product *product, const struct problem *problem,
+void product_run(const struct gpu_product *product, const struct problem *problem,
                  const struct operands *operands);
 
 /* The configuration with the best estimate, or the next best for a `rank` of 1. Null if there is none. */

@@ -5,14 +5,14 @@
 
 /* How a tensor gets to its place in the workspace, or back. */
 struct transfer {
-    struct copy in, out; /* for a result, `in` brings the residual */
+    struct gpu_copy in, out; /* for a result, `in` brings the residual */
     struct gpu_patches patches;
 };
 
 struct staged_plan {
     struct gpu_plan gpu;
     struct gpu_staging staging;
-    int64_t images, rounds; /* the last round has a child of its own if it has fewer */
+    int64_t images, rounds;      /* the last round has a child of its own if it has fewer */
     size_t offsets[TENSORS + 1]; /* in the workspace; the child's comes last */
     bool clears[TENSORS];
     struct transfer transfers[2][TENSORS]; /* of each child; the filter's is the first's */
@@ -157,7 +157,8 @@ static double plan_transfer(struct staged_plan *plan, const struct gpu *gpu, con
     const struct view room = view_of(&child, tensor);
     const bool has_gaps = view_elements(&room) > view_elements(&own.view);
     plan->clears[tensor] = is_result ? staging->child.has_residual && !parent->has_residual : has_gaps;
-    const struct launch_cost clearing = {.bytes = (double)(plan->offsets[tensor + 1] - plan->offsets[tensor])};
+    const struct launch_cost clearing = {.bytes =
+                                             (double)(plan->offsets[tensor + 1] - plan->offsets[tensor])};
     return transfer->in.launch.seconds + transfer->out.launch.seconds +
            (plan->clears[tensor] ? launch_seconds(gpu, clearing) : 0);
 }
@@ -168,7 +169,8 @@ static int64_t images_that_fit(const struct gpu_staging *staging, size_t limit) 
     const size_t image = staged_size(staging, TENSOR_X, 1) + staged_size(staging, TENSOR_Y, 1);
     const size_t room = limit > filter ? (limit - filter) / 4 * 3 : 0;
     const size_t most = (room < MAX_COUNT ? room : MAX_COUNT) / image;
-    return even_part(staging->child.batch, (int64_t)most);
+    return even_part(staging->child.batch,
+                     min64((int64_t)most, staging->most_images ? staging->most_images : MAX_COUNT));
 }
 
 static convoy_status add_round(struct staged_plan *plan, const struct request *request, int64_t images,
@@ -183,11 +185,13 @@ static convoy_status add_round(struct staged_plan *plan, const struct request *r
 
     const struct problem parent = with_batch(request->problem, images);
     struct transfer *transfers = plan->transfers[base->child_count];
-    const double seconds = plan_seconds(child) +
-                           plan_transfer(plan, &request->context->gpu, &parent, TENSOR_X, &transfers[TENSOR_X]) +
-                           plan_transfer(plan, &request->context->gpu, &parent, TENSOR_Y, &transfers[TENSOR_Y]);
+    const double seconds =
+        plan_seconds(child) +
+        plan_transfer(plan, &request->context->gpu, &parent, TENSOR_X, &transfers[TENSOR_X]) +
+        plan_transfer(plan, &request->context->gpu, &parent, TENSOR_Y, &transfers[TENSOR_Y]);
     base->run_seconds += (double)repeats * seconds;
-    base->scratch_size = (size_t)max64((int64_t)base->scratch_size, (int64_t)(taken + plan_workspace_size(child)));
+    base->scratch_size =
+        (size_t)max64((int64_t)base->scratch_size, (int64_t)(taken + plan_workspace_size(child)));
     return plan_add_child(base, child);
 }
 
@@ -209,7 +213,8 @@ static convoy_status plan_rounds(struct staged_plan *plan, const struct request 
     plan->images = images_that_fit(staging, request->workspace_limit);
     if (plan->images < batch && request->problem->pass == CONVOY_BACKWARD_FILTER) {
         /* The rounds add up their gradients, which are rounded once at the end. */
-        staging->stages[TENSOR_W] = staging->child.has_residual = true;
+        staging->stages[TENSOR_W] = true;
+        staging->child.has_residual = true;
         gpu_staging_complete(staging);
         plan->images = images_that_fit(staging, request->workspace_limit);
     }
@@ -220,14 +225,16 @@ static convoy_status plan_rounds(struct staged_plan *plan, const struct request 
     if (plan->offsets[TENSORS] > 2 * MAX_COUNT) return decline(request, "one image is too large to copy");
 
     convoy_status status = add_round(plan, request, plan->images, batch / plan->images);
-    if (status == CONVOY_OK && batch % plan->images > 0) status = add_round(plan, request, batch % plan->images, 1);
+    if (status == CONVOY_OK && batch % plan->images > 0)
+        status = add_round(plan, request, batch % plan->images, 1);
     if (status != CONVOY_OK) return status;
     plan_filter(plan, &request->context->gpu);
     gpu_plan_bias_gradient(&plan->gpu, request);
     return CONVOY_OK;
 }
 
-convoy_status gpu_staging_plan(const struct request *request, struct gpu_staging staging, struct plan **result) {
+convoy_status gpu_staging_plan(const struct request *request, struct gpu_staging staging,
+                               struct plan **result) {
     struct staged_plan *plan = gpu_plan_create(sizeof *plan, request->problem, run);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->staging = staging;

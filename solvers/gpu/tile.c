@@ -92,7 +92,8 @@ const char *tile_build(const struct context *context, const struct configuration
     if (job.gathers_columns && area > LARGEST_GATHERED_AREA)
         return "the tile is too large for inputs that come an element at a time";
     if (job.element == CONVOY_F64 && area > 128 * 64) return "the tile is too large for f64";
-    if (parameters[STEP_BYTES] > SHALLOW_BYTES && !has_mma(context)) return "deep steps need asynchronous copies";
+    if (parameters[STEP_BYTES] > SHALLOW_BYTES && !has_mma(context))
+        return "deep steps need asynchronous copies";
     if (job.uses_matrix && job.element == CONVOY_F32 && parameters[BREADTH] < 32)
         return "the tile is too narrow for TF32";
 
@@ -118,9 +119,9 @@ struct kernel *tile_kernel(struct kernels *kernels, const struct tile *tile) {
                        "-DPASS=%d -DELEMENT=%d -DUSES_MATRIX=%d -DROWS=%d -DCOLUMNS=%d -DDEPTH_BYTES=%d "
                        "-DSTAGES=%d -DTHREADS=%d -DTEAMS_ACROSS=%d -DRESIDENT=%d -DROUND_ROWS=%d "
                        "-DGATHERS_ROWS=%d -DGATHERS_COLUMNS=%d -DHAS_LONG_STRIDES=%d -DREREADS_SOURCE=%d",
-                       job->pass, job->element, job->uses_matrix, tile->rows, tile->columns, tile->depth_bytes,
-                       tile->stages, tile->threads, tile->teams_across, tile->resident, tile->round_rows,
-                       job->gathers_rows, job->gathers_columns, job->has_long_strides,
+                       job->pass, job->element, job->uses_matrix, tile->rows, tile->columns,
+                       tile->depth_bytes, tile->stages, tile->threads, tile->teams_across, tile->resident,
+                       tile->round_rows, job->gathers_rows, job->gathers_columns, job->has_long_strides,
                        min64(tile->rows, tile->columns) <= 32);
 }
 
@@ -134,7 +135,8 @@ static double product_rate(const struct gpu *gpu, const struct tile *tile) {
     const double columns = (double)tile->columns / tile->teams_across;
     const double reuse = rows * columns / (rows + columns);
     const enum convoy_dtype element = tile->job.element;
-    if (tile->job.uses_matrix) return gpu->matrix_rate / (element == CONVOY_F32 ? 2 : 1) * reuse / (reuse + 6);
+    if (tile->job.uses_matrix)
+        return gpu->matrix_rate / (element == CONVOY_F32 ? 2 : 1) * reuse / (reuse + 6);
     return fmin(gpu->f32_rate * reuse / (reuse + 16), element == CONVOY_F64 ? gpu->f64_rate : INFINITY);
 }
 
@@ -149,7 +151,7 @@ struct launch_cost tile_cost(const struct gpu *gpu, const struct tile *tile, int
     const double feeding =
         (tile->rows + tile->columns) * tile->depth_bytes / (CACHE_SPEEDUP * gpu->bytes_per_second);
     const double block_seconds = steps * fmax(working, feeding) + area * RESULT_INSTRUCTIONS / gpu->f32_rate;
-    return (struct launch_cost){
-        .unit_seconds = (double)round_up(blocks, gpu->compute_units) * block_seconds,
-        .round_trips = launch_waves(gpu, blocks, tile_residents(gpu, tile)) * (3 + steps / tile->stages)};
+    return (struct launch_cost){.unit_seconds = (double)round_up(blocks, gpu->compute_units) * block_seconds,
+                                .round_trips = launch_waves(gpu, blocks, tile_residents(gpu, tile)) *
+                                               (3 + steps / tile->stages)};
 }

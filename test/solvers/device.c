@@ -27,7 +27,8 @@ void device_take_argument(int *count, char ***arguments) {
     ++*arguments;
 
     const char *parent = getenv("TMPDIR");
-    (void)snprintf(cache_folder, sizeof cache_folder, "%s/convoy-kernels-XXXXXX", parent && *parent ? parent : "/tmp");
+    (void)snprintf(cache_folder, sizeof cache_folder, "%s/convoy-kernels-XXXXXX",
+                   parent && *parent ? parent : "/tmp");
     const struct device device = device_named((enum backend)backend, 0);
     const convoy_context_options options = {.device = device.name, .cache_dir = mkdtemp(cache_folder)};
     if (!options.cache_dir || context_open(&options, &context) != CONVOY_OK) {
@@ -38,6 +39,14 @@ void device_take_argument(int *count, char ***arguments) {
 }
 
 const struct context *device_context(void) { return context.gpu.session ? &context : NULL; }
+
+void skip_on_gpu(const char *reason) {
+    if (!device_context()) return;
+    print_message("skipped: %s\n", reason);
+    skip();
+}
+
+bool is_gpu_solver(const struct solver *solver) { return strncmp(solver->name, "gpu.", strlen("gpu.")) == 0; }
 
 static void *allocate_poisoned(struct gpu_stream *stream, size_t bytes) {
     void *memory = gpu_allocate(stream, bytes);
@@ -82,15 +91,16 @@ static void run_mirrored(const struct plan *plan, const struct operands *host, c
     gpu_release(stream, operands.workspace);
 }
 
-convoy_status device_run(const struct plan *plan, struct operands operands, const struct device_memory *memory,
-                         size_t count) {
+convoy_status device_run(const struct plan *plan, struct operands operands,
+                         const struct device_memory *memory, size_t count) {
     assert_true(count <= MOST_MEMORIES);
     struct mirror mirror = {memory, count, {NULL}};
     struct gpu_stream stream = gpu_stream_open(context.gpu.session, NULL);
     for (size_t i = 0; i < count; i++) {
         const struct guarded *host = memory[i].host;
         mirror.allocations[i] = host->size ? allocate_poisoned(&stream, memory[i].shift + host->size) : NULL;
-        if (mirror.allocations[i]) gpu_upload(&stream, mirror.allocations[i] + memory[i].shift, host->data, host->size);
+        if (mirror.allocations[i])
+            gpu_upload(&stream, mirror.allocations[i] + memory[i].shift, host->data, host->size);
     }
     if (stream.status == CONVOY_OK) run_mirrored(plan, &operands, &mirror, &stream);
     for (size_t i = 0; i < count; i++) {

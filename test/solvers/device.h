@@ -2,7 +2,7 @@
 #ifndef CONVOY_TEST_SOLVERS_DEVICE_H
 #define CONVOY_TEST_SOLVERS_DEVICE_H
 
-#include "solvers/plan.h"
+#include "solvers/solver.h"
 #include "test/support/guarded.h"
 
 /* If a program's first argument is "cuda" or "hip", takes it away, and has the harness use that back end's
@@ -12,7 +12,13 @@ void device_take_argument(int *count, char ***arguments);
 /* Null unless there was such an argument. It lasts as long as the process, and so do its kernels. */
 const struct context *device_context(void);
 
-/* Host memory that a run uses. On the device it starts `shift` bytes into an allocation, and ends with that. */
+/* Skips the running test, if there is a GPU to use. */
+void skip_on_gpu(const char *reason);
+
+bool is_gpu_solver(const struct solver *solver);
+
+/* Host memory that a run uses. On the device it starts `shift` bytes into an allocation, and ends with that.
+ */
 struct device_memory {
     const struct guarded *host;
     size_t shift;
@@ -21,7 +27,7 @@ struct device_memory {
 
 /* Copies the memory to the device, packs the filter if it is constant, runs the plan, and copies the results
  * back. `operands` points into the host's memory, and has neither a workspace nor a team. */
-convoy_status device_run(const struct plan *plan, struct operands operands, const struct device_memory *memory,
-                         size_t count);
+convoy_status device_run(const struct plan *plan, struct operands operands,
+                         const struct device_memory *memory, size_t count);
 
 #endif

@@ -7,12 +7,13 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "problem/driver_write.h"
+#include "test/solvers/device.h"
 #include "test/solvers/layers.h"
 #include "test/support/accuracy.h"
 #include "test/support/guarded.h"
 #include "test/support/sandbox.h"
 
-enum { MAX_ISAS = 4, MAX_SOLVERS = 32, MAX_CONFIGURATIONS = 32 };
+enum { MAX_ISAS = 4, MAX_SOLVERS = 48, MAX_CONFIGURATIONS = 32 };
 
 extern const struct cpu_kernels cpu_kernels_bf16_emulated_avx512 __attribute__((weak));
 
@@ -70,6 +71,7 @@ static bool can_run(const struct cpu_kernels *kernels, const struct solver *solv
 }
 
 int harness_coverage(const struct solver *solver, const struct configuration *configuration) {
+    if (device_context()) return *coverage_of(0, solver, configuration);
     const struct cpu_kernels *kernels[MAX_ISAS];
     int fewest = INT32_MAX;
     for (int isa = list_kernels(kernels) - 1; isa >= 0; isa--)
@@ -99,6 +101,7 @@ static double draw_value(struct check *check, enum convoy_dtype dtype) {
     if (conditions->data == DATA_SWEEP) return 0;
     if (conditions->data == DATA_SMALL_INTEGERS) return (double)draw(&conditions->seed, -3, 3);
     const double value = (double)draw(&conditions->seed, -1000000, 1000000) / 1e6;
+    if (conditions->allows_tf32) return nearest_of_type(CONVOY_F16, value); /* which TF32 holds exactly */
     if (conditions->data != DATA_HUGE) return conditions->data == DATA_POSITIVE ? fabs(value) : value;
     const bool is_f16 = reference_dtype(check->layer, reference_result(check->layer)) == CONVOY_F16;
     return (is_f16 ? 200 : 1.6e19) * (1 + value / 16);
@@ -135,8 +138,9 @@ static void fill_with_sweep(const struct tensor_memory *tensor) {
 static void report(const struct check *check, const struct recipe *recipe) {
     const struct driver_line line = driver_write(check->layer, check->conditions.constant_filter, 1);
     const struct recipe_text text = recipe_to_text(recipe);
-    print_error("%s in %s on %s:\n%s\n", text.solver, text.configuration, check->context.cpu.kernels->name,
-                line.text);
+    const struct context *context = &check->context;
+    print_error("%s in %s on %s:\n%s\n", text.solver, text.configuration,
+                context->gpu.session ? context->gpu.architecture : context->cpu.kernels->name, line.text);
 }
 
 static int64_t channel_of(const struct check *check, int64_t index) {
@@ -193,34 +197,44 @@ static void run_backwards(void *data, int32_t count, convoy_task task, void *tas
     while (count-- > 0) task(task_data, count);
 }
 
-static void run_plan(const struct check *check, const struct recipe *recipe, const struct plan *plan,
-                     struct team team) {
+/* Spoils the results, or puts the residual there. */
+static struct operands prepare_operands(const struct check *check) {
     const struct tensor_memory *tensors = check->tensors;
     const struct tensor_memory *result = &tensors[reference_result(check->layer)];
-    const bool is_packed = check->conditions.constant_filter;
-    struct guarded workspace =
-        guarded_create((size_t)round_up((int64_t)plan_workspace_size(plan), CACHE_LINE), true);
-    struct guarded packed = guarded_create(is_packed ? plan->packed_size : 0, true);
     const void *residual = check->conditions.in_place ? result->first : check->residual.first;
     if (check->conditions.in_place)
         memcpy(result->memory.data, check->residual.memory.data, result->memory.size);
     else
         memset(result->memory.data, 0xFF, result->memory.size);
     memset(check->bias_gradient.memory.data, 0xFF, check->bias_gradient.memory.size);
-    if (is_packed) plan->functions->pack(plan, tensors[ROLE_W].first, packed.data, &team);
-    plan_run(plan, &(struct operands){.x = tensors[check->layer->transposed ? ROLE_Y : ROLE_X].first,
-                                      .w = is_packed ? packed.data : tensors[ROLE_W].first,
-                                      .y = tensors[check->layer->transposed ? ROLE_X : ROLE_Y].first,
-                                      .scale = check->layer->has_scale ? check->scale.first : NULL,
-                                      .bias = check->bias.first,
-                                      .residual = check->layer->has_residual ? residual : NULL,
-                                      .w_zero = check->layer->has_w_zero ? check->w_zero.first : NULL,
-                                      .source_zero = check->x_zero,
-                                      .result_zero = check->y_zero,
-                                      .out = result->first,
-                                      .bias_gradient = check->bias_gradient.first,
-                                      .workspace = workspace.data,
-                                      .team = team});
+    return (struct operands){.x = tensors[check->layer->transposed ? ROLE_Y : ROLE_X].first,
+                             .w = tensors[ROLE_W].first,
+                             .y = tensors[check->layer->transposed ? ROLE_X : ROLE_Y].first,
+                             .scale = check->layer->has_scale ? check->scale.first : NULL,
+                             .bias = check->bias.first,
+                             .residual = check->layer->has_residual ? residual : NULL,
+                             .w_zero = check->layer->has_w_zero ? check->w_zero.first : NULL,
+                             .source_zero = check->x_zero,
+                             .result_zero = check->y_zero,
+                             .out = result->first,
+                             .bias_gradient = check->bias_gradient.first};
+}
+
+static void run_on_cpu(const struct check *check, const struct recipe *recipe, const struct plan *plan,
+                       struct team team) {
+    const struct tensor_memory *result = &check->tensors[reference_result(check->layer)];
+    const bool is_packed = check->conditions.constant_filter;
+    struct guarded workspace =
+        guarded_create((size_t)round_up((int64_t)plan_workspace_size(plan), CACHE_LINE), true);
+    struct guarded packed = guarded_create(is_packed ? plan->packed_size : 0, true);
+    struct operands operands = prepare_operands(check);
+    operands.workspace = workspace.data;
+    operands.team = team;
+    if (is_packed) {
+        plan->functions->pack(plan, operands.w, packed.data, &team);
+        operands.w = packed.data;
+    }
+    plan_run(plan, &operands);
     if (!guarded_is_intact(&workspace) || !guarded_is_intact(&packed) ||
         !guarded_is_intact(&result->memory) || !guarded_is_intact(&check->bias_gradient.memory)) {
         report(check, recipe);
@@ -228,6 +242,35 @@ static void run_plan(const struct check *check, const struct recipe *recipe, con
     }
     guarded_destroy(&workspace);
     guarded_destroy(&packed);
+}
+
+/* Bit i of `shifted` puts the ith tensor an element off the alignment of its allocation. */
+static void run_on_gpu(const struct check *check, const struct recipe *recipe, const struct plan *plan,
+                       unsigned shifted) {
+    const struct tensor_memory *result = &check->tensors[reference_result(check->layer)];
+    const struct tensor_memory *all[] = {&check->tensors[ROLE_X], &check->tensors[ROLE_W],
+                                         &check->tensors[ROLE_Y], &check->residual,
+                                         &check->scale,           &check->bias,
+                                         &check->bias_gradient};
+    struct device_memory memory[COUNT_OF(all)];
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        memory[i] = (struct device_memory){&all[i]->memory, shifted >> i & 1 ? dtype_size(all[i]->dtype) : 0,
+                                           all[i] == result || all[i] == &check->bias_gradient};
+    const convoy_status status = device_run(plan, prepare_operands(check), memory, COUNT_OF(memory));
+    if (status != CONVOY_OK) report(check, recipe);
+    assert_ok(status);
+}
+
+/* The second run has a single thread or, on a GPU, unaligned tensors: all of them, or one of the first four.
+ */
+static void run_plan(const struct check *check, const struct recipe *recipe, const struct plan *plan,
+                     bool is_second) {
+    const struct team team = {check->context.threads, check->plans % 8 ? run_backwards : NULL, NULL, NULL};
+    const unsigned turn = (unsigned)((check->conditions.seed >> 33) + (uint64_t)check->plans) % 6;
+    if (check->context.gpu.session)
+        run_on_gpu(check, recipe, plan, !is_second ? 0 : turn < 4 ? 1U << turn : ~0U);
+    else
+        run_on_cpu(check, recipe, plan, is_second ? (struct team){.threads = 1} : team);
 }
 
 /* Puts the elements back to NaN, after which the gaps between them must be no different. */
@@ -248,9 +291,7 @@ static void check_gaps(const struct check *check, const struct recipe *recipe) {
 static void check_plan(const struct check *check, const struct recipe *recipe, const struct plan *plan) {
     const struct tensor_memory *result = &check->tensors[reference_result(check->layer)];
     const int64_t count = shape_elements(&result->shape);
-    const int threads = check->context.threads;
-    run_plan(check, recipe, plan,
-             (struct team){threads, check->plans % 8 ? run_backwards : NULL, NULL, NULL});
+    run_plan(check, recipe, plan, false);
     compare(check, recipe, result, check->offsets, check->exact);
     if (writes_bias_gradient(check->layer))
         compare(check, recipe, &check->bias_gradient, NULL, check->exact + count);
@@ -258,7 +299,7 @@ static void check_plan(const struct check *check, const struct recipe *recipe, c
     if (!(recipe_traits(recipe) & TRAIT_NONDETERMINISTIC)) {
         void *first_run = malloc(result->memory.size + 1);
         memcpy(first_run, result->memory.data, result->memory.size);
-        run_plan(check, recipe, plan, (struct team){.threads = 1});
+        run_plan(check, recipe, plan, true);
         const bool same = memcmp(first_run, result->memory.data, result->memory.size) == 0;
         free(first_run);
         if (!same) report(check, recipe);
@@ -271,6 +312,7 @@ static convoy_status check_recipe(void *data, const struct recipe *recipe) {
     struct check *check = data;
     const char *only = check->conditions.only;
     if (only && strcmp(only, recipe->steps[recipe->count - 1].solver->name) != 0) return CONVOY_OK;
+    if (check->conditions.wants && !check->conditions.wants(recipe)) return CONVOY_OK;
     if (check->conditions.no_rewrites && recipe->count > 1) return CONVOY_OK;
     const size_t limit = check->conditions.has_limit ? check->conditions.workspace_limit : (size_t)256 << 20;
     struct plan *plan = NULL;
@@ -284,7 +326,9 @@ static convoy_status check_recipe(void *data, const struct recipe *recipe) {
     assert_true(plan_workspace_size(plan) <= limit);
     assert_true(plan_seconds(plan) > 0 && isfinite(plan_seconds(plan)));
     status = plan_load(plan, &check->context);
-    if (status != CONVOY_UNSUPPORTED) { /* which is for a library that this machine lacks */
+    /* A machine may lack a library, but a GPU's kernels must all build. */
+    if (status != CONVOY_UNSUPPORTED ||
+        (check->context.gpu.session && !(recipe_traits(recipe) & TRAIT_NONDETERMINISTIC))) {
         assert_ok(status);
         check_plan(check, recipe, plan);
         check->plans++;
@@ -367,6 +411,16 @@ static void walk_instruction_sets(struct check *check) {
     context_close(&check->context);
 }
 
+/* A test of one CPU solver is one of all the GPU's. */
+static void walk_gpu(struct check *check) {
+    struct conditions *conditions = &check->conditions;
+    if (conditions->only && strncmp(conditions->only, "cpu.", strlen("cpu.")) == 0) conditions->only = NULL;
+    check->context = *device_context();
+    check->context.flags.skip_slow_narrow_solvers = !conditions->compiles;
+    check->context.flags.allow_tf32 = conditions->allows_tf32 || conditions->data == DATA_SMALL_INTEGERS;
+    assert_ok(recipe_walk(&check->context, &check->problem, check_recipe, check));
+}
+
 void harness_check(const convoy_problem *layer, struct conditions conditions) {
     conditions.constant_filter &= layer->pass != CONVOY_BACKWARD_FILTER;
     conditions.in_place &= layer->has_residual != 0;
@@ -379,6 +433,8 @@ void harness_check(const convoy_problem *layer, struct conditions conditions) {
     if (conditions.context) {
         check.context = *conditions.context;
         assert_ok(recipe_walk(&check.context, &check.problem, check_recipe, &check));
+    } else if (device_context()) {
+        walk_gpu(&check);
     } else {
         walk_instruction_sets(&check);
     }

@@ -1,4 +1,5 @@
-/* Runs every recipe that takes a layer, on every instruction set, against the float64 reference. */
+/* Runs every recipe that takes a layer, on every instruction set or else on the GPU of device.h, against the
+ * float64 reference. */
 #ifndef CONVOY_TEST_SOLVERS_HARNESS_H
 #define CONVOY_TEST_SOLVERS_HARNESS_H
 
@@ -20,16 +21,19 @@ struct conditions {
     bool one_nan;       /* in an input, which must reach every result that it is a term of */
     bool nan_in_filter; /* the same, but it may also meet the padding of its own channel */
     bool compiles;      /* lets in the solvers that are slow to build */
+    bool allows_tf32;   /* with signed data that it holds exactly; small integers always allow it */
     bool has_limit;
     size_t workspace_limit;
     const char *only;              /* the name of the one solver to run at the leaves; null for all */
     const struct context *context; /* to run on as it is, in place of three threads on each instruction set */
+    bool (*wants)(const struct recipe *recipe); /* null for all */
     bool no_rewrites;
     bool one_thread; /* so that no sum is shortened by being shared out */
 };
 
 /* Fails the test at the first wrong element, or the first byte written outside the result or the workspace.
- * Each plan also runs on one thread, where it must give the same bits. */
+ * Each plan also runs on one thread or, on a GPU, with unaligned tensors, where it must give the same bits.
+ */
 void harness_check(const convoy_problem *layer, struct conditions conditions);
 
 /* The same in each of the three passes. */

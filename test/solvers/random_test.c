@@ -1,9 +1,10 @@
 /* Every solver, configuration and instruction set on seeded random layers, types and epilogues. The
- * arguments, if any, are the number of layers for each pass and the first seed. */
+ * arguments, if any, are a GPU back end, the number of layers for each pass and the first seed. */
 #include <stdlib.h>
 
 #include "context/compiler.h"
 #include "context/openblas.h"
+#include "test/solvers/device.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layers.h"
 #include "test/support/sandbox.h"
@@ -47,6 +48,7 @@ static void backward_filter_is_right(void **state) {
 /* integers_test.c has more. These reach the solvers that take nothing else. */
 static void integers_are_right(void **state) {
     (void)state;
+    skip_on_gpu("integers are for the CPU");
     for (int i = 0; i < TYPICAL_LAYERS; i++) {
         const convoy_problem layer = in_integer_mix(typical_layer(i), 1);
         harness_check(&layer, (struct conditions){.seed = first_seed});
@@ -55,6 +57,7 @@ static void integers_are_right(void **state) {
 
 static void every_configuration_was_reached(void **state) {
     (void)state;
+    skip_on_gpu("gpu/tiles_test.c reaches each of a GPU's");
     struct context context = harness_context();
     bool has_openblas = false;
     (void)openblas_describe(&context, &has_openblas);
@@ -66,11 +69,12 @@ static void every_configuration_was_reached(void **state) {
     }
     for (const struct solver *const *solver = solver_table; *solver; solver++)
         for (const struct configuration *each = (*solver)->configurations; each->name; each++)
-            if (harness_coverage(*solver, each) == 0)
+            if (!is_gpu_solver(*solver) && harness_coverage(*solver, each) == 0)
                 fail_msg("%s never ran in %s", (*solver)->name, each->name);
 }
 
 int main(int argc, char **argv) {
+    device_take_argument(&argc, &argv);
     if (argc > 1) layer_count = strtoull(argv[1], NULL, 10);
     if (argc > 2) first_seed = strtoull(argv[2], NULL, 10);
     const struct CMUnitTest tests[] = {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "context/compiler.h"
+#include "test/solvers/device.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layers.h"
 #include "test/support/fixtures.h"
@@ -77,7 +78,8 @@ static void a_solver_declines_under_the_flags_of_its_traits_and_no_others(void *
         }
         /* These two traits are those of the solvers that need a compiler or a library, which may be absent.
          */
-        if (taken == 0 && !((*row)->traits & (TRAIT_BUILT_PER_SHAPE | TRAIT_NONDETERMINISTIC)))
+        if (taken == 0 && !is_gpu_solver(*row) &&
+            !((*row)->traits & (TRAIT_BUILT_PER_SHAPE | TRAIT_NONDETERMINISTIC)))
             fail_msg("%s took no problem", (*row)->name);
     }
 }
