@@ -77,8 +77,8 @@ convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, vo
     const convoy_status status = check_regions(regions, COUNT_OF(regions), &opened);
     if (status == CONVOY_OK) {
         const bool on_gpu = opened.session != NULL;
-        const struct team team = {.threads = plan->context->context.threads,
-                                  .stream = on_gpu ? &opened : NULL};
+        struct team team = context_team(&plan->context->context);
+        team.stream = on_gpu ? &opened : NULL;
         inner->functions->pack(
             inner, w, on_gpu ? packed_filter_on_gpu(packed_w) : packed_filter_start(inner, packed_w), &team);
     }
@@ -137,8 +137,17 @@ static convoy_status check_pointers(const convoy_plan *plan, const struct proble
     return check_regions(regions, COUNT_OF(regions), stream);
 }
 
+static struct team team_of(const convoy_plan *plan, const convoy_args *args) {
+    struct team team = context_team(&plan->context->context);
+    if (args->threads > 0 && args->threads < team.threads) team.threads = args->threads;
+    if (args->parallel_for) {
+        team.parallel_for = args->parallel_for;
+        team.data = args->parallel_for_data;
+    }
+    return team;
+}
+
 static struct operands operands_of(const convoy_plan *plan, const convoy_args *args) {
-    const int threads = plan->context->context.threads;
     const struct problem *problem = &plan->choice->plan->problem;
     const bool has_bias = problem->bias != BIAS_NONE;
     const bool filter_pass = plan->layer.pass == CONVOY_BACKWARD_FILTER;
@@ -156,8 +165,7 @@ static struct operands operands_of(const convoy_plan *plan, const convoy_args *a
                              .workspace = args->workspace && convoy_plan_workspace_size(plan) > 0
                                               ? workspace_align(args->workspace)
                                               : NULL,
-                             .team = {args->threads > 0 && args->threads < threads ? args->threads : threads,
-                                      args->parallel_for, args->parallel_for_data, NULL}};
+                             .team = team_of(plan, args)};
 }
 
 static convoy_status compute(const convoy_plan *plan, const convoy_args *args) {

@@ -11,7 +11,6 @@
 #include "context/compiler.h"
 #include "context/gpu/nccl.h"
 #include "context/gpu/session.h"
-#include "context/team.h"
 #include "db/kernel_cache.h"
 
 enum { DETERMINISTIC_THREADS = 8 };
@@ -103,7 +102,9 @@ static convoy_status open_gpu(const convoy_context_options *options, struct cont
 }
 
 convoy_status context_open(const convoy_context_options *options, struct context *context) {
-    *context = (struct context){.counters = memory_allocate(1, sizeof *context->counters)};
+    *context = (struct context){.counters = memory_allocate(1, sizeof *context->counters),
+                                .parallel_for = options->parallel_for,
+                                .parallel_for_data = options->parallel_for_data};
     convoy_status status = context->counters ? read_log(options, &context->log) : CONVOY_OUT_OF_MEMORY;
     if (status == CONVOY_OK) status = read_flags(options, &context->flags);
     if (status == CONVOY_OK) status = device_choose(options->device, &context->device);
@@ -127,6 +128,12 @@ void context_close(struct context *context) {
     kernel_cache_destroy(context->kernel_cache);
     memory_free(context->cache_dir);
     memory_free(context->counters);
+}
+
+struct team context_team(const struct context *context) {
+    return (struct team){.threads = context->threads,
+                         .parallel_for = context->parallel_for,
+                         .data = context->parallel_for_data};
 }
 
 int context_planning_threads(const struct context *context) {

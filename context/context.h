@@ -12,6 +12,7 @@
 #include "context/backend.h"
 #include "context/cpu.h"
 #include "context/gpu.h"
+#include "context/team.h"
 
 struct flags {
     bool skip_slow_narrow_solvers, dynamic_solvers_only, deterministic, allow_winograd, allow_tf32;
@@ -32,6 +33,8 @@ struct context {
     struct gpu gpu;
     enum nccl_demand nccl;
     int threads;
+    convoy_parallel_for parallel_for; /* null for OpenMP */
+    void *parallel_for_data;
     bool is_one_worker; /* in a copy that plans what a single worker will run */
     struct log log;
     char *cache_dir; /* null if neither the options nor the environment lead to one */
@@ -47,6 +50,9 @@ void context_close(struct context *context);
 
 /* Applies an enum convoy_switch to a flag. `name` is for the error. */
 convoy_status flag_override(bool *flag, int32_t value, const char *name);
+
+/* All of the context's threads. */
+struct team context_team(const struct context *context);
 
 /* The number of threads that solvers shape their work and their estimates for. Under `deterministic` it is a
  * constant, so that neither the choice of solver nor the order of a sum depends on the machine's. */

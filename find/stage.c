@@ -44,7 +44,7 @@ static void place_on_cpu(struct stage *stage, const struct context *context, con
     stage->stream.status = trial_check_room(problem, other_bytes);
     if (stage->stream.status == CONVOY_OK) stage->stream.status = trial_create(problem, &stage->host);
     stage->placed = stage->host;
-    stage->placed.operands.team = (struct team){.threads = context->threads};
+    stage->placed.operands.team = context_team(context);
 }
 
 convoy_status stage_open(struct stage *stage, const struct context *context, void *stream,

@@ -153,6 +153,11 @@ typedef void (*convoy_log_hook)(void *data, int32_t level, const char *message);
 typedef void *(*convoy_allocate_hook)(void *data, size_t bytes, void *stream);
 typedef void (*convoy_release_hook)(void *data, void *memory, void *stream);
 
+/* Calls task(task_data, i) once for each i below count, and returns when all have returned. Tasks never wait
+ * for each other, so they may run in any order and on any number of threads. */
+typedef void (*convoy_task)(void *task_data, int32_t index);
+typedef void (*convoy_parallel_for)(void *data, int32_t count, convoy_task task, void *task_data);
+
 /* An option that is set outranks the environment variable named beside it. Strings are copied. */
 typedef struct convoy_context_options {
     size_t size;
@@ -177,6 +182,9 @@ typedef struct convoy_context_options {
     convoy_allocate_hook allocate;
     convoy_release_hook release;
     void *allocator_data;
+    /* The caller's threads, in place of OpenMP's, for searching, packing and runs. */
+    convoy_parallel_for parallel_for;
+    void *parallel_for_data;
 } convoy_context_options;
 
 CONVOY_API convoy_status convoy_context_create(const convoy_context_options *options,
@@ -245,11 +253,6 @@ CONVOY_API uint64_t convoy_plan_packed_filter_id(const convoy_plan *plan);
 CONVOY_API convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, void *packed_w,
                                                  void *stream);
 
-/* Calls task(task_data, i) once for each i below count, and returns when all have returned. Tasks never wait
- * for each other, so they may run in any order and on any number of threads. */
-typedef void (*convoy_task)(void *task_data, int32_t index);
-typedef void (*convoy_parallel_for)(void *data, int32_t count, convoy_task task, void *task_data);
-
 /* The tensors of one run. A pointer need only be aligned to its element, and `out` overlaps no input but
  * an identical residual.
  *
@@ -269,7 +272,7 @@ typedef struct convoy_args {
     void *workspace;
     size_t workspace_size;
     void *stream;                     /* for GPUs; null is the default stream */
-    convoy_parallel_for parallel_for; /* the caller's threads, in place of OpenMP's */
+    convoy_parallel_for parallel_for; /* in place of the context's, for this run */
     void *parallel_for_data;
     int32_t threads;      /* at most this many; 0 means the context's */
     int32_t reserved;     /* must be 0 */

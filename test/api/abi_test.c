@@ -68,7 +68,9 @@ AT(convoy_context_options, dynamic_solvers_only, 100);
 AT(convoy_context_options, allocate, 104);
 AT(convoy_context_options, release, 112);
 AT(convoy_context_options, allocator_data, 120);
-ENDS_WITH(convoy_context_options, allocator_data);
+AT(convoy_context_options, parallel_for, 128);
+AT(convoy_context_options, parallel_for_data, 136);
+ENDS_WITH(convoy_context_options, parallel_for_data);
 
 AT(convoy_counters, searches, 8);
 AT(convoy_counters, timed, 16);

@@ -204,6 +204,36 @@ static void the_callers_threads_replace_ours_and_keep_the_bits(void **state) {
     for (size_t i = 0; i < 4; i++) call_destroy(&calls[i]);
 }
 
+static void a_contexts_threads_search_pack_and_run(void **state) {
+    (void)state;
+    convoy_problem layer = larger_layer();
+    layer.out_channels = 256; /* so that packing is shared out too */
+    int32_t widest = 0, widest_of_run = 0;
+    convoy_context *context =
+        new_context(CONTEXT_OPTIONS(.threads = 3, .solvers = "cpu.winograd", .parallel_for = run_backwards,
+                                    .parallel_for_data = &widest));
+    convoy_plan *plan = new_plan(context, &layer, PLAN_OPTIONS(.constant_filter = 1));
+    assert_int_equal(widest, 3);
+
+    widest = 0;
+    struct call call = call_create(plan, &layer);
+    assert_true(widest > 1);
+
+    widest = 0;
+    assert_ok(convoy_plan_run(plan, &call.args));
+    assert_true(call_is_right(&call));
+    assert_true(widest > 1);
+
+    widest = 0;
+    call.args.parallel_for = run_backwards;
+    call.args.parallel_for_data = &widest_of_run;
+    assert_ok(convoy_plan_run(plan, &call.args));
+    assert_true(widest == 0 && widest_of_run > 1);
+    call_destroy(&call);
+    convoy_plan_destroy(plan);
+    convoy_context_destroy(context);
+}
+
 struct runner {
     pthread_t thread;
     const convoy_plan *plan;
@@ -276,6 +306,7 @@ int main(void) {
         SANDBOXED(a_packed_filter_lives_at_any_address_and_can_be_moved),
         SANDBOXED(one_call_plans_once_and_fits_what_it_is_given),
         SANDBOXED(the_callers_threads_replace_ours_and_keep_the_bits),
+        SANDBOXED(a_contexts_threads_search_pack_and_run),
         SANDBOXED(threads_share_a_plan_that_has_outlived_its_context),
         SANDBOXED(a_forked_child_runs_plans_and_searches),
     };
