@@ -44,6 +44,8 @@ target_sources(convoy_internal PRIVATE
   gpu/bias_gradient.c
   gpu/common.c
   gpu/copy.c
+  gpu/cublas.c
+  gpu/depthwise.c
   gpu/gemm.c
   gpu/im2col.c
   gpu/kernel.c
@@ -56,4 +58,5 @@ target_sources(convoy_internal PRIVATE
   gpu/tensors.c
   gpu/tile.c
   gpu/walk.c
+  gpu/winograd.c
 )

@@ -27,9 +27,12 @@ extern const struct solver cpu_planar_gradient_solver;
 extern const struct solver cpu_im2col_solver;
 extern const struct solver cpu_compiled_solver;
 extern const struct solver cpu_naive_solver;
+extern const struct solver gpu_depthwise_solver;
 extern const struct solver gpu_matrix_gemm_solver;
 extern const struct solver gpu_tf32_gemm_solver;
 extern const struct solver gpu_gemm_solver;
+extern const struct solver gpu_winograd_solver;
+extern const struct solver gpu_cublas_solver;
 extern const struct solver gpu_compiled_solver;
 extern const struct solver gpu_naive_solver;
 
@@ -59,9 +62,12 @@ const struct solver *const solver_table[] = {
     &cpu_im2col_solver,
     &cpu_compiled_solver,
     &cpu_naive_solver,
+    &gpu_depthwise_solver,
     &gpu_matrix_gemm_solver,
     &gpu_tf32_gemm_solver,
     &gpu_gemm_solver,
+    &gpu_winograd_solver,
+    &gpu_cublas_solver,
     &gpu_compiled_solver,
     &gpu_naive_solver,
     NULL,

@@ -94,13 +94,15 @@ struct depthwise_arguments {
     const void *source, *other; /* as in a GEMM */
     struct gpu_epilogue epilogue;
     struct walk walk;
-    struct divisor lanes; /* the threads that share a strip, a chunk of channels each */
+    struct divisor lanes; /* the threads that share a strip, a run of channels each */
     struct divisor slabs;
-    struct divisor pieces,
-        piece_groups; /* of the gradient: pieces of the filter in a block, and such blocks */
+    struct divisor pieces, piece_groups; /* of the gradient: the filter's in a block, and such blocks */
+    struct divisor line_pieces;          /* of the gradient: along the width */
     int channels, filter_type;
-    int block_rows;
+    int workers, block_rows; /* the strips that a block has at a time, and in all */
 };
+
+enum { DEPTHWISE_THREADS = 128 };
 
 /* ---- copy.c ---- */
 
@@ -146,15 +148,21 @@ enum { BIAS_PIXELS_AT_ONCE = 8 }; /* for each thread */
 
 /* ---- winograd.c ---- */
 
-/* Transformed tensors are (sample, group, tile or target channel, channel), with padded rows of channels. */
+#define WINOGRAD_SOURCE 0
+#define WINOGRAD_FILTER 1
+#define WINOGRAD_TARGET 2
+
+enum { WINOGRAD_POINTS = 6, WINOGRAD_OUTPUTS = 4, WINOGRAD_THREADS = 128 };
+
+/* A line of samples belongs to a tile or, in the filter, to a channel of the target. */
 struct winograd_arguments {
     const void *from;
-    void *to;
     struct gpu_epilogue epilogue;
     struct walk walk;            /* whose rows are tiles */
-    struct divisor runs, groups; /* runs of channels in a padded row */
-    index64 sample_stride, group_stride;
-    int first_row, items, filter_type, is_vector;
+    struct divisor runs, groups; /* the runs of a group's channels */
+    index64 line_stride, sample_stride, group_stride;
+    int first_row, items, filter_type;
+    int is_vector; /* the source has runs */
 };
 
 /* ---- im2col.c and col2im.c ---- */

@@ -7,6 +7,7 @@
 #define CONVOY_KERNELS_GPU_DEVICE_H
 
 #define UNROLL _Pragma("unroll")
+#define UNROLL_SOME _Pragma("unroll 4")
 #define NO_UNROLL _Pragma("unroll 1")
 
 #ifdef __CUDA_ARCH__
@@ -39,6 +40,9 @@ DEVICE unsigned block_x(void) { return blockIdx.x; }
 DEVICE void barrier(void) { __syncthreads(); }
 DEVICE unsigned high_product(unsigned a, unsigned b) { return __umulhi(a, b); }
 
+/* The word of a thread of the same warp, all of which takes part. */
+DEVICE unsigned word_of_thread(unsigned word, int thread) { return __shfl_sync(~0U, word, thread); }
+
 DEVICE float exp_f32(float x) { return expf(x); }
 DEVICE double exp_f64(double x) { return exp(x); }
 DEVICE float erfc_f32(float x) { return erfcf(x); }
@@ -62,6 +66,10 @@ typedef unsigned four_words __attribute__((ext_vector_type(4)));
 DEVICE int thread_index(void) { return (int)__builtin_amdgcn_workitem_id_x(); }
 DEVICE unsigned block_x(void) { return __builtin_amdgcn_workgroup_id_x(); }
 DEVICE unsigned high_product(unsigned a, unsigned b) { return (unsigned)((unsigned long long)a * b >> 32); }
+
+DEVICE unsigned word_of_thread(unsigned word, int thread) {
+    return (unsigned)__builtin_amdgcn_ds_bpermute(thread % __builtin_amdgcn_wavefrontsize() * 4, (int)word);
+}
 
 DEVICE void barrier(void) {
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
@@ -169,10 +177,10 @@ DEVICE struct chunk load_matrices(int row, bool transposes) {
 
 #define MMA(name, shape, type) \
     DEVICE void name(float sums[4], const unsigned a[4], const unsigned b[2]) { \
-        asm("mma.sync.aligned." shape ".row.col.f32." type "." type ".f32 " \
-            "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
-            : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
-            : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1])); \
+        asm volatile("mma.sync.aligned." shape ".row.col.f32." type "." type ".f32 " \
+                     "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+                     : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3]) \
+                     : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1])); \
     }
 MMA(multiply_f16, "m16n8k16", "f16")
 MMA(multiply_bf16, "m16n8k16", "bf16")

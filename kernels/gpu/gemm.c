@@ -57,7 +57,7 @@ DEVICE int stage_after(int stage) { return stage == (STAGES - 1) * STAGE_BYTES ?
 
 /* Each step multiplies one stage while it fetches the one that is STAGES - 1 ahead, with a single barrier.
  * Past the last term it fetches zeros, which keeps the loop free of branches. */
-DEVICE void sum_products(struct sums *sums, const struct loader *loader, const struct walk *walk,
+DEVICE void sum_products(struct sums *sums, struct loader *loader, const struct walk *walk,
                          const struct task *task) {
     struct held held;
     NO_UNROLL for (int i = 0; i < STAGES - 1; i++) {

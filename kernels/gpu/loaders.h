@@ -39,16 +39,16 @@ DEVICE struct task task_of(const struct gemm_shape *shape, int block) {
     return task;
 }
 
-DEVICE const char *group_source(const struct gemm_arguments *job, const struct walk *walk, int group) {
-    return element_address(job->source, (index64)group * walk->source_channels.value * walk->source_channel);
+DEVICE near_offset group_source(const struct walk *walk, int group) {
+    return group * walk->source_channels.value * (near_offset)walk->source_channel;
 }
 
 #if PASS != PASS_FILTER
 
 struct loader {
-    const char *sources[ROW_SLOTS];
+    const void *source, *filter;
+    near_offset rows[ROW_SLOTS], column;
     unsigned windows[ROW_SLOTS];
-    const char *filter;
 };
 
 struct source_entry {
@@ -60,7 +60,8 @@ struct source_entry {
 DEVICE void fill_source_table(const struct gemm_shape *shape, const struct task *task) {
     for (int i = thread_index(); i < ROWS; i += THREADS) {
         const struct row row = row_of(&shape->walk, &task->phase, task->first_row + i, 1, 1);
-        const struct source_entry entry = {row.source, window_of(&shape->walk, &task->phase, &row), 0};
+        const struct source_entry entry = {row.source + group_source(&shape->walk, task->group),
+                                           window_of(&shape->walk, &task->phase, &row), 0};
         struct chunk chunk;
         memcpy(&chunk, &entry, sizeof chunk);
         store_shared(SOURCE_TABLE + i * CHUNK_BYTES, CHUNK_BYTES, chunk);
@@ -77,34 +78,40 @@ DEVICE void start_loader(struct loader *loader, const struct gemm_arguments *job
             load_shared(SOURCE_TABLE + slot_line(row_operand(), slot) % ROWS * CHUNK_BYTES, CHUNK_BYTES);
         struct source_entry entry;
         memcpy(&entry, &chunk, sizeof entry);
-        loader->sources[slot] = element_address(group_source(job, walk, task->group), entry.offset);
+        loader->rows[slot] = (near_offset)entry.offset;
         loader->windows[slot] = entry.window;
     }
     const int column = task->first_column + first_slot_line(column_operand());
-    loader->filter = element_address(job->other, task->group * walk->filter_group +
-                                                     column * walk->filter_target + task->phase.filter_start);
+    loader->column = (near_offset)(task->group * walk->filter_group + column * walk->filter_target) +
+                     task->phase.filter_start;
+    loader->source = job->source;
+    loader->filter = job->other;
 }
 
-DEVICE void fetch(const struct loader *loader, const struct walk *walk, const struct task *task,
-                  int first_term, int stage, struct held *held) {
+DEVICE void fetch(struct loader *loader, const struct walk *walk, const struct task *task, int first_term,
+                  int stage, struct held *held) {
     const struct operand rows = row_operand();
     UNROLL for (int piece = 0; piece < slot_pieces(rows); piece++) {
         const int number = first_term + slot_term(rows) + piece;
         const struct term term = term_of(walk, &task->phase, number);
-        UNROLL for (int slot = 0; slot < ROW_SLOTS; slot++) fetch_piece(
-            rows, stage, held->rows, slot, piece, element_address(loader->sources[slot], term.source),
-            (number < task->end_term) & is_in_window(walk, loader->windows[slot], term.tap));
+        UNROLL for (int slot = 0; slot < ROW_SLOTS; slot++)
+            fetch_piece(rows, stage, held->rows, slot, piece,
+                        near_address(loader->source, loader->rows[slot], term.source),
+                        (number < task->end_term) & is_in_window(walk, loader->windows[slot], term.tap));
     }
     const struct operand columns = column_operand();
-    const near_offset column_stride =
-        columns.is_turned && !columns.is_gathered ? 1 : (near_offset)walk->filter_target;
+    const bool is_contiguous = columns.is_turned && !columns.is_gathered;
     UNROLL for (int piece = 0; piece < slot_pieces(columns); piece++) {
         const int number = first_term + slot_term(columns) + (columns.is_turned ? 0 : piece);
         const struct term term = term_of(walk, &task->phase, number);
         UNROLL for (int slot = 0; slot < COLUMN_SLOTS; slot++) {
             const int further = slot * SLOT_STEP + (columns.is_turned ? piece : 0);
-            fetch_piece(columns, stage, held->columns, slot, piece,
-                        element_address(loader->filter, term.filter + further * column_stride),
+            const char *from =
+                is_contiguous
+                    ? element_address(near_address(loader->filter, loader->column, term.filter), further)
+                    : near_address(loader->filter, loader->column + term.filter,
+                                   further * (near_offset)walk->filter_target);
+            fetch_piece(columns, stage, held->columns, slot, piece, from,
                         (number < task->end_term) & (first_slot_line(columns) + further < task->columns));
         }
     }
@@ -128,8 +135,19 @@ DEVICE struct place column_place(const struct gemm_shape *shape, const struct ta
 
 #else
 
+/* A term of the sum. */
+struct pixel {
+    near_offset source, target;
+    unsigned window;
+};
+
+/* The threads that fetch a pixel are neighbours. Each works out the pixel of a different step, for all. */
+enum { PIXEL_THREADS = THREADS / STEP_TERMS, SHARED_STEPS = HAS_LONG_STRIDES ? 1 : PIXEL_THREADS };
+
 struct loader {
-    const char *source, *target;
+    const void *source, *target;
+    near_offset row;
+    struct pixel own;
     struct term terms[COLUMN_SLOTS][GATHERS_COLUMNS ? RUN : 1];
 };
 
@@ -145,34 +163,55 @@ DEVICE void start_loader(struct loader *loader, const struct gemm_arguments *job
         term_of(walk, &task->phase, task->first_column + least(slot_line(columns, slot) + piece, last));
     const int channel =
         task->group * walk->target_channels + task->first_row + first_slot_line(row_operand());
-    loader->source = group_source(job, walk, task->group);
-    loader->target = element_address(job->other, channel * walk->target_channel);
+    loader->row = channel * (near_offset)walk->target_channel;
+    loader->source = job->source;
+    loader->target = job->other;
+    loader->own.source = loader->own.target = loader->own.window = 0;
 }
 
-DEVICE void fetch(const struct loader *loader, const struct walk *walk, const struct task *task,
-                  int first_term, int stage, struct held *held) {
+DEVICE struct pixel pixel_of_step(struct loader *loader, const struct walk *walk, const struct task *task,
+                                  int first_term) {
+    const int turn = (int)((unsigned)(first_term - task->first_term) / STEP_TERMS % SHARED_STEPS);
+    const int place = thread_index() % SHARED_STEPS;
+    if (turn == 0) {
+        const int number = first_term + place * STEP_TERMS + slot_term(row_operand());
+        struct row row = row_of(walk, &task->phase, number, 1, 1);
+        row.exists = number < task->end_term;
+        loader->own.source = row.source + group_source(walk, task->group);
+        loader->own.target = row.target;
+        loader->own.window = window_of(walk, &task->phase, &row);
+    }
+    if (SHARED_STEPS == 1) return loader->own;
+    const int owner = thread_index() - place + turn;
+    const struct pixel pixel = {(int)word_of_thread((unsigned)loader->own.source, owner),
+                                (int)word_of_thread((unsigned)loader->own.target, owner),
+                                word_of_thread(loader->own.window, owner)};
+    return pixel;
+}
+
+DEVICE void fetch(struct loader *loader, const struct walk *walk, const struct task *task, int first_term,
+                  int stage, struct held *held) {
     const struct operand rows = row_operand();
     const struct operand columns = column_operand();
-    struct row pixel = row_of(walk, &task->phase, first_term + slot_term(rows), 1, 1);
-    pixel.exists = first_term + slot_term(rows) < task->end_term;
+    const struct pixel pixel = pixel_of_step(loader, walk, task, first_term);
+    const bool exists = first_term + slot_term(rows) < task->end_term;
 
-    const char *target = element_address(loader->target, pixel.target);
+    const char *target = near_address(loader->target, loader->row, pixel.target);
     const int channels = walk->target_channels - task->first_row - first_slot_line(rows);
     UNROLL for (int slot = 0; slot < ROW_SLOTS; slot++)
         UNROLL for (int piece = 0; piece < slot_pieces(rows); piece++) {
         const int further = slot * SLOT_STEP + piece;
         fetch_piece(rows, stage, held->rows, slot, piece,
                     element_address(target, further * (rows.is_gathered ? walk->target_channel : 1)),
-                    pixel.exists & (further < channels));
+                    exists & (further < channels));
     }
 
-    const char *source = element_address(loader->source, pixel.source);
-    const unsigned window = window_of(walk, &task->phase, &pixel);
     UNROLL for (int slot = 0; slot < COLUMN_SLOTS; slot++)
         UNROLL for (int piece = 0; piece < slot_pieces(columns); piece++) {
         const struct term *term = &loader->terms[slot][piece];
-        fetch_piece(columns, stage, held->columns, slot, piece, element_address(source, term->source),
-                    is_in_window(walk, window, term->tap));
+        fetch_piece(columns, stage, held->columns, slot, piece,
+                    near_address(loader->source, pixel.source, term->source),
+                    is_in_window(walk, pixel.window, term->tap));
     }
 }
 

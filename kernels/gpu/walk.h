@@ -4,12 +4,19 @@
 
 #include "kernels/gpu/elements.h"
 
-/* Unless the option HAS_LONG_STRIDES is set, strides and offsets inside a window or a filter fit 32 bits. */
+/* Unless the option HAS_LONG_STRIDES is set, the offset of every element fits 32 bits. */
 #if HAS_LONG_STRIDES
 typedef index64 near_offset;
+DEVICE index64 near_sum(index64 a, index64 b) { return a + b; }
 #else
 typedef int near_offset;
+/* It wraps, which keeps the compiler from widening both terms first. */
+DEVICE int near_sum(int a, int b) { return (int)((unsigned)a + (unsigned)b); }
 #endif
+
+DEVICE const char *near_address(const void *tensor, near_offset a, near_offset b) {
+    return element_address(tensor, near_sum(a, b));
+}
 
 enum { WIDTH_AXIS = SPATIAL_AXES - 1 };
 
@@ -54,7 +61,7 @@ DEVICE int phase_taps(const struct phase *phase) {
 /* Along the width, a row may stand for a strip of `strip` positions. All is that of the first. */
 struct row {
     int source_at[SPATIAL_AXES], target_at[SPATIAL_AXES];
-    index64 source, target; /* offsets; the window may start outside the source */
+    near_offset source, target; /* offsets; the window may start outside the source */
     bool exists;
 };
 
@@ -70,12 +77,12 @@ DEVICE struct row row_of(const struct walk *walk, const struct phase *phase, int
                                                                           : 1);
         row.source_at[a] = phase->origin[a] + at * axis->step;
         row.target_at[a] = phase->first[a] + at * axis->phases.value;
-        row.source += (index64)row.source_at[a] * (near_offset)axis->source_stride;
-        row.target += (index64)row.target_at[a] * (near_offset)axis->target_stride;
+        row.source += row.source_at[a] * (near_offset)axis->source_stride;
+        row.target += row.target_at[a] * (near_offset)axis->target_stride;
         row.exists &= row.target_at[a] < axis->target_extent;
     }
-    row.source += (index64)number * (near_offset)walk->source_batch;
-    row.target += (index64)number * (near_offset)walk->target_batch;
+    row.source += number * (near_offset)walk->source_batch;
+    row.target += number * (near_offset)walk->target_batch;
     return row;
 }
 

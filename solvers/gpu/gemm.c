@@ -35,11 +35,7 @@ static convoy_status plan_with(const struct request *request, struct product_met
     const struct problem problem = gpu_plan_packing(&plan->gpu, &context->gpu, wants_packing(request));
     const size_t taken = plan_workspace_size(base);
     method.workspace_limit = request->workspace_limit > taken ? request->workspace_limit - taken : 0;
-    if (method.is_exact)
-        method.tile = product_ranked_tile(context, &problem, method, request->configuration->parameters[0]);
-    const char *reason = method.tile
-                             ? product_plan(&plan->product, &plan->gpu.kernels, context, &problem, method)
-                             : "no tile suits the problem";
+    const char *reason = product_plan(&plan->product, &plan->gpu.kernels, context, &problem, method);
     base->run_seconds = plan->product.seconds;
     base->scratch_size = plan->product.reduction.parts_size;
     gpu_plan_bias_gradient(&plan->gpu, request);
@@ -114,9 +110,6 @@ const struct solver gpu_gemm_solver = {
 
 /* ---- The exact shape ---- */
 
-/* Each build is slow, so only the tiles with the two best estimates are offered. */
-static const struct configuration ranks[] = {{"best", false, {0}}, {"second", true, {1}}, {NULL, false, {0}}};
-
 static const char *compiled_applicable(const struct context *context, const struct problem *problem) {
     if (context->flags.skip_slow_narrow_solvers) return "slow to build, and serves one shape";
     if (context->flags.dynamic_solvers_only) return "needs a build for each shape";
@@ -125,7 +118,8 @@ static const char *compiled_applicable(const struct context *context, const stru
 
 static convoy_status plan_compiled(const struct request *request, struct plan **result) {
     const bool uses_matrix = has_halves_for_matrix_units(request->context, request->problem);
-    return plan_with(request, (struct product_method){.uses_matrix = uses_matrix, .is_exact = true}, result);
+    return plan_with(request, (struct product_method){request->configuration, uses_matrix, .is_exact = true},
+                     result);
 }
 
 const struct solver gpu_compiled_solver = {
@@ -133,7 +127,7 @@ const struct solver gpu_compiled_solver = {
     .summary = "implicit GEMM compiled for the exact shape",
     .revision = 1,
     .traits = TRAIT_SLOW_NARROW | TRAIT_BUILT_PER_SHAPE,
-    .configurations = ranks,
+    .configurations = ranked_tiles,
     .applicable = compiled_applicable,
     .plan = plan_compiled,
 };

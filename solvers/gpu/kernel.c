@@ -58,6 +58,10 @@ void launch_run(const struct launch *launch, struct gpu_stream *stream, const vo
                (struct gpu_grid){{launch->blocks}, launch->threads, launch->shared_bytes}, arguments, size);
 }
 
+const char *grid_unsuited(const struct gpu *gpu, int64_t blocks) {
+    return blocks > min64(gpu->max_grid[0], INT32_MAX) ? "the grid would be too large" : NULL;
+}
+
 /* Overlap is never perfect, so the lesser bounds count a little. That also breaks ties. */
 double launch_seconds(const struct gpu *gpu, struct launch_cost cost) {
     const double bounds[] = {(cost.instructions / gpu->f32_rate + cost.unit_seconds) / SHARE_OF_PEAK,

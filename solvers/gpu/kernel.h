@@ -51,6 +51,9 @@ struct launch {
 
 void launch_run(const struct launch *launch, struct gpu_stream *stream, const void *arguments, size_t size);
 
+/* Null, or why there cannot be so many blocks. */
+const char *grid_unsuited(const struct gpu *gpu, int64_t blocks);
+
 /* What bounds a launch. Each overlaps with the others. */
 struct launch_cost {
     double instructions; /* of single threads, counted as multiply-adds in f32 */

@@ -35,8 +35,13 @@ static struct tile_job job_of(const struct problem *problem, bool uses_matrix) {
     const bool rows = tensor_has_runs(problem, is_filter ? TENSOR_Y : problem_source(problem), CHANNEL_AXIS);
     const bool columns = is_filter ? tensor_has_runs(problem, TENSOR_X, CHANNEL_AXIS)
                                    : tensor_has_runs(problem, TENSOR_W, FILTER_IN_AXIS);
-    return (struct tile_job){problem->pass, element_type(problem), uses_matrix,
-                             !rows,         !rows || !columns,     has_long_strides(problem)};
+    return (struct tile_job){problem->pass,
+                             element_type(problem),
+                             view_of(problem, problem_target(problem)).extent[CHANNEL_AXIS],
+                             uses_matrix,
+                             !rows,
+                             !rows || !columns,
+                             has_long_strides(problem)};
 }
 
 /* A run of a filter gradient's columns must be evenly spaced in the result. */
@@ -65,13 +70,6 @@ static int64_t depth_for(const struct survey *survey, int64_t parts) {
 static double parts_bytes(const struct survey *survey, int64_t parts) {
     const size_t size = dtype_size(problem_sum_type(survey->problem));
     return parts > 1 ? (double)parts * (double)survey->result_elements * (double)size : 0;
-}
-
-/* A tensor whose channels lie apart moves a sector for every few elements. */
-static double scattered_bytes(const struct problem *problem) {
-    const double x = problem->x.channel == 1 ? 0 : tensor_bytes(problem, TENSOR_X);
-    const double y = problem->y.channel == 1 ? 0 : tensor_bytes(problem, TENSOR_Y);
-    return 4 * (x + y);
 }
 
 static double grid_seconds(const struct survey *survey, const struct tile *tile, int64_t parts) {
@@ -108,7 +106,6 @@ static const char *plan_grid(struct product_grid *grid, const struct survey *sur
     const struct extents *extents = &survey->extents;
     const int64_t parts = ceil_div(extents->terms, depth);
     const int64_t blocks = saturating_multiply(tile_count(extents, tile), parts);
-    if (blocks > min64(survey->gpu->max_grid[0], INT32_MAX)) return "the grid would be too large";
     grid->shape.walk = walk_of(written);
     grid->shape.part_stride = survey->result_elements;
     grid->shape.column_tiles = divisor_of(ceil_div(extents->columns, tile->columns));
@@ -117,7 +114,7 @@ static const char *plan_grid(struct product_grid *grid, const struct survey *sur
     grid->shape.part_depth = (int)depth;
     grid->launch =
         (struct launch){NULL, blocks, tile->threads, tile->shared_bytes, grid_seconds(survey, tile, parts)};
-    return NULL;
+    return grid_unsuited(survey->gpu, blocks);
 }
 
 static struct survey survey_of(const struct gpu *gpu, const struct problem *problem) {
@@ -134,8 +131,9 @@ static const struct configuration *tiles_for(struct product_method method) {
     return method.uses_matrix ? matrix_tiles : plain_tiles;
 }
 
-const char *product_plan(struct gpu_product *product, struct kernels *kernels, const struct context *context,
-                         const struct problem *problem, struct product_method method) {
+static const char *plan_with_tile(struct gpu_product *product, struct kernels *kernels,
+                                  const struct context *context, const struct problem *problem,
+                                  struct product_method method) {
     memset(product, 0, sizeof *product);
     struct tile tile;
     const char *reason = tile_build(context, method.tile, job_of(problem, method.uses_matrix), &tile);
@@ -155,7 +153,6 @@ const char *product_plan(struct gpu_product *product, struct kernels *kernels, c
         problem_set_layout(&written, problem_result(problem), CONVOY_CHANNELS_LAST);
     }
     product->has_runs = tensor_has_runs(&written, problem_result(problem), CHANNEL_AXIS);
-    tile.job.has_long_strides |= has_long_strides(&written);
 
     reason = plan_grid(&product->usual, &survey, &written, &tile, depth);
     if (reason) return reason;
@@ -165,12 +162,41 @@ const char *product_plan(struct gpu_product *product, struct kernels *kernels, c
     product->seconds = product->usual.launch.seconds + product->reduction.launch.seconds;
     if (method.is_aligned || tile.job.gathers_rows) return NULL;
 
-    /* All tiles share one build for unaligned inputs. It has the same parts, and so gives the same bits. */
-    tile.job.gathers_rows = tile.job.gathers_columns = true;
-    reason = tile_build(context, tiles_for(method), tile.job, &tile);
+    /* With the same parts, it gives the same bits. */
+    reason = tile_build_unaligned(context, tile.job, &tile);
     if (!reason) reason = plan_grid(&product->unaligned, &survey, &written, &tile, depth);
     if (!reason) product->unaligned.launch.kernel = tile_kernel(kernels, &tile);
     return reason;
+}
+
+const struct configuration ranked_tiles[] = {{"best", false, {0}}, {"second", true, {0}}, {NULL, false, {0}}};
+
+static const struct configuration *tile_of_rank(const struct context *context, const struct problem *problem,
+                                                struct product_method method, int rank) {
+    const struct configuration *best[2] = {NULL, NULL};
+    double seconds[2] = {INFINITY, INFINITY};
+    method.is_aligned = true;
+    for (method.tile = tiles_for(method); method.tile->name; method.tile++) {
+        struct kernels kernels = {.count = 0};
+        struct gpu_product product;
+        if (method.tile->tuning_only || plan_with_tile(&product, &kernels, context, problem, method))
+            continue;
+        for (int place = 1; place >= 0 && product.seconds < seconds[place]; place--) {
+            best[1] = best[place];
+            seconds[1] = seconds[place];
+            best[place] = method.tile;
+            seconds[place] = product.seconds;
+        }
+    }
+    return best[rank];
+}
+
+const char *product_plan(struct gpu_product *product, struct kernels *kernels, const struct context *context,
+                         const struct problem *problem, struct product_method method) {
+    if (method.tile == &ranked_tiles[0] || method.tile == &ranked_tiles[1])
+        method.tile = tile_of_rank(context, problem, method, (int)(method.tile - ranked_tiles));
+    return method.tile ? plan_with_tile(product, kernels, context, problem, method)
+                       : "no tile suits the problem";
 }
 
 void product_run(const struct gpu_product *product, const struct problem *problem,
@@ -189,23 +215,4 @@ void product_run(const struct gpu_product *product, const struct problem *proble
     }
     launch_run(&grid->launch, operands->team.stream, &arguments, sizeof arguments);
     if (is_split) reduction_finish(&product->reduction, problem, operands, operands->workspace);
-}
-
-const struct configuration *product_ranked_tile(const struct context *context, const struct problem *problem,
-                                                struct product_method method, int rank) {
-    const struct configuration *best[2] = {NULL, NULL};
-    double seconds[2] = {INFINITY, INFINITY};
-    method.is_aligned = true;
-    for (method.tile = tiles_for(method); method.tile->name; method.tile++) {
-        struct kernels kernels = {.count = 0};
-        struct gpu_product product;
-        if (method.tile->tuning_only || product_plan(&product, &kernels, context, problem, method)) continue;
-        for (int place = 1; place >= 0 && product.seconds < seconds[place]; place--) {
-            best[1] = best[place];
-            seconds[1] = seconds[place];
-            best[place] = method.tile;
-            seconds[place] = product.seconds;
-        }
-    }
-    return best[rank];
 }

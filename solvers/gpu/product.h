@@ -5,8 +5,11 @@
 #include "solvers/gpu/reduction.h"
 #include "solvers/gpu/tile.h"
 
+/* For a solver that offers only the tiles with the best two estimates. */
+extern const struct configuration ranked_tiles[];
+
 struct product_method {
-    const struct configuration *tile;
+    const struct configuration *tile; /* of tile.h, or of ranked_tiles */
     bool uses_matrix;
     bool is_exact;   /* compiled for this shape alone */
     bool is_aligned; /* both inputs are sure to be */
@@ -30,9 +33,5 @@ const char *product_plan(struct gpu_product *product, struct kernels *kernels, c
 /* Needs reduction.parts_size of workspace. It leaves out a bias gradient. */
 void product_run(const struct gpu_product *product, const struct problem *problem,
                  const struct operands *operands);
-
-/* The configuration with the best estimate, or the next best for a `rank` of 1. Null if there is none. */
-const struct configuration *product_ranked_tile(const struct context *context, const struct problem *problem,
-                                                struct product_method method, int rank);
 
 #endif

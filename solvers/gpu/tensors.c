@@ -44,6 +44,12 @@ double problem_bytes(const struct problem *problem) {
     return bytes;
 }
 
+double scattered_bytes(const struct problem *problem) {
+    const double x = problem->x.channel == 1 ? 0 : tensor_bytes(problem, TENSOR_X);
+    const double y = problem->y.channel == 1 ? 0 : tensor_bytes(problem, TENSOR_Y);
+    return 4 * (x + y);
+}
+
 size_t workspace_part(int64_t elements, enum convoy_dtype type) {
     return (size_t)round_up(elements * (int64_t)dtype_size(type), CACHE_LINE);
 }

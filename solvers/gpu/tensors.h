@@ -40,6 +40,9 @@ double tensor_bytes(const struct problem *problem, enum tensor tensor);
 /* Of all three, and of the residual. */
 double problem_bytes(const struct problem *problem);
 
+/* What it costs besides, as bytes, to sweep x and y along channels that are not contiguous. */
+double scattered_bytes(const struct problem *problem);
+
 /* Rounds a part of the workspace up, so that the next is aligned. */
 size_t workspace_part(int64_t elements, enum convoy_dtype type);
 

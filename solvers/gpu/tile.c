@@ -91,11 +91,14 @@ const char *tile_build(const struct context *context, const struct configuration
     const int area = parameters[LENGTH] * parameters[BREADTH];
     if (job.gathers_columns && area > LARGEST_GATHERED_AREA)
         return "the tile is too large for inputs that come an element at a time";
-    if (job.element == CONVOY_F64 && area > 128 * 64) return "the tile is too large for f64";
+    if ((job.element == CONVOY_F64 || job.has_long_strides) && area > 128 * 64)
+        return "the tile is too large for sums or offsets of 64 bits";
     if (parameters[STEP_BYTES] > SHALLOW_BYTES && !has_mma(context))
         return "deep steps need asynchronous copies";
-    if (job.uses_matrix && job.element == CONVOY_F32 && parameters[BREADTH] < 32)
-        return "the tile is too narrow for TF32";
+    const int narrowest = job.uses_matrix && job.element == CONVOY_F32 ? 32 : 16;
+    if (parameters[BREADTH] < narrowest) return "the tile is too narrow for TF32";
+    if (parameters[BREADTH] > max64(narrowest, 2 * job.channels - 1))
+        return "half the tile would hold the channels";
 
     *tile = (struct tile){.job = job,
                           .rows = parameters[is_filter ? BREADTH : LENGTH],
@@ -110,6 +113,15 @@ const char *tile_build(const struct context *context, const struct configuration
     return (int64_t)tile->shared_bytes > context->gpu.max_block_shared_bytes
                ? "the tile needs more shared memory than the device has"
                : NULL;
+}
+
+const char *tile_build_unaligned(const struct context *context, struct tile_job job, struct tile *tile) {
+    const int breadth = job.channels > 32 ? 64 : 32;
+    const struct configuration *configuration = job.uses_matrix ? matrix_tiles : plain_tiles;
+    while (configuration->parameters[BREADTH] != breadth) configuration++;
+    job.gathers_rows = job.gathers_columns = true;
+    job.channels = breadth;
+    return tile_build(context, configuration, job, tile);
 }
 
 /* A narrow tile has few channels, so a window's other taps soon read the same pixels again. */

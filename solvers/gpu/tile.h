@@ -16,6 +16,7 @@ extern const struct configuration matrix_tiles[], plain_tiles[];
 struct tile_job {
     enum convoy_pass pass;
     enum convoy_dtype element;
+    int64_t channels; /* of the target, in a group */
     bool uses_matrix, gathers_rows, gathers_columns, has_long_strides;
 };
 
@@ -33,6 +34,9 @@ bool has_matrix_units(const struct context *context, enum convoy_dtype element);
 /* Null, or why the configuration does not suit. */
 const char *tile_build(const struct context *context, const struct configuration *configuration,
                        struct tile_job job, struct tile *tile);
+
+/* The same for inputs that are not aligned. All tiles share two builds for those. */
+const char *tile_build_unaligned(const struct context *context, struct tile_job job, struct tile *tile);
 
 struct kernel *tile_kernel(struct kernels *kernels, const struct tile *tile);
 

@@ -99,13 +99,13 @@ int64_t walk_taps(const struct walk *walk) {
     return taps;
 }
 
+/* Kernels also work out offsets that they do not use, in the padding. */
 bool has_long_strides(const struct problem *problem) {
     for (enum tensor tensor = 0; tensor < TENSORS; tensor++) {
         struct view view = view_of(problem, tensor);
-        if (tensor != TENSOR_W) {
-            view.extent[BATCH_AXIS] = 2;
-            for (int a = 0; a < AXES; a++)
-                view.extent[FIRST_SPATIAL_AXIS + a] = problem->axes[a].taps * problem->axes[a].dilation + 1;
+        for (int a = 0; a < AXES && tensor != TENSOR_W; a++) {
+            const struct axis *axis = &problem->axes[a];
+            view.extent[FIRST_SPATIAL_AXIS + a] += abs64(axis->pad) + axis->taps * axis->dilation;
         }
         int64_t span = 0;
         for (int i = 0; i < VIEW_RANK; i++)

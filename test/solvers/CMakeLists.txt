@@ -28,3 +28,5 @@ set_tests_properties(solvers/large PROPERTIES RUN_SERIAL ON)
 
 add_test(NAME solvers/random_long COMMAND test_solvers_random 600 1000)
 set_tests_properties(solvers/random_long PROPERTIES LABELS slow)
+
+add_subdirectory(gpu)

@@ -60,6 +60,8 @@ void block_meet(collective execute, void *operands) {
     stop(AT_COLLECTIVE);
 }
 
+int block_warp_size(void) { return block.launch->kernel->warp_size; }
+
 static void start_thread(void) {
     block.launch->kernel->entry(block.launch->argument);
     stop(AT_END);

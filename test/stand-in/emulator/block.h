@@ -16,6 +16,8 @@ _Noreturn void block_fault(enum emulator_fault fault, const char *format, ...)
 typedef void (*collective)(void *const *operands);
 void block_meet(collective execute, void *operands);
 
+int block_warp_size(void);
+
 /* ---- memory.c ---- */
 
 void memory_start_block(const struct emulator_launch *launch);

@@ -112,6 +112,23 @@ static struct chunk load_matrices(int address, bool transposes) {
     return row.result;
 }
 
+struct request {
+    unsigned word, answer;
+    int thread;
+};
+
+static void answer_requests(void *const *operands) {
+    struct request *const *lanes = (struct request *const *)operands;
+    for (int lane = 0; lane < block_warp_size(); lane++)
+        lanes[lane]->answer = lanes[lanes[lane]->thread % block_warp_size()]->word;
+}
+
+static unsigned word_of_thread(unsigned word, int thread) {
+    struct request request = {word, 0, thread};
+    block_meet(answer_requests, &request);
+    return request.answer;
+}
+
 static void swap_words(void *const *words) {
     for (int lane = 0; lane < SIDE; lane++) {
         const unsigned word = *(unsigned *)words[lane];
@@ -129,6 +146,7 @@ void collectives_install(struct machine *into) {
     for (unsigned half = 0; half <= UINT16_MAX; half++) f16_values[half] = f16_widen((uint16_t)half);
     into->multiply = multiply;
     into->load_matrices = load_matrices;
+    into->word_of_thread = word_of_thread;
     into->swap_half_warps = swap_half_warps;
     into->f16_to_float = f16_to_float;
     into->f16_from_float = f16_narrow;

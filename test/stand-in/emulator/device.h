@@ -6,6 +6,7 @@
 #include "test/stand-in/emulator/machine.h"
 
 #define UNROLL
+#define UNROLL_SOME
 #define NO_UNROLL
 #define DEVICE static inline __attribute__((unused))
 
@@ -29,6 +30,7 @@ __attribute__((visibility("protected"))) const struct machine *emulated;
 #define block_x() (emulated->block[0])
 #define block_y() (emulated->block[1])
 #define block_z() (emulated->block[2])
+#define word_of_thread emulated->word_of_thread
 #define load_global emulated->load_global
 #define store_global emulated->store_global
 #define load_shared emulated->load_shared

@@ -24,6 +24,7 @@ struct machine {
     void (*copies_commit)(void);
     void (*copies_wait)(int left);
     struct chunk (*load_matrices)(int row, bool transposes);
+    unsigned (*word_of_thread)(unsigned word, int thread);
     unsigned (*swap_half_warps)(unsigned word);
     void (*multiply)(enum family family, enum operand_type type, float *sums, const unsigned *a,
                      const unsigned *b);
