@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "find/random.h"
+#include "find/trial.h"
 #include "problem/activation.h"
 #include "problem/view.h"
 
@@ -23,6 +24,18 @@ enum { TERM_BUDGET = 400000, MIN_SAMPLES = 48, BIAS_SAMPLES = 8 };
 
 enum { SPATIAL = VIEW_RANK - AXES, CORNERS = 1 << AXES };
 
+/* What the sums are made from. */
+struct source {
+    const struct problem *problem;
+    const struct operands *operands;
+    bool is_brief;
+};
+
+static double input_at(const struct source *source, enum convoy_dtype dtype, const void *input,
+                       int64_t offset) {
+    return element_load(dtype, input, source->is_brief ? floor_mod(offset, TRIAL_PERIOD) : offset);
+}
+
 struct sum {
     double value, squares;
 };
@@ -39,7 +52,7 @@ static struct sample sample_of(int64_t offset, struct sum sum) {
 /* One element's sum: pairs from two input tensors, walked over the spatial axes and then along a run of
  * channels or, in the filter pass, of images. */
 struct walk {
-    const struct problem *problem;
+    struct source source;
     const int64_t *at; /* the element's index in the result's view */
     const void *tensors[TENSORS];
     enum tensor first, second;
@@ -49,9 +62,9 @@ struct walk {
 
 /* Where the `i`th term along an axis lies in each tensor. False if it lies outside x or y. */
 static bool locate_term(const struct walk *walk, int a, int64_t i, int64_t index[TENSORS]) {
-    const struct axis *axis = &walk->problem->axes[a];
+    const struct axis *axis = &walk->source.problem->axes[a];
     const int64_t fixed = walk->at[SPATIAL + a];
-    const enum convoy_pass pass = walk->problem->pass;
+    const enum convoy_pass pass = walk->source.problem->pass;
     const int64_t tap = pass == CONVOY_BACKWARD_FILTER ? fixed : i;
     int64_t out = pass == CONVOY_BACKWARD_FILTER ? i : fixed;
     if (pass == CONVOY_BACKWARD_DATA) out = (fixed + axis->pad - tap * axis->dilation) / axis->stride;
@@ -65,8 +78,8 @@ static bool locate_term(const struct walk *walk, int a, int64_t i, int64_t index
 
 static double factor_at(const struct walk *walk, enum tensor tensor, const int64_t offsets[TENSORS],
                         int64_t i) {
-    return element_load(walk->problem->types[tensor], walk->tensors[tensor],
-                        offsets[tensor] + i * walk->steps[tensor]) -
+    return input_at(&walk->source, walk->source.problem->types[tensor], walk->tensors[tensor],
+                    offsets[tensor] + i * walk->steps[tensor]) -
            walk->zeros[tensor];
 }
 
@@ -77,7 +90,7 @@ static void add_terms(const struct walk *walk, int a, const int64_t offsets[TENS
                      factor_at(walk, walk->first, offsets, i) * factor_at(walk, walk->second, offsets, i));
         return;
     }
-    const struct problem *problem = walk->problem;
+    const struct problem *problem = walk->source.problem;
     const struct axis *axis = &problem->axes[a];
     for (int64_t i = 0; i < (problem->pass == CONVOY_BACKWARD_FILTER ? axis->out : axis->taps); i++) {
         int64_t index[TENSORS];
@@ -89,13 +102,14 @@ static void add_terms(const struct walk *walk, int a, const int64_t offsets[TENS
     }
 }
 
-static struct sum convolve_at(const struct problem *problem, const struct operands *operands,
-                              const int64_t at[VIEW_RANK], int64_t channel) {
+static struct sum convolve_at(const struct source *source, const int64_t at[VIEW_RANK], int64_t channel) {
+    const struct problem *problem = source->problem;
+    const struct operands *operands = source->operands;
     struct walk walk = {
-        problem, at, {operands->x, operands->w, operands->y}, .first = TENSOR_X, .second = TENSOR_W};
+        *source, at, {operands->x, operands->w, operands->y}, .first = TENSOR_X, .second = TENSOR_W};
     walk.zeros[problem_source(problem)] = operands->source_zero;
     if (problem->has_w_zero)
-        walk.zeros[TENSOR_W] = element_load(problem->types[TENSOR_W], operands->w_zero, channel);
+        walk.zeros[TENSOR_W] = input_at(source, problem->types[TENSOR_W], operands->w_zero, channel);
     int64_t image = at[0], group = at[1], in = 0, out = 0;
     if (problem->pass == CONVOY_FORWARD) {
         out = at[2];
@@ -124,21 +138,23 @@ static struct sum convolve_at(const struct problem *problem, const struct operan
     return sum;
 }
 
-static struct sample apply_epilogue(const struct problem *problem, const struct operands *operands,
-                                    int64_t channel, int64_t offset, struct sum sum) {
+static struct sample apply_epilogue(const struct source *source, int64_t channel, int64_t offset,
+                                    struct sum sum) {
+    const struct problem *problem = source->problem;
+    const struct operands *operands = source->operands;
     const enum tensor result = problem_result(problem);
     const enum convoy_dtype type = problem->types[result];
     const bool has_bias = problem->bias != BIAS_NONE && result != TENSOR_W;
-    const double bias = has_bias ? element_load(problem->bias_type, operands->bias, channel) : 0;
+    const double bias = has_bias ? input_at(source, problem->bias_type, operands->bias, channel) : 0;
     if (problem->bias_type == CONVOY_I32) add_term(&sum, bias);
     if (problem_is_integer(problem)) sum.value = wrapped_to_i32(sum.value);
     if (problem->has_scale) {
-        const double scale = element_load(problem_sum_type(problem), operands->scale, channel);
+        const double scale = input_at(source, problem_sum_type(problem), operands->scale, channel);
         sum = (struct sum){sum.value * scale, sum.squares * scale * scale};
     }
     if (problem->bias_type != CONVOY_I32) add_term(&sum, bias);
     if (problem->has_residual)
-        add_term(&sum, element_load(type, operands->residual, offset) - operands->result_zero);
+        add_term(&sum, input_at(source, type, operands->residual, offset) - operands->result_zero);
     if (problem_stays_integer(problem)) sum.value = wrapped_to_i32(sum.value);
     struct sample sample = sample_of(offset, sum);
     sample.value =
@@ -150,9 +166,10 @@ static struct sample apply_epilogue(const struct problem *problem, const struct 
 }
 
 /* The first samples are the spatial corners. In the rest each index is as often at an end as between them. */
-static void choose_position(const struct view *view, int sample, uint64_t *random, int64_t at[VIEW_RANK]) {
+static void choose_position(const struct view *view, int sample, int64_t at[VIEW_RANK]) {
+    uint64_t random = splitmix_skip(0, (uint64_t)sample * VIEW_RANK);
     for (int i = 0; i < VIEW_RANK; i++) {
-        const uint64_t bits = splitmix_next(random);
+        const uint64_t bits = splitmix_next(&random);
         const int64_t last = view->extent[i] - 1;
         if (sample < CORNERS)
             at[i] = (sample >> (i % AXES) & 1) ? last : 0;
@@ -170,56 +187,89 @@ static void nth_position(const struct view *view, int64_t index, int64_t at[VIEW
     }
 }
 
-static void sample_out(const struct problem *problem, const struct operands *operands,
-                       struct samples *samples) {
-    const struct view view = view_of(problem, problem_result(problem));
-    const int64_t elements = view_elements(&view);
-    samples->dtype = problem->types[problem_result(problem)];
-    const double terms = fmax(problem_products(problem) / fmax((double)elements, 1), 1);
-    samples->count = (int)min64(elements, clamp64((int64_t)(TERM_BUDGET / terms), MIN_SAMPLES, MAX_SAMPLES));
-    uint64_t random = 0;
-    for (int s = 0; s < samples->count; s++) {
-        int64_t at[VIEW_RANK];
-        if (samples->count == elements)
-            nth_position(&view, s, at);
-        else
-            choose_position(&view, s, &random, at);
-        int64_t offset = 0;
-        for (int i = 0; i < VIEW_RANK; i++) offset += at[i] * view.stride[i];
+struct sampling {
+    struct source source;
+    struct reference *reference;
+};
 
-        const int64_t channel = at[1] * view.extent[2] + at[2];
-        samples->items[s] =
-            apply_epilogue(problem, operands, channel, offset, convolve_at(problem, operands, at, channel));
-    }
+static void sample_out(const void *job, int64_t item, int worker) {
+    (void)worker;
+    const struct sampling *sampling = job;
+    const struct source *source = &sampling->source;
+    struct samples *samples = &sampling->reference->out;
+    const struct view view = view_of(source->problem, problem_result(source->problem));
+    int64_t at[VIEW_RANK];
+    if (samples->count == view_elements(&view))
+        nth_position(&view, item, at);
+    else
+        choose_position(&view, (int)item, at);
+    int64_t offset = 0;
+    for (int i = 0; i < VIEW_RANK; i++) offset += at[i] * view.stride[i];
+    const int64_t channel = at[1] * view.extent[2] + at[2];
+    samples->items[item] = apply_epilogue(source, channel, offset, convolve_at(source, at, channel));
 }
 
-static void sample_bias_gradient(const struct problem *problem, const struct operands *operands,
-                                 struct samples *samples) {
-    samples->dtype = problem->bias_type;
-    samples->count = 0;
-    if (problem->bias == BIAS_NONE || problem->pass != CONVOY_BACKWARD_FILTER) return;
+static void sample_bias_gradient(const void *job, int64_t item, int worker) {
+    (void)worker;
+    const struct sampling *sampling = job;
+    const struct source *source = &sampling->source;
+    const struct problem *problem = source->problem;
+    struct samples *samples = &sampling->reference->bias_gradient;
     const bool on_x = problem->bias == BIAS_ON_X;
     const enum tensor tensor = on_x ? TENSOR_X : TENSOR_Y;
-    const void *source = on_x ? operands->x : operands->y;
+    const void *summed = on_x ? source->operands->x : source->operands->y;
     struct view pixels = view_of(problem, tensor);
-    const int64_t channels = pixels.extent[1] * pixels.extent[2];
     pixels.extent[1] = pixels.extent[2] = 1;
 
-    samples->count = (int)min64(channels, BIAS_SAMPLES);
-    for (int s = 0; s < samples->count; s++) {
-        const int64_t channel = s * (channels - 1) / max64(samples->count - 1, 1);
-        const int64_t start = channel * (on_x ? problem->x.channel : problem->y.channel);
-        struct sum sum = {0, 0};
-        for (int64_t i = view_elements(&pixels) - 1; i >= 0; i--)
-            add_term(&sum, element_load(problem->types[tensor], source, start + view_offset(&pixels, i)));
-        samples->items[s] = sample_of(channel, sum);
-    }
+    const int64_t channel = item * (problem_epilogue_channels(problem) - 1) / max64(samples->count - 1, 1);
+    const int64_t start = channel * (on_x ? problem->x.channel : problem->y.channel);
+    struct sum sum = {0, 0};
+    for (int64_t i = view_elements(&pixels) - 1; i >= 0; i--)
+        add_term(&sum, input_at(source, problem->types[tensor], summed, start + view_offset(&pixels, i)));
+    samples->items[item] = sample_of(channel, sum);
+}
+
+static int64_t result_elements(const struct problem *problem) {
+    const struct view view = view_of(problem, problem_result(problem));
+    return view_elements(&view);
+}
+
+static double terms_of_a_sum(const struct problem *problem) {
+    return fmax(problem_products(problem) / fmax((double)result_elements(problem), 1), 1);
+}
+
+static void take_samples(struct source source, struct team team, struct reference *reference) {
+    const struct problem *problem = source.problem;
+    const int64_t affordable = (int64_t)(TERM_BUDGET / terms_of_a_sum(problem));
+    const bool sums_bias = problem->bias != BIAS_NONE && problem->pass == CONVOY_BACKWARD_FILTER;
+    reference->out = (struct samples){
+        .dtype = problem->types[problem_result(problem)],
+        .count = (int)min64(result_elements(problem), clamp64(affordable, MIN_SAMPLES, MAX_SAMPLES))};
+    reference->bias_gradient = (struct samples){
+        .dtype = problem->bias_type,
+        .count = sums_bias ? (int)min64(problem_epilogue_channels(problem), BIAS_SAMPLES) : 0};
+
+    const struct sampling sampling = {source, reference};
+    if (affordable >= MIN_SAMPLES) team.threads = 1;
+    team_run(&team, reference->out.count, sample_out, &sampling);
+    team_run(&team, reference->bias_gradient.count, sample_bias_gradient, &sampling);
 }
 
 void reference_compute(const struct problem *problem, const struct operands *operands,
                        struct reference *reference) {
-    sample_out(problem, operands, &reference->out);
-    sample_bias_gradient(problem, operands, &reference->bias_gradient);
+    take_samples((struct source){problem, operands, false}, (struct team){.threads = 1}, reference);
+}
+
+void reference_compute_from_brief(const struct problem *problem, const struct operands *brief,
+                                  struct team team, struct reference *reference) {
+    take_samples((struct source){problem, brief, true}, team, reference);
+}
+
+/* A step adds eight terms or more and loses half of a last place on average, always towards zero. A kernel
+ * that does not split a longer sum than this deserves to fail. */
+void reference_allow_truncation(const struct problem *problem, struct reference *reference) {
+    const double most_terms = 0x1p17, loss_in_a_step = 0x1p-24;
+    reference->out.drift = fmin(terms_of_a_sum(problem), most_terms) / 8 * loss_in_a_step;
 }
 
 static void spoil(const struct samples *samples, void *result) {
@@ -255,8 +305,9 @@ static double excess_error(enum convoy_dtype dtype, double result, double exact)
 }
 
 /* Every comparison is written so that NaN fails it. */
-static struct check compare(const struct samples *samples, const void *results) {
-    const struct tolerance tolerance = samples->dtype == CONVOY_F64 ? F64_SUMS : F32_SUMS;
+static struct check compare(const struct samples *samples, const void *results, bool gathered) {
+    const struct tolerance usual = samples->dtype == CONVOY_F64 ? F64_SUMS : F32_SUMS;
+    const struct tolerance tolerance = {usual.element + samples->drift, usual.norm + samples->drift};
     double scales = 0;
     for (int s = 0; s < samples->count; s++) scales += samples->items[s].scale * samples->items[s].scale;
     /* A transform spreads the rounding of a tile's large sums over its small ones. */
@@ -266,7 +317,7 @@ static struct check compare(const struct samples *samples, const void *results) 
     double excesses = 0, errors = 0, values = 0;
     for (int s = 0; s < samples->count; s++) {
         const struct sample *sample = &samples->items[s];
-        const double result = element_load(samples->dtype, results, sample->offset);
+        const double result = element_load(samples->dtype, results, gathered ? s : sample->offset);
         const double excess = excess_error(samples->dtype, result, sample->value);
         passed = passed && excess <= tolerance.element * fmax(sample->scale, typical_scale);
         excesses += excess * excess;
@@ -277,11 +328,21 @@ static struct check compare(const struct samples *samples, const void *results) 
                           sqrt(values > 0 ? errors / values : errors)};
 }
 
-struct check reference_compare(const struct reference *reference, const struct operands *operands) {
-    const struct check out = compare(&reference->out, operands->out);
-    const struct check bias = compare(&reference->bias_gradient, operands->bias_gradient);
+static struct check compare_both(const struct reference *reference, const void *results,
+                                 const void *bias_gradient, bool gathered) {
+    const struct check out = compare(&reference->out, results, gathered);
+    const struct check bias = compare(&reference->bias_gradient, bias_gradient, gathered);
     return (struct check){out.passed && bias.passed,
                           isnan(bias.error) || bias.error > out.error ? bias.error : out.error};
+}
+
+struct check reference_compare(const struct reference *reference, const struct operands *operands) {
+    return compare_both(reference, operands->out, operands->bias_gradient, false);
+}
+
+struct check reference_compare_gathered(const struct reference *reference, const void *out,
+                                        const void *bias_gradient) {
+    return compare_both(reference, out, bias_gradient, true);
 }
 
 struct check check_result(const struct problem *problem, const struct operands *operands) {

@@ -22,6 +22,7 @@ enum { MAX_SAMPLES = 256 };
 struct samples {
     enum convoy_dtype dtype;
     int count;
+    double drift; /* an error that is allowed besides the usual, as a share of the scale */
     struct sample {
         int64_t offset;
         double value;
@@ -41,5 +42,18 @@ void reference_compute(const struct problem *problem, const struct operands *ope
 void reference_spoil(const struct reference *reference, const struct operands *operands);
 
 struct check reference_compare(const struct reference *reference, const struct operands *operands);
+
+/* ---- For results in a GPU's memory ---- */
+
+/* From the operands of a brief trial (find/trial.h). Long sums are shared among the team. */
+void reference_compute_from_brief(const struct problem *problem, const struct operands *brief,
+                                  struct team team, struct reference *reference);
+
+/* For sums made in matrix units, which cut each step short rather than round it. */
+void reference_allow_truncation(const struct problem *problem, struct reference *reference);
+
+/* Each array holds just the sampled elements, in the order of the samples. */
+struct check reference_compare_gathered(const struct reference *reference, const void *out,
+                                        const void *bias_gradient);
 
 #endif

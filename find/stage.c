@@ -7,55 +7,70 @@
 #include "base/memory.h"
 #include "context/gpu/stream.h"
 
-/* Up to here one copy of all the samples' span is quicker than a copy of each. */
-enum { ONE_COPY_BYTES = 8 << 20 };
-
 static bool is_on_gpu(const struct stage *stage) { return stage->stream.session != NULL; }
 
 static void cut_to_tf32(const struct problem *problem, const struct trial *trial) {
     const uint32_t dropped_bits = (1 << 13) - 1;
     for (enum tensor tensor = 0; tensor < TENSORS; tensor++) {
-        if (problem->types[tensor] != CONVOY_F32 || tensor == problem_result(problem)) continue;
+        if (problem->types[tensor] != CONVOY_F32) continue;
         float *values = trial->allocations[tensor];
         for (size_t i = 0; i < trial->sizes[tensor] / sizeof *values; i++)
             values[i] = float_of_bits(bits_of_float(values[i]) & ~dropped_bits);
     }
 }
 
-/* The device's memory is asked for first, since a refusal is usual and the host's trial is slow to make. */
-static void place_on_gpu(struct stage *stage, const struct context *context, const struct problem *problem) {
+/* One period comes from the host, and the device doubles it until the input is full. */
+static void place_input(struct stage *stage, int index) {
+    char *input = stage->placed.allocations[index];
+    const size_t size = stage->placed.sizes[index];
+    size_t filled = 0;
+    const void *period = trial_first_period(stage->problem, &stage->host, index, &filled);
+    gpu_upload(&stage->stream, input, period, filled);
+    for (; filled < size; filled *= 2)
+        gpu_copy(&stage->stream, input + filled, input, filled < size - filled ? filled : size - filled);
+}
+
+static bool may_use_matrix_units(const struct context *context, const struct problem *problem) {
+    const enum convoy_dtype type = problem->types[TENSOR_X];
+    return context->gpu.matrix_rate > 0 &&
+           (type == CONVOY_F16 || type == CONVOY_BF16 || (type == CONVOY_F32 && context->flags.allow_tf32));
+}
+
+static void place_on_gpu(struct stage *stage, const struct context *context) {
+    const struct problem *problem = stage->problem;
     struct gpu_stream *stream = &stage->stream;
     struct trial *placed = &stage->placed;
     trial_measure(problem, placed);
     for (int i = 0; i < TRIAL_BUFFERS; i++) placed->allocations[i] = gpu_allocate(stream, placed->sizes[i]);
-    if (stream->status == CONVOY_OK) stream->status = trial_create(problem, &stage->host);
+    if (stream->status == CONVOY_OK) stream->status = trial_create_brief(problem, &stage->host);
     if (stream->status != CONVOY_OK) return;
 
     trial_point(problem, placed);
     placed->operands.team = (struct team){.threads = 1, .stream = stream};
     if (context->flags.allow_tf32) cut_to_tf32(problem, &stage->host);
     for (int i = 0; i < TRIAL_BUFFERS; i++)
-        if (!trial_is_result(problem, i))
-            gpu_upload(stream, placed->allocations[i], stage->host.allocations[i], placed->sizes[i]);
+        if (placed->allocations[i] && !trial_is_result(problem, i)) place_input(stage, i);
+    reference_compute_from_brief(problem, &stage->host.operands, context_team(context), &stage->reference);
+    if (may_use_matrix_units(context, problem)) reference_allow_truncation(problem, &stage->reference);
 }
 
-static void place_on_cpu(struct stage *stage, const struct context *context, const struct problem *problem,
-                         double other_bytes) {
-    stage->stream.status = trial_check_room(problem, other_bytes);
-    if (stage->stream.status == CONVOY_OK) stage->stream.status = trial_create(problem, &stage->host);
+static void place_on_cpu(struct stage *stage, const struct context *context, double other_bytes) {
+    stage->stream.status = trial_check_room(stage->problem, other_bytes);
+    if (stage->stream.status == CONVOY_OK) stage->stream.status = trial_create(stage->problem, &stage->host);
+    if (stage->stream.status != CONVOY_OK) return;
     stage->placed = stage->host;
     stage->placed.operands.team = context_team(context);
+    reference_compute(stage->problem, &stage->host.operands, &stage->reference);
 }
 
 convoy_status stage_open(struct stage *stage, const struct context *context, void *stream,
                          const struct problem *problem, double other_bytes) {
     *stage = (struct stage){.problem = problem, .stream = gpu_stream_open(context->gpu.session, stream)};
     if (is_on_gpu(stage))
-        place_on_gpu(stage, context, problem);
+        place_on_gpu(stage, context);
     else
-        place_on_cpu(stage, context, problem, other_bytes);
+        place_on_cpu(stage, context, other_bytes);
     if (stage->stream.status != CONVOY_OK) return stage->stream.status;
-    reference_compute(problem, &stage->host.operands, &stage->reference);
     stage_spoil(stage);
     return gpu_wait(&stage->stream);
 }
@@ -102,34 +117,20 @@ void stage_spoil(struct stage *stage) {
             gpu_fill(&stage->stream, placed->allocations[i], 0xFF, placed->sizes[i]);
 }
 
-static void fetch(struct gpu_stream *stream, enum convoy_dtype dtype, void *host, const void *device,
-                  struct range span) {
-    gpu_download(stream, writable_element_at(dtype, host, span.begin), element_at(dtype, device, span.begin),
-                 (size_t)range_count(span) * dtype_size(dtype));
-}
-
-static void fetch_samples(struct gpu_stream *stream, const struct samples *samples, void *host,
-                          const void *device) {
-    if (samples->count == 0) return;
-    const struct sample *items = samples->items;
-    struct range span = {items[0].offset, items[0].offset + 1};
-    for (int s = 1; s < samples->count; s++)
-        span = (struct range){min64(span.begin, items[s].offset), max64(span.end, items[s].offset + 1)};
-    if ((size_t)range_count(span) * dtype_size(samples->dtype) <= ONE_COPY_BYTES) {
-        fetch(stream, samples->dtype, host, device, span);
-        return;
-    }
+static void gather(struct gpu_stream *stream, const struct samples *samples, const void *result,
+                   void *gathered) {
     for (int s = 0; s < samples->count; s++)
-        fetch(stream, samples->dtype, host, device, (struct range){items[s].offset, items[s].offset + 1});
+        gpu_download(stream, writable_element_at(samples->dtype, gathered, s),
+                     element_at(samples->dtype, result, samples->items[s].offset),
+                     dtype_size(samples->dtype));
 }
 
 struct check stage_check(struct stage *stage) {
-    const struct operands *host = &stage->host.operands, *placed = &stage->placed.operands;
-    if (is_on_gpu(stage)) {
-        fetch_samples(&stage->stream, &stage->reference.out, host->out, placed->out);
-        fetch_samples(&stage->stream, &stage->reference.bias_gradient, host->bias_gradient,
-                      placed->bias_gradient);
-        (void)gpu_wait(&stage->stream);
-    }
-    return reference_compare(&stage->reference, host);
+    const struct operands *placed = &stage->placed.operands;
+    if (!is_on_gpu(stage)) return reference_compare(&stage->reference, placed);
+    double out[MAX_SAMPLES] = {0}, bias_gradient[MAX_SAMPLES] = {0}; /* room for any type */
+    gather(&stage->stream, &stage->reference.out, placed->out, out);
+    gather(&stage->stream, &stage->reference.bias_gradient, placed->bias_gradient, bias_gradient);
+    (void)gpu_wait(&stage->stream);
+    return reference_compare_gathered(&stage->reference, out, bias_gradient);
 }

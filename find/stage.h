@@ -1,6 +1,5 @@
-/* A trial, set up where a context's plans run, with the means to time them and to check what they write. On
- * the CPU that is the trial itself. On a GPU it is a copy, and the device is current while the stage is open.
- */
+/* A trial, set up where a context's plans run, with the means to time them and to check what they write. A
+ * GPU is current while its stage is open, and the host then keeps only a brief trial, whatever the size. */
 #ifndef CONVOY_FIND_STAGE_H
 #define CONVOY_FIND_STAGE_H
 

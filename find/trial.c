@@ -12,10 +12,6 @@
 
 enum { BIAS = TENSORS, SCALE, RESIDUAL, W_ZERO };
 
-/* Inputs repeat after this many elements, since copying is faster than drawing. It is prime, so that no
- * stride lines up with it. */
-enum { PERIOD = 8191 };
-
 /* A smaller trial is not worth asking the system about. */
 #define SMALL_BYTES 64e6
 
@@ -91,29 +87,33 @@ static double amplitude_of(const struct problem *problem, int index) {
     return 0x1p15 / fmax((double)terms, 0x1p15);
 }
 
-/* Uniform within `amplitude` of the middle of the type's range. */
+/* Uniform within `amplitude` of the middle of the type's range. None is subnormal in f16, since the matrix
+ * units of gfx90a take those for zeros. */
 static void fill_randomly(const struct buffer *buffer, void *values, double amplitude, uint64_t seed) {
     const int64_t count = range_count(buffer->span);
     const double middle = buffer->dtype == CONVOY_U8 ? 128 : 0;
-    for (int64_t i = 0; i < min64(count, PERIOD); i++)
-        element_store(buffer->dtype, values, i,
-                      middle + amplitude * ((double)(splitmix_next(&seed) >> 11) * 0x1p-52 - 1));
-    for (int64_t i = PERIOD; i < count; i += PERIOD)
+    const double least = buffer->dtype == CONVOY_F16 ? 0x1p-14 : 0;
+    for (int64_t i = 0; i < min64(count, TRIAL_PERIOD); i++) {
+        const double value = amplitude * ((double)(splitmix_next(&seed) >> 11) * 0x1p-52 - 1);
+        element_store(buffer->dtype, values, i, middle + copysign(fmax(fabs(value), least), value));
+    }
+    for (int64_t i = TRIAL_PERIOD; i < count; i += TRIAL_PERIOD)
         memcpy(writable_element_at(buffer->dtype, values, i), values,
-               (size_t)min64(PERIOD, count - i) * dtype_size(buffer->dtype));
+               (size_t)min64(TRIAL_PERIOD, count - i) * dtype_size(buffer->dtype));
 }
 
-static convoy_status add_buffer(const struct problem *problem, int index, struct trial *trial) {
-    const struct buffer buffer = buffer_of(problem, index);
-    if (!buffer.is_used) return CONVOY_OK;
+static convoy_status add_buffer(const struct problem *problem, int index, const struct buffer *buffer,
+                                struct trial *trial) {
+    if (!buffer->is_used) return CONVOY_OK;
+    trial->sizes[index] = buffer_bytes(buffer);
     void *values = trial->allocations[index] = memory_allocate_buffer(trial->sizes[index]);
     if (!values) return CONVOY_OUT_OF_MEMORY;
-    if (buffer.is_result) {
+    if (buffer->is_result) {
         memset(values, 0xFF, trial->sizes[index]); /* NaN in every floating type */
     } else {
-        const double amplitude = problem_is_integer(problem) ? integer_amplitude(problem, index, buffer.dtype)
+        const double amplitude = problem_is_integer(problem) ? integer_amplitude(problem, index, buffer->dtype)
                                                              : amplitude_of(problem, index);
-        fill_randomly(&buffer, values, amplitude, (uint64_t)index);
+        fill_randomly(buffer, values, amplitude, (uint64_t)index);
     }
     return CONVOY_OK;
 }
@@ -141,14 +141,16 @@ void trial_measure(const struct problem *problem, struct trial *trial) {
     }
 }
 
-void trial_point(const struct problem *problem, struct trial *trial) {
+typedef struct buffer (*buffer_describer)(const struct problem *problem, int index);
+
+static void point(const struct problem *problem, buffer_describer describe, struct trial *trial) {
     struct operands *operands = &trial->operands;
     const void **inputs[TRIAL_BUFFERS] = {&operands->x,     &operands->w,     &operands->y,
                                           &operands->bias,  &operands->scale, &operands->residual,
                                           &operands->w_zero};
     for (int i = 0; i < TRIAL_BUFFERS; i++) {
         if (!trial->allocations[i]) continue;
-        const struct buffer buffer = buffer_of(problem, i);
+        const struct buffer buffer = describe(problem, i);
         void *first = writable_element_at(buffer.dtype, trial->allocations[i], -buffer.span.begin);
         if (buffer.is_result)
             *(i == BIAS ? &operands->bias_gradient : &operands->out) = first;
@@ -159,15 +161,42 @@ void trial_point(const struct problem *problem, struct trial *trial) {
     operands->result_zero = zero_point_of(problem->types[problem_result(problem)]);
 }
 
+void trial_point(const struct problem *problem, struct trial *trial) { point(problem, buffer_of, trial); }
+
+static convoy_status create(const struct problem *problem, buffer_describer describe, struct trial *trial) {
+    for (int i = 0; i < TRIAL_BUFFERS; i++) {
+        const struct buffer buffer = describe(problem, i);
+        if (add_buffer(problem, i, &buffer, trial) != CONVOY_OK) {
+            trial_destroy(trial);
+            return CONVOY_OUT_OF_MEMORY;
+        }
+    }
+    point(problem, describe, trial);
+    return CONVOY_OK;
+}
+
 convoy_status trial_create(const struct problem *problem, struct trial *trial) {
-    trial_measure(problem, trial);
-    convoy_status status = trial_check_room(problem, 0);
-    for (int i = 0; i < TRIAL_BUFFERS && status == CONVOY_OK; i++) status = add_buffer(problem, i, trial);
-    if (status == CONVOY_OK)
-        trial_point(problem, trial);
-    else
-        trial_destroy(trial);
-    return status;
+    *trial = (struct trial){0};
+    const convoy_status status = trial_check_room(problem, 0);
+    return status == CONVOY_OK ? create(problem, buffer_of, trial) : status;
+}
+
+/* Two periods hold one that starts anywhere. */
+static struct buffer brief_buffer_of(const struct problem *problem, int index) {
+    const struct buffer whole = buffer_of(problem, index);
+    return (struct buffer){whole.is_used && !whole.is_result, false, whole.dtype, {0, 2 * TRIAL_PERIOD}};
+}
+
+convoy_status trial_create_brief(const struct problem *problem, struct trial *brief) {
+    *brief = (struct trial){0};
+    return create(problem, brief_buffer_of, brief);
+}
+
+const void *trial_first_period(const struct problem *problem, const struct trial *brief, int index,
+                               size_t *bytes) {
+    const struct buffer buffer = buffer_of(problem, index);
+    *bytes = (size_t)min64(range_count(buffer.span), TRIAL_PERIOD) * dtype_size(buffer.dtype);
+    return element_at(buffer.dtype, brief->allocations[index], floor_mod(buffer.span.begin, TRIAL_PERIOD));
 }
 
 void trial_destroy(struct trial *trial) {

@@ -6,6 +6,10 @@
 
 enum { TRIAL_BUFFERS = TENSORS + 4 }; /* and the bias, the scale, the residual and w's zero points */
 
+/* Inputs repeat after this many elements, since copying is faster than drawing. It is prime, so that no
+ * stride lines up with it. */
+enum { TRIAL_PERIOD = 8191 };
+
 struct trial {
     /* The inputs and results that the problem has, at its own types and strides. The inputs hold the same
      * values in every trial of one problem, and the results start as NaN. The residual is not `out`, so every
@@ -23,15 +27,24 @@ convoy_status trial_check_room(const struct problem *problem, double other_bytes
 convoy_status trial_create(const struct problem *problem, struct trial *trial);
 void trial_destroy(struct trial *trial);
 
-/* For a copy in other memory: the first gives an empty trial its sizes, and the second sets the operands once
- * it has allocations. */
+/* The same tensors under the names that the caller's layer gives them. There is no workspace in it. */
+convoy_args trial_args(const struct trial *trial, const convoy_problem *layer);
+
+/* ---- A trial in a GPU's memory ---- */
+
+/* The first gives an empty trial its sizes, and the second sets the operands once it has allocations. */
 void trial_measure(const struct problem *problem, struct trial *trial);
 void trial_point(const struct problem *problem, struct trial *trial);
 
 /* Whether plans write the buffer of this index. */
 bool trial_is_result(const struct problem *problem, int index);
 
-/* The same tensors under the names that the caller's layer gives them. There is no workspace in it. */
-convoy_args trial_args(const struct trial *trial, const convoy_problem *layer);
+/* All that the host needs of it: no results, and of each input just the pattern. The element at an offset is
+ * the one at that offset modulo the period. */
+convoy_status trial_create_brief(const struct problem *problem, struct trial *brief);
+
+/* One period, as it stands at the start of an input's whole allocation. */
+const void *trial_first_period(const struct problem *problem, const struct trial *brief, int index,
+                               size_t *bytes);
 
 #endif

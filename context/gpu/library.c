@@ -40,14 +40,18 @@ static bool try_name(struct library *library, const char *name, char *fault, siz
     return false;
 }
 
+/* A version that the process already has comes first: the caller's streams and memory mean nothing to another
+ * version of a runtime. */
 bool library_open(struct library *library, struct whereabouts whereabouts) {
+    enum { LOADED, ON_PATH, IN_FOLDER };
     *library = (struct library){0};
     char fault[256] = "";
-    for (int in_folder = 0; in_folder <= (whereabouts.folder != NULL); in_folder++)
+    for (int place = LOADED; place <= (whereabouts.folder ? IN_FOLDER : ON_PATH); place++)
         for (int major = whereabouts.newest; major >= whereabouts.oldest; major--) {
             char name[128];
-            (void)snprintf(name, sizeof name, "%s%s%s.so.%d", in_folder ? whereabouts.folder : "",
-                           in_folder ? "/" : "", whereabouts.stem, major);
+            (void)snprintf(name, sizeof name, "%s%s%s.so.%d", place == IN_FOLDER ? whereabouts.folder : "",
+                           place == IN_FOLDER ? "/" : "", whereabouts.stem, major);
+            if (place == LOADED && !dlopen(name, RTLD_LAZY | RTLD_NOLOAD)) continue;
             if (try_name(library, name, fault, sizeof fault)) return true;
         }
     for (int major = whereabouts.newest; major >= whereabouts.oldest; major--)

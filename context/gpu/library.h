@@ -16,8 +16,8 @@ struct library {
     char text[512]; /* its path, or else what was looked for and what went wrong */
 };
 
-/* Where a library may be: as `stem`.so.N for each major version from the newest down, first wherever the
- * loader looks and then in `folder`. */
+/* Where a library may be: as `stem`.so.N for each major version from the newest down, first in the
+ * process, then wherever the loader looks, and then in `folder`. */
 struct whereabouts {
     const char *stem, *folder;
     int newest, oldest;
