@@ -1,23 +1,28 @@
-# All of the benchmark that needs no rival, so that it is built and tested everywhere.
+# All of the benchmark that needs no rival at build time. cuDNN is opened at run time.
 add_library(convoy_bench_support STATIC
-  chart.c convoy.c machine.c match.c options.c race.c report.c report_json.c results.c sweep.c)
+  chart.c contestant.c convoy.c machine.c match.c options.c race.c report.c report_json.c results.c sweep.c
+  cudnn/cudnn.c cudnn/descriptors.c cudnn/operation.c)
 target_link_libraries(convoy_bench_support PUBLIC convoy_cli_support)
 
 add_executable(convoy-bench-lookup lookup.c)
 target_link_libraries(convoy-bench-lookup PRIVATE convoy_cli_support)
 
+add_executable(convoy-bench lineup.c main.c)
+target_compile_definitions(convoy-bench PRIVATE WORKLOADS_FOLDER="${PROJECT_SOURCE_DIR}/workloads")
+target_link_libraries(convoy-bench PRIVATE convoy_bench_support)
+
 # Only the OpenMP build can be held to a number of threads, and shares Convoy's.
 find_package(DNNL 3.13 CONFIG QUIET)
 if(NOT DNNL_FOUND OR NOT DNNL_CPU_RUNTIME STREQUAL "OMP")
   set(CONVOY_HAS_ONEDNN OFF CACHE INTERNAL "Read by the scripts")
-  message(STATUS "convoy-bench is not built: it needs oneDNN 3.13 or later with OpenMP, which bench/run fetches")
+  message(STATUS "convoy-bench has no rival on the CPU: that needs oneDNN 3.13 or later with OpenMP, "
+                 "which bench/run fetches")
+  target_sources(convoy-bench PRIVATE onednn/absent.c)
   return()
 endif()
 set(CONVOY_HAS_ONEDNN ON CACHE INTERNAL "Read by the scripts")
-
-add_executable(convoy-bench lineup.c main.c onednn/geometry.c onednn/onednn.c)
-target_compile_definitions(convoy-bench PRIVATE WORKLOADS_FOLDER="${PROJECT_SOURCE_DIR}/workloads")
-target_link_libraries(convoy-bench PRIVATE convoy_bench_support DNNL::dnnl)
+target_sources(convoy-bench PRIVATE onednn/geometry.c onednn/onednn.c)
+target_link_libraries(convoy-bench PRIVATE DNNL::dnnl)
 
 # An OpenMP runtime that comes with oneDNN is newer than the compiler's, and must serve both libraries. CMake
 # would warn of that if it set the path itself.

@@ -109,10 +109,9 @@ static void draw_heading(const struct results *results, FILE *out) {
              results->names[RIVAL]);
     put_text(out, MARGIN, 57, "note", "Longer is faster: %s", description);
     for (int series = 0; series < results->series_count; series++) {
-        const int threads = results->series[series].threads;
         const int x = CHART_WIDTH - (results->series_count - series) * LEGEND_ITEM_WIDTH - MARGIN / 2;
         put_box(out, x, 24, BAR_HEIGHT, series_class(series));
-        put_text(out, x + BAR_HEIGHT + 6, 36, "", "%d thread%s", threads, threads == 1 ? "" : "s");
+        put_text(out, x + BAR_HEIGHT + 6, 36, "", "%s", results_place(results, series).text);
     }
 }
 
@@ -174,6 +173,6 @@ void chart_write(const struct results *results, FILE *out) {
     put_text(out, x_of(&chart, 1), PLOT_TOP - 7, "tick", "%s", results->names[RIVAL]);
     draw_values(&chart);
     put_text(out, MARGIN, height - 17, "note", "%s %s and %s %s on %s", results->names[SUBJECT],
-             results->versions[SUBJECT], results->names[RIVAL], results->versions[RIVAL], results->cpu);
+             results->versions[SUBJECT], results->names[RIVAL], results->versions[RIVAL], results->processor);
     (void)fputs("</svg>\n", out);
 }

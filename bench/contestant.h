@@ -8,12 +8,19 @@
 
 enum { METHOD_CAPACITY = 256 };
 
+struct gpu_session;
+
 /* One pass of one layer, whose tensors share one type and one dense layout. */
 struct task {
     convoy_problem layer;
-    convoy_args tensors; /* the inputs and results that the pass needs, and nothing else */
-    bool time_packing;   /* the filter changes at every step, so each run starts from tensors.w */
+    convoy_args tensors;       /* the inputs and results that the pass needs, and nothing else */
+    bool time_packing;         /* the filter changes at every step, so each run starts from tensors.w */
+    struct gpu_stream *stream; /* the default stream of a GPU, which is current; null on the CPU */
 };
+
+/* Memory where the task's tensors are. The task outlives its runners. */
+convoy_status task_allocate(const struct task *task, size_t bytes, void **memory);
+void task_release(const struct task *task, void *memory);
 
 /* One way of doing one task, ready to be timed. The first member of each contestant's own struct. */
 struct runner {
@@ -39,6 +46,10 @@ struct contestant {
     void (*close)(struct contestant *contestant);
 
     int ways;
+
+    /* If not 0, this relative error replaces Convoy's own check, and a way that exceeds it is passed over. */
+    double tolerated_error;
+
     const char *name;
     char version[64];
 };
@@ -47,5 +58,11 @@ struct contestant {
 convoy_status contestant_open_convoy(const convoy_context_options *options, struct contestant **contestant);
 
 convoy_status contestant_open_onednn(int threads, struct contestant **contestant);
+
+/* The session is of a CUDA device, and outlives the contestant. */
+convoy_status contestant_open_cudnn(struct gpu_session *session, struct contestant **contestant);
+
+/* Has no way of doing anything, so the other side is timed alone. */
+struct contestant *contestant_nobody(void);
 
 #endif

@@ -11,6 +11,7 @@ struct library {
 
 struct planned {
     struct runner runner;
+    const struct task *task;
     convoy_plan *plan;
     convoy_args args;
     void *packed_w;
@@ -23,15 +24,16 @@ static convoy_status run(struct runner *runner) {
 
 static void destroy(struct runner *runner) {
     struct planned *planned = (struct planned *)runner;
-    memory_free(planned->packed_w);
-    memory_free(planned->args.workspace);
+    task_release(planned->task, planned->packed_w);
+    task_release(planned->task, planned->args.workspace);
     convoy_plan_destroy(planned->plan);
     memory_free(planned);
 }
 
 static convoy_status pack_filter(struct planned *planned) {
-    planned->packed_w = memory_allocate_buffer(convoy_plan_packed_filter_size(planned->plan));
-    if (!planned->packed_w) return CONVOY_OUT_OF_MEMORY;
+    const convoy_status status =
+        task_allocate(planned->task, convoy_plan_packed_filter_size(planned->plan), &planned->packed_w);
+    if (status != CONVOY_OK) return status;
     const void *w = planned->args.w;
     planned->args.w = NULL;
     planned->args.packed_w = planned->packed_w;
@@ -53,9 +55,8 @@ static convoy_status plan(convoy_context *context, const struct task *task, stru
     planned->runner.workspace_size = convoy_plan_workspace_size(planned->plan);
     planned->args = task->tensors;
     planned->args.workspace_size = planned->runner.workspace_size;
-    planned->args.workspace = memory_allocate_buffer(planned->args.workspace_size);
-    if (!planned->args.workspace) return CONVOY_OUT_OF_MEMORY;
-    return options.constant_filter ? pack_filter(planned) : CONVOY_OK;
+    status = task_allocate(task, planned->args.workspace_size, &planned->args.workspace);
+    return status == CONVOY_OK && options.constant_filter ? pack_filter(planned) : status;
 }
 
 static convoy_status prepare(struct contestant *contestant, const struct task *task, int way,
@@ -64,6 +65,7 @@ static convoy_status prepare(struct contestant *contestant, const struct task *t
     struct planned *planned = memory_allocate(1, sizeof *planned);
     if (!planned) return CONVOY_OUT_OF_MEMORY;
     planned->runner = (struct runner){.run = run, .destroy = destroy};
+    planned->task = task;
     const convoy_status status = plan(((struct library *)contestant)->context, task, planned);
     if (status == CONVOY_OK)
         *runner = &planned->runner;

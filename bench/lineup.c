@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,22 +26,53 @@ static convoy_status create_cache_dir(struct lineup *lineup) {
     return CONVOY_INVALID;
 }
 
-static convoy_status add_series(const struct options *options, int threads, const struct cpu *cpu,
-                                struct lineup *lineup, struct results *results) {
+/* A GPU's peaks are worked out from its clocks. */
+static struct series describe_series(const struct options *options, const struct context *context,
+                                     int threads) {
+    const struct gpu *gpu = &context->gpu;
+    if (!gpu->session)
+        return (struct series){threads, machine_peak(&context->cpu, threads),
+                               options->sweep ? machine_bandwidth(threads) : 0};
+    const bool is_half = options->dtype == CONVOY_F16 || options->dtype == CONVOY_BF16;
+    const double rate = options->dtype == CONVOY_F64 ? gpu->f64_rate : gpu->f32_rate;
+    return (struct series){threads, 2 * fmax(rate, is_half ? gpu->matrix_rate : 0), gpu->bytes_per_second};
+}
+
+static convoy_status open_rival(const struct context *context, int threads, struct contestant **rival) {
+    switch (context->device.backend) {
+    case BACKEND_CPU: return contestant_open_onednn(threads, rival);
+    case BACKEND_CUDA: return contestant_open_cudnn(context->gpu.session, rival);
+    default: *rival = contestant_nobody(); return CONVOY_OK;
+    }
+}
+
+static convoy_status add_series(const struct options *options, int threads, struct lineup *lineup,
+                                struct results *results) {
+    const struct context *context = &lineup->match.context;
     const convoy_context_options settings = {.size = sizeof settings,
-                                             .device = "cpu",
+                                             .device = context->device.name,
                                              .cache_dir = lineup->cache_dir,
                                              .user_db = options->db,
                                              .log = terminal_log,
                                              .threads = threads,
                                              .find_mode = options->find_mode};
-    results->series[results->series_count++] =
-        (struct series){threads, machine_peak(cpu, threads), options->sweep ? machine_bandwidth(threads) : 0};
+    results->series[results->series_count++] = describe_series(options, context, threads);
     struct contestant **contestants = lineup->match.contestants[lineup->match.series_count++];
     const convoy_status status = contestant_open_convoy(&settings, &contestants[SUBJECT]);
     if (status != CONVOY_OK) return status;
     return options->batch_factor > 1 ? contestant_open_convoy(&settings, &contestants[RIVAL])
-                                     : contestant_open_onednn(threads, &contestants[RIVAL]);
+                                     : open_rival(context, threads, &contestants[RIVAL]);
+}
+
+static void name_device(const struct context *context, struct results *results) {
+    const struct gpu *gpu = &context->gpu;
+    (void)snprintf(results->processor, sizeof results->processor, "%s, %s",
+                   gpu->session ? gpu->model : context->cpu.model,
+                   gpu->session ? gpu->architecture : context->cpu.kernels->name);
+    if (gpu->session) (void)snprintf(results->gpu, sizeof results->gpu, "%s", context->device.name);
+    if (gpu->stand_in)
+        (void)snprintf(results->warning, sizeof results->warning,
+                       "the device is a stand-in, so none of these figures is a speed");
 }
 
 static void name_sides(const struct match *match, struct results *results) {
@@ -67,22 +99,23 @@ convoy_status lineup_open(const struct options *options, struct lineup *lineup, 
                                 .time_packing = options->time_packing,
                                 .sweep = options->sweep,
                                 .each_line = options->each_line};
-    struct context defaults;
+    struct context context;
     convoy_status status = context_open(
-        &(convoy_context_options){.size = sizeof(convoy_context_options), .device = "cpu"}, &defaults);
+        &(convoy_context_options){.size = sizeof(convoy_context_options), .device = options->device},
+        &context);
     if (status != CONVOY_OK) return status;
-    (void)snprintf(results->cpu, sizeof results->cpu, "%s, %s", defaults.cpu.model,
-                   defaults.cpu.kernels->name);
+    lineup->match.context = context;
+    name_device(&context, results);
 
     status = machine_check_openmp();
     if (status == CONVOY_OK) status = create_cache_dir(lineup);
+    const bool on_gpu = context.gpu.session != NULL;
     for (int i = 0; i < options->series_count && status == CONVOY_OK; i++) {
-        const int threads = options->threads[i] ? options->threads[i] : defaults.threads;
+        const int threads = options->threads[i] && !on_gpu ? options->threads[i] : context.threads;
         if (i == 0 || threads != results->series[0].threads)
-            status = add_series(options, threads, &defaults.cpu, lineup, results);
+            status = add_series(options, threads, lineup, results);
         if (i == 0 && status == CONVOY_OK) name_sides(&lineup->match, results);
     }
-    context_close(&defaults);
     return status;
 }
 
@@ -92,6 +125,7 @@ void lineup_close(struct lineup *lineup) {
             struct contestant *contestant = lineup->match.contestants[series][side];
             if (contestant) contestant->close(contestant);
         }
+    context_close(&lineup->match.context);
     if (lineup->cache_dir) folder_remove(lineup->cache_dir);
     memory_free(lineup->cache_dir);
 }

@@ -182,7 +182,7 @@ int main(int argc, char **argv) {
     if (status == CONVOY_OK) status = options_list_settings(&options, &results);
     if (status == CONVOY_OK && !options.json) report_heading(&results);
     if (status == CONVOY_OK) status = measure(&options, &lineup.match, &results);
-    if (status == CONVOY_OK) note_a_busy_machine(clock_seconds() - start, &results);
+    if (status == CONVOY_OK && !results.gpu[0]) note_a_busy_machine(clock_seconds() - start, &results);
     if (status == CONVOY_OK) status = conclude(&options, &results);
     if (results.warning[0]) terminal_warning("%s", results.warning);
     if (status != CONVOY_OK) terminal_error("%s", error_text());

@@ -7,27 +7,26 @@
 
 #include "base/arithmetic.h"
 #include "base/clock.h"
-#include "find/check.h"
-#include "find/trial.h"
 #include "problem/activation.h"
 #include "problem/types.h"
 #include "problem/view.h"
 #include "solvers/cpu/common.h"
 
-/* A turn lasts about this long at least, so that reading the clock does not count. */
-static const double TURN_SECONDS = 200e-6;
+/* A turn lasts about this long at least, so that reading the clock does not count; nor, on a GPU, the wait
+ * for the first launch. */
+static const double TURN_SECONDS = 200e-6, GPU_TURN_SECONDS = 2e-3;
 
 /* A task, and the random tensors that it points to. */
 struct arena {
     struct task task;
     struct problem problem;
-    struct trial trial;
+    struct stage stage;
 };
 
 /* Without VNNI, oneDNN adds pairs of products in 16 bits, and halves the filter if x is signed. So that it
  * can be checked, the weights are even and within 7 bits. Nor is it given zero points, which cost it more. */
 static void suit_integers_to_rival(struct arena *arena) {
-    struct operands *operands = &arena->trial.operands;
+    struct operands *operands = &arena->stage.placed.operands;
     const struct view filter = view_of(&arena->problem, TENSOR_W);
     const enum convoy_dtype type = arena->problem.types[TENSOR_W];
     for (int64_t i = view_elements(&filter) - 1; i >= 0; i--) {
@@ -35,6 +34,7 @@ static void suit_integers_to_rival(struct arena *arena) {
         element_store(type, (void *)operands->w, at, 2 * trunc(element_load(type, operands->w, at) / 4));
     }
     operands->source_zero = operands->result_zero = 0;
+    reference_compute(&arena->problem, operands, &arena->stage.reference);
 }
 
 static convoy_status arena_create(const struct match *match, const convoy_problem *layer,
@@ -43,56 +43,51 @@ static convoy_status arena_create(const struct match *match, const convoy_proble
     *task = (struct task){.layer = *layer, .time_packing = match->time_packing};
     task->layer.batch = saturating_multiply(layer->batch, batch_factor);
     convoy_status status = problem_from_public(&task->layer, &arena->problem);
-    if (status == CONVOY_OK) status = trial_create(&arena->problem, &arena->trial);
-    if (status == CONVOY_OK && problem_is_integer(&arena->problem)) suit_integers_to_rival(arena);
-    if (status == CONVOY_OK) task->tensors = trial_args(&arena->trial, &task->layer);
-    return status;
-}
-
-/* Fills the results with NaN, so that no runner passes its check on what another wrote. */
-static void spoil_results(const struct arena *arena) {
-    const struct problem *problem = &arena->problem;
-    const enum tensor result = problem_result(problem);
-    const struct view view = view_of(problem, result);
-    const convoy_args *tensors = &arena->task.tensors;
-    memset(tensors->out, 0xFF, (size_t)view_elements(&view) * dtype_size(problem->types[result]));
-    if (tensors->bias_gradient)
-        memset(tensors->bias_gradient, 0xFF,
-               (size_t)arena->task.layer.out_channels * dtype_size(problem->bias_type));
+    if (status == CONVOY_OK) status = stage_open(&arena->stage, &match->context, NULL, &arena->problem, 0);
+    if (status != CONVOY_OK) return status;
+    if (match->context.gpu.session) task->stream = &arena->stage.stream;
+    if (!task->stream && problem_is_integer(&arena->problem)) suit_integers_to_rival(arena);
+    task->tensors = trial_args(&arena->stage.placed, &task->layer);
+    return CONVOY_OK;
 }
 
 /* A runner that has given a right result. */
 struct entry {
     struct runner *runner;
+    struct stage *stage;
     struct outcome outcome; /* with the time of that one run */
 };
 
-static convoy_status qualify(const struct arena *arena, struct entry *entry) {
+/* Gives CONVOY_UNSUPPORTED for a way that is to be passed over. */
+static convoy_status qualify(const struct contestant *contestant, struct entry *entry) {
     struct runner *runner = entry->runner;
-    spoil_results(arena);
-    const double start = clock_seconds();
-    convoy_status status = runner->run(runner);
-    entry->outcome.seconds = clock_seconds() - start;
+    stage_spoil(entry->stage);
+    convoy_status status =
+        lane_take_turn(&(struct lane){runner, entry->stage, 1, 0}, &entry->outcome.seconds);
     if (status == CONVOY_OK && runner->deliver) status = runner->deliver(runner);
     if (status != CONVOY_OK) return status;
 
-    const struct check check = check_result(&arena->problem, &arena->trial.operands);
-    if (!check.passed)
-        return FAIL(CONVOY_DEVICE_FAILURE, "%s gave a wrong result, with a relative error of %.2g",
-                    runner->method, check.error);
+    const struct check check = stage_check(entry->stage);
+    if (entry->stage->stream.status != CONVOY_OK) return entry->stage->stream.status;
+    const bool is_tolerant = contestant->tolerated_error > 0;
+    if (!(is_tolerant ? check.error <= contestant->tolerated_error : check.passed))
+        return FAIL(is_tolerant ? CONVOY_UNSUPPORTED : CONVOY_DEVICE_FAILURE,
+                    "%s gave a wrong result, with a relative error of %.2g", runner->method, check.error);
     entry->outcome.error = check.error;
     entry->outcome.workspace_size = runner->workspace_size;
     memcpy(entry->outcome.method, runner->method, sizeof runner->method);
     return CONVOY_OK;
 }
 
-static int64_t calls_in_a_turn(double seconds) { return (int64_t)ceil(TURN_SECONDS / fmax(seconds, 1e-7)); }
+static int64_t calls_in_a_turn(const struct stage *stage, double seconds) {
+    return (int64_t)ceil((stage->stream.session ? GPU_TURN_SECONDS : TURN_SECONDS) / fmax(seconds, 1e-7));
+}
 
 /* Moves the fastest entry to the front. */
 static convoy_status hold_heat(struct entry *entries, int count, struct duration duration) {
     struct lane lanes[MAX_LANES];
-    for (int i = 0; i < count; i++)
-        lanes[i] = (struct lane){entries[i].runner, calls_in_a_turn(entries[0].outcome.seconds), 0};
+    const int64_t calls = calls_in_a_turn(entries[0].stage, entries[0].outcome.seconds);
+    for (int i = 0; i < count; i++) lanes[i] = (struct lane){entries[i].runner, entries[i].stage, calls, 0};
     const convoy_status status = race(lanes, count, duration);
     int fastest = 0;
     for (int i = 1; i < count; i++)
@@ -105,7 +100,7 @@ static convoy_status hold_heat(struct entry *entries, int count, struct duration
 
 /* The contestant's fastest way. It is timed afresh in the final, since the least of several noisy times is
  * too low. Gives CONVOY_UNSUPPORTED if there is no way, and then `best` says why. */
-static convoy_status enter(struct contestant *contestant, const struct arena *arena, struct duration duration,
+static convoy_status enter(struct contestant *contestant, struct arena *arena, struct duration duration,
                            struct entry *best) {
     assert(contestant->ways <= MAX_LANES);
     struct entry entries[MAX_LANES] = {0};
@@ -114,6 +109,7 @@ static convoy_status enter(struct contestant *contestant, const struct arena *ar
     convoy_status status = CONVOY_OK;
     for (int way = 0; way < contestant->ways && status == CONVOY_OK; way++) {
         struct entry *entry = &entries[count];
+        entry->stage = &arena->stage;
         const double start = clock_seconds();
         status = contestant->prepare(contestant, &arena->task, way, &entry->runner);
         entry->outcome.prepare_seconds = clock_seconds() - start;
@@ -123,7 +119,11 @@ static convoy_status enter(struct contestant *contestant, const struct arena *ar
             entry->runner->destroy(entry->runner);
             excuse = "only reference code";
         } else if (status == CONVOY_OK) {
-            status = qualify(arena, &entries[count++]);
+            status = qualify(contestant, &entries[count++]);
+            if (status != CONVOY_UNSUPPORTED) continue;
+            entries[--count].runner->destroy(entry->runner);
+            excuse = "only wrong results";
+            status = CONVOY_OK;
         }
     }
     if (status == CONVOY_OK && count == 0) {
@@ -144,9 +144,11 @@ static convoy_status hold_final(const struct match *match, const struct entry en
                                 struct outcome outcomes[SIDES]) {
     const double factor = (double)match->batch_factor;
     const int64_t calls =
-        calls_in_a_turn(fmin(entries[SUBJECT].outcome.seconds, entries[RIVAL].outcome.seconds * factor));
-    struct lane lanes[SIDES] = {[SUBJECT] = {entries[SUBJECT].runner, calls, 0},
-                                [RIVAL] = {entries[RIVAL].runner, calls * match->batch_factor, 0}};
+        calls_in_a_turn(entries[SUBJECT].stage,
+                        fmin(entries[SUBJECT].outcome.seconds, entries[RIVAL].outcome.seconds * factor));
+    struct lane lanes[SIDES] = {
+        [SUBJECT] = {entries[SUBJECT].runner, entries[SUBJECT].stage, calls, 0},
+        [RIVAL] = {entries[RIVAL].runner, entries[RIVAL].stage, calls * match->batch_factor, 0}};
     const convoy_status status = race(lanes, entries[RIVAL].runner ? SIDES : 1, match->duration);
     for (enum side side = 0; side < SIDES; side++) {
         outcomes[side] = entries[side].outcome;
@@ -156,7 +158,7 @@ static convoy_status hold_final(const struct match *match, const struct entry en
     return status;
 }
 
-static convoy_status play_series(const struct match *match, int series, const struct arena *arenas[SIDES],
+static convoy_status play_series(const struct match *match, int series, struct arena *arenas[SIDES],
                                  struct outcome outcomes[SIDES]) {
     struct entry entries[SIDES] = {0};
     convoy_status status = CONVOY_OK;
@@ -182,17 +184,18 @@ convoy_status match_play(const struct match *match, const convoy_problem *layer,
                     name_of(activation_names, layer->activation));
     struct arena given = {0};
     struct arena larger = {0};
-    const struct arena *arenas[SIDES] = {&given, &given};
+    struct arena *arenas[SIDES] = {&given, &given};
     convoy_status status = arena_create(match, layer, 1, &given);
     if (status == CONVOY_OK && match->batch_factor > 1) {
         status = arena_create(match, layer, match->batch_factor, &larger);
         arenas[SUBJECT] = &larger;
     }
+    result->is_depthwise = given.problem.groups > 1 && given.problem.in_channels == 1;
     result->flops = 2 * problem_products(&given.problem);
     result->bytes = cpu_tensor_bytes(&given.problem);
     for (int series = 0; series < match->series_count && status == CONVOY_OK; series++)
         status = play_series(match, series, arenas, result->outcomes[series]);
-    trial_destroy(&given.trial);
-    trial_destroy(&larger.trial);
+    stage_close(&larger.stage);
+    stage_close(&given.stage);
     return status;
 }

@@ -8,7 +8,8 @@
 struct match {
     struct contestant *contestants[MAX_SERIES][SIDES];
     int series_count;
-    int64_t batch_factor; /* the subject runs at this many times the layer's batch; usually 1 */
+    struct context context; /* of the device; all zeros will do for the CPU */
+    int64_t batch_factor;   /* the subject runs at this many times the layer's batch; usually 1 */
     bool time_packing;
     struct duration duration;
 };

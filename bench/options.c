@@ -14,10 +14,11 @@
 const char options_help[] =
     "usage: convoy-bench [OPTION...] [WORKLOAD...]\n"
     "\n"
-    "Times Convoy beside oneDNN. A workload is a file of driver lines, - for standard input, or the\n"
-    "name of one in workloads/, such as resnet50. The default is all of those.\n"
+    "Times Convoy beside oneDNN or cuDNN. A workload is a file of driver lines, - for standard input,\n"
+    "or the name of one in workloads/, such as resnet50. The default is all of those.\n"
     "\n"
     "What to run:\n"
+    "  --device DEVICE     cpu (the default), beside oneDNN; cuda:N, beside cuDNN; or hip:N, alone\n"
     "  --threads LIST      one or two counts, each a number or all (default 1,all)\n"
     "  --pass PASS         forward (the default), backward-data, backward-filter or all\n"
     "  --dtype TYPE        f32 (the default), f16, bf16 or f64 for every tensor; i8 for i8 by i8 into\n"
@@ -28,7 +29,7 @@ const char options_help[] =
     "  --layers TEXT       only the layers whose description holds TEXT, such as \" 3x3\"\n"
     "  --sweep             each line's own type, layout and passes at a batch that is quick; lists the "
     "worst\n"
-    "  --against-batch N   in place of oneDNN: Convoy at N times the batch, beside itself\n"
+    "  --against-batch N   in place of the rival: Convoy at N times the batch, beside itself\n"
     "\n"
     "How Convoy plans:\n"
     "  --find-mode MODE    normal, fast, hybrid, fast_hybrid (the default), dynamic_hybrid, or 1 to 5\n"
@@ -51,6 +52,7 @@ enum { MAX_BATCH = 1 << 30, MAX_SECONDS = 3600 };
 enum key {
     KEY_HELP = 'h',
     KEY_THREADS = 256,
+    KEY_DEVICE,
     KEY_PASS,
     KEY_DTYPE,
     KEY_LAYOUT,
@@ -72,6 +74,7 @@ enum key {
 static const struct option keys[] = {
     {"help", no_argument, NULL, KEY_HELP},
     {"threads", required_argument, NULL, KEY_THREADS},
+    {"device", required_argument, NULL, KEY_DEVICE},
     {"pass", required_argument, NULL, KEY_PASS},
     {"dtype", required_argument, NULL, KEY_DTYPE},
     {"layout", required_argument, NULL, KEY_LAYOUT},
@@ -158,6 +161,7 @@ static convoy_status apply(enum key key, const char *value, struct options *opti
     case KEY_FIND_MODE: return mode_parse("--find-mode", value, &options->find_mode);
     case KEY_ROUNDS: return parse_rounds(value, &options->duration.rounds);
     case KEY_SECONDS: return parse_seconds(value, &options->duration.seconds);
+    case KEY_DEVICE: options->device = value; break;
     case KEY_LAYERS: options->layers = value; break;
     case KEY_DB: options->db = value; break;
     case KEY_CHART: options->chart = value; break;
@@ -174,6 +178,7 @@ static convoy_status apply(enum key key, const char *value, struct options *opti
 convoy_status options_parse(int argc, char **argv, struct options *options) {
     *options = (struct options){.threads = {1, 0},
                                 .series_count = 2,
+                                .device = "cpu",
                                 .pass = CONVOY_FORWARD,
                                 .dtype = CONVOY_F32,
                                 .layout = CONVOY_CHANNELS_LAST,

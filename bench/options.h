@@ -8,6 +8,7 @@
 struct options {
     int threads[MAX_SERIES]; /* 0 is all */
     int series_count;
+    const char *device;
     int pass;          /* an enum convoy_pass, or ANY_PASS */
     int dtype, layout; /* of every tensor */
     int32_t find_mode;

@@ -3,12 +3,22 @@
 #include "base/clock.h"
 #include "base/median.h"
 
-static convoy_status take_turn(const struct lane *lane, double *seconds) {
-    convoy_status status = CONVOY_OK;
-    const double start = clock_seconds();
-    for (int64_t i = 0; i < lane->calls && status == CONVOY_OK; i++) status = lane->runner->run(lane->runner);
-    *seconds = (clock_seconds() - start) / (double)lane->calls;
-    return status;
+struct turn {
+    const struct lane *lane;
+    convoy_status status;
+};
+
+static void make_calls(void *data) {
+    struct turn *turn = data;
+    struct runner *runner = turn->lane->runner;
+    for (int64_t i = 0; i < turn->lane->calls && turn->status == CONVOY_OK; i++)
+        turn->status = runner->run(runner);
+}
+
+convoy_status lane_take_turn(const struct lane *lane, double *seconds) {
+    struct turn turn = {lane, CONVOY_OK};
+    *seconds = stage_time(lane->stage, make_calls, &turn) / (double)lane->calls;
+    return turn.status == CONVOY_OK ? lane->stage->stream.status : turn.status;
 }
 
 convoy_status race(struct lane *lanes, int count, struct duration duration) {
@@ -17,7 +27,7 @@ convoy_status race(struct lane *lanes, int count, struct duration duration) {
     int rounds = 0;
     do {
         for (int i = 0; i < count; i++) {
-            const convoy_status status = take_turn(&lanes[i], &samples[i][rounds]);
+            const convoy_status status = lane_take_turn(&lanes[i], &samples[i][rounds]);
             if (status != CONVOY_OK) return status;
         }
         rounds++;

@@ -38,19 +38,15 @@ static void score_cells(struct table *table, const struct score *score, double p
     table_cell(table, STYLE_PLAIN, "%s", phrase_bytes((double)score->largest_workspace).text);
 }
 
-static struct phrase threads_of(const struct results *results, int series) {
-    return phrase_count(results->series[series].threads, "thread");
-}
-
 void report_heading(const struct results *results) {
     char description[128];
     results_describe(results, description, sizeof description);
     terminal_print(stdout, STYLE_BOLD, "%s %s beside %s %s: %s\n", results->names[SUBJECT],
                    results->versions[SUBJECT], results->names[RIVAL], results->versions[RIVAL], description);
-    terminal_print(stdout, STYLE_PLAIN, "%s", results->cpu);
+    terminal_print(stdout, STYLE_PLAIN, "%s", results->processor);
     for (int series = 0; series < results->series_count; series++)
         terminal_print(stdout, STYLE_PLAIN, "%s %.0f GFLOP/s on %s", series ? "," : "; peak",
-                       results->series[series].peak / 1e9, threads_of(results, series).text);
+                       results->series[series].peak / 1e9, results_place(results, series).text);
     terminal_print(stdout, STYLE_PLAIN, "\n");
     if (results->batch_factor > 1)
         terminal_print(stdout, STYLE_PLAIN,
@@ -94,7 +90,7 @@ static convoy_status print_layers(const struct results *results, const struct wo
     score_cells(&table, &whole, peak);
 
     terminal_print(stdout, STYLE_PLAIN, "\n");
-    terminal_print(stdout, STYLE_BOLD, "%s on %s\n", workload->name, threads_of(results, series).text);
+    terminal_print(stdout, STYLE_BOLD, "%s on %s\n", workload->name, results_place(results, series).text);
     return table_print(&table);
 }
 
@@ -143,12 +139,15 @@ static convoy_status print_summary(const struct results *results, int series) {
                             series, pass);
 
     terminal_print(stdout, STYLE_PLAIN, "\n");
-    terminal_print(stdout, STYLE_BOLD, "Summary on %s\n", threads_of(results, series).text);
+    terminal_print(stdout, STYLE_BOLD, "Summary on %s\n", results_place(results, series).text);
     const convoy_status status = table_print(&table);
     const struct worst worst = worst_layer(results, series);
     if (worst.layer)
         terminal_print(stdout, STYLE_PLAIN, "  worst layer that takes 1%% or more: %.2f, %s in %s\n",
                        layer_speed(worst.layer, series), worst.layer->label, worst.workload->name);
+    if (!isnan(depthwise_speed(results, series)))
+        terminal_print(stdout, STYLE_PLAIN, "  depthwise layers together: %.2f\n",
+                       depthwise_speed(results, series));
     int64_t unopposed = 0;
     for (size_t w = 0; w < results->workload_count; w++)
         unopposed += workload_score(results, &results->workloads[w], series, ANY_PASS).unopposed;
@@ -172,6 +171,6 @@ convoy_status report_summary(const struct results *results) {
     terminal_print(stdout, STYLE_DIM, "peak: a direct convolution's FLOP/s, as a share of the peak\n");
     if (results->series_count > 1)
         terminal_print(stdout, STYLE_DIM, "thread gain: %s's gain over %s, as a share of %s's gain\n",
-                       subject, threads_of(results, 0).text, rival);
+                       subject, results_place(results, 0).text, rival);
     return CONVOY_OK;
 }

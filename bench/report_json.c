@@ -57,6 +57,7 @@ static void add_series(cJSON *object, const struct results *results, int series)
     json_integer(object, "threads", results->series[series].threads);
     json_number(object, "peak_gflops", results->series[series].peak / 1e9);
     json_number(object, "speed", mean_speed(results, series, ANY_PASS));
+    json_number(object, "depthwise_speed", depthwise_speed(results, series));
     if (series > 0) json_number(object, "thread_gain", thread_gain_share(results, NULL, ANY_PASS));
     const struct worst worst = worst_layer(results, series);
     if (worst.layer) {
@@ -72,7 +73,8 @@ static void add_series(cJSON *object, const struct results *results, int series)
 
 convoy_status report_json(const struct results *results) {
     cJSON *root = json_create();
-    json_text(root, "cpu", results->cpu);
+    json_text(root, "device", results->gpu[0] ? results->gpu : "cpu");
+    json_text(root, "processor", results->processor);
     for (enum side side = 0; side < SIDES; side++) {
         cJSON *entry = json_object(root, side_keys[side]);
         json_text(entry, "name", results->names[side]);

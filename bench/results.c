@@ -25,6 +25,13 @@ void results_describe(const struct results *results, char *text, size_t capacity
                    results->time_packing ? "packing timed" : "filters packed beforehand");
 }
 
+struct phrase results_place(const struct results *results, int series) {
+    if (!results->gpu[0]) return phrase_count(results->series[series].threads, "thread");
+    struct phrase place = {""};
+    phrase_append(&place, "%s", results->gpu);
+    return place;
+}
+
 double layer_speed(const struct layer_result *layer, int series) {
     return layer->outcomes[series][RIVAL].seconds / layer->outcomes[series][SUBJECT].seconds;
 }
@@ -78,6 +85,18 @@ double mean_speed(const struct results *results, int series, int pass) {
         count++;
     }
     return count > 0 ? exp(log_speeds / count) : NAN;
+}
+
+double depthwise_speed(const struct results *results, int series) {
+    double seconds[SIDES] = {0};
+    for (size_t w = 0; w < results->workload_count; w++)
+        for (size_t i = 0; i < results->workloads[w].layer_count; i++) {
+            const struct layer_result *layer = &results->workloads[w].layers[i];
+            if (!layer->is_depthwise || isnan(layer_speed(layer, series))) continue;
+            for (enum side side = 0; side < SIDES; side++)
+                seconds[side] += (double)layer->calls * layer->outcomes[series][side].seconds;
+        }
+    return seconds[SUBJECT] > 0 ? seconds[RIVAL] / seconds[SUBJECT] : NAN;
 }
 
 /* A ratio of gains is a ratio of speeds: (s1 / sN) / (r1 / rN) = (rN / sN) / (r1 / s1). */

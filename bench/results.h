@@ -3,6 +3,7 @@
 #define CONVOY_BENCH_RESULTS_H
 
 #include "bench/contestant.h"
+#include "cli/text.h"
 
 /* A speed is the rival's time over the subject's, so above 1 the subject is ahead. */
 enum side { SUBJECT, RIVAL, SIDES };
@@ -26,6 +27,7 @@ struct layer_result {
     char label[256];
     enum convoy_pass pass;
     int64_t calls;
+    bool is_depthwise;
     double flops; /* of one call, as a direct convolution */
     double bytes; /* of x, w and y */
     struct outcome outcomes[MAX_SERIES][SIDES];
@@ -39,7 +41,7 @@ struct workload_result {
 
 struct series {
     int threads;
-    double peak; /* in FLOP/s on those threads */
+    double peak;      /* in FLOP/s on those threads */
     double bandwidth; /* in bytes read and written a second; measured only for a sweep */
 };
 
@@ -51,7 +53,8 @@ struct changed_setting {
 };
 
 struct results {
-    char cpu[128];
+    char processor[128];
+    char gpu[24]; /* such as "cuda:0", and then there is one series; empty on the CPU */
     char names[SIDES][32], versions[SIDES][64];
     int pass;             /* an enum convoy_pass, or ANY_PASS */
     int dtype, layout;    /* of every tensor */
@@ -73,6 +76,9 @@ void results_destroy(struct results *results);
 /* What was run, such as "forward, f32, channels-last, filters packed beforehand". */
 void results_describe(const struct results *results, char *text, size_t capacity);
 
+/* Where a series ran, such as "2 threads" or "cuda:0". */
+struct phrase results_place(const struct results *results, int series);
+
 /* NaN if the rival did not run. */
 double layer_speed(const struct layer_result *layer, int series);
 
@@ -91,6 +97,9 @@ struct score workload_score(const struct results *results, const struct workload
 
 /* The geometric mean of the speeds of the workloads that have the pass. */
 double mean_speed(const struct results *results, int series, int pass);
+
+/* The ratio of the two sides' sums over the depthwise calls of all workloads. NaN if there are none. */
+double depthwise_speed(const struct results *results, int series);
 
 /* The subject's gain from the last series' threads, over the first's, as a share of the rival's gain. For
  * the geometric mean if `workload` is null. */

@@ -89,8 +89,8 @@ convoy_status sweep_report(const struct results *results, int series) {
     terminal_print(
         stdout, STYLE_BOLD,
         "On %s, %zu of %zu are under %.1f of %s or, without it, %.0f%% of the roofline (%s a second)\n",
-        phrase_count(results->series[series].threads, "thread").text, under, count, SPEED_BAR,
-        results->names[RIVAL], 100 * ROOFLINE_BAR, phrase_bytes(results->series[series].bandwidth).text);
+        results_place(results, series).text, under, count, SPEED_BAR, results->names[RIVAL],
+        100 * ROOFLINE_BAR, phrase_bytes(results->series[series].bandwidth).text);
     const convoy_status status = print_worst(results, series, standings, count);
     memory_free(standings);
     return status;

@@ -111,8 +111,9 @@ static convoy_status add_buffer(const struct problem *problem, int index, const 
     if (buffer->is_result) {
         memset(values, 0xFF, trial->sizes[index]); /* NaN in every floating type */
     } else {
-        const double amplitude = problem_is_integer(problem) ? integer_amplitude(problem, index, buffer->dtype)
-                                                             : amplitude_of(problem, index);
+        const double amplitude = problem_is_integer(problem)
+                                     ? integer_amplitude(problem, index, buffer->dtype)
+                                     : amplitude_of(problem, index);
         fill_randomly(buffer, values, amplitude, (uint64_t)index);
     }
     return CONVOY_OK;

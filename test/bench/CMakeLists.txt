@@ -1,9 +1,10 @@
-foreach(name chart match options results)
+foreach(name chart cudnn_operation match options results)
   convoy_add_test(bench/${name})
   target_link_libraries(test_bench_${name} PRIVATE convoy_bench_support)
 endforeach()
+target_compile_definitions(test_bench_cudnn_operation PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 
-if(TARGET convoy-bench)
+if(CONVOY_HAS_ONEDNN)
   # Each result is checked, so these show that layers of every kind are put to oneDNN as they are meant.
   set(run convoy-bench --pass all --rounds 1 --seconds 0 --find-mode fast ${CMAKE_CURRENT_SOURCE_DIR}/layers.txt)
   add_test(NAME bench/onednn COMMAND ${run})

@@ -14,7 +14,7 @@ static inline struct layer_result example_layer(enum convoy_pass pass, int64_t c
 }
 
 static inline struct results example_results(struct workload_result *workloads, size_t count) {
-    return (struct results){.cpu = "A processor",
+    return (struct results){.processor = "A processor",
                             .names = {"Ours", "Theirs"},
                             .versions = {"1.2.3", "4.5.6"},
                             .dtype = CONVOY_F32,

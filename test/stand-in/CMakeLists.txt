@@ -22,8 +22,8 @@ endfunction()
 
 set(driver driver/devices.c driver/kernels.c driver/memory.c driver/nccl.c driver/nccl_operations.c
   driver/streams.c)
-convoy_add_stand_in(libcuda.so.1 SOURCES ${driver} driver/cuda.c driver/cublas.c
-  LINKS libcublas.so.13 libcublas.so.12 libnccl.so.2)
+convoy_add_stand_in(libcuda.so.1 SOURCES ${driver} driver/cuda.c driver/cublas.c driver/cudnn.c
+  LINKS libcublas.so.13 libcublas.so.12 libcudnn.so.9 libnccl.so.2)
 convoy_add_stand_in(libnvrtc.so.13 SOURCES compiler.c LINKS libnvrtc.so.12)
 convoy_add_stand_in(libamdhip64.so.7 HIP SOURCES ${driver} driver/hip.c LINKS librccl.so.1)
 convoy_add_stand_in(libhiprtc.so.7 HIP SOURCES compiler.c LINKS libhiprtc.so.6)
