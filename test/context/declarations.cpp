@@ -1,0 +1,183 @@
+// Holds all that is copied by hand to the vendors' own headers. scripts/check-declarations builds it against
+// several versions, with a CHECK_ macro for each library. Nothing is linked: it only looks at types and
+// values.
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#include <type_traits>
+
+namespace ours {
+#include "bench/cudnn/declarations.h"
+#include "test/stand-in/extras.h"
+} // namespace ours
+
+static int checked, failed;
+
+static void expect(bool holds, const char *name, const char *aspect) {
+    checked++;
+    failed += !holds;
+    if (!holds) std::printf("%s differs in its %s\n", name, aspect);
+}
+
+// Whether a value of one type is passed as the other. An address may be a pointer or an integer, and an enum
+// an int; pointers to anything but void and opaque structs must lead to the like.
+template <class Ours, class Theirs> constexpr bool is_alike() {
+    if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
+        using Our = std::remove_cv_t<std::remove_pointer_t<Ours>>;
+        using Their = std::remove_cv_t<std::remove_pointer_t<Theirs>>;
+        if constexpr (std::is_void_v<Our> || std::is_void_v<Their>)
+            return std::is_void_v<Our>;
+        else if constexpr (std::is_class_v<Our>)
+            return std::is_class_v<Their>; // layouts are checked one by one
+        else
+            return is_alike<Our, Their>();
+    } else {
+        return sizeof(Ours) == sizeof(Theirs) &&
+               std::is_floating_point_v<Ours> == std::is_floating_point_v<Theirs> &&
+               std::is_class_v<Ours> == std::is_class_v<Theirs> &&
+               (std::is_pointer_v<Ours> || !std::is_pointer_v<Theirs>);
+    }
+}
+
+template <class OurResult, class... Ours, class TheirResult, class... Theirs>
+constexpr bool is_called_alike(OurResult (*)(Ours...), TheirResult (*)(Theirs...)) {
+    if constexpr (sizeof...(Ours) == sizeof...(Theirs))
+        return is_alike<OurResult, TheirResult>() && (is_alike<Ours, Theirs>() && ...);
+    else
+        return false;
+}
+
+// For an overloaded function, another declaration of this says which one is meant.
+template <class Result, class... Parameters>
+auto pointer_to(Result (*function)(Parameters...)) -> decltype(function);
+
+// A header that renames a symbol describes another one than ours. CUDA 13 renames this one, but still exports
+// it.
+static bool is_same_symbol(const char *ours, const char *theirs) {
+    return std::strcmp(ours, theirs) == 0 || std::strcmp(ours, "cuEventElapsedTime") == 0;
+}
+
+#define QUOTED(symbol) #symbol
+#define FUNCTION(table, member, name, symbol) \
+    expect(is_called_alike(decltype(ours::table::member){}, decltype(pointer_to(symbol)){}), name, "type"); \
+    expect(is_same_symbol(name, QUOTED(symbol)), name, "symbol");
+#define CONSTANT(name, value) expect((intptr_t)(name) == (value), #name, "value");
+#define FIELD(our_type, our_field, type, field) \
+    expect(offsetof(ours::our_type, our_field) == offsetof(type, field) && \
+               sizeof(ours::our_type::our_field) == sizeof(((type *)nullptr)->field), \
+           #type "." #field, "place");
+#define SIZE(our_type, type) expect(sizeof(ours::our_type) == sizeof(type), #type, "size");
+
+#ifdef CHECK_CUDA
+#include <cublas_v2.h>
+#include <cuda.h>
+#include <nvrtc.h>
+
+#define DRIVER(member, cuda, hip) FUNCTION(driver_functions, member, #cuda, cuda)
+#define EXTRA(member, cuda, hip) FUNCTION(extra_functions, member, #cuda, cuda)
+#define COMPILER(member, cuda, hip) FUNCTION(compiler_functions, member, #cuda, cuda)
+#define SHARED(name, value, cuda, hip) CONSTANT(cuda, value)
+#define ATTRIBUTE(name, cuda_value, cuda, hip_value, hip) CONSTANT(cuda, cuda_value)
+#define OWN(member, symbol) FUNCTION(cuda_functions, member, #symbol, symbol)
+#define CUBLAS(member, symbol) FUNCTION(cublas_functions, member, #symbol, symbol)
+
+// Of cuBLAS's two products, the one that the library exports.
+using Product = cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                                   const void *, const void *, cudaDataType, int, long long, const void *,
+                                   cudaDataType, int, long long, const void *, void *, cudaDataType, int,
+                                   long long, int, cublasComputeType_t, cublasGemmAlgo_t);
+Product pointer_to(Product function);
+
+static void check_vendor() {
+    CUDA_FUNCTIONS(OWN)
+    CUDA_CONSTANTS(CONSTANT)
+    CUBLAS_FUNCTIONS(CUBLAS)
+    CUBLAS_CONSTANTS(CONSTANT)
+    SIZE(pool_access, CUmemAccessDesc)
+    FIELD(pool_access, device, CUmemAccessDesc, location.id)
+}
+#endif
+
+#ifdef CHECK_HIP
+#define __HIP_DISABLE_CPP_FUNCTIONS__
+#include <hip/hip_runtime_api.h>
+#if __has_include(<hip/hiprtc.h>)
+#include <hip/hiprtc.h>
+#define COMPILER(member, cuda, hip) FUNCTION(compiler_functions, member, #hip, hip)
+#endif
+
+#define DRIVER(member, cuda, hip) FUNCTION(driver_functions, member, #hip, hip)
+#define EXTRA(member, cuda, hip) FUNCTION(extra_functions, member, #hip, hip)
+#define SHARED(name, value, cuda, hip) CONSTANT(hip, value)
+#define ATTRIBUTE(name, cuda_value, cuda, hip_value, hip) CONSTANT(hip, hip_value)
+#define OWN(member, symbol) FUNCTION(hip_functions, member, #symbol, symbol)
+
+// Of the overloads of hipMallocAsync, the one that the library exports.
+using PoolAllocation = hipError_t (*)(void **, size_t, hipStream_t);
+PoolAllocation pointer_to(PoolAllocation function);
+
+static void check_vendor() {
+    HIP_FUNCTIONS(OWN)
+    HIP_CONSTANTS(CONSTANT)
+    SIZE(hip_properties, hipDeviceProp_tR0600)
+    FIELD(hip_properties, architecture, hipDeviceProp_tR0600, gcnArchName)
+    SIZE(hip_pointer, hipPointerAttribute_t)
+    FIELD(hip_pointer, type, hipPointerAttribute_t, type)
+    FIELD(hip_pointer, device, hipPointerAttribute_t, device)
+    FIELD(hip_pointer, device_pointer, hipPointerAttribute_t, devicePointer)
+    FIELD(hip_pointer, is_managed, hipPointerAttribute_t, isManaged)
+    SIZE(pool_access, hipMemAccessDesc)
+    FIELD(pool_access, device, hipMemAccessDesc, location.id)
+}
+#endif
+
+#ifdef CHECK_CUDNN
+#include <cudnn.h>
+#define CUDNN(member, symbol) FUNCTION(cudnn_functions, member, #symbol, symbol)
+#endif
+
+#ifdef CHECK_NCCL
+#include <nccl.h>
+#define NCCL(member, symbol) FUNCTION(nccl_functions, member, #symbol, symbol)
+
+static void check_nccl() {
+    NCCL_FUNCTIONS(NCCL)
+    NCCL_CONSTANTS(CONSTANT)
+    SIZE(nccl_id, ncclUniqueId)
+    FIELD(nccl_config, size, ncclConfig_t, size)
+    FIELD(nccl_config, magic, ncclConfig_t, magic)
+    FIELD(nccl_config, version, ncclConfig_t, version)
+    FIELD(nccl_config, blocking, ncclConfig_t, blocking)
+    FIELD(nccl_config, cluster_size, ncclConfig_t, cgaClusterSize)
+    FIELD(nccl_config, least_blocks, ncclConfig_t, minCTAs)
+    FIELD(nccl_config, most_blocks, ncclConfig_t, maxCTAs)
+    FIELD(nccl_config, network, ncclConfig_t, netName)
+    const ncclConfig_t usual = NCCL_CONFIG_INITIALIZER;
+    CONSTANT(usual.magic, NCCL_CONFIG_MAGIC)
+    CONSTANT(usual.blocking, NCCL_UNSET)
+}
+#endif
+
+int main() {
+    DRIVER_FUNCTIONS(DRIVER)
+    DRIVER_ERRORS(SHARED)
+    DRIVER_CONSTANTS(SHARED)
+    DEVICE_ATTRIBUTES(ATTRIBUTE)
+    EXTRA_FUNCTIONS(EXTRA)
+    EXTRA_CONSTANTS(SHARED)
+    EXTRA_ERRORS(SHARED)
+    check_vendor();
+#ifdef COMPILER
+    COMPILER_FUNCTIONS(COMPILER)
+#endif
+#ifdef CHECK_CUDNN
+    CUDNN_FUNCTIONS(CUDNN)
+    CUDNN_CONSTANTS(CONSTANT)
+#endif
+#ifdef CHECK_NCCL
+    check_nccl();
+#endif
+    std::printf("%d of %d checks agree\n", checked - failed, checked);
+    return failed > 0;
+}
