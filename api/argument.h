@@ -2,6 +2,8 @@
 #ifndef CONVOY_API_ARGUMENT_H
 #define CONVOY_API_ARGUMENT_H
 
+#include <convoy_group.h>
+
 #include "base/error.h"
 
 static inline convoy_status fail_null(const char *name) { return FAIL(CONVOY_INVALID, "%s is null", name); }
@@ -21,6 +23,9 @@ struct sizes {
         convoy_counters: sizeof(convoy_counters), \
         convoy_plan_options: sizeof(convoy_plan_options), \
         convoy_args: sizeof(convoy_args), \
+        convoy_group_options: sizeof(convoy_group_options), \
+        convoy_group_args: sizeof(convoy_group_args), \
+        convoy_traffic: sizeof(convoy_traffic), \
         convoy_candidate: sizeof(convoy_candidate), \
         convoy_decline: sizeof(convoy_decline))
 /* clang-format on */

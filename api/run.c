@@ -3,6 +3,7 @@
 #include "api/buffers.h"
 #include "api/handles.h"
 #include "api/plan.h"
+#include "api/zero_points.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "context/gpu/stream.h"
@@ -85,14 +86,6 @@ convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, vo
     return close_stream(&opened, status);
 }
 
-static convoy_status check_zero_point(const char *tensor, int32_t zero, enum convoy_dtype type) {
-    if (zero == 0 || (dtype_is_byte(type) && zero >= dtype_least(type) && zero <= dtype_most(type)))
-        return CONVOY_OK;
-    return FAIL(CONVOY_INVALID, "args.%s_zero is %d, but %s is %s, which %s", tensor, zero, tensor,
-                name_of(dtype_names, (int)type),
-                dtype_is_byte(type) ? "cannot hold that" : "has no zero point");
-}
-
 static convoy_status check_numbers(const convoy_problem *layer, const convoy_args *args,
                                    size_t workspace_size) {
     if (args->reserved != 0) return FAIL(CONVOY_INVALID, "args.reserved must be 0");
@@ -101,12 +94,7 @@ static convoy_status check_numbers(const convoy_problem *layer, const convoy_arg
     if (args->workspace_size < workspace_size)
         return FAIL(CONVOY_INVALID, "args.workspace_size is %zu, but the plan needs %zu bytes",
                     args->workspace_size, workspace_size);
-    if (args->w_zero && !layer->has_w_zero)
-        return FAIL(CONVOY_INVALID, "args.w_zero is set, but problem.has_w_zero is not");
-    const convoy_status status =
-        check_zero_point("x", args->x_zero, (enum convoy_dtype)layer_dtype(layer, TENSOR_X));
-    if (status != CONVOY_OK) return status;
-    return check_zero_point("y", args->y_zero, (enum convoy_dtype)layer_dtype(layer, TENSOR_Y));
+    return zero_points_check(layer, args->x_zero, args->y_zero, args->w_zero != NULL);
 }
 
 /* The handle need only be prepared. */

@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "cli/command.h"
 #include "cli/doctor_devices.h"
+#include "cli/doctor_network.h"
 #include "cli/measure.h"
 #include "context/compiler.h"
 #include "context/openblas.h"
@@ -185,6 +186,7 @@ static void examine(struct report *report, const struct options *options) {
     }
     examine_cpu(report, &context->context);
     examine_backends(report, &context->context);
+    examine_network(report, &context->context);
     examine_tools(report, &context->context);
     add_finding(report, "find mode", STATE_OK, "%s", name_of(find_mode_names, (int)context->finder.mode));
     examine_find_db(report, &context->finder.db);

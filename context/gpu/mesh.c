@@ -67,6 +67,8 @@ void mesh_destroy(struct mesh *mesh) {
 
 int mesh_size(const struct mesh *mesh) { return mesh->size; }
 
+bool mesh_admits(const struct mesh *mesh, int index) { return mesh->admitted & bit_of(index); }
+
 /* Access would end with either device's context. */
 static int keep_hold(struct mesh *mesh, int index) {
     const int error = mesh->held & bit_of(index) ? 0 : mesh->runtime->vendor->hold(&mesh->holds[index]);
@@ -88,7 +90,7 @@ static int enable(struct mesh *mesh, int reader, int owner) {
 
 static enum link try_link(struct mesh *mesh, int reader, int owner) {
     if (reader == owner) return LINK_OPEN;
-    if (!(mesh->admitted & bit_of(reader)) || !(mesh->admitted & bit_of(owner))) return LINK_MASKED;
+    if (!mesh_admits(mesh, reader) || !mesh_admits(mesh, owner)) return LINK_MASKED;
     const struct driver_functions *call = &mesh->runtime->call;
     struct hold *from = &mesh->holds[reader], *to = &mesh->holds[owner];
     int possible = 0;

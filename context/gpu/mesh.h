@@ -19,6 +19,9 @@ void mesh_destroy(struct mesh *mesh);
 
 int mesh_size(const struct mesh *mesh);
 
+/* Whether CONVOY_PEER_MASK lets a device take part. */
+bool mesh_admits(const struct mesh *mesh, int index);
+
 /* Null if `reader` reaches the plain memory of `owner`, as it always does its own, or else a constant string
  * that says why not. The answer may differ the other way round, but never changes. */
 const char *mesh_obstacle(struct mesh *mesh, int reader, int owner);

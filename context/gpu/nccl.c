@@ -70,8 +70,7 @@ convoy_status nccl_decide(const struct context *context, enum nccl_span span, bo
     if (context->device.backend == BACKEND_CPU || context->nccl == NCCL_NEVER) return CONVOY_OK;
     const struct nccl *nccl = nccl_of(context->device.backend);
     if (!nccl->library.handle && context->nccl == NCCL_IF_FOUND) {
-        log_message(&context->log, CONVOY_LOG_WARNING, "sums go through the host, since %s",
-                    nccl->library.text);
+        log_message(&context->log, CONVOY_LOG_WARNING, "sums will be slower, since %s", nccl->library.text);
         return CONVOY_OK;
     }
     struct network network;

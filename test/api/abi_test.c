@@ -123,6 +123,29 @@ ENDS_WITH(convoy_candidate, reserved);
 AT(convoy_decline, solver, 8);
 AT(convoy_decline, reason, 16);
 ENDS_WITH(convoy_decline, reason);
+
+AT(convoy_group_options, streams, 8);
+ENDS_WITH(convoy_group_options, streams);
+
+AT(convoy_traffic, uploaded_bytes, 8);
+AT(convoy_traffic, downloaded_bytes, 16);
+AT(convoy_traffic, copied_bytes, 24);
+AT(convoy_traffic, detoured_bytes, 32);
+AT(convoy_traffic, nccl_sums, 40);
+ENDS_WITH(convoy_traffic, nccl_sums);
+
+AT(convoy_group_args, x, 8);
+AT(convoy_group_args, w, 16);
+AT(convoy_group_args, dy, 24);
+AT(convoy_group_args, bias, 32);
+AT(convoy_group_args, scale, 40);
+AT(convoy_group_args, residual, 48);
+AT(convoy_group_args, w_zero, 56);
+AT(convoy_group_args, out, 64);
+AT(convoy_group_args, bias_gradient, 72);
+AT(convoy_group_args, x_zero, 80);
+AT(convoy_group_args, y_zero, 84);
+ENDS_WITH(convoy_group_args, y_zero);
 #endif
 
 static_assert(CONVOY_OK == 0 && CONVOY_INVALID == 1 && CONVOY_UNSUPPORTED == 2 && CONVOY_OUT_OF_MEMORY == 3 &&
@@ -136,6 +159,7 @@ static_assert(CONVOY_CHANNELS_FIRST == 0 && CONVOY_CHANNELS_LAST == 1 && CONVOY_
 static_assert(CONVOY_IDENTITY == 0 && CONVOY_RELU == 1 && CONVOY_RELU6 == 2 && CONVOY_LEAKY_RELU == 3 &&
                   CONVOY_GELU == 4 && CONVOY_GELU_TANH == 5 && CONVOY_SILU == 6 && CONVOY_HARD_SWISH == 7,
               "activations");
+static_assert(CONVOY_HOST + 1 == 0 && CONVOY_LATEST == 0, "in place of a device and of a version");
 static_assert(CONVOY_DEFAULT == 0 && CONVOY_ON == 1 && CONVOY_OFF + 1 == 0, "switches");
 static_assert(CONVOY_FIND_NORMAL == 1 && CONVOY_FIND_FAST == 2 && CONVOY_FIND_HYBRID == 3 &&
                   CONVOY_FIND_FAST_HYBRID == 4 && CONVOY_FIND_DYNAMIC_HYBRID == 5,

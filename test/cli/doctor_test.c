@@ -1,4 +1,6 @@
 /* convoy doctor and convoy solvers, which describe the machine and the library. */
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -77,6 +79,29 @@ static void the_state_of_each_db_is_shown(void **state) {
     assert_finding(result, "system db", "warning", "system.db: ");
 }
 
+static void nccl_and_its_plug_in_are_shown_and_an_unused_libfabric_is_a_warning(void **state) {
+    (void)state;
+    char path[2 * PATH_MAX];
+    assert_int_equal(symlink(STAND_IN_FOLDER "/libnetwork.so", sandbox_path("libfabric.so.1")), 0);
+    (void)snprintf(path, sizeof path, "%s:%s", STAND_IN_FOLDER, sandbox_path(""));
+    setenv("LD_LIBRARY_PATH", path, 1);
+    setenv("CONVOY_DEVICE", "cpu", 1);
+    setenv("NCCL_NET_PLUGIN", "absent", 1);
+    const struct result *result = convoy(0, "doctor --json");
+    assert_finding(result, "NCCL", "ok", "version 2.27.3");
+    assert_finding(result, "RCCL plug-in", "absent", "librccl-net-absent.so was not found");
+    assert_finding(result, "libfabric", "warning", "sockets");
+
+    setenv("CONVOY_NCCL", "require-ofi", 1);
+    assert_finding(convoy(1, "doctor --json"), "NCCL plug-in", "error", "CONVOY_NCCL requires");
+    setenv("NCCL_NET_PLUGIN", "ofi", 1);
+    result = convoy(0, "doctor --json");
+    assert_finding(result, "NCCL plug-in", "ok", "for the network \"Libfabric\"");
+    assert_finding(result, "libfabric", "ok", "libnetwork.so");
+    setenv("CONVOY_STAND_IN_FAULT", "nccl-old", 1);
+    assert_finding(convoy(1, "doctor --json"), "NCCL", "error", "older than");
+}
+
 static void solvers_follows_the_table(void **state) {
     (void)state;
     const cJSON *item = json_at(convoy(0, "solvers --json")->json, "solvers/0");
@@ -114,6 +139,8 @@ int main(void) {
         SANDBOXED(the_state_of_each_db_is_shown),
         SANDBOXED(solvers_follows_the_table),
         SANDBOXED(the_compiler_is_run_for_its_version),
+        /* This comes last, since it leaves the stand-ins on the loader's path. */
+        SANDBOXED(nccl_and_its_plug_in_are_shown_and_an_unused_libfabric_is_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,41 @@
+/* A versioned buffer: the copies of one tensor's bytes, each with its place, its range and its version.
+ *
+ * Data is pulled by its reader, on the reader's own stream, so a GPU's copy is only ever written on that
+ * GPU's stream. convoy_group.h has the contracts of reading, writing and committing. */
+#ifndef CONVOY_GROUP_BUFFER_H
+#define CONVOY_GROUP_BUFFER_H
+
+#include "group/group.h"
+
+struct buffer {
+    struct group *group;
+    char *name;
+    int64_t bytes;
+    uint64_t serial; /* tells it from every other buffer that the group has had */
+    uint64_t newest;
+    struct replica *replicas;
+};
+
+/* Who wants which bytes. The range lies in the buffer. */
+struct reading {
+    int device;
+    struct range range;
+    uint64_t version;      /* or CONVOY_LATEST */
+    const char *operation; /* for an error, such as "the forward pass" */
+};
+
+/* buffer_close frees it even if this fails. */
+convoy_status buffer_open(struct buffer *buffer, struct group *group, const char *name, int64_t bytes);
+
+/* All zeros are fine. */
+void buffer_close(struct buffer *buffer);
+
+convoy_status buffer_read(struct buffer *buffer, struct reading reading, const void **memory);
+
+/* Reads into the caller's own memory on the device, and keeps no copy there. */
+convoy_status buffer_read_into(struct buffer *buffer, struct reading reading, char *memory);
+
+convoy_status buffer_write(struct buffer *buffer, int device, struct range range, void **memory);
+convoy_status buffer_commit(struct buffer *buffer, const void *memory, uint64_t version);
+
+#endif

@@ -1,0 +1,147 @@
+/* Planning a split batch. */
+#include "group/split.h"
+
+#include <stdio.h>
+
+#include "base/arithmetic.h"
+#include "find/candidates.h"
+#include "find/mode.h"
+#include "problem/view.h"
+
+/* ---- The tensors ---- */
+
+static struct extent tensor_extent(const struct problem *problem, enum tensor tensor) {
+    const struct view view = view_of(problem, tensor);
+    const int64_t bytes = view_elements(&view) * (int64_t)dtype_size(problem->types[tensor]);
+    return (struct extent){bytes, tensor == TENSOR_W || bytes == 0 ? 0 : bytes / problem->batch};
+}
+
+static struct extent channel_extent(const struct problem *problem, bool exists, enum convoy_dtype type) {
+    return (struct extent){exists ? problem_epilogue_channels(problem) * (int64_t)dtype_size(type) : 0, 0};
+}
+
+static void measure(const struct problem *problem, struct extent extents[OPERANDS]) {
+    const enum tensor result = problem_result(problem);
+    for (enum tensor tensor = 0; tensor < TENSORS; tensor++)
+        extents[tensor == result ? OPERAND_OUT : (int)tensor] = tensor_extent(problem, tensor);
+    if (problem->has_residual) extents[OPERAND_RESIDUAL] = extents[OPERAND_OUT];
+    extents[OPERAND_SCALE] = channel_extent(problem, problem->has_scale, problem_sum_type(problem));
+    extents[OPERAND_W_ZERO] = channel_extent(problem, problem->has_w_zero, problem->types[TENSOR_W]);
+    extents[result == TENSOR_W ? OPERAND_BIAS_GRADIENT : OPERAND_BIAS] =
+        channel_extent(problem, problem->bias != BIAS_NONE, problem->bias_type);
+}
+
+static convoy_status check_density(const struct problem *problem) {
+    for (enum tensor tensor = 0; tensor < TENSORS; tensor++)
+        if (tensor_extent(problem, tensor).bytes > 0 && problem_layout(problem, tensor) == CONVOY_STRIDED)
+            return FAIL(CONVOY_UNSUPPORTED, "a group needs tensors that are channels-first or channels-last");
+    return CONVOY_OK;
+}
+
+/* ---- The sums ---- */
+
+/* NCCL chooses its order by the machine's topology, and needs a term from every member. */
+static convoy_status open_sums(struct split *split, bool is_deterministic) {
+    const struct problem *problem = &split->problem;
+    struct sum_shape shape = {.term_type = problem_sum_type(problem), .terms = split->share_count};
+    convoy_status status = CONVOY_OK;
+    if (!is_deterministic && shape.terms == split->group->count)
+        status = group_link(split->group, &shape.by_nccl);
+    for (int operand = OPERAND_OUT;
+         operand < OPERANDS && split->extents[operand].bytes > 0 && status == CONVOY_OK; operand++) {
+        shape.type = operand == OPERAND_OUT ? problem->types[TENSOR_W] : problem->bias_type;
+        shape.elements = split->extents[operand].bytes / (int64_t)dtype_size(shape.type);
+        shape.has_residual = operand == OPERAND_OUT && problem->has_residual;
+        status = sum_open(&split->sums[split->sum_count++], split->group, shape);
+    }
+    return status;
+}
+
+size_t split_scratch_offset(const struct split *split, int member, int sum) {
+    size_t offset = 0;
+    for (int i = 0; i < sum; i++) offset += sum_scratch_size(&split->sums[i], member);
+    return offset;
+}
+
+/* ---- The shares ---- */
+
+static struct problem problem_of_share(const struct split *split, struct range images) {
+    struct problem problem = split->problem;
+    problem.batch = range_count(images);
+    if (split->sum_count > 0) {
+        problem.types[TENSOR_W] = problem_sum_type(&problem);
+        if (problem.bias != BIAS_NONE) problem.bias_type = problem_sum_type(&problem);
+        problem.has_residual = false;
+    }
+    problem_normalize(&problem);
+    return problem;
+}
+
+static bool is_same_model(const struct context *a, const struct context *b) {
+    return a->device.backend == b->device.backend && strcmp(a->gpu.model, b->gpu.model) == 0 &&
+           strcmp(a->gpu.architecture, b->gpu.architecture) == 0 &&
+           a->gpu.compute_units == b->gpu.compute_units;
+}
+
+/* Takes another device's recipe, whatever the find mode and whether or not there is a find-db. If this
+ * context's own settings rule that out, it chooses without timing anything. */
+static convoy_status follow(const struct finder *finder, struct query query, const struct recipe *recipe,
+                            struct choice **choice) {
+    struct candidates candidates;
+    struct candidate *candidate = NULL;
+    convoy_status status = candidates_open(&candidates, finder, &query);
+    if (status == CONVOY_OK)
+        status = candidates_admit(&candidates, recipe, policy_of(&query).hit_flags, &candidate);
+    if (status == CONVOY_OK && candidate && candidates_load(&candidates, 0))
+        status = choice_create(&candidates, false, choice);
+    candidates_close(&candidates);
+    if (status != CONVOY_OK || *choice) return status;
+    query.mode = CONVOY_FIND_FAST;
+    return finder_choose(finder, &query, choice);
+}
+
+static convoy_status open_share(struct split *split, int member, struct query query) {
+    struct group *group = split->group;
+    const struct member *own = &group->members[member];
+    struct share *share = &split->shares[member];
+    share->images = group_share(group, member, split->problem.batch);
+    query.problem = problem_of_share(split, share->images);
+
+    int leader = 0;
+    while (leader < member && !is_same_model(group->members[leader].context, own->context)) leader++;
+    convoy_status status =
+        leader == member ? finder_choose(own->finder, &query, &share->choice)
+                         : follow(own->finder, query, &split->shares[leader].choice->recipe, &share->choice);
+    if (status != CONVOY_OK) return status;
+
+    const struct plan *plan = share->choice->plan;
+    status = group_reserve(group, member,
+                           split_scratch_offset(split, member, split->sum_count) + plan_workspace_size(plan));
+    if (status != CONVOY_OK || !query.problem.constant_filter) return status;
+    return group_allocate(group, member, plan->packed_size ? plan->packed_size : 1, &share->packed);
+}
+
+convoy_status split_open(struct split *split, struct group *group, const struct query *queries,
+                         enum convoy_pass callers_pass) {
+    const struct problem *problem = &queries[0].problem;
+    *split = (struct split){.group = group, .problem = *problem};
+    (void)snprintf(split->operation, sizeof split->operation, "the %s pass",
+                   name_of(pass_names, (int)callers_pass));
+    convoy_status status = check_density(problem);
+    if (status != CONVOY_OK || is_idle(problem)) return status;
+    measure(problem, split->extents);
+    split->share_count = (int)clamp64(problem->batch, 1, group->count);
+    if (problem->pass == CONVOY_BACKWARD_FILTER && split->share_count > 1)
+        status = open_sums(split, queries[0].flags.deterministic);
+    for (int member = 0; member < split->share_count && status == CONVOY_OK; member++)
+        status = open_share(split, member, queries[member]);
+    return status;
+}
+
+void split_close(struct split *split) {
+    for (int member = 0; member < split->share_count; member++) {
+        group_release(split->group, member, split->shares[member].packed);
+        choice_release(split->shares[member].choice);
+    }
+    for (int i = 0; i < split->sum_count; i++) sum_close(&split->sums[i]);
+}
