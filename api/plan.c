@@ -50,7 +50,7 @@ static convoy_status read_options(const convoy_context *context, const convoy_pl
     query->problem.constant_filter = options->constant_filter != 0;
     query->packed_id = options->packed_filter_id;
     query->workspace_limit = workspace_without_slack(options_workspace_limit(options));
-    query->mode = context->finder.mode;
+    query->mode = context->finder.settings.mode;
     query->flags = context->context.flags;
 
     const char *pin = options->solver ? options->solver : "";

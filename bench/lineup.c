@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/environment.h"
 #include "base/folder.h"
 #include "base/memory.h"
 #include "bench/machine.h"
@@ -49,10 +50,14 @@ static convoy_status open_rival(const struct context *context, int threads, stru
 static convoy_status add_series(const struct options *options, int threads, struct lineup *lineup,
                                 struct results *results) {
     const struct context *context = &lineup->match.context;
+    /* Each number of threads starts from an empty db, or it would borrow the other's records. */
+    char db[PATH_MAX];
+    (void)snprintf(db, sizeof db, "%s/%d-threads.sqlite", lineup->cache_dir, threads);
+    const bool has_db = options->db || variable_value(VARIABLE_USER_DB);
     const convoy_context_options settings = {.size = sizeof settings,
                                              .device = context->device.name,
                                              .cache_dir = lineup->cache_dir,
-                                             .user_db = options->db,
+                                             .user_db = has_db ? options->db : db,
                                              .log = terminal_log,
                                              .threads = threads,
                                              .find_mode = options->find_mode};

@@ -188,7 +188,8 @@ static void examine(struct report *report, const struct options *options) {
     examine_backends(report, &context->context);
     examine_network(report, &context->context);
     examine_tools(report, &context->context);
-    add_finding(report, "find mode", STATE_OK, "%s", name_of(find_mode_names, (int)context->finder.mode));
+    add_finding(report, "find mode", STATE_OK, "%s",
+                name_of(find_mode_names, (int)context->finder.settings.mode));
     examine_find_db(report, &context->finder.db);
     examine_kernel_cache(report, &context->context);
     check_a_convolution(report, context);

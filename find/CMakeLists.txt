@@ -3,14 +3,20 @@ target_sources(convoy_internal PRIVATE
   candidates.c
   check.c
   choice.c
+  decide.c
   dossier.c
   filter.c
   finder.c
+  heat.c
   lock.c
   mode.c
+  neighbours.c
+  policy.c
   race.c
   refusal.c
   search.c
+  slice.c
   stage.c
   trial.c
+  tune.c
 )

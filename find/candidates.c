@@ -101,7 +101,9 @@ convoy_status candidates_list(struct candidates *candidates, struct flags flags)
     const struct context *context = &candidates->context;
     const struct problem *problem = &candidates->query->problem;
     candidates->context.flags = flags;
-    convoy_status status = recipe_walk(context, problem, offer_ordinary, candidates);
+    while (candidates->count > 0) remove_at(candidates, candidates->count - 1);
+    convoy_status status =
+        candidates->for_tuning ? CONVOY_OK : recipe_walk(context, problem, offer_ordinary, candidates);
     if (status == CONVOY_OK && candidates->count == 0)
         status = recipe_walk(context, problem, offer_any, candidates);
     if (candidates->query->pinned[0]) keep_shortest_trees(candidates);
@@ -113,10 +115,15 @@ static bool same_recipe(const struct recipe *a, const struct recipe *b) {
     return a->count == b->count && memcmp(a->steps, b->steps, (size_t)a->count * sizeof *a->steps) == 0;
 }
 
-convoy_status candidates_admit(struct candidates *candidates, const struct recipe *recipe, struct flags flags,
-                               struct candidate **candidate) {
+size_t candidates_index(const struct candidates *candidates, const struct recipe *recipe) {
     size_t index = 0;
     while (index < candidates->count && !same_recipe(&candidates->items[index].recipe, recipe)) index++;
+    return index;
+}
+
+convoy_status candidates_admit(struct candidates *candidates, const struct recipe *recipe, struct flags flags,
+                               struct candidate **candidate) {
+    const size_t index = candidates_index(candidates, recipe);
     const bool outgrows_pin = candidates->query->pinned[0] && candidates->count > 0 &&
                               recipe->count > candidates->items[0].recipe.count;
     convoy_status status = CONVOY_OK;

@@ -11,13 +11,15 @@ struct candidate {
     double seconds; /* the plan's estimate, until a measurement replaces it */
     enum convoy_origin origin;
     bool loaded;
-    bool contends; /* is to be timed */
+    bool contends; /* the search needs a time for it */
+    bool races;    /* in the next heat */
 };
 
 struct candidates {
     const struct finder *finder;
     const struct query *query;
     struct context context; /* with the flags that they were listed under */
+    bool for_tuning;        /* every configuration is listed */
     struct candidate *items;
     size_t count, capacity;
     char (*setbacks)[REASON_CAPACITY]; /* by row of the solver table: why its last candidate was left out */
@@ -29,6 +31,10 @@ static inline bool is_measured(const struct candidate *candidate) {
 
 static inline bool is_slow_to_build(const struct candidate *candidate) {
     return recipe_traits(&candidate->recipe) & TRAIT_SLOW_NARROW;
+}
+
+static inline bool is_built_per_shape(const struct candidate *candidate) {
+    return recipe_traits(&candidate->recipe) & TRAIT_BUILT_PER_SHAPE;
 }
 
 static inline bool is_last_resort(const struct candidate *candidate) {
@@ -46,9 +52,12 @@ convoy_status candidates_open(struct candidates *candidates, const struct finder
                               const struct query *query);
 void candidates_close(struct candidates *candidates);
 
-/* Fills an empty list with all that apply under `flags`, ranked by estimate. Configurations for tuning are
- * among them only if there is no other. */
+/* Replaces the list with all that apply under `flags`, ranked by estimate. Unless it is for tuning, the
+ * configurations for tuning are among them only if there is no other. */
 convoy_status candidates_list(struct candidates *candidates, struct flags flags);
+
+/* The index of a recipe's candidate, or the count if it has none. */
+size_t candidates_index(const struct candidates *candidates, const struct recipe *recipe);
 
 /* Gives the recipe's candidate, which is added if it is new. It is null if the query or `flags` rule the
  * recipe out, and valid until the list next changes. */

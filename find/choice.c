@@ -5,13 +5,12 @@
 #include "base/memory.h"
 #include "find/refusal.h"
 
-const struct name origin_names[] = {{"searched", CONVOY_ORIGIN_SEARCHED},
-                                    {"user-db", CONVOY_ORIGIN_USER_DB},
-                                    {"system-db", CONVOY_ORIGIN_SYSTEM_DB},
-                                    {"estimated", CONVOY_ORIGIN_ESTIMATED},
-                                    {NULL, 0}};
+const struct name origin_names[] = {
+    {"searched", CONVOY_ORIGIN_SEARCHED},   {"user-db", CONVOY_ORIGIN_USER_DB},
+    {"system-db", CONVOY_ORIGIN_SYSTEM_DB}, {"estimated", CONVOY_ORIGIN_ESTIMATED},
+    {"neighbour", CONVOY_ORIGIN_NEIGHBOUR}, {NULL, 0}};
 
-static struct standing standing_of(const struct candidate *candidate) {
+struct standing standing_of(const struct candidate *candidate) {
     struct standing standing = {.seconds = candidate->seconds,
                                 .workspace_size = plan_workspace_size(candidate->plan),
                                 .origin = candidate->origin};

@@ -32,7 +32,10 @@ struct choice {
     size_t refusal_count;
 };
 
+struct candidate;
 struct candidates;
+
+struct standing standing_of(const struct candidate *candidate);
 
 /* Takes the plan of the first candidate, which is loaded. The caller holds the one reference. */
 convoy_status choice_create(struct candidates *candidates, bool idle, struct choice **choice);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/memory.h"
+#include "find/neighbours.h"
 
 static_assert((int)ROW_TEXT_CAPACITY == (int)RECIPE_TEXT_CAPACITY, "texts are copied whole");
 
@@ -32,7 +33,7 @@ static char *write_offer(const struct candidates *candidates) {
 }
 
 /* A stand-in is a back end of its own, so that no real device takes its records even for a neighbour's. */
-static struct device_key device_key_of(const struct context *context) {
+struct device_key device_key_of(const struct context *context) {
     const struct gpu *gpu = &context->gpu;
     const enum backend backend = context->device.backend;
     const char *name = name_of(backend_names, (int)backend);
@@ -48,7 +49,8 @@ convoy_status dossier_open(struct dossier *dossier, const struct candidates *can
     const struct query *query = candidates->query;
     const struct flags *flags = &candidates->context.flags;
     *dossier =
-        (struct dossier){.key = {&query->problem, device_key_of(context)},
+        (struct dossier){.policy = policy,
+                         .key = {&query->problem, device_key_of(context)},
                          .search = {.effort = policy->effort,
                                     .limits = {.workspace = (int64_t)query->workspace_limit,
                                                .packed_id = query->packed_id,
@@ -58,6 +60,7 @@ convoy_status dossier_open(struct dossier *dossier, const struct candidates *can
                                                .allow_tf32 = flags->allow_tf32},
                                     .offered = write_offer(candidates)}};
     if (!dossier->search.offered) return CONVOY_OUT_OF_MEMORY;
+    if (policy->cleans) find_db_remove(&candidates->finder->db, &dossier->key);
     if (policy->reads_records) dossier->stored = find_db_read(&candidates->finder->db, &dossier->key);
     return CONVOY_OK;
 }
@@ -96,17 +99,34 @@ static bool vouches_for(const struct record *record, const struct record *search
            offer_covers(record->offered, search->offered);
 }
 
+/* What a time from the record has to be multiplied by. 0 if the candidate does not take that problem. */
+static double scale_from(const struct record *record, const struct candidates *candidates,
+                         const struct candidate *candidate) {
+    struct plan *there = NULL;
+    const char *reason = NULL;
+    if (recipe_plan(&candidate->recipe, &candidates->context, &record->key.problem,
+                    candidates->query->workspace_limit, &there, &reason) != CONVOY_OK)
+        return 0;
+    const double scale = plan_seconds(candidate->plan) / plan_seconds(there);
+    plan_destroy(there);
+    return scale;
+}
+
 static convoy_status answer_from(const struct record *record, struct candidates *candidates,
                                  struct flags flags, bool *hit) {
+    const bool borrows = record->origin == CONVOY_ORIGIN_NEIGHBOUR;
+    const unsigned never_lent = TRAIT_BUILT_PER_SHAPE | TRAIT_SLOW_NARROW | TRAIT_LAST_RESORT;
     for (const struct row *row = record->rows; row < record->rows + record->row_count; row++) {
         struct recipe recipe;
-        if ((size_t)row->workspace > candidates->query->workspace_limit || !read_recipe(row, &recipe))
+        if ((size_t)row->workspace > candidates->query->workspace_limit || !read_recipe(row, &recipe) ||
+            (borrows && (recipe_traits(&recipe) & never_lent)))
             continue;
         struct candidate *candidate = NULL;
         const convoy_status status = candidates_admit(candidates, &recipe, flags, &candidate);
         if (status != CONVOY_OK) return status;
-        if (!candidate) continue;
-        candidate->seconds = row->seconds;
+        const double scale = candidate && borrows ? scale_from(record, candidates, candidate) : 1;
+        if (!candidate || scale == 0) continue;
+        candidate->seconds = row->seconds * scale;
         candidate->origin = record->origin;
     }
     candidates_rank(candidates);
@@ -115,17 +135,28 @@ static convoy_status answer_from(const struct record *record, struct candidates 
     return CONVOY_OK;
 }
 
-static convoy_status look_up(const struct dossier *dossier, struct candidates *candidates, struct flags flags,
-                             bool *hit) {
-    *hit = false;
+static convoy_status look_up_among(struct dossier *dossier, struct candidates *candidates, bool user_only,
+                                   bool *hit) {
     for (enum effort effort = EFFORT_TUNED; effort >= dossier->search.effort; effort--)
         for (size_t i = 0; i < dossier->stored.count; i++) {
             const struct record *record = &dossier->stored.items[i];
+            if (user_only && record->origin != CONVOY_ORIGIN_USER_DB) continue;
             if (record->effort != effort || !vouches_for(record, &dossier->search)) continue;
-            const convoy_status status = answer_from(record, candidates, flags, hit);
+            const convoy_status status = answer_from(record, candidates, dossier->policy->hit_flags, hit);
+            if (*hit) dossier->answer = record;
             if (status != CONVOY_OK || *hit) return status;
         }
     return CONVOY_OK;
+}
+
+/* Where system dbs are verified, the user's record is the outcome of that, however hard theirs were searched.
+ */
+static convoy_status look_up(struct dossier *dossier, struct candidates *candidates, bool *hit) {
+    *hit = false;
+    const convoy_status status =
+        dossier->policy->verifies ? look_up_among(dossier, candidates, /*user_only=*/true, hit) : CONVOY_OK;
+    return status != CONVOY_OK || *hit ? status
+                                       : look_up_among(dossier, candidates, /*user_only=*/false, hit);
 }
 
 /* Tries to build the best of those that are slow to build, as the search after a miss would, and goes on
@@ -141,15 +172,43 @@ static bool drop_unbuildable(struct candidates *candidates) {
     return candidates->count < count;
 }
 
-convoy_status dossier_answer(struct dossier *dossier, struct candidates *candidates, struct flags flags,
-                             bool *hit) {
-    const convoy_status status = look_up(dossier, candidates, flags, hit);
-    if (status != CONVOY_OK || *hit || dossier->stored.count == 0 || !drop_unbuildable(candidates))
+static bool has_hard_enough_record(const struct dossier *dossier) {
+    for (size_t i = 0; i < dossier->stored.count; i++)
+        if (dossier->stored.items[i].effort >= dossier->search.effort) return true;
+    return false;
+}
+
+convoy_status dossier_answer(struct dossier *dossier, struct candidates *candidates, bool *hit) {
+    const convoy_status status = look_up(dossier, candidates, hit);
+    if (status != CONVOY_OK || *hit || !has_hard_enough_record(dossier) || !drop_unbuildable(candidates))
         return status;
     /* A broken compiler shows only when it is run, and a record need not cover what it cannot build. */
     memory_free(dossier->search.offered);
     dossier->search.offered = write_offer(candidates);
-    return dossier->search.offered ? look_up(dossier, candidates, flags, hit) : CONVOY_OUT_OF_MEMORY;
+    return dossier->search.offered ? look_up(dossier, candidates, hit) : CONVOY_OUT_OF_MEMORY;
+}
+
+convoy_status dossier_borrow(const struct dossier *dossier, struct candidates *candidates, bool *hit) {
+    struct records near = neighbours_read(&candidates->finder->db, &dossier->key);
+    convoy_status status = CONVOY_OK;
+    *hit = false;
+    for (size_t i = 0; i < near.count && status == CONVOY_OK && !*hit; i++)
+        if (vouches_for(&near.items[i], &dossier->search))
+            status = answer_from(&near.items[i], candidates, dossier->policy->miss_flags, hit);
+    records_free(&near);
+    return status;
+}
+
+void dossier_adopt(const struct dossier *dossier, const struct candidates *candidates) {
+    find_db_write(&candidates->finder->db, &dossier->key, dossier->answer);
+}
+
+void dossier_distrust_system(struct dossier *dossier) {
+    const struct records *stored = &dossier->stored;
+    size_t count = 0;
+    while (count < stored->count && stored->items[count].origin == CONVOY_ORIGIN_USER_DB) count++;
+    records_truncate(&dossier->stored, count);
+    dossier->answer = NULL;
 }
 
 /* A solver fits its blocks to the limit, so with another workspace it is another plan. */

@@ -2,10 +2,9 @@
 
 #include "base/environment.h"
 #include "base/memory.h"
-#include "find/dossier.h"
+#include "find/decide.h"
 #include "find/lock.h"
 #include "find/refusal.h"
-#include "find/search.h"
 
 /* Several thousand plans. One that is evicted costs only a look-up in the find-db. */
 #define CACHE_BYTES ((size_t)64 << 20)
@@ -33,7 +32,7 @@ convoy_status finder_open(const struct context *context, const convoy_context_op
                               .cache = cache_create(CACHE_BYTES),
                               .warned = memory_allocate(solver_count(), sizeof *finder->warned)};
     if (!finder->cache || !finder->warned) return CONVOY_OUT_OF_MEMORY;
-    convoy_status status = mode_choose(options->find_mode, &finder->mode);
+    convoy_status status = settings_choose(context, options, &finder->settings);
     if (status == CONVOY_OK) status = filter_open(options->solvers, &finder->filter);
     return status == CONVOY_OK ? open_db(context, options, &finder->db) : status;
 }
@@ -43,43 +42,6 @@ void finder_close(struct finder *finder) {
     memory_free(finder->warned);
     filter_close(&finder->filter);
     find_db_close(&finder->db);
-}
-
-static convoy_status list_candidates(struct candidates *candidates, const struct policy *policy) {
-    const convoy_status status = candidates_list(candidates, policy->miss_flags);
-    /* The caller may have freed the original filter, so its id is worth even a slow build. */
-    const bool stranded = status == CONVOY_OK && candidates->count == 0 && candidates->query->packed_id;
-    return stranded ? candidates_list(candidates, policy->hit_flags) : status;
-}
-
-static convoy_status answer_miss(const struct dossier *dossier, struct candidates *candidates,
-                                 const struct policy *policy) {
-    bool searched = false;
-    if (policy->times) {
-        dossier_recall_times(dossier, candidates);
-        const convoy_status status = search_run(candidates, policy->effort, &searched);
-        if (status != CONVOY_OK) return status;
-        candidates_rank(candidates);
-    }
-    while (candidates->count > 0)
-        if (candidates_load(candidates, 0)) {
-            if (searched && is_measured(&candidates->items[0])) dossier_store(dossier, candidates);
-            return CONVOY_OK;
-        }
-    return refusal_fail(candidates);
-}
-
-/* Leaves the candidates ranked, and the first of them loaded. */
-static convoy_status decide(struct candidates *candidates, const struct policy *policy) {
-    convoy_status status = list_candidates(candidates, policy);
-    if (status != CONVOY_OK) return status;
-    struct dossier dossier;
-    bool hit = false;
-    status = dossier_open(&dossier, candidates, policy);
-    if (status == CONVOY_OK) status = dossier_answer(&dossier, candidates, policy->hit_flags, &hit);
-    if (status == CONVOY_OK && !hit) status = answer_miss(&dossier, candidates, policy);
-    dossier_close(&dossier);
-    return status;
 }
 
 /* A miss counts as answered by the find-db too, if its records held all the times that it needed. */
@@ -94,7 +56,7 @@ static void report(const struct context *context, const struct choice *choice) {
 }
 
 static convoy_status make_choice(const struct finder *finder, struct query query, struct choice **choice) {
-    const struct policy policy = policy_of(&query);
+    const struct policy policy = policy_of(&query, &finder->settings);
     /* There is nothing to run, but packed filters must be those of the same layer with images in it. */
     const bool idle = is_idle(&query.problem);
     if (idle) query.problem.batch = 1;

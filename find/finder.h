@@ -5,11 +5,12 @@
 #include "db/find_db.h"
 #include "find/cache.h"
 #include "find/filter.h"
+#include "find/mode.h"
 
 /* What find keeps for one context. Any number of threads may use it at once. */
 struct finder {
     const struct context *context;
-    enum convoy_find_mode mode; /* for plans whose options name none */
+    struct find_settings settings;
     struct filter filter;
     struct find_db db;
     struct cache *cache;

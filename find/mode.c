@@ -1,77 +1,111 @@
 #include "find/mode.h"
 
+#include <stdio.h>
+#include <string.h>
 #include <strings.h>
 
+#include "base/duration.h"
 #include "base/environment.h"
 
-enum { TRUST_VERIFY = 6, TRUST_VERIFY_FULL = 7 };
+/* Most searches end far sooner, since they time only a slice. */
+#define DEFAULT_BUDGET_SECONDS 0.25
 
 const struct name find_mode_names[] = {{"NORMAL", CONVOY_FIND_NORMAL},
                                        {"FAST", CONVOY_FIND_FAST},
                                        {"HYBRID", CONVOY_FIND_HYBRID},
                                        {"FAST_HYBRID", CONVOY_FIND_FAST_HYBRID},
                                        {"DYNAMIC_HYBRID", CONVOY_FIND_DYNAMIC_HYBRID},
+                                       {"TRUST_VERIFY", CONVOY_FIND_TRUST_VERIFY},
+                                       {"TRUST_VERIFY_FULL", CONVOY_FIND_TRUST_VERIFY_FULL},
                                        {NULL, 0}};
 
-/* MIOpen has these too. */
-static const struct name unsupported_names[] = {
-    {"TRUST_VERIFY", TRUST_VERIFY}, {"TRUST_VERIFY_FULL", TRUST_VERIFY_FULL}, {NULL, 0}};
+const struct name find_enforce_names[] = {
+    {"NONE", CONVOY_ENFORCE_NONE},         {"DB_UPDATE", CONVOY_ENFORCE_DB_UPDATE},
+    {"SEARCH", CONVOY_ENFORCE_SEARCH},     {"SEARCH_DB_UPDATE", CONVOY_ENFORCE_SEARCH_DB_UPDATE},
+    {"DB_CLEAN", CONVOY_ENFORCE_DB_CLEAN}, {NULL, 0}};
 
-#define VALID_MODES "NORMAL (1), FAST (2), HYBRID (3), FAST_HYBRID (4), DYNAMIC_HYBRID (5)"
+struct listing {
+    char text[160];
+};
 
-/* The mode that a text gives by name or by number, or 0. */
-static int look_up(const struct name *table, const char *text) {
-    for (; table->name; table++)
-        if (strcasecmp(text, table->name) == 0 || (text[0] == '0' + table->value && text[1] == '\0')) break;
-    return table->value;
+static struct listing list_numbered(const struct name *table) {
+    struct listing listing = {""};
+    for (size_t used = 0; table->name; table++, used = strlen(listing.text))
+        (void)snprintf(listing.text + used, sizeof listing.text - used, "%s%s (%d)", used ? ", " : "",
+                       table->name, table->value);
+    return listing;
 }
 
-static convoy_status fail_unsupported(const char *source, int mode) {
-    return FAIL(CONVOY_UNSUPPORTED,
-                "%s asks for %s (%d), which is not supported yet; use one of: " VALID_MODES, source,
-                name_of(unsupported_names, mode), mode);
+static convoy_status parse_numbered(const struct name *table, const char *source, const char *text,
+                                    int32_t *value) {
+    for (const struct name *entry = table; entry->name; entry++)
+        if (strcasecmp(text, entry->name) == 0 || (text[0] == '0' + entry->value && text[1] == '\0')) {
+            *value = entry->value;
+            return CONVOY_OK;
+        }
+    return FAIL(CONVOY_INVALID, "%s is \"%.100s\", but must be one of: %s", source, text,
+                list_numbered(table).text);
 }
 
-convoy_status mode_override(enum convoy_find_mode *mode, int32_t option) {
-    if (option == 0) return CONVOY_OK;
-    if (name_of(unsupported_names, option)) return fail_unsupported("options.find_mode", option);
-    if (!name_of(find_mode_names, option))
-        return FAIL(CONVOY_INVALID, "options.find_mode is %d, but must be one of: " VALID_MODES, option);
-    *mode = (enum convoy_find_mode)option;
-    return CONVOY_OK;
+/* 0 is fine. */
+static convoy_status check_option(const struct name *table, const char *name, int32_t option) {
+    if (option == 0 || name_of(table, option)) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID, "options.%s is %d, but must be one of: %s", name, option,
+                list_numbered(table).text);
+}
+
+/* Leaves an option alone if it is set, or if the variable is not. */
+static convoy_status read_variable(const struct name *table, enum variable variable, int32_t *option) {
+    const char *text = *option ? NULL : variable_value(variable);
+    return text ? parse_numbered(table, variable_name(variable), text, option) : CONVOY_OK;
 }
 
 convoy_status mode_parse(const char *source, const char *text, int32_t *option) {
-    const int unsupported = look_up(unsupported_names, text);
-    if (unsupported) return fail_unsupported(source, unsupported);
-    *option = look_up(find_mode_names, text);
-    if (*option) return CONVOY_OK;
-    return FAIL(CONVOY_INVALID, "%s is \"%.100s\", but must be one of: " VALID_MODES, source, text);
+    return parse_numbered(find_mode_names, source, text, option);
+}
+
+convoy_status mode_override(enum convoy_find_mode *mode, int32_t option) {
+    const convoy_status status = check_option(find_mode_names, "find_mode", option);
+    if (status == CONVOY_OK && option) *mode = (enum convoy_find_mode)option;
+    return status;
 }
 
 convoy_status mode_choose(int32_t option, enum convoy_find_mode *mode) {
     *mode = DEFAULT_FIND_MODE;
-    const char *text = option ? NULL : variable_value(VARIABLE_FIND_MODE);
-    const convoy_status status =
-        text ? mode_parse(variable_name(VARIABLE_FIND_MODE), text, &option) : CONVOY_OK;
+    const convoy_status status = read_variable(find_mode_names, VARIABLE_FIND_MODE, &option);
     return status == CONVOY_OK ? mode_override(mode, option) : status;
 }
 
-struct policy policy_of(const struct query *query) {
-    const enum convoy_find_mode mode = query->mode;
-    const bool thorough = mode == CONVOY_FIND_NORMAL || mode == CONVOY_FIND_HYBRID;
-    const bool estimates_only = query->flags.deterministic || query->problem.batch == 0;
-    const bool searches_again = mode == CONVOY_FIND_NORMAL && !query->capturing;
-    struct policy policy = {.reads_records = !searches_again && !estimates_only,
-                            .times = mode != CONVOY_FIND_FAST && !estimates_only && !query->capturing,
-                            .effort = thorough && !query->capturing ? EFFORT_NORMAL : EFFORT_REDUCED,
-                            .hit_flags = query->flags};
-    if (mode == CONVOY_FIND_DYNAMIC_HYBRID) policy.hit_flags.dynamic_solvers_only = true;
+/* MIOpen's variable may have been set for another library, so it is never the cause of a failure. */
+static int32_t inherited_mode(const struct context *context) {
+    int32_t mode = 0;
+    if (context->device.backend != BACKEND_HIP || variable_value(VARIABLE_FIND_MODE)) return mode;
+    if (read_variable(find_mode_names, VARIABLE_MIOPEN_FIND_MODE, &mode) != CONVOY_OK)
+        log_message(&context->log, CONVOY_LOG_WARNING, "%s; it is ignored", error_text());
+    return mode;
+}
 
-    policy.miss_flags = policy.hit_flags;
-    if (query->pinned[0]) return policy; /* the caller has agreed to wait for it */
-    if (!thorough || !policy.times) policy.miss_flags.skip_slow_narrow_solvers = true;
-    /* A build can fail on one day and succeed on the next, which would change the bits. */
-    if (query->flags.deterministic) policy.miss_flags.dynamic_solvers_only = true;
-    return policy;
+static convoy_status choose_enforce(int32_t option, enum convoy_find_enforce *enforce) {
+    convoy_status status = check_option(find_enforce_names, "find_enforce", option);
+    if (status == CONVOY_OK) status = read_variable(find_enforce_names, VARIABLE_FIND_ENFORCE, &option);
+    *enforce = option ? (enum convoy_find_enforce)option : CONVOY_ENFORCE_NONE;
+    return status;
+}
+
+static convoy_status choose_budget(double option, double *seconds) {
+    if (!(option >= 0))
+        return FAIL(CONVOY_INVALID, "options.find_budget is %g, but must be 0 or more seconds", option);
+    *seconds = option > 0 ? option : DEFAULT_BUDGET_SECONDS;
+    const char *text = option > 0 ? NULL : variable_value(VARIABLE_FIND_BUDGET);
+    return text ? duration_parse(variable_name(VARIABLE_FIND_BUDGET), text, seconds) : CONVOY_OK;
+}
+
+convoy_status settings_choose(const struct context *context, const convoy_context_options *options,
+                              struct find_settings *settings) {
+    if (options->reserved)
+        return FAIL(CONVOY_INVALID, "options.reserved is %d, but must be 0", options->reserved);
+    convoy_status status =
+        mode_choose(options->find_mode ? options->find_mode : inherited_mode(context), &settings->mode);
+    if (status == CONVOY_OK) status = choose_enforce(options->find_enforce, &settings->enforce);
+    return status == CONVOY_OK ? choose_budget(options->find_budget, &settings->budget_seconds) : status;
 }

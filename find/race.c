@@ -1,6 +1,9 @@
 /* The entrants run in turn, round after round, so that a change in the machine's load falls on all of them.
  * An entrant's time is its best round: other load can slow a run but never speed it up, so one quiet moment
- * for each is enough. The first round warms up, and is the one that is checked. */
+ * for each is enough. The first round warms up, and is the one that is checked.
+ *
+ * Load can still fall on every run of one entrant, if it has few. So the favourite loses only by a time that
+ * a second run bears out, and load can at worst leave the choice to the estimates. */
 #include "find/race.h"
 
 #include <math.h>
@@ -12,7 +15,7 @@
 #include "context/gpu/stream.h"
 #include "find/stage.h"
 
-enum { USUAL_ROUNDS = 3, MAX_ROUNDS = 12, MAX_REPEATS = 1000 };
+enum { USUAL_ROUNDS = 3, CONVINCING_ROUNDS = 6, MAX_ROUNDS = 16, MAX_REPEATS = 1000 };
 
 /* A shorter run is repeated, so that the clock's cost and resolution do not count. */
 #define SHORT_RUN_SECONDS 50e-6
@@ -24,19 +27,23 @@ enum { USUAL_ROUNDS = 3, MAX_ROUNDS = 12, MAX_REPEATS = 1000 };
  * gap must be more than losing a core for a few time slices would explain. */
 static const struct margin {
     double ratio, seconds;
-} margins[] = {{3.0, 50e-3}, {2.0, 10e-3}, {1.5, 0}, {1.3, 0}, {1.15, 0}};
+} margins[] = {{3.0, 50e-3}, {2.0, 10e-3}, {1.5, 0}, {1.3, 0}, {1.15, 0}, {1.15, 0}, {1.15, 0}, {1.08, 0}};
 
 struct lane {
     struct entrant *entrant;
     struct lane *owner; /* of its packed filter, which may be itself */
     void *packed_w;     /* in an owner */
     bool is_packed, running;
+    int rounds;
+    double second_best;
 };
 
 struct track {
     struct stage stage;
     struct lane *lanes;
     size_t count;
+    struct patience patience;
+    double start;
 };
 
 /* Entrants with one packed id share the filter of the first of them. */
@@ -79,7 +86,9 @@ static convoy_status track_open(struct track *track, struct entrant *entrants, s
     stage->placed.operands.workspace = stage_allocate(stage, workspace_size);
     for (size_t i = 0; i < count; i++) {
         struct lane *lane = &track->lanes[i];
-        *lane = (struct lane){&entrants[i], &track->lanes[filter_owner(entrants, i)], .running = true};
+        *lane = (struct lane){&entrants[i], &track->lanes[filter_owner(entrants, i)], .running = true,
+                              .second_best = INFINITY};
+        entrants[i].seconds = INFINITY;
         if (problem->constant_filter && lane->owner == lane)
             lane->packed_w = stage_allocate(stage, entrants[i].plan->packed_size);
     }
@@ -108,14 +117,12 @@ static bool survives(struct track *track, struct lane *lane) {
     return false;
 }
 
-static void pack_filters(struct track *track) {
+static bool has_filter(struct track *track, struct lane *lane) {
     const struct operands *operands = &track->stage.placed.operands;
-    for (struct lane *lane = track->lanes; lane < track->lanes + track->count; lane++) {
-        const struct plan *plan = lane->entrant->plan;
-        if (!lane->running || !plan->problem.constant_filter || lane->owner->is_packed) continue;
-        plan->functions->pack(plan, operands->w, lane->owner->packed_w, &operands->team);
-        lane->owner->is_packed = survives(track, lane);
-    }
+    const struct plan *plan = lane->entrant->plan;
+    if (!plan->problem.constant_filter || lane->owner->is_packed) return true;
+    plan->functions->pack(plan, operands->w, lane->owner->packed_w, &operands->team);
+    return lane->owner->is_packed = survives(track, lane);
 }
 
 struct runs {
@@ -137,37 +144,64 @@ static double time_runs(struct track *track, const struct lane *lane, int repeat
 }
 
 /* A GPU's first run of a kernel can take far longer than the rest, as when cuBLAS loads its own. */
-static void run_first_round(struct track *track) {
-    for (struct lane *lane = track->lanes; lane < track->lanes + track->count; lane++) {
-        if (!lane->running) continue;
-        struct entrant *entrant = lane->entrant;
-        stage_spoil(&track->stage);
-        entrant->seconds = time_runs(track, lane, 1);
-        const struct check check = stage_check(&track->stage);
-        if (check.passed && track->stage.stream.session) entrant->seconds = time_runs(track, lane, 1);
-        if (!survives(track, lane) || check.passed) continue;
-        lane->running = false;
-        (void)snprintf(entrant->failure, sizeof entrant->failure,
-                       "its result is wrong, with a relative error of %.2g", check.error);
-    }
+static void run_first(struct track *track, struct lane *lane) {
+    if (!has_filter(track, lane)) return;
+    struct entrant *entrant = lane->entrant;
+    stage_spoil(&track->stage);
+    entrant->seconds = time_runs(track, lane, 1);
+    const struct check check = stage_check(&track->stage);
+    if (check.passed && track->stage.stream.session) entrant->seconds = time_runs(track, lane, 1);
+    if (!survives(track, lane) || check.passed) return;
+    lane->running = false;
+    (void)snprintf(entrant->failure, sizeof entrant->failure,
+                   "its result is wrong, with a relative error of %.2g", check.error);
 }
 
-static void run_round(struct track *track) {
-    for (struct lane *lane = track->lanes; lane < track->lanes + track->count; lane++) {
-        if (!lane->running) continue;
-        const double best = lane->entrant->seconds;
-        const int repeats = (int)fmin(ceil(SHORT_RUN_SECONDS / best), MAX_REPEATS);
-        const double seconds = time_runs(track, lane, repeats);
-        if (survives(track, lane)) lane->entrant->seconds = fmin(best, seconds);
-    }
+static void run_again(struct track *track, struct lane *lane) {
+    const double best = lane->entrant->seconds;
+    const int repeats = (int)fmin(ceil(SHORT_RUN_SECONDS / best), MAX_REPEATS);
+    const double seconds = time_runs(track, lane, repeats);
+    if (!survives(track, lane)) return;
+    lane->second_best = fmin(lane->second_best, fmax(best, seconds));
+    lane->entrant->seconds = fmin(best, seconds);
 }
 
-/* Infinite if nobody is running. */
+static bool has_time(const struct lane *lane) { return lane->rounds > 0 && !lane->entrant->failure[0]; }
+
+/* Infinite if nobody has a time. */
 static double leading_seconds(const struct track *track) {
     double seconds = INFINITY;
     for (size_t i = 0; i < track->count; i++)
-        if (track->lanes[i].running) seconds = fmin(seconds, track->lanes[i].entrant->seconds);
+        if (has_time(&track->lanes[i])) seconds = fmin(seconds, track->lanes[i].entrant->seconds);
     return seconds;
+}
+
+static double elapsed(const struct track *track) { return clock_seconds() - track->start; }
+
+static bool may_run(const struct track *track, const struct lane *lane) {
+    const double leader = leading_seconds(track);
+    if (lane->rounds < track->patience.sure_rounds || isinf(leader)) return true;
+    return elapsed(track) + (lane->rounds ? lane->entrant->seconds : leader) <= track->patience.limit_seconds;
+}
+
+/* False if the limit cut it short. */
+static bool run_round(struct track *track) {
+    for (struct lane *lane = track->lanes; lane < track->lanes + track->count; lane++) {
+        if (!lane->running) continue;
+        if (!may_run(track, lane)) return false;
+        (lane->rounds == 0 ? run_first : run_again)(track, lane);
+        lane->rounds++;
+    }
+    return true;
+}
+
+/* Whether the favourite is behind by a time that no other run of it bears out. The further behind it is, the
+ * less closely the two need agree. */
+static bool is_upset_in_doubt(const struct track *track) {
+    const struct lane *favourite = track->lanes;
+    const double best = favourite->entrant->seconds, leader = leading_seconds(track);
+    if (!has_time(favourite) || best <= leader || favourite->rounds >= CONVINCING_ROUNDS) return false;
+    return favourite->second_best > best * fmax(1.1, sqrt(best / leader));
 }
 
 /* Returns how many are still running. */
@@ -176,33 +210,36 @@ static size_t drop_losers(struct track *track, int rounds) {
     const double leader = leading_seconds(track);
     size_t running = 0;
     for (struct lane *lane = track->lanes; lane < track->lanes + track->count; lane++) {
-        if (lane->entrant->seconds > fmax(leader * margin->ratio, leader + margin->seconds))
-            lane->running = false;
+        const bool is_behind =
+            lane->entrant->seconds > fmax(leader * margin->ratio, leader + margin->seconds);
+        if (is_behind && !(lane == track->lanes && is_upset_in_doubt(track))) lane->running = false;
         running += lane->running;
     }
     return running;
 }
 
-static void run_rounds(struct track *track, struct patience patience) {
-    const double deadline = clock_seconds() + patience.budget_seconds;
-    run_first_round(track);
-    if (leading_seconds(track) >= patience.once_seconds) return;
-    for (int rounds = 1; rounds < MAX_ROUNDS; rounds++) {
-        const bool contested = drop_losers(track, rounds) > 1;
-        /* Even a lone entrant needs a fair time, since a later search will compare others with it. */
-        const bool unsettled = contested || leading_seconds(track) < LONG_RUN_SECONDS;
-        if (rounds < USUAL_ROUNDS ? !unsettled : !contested || clock_seconds() > deadline) return;
-        run_round(track);
-    }
+static bool wants_another_round(struct track *track, int rounds) {
+    const bool contested = drop_losers(track, rounds) > 1;
+    /* Even a lone entrant needs a warm time, since its record may be scaled or compared. */
+    if (!contested)
+        return rounds < max64(track->patience.sure_rounds, 2) && leading_seconds(track) < LONG_RUN_SECONDS;
+    return rounds < USUAL_ROUNDS || is_upset_in_doubt(track) ||
+           (rounds < MAX_ROUNDS && elapsed(track) < track->patience.ample_seconds);
+}
+
+static void run_rounds(struct track *track) {
+    for (int rounds = 1; run_round(track) && wants_another_round(track, rounds);) rounds++;
+    const bool in_doubt = is_upset_in_doubt(track);
+    for (struct lane *lane = track->lanes; lane < track->lanes + track->count; lane++)
+        lane->entrant->is_in_doubt = in_doubt && lane->entrant->seconds < track->lanes->entrant->seconds;
 }
 
 convoy_status race_run(struct entrant *entrants, size_t count, const struct context *context, void *stream,
                        struct patience patience) {
-    struct track track = {0};
+    struct track track = {.patience = patience, .start = clock_seconds()};
     convoy_status status = track_open(&track, entrants, count, context, stream);
     if (status == CONVOY_OK) {
-        pack_filters(&track);
-        run_rounds(&track, patience);
+        run_rounds(&track);
         status = track.stage.stream.status == CONVOY_OK ? CONVOY_OK : CONVOY_DEVICE_FAILURE;
     }
     track_close(&track);

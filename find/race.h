@@ -7,18 +7,20 @@
 struct entrant {
     const struct plan *plan;       /* loaded */
     char failure[REASON_CAPACITY]; /* why it did not run or what it got wrong; empty if all went well */
-    double seconds;                /* of one run; it means nothing after a failure */
+    double seconds;                /* of one run; infinite if it never ran, and meaningless after a failure */
+    bool is_in_doubt; /* it beat the first entrant, whose time may be no more than a burst of other load */
 };
 
-/* Entrants usually run a few times, whatever that costs. */
+/* Close rivals usually run a few rounds. */
 struct patience {
-    double budget_seconds; /* close rivals go on until the race has taken this long */
-    double once_seconds;   /* if even the fastest run takes this long, each entrant runs only once */
+    int sure_rounds;      /* which the limit does not cut short, and which even a lone entrant gets */
+    double limit_seconds; /* after those, no run starts that would end later, but for the very first */
+    double ample_seconds; /* close rivals go on until the race has taken this long */
 };
 
-/* All plans are for one problem, whose batch is not empty. CONVOY_OUT_OF_MEMORY means that there was no room
- * for the trial, and that nothing ran. After any other failure the GPU is of no use; if an entrant did that,
- * it is the only one with a failure. */
+/* The first entrant is the favourite. All plans are for one problem, whose batch is not empty.
+ * CONVOY_OUT_OF_MEMORY means that there was no room for the trial, and that nothing ran. After any other
+ * failure the GPU is of no use; if an entrant did that, it is the only one with a failure. */
 convoy_status race_run(struct entrant *entrants, size_t count, const struct context *context, void *stream,
                        struct patience patience);
 

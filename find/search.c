@@ -3,20 +3,28 @@
 #include <math.h>
 
 #include "base/arithmetic.h"
-#include "base/memory.h"
+#include "base/clock.h"
+#include "find/heat.h"
 #include "find/lock.h"
-#include "find/race.h"
 
-/* How widely a search looks. The first two are multiples of the best estimate. */
+/* How widely a search looks. The first three are multiples of the best estimate. */
 struct breadth {
     double tree_reach;          /* for a tree of solvers in its best configuration */
     double configuration_reach; /* for its other configurations */
+    double build_reach;         /* for those, if each needs a build */
     size_t most;                /* candidates */
-    struct patience patience;
 };
 
-static const struct breadth reduced = {1.4, 1.4, 4, {5e-3, 50e-3}};
-static const struct breadth normal = {INFINITY, 2.0, SIZE_MAX, {100e-3, INFINITY}};
+static const struct breadth reduced = {1.4, 1.4, 1.4, 4};
+static const struct breadth normal = {INFINITY, 2.0, 2.0, SIZE_MAX};
+static const struct breadth tuned = {INFINITY, INFINITY, 2.0, SIZE_MAX};
+
+/* Tuning ends with a final on the whole problem, for the few that come this close in the first heat. */
+#define FINAL_REACH 1.25
+enum { MAX_FINALISTS = 6 };
+
+/* How much slower than its record a verified candidate may be. */
+#define VERIFY_TOLERANCE 1.15
 
 static bool leads_its_tree(const struct candidates *candidates, size_t index) {
     for (size_t i = 0; i < index; i++)
@@ -33,7 +41,9 @@ static size_t pick_contenders(struct candidates *candidates, const struct breadt
         for (size_t i = 0; i < candidates->count; i++) {
             struct candidate *candidate = &candidates->items[i];
             if (leads_its_tree(candidates, i) != leaders) continue;
-            const double reach = leaders ? breadth->tree_reach : breadth->configuration_reach;
+            const double other =
+                is_built_per_shape(candidate) ? breadth->build_reach : breadth->configuration_reach;
+            const double reach = leaders ? breadth->tree_reach : other;
             const bool out_of_reach = plan_seconds(candidate->plan) > reach * best;
             const bool shunned = i > 0 && is_last_resort(candidate);
             candidate->contends = picked < breadth->most && !out_of_reach && !shunned;
@@ -74,94 +84,148 @@ static convoy_status stay_below_normal(struct candidates *candidates, struct bre
     return status;
 }
 
-static bool awaits_timing(const struct candidate *candidate) {
-    return candidate->contends && !is_measured(candidate);
+struct search {
+    struct candidates *candidates;
+    const struct policy *policy;
+    struct breadth breadth;
+    double spent; /* in seconds. A reduced search does not count loading, which its winner needs anyway. */
+    size_t timed;
+};
+
+/* Marks those that race in a heat, and returns the index of the favourite, or the count if there is no race.
+ */
+typedef size_t (*heat_picker)(struct search *search);
+
+/* The measured candidate with the best time, of those that do not race yet; or else the count. */
+static size_t best_waiting(const struct candidates *candidates) {
+    size_t best = candidates->count;
+    for (size_t i = 0; i < candidates->count; i++) {
+        const struct candidate *candidate = &candidates->items[i];
+        if (!is_measured(candidate) || candidate->races || is_last_resort(candidate)) continue;
+        if (best == candidates->count || candidate->seconds < candidates->items[best].seconds) best = i;
+    }
+    return best;
 }
 
-/* Stops at the first that fails, since the contenders must then be picked again. */
-static bool load_contenders(struct candidates *candidates) {
+/* The contenders that have no time, and as their yardstick the best that has one. Tuning leaves those that
+ * are built for one shape to its final, since they cannot run on a slice. */
+static size_t pick_unmeasured(struct search *search) {
+    struct candidates *candidates = search->candidates;
+    pick_contenders(candidates, &search->breadth);
+    size_t first = candidates->count;
+    for (size_t i = candidates->count; i-- > 0;) {
+        struct candidate *candidate = &candidates->items[i];
+        candidate->races = candidate->contends && !is_measured(candidate) &&
+                           !(candidates->for_tuning && is_built_per_shape(candidate));
+        if (candidate->races) first = i;
+    }
+    const size_t yardstick = best_waiting(candidates);
+    if (first == candidates->count || yardstick == candidates->count) return first;
+    candidates->items[yardstick].races = true;
+    return yardstick < first ? yardstick : first;
+}
+
+static size_t pick_finalists(struct search *search) {
+    struct candidates *candidates = search->candidates;
+    struct candidate *items = candidates->items;
+    pick_contenders(candidates, &search->breadth);
     for (size_t i = 0; i < candidates->count; i++)
-        if (candidates->items[i].contends && !candidates_load(candidates, i)) return false;
+        items[i].races = items[i].contends && !is_measured(&items[i]);
+    const size_t leader = best_waiting(candidates);
+    for (int i = 0; i < MAX_FINALISTS; i++) {
+        const size_t next = best_waiting(candidates);
+        if (next == candidates->count || items[next].seconds > FINAL_REACH * items[leader].seconds) break;
+        items[next].races = true;
+    }
+    const struct recipe *incumbent = search->policy->incumbent;
+    size_t favourite = incumbent ? candidates_index(candidates, incumbent) : leader;
+    if (favourite == candidates->count) favourite = leader == candidates->count ? 0 : leader;
+    items[favourite].races = true;
+    return favourite;
+}
+
+/* Stops at the first that fails, since the heat must then be picked again. */
+static bool load_racers(struct candidates *candidates) {
+    for (size_t i = 0; i < candidates->count; i++)
+        if (candidates->items[i].races && !candidates_load(candidates, i)) return false;
     return true;
 }
 
-/* The entrants are the candidates that await timing, in order. */
-static void take_results(struct candidates *candidates, const struct entrant *entrants, size_t count) {
-    for (size_t i = candidates->count; i-- > 0;) {
-        struct candidate *candidate = &candidates->items[i];
-        if (!awaits_timing(candidate)) continue;
-        const struct entrant *entrant = &entrants[--count];
-        if (entrant->failure[0]) {
-            candidates_drop(candidates, i, /*is_fault=*/true, entrant->failure);
-            continue;
-        }
-        log_message(&candidates->context.log, CONVOY_LOG_DEBUG,
-                    "%s (%s) takes %.4g ms; the estimate was %.4g ms", candidate->text.solver,
-                    candidate->text.configuration, 1e3 * entrant->seconds, 1e3 * candidate->seconds);
-        candidate->seconds = entrant->seconds;
-        candidate->origin = CONVOY_ORIGIN_SEARCHED;
-    }
+static struct heat_rules rules_of(const struct search *search, bool is_final) {
+    const double left = search->policy->budget_seconds - search->spent;
+    if (search->policy->effort == EFFORT_REDUCED)
+        return (struct heat_rules){{1.0 / 3, left}, {0, left, 2e-3}, .is_decisive = true};
+    if (search->policy->effort == EFFORT_NORMAL)
+        return (struct heat_rules){{1, INFINITY}, {1, INFINITY, 0.1}, .is_decisive = true};
+    if (!is_final) return (struct heat_rules){{0.5, left / 2}, {2, left / 2, 0}, .is_decisive = false};
+    return (struct heat_rules){{1, INFINITY}, {3, left, fmin(left, 5)}, .is_decisive = true};
 }
 
-/* Says in the error text which candidate was running when the device was lost, if any was. */
-static void name_culprit(const struct candidates *candidates, const struct entrant *entrants, size_t count) {
-    for (const struct entrant *entrant = entrants; entrant < entrants + count; entrant++)
-        for (size_t i = 0; entrant->failure[0] && i < candidates->count; i++)
-            if (candidates->items[i].plan == entrant->plan)
-                error_set("the device was lost in a trial of %s (%s): %s", candidates->items[i].text.solver,
-                          candidates->items[i].text.configuration, entrant->failure);
-}
-
-/* Adds the number that it timed to `timed`. */
-static convoy_status race_contenders(struct candidates *candidates, struct patience patience, size_t *timed) {
-    struct entrant *entrants = memory_allocate(candidates->count, sizeof *entrants);
-    if (!entrants) return CONVOY_OUT_OF_MEMORY;
-    size_t count = 0;
-    for (size_t i = 0; i < candidates->count; i++)
-        if (awaits_timing(&candidates->items[i])) entrants[count++].plan = candidates->items[i].plan;
-    const convoy_status status =
-        count > 0 ? race_run(entrants, count, &candidates->context, candidates->query->stream, patience)
-                  : CONVOY_OK;
-    if (status == CONVOY_OK) {
-        take_results(candidates, entrants, count);
-        *timed += count;
-    } else {
-        name_culprit(candidates, entrants, count);
-    }
-    memory_free(entrants);
-    return status;
-}
-
-static convoy_status run_heats(struct candidates *candidates, const struct breadth *breadth, size_t *timed) {
-    /* A last resort that is left only because the others failed serves untimed, so that no record hides them.
-     */
-    const bool had_rivals = !is_last_resort(&candidates->items[0]);
+/* Runs a heat, and again with others in the place of any that fail. A last resort that is left only because
+ * the others failed serves untimed, so that no record hides them. */
+static convoy_status run_heat(struct search *search, heat_picker pick, bool had_rivals) {
+    struct candidates *candidates = search->candidates;
     while (candidates->count > 0 && !(had_rivals && is_last_resort(&candidates->items[0]))) {
-        pick_contenders(candidates, breadth);
-        if (!load_contenders(candidates)) continue;
-        const size_t count = candidates->count;
-        const convoy_status status = race_contenders(candidates, breadth->patience, timed);
+        const size_t favourite = pick(search), count = candidates->count;
+        if (favourite == count) break;
+        double start = clock_seconds();
+        const bool loaded = load_racers(candidates);
+        if (candidates->for_tuning) search->spent += clock_seconds() - start;
+        if (!loaded) continue;
+
+        const struct heat_rules rules = rules_of(search, pick == pick_finalists);
+        start = clock_seconds();
+        const convoy_status status = heat_run(candidates, favourite, &rules, &search->timed);
+        search->spent += clock_seconds() - start;
         if (status != CONVOY_OK || candidates->count == count) return status;
     }
     return CONVOY_OK;
 }
 
-convoy_status search_run(struct candidates *candidates, enum effort effort, bool *complete) {
+/* Without memory for a trial, the times that there are must do. */
+static convoy_status forgive_lack_of_memory(const struct candidates *candidates, convoy_status status) {
+    if (status != CONVOY_OUT_OF_MEMORY) return status;
+    log_message(&candidates->context.log, CONVOY_LOG_INFO, "not timing: %s", error_text());
+    return CONVOY_OK;
+}
+
+convoy_status search_run(struct candidates *candidates, const struct policy *policy, bool *complete) {
     *complete = false;
     if (candidates->count == 0 || is_slow_last_resort(&candidates->items[0])) return CONVOY_OK;
-    struct breadth breadth = effort == EFFORT_REDUCED ? reduced : normal;
-    convoy_status status = effort == EFFORT_REDUCED ? stay_below_normal(candidates, &breadth) : CONVOY_OK;
+    const bool is_reduced = policy->effort == EFFORT_REDUCED, had_rivals = !is_last_resort(candidates->items);
+    struct search search = {candidates, policy, .breadth = candidates->for_tuning ? tuned : normal};
+    if (is_reduced) search.breadth = reduced;
+    convoy_status status = is_reduced ? stay_below_normal(candidates, &search.breadth) : CONVOY_OK;
 
     struct claim turn; /* two searches at once would spoil each other's times */
     claim_take(&turn, candidates->finder, NULL);
-    size_t timed = 0;
-    if (status == CONVOY_OK) status = run_heats(candidates, &breadth, &timed);
+    if (status == CONVOY_OK) status = run_heat(&search, pick_unmeasured, had_rivals);
+    if (status == CONVOY_OK && candidates->for_tuning) status = run_heat(&search, pick_finalists, had_rivals);
     claim_drop(&turn);
 
-    candidates->context.counters->searches += timed > 0;
-    candidates->context.counters->timed += timed;
-    *complete = status == CONVOY_OK;
-    if (status != CONVOY_OUT_OF_MEMORY) return status;
-    log_message(&candidates->context.log, CONVOY_LOG_INFO, "estimating instead of timing: %s", error_text());
+    candidates->context.counters->searches += search.timed > 0;
+    candidates->context.counters->timed += search.timed;
+    *complete =
+        status == CONVOY_OK && candidates->count > 0 && (!is_reduced || is_measured(candidates->items));
+    return forgive_lack_of_memory(candidates, status);
+}
+
+convoy_status search_verify(const struct candidates *candidates, enum verdict *verdict) {
+    const struct candidate *candidate = candidates->items;
+    struct entrant entrant = {.plan = candidate->plan};
+    struct claim turn;
+    claim_take(&turn, candidates->finder, NULL);
+    const convoy_status status = race_run(&entrant, 1, &candidates->context, candidates->query->stream,
+                                          (struct patience){4, INFINITY, 0});
+    claim_drop(&turn);
+    *verdict = VERDICT_UNKNOWN;
+    if (status != CONVOY_OK) return forgive_lack_of_memory(candidates, status);
+
+    candidates->context.counters->timed++;
+    const bool holds = !entrant.failure[0] && entrant.seconds <= VERIFY_TOLERANCE * candidate->seconds;
+    *verdict = holds ? VERDICT_HOLDS : VERDICT_FAILS;
+    log_message(&candidates->context.log, CONVOY_LOG_INFO,
+                "%s (%s) takes %.4g ms, and its record says %.4g ms", candidate->text.solver,
+                candidate->text.configuration, 1e3 * entrant.seconds, 1e3 * candidate->seconds);
     return CONVOY_OK;
 }

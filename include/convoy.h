@@ -131,11 +131,23 @@ typedef struct convoy_context convoy_context;
 enum convoy_switch { CONVOY_DEFAULT = 0, CONVOY_ON = 1, CONVOY_OFF = -1 };
 
 enum convoy_find_mode {
-    CONVOY_FIND_NORMAL = 1,        /* time every solver, whatever the find-db holds */
-    CONVOY_FIND_FAST = 2,          /* on a miss, take the best estimate */
-    CONVOY_FIND_HYBRID = 3,        /* on a miss, time every solver */
-    CONVOY_FIND_FAST_HYBRID = 4,   /* on a miss, time a few that are quick to build; the default */
-    CONVOY_FIND_DYNAMIC_HYBRID = 5 /* likewise, and never use a solver that is built for one shape */
+    CONVOY_FIND_NORMAL = 1,         /* time every solver, whatever the find-db holds */
+    CONVOY_FIND_FAST = 2,           /* on a miss, take the best estimate */
+    CONVOY_FIND_HYBRID = 3,         /* on a miss, time every solver */
+    CONVOY_FIND_FAST_HYBRID = 4,    /* on a miss, time a few that are quick to build; the default */
+    CONVOY_FIND_DYNAMIC_HYBRID = 5, /* likewise, and never use a solver that is built for one shape */
+    /* As FAST_HYBRID and as HYBRID, but a record of a system db is timed once before it is believed. */
+    CONVOY_FIND_TRUST_VERIFY = 6,
+    CONVOY_FIND_TRUST_VERIFY_FULL = 7
+};
+
+/* Overrides what the find mode does with the find-db. Tuning tries every configuration of every solver. */
+enum convoy_find_enforce {
+    CONVOY_ENFORCE_NONE = 1,             /* the default */
+    CONVOY_ENFORCE_DB_UPDATE = 2,        /* search again */
+    CONVOY_ENFORCE_SEARCH = 3,           /* tune, unless a record is tuned */
+    CONVOY_ENFORCE_SEARCH_DB_UPDATE = 4, /* always tune */
+    CONVOY_ENFORCE_DB_CLEAN = 5          /* delete each problem's records from the user db, and store none */
 };
 
 enum convoy_log_level {
@@ -186,6 +198,9 @@ typedef struct convoy_context_options {
     /* The caller's threads, in place of OpenMP's, for searching, packing and runs. */
     convoy_parallel_for parallel_for;
     void *parallel_for_data;
+    double find_budget;   /* CONVOY_FIND_BUDGET: the most seconds that a reduced search spends on a problem */
+    int32_t find_enforce; /* CONVOY_FIND_ENFORCE: enum convoy_find_enforce */
+    int32_t reserved;     /* must be 0 */
 } convoy_context_options;
 
 CONVOY_API convoy_status convoy_context_create(const convoy_context_options *options,
@@ -201,9 +216,9 @@ CONVOY_API const char *convoy_context_device(const convoy_context *context);
 typedef struct convoy_counters {
     size_t size;
     uint64_t searches;        /* problems for which candidates were timed */
-    uint64_t timed;           /* candidates timed */
+    uint64_t timed;           /* candidates timed, not counting a stored one that runs as a yardstick */
     uint64_t compiles;        /* kernels compiled, not counting those found in the kernel cache */
-    uint64_t db_hits;         /* problems answered by the find-db */
+    uint64_t db_hits;         /* problems answered by the find-db, also from a neighbour */
     uint64_t plan_cache_hits; /* problems answered by a plan made before */
 } convoy_counters;
 
@@ -301,7 +316,8 @@ enum convoy_origin {
     CONVOY_ORIGIN_SEARCHED = 1,
     CONVOY_ORIGIN_USER_DB = 2,
     CONVOY_ORIGIN_SYSTEM_DB = 3,
-    CONVOY_ORIGIN_ESTIMATED = 4
+    CONVOY_ORIGIN_ESTIMATED = 4,
+    CONVOY_ORIGIN_NEIGHBOUR = 5 /* borrowed from a record of the same layer at a nearby size or device */
 };
 
 /* Strings in these two structs live as long as the plan. */
@@ -309,7 +325,7 @@ typedef struct convoy_candidate {
     size_t size;
     const char *solver;
     const char *configuration;
-    double seconds; /* of one run: measured, unless the origin is CONVOY_ORIGIN_ESTIMATED */
+    double seconds; /* of one run: estimated, or else measured, perhaps at another size and scaled */
     size_t workspace_size;
     int32_t origin; /* enum convoy_origin */
     int32_t reserved;

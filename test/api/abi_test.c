@@ -70,7 +70,10 @@ AT(convoy_context_options, release, 112);
 AT(convoy_context_options, allocator_data, 120);
 AT(convoy_context_options, parallel_for, 128);
 AT(convoy_context_options, parallel_for_data, 136);
-ENDS_WITH(convoy_context_options, parallel_for_data);
+AT(convoy_context_options, find_budget, 144);
+AT(convoy_context_options, find_enforce, 152);
+AT(convoy_context_options, reserved, 156);
+ENDS_WITH(convoy_context_options, reserved);
 
 AT(convoy_counters, searches, 8);
 AT(convoy_counters, timed, 16);

@@ -97,7 +97,7 @@ static void empty_and_huge_problems_are_neither_timed_nor_stored(void **state) {
 static enum convoy_find_mode mode_from(const char *variable, int32_t option) {
     setenv("CONVOY_FIND_MODE", variable, 1);
     convoy_context *context = new_context(CONTEXT_OPTIONS(.find_mode = option));
-    const enum convoy_find_mode mode = context->finder.mode;
+    const enum convoy_find_mode mode = context->finder.settings.mode;
     convoy_context_destroy(context);
     return mode;
 }
@@ -111,25 +111,76 @@ static void modes_go_by_name_or_number(void **state) {
     assert_int_equal(mode_from("nonsense", CONVOY_FIND_FAST), CONVOY_FIND_FAST);
 }
 
-static void other_modes_are_refused(void **state) {
+static void settings_that_make_no_sense_are_refused(void **state) {
     (void)state;
-    const struct {
-        const char *text;
-        convoy_status status;
-        const char *words;
-    } cases[] = {{"quick", CONVOY_INVALID, "CONVOY_FIND_MODE is \"quick\", but must be one of: NORMAL (1)"},
-                 {"0", CONVOY_INVALID, "DYNAMIC_HYBRID"},
-                 {"12", CONVOY_INVALID, "DYNAMIC_HYBRID"},
-                 {"6", CONVOY_UNSUPPORTED, "TRUST_VERIFY (6), which is not supported yet"},
-                 {"trust_verify_full", CONVOY_UNSUPPORTED, "TRUST_VERIFY_FULL (7)"}};
+    static const char *const cases[][3] = {
+        {"CONVOY_FIND_MODE", "quick", "CONVOY_FIND_MODE is \"quick\", but must be one of: NORMAL (1)"},
+        {"CONVOY_FIND_MODE", "0", "DYNAMIC_HYBRID"},
+        {"CONVOY_FIND_MODE", "12", "TRUST_VERIFY_FULL (7)"},
+        {"CONVOY_FIND_ENFORCE", "6",
+         "NONE (1), DB_UPDATE (2), SEARCH (3), SEARCH_DB_UPDATE (4), DB_CLEAN (5)"},
+        {"CONVOY_FIND_BUDGET", "soon", "CONVOY_FIND_BUDGET is \"soon\", but must be a time such as 50ms"}};
     convoy_context *context = NULL;
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        setenv("CONVOY_FIND_MODE", cases[i].text, 1);
-        assert_error(convoy_context_create(NULL, &context), cases[i].status, cases[i].words);
+        setenv(cases[i][0], cases[i][1], 1);
+        assert_error(convoy_context_create(NULL, &context), CONVOY_INVALID, cases[i][2]);
+        unsetenv(cases[i][0]);
     }
-    assert_error(convoy_context_create(CONTEXT_OPTIONS(.find_mode = 7), &context), CONVOY_UNSUPPORTED,
+    assert_error(convoy_context_create(CONTEXT_OPTIONS(.find_mode = 8), &context), CONVOY_INVALID,
                  "options.find_mode");
+    assert_error(convoy_context_create(CONTEXT_OPTIONS(.find_enforce = -1), &context), CONVOY_INVALID,
+                 "options.find_enforce");
+    assert_error(convoy_context_create(CONTEXT_OPTIONS(.find_budget = -1), &context), CONVOY_INVALID,
+                 "options.find_budget");
     assert_null(context);
+}
+
+static enum convoy_find_mode mode_on(enum backend backend, struct warnings *warnings) {
+    const struct context context = {.device.backend = backend,
+                                    .log = {CONVOY_LOG_WARNING, collect_warnings, warnings}};
+    struct find_settings settings;
+    assert_ok(settings_choose(&context, CONTEXT_OPTIONS(), &settings));
+    return settings.mode;
+}
+
+static void miopens_variable_serves_on_hip_alone_and_never_fails(void **state) {
+    (void)state;
+    struct warnings warnings = {0};
+    setenv("MIOPEN_FIND_MODE", "fast", 1);
+    assert_int_equal(mode_on(BACKEND_HIP, &warnings), CONVOY_FIND_FAST);
+    assert_int_equal(mode_on(BACKEND_CUDA, &warnings), CONVOY_FIND_FAST_HYBRID);
+    setenv("MIOPEN_FIND_MODE", "9", 1);
+    assert_int_equal(mode_on(BACKEND_HIP, &warnings), CONVOY_FIND_FAST_HYBRID);
+    assert_mentions(warnings.last, "MIOPEN_FIND_MODE is \"9\"");
+    setenv("CONVOY_FIND_MODE", "trust_verify", 1);
+    assert_int_equal(mode_on(BACKEND_HIP, &warnings), CONVOY_FIND_TRUST_VERIFY);
+    assert_int_equal(warnings.count, 1);
+    unsetenv("MIOPEN_FIND_MODE");
+}
+
+static void a_system_record_that_holds_is_timed_only_once(void **state) {
+    (void)state;
+    assert_result(plan_afresh(IN_MODE(NORMAL)), "built", SEARCHED, 5);
+    make_user_db_the_system_db();
+    parts[BUILT].time = 1.14;
+    const struct result first = plan_afresh(IN_MODE(TRUST_VERIFY));
+    assert_string_equal(first.solver, "built");
+    assert_int_equal(first.origin, CONVOY_ORIGIN_SYSTEM_DB);
+    assert_int_equal(first.counters.timed, 1);
+    assert_int_equal(first.counters.searches, 0);
+    assert_result(plan_afresh(IN_MODE(TRUST_VERIFY)), "built", USER_DB, 0);
+    assert_result(plan_afresh(IN_MODE(TRUST_VERIFY_FULL)), "built", USER_DB, 0);
+}
+
+static void a_system_record_that_does_not_hold_is_a_miss(void **state) {
+    (void)state;
+    assert_result(plan_afresh(IN_MODE(NORMAL)), "built", SEARCHED, 5);
+    make_user_db_the_system_db();
+    parts[BUILT].time = 1.6;
+    assert_result(plan_afresh(IN_MODE(TRUST_VERIFY)), "beta", SEARCHED, 1 + 2);
+    assert_result(plan_afresh(IN_MODE(TRUST_VERIFY)), "beta", USER_DB, 0);
+    assert_result(plan_afresh(IN_MODE(TRUST_VERIFY_FULL)), "gamma", SEARCHED, 1 + 3);
+    assert_result(plan_afresh(IN_MODE(TRUST_VERIFY_FULL)), "gamma", USER_DB, 0);
 }
 
 static void a_reduced_search_times_fewer_than_a_normal_one(void **state) {
@@ -161,7 +212,10 @@ int main(void) {
         SCRIPTED(deterministic_heeds_no_time_and_no_record),
         SCRIPTED(empty_and_huge_problems_are_neither_timed_nor_stored),
         SCRIPTED(modes_go_by_name_or_number),
-        SCRIPTED(other_modes_are_refused),
+        SCRIPTED(settings_that_make_no_sense_are_refused),
+        SCRIPTED(miopens_variable_serves_on_hip_alone_and_never_fails),
+        SCRIPTED(a_system_record_that_holds_is_timed_only_once),
+        SCRIPTED(a_system_record_that_does_not_hold_is_a_miss),
         SCRIPTED(a_reduced_search_times_fewer_than_a_normal_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,4 +1,6 @@
 /* The race, on the scripted clock. */
+#include <stdlib.h>
+
 #include "test/find/script.h"
 
 static void a_burst_of_load_does_not_cost_the_win(void **state) {
@@ -53,12 +55,64 @@ static void packing_is_shared_and_not_timed(void **state) {
     convoy_context_destroy(context);
 }
 
-static void a_reduced_search_makes_long_runs_once(void **state) {
+static void a_reduced_search_stops_at_its_budget(void **state) {
     (void)state;
-    parts[ALPHA].time = 61;
-    parts[BETA].time = 60;
-    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
-    assert_int_equal(parts[ALPHA].runs + parts[BETA].runs, 2);
+    parts[ALPHA].time = 10;
+    parts[BETA].time = 11;
+    setenv("CONVOY_FIND_BUDGET", "35ms", 1);
+    const struct result result = plan_afresh(NULL);
+    assert_result(result, "alpha", SEARCHED, 2);
+    assert_float_equal(result.planning_ms, 31, 1e-3);
+}
+
+static void without_time_for_one_run_the_estimate_serves(void **state) {
+    (void)state;
+    setenv("CONVOY_FIND_BUDGET", "0", 1);
+    assert_result(plan_afresh(NULL), "alpha", ESTIMATED, 0);
+    assert_result(plan_afresh(IN_MODE(HYBRID)), "built", SEARCHED, 5);
+}
+
+static void load_on_the_favourite_never_stores_a_poor_winner(void **state) {
+    (void)state;
+    parts[ALPHA].time = 1;
+    parts[ALPHA].stalled_runs = 1;
+    setenv("CONVOY_FIND_BUDGET", "12ms", 1);
+    assert_result(plan_afresh(NULL), "alpha", SEARCHED, 2);
+    assert_result(plan_afresh(NULL), "alpha", USER_DB, 0);
+}
+
+static void waver(void) { parts[ALPHA].time = parts[ALPHA].runs < 4 ? 60.0 / (1 << parts[ALPHA].runs) : 1; }
+
+static void the_favourite_runs_on_until_its_time_is_steady(void **state) {
+    (void)state;
+    parts[ALPHA].on_run = waver;
+    assert_result(plan_afresh(NULL), "alpha", SEARCHED, 2);
+}
+
+static convoy_problem large_layer(int64_t batch, int64_t height) {
+    convoy_problem layer = small_layer();
+    layer.batch = batch;
+    layer.in_size[0] = height;
+    times_scale = true;
+    return layer;
+}
+
+static void a_large_problem_is_timed_by_a_slice(void **state) {
+    (void)state;
+    const convoy_problem layers[] = {large_layer(4096, 7), large_layer(1, 7 * 4096)};
+    for (int i = 0; i < 2; i++) {
+        const struct result result = plan_layer_afresh(layers[i], NULL);
+        assert_result(result, "beta", SEARCHED, 2);
+        assert_float_equal(result.run_ms, 2048 * parts[BETA].time, 1);
+        assert_in_range(result.planning_ms, 1, 250);
+        assert_in_range(parts[BETA].last_pixels, 1, 64 * 7 * 9);
+    }
+}
+
+static void a_normal_search_times_the_whole_problem(void **state) {
+    (void)state;
+    assert_result(plan_layer_afresh(large_layer(64, 7), IN_MODE(NORMAL)), "built", SEARCHED, 5);
+    assert_int_equal(parts[BETA].last_pixels, 64 * 7 * 9);
 }
 
 int main(void) {
@@ -69,7 +123,12 @@ int main(void) {
         SCRIPTED(close_rivals_run_longer_than_losers),
         SCRIPTED(a_tiny_run_is_repeated),
         SCRIPTED(packing_is_shared_and_not_timed),
-        SCRIPTED(a_reduced_search_makes_long_runs_once),
+        SCRIPTED(a_reduced_search_stops_at_its_budget),
+        SCRIPTED(without_time_for_one_run_the_estimate_serves),
+        SCRIPTED(load_on_the_favourite_never_stores_a_poor_winner),
+        SCRIPTED(the_favourite_runs_on_until_its_time_is_steady),
+        SCRIPTED(a_large_problem_is_timed_by_a_slice),
+        SCRIPTED(a_normal_search_times_the_whole_problem),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,24 +1,16 @@
 /* When a record is a hit, which record wins, and what a miss reuses. */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "test/find/script.h"
 
 #define WITHIN(bytes) PLAN_OPTIONS(.has_workspace_limit = 1, .workspace_limit = (bytes))
 
-static int64_t in_user_db(const char *sql) { return run_sql(sandbox_path("find-db.sqlite"), sql); }
-
-static void make_user_db_the_system_db(void) {
-    assert_int_equal(rename(sandbox_path("find-db.sqlite"), sandbox_path("system.sqlite")), 0);
-    setenv("CONVOY_SYSTEM_DB", sandbox_path("system.sqlite"), 1);
-}
-
 static void a_harder_search_times_only_what_is_missing(void **state) {
     (void)state;
     assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
-    const int runs = parts[BETA].runs;
+    const int runs = parts[ALPHA].runs;
     assert_result(plan_afresh(IN_MODE(HYBRID)), "built", SEARCHED, 3);
-    assert_int_equal(parts[BETA].runs, runs);
+    assert_int_equal(parts[ALPHA].runs, runs);
     assert_int_equal(
         in_user_db("SELECT count(*) FROM candidates JOIN records ON record = id WHERE effort = 'normal'"), 5);
     assert_result(plan_afresh(IN_MODE(HYBRID)), "built", USER_DB, 0);
@@ -122,11 +114,17 @@ static void a_miss_reuses_a_system_db_and_leaves_it_alone(void **state) {
     assert_int_equal(run_sql(sandbox_path("system.sqlite"), "SELECT count(*) FROM candidates"), 2);
 }
 
-static void another_thread_count_is_another_device(void **state) {
+static void times_from_a_busy_day_do_not_decide_a_later_search(void **state) {
     (void)state;
+    parts[ALPHA].time = 30;
+    parts[BETA].time = 5;
     assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
-    setenv("CONVOY_NUM_THREADS", "2", 1);
-    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    parts[BETA].time = 0.5;
+    const struct result result = plan_afresh(IN_MODE(HYBRID));
+    assert_result(result, "beta", USER_DB, 3);
+    assert_float_equal(result.run_ms, 0.5, 1e-4);
+    assert_int_equal(in_user_db("SELECT round(1e3 * min(seconds)) FROM candidates WHERE solver = 'alpha'"),
+                     3);
 }
 
 static void a_useless_db_fails_no_plan(void **state) {
@@ -151,7 +149,7 @@ int main(void) {
         SCRIPTED(a_stored_winner_that_cannot_be_built_yields),
         SCRIPTED(the_harder_search_wins_and_then_the_user_db),
         SCRIPTED(a_miss_reuses_a_system_db_and_leaves_it_alone),
-        SCRIPTED(another_thread_count_is_another_device),
+        SCRIPTED(times_from_a_busy_day_do_not_decide_a_later_search),
         SCRIPTED(a_useless_db_fails_no_plan),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

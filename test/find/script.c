@@ -10,6 +10,7 @@
 extern const struct solver cpu_naive_solver;
 
 struct part parts[ROLES];
+bool times_scale;
 
 static atomic_int_fast64_t nanoseconds;
 
@@ -30,6 +31,10 @@ struct scripted_plan {
 
 static struct part *part_of(const struct plan *plan) { return ((const struct scripted_plan *)plan)->part; }
 
+static double size_of(const struct problem *problem) {
+    return times_scale ? (double)problem_out_pixels(problem) / (2 * 7 * 9) : 1;
+}
+
 static convoy_status load(struct plan *plan, const struct context *context) {
     (void)context;
     struct part *part = part_of(plan);
@@ -39,7 +44,7 @@ static convoy_status load(struct plan *plan, const struct context *context) {
 
 static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
     part_of(plan)->packs++;
-    nanoseconds += 1000000000;
+    nanoseconds += 20000000;
     plan->children[0]->functions->pack(plan->children[0], w, packed, team);
 }
 
@@ -49,7 +54,9 @@ static void run(const struct plan *plan, const struct operands *operands) {
     if (part->workspace > 0) memset(operands->workspace, 0, part->workspace);
     if (part->wrong) *(float *)operands->out += 1;
     if (part->on_run) part->on_run();
-    nanoseconds += (int64_t)(1e6 * (part->time + (part->runs++ < part->stalled_runs ? 8 : 0)));
+    part->last_pixels = problem_out_pixels(&plan->problem);
+    const double stall = part->runs++ < part->stalled_runs ? 8 : 0;
+    nanoseconds += (int64_t)(1e6 * (part->time * size_of(&plan->problem) + stall));
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
@@ -64,7 +71,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 
     const enum role role = (enum role)request->configuration->parameters[0];
     plan->part = &parts[role];
-    plan->base.run_seconds = 1e-3 * plan->part->estimate;
+    plan->base.run_seconds = 1e-3 * plan->part->estimate * size_of(problem);
     plan->base.scratch_size = plan->part->workspace;
     plan->base.packed_size = naive->packed_size;
     plan->base.packed_id = plan_packed_id(problem, "scripted", role == ALPHA_SECOND ? ALPHA : role);
@@ -181,18 +188,32 @@ int script_enter(void **state) {
         parts[role] = (struct part){.estimate = script[role][0], .time = script[role][1]};
     parts[BETA].workspace = 1000;
     beta_solver.revision = 1;
+    times_scale = false;
     return sandbox_enter(state) || setenv("CONVOY_NUM_THREADS", "1", 1);
 }
 
+int64_t in_user_db(const char *sql) { return run_sql(sandbox_path("find-db.sqlite"), sql); }
+
+void make_user_db_the_system_db(void) {
+    assert_int_equal(rename(sandbox_path("find-db.sqlite"), sandbox_path("system.sqlite")), 0);
+    setenv("CONVOY_SYSTEM_DB", sandbox_path("system.sqlite"), 1);
+}
+
 struct result plan_afresh(const convoy_plan_options *options) {
+    return plan_layer_afresh(small_layer(), options);
+}
+
+struct result plan_layer_afresh(convoy_problem layer, const convoy_plan_options *options) {
     struct result result = {0};
-    const convoy_problem layer = small_layer();
     convoy_context *context =
         new_context(CONTEXT_OPTIONS(.log = collect_warnings, .log_data = &result.warnings));
+    const int64_t start = nanoseconds;
     convoy_plan *plan = new_plan(context, &layer, options);
+    result.planning_ms = 1e-6 * (double)(nanoseconds - start);
     const convoy_candidate winner = candidate_of(plan, 0);
     (void)snprintf(result.solver, sizeof result.solver, "%s", convoy_plan_solver(plan));
     (void)snprintf(result.configuration, sizeof result.configuration, "%s", winner.configuration);
+    result.run_ms = 1e3 * winner.seconds;
     result.origin = (enum convoy_origin)winner.origin;
     result.counters = counters_of(context);
     convoy_plan_destroy(plan);

@@ -31,9 +31,11 @@ struct part {
     int stalled_runs;     /* so many of its first runs take 8 ms longer */
     void (*on_run)(void); /* optional */
     atomic_int loads, packs, runs;
+    atomic_int_fast64_t last_pixels; /* of the problem that it ran last */
 };
 
 extern struct part parts[ROLES];
+extern bool times_scale; /* with the pixels, so that the table holds for small_layer() alone */
 extern struct solver beta_solver;
 
 /* Restores the table above, and enters the sandbox with one thread. */
@@ -45,11 +47,16 @@ int script_enter(void **state);
 struct result {
     char solver[64], configuration[64];
     enum convoy_origin origin;
+    double planning_ms, run_ms;
     convoy_counters counters;
     struct warnings warnings;
 };
 
 struct result plan_afresh(const convoy_plan_options *options);
+struct result plan_layer_afresh(convoy_problem layer, const convoy_plan_options *options);
+
+int64_t in_user_db(const char *sql);
+void make_user_db_the_system_db(void);
 
 /* Asserts the winner, its origin and the number of candidates timed, and that the other counters agree. */
 #define assert_result(result, solver, origin, timed) \
