@@ -32,7 +32,7 @@ const char options_help[] =
     "  --against-batch N   in place of the rival: Convoy at N times the batch, beside itself\n"
     "\n"
     "How Convoy plans:\n"
-    "  --find-mode MODE    normal, fast, hybrid, fast_hybrid (the default), dynamic_hybrid, or 1 to 5\n"
+    "  --find-mode MODE    by name or number; fast_hybrid is the default\n"
     "  --db FILE           this user find-db, in place of an empty one\n"
     "\n"
     "How long each layer is timed, on each number of threads:\n"

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 convoy_status candidates_open(struct candidates *candidates, const struct finder *finder,
@@ -165,8 +166,10 @@ void candidates_drop(struct candidates *candidates, size_t index, bool is_fault,
 
 bool candidates_load(struct candidates *candidates, size_t index) {
     struct candidate *candidate = &candidates->items[index];
-    const convoy_status status =
-        candidate->loaded ? CONVOY_OK : plan_load(candidate->plan, &candidates->context);
+    if (candidate->loaded) return true;
+    const double start = clock_seconds();
+    const convoy_status status = plan_load(candidate->plan, &candidates->context);
+    candidates->context.counters->loading_nanoseconds += (uint_fast64_t)(1e9 * (clock_seconds() - start));
     candidate->loaded = status == CONVOY_OK;
     if (candidate->loaded) return true;
     /* An optional library that is absent is no fault, and a compiler has given its own warning. */

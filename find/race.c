@@ -201,7 +201,7 @@ static bool is_upset_in_doubt(const struct track *track) {
     const struct lane *favourite = track->lanes;
     const double best = favourite->entrant->seconds, leader = leading_seconds(track);
     if (!has_time(favourite) || best <= leader || favourite->rounds >= CONVINCING_ROUNDS) return false;
-    return favourite->second_best > best * fmax(1.1, sqrt(best / leader));
+    return favourite->second_best > best * fmin(fmax(sqrt(best / leader), 1.1), 1.4);
 }
 
 /* Returns how many are still running. */

@@ -151,10 +151,11 @@ static bool load_racers(struct candidates *candidates) {
     return true;
 }
 
+/* A slice aims at a part of the time that is left, since the machine may be far slower than the estimates. */
 static struct heat_rules rules_of(const struct search *search, bool is_final) {
     const double left = search->policy->budget_seconds - search->spent;
     if (search->policy->effort == EFFORT_REDUCED)
-        return (struct heat_rules){{1.0 / 3, left}, {0, left, 2e-3}, .is_decisive = true};
+        return (struct heat_rules){{1.0 / 3, left / 4}, {0, left, 2e-3}, .is_decisive = true};
     if (search->policy->effort == EFFORT_NORMAL)
         return (struct heat_rules){{1, INFINITY}, {1, INFINITY, 0.1}, .is_decisive = true};
     if (!is_final) return (struct heat_rules){{0.5, left / 2}, {2, left / 2, 0}, .is_decisive = false};

@@ -51,7 +51,7 @@ static void wrong_usage_is_explained_with_status_2(void **state) {
         {"run --workspace-limit nan log", "--workspace-limit is"},
         {"run --solver cpu.magic log", "--solver names \"cpu.magic\""},
         {"run --solver cpu.gemm))) log", "--solver is \"cpu.gemm)))\""},
-        {"run --find-mode 6 log", "TRUST_VERIFY (6), which is not supported yet"},
+        {"run --find-mode 8 log", "TRUST_VERIFY_FULL (7)"},
         {"run --device tpu log", "--device is \"tpu\""},
         {"run conv -n 1 --json", "--json must come before the driver command"},
         {"run log conv -n 1", "not both"},

@@ -76,7 +76,7 @@ static void load_on_the_favourite_never_stores_a_poor_winner(void **state) {
     (void)state;
     parts[ALPHA].time = 1;
     parts[ALPHA].stalled_runs = 1;
-    setenv("CONVOY_FIND_BUDGET", "12ms", 1);
+    setenv("CONVOY_FIND_BUDGET", "19ms", 1);
     assert_result(plan_afresh(NULL), "alpha", SEARCHED, 2);
     assert_result(plan_afresh(NULL), "alpha", USER_DB, 0);
 }

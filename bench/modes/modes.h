@@ -1,0 +1,31 @@
+/* The find modes on one workload, each from empty caches: what planning costs, and how fast its plans are. */
+#ifndef CONVOY_BENCH_MODES_MODES_H
+#define CONVOY_BENCH_MODES_MODES_H
+
+#include "cli/workload.h"
+
+/* One way to plan. Its user db is a new one, unless it names a file. */
+struct method {
+    const char *name;
+    convoy_context_options options;
+};
+
+struct score {
+    double planning_seconds, loading_seconds; /* the second is the part that went on compiling */
+    double step_seconds;                      /* one run of every call */
+};
+
+enum { MAX_METHODS = 10 };
+
+struct comparison {
+    const struct method *methods;
+    int count;
+    bool shows_losses; /* prints each layer on which a method loses 0.5% of a step */
+    struct score scores[MAX_METHODS];
+    double best_seconds; /* of a step, with the fastest of all methods' choices for each layer */
+};
+
+/* Fills in the scores. `folder` is empty, and takes the caches. */
+convoy_status modes_compare(const struct workload *workload, const char *folder, struct comparison *comparison);
+
+#endif
