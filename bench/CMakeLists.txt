@@ -11,6 +11,9 @@ add_executable(convoy-bench lineup.c main.c)
 target_compile_definitions(convoy-bench PRIVATE WORKLOADS_FOLDER="${PROJECT_SOURCE_DIR}/workloads")
 target_link_libraries(convoy-bench PRIVATE convoy_bench_support)
 
+add_executable(convoy-bench-modes modes/main.c modes/modes.c modes/sizes.c)
+target_link_libraries(convoy-bench-modes PRIVATE convoy_bench_support)
+
 # Only the OpenMP build can be held to a number of threads, and shares Convoy's.
 find_package(DNNL 3.13 CONFIG QUIET)
 if(NOT DNNL_FOUND OR NOT DNNL_CPU_RUNTIME STREQUAL "OMP")

@@ -1,6 +1,5 @@
 #include "bench/lineup.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
@@ -13,20 +12,6 @@
 #include "bench/machine.h"
 #include "cli/terminal.h"
 #include "context/context.h"
-
-static convoy_status create_cache_dir(struct lineup *lineup) {
-    const char *parent = getenv("TMPDIR");
-    if (!parent || !*parent) parent = "/tmp";
-    char *path = memory_format("%s/convoy-bench-XXXXXX", parent);
-    if (!path) return CONVOY_OUT_OF_MEMORY;
-    if (mkdtemp(path)) {
-        lineup->cache_dir = path;
-        return CONVOY_OK;
-    }
-    error_set("could not create a folder in %s: %s", parent, strerror(errno));
-    memory_free(path);
-    return CONVOY_INVALID;
-}
 
 /* A GPU's peaks are worked out from its clocks. */
 static struct series describe_series(const struct options *options, const struct context *context,
@@ -114,7 +99,7 @@ convoy_status lineup_open(const struct options *options, struct lineup *lineup, 
     name_device(&context, results);
 
     status = machine_check_openmp();
-    if (status == CONVOY_OK) status = create_cache_dir(lineup);
+    if (status == CONVOY_OK) status = machine_temporary_folder(&lineup->cache_dir);
     const bool on_gpu = context.gpu.session != NULL;
     for (int i = 0; i < options->series_count && status == CONVOY_OK; i++) {
         const int threads = options->threads[i] && !on_gpu ? options->threads[i] : context.threads;

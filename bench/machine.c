@@ -1,5 +1,6 @@
 #include "bench/machine.h"
 
+#include <errno.h>
 #include <glob.h>
 #include <link.h>
 #include <math.h>
@@ -97,4 +98,16 @@ convoy_status machine_check_openmp(void) {
                 "two OpenMP runtimes are loaded, %s and %s, which would slow each other down: build with the "
                 "compiler whose runtime the rival uses",
                 runtimes.paths[0], runtimes.paths[1]);
+}
+
+convoy_status machine_temporary_folder(char **path) {
+    const char *parent = getenv("TMPDIR");
+    if (!parent || !*parent) parent = "/tmp";
+    *path = memory_format("%s/convoy-bench-XXXXXX", parent);
+    if (!*path) return CONVOY_OUT_OF_MEMORY;
+    if (mkdtemp(*path)) return CONVOY_OK;
+    error_set("could not create a folder in %s: %s", parent, strerror(errno));
+    memory_free(*path);
+    *path = NULL;
+    return CONVOY_INVALID;
 }

@@ -151,7 +151,7 @@ static const struct option {
     const char *help;
 } option_table[] = {
     {"--layout", "LAYOUT", OPTIONS_INPUT, read_layout, "nchw or nhwc, for all three tensors"},
-    {"--dtype", "TYPE", OPTIONS_INPUT, read_dtype, "f32, f16, bf16, f64 or i8, for every tensor"},
+    {"--dtype", "TYPE", OPTIONS_INPUT, read_dtype, "f32, f16, bf16, f64, i8 or u8, for every tensor"},
     {"--batch", "N", OPTIONS_INPUT, read_batch, "the batch size"},
     {"--pass", "PASS", OPTIONS_INPUT, read_pass, "forward, backward-data, backward-filter or all"},
     {"--constant-filter", NULL, OPTIONS_INPUT, read_constant_filter,
@@ -159,7 +159,7 @@ static const struct option {
     {"--device", "DEVICE", OPTIONS_DEVICE, read_device, "auto, cpu, cuda:N or hip:N"},
     {"--threads", "N", OPTIONS_DEVICE, read_threads, "the number of CPU threads"},
     {"--find-mode", "MODE", OPTIONS_PLANNING, read_find_mode,
-     "normal, fast, hybrid, fast_hybrid, dynamic_hybrid, or 1 to 5"},
+     "normal, fast, hybrid, fast_hybrid, ..., or 1 to 7"},
     {"--workspace-limit", "SIZE", OPTIONS_PLANNING, read_workspace_limit,
      "such as 0, 64MiB or 1GiB (default 256MiB)"},
     {"--solver", "NAME", OPTIONS_PLANNING, read_solver, "use this solver, or fail"},

@@ -19,8 +19,8 @@ struct layer_times {
     double seconds[MAX_METHODS], best; /* of all its calls */
 };
 
-static convoy_status plan_all(const struct workload *workload, const char *folder, struct comparison *comparison,
-                              int method, struct layer_times *layers) {
+static convoy_status plan_all(const struct workload *workload, const char *folder,
+                              struct comparison *comparison, int method, struct layer_times *layers) {
     char cache_dir[PATH_MAX];
     (void)snprintf(cache_dir, sizeof cache_dir, "%s/%d", folder, method);
     convoy_context_options options = comparison->methods[method].options;
@@ -29,11 +29,8 @@ static convoy_status plan_all(const struct workload *workload, const char *folde
     const double start = clock_seconds();
     convoy_context *context = NULL;
     convoy_status status = convoy_context_create(&options, &context);
-    for (size_t i = 0; i < workload->count && status == CONVOY_OK; i++) {
-        const struct workload_entry *entry = &workload->entries[i];
-        const convoy_plan_options plan = {.size = sizeof plan, .constant_filter = entry->constant_filter};
-        status = convoy_plan_create(context, &entry->layer, &plan, &layers[i].plans[method]);
-    }
+    for (size_t i = 0; i < workload->count && status == CONVOY_OK; i++)
+        status = convoy_plan_create(context, &workload->entries[i].layer, NULL, &layers[i].plans[method]);
     if (status == CONVOY_OK)
         comparison->scores[method] =
             (struct score){.planning_seconds = clock_seconds() - start,
@@ -49,10 +46,31 @@ static bool is_same_choice(const convoy_plan *a, const convoy_plan *b) {
            strcmp(choice_of(a)->configuration, choice_of(b)->configuration) == 0;
 }
 
+struct planned {
+    struct runner runner;
+    const convoy_plan *plan;
+    convoy_args args;
+};
+
+static convoy_status run(struct runner *runner) {
+    const struct planned *planned = (const struct planned *)runner;
+    return convoy_plan_run(planned->plan, &planned->args);
+}
+
+/* The caller frees the workspace. */
+static convoy_status warm_up(const convoy_plan *plan, convoy_args args, struct planned *planned) {
+    args.workspace_size = convoy_plan_workspace_size(plan);
+    args.workspace = memory_allocate_buffer(args.workspace_size);
+    *planned = (struct planned){{.run = run}, plan, args};
+    return args.workspace ? run(&planned->runner) : CONVOY_OUT_OF_MEMORY;
+}
+
 /* Methods that chose alike share a lane, and so a time. */
-static convoy_status time_choices(const struct workload_entry *entry, int methods, struct layer_times *layer) {
+static convoy_status time_choices(const struct workload_entry *entry, int methods,
+                                  struct layer_times *layer) {
     struct trial trial = {0};
     struct lane lanes[MAX_METHODS] = {0};
+    struct planned planned[MAX_METHODS];
     int lane_of[MAX_METHODS], count = 0;
     convoy_status status = trial_create(&layer->plans[0]->choice->plan->problem, &trial);
     for (int m = 0; m < methods && status == CONVOY_OK; m++) {
@@ -60,10 +78,8 @@ static convoy_status time_choices(const struct workload_entry *entry, int method
         while (!is_same_choice(layer->plans[twin], layer->plans[m])) twin++;
         lane_of[m] = twin < m ? lane_of[twin] : count++;
         if (twin < m) continue;
-        struct lane *lane = &lanes[lane_of[m]];
-        lane->calls = 1;
-        status = runner_of_plan(layer->plans[m], trial_args(&trial, &entry->layer), &lane->runner);
-        if (status == CONVOY_OK) status = lane->runner->run(lane->runner);
+        lanes[lane_of[m]] = (struct lane){&planned[lane_of[m]].runner, .calls = 1};
+        status = warm_up(layer->plans[m], trial_args(&trial, &entry->layer), &planned[lane_of[m]]);
     }
     if (status == CONVOY_OK) status = race(lanes, count, count > 1 ? DURATION : (struct duration){3, 0});
     layer->best = INFINITY;
@@ -71,8 +87,7 @@ static convoy_status time_choices(const struct workload_entry *entry, int method
         layer->seconds[m] = (double)entry->count * lanes[lane_of[m]].seconds;
         layer->best = fmin(layer->best, layer->seconds[m]);
     }
-    for (int i = 0; i < count; i++)
-        if (lanes[i].runner) lanes[i].runner->destroy(lanes[i].runner);
+    for (int i = 0; i < count; i++) memory_free(planned[i].args.workspace);
     trial_destroy(&trial);
     return status;
 }
@@ -86,14 +101,14 @@ static void show_losses(const struct comparison *comparison, const struct worklo
         const struct standing *chosen = choice_of(layer->plans[m]), *best = choice_of(layer->plans[winner]);
         if (loss >= 0.005)
             terminal_print(stderr, STYLE_PLAIN, "%s loses %.1f%% on %s: %s %s takes %.2f times %s %s\n",
-                           comparison->methods[m].name, 100 * loss,
-                           describe_layer(&entry->layer, entry->constant_filter).text, chosen->solver,
-                           chosen->configuration, layer->seconds[m] / layer->best, best->solver,
-                           best->configuration);
+                           comparison->methods[m].name, 100 * loss, describe_layer(&entry->layer, false).text,
+                           chosen->solver, chosen->configuration, layer->seconds[m] / layer->best,
+                           best->solver, best->configuration);
     }
 }
 
-convoy_status modes_compare(const struct workload *workload, const char *folder, struct comparison *comparison) {
+convoy_status modes_compare(const struct workload *workload, const char *folder,
+                            struct comparison *comparison) {
     struct layer_times *layers = memory_allocate(workload->count, sizeof *layers);
     if (!layers) return CONVOY_OUT_OF_MEMORY;
     convoy_status status = CONVOY_OK;
@@ -102,11 +117,13 @@ convoy_status modes_compare(const struct workload *workload, const char *folder,
     comparison->best_seconds = 0;
     for (size_t i = 0; i < workload->count && status == CONVOY_OK; i++) {
         status = time_choices(&workload->entries[i], comparison->count, &layers[i]);
-        for (int m = 0; m < comparison->count; m++) comparison->scores[m].step_seconds += layers[i].seconds[m];
+        for (int m = 0; m < comparison->count; m++)
+            comparison->scores[m].step_seconds += layers[i].seconds[m];
         comparison->best_seconds += layers[i].best;
     }
     for (size_t i = 0; i < workload->count; i++) {
-        if (status == CONVOY_OK && comparison->shows_losses) show_losses(comparison, &workload->entries[i], &layers[i]);
+        if (status == CONVOY_OK && comparison->shows_losses)
+            show_losses(comparison, &workload->entries[i], &layers[i]);
         for (int m = 0; m < comparison->count; m++) convoy_plan_destroy(layers[i].plans[m]);
     }
     memory_free(layers);
