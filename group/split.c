@@ -5,7 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "find/candidates.h"
-#include "find/mode.h"
+#include "find/policy.h"
 #include "problem/view.h"
 
 /* ---- The tensors ---- */
@@ -91,7 +91,8 @@ static convoy_status follow(const struct finder *finder, struct query query, con
     struct candidate *candidate = NULL;
     convoy_status status = candidates_open(&candidates, finder, &query);
     if (status == CONVOY_OK)
-        status = candidates_admit(&candidates, recipe, policy_of(&query).hit_flags, &candidate);
+        status =
+            candidates_admit(&candidates, recipe, policy_of(&query, &finder->settings).hit_flags, &candidate);
     if (status == CONVOY_OK && candidate && candidates_load(&candidates, 0))
         status = choice_create(&candidates, false, choice);
     candidates_close(&candidates);
