@@ -70,6 +70,12 @@ static convoy_status load(void *data, const struct kernel_binary *binary) {
     return runtime_check(session->runtime, session->device.index, error, "load it");
 }
 
+static bool has_failed_before(const struct gpu_session *session, const struct digest *files) {
+    for (const struct gpu_module *module = session->modules; module; module = module->next)
+        if (module->failure && strcmp(module->files.text, files->text) == 0) return true;
+    return false;
+}
+
 /* A lack of memory may pass, so it is not held against the program. */
 static convoy_status load_module(const struct order *order) {
     const struct context *context = order->context;
@@ -81,9 +87,11 @@ static convoy_status load_module(const struct order *order) {
     const convoy_status status = kernel_cache_load(context->kernel_cache, &key,
                                                    &(struct kernel_toolchain){build, load, (void *)order});
     if (status == CONVOY_OK || status == CONVOY_OUT_OF_MEMORY) return status;
+    const bool is_news = !has_failed_before(context->gpu.session, &module->files);
     module->failure = memory_format("%s", error_text());
-    log_message(&context->log, CONVOY_LOG_WARNING, "the kernels of %s (%s) are left out: %s",
-                order->program->files->name, module->options, error_text());
+    log_message(&context->log, is_news ? CONVOY_LOG_WARNING : CONVOY_LOG_INFO,
+                "the kernels of %s (%s) are left out: %s", order->program->files->name, module->options,
+                error_text());
     return CONVOY_UNSUPPORTED;
 }
 
