@@ -1,14 +1,13 @@
-find_package(PkgConfig QUIET)
-if(PkgConfig_FOUND)
-  pkg_check_modules(cmocka QUIET IMPORTED_TARGET cmocka)
-endif()
-if(NOT cmocka_FOUND)
-  message(STATUS "cmocka was not found, so the tests are not built (on Debian: libcmocka-dev, pkg-config)")
+find_path(CMOCKA_INCLUDE_DIR cmocka.h)
+find_library(CMOCKA_LIBRARY cmocka)
+if(NOT CMOCKA_INCLUDE_DIR OR NOT CMOCKA_LIBRARY)
+  message(STATUS "cmocka was not found, so the tests are not built (on Debian: libcmocka-dev)")
   return()
 endif()
 
 add_library(test_support STATIC support/accuracy.c support/fixtures.c support/gpu.c support/sandbox.c)
-target_link_libraries(test_support PUBLIC convoy_internal PkgConfig::cmocka)
+target_link_libraries(test_support PUBLIC convoy_internal ${CMOCKA_LIBRARY})
+target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
 
 # convoy_add_test(<folder>/<name> [SLOW] [more sources]) builds <name>_test.c into the test <folder>/<name>.
 # SLOW gives it the label `slow`, which scripts/test leaves out.
@@ -25,6 +24,8 @@ function(convoy_add_test test)
 endfunction()
 
 set(CONVOY_TEST_GPU "" CACHE STRING "cuda or hip: adds the tests, labelled `hardware`, that need a real GPU")
+add_custom_target(hardware_tests) # builds what they run
+add_dependencies(hardware_tests convoy_cli convoy-bench)
 set(STAND_IN_FOLDER ${CMAKE_CURRENT_BINARY_DIR}/stand-in)
 
 # convoy_test_on_gpus(<test> [SLOW] [STAND_INS_ONLY] COMMAND <program> [<argument>...]) runs a program, with a
@@ -42,6 +43,9 @@ function(convoy_test_on_gpus test)
   if(CONVOY_TEST_GPU AND NOT arg_STAND_INS_ONLY)
     add_test(NAME ${test}/hardware COMMAND ${program} ${CONVOY_TEST_GPU} ${arg_COMMAND})
     set_tests_properties(${test}/hardware PROPERTIES LABELS hardware)
+    if(TARGET ${program})
+      add_dependencies(hardware_tests ${program})
+    endif()
   endif()
 endfunction()
 
@@ -55,6 +59,6 @@ function(convoy_add_gpu_test test)
   convoy_test_on_gpus(${test} ${ARGN} COMMAND ${target})
 endfunction()
 
-foreach(folder stand-in base problem kernels db context solvers find group api cli bench install workloads)
+foreach(folder stand-in base problem kernels db context solvers find group api cli gpu bench install workloads)
   add_subdirectory(${folder})
 endforeach()

@@ -14,3 +14,9 @@ if(CONVOY_HAS_ONEDNN)
   set_tests_properties(bench/onednn bench/onednn_with_packing bench/onednn_channels_first bench/onednn_bf16 PROPERTIES
     SKIP_REGULAR_EXPRESSION "two OpenMP runtimes") # as with clang, and a oneDNN that gcc built
 endif()
+
+# Likewise for cuDNN, or its stand-in.
+foreach(layout nhwc nchw)
+  convoy_test_on_gpus(bench/gpu_${layout} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/gpu_test.sh
+    $<TARGET_FILE:convoy-bench> --layout ${layout} ${CMAKE_CURRENT_SOURCE_DIR}/layers.txt)
+endforeach()

@@ -9,19 +9,6 @@
 #include "solvers/solver.h"
 #include "test/cli/program.h"
 
-static const char *text_at(const cJSON *json, const char *path) {
-    return cJSON_GetStringValue(json_at(json, path));
-}
-
-static void assert_finding(const struct result *result, const char *topic, const char *state,
-                           const char *words) {
-    const cJSON *finding = json_at(result->json, "findings/0");
-    while (finding && strcmp(text_at(finding, "topic"), topic) != 0) finding = finding->next;
-    if (!finding) fail_msg("there is no finding about %s in:\n%s", topic, result->out);
-    assert_mentions(text_at(finding, "detail"), words);
-    assert_string_equal(text_at(finding, "state"), state);
-}
-
 static void a_sound_setup_passes(void **state) {
     (void)state;
     setenv("CONVOY_MAX_ISA", "portable", 1);

@@ -30,7 +30,7 @@ static bool redirect(int descriptor, const char *path, int flags) {
     return dup2(open(path, flags | O_CLOEXEC | O_NOCTTY), descriptor) == descriptor;
 }
 
-static _Noreturn void become_convoy(struct streams streams, const char *arguments) {
+static _Noreturn void become(const char *path, struct streams streams, const char *arguments) {
     char words[4096];
     (void)snprintf(words, sizeof words, "convoy %s", arguments);
     char *argv[MAX_ARGUMENTS + 1] = {strtok(words, " ")};
@@ -39,18 +39,19 @@ static _Noreturn void become_convoy(struct streams streams, const char *argument
         redirect(STDIN_FILENO, streams.in ? streams.in : "/dev/null", O_RDONLY) &&
         redirect(STDOUT_FILENO, streams.out ? streams.out : "stdout", O_WRONLY) &&
         redirect(STDERR_FILENO, streams.err ? streams.err : "stderr", O_WRONLY))
-        execv(PROGRAM_PATH, argv);
+        execv(path, argv);
     _exit(COULD_NOT_START);
 }
 
-const struct result *convoy_with(struct streams streams, int expected, const char *arguments) {
+const struct result *program_run(const char *path, struct streams streams, int expected,
+                                 const char *arguments) {
     static char out[OUTPUT_CAPACITY];
     static char err[OUTPUT_CAPACITY];
     static struct result result = {.out = out, .err = err};
     write_text("stdout", "");
     write_text("stderr", "");
     const pid_t child = fork();
-    if (child == 0) become_convoy(streams, arguments);
+    if (child == 0) become(path, streams, arguments);
     int status = 0;
     assert_int_equal(waitpid(child, &status, 0), child);
 
@@ -63,6 +64,10 @@ const struct result *convoy_with(struct streams streams, int expected, const cha
         fail_msg("convoy %s should exit with %d, but its wait status is %#x:\n%s", arguments, expected,
                  status, err);
     return &result;
+}
+
+const struct result *convoy_with(struct streams streams, int expected, const char *arguments) {
+    return program_run(PROGRAM_PATH, streams, expected, arguments);
 }
 
 const struct result *convoy(int expected, const char *arguments) {
@@ -85,6 +90,16 @@ void assert_json_at(const struct result *result, const char *path, const char *e
     if (!matches) print_error("%s should be %s, but is %s\n", path, expected, text ? text : "missing");
     cJSON_free(text);
     if (!matches) _fail(file, line);
+}
+
+const char *text_at(const cJSON *json, const char *path) { return cJSON_GetStringValue(json_at(json, path)); }
+
+void assert_finding(const struct result *result, const char *topic, const char *state, const char *words) {
+    const cJSON *finding = json_at(result->json, "findings/0");
+    while (finding && strcmp(text_at(finding, "topic"), topic) != 0) finding = finding->next;
+    if (!finding) fail_msg("there is no finding about %s in:\n%s", topic, result->out);
+    assert_mentions(text_at(finding, "detail"), words);
+    assert_string_equal(text_at(finding, "state"), state);
 }
 
 int problem_count(const struct result *result) {

@@ -21,6 +21,10 @@ struct streams {
 const struct result *convoy(int expected, const char *arguments);
 const struct result *convoy_with(struct streams streams, int expected, const char *arguments);
 
+/* Likewise for another program. */
+const struct result *program_run(const char *path, struct streams streams, int expected,
+                                 const char *arguments);
+
 /* Write a file in the sandbox. */
 void write_bytes(const char *name, const void *bytes, size_t size);
 void write_text(const char *name, const char *text);
@@ -32,6 +36,11 @@ const cJSON *json_at(const cJSON *json, const char *path);
 #define assert_json(result, path, expected) assert_json_at(result, path, expected, __FILE__, __LINE__)
 void assert_json_at(const struct result *result, const char *path, const char *expected, const char *file,
                     int line);
+
+const char *text_at(const cJSON *json, const char *path);
+
+/* In the JSON of convoy doctor. */
+void assert_finding(const struct result *result, const char *topic, const char *state, const char *words);
 
 int problem_count(const struct result *result);
 

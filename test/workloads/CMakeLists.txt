@@ -5,3 +5,8 @@ foreach(workload IN LISTS workloads)
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/workload_test.sh $<TARGET_FILE:convoy_cli> ${workload})
   set_tests_properties(workloads/${name} PROPERTIES LABELS slow RUN_SERIAL ON)
 endforeach()
+
+foreach(type f32 f16)
+  convoy_test_on_gpus(workloads/small_${type} SLOW
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/small_test.sh $<TARGET_FILE:convoy_cli> ${type} ${workloads})
+endforeach()

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# workload_test.sh PROGRAM WORKLOAD
+# workload_test.sh PROGRAM WORKLOAD [OPTION...]
 # Searches, runs and verifies a workload in all three passes from an empty find-db. A second process must then
-# find every problem in the db, and time nothing.
+# find every problem in the db, and time and compile nothing.
 set -euo pipefail
-program=$1 workload=$2
+program=$1 workload=$2 options=("${@:3}")
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -11,7 +11,7 @@ unset "${!CONVOY_@}"
 export CONVOY_CACHE_DIR=$work
 
 # Runs the workload and prints its JSON without blanks. A result that is wrong fails the run.
-run() { "$program" run --json --layout nhwc --pass all "$workload" | tr -d ' \t\n'; }
+run() { "$program" run --json --layout nhwc --pass all "${options[@]}" "$workload" | tr -d ' \t\n'; }
 
 fail() {
     echo "$1, with the stats ${2##*\"stats\":}" >&2
@@ -23,4 +23,5 @@ first=$(run)
 
 second=$(run)
 [[ $second =~ \"timed\":0[,}] ]] || fail "the second process timed candidates" "$second"
+[[ $second =~ \"compiles\":0[,}] ]] || fail "the second process compiled kernels" "$second"
 [[ ! $second =~ \"origin\":\"(searched|estimated)\" ]] || fail "the second process missed the find-db" "$second"

@@ -1,0 +1,112 @@
+/* The command line and the benchmark on the stand-ins. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "test/cli/program.h"
+#include "test/support/gpu.h"
+
+#define LINE "conv -n 2 -c 8 -H 7 -W 10 -k 16 -y 3 -x 3 -p 1 -q 1 -I NHWC -f NHWC -O NHWC"
+
+static const char *backend_name(void) { return name_of(backend_names, (int)rig.backend); }
+
+/* The topic is the back end's name and then `rest`. */
+static void assert_about_backend(const struct result *result, const char *rest, const char *state,
+                                 const char *words) {
+    char topic[64];
+    (void)snprintf(topic, sizeof topic, "%s%s", backend_name(), rest);
+    assert_finding(result, topic, state, words);
+}
+
+static void doctor_draws_the_peer_matrix(void **state) {
+    (void)state;
+    set_stand_in_devices("sm_90,sm_90,sm_80", "gfx942,gfx942,gfx90a");
+    assert_about_backend(convoy(0, "doctor --json"), " peers", "ok", "0  1  2   (the mesh is complete)");
+
+    setenv("CONVOY_STAND_IN_PEERS", "7,6,7", 1);
+    setenv("CONVOY_PEER_MASK", "0x3", 1);
+    const struct result *result = convoy(0, "doctor --json");
+    assert_about_backend(result, " back end", "ok", "in use");
+    assert_about_backend(result, ":2", "warning", "its times mean nothing");
+    assert_about_backend(result, " peers", "ok", "not complete");
+    assert_about_backend(result, ":0 reaches", "ok", "x  x  .   (CONVOY_PEER_MASK");
+    assert_about_backend(result, ":1 reaches", "ok", ".  x  .   (the driver offers no");
+    assert_about_backend(result, ":2 reaches", "ok", ".  .  x");
+    assert_finding(result, "self-check", "ok", "gpu.");
+}
+
+static void doctor_says_why_a_back_end_is_absent(void **state) {
+    (void)state;
+    unsetenv("CONVOY_DEVICE");
+    set_stand_in_devices("none", "none");
+    const struct result *result = convoy(0, "doctor --json");
+    assert_about_backend(result, " back end", "absent", "has no device to offer");
+    assert_finding(result, "cpu back end", "ok", "in use");
+
+    set_stand_in_devices("", "");
+    setenv("CONVOY_STAND_IN_VERSION", "5", 1);
+    assert_about_backend(convoy(0, "doctor --json"), " back end", "absent", "or later is needed");
+}
+
+static void the_older_version_of_a_driver_serves(void **state) {
+    (void)state;
+    setenv("CONVOY_STAND_IN_VERSION", rig.backend == BACKEND_CUDA ? "12" : "6", 1);
+    assert_json(convoy(0, "run --json " LINE " -F 1"), "problems/0/verified", "true");
+}
+
+static void a_second_process_compiles_and_times_nothing(void **state) {
+    (void)state;
+    const struct result *first = convoy(0, "run --dtype f16 " LINE " -F 0");
+    assert_mentions(first->out, "(a stand-in, whose times mean nothing): 0 from the find-db, 3 searched");
+    assert_mentions(first->out, "compiled");
+    const struct result *second = convoy(0, "run --json --dtype f16 " LINE " -F 0");
+    assert_json(second, "stats/db_hits", "3");
+    assert_json(second, "stats/timed", "0");
+    assert_json(second, "stats/compiles", "0");
+}
+
+static void a_kernel_that_goes_wrong_later_fails_the_run(void **state) {
+    (void)state;
+    convoy(0, "find " LINE " -F 1");
+    setenv("CONVOY_STAND_IN_FAULT", "wrong", 1);
+    assert_json(convoy(1, "run --json " LINE " -F 1"), "problems/0/verified", "false");
+    setenv("CONVOY_STAND_IN_FAULT", "launch", 1);
+    assert_mentions(convoy(1, "run " LINE " -F 1")->err, "could not launch");
+}
+
+static const struct result *bench(const char *options) {
+    char arguments[256];
+    write_text("line.txt", "MIOpenDriver " LINE "\n");
+    (void)snprintf(arguments, sizeof arguments,
+                   "--json --rounds 1 --seconds 0 --find-mode fast --device %s %s line.txt", device_text(1),
+                   options);
+    return program_run(BENCH_PATH, (struct streams){0}, 0, arguments);
+}
+
+#define RIVAL "series/0/workloads/0/layers/0/rival/"
+
+/* The stand-in's engine 0 uses tensor cores, 1 does not build, 2 writes nothing, and 4 is the fallback. */
+static void the_benchmark_meets_the_fastest_engine_that_is_right(void **state) {
+    (void)state;
+    setenv("CONVOY_STAND_IN_CLOCK", "cudnn-2:1,cudnn-0:20,cudnn-4:30", 1);
+    const struct result *result = bench("--dtype f16");
+    assert_mentions(result->err, "none of these figures is a speed");
+    if (rig.backend == BACKEND_HIP) {
+        assert_json(result, "series/0/speed", "null");
+        return;
+    }
+    assert_json(result, RIVAL "method", "\"engine 0, ranked 1\"");
+    assert_json(bench("--dtype f32"), RIVAL "method", "\"engine 4, ranked 4\"");
+}
+
+int main(int argc, char **argv) {
+    const struct CMUnitTest tests[] = {
+        ON_GPU(doctor_draws_the_peer_matrix),
+        ON_GPU(doctor_says_why_a_back_end_is_absent),
+        ON_GPU(the_older_version_of_a_driver_serves),
+        ON_GPU(a_second_process_compiles_and_times_nothing),
+        ON_GPU(a_kernel_that_goes_wrong_later_fails_the_run),
+        ON_GPU(the_benchmark_meets_the_fastest_engine_that_is_right),
+    };
+    return rig_open(argc, argv) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
+}
