@@ -42,7 +42,8 @@ static convoy_status add_series(const struct options *options, int threads, stru
     const bool has_db = options->db || variable_value(VARIABLE_USER_DB);
     const convoy_context_options settings = {.size = sizeof settings,
                                              .device = context->device.name,
-                                             .cache_dir = lineup->cache_dir,
+                                             .cache_dir =
+                                                 options->cache_dir ? options->cache_dir : lineup->cache_dir,
                                              .user_db = has_db ? options->db : db,
                                              .log = terminal_log,
                                              .threads = threads,

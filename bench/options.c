@@ -34,6 +34,7 @@ const char options_help[] =
     "How Convoy plans:\n"
     "  --find-mode MODE    by name or number; fast_hybrid is the default\n"
     "  --db FILE           this user find-db, in place of an empty one\n"
+    "  --kernels FOLDER    the compiled kernels of this cache folder, in place of none\n"
     "\n"
     "How long each layer is timed, on each number of threads:\n"
     "  --rounds N          at least this many rounds (default 5)\n"
@@ -62,6 +63,7 @@ enum key {
     KEY_AGAINST_BATCH,
     KEY_FIND_MODE,
     KEY_DB,
+    KEY_KERNELS,
     KEY_ROUNDS,
     KEY_SECONDS,
     KEY_EACH_LINE,
@@ -84,6 +86,7 @@ static const struct option keys[] = {
     {"against-batch", required_argument, NULL, KEY_AGAINST_BATCH},
     {"find-mode", required_argument, NULL, KEY_FIND_MODE},
     {"db", required_argument, NULL, KEY_DB},
+    {"kernels", required_argument, NULL, KEY_KERNELS},
     {"rounds", required_argument, NULL, KEY_ROUNDS},
     {"seconds", required_argument, NULL, KEY_SECONDS},
     {"each-line", no_argument, NULL, KEY_EACH_LINE},
@@ -164,6 +167,7 @@ static convoy_status apply(enum key key, const char *value, struct options *opti
     case KEY_DEVICE: options->device = value; break;
     case KEY_LAYERS: options->layers = value; break;
     case KEY_DB: options->db = value; break;
+    case KEY_KERNELS: options->cache_dir = value; break;
     case KEY_CHART: options->chart = value; break;
     case KEY_TIME_PACKING: options->time_packing = true; break;
     case KEY_EACH_LINE: options->each_line = true; break;

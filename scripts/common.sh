@@ -3,6 +3,7 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=${CONVOY_BUILD_DIR:-$ROOT/build}
+GPU_KIT=$ROOT/build-kit/libraries.tar.gz
 JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 # Debian's and Ubuntu's packages. In command=package, any copy of the command on the PATH will do.
