@@ -13,8 +13,9 @@
 /* A shorter run saves little beside the fixed costs of a race, and is noisier. */
 #define SHORTEST_SECONDS 200e-6
 
-/* Of allocating and filling the trial's tensors. */
+/* Of allocating and filling the trial's tensors. A GPU fills its own. */
 #define TRIAL_BYTES_PER_SECOND 1.5e9
+#define GPU_TRIAL_BYTES_PER_SECOND 100e9
 
 enum { BUDGETED_ROUNDS = 3 };
 
@@ -47,13 +48,13 @@ static bool halve(struct problem *problem) {
     return true;
 }
 
-static double setup_seconds(const struct problem *problem) {
+static double setup_seconds(const struct context *context, const struct problem *problem) {
     double bytes = 0;
     for (enum tensor tensor = 0; tensor < TENSORS; tensor++) {
         const struct view view = view_of(problem, tensor);
         bytes += (double)range_count(view_span(&view)) * (double)dtype_size(problem->types[tensor]);
     }
-    return bytes / TRIAL_BYTES_PER_SECOND;
+    return bytes / (context->gpu.session ? GPU_TRIAL_BYTES_PER_SECOND : TRIAL_BYTES_PER_SECOND);
 }
 
 /* What the estimates say of a race on one problem. */
@@ -69,7 +70,7 @@ static double race_seconds(const struct forecast *forecast) {
 static struct forecast forecast_of(const struct slice *slice, const struct candidates *candidates,
                                    const struct problem *problem) {
     const double share = problem_products(problem) / problem_products(&candidates->query->problem);
-    struct forecast forecast = {setup_seconds(problem), INFINITY, 0, true};
+    struct forecast forecast = {setup_seconds(&candidates->context, problem), INFINITY, 0, true};
     for (size_t i = 0; i < candidates->count; i++) {
         if (!candidates->items[i].races) continue;
         const double whole = plan_seconds(candidates->items[i].plan);

@@ -38,7 +38,8 @@ int gpu_sandbox_enter(void **state) {
                                            "CONVOY_STAND_IN_CLOCK", "CONVOY_STAND_IN_VERSION"};
     for (size_t i = 0; i < COUNT_OF(settings); i++) unsetenv(settings[i]);
     if (rig.stand_in) rig.stand_in->reset();
-    return sandbox_enter(state) || setenv("CONVOY_DEVICE", device_text(0), 1);
+    return sandbox_enter(state) || setenv("CONVOY_DEVICE", device_text(0), 1) ||
+           setenv("CONVOY_FIND_BUDGET", "1h", 1);
 }
 
 int gpu_sandbox_leave(void **state) {

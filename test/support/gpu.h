@@ -21,8 +21,8 @@ extern struct rig {
 /* Fills `rig` from main's arguments, or says why it cannot. */
 bool rig_open(int argument_count, char **arguments);
 
-/* A sandbox in which CONVOY_DEVICE is the back end's first device, and stand-ins are as they start out. On
- * leaving, nothing may remain allocated or loaded on them. */
+/* A sandbox in which CONVOY_DEVICE is the back end's first device, no search runs out of time, and stand-ins
+ * are as they start out. On leaving, nothing may remain allocated or loaded on them. */
 int gpu_sandbox_enter(void **state);
 int gpu_sandbox_leave(void **state);
 

@@ -8,4 +8,5 @@ here=$(dirname "${BASH_SOURCE[0]}")
 small=$(mktemp)
 trap 'rm -f "$small"' EXIT
 awk -f "$here/shrink.awk" "${@:4}" >"$small"
+export CONVOY_FIND_BUDGET=1h # an emulated run takes longer than the usual one
 "$here/workload_test.sh" "$program" "$small" --device "$backend" --dtype "$type"

@@ -7,8 +7,9 @@ program=$1 workload=$2 options=("${@:3}")
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
+budget=${CONVOY_FIND_BUDGET:-}
 unset "${!CONVOY_@}"
-export CONVOY_CACHE_DIR=$work
+export CONVOY_CACHE_DIR=$work CONVOY_FIND_BUDGET=$budget
 
 # Runs the workload and prints its JSON without blanks. A result that is wrong fails the run.
 run() { "$program" run --json --layout nhwc --pass all "${options[@]}" "$workload" | tr -d ' \t\n'; }
