@@ -4,6 +4,7 @@ foreach(name buffer chains plan routes)
   convoy_add_gpu_test(group/${name} STAND_INS_ONLY)
   target_link_libraries(test_group_${name} PRIVATE test_machine)
 endforeach()
+convoy_test_on_gpus(group/chains_of_all_solvers SLOW STAND_INS_ONLY COMMAND test_group_chains all)
 
 # The example, on a group of all three back ends.
 add_executable(example_group ${PROJECT_SOURCE_DIR}/examples/group.c)

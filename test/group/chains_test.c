@@ -1,7 +1,9 @@
 /* Training steps over random chains of convolutions, on random machines, against one device.
  *
  * The data are small integers, whose sums are exact in any order. So every tensor must have the very bits
- * that a single CPU context gives, and a half type that was rounded twice would show. */
+ * that a single CPU context gives, and a half type that was rounded twice would show.
+ *
+ * Each kernel costs the emulator a build, so only the naive solvers run unless a second argument is given. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -34,6 +36,8 @@ struct chain {
     struct layer layers[MOST_LAYERS];
     struct twin x[MOST_LAYERS + 1], dx[MOST_LAYERS + 1];
 };
+
+static bool tries_all_solvers;
 
 /* What the run as a whole must have met. */
 static struct { int nccl_sums, own_sums, detours, complete_meshes; } met;
@@ -251,7 +255,7 @@ static void a_group_gives_the_result_of_one_device(void **state) {
     (void)state;
     static struct chain chain;
     convoy_context *single = new_context(CONTEXT_OPTIONS(.device = "cpu", .threads = 1));
-    setenv("CONVOY_SOLVERS", "cpu.naive,gpu.naive", 1); /* each kernel costs the emulator a build */
+    if (!tries_all_solvers) setenv("CONVOY_SOLVERS", "cpu.naive,gpu.naive", 1);
     for (int seed = 1; seed <= MACHINES; seed++) {
         chain.state = (uint64_t)seed;
         chain.single = single;
@@ -273,5 +277,6 @@ static void a_group_gives_the_result_of_one_device(void **state) {
 
 int main(int count, char **arguments) {
     const struct CMUnitTest tests[] = {ON_GPU(a_group_gives_the_result_of_one_device)};
+    tries_all_solvers = count > 2;
     return rig_open(count, arguments) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
 }

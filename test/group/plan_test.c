@@ -231,6 +231,86 @@ static void a_kernel_never_reads_a_host_copy_that_was_never_filled(void **state)
     fixture_close(&fixture);
 }
 
+/* An allocator that refuses one request, and leaves the others to a context that has the driver's. */
+struct allocator {
+    convoy_context *source;
+    int *countdown;
+};
+
+static void *allocate(void *data, size_t bytes, void *stream) {
+    (void)stream;
+    const struct allocator *allocator = data;
+    if (--*allocator->countdown == 0) return NULL;
+    struct gpu_stream source = open_stream(allocator->source);
+    void *memory = gpu_allocate(&source, bytes);
+    assert_ok(gpu_stream_close(&source));
+    return memory;
+}
+
+static void release(void *data, void *memory, void *stream) {
+    (void)stream;
+    struct gpu_stream source = open_stream(((const struct allocator *)data)->source);
+    gpu_release(&source, memory);
+    assert_ok(gpu_stream_close(&source));
+}
+
+/* Whichever call meets the refusal is made again. */
+static void plan_and_run_in_spite_of_a_refusal(struct fixture *fixture) {
+    const bool is_forward = fixture->problem.pass == CONVOY_FORWARD;
+    const convoy_plan_options *options = NAIVE(.constant_filter = is_forward);
+    convoy_group_plan *plan = NULL;
+    convoy_status status =
+        convoy_group_plan_create(fixture->machine.group, &fixture->problem, options, &plan);
+    if (status == CONVOY_OK) status = convoy_group_plan_run(plan, &fixture->args);
+    if (status != CONVOY_OK) {
+        assert_error(status, CONVOY_OUT_OF_MEMORY, "options.allocate refused");
+        assert_int_equal(convoy_buffer_version(fixture->args.out), 1);
+        if (!plan) plan = plan_of(fixture, options);
+        assert_ok(convoy_group_plan_run(plan, &fixture->args));
+    }
+    assert_result(fixture, is_forward ? 6 : 10 * PIXELS);
+    convoy_group_plan_destroy(plan);
+}
+
+static void each_allocation_may_be_refused(void **state) {
+    (void)state;
+    struct machine sources = machine_of(2);
+    for (int variant = 0; variant < 3; variant++) {
+        setenv("CONVOY_NCCL", variant == 2 ? "off" : "auto", 1);
+        int refused = 0, countdown = 0;
+        while (countdown <= 0) {
+            countdown = ++refused;
+            struct machine machine = {2, {0, 1}, .has_own_streams = false};
+            struct allocator allocators[] = {{sources.contexts[0], &countdown},
+                                             {sources.contexts[1], &countdown}};
+            for (int i = 0; i < 2; i++)
+                machine.contexts[i] =
+                    new_context(CONTEXT_OPTIONS(.device = device_text(i), .allocate = allocate,
+                                                .release = release, .allocator_data = &allocators[i]));
+            assert_ok(convoy_group_create(machine.contexts, 2, NULL, &machine.group));
+            struct fixture fixture =
+                fixture_on(machine, variant ? CONVOY_BACKWARD_FILTER : CONVOY_FORWARD, CONVOY_F16);
+            plan_and_run_in_spite_of_a_refusal(&fixture);
+            fixture_close(&fixture);
+        }
+        assert_true(refused > 6);
+    }
+    machine_close(&sources);
+}
+
+static void a_device_that_dies_is_named_and_everything_is_freed(void **state) {
+    (void)state;
+    struct fixture fixture = fixture_on(machine_of(2), CONVOY_BACKWARD_FILTER, CONVOY_F32);
+    convoy_group_plan *plan = plan_of(&fixture, NAIVE());
+    setenv("CONVOY_STAND_IN_FAULT", "crash", 1);
+    assert_ok(convoy_group_plan_run(plan, &fixture.args));
+    const void *memory = NULL;
+    assert_error(convoy_buffer_read(fixture.args.out, CONVOY_HOST, 0, sizeof(float), CONVOY_LATEST, &memory),
+                 CONVOY_DEVICE_FAILURE, "could not finish its work");
+    convoy_group_plan_destroy(plan);
+    fixture_close(&fixture);
+}
+
 static void bad_arguments_are_named(void **state) {
     (void)state;
     struct fixture fixture = fixture_on(machine_of(2), CONVOY_FORWARD, CONVOY_F32);
@@ -273,6 +353,8 @@ int main(int count, char **arguments) {
         ON_GPU(later_runs_allocate_nothing_and_wait_for_nothing),
         ON_GPU(a_group_of_the_cpu_takes_integers),
         ON_GPU(a_kernel_never_reads_a_host_copy_that_was_never_filled),
+        ON_GPU(each_allocation_may_be_refused),
+        ON_GPU(a_device_that_dies_is_named_and_everything_is_freed),
         ON_GPU(bad_arguments_are_named),
     };
     return rig_open(count, arguments) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
