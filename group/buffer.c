@@ -61,24 +61,28 @@ static convoy_status add_replica(struct buffer *buffer, int place, struct range 
     return status;
 }
 
-/* What a writer passes for `version`. */
-#define ANY_VERSION UINT64_MAX
+static bool fits(const struct replica *replica, int place, struct range range) {
+    return replica->place == place && replica->range.begin == range.begin && replica->range.end == range.end;
+}
 
-/* Gives an empty replica of just this range: the one with the oldest contents, or else a new one. Making room
- * for a version never costs a newer one, and only a writer gets what a writer has. */
-static convoy_status make_room(struct buffer *buffer, int place, struct range range, uint64_t version,
-                               struct replica **room) {
-    *room = NULL;
-    for (struct replica *each = buffer->replicas; each; each = each->next) {
-        if (each->place != place || each->range.begin != range.begin || each->range.end != range.end)
-            continue;
-        if (each->is_open ? version != ANY_VERSION : each->version >= version) continue;
-        if (!*room || each->is_open || each->version < (*room)->version) *room = each;
-    }
+/* Empties `*room` for new contents, or adds a replica if it is null. */
+static convoy_status clear_or_add(struct buffer *buffer, int place, struct range range,
+                                  struct replica **room) {
     if (!*room) return add_replica(buffer, place, range, room);
     const convoy_status status = await_borrowers(buffer->group, *room);
     if (status == CONVOY_OK) (*room)->version = 0;
     return status;
+}
+
+/* Gives an empty replica to copy a version into. That never costs a newer one, nor what a writer has. */
+static convoy_status make_room(struct buffer *buffer, int place, struct range range, uint64_t version,
+                               struct replica **room) {
+    *room = NULL;
+    for (struct replica *each = buffer->replicas; each; each = each->next)
+        if (fits(each, place, range) && !each->is_open &&
+            each->version < (*room ? (*room)->version : version))
+            *room = each;
+    return clear_or_add(buffer, place, range, room);
 }
 
 convoy_status buffer_open(struct buffer *buffer, struct group *group, const char *name, int64_t bytes) {
@@ -176,6 +180,7 @@ static convoy_status fail_to_find(const struct reader *reader, struct range miss
                 device, wants->version, buffer->name, wants->operation, missing.begin, missing.end - 1, host);
 }
 
+/* So that a read which must fail replaces no copy. */
 static convoy_status check_all_is_held(const struct reader *reader) {
     for (int64_t at = reader->wants.range.begin; at < reader->wants.range.end;) {
         const struct piece piece = piece_at(reader, at);
@@ -236,12 +241,12 @@ static convoy_status move_to_gpu(struct reader *reader, struct piece *piece, cha
     return reader->stream.status;
 }
 
-/* Every byte is held somewhere. */
 static convoy_status gather(struct reader *reader, char *memory) {
     const struct range range = reader->wants.range;
     convoy_status status = CONVOY_OK;
     for (int64_t at = range.begin; at < range.end && status == CONVOY_OK;) {
         struct piece piece = piece_at(reader, at);
+        if (!piece.source) return fail_to_find(reader, piece.range);
         char *to = memory + (at - range.begin);
         status = reader->place == CONVOY_HOST ? move_to_host(reader->buffer->group, &piece, to)
                                               : move_to_gpu(reader, &piece, to);
@@ -308,9 +313,11 @@ convoy_status buffer_read_into(struct buffer *buffer, struct reading reading, ch
 convoy_status buffer_write(struct buffer *buffer, int device, struct range range, void **memory) {
     *memory = NULL;
     if (range_count(range) == 0) return CONVOY_OK;
-    struct replica *room = NULL;
-    const convoy_status status =
-        make_room(buffer, group_place(buffer->group, device), range, ANY_VERSION, &room);
+    const int place = group_place(buffer->group, device);
+    struct replica *room = NULL; /* the one that a read would give, so that an update can be in place */
+    for (struct replica *each = buffer->replicas; each; each = each->next)
+        if (fits(each, place, range) && (!room || each->version > room->version)) room = each;
+    const convoy_status status = clear_or_add(buffer, place, range, &room);
     if (status != CONVOY_OK) return status;
     room->is_open = true;
     *memory = room->memory;

@@ -73,7 +73,8 @@ CONVOY_API convoy_status convoy_buffer_read(convoy_buffer *buffer, int32_t devic
                                             size_t bytes, uint64_t version, const void **memory);
 
 /* Gives memory to fill with a part, on the same terms. It has no version, so nothing reads it, until it is
- * committed. It may be what a read of the same part gave, whose bytes are then still in it. */
+ * committed. After a read of the whole of the newest version, a write of the whole on that device gives the
+ * same memory with the bytes still in it, for an update in place. */
 CONVOY_API convoy_status convoy_buffer_write(convoy_buffer *buffer, int32_t device, size_t offset,
                                              size_t bytes, void **memory);
 

@@ -155,12 +155,11 @@ convoy_status communicators_link(const struct context *const *contexts, int coun
         note(nccl, &stream, nccl->call.link_all(handles, count, devices), "link the devices");
     const convoy_status status = gpu_stream_close(&stream);
     for (int i = 0; i < count; i++) {
-        if (status == CONVOY_OK) {
-            communicators[i]->handle = handles[i];
-        } else {
+        if (status != CONVOY_OK) {
             memory_free(communicators[i]);
             communicators[i] = NULL;
         }
+        if (communicators[i]) communicators[i]->handle = handles[i];
     }
     return status;
 }

@@ -156,7 +156,10 @@ void gpu_follow(struct gpu_stream *stream, struct gpu_session *session, void *le
 bool gpu_is_done(struct gpu_stream *stream) {
     const int error =
         stream->entered && is_sound(stream) ? driver_of(stream)->query_stream(stream->handle) : 0;
-    if (error != DRIVER_NOT_READY) gpu_stream_note(stream, error, "finish its work");
+    if (error == DRIVER_NOT_READY)
+        (void)stream->session->runtime->vendor->take_error(error);
+    else
+        gpu_stream_note(stream, error, "finish its work");
     return error != DRIVER_NOT_READY;
 }
 

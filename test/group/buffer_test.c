@@ -182,6 +182,12 @@ static void reading_an_old_version_does_not_cost_the_new_one(void **state) {
     put(&machine, buffer, 1, 0, new, BYTES, 2);
     assert_reads(&machine, buffer, 1, 1, old);
     assert_reads(&machine, buffer, 0, 2, new);
+
+    const void *newest = NULL;
+    void *updated = NULL;
+    assert_ok(convoy_buffer_read(buffer, 1, 0, BYTES, CONVOY_LATEST, &newest));
+    assert_ok(convoy_buffer_write(buffer, 1, 0, BYTES, &updated));
+    assert_ptr_equal(updated, newest);
     close_all(&machine, buffer);
 }
 

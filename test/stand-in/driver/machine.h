@@ -102,10 +102,10 @@ struct task {
 };
 
 /* Queues or captures a task. The stream must be the current device's. */
-int stream_submit(void *stream, struct task task);
+int stream_submit(void *handle, struct task task);
 
 /* Likewise on any device, but never into a graph. */
-int stream_submit_on(int device, void *stream, struct task task);
+int stream_submit_on(int device, void *handle, struct task task);
 
 /* Queued tasks are numbered through all streams. This is the number that the next one gets. */
 int64_t next_ticket(void);

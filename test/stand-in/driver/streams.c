@@ -168,7 +168,6 @@ static int wait_for_stream(void *handle) {
     return call_end(error || !stream ? error : drain(stream));
 }
 
-/* Being busy is no error for a thread to remember. */
 static int query_stream(void *handle) {
     struct stream *stream = NULL;
     int error = call_begin(NEEDS_DEVICE);
@@ -176,8 +175,8 @@ static int query_stream(void *handle) {
     if (error || !stream) return call_end(error);
     if (stream->capture_status) return call_end(spoil(stream, ERROR_CAPTURE_UNSUPPORTED));
     const bool is_done = advance(stream, tickets);
-    error = call_end(devices[stream->device].fault);
-    return error || is_done ? error : DRIVER_NOT_READY;
+    error = devices[stream->device].fault;
+    return call_end(error || is_done ? error : DRIVER_NOT_READY);
 }
 
 static int wait_for_device(void) {
