@@ -7,6 +7,7 @@ project(convoy VERSION ${version} DESCRIPTION "Convolutions for deep-learning fr
 
 option(CONVOY_TESTS "Build the tests" ON)
 option(CONVOY_WERROR "Treat warnings as errors" OFF)
+set(CONVOY_MPI AUTO CACHE STRING "Build libconvoy_mpi and `convoy tune --mpi`: AUTO, ON or OFF")
 set(CONVOY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The type of build" FORCE)
@@ -42,7 +43,9 @@ foreach(folder base problem kernels db context solvers find group api)
   add_subdirectory(${folder})
 endforeach()
 include(cmake/libraries.cmake)
+include(cmake/modulefile.cmake)
 
+add_subdirectory(mpi)
 add_subdirectory(cli)
 add_subdirectory(bench)
 if(CONVOY_TESTS)

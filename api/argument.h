@@ -4,6 +4,8 @@
 
 #include <convoy_group.h>
 
+#include <convoy_ranks.h>
+
 #include "base/error.h"
 
 static inline convoy_status fail_null(const char *name) { return FAIL(CONVOY_INVALID, "%s is null", name); }
@@ -26,6 +28,9 @@ struct sizes {
         convoy_group_options: sizeof(convoy_group_options), \
         convoy_group_args: sizeof(convoy_group_args), \
         convoy_traffic: sizeof(convoy_traffic), \
+        convoy_ranks_options: sizeof(convoy_ranks_options), \
+        convoy_values: sizeof(convoy_values), \
+        convoy_transport: sizeof(convoy_transport), \
         convoy_candidate: sizeof(convoy_candidate), \
         convoy_decline: sizeof(convoy_decline))
 /* clang-format on */

@@ -98,14 +98,24 @@ convoy_status handle_prepare(const convoy_context *context, const convoy_problem
     return status;
 }
 
-convoy_status handle_open(convoy_context *context, const struct query *query, convoy_plan *plan) {
-    command_log_write(context->commands, &plan->layer, query->problem.constant_filter, /*is_call=*/false);
-    const convoy_status status = finder_choose(&context->finder, query, &plan->choice);
-    if (status != CONVOY_OK) return status;
+static void attach(convoy_context *context, const struct query *query, convoy_plan *plan) {
     atomic_fetch_add_explicit(&context->references, 1, memory_order_relaxed);
     plan->context = context;
     plan->flags = query->flags;
-    return CONVOY_OK;
+}
+
+convoy_status handle_open(convoy_context *context, const struct query *query, convoy_plan *plan) {
+    command_log_write(context->commands, &plan->layer, query->problem.constant_filter, /*is_call=*/false);
+    const convoy_status status = finder_choose(&context->finder, query, &plan->choice);
+    if (status == CONVOY_OK) attach(context, query, plan);
+    return status;
+}
+
+void handle_open_with(convoy_context *context, const struct query *query, struct choice *choice,
+                      convoy_plan *plan) {
+    command_log_write(context->commands, &plan->layer, query->problem.constant_filter, /*is_call=*/false);
+    plan->choice = choice;
+    attach(context, query, plan);
 }
 
 /* The choice goes first, since its kernels may belong to the context. */

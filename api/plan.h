@@ -2,6 +2,7 @@
 #ifndef CONVOY_API_PLAN_H
 #define CONVOY_API_PLAN_H
 
+#include "find/choice.h"
 #include "find/query.h"
 
 /* Checks the arguments, and gives the handle its layer and footprints, which is enough to check a run's
@@ -11,6 +12,11 @@ convoy_status handle_prepare(const convoy_context *context, const convoy_problem
 
 /* Plans into a prepared handle. After a failure there is nothing to close. */
 convoy_status handle_open(convoy_context *context, const struct query *query, convoy_plan *plan);
+
+/* Likewise with a choice that has been made, whose reference the handle takes. */
+void handle_open_with(convoy_context *context, const struct query *query, struct choice *choice,
+                      convoy_plan *plan);
+
 void handle_close(convoy_plan *plan);
 
 /* The limit in force, in the caller's bytes. */

@@ -19,6 +19,8 @@ static const struct {
     [VARIABLE_CACHE_DIR] = {"CONVOY_CACHE_DIR", "the folder of the kernel cache and the default user db"},
     [VARIABLE_USER_DB] = {"CONVOY_USER_DB", "the find-db file that searches are stored in"},
     [VARIABLE_SYSTEM_DB] = {"CONVOY_SYSTEM_DB", "read-only find-db files, split by colons"},
+    [VARIABLE_STALL_SECONDS] = {"CONVOY_STALL_SECONDS", "a wait for other ranks is reported after this"},
+    [VARIABLE_TIMEOUT_SECONDS] = {"CONVOY_TIMEOUT_SECONDS", "a wait for other ranks fails after this"},
     [VARIABLE_LOG] = {"CONVOY_LOG", "none, warning, info or debug"},
     [VARIABLE_LOG_COMMANDS] = {"CONVOY_LOG_COMMANDS", "logs driver lines: 1 for standard error, or a file"},
     [VARIABLE_CC] = {"CONVOY_CC", "the C compiler for kernels that are built at run time"},

@@ -27,3 +27,13 @@ convoy_require(CJSON_LIBRARY "cJSON" libcjson-dev)
 add_library(cJSON::cJSON UNKNOWN IMPORTED)
 set_target_properties(cJSON::cJSON PROPERTIES
   IMPORTED_LOCATION ${CJSON_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${CJSON_INCLUDE_DIR})
+
+# Only libconvoy_mpi and the module of `convoy tune --mpi` are linked with MPI.
+if(CONVOY_MPI)
+  find_package(MPI QUIET COMPONENTS C)
+  if(NOT CONVOY_MPI STREQUAL "AUTO" AND NOT MPI_C_FOUND)
+    message(FATAL_ERROR "CONVOY_MPI is on, but MPI was not found. On Debian or Ubuntu, install libopenmpi-dev.")
+  elseif(NOT MPI_C_FOUND)
+    message(STATUS "MPI was not found, so libconvoy_mpi is not built (on Debian: libopenmpi-dev)")
+  endif()
+endif()

@@ -1,4 +1,5 @@
 target_sources(convoy_internal PRIVATE
+  adopt.c
   cache.c
   candidates.c
   check.c

@@ -43,7 +43,6 @@ convoy_status choice_create(struct candidates *candidates, bool idle, struct cho
         made->ranking[made->ranking_count++] = standing_of(&candidates->items[i]);
     list_refusals(candidates, made);
     made->idle = idle;
-    made->recipe = candidates->items[0].recipe;
     made->plan = candidates->items[0].plan;
     candidates->items[0].plan = NULL;
     *choice = made;

@@ -24,8 +24,7 @@ struct refusal {
 struct choice {
     atomic_size_t references;
     struct plan *plan;
-    struct recipe recipe; /* of the plan */
-    bool idle;            /* the result is empty: the plan is one image's, and serves only to pack filters */
+    bool idle; /* the result is empty: the plan is one image's, and serves only to pack filters */
     struct standing *ranking; /* the plan's own comes first */
     size_t ranking_count;
     struct refusal *refusals;

@@ -4,8 +4,7 @@
 #include <stdio.h>
 
 #include "base/arithmetic.h"
-#include "find/candidates.h"
-#include "find/policy.h"
+#include "find/adopt.h"
 #include "problem/view.h"
 
 /* ---- The tensors ---- */
@@ -85,18 +84,10 @@ static bool is_same_model(const struct context *a, const struct context *b) {
 
 /* Takes another device's recipe, whatever the find mode and whether or not there is a find-db. If this
  * context's own settings rule that out, it chooses without timing anything. */
-static convoy_status follow(const struct finder *finder, struct query query, const struct recipe *recipe,
+static convoy_status follow(const struct finder *finder, struct query query, const struct choice *leaders,
                             struct choice **choice) {
-    struct candidates candidates;
-    struct candidate *candidate = NULL;
-    convoy_status status = candidates_open(&candidates, finder, &query);
-    if (status == CONVOY_OK)
-        status =
-            candidates_admit(&candidates, recipe, policy_of(&query, &finder->settings).hit_flags, &candidate);
-    if (status == CONVOY_OK && candidate && candidates_load(&candidates, 0))
-        status = choice_create(&candidates, false, choice);
-    candidates_close(&candidates);
-    if (status != CONVOY_OK || *choice) return status;
+    const convoy_status status = finder_adopt(finder, &query, leaders->ranking, choice);
+    if (status != CONVOY_UNSUPPORTED) return status;
     query.mode = CONVOY_FIND_FAST;
     return finder_choose(finder, &query, choice);
 }
@@ -110,9 +101,9 @@ static convoy_status open_share(struct split *split, int member, struct query qu
 
     int leader = 0;
     while (leader < member && !is_same_model(group->members[leader].context, own->context)) leader++;
-    convoy_status status =
-        leader == member ? finder_choose(own->finder, &query, &share->choice)
-                         : follow(own->finder, query, &split->shares[leader].choice->recipe, &share->choice);
+    convoy_status status = leader == member
+                               ? finder_choose(own->finder, &query, &share->choice)
+                               : follow(own->finder, query, split->shares[leader].choice, &share->choice);
     if (status != CONVOY_OK) return status;
 
     const struct plan *plan = share->choice->plan;

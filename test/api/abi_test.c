@@ -115,6 +115,27 @@ AT(convoy_args, y_zero, 132);
 AT(convoy_args, w_zero, 136);
 ENDS_WITH(convoy_args, w_zero);
 
+AT(convoy_ranks_options, stall_seconds, 8);
+AT(convoy_ranks_options, timeout_seconds, 16);
+ENDS_WITH(convoy_ranks_options, timeout_seconds);
+
+AT(convoy_values, data, 8);
+AT(convoy_values, count, 16);
+AT(convoy_values, stream, 24);
+AT(convoy_values, dtype, 32);
+AT(convoy_values, on_device, 36);
+ENDS_WITH(convoy_values, on_device);
+
+AT(convoy_transport, data, 8);
+AT(convoy_transport, open, 16);
+AT(convoy_transport, close, 24);
+AT(convoy_transport, send, 32);
+AT(convoy_transport, receive, 40);
+AT(convoy_transport, start_sum, 48);
+AT(convoy_transport, start_broadcast, 56);
+AT(convoy_transport, test, 64);
+ENDS_WITH(convoy_transport, test);
+
 AT(convoy_candidate, solver, 8);
 AT(convoy_candidate, configuration, 16);
 AT(convoy_candidate, seconds, 24);

@@ -34,7 +34,7 @@ run_examples() {
 }
 
 declared_functions() {
-    sed -n 's/^CONVOY_API [^(]*\(convoy_[a-z0-9_]*\)(.*/\1/p' "$prefix"/include/convoy{,_group}.h | sort
+    sed -n 's/^CONVOY_API [^(]*\(convoy_[a-z0-9_]*\)(.*/\1/p' "$prefix"/include/convoy{,_group,_ranks}.h | sort
 }
 
 test_cmake_package() {
@@ -54,7 +54,7 @@ test_pkg_config() {
 }
 
 test_header_as_c99() {
-    "$CC" -std=c99 "${strict[@]}" -Wpadded -fsyntax-only -x c "$prefix"/include/convoy{,_group}.h
+    "$CC" -std=c99 "${strict[@]}" -Wpadded -fsyntax-only -x c "$prefix"/include/convoy{,_group,_ranks}.h
 }
 
 # Linking shows that the declarations have C linkage.

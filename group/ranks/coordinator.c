@@ -1,0 +1,100 @@
+#include "group/ranks/coordinator.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "problem/types.h"
+
+struct poll {
+    struct poll *next;
+    struct submission first; /* which the others must match */
+    int first_rank;
+    struct verdict verdict;
+    bool has_asked[]; /* by rank */
+};
+
+/* The first cause stays. */
+PRINTF_LIKE(2) static void refuse(struct poll *poll, const char *format, ...) {
+    if (poll->verdict.refusal.text[0]) return;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(poll->verdict.refusal.text, CAUSE_CAPACITY, format, arguments);
+    va_end(arguments);
+}
+
+static struct cause describe(const struct submission *request) {
+    struct cause cause = {"a barrier"};
+    const char *dtype = name_of(dtype_names, request->dtype);
+    if (request->kind == OPERATION_SUM)
+        (void)snprintf(cause.text, sizeof cause.text, "an all-reduce of %" PRId64 " %s", request->count,
+                       dtype);
+    if (request->kind == OPERATION_BROADCAST)
+        (void)snprintf(cause.text, sizeof cause.text, "a broadcast of %" PRId64 " %s from rank %d",
+                       request->count, dtype, request->root);
+    return cause;
+}
+
+static bool matches(const struct submission *a, const struct submission *b) {
+    return a->kind == b->kind && a->count == b->count && a->dtype == b->dtype && a->root == b->root;
+}
+
+convoy_status coordinator_take(struct coordinator *coordinator, int from, const struct submission *request) {
+    struct poll **link = &coordinator->polls;
+    while (*link && strcmp((*link)->first.name.text, request->name.text) != 0) link = &(*link)->next;
+    struct poll *poll = *link;
+    if (request->is_duplicate) {
+        /* Otherwise the first has its verdict already, and any poll is for the name's next use. */
+        if (poll && poll->has_asked[from]) refuse(poll, "rank %d submitted that name twice", from);
+        return CONVOY_OK;
+    }
+    if (!poll) {
+        poll = *link = memory_allocate(1, sizeof *poll + (size_t)coordinator->ranks * sizeof(bool));
+        if (!poll) return CONVOY_OUT_OF_MEMORY;
+        poll->first = *request;
+        poll->first_rank = from;
+        poll->verdict = (struct verdict){request->name, .all_on_device = true};
+    }
+    if (!matches(&poll->first, request))
+        refuse(poll, "it is %s on rank %d, but %s on rank %d", describe(&poll->first).text, poll->first_rank,
+               describe(request).text, from);
+    poll->verdict.all_on_device &= request->on_device != 0;
+    poll->has_asked[from] = true;
+    return CONVOY_OK;
+}
+
+static bool is_complete(struct poll *poll, int ranks, const bool *has_left) {
+    for (int rank = 0; rank < ranks; rank++) {
+        if (poll->has_asked[rank]) continue;
+        if (!has_left[rank]) return false;
+        refuse(poll, "rank %d has left without submitting it", rank);
+    }
+    return true;
+}
+
+convoy_status coordinator_decide(struct coordinator *coordinator, const bool *has_left,
+                                 struct outbox *verdicts) {
+    for (struct poll **link = &coordinator->polls; *link;) {
+        struct poll *poll = *link;
+        if (!is_complete(poll, coordinator->ranks, has_left)) {
+            link = &poll->next;
+            continue;
+        }
+        const convoy_status status =
+            outbox_add(verdicts, MESSAGE_VERDICTS, &poll->verdict, sizeof poll->verdict);
+        if (status != CONVOY_OK) return status;
+        *link = poll->next;
+        memory_free(poll);
+    }
+    return CONVOY_OK;
+}
+
+void coordinator_destroy(struct coordinator *coordinator) {
+    while (coordinator->polls) {
+        struct poll *poll = coordinator->polls;
+        coordinator->polls = poll->next;
+        memory_free(poll);
+    }
+}

@@ -1,0 +1,22 @@
+/* Matching the ranks' requests by name. It sends nothing itself. */
+#ifndef CONVOY_GROUP_RANKS_COORDINATOR_H
+#define CONVOY_GROUP_RANKS_COORDINATOR_H
+
+#include "group/ranks/message.h"
+
+/* Set the number of ranks and zero the rest. */
+struct coordinator {
+    int ranks;
+    struct poll *polls; /* one for each name that some rank has asked for, the oldest first */
+};
+
+convoy_status coordinator_take(struct coordinator *coordinator, int from, const struct submission *request);
+
+/* Adds a verdict for each name that every rank has asked for, but for those that have left. A refusal too
+ * waits for them all, or a late request would be matched with the name's next use. */
+convoy_status coordinator_decide(struct coordinator *coordinator, const bool *has_left,
+                                 struct outbox *verdicts);
+
+void coordinator_destroy(struct coordinator *coordinator);
+
+#endif

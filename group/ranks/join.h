@@ -1,0 +1,21 @@
+/* The beginning and the end of a rank. */
+#ifndef CONVOY_GROUP_RANKS_JOIN_H
+#define CONVOY_GROUP_RANKS_JOIN_H
+
+#include "base/environment.h"
+#include "group/ranks/ranks.h"
+
+/* Reads the options, which have this version's size, and the environment. After a failure the transport is
+ * closed and there is nothing to leave. The context must outlive the ranks, which must not move. */
+convoy_status ranks_join(const struct context *context, const convoy_transport *transport,
+                         const convoy_ranks_options *options, struct ranks *ranks);
+convoy_status ranks_leave(struct ranks *ranks);
+
+/* Reads a limit: the option unless that is 0, or else the variable, in seconds or with a unit. Leaves
+ * `seconds` as it is if neither is set, or after a failure. */
+convoy_status ranks_read_limit(double option, const char *option_name, enum variable variable,
+                               double *seconds);
+
+#define DEFAULT_STALL_SECONDS 60.0
+
+#endif

@@ -1,0 +1,109 @@
+#include "group/ranks/plans.h"
+
+#include "base/hash.h"
+#include "base/memory.h"
+#include "find/adopt.h"
+#include "find/dossier.h"
+
+/* Both exchanges are sums of a table in which each place is filled by one rank, and is zero on the others. */
+#define WORDS(table, count) ((count) * sizeof *(table) / sizeof(int32_t))
+
+/* What a rank has to plan. Ranks with the same agenda are a party. */
+struct agenda {
+    uint64_t hash, count;
+};
+
+struct party {
+    size_t place, members; /* this rank's among them */
+    size_t first, total;   /* of the party's winners in the table, and of all parties' */
+};
+
+static uint64_t hash_query(uint64_t hash, const struct query *query) {
+    hash = hash_bytes(hash_bytes(hash, &query->problem, sizeof query->problem), &query->flags,
+                      sizeof query->flags);
+    hash = hash_integer(hash_integer(hash, (int64_t)query->workspace_limit), (int64_t)query->packed_id);
+    return hash_text(hash_integer(hash, query->mode), query->pinned);
+}
+
+static struct agenda agenda_of(const struct context *context, const struct query *queries, size_t count) {
+    const struct device_key device = device_key_of(context);
+    uint64_t hash =
+        hash_text(hash_text(hash_text(HASH_START, device.backend), device.model), device.architecture);
+    hash = hash_integer(hash_text(hash, convoy_version()), device.units);
+    for (size_t i = 0; i < count; i++) hash = hash_query(hash, &queries[i]);
+    return (struct agenda){hash, count};
+}
+
+static bool is_same(const struct agenda *a, const struct agenda *b) {
+    return a->hash == b->hash && a->count == b->count;
+}
+
+static struct party party_of(const struct agenda *agendas, int ranks, int own) {
+    struct party party = {0};
+    for (int rank = 0; rank < ranks; rank++) {
+        int founder = 0;
+        while (!is_same(&agendas[founder], &agendas[rank])) founder++;
+        const bool is_member = is_same(&agendas[rank], &agendas[own]);
+        if (founder == rank && is_member) party.first = party.total;
+        if (founder == rank) party.total += agendas[rank].count;
+        party.place += is_member && rank < own;
+        party.members += is_member;
+    }
+    return party;
+}
+
+static convoy_status find_party(struct ranks *ranks, const char *name, struct agenda own,
+                                struct party *party) {
+    struct agenda *agendas = memory_allocate((size_t)ranks->count, sizeof *agendas);
+    if (!agendas) return CONVOY_OUT_OF_MEMORY;
+    agendas[ranks->rank] = own;
+    const convoy_status status =
+        ranks_exchange(ranks, name, OPERATION_SUM, agendas, WORDS(agendas, (size_t)ranks->count));
+    if (status == CONVOY_OK) *party = party_of(agendas, ranks->count, ranks->rank);
+    memory_free(agendas);
+    return status;
+}
+
+static size_t first_like(const struct query *queries, size_t index) {
+    size_t first = 0;
+    while (!query_equal(&queries[first], &queries[index])) first++;
+    return first;
+}
+
+/* Deals the distinct queries round. A failure leaves no winner, so each rank then meets it for itself. */
+static void search_share(const struct finder *finder, const struct query *queries, size_t count,
+                         const struct party *party, struct choice **choices, struct standing *winners) {
+    for (size_t i = 0, dealt = 0; i < count; i++)
+        if (first_like(queries, i) == i && dealt++ % party->members == party->place &&
+            finder_choose(finder, &queries[i], &choices[i]) == CONVOY_OK)
+            winners[i] = choices[i]->ranking[0];
+}
+
+static convoy_status take_winner(const struct finder *finder, const struct query *query,
+                                 const struct standing *winner, struct choice **choice) {
+    if (winner->solver[0]) {
+        if (finder_adopt(finder, query, winner, choice) == CONVOY_OK) return CONVOY_OK;
+        log_message(&finder->context->log, CONVOY_LOG_WARNING, "planning apart from the other ranks: %s",
+                    error_text());
+    }
+    return finder_choose(finder, query, choice);
+}
+
+convoy_status ranks_choose(struct ranks *ranks, const char *name, const struct finder *finder,
+                           const struct query *queries, size_t count, struct choice **choices) {
+    struct party party;
+    convoy_status status = find_party(ranks, name, agenda_of(finder->context, queries, count), &party);
+    if (status != CONVOY_OK) return status;
+    struct standing *table = memory_allocate(party.total, sizeof *table);
+    if (!table) return CONVOY_OUT_OF_MEMORY;
+    struct standing *winners = table + party.first;
+    search_share(finder, queries, count, &party, choices, winners);
+    status = ranks_exchange(ranks, name, OPERATION_SUM, table, WORDS(table, party.total));
+    for (size_t i = 0; i < count && status == CONVOY_OK; i++) {
+        const size_t first = first_like(queries, i);
+        if (first < i) choices[i] = choice_retain(choices[first]);
+        if (!choices[i]) status = take_winner(finder, &queries[i], &winners[i], &choices[i]);
+    }
+    memory_free(table);
+    return status;
+}

@@ -1,0 +1,22 @@
+/* Advancing a rank: its messages and its transfer. The caller holds the lock. */
+#ifndef CONVOY_GROUP_RANKS_PROGRESS_H
+#define CONVOY_GROUP_RANKS_PROGRESS_H
+
+#include "group/ranks/ranks.h"
+
+/* Does what can be done without waiting, and returns whether that was anything. */
+bool ranks_advance(struct ranks *ranks);
+
+/* Unless `status` is CONVOY_OK, ends all operations for good with the error text, and tells the other ranks.
+ */
+void ranks_check(struct ranks *ranks, convoy_status status);
+
+static inline bool ranks_have_failed(const struct ranks *ranks) { return ranks->failure.text[0] != '\0'; }
+
+/* Sends what is in `outgoing` to all the other ranks, and empties it. */
+convoy_status ranks_tell_others(struct ranks *ranks);
+
+/* The link that leads to the operation of that name, or the null one at the end. */
+convoy_operation **ranks_find(struct ranks *ranks, const char *name);
+
+#endif

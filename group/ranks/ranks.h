@@ -1,0 +1,51 @@
+/* One rank of a job: its operations, from submission to verdict to transfer. */
+#ifndef CONVOY_GROUP_RANKS_RANKS_H
+#define CONVOY_GROUP_RANKS_RANKS_H
+
+#include <pthread.h>
+
+#include "group/ranks/coordinator.h"
+#include "group/ranks/roll.h"
+#include "group/ranks/transfer.h"
+
+struct convoy_operation {
+    convoy_operation *next;          /* among all that hold a name, the oldest first */
+    convoy_operation *next_approved; /* among those that await their transfer */
+    enum { OPERATION_SUBMITTED, OPERATION_APPROVED, OPERATION_DONE } state;
+    struct submission request;
+    convoy_values values;
+    struct verdict verdict;
+};
+
+struct ranks {
+    const struct context *context;
+    convoy_transport transport;
+    int32_t rank, count;
+    double stall_seconds, timeout_seconds;
+
+    pthread_mutex_t lock; /* guards all below, and the transport */
+    convoy_operation *operations, *approved;
+    struct outbox requests, outgoing;
+    struct coordinator coordinator;
+    struct transfer transfer;
+    struct roll roll;
+    bool *has_left, *is_missing; /* by rank; the second is scratch */
+    struct cause failure;        /* empty until no operation can finish any more */
+};
+
+/* A name that is in use is refused here, and the operation that holds it then fails on every rank, unless
+ * that has its verdict already. `values` is null for a barrier. The arguments are valid. */
+convoy_status ranks_submit(struct ranks *ranks, const char *name, enum operation_kind kind,
+                           const convoy_values *values, int root, convoy_operation **operation);
+
+convoy_status ranks_poll(struct ranks *ranks);
+convoy_status ranks_wait(struct ranks *ranks, convoy_operation *operation);
+
+/* Submits an operation on `count` i32 in the host's memory, and waits for it. A broadcast is from rank 0. */
+convoy_status ranks_exchange(struct ranks *ranks, const char *name, enum operation_kind kind, void *words,
+                             size_t count);
+
+/* Waits for every operation, says farewell, and waits for everyone else's. */
+convoy_status ranks_take_leave(struct ranks *ranks);
+
+#endif

@@ -1,0 +1,34 @@
+/* Moving one operation's data, a step at a time: through NCCL if it is on every rank's GPU, and otherwise in
+ * pieces through a buffer on the host. The transport never sees the caller's memory, so one that cannot
+ * cancel a collective does not write there after a failure. */
+#ifndef CONVOY_GROUP_RANKS_TRANSFER_H
+#define CONVOY_GROUP_RANKS_TRANSFER_H
+
+#include "context/gpu/nccl.h"
+#include "group/ranks/message.h"
+
+/* Set the first three members and zero the rest. */
+struct transfer {
+    const struct context *context;
+    const convoy_transport *transport;
+    int rank;
+    struct communicator *communicator; /* on every rank or on none */
+
+    void *buffer;
+    int64_t moved, moving; /* values of the current operation */
+    bool is_in_transport;
+};
+
+enum transfer_progress { TRANSFER_WAITS, TRANSFER_ADVANCED, TRANSFER_DONE };
+
+/* Call it with the same operation until that is done. After a failure the transfer can only be closed. */
+convoy_status transfer_advance(struct transfer *transfer, const struct submission *request,
+                               const convoy_values *values, bool all_on_device,
+                               enum transfer_progress *progress);
+
+/* Cancels what NCCL has queued, which would otherwise hold up the caller's stream for ever. */
+void transfer_abort(struct transfer *transfer);
+
+void transfer_close(struct transfer *transfer);
+
+#endif

@@ -1,0 +1,11 @@
+/* Waiting for other ranks, but never in silence: a report at the first limit, and a failure at the second. */
+#ifndef CONVOY_GROUP_RANKS_VIGIL_H
+#define CONVOY_GROUP_RANKS_VIGIL_H
+
+#include "group/ranks/ranks.h"
+
+/* Advances the rank until the operation is done or, for null, until every rank has left; or until they have
+ * failed. The caller holds the lock, which other threads get meanwhile. */
+void vigil_keep(struct ranks *ranks, const convoy_operation *operation);
+
+#endif
