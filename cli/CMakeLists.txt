@@ -2,12 +2,29 @@
 add_library(convoy_cli_support STATIC describe.c json.c lines.c table.c terminal.c text.c workload.c)
 target_link_libraries(convoy_cli_support PUBLIC convoy_internal cJSON::cJSON PRIVATE ZLIB::ZLIB)
 
-add_executable(convoy_cli doctor.c find.c job.c main.c measure.c options.c problems.c run.c solvers.c)
+add_executable(convoy_cli doctor.c find.c job.c main.c measure.c options.c output_file.c problems.c run.c solvers.c)
 target_sources(convoy_cli PRIVATE doctor_devices.c doctor_network.c findings.c)
 target_sources(convoy_cli PRIVATE
   db/census.c db/command.c db/export.c db/import.c db/json_stream.c db/list.c db/prune.c db/stats.c)
+target_sources(convoy_cli PRIVATE
+  tune/assistant.c tune/charts.c tune/command.c tune/crew.c tune/html.c tune/network.c tune/progress.c
+  tune/report.c tune/schedule.c tune/session.c tune/summary.c tune/task.c tune/worker.c)
+include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+convoy_embed(convoy_cli tune/report.css report_style)
 target_link_libraries(convoy_cli PRIVATE convoy_cli_support)
 set_target_properties(convoy_cli PROPERTIES OUTPUT_NAME convoy RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(GNUInstallDirs)
 install(TARGETS convoy_cli)
+
+# The program finds the module from its own place, so that the prefix can be moved.
+file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/convoy)
+set_source_files_properties(tune/network.c PROPERTIES COMPILE_DEFINITIONS MPI_MODULE_FOLDER="${module_folder}")
+if(TARGET convoy_mpi)
+  add_library(convoy_tune_mpi MODULE tune/mpi_module.c)
+  target_link_libraries(convoy_tune_mpi PRIVATE convoy_mpi_transport MPI::MPI_C)
+  set_target_properties(convoy_tune_mpi PROPERTIES PREFIX "" OUTPUT_NAME convoy-tune-mpi
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} INSTALL_RPATH_USE_LINK_PATH ON)
+  add_dependencies(convoy_cli convoy_tune_mpi)
+  install(TARGETS convoy_tune_mpi DESTINATION ${CMAKE_INSTALL_LIBDIR}/convoy)
+endif()

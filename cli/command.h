@@ -15,7 +15,7 @@ struct command {
     enum exit_status (*run)(const struct options *options); /* tells of its own failures */
 };
 
-extern const struct command problems_command, run_command, find_command, db_command, solvers_command,
-    doctor_command;
+extern const struct command problems_command, run_command, find_command, tune_command, db_command,
+    solvers_command, doctor_command;
 
 #endif

@@ -99,6 +99,13 @@ struct phrase describe_tensor(const convoy_problem *layer, enum tensor tensor) {
     return phrase;
 }
 
+struct phrase describe_device_key(struct device_key device) {
+    struct phrase phrase = {""};
+    phrase_append(&phrase, "%s %s x%" PRId64 " %s", device.backend, device.architecture, device.units,
+                  device.model);
+    return phrase;
+}
+
 double layer_operations(const convoy_problem *layer) {
     struct problem problem;
     return problem_from_public(layer, &problem) == CONVOY_OK ? 2 * problem_products(&problem) : 0;

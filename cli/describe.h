@@ -3,6 +3,7 @@
 #define CONVOY_CLI_DESCRIBE_H
 
 #include "cli/text.h"
+#include "db/record.h"
 #include "problem/driver_layer.h"
 
 /* Such as "8x64x56x56 k128 3x3 s2 p1 nhwc": x, the output channels and the filter, then whatever is not the
@@ -13,6 +14,9 @@ struct shape layer_shape(const convoy_problem *layer, enum tensor tensor);
 
 /* That shape in words, such as "8x64x56x56". */
 struct phrase describe_tensor(const convoy_problem *layer, enum tensor tensor);
+
+/* Such as "cpu avx2 x16 AMD EPYC 7763". */
+struct phrase describe_device_key(struct device_key device);
 
 /* The floating-point operations of a direct convolution, by which all rates are reckoned. */
 double layer_operations(const convoy_problem *layer);

@@ -42,13 +42,17 @@ const char *origin_name(int32_t origin) {
     return name ? name : "unknown";
 }
 
-convoy_status job_plan(const struct job *job, const struct workload_entry *entry, struct planned *planned) {
-    terminal_progress("[%td/%zu] %s", entry - job->workload.entries + 1, job->workload.count,
-                      describe_layer(&entry->layer, entry->constant_filter).text);
+convoy_plan_options job_plan_options(const struct job *job, const struct workload_entry *entry) {
     convoy_plan_options options = job->options->plan;
     options.constant_filter = entry->constant_filter;
     if (entry->allow_tf32) options.allow_tf32 = CONVOY_ON;
+    return options;
+}
 
+convoy_status job_plan(const struct job *job, const struct workload_entry *entry, struct planned *planned) {
+    terminal_progress("[%td/%zu] %s", entry - job->workload.entries + 1, job->workload.count,
+                      describe_layer(&entry->layer, entry->constant_filter).text);
+    const convoy_plan_options options = job_plan_options(job, entry);
     *planned = (struct planned){.choice = {.size = sizeof planned->choice}};
     const double start = clock_seconds();
     const convoy_status status = convoy_plan_create(job->context, &entry->layer, &options, &planned->plan);
@@ -155,8 +159,9 @@ static convoy_status work_and_print(struct job *job, convoy_status (*work)(struc
     return json_print(job->document);
 }
 
-enum exit_status job_run(const struct options *options, bool plans, convoy_status (*work)(struct job *job)) {
-    struct job job = {options, .workload = {.overrides = options->overrides}};
+static enum exit_status run(const struct options *options, bool plans, convoy_status (*work)(struct job *job),
+                            void *data) {
+    struct job job = {options, .workload = {.overrides = options->overrides}, .data = data};
     convoy_status status = plans ? convoy_context_create(&options->context, &job.context) : CONVOY_OK;
     if (status != CONVOY_OK) {
         terminal_error("%s", options_reword(convoy_last_error()).text);
@@ -174,4 +179,13 @@ enum exit_status job_run(const struct options *options, bool plans, convoy_statu
     workload_destroy(&job.workload);
     convoy_context_destroy(job.context);
     return is_done ? EXIT_DONE : EXIT_FAILED;
+}
+
+enum exit_status job_run(const struct options *options, bool plans, convoy_status (*work)(struct job *job)) {
+    return run(options, plans, work, NULL);
+}
+
+enum exit_status job_run_with(const struct options *options, convoy_status (*work)(struct job *job),
+                              void *data) {
+    return run(options, true, work, data);
 }

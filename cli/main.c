@@ -1,12 +1,12 @@
 /* The convoy program: picks a command, reads its options and runs it. */
-#include <errno.h>
 #include <string.h>
 
 #include "cli/command.h"
 #include "cli/terminal.h"
 
-static const struct command *const commands[] = {
-    &problems_command, &run_command, &find_command, &db_command, &solvers_command, &doctor_command, NULL};
+static const struct command *const commands[] = {&problems_command, &run_command, &find_command,
+                                                 &tune_command,     &db_command,  &solvers_command,
+                                                 &doctor_command,   NULL};
 
 static void print_overview(FILE *stream) {
     terminal_print(stream, STYLE_BOLD, "Usage:");
@@ -87,9 +87,5 @@ int main(int argc, char **argv) {
     /* Whole lines, so that the messages of processes that share a terminal do not mix. */
     (void)setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     const enum exit_status status = dispatch(argc - 1, argv + 1);
-    const bool flushed = fflush(stdout) == 0;
-    if (flushed && !ferror(stdout)) return (int)status;
-    terminal_error("could not write to standard output%s%s", flushed ? "" : ": ",
-                   flushed ? "" : strerror(errno));
-    return EXIT_FAILED;
+    return terminal_flush() ? (int)status : EXIT_FAILED;
 }

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/arithmetic.h"
+#include "base/duration.h"
 #include "cli/terminal.h"
 #include "context/team.h"
 #include "find/filter.h"
@@ -131,6 +132,23 @@ static convoy_status read_dry_run(struct argument given, struct options *options
     return CONVOY_OK;
 }
 
+static convoy_status read_budget(struct argument given, struct options *options) {
+    const convoy_status status = duration_parse(given.name, given.value, &options->budget);
+    if (status != CONVOY_OK || options->budget > 0) return status;
+    return FAIL(CONVOY_INVALID, "%s must be more than 0; leave it out to tune everything", given.name);
+}
+
+static convoy_status read_report(struct argument given, struct options *options) {
+    options->report = given.value;
+    return CONVOY_OK;
+}
+
+static convoy_status read_mpi(struct argument given, struct options *options) {
+    (void)given;
+    options->mpi = true;
+    return CONVOY_OK;
+}
+
 static convoy_status read_json(struct argument given, struct options *options) {
     (void)given;
     options->json = true;
@@ -146,7 +164,7 @@ static convoy_status read_help(struct argument given, struct options *options) {
 static const struct option {
     const char *name;
     const char *value; /* what the help calls it; null for a switch */
-    unsigned group;    /* 0 for every command */
+    unsigned groups;   /* that have it; 0 for every command */
     convoy_status (*read)(struct argument given, struct options *options);
     const char *help;
 } option_table[] = {
@@ -158,14 +176,17 @@ static const struct option {
      "pack each filter beforehand, as for inference"},
     {"--device", "DEVICE", OPTIONS_DEVICE, read_device, "auto, cpu, cuda:N or hip:N"},
     {"--threads", "N", OPTIONS_DEVICE, read_threads, "the number of CPU threads"},
+    {"--budget", "TIME", OPTIONS_TUNING, read_budget, "such as 90s, 10m or 2h (default: until all is tuned)"},
+    {"--report", "FILE", OPTIONS_TUNING, read_report, "write an HTML page with charts"},
+    {"--mpi", NULL, OPTIONS_TUNING, read_mpi, "share the work among the ranks that mpirun started"},
     {"--find-mode", "MODE", OPTIONS_PLANNING, read_find_mode,
      "normal, fast, hybrid, fast_hybrid, ..., or 1 to 7"},
-    {"--workspace-limit", "SIZE", OPTIONS_PLANNING, read_workspace_limit,
+    {"--workspace-limit", "SIZE", OPTIONS_PLANNING | OPTIONS_TUNING, read_workspace_limit,
      "such as 0, 64MiB or 1GiB (default 256MiB)"},
-    {"--solver", "NAME", OPTIONS_PLANNING, read_solver, "use this solver, or fail"},
+    {"--solver", "NAME", OPTIONS_PLANNING | OPTIONS_TUNING, read_solver, "use this solver, or fail"},
     {"--deterministic", NULL, OPTIONS_PLANNING, read_deterministic,
      "the same bits on every run, with nothing timed"},
-    {"--db", "FILE", OPTIONS_DB, read_db, "the find-db to work on (default: the user db)"},
+    {"--db", "FILE", OPTIONS_DB | OPTIONS_TUNING, read_db, "the find-db to work on (default: the user db)"},
     {"--dry-run", NULL, OPTIONS_DB, read_dry_run, "have prune count, and delete nothing"},
     {"--json", NULL, 0, read_json, "print JSON"},
     {"--help", NULL, 0, read_help, "print this help"},
@@ -179,6 +200,7 @@ void options_print_help(unsigned groups) {
                     {OPTIONS_DEVICE, "Options for the device"},
                     {OPTIONS_PLANNING, "Options for planning"},
                     {OPTIONS_DB, "Options for the find-db"},
+                    {OPTIONS_TUNING, "Options for tuning"},
                     {0, "Options for output"}};
     enum { NAME_AND_VALUE_WIDTH = 22 };
     for (size_t s = 0; s < COUNT_OF(sections); s++) {
@@ -187,7 +209,7 @@ void options_print_help(unsigned groups) {
         terminal_print(stdout, STYLE_BOLD, "%s:\n", sections[s].title);
         for (const struct option *option = option_table; option < option_table + COUNT_OF(option_table);
              option++)
-            if (option->group == sections[s].group)
+            if (option->groups == sections[s].group || (option->groups & sections[s].group))
                 terminal_print(stdout, STYLE_PLAIN, "  %s %-*s %s\n", option->name,
                                NAME_AND_VALUE_WIDTH - (int)strlen(option->name),
                                option->value ? option->value : "", option->help);
@@ -232,7 +254,8 @@ static convoy_status parse_option(int count, char **arguments, int *next, unsign
                     (groups & OPTIONS_INPUT) && text[1] != '-'
                         ? "; a driver command starts with a word such as conv"
                         : "");
-    if (option->group & ~groups) return FAIL(CONVOY_INVALID, "this command does not take %s", option->name);
+    if (option->groups && !(option->groups & groups))
+        return FAIL(CONVOY_INVALID, "this command does not take %s", option->name);
 
     const char *equals = strchr(text, '=');
     const char *value = equals ? equals + 1 : NULL;

@@ -10,7 +10,8 @@ enum option_group {
     OPTIONS_INPUT = 1 << 0,
     OPTIONS_DEVICE = 1 << 1,
     OPTIONS_PLANNING = 1 << 2,
-    OPTIONS_DB = 1 << 3
+    OPTIONS_DB = 1 << 3,
+    OPTIONS_TUNING = 1 << 4
 };
 
 struct options {
@@ -20,6 +21,9 @@ struct options {
     convoy_plan_options plan;
     const char *db;
     bool dry_run;
+    double budget; /* in seconds; 0 for none */
+    const char *report;
+    bool mpi;
 
     char **operands; /* paths, or the words of one driver command */
     int operand_count;

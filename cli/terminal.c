@@ -12,7 +12,7 @@
 
 enum { MESSAGE_CAPACITY = 8192, USUAL_COLUMNS = 80 };
 
-static bool progress_is_shown;
+static bool progress_is_shown; /* guarded by the lock of stderr */
 
 static bool takes_escapes(FILE *stream) {
     const char *terminal = getenv("TERM");
@@ -71,14 +71,18 @@ void terminal_warning(const char *format, ...) {
 
 void terminal_log(void *data, int32_t level, const char *message) {
     (void)data;
+    flockfile(stderr);
     if (level == CONVOY_LOG_WARNING)
         terminal_warning("%s", message);
     else
         terminal_print(stderr, STYLE_DIM, "%s: %s\n", program_invocation_short_name, message);
+    funlockfile(stderr);
 }
 
+bool terminal_shows_progress(void) { return takes_escapes(stderr); }
+
 void terminal_progress(const char *format, ...) {
-    if (!takes_escapes(stderr)) return;
+    if (!terminal_shows_progress()) return;
     char text[MESSAGE_CAPACITY];
     va_list arguments;
     va_start(arguments, format);
@@ -91,14 +95,27 @@ void terminal_progress(const char *format, ...) {
         ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : USUAL_COLUMNS;
     if (columns <= sizeof text) text[columns - 1] = '\0';
     text_sanitize(text);
+    flockfile(stderr);
     (void)fprintf(stderr, "\r%s\033[K", text);
     (void)fflush(stderr);
     progress_is_shown = true;
+    funlockfile(stderr);
 }
 
 void terminal_end_progress(void) {
-    if (!progress_is_shown) return;
-    (void)fputs("\r\033[K", stderr);
-    (void)fflush(stderr);
+    flockfile(stderr);
+    if (progress_is_shown) {
+        (void)fputs("\r\033[K", stderr);
+        (void)fflush(stderr);
+    }
     progress_is_shown = false;
+    funlockfile(stderr);
+}
+
+bool terminal_flush(void) {
+    const bool flushed = fflush(stdout) == 0;
+    if (flushed && !ferror(stdout)) return true;
+    terminal_error("could not write to standard output%s%s", flushed ? "" : ": ",
+                   flushed ? "" : strerror(errno));
+    return false;
 }

@@ -1,6 +1,7 @@
 #include "cli/text.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -71,6 +72,18 @@ static struct phrase quantity(double value, const char *unit) {
 struct phrase phrase_seconds(double seconds) {
     if (seconds < 0.9995e-3) return quantity(seconds * 1e6, "us");
     return seconds < 0.9995 ? quantity(seconds * 1e3, "ms") : quantity(seconds, "s");
+}
+
+struct phrase phrase_duration(double seconds) {
+    struct phrase phrase = {""};
+    const double whole = round(seconds), minutes = round(seconds / 60);
+    if (whole < 60)
+        phrase_append(&phrase, "%.*f s", whole < 10 && whole != seconds, seconds);
+    else if (whole < 3600)
+        phrase_append(&phrase, "%.0f min %.0f s", floor(whole / 60), fmod(whole, 60));
+    else
+        phrase_append(&phrase, "%.0f h %.0f min", floor(minutes / 60), fmod(minutes, 60));
+    return phrase;
 }
 
 struct phrase phrase_bytes(double bytes) {

@@ -8,6 +8,7 @@
 
 #include "base/folder.h"
 #include "base/memory.h"
+#include "db/loan.h"
 #include "db/set_aside.h"
 #include "db/tables.h"
 
@@ -181,11 +182,11 @@ static struct records read_files(const struct find_db *db, const struct record_k
 }
 
 struct records find_db_read(const struct find_db *db, const struct record_key *key) {
-    return read_files(db, key, 0, tables_read);
+    return db->loan ? loan_read(db->loan, key) : read_files(db, key, 0, tables_read);
 }
 
 struct records find_db_read_neighbours(const struct find_db *db, const struct record_key *key, size_t most) {
-    return read_files(db, key, most, tables_read_neighbours);
+    return db->loan ? (struct records){0} : read_files(db, key, most, tables_read_neighbours);
 }
 
 static int count_records(struct database *database, void *count) { return tables_count(database, count); }
@@ -208,7 +209,7 @@ struct db_report find_db_inspect(const struct db_file *file) {
 /* ---- Writing ---- */
 
 static void change_user_file(const struct find_db *db, struct transaction transaction) {
-    if (db->file_count == 0 || !db->files[0].is_user) return;
+    if (db->loan || db->file_count == 0 || !db->files[0].is_user) return;
     /* Once a damaged file has been set aside, its path is free for a new one. */
     if (transact(db, db->files, transaction) == FAULT_DAMAGED) (void)transact(db, db->files, transaction);
 }
@@ -219,6 +220,7 @@ void find_db_write(const struct find_db *db, const struct record_key *key, const
     struct record dated = *record;
     dated.key = stored_key_of(key);
     dated.found_at = time(NULL);
+    if (db->loan) loan_write(db->loan, &dated);
     change_user_file(db, (struct transaction){ACCESS_CREATE, write_record, &dated});
 }
 

@@ -24,6 +24,7 @@ struct find_db {
     struct db_file *files; /* the user's comes first, if there is one */
     size_t file_count;
     struct log log;
+    struct records *loan; /* if set, in place of the files, and for one thread at a time: see db/loan.h */
 };
 
 /* `system_paths` is split by colons, and either may be null. Touches no file. find_db_close frees the db even

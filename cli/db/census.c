@@ -1,4 +1,5 @@
 #include "cli/db/census.h"
+#include "cli/describe.h"
 
 #include <inttypes.h>
 
@@ -62,7 +63,5 @@ const struct row *record_winner(const struct record *record) {
 }
 
 struct phrase describe_device(const struct stored_key *key) {
-    struct phrase phrase = {""};
-    phrase_append(&phrase, "%s %s x%" PRId64 " %s", key->backend, key->architecture, key->units, key->model);
-    return phrase;
+    return describe_device_key((struct device_key){key->backend, key->model, key->architecture, key->units});
 }

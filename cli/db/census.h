@@ -34,7 +34,6 @@ convoy_status survey_task(struct db_task *task, struct survey *survey);
 
 const struct row *record_winner(const struct record *record);
 
-/* Such as "cpu avx2 x16 AMD EPYC 7763". */
 struct phrase describe_device(const struct stored_key *key);
 
 #endif

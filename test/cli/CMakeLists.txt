@@ -3,7 +3,7 @@ target_link_libraries(test_program PUBLIC test_support cJSON::cJSON)
 target_compile_definitions(test_program PRIVATE PROGRAM_PATH="$<TARGET_FILE:convoy_cli>")
 add_dependencies(test_program convoy_cli)
 
-foreach(name db doctor problems run usage)
+foreach(name db doctor problems run tune usage)
   convoy_add_test(cli/${name})
   target_link_libraries(test_cli_${name} PRIVATE test_program)
 endforeach()
@@ -12,3 +12,7 @@ target_compile_definitions(test_cli_problems PRIVATE WORKLOAD_FOLDER="${PROJECT_
 target_compile_definitions(test_cli_db PRIVATE FORMAT_FOLDER="${PROJECT_SOURCE_DIR}/test/db/format-1")
 target_compile_definitions(test_cli_doctor PRIVATE STAND_IN_FOLDER="${STAND_IN_FOLDER}")
 add_dependencies(test_cli_doctor stand_ins)
+
+convoy_add_test(cli/schedule ${PROJECT_SOURCE_DIR}/cli/tune/schedule.c)
+add_test(NAME cli/report COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/report_test.sh $<TARGET_FILE:convoy_cli>)
+set_tests_properties(cli/report PROPERTIES LABELS slow SKIP_RETURN_CODE 77)

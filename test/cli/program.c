@@ -43,27 +43,47 @@ static _Noreturn void become(const char *path, struct streams streams, const cha
     _exit(COULD_NOT_START);
 }
 
-const struct result *program_run(const char *path, struct streams streams, int expected,
-                                 const char *arguments) {
-    static char out[OUTPUT_CAPACITY];
-    static char err[OUTPUT_CAPACITY];
-    static struct result result = {.out = out, .err = err};
+static pid_t start(const char *path, struct streams streams, const char *arguments) {
     write_text("stdout", "");
     write_text("stderr", "");
     const pid_t child = fork();
     if (child == 0) become(path, streams, arguments);
-    int status = 0;
-    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(child > 0);
+    return child;
+}
 
+pid_t convoy_start(struct streams streams, const char *arguments) {
+    return start(PROGRAM_PATH, streams, arguments);
+}
+
+const struct result *convoy_finish(pid_t child, int *status) {
+    static char out[OUTPUT_CAPACITY];
+    static char err[OUTPUT_CAPACITY];
+    static struct result result = {.out = out, .err = err};
+    assert_int_equal(waitpid(child, status, 0), child);
     read_text("stdout", out);
     read_text("stderr", err);
     cJSON_Delete(result.json);
     result.json = cJSON_ParseWithOpts(out, NULL, true);
+    return &result;
+}
+
+const char *file_text(const char *name) {
+    static char text[OUTPUT_CAPACITY];
+    read_text(name, text);
+    return text;
+}
+
+const struct result *program_run(const char *path, struct streams streams, int expected,
+                                 const char *arguments) {
+    int status = 0;
+    const struct result *result = convoy_finish(start(path, streams, arguments), &status);
+    const char *err = result->err;
     if (!WIFEXITED(status) || WEXITSTATUS(status) != expected || strstr(err, "Sanitizer") ||
         strstr(err, "runtime error"))
         fail_msg("convoy %s should exit with %d, but its wait status is %#x:\n%s", arguments, expected,
                  status, err);
-    return &result;
+    return result;
 }
 
 const struct result *convoy_with(struct streams streams, int expected, const char *arguments) {

@@ -3,6 +3,7 @@
 #define CONVOY_TEST_CLI_PROGRAM_H
 
 #include <cJSON.h>
+#include <sys/types.h>
 
 #include "test/support/fixtures.h"
 
@@ -24,6 +25,13 @@ const struct result *convoy_with(struct streams streams, int expected, const cha
 /* Likewise for another program. */
 const struct result *program_run(const char *path, struct streams streams, int expected,
                                  const char *arguments);
+
+/* Running convoy in two halves, which give the wait status and check nothing. */
+pid_t convoy_start(struct streams streams, const char *arguments);
+const struct result *convoy_finish(pid_t child, int *status);
+
+/* Of a file in the sandbox, until the next call. */
+const char *file_text(const char *name);
 
 /* Write a file in the sandbox. */
 void write_bytes(const char *name, const void *bytes, size_t size);

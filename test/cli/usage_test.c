@@ -12,7 +12,7 @@
 
 static void every_command_has_help(void **state) {
     (void)state;
-    static const char *const commands[] = {"problems", "run", "find", "db", "solvers", "doctor"};
+    static const char *const commands[] = {"problems", "run", "find", "tune", "db", "solvers", "doctor"};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         char text[64];
         assert_mentions(convoy(0, "--help")->out, commands[i]);

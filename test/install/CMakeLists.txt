@@ -5,9 +5,11 @@ if(CONVOY_SANITIZE)
 endif()
 set(environment
   "BUILD=${PROJECT_BINARY_DIR}" "LIBDIR=${CMAKE_INSTALL_LIBDIR}" "CMAKE=${CMAKE_COMMAND}"
-  "CMAKE_GENERATOR=${CMAKE_GENERATOR}" "CC=${CMAKE_C_COMPILER}" "CFLAGS=${flags}")
+  "CMAKE_GENERATOR=${CMAKE_GENERATOR}" "CC=${CMAKE_C_COMPILER}" "CFLAGS=${flags}"
+  "MPIEXEC=${MPIEXEC_EXECUTABLE}")
 
-foreach(case cmake_package pkg_config header_as_c99 header_as_cxx shared_library static_library program)
+foreach(case cmake_package pkg_config header_as_c99 header_as_cxx shared_library static_library program
+    mpi without_mpi modulefile)
   add_test(NAME install/${case} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${case})
   set_tests_properties(install/${case} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77)
 endforeach()

@@ -83,6 +83,51 @@ test_static_library() {
 
 test_program() { "$prefix/bin/convoy" solvers; }
 
+need_mpi() { [[ -e $lib/libconvoy_mpi.so ]] || skip "the build has no MPI"; }
+
+test_mpi() {
+    need_mpi
+    local mpirun=$here/../mpi/mpirun
+    "$CMAKE" -S "$here/mpi_consumer" -B . "-DCMAKE_PREFIX_PATH=$prefix" "-DEXAMPLE=${example%/*}/train_mpi.c"
+    "$CMAKE" --build .
+    "$mpirun" -n 1 ./train
+    CONVOY_SOLVERS=-cpu.compiled "$mpirun" -n 1 "$prefix/bin/convoy" tune --mpi conv -n 1 -H 8 -W 8 -F 1
+}
+
+test_without_mpi() {
+    for file in "$prefix/bin/convoy" "$lib/libconvoy.so"; do
+        [[ $(ldd "$file") != *libmpi* ]] || fail "$file needs MPI"
+    done
+    rm -f "$lib/convoy/convoy-tune-mpi.so"
+    ! "$prefix/bin/convoy" tune --mpi conv -F 1 2>err || fail "--mpi worked without its module"
+    grep 'built only where CMake finds MPI' err
+}
+
+# The site links to the modulefile from a folder of its own, edits a setting, and has a find-db in the prefix.
+test_modulefile() {
+    local start=${MODULESHOME:-/usr/share/modules}/init/bash path
+    [[ -e $start ]] || skip "there is no Environment Modules"
+    mkdir -p site/convoy "$prefix/share/convoy"
+    ln -s "$prefix"/share/modulefiles/convoy/* site/convoy/
+    sed -i 's/^set nccl .*/set nccl require-ofi/; s/^set system_db .*/set system_db {}/' "$prefix"/share/modulefiles/convoy/*
+    local layer=(conv -n 1 -H 8 -W 8 -F 1)
+    CONVOY_SOLVERS=-cpu.compiled "$prefix/bin/convoy" tune --db "$prefix/share/convoy/find-db.sqlite" "${layer[@]}"
+
+    set +u
+    # shellcheck source=/dev/null
+    source "$start"
+    path=$PATH
+    module use "$work/site"
+    module load convoy
+    "$CC" "${cflags[@]}" "$example" -lconvoy -o example
+    ./example
+    pkg-config --exists convoy
+    [[ $(convoy find --json "${layer[@]}") == *system-db* ]] || fail "the site's find-db is not used"
+    [[ $CONVOY_NCCL == require-ofi && $NCCL_NET_PLUGIN == ofi ]] || fail "NCCL's plug-in is not required"
+    module unload convoy
+    [[ $PATH == "$path" && -z $CONVOY_SYSTEM_DB$CONVOY_NCCL ]] || fail "unloading left something behind"
+}
+
 unset DESTDIR "${!CONVOY_@}"
 export CONVOY_CACHE_DIR=$work/cache LC_ALL=C
 cd "$work"

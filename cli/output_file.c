@@ -1,0 +1,69 @@
+#include "cli/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+static convoy_status fail_to_write(const char *path) {
+    return FAIL(CONVOY_INVALID, "could not write to %s: %s", path, strerror(errno));
+}
+
+/* `name` is what errors call the file. */
+static convoy_status write_and_close(FILE *stream, const char *name, file_writer write, void *data) {
+    if (!stream) return fail_to_write(name);
+    const convoy_status status = write(data, stream);
+    const bool has_failed = ferror(stream);
+    return (fclose(stream) != 0 || has_failed) && status == CONVOY_OK ? fail_to_write(name) : status;
+}
+
+static bool is_written_through(const char *path) {
+    struct stat present;
+    return lstat(path, &present) == 0 && !S_ISREG(present.st_mode);
+}
+
+/* A null writer only tries whether the draft can be made. */
+static convoy_status write_by_draft(const char *path, file_writer write, void *data) {
+    char *draft = memory_format("%s.%d.part", path, (int)getpid());
+    if (!draft) return CONVOY_OUT_OF_MEMORY;
+    FILE *stream = fopen(draft, "wx");
+    const bool exists = stream != NULL;
+    convoy_status status = CONVOY_OK;
+    if (write) {
+        status = write_and_close(stream, path, write, data);
+        if (status == CONVOY_OK && rename(draft, path) != 0) status = fail_to_write(path);
+    } else if (!exists || fclose(stream) != 0) {
+        status = fail_to_write(path);
+    }
+    if (exists && (status != CONVOY_OK || !write)) (void)unlink(draft);
+    memory_free(draft);
+    return status;
+}
+
+convoy_status output_file_write(const char *path, file_writer write, void *data) {
+    return is_written_through(path) ? write_and_close(fopen(path, "w"), path, write, data)
+                                    : write_by_draft(path, write, data);
+}
+
+convoy_status output_file_check(const char *path) {
+    if (!is_written_through(path)) return write_by_draft(path, NULL, NULL);
+    struct stat target;
+    if (stat(path, &target) != 0) return CONVOY_OK; /* a link to a file that is yet to be made */
+    errno = EISDIR;
+    return S_ISDIR(target.st_mode) || access(path, W_OK) != 0 ? fail_to_write(path) : CONVOY_OK;
+}
+
+bool file_is_database(const char *path) {
+    static const char magic[] = "SQLite format 3";
+    struct stat present;
+    if (stat(path, &present) != 0 || !S_ISREG(present.st_mode)) return false;
+    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0) return false;
+    char start[sizeof magic] = "";
+    const bool matches = pread(file, start, sizeof start, 0) > 0 && memcmp(start, magic, sizeof magic) == 0;
+    (void)close(file);
+    return matches;
+}

@@ -1,0 +1,76 @@
+/* convoy tune: the hardest search, ahead of time, where it pays most. */
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli/terminal.h"
+#include "cli/tune/assistant.h"
+#include "cli/tune/report.h"
+#include "cli/tune/summary.h"
+
+static convoy_status tune_problems(struct job *job) {
+    struct session *session = job->data;
+    session->job = job;
+    convoy_status status = session_run(session);
+    if (status == CONVOY_OK && job->options->json) summary_add_json(session);
+    if (status == CONVOY_OK && !job->options->json) status = summary_print(session);
+    if (status == CONVOY_OK && job->options->report && job->workload.count > 0 &&
+        report_write(job->options->report, session) != CONVOY_OK) {
+        terminal_error("%s", error_text());
+        job->failures++;
+    }
+    schedule_destroy(&session->schedule);
+    return status;
+}
+
+static enum exit_status lead(const struct options *options, struct session *session) {
+    if (options->report && report_check(options->report) != CONVOY_OK) {
+        terminal_error("%s", error_text());
+        return EXIT_FAILED;
+    }
+    return job_run_with(options, tune_problems, session);
+}
+
+static enum exit_status start(const struct options *given) {
+    struct options own = *given;
+    own.context.user_db = given->db;
+    own.context.find_enforce = CONVOY_ENFORCE_NONE;
+    const struct options *options = &own;
+
+    /* mpirun gives its ranks a terminal even when its own output goes to a file. */
+    if (options->mpi) (void)setenv("NO_COLOR", "1", 1);
+    struct network network = {0};
+    const convoy_status of_network = options->mpi ? network_open(&network) : CONVOY_OK;
+    if (of_network != CONVOY_OK) {
+        terminal_error("%s", error_text());
+        return of_network == CONVOY_INVALID ? EXIT_USAGE : EXIT_FAILED;
+    }
+    struct session session = {.network = options->mpi ? &network : NULL};
+    enum exit_status status = EXIT_DONE;
+    if (network.rank == 0)
+        status = lead(options, &session);
+    else
+        session.is_working = !assistant_serve(&network, &options->context);
+    /* After a signal the other ranks are dead or soon will be, since mpirun ends a job that has lost one. */
+    if (options->mpi && !session.signal) network_close(&network);
+    if (!session.signal && !session.is_working) return status;
+
+    /* Dying of the signal tells a shell to stop its script too. The handler is gone, having run once. */
+    const bool is_written = terminal_flush();
+    if (session.signal) (void)raise(session.signal);
+    _exit(is_written ? (int)status : EXIT_FAILED);
+}
+
+const struct command tune_command = {
+    .name = "tune",
+    .summary = "try every configuration of every solver, and store the winners",
+    .description = "Searches as hard as Convoy can, and stores the winners in the find-db, where later\n"
+                   "runs find them. Problems are tuned in falling order of count times time, until the\n"
+                   "budget is spent. If it is interrupted or killed, it keeps what it has finished, and\n"
+                   "the next run goes on from there.\n\n"
+                   "  CONVOY_LOG_COMMANDS=train.log ./train\n"
+                   "  convoy tune --budget 10m --report tuning.html train.log\n"
+                   "  mpirun -n 8 convoy tune --mpi --db site.sqlite train.log\n",
+    .option_groups = OPTIONS_INPUT | OPTIONS_DEVICE | OPTIONS_TUNING,
+    .run = start,
+};

@@ -1,0 +1,109 @@
+#include "cli/tune/schedule.h"
+
+#include <math.h>
+
+#include "base/arithmetic.h"
+#include "base/memory.h"
+
+/* A survey costs about this many runs of its problem, and until a run has set the pace, tuning this many
+ * times its least. */
+#define SURVEY_RUNS 4.0
+#define FIRST_PACE 2.0
+
+bool standing_is_guess(const struct standing *standing) {
+    return standing->origin == CONVOY_ORIGIN_ESTIMATED || standing->origin == CONVOY_ORIGIN_NEIGHBOUR;
+}
+
+static double weight_of(const struct item *item) { return (double)item->count * item->after.seconds; }
+
+static double least_seconds(const struct item *item) {
+    return item->stage == STAGE_ESTIMATED ? SURVEY_RUNS * item->after.seconds
+                                          : tuning_least_seconds(item->after.seconds);
+}
+
+/* The heaviest of the items that wait in a stage and fit, or null, and the weight of them all. */
+static struct item *heaviest(const struct schedule *schedule, enum stage stage, double seconds_left,
+                             double *weight) {
+    struct item *best = NULL;
+    *weight = 0;
+    for (struct item *item = schedule->items; item < schedule->items + schedule->count; item++) {
+        if (item->stage != stage || item->is_taken || least_seconds(item) > seconds_left) continue;
+        *weight += weight_of(item);
+        if (!best || weight_of(item) > weight_of(best)) best = item;
+    }
+    return best;
+}
+
+bool schedule_next(struct schedule *schedule, double seconds_left, struct task *task) {
+    double weight = 0;
+    struct item *item = heaviest(schedule, STAGE_ESTIMATED, seconds_left, &weight);
+    if (!item) item = heaviest(schedule, STAGE_SURVEYED, seconds_left, &weight);
+    if (!item) return false;
+    item->is_taken = true;
+    const double part = weight > 0 ? fmin(1, schedule->workers * weight_of(item) / weight) : 1;
+    task->kind = item->stage == STAGE_ESTIMATED ? TASK_SURVEY : TASK_TUNE;
+    task->item = (size_t)(item - schedule->items);
+    task->seconds = fmax(least_seconds(item), part * seconds_left);
+    return true;
+}
+
+static enum stage stage_after(const struct task *task, const struct tuning *tuning) {
+    if (tuning->was_tuned) return STAGE_WAS_TUNED;
+    if (task->kind == TASK_TUNE) return standing_is_guess(&tuning->after) ? STAGE_UNTIMED : STAGE_TUNED;
+    return task->kind == TASK_ESTIMATE && standing_is_guess(&tuning->after) ? STAGE_ESTIMATED
+                                                                            : STAGE_SURVEYED;
+}
+
+void schedule_finish(struct schedule *schedule, const struct task *task, const struct task_result *result) {
+    struct item *item = &schedule->items[task->item];
+    item->is_taken = false;
+    item->seconds += result->seconds;
+    if (result->status != CONVOY_OK) {
+        item->stage = STAGE_FAILED;
+        item->before = item->after = (struct standing){0};
+        item->error = memory_format("%s", result->error);
+        return;
+    }
+    item->stage = stage_after(task, &result->tuning);
+    item->before = result->tuning.before;
+    item->after = result->tuning.after;
+    if (item->stage != STAGE_TUNED) return;
+    schedule->tuning_spent += result->seconds;
+    schedule->tuning_least += tuning_least_seconds(item->before.seconds);
+}
+
+void schedule_give_back(struct schedule *schedule, const struct task *task) {
+    schedule->items[task->item].is_taken = false;
+    schedule->workers--;
+}
+
+double schedule_seconds_needed(const struct schedule *schedule) {
+    const double pace =
+        schedule->tuning_least > 0 ? schedule->tuning_spent / schedule->tuning_least : FIRST_PACE;
+    double seconds = 0;
+    for (const struct item *item = schedule->items; item < schedule->items + schedule->count; item++) {
+        if (item->stage == STAGE_ESTIMATED) seconds += least_seconds(item);
+        if (item_is_unreached(item)) seconds += pace * tuning_least_seconds(item->after.seconds);
+    }
+    return seconds / schedule->workers;
+}
+
+void schedule_destroy(struct schedule *schedule) {
+    for (size_t i = 0; schedule->items && i < schedule->count; i++) memory_free(schedule->items[i].error);
+    memory_free(schedule->items);
+}
+
+struct totals schedule_totals(const struct schedule *schedule) {
+    struct totals totals = {0};
+    for (const struct item *item = schedule->items; item < schedule->items + schedule->count; item++) {
+        totals.in_stage[item->stage]++;
+        totals.unreached += item_is_unreached(item);
+        if (!item_has_time(item)) continue;
+        totals.calls = saturating_add(totals.calls, item->count);
+        totals.before += (double)item->count * item->before.seconds;
+        totals.after += weight_of(item);
+        if (item_is_unreached(item)) totals.unreached_seconds += weight_of(item);
+        totals.has_estimates |= item_is_guess(item);
+    }
+    return totals;
+}

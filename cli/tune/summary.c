@@ -1,0 +1,162 @@
+#include "cli/tune/summary.h"
+
+#include <inttypes.h>
+
+#include "api/buffers.h"
+#include "base/arithmetic.h"
+#include "cli/table.h"
+
+/* ---- Wording ---- */
+
+struct phrase phrase_time(double seconds, bool is_guess) {
+    struct phrase phrase = {""};
+    phrase_append(&phrase, "%s%s", is_guess ? "~" : "", phrase_seconds(seconds).text);
+    return phrase;
+}
+
+struct phrase phrase_gain(double before, double after) {
+    struct phrase phrase = {""};
+    phrase_append(&phrase, "%.2fx", before / after);
+    return phrase;
+}
+
+struct phrase phrase_standing(const struct standing *standing) {
+    struct phrase phrase = {""};
+    phrase_append(&phrase, "%s (%s)", standing->solver, standing->configuration);
+    return phrase;
+}
+
+static const char *state_name(const struct item *item) {
+    static const char *const names[STAGES] = {[STAGE_TUNED] = "tuned",
+                                              [STAGE_WAS_TUNED] = "already tuned",
+                                              [STAGE_UNTIMED] = "not timed",
+                                              [STAGE_FAILED] = "failed"};
+    return item_is_unreached(item) ? "not reached" : names[item->stage];
+}
+
+struct phrase phrase_change(const struct item *item) {
+    struct phrase phrase = {""};
+    if (item->stage != STAGE_TUNED)
+        phrase_append(&phrase, "%s", state_name(item));
+    else if (strcmp(item->before.solver, item->after.solver) != 0)
+        phrase_append(&phrase, "was %s", item->before.solver);
+    else if (strcmp(item->before.configuration, item->after.configuration) != 0)
+        phrase_append(&phrase, "was (%s)", item->before.configuration);
+    else
+        phrase_append(&phrase, "unchanged");
+    return phrase;
+}
+
+struct phrase summary_achieved(const struct session *session) {
+    const struct totals totals = schedule_totals(&session->schedule);
+    struct phrase phrase = {""};
+    phrase_append(&phrase, "Tuned %s in %s",
+                  phrase_count((int64_t)totals.in_stage[STAGE_TUNED], "problem").text,
+                  phrase_duration(session->seconds).text);
+    if (session->schedule.workers > 1) phrase_append(&phrase, " on %d ranks", session->schedule.workers);
+    const size_t earlier = totals.in_stage[STAGE_WAS_TUNED];
+    if (earlier) phrase_append(&phrase, "; %zu %s already tuned", earlier, earlier == 1 ? "was" : "were");
+    phrase_append(&phrase, ".");
+    return phrase;
+}
+
+struct phrase summary_unreached(const struct session *session) {
+    static const char *const causes[] = {[ENDING_BUDGET] = "The budget did not reach",
+                                         [ENDING_SIGNAL] = "Interrupted before",
+                                         [ENDING_UNSTORED] = "Stopped before"};
+    const struct totals totals = schedule_totals(&session->schedule);
+    struct phrase phrase = {""};
+    if (totals.unreached == 0) return phrase;
+    phrase_append(&phrase, "%s %s", causes[session->ending],
+                  phrase_count((int64_t)totals.unreached, "problem").text);
+    if (totals.in_stage[STAGE_UNSEEN] == 0)
+        phrase_append(&phrase, ", with %.1f%% of the time, which would take about %s to tune",
+                      100 * totals.unreached_seconds / totals.after,
+                      phrase_duration(schedule_seconds_needed(&session->schedule)).text);
+    phrase_append(&phrase, ". A new run goes on from here.");
+    return phrase;
+}
+
+/* ---- The table ---- */
+
+static void add_row(struct table *table, const struct session *session, size_t index) {
+    const struct item *item = &session->schedule.items[index];
+    const enum style style = item->stage == STAGE_TUNED ? STYLE_PLAIN : STYLE_DIM;
+    table_cell(table, style, "%s", session_describe_item(session, index).text);
+    table_cell(table, style, "%" PRId64, item->count);
+    if (!item_has_time(item)) {
+        table_skip(table, 4);
+        table_remark(table, item->stage == STAGE_FAILED ? STYLE_BAD : style, "%s", state_name(item));
+        return;
+    }
+    const struct standing *before = &item->before, *after = &item->after;
+    table_cell(table, style, "%s", phrase_time(before->seconds, item_is_guess(item)).text);
+    table_cell(table, style, "%s", phrase_time(after->seconds, item_is_guess(item)).text);
+    const double least_gain_shown = 1.005;
+    table_cell(table, before->seconds >= least_gain_shown * after->seconds ? STYLE_GOOD : style, "%s",
+               item->stage == STAGE_TUNED ? phrase_gain(before->seconds, after->seconds).text : "");
+    table_cell(table, style, "%s", phrase_standing(after).text);
+    table_cell(table, item_is_unreached(item) ? STYLE_WARNING : style, "%s", phrase_change(item).text);
+}
+
+convoy_status summary_print(const struct session *session) {
+    static const struct column columns[] = {
+        {"layer", ALIGN_LEFT}, {"count", ALIGN_RIGHT}, {"before", ALIGN_RIGHT}, {"after", ALIGN_RIGHT},
+        {"gain", ALIGN_RIGHT}, {"solver", ALIGN_LEFT}, {"change", ALIGN_LEFT}};
+    struct table table = {columns, .column_count = COUNT_OF(columns)};
+    for (size_t i = 0; i < session->schedule.count; i++) add_row(&table, session, i);
+    const struct totals totals = schedule_totals(&session->schedule);
+    if (totals.calls > 1) {
+        table_cell(&table, STYLE_BOLD, "total");
+        table_cell(&table, STYLE_BOLD, "%" PRId64, totals.calls);
+        table_cell(&table, STYLE_BOLD, "%s", phrase_time(totals.before, totals.has_estimates).text);
+        table_cell(&table, STYLE_BOLD, "%s", phrase_time(totals.after, totals.has_estimates).text);
+        table_cell(&table, STYLE_BOLD, "%s", phrase_gain(totals.before, totals.after).text);
+    }
+    const convoy_status status = table_print(&table);
+    if (status != CONVOY_OK) return status;
+    job_print_summary(session->job);
+    terminal_print(stdout, STYLE_PLAIN, "%s\n", summary_achieved(session).text);
+    if (totals.unreached > 0) terminal_print(stdout, STYLE_WARNING, "%s\n", summary_unreached(session).text);
+    return CONVOY_OK;
+}
+
+/* ---- JSON ---- */
+
+static void add_standing(cJSON *object, const struct standing *standing) {
+    json_text(object, "solver", standing->solver);
+    json_text(object, "configuration", standing->configuration);
+    json_text(object, "origin", origin_name((int32_t)standing->origin));
+    json_number(object, "run_ms", standing->seconds * 1e3);
+    json_integer(object, "workspace", (int64_t)workspace_with_slack(standing->workspace_size));
+}
+
+static void add_item(struct job *job, const struct workload_entry *entry, const struct item *item) {
+    cJSON *object = job_add_problem(job, entry);
+    json_text(object, "state", state_name(item));
+    json_number(object, "plan_ms", item->seconds * 1e3);
+    if (item->error) json_text(object, "error", options_reword(item->error).text);
+    if (!item_has_time(item)) return;
+    add_standing(object, &item->after);
+    add_standing(json_object(object, "before"), &item->before);
+}
+
+void summary_add_json(const struct session *session) {
+    static const char *const endings[] = {[ENDING_COMPLETE] = "complete",
+                                          [ENDING_BUDGET] = "budget",
+                                          [ENDING_SIGNAL] = "signal",
+                                          [ENDING_UNSTORED] = "unstored"};
+    struct job *job = session->job;
+    for (size_t i = 0; i < session->schedule.count; i++)
+        add_item(job, &job->workload.entries[i], &session->schedule.items[i]);
+    const struct totals totals = schedule_totals(&session->schedule);
+    cJSON *object = json_object(job->document, "tuning");
+    json_text(object, "ending", endings[session->ending]);
+    json_number(object, "seconds", session->seconds);
+    json_integer(object, "ranks", session->schedule.workers);
+    json_integer(object, "tuned", (int64_t)totals.in_stage[STAGE_TUNED]);
+    json_integer(object, "already_tuned", (int64_t)totals.in_stage[STAGE_WAS_TUNED]);
+    json_integer(object, "not_reached", (int64_t)totals.unreached);
+    json_number(object, "before_ms", totals.before * 1e3);
+    json_number(object, "after_ms", totals.after * 1e3);
+}

@@ -1,0 +1,21 @@
+/* What a tuning run achieved: the table, the JSON, and the wording that the report shares with them. */
+#ifndef CONVOY_CLI_TUNE_SUMMARY_H
+#define CONVOY_CLI_TUNE_SUMMARY_H
+
+#include "cli/tune/session.h"
+
+convoy_status summary_print(const struct session *session);
+void summary_add_json(const struct session *session);
+
+struct phrase phrase_time(double seconds, bool is_guess);       /* "1.62 ms", or "~1.62 ms" */
+struct phrase phrase_gain(double before, double after);         /* "1.25x" */
+struct phrase phrase_standing(const struct standing *standing); /* "cpu.gemm (wide)" */
+
+/* Such as "was cpu.gemm (wide)", "unchanged" or "not reached". */
+struct phrase phrase_change(const struct item *item);
+
+/* Sentences: what was tuned, and then what was not reached and why, which is empty if all was. */
+struct phrase summary_achieved(const struct session *session);
+struct phrase summary_unreached(const struct session *session);
+
+#endif

@@ -1,0 +1,109 @@
+/* The order of convoy tune's work and the shares of its budget, on made-up times. */
+#include <math.h>
+
+#include "base/arithmetic.h"
+#include "cli/tune/schedule.h"
+#include "test/support/sandbox.h"
+
+static struct item item_of(enum stage stage, int64_t count, double seconds) {
+    const struct standing standing = {.seconds = seconds,
+                                      .origin = stage == STAGE_ESTIMATED ? CONVOY_ORIGIN_ESTIMATED
+                                                                         : CONVOY_ORIGIN_USER_DB};
+    return (struct item){.count = count, .stage = stage, .before = standing, .after = standing};
+}
+
+static struct task expect(struct schedule *schedule, double seconds_left, enum task_kind kind, size_t item) {
+    struct task task;
+    assert_true(schedule_next(schedule, seconds_left, &task));
+    assert_int_equal(task.kind, kind);
+    assert_int_equal(task.item, item);
+    return task;
+}
+
+static void finish(struct schedule *schedule, struct task task, double before, double after, double spent) {
+    const struct task_result result = {.tuning = {{.seconds = before, .origin = CONVOY_ORIGIN_SEARCHED},
+                                                  {.seconds = after, .origin = CONVOY_ORIGIN_SEARCHED}},
+                                       .seconds = spent};
+    schedule_finish(schedule, &task, &result);
+}
+
+static void all_is_surveyed_and_then_tuned_by_its_measured_weight(void **state) {
+    (void)state;
+    struct item items[] = {item_of(STAGE_ESTIMATED, 1, 3e-3), item_of(STAGE_ESTIMATED, 4, 1e-3),
+                           item_of(STAGE_SURVEYED, 1, 5e-3), item_of(STAGE_WAS_TUNED, 100, 1)};
+    struct schedule schedule = {items, COUNT_OF(items), .workers = 1};
+    finish(&schedule, expect(&schedule, INFINITY, TASK_SURVEY, 1), 1e-3, 1e-3, 0);
+    finish(&schedule, expect(&schedule, INFINITY, TASK_SURVEY, 0), 9e-3, 9e-3, 0);
+    static const size_t order[] = {0, 2, 1};
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        const struct task task = expect(&schedule, INFINITY, TASK_TUNE, order[i]);
+        assert_true(isinf(task.seconds));
+        finish(&schedule, task, 2e-3, 1e-3, 1);
+    }
+    assert_false(schedule_next(&schedule, INFINITY, &(struct task){0}));
+    const struct totals totals = schedule_totals(&schedule);
+    assert_int_equal(totals.unreached, 0);
+    assert_true(fabs(totals.before - 100.012) < 1e-9 && fabs(totals.after - 100.006) < 1e-9);
+}
+
+static void a_share_follows_the_weight_among_those_that_wait(void **state) {
+    (void)state;
+    struct item items[] = {item_of(STAGE_SURVEYED, 3000, 1e-3), item_of(STAGE_SURVEYED, 999, 1e-3),
+                           item_of(STAGE_SURVEYED, 1, 1e-3), item_of(STAGE_WAS_TUNED, 100, 1)};
+    struct schedule schedule = {items, COUNT_OF(items), .workers = 1};
+    assert_true(fabs(expect(&schedule, 100, TASK_TUNE, 0).seconds - 75) < 1e-9);
+    assert_true(fabs(expect(&schedule, 90, TASK_TUNE, 1).seconds - 89.91) < 1e-9);
+    assert_true(expect(&schedule, 80, TASK_TUNE, 2).seconds == 80);
+}
+
+static void a_share_is_never_below_the_least_or_above_what_is_left(void **state) {
+    (void)state;
+    struct item items[10];
+    for (size_t i = 0; i < COUNT_OF(items); i++) items[i] = item_of(STAGE_SURVEYED, 1, 1e-3);
+    const double least = tuning_least_seconds(1e-3);
+    struct schedule schedule = {items, COUNT_OF(items), .workers = 1};
+    assert_true(expect(&schedule, 2 * least, TASK_TUNE, 0).seconds == least);
+    schedule.workers = 3;
+    assert_true(fabs(expect(&schedule, 90, TASK_TUNE, 1).seconds - 30) < 1e-9);
+    schedule.workers = 64;
+    assert_true(expect(&schedule, 90, TASK_TUNE, 2).seconds == 90);
+}
+
+static void what_does_not_fit_is_passed_over(void **state) {
+    (void)state;
+    struct item items[] = {item_of(STAGE_ESTIMATED, 1, 60), item_of(STAGE_SURVEYED, 1, 20),
+                           item_of(STAGE_SURVEYED, 1, 1e-3)};
+    struct schedule schedule = {items, COUNT_OF(items), .workers = 1};
+    const struct task task = expect(&schedule, 10, TASK_TUNE, 2);
+    assert_true(task.seconds == 10);
+    finish(&schedule, task, 1e-3, 1e-3, 1);
+    assert_false(schedule_next(&schedule, 9, &(struct task){0}));
+    const struct totals totals = schedule_totals(&schedule);
+    assert_int_equal(totals.unreached, 2);
+    assert_true(totals.unreached_seconds == 80 && totals.has_estimates);
+}
+
+static void the_time_needed_follows_the_pace_and_the_workers(void **state) {
+    (void)state;
+    struct item items[5];
+    for (size_t i = 0; i < COUNT_OF(items); i++) items[i] = item_of(STAGE_SURVEYED, 1, 1e-3);
+    struct schedule schedule = {items, COUNT_OF(items), .workers = 2};
+    finish(&schedule, expect(&schedule, INFINITY, TASK_TUNE, 0), 1e-3, 1e-3, 7);
+    assert_true(fabs(schedule_seconds_needed(&schedule) - 14) < 1e-9);
+
+    const struct task lost = expect(&schedule, INFINITY, TASK_TUNE, 1);
+    schedule_give_back(&schedule, &lost);
+    assert_true(fabs(schedule_seconds_needed(&schedule) - 28) < 1e-9);
+    expect(&schedule, INFINITY, TASK_TUNE, 1);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(all_is_surveyed_and_then_tuned_by_its_measured_weight),
+        cmocka_unit_test(a_share_follows_the_weight_among_those_that_wait),
+        cmocka_unit_test(a_share_is_never_below_the_least_or_above_what_is_left),
+        cmocka_unit_test(what_does_not_fit_is_passed_over),
+        cmocka_unit_test(the_time_needed_follows_the_pace_and_the_workers),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,93 @@
+#!/usr/bin/env bash
+# Runs the test that the argument names, of the training example or of `convoy tune --mpi`.
+# CMakeLists.txt sets the environment.
+set -euo pipefail
+: "${PROGRAM:?}" "${EXAMPLE:?}"
+
+mpirun=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/mpirun
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+fail() {
+    echo "$*" >&2
+    tail -n 50 out err >&2
+    exit 1
+}
+
+expect() { grep -qE -- "$2" "$1" || fail "$1 lacks: $2"; }
+
+write_log() {
+    for ((k = 1; k <= $1; k++)); do
+        echo "conv -n 1 -c 16 -H 8 -W 9 -k $((8 * k)) -p 1 -q 1 -I NHWC -f NHWC -O NHWC -F 1"
+    done >log
+}
+
+test_training() {
+    for ranks in 2 4; do
+        "$mpirun" -n $ranks "$EXAMPLE" >out 2>err || fail "the example failed on $ranks ranks"
+        expect out '^step 5: '
+        awk '{ if (NR > 1 && $4 + 0 >= loss) exit 1; loss = $4 + 0 }' out || fail "the loss does not fall"
+    done
+}
+
+# The other ranks are given a folder of their own, in which no find-db may appear.
+test_tune() {
+    write_log 6
+    local tune=("$PROGRAM" tune --mpi --report page.html -)
+    local job=(-n 1 "${tune[@]}" : -n 2 env "CONVOY_CACHE_DIR=$work/elsewhere" "${tune[@]}")
+    "$mpirun" "${job[@]}" <log >out 2>err || fail "tuning failed"
+    expect out 'Tuned 6 problems in .* on 3 ranks'
+    expect page.html '6 of 6'
+    [[ $(grep -c '^total' out) == 1 ]] || fail "more than one rank printed a table"
+    [[ ! -e elsewhere/find-db.sqlite ]] || fail "another rank wrote a find-db"
+    "$PROGRAM" db check
+    "$PROGRAM" tune log >out
+    expect out '6 were already tuned'
+
+    ! "$mpirun" -n 2 "$PROGRAM" tune --mpi absent >out 2>err || fail "a missing file was no failure"
+    [[ $(grep -c 'absent' err) == 1 ]] || fail "the error should be told once"
+}
+
+test_tune_unlike_ranks() {
+    write_log 2
+    local tune=("$PROGRAM" tune --mpi log)
+    "$mpirun" -n 1 "${tune[@]}" : -n 1 "${tune[@]}" --threads 2 : -n 1 env CONVOY_MAX_ISA=none "${tune[@]}" \
+        >out 2>err || fail "tuning failed"
+    expect err 'rank 1 takes no part: .* x2 .*, but rank 0 .* x1 '
+    expect err 'rank 2 takes no part: CONVOY_MAX_ISA'
+    expect out 'Tuned 2 problems'
+}
+
+# Rank 1's compiler sends it a signal. That is needed only for the forward passes, which come last by their
+# count, so by then something has been tuned. The job must fail.
+lose_rank() {
+    write_log 8
+    for ((call = 0; call < 100; call++)); do sed -n '1,8s/-F 1/-F 4/p' log; done >heavy
+    cat heavy >>log
+    # shellcheck disable=SC2016
+    printf '#!/bin/sh\nkill -%s $PPID\nexit 1\n' "$1" >cc
+    chmod +x cc
+    local tune=(CONVOY_SOLVERS= "$PROGRAM" tune --mpi log)
+    ! "$mpirun" -n 1 env CONVOY_CC=false "${tune[@]}" : -n 1 env "CONVOY_CC=$work/cc" "${tune[@]}" >out 2>err ||
+        fail "the job lost a rank, and did not fail"
+}
+
+test_tune_killed_rank() {
+    lose_rank KILL
+    "$PROGRAM" db check
+    local kept
+    kept=$("$PROGRAM" db list | grep -c ' tuned ') || fail "nothing was kept"
+    "$mpirun" -n 2 "$PROGRAM" tune --mpi log >out 2>err || fail "resuming failed"
+    expect out "Tuned $((16 - kept)) problems? .*; $kept (was|were) already tuned"
+}
+
+test_tune_hung_rank() {
+    CONVOY_STALL_SECONDS=2 lose_rank STOP
+    expect err 'rank 1 has been silent'
+    expect out 'Tuned 16 problems'
+}
+
+unset "${!CONVOY_@}"
+export CONVOY_CACHE_DIR=$work/cache CONVOY_DEVICE=cpu CONVOY_NUM_THREADS=1 CONVOY_SOLVERS=-cpu.compiled
+cd "$work"
+"test_$1"

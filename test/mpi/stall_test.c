@@ -1,0 +1,93 @@
+/* Three ranks, of which one stays away. It waits in MPI's own barrier until the others have their error. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "group/ranks/roll.h"
+#include "test/mpi/world.h"
+
+static void join_impatiently(void) {
+    setenv("CONVOY_STALL_SECONDS", "1.2", 1);
+    setenv("CONVOY_TIMEOUT_SECONDS", "2s", 1);
+    MPI_Barrier(MPI_COMM_WORLD);
+    assert_ok(world_join("cpu", NULL));
+}
+
+static void wait_for_the_others(void) {
+    MPI_Request request;
+    MPI_Ibarrier(MPI_COMM_WORLD, &request);
+    for (int is_done = 0; !is_done; (void)usleep(1000)) MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+}
+
+static void assert_absentee_is_named(int absentee, bool submits) {
+    join_impatiently();
+    float value = 1;
+    const convoy_values *values = VALUES(.data = &value, .count = 1, .dtype = CONVOY_F32);
+    convoy_operation *operation = world.rank != absentee || submits ? submit_sum("conv1", values) : NULL;
+    if (world.rank != absentee) {
+        char words[64];
+        (void)snprintf(words, sizeof words, "s for \"conv1\", which lacks rank %d", absentee);
+        assert_error(await(operation), CONVOY_DEVICE_FAILURE, words);
+        const bool is_lowest = world.rank == (absentee == 0);
+        assert_int_equal(world.warnings.count, is_lowest);
+        if (is_lowest) assert_mentions(world.warnings.last, words);
+        assert_error(convoy_ranks_barrier(world.ranks, "later", &operation), CONVOY_DEVICE_FAILURE, words);
+    } else if (submits) {
+        assert_ok(convoy_ranks_poll(world.ranks));
+    }
+    wait_for_the_others();
+    assert_error(world_leave(), CONVOY_DEVICE_FAILURE, world.rank == absentee ? "gave up: " : "lacks");
+    assert_true(value == 1 || submits);
+}
+
+static void an_absent_rank_is_named(void **state) { (void)state, assert_absentee_is_named(2, false); }
+static void an_absent_coordinator_is_named(void **state) { (void)state, assert_absentee_is_named(0, false); }
+static void a_rank_that_hangs_after_submitting_is_named(void **state) {
+    (void)state, assert_absentee_is_named(1, true);
+}
+
+/* Rank 0 alone waits, and lets the others come when it has reported both of its operations. */
+static void call_others_after_two(void *reports, int32_t level, const char *message) {
+    assert_int_equal(level, CONVOY_LOG_WARNING);
+    const int earlier = (*(int *)reports)++;
+    assert_mentions(message, earlier % 2 ? "\"b\", which lacks ranks 1-2" : "\"a\", which lacks ranks 1-2");
+    if (earlier == 1) wait_for_the_others();
+}
+
+static void a_report_names_each_operation_and_ends_nothing(void **state) {
+    (void)state;
+    int reports = 0;
+    convoy_context *context =
+        new_context(CONTEXT_OPTIONS(.device = "cpu", .log = call_others_after_two, .log_data = &reports));
+    MPI_Barrier(MPI_COMM_WORLD);
+    assert_ok(convoy_mpi_join(context, MPI_COMM_WORLD, RANKS_OPTIONS(.stall_seconds = 1), &world.ranks));
+    if (world.rank > 0) wait_for_the_others();
+    convoy_operation *a = submit_barrier("a"), *b = submit_barrier("b");
+    assert_ok(await(a));
+    assert_ok(await(b));
+    assert_ok(convoy_ranks_leave(world.ranks));
+    assert_int_equal(reports, world.rank == 0 ? 2 : 0);
+    convoy_context_destroy(context);
+}
+
+static void long_lists_of_ranks_are_shortened(void **state) {
+    (void)state;
+    bool is_listed[1000] = {true, false, true, true, true, false, true};
+    assert_string_equal(roll_list(is_listed, 2).text, "rank 0");
+    assert_string_equal(roll_list(is_listed, 1000).text, "ranks 0, 2-4, 6");
+    assert_string_equal(roll_list(is_listed + 7, 900).text, "");
+    for (int rank = 0; rank < 1000; rank++) is_listed[rank] = rank % 2;
+    assert_mentions(roll_list(is_listed, 1000).text, ", 61 and 469 more");
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(long_lists_of_ranks_are_shortened),
+        SANDBOXED(a_report_names_each_operation_and_ends_nothing),
+        SANDBOXED(an_absent_rank_is_named),
+        SANDBOXED(an_absent_coordinator_is_named),
+        SANDBOXED(a_rank_that_hangs_after_submitting_is_named),
+    };
+    world_start();
+    return world_end(cmocka_run_group_tests(tests, NULL, NULL));
+}
