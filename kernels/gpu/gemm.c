@@ -19,6 +19,13 @@ enum {
     FOLDS = !USES_MATRIX && REAL == TYPE_F32
 };
 
+/* Gathering leaves no registers for the fragments of several slices. */
+#if GATHERS_COLUMNS
+#define UNROLL_SLICES NO_UNROLL
+#else
+#define UNROLL_SLICES UNROLL
+#endif
+
 struct sums {
     real tiles[ROW_TILES][COLUMN_TILES][TILE_SUMS];
 };
@@ -90,7 +97,7 @@ DEVICE void sum_products(struct sums *sums, struct loader *loader, const struct 
         slice = next;
 #else
         fetch(loader, walk, task, ahead, writing, &held);
-        UNROLL for (int i = 0; i < SLICES; i++) {
+        UNROLL_SLICES for (int i = 0; i < SLICES; i++) {
             const struct slice slice = load_slice(reading, i);
             multiply_slice(sums, &slice);
         }

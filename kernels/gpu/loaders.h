@@ -194,8 +194,15 @@ DEVICE void fetch(struct loader *loader, const struct walk *walk, const struct t
     const struct operand rows = row_operand();
     const struct operand columns = column_operand();
     const struct pixel pixel = pixel_of_step(loader, walk, task, first_term);
-    const bool exists = first_term + slot_term(rows) < task->end_term;
+    UNROLL for (int slot = 0; slot < COLUMN_SLOTS; slot++)
+        UNROLL for (int piece = 0; piece < slot_pieces(columns); piece++) {
+        const struct term *term = &loader->terms[slot][piece];
+        fetch_piece(columns, stage, held->columns, slot, piece,
+                    near_address(loader->source, pixel.source, term->source),
+                    is_in_window(walk, pixel.window, term->tap));
+    }
 
+    const bool exists = first_term + slot_term(rows) < task->end_term;
     const char *target = near_address(loader->target, loader->row, pixel.target);
     const int channels = walk->target_channels - task->first_row - first_slot_line(rows);
     UNROLL for (int slot = 0; slot < ROW_SLOTS; slot++)
@@ -204,14 +211,6 @@ DEVICE void fetch(struct loader *loader, const struct walk *walk, const struct t
         fetch_piece(rows, stage, held->rows, slot, piece,
                     element_address(target, further * (rows.is_gathered ? walk->target_channel : 1)),
                     exists & (further < channels));
-    }
-
-    UNROLL for (int slot = 0; slot < COLUMN_SLOTS; slot++)
-        UNROLL for (int piece = 0; piece < slot_pieces(columns); piece++) {
-        const struct term *term = &loader->terms[slot][piece];
-        fetch_piece(columns, stage, held->columns, slot, piece,
-                    near_address(loader->source, pixel.source, term->source),
-                    is_in_window(walk, pixel.window, term->tap));
     }
 }
 

@@ -103,10 +103,11 @@ DEVICE void deposit_operand(struct operand operand, int stage, const struct chun
         store_shared(stage + slot_address(operand, slot), CHUNK_BYTES, held[slot]);
 }
 
-/* Ends the fetching of a stage. */
+/* Ends the fetching of a stage. The source comes first, as it does there, since every thread has some. */
 DEVICE void deposit(int stage, const struct held *held) {
-    deposit_operand(row_operand(), stage, held->rows);
+    if (PASS != PASS_FILTER) deposit_operand(row_operand(), stage, held->rows);
     deposit_operand(column_operand(), stage, held->columns);
+    if (PASS == PASS_FILTER) deposit_operand(row_operand(), stage, held->rows);
 #ifdef HAS_MMA
     copies_commit();
 #endif

@@ -4,7 +4,7 @@
 
 KERNEL_SOURCE(naive);
 
-enum { MOST_BLOCKS = 1 << 16, INSTRUCTIONS_PER_PRODUCT = 40 };
+enum { MOST_BLOCKS = 1 << 16, INSTRUCTIONS_PER_PRODUCT = 60, INSTRUCTIONS_PER_ELEMENT = 1500 };
 
 struct naive_plan {
     struct gpu_plan gpu;
@@ -73,7 +73,8 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 
     const double products = problem_products(&problem);
     plan->gpu.base.run_seconds = launch_seconds(
-        gpu, (struct launch_cost){.instructions = products * INSTRUCTIONS_PER_PRODUCT,
+        gpu, (struct launch_cost){.instructions = products * INSTRUCTIONS_PER_PRODUCT +
+                                                  (double)plan->arguments.elements * INSTRUCTIONS_PER_ELEMENT,
                                   .unit_seconds = 4 * products / gpu->f64_rate,
                                   .bytes = problem_bytes(&problem),
                                   .round_trips = products / (double)max64(plan->arguments.threads, 1)});

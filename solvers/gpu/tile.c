@@ -45,7 +45,7 @@ enum {
  * a step's addresses, of a gathered element, and of a result. */
 #define CACHE_SPEEDUP 2.5
 #define STEP_INSTRUCTIONS 60.0
-#define GATHER_INSTRUCTIONS 10.0
+#define GATHER_INSTRUCTIONS 24.0
 #define RESULT_INSTRUCTIONS 12.0
 
 /* Which is also where copies to shared memory are asynchronous. */
@@ -53,11 +53,15 @@ static bool has_mma(const struct context *context) {
     return context->device.backend == BACKEND_CUDA && context->gpu.capability >= 80;
 }
 
+static bool has_wmma(const struct context *context) {
+    return context->device.backend == BACKEND_HIP && context->gpu.capability >> 8 == 0x11;
+}
+
 bool has_matrix_units(const struct context *context, enum convoy_dtype element) {
     const int capability = context->gpu.capability;
     if (element == CONVOY_F64) return false;
     if (context->device.backend != BACKEND_HIP) return has_mma(context);
-    return capability == 0x942 || (element != CONVOY_F32 && (capability == 0x90a || capability >> 8 == 0x11));
+    return capability == 0x942 || (element != CONVOY_F32 && (capability == 0x90a || has_wmma(context)));
 }
 
 static int sum_bytes(const struct tile *tile) { return tile->job.element == CONVOY_F64 ? 8 : 4; }
@@ -100,12 +104,16 @@ const char *tile_build(const struct context *context, const struct configuration
     if (parameters[BREADTH] > max64(narrowest, 2 * job.channels - 1))
         return "half the tile would hold the channels";
 
+    /* WMMA's fragments are twice as large, and those that are turned leave no room for 128 sums in a lane. */
+    const bool is_crowded = job.uses_matrix && has_wmma(context) && job.pass != CONVOY_FORWARD &&
+                            area >= 64 * 64 * parameters[WARPS_ALONG] * parameters[WARPS_ACROSS];
+    const int along = parameters[WARPS_ALONG] * (is_crowded ? 2 : 1);
     *tile = (struct tile){.job = job,
                           .rows = parameters[is_filter ? BREADTH : LENGTH],
                           .columns = parameters[is_filter ? LENGTH : BREADTH],
                           .depth_bytes = parameters[STEP_BYTES],
-                          .teams_down = parameters[is_filter ? WARPS_ACROSS : WARPS_ALONG],
-                          .teams_across = parameters[is_filter ? WARPS_ALONG : WARPS_ACROSS]};
+                          .teams_down = is_filter ? parameters[WARPS_ACROSS] : along,
+                          .teams_across = is_filter ? along : parameters[WARPS_ACROSS]};
     tile->threads =
         job.uses_matrix ? tile->teams_down * tile->teams_across * context->gpu.warp_size : BLOCK_THREADS;
     tile->resident = blocks_by_registers(tile);

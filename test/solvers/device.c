@@ -7,7 +7,9 @@
 
 #include "base/folder.h"
 #include "context/gpu/stream.h"
-#include "test/support/sandbox.h"
+#include "solvers/gpu/tensors.h"
+#include "solvers/recipe.h"
+#include "test/support/fixtures.h"
 
 enum { MOST_MEMORIES = 12, POISON = 0xFF };
 
@@ -36,6 +38,13 @@ void device_take_argument(int *count, char ***arguments) {
         exit(EXIT_FAILURE);
     }
     (void)atexit(close_device);
+}
+
+bool device_require(int count, char **arguments) {
+    const char *program = arguments[0];
+    device_take_argument(&count, &arguments);
+    if (!device_context()) print_error("usage: %s cuda|hip\n", program);
+    return device_context() != NULL;
 }
 
 const struct context *device_context(void) { return context.gpu.session ? &context : NULL; }
@@ -110,5 +119,46 @@ convoy_status device_run(const struct plan *plan, struct operands operands,
         (void)gpu_wait(&stream);
         gpu_release(&stream, mirror.allocations[i]);
     }
+    return gpu_stream_close(&stream);
+}
+
+struct plan *device_plan(const convoy_problem *layer, const char *solver, const char *configuration,
+                         size_t workspace_limit) {
+    struct context permissive = context;
+    permissive.flags.allow_tf32 = true;
+    const struct problem problem = canonical(layer);
+    const struct recipe recipe = {
+        1, {{solver_named(solver), configuration_named(solver_named(solver), configuration)}}};
+    struct plan *plan = NULL;
+    const char *reason = NULL;
+    assert_non_null(recipe.steps[0].configuration);
+    (void)recipe_plan(&recipe, &permissive, &problem, workspace_limit, &plan, &reason);
+    return plan;
+}
+
+convoy_status device_run_on_zeros(const struct plan *plan) {
+    const struct problem *problem = &plan->problem;
+    assert_false(problem->has_scale || problem->has_residual);
+    struct gpu_stream stream = gpu_stream_open(context.gpu.session, NULL);
+    void *tensors[TENSORS + 1];
+    for (enum tensor tensor = 0; tensor <= TENSORS; tensor++) {
+        const size_t bytes =
+            tensor < TENSORS ? (size_t)tensor_bytes(problem, tensor)
+                             : (size_t)problem_epilogue_channels(problem) * dtype_size(problem->bias_type);
+        tensors[tensor] = gpu_allocate(&stream, bytes);
+        gpu_fill(&stream, tensors[tensor], 0, bytes);
+    }
+    const struct operands operands = {.x = tensors[TENSOR_X],
+                                      .w = tensors[TENSOR_W],
+                                      .y = tensors[TENSOR_Y],
+                                      .bias = tensors[TENSORS],
+                                      .out = tensors[problem_result(problem)],
+                                      .bias_gradient = tensors[TENSORS],
+                                      .workspace = gpu_allocate(&stream, plan_workspace_size(plan)),
+                                      .team = {.threads = 1, .stream = &stream}};
+    plan_run(plan, &operands);
+    (void)gpu_wait(&stream);
+    gpu_release(&stream, operands.workspace);
+    for (enum tensor tensor = 0; tensor <= TENSORS; tensor++) gpu_release(&stream, tensors[tensor]);
     return gpu_stream_close(&stream);
 }

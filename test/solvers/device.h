@@ -9,6 +9,9 @@
  * first device in place of the CPU. */
 void device_take_argument(int *count, char ***arguments);
 
+/* The same for a program that has no other use. False, after saying why, if there is no such argument. */
+bool device_require(int count, char **arguments);
+
 /* Null unless there was such an argument. It lasts as long as the process, and so do its kernels. */
 const struct context *device_context(void);
 
@@ -16,6 +19,13 @@ const struct context *device_context(void);
 void skip_on_gpu(const char *reason);
 
 bool is_gpu_solver(const struct solver *solver);
+
+/* A solver's plan, not yet loaded, with TF32 allowed. Null if it declines. */
+struct plan *device_plan(const convoy_problem *layer, const char *solver, const char *configuration,
+                         size_t workspace_limit);
+
+/* Runs a loaded plan on dense tensors of zeros that fill their allocations exactly. */
+convoy_status device_run_on_zeros(const struct plan *plan);
 
 /* Host memory that a run uses. On the device it starts `shift` bytes into an allocation, and ends with that.
  */

@@ -1,4 +1,5 @@
 /* The scale, the bias, the residual and the activations, in every solver. */
+#include "test/solvers/device.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layers.h"
 #include "test/support/sandbox.h"
@@ -53,7 +54,8 @@ static void the_filter_gradient_of_an_empty_batch_is_the_residual(void **state) 
     }
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    device_take_argument(&argc, &argv);
     const struct CMUnitTest tests[] = {
         SANDBOXED(the_parts_apply_in_order),
         SANDBOXED(each_activation_is_right_over_its_whole_range),

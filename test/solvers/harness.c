@@ -296,7 +296,7 @@ static void check_plan(const struct check *check, const struct recipe *recipe, c
     if (writes_bias_gradient(check->layer))
         compare(check, recipe, &check->bias_gradient, NULL, check->exact + count);
 
-    if (!(recipe_traits(recipe) & TRAIT_NONDETERMINISTIC)) {
+    if (!(recipe_traits(recipe) & TRAIT_NONDETERMINISTIC) && !check->conditions.stays_aligned) {
         void *first_run = malloc(result->memory.size + 1);
         memcpy(first_run, result->memory.data, result->memory.size);
         run_plan(check, recipe, plan, true);

@@ -22,6 +22,7 @@ struct conditions {
     bool nan_in_filter; /* the same, but it may also meet the padding of its own channel */
     bool compiles;      /* lets in the solvers that are slow to build */
     bool allows_tf32;   /* with signed data that it holds exactly; small integers always allow it */
+    bool stays_aligned; /* on a GPU, there is no second run */
     bool has_limit;
     size_t workspace_limit;
     const char *only;              /* the name of the one solver to run at the leaves; null for all */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "test/solvers/device.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layers.h"
 #include "test/solvers/plans.h"
@@ -93,7 +94,8 @@ static void a_slice_may_start_at_an_odd_offset(void **state) {
     convoy_context_destroy(context);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    device_take_argument(&argc, &argv);
     const struct CMUnitTest tests[] = {
         SANDBOXED(layouts_may_coincide),
         SANDBOXED(a_gradient_may_be_expanded),

@@ -1,4 +1,5 @@
 /* Long sums, NaN and overflow, in every solver and type. */
+#include "test/solvers/device.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layers.h"
 #include "test/support/sandbox.h"
@@ -102,7 +103,8 @@ static void a_half_result_that_overflows_is_infinite(void **state) {
     }
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    device_take_argument(&argc, &argv);
     const struct CMUnitTest tests[] = {
         SANDBOXED(sums_over_many_channels_are_accurate),
         SANDBOXED(long_sums_of_halves_are_rounded_once),

@@ -1,5 +1,6 @@
 /* Layers that are valid but rare, in every solver, pass and dense layout. As in every run of the harness, the
  * old result and the workspace hold NaN. */
+#include "test/solvers/device.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layers.h"
 #include "test/solvers/plans.h"
@@ -88,7 +89,8 @@ static void a_stride_may_be_larger_than_the_filter(void **state) {
     check(transposed((struct plain){1, 1, 6, 7, 4, 5, 2, 3, 0}, 0));
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    device_take_argument(&argc, &argv);
     const struct CMUnitTest tests[] = {
         SANDBOXED(a_transposed_layer_may_change_the_number_of_channels),
         SANDBOXED(a_transposed_layer_may_have_groups),

@@ -57,7 +57,7 @@ static void integers_are_right(void **state) {
 
 static void every_configuration_was_reached(void **state) {
     (void)state;
-    skip_on_gpu("gpu/tiles_test.c reaches each of a GPU's");
+    skip_on_gpu("gpu/solvers_test.c reaches each of a GPU's");
     struct context context = harness_context();
     bool has_openblas = false;
     (void)openblas_describe(&context, &has_openblas);

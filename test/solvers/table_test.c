@@ -16,6 +16,7 @@ static struct problem problem_at(int index) {
     const enum convoy_pass pass = (enum convoy_pass)(index % 3);
     convoy_problem layer =
         index < TYPICAL_PROBLEMS ? in_pass(typical_layer(index / 3), pass) : random_layer(&seed, pass);
+    if (index >= TYPICAL_PROBLEMS && index % 30 == 10) layer = in_dtype(layer, CONVOY_F16);
     if (index < TYPICAL_PROBLEMS || index % 30 != 0) return canonical(&layer);
 
     /* Some are integer problems, and some the bare sums that `integers` makes of those. */
@@ -54,11 +55,11 @@ static void a_solver_declines_under_the_flags_of_its_traits_and_no_others(void *
         unsigned trait;
         struct flags flags;
     } restrictions[] = {
-        {TRAIT_SLOW_NARROW, {.allow_winograd = true, .skip_slow_narrow_solvers = true}},
-        {TRAIT_BUILT_PER_SHAPE, {.allow_winograd = true, .dynamic_solvers_only = true}},
-        {TRAIT_NONDETERMINISTIC, {.allow_winograd = true, .deterministic = true}},
-        {TRAIT_WINOGRAD, {.allow_winograd = false}},
-        {0, {.allow_winograd = true, .allow_tf32 = true}},
+        {TRAIT_SLOW_NARROW, {.allow_winograd = true, .allow_tf32 = true, .skip_slow_narrow_solvers = true}},
+        {TRAIT_BUILT_PER_SHAPE, {.allow_winograd = true, .allow_tf32 = true, .dynamic_solvers_only = true}},
+        {TRAIT_NONDETERMINISTIC, {.allow_winograd = true, .allow_tf32 = true, .deterministic = true}},
+        {TRAIT_WINOGRAD, {.allow_tf32 = true}},
+        {TRAIT_TF32, {.allow_winograd = true}},
     };
     for (const struct solver *const *row = solver_table; *row; row++) {
         int taken = 0;
@@ -78,7 +79,7 @@ static void a_solver_declines_under_the_flags_of_its_traits_and_no_others(void *
         }
         /* These two traits are those of the solvers that need a compiler or a library, which may be absent.
          */
-        if (taken == 0 && !is_gpu_solver(*row) &&
+        if (taken == 0 && is_gpu_solver(*row) == (device_context() != NULL) &&
             !((*row)->traits & (TRAIT_BUILT_PER_SHAPE | TRAIT_NONDETERMINISTIC)))
             fail_msg("%s took no problem", (*row)->name);
     }
@@ -144,6 +145,7 @@ static convoy_status load_and_count(void *problem, const struct recipe *recipe) 
 
 static void only_solvers_built_per_shape_compile(void **state) {
     (void)state;
+    skip_on_gpu("there every solver compiles, and gpu/choices_test.c counts the builds");
     if (!compiler_path(&context)) {
         print_message("skipped: there is no C compiler on PATH\n");
         skip();
@@ -154,16 +156,18 @@ static void only_solvers_built_per_shape_compile(void **state) {
 
 static int set_up(void **state) {
     const int status = sandbox_enter(state);
-    context = harness_context();
+    context = device_context() ? *device_context() : harness_context();
+    context.flags.allow_tf32 = true;
     return status;
 }
 
 static int tear_down(void **state) {
-    context_close(&context);
+    if (!device_context()) context_close(&context);
     return sandbox_leave(state);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    device_take_argument(&argc, &argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(names_are_unique_and_free_of_separators),
         cmocka_unit_test(a_solver_declines_under_the_flags_of_its_traits_and_no_others),

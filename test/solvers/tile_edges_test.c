@@ -1,5 +1,6 @@
 /* Every solver on each side of the sizes at which its tiles, panels, chunks and blocks end. */
 #include "base/arithmetic.h"
+#include "test/solvers/device.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layers.h"
 #include "test/support/sandbox.h"
@@ -111,7 +112,8 @@ static void volumes_end_anywhere_in_a_block_of_depths(void **state) {
     sweep(try_volume, 3, (const int64_t[]){8, 16, 0});
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    device_take_argument(&argc, &argv);
     const struct CMUnitTest tests[] = {
         SANDBOXED(rows_end_anywhere_in_a_tile_or_a_block),
         SANDBOXED(tiles_end_anywhere_in_a_block),

@@ -1,6 +1,7 @@
 /* Every mix of types, in every solver and pass. */
 #include <string.h>
 
+#include "test/solvers/device.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layers.h"
 #include "test/solvers/plans.h"
@@ -68,7 +69,8 @@ static void the_list_of_mixes_is_complete(void **state) {
     }
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    device_take_argument(&argc, &argv);
     const struct CMUnitTest tests[] = {
         SANDBOXED(every_mix_is_right),
         SANDBOXED(halves_of_small_integers_are_the_nearest),

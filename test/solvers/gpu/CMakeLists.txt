@@ -1,3 +1,43 @@
 add_executable(gpu_builds builds.c)
 target_link_libraries(gpu_builds PRIVATE solver_harness)
 add_dependencies(gpu_builds stand_ins)
+
+convoy_add_gpu_test(solvers/gpu/solvers)
+convoy_add_gpu_test(solvers/gpu/choices)
+convoy_add_gpu_test(solvers/gpu/extremes SLOW)
+convoy_add_gpu_test(solvers/gpu/counts STAND_INS_ONLY)
+convoy_add_gpu_test(solvers/gpu/faults STAND_INS_ONLY)
+foreach(name solvers choices extremes counts faults)
+  target_link_libraries(test_solvers_gpu_${name} PRIVATE solver_harness)
+endforeach()
+target_link_libraries(test_solvers_gpu_counts PRIVATE emulator)
+
+# The CPU solvers' own tests, with the harness on a GPU.
+convoy_test_on_gpus(solvers/table COMMAND test_solvers_table)
+foreach(name epilogue layouts numerics odd_layers tile_edges types)
+  convoy_test_on_gpus(solvers/${name} SLOW STAND_INS_ONLY COMMAND test_solvers_${name})
+endforeach()
+convoy_test_on_gpus(solvers/random SLOW COMMAND test_solvers_random 30)
+convoy_test_on_gpus(solvers/gpu/all_counts SLOW STAND_INS_ONLY COMMAND test_solvers_gpu_counts all)
+
+# Those above run on sm_90 and gfx942. These architectures have other matrix units, or none.
+function(test_on_architecture architecture backend name label)
+  string(TOUPPER ${backend} variable)
+  string(REPLACE "/" "_" target "test_${name}")
+  add_test(NAME ${name}/${architecture} COMMAND ${target} ${backend} ${ARGN})
+  set_tests_properties(${name}/${architecture} PROPERTIES LABELS "${label}"
+    ENVIRONMENT "LD_LIBRARY_PATH=${STAND_IN_FOLDER};CONVOY_STAND_IN_${variable}=${architecture}")
+endfunction()
+
+test_on_architecture(gfx1100 hip solvers/gpu/solvers "")
+foreach(architecture gfx90a gfx1100)
+  test_on_architecture(${architecture} hip solvers/gpu/counts slow)
+endforeach()
+foreach(architecture sm_75 sm_120)
+  test_on_architecture(${architecture} cuda solvers/gpu/solvers slow)
+endforeach()
+foreach(architecture gfx906 gfx90a)
+  test_on_architecture(${architecture} hip solvers/gpu/solvers slow)
+endforeach()
+test_on_architecture(sm_75 cuda solvers/random slow 15 100)
+test_on_architecture(gfx1100 hip solvers/random slow 15 200)

@@ -1,0 +1,94 @@
+/* Faults that are planted in the kernels' real source fail on the stand-ins. So their tests would show one.
+ */
+#include <dlfcn.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/memory.h"
+#include "context/gpu/runtime.h"
+#include "solvers/gpu/common.h"
+#include "test/solvers/device.h"
+#include "test/solvers/layers.h"
+#include "test/stand-in/control.h"
+#include "test/support/sandbox.h"
+
+struct fault {
+    const char *solver, *configuration, *entry;
+    enum convoy_pass pass;
+    struct plain layer; /* {batch, groups, in, out, height, width, filter, stride, pad} */
+    const char *sound, *faulty;
+    bool needs_cuda;
+};
+
+static convoy_status run_with(const struct fault *fault, const char *replacement) {
+    const convoy_problem layer = in_pass(in_dtype(plain_layer(fault->layer), CONVOY_F16), fault->pass);
+    struct plan *plan =
+        device_plan(&layer, fault->solver, fault->configuration, strcmp(fault->entry, "gemm") ? SIZE_MAX : 0);
+    assert_non_null(plan);
+    struct kernel *kernel = ((struct gpu_plan *)plan)->kernels.items;
+    while (strcmp(kernel->source->entry, fault->entry) != 0 || strstr(kernel->options, "IS_VECTOR=0"))
+        kernel++;
+    struct kernel_source source = *kernel->source;
+    const char *at = strstr(source.text, fault->sound);
+    if (!at) fail_msg("%s no longer has \"%s\"", source.file, fault->sound);
+    char *text = memory_format("%.*s%s%s", (int)(at - source.text), source.text, replacement,
+                               at + strlen(fault->sound));
+    source.text = text;
+    kernel->source = &source;
+    assert_ok(plan_load(plan, device_context()));
+    const convoy_status status = device_run_on_zeros(plan);
+    plan_destroy(plan);
+    memory_free(text);
+    return status;
+}
+
+static void plant(const struct fault *faults, size_t count) {
+    const enum backend backend = device_context()->device.backend;
+    const struct stand_in_control *control = dlsym(runtime_of(backend)->driver.handle, "stand_in_control");
+    for (const struct fault *fault = faults; fault < faults + count; fault++) {
+        if (fault->needs_cuda && backend != BACKEND_CUDA) continue;
+        assert_ok(run_with(fault, fault->sound));
+        if (run_with(fault, fault->faulty) != CONVOY_DEVICE_FAILURE)
+            fail_msg("\"%s\" went unseen", fault->faulty);
+        control->reset();
+    }
+}
+
+#define GEMM(pass) \
+    "gpu.matrix_gemm", "128x32", "gemm", pass, { 2, 1, 24, 24, 5, 7, 3, 1, 1 }
+#define DEPTHWISE(entry, pass) \
+    "gpu.depthwise", "4", entry, pass, { 1, 16, 1, 1, 5, 7, 3, 1, 1 }
+
+static void a_missing_barrier_or_wait_fails(void **state) {
+    (void)state;
+    static const struct fault faults[] = {
+        {GEMM(CONVOY_FORWARD), "copies_wait(STAGES - 2);\n#endif\n    barrier();",
+         "copies_wait(STAGES - 2);\n#endif", false},
+        {GEMM(CONVOY_FORWARD), "copies_wait(STAGES - 2);", "copies_wait(STAGES - 1);", true},
+        {GEMM(CONVOY_BACKWARD_FILTER), "stage_sums(sums, first_row);\n        barrier();",
+         "stage_sums(sums, first_row);", false},
+        {DEPTHWISE("depthwise_gradient", CONVOY_BACKWARD_FILTER), "if (j > 0) barrier();", "", false},
+    };
+    plant(faults, COUNT_OF(faults));
+}
+
+static void an_access_past_the_end_fails(void **state) {
+    (void)state;
+    static const struct fault faults[] = {
+        {GEMM(CONVOY_FORWARD), "further < task->columns", "further <= task->columns", false},
+        {GEMM(CONVOY_BACKWARD_DATA), "number < walk->rows", "number <= walk->rows", false},
+        {DEPTHWISE("depthwise", CONVOY_FORWARD), "position < (unsigned)axis", "position <= (unsigned)axis",
+         false},
+    };
+    plant(faults, COUNT_OF(faults));
+}
+
+int main(int argc, char **argv) {
+    if (!device_require(argc, argv)) return 2;
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_missing_barrier_or_wait_fails),
+        cmocka_unit_test(an_access_past_the_end_fails),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
