@@ -18,6 +18,8 @@ function(convoy_add_test test)
   add_executable(${target} ${name}_test.c ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${target} PRIVATE test_support)
   add_test(NAME ${test} COMMAND ${target})
+  # On a machine with a GPU, the device `auto` must still be the CPU.
+  set_tests_properties(${test} PROPERTIES ENVIRONMENT "CUDA_VISIBLE_DEVICES=-1;HIP_VISIBLE_DEVICES=-1")
   if(arg_SLOW)
     set_tests_properties(${test} PROPERTIES LABELS slow)
   endif()

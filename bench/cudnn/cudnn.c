@@ -151,7 +151,8 @@ static convoy_status prepare(struct contestant *contestant, const struct task *t
     if (!operation_is_possible(&task->layer, &problem)) return CONVOY_UNSUPPORTED;
     struct engine *engine = memory_allocate(1, sizeof *engine);
     if (!engine) return CONVOY_OUT_OF_MEMORY;
-    *engine = (struct engine){{.run = run, .destroy = destroy}, rival, task, .batch = {&rival->cudnn}};
+    *engine =
+        (struct engine){{.run = run, .destroy = destroy}, rival, task, .batch = {.cudnn = &rival->cudnn}};
 
     void *graph = create_graph(engine, &problem);
     const int category = engine->batch.error / 1000 * 1000;

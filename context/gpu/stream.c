@@ -54,7 +54,8 @@ bool gpu_is_capturing(struct gpu_stream *stream) {
 static const char *obstacle_to(const struct gpu_session *session, struct location location) {
     const int reader = session->device.index;
     switch (location.kind) {
-    case MEMORY_PAGEABLE: return "it is neither pinned nor managed";
+    case MEMORY_PAGEABLE:
+        return "it is neither pinned nor managed; to compute on it there, use the device cpu";
     case MEMORY_PINNED: return location.granted ? NULL : "it is pinned, but not mapped at that address";
     case MEMORY_MANAGED: return NULL;
     case MEMORY_DEVICE: return mesh_obstacle(session->mesh, reader, location.owner);

@@ -9,7 +9,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 budget=${CONVOY_FIND_BUDGET:-}
 unset "${!CONVOY_@}"
-export CONVOY_CACHE_DIR=$work CONVOY_FIND_BUDGET=$budget
+export CONVOY_DEVICE=cpu CONVOY_CACHE_DIR=$work CONVOY_FIND_BUDGET=$budget
 
 # Runs the workload and prints its JSON without blanks. A result that is wrong fails the run.
 run() { "$program" run --json --layout nhwc --pass all "${options[@]}" "$workload" | tr -d ' \t\n'; }
