@@ -1,5 +1,7 @@
 #include "cli/tune/crew.h"
 
+#include <math.h>
+
 #include "api/handles.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -14,7 +16,7 @@
 struct member {
     enum { MEMBER_UNHEARD, MEMBER_IDLE, MEMBER_BUSY, MEMBER_OUT } state;
     struct task task;
-    double last_heard;
+    double silence; /* in seconds */
 };
 
 /* ---- Gathering ---- */
@@ -79,7 +81,7 @@ static struct record_key key_of(const struct crew *crew, const struct task *task
 void crew_assign(struct crew *crew, const struct task *task) {
     int rank = crew->count - 1;
     while (crew->members[rank].state != MEMBER_IDLE) rank--;
-    crew->members[rank] = (struct member){MEMBER_BUSY, *task, clock_seconds()};
+    crew->members[rank] = (struct member){MEMBER_BUSY, *task, .silence = 0};
     crew->busy++;
     if (rank == 0) {
         worker_assign(crew->worker, task);
@@ -109,7 +111,7 @@ static int receive_result(struct crew *crew, struct task_result *result) {
         struct parcel parcel = network_receive(crew->network);
         if (parcel.kind == PARCEL_NONE) return -1;
         struct member *member = &crew->members[parcel.from];
-        member->last_heard = clock_seconds();
+        member->silence = 0;
         const bool is_result = parcel.kind == PARCEL_RESULT && member->state == MEMBER_BUSY;
         if (is_result) take_work(crew, &member->task, &parcel);
         records_free(&parcel.records);
@@ -119,14 +121,17 @@ static int receive_result(struct crew *crew, struct task_result *result) {
     }
 }
 
-static int find_silent(const struct crew *crew) {
-    const double now = clock_seconds();
+/* A long gap since the last look means that this rank was held up, as when a whole job is suspended. */
+static int find_silent(struct crew *crew) {
+    const double now = clock_seconds(), gap = fmin(now - crew->last_look, TICK_SECONDS);
+    crew->last_look = now;
+    int silent = -1;
     for (int rank = 1; rank < crew->count; rank++) {
-        const struct member *member = &crew->members[rank];
-        if (member->state == MEMBER_BUSY && now - member->last_heard > crew->network->stall_seconds)
-            return rank;
+        struct member *member = &crew->members[rank];
+        member->silence += gap;
+        if (member->state == MEMBER_BUSY && member->silence > crew->network->stall_seconds) silent = rank;
     }
-    return -1;
+    return silent;
 }
 
 enum crew_event crew_collect(struct crew *crew, struct task *task, struct task_result *result) {

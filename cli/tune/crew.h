@@ -11,7 +11,8 @@ struct crew {
     struct worker *worker;
     struct member *members; /* by rank */
     int count;
-    int fit, busy; /* of those: that take part, and that have a task */
+    int fit, busy;    /* of those: that take part, and that have a task */
+    double last_look; /* for silent ranks, on the clock */
 };
 
 /* Waits for every rank's greeting, and warns of those that cannot take part. crew_close follows even a

@@ -41,8 +41,8 @@ struct submission {
     struct operation_name name;
     int64_t count;
     int32_t kind, dtype, root;
-    int16_t on_device;
-    int16_t is_duplicate; /* of an operation that the sender has asked for; it asks for no second */
+    uint16_t on_device;
+    uint16_t is_duplicate; /* of an operation that the sender has asked for; it asks for no second */
 };
 
 struct verdict {

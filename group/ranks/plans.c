@@ -39,7 +39,7 @@ static bool is_same(const struct agenda *a, const struct agenda *b) {
 }
 
 static struct party party_of(const struct agenda *agendas, int ranks, int own) {
-    struct party party = {0};
+    struct party party = {.members = 1};
     for (int rank = 0; rank < ranks; rank++) {
         int founder = 0;
         while (!is_same(&agendas[founder], &agendas[rank])) founder++;
@@ -47,7 +47,7 @@ static struct party party_of(const struct agenda *agendas, int ranks, int own) {
         if (founder == rank && is_member) party.first = party.total;
         if (founder == rank) party.total += agendas[rank].count;
         party.place += is_member && rank < own;
-        party.members += is_member;
+        party.members += is_member && rank != own;
     }
     return party;
 }

@@ -70,12 +70,14 @@ static bool is_over(const struct ranks *ranks, const convoy_operation *operation
 }
 
 void vigil_keep(struct ranks *ranks, const convoy_operation *operation) {
-    const double start = clock_seconds();
-    double last_change = start, next_report = ranks->stall_seconds;
+    double now = clock_seconds(), last_change = now, waited = 0, next_report = ranks->stall_seconds;
     while (!is_over(ranks, operation)) {
         const bool has_advanced = ranks_advance(ranks);
         if (is_over(ranks, operation)) return;
-        const double now = clock_seconds(), waited = now - start;
+        /* A scheduler may suspend a whole job, and that time is no rank's fault. */
+        const double before = now;
+        now = clock_seconds();
+        waited += fmin(now - before, ranks->roll.period);
         if (has_advanced) last_change = now;
         if (roll_is_due(&ranks->roll, waited, now)) ranks_check(ranks, answer_roll(ranks, now));
         if (waited >= next_report) {

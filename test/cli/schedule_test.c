@@ -21,9 +21,10 @@ static struct task expect(struct schedule *schedule, double seconds_left, enum t
 }
 
 static void finish(struct schedule *schedule, struct task task, double before, double after, double spent) {
-    const struct task_result result = {.tuning = {{.seconds = before, .origin = CONVOY_ORIGIN_SEARCHED},
-                                                  {.seconds = after, .origin = CONVOY_ORIGIN_SEARCHED}},
-                                       .seconds = spent};
+    const struct task_result result = {
+        .tuning = {.before = {.seconds = before, .origin = CONVOY_ORIGIN_SEARCHED},
+                   .after = {.seconds = after, .origin = CONVOY_ORIGIN_SEARCHED}},
+        .seconds = spent};
     schedule_finish(schedule, &task, &result);
 }
 

@@ -177,8 +177,7 @@ static void the_report_has_its_charts_and_keeps_text_as_text(void **state) {
     write_text("<b>\"a&b\"\033\xff$", HEAVY "\n");
     convoy(0, "tune --report page.html <b>\"a&b\"\033\xff$");
     const char *page = file_text("page.html");
-    static const char *const words[] = {"<h1>Tuning &#60;b&#62;&#34;a&#38;b&#34;?"
-                                        "?$</h1>",
+    static const char *const words[] = {"<h1>Tuning &#60;b&#62;&#34;a&#38;b&#34;??$</h1>",
                                         "Where the time goes",
                                         "The winners",
                                         "The gains",

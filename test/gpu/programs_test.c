@@ -54,6 +54,14 @@ static void the_older_version_of_a_driver_serves(void **state) {
     assert_json(convoy(0, "run --json " LINE " -F 1"), "problems/0/verified", "true");
 }
 
+static void a_gpu_is_tuned_and_the_next_process_times_nothing(void **state) {
+    (void)state;
+    assert_json(convoy(0, "tune --json --solver gpu.gemm " LINE " -F 1"), "problems/0/state", "\"tuned\"");
+    const struct result *result = convoy(0, "run --json --find-mode hybrid --solver gpu.gemm " LINE " -F 1");
+    assert_json(result, "stats/timed", "0");
+    assert_json(result, "problems/0/verified", "true");
+}
+
 static void a_second_process_compiles_and_times_nothing(void **state) {
     (void)state;
     const struct result *first = convoy(0, "run --dtype f16 " LINE " -F 0");
@@ -104,6 +112,7 @@ int main(int argc, char **argv) {
         ON_GPU(doctor_draws_the_peer_matrix),
         ON_GPU(doctor_says_why_a_back_end_is_absent),
         ON_GPU(the_older_version_of_a_driver_serves),
+        ON_GPU(a_gpu_is_tuned_and_the_next_process_times_nothing),
         ON_GPU(a_second_process_compiles_and_times_nothing),
         ON_GPU(a_kernel_that_goes_wrong_later_fails_the_run),
         ON_GPU(the_benchmark_meets_the_fastest_engine_that_is_right),

@@ -63,7 +63,7 @@ static void shuffle(int *order, unsigned *seed) {
 }
 
 /* The odd rank submits one name twice, and differs in the size, the type or the kind of another. */
-static convoy_operation *submit_kind(int kind, int round, int32_t *data) {
+static convoy_operation *submit_kind(int kind, int round, void *data) {
     const int odd = round % world.count;
     convoy_values values = *VALUES(.data = data, .count = 2, .dtype = CONVOY_I32);
     if (kind == BARRIER) return submit_barrier("barrier");

@@ -70,6 +70,30 @@ static void a_report_names_each_operation_and_ends_nothing(void **state) {
     convoy_context_destroy(context);
 }
 
+/* Rank 0 is held up for longer than the timeout in the midst of a wait, as a scheduler may do to a whole job.
+ */
+static void hold_up_once(void *reports, int32_t level, const char *message) {
+    (void)level, (void)message;
+    if ((*(int *)reports)++ == 0)
+        (void)usleep(2100 * 1000);
+    else
+        wait_for_the_others();
+}
+
+static void time_in_suspension_does_not_count(void **state) {
+    (void)state;
+    int reports = 0;
+    convoy_context *context =
+        new_context(CONTEXT_OPTIONS(.device = "cpu", .log = hold_up_once, .log_data = &reports));
+    const convoy_ranks_options *impatient = RANKS_OPTIONS(.stall_seconds = 0.5, .timeout_seconds = 2);
+    MPI_Barrier(MPI_COMM_WORLD);
+    assert_ok(convoy_mpi_join(context, MPI_COMM_WORLD, world.rank == 0 ? impatient : NULL, &world.ranks));
+    if (world.rank > 0) wait_for_the_others();
+    assert_ok(await(submit_barrier("a")));
+    assert_ok(convoy_ranks_leave(world.ranks));
+    convoy_context_destroy(context);
+}
+
 static void long_lists_of_ranks_are_shortened(void **state) {
     (void)state;
     bool is_listed[1000] = {true, false, true, true, true, false, true};
@@ -84,6 +108,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(long_lists_of_ranks_are_shortened),
         SANDBOXED(a_report_names_each_operation_and_ends_nothing),
+        SANDBOXED(time_in_suspension_does_not_count),
         SANDBOXED(an_absent_rank_is_named),
         SANDBOXED(an_absent_coordinator_is_named),
         SANDBOXED(a_rank_that_hangs_after_submitting_is_named),
