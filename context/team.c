@@ -1,15 +1,19 @@
 #include "context/team.h"
 
+#include <dlfcn.h>
 #include <fenv.h>
 #include <omp.h>
 #include <pthread.h>
 #include <stdalign.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
 
 enum { RUNS_PER_WORKER = 4 };
+
+static bool has_lost_openmp; /* in the child of a fork that OpenMP could not be prepared for */
 
 struct queue {
     team_work work;
@@ -48,7 +52,7 @@ static void run_on_openmp(struct queue *queue, int threads, int workers) {
 }
 
 void team_run(const struct team *team, int64_t count, team_work work, const void *job) {
-    const int workers = (int)min64(team->threads, count);
+    const int workers = has_lost_openmp && !team->parallel_for ? 1 : (int)min64(team->threads, count);
     if (workers <= 1) { /* libgomp would allocate for a region of one thread */
         for (int64_t item = 0; item < count; item++) work(job, item, 0);
         return;
@@ -64,9 +68,20 @@ void team_run(const struct team *team, int64_t count, team_work work, const void
 int team_default_threads(void) { return (int)clamp64(omp_get_max_threads(), 1, MAX_THREADS); }
 
 /* A child inherits libgomp's record of its threads but not the threads, and would wait for them for ever. */
-static void end_idle_threads(void) { (void)omp_pause_resource_all(omp_pause_soft); }
+static int (*pause_openmp)(omp_pause_resource_t kind);
 
-static void register_fork_handler(void) { (void)pthread_atfork(end_idle_threads, NULL, NULL); }
+static void end_idle_threads(void) { (void)pause_openmp(omp_pause_soft); }
+
+static void give_up_openmp(void) { has_lost_openmp = true; }
+
+/* Looked up, since the process may have loaded a runtime from before OpenMP 5, as PyTorch 2.6 does. */
+static void register_fork_handler(void) {
+    *(void **)&pause_openmp = dlsym(RTLD_DEFAULT, "omp_pause_resource_all");
+    if (pause_openmp)
+        (void)pthread_atfork(end_idle_threads, NULL, NULL);
+    else
+        (void)pthread_atfork(NULL, NULL, give_up_openmp);
+}
 
 void team_prepare_for_forks(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
