@@ -4,6 +4,7 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=${CONVOY_BUILD_DIR:-$ROOT/build}
 GPU_KIT=$ROOT/build-kit/libraries.tar.gz
+PYTHON_TOOLS=${CONVOY_PYTHON_TOOLS:-$BUILD/python-tools}
 JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 # Debian's and Ubuntu's packages. In command=package, any copy of the command on the PATH will do.
@@ -75,6 +76,27 @@ fetch_conda() {
 
 # oneDNN's OpenMP build. The mutex package selects GCC's OpenMP runtime, which is the one that Convoy is built for.
 fetch_onednn() { fetch_conda "$1" 'onednn=3.13.4=omp*' '_openmp_mutex=*=*_gnu'; }
+
+# Makes $PYTHON_TOOLS, an environment with PyTorch and the tools that check Python, unless it is there. PyTorch
+# is conda-forge's build for CPUs if that can be fetched, since PyPI's brings 5 GiB of CUDA.
+install_python_tools() {
+    [[ ! -x $PYTHON_TOOLS/bin/pytest ]] || return 0
+    if [[ ! -x $PYTHON_TOOLS/bin/python ]] && ! fetch_conda "$PYTHON_TOOLS" pip 'pytorch=*=cpu*' torchvision; then
+        install_packages python3-venv python3-dev
+        python3 -m venv "$PYTHON_TOOLS" || return
+    fi
+    step "Installing Python's tools in $PYTHON_TOOLS"
+    "$PYTHON_TOOLS/bin/python" -m pip install --quiet torch torchvision timm ruff mypy pytest expecttest
+}
+
+# Builds the wheel, and installs it in $PYTHON_TOOLS.
+install_wheel() {
+    install_packages "${BUILD_PACKAGES[@]}"
+    install_python_tools
+    step "Building and installing the wheel"
+    "$PYTHON_TOOLS/bin/python" -m pip install --quiet "$ROOT" --config-settings "build-dir=$BUILD/wheel" \
+        --config-settings cmake.define.CONVOY_WERROR=ON
+}
 
 has_onednn() { grep -q '^CONVOY_HAS_ONEDNN:INTERNAL=ON' "$1/CMakeCache.txt"; }
 

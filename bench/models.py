@@ -1,0 +1,174 @@
+"""Times whole models on Convoy beside PyTorch. doc/python.md has the method and the results."""
+
+import argparse
+import copy
+import json
+import os
+import statistics
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+
+import torch
+import torchvision
+from torch import nn
+
+import convoy
+import convoy.torch
+
+MODELS = ["resnet50", "vgg16", "mobilenet_v2", "convnext_tiny"]
+FORMATS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
+TOLERANCE = 1e-4
+
+Step = Callable[[], torch.Tensor]
+Prepare = Callable[[nn.Module], Callable[[torch.Tensor], torch.Tensor]]
+
+
+def compile_frozen(model: nn.Module) -> Callable[[torch.Tensor], torch.Tensor]:
+    import torch._inductor.config
+
+    torch._inductor.config.freezing = True  # as an option of one compilation, it comes too late for Dynamo
+    return torch.compile(model)
+
+
+CONTESTANTS: dict[str, Prepare] = {
+    "pytorch": lambda model: model,
+    "convoy": convoy.torch.convert,
+    "fused": lambda model: convoy.torch.convert(model, fuse=True),
+    "compiled": compile_frozen,
+}
+
+
+def build_model(name: str, images: torch.Tensor) -> nn.Module:
+    """With random weights, and batch norms that suit them: otherwise activations fade to subnormal numbers."""
+    model: nn.Module = torchvision.models.get_model(name)
+    torch.optim.swa_utils.update_bn([images], model)
+    return model
+
+
+def inference(model: nn.Module, prepare: Prepare, images: torch.Tensor) -> Step:
+    run = prepare(model.eval())
+    return torch.no_grad()(lambda: run(images))
+
+
+def training(model: nn.Module, prepare: Prepare, images: torch.Tensor) -> Step:
+    run = prepare(model.train())
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
+    labels = torch.arange(len(images))
+
+    def step() -> torch.Tensor:
+        optimizer.zero_grad()
+        loss = nn.functional.cross_entropy(run(images), labels)
+        loss.backward()
+        optimizer.step()
+        return loss.detach()
+
+    return step
+
+
+def warm_up(steps: dict[str, Step]) -> None:
+    """Searches and compiles, and checks each result against the first."""
+    expected = None
+    for name, step in steps.items():
+        torch.manual_seed(0)
+        result = step()
+        expected = result if expected is None else expected
+        error = float((result - expected).norm() / expected.norm())
+        if not error <= TOLERANCE:
+            sys.exit(f"{name} differs from {next(iter(steps))} by {error:.1e}")
+        step()
+
+
+def race(steps: dict[str, Step], rounds: int, calls: int = 1) -> dict[str, float]:
+    """Gives the median seconds of a call. The contestants take turns, and each round starts with another."""
+    names = list(steps)
+    times: dict[str, list[float]] = {name: [] for name in names}
+    for index in range(rounds):
+        first = index % len(names)
+        for name in names[first:] + names[:first]:
+            start = time.perf_counter()
+            for _ in range(calls):
+                steps[name]()
+            times[name].append((time.perf_counter() - start) / calls)
+    return {name: statistics.median(values) for name, values in times.items()}
+
+
+def time_model(name: str, mode: str, options: argparse.Namespace) -> dict[str, float]:
+    torch.manual_seed(0)
+    images = torch.randn(options.batch, 3, options.size, options.size)
+    model = build_model(name, images)
+    contestants = ["pytorch", "convoy"]
+    if mode == "inference":
+        contestants += ["fused", "compiled"] if options.compile else ["fused"]
+    steps = {
+        f"{contestant} {label}": (inference if mode == "inference" else training)(
+            copy.deepcopy(model).to(memory_format=memory_format),
+            CONTESTANTS[contestant],
+            images.contiguous(memory_format=memory_format),
+        )
+        for contestant in contestants
+        for label, memory_format in FORMATS.items()
+        if (contestant, label) != ("compiled", "nchw")  # it would change to channels-last by itself
+    }
+    warm_up(steps)
+    return race(steps, options.rounds)
+
+
+def time_tiny_call() -> dict[str, float]:
+    x, w, bias = torch.randn(1, 2, 4, 4), torch.randn(2, 2, 3, 3), torch.randn(2)
+    steps: dict[str, Step] = {
+        "pytorch": lambda: nn.functional.conv2d(x, w, bias, padding=1),
+        "convoy": lambda: convoy.torch.conv2d(x, w, bias, padding=1),
+    }
+    warm_up(steps)
+    return race(steps, rounds=51, calls=200)
+
+
+def report(title: str, seconds: dict[str, float], as_json: bool) -> None:
+    rival = min(value for name, value in seconds.items() if name.startswith("pytorch"))
+    if as_json:
+        print(json.dumps({"name": title, "threads": torch.get_num_threads(), "seconds": seconds}), flush=True)
+        return
+    print(title)
+    for name, value in seconds.items():
+        print(f"  {name:<14}{value * 1e3:>10.4g} ms{rival / value:>7.2f}", flush=True)
+
+
+def read_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", default=MODELS, help="names of torchvision's models")
+    parser.add_argument("--mode", choices=["inference", "training", "tiny-call", "all"], default="all")
+    parser.add_argument("--compile", action="store_true", help="also time torch.compile with frozen weights")
+    parser.add_argument("--batch", type=int, default=8)
+    parser.add_argument("--size", type=int, default=224, help="the height and width of an image")
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--json", action="store_true", help="print a line of JSON for each table")
+    options = parser.parse_args()
+    if min(options.batch, options.size, options.threads, options.rounds) < 1:
+        parser.error("--batch, --size, --threads and --rounds must be at least 1")
+    for name in set(options.models) - set(torchvision.models.list_models()):
+        parser.error(f"torchvision has no model called {name}")
+    return options
+
+
+def main() -> None:
+    options = read_options()
+    torch.set_num_threads(options.threads)
+    if not options.json:
+        print(f"PyTorch {torch.__version__}, Convoy {convoy.__version__}, threads: {options.threads}")
+        print("The last column is the speed over that of PyTorch in its faster memory format.")
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.setdefault("CONVOY_CACHE_DIR", folder)
+        for mode in ("inference", "training"):
+            for name in options.models if options.mode in (mode, "all") else []:
+                report(f"{name}, {mode}", time_model(name, mode, options), options.json)
+        if options.mode in ("tiny-call", "all"):
+            report("a tiny call", time_tiny_call(), options.json)
+    if reasons := convoy.stats()["fallback_reasons"]:
+        sys.exit(f"some of Convoy's calls went to PyTorch: {reasons}")
+
+
+if __name__ == "__main__":
+    main()

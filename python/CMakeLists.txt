@@ -1,0 +1,17 @@
+# The extension module, and what a wheel holds besides the Python sources. pyproject.toml installs the component
+# `wheel` alone. The module uses the stable ABI, so it needs Python's headers and no library of Python's.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+
+add_library(convoy_python MODULE native/dlpack.c native/fields.c native/hooks.c native/module.c)
+target_compile_definitions(convoy_python PRIVATE Py_LIMITED_API=0x030A0000 PY_SSIZE_T_CLEAN)
+target_link_libraries(convoy_python PRIVATE convoy_shared Python::Module)
+set_target_properties(convoy_python PROPERTIES
+  OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so INSTALL_RPATH $ORIGIN/lib)
+
+if(SKBUILD)
+  install(TARGETS convoy_python LIBRARY DESTINATION convoy COMPONENT wheel)
+  # A wheel cannot hold links, so the library's one file takes the name that the loader looks for.
+  install(PROGRAMS $<TARGET_FILE:convoy_shared> DESTINATION convoy/lib RENAME libconvoy.so.0 COMPONENT wheel)
+  install(FILES ${PROJECT_SOURCE_DIR}/include/convoy.h DESTINATION convoy/include COMPONENT wheel)
+  install(PROGRAMS $<TARGET_FILE:convoy_cli> DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+endif()

@@ -1,0 +1,23 @@
+"""Convoy for PyTorch: `convert(model)`, `enabled()`, and the convolutions of torch.nn.functional."""
+
+from convoy.torch._convert import convert
+from convoy.torch._functional import (
+    conv1d,
+    conv2d,
+    conv3d,
+    conv_transpose1d,
+    conv_transpose2d,
+    conv_transpose3d,
+    enabled,
+)
+
+__all__ = [
+    "conv1d",
+    "conv2d",
+    "conv3d",
+    "conv_transpose1d",
+    "conv_transpose2d",
+    "conv_transpose3d",
+    "convert",
+    "enabled",
+]

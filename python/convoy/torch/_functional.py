@@ -1,0 +1,233 @@
+"""The convolutions of torch.nn.functional, and the mode that puts them in their place."""
+
+import operator
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from convoy._problem import Shape, same_padding
+from convoy._stats import count_fallback
+from convoy.torch import _autograd, _operators
+from convoy.torch._plans import Geometry
+from convoy.torch._runtime import Declined
+
+Sizes = int | Sequence[int]
+
+
+def _for_each_axis(value: Any, rank: int) -> Shape:
+    if type(value) is int:
+        return (value,) * rank
+    try:
+        values = tuple(map(operator.index, value if isinstance(value, (tuple, list)) else [value]))
+    except TypeError:
+        raise Declined("a size is not an integer") from None
+    if len(values) not in (1, rank):
+        raise Declined("a size has the wrong number of values")
+    return values if len(values) == rank else values * rank
+
+
+def pad_argument(begin: Shape, end: Shape) -> list[int]:
+    """For torch.nn.functional.pad, which starts from the last axis."""
+    return [amount for pair in zip(begin[::-1], end[::-1], strict=True) for amount in pair]
+
+
+def cast_for_autocast(tensor: torch.Tensor) -> torch.Tensor:
+    device = tensor.device.type
+    if device not in ("cpu", "cuda") or not torch.is_autocast_enabled(device):
+        return tensor
+    is_eligible = tensor.is_floating_point() and tensor.dtype != torch.float64
+    return tensor.to(torch.get_autocast_dtype(device)) if is_eligible else tensor
+
+
+def read_geometry(
+    rank: int, transposed: bool, w: torch.Tensor, sizes: Sequence[Any]
+) -> tuple[Geometry, Shape]:
+    """Also gives the padding that follows x beyond the geometry's, as "same" needs for an even filter."""
+    if transposed:
+        stride, padding, output_padding, groups, dilation = sizes
+    else:
+        (stride, padding, dilation, groups), output_padding = sizes, 0
+    stride, dilation = _for_each_axis(stride, rank), _for_each_axis(dilation, rank)
+    extra: Shape = ()
+    if isinstance(padding, str) and not transposed:
+        if padding == "same" and max(stride) == 1 and min(dilation) > 0:
+            padding, end = same_padding(w.shape[2:], dilation)
+            extra = tuple(after - before for before, after in zip(padding, end, strict=True))
+        elif padding == "valid":
+            padding = 0
+    if not isinstance(groups, int):
+        groups = _for_each_axis([groups], 1)[0]
+    padding, output_padding = _for_each_axis(padding, rank), _for_each_axis(output_padding, rank)
+    return Geometry(stride, padding, dilation, transposed, output_padding, groups), extra
+
+
+def _convolve(
+    run: Callable[..., torch.Tensor],
+    rank: int,
+    transposed: bool,
+    x: torch.Tensor,
+    w: torch.Tensor,
+    bias: torch.Tensor | None,
+    sizes: Sequence[Any],
+) -> torch.Tensor:
+    """Brings a call to the form of torch.convolution, and runs it or declines."""
+    if x is None or w is None:
+        raise Declined("a tensor is missing")
+    is_batched = x.dim() == rank + 2
+    if w.dim() != rank + 2 or not (is_batched or x.dim() == rank + 1):
+        raise Declined("a tensor has the wrong number of axes")
+    geometry, extra = read_geometry(rank, transposed, w, sizes)
+    if torch._C._is_any_autocast_enabled():
+        x, w = cast_for_autocast(x), cast_for_autocast(w)
+        bias = None if bias is None else cast_for_autocast(bias)
+    if not is_batched:
+        x = x.unsqueeze(0)
+    if extra and max(extra) > 0:
+        x = torch.nn.functional.pad(x, pad_argument((0,) * rank, extra))
+    y = run(x, w, bias, geometry)
+    return y if is_batched else y.squeeze(0)
+
+
+def _count(reason: str) -> None:
+    """Under `enabled`, the original comes back to _call, and is counted when it leaves for good."""
+    if not any(isinstance(mode, _Enabled) for mode in torch.overrides._get_current_function_mode_stack()):
+        count_fallback(reason)
+
+
+# Has torch.compile call it once, while tracing. torch.compiler.assume_constant_result does just this, after an
+# import that takes seconds.
+vars(_count)["_dynamo_marked_constant"] = True
+
+
+def _call(
+    original: Callable[..., torch.Tensor],
+    rank: int,
+    transposed: bool,
+    x: torch.Tensor,
+    w: torch.Tensor,
+    bias: torch.Tensor | None,
+    *sizes: Any,
+) -> torch.Tensor:
+    try:
+        if not torch.compiler.is_compiling():
+            _autograd.require_plain(x, w, bias)
+            return _convolve(_autograd.convolution, rank, transposed, x, w, bias, sizes)
+        if _operators.can_take(x, w, bias):
+            return _convolve(_operators.convolution, rank, transposed, x, w, bias, sizes)
+        _count("a compiled call has a complex or nested tensor, a subclass, or a transform of torch.func")
+    except Declined as reason:
+        _count(reason.args[0])
+    return original(x, w, bias, *sizes)
+
+
+def conv1d(
+    input: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> torch.Tensor:
+    """As torch.nn.functional.conv1d."""
+    return _call(torch.conv1d, 1, False, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv2d(
+    input: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> torch.Tensor:
+    """As torch.nn.functional.conv2d."""
+    return _call(torch.conv2d, 2, False, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv3d(
+    input: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> torch.Tensor:
+    """As torch.nn.functional.conv3d."""
+    return _call(torch.conv3d, 3, False, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv_transpose1d(
+    input: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> torch.Tensor:
+    """As torch.nn.functional.conv_transpose1d."""
+    sizes = (stride, padding, output_padding, groups, dilation)
+    return _call(torch.conv_transpose1d, 1, True, input, weight, bias, *sizes)
+
+
+def conv_transpose2d(
+    input: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> torch.Tensor:
+    """As torch.nn.functional.conv_transpose2d."""
+    sizes = (stride, padding, output_padding, groups, dilation)
+    return _call(torch.conv_transpose2d, 2, True, input, weight, bias, *sizes)
+
+
+def conv_transpose3d(
+    input: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> torch.Tensor:
+    """As torch.nn.functional.conv_transpose3d."""
+    sizes = (stride, padding, output_padding, groups, dilation)
+    return _call(torch.conv_transpose3d, 3, True, input, weight, bias, *sizes)
+
+
+FUNCTIONS: dict[object, Callable[..., torch.Tensor]] = {
+    torch.conv1d: conv1d,
+    torch.conv2d: conv2d,
+    torch.conv3d: conv3d,
+    torch.conv_transpose1d: conv_transpose1d,
+    torch.conv_transpose2d: conv_transpose2d,
+    torch.conv_transpose3d: conv_transpose3d,
+}
+
+
+class _Enabled(TorchFunctionMode):
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: object,
+        args: Sequence[Any] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        return FUNCTIONS.get(func, func)(*args, **(kwargs or {}))
+
+
+def enabled() -> AbstractContextManager[object]:
+    """Within it, this thread's calls to PyTorch's convolutions run on Convoy, and later their gradients."""
+    return _Enabled()

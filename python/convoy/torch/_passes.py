@@ -1,0 +1,92 @@
+"""torch.convolution and its gradients on plain tensors, below autograd. Both functions may raise Declined."""
+
+from collections.abc import Hashable
+
+import torch
+
+from convoy._problem import Pass
+from convoy.torch._formats import dense_view, gives_channels_last
+from convoy.torch._plans import Geometry, Plan, check_layer, key_of, remember, view_of
+from convoy.torch._runtime import Declined, current_settings
+
+Wanted = tuple[bool, bool, bool]  # the gradients of x, w and the bias
+Gradients = tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]
+
+_plans: dict[Hashable, Plan] = {}
+
+
+def forward(
+    x: torch.Tensor,
+    w: torch.Tensor,
+    bias: torch.Tensor | None,
+    geometry: Geometry,
+    channels_last: bool | None = None,
+) -> torch.Tensor:
+    """The result has PyTorch's memory format, unless `channels_last` says which."""
+    settings = current_settings(x)
+    key = (Pass.FORWARD, key_of(x), key_of(w), key_of(bias), geometry, channels_last, settings)
+    plan = _plans.get(key)
+    if plan is None:
+        shape = check_layer(x, w, bias, geometry)
+        if channels_last is None:
+            channels_last = gives_channels_last(x, w, geometry)
+        views = (view_of(x), view_of(w), dense_view(x, shape, channels_last))
+        plan = remember(_plans, key, Plan(Pass.FORWARD, geometry, views, settings, has_bias=bias is not None))
+    y = plan.new_result(x)
+    plan.run(x=x, w=w, out=y, bias=None if bias is None else bias.contiguous())
+    return y
+
+
+def _plan_gradient(
+    direction: Pass,
+    dy: torch.Tensor,
+    x: torch.Tensor,
+    w: torch.Tensor,
+    geometry: Geometry,
+    channels_last: bool | None,
+    has_bias: bool = False,
+) -> Plan:
+    settings = current_settings(x)
+    key = (direction, key_of(x), key_of(w), key_of(dy), geometry, channels_last, has_bias, settings)
+    if plan := _plans.get(key):
+        return plan
+    if (dy.shape, dy.dtype, dy.device) != (check_layer(x, w, None, geometry), x.dtype, x.device):
+        raise Declined("the gradient does not match the result")
+    if direction == Pass.BACKWARD_FILTER:  # autograd would copy a gradient that is not laid out as its weight
+        views = (view_of(x), view_of(torch.empty_like(w, device="meta")), view_of(dy))
+    else:
+        if channels_last is None:
+            channels_last = gives_channels_last(x, w, geometry)
+        views = (dense_view(x, x.shape, channels_last), view_of(w), view_of(dy))
+    return remember(_plans, key, Plan(direction, geometry, views, settings, has_bias=has_bias))
+
+
+def backward(
+    dy: torch.Tensor,
+    x: torch.Tensor,
+    w: torch.Tensor,
+    geometry: Geometry,
+    wanted: Wanted,
+    channels_last: bool | None = None,
+) -> Gradients:
+    """`channels_last` is as for the forward pass, and applies to the gradient of x."""
+    dx = dw = dbias = None
+    if wanted[0]:
+        plan = _plan_gradient(Pass.BACKWARD_DATA, dy, x, w, geometry, channels_last)
+        dx = plan.new_result(x)
+        plan.run(dy=dy, w=w, out=dx)
+    if wanted[1]:
+        plan = _plan_gradient(Pass.BACKWARD_FILTER, dy, x, w, geometry, None, has_bias=wanted[2])
+        dw, dbias = plan.new_result(w), dy.new_empty(dy.shape[1]) if wanted[2] else None
+        plan.run(x=x, dy=dy, out=dw, bias_gradient=dbias)
+    elif wanted[2]:
+        dbias = dy.sum((0, *range(2, dy.dim())))
+    return dx, dw, dbias
+
+
+def backward_in_pytorch(
+    dy: torch.Tensor, x: torch.Tensor, w: torch.Tensor, geometry: Geometry, wanted: Wanted
+) -> Gradients:
+    gradients = torch.ops.aten.convolution_backward(dy, x, w, dy.shape[1:2], *geometry, wanted)
+    dx, dw, dbias = (gradient if keep else None for gradient, keep in zip(gradients, wanted, strict=True))
+    return dx, dw, dbias

@@ -1,0 +1,113 @@
+"""Plans for PyTorch's tensors, and the caches that make a second call cheap."""
+
+from collections.abc import Hashable
+from typing import NamedTuple, TypeVar
+
+import torch
+
+from convoy import _native
+from convoy._errors import InvalidError, UnsupportedError
+from convoy._problem import DTYPES, Layer, Pass, Shape, View, describe, output_shape, switch
+from convoy.torch._runtime import Declined, Settings, current_stream, open_context, workspace
+
+_MOST_PLANS = 2048
+_Value = TypeVar("_Value")
+
+
+class Geometry(NamedTuple):
+    """The arguments that follow the tensors in torch.convolution."""
+
+    stride: Shape
+    padding: Shape
+    dilation: Shape
+    transposed: bool
+    output_padding: Shape
+    groups: int
+
+    def as_layer(self) -> Layer:
+        return Layer(self.stride, self.padding, *self[1:])
+
+
+def remember(cache: dict[Hashable, _Value], key: Hashable, value: _Value) -> _Value:
+    """A full cache starts again. That is cheap, since the library has a cache of its own behind it."""
+    if len(cache) >= _MOST_PLANS:
+        cache.clear()
+    cache[key] = value
+    return value
+
+
+def key_of(tensor: torch.Tensor | None) -> Hashable:
+    return None if tensor is None else (tensor.shape, tensor.stride(), tensor.dtype, tensor.device)
+
+
+def _name_of(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def view_of(tensor: torch.Tensor) -> View:
+    return View(tuple(tensor.shape), tensor.stride(), _name_of(tensor.dtype))
+
+
+def check_layer(x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None, geometry: Geometry) -> Shape:
+    """Gives the shape of y. Declines what Convoy cannot do, and what it could do but PyTorch forbids."""
+    if x.device.type not in ("cpu", "cuda"):
+        raise Declined(f"a tensor is on the device {x.device.type}")
+    if not x.is_floating_point() or _name_of(x.dtype) not in DTYPES:
+        raise Declined(f"a tensor is of type {x.dtype}")
+    if any(t is not None and (t.dtype, t.device) != (x.dtype, x.device) for t in (w, bias)):
+        raise Declined("the tensors differ in type or device")
+    axes = zip(geometry.output_padding, geometry.stride, geometry.dilation, strict=True)
+    if any(extra >= max(stride, dilation) for extra, stride, dilation in axes):
+        raise Declined("output_padding is not smaller than the stride or the dilation")
+    try:
+        shape = output_shape(geometry.as_layer(), tuple(x.shape), tuple(w.shape))
+    except (InvalidError, OverflowError) as error:
+        raise Declined(str(error)) from None
+    if bias is not None and bias.shape != shape[1:2]:
+        raise Declined("the bias is not one value for each channel")
+    return shape
+
+
+class Plan:
+    """One pass of one layer, under the settings that were in force when it was made."""
+
+    def __init__(
+        self,
+        direction: Pass,
+        geometry: Geometry,
+        views: tuple[View, View, View],
+        settings: Settings,
+        constant_filter: bool = False,
+        **epilogue: object,
+    ) -> None:
+        """`views` are those of x, w and y."""
+        self._device = settings.device
+        try:
+            self._handle = _native.plan_create(
+                open_context(settings.device, settings.threads),
+                describe(direction, geometry.as_layer(), *views, **epilogue),
+                stream=current_stream(settings.device),
+                constant_filter=constant_filter,
+                deterministic=switch(settings.deterministic),
+                allow_tf32=switch(settings.allow_tf32),
+            )
+        except UnsupportedError as error:
+            raise Declined(str(error)) from None
+        self._workspace_size, self._packed_size, self.packed_id = _native.plan_buffers(self._handle)
+        self.result = views[{Pass.BACKWARD_DATA: 0, Pass.BACKWARD_FILTER: 1, Pass.FORWARD: 2}[direction]]
+
+    def new_result(self, like: torch.Tensor) -> torch.Tensor:
+        return like.new_empty_strided(self.result.shape, self.result.strides)
+
+    def pack(self, w: torch.Tensor) -> torch.Tensor:
+        packed = w.new_empty(self._packed_size, dtype=torch.uint8)
+        _native.plan_pack_filter(self._handle, w.data_ptr(), packed.data_ptr(), current_stream(self._device))
+        return packed
+
+    def run(self, **tensors: torch.Tensor | None) -> None:
+        """Takes the tensors under the names of convoy_args."""
+        if self._workspace_size:
+            tensors["workspace"] = workspace(self._device, self._workspace_size)
+        addresses = {name: tensor.data_ptr() for name, tensor in tensors.items() if tensor is not None}
+        stream = current_stream(self._device)
+        _native.plan_run(self._handle, workspace_size=self._workspace_size, stream=stream, **addresses)

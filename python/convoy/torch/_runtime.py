@@ -1,0 +1,97 @@
+"""What Convoy takes over from PyTorch: its threads, switches, streams and allocators."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import threading
+from typing import NamedTuple
+
+import torch
+
+from convoy import _native, _stats
+from convoy._errors import UnsupportedError
+
+
+class Declined(Exception):
+    """This call is for PyTorch's own code, which will compute it or say what is wrong with it."""
+
+
+class Settings(NamedTuple):
+    """All that a plan depends on besides its problem."""
+
+    device: torch.device
+    threads: int
+    deterministic: bool
+    allow_tf32: bool
+
+
+def _allows_tf32() -> bool:
+    if hasattr(torch.backends.cudnn, "conv"):  # from PyTorch 2.9, where reading the old switch can raise
+        return bool(torch.backends.cudnn.conv.fp32_precision == "tf32")
+    return bool(torch.backends.cudnn.allow_tf32)
+
+
+def current_settings(tensor: torch.Tensor) -> Settings:
+    deterministic = torch.are_deterministic_algorithms_enabled()
+    if tensor.is_cpu:
+        deterministic = deterministic or torch._C._get_mkldnn_deterministic()
+        return Settings(tensor.device, torch.get_num_threads(), deterministic, False)
+    return Settings(tensor.device, 1, deterministic or torch.backends.cudnn.deterministic, _allows_tf32())
+
+
+def current_stream(device: torch.device) -> int:
+    return torch.cuda.current_stream(device).cuda_stream if device.type == "cuda" else 0
+
+
+def _find_openmp() -> int:
+    """The address of GOMP_parallel in the OpenMP runtime that PyTorch is linked with, or 0 if it has none.
+
+    That need not be the runtime that Convoy is linked with, and the idle threads of two spin against each other.
+    """
+    function = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    return ctypes.cast(function, ctypes.c_void_p).value or 0 if function else 0
+
+
+class _CachingAllocator:
+    """Lends searches the GPU memory that PyTorch holds, since the driver may have none left."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+
+    def allocate(self, size: int, stream: int) -> int:
+        try:
+            return int(torch.cuda.caching_allocator_alloc(size, self.device, stream))
+        except torch.OutOfMemoryError:
+            return 0
+
+    def release(self, address: int) -> None:
+        torch.cuda.caching_allocator_delete(address)
+
+
+@functools.cache
+def open_context(device: torch.device, threads: int) -> _native.Context:
+    """A plan is made for its context's number of threads, so each number has a context."""
+    if device.type == "cpu":
+        context = _native.context_create(_find_openmp(), device="cpu", threads=threads)
+    else:
+        name = f"{'hip' if torch.version.hip else 'cuda'}:{device.index}"
+        try:
+            context = _native.context_create(0, _CachingAllocator(device), device=name)
+        except UnsupportedError as error:
+            raise Declined(str(error)) from None
+    _stats.watch(open_context, context)
+    return context
+
+
+_kept = threading.local()
+
+
+def workspace(device: torch.device, size: int) -> torch.Tensor:
+    """Each thread keeps its own on the CPU, where fresh pages would cost more than the work done in them."""
+    if device.type != "cpu":
+        return torch.empty(size, dtype=torch.uint8, device=device)
+    kept: torch.Tensor | None = getattr(_kept, "workspace", None)
+    if kept is None or kept.numel() < size:
+        kept = _kept.workspace = torch.empty(size, dtype=torch.uint8, device=device)
+    return kept

@@ -1,0 +1,231 @@
+/* convoy._native: the C API, function for function. Handles are capsules, and tensors are addresses.
+ *
+ * It uses Python's stable ABI and nothing of a framework's, so one build serves all their versions. The GIL
+ * is released for whatever may take long. _native.pyi has the signatures. */
+#include "python/native/dlpack.h"
+#include "python/native/fields.h"
+#include "python/native/hooks.h"
+
+static const char CONTEXT[] = "convoy_context", PLAN[] = "convoy_plan";
+
+struct context {
+    convoy_context *handle;
+    struct hooks hooks;
+};
+
+/* Runs that succeeded. The GIL guards it. */
+static unsigned long long calls;
+
+static PyObject *raise_error(convoy_status status) {
+    /* A message may quote bytes of the environment, or end within a character. */
+    const char *text = convoy_last_error();
+    PyObject *message = PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
+    PyObject *errors = message ? PyImport_ImportModule("convoy._errors") : NULL;
+    PyObject *type = errors ? PyObject_CallMethod(errors, "error_for", "i", (int)status) : NULL;
+    if (type) PyErr_SetObject(type, message);
+    Py_XDECREF(type);
+    Py_XDECREF(errors);
+    Py_XDECREF(message);
+    return NULL;
+}
+
+static PyObject *finish_run(convoy_status status) {
+    if (status != CONVOY_OK) return raise_error(status);
+    calls++;
+    Py_RETURN_NONE;
+}
+
+/* Converters for PyArg_ParseTuple. */
+
+static int as_context(PyObject *capsule, void *handle) {
+    const struct context *context = PyCapsule_GetPointer(capsule, CONTEXT);
+    if (context) *(convoy_context **)handle = context->handle;
+    return context != NULL;
+}
+
+static int as_plan(PyObject *capsule, void *plan) {
+    *(convoy_plan **)plan = PyCapsule_GetPointer(capsule, PLAN);
+    return *(convoy_plan **)plan != NULL;
+}
+
+static int as_address(PyObject *number, void *address) {
+    *(void **)address = PyLong_AsVoidPtr(number);
+    return !PyErr_Occurred();
+}
+
+static int as_problem(PyObject *fields, void *problem) {
+    return (PyDict_Check(fields) || PyErr_BadArgument()) && read_problem(fields, problem);
+}
+
+static void context_free(struct context *context) {
+    convoy_context_destroy(context->handle);
+    Py_DECREF(context->hooks.allocator);
+    PyMem_Free(context);
+}
+
+static void context_destroy(PyObject *capsule) { context_free(PyCapsule_GetPointer(capsule, CONTEXT)); }
+
+static PyObject *context_create(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    (void)module;
+    struct hooks hooks = {.allocator = Py_None};
+    convoy_context_options options;
+    if (!PyArg_ParseTuple(arguments, "|O&O", as_address, &hooks.parallel, &hooks.allocator) ||
+        !read_context_options(keywords, &options))
+        return NULL;
+    struct context *context = PyMem_Malloc(sizeof *context);
+    if (!context) return PyErr_NoMemory();
+    *context = (struct context){.hooks = hooks};
+    Py_INCREF(hooks.allocator);
+    hooks_install(&context->hooks, &options);
+
+    /* This reads the environment, which only the GIL keeps other threads from changing. */
+    const convoy_status status = convoy_context_create(&options, &context->handle);
+    PyObject *capsule =
+        status == CONVOY_OK ? PyCapsule_New(context, CONTEXT, context_destroy) : raise_error(status);
+    if (!capsule) context_free(context);
+    return capsule;
+}
+
+static PyObject *context_device(PyObject *module, PyObject *capsule) {
+    (void)module;
+    convoy_context *context = NULL;
+    return as_context(capsule, &context) ? PyUnicode_FromString(convoy_context_device(context)) : NULL;
+}
+
+static PyObject *context_counters(PyObject *module, PyObject *capsule) {
+    (void)module;
+    convoy_context *context = NULL;
+    if (!as_context(capsule, &context)) return NULL;
+    convoy_counters counters = {.size = sizeof counters};
+    const convoy_status status = convoy_context_counters(context, &counters);
+    if (status != CONVOY_OK) return raise_error(status);
+    return Py_BuildValue("{sKsKsKsK}", "searches", (unsigned long long)counters.searches, "timed",
+                         (unsigned long long)counters.timed, "compiles",
+                         (unsigned long long)counters.compiles, "db_hits",
+                         (unsigned long long)counters.db_hits);
+}
+
+static PyObject *output_size(PyObject *module, PyObject *fields) {
+    (void)module;
+    convoy_problem problem;
+    if (!as_problem(fields, &problem)) return NULL;
+    int64_t size[3] = {0};
+    const convoy_status status = convoy_problem_output_size(&problem, size);
+    if (status != CONVOY_OK) return raise_error(status);
+    static const char *const formats[] = {"(L)", "(LL)", "(LLL)"};
+    return Py_BuildValue(formats[problem.spatial_rank - 1], (long long)size[0], (long long)size[1],
+                         (long long)size[2]);
+}
+
+static void plan_destroy(PyObject *capsule) {
+    convoy_plan_destroy(PyCapsule_GetPointer(capsule, PLAN));
+    Py_XDECREF((PyObject *)PyCapsule_GetContext(capsule));
+}
+
+static PyObject *plan_create(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    (void)module;
+    convoy_context *context = NULL;
+    convoy_problem problem;
+    convoy_plan_options options;
+    if (!PyArg_ParseTuple(arguments, "O&O&", as_context, &context, as_problem, &problem) ||
+        !read_plan_options(keywords, &options))
+        return NULL;
+    convoy_plan *plan = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    const convoy_status status = convoy_plan_create(context, &problem, &options, &plan);
+    PyEval_RestoreThread(thread);
+    if (status != CONVOY_OK) return raise_error(status);
+
+    PyObject *capsule = PyCapsule_New(plan, PLAN, plan_destroy);
+    if (!capsule) {
+        convoy_plan_destroy(plan);
+        return NULL;
+    }
+    PyCapsule_SetContext(capsule, Py_NewRef(PyTuple_GetItem(arguments, 0))); /* which owns the hooks */
+    return capsule;
+}
+
+static PyObject *plan_buffers(PyObject *module, PyObject *capsule) {
+    (void)module;
+    convoy_plan *plan = NULL;
+    if (!as_plan(capsule, &plan)) return NULL;
+    return Py_BuildValue("KKK", (unsigned long long)convoy_plan_workspace_size(plan),
+                         (unsigned long long)convoy_plan_packed_filter_size(plan),
+                         (unsigned long long)convoy_plan_packed_filter_id(plan));
+}
+
+static PyObject *plan_pack_filter(PyObject *module, PyObject *arguments) {
+    (void)module;
+    convoy_plan *plan = NULL;
+    void *w = NULL, *packed_w = NULL, *stream = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&O&", as_plan, &plan, as_address, &w, as_address, &packed_w,
+                          as_address, &stream))
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    const convoy_status status = convoy_plan_pack_filter(plan, w, packed_w, stream);
+    PyEval_RestoreThread(thread);
+    if (status != CONVOY_OK) return raise_error(status);
+    Py_RETURN_NONE;
+}
+
+static PyObject *plan_run(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    (void)module;
+    convoy_plan *plan = NULL;
+    convoy_args args;
+    if (!PyArg_ParseTuple(arguments, "O&", as_plan, &plan) || !read_args(keywords, &args)) return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    const convoy_status status = convoy_plan_run(plan, &args);
+    PyEval_RestoreThread(thread);
+    return finish_run(status);
+}
+
+static PyObject *convolve(PyObject *module, PyObject *arguments, PyObject *keywords) {
+    (void)module;
+    convoy_context *context = NULL;
+    convoy_problem problem;
+    convoy_args args;
+    if (!PyArg_ParseTuple(arguments, "O&O&", as_context, &context, as_problem, &problem) ||
+        !read_args(keywords, &args))
+        return NULL;
+    const convoy_plan_options options = {.size = sizeof options, .stream = args.stream};
+    PyThreadState *thread = PyEval_SaveThread();
+    const convoy_status status = convoy_convolve(context, &problem, &options, &args);
+    PyEval_RestoreThread(thread);
+    return finish_run(status);
+}
+
+static PyObject *count_calls(PyObject *module, PyObject *nothing) {
+    (void)module, (void)nothing;
+    return PyLong_FromUnsignedLongLong(calls);
+}
+
+static PyObject *version(PyObject *module, PyObject *nothing) {
+    (void)module, (void)nothing;
+    return PyUnicode_FromString(convoy_version());
+}
+
+#define METHOD(function, flags) \
+    { #function, (PyCFunction)(void (*)(void))(function), flags, NULL }
+
+static PyMethodDef methods[] = {
+    METHOD(context_create, METH_VARARGS | METH_KEYWORDS),
+    METHOD(context_device, METH_O),
+    METHOD(context_counters, METH_O),
+    METHOD(output_size, METH_O),
+    METHOD(plan_create, METH_VARARGS | METH_KEYWORDS),
+    METHOD(plan_buffers, METH_O),
+    METHOD(plan_pack_filter, METH_VARARGS),
+    METHOD(plan_run, METH_VARARGS | METH_KEYWORDS),
+    METHOD(convolve, METH_VARARGS | METH_KEYWORDS),
+    METHOD(dlpack_describe, METH_O),
+    METHOD(count_calls, METH_NOARGS),
+    METHOD(version, METH_NOARGS),
+    {0},
+};
+
+PyMODINIT_FUNC PyInit__native(void);
+
+PyMODINIT_FUNC PyInit__native(void) {
+    static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "convoy._native", .m_methods = methods};
+    return PyModuleDef_Init(&definition);
+}

@@ -1,0 +1,290 @@
+"""convert(model, fuse=True): what is fused, and that whatever is not stays right."""
+
+import collections
+import copy
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+from torch_support import assert_near, channels_last, layout, small_network, with_random_norms
+
+from convoy.torch import convert
+
+ELEMENTWISE = {"batch_norm", "add", "relu", "hardtanh", "leaky_relu", "gelu", "silu", "hardswish"}
+
+
+@pytest.fixture(autouse=True)
+def without_gradients():
+    with torch.no_grad():
+        yield
+
+
+def run_and_list(model, *args, **kwargs):
+    """Gives the result, and the operations that PyTorch ran although an epilogue might have."""
+    model(*copy.deepcopy(args), **kwargs)  # folding adds too
+    with torch.autograd.profiler.profile() as profile:
+        result = model(*args, **kwargs)
+    events = [event for event in profile.function_events if event.cpu_parent is None]
+    names = [event.name.removeprefix("aten::").rstrip("_") for event in events]
+    return result, sorted(name for name in names if name in ELEMENTWISE)
+
+
+def check(model, x, left=(), tolerance=None):
+    """The fused model gives the same values in the same format, and does to its input what the other does."""
+    fused = convert(copy.deepcopy(with_random_norms(model).eval()), fuse=True)
+    ours, theirs = x.clone(), x.clone()
+    (found, operations), expected = run_and_list(fused, ours), model(theirs)
+    assert type(found) is type(expected)
+    for a, b in zip(*map(torch.utils._pytree.tree_leaves, (found, expected)), strict=True):
+        assert_near(a, b, tolerance)
+        assert (a.dtype, layout(a)) == (b.dtype, layout(b))
+    assert_near(ours, theirs)
+    assert operations == sorted(left)
+    return fused
+
+
+def stage(*more):
+    return nn.Sequential(nn.Conv2d(4, 4, 3, padding=1), nn.BatchNorm2d(4), *more)
+
+
+def images():
+    return 3 * torch.randn(2, 4, 6, 7)
+
+
+class Wired(nn.Module):
+    """Three stages, which a function joins."""
+
+    def __init__(self):
+        super().__init__()
+        self.a, self.b, self.c = stage(), stage(), stage(nn.ReLU())
+        self.seen = []
+
+
+def wired(forward):
+    return type("Model", (Wired,), {"forward": forward})()
+
+
+ACTIVATIONS = [
+    nn.ReLU(),
+    nn.ReLU(True),
+    nn.ReLU6(),
+    nn.LeakyReLU(0.2),
+    nn.GELU(),
+    nn.GELU("tanh"),
+    nn.SiLU(True),
+]
+
+
+@pytest.mark.parametrize("activation", [*ACTIVATIONS, nn.Hardswish()], ids=str)
+def test_a_norm_and_an_activation_are_folded(activation):
+    check(stage(nn.Dropout(), nn.Identity(), activation), images())
+
+
+def test_another_clamp_is_not():
+    check(stage(nn.Hardtanh(0, 5)), images(), ["hardtanh"])
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_every_rank_and_type(rank, dtype):
+    plain, transposed, norm = (
+        getattr(nn, f"{name}{rank}d") for name in ("Conv", "ConvTranspose", "BatchNorm")
+    )
+    layers = [
+        plain(4, 6, 2, padding="same"),
+        norm(6, affine=False),
+        nn.ReLU(),
+        transposed(6, 4, 3, 2, groups=2),
+    ]
+    model, x = nn.Sequential(*layers, norm(4)).to(dtype), torch.randn(2, 4, *(5, 6, 7)[:rank], dtype=dtype)
+    check(model, x, tolerance=2e-2 if dtype == torch.bfloat16 else None)
+
+
+def residual_blocks(self, x):
+    for _ in range(2):
+        y = self.a(self.c(x))
+        y += x
+        x = y.relu_()
+    return x
+
+
+def projected(self, x):
+    y = self.a(x)
+    y += self.b(x)
+    return self.c(functional.max_pool2d(torch.relu(y), 2)).flatten(1)
+
+
+def shared_residual(self, x):
+    y = self.a(x)
+    return self.b(x) + y, y
+
+
+def aliased_residual(self, x):
+    y = self.a(x)
+    alias = y[:, :2]
+    y += self.b(x)
+    return alias
+
+
+def written_input(self, x):
+    x += self.a(x)
+    return self.c(x)
+
+
+def written_between(self, x):
+    y = self.a(x)
+    x.mul_(2)
+    return y + x
+
+
+def read_twice(self, x):
+    y = self.a(x)
+    return {"before": y.clone(), "after": y.relu_()}
+
+
+def viewed(self, x):
+    return self.b(self.c(x).view(2, 4, 42).view(2, 4, 7, 6))
+
+
+def branches(self, x):
+    return self.c(x) if x.sum() > 0 else self.a(x)
+
+
+def asks_for_a_type(self, x):
+    return self.c(as_list(x)[0])
+
+
+def as_list(x):
+    return [x] if isinstance(x, torch.Tensor) else x
+
+
+def keeps_a_value(self, x):
+    self.seen.append(self.a(x))
+    return self.seen[-1].relu()
+
+
+WIRINGS = {
+    "residual blocks": (residual_blocks, []),
+    "projected": (projected, []),
+    "input first": (lambda self, x: x + self.a(self.c(x)), []),
+    "joined": (lambda self, x: self.c(torch.cat([self.a(x), self.b(x)])), []),
+    "function": (lambda self, x: functional.conv2d(x, self.a[0].weight, stride=2).relu(), []),
+    "computed weight": (lambda self, x: functional.conv2d(x, self.a[0].weight * 2).relu(), ["relu"]),
+    "shared residual": (shared_residual, []),
+    "aliased residual": (aliased_residual, ["add"]),
+    "written input": (written_input, ["add"]),
+    "written between": (written_between, ["add"]),
+    "doubled": (lambda self, x: (y := self.a(x)) + y, ["add"]),
+    "weighted sum": (lambda self, x: torch.add(self.a(x), x, alpha=2), ["add"]),
+    "broadcast": (lambda self, x: x[:1] + self.a(x), ["add", "batch_norm"]),
+    "promoted": (lambda self, x: x.double() + self.a(x).double(), ["add"]),
+    "read twice": (read_twice, ["relu"]),
+    "branches": (branches, []),
+    "asks for a type": (asks_for_a_type, []),
+    "keeps a value": (keeps_a_value, ["relu"]),
+    "ordered": (lambda self, x: collections.OrderedDict(y=self.c(x)), []),
+}
+
+
+@pytest.mark.parametrize("arrange", [torch.clone, channels_last])
+@pytest.mark.parametrize(("forward", "left"), WIRINGS.values(), ids=WIRINGS)
+def test_wirings(forward, left, arrange):
+    fused = check(wired(forward), arrange(images()), left, tolerance=1e-5)
+    assert all(type(each) is torch.Tensor for each in fused.seen)
+
+
+def test_a_view_gets_the_format_that_it_needs():
+    check(wired(viewed), images())
+
+
+def test_a_mode_within_the_model_is_kept():
+    def forward(self, x):
+        with torch.autocast("cpu"):
+            return self.c(x)
+
+    check(wired(forward), images(), tolerance=2e-2)
+
+
+def test_a_random_tensor_is_not_frozen():
+    fused, x = convert(wired(lambda self, x: self.a(x) + torch.rand(1)).eval(), fuse=True), images()
+    assert not torch.equal(fused(x), fused(x))
+
+
+def test_each_form_of_call_has_its_graph():
+    model = wired(
+        lambda self, x, y=None, deep=False: (self.c(x) if deep else x) + self.a(x if y is None else y)
+    )
+    fused, x = convert(copy.deepcopy(model.eval()), fuse=True), images()
+    for kwargs in ({}, {"y": -x}, {"deep": True}, {"deep": False}, {"deep": True, "y": x.sin()}):
+        found, left = run_and_list(fused, x, **kwargs)
+        assert_near(found, model(x, **kwargs))
+        assert not left
+
+
+def test_a_norm_without_statistics_and_an_input_without_a_batch():
+    check(nn.Sequential(stage()[0], nn.BatchNorm2d(4, track_running_stats=False)), images(), ["batch_norm"])
+    check(nn.Sequential(nn.Conv1d(4, 6, 1), nn.BatchNorm1d(6)), torch.randn(4, 6), ["batch_norm"])
+
+
+def add_a_hook(model):
+    model[0].register_forward_hook(lambda module, inputs, output: -output)
+
+
+def train_a_step(model):
+    model.train()(torch.ones(2, 3, 9, 9))
+    model.eval()
+
+
+CHANGES = {
+    "hook": add_a_hook,
+    "training": train_a_step,
+    "one layer training": lambda model: model[1].train(),
+    "state": lambda model: model.load_state_dict(
+        {name: 2 * each for name, each in model.state_dict().items()}
+    ),
+    "weight": lambda model: model[3].weight.neg_(),
+    "parameter": lambda model: setattr(model[3], "bias", None),
+    "attribute": lambda model: setattr(model[1], "eps", 1.0),
+    "layer": lambda model: model.__setitem__(2, nn.Tanh()),
+    "type": lambda model: model.double(),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_a_change_renews_the_snapshot(change):
+    model, x = small_network(), torch.randn(2, 3, 9, 9)
+    fused = check(model, x)
+    change(model)
+    change(fused)
+    x = x.to(model[0].weight.dtype)
+    assert_near(fused(x), model(x))
+
+
+def test_a_write_through_data_needs_another_conversion():
+    fused, x = convert(nn.Conv2d(4, 4, 3, bias=False).eval(), fuse=True), images()
+    before = fused(x)
+    fused.weight.data.mul_(2)
+    assert torch.equal(fused(x), before)
+    assert_near(convert(fused, fuse=True)(x), 2 * before)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_gradients_still_flow(frozen):
+    model = wired(residual_blocks).requires_grad_(not frozen)
+    fused, x = check(model, images()), images().requires_grad_()
+    with torch.enable_grad():
+        assert_near(*(torch.autograd.grad(each(x).sum(), x)[0] for each in (fused, model)))
+
+
+def test_other_sizes_autocast_and_inference_mode():
+    model = wired(residual_blocks)
+    fused = check(model, images())
+    with torch.inference_mode():
+        for x in (torch.randn(1, 4, 40, 31), torch.randn(0, 4, 5, 5)):
+            assert_near(fused(x), model(x))
+        with torch.autocast("cpu"):
+            x = images()
+            assert fused(x).dtype == model(x).dtype
+            assert_near(fused(x), model(x), 2e-2)
+        check(stage(), images())
