@@ -47,6 +47,7 @@ target_sources(convoy_internal PRIVATE
   gpu/cublas.c
   gpu/depthwise.c
   gpu/gemm.c
+  gpu/halo.c
   gpu/im2col.c
   gpu/kernel.c
   gpu/layout.c

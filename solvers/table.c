@@ -28,6 +28,7 @@ extern const struct solver cpu_im2col_solver;
 extern const struct solver cpu_compiled_solver;
 extern const struct solver cpu_naive_solver;
 extern const struct solver gpu_depthwise_solver;
+extern const struct solver gpu_halo_solver;
 extern const struct solver gpu_matrix_gemm_solver;
 extern const struct solver gpu_tf32_gemm_solver;
 extern const struct solver gpu_gemm_solver;
@@ -63,6 +64,7 @@ const struct solver *const solver_table[] = {
     &cpu_compiled_solver,
     &cpu_naive_solver,
     &gpu_depthwise_solver,
+    &gpu_halo_solver,
     &gpu_matrix_gemm_solver,
     &gpu_tf32_gemm_solver,
     &gpu_gemm_solver,

@@ -104,6 +104,27 @@ struct depthwise_arguments {
 
 enum { DEPTHWISE_THREADS = 128 };
 
+/* ---- halo.c and halo_gradient.c ---- */
+
+enum { HALO_THREADS = 128, HALO_ROUND_PIXELS = 64, HALO_START = 128 /* of its data in shared memory */ };
+
+/* A box of a slab's channels in shared memory. */
+struct halo_box {
+    struct divisor runs, width;
+    int chunks, pixel_bytes, line_bytes, bytes;
+};
+
+/* A row of the walk is a box here. */
+struct halo_arguments {
+    const void *source, *other; /* as in a GEMM */
+    struct gpu_epilogue epilogue;
+    struct walk walk;
+    struct halo_box source_box, target_box;
+    struct divisor slabs, group_units; /* the latter are the warps that share out a group's filter */
+    int slab_groups, box_height, box_pixels, box_step;
+    int is_vector, is_other_vector;
+};
+
 /* ---- copy.c ---- */
 
 struct copy_axis {

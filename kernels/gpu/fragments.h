@@ -28,8 +28,8 @@ DEVICE int turned_address(struct operand operand, int line, int lane_term, int t
 #if USES_MMA && ELEMENT_BYTES == 2
 DEVICE void load_turned(struct operand operand, int stage, int first, int tiles, int slice,
                         struct chunk *fragments) {
-    const int line = first + (fragment_line(operand.is_columns) & 8);
-    const int term = fragment_chunk(operand.is_columns) * 8 + lane_index() % 8;
+    const int line = first + turned_fragment_line(operand.is_columns);
+    const int term = turned_fragment_term(operand.is_columns);
     UNROLL for (int tile = 0; tile < tiles; tile++) fragments[tile] =
         load_matrices(stage + turned_address(operand, line + tile * SIDE, term, slice * SLICE_TERMS), true);
 }

@@ -48,8 +48,7 @@ enum {
 #define GATHER_INSTRUCTIONS 24.0
 #define RESULT_INSTRUCTIONS 12.0
 
-/* Which is also where copies to shared memory are asynchronous. */
-static bool has_mma(const struct context *context) {
+bool has_mma(const struct context *context) {
     return context->device.backend == BACKEND_CUDA && context->gpu.capability >= 80;
 }
 
@@ -64,6 +63,10 @@ bool has_matrix_units(const struct context *context, enum convoy_dtype element) 
     return capability == 0x942 || (element != CONVOY_F32 && (capability == 0x90a || has_wmma(context)));
 }
 
+int64_t shared_room(const struct context *context, int resident) {
+    return context->gpu.unit_shared_bytes / resident - (has_mma(context) ? RESERVED_SHARED_BYTES : 0);
+}
+
 static int sum_bytes(const struct tile *tile) { return tile->job.element == CONVOY_F64 ? 8 : 4; }
 
 /* As many blocks as leave each thread the registers that it needs. Plain sums in f32 are kept twice. */
@@ -75,9 +78,8 @@ static int blocks_by_registers(const struct tile *tile) {
 
 /* The sums leave through the memory of the stages, in as few rounds as cost no resident block. */
 static void share_out_memory(const struct context *context, struct tile *tile) {
-    const struct gpu *gpu = &context->gpu;
-    const int64_t room = has_mma(context) ? gpu->unit_shared_bytes / tile->resident - RESERVED_SHARED_BYTES
-                                          : gpu->unit_shared_bytes / max64(tile->resident, 2);
+    const int64_t room =
+        shared_room(context, has_mma(context) ? tile->resident : (int)max64(tile->resident, 2));
     const int64_t stage = (int64_t)(tile->rows + tile->columns) * tile->depth_bytes;
     tile->stages = has_mma(context) && !tile->job.gathers_rows ? (int)clamp64(room / stage, 3, 4) : 2;
     const int64_t stages = tile->stages * stage;

@@ -28,6 +28,12 @@ struct tile {
     size_t shared_bytes;
 };
 
+/* Which is also where copies to shared memory are asynchronous. */
+bool has_mma(const struct context *context);
+
+/* The shared memory that a block may take, if a compute unit is to hold so many. */
+int64_t shared_room(const struct context *context, int resident);
+
 /* Whether the device has matrix instructions for a type, which for f32 means TF32. */
 bool has_matrix_units(const struct context *context, enum convoy_dtype element);
 

@@ -60,7 +60,10 @@ static int list(void) {
         {32, 96, 1, 1, 28, 28, 3, 1, 1},    {32, 96, 1, 1, 28, 28, 3, 2, 1},
         {32, 96, 1, 1, 28, 28, 7, 1, 3},    {32, 96, 1, 1, 28, 28, 7, 2, 3},
         {32, 96, 1, 1, 28, 28, 3, 3, 1},    {32, 32, 8, 8, 28, 28, 3, 1, 1},
-        {32, 32, 32, 32, 14, 14, 3, 2, 1}};
+        {32, 32, 32, 32, 14, 14, 3, 1, 1},  {32, 32, 16, 16, 14, 14, 3, 1, 1},
+        {32, 1, 64, 64, 56, 56, 3, 1, 1},   {32, 1, 32, 64, 56, 56, 3, 1, 1},
+        {32, 1, 64, 32, 56, 56, 3, 1, 1},   {32, 1, 16, 16, 56, 56, 6, 1, 1},
+        {32, 4, 8, 8, 56, 56, 8, 1, 1}};
     for (enum convoy_dtype dtype = CONVOY_F32; dtype <= CONVOY_F64; dtype++) {
         for (size_t i = 0; i < COUNT_OF(layers); i++)
             print_layer(in_dtype(plain_layer(layers[i]), dtype), i == 0);
@@ -73,7 +76,9 @@ static int list(void) {
 
 #define EACH_SOURCE(X) \
     X(bias_gradient) \
-    X(col2im) X(copy) X(depthwise) X(depthwise_gradient) X(gemm) X(im2col) X(naive) X(reduce) X(winograd)
+    X(col2im) \
+    X(copy) X(depthwise) X(depthwise_gradient) X(gemm) X(halo) X(halo_gradient) X(im2col) X(naive) X(reduce) \
+        X(winograd)
 #define DECLARE(name) KERNEL_SOURCE(name);
 #define ADDRESS(name) &name##_source,
 EACH_SOURCE(DECLARE)

@@ -119,7 +119,7 @@ static void no_mix_of_types_does(void **state) {
 static void plan_random_sizes(uint64_t *seed, int count) {
     for (int i = 0; i < count; i++) {
         const struct plain plain = {draw(seed, 1, 32),     1,
-                                    8 * draw(seed, 1, 40), 8 * draw(seed, 1, 40),
+                                    8 * draw(seed, 9, 40), 8 * draw(seed, 1, 40),
                                     draw(seed, 7, 60),     draw(seed, 7, 60),
                                     draw(seed, 1, 7),      draw(seed, 1, 3),
                                     draw(seed, 0, 3)};

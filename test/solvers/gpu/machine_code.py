@@ -24,7 +24,7 @@ MATRIX = r"HMMA|v_mfma|v_wmma"
 MULTIPLY_ADD = MATRIX + r"|[FD]FMA|v_(pk_|dual_)?(fma|mac|mad_mix)"
 SPILL = r"LDL|STL|scratch_|buffer_(load|store)"
 SHARED_LOAD = r"LDS|ds_(read|load)"
-LOOPING_FILES = {"gemm.c", "patch_gemm.c", "patch_gradient.c", "depthwise.c", "depthwise_gradient.c"}
+LOOPING_FILES = {"gemm.c", "halo.c", "halo_gradient.c", "depthwise.c", "depthwise_gradient.c"}
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def inspect(architecture: str, build: Build, code: list[Instruction]) -> tuple[s
     """A line about the main loop, and the faults."""
     if build.file not in LOOPING_FILES:
         return f"{len(code)} instructions, {count(code, SPILL)} spills", [] if code else ["there is no code"]
-    uses_matrix = build.option("USES_MATRIX")
+    uses_matrix = build.option("USES_MATRIX") or build.file.startswith("halo")
     work = MATRIX if uses_matrix else MULTIPLY_ADD
     loop = main_loop(code, work)
     faults = [] if count(loop, work) else ["no loop multiplies"]

@@ -137,13 +137,43 @@ static void depthwise_layers_are_right(void **state) {
         in_dtype(plain_layer((struct plain){2, 152, 1, 1, 5, 9, 3, 1, 1}), CONVOY_F16);
     check_passes(NULL, "gpu.depthwise", "4", with_whole_epilogue(small, CONVOY_RELU6),
                  (struct conditions){0});
-    check_passes(NULL, "gpu.depthwise", "4-coarse", small, (struct conditions){.constant_filter = true});
+    struct context one_unit = *device_context(); /* on which each thread has several strips */
+    one_unit.gpu.compute_units = 1;
+    check_passes(NULL, "gpu.depthwise", "4-coarse", small,
+                 (struct conditions){.context = &one_unit, .constant_filter = true});
     const struct conditions aligned = {.data = DATA_SMALL_INTEGERS, .stays_aligned = true};
     const convoy_problem large = plain_layer((struct plain){1, 12, 1, 1, 6, 16, 9, 1, 4});
     check_passes(NULL, "gpu.depthwise", "7", large, aligned);
     check_passes(NULL, "gpu.depthwise", "7-coarse", large, aligned);
     const convoy_problem strided = plain_layer((struct plain){2, 11, 1, 1, 7, 12, 3, 2, 1});
     check_passes(NULL, "gpu.depthwise", "4", in_layout(strided, CONVOY_CHANNELS_FIRST), aligned);
+}
+
+/* Slabs of four groups, of two and of one; units that share a group; boxes that overhang, in several rounds.
+ */
+static void the_halo_kernels_are_right(void **state) {
+    (void)state;
+    if (!has_mma(device_context())) {
+        print_message("skipped: they need mma.sync\n");
+        skip();
+    }
+    static const struct plain layers[] = {{2, 8, 8, 8, 9, 11, 3, 1, 1},
+                                          {1, 2, 16, 8, 13, 21, 3, 1, 0},
+                                          {2, 1, 24, 40, 5, 7, 3, 1, 2},
+                                          {1, 1, 64, 64, 3, 23, 3, 1, 1}};
+    for (size_t i = 0; i < COUNT_OF(layers); i++) {
+        convoy_problem layer =
+            with_whole_epilogue(in_dtype(plain_layer(layers[i]), i == 1 ? CONVOY_BF16 : CONVOY_F16),
+                                i % 2 ? CONVOY_RELU : CONVOY_SILU);
+        layer.dilation[1] = i == 2 ? 3 : 1;
+        check_passes(NULL, "gpu.halo", i == 1 ? NULL : "default", layer,
+                     (struct conditions){.constant_filter = i % 2});
+    }
+    /* More boxes than blocks, so that each block has both its buffers in use. */
+    struct context small = *device_context();
+    small.gpu.compute_units = 1;
+    const convoy_problem many = in_dtype(plain_layer((struct plain){10, 4, 8, 8, 4, 5, 3, 1, 1}), CONVOY_F16);
+    check_passes(NULL, "gpu.halo", "default", many, (struct conditions){.context = &small});
 }
 
 static void winograd_is_right_in_one_round_and_in_several(void **state) {
@@ -208,6 +238,7 @@ static void every_configuration_that_the_device_has_was_reached(void **state) {
     for (const struct solver *const *row = solver_table; *row; row++) {
         const struct solver *solver = *row;
         if (!is_gpu_solver(solver) || solver->traits & (TRAIT_TF32 | TRAIT_NONDETERMINISTIC)) continue;
+        if (strcmp(solver->name, "gpu.halo") == 0 && !has_mma(device_context())) continue;
         for (const struct configuration *each = solver->configurations; each->name; each++) {
             if (harness_coverage(solver, each) > 0) continue;
             if (solver->configurations == matrix_tiles) {
@@ -229,6 +260,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_long_sum_is_split_as_far_as_the_workspace_allows),
         cmocka_unit_test(a_build_for_the_exact_shape_is_right),
         cmocka_unit_test(depthwise_layers_are_right),
+        cmocka_unit_test(the_halo_kernels_are_right),
         cmocka_unit_test(winograd_is_right_in_one_round_and_in_several),
         cmocka_unit_test(rewrites_are_right_in_one_round_and_in_several),
         cmocka_unit_test(cublas_is_right),

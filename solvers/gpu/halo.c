@@ -1,0 +1,281 @@
+/* Layers whose groups have up to 64 channels, on mma.sync. An implicit GEMM would fetch x once for each tap,
+ * which so few channels do not repay. Here a box of it stays in shared memory, and the filter in registers.
+ */
+#include <math.h>
+
+#include "base/arithmetic.h"
+#include "solvers/gpu/common.h"
+#include "solvers/gpu/tile.h"
+#include "solvers/gpu/walk.h"
+
+KERNEL_SOURCE(halo);
+KERNEL_SOURCE(halo_gradient);
+
+enum parameter { MOST_BOX_PIXELS };
+
+static const struct configuration configurations[] = {
+    {"default", false, {256}}, {"small-boxes", true, {128}}, {NULL, false, {0}}};
+
+enum {
+    SIDE = 16,
+    RUN = 8,
+    WARP = 32,
+    NARROW_SLAB = 32,
+    MOST_CHANNELS = 64,
+    MOST_FILTER_TILES = 36,   /* in a warp, at four registers each */
+    MOST_GRADIENT_TILES = 20, /* likewise, at eight */
+    LONGEST_PART = 16 << 10   /* in pixels, unless the workspace is too small */
+};
+
+/* For the estimate: the instructions of a fetched chunk and of a result, and the cycles of loading a
+ * fragment. */
+#define CHUNK_INSTRUCTIONS 35.0
+#define RESULT_INSTRUCTIONS 12.0
+#define FRAGMENT_INSTRUCTIONS 512.0
+
+struct halo_plan {
+    struct gpu_plan gpu;
+    struct launch launch;
+    struct halo_arguments arguments;
+    struct reduction reduction; /* of the gradient */
+};
+
+static void run(const struct plan *base, const struct operands *operands) {
+    const struct halo_plan *plan = (const struct halo_plan *)base;
+    const struct problem *problem = &base->problem;
+    const bool is_filter = problem->pass == CONVOY_BACKWARD_FILTER;
+    struct halo_arguments arguments = plan->arguments;
+    arguments.source = operand_of(operands, problem_source(problem));
+    arguments.other = operand_of(operands, problem_other(problem));
+    arguments.is_vector &= is_aligned(arguments.source);
+    arguments.is_other_vector &= is_aligned(arguments.other);
+    arguments.epilogue = is_filter ? reduction_input(&plan->reduction, operands->workspace)
+                                   : epilogue_for_run(arguments.epilogue, problem, operands);
+    launch_run(&plan->launch, operands->team.stream, &arguments, sizeof arguments);
+    if (is_filter) reduction_finish(&plan->reduction, problem, operands, operands->workspace);
+    gpu_bias_gradient_run(&plan->gpu.bias_gradient, problem, operands);
+}
+
+/* ---- Sharing out the filter ---- */
+
+struct method {
+    int slab_groups, group_units;  /* a unit is a warp's share of a group */
+    int term_tiles, channel_tiles; /* of a unit; the channels are the target's */
+    int threads, resident;
+    int source_channels, target_channels; /* of the slab */
+};
+
+/* False if the registers do not hold it. */
+static bool share_out(const struct problem *problem, struct method *method) {
+    const bool is_backward = problem->pass == CONVOY_BACKWARD_DATA;
+    const int64_t sources = is_backward ? problem->out_channels : problem->in_channels;
+    const int64_t targets = is_backward ? problem->in_channels : problem->out_channels;
+    int groups = NARROW_SLAB / RUN;
+    while (groups > 1 && (problem->groups % groups != 0 || groups * max64(sources, targets) > NARROW_SLAB))
+        groups /= 2;
+    const int terms = (int)ceil_div(problem_taps(problem) * sources, SIDE);
+    const int channels = (int)ceil_div(targets, SIDE);
+    *method = (struct method){
+        groups, 1, terms, channels, HALO_THREADS, 2, groups * (int)sources, groups * (int)targets};
+
+    if (problem->pass != CONVOY_BACKWARD_FILTER) {
+        method->channel_tiles = channels > 1 && 2 * terms <= MOST_FILTER_TILES ? 2 : 1;
+        method->group_units = 1 << shift_for(ceil_div(channels, method->channel_tiles));
+        if (terms * method->channel_tiles <= MOST_FILTER_TILES / 3) method->resident = 3;
+        return terms <= MOST_FILTER_TILES;
+    }
+    for (; method->resident > 0; method->resident--, method->threads *= 2) {
+        method->group_units = method->threads / WARP / groups;
+        method->term_tiles = (int)ceil_div(terms, method->group_units);
+        if (method->term_tiles * channels <= MOST_GRADIENT_TILES) return true;
+    }
+    return false;
+}
+
+static int result_columns(const struct method *method) {
+    return method->target_channels > NARROW_SLAB ? MOST_CHANNELS : NARROW_SLAB;
+}
+
+/* ---- Boxes ---- */
+
+/* `box_width` is that of the target's box. */
+static struct halo_box box_of(int channels, int64_t height, int64_t width, int64_t box_width) {
+    const int64_t pixel = channels / RUN | 1;
+    const int64_t line = box_width * pixel + round_up((width - box_width) * pixel, 8);
+    const int64_t bytes = saturating_multiply(height, line * CHUNK_BYTES);
+    if (bytes > MAX_COUNT) return (struct halo_box){.bytes = MAX_COUNT};
+    return (struct halo_box){
+        divisor_of(channels / RUN), divisor_of(width),       (int)(height * width) * channels / RUN,
+        (int)pixel * CHUNK_BYTES,   (int)line * CHUNK_BYTES, (int)bytes};
+}
+
+static void set_boxes(struct halo_arguments *arguments, const struct problem *problem,
+                      const struct method *method, int64_t height, int64_t width) {
+    const struct axis *axes = problem->axes;
+    arguments->box_height = (int)height;
+    arguments->box_pixels = (int)(height * width);
+    arguments->target_box = box_of(method->target_channels, height, width, width);
+    arguments->source_box =
+        box_of(method->source_channels, height + (axes[HEIGHT].taps - 1) * axes[HEIGHT].dilation,
+               width + (axes[WIDTH].taps - 1) * axes[WIDTH].dilation, width);
+}
+
+/* As the kernels lay it out. */
+static int64_t shared_bytes(const struct halo_arguments *arguments, const struct method *method,
+                            bool is_filter) {
+    const int64_t source = arguments->source_box.bytes;
+    if (is_filter) return HALO_START + 2 * (source + arguments->target_box.bytes);
+    const int64_t sums = HALO_ROUND_PIXELS * result_columns(method) * (int64_t)sizeof(float);
+    const int64_t columns = method->slab_groups * method->group_units * method->channel_tiles * SIDE;
+    const int64_t filter = columns * (2 * method->term_tiles + 1) * CHUNK_BYTES;
+    return HALO_START + HALO_ROUND_PIXELS * (int64_t)sizeof(index64) + max64(sums + 2 * source, filter);
+}
+
+/* Of one box, for the whole device. */
+static double box_seconds(const struct gpu *gpu, const struct halo_arguments *arguments,
+                          const struct method *method, bool is_filter) {
+    const double pixels = (double)round_up(arguments->box_pixels, is_filter ? SIDE : HALO_ROUND_PIXELS);
+    const double steps = pixels / SIDE * method->slab_groups * method->group_units;
+    const double products = steps * method->term_tiles * method->channel_tiles * SIDE * SIDE * SIDE;
+    const double fragments = steps * (method->term_tiles + (is_filter ? method->channel_tiles : 0));
+    const double chunks = arguments->source_box.chunks + (is_filter ? arguments->target_box.chunks : 0);
+    const double results = is_filter ? 0 : pixels * result_columns(method);
+    return fmax(products / gpu->matrix_rate, fragments * FRAGMENT_INSTRUCTIONS / gpu->f32_rate) +
+           (chunks * CHUNK_INSTRUCTIONS + results * RESULT_INSTRUCTIONS) / gpu->f32_rate;
+}
+
+/* Tries even cuts of the target. Those that cost a resident block are the last choice. False if none fits. */
+static bool choose_boxes(struct halo_arguments *arguments, const struct request *request,
+                         const struct method *method) {
+    const struct gpu *gpu = &request->context->gpu;
+    const struct problem *problem = request->problem;
+    const bool is_filter = problem->pass == CONVOY_BACKWARD_FILTER;
+    const struct view target = view_of(problem, problem_target(problem));
+    const int64_t *extents = target.extent + FIRST_SPATIAL_AXIS;
+    int64_t best[AXES] = {0};
+    double best_seconds = INFINITY;
+    for (int64_t pixels = request->configuration->parameters[MOST_BOX_PIXELS]; pixels > 0;
+         pixels -= HALO_ROUND_PIXELS)
+        for (int64_t most_width = RUN; most_width <= pixels; most_width *= 2) {
+            const int64_t width = even_part(extents[WIDTH], most_width);
+            const int64_t height = even_part(extents[HEIGHT], pixels / width);
+            set_boxes(arguments, problem, method, height, width);
+            const int64_t bytes = shared_bytes(arguments, method, is_filter);
+            const double seconds =
+                (double)(ceil_div(extents[WIDTH], width) * ceil_div(extents[HEIGHT], height)) *
+                box_seconds(gpu, arguments, method, is_filter) *
+                (bytes > shared_room(request->context, method->resident) ? 2 : 1);
+            if (bytes > gpu->max_block_shared_bytes || seconds >= best_seconds) continue;
+            best_seconds = seconds;
+            best[HEIGHT] = height;
+            best[WIDTH] = width;
+        }
+    if (best[WIDTH] > 0) set_boxes(arguments, problem, method, best[HEIGHT], best[WIDTH]);
+    return best[WIDTH] > 0;
+}
+
+/* ---- Planning ---- */
+
+static const struct kernel *add_kernel(struct kernels *kernels, const struct problem *problem,
+                                       const struct method *method) {
+    if (problem->pass == CONVOY_BACKWARD_FILTER)
+        return kernels_add(
+            kernels, &halo_gradient_source,
+            "-DELEMENT=%d -DROW_TILES=%d -DCOLUMN_TILES=%d -DTHREADS=%d -DRESIDENT=%d -DHAS_LONG_STRIDES=0",
+            element_type(problem), method->channel_tiles, method->term_tiles, method->threads,
+            method->resident);
+    return kernels_add(kernels, &halo_source,
+                       "-DELEMENT=%d -DSLICES=%d -DCOLUMN_TILES=%d -DUNITS=%d -DCOLUMNS=%d -DRESIDENT=%d "
+                       "-DHAS_LONG_STRIDES=0",
+                       element_type(problem), method->term_tiles, method->channel_tiles,
+                       method->slab_groups * method->group_units, result_columns(method), method->resident);
+}
+
+/* The blocks just fill the device, since each loads the filter or writes a whole part of its gradient. */
+static const char *plan_grid(struct halo_plan *plan, const struct request *request,
+                             const struct method *method) {
+    const struct gpu *gpu = &request->context->gpu;
+    const struct problem *problem = request->problem;
+    const bool is_filter = problem->pass == CONVOY_BACKWARD_FILTER;
+    struct halo_arguments *arguments = &plan->arguments;
+    const int64_t bytes = shared_bytes(arguments, method, is_filter);
+    int resident = method->resident;
+    while (resident > 1 && bytes > shared_room(request->context, resident)) resident--;
+    const int64_t boxes = arguments->walk.rows;
+    int64_t sharing = clamp64((int64_t)gpu->compute_units * resident / arguments->slabs.value, 1, boxes);
+    if (is_filter) {
+        const struct view result = channels_last_result(problem);
+        const int64_t most =
+            reduction_most_parts(view_elements(&result), CONVOY_F32, request->workspace_limit);
+        if (most == 0) return lack_of_workspace;
+        sharing =
+            min64(round_up(ceil_div(problem_out_pixels(problem), LONGEST_PART), sharing), min64(most, boxes));
+        plan->reduction = reduction_plan(&plan->gpu.kernels, gpu, &result, CONVOY_F32, sharing);
+    }
+    arguments->box_step = (int)sharing;
+
+    const int64_t blocks = sharing * arguments->slabs.value;
+    const double turns = (double)ceil_div(boxes, sharing);
+    const struct launch_cost cost = {
+        .unit_seconds = (double)round_up(blocks, gpu->compute_units) * (turns + 1) *
+                        box_seconds(gpu, arguments, method, is_filter),
+        .bytes = problem_bytes(problem) + scattered_bytes(problem) + (double)plan->reduction.parts_size,
+        .round_trips = launch_waves(gpu, blocks, resident) * (6 + 2 * turns)};
+    plan->launch = (struct launch){add_kernel(&plan->gpu.kernels, problem, method), blocks, method->threads,
+                                   (size_t)bytes, launch_seconds(gpu, cost)};
+    plan->gpu.base.run_seconds = plan->launch.seconds + plan->reduction.launch.seconds;
+    plan->gpu.base.scratch_size = plan->reduction.parts_size;
+    return grid_unsuited(gpu, blocks);
+}
+
+static const char *applicable(const struct context *context, const struct problem *problem) {
+    const char *reason = gpu_unsuited_walk(context, problem);
+    if (reason) return reason;
+    if (!has_mma(context)) return "needs mma.sync";
+    if (dtype_size(element_type(problem)) != 2) return "needs both inputs in f16 or bf16";
+    if (max64(problem->in_channels, problem->out_channels) > MOST_CHANNELS ||
+        (problem->in_channels | problem->out_channels) % RUN != 0)
+        return "needs groups of up to 64 channels, in multiples of 8";
+    if (problem_taps(problem) == 1 || problem->axes[DEPTH].taps > 1)
+        return "needs several taps, but one along the depth";
+    for (int a = 0; a < AXES; a++)
+        if (problem->axes[a].stride > 1) return "takes no stride";
+    if (!tensor_has_runs(problem, problem_source(problem), CHANNEL_AXIS) ||
+        (problem->pass == CONVOY_BACKWARD_FILTER && !tensor_has_runs(problem, TENSOR_Y, CHANNEL_AXIS)))
+        return "needs its inputs channels-last";
+    if (has_long_strides(problem)) return "a tensor spans over 2^31 elements";
+    return share_out(problem, &(struct method){0}) ? NULL : "the filter does not fit the registers";
+}
+
+static convoy_status make_plan(const struct request *request, struct plan **result) {
+    struct method method;
+    (void)share_out(request->problem, &method);
+    struct halo_plan *plan = gpu_plan_create(sizeof *plan, request->problem, run);
+    if (!plan) return CONVOY_OUT_OF_MEMORY;
+    const struct problem problem = gpu_plan_packing(&plan->gpu, &request->context->gpu, false);
+    struct halo_arguments *arguments = &plan->arguments;
+    *arguments = (struct halo_arguments){
+        .epilogue = epilogue_of(&problem, tensor_has_runs(&problem, problem_result(&problem), CHANNEL_AXIS)),
+        .slabs = divisor_of(problem.groups / method.slab_groups),
+        .group_units = divisor_of(method.group_units),
+        .slab_groups = method.slab_groups,
+        .is_vector = true,
+        .is_other_vector = problem.pass != CONVOY_BACKWARD_DATA &&
+                           tensor_has_runs(&problem, problem_other(&problem), CHANNEL_AXIS)};
+    const char *reason = "the halo does not fit shared memory";
+    if (choose_boxes(arguments, request, &method)) {
+        arguments->walk = walk_in_strips(&problem, arguments->box_height, arguments->target_box.width.value);
+        reason = plan_grid(plan, request, &method);
+        gpu_plan_bias_gradient(&plan->gpu, request);
+    }
+    return gpu_plan_deliver(&plan->gpu, reason ? decline(request, reason) : CONVOY_OK, result);
+}
+
+const struct solver gpu_halo_solver = {
+    .name = "gpu.halo",
+    .summary = "groups of up to 64 channels, with a box of x in shared memory and the filter in registers",
+    .revision = 1,
+    .configurations = configurations,
+    .applicable = applicable,
+    .plan = make_plan,
+};
