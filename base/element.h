@@ -8,13 +8,15 @@
 #include <stdbool.h>
 #include <string.h>
 
-/* Holds an 8-bit value less its zero point. Only child problems have this type. */
+/* Only child problems have these types, in copies that have room for a whole word after their end. The first
+ * holds an 8-bit value less its zero point. */
 #define DTYPE_I16 ((enum convoy_dtype)(CONVOY_I32 + 1))
+#define DTYPE_COPIED_U8 ((enum convoy_dtype)(CONVOY_I32 + 2))
 
 static inline bool dtype_is_byte(int32_t dtype) { return dtype == CONVOY_I8 || dtype == CONVOY_U8; }
 
 static inline bool dtype_is_integer(int32_t dtype) {
-    return dtype_is_byte(dtype) || dtype == CONVOY_I32 || dtype == DTYPE_I16;
+    return dtype_is_byte(dtype) || dtype == CONVOY_I32 || dtype == DTYPE_I16 || dtype == DTYPE_COPIED_U8;
 }
 
 /* The ends of the range of a public type. */
@@ -103,6 +105,7 @@ static inline void element_store(enum convoy_dtype dtype, void *tensor, int64_t 
 }
 
 static inline size_t dtype_size(enum convoy_dtype dtype) {
+    if (dtype == DTYPE_COPIED_U8) return sizeof(uint8_t);
     if (dtype == CONVOY_F16 || dtype == CONVOY_BF16 || dtype == DTYPE_I16) return sizeof(uint16_t);
     return dtype == CONVOY_F64 ? sizeof(double) : dtype_is_byte(dtype) ? 1 : sizeof(float);
 }

@@ -1,6 +1,6 @@
 /* An 8-bit problem in any layout, by way of boxes. x is copied in a type that the processor multiplies
  * quickly and exactly, a child sums its products with the filter as it is, and the epilogue makes results of
- * the sums.
+ * the sums. Where it can, a child on bytes does the epilogue too, while its sums are in the nearest cache.
  *
  * The filter's zero points are not in the packed filter. They multiply the sum of x over each output's
  * window, which a second child gets from a filter of ones. */
@@ -15,7 +15,7 @@ enum { SUMS_PER_ITEM = 16 << 10 };
 /* f32 holds a short sum exactly, and opens the solvers for small groups and few channels to integers. */
 static const struct configuration configurations[] = {
     {"i16", false, {DTYPE_I16}},
-    {"u8", false, {CONVOY_U8}},
+    {"u8", false, {DTYPE_COPIED_U8}},
     {"f32", false, {CONVOY_F32}},
     {NULL, false, {0}},
 };
@@ -85,25 +85,17 @@ static void list_lines(struct finishing *job, struct view sums, struct view out)
 static struct requantize epilogue_of(const struct staged_box *box, const struct side *side) {
     const struct problem *problem = &box->plan->base.problem;
     const struct operands *operands = &box->operands;
-    const bool has_bias = problem->bias != BIAS_NONE;
-    return (struct requantize){
-        .columns = side->channels,
-        .sums = box_output(box, side),
-        .windows = problem->has_w_zero ? (char *)operands->workspace + box->plan->own_offset : NULL,
-        .sum_step = side->pixel_step,
-        .window_step = problem->groups * group_windows(problem),
-        .sums_are_floats = side->staged_type == CONVOY_F32,
-        .row_has_one_window = group_windows(problem) != group_outputs(problem),
-        .w_zero = operands->w_zero,
-        .w_type = problem->types[TENSOR_W],
-        .integer_bias = has_bias && problem->bias_type == CONVOY_I32 ? operands->bias : NULL,
-        .epilogue = {.scale = problem->has_scale ? operands->scale : NULL,
-                     .bias = has_bias && problem->bias_type == CONVOY_F32 ? operands->bias : NULL,
-                     .activation = problem->activation,
-                     .slope = (float)problem->leaky_slope},
-        .stays_integer = problem_stays_integer(problem),
-        .out_type = side->type,
-        .zero = operands->result_zero};
+    struct requantize epilogue = cpu_requantize(problem, operands, 0);
+    epilogue.columns = side->channels;
+    epilogue.sums = box_output(box, side);
+    epilogue.sum_step = side->pixel_step;
+    epilogue.sums_are_floats = side->staged_type == CONVOY_F32;
+    epilogue.windows = problem->has_w_zero ? (char *)operands->workspace + box->plan->own_offset : NULL;
+    epilogue.window_step = problem->groups * group_windows(problem);
+    epilogue.row_has_one_window = group_windows(problem) != group_outputs(problem);
+    epilogue.w_zero = operands->w_zero;
+    epilogue.w_type = problem->types[TENSOR_W];
+    return epilogue;
 }
 
 /* A result that is not channels-last is made in the box's own scratch, after the windows, and copied from
@@ -139,6 +131,10 @@ static void finish_box(const struct staged_box *box, const struct side *side) {
             (struct view_copy){job.whole.out, out, &part.in_stage, &part.in_tensor, side->type, side->type});
 }
 
+static bool child_finishes(const struct problem *problem, enum convoy_dtype staged_type) {
+    return staged_type == DTYPE_COPIED_U8 && problem->pass == CONVOY_FORWARD && !problem->has_w_zero;
+}
+
 static void run_box(const struct staged_box *box) {
     static const int8_t one = 1;
     const struct plan *base = &box->plan->base;
@@ -148,13 +144,15 @@ static void run_box(const struct staged_box *box) {
 
     /* Bytes have no room to lose their zero point, so they only lose their sign, and the child does the rest.
      */
-    const int32_t shift = source->staged_type != CONVOY_U8 ? child.source_zero
-                          : source->type == CONVOY_I8      ? INT8_MIN
-                                                           : 0;
+    const int32_t shift = source->staged_type != DTYPE_COPIED_U8 ? child.source_zero
+                          : source->type == CONVOY_I8            ? INT8_MIN
+                                                                 : 0;
     child.source_zero -= shift;
     const void **input = problem_source(&base->problem) == TENSOR_X ? &child.x : &child.y;
     *input = box_input(box, source, *input, shift, (uint8_t)child.source_zero);
-    child.residual = NULL;
+    const bool is_finished = child_finishes(&base->problem, source->staged_type);
+    child.residual =
+        is_finished && base->problem.has_residual ? box_input(box, result, child.residual, 0, 0) : NULL;
     child.out = box_output(box, result);
     plan_run(base->children[0], &child);
     if (base->problem.has_w_zero) {
@@ -162,17 +160,18 @@ static void run_box(const struct staged_box *box) {
         child.out = (char *)box->operands.workspace + box->plan->own_offset;
         plan_run(base->children[1], &child);
     }
-    finish_box(box, result);
+    (is_finished ? box_deliver : finish_box)(box, result);
 }
 
 static void run(const struct plan *plan, const struct operands *operands) {
     staging_run((const struct staged_plan *)plan, operands, run_box);
 }
 
-static struct problem bare_sums(const struct problem *problem, const struct configuration *configuration) {
+static struct problem first_child(const struct problem *problem, const struct configuration *configuration) {
     const enum convoy_dtype type = (enum convoy_dtype)configuration->parameters[STAGED_TYPE];
     struct problem child = *problem;
     child.types[problem_source(problem)] = type;
+    if (child_finishes(problem, type)) return child;
     child.types[problem_result(problem)] = type == CONVOY_F32 ? CONVOY_F32 : CONVOY_I32;
     child.bias = BIAS_NONE;
     child.bias_type = CONVOY_F32;
@@ -217,9 +216,11 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     struct staged_plan *plan = plan_create(sizeof *plan, &packed_by_child, problem);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
-    const struct staging_method method = {.child = bare_sums(problem, request->configuration),
-                                          .stages_all = true,
-                                          .pixel_size = own_pixel_size(problem)};
+    struct staging_method method = {.child = first_child(problem, request->configuration)};
+    if (!child_finishes(problem, method.child.types[TENSOR_X])) {
+        method.stages_all = true;
+        method.pixel_size = own_pixel_size(problem);
+    }
     convoy_status status = staging_plan(plan, request, &method, &packed_once);
     if (status == CONVOY_OK && problem->has_w_zero) {
         const struct problem windows = window_sums(problem, &plan->base.children[0]->problem);
@@ -239,14 +240,14 @@ static const char *applicable(const struct context *context, const struct proble
 
 static void principal_child(const struct problem *problem, const struct configuration *configuration,
                             struct problem *child) {
-    *child = bare_sums(problem, configuration);
+    *child = first_child(problem, configuration);
     *child = staging_principal_child(child);
 }
 
 const struct solver integers_solver = {
     .name = "integers",
     .summary = "an 8-bit problem as exact sums over boxes, and their epilogue",
-    .revision = 1,
+    .revision = 2,
     .configurations = configurations,
     .applicable = applicable,
     .principal_child = principal_child,

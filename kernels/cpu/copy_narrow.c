@@ -97,12 +97,36 @@ ALWAYS_INLINE void transpose(const struct copy *copy, struct form form) {
         }
 }
 
+/* Rows of three bytes that follow one another, each to a word of its own. The word's last byte means nothing.
+ */
+ALWAYS_INLINE void spread_triples(const struct copy *copy, struct form form) {
+    typedef uint8_t word_bytes __attribute__((vector_size(sizeof(uint32_t))));
+    for (int64_t r = 0; r < copy->rows - 1; r++) {
+        word_bytes bytes;
+        memcpy(&bytes, (const char *)copy->from + 3 * r, sizeof bytes);
+        bytes -= (uint8_t)form.zero;
+        memcpy((char *)copy->to + 4 * r, &bytes, sizeof bytes);
+    }
+    struct copy last = *copy;
+    last.from = source_at(copy, form, copy->rows - 1, 0);
+    last.to = target_at(copy, form, copy->rows - 1, 0);
+    last.rows = 1;
+    copy_elements(&last, form);
+}
+
+ALWAYS_INLINE bool has_triples(const struct copy *copy) {
+    return copy->to_type == DTYPE_COPIED_U8 && copy->columns == 3 && copy->from_steps[0] == 3 &&
+           copy->from_steps[1] == 1 && copy->to_steps[0] == 4 && copy->to_steps[1] == 1;
+}
+
 ALWAYS_INLINE void copy_matrix(const struct copy *given, struct form form) {
     const struct copy copy = *given; /* a copy, which the compiler knows that no store changes */
     if (copy.to_steps[1] == 1 && copy.from_steps[1] == 1 && copy.columns * form.to >= (int64_t)sizeof(vector))
         copy_rows(&copy, form);
     else if (copy.to_steps[1] == 1 && copy.from_steps[0] == 1 && copy.rows >= LANES && copy.columns >= LANES)
         transpose(&copy, form);
+    else if (form.to == 1 && has_triples(&copy))
+        spread_triples(&copy, form);
     else
         copy_elements(&copy, form);
 }
@@ -112,7 +136,7 @@ void KERNEL(copy_narrow)(const struct copy *copy, int32_t zero) {
         copy_matrix(copy, (struct form){2, 2, zero});
     else if (copy->to_type == DTYPE_I16)
         copy_matrix(copy, (struct form){1, 2, zero});
-    else if (dtype_is_byte(copy->to_type))
+    else if (dtype_size(copy->to_type) == 1)
         copy_matrix(copy, (struct form){1, 1, zero});
     else
         copy_matrix(copy, (struct form){1, 4, zero});

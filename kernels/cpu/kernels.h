@@ -196,6 +196,7 @@ struct requantize {
     const void *residual;     /* of out's type and step, and perhaps out itself */
     void *out;
     ptrdiff_t out_step;
+    const ptrdiff_t *out_rows; /* where each row starts, in place of the step */
     enum convoy_dtype out_type;
     int32_t zero;
 };

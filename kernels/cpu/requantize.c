@@ -78,10 +78,10 @@ ALWAYS_INLINE void store_rounded(const struct state *state, struct kind kind, pt
                       lanes);
 }
 
-ALWAYS_INLINE void finish_vector(const struct state *state, struct kind kind, int64_t row, int64_t column,
-                                 int lanes) {
+ALWAYS_INLINE void finish_vector(const struct state *state, struct kind kind, int64_t row, ptrdiff_t start,
+                                 int64_t column, int lanes) {
     const struct requantize *given = &state->given;
-    const ptrdiff_t at = row * given->out_step + column;
+    const ptrdiff_t at = start + column;
     const vector stored =
         vector_load_some((const float *)given->sums + row * given->sum_step + column, lanes);
     words sum = sum_of(stored, kind.sums_are_floats) + (words)column_load(state->integer_bias, column, lanes);
@@ -117,10 +117,11 @@ ALWAYS_INLINE void finish_rows(const struct requantize *given, struct kind kind)
         .high = vector_broadcast(activation == CONVOY_RELU6 && high > 6 ? 6 : high)};
     const int rest = (int)((uint64_t)state.given.columns % LANES);
     for (int64_t row = 0; row < state.given.rows; row++) {
+        const ptrdiff_t start = state.given.out_rows ? state.given.out_rows[row] : row * state.given.out_step;
         int64_t column = 0;
         for (; column <= state.given.columns - LANES; column += LANES)
-            finish_vector(&state, kind, row, column, LANES);
-        if (rest > 0) finish_vector(&state, kind, row, column, rest);
+            finish_vector(&state, kind, row, start, column, LANES);
+        if (rest > 0) finish_vector(&state, kind, row, start, column, rest);
     }
 }
 

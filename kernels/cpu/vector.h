@@ -66,10 +66,20 @@ ALWAYS_INLINE void vector_store_some(float *to, vector v, int count) {
         vector_store_part(to, v, count);
 }
 
+/* Copies fewer than LANES bytes, in pieces whose sizes are literals: a call would cost more than the copy. */
+ALWAYS_INLINE void *copy_few_bytes(void *to, const void *from, int count) {
+    int done = 0;
+    UNROLL for (int piece = LANES / 2; piece > 0; piece /= 2) {
+        if (count & piece) memcpy((char *)to + done, (const char *)from + done, (size_t)piece);
+        done += count & piece;
+    }
+    return to;
+}
+
 /* 1 to LANES bytes of either sign, as integers. */
 ALWAYS_INLINE integers bytes_load(const void *from, bool is_signed, int count) {
     uint8_t part[LANES] = {0};
-    const integers bytes = vector_load_bytes(count < LANES ? memcpy(part, from, (size_t)count) : from);
+    const integers bytes = vector_load_bytes(count < LANES ? copy_few_bytes(part, from, count) : from);
     const int32_t sign = is_signed ? 0x80 : 0;
     return (bytes ^ sign) - sign;
 }
@@ -77,7 +87,7 @@ ALWAYS_INLINE integers bytes_load(const void *from, bool is_signed, int count) {
 ALWAYS_INLINE void bytes_store(void *to, integers v, int count) {
     uint8_t part[LANES];
     vector_store_bytes(count < LANES ? part : to, v);
-    if (count < LANES) memcpy(to, part, (size_t)count);
+    if (count < LANES) copy_few_bytes(to, part, count);
 }
 
 /* How many of `count` floats the first vector takes. */

@@ -96,4 +96,21 @@ static inline struct epilogue cpu_epilogue(const struct problem *problem, const 
         .slope = (float)problem->leaky_slope};
 }
 
+/* Likewise for an integer problem, but with no sums, no place for the results and nothing of w's zero points.
+ */
+static inline struct requantize cpu_requantize(const struct problem *problem, const struct operands *operands,
+                                               int64_t channel) {
+    const void *bias =
+        problem->bias == BIAS_NONE ? NULL : element_at(problem->bias_type, operands->bias, channel);
+    return (struct requantize){
+        .integer_bias = problem->bias_type == CONVOY_I32 ? bias : NULL,
+        .epilogue = {.scale = problem->has_scale ? (const float *)operands->scale + channel : NULL,
+                     .bias = problem->bias_type == CONVOY_F32 ? bias : NULL,
+                     .activation = problem->activation,
+                     .slope = (float)problem->leaky_slope},
+        .stays_integer = problem_stays_integer(problem),
+        .out_type = problem->types[problem_result(problem)],
+        .zero = operands->result_zero};
+}
+
 #endif

@@ -19,6 +19,8 @@ struct block {
     struct regions regions;
     struct readahead readahead;
     const void *x; /* the start of the chunk, which the regions' rows are offsets from */
+    float *sums;   /* of one slab; null if they go to y */
+    const ptrdiff_t *sum_rows;
 };
 
 /* The packed filter of one chunk of one slab. */
@@ -38,23 +40,25 @@ static struct weights packed_weights(const struct job *job, struct slab slab) {
     return (struct weights){(const float *)job->operands->w + offset, panel_stride, group_stride, 0};
 }
 
-bool direct_joins_taps(const struct problem *problem) {
-    return problem->groups == 1 &&
-           problem->axes[WIDTH].dilation * problem->x.axis[WIDTH] == problem->in_channels;
+bool direct_joins_taps(const struct problem *problem, enum word word) {
+    return problem->groups == 1 && problem->axes[WIDTH].dilation * problem->x.axis[WIDTH] ==
+                                       round_up(problem->in_channels, word_terms(word));
 }
 
 /* Makes one long tap of each line of the filter, if the chunk has whole lines and x has their inputs
  * together. */
-static void join_taps(const struct problem *problem, const struct region *region, struct chunk chunk,
-                      struct tap *taps, struct product *product) {
+static void join_taps(const struct direct_plan *plan, const struct region *region, struct chunk chunk,
+                      struct tap *lines, struct product *product) {
+    const struct problem *problem = &plan->base.problem;
     const int64_t width = problem->axes[WIDTH].taps;
     const int64_t run = range_count(region->taps[WIDTH]);
-    if (run < 2 || !direct_joins_taps(problem) || chunk.taps.begin % width != 0 ||
+    if (run < 2 || !direct_joins_taps(problem, plan->method.panels.word) || chunk.taps.begin % width != 0 ||
         chunk.taps.end % width != 0)
         return;
     product->tap_count /= run;
     product->depth *= run;
-    for (int64_t line = 0; line < product->tap_count; line++) taps[line] = taps[line * run];
+    for (int64_t line = 0; line < product->tap_count; line++) lines[line] = product->taps[line * run];
+    product->taps = lines;
 }
 
 /* Every chunk is scaled. The residual comes with the first, since it may lie where the sums are kept. */
@@ -70,20 +74,19 @@ static void multiply(const struct job *job, struct block *block, struct chunk ch
     const int64_t x_offset = plan->method.across_groups ? slab.columns.begin : 0;
     const bool cancels_zero =
         plan->method.cancel_zero_point && job->operands->source_zero != 0 && chunk.depth.begin == 0;
-    const bool has_whole_words =
-        plan->chunks.depth * word_terms(plan->method.panels.word) == problem->in_channels;
     uint32_t bias[DIRECT_MOST_BIASED];
 
     const struct regions *regions = &block->regions;
     for (const struct region *region = regions->regions; region < regions->regions + regions->count;
          region++) {
-        struct tap taps[MAX_CHUNK_TAPS];
+        struct tap taps[MAX_CHUNK_TAPS], lines[MAX_CHUNK_TAPS / 2];
         const int64_t tap_count = region_list_taps(problem, region, chunk.taps, plan->chunks.depth, taps);
         if (tap_count == 0 && !chunk.first && !chunk.last) continue;
         for (int64_t t = 0; t < tap_count; t++) taps[t].w += chunk.depth.begin - weights.first_step;
 
         struct product product = {.x_rows = regions->x_rows + region->first_row,
-                                  .y_rows = regions->y_rows + region->first_row,
+                                  .y_rows =
+                                      (block->sums ? block->sum_rows : regions->y_rows) + region->first_row,
                                   .rows = region->rows,
                                   .columns = range_count(slab.columns),
                                   .taps = taps,
@@ -92,17 +95,21 @@ static void multiply(const struct job *job, struct block *block, struct chunk ch
                                   .panel_stride = weights.panel_stride,
                                   .lookahead = min64(weights.panel_stride, weights.group_stride),
                                   .readahead = &block->readahead};
-        if (has_whole_words && !cancels_zero) join_taps(problem, region, chunk, taps, &product);
+        join_taps(plan, region, chunk, lines, &product);
         for (int64_t group = slab.groups.begin; group < slab.groups.end; group++) {
             const int64_t channel = group * problem->out_channels + slab.columns.begin;
             product.x =
                 element_at(problem->types[TENSOR_X], block->x, x_offset + group * problem->in_channels);
-            product.y = (float *)job->operands->out + channel;
+            product.y = block->sums ? block->sums + (group - slab.groups.begin) * problem->out_channels
+                                    : (float *)job->operands->out + channel;
             product.w = weights.first_panel + (group - slab.groups.begin) * weights.group_stride;
+            const struct epilogue bare = {0};
             product.epilogue =
-                chunk_epilogue(cpu_epilogue(problem, job->operands, channel, product.y), chunk, product.y);
+                chunk_epilogue(block->sums ? bare : cpu_epilogue(problem, job->operands, channel, product.y),
+                               chunk, product.y);
             if (cancels_zero) {
-                plan->method.cancel_zero_point(plan, job->operands, group, slab.columns, &product, bias);
+                plan->method.cancel_zero_point(plan, job->operands, group, slab.columns, taps, tap_count,
+                                               bias);
                 product.epilogue.bias = (const float *)(const void *)bias;
             }
             plan->method.kernel(&product);
@@ -156,6 +163,48 @@ static void stage_rows(const struct direct_plan *plan, struct block *block, stru
     block->x = stage;
 }
 
+static const void *chunk_inputs(const struct job *job, struct chunk chunk) {
+    return element_at(job->plan->base.problem.types[TENSOR_X], job->operands->x,
+                      chunk.depth.begin * word_terms(job->plan->method.panels.word));
+}
+
+static int64_t sum_step(const struct direct_plan *plan) {
+    return round_up(plan->slabs.slab_groups * plan->slabs.slab_columns, LINE_FLOATS);
+}
+
+/* A slab's sums stay in the nearest cache through all chunks, and until they become results. */
+static __attribute__((noinline)) void sum_and_requantize(const struct job *job, struct block *block,
+                                                         int64_t rows, struct range slabs) {
+    const struct direct_plan *plan = job->plan;
+    const struct problem *problem = &plan->base.problem;
+    alignas(CACHE_LINE) float sums[DIRECT_WAITING_SUMS];
+    ptrdiff_t sum_rows[MAX_BLOCK_ROWS];
+    for (int64_t r = 0; r < rows; r++) sum_rows[r] = r * sum_step(plan);
+    block->sums = sums;
+    block->sum_rows = sum_rows;
+    for (int64_t s = slabs.begin; s < slabs.end; s++) {
+        const struct slab slab = slab_at(&plan->slabs, s);
+        for (int64_t c = 0; c < plan->chunks.count; c++) {
+            const struct chunk chunk = chunk_at(&plan->chunks, c);
+            block->x = chunk_inputs(job, chunk);
+            multiply(job, block, chunk, slab, packed_weights(job, slab));
+        }
+        const int64_t channel = slab.groups.begin * problem->out_channels + slab.columns.begin;
+        struct requantize results = cpu_requantize(problem, job->operands, channel);
+        results.rows = rows;
+        results.columns = range_count(slab.groups) * range_count(slab.columns);
+        results.sums = sums;
+        results.sum_step = sum_step(plan);
+        results.out = writable_element_at(results.out_type, job->operands->out, channel);
+        results.out_rows = block->regions.y_rows;
+        if (problem->has_residual)
+            results.residual = element_at(results.out_type, job->operands->residual, channel);
+        plan->method.requantize(&results);
+    }
+    block->sums = NULL;
+    block->sum_rows = NULL;
+}
+
 /* A chunk of the block's inputs stays in the cache while the slabs of the filter stream past it. */
 static void run_item(const void *data, int64_t item, int worker) {
     const struct job *job = data;
@@ -169,10 +218,14 @@ static void run_item(const void *data, int64_t item, int worker) {
     read_ahead(job, item, &block.readahead);
 
     const struct range slabs = range_share(plan->slabs.count, plan->slab_parts, item % plan->slab_parts);
+    if (plan->method.requantize) {
+        sum_and_requantize(job, &block, range_count(pixels), slabs);
+        return;
+    }
+    block.sums = NULL;
     for (int64_t c = 0; c < plan->chunks.count; c++) {
         const struct chunk chunk = chunk_at(&plan->chunks, c);
-        block.x = element_at(problem->types[TENSOR_X], job->operands->x,
-                             chunk.depth.begin * word_terms(plan->method.panels.word));
+        block.x = chunk_inputs(job, chunk);
         if (plan->base.worker_size > 0)
             stage_rows(plan, &block, chunk, range_count(pixels), unstaged_rows,
                        cpu_scratch(job->operands, plan->base.worker_size, worker));
@@ -208,6 +261,8 @@ static void share_out(struct direct_plan *plan, const struct context *context, i
         rows = clamp64((int64_t)((double)context->cpu.l2_bytes / 6 / row_bytes), min64(48, rows),
                        MAX_BLOCK_ROWS);
     }
+    if (plan->method.requantize)
+        rows = min64(rows, DIRECT_WAITING_SUMS / sum_step(plan) / TILE_ROWS * TILE_ROWS);
     int64_t blocks = ceil_div(pixels, rows);
     const int64_t slab_parts = large_filter ? min64(ceil_div(wanted, blocks), plan->slabs.count) : 1;
     blocks = max64(blocks, min64(ceil_div(wanted, slab_parts), pixels / (4 * TILE_ROWS)));

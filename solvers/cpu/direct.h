@@ -10,16 +10,20 @@
 /* The floats of the filter that a run holds at once when it packs as it goes. */
 enum { LATE_PACK_FLOATS = 8 << 10 };
 
-/* The widest slab of a method that has `cancel_zero_point`. */
-enum { DIRECT_MOST_BIASED = 64 };
+/* The widest slab of a method that has `cancel_zero_point` or `requantize`, and the most sums that wait for
+ * the latter. */
+enum { DIRECT_MOST_BIASED = 64, DIRECT_WAITING_SUMS = 96 * DIRECT_MOST_BIASED };
 
 struct direct_plan;
 
 struct direct_method {
     void (*kernel)(const struct product *product);
-    /* Optional. Gives the i32 bias that cancels what x's zero point adds over a product's taps. */
+    /* Optional. Gives the i32 bias that cancels what x's zero point adds over some taps. */
     void (*cancel_zero_point)(const struct direct_plan *plan, const struct operands *operands, int64_t group,
-                              struct range columns, const struct product *product, uint32_t *bias);
+                              struct range columns, const struct tap *taps, int64_t tap_count,
+                              uint32_t *bias);
+    /* Optional. The sums of a block and a slab are then kept on the stack, and this makes results of them. */
+    void (*requantize)(const struct requantize *requantize);
     struct panels panels;
     /* The kernel takes all groups in one call, as the columns of one, and x moves along with them. */
     bool across_groups;
@@ -43,7 +47,7 @@ convoy_status direct_plan_create(const struct request *request, const struct pla
                                  const struct direct_method *method, struct plan **result);
 
 /* Whether the taps along the width read one contiguous run of x. */
-bool direct_joins_taps(const struct problem *problem);
+bool direct_joins_taps(const struct problem *problem, enum word word);
 
 void direct_run(const struct plan *plan, const struct operands *operands);
 

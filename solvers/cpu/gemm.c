@@ -28,8 +28,8 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
 
     const double vectors = (double)(problem->groups * ceil_div(problem->out_channels, kernels->lanes));
     const double taps_overhead =
-        1 +
-        1.0 / (double)(problem->in_channels * (direct_joins_taps(problem) ? problem->axes[WIDTH].taps : 1));
+        1 + 1.0 / (double)(problem->in_channels *
+                           (direct_joins_taps(problem, WORD_F32) ? problem->axes[WIDTH].taps : 1));
     const struct direct_method method = {
         .kernel = kernels->gemm,
         .panels = panels_for_gemm(kernels),

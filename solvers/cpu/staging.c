@@ -80,8 +80,9 @@ static struct side side_of(const struct design *design, enum tensor tensor) {
     /* Pixels that lie a large power of two apart would crowd into a few sets of the cache. */
     const int64_t element = (int64_t)dtype_size(side.staged_type);
     side.pixel_step =
-        side.channels +
-        (side.channels * element % 1024 == 0 ? LINE_FLOATS * (int64_t)sizeof(float) / element : 0);
+        side.staged_type == DTYPE_COPIED_U8 ? round_up(side.channels, sizeof(float)) : side.channels;
+    if (side.channels * element % 1024 == 0)
+        side.pixel_step += LINE_FLOATS * (int64_t)sizeof(float) / element;
     return side;
 }
 
@@ -218,7 +219,8 @@ static int64_t private_pixels(const struct design *design) {
         pixels * (double)context->cpu.l2_bytes / 3 / fmax((double)design->plan->child_offset, 1);
     const bool has_tiles = problem_taps(whole) > 1 && whole->in_channels * whole->out_channels >= 32 * 32;
     const double least =
-        LEAST_PRIVATE_PIXELS * (has_tiles ? 2 : 1) *
+        (double)min64(LEAST_PRIVATE_PIXELS * (has_tiles ? 2 : 1),
+                      4 * whole->in_channels * problem_taps(whole)) *
         (is_cut_in_x(whole) ? (double)(problem_in_pixels(whole) / problem_out_pixels(whole)) : 1);
     const int threads = context_planning_threads(context);
     return (int64_t)fmax(fmax(least, 1), fmin(fitting, threads > 1 ? pixels / (4.0 * threads) : pixels));

@@ -15,9 +15,14 @@ static enum word word_of(const struct problem *problem) {
     const enum convoy_dtype *types = problem->types;
     if (types[TENSOR_X] == CONVOY_BF16 && types[TENSOR_W] == CONVOY_BF16 && types[TENSOR_Y] == CONVOY_F32)
         return WORD_BF16;
-    if (types[TENSOR_Y] != CONVOY_I32) return WORD_F32;
-    if (types[TENSOR_X] == CONVOY_U8 && types[TENSOR_W] == CONVOY_I8) return WORD_BYTES;
+    if ((types[TENSOR_X] == CONVOY_U8 || types[TENSOR_X] == DTYPE_COPIED_U8) && types[TENSOR_W] == CONVOY_I8)
+        return WORD_BYTES;
     return types[TENSOR_X] == DTYPE_I16 ? WORD_I16 : WORD_F32;
+}
+
+static bool needs_requantizing(const struct problem *problem) {
+    return word_of(problem) == WORD_BYTES &&
+           (problem->types[TENSOR_Y] != CONVOY_I32 || problem_has_epilogue(problem));
 }
 
 static int64_t tap_sums_offset(const struct direct_plan *plan, int64_t group, int64_t tap) {
@@ -67,10 +72,11 @@ static void pack(const struct plan *base, const void *w, void *packed, const str
 }
 
 static void cancel_zero_point(const struct direct_plan *plan, const struct operands *operands, int64_t group,
-                              struct range columns, const struct product *product, uint32_t *bias) {
+                              struct range columns, const struct tap *taps, int64_t tap_count,
+                              uint32_t *bias) {
     const int64_t depth = panels_depth(&plan->method.panels, &plan->base.problem);
     memset(bias, 0, (size_t)range_count(columns) * sizeof *bias);
-    for (const struct tap *tap = product->taps; tap < product->taps + product->tap_count; tap++) {
+    for (const struct tap *tap = taps; tap < taps + tap_count; tap++) {
         const char *sums = (const char *)((const float *)operands->w +
                                           tap_sums_offset(plan, group, tap->w / depth) + columns.begin);
         for (int64_t k = 0; k < range_count(columns); k++) {
@@ -86,15 +92,15 @@ static const char *applicable(const struct context *context, const struct proble
     const char *reason = cpu_unsuited_pass(context, problem, CONVOY_FORWARD);
     if (reason) return reason;
     const enum word word = word_of(problem);
-    if (word == WORD_F32 || problem->bias_type != CONVOY_F32)
-        return "needs bf16 or 8-bit inputs, and a result of 32 bits";
+    if (word == WORD_F32 || (word == WORD_BF16 && problem->bias_type != CONVOY_F32))
+        return "needs u8 and a filter in i8, or bf16 and a result in f32";
     if (!context->cpu.kernels->word_gemm[word]) return "the processor has no dot product for this type";
     if (problem->x.channel != 1 || problem->y.channel != 1) return "needs channels-last x and y";
-    /* A copy in i16 has room after its end, and whatever a word takes from there meets a weight of 0. */
-    if (word != WORD_I16 && problem->in_channels % word_terms(word) != 0)
+    /* A copy has room after its end, and whatever a word takes from there meets a weight of 0. */
+    const bool is_copy = word == WORD_I16 || problem->types[TENSOR_X] == DTYPE_COPIED_U8;
+    if (!is_copy && problem->in_channels % word_terms(word) != 0)
         return "a group's input channels do not fill whole words";
-    return word == WORD_BF16 || !problem_has_epilogue(problem) ? NULL
-                                                               : "gives only the bare sums of integers";
+    return problem->has_w_zero ? "takes no zero points of the filter" : NULL;
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **plan) {
@@ -106,15 +112,18 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
         .kernel = kernels->word_gemm[word],
         .panels = panels_for_words(kernels, word),
         .cancel_zero_point = word == WORD_BYTES ? cancel_zero_point : NULL,
+        .requantize = needs_requantizing(problem) ? kernels->requantize : NULL,
         .chunk_steps =
             word == WORD_BF16 ? 256 : 512, /* as many terms as an f32 chunk, for the same accuracy */
         .slab_width = SLAB_WIDTH,
         .block_rows = 96,
-        .cycles_per_sum = 1.5 * (double)(problem->groups * ceil_div(problem->out_channels, kernels->lanes)),
+        .cycles_per_sum = (needs_requantizing(problem) ? 6 : 1.5) *
+                          (double)(problem->groups * ceil_div(problem->out_channels, kernels->lanes)),
     };
+    const int64_t joined = direct_joins_taps(problem, word) ? problem->axes[WIDTH].taps : 1;
     method.cycles_per_step = (double)problem->groups * cpu_gemm_cycles(kernels, problem->out_channels) *
                              cpu_word_cycles(word) *
-                             (1 + 1.0 / (double)panels_depth(&method.panels, problem));
+                             (1 + 1.0 / (double)(panels_depth(&method.panels, problem) * joined));
     const convoy_status status = direct_plan_create(request, &functions, &method, plan);
     if (status != CONVOY_OK) return status;
     panels_describe(&method.panels, request->context, *plan);
