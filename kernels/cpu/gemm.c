@@ -3,6 +3,7 @@
 #include "kernels/cpu/epilogue.h"
 #include "kernels/cpu/instances.h"
 #include "kernels/cpu/readahead.h"
+#include "kernels/cpu/rounding.h"
 
 enum { MAX_VECTORS = 4, STEPS_PER_ROUND = 4 };
 
@@ -15,6 +16,7 @@ struct strip {
     /* While this panel is in use the next is prefetched, a little in each round of every tile. */
     uintptr_t ahead, ahead_step;
     struct cursor cursor;
+    struct bounds bounds; /* if the product requantizes */
 };
 
 ALWAYS_INLINE ptrdiff_t element_bytes(enum word word) { return (ptrdiff_t)sizeof(float) / word_terms(word); }
@@ -32,8 +34,22 @@ ALWAYS_INLINE void multiply_step(vector sums[MAX_VECTORS][TILE_ROWS], const char
     }
 }
 
-ALWAYS_INLINE void store_sums(const struct product *product, int64_t row, int64_t column, int lanes,
-                              vector *sums, int rows, enum word word) {
+ALWAYS_INLINE void store_bytes(const struct product *product, const struct strip *strip, int64_t column,
+                               int lanes, const vector *sums, int rows, words bias) {
+    const struct rounding rounding = rounding_at(product->requantize, column, lanes);
+    const struct bounds bounds = strip->bounds;
+    const int32_t zero = product->requantize->zero;
+    const ptrdiff_t *y_rows = product->y_rows + strip->row;
+    char *out = (char *)product->requantize->out + column;
+    bias += rounding.integer_bias;
+    UNROLL for (int r = 0; r < rows; r++)
+        bytes_store(out + y_rows[r],
+                    vector_round(bounded(scaled(&rounding, (words)sums[r] + bias), bounds)) + zero, lanes);
+}
+
+ALWAYS_INLINE void store_sums(const struct product *product, const struct strip *strip, int64_t column,
+                              int lanes, vector *sums, int rows, enum word word) {
+    const int64_t row = strip->row;
     if (word == WORD_F32 || word == WORD_BF16) {
         product_store(product, row, column, lanes, sums, rows);
         return;
@@ -41,6 +57,10 @@ ALWAYS_INLINE void store_sums(const struct product *product, int64_t row, int64_
     const struct epilogue *epilogue = &product->epilogue;
     const words bias =
         (words)(epilogue->bias ? vector_load_some(epilogue->bias + column, lanes) : vector_zero());
+    if (word == WORD_BYTES && product->requantize) {
+        store_bytes(product, strip, column, lanes, sums, rows, bias);
+        return;
+    }
     UNROLL for (int r = 0; r < rows; r++) {
         const ptrdiff_t at = product->y_rows[row + r] + column;
         words sum = (words)sums[r] + bias;
@@ -91,9 +111,9 @@ ALWAYS_INLINE void multiply_tile(const struct product *product, struct strip *st
     UNROLL for (int v = 0; v < vectors; v++) {
         const int64_t column = strip->column + v * LANES;
         if (v < vectors - 1 || strip->last_lanes == LANES)
-            store_sums(product, strip->row, column, LANES, sums[v], rows, word);
+            store_sums(product, strip, column, LANES, sums[v], rows, word);
         else
-            store_sums(product, strip->row, column, strip->last_lanes, sums[v], rows, word);
+            store_sums(product, strip, column, strip->last_lanes, sums[v], rows, word);
     }
 }
 
@@ -123,7 +143,8 @@ static void multiply(const struct product *product, enum word word) {
     const int64_t first_step = product->tap_count > 0 ? product->taps[0].w : 0;
     const float *panel = product->w;
     struct strip strip;
-    strip.prefetches_y = product->tap_count * product->depth >= 64;
+    strip.prefetches_y = product->tap_count * product->depth >= 64 && !product->requantize;
+    if (product->requantize) strip.bounds = bounds_of(product->requantize);
     for (strip.column = 0; strip.column < product->columns; strip.column += TILE_VECTORS * LANES) {
         const int64_t left = product->columns - strip.column;
         const int vectors = left < TILE_VECTORS * LANES ? (int)(left + LANES - 1) / LANES : TILE_VECTORS;

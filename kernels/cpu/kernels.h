@@ -85,6 +85,8 @@ struct product {
     ptrdiff_t lookahead; /* from a panel's first step to what will be read after it, for prefetching */
     struct readahead *readahead; /* optional */
     struct epilogue epilogue;
+    /* Optional, for bytes, and plain. It then makes the results, at y_rows from its `out`, in place of y. */
+    const struct requantize *requantize;
 };
 
 /* Part of one output row of a depthwise convolution. For each output o and channel c,
@@ -200,6 +202,12 @@ struct requantize {
     enum convoy_dtype out_type;
     int32_t zero;
 };
+
+/* Whether its results are bytes, with no windows, residual or costly activation. */
+static inline bool requantize_is_plain(const struct requantize *given) {
+    return (given->out_type == CONVOY_I8 || given->out_type == CONVOY_U8) && !given->windows &&
+           !given->residual && given->epilogue.activation <= CONVOY_RELU6;
+}
 
 enum { TILE_ROWS = 6 }; /* of `gemm` and `grouped`: row counts that are multiples of it run best */
 

@@ -126,8 +126,10 @@ static void read_next_row(const struct boxes *boxes, const struct problem *probl
     const int64_t begin = (line + 1) * axes[WIDTH].out + first.at[WIDTH];
     const struct range pixels = {begin, min64(begin + row->outputs, problem_out_pixels(problem))};
     readahead_clear(row->readahead);
-    readahead_add_inputs(row->readahead, problem, (struct channels){box.x, row->channels}, pixels);
-    readahead_add_outputs(row->readahead, problem, (struct channels){box.y, row->channels}, pixels);
+    readahead_add_inputs(row->readahead, problem, (struct channels){box.x, row->channels, CONVOY_F32},
+                         pixels);
+    readahead_add_outputs(row->readahead, problem, (struct channels){box.y, row->channels, CONVOY_F32},
+                          pixels);
     readahead_pace(row->readahead, (double)(row->outputs * row->channels), boxes->readahead_bytes);
 }
 

@@ -58,10 +58,10 @@ static void read_ahead(const struct job *job, struct pixel at, const struct dept
     const struct axis *width = &problem->axes[WIDTH];
     readahead_clear(row->readahead);
     at.at[HEIGHT]++;
-    readahead_add(row->readahead, (struct channels){job->operands->out, row->channels},
+    readahead_add(row->readahead, (struct channels){job->operands->out, row->channels, CONVOY_F32},
                   pixel_offset(&problem->x, at), width->in, problem->x.axis[WIDTH]);
     if (row->line_count > 0 && at.at[HEIGHT] % problem->axes[HEIGHT].stride == 0)
-        readahead_add(row->readahead, (struct channels){job->operands->y, row->channels},
+        readahead_add(row->readahead, (struct channels){job->operands->y, row->channels, CONVOY_F32},
                       row->lines[0].x + problem->y.axis[HEIGHT], width->out, problem->y.axis[WIDTH]);
     readahead_pace(row->readahead, (double)(width->in * row->channels), job->plan->readahead_bytes);
 }

@@ -67,6 +67,15 @@ static struct epilogue chunk_epilogue(struct epilogue epilogue, struct chunk chu
     return chunk.last ? epilogue : (struct epilogue){.scale = epilogue.scale, .addend = epilogue.addend};
 }
 
+static struct requantize results_from(const struct job *job, int64_t channel) {
+    const struct problem *problem = &job->plan->base.problem;
+    struct requantize results = cpu_requantize(problem, job->operands, channel);
+    results.out = writable_element_at(results.out_type, job->operands->out, channel);
+    if (problem->has_residual)
+        results.residual = element_at(results.out_type, job->operands->residual, channel);
+    return results;
+}
+
 static void multiply(const struct job *job, struct block *block, struct chunk chunk, struct slab slab,
                      struct weights weights) {
     const struct direct_plan *plan = job->plan;
@@ -100,13 +109,19 @@ static void multiply(const struct job *job, struct block *block, struct chunk ch
             const int64_t channel = group * problem->out_channels + slab.columns.begin;
             product.x =
                 element_at(problem->types[TENSOR_X], block->x, x_offset + group * problem->in_channels);
-            product.y = block->sums ? block->sums + (group - slab.groups.begin) * problem->out_channels
-                                    : (float *)job->operands->out + channel;
             product.w = weights.first_panel + (group - slab.groups.begin) * weights.group_stride;
-            const struct epilogue bare = {0};
-            product.epilogue =
-                chunk_epilogue(block->sums ? bare : cpu_epilogue(problem, job->operands, channel, product.y),
-                               chunk, product.y);
+            struct requantize results;
+            if (block->sums) {
+                product.y = block->sums + (group - slab.groups.begin) * problem->out_channels;
+                product.epilogue = (struct epilogue){.addend = chunk.first ? NULL : product.y};
+            } else if (plan->method.requantize) {
+                results = results_from(job, channel);
+                product.requantize = &results;
+            } else {
+                product.y = (float *)job->operands->out + channel;
+                product.epilogue = chunk_epilogue(cpu_epilogue(problem, job->operands, channel, product.y),
+                                                  chunk, product.y);
+            }
             if (cancels_zero) {
                 plan->method.cancel_zero_point(plan, job->operands, group, slab.columns, taps, tap_count,
                                                bias);
@@ -141,13 +156,16 @@ static void read_ahead(const struct job *job, int64_t item, struct readahead *ah
     if (plan->slab_parts == 1 && plan->readahead_bytes > 0) {
         const struct range next = range_part(problem_out_pixels(problem), plan->block_rows, item + 1);
         readahead_add_inputs(ahead, problem,
-                             (struct channels){job->operands->x, problem->groups * problem->in_channels},
+                             (struct channels){job->operands->x, problem->groups * problem->in_channels,
+                                               problem->types[TENSOR_X]},
                              next);
         readahead_add_outputs(ahead, problem,
-                              (struct channels){job->operands->out, problem->groups * problem->out_channels},
+                              (struct channels){job->operands->out, problem->groups * problem->out_channels,
+                                                problem->types[TENSOR_Y]},
                               next);
     }
-    readahead_pace(ahead, problem_products(problem) / (double)plan->items, plan->readahead_bytes);
+    const double steps = problem_products(problem) / word_terms(plan->method.panels.word);
+    readahead_pace(ahead, steps / (double)plan->items, plan->readahead_bytes);
 }
 
 /* Copies a chunk of each row, and points the regions at the copies. `rows` keeps where they lie in x. */
@@ -189,16 +207,13 @@ static __attribute__((noinline)) void sum_and_requantize(const struct job *job, 
             block->x = chunk_inputs(job, chunk);
             multiply(job, block, chunk, slab, packed_weights(job, slab));
         }
-        const int64_t channel = slab.groups.begin * problem->out_channels + slab.columns.begin;
-        struct requantize results = cpu_requantize(problem, job->operands, channel);
+        struct requantize results =
+            results_from(job, slab.groups.begin * problem->out_channels + slab.columns.begin);
         results.rows = rows;
         results.columns = range_count(slab.groups) * range_count(slab.columns);
         results.sums = sums;
         results.sum_step = sum_step(plan);
-        results.out = writable_element_at(results.out_type, job->operands->out, channel);
         results.out_rows = block->regions.y_rows;
-        if (problem->has_residual)
-            results.residual = element_at(results.out_type, job->operands->residual, channel);
         plan->method.requantize(&results);
     }
     block->sums = NULL;
@@ -218,7 +233,7 @@ static void run_item(const void *data, int64_t item, int worker) {
     read_ahead(job, item, &block.readahead);
 
     const struct range slabs = range_share(plan->slabs.count, plan->slab_parts, item % plan->slab_parts);
-    if (plan->method.requantize) {
+    if (plan->keeps_sums) {
         sum_and_requantize(job, &block, range_count(pixels), slabs);
         return;
     }
@@ -255,14 +270,14 @@ static void share_out(struct direct_plan *plan, const struct context *context, i
     const int64_t weights = problem->groups * panels_group_stride(&plan->method.panels, problem);
     const bool large_filter = weights * (int64_t)sizeof(float) > context->cpu.l2_bytes / 2;
     int64_t rows = min64(plan->method.block_rows, MAX_BLOCK_ROWS);
-    plan->readahead_bytes = plan->method.panels.word == WORD_F32 ? context->cpu.l2_bytes / 2 : 0;
+    plan->readahead_bytes =
+        context->is_one_worker && plan->method.panels.word != WORD_F32 ? 0 : context->cpu.l2_bytes / 2;
     if (!large_filter) { /* this block and the next are in the cache together */
         const double row_bytes = cpu_tensor_bytes(problem) / (double)pixels;
         rows = clamp64((int64_t)((double)context->cpu.l2_bytes / 6 / row_bytes), min64(48, rows),
                        MAX_BLOCK_ROWS);
     }
-    if (plan->method.requantize)
-        rows = min64(rows, DIRECT_WAITING_SUMS / sum_step(plan) / TILE_ROWS * TILE_ROWS);
+    if (plan->keeps_sums) rows = min64(rows, DIRECT_WAITING_SUMS / sum_step(plan) / TILE_ROWS * TILE_ROWS);
     int64_t blocks = ceil_div(pixels, rows);
     const int64_t slab_parts = large_filter ? min64(ceil_div(wanted, blocks), plan->slabs.count) : 1;
     blocks = max64(blocks, min64(ceil_div(wanted, slab_parts), pixels / (4 * TILE_ROWS)));
@@ -300,6 +315,10 @@ convoy_status direct_plan_create(const struct request *request, const struct pla
     plan->slabs = method->across_groups
                       ? slabbing_of(1, problem->groups * problem->out_channels, method->slab_width)
                       : slabbing_of(problem->groups, problem->out_channels, method->slab_width);
+
+    const bool is_plain = dtype_is_byte(problem->types[TENSOR_Y]) && !problem->has_residual &&
+                          problem->activation <= CONVOY_RELU6;
+    plan->keeps_sums = method->requantize && (plan->chunks.count > 1 || !is_plain);
 
     double steps = (double)(problem_taps(problem) * plan->chunks.depth);
     for (int a = 0; a < AXES; a++) steps *= axis_share_inside(&problem->axes[a]);

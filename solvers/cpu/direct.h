@@ -22,7 +22,7 @@ struct direct_method {
     void (*cancel_zero_point)(const struct direct_plan *plan, const struct operands *operands, int64_t group,
                               struct range columns, const struct tap *taps, int64_t tap_count,
                               uint32_t *bias);
-    /* Optional. The sums of a block and a slab are then kept on the stack, and this makes results of them. */
+    /* For integers with an epilogue. */
     void (*requantize)(const struct requantize *requantize);
     struct panels panels;
     /* The kernel takes all groups in one call, as the columns of one, and x moves along with them. */
@@ -40,6 +40,7 @@ struct direct_plan {
     struct slabbing slabs;
     int64_t block_rows, slab_parts, items;
     int64_t readahead_bytes;
+    bool keeps_sums; /* of a block and a slab, on the stack, since the kernel cannot requantize them itself */
 };
 
 /* The caller then describes the packed filter. */

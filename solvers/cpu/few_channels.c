@@ -36,10 +36,10 @@ static void run_block(const void *data, int64_t item, int worker) {
     struct readahead readahead;
     readahead_clear(&readahead);
     const struct range next = range_part(problem_out_pixels(problem), plan->block_rows, item + 1);
-    readahead_add_inputs(&readahead, problem, (struct channels){job->operands->x, problem->in_channels},
-                         next);
-    readahead_add_outputs(&readahead, problem, (struct channels){job->operands->out, problem->out_channels},
-                          next);
+    readahead_add_inputs(&readahead, problem,
+                         (struct channels){job->operands->x, problem->in_channels, CONVOY_F32}, next);
+    readahead_add_outputs(&readahead, problem,
+                          (struct channels){job->operands->out, problem->out_channels, CONVOY_F32}, next);
     readahead_pace(&readahead, (double)(plan->block_rows * patch_length(problem) * problem->out_channels),
                    MAX_READAHEAD_BYTES);
     plan->panels.kernels->gemm(

@@ -162,10 +162,10 @@ static void read_ahead(const struct job *job, struct range next, struct slab sla
     const int64_t groups = range_count(slab.groups);
     const struct channels x = {(const float *)job->operands->x + slab.groups.begin * problem->in_channels +
                                    chunk.depth.begin,
-                               (groups - 1) * problem->in_channels + range_count(chunk.depth)};
+                               (groups - 1) * problem->in_channels + range_count(chunk.depth), CONVOY_F32};
     const struct channels y = {(const float *)job->operands->y + slab.groups.begin * problem->out_channels +
                                    slab.columns.begin,
-                               groups * range_count(slab.columns)};
+                               groups * range_count(slab.columns), CONVOY_F32};
     readahead_add_inputs(ahead, problem, x, next);
     readahead_add_outputs(ahead, problem, y, next);
     const int64_t steps = range_count(chunk_steps(&job->plan->chunks, chunk));

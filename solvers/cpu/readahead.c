@@ -5,17 +5,18 @@
 void readahead_add(struct readahead *ahead, struct channels channels, int64_t offset, int64_t pixels,
                    int64_t step) {
     if (pixels <= 0 || step < 0) return;
-    const bool is_dense = pixels == 1 || step <= channels.count + LINE_FLOATS;
-    const uintptr_t begin = (uintptr_t)channels.first + (uintptr_t)offset * sizeof(float);
-    const uintptr_t length =
-        (uintptr_t)((is_dense ? (pixels - 1) * step : 0) + channels.count) * sizeof(float);
+    const uintptr_t element = dtype_size(channels.type);
+    const bool is_dense =
+        pixels == 1 || step <= channels.count + (int64_t)(LINE_FLOATS * sizeof(float) / element);
+    const uintptr_t begin = (uintptr_t)channels.first + (uintptr_t)offset * element;
+    const uintptr_t length = (uintptr_t)((is_dense ? (pixels - 1) * step : 0) + channels.count) * element;
     struct span *last = ahead->count > 0 ? &ahead->spans[ahead->count - 1] : NULL;
     if (last && is_dense && last->repeats == 0 && last->end == begin) {
         last->end += length;
         last->length += length;
     } else if (ahead->count < MAX_SPANS)
-        ahead->spans[ahead->count++] = (struct span){
-            begin, begin + length, length, (uintptr_t)step * sizeof(float), is_dense ? 0 : pixels - 1};
+        ahead->spans[ahead->count++] = (struct span){begin, begin + length, length, (uintptr_t)step * element,
+                                                     is_dense ? 0 : pixels - 1};
 }
 
 /* The offset of the last input that an output reads. */

@@ -9,8 +9,9 @@
 
 /* Some channels of a tensor: `first` points at the first of them in pixel 0. */
 struct channels {
-    const float *first;
+    const void *first;
     int64_t count;
+    enum convoy_dtype type;
 };
 
 static inline void readahead_clear(struct readahead *ahead) { ahead->next = ahead->count = 0; }

@@ -210,6 +210,11 @@ static int64_t even_size(int64_t extent, int64_t wanted, int64_t unit) {
     return best;
 }
 
+static bool suits_tiles(const struct problem *problem) {
+    return problem_taps(problem) > 1 && problem->in_channels * problem->out_channels >= 32 * 32;
+}
+
+/* A box is long enough to pay for a pass over the filter, which costs less the shorter the sum is. */
 static int64_t private_pixels(const struct design *design) {
     const struct problem *whole = &design->whole;
     const struct context *context = design->request->context;
@@ -217,9 +222,8 @@ static int64_t private_pixels(const struct design *design) {
     const double pixels = (double)box_pixels(whole_box(whole));
     const double fitting =
         pixels * (double)context->cpu.l2_bytes / 3 / fmax((double)design->plan->child_offset, 1);
-    const bool has_tiles = problem_taps(whole) > 1 && whole->in_channels * whole->out_channels >= 32 * 32;
     const double least =
-        (double)min64(LEAST_PRIVATE_PIXELS * (has_tiles ? 2 : 1),
+        (double)min64(LEAST_PRIVATE_PIXELS * (suits_tiles(whole) ? 2 : 1),
                       4 * whole->in_channels * problem_taps(whole)) *
         (is_cut_in_x(whole) ? (double)(problem_in_pixels(whole) / problem_out_pixels(whole)) : 1);
     const int threads = context_planning_threads(context);
@@ -236,8 +240,10 @@ static struct box_size private_box(const struct design *design) {
         const struct axis *axis = &whole->axes[a];
         const int64_t window = (axis->taps - 1) * axis->dilation;
         const int64_t step = is_cut_in_x(whole) ? axis->stride : 1;
-        const int64_t tile =
-            window > 0 ? axis->dilation * (problem_taps(whole) == axis->taps ? LINE_TILE : TILE) : 1;
+        const int64_t tile = window == 0 ? 1
+                                         : axis->dilation * (!suits_tiles(whole)                 ? 1
+                                                             : problem_taps(whole) == axis->taps ? LINE_TILE
+                                                                                                 : TILE);
         const int64_t least = a == WIDTH ? max64(wanted / 16, 56) : 1;
         const int64_t size =
             max64(max64(wanted / (box_pixels(box) / box.axes[a]), least), 4 * window * step / axis->stride);

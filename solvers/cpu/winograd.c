@@ -189,8 +189,8 @@ static void read_ahead(const struct job *job, const struct block *block, int64_t
     readahead_clear(block->readahead);
     for (int64_t d = block->depths.begin; d < block->depths.end; d++)
         tiling_read_ahead(&filter->tiling, problem, TENSOR_Y,
-                          (struct channels){y + d * problem->y.axis[DEPTH], columns}, block->tiles,
-                          block->readahead);
+                          (struct channels){y + d * problem->y.axis[DEPTH], columns, CONVOY_F32},
+                          block->tiles, block->readahead);
 
     const struct range groups = slab_at(&filter->slabs, (index + 1) % filter->slabs.count).groups;
     struct range tiles = block->tiles;
@@ -202,10 +202,10 @@ static void read_ahead(const struct job *job, const struct block *block, int64_t
     const int64_t next_group = slab.groups.end % problem->groups;
     const float *x = (const float *)job->operands->x + next_group * problem->in_channels;
     for (int64_t slice = block->slices.begin; slice < block->slices.end; slice++)
-        tiling_read_ahead(
-            &filter->tiling, problem, TENSOR_X,
-            (struct channels){x + slice * problem->x.axis[DEPTH], range_count(groups) * problem->in_channels},
-            tiles, block->readahead);
+        tiling_read_ahead(&filter->tiling, problem, TENSOR_X,
+                          (struct channels){x + slice * problem->x.axis[DEPTH],
+                                            range_count(groups) * problem->in_channels, CONVOY_F32},
+                          tiles, block->readahead);
 
     const int64_t rows = range_count(block->depths) * range_count(block->tiles);
     const int64_t steps =

@@ -66,9 +66,9 @@ static void transform_rows(const struct job *job, const struct item *item, struc
         const struct range tiles = {first, min64(first + rows.end - row, tiling->tiles)};
         const int64_t slice = axis_input(&problem->axes[DEPTH], depth, item->depth_tap);
         const struct channels inputs = {x + slice * problem->x.axis[DEPTH],
-                                        groups * range_count(item->channels)};
+                                        groups * range_count(item->channels), CONVOY_F32};
         const struct channels outputs = {y + depth * problem->y.axis[DEPTH],
-                                         groups * range_count(item->slab.columns)};
+                                         groups * range_count(item->slab.columns), CONVOY_F32};
         if (ahead) {
             tiling_read_ahead(tiling, problem, TENSOR_X, inputs, tiles, ahead);
             tiling_read_ahead(tiling, problem, TENSOR_Y, outputs, tiles, ahead);
