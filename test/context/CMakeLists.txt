@@ -9,3 +9,11 @@ set_target_properties(openblas_stand_in PROPERTIES OUTPUT_NAME openblasp SUFFIX 
 add_dependencies(test_context_openblas openblas_stand_in)
 set_tests_properties(context/openblas PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR})
 convoy_add_gpu_test(context/nccl STAND_INS_ONLY)
+
+convoy_add_test(context/library)
+target_compile_definitions(test_context_library PRIVATE FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
+foreach(version 1 2 3) # any source will do
+  add_library(versioned_${version} SHARED openblas_stand_in.c)
+  set_target_properties(versioned_${version} PROPERTIES OUTPUT_NAME versioned SUFFIX .so.${version})
+  add_dependencies(test_context_library versioned_${version})
+endforeach()

@@ -194,6 +194,34 @@ static void a_trial_too_large_for_the_machine_is_refused(void **state) {
     assert_error(trial_check_room(&small, 1e18), CONVOY_OUT_OF_MEMORY, "available");
 }
 
+static bool passes_shrunk(const struct reference *reference, double loss) {
+    float results[MAX_SAMPLES];
+    for (int s = 0; s < reference->out.count; s++)
+        results[s] = (float)(reference->out.items[s].value * (1 - loss));
+    return reference_compare_gathered(reference, results, NULL).passed;
+}
+
+static void truncation_is_allowed_for_by_the_length_of_the_sum(void **state) {
+    (void)state;
+    convoy_problem layer = small_layer();
+    layer.pass = CONVOY_BACKWARD_FILTER;
+    layer.has_bias = 0;
+    for (int is_long = 0; is_long < 2; is_long++) {
+        layer.batch = is_long ? 1000 : 2;
+        const struct problem problem = canonical(&layer);
+        struct trial brief;
+        struct reference reference;
+        assert_ok(trial_create_brief(&problem, &brief));
+        reference_compute_from_brief(&problem, &brief.operands, (struct team){.threads = 2}, &reference);
+        trial_destroy(&brief);
+        assert_true(passes_shrunk(&reference, 0));
+        assert_false(passes_shrunk(&reference, 2e-4));
+        reference_allow_truncation(&problem, &reference);
+        assert_int_equal(passes_shrunk(&reference, 2e-4), is_long);
+        assert_false(passes_shrunk(&reference, 2e-3));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SANDBOXED(right_results_pass_and_nan_in_a_corner_does_not),
@@ -206,6 +234,7 @@ int main(void) {
         SANDBOXED(spoiling_undoes_an_earlier_result),
         SANDBOXED(trials_repeat_and_follow_negative_strides),
         SANDBOXED(a_trial_too_large_for_the_machine_is_refused),
+        cmocka_unit_test(truncation_is_allowed_for_by_the_length_of_the_sum),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
