@@ -98,6 +98,19 @@ static convoy_status hold_heat(struct entry *entries, int count, struct duration
     return status;
 }
 
+/* Drops the ways whose one run was so much longer than another's that no cold cache explains it. */
+static int drop_hopeless(struct entry *entries, int count) {
+    double best = INFINITY;
+    for (int i = 0; i < count; i++) best = fmin(best, entries[i].outcome.seconds);
+    int kept = 0;
+    for (int i = 0; i < count; i++)
+        if (entries[i].outcome.seconds > 4 * best + 0.5)
+            entries[i].runner->destroy(entries[i].runner);
+        else
+            entries[kept++] = entries[i];
+    return kept;
+}
+
 /* The contestant's fastest way. It is timed afresh in the final, since the least of several noisy times is
  * too low. Gives CONVOY_UNSUPPORTED if there is no way, and then `best` says why. */
 static convoy_status enter(struct contestant *contestant, struct arena *arena, struct duration duration,
@@ -131,6 +144,7 @@ static convoy_status enter(struct contestant *contestant, struct arena *arena, s
         (void)snprintf(best->outcome.method, sizeof best->outcome.method, "%s", excuse);
         status = CONVOY_UNSUPPORTED;
     }
+    if (status == CONVOY_OK) count = drop_hopeless(entries, count);
     if (status == CONVOY_OK && count > 1) status = hold_heat(entries, count, duration);
 
     for (int i = status == CONVOY_OK ? 1 : 0; i < count; i++) entries[i].runner->destroy(entries[i].runner);

@@ -238,6 +238,13 @@ static double terms_of_a_sum(const struct problem *problem) {
     return fmax(problem_products(problem) / fmax((double)result_elements(problem), 1), 1);
 }
 
+double reference_seconds(const struct problem *problem) {
+    const double seconds_a_term = 3e-9;
+    const double terms =
+        fmin(fmax(TERM_BUDGET, MIN_SAMPLES * terms_of_a_sum(problem)), MAX_SAMPLES * terms_of_a_sum(problem));
+    return seconds_a_term * fmin(terms, problem_products(problem));
+}
+
 static void take_samples(struct source source, struct team team, struct reference *reference) {
     const struct problem *problem = source.problem;
     const int64_t affordable = (int64_t)(TERM_BUDGET / terms_of_a_sum(problem));

@@ -34,6 +34,9 @@ struct reference {
     struct samples out, bias_gradient;
 };
 
+/* A rough estimate of what computing a reference costs. */
+double reference_seconds(const struct problem *problem);
+
 /* Reads only the inputs. */
 void reference_compute(const struct problem *problem, const struct operands *operands,
                        struct reference *reference);

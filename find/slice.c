@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
+#include "find/check.h"
 #include "problem/view.h"
 
 /* How far a candidate's estimated time for a product may move before the slice is unlike the whole, as when
@@ -54,7 +55,8 @@ static double setup_seconds(const struct context *context, const struct problem 
         const struct view view = view_of(problem, tensor);
         bytes += (double)range_count(view_span(&view)) * (double)dtype_size(problem->types[tensor]);
     }
-    return bytes / (context->gpu.session ? GPU_TRIAL_BYTES_PER_SECOND : TRIAL_BYTES_PER_SECOND);
+    return reference_seconds(problem) +
+           bytes / (context->gpu.session ? GPU_TRIAL_BYTES_PER_SECOND : TRIAL_BYTES_PER_SECOND);
 }
 
 /* What the estimates say of a race on one problem. */

@@ -1,11 +1,16 @@
 /* Any layout, and the 16-bit types, by way of boxes in channels-last. A box's result is f32 and is copied
- * back or, if it is a filter gradient, added to those of the boxes before. So a result is rounded only once.
+ * back or, if it is a filter gradient, added to those of the boxes before it in its run. So a result is
+ * rounded only once.
  */
+#include "base/arithmetic.h"
 #include "solvers/cpu/common.h"
 #include "solvers/cpu/partial_sums.h"
 #include "solvers/cpu/staging.h"
 
 enum parameter { KEEPS_BF16, LARGE_BOXES };
+
+/* Each small box costs a pass over the gradient of the filter. */
+enum { MOST_WEIGHTS_IN_SMALL_BOXES = 16 << 10 };
 
 /* The input is widened to f32, or left in bf16 for the processor's dot products. */
 static const struct configuration configurations[] = {
@@ -17,17 +22,18 @@ static const struct configuration configurations[] = {
 
 struct layout_plan {
     struct staged_plan staged;
-    struct partial_sums sums; /* of a filter gradient: the total so far, and one box's */
+    struct partial_sums
+        sums; /* of a filter gradient: each run's total so far, and then each one's latest box */
 };
 
 static void add_gradient_of_box(const struct staged_box *box) {
     const struct layout_plan *plan = (const struct layout_plan *)box->plan;
     const struct operands whole = {.out = box->operands.out, .workspace = box->shared};
-    float *total = partial_sums_part(&plan->sums, &whole, 0);
+    float *total = partial_sums_part(&plan->sums, &whole, box->run);
     struct operands child = box_child_operands(box);
     child.x = box_input(box, &box->plan->x, box->operands.x, 0, 0);
     child.y = box_input(box, &box->plan->y, box->operands.y, 0, 0);
-    child.out = box->is_first ? total : partial_sums_part(&plan->sums, &whole, 1);
+    child.out = box->is_first ? total : partial_sums_part(&plan->sums, &whole, box->plan->runs + box->run);
     plan_run(box->plan->base.children[0], &child);
     if (!box->is_first)
         box->plan->kernels->add_rows(
@@ -51,7 +57,7 @@ static void run(const struct plan *base, const struct operands *operands) {
     const struct problem *problem = &base->problem;
     if (problem->pass == CONVOY_BACKWARD_FILTER) {
         staging_run(&plan->staged, operands, add_gradient_of_box);
-        partial_sums_finish(&plan->sums, problem, operands, 1);
+        partial_sums_finish(&plan->sums, problem, operands, plan->staged.runs);
         return;
     }
     struct operands converted = *operands;
@@ -87,6 +93,16 @@ static size_t shared_size(struct layout_plan *plan, const struct request *reques
     return plan->sums.size;
 }
 
+/* The runs of small boxes that a filter gradient is shared out in; 0 if it is too large for those. */
+static int64_t gradient_runs(const struct request *request) {
+    const struct view filter = view_of(request->problem, TENSOR_W);
+    const int64_t runs = 4 * context_planning_threads(request->context);
+    const bool is_small =
+        view_elements(&filter) <= MOST_WEIGHTS_IN_SMALL_BOXES &&
+        (size_t)(2 * runs) * cpu_scratch_size(view_elements(&filter)) <= request->workspace_limit / 4;
+    return is_small && !request->configuration->parameters[LARGE_BOXES] ? runs : 0;
+}
+
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     static const struct plan_functions packed_by_child = {.run = run};
     static const struct plan_functions packed_once = {.pack = plan_pack_as_child, .run = run};
@@ -98,9 +114,13 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     struct layout_plan *plan = plan_create(sizeof *plan, &packed_by_child, problem);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
+    const bool is_gradient = problem->pass == CONVOY_BACKWARD_FILTER;
+    const int64_t runs = is_gradient ? gradient_runs(request) : 0;
     const struct staging_method method = {.child = widened(problem, request->configuration),
-                                          .shared_size = shared_size(plan, request, 2),
-                                          .wants_large_boxes = parameters[LARGE_BOXES]};
+                                          .shared_size = shared_size(plan, request, 2 * max64(runs, 1)),
+                                          .wants_large_boxes =
+                                              parameters[LARGE_BOXES] || (is_gradient && runs == 0),
+                                          .most_runs = runs};
     const convoy_status status = staging_plan(&plan->staged, request, &method, &packed_once);
     if (status != CONVOY_OK) {
         plan_destroy(&plan->staged.base);
@@ -131,7 +151,7 @@ static void principal_child(const struct problem *problem, const struct configur
 const struct solver layout_solver = {
     .name = "layout",
     .summary = "copies boxes of x and y to and from channels-last f32",
-    .revision = 1,
+    .revision = 2,
     .configurations = configurations,
     .applicable = applicable,
     .principal_child = principal_child,

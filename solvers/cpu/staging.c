@@ -226,8 +226,10 @@ static int64_t private_pixels(const struct design *design) {
         (double)min64(LEAST_PRIVATE_PIXELS * (suits_tiles(whole) ? 2 : 1),
                       4 * whole->in_channels * problem_taps(whole)) *
         (is_cut_in_x(whole) ? (double)(problem_in_pixels(whole) / problem_out_pixels(whole)) : 1);
-    const int threads = context_planning_threads(context);
-    return (int64_t)fmax(fmax(least, 1), fmin(fitting, threads > 1 ? pixels / (4.0 * threads) : pixels));
+    const double cycles =
+        cpu_tensor_bytes(whole) / 4 + problem_products(whole) / (2 * context->cpu.kernels->lanes);
+    const int64_t shares = min64(cpu_items_wanted(context, cycles), 4 * context_planning_threads(context));
+    return (int64_t)fmax(fmax(least, 1), fmin(fitting, pixels / (double)shares));
 }
 
 /* Cuts from the outside in, and leaves each axis long enough that the overlaps stay small. */
@@ -262,7 +264,7 @@ static double private_efficiency(const struct design *design, struct box_size bo
 /* ---- Children ---- */
 
 static int64_t worker_count(const struct staged_plan *plan, const struct context *context) {
-    return plan->is_private ? cpu_workers(context, staging_box_count(plan)) : 1;
+    return plan->is_private ? cpu_workers(context, plan->runs) : 1;
 }
 
 /* `room` is for one box's children. */
@@ -318,7 +320,7 @@ static void describe(struct staged_plan *plan, const struct context *context) {
         (double)ceil_div(boxes, worker_count(plan, context)) * seconds + view_copy_seconds(context, copied);
     if (plan->is_private)
         cpu_reserve_scratch(base, context, plan->shared_size,
-                            plan->child_offset + cpu_scratch_size((int64_t)size / 4), boxes);
+                            plan->child_offset + cpu_scratch_size((int64_t)size / 4), plan->runs);
     else
         base->scratch_size = plan->shared_size + plan->child_offset + size;
 }
@@ -340,14 +342,16 @@ convoy_status staging_plan(struct staged_plan *plan, const struct request *reque
     plan->shared_size = method->shared_size;
     struct plan *child = NULL;
     convoy_status status = CONVOY_UNSUPPORTED;
-    if (!method->wants_large_boxes && design.whole.pass != CONVOY_BACKWARD_FILTER) {
+    if (!method->wants_large_boxes) {
         const struct box_size box = private_box(&design);
         const struct problem problem = cut(&design, box);
         plan->is_private = true;
+        plan->runs = min64(staging_box_count(plan), method->most_runs ? method->most_runs : INT64_MAX);
         if (private_efficiency(&design, box) > 0.9) status = plan_first_child(plan, request, problem, &child);
     }
     if (status == CONVOY_UNSUPPORTED) {
         plan->is_private = false;
+        plan->runs = 1;
         const struct problem problem = cut(&design, shared_box(&design));
         status = plan_first_child(plan, request, problem, &child);
     }

@@ -30,6 +30,7 @@ struct staging_method {
     size_t shared_size; /* of its own scratch, which heads the workspace */
     size_t pixel_size;  /* of its own scratch for each pixel of a box's result */
     bool wants_large_boxes;
+    int64_t most_runs; /* of boxes that one worker does in order; 0 if each box stands alone */
 };
 
 /* The first member of such a rewrite's plan. Its first child does one box. */
@@ -39,6 +40,7 @@ struct staged_plan {
     struct side x, y;
     int64_t batch, images; /* of the whole, and of a box */
     bool is_private;       /* each box is one worker's */
+    int64_t runs;          /* into which the boxes fall; one if they are not private */
     size_t shared_size;
     size_t own_offset, child_offset; /* in a box's scratch */
 };
@@ -62,7 +64,8 @@ int64_t staging_box_count(const struct staged_plan *plan);
 struct staged_box {
     const struct staged_plan *plan;
     struct pixel at; /* its first image, and its index along each axis */
-    bool is_first;
+    int64_t run;
+    bool is_first; /* of its run */
     struct operands operands;
     void *shared;
 };

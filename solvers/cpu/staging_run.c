@@ -106,22 +106,29 @@ struct job {
     void (*run_box)(const struct staged_box *box);
 };
 
-static void run_box_numbered(const void *data, int64_t number, int worker) {
+static void run_boxes(const void *data, int64_t run, int worker) {
     const struct job *job = data;
     const struct staged_plan *plan = job->plan;
-    struct staged_box box = {plan, {.image = number}, number == 0, *job->operands, job->operands->workspace};
-    for (int a = AXES - 1; a >= 0; box.at.image /= boxes_along(plan, a--))
-        box.at.at[a] = box.at.image % boxes_along(plan, a);
-    box.at.image *= plan->images;
+    struct staged_box box = {plan, .run = run, .operands = *job->operands,
+                             .shared = job->operands->workspace};
     box.operands.workspace = (char *)box.shared + plan->shared_size + plan->base.worker_size * (size_t)worker;
     if (plan->is_private) box.operands.team = (struct team){.threads = 1};
-    job->run_box(&box);
+    const struct range numbers = range_share(staging_box_count(plan), plan->runs, run);
+    for (int64_t number = numbers.begin; number < numbers.end; number++) {
+        box.is_first = number == numbers.begin;
+        box.at.image = number;
+        for (int a = AXES - 1; a >= 0; box.at.image /= boxes_along(plan, a--))
+            box.at.at[a] = box.at.image % boxes_along(plan, a);
+        box.at.image *= plan->images;
+        job->run_box(&box);
+    }
 }
 
 void staging_run(const struct staged_plan *plan, const struct operands *operands,
                  void (*run_box)(const struct staged_box *box)) {
     const struct job job = {plan, operands, run_box};
-    const int64_t count = staging_box_count(plan);
-    if (plan->is_private) team_run(&operands->team, count, run_box_numbered, &job);
-    for (int64_t number = 0; !plan->is_private && number < count; number++) run_box_numbered(&job, number, 0);
+    if (plan->is_private)
+        team_run(&operands->team, plan->runs, run_boxes, &job);
+    else
+        run_boxes(&job, 0, 0);
 }
