@@ -50,7 +50,7 @@ static struct sample sample_of(int64_t offset, struct sum sum) {
 }
 
 /* One element's sum: pairs from two input tensors, walked over the spatial axes and then along a run of
- * channels or, in the filter pass, of images. */
+ * channels. In the filter pass the run is a line of one image. */
 struct walk {
     struct source source;
     const int64_t *at; /* the element's index in the result's view */
@@ -83,11 +83,25 @@ static double factor_at(const struct walk *walk, enum tensor tensor, const int64
            walk->zeros[tensor];
 }
 
-static void add_terms(const struct walk *walk, int a, const int64_t offsets[TENSORS], struct sum *sum) {
-    if (a == AXES) {
+static void add_run(const struct walk *walk, const int64_t offsets[TENSORS], struct sum *sum) {
+    const enum tensor first = walk->first, second = walk->second;
+    const enum convoy_dtype *types = walk->source.problem->types;
+    struct sum run = {0, 0};
+    if (types[first] == CONVOY_F32 && types[second] == CONVOY_F32 && !walk->source.is_brief) {
+        const float *a = walk->tensors[first], *b = walk->tensors[second];
         for (int64_t i = 0; i < walk->run; i++)
-            add_term(sum,
-                     factor_at(walk, walk->first, offsets, i) * factor_at(walk, walk->second, offsets, i));
+            add_term(&run, (double)a[offsets[first] + i * walk->steps[first]] *
+                               b[offsets[second] + i * walk->steps[second]]);
+    } else {
+        for (int64_t i = 0; i < walk->run; i++)
+            add_term(&run, factor_at(walk, first, offsets, i) * factor_at(walk, second, offsets, i));
+    }
+    *sum = (struct sum){sum->value + run.value, sum->squares + run.squares};
+}
+
+static void add_terms(const struct walk *walk, int a, const int64_t offsets[TENSORS], struct sum *sum) {
+    if (a == AXES || (a == WIDTH && walk->second == TENSOR_Y)) {
+        add_run(walk, offsets, sum);
         return;
     }
     const struct problem *problem = walk->source.problem;
@@ -110,7 +124,8 @@ static struct sum convolve_at(const struct source *source, const int64_t at[VIEW
     walk.zeros[problem_source(problem)] = operands->source_zero;
     if (problem->has_w_zero)
         walk.zeros[TENSOR_W] = input_at(source, problem->types[TENSOR_W], operands->w_zero, channel);
-    int64_t image = at[0], group = at[1], in = 0, out = 0;
+    struct range images = {at[0], at[0] + 1};
+    int64_t group = at[1], in = 0, out = 0, x_start = 0, y_start = 0;
     if (problem->pass == CONVOY_FORWARD) {
         out = at[2];
         walk.run = problem->in_channels;
@@ -123,18 +138,28 @@ static struct sum convolve_at(const struct source *source, const int64_t at[VIEW
         walk.steps[TENSOR_Y] = problem->y.channel;
         walk.steps[TENSOR_W] = problem->w.out;
     } else {
-        image = 0, group = at[0], out = at[1], in = at[2];
+        group = at[0], out = at[1], in = at[2];
+        images = (struct range){0, problem->batch};
+        const struct axis *width = &problem->axes[WIDTH];
+        const struct range line = axis_outputs_inside(width, at[SPATIAL + WIDTH]);
         walk.second = TENSOR_Y;
-        walk.run = problem->batch;
-        walk.steps[TENSOR_X] = problem->x.batch;
-        walk.steps[TENSOR_Y] = problem->y.batch;
+        walk.run = range_count(line);
+        if (walk.run <= 0) return (struct sum){0, 0};
+        walk.steps[TENSOR_X] = walk.run > 1 ? width->stride * problem->x.axis[WIDTH] : 0;
+        walk.steps[TENSOR_Y] = problem->y.axis[WIDTH];
+        x_start = axis_input(width, line.begin, at[SPATIAL + WIDTH]) * problem->x.axis[WIDTH];
+        y_start = line.begin * problem->y.axis[WIDTH];
     }
-    const int64_t offsets[TENSORS] = {
-        [TENSOR_X] = image * problem->x.batch + (group * problem->in_channels + in) * problem->x.channel,
-        [TENSOR_W] = group * problem->w.group + out * problem->w.out + in * problem->w.in,
-        [TENSOR_Y] = image * problem->y.batch + (group * problem->out_channels + out) * problem->y.channel};
     struct sum sum = {0, 0};
-    add_terms(&walk, 0, offsets, &sum);
+    for (int64_t image = images.begin; image < images.end; image++) {
+        const int64_t offsets[TENSORS] = {
+            [TENSOR_X] =
+                x_start + image * problem->x.batch + (group * problem->in_channels + in) * problem->x.channel,
+            [TENSOR_W] = group * problem->w.group + out * problem->w.out + in * problem->w.in,
+            [TENSOR_Y] = y_start + image * problem->y.batch +
+                         (group * problem->out_channels + out) * problem->y.channel};
+        add_terms(&walk, 0, offsets, &sum);
+    }
     return sum;
 }
 
@@ -239,7 +264,7 @@ static double terms_of_a_sum(const struct problem *problem) {
 }
 
 double reference_seconds(const struct problem *problem) {
-    const double seconds_a_term = 3e-9;
+    const double seconds_a_term = 1.5e-9;
     const double terms =
         fmin(fmax(TERM_BUDGET, MIN_SAMPLES * terms_of_a_sum(problem)), MAX_SAMPLES * terms_of_a_sum(problem));
     return seconds_a_term * fmin(terms, problem_products(problem));
@@ -257,14 +282,15 @@ static void take_samples(struct source source, struct team team, struct referenc
         .count = sums_bias ? (int)min64(problem_epilogue_channels(problem), BIAS_SAMPLES) : 0};
 
     const struct sampling sampling = {source, reference};
-    if (affordable >= MIN_SAMPLES) team.threads = 1;
+    if (affordable >= MAX_SAMPLES) team.threads = 1;
     team_run(&team, reference->out.count, sample_out, &sampling);
     team_run(&team, reference->bias_gradient.count, sample_bias_gradient, &sampling);
 }
 
 void reference_compute(const struct problem *problem, const struct operands *operands,
                        struct reference *reference) {
-    take_samples((struct source){problem, operands, false}, (struct team){.threads = 1}, reference);
+    const struct team team = operands->team.threads > 1 ? operands->team : (struct team){.threads = 1};
+    take_samples((struct source){problem, operands, false}, team, reference);
 }
 
 void reference_compute_from_brief(const struct problem *problem, const struct operands *brief,

@@ -37,7 +37,7 @@ struct reference {
 /* A rough estimate of what computing a reference costs. */
 double reference_seconds(const struct problem *problem);
 
-/* Reads only the inputs. */
+/* Reads only the inputs, on the threads of their team if they have one. */
 void reference_compute(const struct problem *problem, const struct operands *operands,
                        struct reference *reference);
 

@@ -4,6 +4,9 @@
 
 #include "base/memory.h"
 
+/* A slice stays in nearer caches than the whole, so a smaller win on it says little. */
+#define LEAST_WIN_ON_A_SLICE 1.08
+
 struct heat {
     struct candidates *candidates;
     struct entrant *entrants;
@@ -57,7 +60,21 @@ static void take_time(const struct heat *heat, struct candidate *candidate, cons
     if (!is_measured(candidate)) candidate->origin = CONVOY_ORIGIN_SEARCHED;
 }
 
-static void take_results(const struct heat *heat, bool is_decisive, size_t *timed) {
+static void doubt_narrow_wins(const struct heat *heat, size_t favourite) {
+    const struct candidate *items = heat->candidates->items;
+    if (!has_finished(heat->entrants) || heat->entrants->plan == items[favourite].plan) return;
+    const double to_beat = whole_seconds(&items[favourite], heat->entrants);
+    double best = to_beat;
+    for (size_t i = 0; i < heat->candidates->count; i++)
+        if (has_finished(heat->entered[i])) best = fmin(best, whole_seconds(&items[i], heat->entered[i]));
+    const bool is_narrow = best * LEAST_WIN_ON_A_SLICE > to_beat;
+    for (size_t i = 0; i < heat->candidates->count; i++)
+        if (has_finished(heat->entered[i]) && whole_seconds(&items[i], heat->entered[i]) < to_beat)
+            heat->entered[i]->is_in_doubt |= is_narrow;
+}
+
+static void take_results(const struct heat *heat, size_t favourite, bool is_decisive, size_t *timed) {
+    doubt_narrow_wins(heat, favourite);
     follow_yardstick(heat);
     for (size_t i = heat->candidates->count; i-- > 0;) {
         const struct entrant *entrant = heat->entered[i];
@@ -93,7 +110,7 @@ static convoy_status race_on(struct candidates *candidates, const struct slice *
         status = race_run(heat.entrants, heat.count, &candidates->context, candidates->query->stream,
                           rules->patience);
         if (status == CONVOY_OK)
-            take_results(&heat, rules->is_decisive, timed);
+            take_results(&heat, favourite, rules->is_decisive, timed);
         else
             name_culprit(&heat);
     }

@@ -2,11 +2,11 @@
 
 #include <math.h>
 
-/* Twice the batch, or one and a half times each side of an image. */
-#define MAX_DISTANCE 2.25
+/* Short of the 4 that lies between the stages of most networks, where the best solver often changes. */
+#define MAX_DISTANCE 3.0
 
 /* From each file and device, of the next larger sizes and of the next smaller. */
-enum { RECORDS_EACH_WAY = 3 };
+enum { RECORDS_EACH_WAY = 2 };
 
 static double ratio(int64_t a, int64_t b) { return fmax((double)a / (double)b, (double)b / (double)a); }
 

@@ -223,7 +223,9 @@ static bool wants_another_round(struct track *track, int rounds) {
     /* Even a lone entrant needs a warm time, since its record may be scaled or compared. */
     if (!contested)
         return rounds < max64(track->patience.sure_rounds, 2) && leading_seconds(track) < LONG_RUN_SECONDS;
-    return rounds < USUAL_ROUNDS || is_upset_in_doubt(track) ||
+    const bool is_as_expected = track->patience.trusts_favourite && has_time(track->lanes) &&
+                                track->lanes->entrant->seconds <= leading_seconds(track);
+    return rounds < USUAL_ROUNDS - is_as_expected || is_upset_in_doubt(track) ||
            (rounds < MAX_ROUNDS && elapsed(track) < track->patience.ample_seconds);
 }
 

@@ -13,9 +13,10 @@ struct entrant {
 
 /* Close rivals usually run a few rounds. */
 struct patience {
-    int sure_rounds;      /* which the limit does not cut short, and which even a lone entrant gets */
-    double limit_seconds; /* after those, no run starts that would end later, but for the very first */
-    double ample_seconds; /* close rivals go on until the race has taken this long */
+    int sure_rounds;       /* which the limit does not cut short, and which even a lone entrant gets */
+    double limit_seconds;  /* after those, no run starts that would end later, but for the very first */
+    double ample_seconds;  /* close rivals go on until the race has taken this long */
+    bool trusts_favourite; /* so that it need win only one round after the first */
 };
 
 /* The first entrant is the favourite. All plans are for one problem, whose batch is not empty.

@@ -15,7 +15,7 @@ struct breadth {
     size_t most;                /* candidates */
 };
 
-static const struct breadth reduced = {1.4, 1.4, 1.4, 4};
+static const struct breadth reduced = {1.4, 1.25, 1.25, 3};
 static const struct breadth normal = {INFINITY, 2.0, 2.0, SIZE_MAX};
 static const struct breadth tuned = {INFINITY, INFINITY, 2.0, SIZE_MAX};
 
@@ -155,11 +155,12 @@ static bool load_racers(struct candidates *candidates) {
 static struct heat_rules rules_of(const struct search *search, bool is_final) {
     const double left = search->policy->budget_seconds - search->spent;
     if (search->policy->effort == EFFORT_REDUCED)
-        return (struct heat_rules){{1.0 / 3, left / 4}, {0, left, 2e-3}, .is_decisive = true};
+        return (struct heat_rules){
+            {1.0 / 3, left / 4}, {0, left, 2e-3, .trusts_favourite = true}, .is_decisive = true};
     if (search->policy->effort == EFFORT_NORMAL)
-        return (struct heat_rules){{1, INFINITY}, {1, INFINITY, 0.1}, .is_decisive = true};
-    if (!is_final) return (struct heat_rules){{0.5, left / 2}, {2, left / 2, 0}, .is_decisive = false};
-    return (struct heat_rules){{1, INFINITY}, {3, left, fmin(left, 5)}, .is_decisive = true};
+        return (struct heat_rules){{1, INFINITY}, {1, INFINITY, 0.1, false}, .is_decisive = true};
+    if (!is_final) return (struct heat_rules){{0.5, left / 2}, {2, left / 2, 0, false}, .is_decisive = false};
+    return (struct heat_rules){{1, INFINITY}, {3, left, fmin(left, 5), false}, .is_decisive = true};
 }
 
 /* Runs a heat, and again with others in the place of any that fail. A last resort that is left only because
@@ -217,7 +218,7 @@ convoy_status search_verify(const struct candidates *candidates, enum verdict *v
     struct claim turn;
     claim_take(&turn, candidates->finder, NULL);
     const convoy_status status = race_run(&entrant, 1, &candidates->context, candidates->query->stream,
-                                          (struct patience){4, INFINITY, 0});
+                                          (struct patience){4, INFINITY, 0, false});
     claim_drop(&turn);
     *verdict = VERDICT_UNKNOWN;
     if (status != CONVOY_OK) return forgive_lack_of_memory(candidates, status);

@@ -60,7 +60,7 @@ static void place_on_cpu(struct stage *stage, const struct context *context, dou
     if (stage->stream.status != CONVOY_OK) return;
     stage->placed = stage->host;
     stage->placed.operands.team = context_team(context);
-    reference_compute(stage->problem, &stage->host.operands, &stage->reference);
+    reference_compute(stage->problem, &stage->placed.operands, &stage->reference);
 }
 
 convoy_status stage_open(struct stage *stage, const struct context *context, void *stream,

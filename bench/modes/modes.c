@@ -10,7 +10,6 @@
 #include "bench/race.h"
 #include "cli/describe.h"
 #include "cli/terminal.h"
-#include "find/trial.h"
 
 static const struct duration DURATION = {7, 0.02};
 
@@ -68,18 +67,19 @@ static convoy_status warm_up(const convoy_plan *plan, convoy_args args, struct p
 /* Methods that chose alike share a lane, and so a time. */
 static convoy_status time_choices(const struct workload_entry *entry, int methods,
                                   struct layer_times *layer) {
-    struct trial trial = {0};
+    struct stage stage;
     struct lane lanes[MAX_METHODS] = {0};
     struct planned planned[MAX_METHODS];
     int lane_of[MAX_METHODS], count = 0;
-    convoy_status status = trial_create(&layer->plans[0]->choice->plan->problem, &trial);
+    convoy_status status = stage_open(&stage, &layer->plans[0]->context->context, NULL,
+                                      &layer->plans[0]->choice->plan->problem, 0);
     for (int m = 0; m < methods && status == CONVOY_OK; m++) {
         int twin = 0;
         while (!is_same_choice(layer->plans[twin], layer->plans[m])) twin++;
         lane_of[m] = twin < m ? lane_of[twin] : count++;
         if (twin < m) continue;
-        lanes[lane_of[m]] = (struct lane){&planned[lane_of[m]].runner, .calls = 1};
-        status = warm_up(layer->plans[m], trial_args(&trial, &entry->layer), &planned[lane_of[m]]);
+        lanes[lane_of[m]] = (struct lane){&planned[lane_of[m]].runner, &stage, .calls = 1};
+        status = warm_up(layer->plans[m], trial_args(&stage.placed, &entry->layer), &planned[lane_of[m]]);
     }
     if (status == CONVOY_OK) status = race(lanes, count, count > 1 ? DURATION : (struct duration){3, 0});
     layer->best = INFINITY;
@@ -88,7 +88,7 @@ static convoy_status time_choices(const struct workload_entry *entry, int method
         layer->best = fmin(layer->best, layer->seconds[m]);
     }
     for (int i = 0; i < count; i++) memory_free(planned[i].args.workspace);
-    trial_destroy(&trial);
+    stage_close(&stage);
     return status;
 }
 

@@ -279,7 +279,11 @@ static double estimate(const struct im2col_plan *plan, const struct context *con
     const double packing = 0.25 * (pixels * (reduction + (double)problem->out_channels) +
                                    (double)plan->items * reduction * (double)problem->out_channels);
     const double cycles = arithmetic + copy + packing + (double)plan->items * CYCLES_PER_PRODUCT_CALL;
-    return cpu_seconds(context, (struct cost){cycles, cpu_tensor_bytes(problem), plan->items});
+    /* OpenBLAS fetches nothing ahead and clears its result first, so the traffic comes twice on top of the
+     * arithmetic. */
+    return cpu_seconds(
+        context,
+        (struct cost){cycles + 2 * cpu_traffic_cycles(context, cpu_tensor_bytes(problem)), 0, plan->items});
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {

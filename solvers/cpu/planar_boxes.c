@@ -90,7 +90,7 @@ static double copy_cycles(const struct planar_boxes *boxes, double lines, double
     const bool is_f32 = boxes->type == CONVOY_F32;
     if (channel_step == 1 && channels > 1 && step != 1)
         return lines *
-               (is_f32 ? ceil(length / lanes) * ceil((double)channels / lanes) * 4 * lanes / (double)channels
+               (is_f32 ? ceil(length / lanes) * ceil((double)channels / lanes) * 9 * lanes / (double)channels
                        : CYCLES_PER_LINE + 1.2 * length);
     const double per_element = step == 1 ? 1.2 / lanes : step == 2 && is_f32 ? 2.5 / lanes : 1.2;
     const bool is_cut = boxes->axes[BOX_WIDTH].count > 1;

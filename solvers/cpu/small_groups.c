@@ -30,7 +30,7 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
         .chunk_steps = 512,
         .slab_width = 512,
         .block_rows = 240,
-        .cycles_per_step = vectors * (problem->in_channels == 1 ? 1.0 : 0.6),
+        .cycles_per_step = vectors * (problem->in_channels == 1 ? 1.3 : 0.6),
         .cycles_per_sum = vectors * (double)(2 + problem->in_channels),
     };
     const convoy_status status = direct_plan_create(request, &functions, &method, plan);

@@ -200,6 +200,9 @@ static double rows_of(const struct gradient_plan *plan) {
     return (double)plan->tiling.tiles * (double)(depth->out * depth->taps) * axis_share_inside(depth);
 }
 
+/* These transforms fetch both x and y, with no arithmetic to hide that behind. */
+#define TRANSFORM_FACTOR 1.4
+
 static double cycles_of(const struct gradient_plan *plan, const struct cpu_kernels *kernels, int64_t parts) {
     const struct problem *problem = &plan->base.problem;
     const struct tiling *tiling = &plan->tiling;
@@ -212,7 +215,8 @@ static double cycles_of(const struct gradient_plan *plan, const struct cpu_kerne
                         (double)(parts * problem->axes[DEPTH].taps * tiling->pieces * problem->out_channels) *
                         ceil((double)problem->in_channels / kernels->lanes);
     return rows_of(plan) * product * (1 + 6.0 / (double)plan->block_tiles) +
-           (rows_of(plan) * groups * channels / kernels->lanes + back) * tiling_transform_cycles(tiling);
+           (rows_of(plan) * groups * channels / kernels->lanes + back) * TRANSFORM_FACTOR *
+               tiling_transform_cycles(tiling);
 }
 
 static struct points points_of(int64_t rows, int64_t floats) {

@@ -43,13 +43,13 @@ static void the_default_races_a_few_and_builds_nothing(void **state) {
     assert_int_equal(parts[BUILT].loads + parts[GAMMA].loads, 0);
 }
 
-static void a_reduced_search_takes_four_and_other_trees_first(void **state) {
+static void a_reduced_search_takes_three_and_other_trees_first(void **state) {
     (void)state;
     parts[ALPHA_SECOND].estimate = 1.01;
     parts[ALPHA_FAR].estimate = 1.02;
     parts[GAMMA].estimate = 1.4;
-    assert_result(plan_afresh(NULL), "gamma", SEARCHED, 4);
-    assert_int_equal(parts[ALPHA_FAR].runs, 0);
+    assert_result(plan_afresh(NULL), "gamma", SEARCHED, 3);
+    assert_int_equal(parts[ALPHA_SECOND].runs + parts[ALPHA_FAR].runs, 0);
 }
 
 static void fast_hybrid_uses_a_stored_slow_winner(void **state) {
@@ -206,7 +206,7 @@ int main(void) {
         SCRIPTED(fast_estimates_on_a_miss_and_uses_a_hit),
         SCRIPTED(hybrid_searches_as_normal_but_only_once),
         SCRIPTED(the_default_races_a_few_and_builds_nothing),
-        SCRIPTED(a_reduced_search_takes_four_and_other_trees_first),
+        SCRIPTED(a_reduced_search_takes_three_and_other_trees_first),
         SCRIPTED(fast_hybrid_uses_a_stored_slow_winner),
         SCRIPTED(dynamic_hybrid_never_builds_for_one_shape),
         SCRIPTED(deterministic_heeds_no_time_and_no_record),

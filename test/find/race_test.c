@@ -8,7 +8,7 @@ static void a_burst_of_load_does_not_cost_the_win(void **state) {
     parts[ALPHA].time = 0.3;
     parts[BETA].time = 0.2;
     parts[BETA].stalled_runs = 2;
-    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    assert_result(plan_afresh(IN_MODE(NORMAL)), "beta", SEARCHED, 5);
 }
 
 static void a_long_run_is_made_only_a_few_times(void **state) {
@@ -109,6 +109,13 @@ static void a_large_problem_is_timed_by_a_slice(void **state) {
     }
 }
 
+static void a_narrow_win_on_a_slice_does_not_count(void **state) {
+    (void)state;
+    parts[BETA].time = 2.9;
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    assert_result(plan_layer_afresh(large_layer(4096, 7), NULL), "alpha", SEARCHED, 2);
+}
+
 static void a_normal_search_times_the_whole_problem(void **state) {
     (void)state;
     assert_result(plan_layer_afresh(large_layer(64, 7), IN_MODE(NORMAL)), "built", SEARCHED, 5);
@@ -128,6 +135,7 @@ int main(void) {
         SCRIPTED(load_on_the_favourite_never_stores_a_poor_winner),
         SCRIPTED(the_favourite_runs_on_until_its_time_is_steady),
         SCRIPTED(a_large_problem_is_timed_by_a_slice),
+        SCRIPTED(a_narrow_win_on_a_slice_does_not_count),
         SCRIPTED(a_normal_search_times_the_whole_problem),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
