@@ -35,8 +35,8 @@ static PyObject *tuple_or_none(const int64_t *numbers, int32_t count) {
 }
 
 static PyObject *describe(const struct tensor *tensor, bool is_writable) {
-    return Py_BuildValue("KNN(iii)N", (unsigned long long)((uintptr_t)tensor->data + tensor->byte_offset),
-                         tuple_or_none(tensor->shape, tensor->rank),
+    const unsigned long long address = (uintptr_t)tensor->data + tensor->byte_offset;
+    return Py_BuildValue("KNN(iii)N", address, tuple_or_none(tensor->shape, tensor->rank),
                          tuple_or_none(tensor->strides, tensor->rank), tensor->type_code, tensor->bits,
                          tensor->lanes, PyBool_FromLong(is_writable));
 }

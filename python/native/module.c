@@ -6,6 +6,9 @@
 #include "python/native/fields.h"
 #include "python/native/hooks.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 static const char CONTEXT[] = "convoy_context", PLAN[] = "convoy_plan";
 
 struct context {
@@ -194,6 +197,18 @@ static PyObject *convolve(PyObject *module, PyObject *arguments, PyObject *keywo
     return finish_run(status);
 }
 
+/* A large tensor often has fresh pages, and a fault for each 4 KiB can cost more than the convolution. */
+static PyObject *prefer_huge_pages(PyObject *module, PyObject *arguments) {
+    (void)module;
+    char *memory = NULL;
+    Py_ssize_t size = 0;
+    if (!PyArg_ParseTuple(arguments, "O&n", as_address, &memory, &size)) return NULL;
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE), gap = -(uintptr_t)memory % page;
+    if (size > (Py_ssize_t)gap)
+        (void)madvise(memory + gap, ((size_t)size - gap) / page * page, MADV_HUGEPAGE);
+    Py_RETURN_NONE;
+}
+
 static PyObject *count_calls(PyObject *module, PyObject *nothing) {
     (void)module, (void)nothing;
     return PyLong_FromUnsignedLongLong(calls);
@@ -218,6 +233,7 @@ static PyMethodDef methods[] = {
     METHOD(plan_run, METH_VARARGS | METH_KEYWORDS),
     METHOD(convolve, METH_VARARGS | METH_KEYWORDS),
     METHOD(dlpack_describe, METH_O),
+    METHOD(prefer_huge_pages, METH_VARARGS),
     METHOD(count_calls, METH_NOARGS),
     METHOD(version, METH_NOARGS),
     {0},

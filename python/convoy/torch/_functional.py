@@ -119,7 +119,8 @@ def _call(
             return _convolve(_operators.convolution, rank, transposed, x, w, bias, sizes)
         _count("a compiled call has a complex or nested tensor, a subclass, or a transform of torch.func")
     except Declined as reason:
-        _count(reason.args[0])
+        if not isinstance(x, torch.fx.Proxy):  # a trace computes nothing
+            _count(reason.args[0])
     return original(x, w, bias, *sizes)
 
 

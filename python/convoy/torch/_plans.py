@@ -11,6 +11,7 @@ from convoy._problem import DTYPES, Layer, Pass, Shape, View, describe, output_s
 from convoy.torch._runtime import Declined, Settings, current_stream, open_context, workspace
 
 _MOST_PLANS = 2048
+_LARGE_BYTES = 4 << 20  # two huge pages, so that one fits at any address
 _Value = TypeVar("_Value")
 
 
@@ -97,7 +98,10 @@ class Plan:
         self.result = views[{Pass.BACKWARD_DATA: 0, Pass.BACKWARD_FILTER: 1, Pass.FORWARD: 2}[direction]]
 
     def new_result(self, like: torch.Tensor) -> torch.Tensor:
-        return like.new_empty_strided(self.result.shape, self.result.strides)
+        result = like.new_empty_strided(self.result.shape, self.result.strides)
+        if result.nbytes >= _LARGE_BYTES and result.is_cpu:
+            _native.prefer_huge_pages(result.data_ptr(), result.nbytes)
+        return result
 
     def pack(self, w: torch.Tensor) -> torch.Tensor:
         packed = w.new_empty(self._packed_size, dtype=torch.uint8)

@@ -9,7 +9,7 @@ from torch import nn
 from torch.nn import functional
 from torch_support import assert_near, channels_last, layout, small_network, with_random_norms
 
-from convoy.torch import convert
+from convoy.torch import conv2d, convert, enabled
 
 ELEMENTWISE = {"batch_norm", "add", "relu", "hardtanh", "leaky_relu", "gelu", "silu", "hardswish"}
 
@@ -168,6 +168,7 @@ WIRINGS = {
     "residual blocks": (residual_blocks, []),
     "projected": (projected, []),
     "input first": (lambda self, x: x + self.a(self.c(x)), []),
+    "gated": (lambda self, x: self.b((y := self.a(x)) * self.c(y.mean((2, 3), keepdim=True))), []),
     "joined": (lambda self, x: self.c(torch.cat([self.a(x), self.b(x)])), []),
     "function": (lambda self, x: functional.conv2d(x, self.a[0].weight, stride=2).relu(), []),
     "computed weight": (lambda self, x: functional.conv2d(x, self.a[0].weight * 2).relu(), ["relu"]),
@@ -192,6 +193,20 @@ WIRINGS = {
 def test_wirings(forward, left, arrange):
     fused = check(wired(forward), arrange(images()), left, tolerance=1e-5)
     assert all(type(each) is torch.Tensor for each in fused.seen)
+
+
+@pytest.mark.parametrize("arrange", [torch.clone, channels_last])
+def test_a_linear_layer_on_pixels_is_a_convolution(arrange, counted):
+    model = wired(lambda self, x: self.pixels(self.a(x).permute(0, 2, 3, 1).contiguous()))
+    model.pixels = nn.Sequential(nn.Linear(4, 9), nn.GELU(), nn.Flatten(), nn.Linear(6 * 7 * 9, 5), nn.ReLU())
+    check(model, arrange(images()), ["relu"])
+    assert (counted("calls"), counted("fallbacks")) == (2 * 2, 0)
+
+
+def test_tracing_counts_no_fallback(counted):
+    with enabled():
+        check(wired(lambda self, x: conv2d(x, self.a[0].weight).relu()), images())
+    assert counted("fallbacks") == 0
 
 
 def test_a_view_gets_the_format_that_it_needs():

@@ -15,6 +15,7 @@ from torch.nn import functional
 from convoy._problem import Activation
 from convoy.torch._functional import FUNCTIONS
 
+_TRANSPOSED_FUNCTIONS = (torch.conv_transpose1d, torch.conv_transpose2d, torch.conv_transpose3d)
 _PLAIN = {"stride": 1, "padding": 0, "dilation": 1, "groups": 1}
 _TRANSPOSED = {"stride": 1, "padding": 0, "output_padding": 0, "groups": 1, "dilation": 1}
 
@@ -45,6 +46,7 @@ class Operation:
     bias: torch.Tensor | None
     transposed: bool
     sizes: list[Any]  # the function's arguments after the bias
+    is_linear: bool = False  # functional.linear, which on the pixels of an image is a 1x1 convolution
     norm: Norm | None = None
     activation: Activation = "identity"
     leaky_slope: float = 0.0
@@ -114,8 +116,9 @@ class _Finder:
         self.attributes = attributes
         self.chains: list[Chain] = []
         for node in graph.nodes:
-            if operation_of(node) in FUNCTIONS and (chain := self._start(node)):
-                for absorb in (self._absorb_norm, self._absorb_sum, self._absorb_activation):
+            if chain := self._start(node):
+                steps = [] if chain.operation.is_linear else [self._absorb_norm, self._absorb_sum]
+                for absorb in (*steps, self._absorb_activation):
                     if (step := _next_step(chain.nodes[-1])) and absorb(chain, step):
                         chain.nodes.append(step)
                 self.chains.append(chain)
@@ -132,15 +135,19 @@ class _Finder:
         return dict(fx.node.map_arg(given, lambda each: self.attributes[str(each.target)]))
 
     def _start(self, node: fx.Node) -> Chain | None:
-        transposed = node.target in (torch.conv_transpose1d, torch.conv_transpose2d, torch.conv_transpose3d)
+        function = operation_of(node)
+        is_linear, transposed = function is functional.linear, function in _TRANSPOSED_FUNCTIONS
+        if not is_linear and function not in FUNCTIONS:
+            return None
         source = arguments_of(node, input=None)["input"]
-        given = self._constants(
-            node, source, weight=None, bias=None, **(_TRANSPOSED if transposed else _PLAIN)
-        )
+        sizes = _TRANSPOSED if transposed else _PLAIN
+        given = self._constants(node, source, weight=None, bias=None, **sizes)
         if given is None or not isinstance(source, fx.Node):
             return None
-        weight, bias, *sizes = given.values()
-        return Chain(Operation(weight, bias, transposed, sizes), source, [node])
+        operation = Operation(
+            given["weight"], given["bias"], transposed, [given[name] for name in sizes], is_linear
+        )
+        return Chain(operation, source, [node])
 
     def _absorb_norm(self, chain: Chain, node: fx.Node) -> bool:
         if operation_of(node) is not functional.batch_norm:
@@ -188,5 +195,5 @@ class _Finder:
 
 
 def find_chains(graph: fx.Graph, attributes: dict[str, Any]) -> list[Chain]:
-    """One for each convolution whose weights are the model's own, in the graph's order."""
+    """One for each convolution or linear layer whose weights are the model's own, in the graph's order."""
     return _Finder(graph, attributes).chains

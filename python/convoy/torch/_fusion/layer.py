@@ -1,7 +1,7 @@
 """A convolution with its packed filter and its epilogue."""
 
 from collections.abc import Callable, Hashable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import torch
 from torch import nn
@@ -34,11 +34,10 @@ def _fold(operation: Operation) -> tuple[torch.Tensor | None, torch.Tensor | Non
     return scale, bias if norm.bias is None else bias + norm.bias.detach()
 
 
-class _Ready:
-    """A plan, and the constants that it reads."""
-
-    def __init__(self, plan: Plan, padding: list[int], **constants: torch.Tensor | None) -> None:
-        self.plan, self.padding, self.constants = plan, padding, constants
+class _Ready(NamedTuple):
+    plan: Plan
+    padding: list[int]  # beyond the plan's
+    constants: dict[str, torch.Tensor | None]
 
 
 class _Snapshot:
@@ -65,6 +64,7 @@ class _Snapshot:
     def prepare(self, x: torch.Tensor, has_residual: bool, wanted: Format, settings: Settings) -> _Ready:
         operation = self.operation
         w = cast_for_autocast(operation.weight.detach())
+        w = w[..., None, None] if operation.is_linear else w
         if x.dim() != w.dim():
             raise Declined("the input has no batch")
         geometry, extra = read_geometry(w.dim() - 2, operation.transposed, w, operation.sizes)
@@ -100,7 +100,7 @@ class _Snapshot:
         )
         if (key := (plan.packed_id, w.dtype)) not in self._packed:
             self._packed[key] = plan.pack(w)
-        return _Ready(plan, padding, packed_w=self._packed[key], scale=scale, bias=bias)
+        return _Ready(plan, padding, {"packed_w": self._packed[key], "scale": scale, "bias": bias})
 
 
 def _has_strides(tensor: torch.Tensor, strides: tuple[int, ...]) -> bool:
@@ -129,8 +129,7 @@ class FusedLayer:
 
     def _run_fused(self, x: torch.Tensor, wanted: Format, *residuals: torch.Tensor) -> torch.Tensor:
         require_plain(x, *residuals)
-        may_record = torch.is_grad_enabled()
-        if may_record and any(each.requires_grad for each in (x, *residuals, *self._tensors)):
+        if torch.is_grad_enabled() and any(each.requires_grad for each in (x, *residuals, *self._tensors)):
             raise Declined("gradients are wanted")
         snapshot = self._snapshot
         if snapshot is None or snapshot.stamp != _stamp(self._tensors):
@@ -144,19 +143,34 @@ class FusedLayer:
         )
         if ready.padding:
             x = nn.functional.pad(x, ready.padding)
-        plan = ready.plan
-        if not residuals:
-            y, residual = plan.new_result(x), None
-        elif (residuals[0].shape, residuals[0].dtype, residuals[0].device) != (
-            plan.result.shape,
-            x.dtype,
-            x.device,
-        ):
-            raise Declined("the sum broadcasts or promotes")
-        elif not _has_strides(residuals[0], plan.result.strides):
-            y = residual = plan.new_result(x).copy_(residuals[0])
+        if residuals:
+            y, residual = self._place_sum(ready.plan, x, residuals[0])
         else:
-            residual = residuals[0]
-            y = residual if self._spends_residual and not may_record else plan.new_result(x)
-        plan.run(x=x, out=y, residual=residual, **ready.constants)
+            y, residual = ready.plan.new_result(x), None
+        ready.plan.run(x=x, out=y, residual=residual, **ready.constants)
         return y
+
+    def _place_sum(
+        self, plan: Plan, x: torch.Tensor, residual: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """Gives the result's memory, and the residual with the same strides."""
+        if (residual.shape, residual.dtype, residual.device) != (plan.result.shape, x.dtype, x.device):
+            raise Declined("the sum broadcasts or promotes")
+        if not _has_strides(residual, plan.result.strides):
+            residual = plan.new_result(x).copy_(residual)
+        elif not self._spends_residual or torch.is_grad_enabled():  # autograd may have saved it
+            return plan.new_result(x), residual
+        return residual, residual
+
+
+class FusedLinear(FusedLayer):
+    """Networks such as ConvNeXt write their 1x1 convolutions as linear layers on (batch, height, width, channel).
+
+    Other linear layers, and all on a GPU, stay with PyTorch.
+    """
+
+    def _run_fused(self, x: torch.Tensor, wanted: Format, *residuals: torch.Tensor) -> torch.Tensor:
+        require_plain(x)
+        if x.dim() != 4 or not x.is_cpu or not x.is_contiguous():
+            raise Declined("the input is not an image on the CPU")
+        return super()._run_fused(x.permute(0, 3, 1, 2), "channels_last").permute(0, 2, 3, 1)

@@ -18,13 +18,14 @@ from convoy.torch._fusion.chains import (
     read_activation,
     reads_attribute,
 )
-from convoy.torch._fusion.layer import FusedLayer
+from convoy.torch._fusion.layer import FusedLayer, FusedLinear
 
 _DROPOUTS = (functional.dropout, functional.dropout1d, functional.dropout2d, functional.dropout3d)
 
 # By name, since PyTorch's pooling functions reach a proxy under other objects than their public ones.
 _KEEP_FORMAT = {
-    *("add", "iadd", "mul", "imul", "cat", "sigmoid", "hardsigmoid", "tanh", "batch_norm", "interpolate"),
+    *("add", "iadd", "mul", "imul", "cat", "sigmoid", "hardsigmoid", "tanh", "batch_norm"),
+    *("interpolate", "mean", "pad"),
     *(f"{kind}_pool{rank}d" for kind in ("max", "avg", "adaptive_avg") for rank in (2, 3)),
 }
 
@@ -110,6 +111,21 @@ def _was_channels_last(value: object) -> bool:
     return isinstance(value, torch.Tensor) and is_channels_last(value)
 
 
+def _choose_formats(graph: fx.Graph, chains: list[Chain]) -> dict[fx.Node, str | fx.Node]:
+    """The Format of each chain's result, or a node that computes it. Those left out are as PyTorch's."""
+    hidden = _find_hidden(graph, chains)
+    origins = _find_origins(graph, chains, hidden)
+    formats: dict[fx.Node, str | fx.Node] = {}
+    for chain in chains:
+        end = chain.nodes[-1]
+        if end in hidden:
+            formats[end] = "channels_last"
+        elif origins[end] is not chain.input:
+            with graph.inserting_before(origins[end].next):
+                formats[end] = graph.call_function(_was_channels_last, (origins[end],))
+    return formats
+
+
 class _Call(nn.Module):
     """The form in which a graph can hold a layer."""
 
@@ -122,19 +138,13 @@ def fuse(graph: fx.Graph, attributes: dict[str, Any]) -> Callable[..., Any]:
     """Gives a function that computes what the graph does."""
     _remove_dropouts(graph)
     chains = find_chains(graph, attributes)
-    hidden = _find_hidden(graph, chains)
-    origins = _find_origins(graph, chains, hidden)
+    formats = _choose_formats(graph, [chain for chain in chains if not chain.operation.is_linear])
     calls: list[fx.Node] = []
     for chain in chains:
-        end = chain.nodes[-1]
-        wanted: str | fx.Node = "channels_last" if end in hidden else "as_pytorch"
-        if end not in hidden and origins[end] is not chain.input:
-            with graph.inserting_before(origins[end].next):
-                wanted = graph.call_function(_was_channels_last, (origins[end],))
+        kind = FusedLinear if chain.operation.is_linear else FusedLayer
         name = f"fused_{len(calls)}"
-        attributes[name] = _Call(
-            FusedLayer(chain.operation, _in_steps(chain, attributes), chain.residual_is_spent)
-        )
+        attributes[name] = _Call(kind(chain.operation, _in_steps(chain, attributes), chain.residual_is_spent))
+        wanted = formats.get(chain.nodes[-1], "as_pytorch")
         with graph.inserting_before(chain.nodes[0]):
             calls.append(graph.call_module(name, (chain.input, wanted, *filter(None, [chain.residual]))))
     for chain, call in zip(chains, calls, strict=True):

@@ -34,7 +34,9 @@ def modes() -> Hashable:
 
 def _tests_types(function: object, owner: type, seen: set[CodeType]) -> bool:
     """Whether it, or a function that it names, might take a proxy for something other than a tensor."""
-    if not isinstance(function, FunctionType) or (function.__module__ or "").partition(".")[0] == "torch":
+    if not isinstance(function, FunctionType):
+        return False
+    if (function.__module__ or "").partition(".")[0] in ("torch", "convoy"):  # these know of proxies
         return False
     names: set[str] = set()
     codes = [function.__code__]
@@ -60,10 +62,8 @@ def _is_worth_entering(module: nn.Module) -> bool:
     """Those that may hold a part of a chain."""
     if any(getattr(module, hooks) for hooks in HOOKS):
         return False
-    is_simple = isinstance(module, nn.modules.batchnorm._BatchNorm) or not any(
-        True for _ in module.children()
-    )
-    return is_simple or any(map(is_convolution, module.modules()))
+    is_flat = not any(child._modules for child in module.children())
+    return is_flat or any(map(is_convolution, module.modules()))
 
 
 class _Proxy(fx.Proxy):
