@@ -80,7 +80,7 @@ fetch_onednn() { fetch_conda "$1" 'onednn=3.13.4=omp*' '_openmp_mutex=*=*_gnu'; 
 # Makes $PYTHON_TOOLS, an environment with PyTorch and the tools that check Python, unless it is there. PyTorch
 # is conda-forge's build for CPUs if that can be fetched, since PyPI's brings 5 GiB of CUDA.
 install_python_tools() {
-    [[ ! -x $PYTHON_TOOLS/bin/pytest ]] || return 0
+    [[ ! -x $PYTHON_TOOLS/bin/mypy || ! -x $PYTHON_TOOLS/bin/pytest ]] || return 0
     if [[ ! -x $PYTHON_TOOLS/bin/python ]] && ! fetch_conda "$PYTHON_TOOLS" pip 'pytorch=*=cpu*' torchvision; then
         install_packages python3-venv python3-dev
         python3 -m venv "$PYTHON_TOOLS" || return

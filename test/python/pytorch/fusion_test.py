@@ -2,6 +2,7 @@
 
 import collections
 import copy
+import types
 
 import pytest
 import torch
@@ -201,6 +202,12 @@ def test_a_linear_layer_on_pixels_is_a_convolution(arrange, counted):
     model.pixels = nn.Sequential(nn.Linear(4, 9), nn.GELU(), nn.Flatten(), nn.Linear(6 * 7 * 9, 5), nn.ReLU())
     check(model, arrange(images()), ["relu"])
     assert (counted("calls"), counted("fallbacks")) == (2 * 2, 0)
+
+
+def test_a_stored_method_is_traced_too():
+    model = wired(lambda self, x: self.step(x))
+    model.step = types.MethodType(keeps_a_value, model)
+    assert [type(each) for each in check(model, images(), ["relu"]).seen] == [torch.Tensor] * 2
 
 
 def test_tracing_counts_no_fallback(counted):

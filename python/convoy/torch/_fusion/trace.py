@@ -9,7 +9,7 @@ import copy
 import functools
 import operator
 from collections.abc import Callable, Hashable
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import torch
@@ -108,6 +108,8 @@ class _Tracer(fx.proxy.GraphAppendingTracer):
             if id(value) not in self._shadows:
                 self._shadow_once(value)
             return self._shadows[id(value)]
+        if isinstance(value, MethodType) and isinstance(value.__self__, nn.Module):
+            return MethodType(value.__func__, self.shadow(value.__self__))
         if isinstance(value, dict):
             shadow = copy.copy(value)
             shadow.update({key: self.shadow(item) for key, item in value.items()})
