@@ -11,7 +11,7 @@ struct heat {
     struct candidates *candidates;
     struct entrant *entrants;
     struct entrant **entered; /* by the index of the candidate; null for one that does not race */
-    size_t count;
+    size_t count, favourite;
 };
 
 static void enter(struct heat *heat, const struct slice *slice, size_t index) {
@@ -23,9 +23,22 @@ static bool has_finished(const struct entrant *entrant) {
     return entrant && !entrant->failure[0] && isfinite(entrant->seconds);
 }
 
-/* The estimates know what a slice leaves out, and what it does not, such as packing the filter. */
-static double whole_seconds(const struct candidate *candidate, const struct entrant *entrant) {
-    return entrant->seconds * (plan_seconds(candidate->plan) / plan_seconds(entrant->plan));
+static double share_of(const struct candidate *candidate, const struct entrant *entrant) {
+    return problem_products(&entrant->plan->problem) / problem_products(&candidate->plan->problem);
+}
+
+/* The estimated cost of a product in the whole problem, over that in the slice. */
+static double drift_of(const struct candidate *candidate, const struct entrant *entrant) {
+    return plan_seconds(candidate->plan) / plan_seconds(entrant->plan) * share_of(candidate, entrant);
+}
+
+/* The estimates know what does not grow with the slice, such as packing the filter. They know less of what
+ * leaving the cache costs each candidate, so all are charged for that alike. */
+static double whole_seconds(const struct heat *heat, size_t index) {
+    const struct candidate *items = heat->candidates->items;
+    const struct entrant *entrant = heat->entered[index];
+    return entrant->seconds / share_of(&items[index], entrant) * fmin(drift_of(&items[index], entrant), 1) *
+           fmax(drift_of(&items[heat->favourite], heat->entrants), 1);
 }
 
 /* A time from another day, another load or another slice means little beside a fresh one. */
@@ -37,15 +50,16 @@ static void follow_yardstick(const struct heat *heat) {
         if (!has_finished(heat->entered[i]) || !is_measured(candidate) || candidate->seconds >= best)
             continue;
         best = candidate->seconds;
-        scale = whole_seconds(candidate, heat->entered[i]) / best;
+        scale = whole_seconds(heat, i) / best;
     }
     for (size_t i = 0; i < candidates->count; i++)
         if (is_measured(&candidates->items[i])) candidates->items[i].seconds *= scale;
 }
 
-static void take_time(const struct heat *heat, struct candidate *candidate, const struct entrant *entrant,
-                      bool is_decisive) {
-    const double seconds = whole_seconds(candidate, entrant), estimate = plan_seconds(candidate->plan);
+static void take_time(const struct heat *heat, size_t index, bool is_decisive) {
+    struct candidate *candidate = &heat->candidates->items[index];
+    const struct entrant *entrant = heat->entered[index];
+    const double seconds = whole_seconds(heat, index), estimate = plan_seconds(candidate->plan);
     log_message(&heat->candidates->context.log, CONVOY_LOG_DEBUG,
                 "%s (%s) takes %.4g ms%s%s; the estimate was %.4g ms", candidate->text.solver,
                 candidate->text.configuration, 1e3 * seconds,
@@ -60,32 +74,31 @@ static void take_time(const struct heat *heat, struct candidate *candidate, cons
     if (!is_measured(candidate)) candidate->origin = CONVOY_ORIGIN_SEARCHED;
 }
 
-static void doubt_narrow_wins(const struct heat *heat, size_t favourite) {
+static void doubt_narrow_wins(const struct heat *heat) {
     const struct candidate *items = heat->candidates->items;
-    if (!has_finished(heat->entrants) || heat->entrants->plan == items[favourite].plan) return;
-    const double to_beat = whole_seconds(&items[favourite], heat->entrants);
+    if (!has_finished(heat->entrants) || heat->entrants->plan == items[heat->favourite].plan) return;
+    const double to_beat = whole_seconds(heat, heat->favourite);
     double best = to_beat;
     for (size_t i = 0; i < heat->candidates->count; i++)
-        if (has_finished(heat->entered[i])) best = fmin(best, whole_seconds(&items[i], heat->entered[i]));
+        if (has_finished(heat->entered[i])) best = fmin(best, whole_seconds(heat, i));
     const bool is_narrow = best * LEAST_WIN_ON_A_SLICE > to_beat;
     for (size_t i = 0; i < heat->candidates->count; i++)
-        if (has_finished(heat->entered[i]) && whole_seconds(&items[i], heat->entered[i]) < to_beat)
+        if (has_finished(heat->entered[i]) && whole_seconds(heat, i) < to_beat)
             heat->entered[i]->is_in_doubt |= is_narrow;
 }
 
-static void take_results(const struct heat *heat, size_t favourite, bool is_decisive, size_t *timed) {
-    doubt_narrow_wins(heat, favourite);
+static void take_results(const struct heat *heat, bool is_decisive, size_t *timed) {
+    doubt_narrow_wins(heat);
     follow_yardstick(heat);
-    for (size_t i = heat->candidates->count; i-- > 0;) {
+    for (size_t i = 0; i < heat->candidates->count; i++) {
         const struct entrant *entrant = heat->entered[i];
-        struct candidate *candidate = &heat->candidates->items[i];
-        if (!entrant || (!entrant->failure[0] && !has_finished(entrant))) continue;
-        *timed += !is_measured(candidate);
-        if (entrant->failure[0])
-            candidates_drop(heat->candidates, i, /*is_fault=*/true, entrant->failure);
-        else
-            take_time(heat, candidate, entrant, is_decisive);
+        *timed += entrant && (entrant->failure[0] || has_finished(entrant)) &&
+                  !is_measured(&heat->candidates->items[i]);
+        if (has_finished(entrant)) take_time(heat, i, is_decisive);
     }
+    for (size_t i = heat->candidates->count; i-- > 0;)
+        if (heat->entered[i] && heat->entered[i]->failure[0])
+            candidates_drop(heat->candidates, i, /*is_fault=*/true, heat->entered[i]->failure);
 }
 
 /* Says in the error text which candidate was running when the device was lost, if any was. */
@@ -101,7 +114,7 @@ static void name_culprit(const struct heat *heat) {
 static convoy_status race_on(struct candidates *candidates, const struct slice *slice, size_t favourite,
                              const struct heat_rules *rules, size_t *timed) {
     struct heat heat = {candidates, memory_allocate(candidates->count, sizeof(struct entrant)),
-                        memory_allocate(candidates->count, sizeof(struct entrant *)), 0};
+                        memory_allocate(candidates->count, sizeof(struct entrant *)), 0, favourite};
     convoy_status status = CONVOY_OUT_OF_MEMORY;
     if (heat.entrants && heat.entered) {
         enter(&heat, slice, favourite);
@@ -110,7 +123,7 @@ static convoy_status race_on(struct candidates *candidates, const struct slice *
         status = race_run(heat.entrants, heat.count, &candidates->context, candidates->query->stream,
                           rules->patience);
         if (status == CONVOY_OK)
-            take_results(&heat, favourite, rules->is_decisive, timed);
+            take_results(&heat, rules->is_decisive, timed);
         else
             name_culprit(&heat);
     }

@@ -29,6 +29,8 @@ static const struct margin {
     double ratio, seconds;
 } margins[] = {{3.0, 50e-3}, {2.0, 10e-3}, {1.5, 0}, {1.3, 0}, {1.15, 0}, {1.15, 0}, {1.15, 0}, {1.08, 0}};
 
+#define TRUSTED_LEAD 1.15
+
 struct lane {
     struct entrant *entrant;
     struct lane *owner; /* of its packed filter, which may be itself */
@@ -208,11 +210,14 @@ static bool is_upset_in_doubt(const struct track *track) {
 static size_t drop_losers(struct track *track, int rounds) {
     const struct margin *margin = &margins[min64(rounds, COUNT_OF(margins)) - 1];
     const double leader = leading_seconds(track);
+    /* The favourite has had the coldest caches, so one that is behind even that run will hardly catch up. */
+    const bool trusts = track->patience.trusts_favourite && has_time(track->lanes);
+    const double bar = fmin(fmax(leader * margin->ratio, leader + margin->seconds),
+                            trusts ? TRUSTED_LEAD * track->lanes->entrant->seconds : INFINITY);
     size_t running = 0;
     for (struct lane *lane = track->lanes; lane < track->lanes + track->count; lane++) {
-        const bool is_behind =
-            lane->entrant->seconds > fmax(leader * margin->ratio, leader + margin->seconds);
-        if (is_behind && !(lane == track->lanes && is_upset_in_doubt(track))) lane->running = false;
+        if (lane->entrant->seconds > bar && !(lane == track->lanes && is_upset_in_doubt(track)))
+            lane->running = false;
         running += lane->running;
     }
     return running;

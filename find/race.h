@@ -16,7 +16,7 @@ struct patience {
     int sure_rounds;       /* which the limit does not cut short, and which even a lone entrant gets */
     double limit_seconds;  /* after those, no run starts that would end later, but for the very first */
     double ample_seconds;  /* close rivals go on until the race has taken this long */
-    bool trusts_favourite; /* so that it need win only one round after the first */
+    bool trusts_favourite; /* so that it needs fewer rounds to win than to lose */
 };
 
 /* The first entrant is the favourite. All plans are for one problem, whose batch is not empty.
