@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/printable.h"
+
 void log_message(const struct log *log, enum convoy_log_level level, const char *format, ...) {
     if (level > log->level) return;
     char message[4096];
@@ -10,6 +12,7 @@ void log_message(const struct log *log, enum convoy_log_level level, const char 
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    text_sanitize(message);
     if (log->hook)
         log->hook(log->data, (int32_t)level, message);
     else

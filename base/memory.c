@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/room.h"
+
 static void *checked(void *memory, double bytes) {
     if (!memory) error_set("could not allocate %.0f bytes", bytes);
     return memory;
@@ -14,6 +16,7 @@ void *memory_allocate(size_t count, size_t size) {
 }
 
 void *memory_allocate_buffer(size_t bytes) {
+    if (room_check((double)bytes) != CONVOY_OK) return NULL;
     void *memory = NULL;
     if (posix_memalign(&memory, CACHE_LINE, bytes ? bytes : 1) != 0) memory = NULL;
     return checked(memory, (double)bytes);

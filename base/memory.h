@@ -10,7 +10,7 @@ enum { CACHE_LINE = 64 };
 /* Zeroed memory for `count` items of `size` bytes. */
 void *memory_allocate(size_t count, size_t size);
 
-/* Memory for a tensor: aligned to a cache line, and not cleared. */
+/* Memory for a tensor: aligned to a cache line, and not cleared. It must pass room_check. */
 void *memory_allocate_buffer(size_t bytes);
 
 /* Resizes an array, leaving new items uncleared. On failure the old array stays valid. */

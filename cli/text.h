@@ -1,20 +1,11 @@
-/* Text for people: cleaning what users supplied, and numbers with their units. */
+/* Text for people: short phrases, and numbers with their units. */
 #ifndef CONVOY_CLI_TEXT_H
 #define CONVOY_CLI_TEXT_H
 
 #include <stdbool.h>
 
 #include "base/error.h"
-
-/* Replaces, in place, each control character and each byte that is not valid UTF-8 with a question mark. What
- * is left cannot steer a terminal, and is fit for JSON. */
-void text_sanitize(char *text);
-
-/* Whether that would change nothing. */
-bool text_is_clean(const char *text);
-
-/* The columns that clean text takes on a terminal, at one for each character. */
-int text_width(const char *text);
+#include "base/printable.h"
 
 /* A short text that needs no freeing. */
 struct phrase {

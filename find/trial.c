@@ -1,40 +1,15 @@
 #include "find/trial.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
+#include "base/room.h"
 #include "find/random.h"
 #include "problem/view.h"
 
 enum { BIAS = TENSORS, SCALE, RESIDUAL, W_ZERO };
-
-/* A smaller trial is not worth asking the system about. */
-#define SMALL_BYTES 64e6
-
-/* The number after `label` in a text file, or infinity. */
-static double read_number(const char *path, const char *label) {
-    FILE *file = fopen(path, "re");
-    if (!file) return INFINITY;
-    double number = 0;
-    char line[128];
-    while (number <= 0 && fgets(line, sizeof line, file))
-        if (strncmp(line, label, strlen(label)) == 0) number = strtod(line + strlen(label), NULL);
-    (void)fclose(file);
-    return number > 0 ? number : INFINITY;
-}
-
-/* Linux grants more memory than it has and kills the process that touches it, so malloc cannot tell. */
-static convoy_status check_room(double bytes) {
-    if (bytes < SMALL_BYTES) return CONVOY_OK;
-    const double room = fmin(1024 * read_number("/proc/meminfo", "MemAvailable:"),
-                             read_number("/sys/fs/cgroup/memory.max", ""));
-    if (bytes <= room) return CONVOY_OK;
-    return FAIL(CONVOY_OUT_OF_MEMORY, "a run takes %.0f bytes, but only %.0f are available", bytes, room);
-}
 
 struct buffer {
     bool is_used, is_result;
@@ -125,7 +100,7 @@ convoy_status trial_check_room(const struct problem *problem, double other_bytes
         const struct buffer buffer = buffer_of(problem, i);
         bytes += (double)buffer_bytes(&buffer);
     }
-    return check_room(bytes);
+    return room_check(bytes);
 }
 
 static int32_t zero_point_of(enum convoy_dtype dtype) {

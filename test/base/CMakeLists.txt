@@ -1,4 +1,6 @@
 convoy_add_test(base/decimal)
 convoy_add_test(base/duration)
 convoy_add_test(base/element)
+convoy_add_test(base/log)
+convoy_add_test(base/room)
 convoy_add_test(base/sha256)

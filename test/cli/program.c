@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,7 +36,8 @@ static _Noreturn void become(const char *path, struct streams streams, const cha
     (void)snprintf(words, sizeof words, "convoy %s", arguments);
     char *argv[MAX_ARGUMENTS + 1] = {strtok(words, " ")};
     for (int i = 1; i < MAX_ARGUMENTS; i++) argv[i] = strtok(NULL, " ");
-    if (chdir(sandbox_path("")) == 0 &&
+    const struct rlimit cap = {streams.memory_cap, streams.memory_cap};
+    if ((!streams.memory_cap || setrlimit(RLIMIT_DATA, &cap) == 0) && chdir(sandbox_path("")) == 0 &&
         redirect(STDIN_FILENO, streams.in ? streams.in : "/dev/null", O_RDONLY) &&
         redirect(STDOUT_FILENO, streams.out ? streams.out : "stdout", O_WRONLY) &&
         redirect(STDERR_FILENO, streams.err ? streams.err : "stderr", O_WRONLY))

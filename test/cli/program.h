@@ -15,6 +15,7 @@ struct result {
 /* Paths for the standard streams. By default the input is empty, and the others are captured. */
 struct streams {
     const char *in, *out, *err;
+    size_t memory_cap; /* on all that the program allocates, touched or not; 0 for none */
 };
 
 /* The arguments are split at spaces, and the working folder is the sandbox. Fails the test unless the exit
