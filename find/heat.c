@@ -56,7 +56,7 @@ static void follow_yardstick(const struct heat *heat) {
         if (is_measured(&candidates->items[i])) candidates->items[i].seconds *= scale;
 }
 
-static void take_time(const struct heat *heat, size_t index, bool is_decisive) {
+static void take_time(const struct heat *heat, size_t index) {
     struct candidate *candidate = &heat->candidates->items[index];
     const struct entrant *entrant = heat->entered[index];
     const double seconds = whole_seconds(heat, index), estimate = plan_seconds(candidate->plan);
@@ -65,11 +65,6 @@ static void take_time(const struct heat *heat, size_t index, bool is_decisive) {
                 candidate->text.configuration, 1e3 * seconds,
                 entrant->plan == candidate->plan ? "" : ", going by a slice",
                 entrant->is_in_doubt ? ", which is in doubt" : "", 1e3 * estimate);
-    if (is_decisive && entrant->is_in_doubt) {
-        candidate->seconds = estimate;
-        candidate->origin = CONVOY_ORIGIN_ESTIMATED;
-        return;
-    }
     candidate->seconds = seconds;
     if (!is_measured(candidate)) candidate->origin = CONVOY_ORIGIN_SEARCHED;
 }
@@ -87,6 +82,21 @@ static void doubt_narrow_wins(const struct heat *heat) {
             heat->entered[i]->is_in_doubt |= is_narrow;
 }
 
+/* If a win over the favourite is in doubt, so is that of a candidate that sat out with an earlier time. */
+static void forget_doubtful_wins(const struct heat *heat) {
+    struct candidate *items = heat->candidates->items;
+    bool any_in_doubt = false;
+    for (size_t i = 0; i < heat->count; i++) any_in_doubt |= heat->entrants[i].is_in_doubt;
+    for (size_t i = 0; any_in_doubt && i < heat->candidates->count; i++) {
+        const bool is_in_doubt = has_finished(heat->entered[i])
+                                     ? heat->entered[i]->is_in_doubt
+                                     : items[i].seconds < items[heat->favourite].seconds;
+        if (!is_in_doubt) continue;
+        items[i].seconds = plan_seconds(items[i].plan);
+        items[i].origin = CONVOY_ORIGIN_ESTIMATED;
+    }
+}
+
 static void take_results(const struct heat *heat, bool is_decisive, size_t *timed) {
     doubt_narrow_wins(heat);
     follow_yardstick(heat);
@@ -94,8 +104,9 @@ static void take_results(const struct heat *heat, bool is_decisive, size_t *time
         const struct entrant *entrant = heat->entered[i];
         *timed += entrant && (entrant->failure[0] || has_finished(entrant)) &&
                   !is_measured(&heat->candidates->items[i]);
-        if (has_finished(entrant)) take_time(heat, i, is_decisive);
+        if (has_finished(entrant)) take_time(heat, i);
     }
+    if (is_decisive) forget_doubtful_wins(heat);
     for (size_t i = heat->candidates->count; i-- > 0;)
         if (heat->entered[i] && heat->entered[i]->failure[0])
             candidates_drop(heat->candidates, i, /*is_fault=*/true, heat->entered[i]->failure);

@@ -81,6 +81,19 @@ static void load_on_the_favourite_never_stores_a_poor_winner(void **state) {
     assert_result(plan_afresh(NULL), "alpha", USER_DB, 0);
 }
 
+static void load_on_the_favourite_gives_no_win_to_one_that_sat_out(void **state) {
+    (void)state;
+    parts[GAMMA].time = 5;
+    setenv("CONVOY_SOLVERS", "beta,gamma", 1);
+    assert_result(plan_afresh(IN_MODE(NORMAL)), "beta", SEARCHED, 2);
+    unsetenv("CONVOY_SOLVERS");
+    parts[ALPHA].time = 1;
+    parts[ALPHA].stalled_runs = 1;
+    setenv("CONVOY_FIND_BUDGET", "19ms", 1);
+    assert_result(plan_afresh(NULL), "alpha", SEARCHED, 1);
+    assert_result(plan_afresh(NULL), "alpha", USER_DB, 0);
+}
+
 static void waver(void) { parts[ALPHA].time = parts[ALPHA].runs < 4 ? 60.0 / (1 << parts[ALPHA].runs) : 1; }
 
 static void the_favourite_runs_on_until_its_time_is_steady(void **state) {
@@ -133,6 +146,7 @@ int main(void) {
         SCRIPTED(a_reduced_search_stops_at_its_budget),
         SCRIPTED(without_time_for_one_run_the_estimate_serves),
         SCRIPTED(load_on_the_favourite_never_stores_a_poor_winner),
+        SCRIPTED(load_on_the_favourite_gives_no_win_to_one_that_sat_out),
         SCRIPTED(the_favourite_runs_on_until_its_time_is_steady),
         SCRIPTED(a_large_problem_is_timed_by_a_slice),
         SCRIPTED(a_narrow_win_on_a_slice_does_not_count),
