@@ -10,6 +10,7 @@ struct candidate {
     struct plan *plan;
     double seconds; /* the plan's estimate, until a measurement replaces it */
     enum convoy_origin origin;
+    size_t occasion; /* measured times were taken side by side only if this is equal */
     bool loaded;
     bool contends; /* the search needs a time for it */
     bool races;    /* in the next heat */

@@ -225,6 +225,7 @@ static void recall_time(const struct records *records, struct candidate *candida
             if (describes(&record->rows[i], candidate)) {
                 candidate->seconds = record->rows[i].seconds;
                 candidate->origin = record->origin;
+                candidate->occasion = (size_t)(record - records->items);
                 return;
             }
 }

@@ -42,18 +42,27 @@ static double whole_seconds(const struct heat *heat, size_t index) {
 }
 
 /* A time from another day, another load or another slice means little beside a fresh one. */
-static void follow_yardstick(const struct heat *heat) {
-    struct candidates *candidates = heat->candidates;
+static double yardstick_scale(const struct heat *heat, size_t occasion) {
+    const struct candidates *candidates = heat->candidates;
     double best = INFINITY, scale = 1;
     for (size_t i = 0; i < candidates->count; i++) {
         const struct candidate *candidate = &candidates->items[i];
-        if (!has_finished(heat->entered[i]) || !is_measured(candidate) || candidate->seconds >= best)
+        if (!has_finished(heat->entered[i]) || !is_measured(candidate) || candidate->occasion != occasion ||
+            candidate->seconds >= best)
             continue;
         best = candidate->seconds;
         scale = whole_seconds(heat, i) / best;
     }
-    for (size_t i = 0; i < candidates->count; i++)
-        if (is_measured(&candidates->items[i])) candidates->items[i].seconds *= scale;
+    return scale;
+}
+
+/* Afterwards all times count as those of one occasion. */
+static void follow_yardsticks(const struct heat *heat) {
+    struct candidate *items = heat->candidates->items;
+    for (size_t i = 0; i < heat->candidates->count; i++)
+        if (is_measured(&items[i]) && !has_finished(heat->entered[i]))
+            items[i].seconds *= yardstick_scale(heat, items[i].occasion);
+    for (size_t i = 0; i < heat->candidates->count; i++) items[i].occasion = 0;
 }
 
 static void take_time(const struct heat *heat, size_t index) {
@@ -99,7 +108,7 @@ static void forget_doubtful_wins(const struct heat *heat) {
 
 static void take_results(const struct heat *heat, bool is_decisive, size_t *timed) {
     doubt_narrow_wins(heat);
-    follow_yardstick(heat);
+    follow_yardsticks(heat);
     for (size_t i = 0; i < heat->candidates->count; i++) {
         const struct entrant *entrant = heat->entered[i];
         *timed += entrant && (entrant->failure[0] || has_finished(entrant)) &&

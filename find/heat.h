@@ -12,8 +12,8 @@ struct heat_rules {
 };
 
 /* Races the candidates that are marked, which are loaded, and drops those that fail. If some had times, the
- * best of them is a yardstick: times that are not taken again are scaled as its own is. Adds to `timed` the
- * number that had no time before. Fails as race_run does. */
+ * best from each occasion is a yardstick: that occasion's times that are not taken again are scaled as its
+ * own is. Adds to `timed` the number that had no time before. Fails as race_run does. */
 convoy_status heat_run(struct candidates *candidates, size_t favourite, const struct heat_rules *rules,
                        size_t *timed);
 

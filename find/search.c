@@ -107,22 +107,33 @@ static size_t best_waiting(const struct candidates *candidates) {
     return best;
 }
 
-/* The contenders that have no time, and as their yardstick the best that has one. Tuning leaves those that
- * are built for one shape to its final, since they cannot run on a slice. */
+/* Whether it has the best time of those that were taken beside its own. */
+static bool is_yardstick(const struct candidates *candidates, const struct candidate *candidate) {
+    for (const struct candidate *other = candidates->items; other < candidates->items + candidates->count;
+         other++) {
+        if (!is_measured(other) || is_last_resort(other) || other->occasion != candidate->occasion) continue;
+        if (other->seconds < candidate->seconds ||
+            (other->seconds == candidate->seconds && other < candidate))
+            return false;
+    }
+    return is_measured(candidate) && !is_last_resort(candidate);
+}
+
+/* The contenders that have no time, and the yardsticks of those that have. A lone yardstick has nothing to
+ * decide. Tuning leaves those that are built for one shape to its final, since they cannot run on a slice. */
 static size_t pick_unmeasured(struct search *search) {
     struct candidates *candidates = search->candidates;
     pick_contenders(candidates, &search->breadth);
-    size_t first = candidates->count;
+    size_t first = candidates->count, racers = 0;
     for (size_t i = candidates->count; i-- > 0;) {
         struct candidate *candidate = &candidates->items[i];
-        candidate->races = candidate->contends && !is_measured(candidate) &&
-                           !(candidates->for_tuning && is_built_per_shape(candidate));
+        const bool needs_time = candidate->contends && !is_measured(candidate) &&
+                                !(candidates->for_tuning && is_built_per_shape(candidate));
+        candidate->races = needs_time || is_yardstick(candidates, candidate);
+        racers += candidate->races;
         if (candidate->races) first = i;
     }
-    const size_t yardstick = best_waiting(candidates);
-    if (first == candidates->count || yardstick == candidates->count) return first;
-    candidates->items[yardstick].races = true;
-    return yardstick < first ? yardstick : first;
+    return racers == 1 && is_measured(&candidates->items[first]) ? candidates->count : first;
 }
 
 static size_t pick_finalists(struct search *search) {

@@ -127,6 +127,18 @@ static void times_from_a_busy_day_do_not_decide_a_later_search(void **state) {
                      3);
 }
 
+static void times_from_two_records_are_not_compared_as_they_stand(void **state) {
+    (void)state;
+    parts[ALPHA].time = 30;
+    assert_result(plan_afresh(PLAN_OPTIONS(.solver = "alpha")), "alpha", SEARCHED, 1);
+    parts[ALPHA].time = 1;
+    assert_result(plan_afresh(PLAN_OPTIONS(.solver = "beta")), "beta", SEARCHED, 1);
+    assert_result(plan_afresh(NULL), "alpha", USER_DB, 0);
+    const int runs = parts[ALPHA].runs;
+    assert_float_equal(plan_afresh(NULL).run_ms, 1, 1e-4);
+    assert_int_equal(parts[ALPHA].runs, runs);
+}
+
 static void a_useless_db_fails_no_plan(void **state) {
     (void)state;
     setenv("CONVOY_USER_DB", sandbox_path(""), 1);
@@ -150,6 +162,7 @@ int main(void) {
         SCRIPTED(the_harder_search_wins_and_then_the_user_db),
         SCRIPTED(a_miss_reuses_a_system_db_and_leaves_it_alone),
         SCRIPTED(times_from_a_busy_day_do_not_decide_a_later_search),
+        SCRIPTED(times_from_two_records_are_not_compared_as_they_stand),
         SCRIPTED(a_useless_db_fails_no_plan),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
