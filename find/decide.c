@@ -16,13 +16,18 @@ static convoy_status list_candidates(struct candidates *candidates, const struct
  * miss, in which the system dbs have no say. */
 static convoy_status verify_hit(struct dossier *dossier, struct candidates *candidates,
                                 const struct policy *policy, bool *hit) {
+    const struct recipe winner = candidates->items[0].recipe;
     enum verdict verdict = VERDICT_UNKNOWN;
-    const convoy_status status = search_verify(candidates, &verdict);
+    convoy_status status = search_verify(candidates, &verdict);
     if (verdict == VERDICT_HOLDS) dossier_adopt(dossier, candidates);
-    if (status != CONVOY_OK || verdict != VERDICT_FAILS) return status;
+    if (status != CONVOY_OK || verdict == VERDICT_HOLDS || verdict == VERDICT_UNKNOWN) return status;
     *hit = false;
     dossier_distrust_system(dossier);
-    return list_candidates(candidates, policy);
+    status = list_candidates(candidates, policy);
+    const size_t index = candidates_index(candidates, &winner);
+    if (verdict == VERDICT_WRONG && index < candidates->count)
+        candidates_drop(candidates, index, /*is_fault=*/true, "it failed when its record was verified");
+    return status;
 }
 
 static convoy_status answer_from_records(struct dossier *dossier, struct candidates *candidates,

@@ -223,7 +223,7 @@ convoy_status search_run(struct candidates *candidates, const struct policy *pol
     return forgive_lack_of_memory(candidates, status);
 }
 
-convoy_status search_verify(const struct candidates *candidates, enum verdict *verdict) {
+convoy_status search_verify(struct candidates *candidates, enum verdict *verdict) {
     const struct candidate *candidate = candidates->items;
     struct entrant entrant = {.plan = candidate->plan};
     struct claim turn;
@@ -235,8 +235,12 @@ convoy_status search_verify(const struct candidates *candidates, enum verdict *v
     if (status != CONVOY_OK) return forgive_lack_of_memory(candidates, status);
 
     candidates->context.counters->timed++;
-    const bool holds = !entrant.failure[0] && entrant.seconds <= VERIFY_TOLERANCE * candidate->seconds;
-    *verdict = holds ? VERDICT_HOLDS : VERDICT_FAILS;
+    if (entrant.failure[0]) {
+        *verdict = VERDICT_WRONG;
+        candidates_drop(candidates, 0, /*is_fault=*/true, entrant.failure);
+        return CONVOY_OK;
+    }
+    *verdict = entrant.seconds <= VERIFY_TOLERANCE * candidate->seconds ? VERDICT_HOLDS : VERDICT_SLOW;
     log_message(&candidates->context.log, CONVOY_LOG_INFO,
                 "%s (%s) takes %.4g ms, and its record says %.4g ms", candidate->text.solver,
                 candidate->text.configuration, 1e3 * entrant.seconds, 1e3 * candidate->seconds);

@@ -12,10 +12,10 @@
  * only if the GPU cannot be used. */
 convoy_status search_run(struct candidates *candidates, const struct policy *policy, bool *complete);
 
-enum verdict { VERDICT_UNKNOWN, VERDICT_HOLDS, VERDICT_FAILS };
+enum verdict { VERDICT_UNKNOWN, VERDICT_HOLDS, VERDICT_SLOW, VERDICT_WRONG };
 
 /* Whether the first candidate, which is loaded, is right and about as fast as its record says. That is
- * unknown if there is no memory for a trial. */
-convoy_status search_verify(const struct candidates *candidates, enum verdict *verdict);
+ * unknown if there is no memory for a trial. A wrong one is dropped. */
+convoy_status search_verify(struct candidates *candidates, enum verdict *verdict);
 
 #endif

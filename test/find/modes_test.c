@@ -183,6 +183,19 @@ static void a_system_record_that_does_not_hold_is_a_miss(void **state) {
     assert_result(plan_afresh(IN_MODE(TRUST_VERIFY_FULL)), "gamma", USER_DB, 0);
 }
 
+static void a_system_winner_that_is_wrong_does_not_return_as_the_best_estimate(void **state) {
+    (void)state;
+    parts[ALPHA].time = 1;
+    assert_result(plan_afresh(NULL), "alpha", SEARCHED, 2);
+    make_user_db_the_system_db();
+    parts[ALPHA].wrong = true;
+    setenv("CONVOY_FIND_BUDGET", "0", 1);
+    const struct result result = plan_afresh(IN_MODE(TRUST_VERIFY));
+    assert_string_equal(result.solver, "beta");
+    assert_int_equal(result.warnings.count, 1);
+    assert_mentions(result.warnings.last, "its result is wrong");
+}
+
 static void a_reduced_search_times_fewer_than_a_normal_one(void **state) {
     (void)state;
     parts[ALPHA_SECOND].estimate = parts[ALPHA_FAR].estimate = 3;
@@ -216,6 +229,7 @@ int main(void) {
         SCRIPTED(miopens_variable_serves_on_hip_alone_and_never_fails),
         SCRIPTED(a_system_record_that_holds_is_timed_only_once),
         SCRIPTED(a_system_record_that_does_not_hold_is_a_miss),
+        SCRIPTED(a_system_winner_that_is_wrong_does_not_return_as_the_best_estimate),
         SCRIPTED(a_reduced_search_times_fewer_than_a_normal_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
