@@ -82,7 +82,9 @@ typedef struct convoy_transport {
     void (*close)(void *data, int32_t is_quiet);
 
     /* Messages from one rank to another, which may be itself, arrive in order. `send` copies the bytes.
-     * `receive` gives bytes, aligned as by malloc, that last until its next call, or sets `from` to -1. */
+     * `receive` gives bytes, aligned as by malloc, that last until its next call, or sets `from` to -1.
+     * A rank may stop calling once it has its own message, so that is held back while any to another rank
+     * still needs the sender's help. */
     const char *(*send)(void *data, int32_t to, const void *bytes, size_t size);
     const char *(*receive)(void *data, int32_t *from, const void **bytes, size_t *size);
 

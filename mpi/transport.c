@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,16 +11,22 @@
 
 enum { TAG = 0 };
 
-/* A message that MPI may still be reading. */
+/* Well below the size at which an MPI stops sending at once, and needs the sender's help to deliver. */
+enum { SHORT_BYTES = 2048 };
+
+/* A message that MPI may still be reading, or one to this rank itself. */
 struct letter {
     struct letter *next;
     MPI_Request request;
-    char bytes[];
+    size_t size;
+    _Alignas(max_align_t) char bytes[];
 };
 
 struct link {
     MPI_Comm callers, own;
+    int rank;
     struct letter *sent;
+    struct letter *kept, *given; /* to this rank: those to come, the oldest first, and the last given out */
 
     /* The message that is arriving, or was last given out. A long one needs its sender's help, so it is
      * received without blocking. */
@@ -62,7 +69,8 @@ static const char *open_link(void *data, int32_t *index, int32_t *count) {
     if (is_between_groups) return "communicator is an intercommunicator, but must hold one group";
     if (!cause) cause = CALL(link, MPI_Comm_dup, link->callers, &link->own);
     if (!cause) cause = CALL(link, MPI_Comm_set_errhandler, link->own, MPI_ERRORS_RETURN);
-    if (!cause) cause = CALL(link, MPI_Comm_rank, link->own, index);
+    if (!cause) cause = CALL(link, MPI_Comm_rank, link->own, &link->rank);
+    *index = link->rank;
     return cause ? cause : CALL(link, MPI_Comm_size, link->own, count);
 }
 
@@ -93,6 +101,11 @@ static void close_link(void *data, int32_t is_quiet) {
         if (is_quiet) (void)MPI_Comm_free(&link->own);
     }
     if (link->arrival == MPI_REQUEST_NULL) free(link->inbox);
+    for (struct letter *next; link->kept; link->kept = next) {
+        next = link->kept->next;
+        free(link->kept);
+    }
+    free(link->given);
     free(link);
 }
 
@@ -103,8 +116,14 @@ static const char *send_message(void *data, int32_t to, const void *bytes, size_
     if (size > INT_MAX) return "a message is too long for MPI";
     struct letter *letter = malloc(sizeof *letter + size);
     if (!letter) return NO_MEMORY;
+    *letter = (struct letter){.request = MPI_REQUEST_NULL, .size = size};
     memcpy(letter->bytes, bytes, size);
-    letter->request = MPI_REQUEST_NULL;
+    if (to == link->rank) {
+        struct letter **end = &link->kept;
+        while (*end) end = &(*end)->next;
+        *end = letter;
+        return NULL;
+    }
     letter->next = link->sent;
     link->sent = letter;
     return CALL(link, MPI_Isend, letter->bytes, (int)size, MPI_BYTE, to, TAG, link->own, &letter->request);
@@ -122,11 +141,30 @@ static const char *begin_arrival(struct link *link) {
                 link->own, &link->arrival);
 }
 
+static bool is_sending_long(const struct link *link) {
+    const struct letter *letter = link->sent;
+    while (letter && letter->size <= SHORT_BYTES) letter = letter->next;
+    return letter != NULL;
+}
+
+static void give_kept(struct link *link, int32_t *from, const void **bytes, size_t *size) {
+    free(link->given);
+    link->given = link->kept;
+    link->kept = link->given->next;
+    *from = link->rank;
+    *bytes = link->given->bytes;
+    *size = link->given->size;
+}
+
 static const char *receive_message(void *data, int32_t *from, const void **bytes, size_t *size) {
     struct link *link = data;
     *from = -1;
     if (!mpi_is_running()) return "MPI_Finalize was called before convoy_ranks_leave";
     const char *cause = sweep(link);
+    if (!cause && link->kept && !is_sending_long(link)) {
+        give_kept(link, from, bytes, size);
+        return NULL;
+    }
     if (!cause && link->arrival == MPI_REQUEST_NULL) cause = begin_arrival(link);
     if (cause || link->arrival == MPI_REQUEST_NULL) return cause;
     int is_whole = 0;

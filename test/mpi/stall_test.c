@@ -1,6 +1,8 @@
 /* Three ranks, of which one stays away. It waits in MPI's own barrier until the others have their error. */
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "group/ranks/roll.h"
@@ -94,6 +96,27 @@ static void time_in_suspension_does_not_count(void **state) {
     convoy_context_destroy(context);
 }
 
+/* MPI delivers a message as long as these verdicts only while its sender calls MPI. Rank 0 instead waits for
+ * the others by another way, as NCCL does when it connects to its peers. */
+static void the_others_need_no_more_help_once_the_coordinator_goes_ahead(void **state) {
+    (void)state;
+    enum { BARRIERS = 200, MOST_NAPS = 20000 };
+    char name[32], mark[PATH_MAX];
+    (void)snprintf(mark, sizeof mark, "%s", sandbox_path("passed"));
+    MPI_Bcast(mark, sizeof mark, MPI_CHAR, 0, MPI_COMM_WORLD);
+    assert_ok(world_join("cpu", NULL));
+    convoy_operation *barriers[BARRIERS];
+    for (int i = 0; i < BARRIERS; i++) {
+        (void)snprintf(name, sizeof name, "%d", i);
+        barriers[i] = submit_barrier(name);
+    }
+    for (int i = 0; i < BARRIERS; i++) assert_ok(await(barriers[i]));
+    if (world.rank == 1) assert_int_equal(mkdir(mark, 0700), 0);
+    for (int naps = 0; world.rank == 0 && rmdir(mark) != 0; (void)usleep(1000))
+        assert_true(naps++ < MOST_NAPS);
+    assert_ok(world_leave());
+}
+
 static void long_lists_of_ranks_are_shortened(void **state) {
     (void)state;
     bool is_listed[1000] = {true, false, true, true, true, false, true};
@@ -109,6 +132,7 @@ int main(void) {
         cmocka_unit_test(long_lists_of_ranks_are_shortened),
         SANDBOXED(a_report_names_each_operation_and_ends_nothing),
         SANDBOXED(time_in_suspension_does_not_count),
+        SANDBOXED(the_others_need_no_more_help_once_the_coordinator_goes_ahead),
         SANDBOXED(an_absent_rank_is_named),
         SANDBOXED(an_absent_coordinator_is_named),
         SANDBOXED(a_rank_that_hangs_after_submitting_is_named),
