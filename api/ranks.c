@@ -38,10 +38,7 @@ convoy_status convoy_ranks_join(convoy_context *context, const convoy_transport 
     status = sized_read_options(options, &own_options, SIZES_OF(own_options));
     if (!context || !ranks) status = fail_null(context ? "ranks" : "context");
     convoy_ranks *made = status == CONVOY_OK ? memory_allocate(1, sizeof *made) : NULL;
-    if (!made) {
-        own_transport.close(own_transport.data, false);
-        return status == CONVOY_OK ? CONVOY_OUT_OF_MEMORY : status;
-    }
+    if (!made) return ranks_decline(&own_transport, status == CONVOY_OK ? CONVOY_OUT_OF_MEMORY : status);
     status = ranks_join(&context->context, &own_transport, &own_options, &made->ranks);
     if (status != CONVOY_OK) {
         memory_free(made);

@@ -121,23 +121,39 @@ static convoy_status prepare(struct ranks *ranks) {
                      fmin(ranks->stall_seconds, ranks->timeout_seconds) / ANSWERS_PER_LIMIT);
 }
 
-convoy_status ranks_join(const struct context *context, const convoy_transport *transport,
-                         const convoy_ranks_options *options, struct ranks *ranks) {
+static void initialize(const struct context *context, const convoy_transport *transport,
+                       struct ranks *ranks) {
     *ranks = (struct ranks){context, *transport, .stall_seconds = DEFAULT_STALL_SECONDS,
                             .timeout_seconds = DEFAULT_TIMEOUT_SECONDS};
     (void)pthread_mutex_init(&ranks->lock, NULL);
-    const convoy_status of_limits = read_limits(options, ranks);
+}
+
+/* `own` is this rank's status so far. */
+static convoy_status meet(struct ranks *ranks, convoy_status own) {
     convoy_status status = prepare(ranks);
     if (status != CONVOY_OK) {
         destroy(ranks, false);
         return status;
     }
-    status = agree(ranks, of_limits);
+    status = agree(ranks, own);
     if (status == CONVOY_OK) return CONVOY_OK;
     struct cause error;
     (void)snprintf(error.text, sizeof error.text, "%s", error_text());
     (void)ranks_leave(ranks);
     return FAIL(status, "%s", error.text);
+}
+
+convoy_status ranks_join(const struct context *context, const convoy_transport *transport,
+                         const convoy_ranks_options *options, struct ranks *ranks) {
+    initialize(context, transport, ranks);
+    return meet(ranks, read_limits(options, ranks));
+}
+
+convoy_status ranks_decline(const convoy_transport *transport, convoy_status failure) {
+    const struct context bare = {.log.level = CONVOY_LOG_WARNING};
+    struct ranks ranks;
+    initialize(&bare, transport, &ranks);
+    return meet(&ranks, failure);
 }
 
 convoy_status ranks_leave(struct ranks *ranks) {

@@ -11,6 +11,10 @@ convoy_status ranks_join(const struct context *context, const convoy_transport *
                          const convoy_ranks_options *options, struct ranks *ranks);
 convoy_status ranks_leave(struct ranks *ranks);
 
+/* In place of a join, after a failure whose error text is set: fails the other ranks' joins, which would
+ * otherwise wait for this one, and closes the transport. */
+convoy_status ranks_decline(const convoy_transport *transport, convoy_status failure);
+
 /* Reads a limit: the option unless that is 0, or else the variable, in seconds or with a unit. Leaves
  * `seconds` as it is if neither is set, or after a failure. */
 convoy_status ranks_read_limit(double option, const char *option_name, enum variable variable,

@@ -273,6 +273,20 @@ static void one_ranks_bad_setting_fails_the_join_on_all(void **state) {
                  world.rank == 1 ? "CONVOY_STALL_SECONDS is \"soon\"" : "rank 1 could not join");
 }
 
+static void one_ranks_bad_argument_fails_the_join_on_all(void **state) {
+    (void)state;
+    const bool errs = world.rank == 1;
+    const convoy_status status = errs ? CONVOY_INVALID : CONVOY_DEVICE_FAILURE;
+    convoy_ranks *ranks = NULL;
+    assert_error(convoy_mpi_join(errs ? NULL : world.context, MPI_COMM_WORLD, NULL, &ranks), status,
+                 errs ? "context is null" : "rank 1 could not join");
+    assert_error(convoy_mpi_join(world.context, MPI_COMM_WORLD, NULL, errs ? NULL : &ranks), status,
+                 errs ? "ranks is null" : "rank 1 could not join");
+    const convoy_ranks_options unsized = {0};
+    assert_error(convoy_mpi_join(world.context, MPI_COMM_WORLD, errs ? &unsized : NULL, &ranks), status,
+                 errs ? "options.size" : "rank 1 could not join");
+}
+
 static void the_callers_communicator_decides_who_takes_part(void **state) {
     (void)state;
     MPI_Comm half = MPI_COMM_NULL;
@@ -304,6 +318,7 @@ int main(void) {
         JOINED(a_problem_that_cannot_be_planned_fails_everywhere),
         JOINED(bad_arguments_are_named),
         SANDBOXED(one_ranks_bad_setting_fails_the_join_on_all),
+        JOINED(one_ranks_bad_argument_fails_the_join_on_all),
         JOINED(the_callers_communicator_decides_who_takes_part),
     };
     world_start();
