@@ -59,16 +59,25 @@ static convoy_status share_status(struct ranks *ranks, convoy_status own) {
     return FAIL(CONVOY_DEVICE_FAILURE, "%s could not join; the error there says why", failed.text);
 }
 
-static convoy_status join_nccl(struct ranks *ranks) {
+/* Shares the outcome of a step in NCCL's start. A rank that does not require NCCL is only listed as lacking
+ * it. */
+static convoy_status share_nccl_status(struct ranks *ranks, convoy_status own, struct cause *lacking) {
+    const bool does_without = own == CONVOY_DEVICE_FAILURE && ranks->context->nccl == NCCL_IF_FOUND;
+    if (does_without) log_message(&ranks->context->log, CONVOY_LOG_WARNING, "%s", error_text());
+    const convoy_status status = share_status(ranks, does_without ? CONVOY_OK : own);
+    return status == CONVOY_OK ? list_lacking(ranks, !does_without, lacking) : status;
+}
+
+static convoy_status join_nccl(struct ranks *ranks, struct cause *lacking) {
     struct nccl_id id = {0};
-    convoy_status status =
-        share_status(ranks, ranks->rank == 0 ? communicator_make_id(ranks->context, &id) : CONVOY_OK);
-    if (status == CONVOY_OK)
-        status = ranks_exchange(ranks, JOIN_NAME, OPERATION_BROADCAST, &id, sizeof id / sizeof(int32_t));
+    convoy_status status = ranks->rank == 0 ? communicator_make_id(ranks->context, &id) : CONVOY_OK;
+    status = share_nccl_status(ranks, status, lacking);
+    if (status != CONVOY_OK || lacking->text[0]) return status;
+    status = ranks_exchange(ranks, JOIN_NAME, OPERATION_BROADCAST, &id, sizeof id / sizeof(int32_t));
     if (status != CONVOY_OK) return status;
-    status = share_status(ranks, communicator_join(ranks->context, &id, ranks->rank, ranks->count,
-                                                   &ranks->transfer.communicator));
-    if (status != CONVOY_OK) transfer_abort(&ranks->transfer);
+    status = communicator_join(ranks->context, &id, ranks->rank, ranks->count, &ranks->transfer.communicator);
+    status = share_nccl_status(ranks, status, lacking);
+    if (status != CONVOY_OK || lacking->text[0]) transfer_abort(&ranks->transfer);
     return status;
 }
 
@@ -88,8 +97,8 @@ static convoy_status agree(struct ranks *ranks, convoy_status status) {
     status = share_status(ranks, status);
     struct cause lacking;
     if (status == CONVOY_OK) status = list_lacking(ranks, has_nccl, &lacking);
-    if (status != CONVOY_OK) return status;
-    if (!lacking.text[0]) return join_nccl(ranks);
+    if (status == CONVOY_OK && !lacking.text[0]) status = join_nccl(ranks, &lacking);
+    if (status != CONVOY_OK || !lacking.text[0]) return status;
     return share_status(ranks, has_nccl ? do_without_nccl(ranks, lacking.text) : CONVOY_OK);
 }
 

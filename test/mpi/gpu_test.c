@@ -80,6 +80,19 @@ static void if_one_rank_lacks_nccl_all_go_through_the_host_and_say_so(void **sta
     assert_ok(world_leave());
 }
 
+static void if_nccl_does_not_start_the_join_fails_only_where_that_is_required(void **state) {
+    (void)state;
+    if (world.rank == 1) setenv("CONVOY_STAND_IN_FAULT", "nccl-start", 1);
+    assert_ok(world_join(NULL, NULL));
+    assert_mentions(world.warnings.last, "through the host, since rank 1 cannot use NCCL");
+    assert_int_equal(exchange(CONVOY_F32, true).collectives, 0);
+    assert_ok(world_leave());
+
+    setenv("CONVOY_NCCL", "require", 1);
+    assert_error(world_join(NULL, NULL), CONVOY_DEVICE_FAILURE,
+                 world.rank == 1 ? "a planted fault" : "rank 1 could not join");
+}
+
 static void what_a_site_requires_fails_the_join_on_every_rank(void **state) {
     (void)state;
     setenv("CONVOY_NCCL", world.rank == 0 ? "require" : "off", 1);
@@ -138,6 +151,7 @@ int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         ON_GPUS(data_on_gpus_goes_through_nccl_and_never_to_the_host),
         ON_GPUS(if_one_rank_lacks_nccl_all_go_through_the_host_and_say_so),
+        ON_GPUS(if_nccl_does_not_start_the_join_fails_only_where_that_is_required),
         ON_GPUS(what_a_site_requires_fails_the_join_on_every_rank),
         ON_GPUS(memory_of_the_host_is_refused_as_a_devices),
         ON_GPUS(a_rank_that_never_joins_a_sum_in_nccl_is_named_and_the_stream_freed),
