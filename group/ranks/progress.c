@@ -13,8 +13,9 @@ convoy_operation **ranks_find(struct ranks *ranks, const char *name) {
 
 convoy_status ranks_tell_others(struct ranks *ranks) {
     convoy_status status = CONVOY_OK;
-    for (int rank = 0; rank < ranks->count && status == CONVOY_OK; rank++)
-        if (rank != ranks->rank) status = outbox_send(&ranks->outgoing, &ranks->transport, rank);
+    for (int rank = 0; rank < ranks->count; rank++)
+        if (rank != ranks->rank && outbox_send(&ranks->outgoing, &ranks->transport, rank) != CONVOY_OK)
+            status = CONVOY_DEVICE_FAILURE;
     ranks->outgoing.size = 0;
     return status;
 }

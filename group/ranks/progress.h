@@ -13,7 +13,7 @@ void ranks_check(struct ranks *ranks, convoy_status status);
 
 static inline bool ranks_have_failed(const struct ranks *ranks) { return ranks->failure.text[0] != '\0'; }
 
-/* Sends what is in `outgoing` to all the other ranks, and empties it. */
+/* Sends what is in `outgoing` to all the other ranks that can be reached, and empties it. */
 convoy_status ranks_tell_others(struct ranks *ranks);
 
 /* The link that leads to the operation of that name, or the null one at the end. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "group/ranks/roll.h"
+#include "mpi/transport.h"
 #include "test/mpi/world.h"
 
 static void join_impatiently(void) {
@@ -117,6 +118,28 @@ static void the_others_need_no_more_help_once_the_coordinator_goes_ahead(void **
     assert_ok(world_leave());
 }
 
+static convoy_transport sound_transport;
+static bool is_cut;
+
+static const char *send_unless_cut(void *data, int32_t to, const void *bytes, size_t size) {
+    return is_cut && to == 1 ? "there is no way to rank 1" : sound_transport.send(data, to, bytes, size);
+}
+
+static void a_failure_is_told_to_the_ranks_beyond_one_that_cannot_be_reached(void **state) {
+    (void)state;
+    convoy_transport transport = sound_transport = transport_on(MPI_COMM_WORLD);
+    transport.send = send_unless_cut;
+    world.context = new_context(CONTEXT_OPTIONS(.device = "cpu"));
+    MPI_Barrier(MPI_COMM_WORLD);
+    const convoy_ranks_options *options = RANKS_OPTIONS(.timeout_seconds = world.rank == 1 ? 2 : 20);
+    assert_ok(convoy_ranks_join(world.context, &transport, options, &world.ranks));
+    MPI_Barrier(MPI_COMM_WORLD);
+    is_cut = world.rank == 0;
+    if (world.rank != 1) assert_error(world_leave(), CONVOY_DEVICE_FAILURE, "there is no way to rank 1");
+    wait_for_the_others();
+    if (world.rank == 1) assert_error(world_leave(), CONVOY_DEVICE_FAILURE, "for rank 0 to leave");
+}
+
 static void long_lists_of_ranks_are_shortened(void **state) {
     (void)state;
     bool is_listed[1000] = {true, false, true, true, true, false, true};
@@ -136,6 +159,7 @@ int main(void) {
         SANDBOXED(an_absent_rank_is_named),
         SANDBOXED(an_absent_coordinator_is_named),
         SANDBOXED(a_rank_that_hangs_after_submitting_is_named),
+        SANDBOXED(a_failure_is_told_to_the_ranks_beyond_one_that_cannot_be_reached),
     };
     world_start();
     return world_end(cmocka_run_group_tests(tests, NULL, NULL));
