@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define NO_MEMORY "there is no memory left for MPI's messages"
+#define ENDED_EARLY "MPI_Finalize was called before convoy_ranks_leave"
 
 enum { TAG = 0 };
 
@@ -113,6 +114,7 @@ static void close_link(void *data, int32_t is_quiet) {
 
 static const char *send_message(void *data, int32_t to, const void *bytes, size_t size) {
     struct link *link = data;
+    if (!mpi_is_running()) return ENDED_EARLY;
     if (size > INT_MAX) return "a message is too long for MPI";
     struct letter *letter = malloc(sizeof *letter + size);
     if (!letter) return NO_MEMORY;
@@ -159,7 +161,7 @@ static void give_kept(struct link *link, int32_t *from, const void **bytes, size
 static const char *receive_message(void *data, int32_t *from, const void **bytes, size_t *size) {
     struct link *link = data;
     *from = -1;
-    if (!mpi_is_running()) return "MPI_Finalize was called before convoy_ranks_leave";
+    if (!mpi_is_running()) return ENDED_EARLY;
     const char *cause = sweep(link);
     if (!cause && link->kept && !is_sending_long(link)) {
         give_kept(link, from, bytes, size);

@@ -140,6 +140,15 @@ static void a_failure_is_told_to_the_ranks_beyond_one_that_cannot_be_reached(voi
     if (world.rank == 1) assert_error(world_leave(), CONVOY_DEVICE_FAILURE, "for rank 0 to leave");
 }
 
+/* This one must come last. */
+static void leaving_after_mpi_has_ended_is_an_error_and_no_abort(void **state) {
+    (void)state;
+    assert_ok(world_join("cpu", NULL));
+    (void)submit_barrier("unannounced");
+    MPI_Finalize();
+    assert_error(world_leave(), CONVOY_DEVICE_FAILURE, "MPI_Finalize was called before");
+}
+
 static void long_lists_of_ranks_are_shortened(void **state) {
     (void)state;
     bool is_listed[1000] = {true, false, true, true, true, false, true};
@@ -160,6 +169,7 @@ int main(void) {
         SANDBOXED(an_absent_coordinator_is_named),
         SANDBOXED(a_rank_that_hangs_after_submitting_is_named),
         SANDBOXED(a_failure_is_told_to_the_ranks_beyond_one_that_cannot_be_reached),
+        SANDBOXED(leaving_after_mpi_has_ended_is_an_error_and_no_abort),
     };
     world_start();
     return world_end(cmocka_run_group_tests(tests, NULL, NULL));

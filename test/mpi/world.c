@@ -14,7 +14,9 @@ void world_start(void) {
 }
 
 int world_end(int failures) {
-    MPI_Finalize();
+    int has_ended = 0;
+    MPI_Finalized(&has_ended);
+    if (!has_ended) MPI_Finalize();
     return failures;
 }
 
