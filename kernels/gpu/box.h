@@ -23,7 +23,6 @@ DEVICE struct share share_of(const struct halo_arguments *job, bool is_backward)
     share.box = (int)block_x();
     share.first_group = take_digit(&share.box, job->slabs) * job->slab_groups;
     share.phase = phase_of(&job->walk, is_backward, 0);
-    if (thread_index() == 0) store_shared(ZEROS, CHUNK_BYTES, zero_chunk());
     return share;
 }
 
@@ -71,6 +70,10 @@ DEVICE void fetch_box(const struct halo_box *box, const struct window *window, b
         else
             store_shared(address, CHUNK_BYTES, load_chunk(from, place, false));
     }
+}
+
+DEVICE void store_zeros(void) {
+    if (thread_index() == 0) store_shared(ZEROS, CHUNK_BYTES, zero_chunk());
 }
 
 /* Lets the whole block read what has been fetched, and frees what it read before. */

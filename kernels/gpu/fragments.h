@@ -20,28 +20,24 @@ DEVICE int team_line(struct operand operand, int tiles, int tile, int index) {
     return (tile / together * SIDE + index) * together + tile % together;
 }
 
-/* `term` is any, and the swizzle takes the part of it that is not a multiple of 16. */
-DEVICE int turned_address(struct operand operand, int line, int lane_term, int term) {
-    return operand_address(operand, line, 0, lane_term + term % 16, term / 16 * 16);
-}
-
 #if USES_MMA && ELEMENT_BYTES == 2
 DEVICE void load_turned(struct operand operand, int stage, int first, int tiles, int slice,
                         struct chunk *fragments) {
     const int line = first + turned_fragment_line(operand.is_columns);
     const int term = turned_fragment_term(operand.is_columns);
     UNROLL for (int tile = 0; tile < tiles; tile++) fragments[tile] =
-        load_matrices(stage + turned_address(operand, line + tile * SIDE, term, slice * SLICE_TERMS), true);
+        load_matrices(operand_address(operand, stage, line, tile * SIDE, term, slice * SLICE_TERMS), true);
 }
 #elif USES_MMA
 /* A lane has lines l / 4 and l / 4 + 8 of a tile, at terms l % 4 and l % 4 + 4. */
 DEVICE void load_turned(struct operand operand, int stage, int first, int tiles, int slice,
                         struct chunk *fragments) {
     UNROLL for (int tile = 0; tile < tiles; tile += 2) UNROLL for (int half = 0; half < 2; half++) {
-        const int line = first + team_line(operand, tiles, tile, lane_index() / 4);
-        const struct chunk lines = load_shared(
-            stage + turned_address(operand, line, lane_index() % 4, slice * SLICE_TERMS + half * 4),
-            CHUNK_BYTES);
+        const int line = first + team_line(operand, tiles, 0, lane_index() / 4);
+        const struct chunk lines =
+            load_shared(operand_address(operand, stage, line, team_line(operand, tiles, tile, 0),
+                                        lane_index() % 4, slice * SLICE_TERMS + half * 4),
+                        CHUNK_BYTES);
         UNROLL for (int i = 0; i < 4; i++) fragments[tile + i / 2]
             .words[operand.is_columns ? i % 2 * 2 + half : half * 2 + i % 2] = lines.words[i];
     }
@@ -53,9 +49,10 @@ DEVICE void load_turned(struct operand operand, int stage, int first, int tiles,
     const int lane_term = fragment_chunk(operand.is_columns) * RUN;
     UNROLL for (int tile = 0; tile < tiles; tile++) fragments[tile] = zero_chunk();
     UNROLL for (int tile = 0; tile < tiles; tile += together) UNROLL for (int term = 0; term < RUN; term++) {
-        const int line = first + team_line(operand, tiles, tile, fragment_line(operand.is_columns));
+        const int line = first + team_line(operand, tiles, 0, fragment_line(operand.is_columns));
         const struct chunk lines =
-            load_shared(stage + turned_address(operand, line, lane_term, slice * SLICE_TERMS + term),
+            load_shared(operand_address(operand, stage, line, team_line(operand, tiles, tile, 0), lane_term,
+                                        slice * SLICE_TERMS + term),
                         together * ELEMENT_BYTES);
         UNROLL for (int i = 0; i < together; i++) chunk_move(&fragments[tile + i], term, &lines, i);
     }
@@ -72,7 +69,7 @@ DEVICE void load_fragments(struct operand operand, int stage, int first, int til
     const int line = first + fragment_line(operand.is_columns);
     const int term = fragment_chunk(operand.is_columns) * RUN;
     UNROLL for (int tile = 0; tile < tiles; tile++) fragments[tile] =
-        load_fragment(stage + operand_address(operand, line, tile * SIDE, term, slice * SLICE_TERMS));
+        load_fragment(operand_address(operand, stage, line, tile * SIDE, term, slice * SLICE_TERMS));
 }
 
 #endif

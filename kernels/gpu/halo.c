@@ -130,6 +130,7 @@ KERNEL(halo, struct halo_arguments, THREADS, RESIDENT) {
 
     int reading = BOXES;
     fetch_source(job, &share, share.box, reading);
+    store_zeros();
     NO_UNROLL for (int number = share.box; number < walk->rows; number += job->box_step) {
         const int writing = 2 * BOXES + job->source_box.bytes - reading;
         await_boxes();

@@ -84,6 +84,7 @@ KERNEL(halo_gradient, struct halo_arguments, THREADS, RESIDENT) {
     struct sums sums = {{{{0}}}};
     int reading = HALO_START;
     fetch_boxes(job, &share, share.box, reading);
+    store_zeros();
     NO_UNROLL for (int number = share.box; number < job->walk.rows; number += job->box_step) {
         const int writing = 2 * HALO_START + job->source_box.bytes + job->target_box.bytes - reading;
         await_boxes();

@@ -14,4 +14,7 @@ DEVICE int swizzled(int row, int byte, int row_bytes) {
     return (row * row_bytes + byte) ^ (twist ^ (row & 8) >> 1) << 4;
 }
 
+/* The address of the sum of two places whose rows, and whose bytes, share no bit. */
+DEVICE int swizzled_sum(int address, int more) { return (address ^ (more & 0x70)) + (more & ~0x70); }
+
 #endif

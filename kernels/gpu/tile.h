@@ -33,15 +33,18 @@ DEVICE struct operand column_operand(void) {
     return operand;
 }
 
-/* Where a stage has a term of one row, or column, of the operand. The two `more` are multiples of 16, which
- * stay out of the swizzle so that they become an instruction's constant. */
-DEVICE int operand_address(struct operand operand, int line, int more_lines, int term, int more_terms) {
-    const int turned_bytes = operand.width * ELEMENT_BYTES;
-    if (operand.is_turned)
-        return operand.start + swizzled(term, (line + more_lines) * ELEMENT_BYTES, turned_bytes) +
-               more_terms * turned_bytes;
-    return operand.start + swizzled(line, (term + more_terms) * ELEMENT_BYTES, DEPTH_BYTES) +
-           more_lines * DEPTH_BYTES;
+/* Of a term of one row, or column, from the operand's start in a stage. */
+DEVICE int operand_offset(struct operand operand, int line, int term) {
+    return operand.is_turned ? swizzled(term, line * ELEMENT_BYTES, operand.width * ELEMENT_BYTES)
+                             : swizzled(line, term * ELEMENT_BYTES, DEPTH_BYTES);
+}
+
+/* The two `more` are literals that share no bit with the line and the term. So all of a thread's addresses
+ * follow from one register. */
+DEVICE int operand_address(struct operand operand, int stage, int line, int more_lines, int term,
+                           int more_terms) {
+    return swizzled_sum(stage + operand.start + operand_offset(operand, line, term),
+                        operand_offset(operand, more_lines, more_terms));
 }
 
 /* A thread's slots are chunks that all start at the same term of a step, so it works out only one. */
@@ -64,8 +67,8 @@ DEVICE bool has_slots(struct operand operand) {
     return operand.width >= SLOT_STEP || first_slot_line(operand) < operand.width;
 }
 
-DEVICE int slot_address(struct operand operand, int slot) {
-    return operand_address(operand, first_slot_line(operand), slot * SLOT_STEP, slot_term(operand), 0);
+DEVICE int slot_address(struct operand operand, int stage, int slot) {
+    return operand_address(operand, stage, first_slot_line(operand), slot * SLOT_STEP, slot_term(operand), 0);
 }
 
 /* A slot is fetched in this many pieces. */
@@ -88,7 +91,7 @@ DEVICE void fetch_piece(struct operand operand, int stage, struct chunk *held, i
     }
 #ifdef HAS_MMA
     const bool is_source = operand.is_columns == (PASS == PASS_FILTER);
-    copy_start(stage + slot_address(operand, slot), from, is_wanted, is_source && REREADS_SOURCE);
+    copy_start(slot_address(operand, stage, slot), from, is_wanted, is_source && REREADS_SOURCE);
 #else
     (void)stage;
     held[slot] = load_global(from, CHUNK_BYTES, is_wanted);
@@ -100,7 +103,7 @@ DEVICE void deposit_operand(struct operand operand, int stage, const struct chun
     if (!operand.is_gathered) return;
 #endif
     UNROLL for (int slot = 0; slot < operand.slots; slot++) if (has_slots(operand))
-        store_shared(stage + slot_address(operand, slot), CHUNK_BYTES, held[slot]);
+        store_shared(slot_address(operand, stage, slot), CHUNK_BYTES, held[slot]);
 }
 
 /* Ends the fetching of a stage. The source comes first, as it does there, since every thread has some. */

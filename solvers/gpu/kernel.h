@@ -6,7 +6,7 @@
 #include "context/context.h"
 #include "kernels/gpu/arguments.h"
 
-enum { MAX_KERNELS = 6, OPTIONS_CAPACITY = 320 };
+enum { MAX_KERNELS = 8, OPTIONS_CAPACITY = 320 };
 
 /* The most that a kernel counts in an int, which leaves it room to round up and to look ahead. */
 #define MAX_COUNT (INT64_C(1) << 30)

@@ -12,12 +12,12 @@ const struct configuration matrix_tiles[] = {
     {"64x64",         false, {64,  64,  2, 2, 64,  1}},
     {"128x128",       false, {128, 128, 2, 2, 64,  1}},
     {"128x128-deep",  false, {128, 128, 2, 2, 128, 1}},
+    {"128x256-deep",  false, {128, 256, 2, 4, 128, 1}},
     {"256x128",       false, {256, 128, 4, 2, 64,  1}},
     {"256x64",        false, {256, 64,  4, 1, 64,  1}},
     {"128x64",        false, {128, 64,  2, 2, 64,  1}},
     {"128x32",        false, {128, 32,  4, 1, 64,  1}},
     {"128x16",        false, {128, 16,  4, 1, 64,  1}},
-    {"128x256-deep",  true,  {128, 256, 2, 4, 128, 1}},
     {"64x64-finer",   true,  {64,  64,  2, 2, 64,  2}},
     {"128x128-finer", true,  {128, 128, 2, 2, 64,  2}},
     {NULL, false, {0}},
@@ -106,9 +106,14 @@ const char *tile_build(const struct context *context, const struct configuration
     if (parameters[BREADTH] > max64(narrowest, 2 * job.channels - 1))
         return "half the tile would hold the channels";
 
-    /* WMMA's fragments are twice as large, and those that are turned leave no room for 128 sums in a lane. */
-    const bool is_crowded = job.uses_matrix && has_wmma(context) && job.pass != CONVOY_FORWARD &&
-                            area >= 64 * 64 * parameters[WARPS_ALONG] * parameters[WARPS_ACROSS];
+    /* Fragments that are turned by hand leave no room for 128 sums in a lane, so there are twice the warps.
+     */
+    const int warps = parameters[WARPS_ALONG] * parameters[WARPS_ACROSS];
+    const bool turns_by_hand = has_wmma(context) || (has_mma(context) && job.element == CONVOY_F32);
+    const bool is_crowded =
+        job.uses_matrix && turns_by_hand && job.pass != CONVOY_FORWARD && area >= 64 * 64 * warps;
+    if (is_crowded && has_mma(context) && area > 128 * 128)
+        return "the tile is too large for TF32 in this pass";
     const int along = parameters[WARPS_ALONG] * (is_crowded ? 2 : 1);
     *tile = (struct tile){.job = job,
                           .rows = parameters[is_filter ? BREADTH : LENGTH],
@@ -120,6 +125,9 @@ const char *tile_build(const struct context *context, const struct configuration
         job.uses_matrix ? tile->teams_down * tile->teams_across * context->gpu.warp_size : BLOCK_THREADS;
     tile->resident = blocks_by_registers(tile);
     share_out_memory(context, tile);
+    if (tile->depth_bytes > SHALLOW_BYTES &&
+        (int64_t)tile->shared_bytes > shared_room(context, tile->resident))
+        return "deep steps would cost a resident block";
     return (int64_t)tile->shared_bytes > context->gpu.max_block_shared_bytes
                ? "the tile needs more shared memory than the device has"
                : NULL;

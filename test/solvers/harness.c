@@ -38,6 +38,7 @@ struct check {
     int64_t *offsets;    /* of the result's elements */
     int64_t nan_channel; /* of the result, under nan_in_filter */
     int plans;
+    struct recipe last; /* that was checked */
 };
 
 /* Every instruction set that this processor runs, and AVX-512 emulated if it lacks that or its dot products.
@@ -288,6 +289,15 @@ static void check_gaps(const struct check *check, const struct recipe *recipe) {
         }
 }
 
+/* The emulator is slow. So a GPU's rewrites, and its kernels for unaligned tensors, which all configurations
+ * share, get only the first configuration that takes a layer. */
+static bool is_repeat_on_gpu(const struct check *check, const struct recipe *recipe) {
+    bool is_repeat = check->context.gpu.session && recipe->count == check->last.count;
+    for (int i = 0; i < recipe->count; i++)
+        is_repeat &= recipe->steps[i].solver == check->last.steps[i].solver;
+    return is_repeat;
+}
+
 static void check_plan(const struct check *check, const struct recipe *recipe, const struct plan *plan) {
     const struct tensor_memory *result = &check->tensors[reference_result(check->layer)];
     const int64_t count = shape_elements(&result->shape);
@@ -296,7 +306,8 @@ static void check_plan(const struct check *check, const struct recipe *recipe, c
     if (writes_bias_gradient(check->layer))
         compare(check, recipe, &check->bias_gradient, NULL, check->exact + count);
 
-    if (!(recipe_traits(recipe) & TRAIT_NONDETERMINISTIC) && !check->conditions.stays_aligned) {
+    if (!(recipe_traits(recipe) & TRAIT_NONDETERMINISTIC) && !check->conditions.stays_aligned &&
+        !is_repeat_on_gpu(check, recipe)) {
         void *first_run = malloc(result->memory.size + 1);
         memcpy(first_run, result->memory.data, result->memory.size);
         run_plan(check, recipe, plan, true);
@@ -313,7 +324,8 @@ static convoy_status check_recipe(void *data, const struct recipe *recipe) {
     const char *only = check->conditions.only;
     if (only && strcmp(only, recipe->steps[recipe->count - 1].solver->name) != 0) return CONVOY_OK;
     if (check->conditions.wants && !check->conditions.wants(recipe)) return CONVOY_OK;
-    if (check->conditions.no_rewrites && recipe->count > 1) return CONVOY_OK;
+    if ((check->conditions.no_rewrites || is_repeat_on_gpu(check, recipe)) && recipe->count > 1)
+        return CONVOY_OK;
     const size_t limit = check->conditions.has_limit ? check->conditions.workspace_limit : (size_t)256 << 20;
     struct plan *plan = NULL;
     const char *reason = NULL;
@@ -332,6 +344,7 @@ static convoy_status check_recipe(void *data, const struct recipe *recipe) {
         assert_ok(status);
         check_plan(check, recipe, plan);
         check->plans++;
+        check->last = *recipe;
         for (int i = 0; i < recipe->count; i++)
             ++*coverage_of(check->isa, recipe->steps[i].solver, recipe->steps[i].configuration);
     }

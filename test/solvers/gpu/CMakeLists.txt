@@ -14,9 +14,10 @@ target_link_libraries(test_solvers_gpu_counts PRIVATE emulator)
 
 # The CPU solvers' own tests, with the harness on a GPU.
 convoy_test_on_gpus(solvers/table COMMAND test_solvers_table)
-foreach(name epilogue layouts numerics odd_layers tile_edges types)
+foreach(name epilogue layouts odd_layers tile_edges types)
   convoy_test_on_gpus(solvers/${name} SLOW STAND_INS_ONLY COMMAND test_solvers_${name})
 endforeach()
+convoy_test_on_gpus(solvers/numerics SLOW COMMAND test_solvers_numerics)
 convoy_test_on_gpus(solvers/random SLOW COMMAND test_solvers_random 30)
 convoy_test_on_gpus(solvers/gpu/all_counts SLOW STAND_INS_ONLY COMMAND test_solvers_gpu_counts all)
 

@@ -36,6 +36,8 @@ static convoy_status print_recipe(void *data, const struct recipe *recipe) {
     const struct survey *survey = data;
     struct plan *plan = NULL;
     const char *reason = NULL;
+    const bool is_exact = recipe_traits(recipe) & TRAIT_BUILT_PER_SHAPE;
+    if (is_exact && (recipe->count > 1 || recipe->steps[0].configuration->tuning_only)) return CONVOY_OK;
     if (recipe_plan(recipe, &survey->context, &survey->problem, SIZE_MAX, &plan, &reason) == CONVOY_OK)
         print_builds(plan);
     plan_destroy(plan);
@@ -77,7 +79,8 @@ static int list(void) {
 #define EACH_SOURCE(X) \
     X(bias_gradient) \
     X(col2im) \
-    X(copy) X(depthwise) X(depthwise_gradient) X(gemm) X(halo) X(halo_gradient) X(im2col) X(naive) X(reduce) \
+    X(copy) \
+    X(depthwise) X(depthwise_gradient) X(gemm) X(halo) X(halo_gradient) X(im2col) X(naive) X(reduce) \
         X(winograd)
 #define DECLARE(name) KERNEL_SOURCE(name);
 #define ADDRESS(name) &name##_source,

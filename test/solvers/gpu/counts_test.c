@@ -8,6 +8,15 @@
 #include "test/stand-in/emulator/emulator.h"
 #include "test/support/sandbox.h"
 
+/* Destroys the plan. */
+static struct emulator_counters count_plan(struct plan *plan) {
+    assert_ok(plan_load(plan, device_context()));
+    emulator_start_counting();
+    assert_ok(device_run_on_zeros(plan));
+    plan_destroy(plan);
+    return emulator_stop_counting();
+}
+
 /* A single tile, with two taps and no padding. False if the device has no such tile. */
 static bool count_run(const char *solver, const struct configuration *tile, enum convoy_pass pass,
                       enum convoy_dtype dtype, int64_t terms, struct emulator_counters *counters) {
@@ -19,17 +28,12 @@ static bool count_run(const char *solver, const struct configuration *tile, enum
     convoy_problem layer = in_pass(in_dtype(line_layer(layers[pass]), dtype), pass);
     layer.has_bias = 0;
     struct plan *plan = device_plan(&layer, solver, tile->name, 0);
-    if (!plan) return false;
-    assert_ok(plan_load(plan, device_context()));
-    emulator_start_counting();
-    assert_ok(device_run_on_zeros(plan));
-    *counters = emulator_stop_counting();
-    plan_destroy(plan);
-    return true;
+    if (plan) *counters = count_plan(plan);
+    return plan != NULL;
 }
 
-/* WMMA has no load that transposes, and the backward passes turn an operand. One of its instructions does the
- * work of two of mma.sync's. */
+/* The aim is 2. WMMA has no load that transposes, so its backward passes miss that: see doc/gpu-kernels.md.
+ */
 static double least_reuse(enum convoy_pass pass) {
     const bool is_wmma = strncmp(device_context()->gpu.architecture, "gfx11", strlen("gfx11")) == 0;
     return is_wmma && pass != CONVOY_FORWARD ? 0.5 : 2;
@@ -85,12 +89,29 @@ static void those_of_tf32_do_too(void **state) {
     assert_int_equal(faults, 0);
 }
 
+/* Its lines are 12 positions long, so the eight rows of a fragment often lie in two. */
+static void a_halo_box_meets_in_no_bank(void **state) {
+    (void)state;
+    if (!has_mma(device_context())) {
+        print_message("skipped: the halo kernels need mma.sync\n");
+        skip();
+    }
+    convoy_problem layer = in_dtype(plain_layer((struct plain){1, 1, 64, 64, 4, 12, 3, 1, 1}), CONVOY_F16);
+    layer.has_bias = 0;
+    layer = in_pass(layer, CONVOY_BACKWARD_FILTER);
+    const struct emulator_counters counters =
+        count_plan(device_plan(&layer, "gpu.halo", "default", SIZE_MAX));
+    assert_true(counters.matrix_instructions >= 4 * counters.shared_loads && counters.shared_loads > 0);
+    assert_int_equal(counters.bank_conflicts + counters.narrow_loads + counters.scattered_loads, 0);
+}
+
 int main(int argc, char **argv) {
     if (!device_require(argc, argv)) return 2;
     takes_all_tiles = argc > 2 && strcmp(argv[2], "all") == 0;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(main_loops_meet_in_no_bank_and_load_whole_sectors),
         cmocka_unit_test(those_of_tf32_do_too),
+        cmocka_unit_test(a_halo_box_meets_in_no_bank),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

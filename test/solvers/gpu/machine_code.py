@@ -17,7 +17,11 @@ TYPES = {1: "f32", 2: "f16", 3: "bf16", 4: "f64"}
 # The instruction that each family must use for each type.
 MATRIX_INSTRUCTIONS = {
     "sm": {"f16": r"HMMA\.16816\.F32$", "bf16": r"HMMA\.16816\.F32\.BF16", "f32": r"HMMA\.1688\.F32\.TF32"},
-    "gfx9": {"f16": r"v_mfma_f32_16x16x16_?f16", "bf16": r"v_mfma_f32_16x16x16_?bf16", "f32": r"v_mfma.*xf32"},
+    "gfx9": {
+        "f16": r"v_mfma_f32_16x16x16_?f16",
+        "bf16": r"v_mfma_f32_16x16x16_?bf16",
+        "f32": r"v_mfma.*xf32",
+    },
     "gfx11": {"f16": r"v_wmma_f32_16x16x16_f16", "bf16": r"v_wmma_f32_16x16x16_bf16"},
 }
 MATRIX = r"HMMA|v_mfma|v_wmma"
@@ -65,7 +69,9 @@ def count(code: list[Instruction], pattern: str) -> int:
 
 def run(command: list[str | Path], text: str = "", **variables: str) -> str:
     """Anything on the error output of a compiler is a fault, since that is where its warnings go."""
-    done = subprocess.run(command, input=text, env=os.environ | variables, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        command, input=text, env=os.environ | variables, capture_output=True, text=True, check=False
+    )
     if done.returncode != 0 or (text and done.stderr):
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr}")
     return done.stdout
@@ -75,7 +81,9 @@ def disassemble(tools: Path, architecture: str, binary: Path) -> list[Instructio
     code = []
     if architecture.startswith("sm"):
         text = run([tools / "cuda/bin/nvdisasm", "--print-code", binary])
-        labels = {label: int(at, 16) for label, at in re.findall(r"^(\.L\w+):\s+/\*(\w+)\*/", text, re.MULTILINE)}
+        labels = {
+            label: int(at, 16) for label, at in re.findall(r"^(\.L\w+):\s+/\*(\w+)\*/", text, re.MULTILINE)
+        }
         for at, name, rest in re.findall(r"/\*([0-9a-f]{4,})\*/\s+(?:@\S+\s+)?([A-Z][\w.]*)(.*)", text):
             label = re.search(r"\.L\w+", rest) if name.startswith("BRA") else None
             if name == "LDS" and rest.startswith(" RZ, [RZ]"):
@@ -91,7 +99,9 @@ def disassemble(tools: Path, architecture: str, binary: Path) -> list[Instructio
 
 def main_loop(code: list[Instruction], pattern: str) -> list[Instruction]:
     """Of the loops with many such instructions, the one that is densest in them."""
-    ends = [(each.target, each.address) for each in code if each.target is not None and each.target < each.address]
+    ends = [
+        (each.target, each.address) for each in code if each.target is not None and each.target < each.address
+    ]
     loops = [[each for each in code if start <= each.address <= end] for start, end in ends]
     return max(loops, key=lambda loop: count(loop, pattern) / (len(loop) + 50), default=[])
 
@@ -138,15 +148,24 @@ def check(options: argparse.Namespace, architecture: str) -> bool:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(options.keep or temporary)
         binaries = [folder / f"{architecture}-{i}.bin" for i in range(len(builds))]
-        orders = "".join(f"{binary} {build.line}\n" for binary, build in zip(binaries, builds))
+        orders = "".join(f"{binary} {build.line}\n" for binary, build in zip(binaries, builds, strict=True))
         libraries = str(options.tools / backend / "lib")
         compiler = run([program, "compile", backend, architecture], orders, LD_LIBRARY_PATH=libraries).strip()
-        for binary, build in zip(binaries, builds):
+        for binary, build in zip(binaries, builds, strict=True):
             line, faults = inspect(architecture, build, disassemble(options.tools, architecture, binary))
             fault_count += len(faults)
             if faults or options.verbose:
-                report += [f"{binary.stem}: {build}", f"    {line}", *(f"    FAULT: {fault}" for fault in faults)]
-    print(*report, f"{architecture}: {len(builds)} builds, {fault_count} faults ({compiler})", sep="\n", flush=True)
+                report += [
+                    f"{binary.stem}: {build}",
+                    f"    {line}",
+                    *(f"    FAULT: {fault}" for fault in faults),
+                ]
+    print(
+        *report,
+        f"{architecture}: {len(builds)} builds, {fault_count} faults ({compiler})",
+        sep="\n",
+        flush=True,
+    )
     return fault_count == 0
 
 
