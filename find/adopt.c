@@ -12,9 +12,11 @@ static bool is_named_by(const struct candidate *candidate, const struct standing
 static convoy_status put_first(struct candidates *candidates, const struct standing *winner) {
     size_t index = 0;
     while (index < candidates->count && !is_named_by(&candidates->items[index], winner)) index++;
-    if (index == candidates->count || !candidates_load(candidates, index))
+    if (index == candidates->count || !candidates_load(candidates, index)) {
+        if (candidates->lacked_memory) return CONVOY_OUT_OF_MEMORY;
         return FAIL(CONVOY_UNSUPPORTED, "%s (%s) cannot be built here", winner->solver,
                     winner->configuration);
+    }
     struct candidate first = candidates->items[index];
     first.seconds = winner->seconds;
     first.origin = winner->origin;

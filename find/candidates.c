@@ -172,6 +172,7 @@ bool candidates_load(struct candidates *candidates, size_t index) {
     candidates->context.counters->loading_nanoseconds += (uint_fast64_t)(1e9 * (clock_seconds() - start));
     candidate->loaded = status == CONVOY_OK;
     if (candidate->loaded) return true;
+    candidates->lacked_memory |= status == CONVOY_OUT_OF_MEMORY;
     /* An optional library that is absent is no fault, and a compiler has given its own warning. */
     candidates_drop(candidates, index, status != CONVOY_UNSUPPORTED, error_text());
     return false;

@@ -21,6 +21,7 @@ struct candidates {
     const struct query *query;
     struct context context; /* with the flags that they were listed under */
     bool for_tuning;        /* every configuration is listed */
+    bool lacked_memory;     /* one failed to load for that reason, which may pass */
     struct candidate *items;
     size_t count, capacity;
     char (*setbacks)[REASON_CAPACITY]; /* by row of the solver table: why its last candidate was left out */

@@ -50,10 +50,12 @@ static convoy_status answer_miss(const struct dossier *dossier, struct candidate
     }
     while (candidates->count > 0)
         if (candidates_load(candidates, 0)) {
-            if (searched && is_measured(&candidates->items[0])) dossier_store(dossier, candidates);
+            if (searched && is_measured(&candidates->items[0]) && !candidates->lacked_memory)
+                dossier_store(dossier, candidates);
             return CONVOY_OK;
         }
-    return refusal_fail(candidates);
+    const convoy_status status = refusal_fail(candidates);
+    return candidates->lacked_memory ? CONVOY_OUT_OF_MEMORY : status;
 }
 
 convoy_status decide(struct candidates *candidates, const struct policy *policy) {

@@ -1,5 +1,6 @@
 /* When a record is a hit, which record wins, and what a miss reuses. */
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "test/find/script.h"
 
@@ -148,6 +149,15 @@ static void a_useless_db_fails_no_plan(void **state) {
     assert_mentions(result.warnings.last, sandbox_path(""));
 }
 
+static void a_search_that_lacked_memory_for_a_candidate_is_not_stored(void **state) {
+    (void)state;
+    parts[BUILT].load_status = CONVOY_OUT_OF_MEMORY;
+    assert_string_equal(plan_afresh(IN_MODE(HYBRID)).solver, "gamma");
+    assert_int_not_equal(access(sandbox_path("find-db.sqlite"), F_OK), 0);
+    parts[BUILT].load_status = CONVOY_OK;
+    assert_string_equal(plan_afresh(IN_MODE(HYBRID)).solver, "built");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SCRIPTED(a_harder_search_times_only_what_is_missing),
@@ -164,6 +174,7 @@ int main(void) {
         SCRIPTED(times_from_a_busy_day_do_not_decide_a_later_search),
         SCRIPTED(times_from_two_records_are_not_compared_as_they_stand),
         SCRIPTED(a_useless_db_fails_no_plan),
+        SCRIPTED(a_search_that_lacked_memory_for_a_candidate_is_not_stored),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
