@@ -3,6 +3,7 @@
 #ifndef CONVOY_TEST_STAND_IN_CONTROL_H
 #define CONVOY_TEST_STAND_IN_CONTROL_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct stand_in_counters {
@@ -21,6 +22,9 @@ struct stand_in_control {
 
     /* Revives devices that a fault has killed, and disables all peer access. */
     void (*reset)(void);
+
+    /* Until the next reset, each call of the driver fails if `fails` says so. */
+    void (*fail_calls)(bool (*fails)(void));
 };
 
 #endif

@@ -33,7 +33,7 @@ static int retain_context(void **context, int device) {
 
 /* With the last holder go the context's fault and all peer access to and from it. */
 static int release_context(int device) {
-    const int error = call_begin(NEEDS_DRIVER);
+    const int error = call_begin_final(NEEDS_DRIVER);
     if (error || device < 0 || device >= MOST_DEVICES || holders[device] == 0)
         return call_end(refuse(ERROR_INVALID_CONTEXT, "device %d is released but not held", device));
     if (--holders[device] > 0) return call_end(0);

@@ -31,14 +31,15 @@ static const struct model models[] = {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool initialised;
-static _Thread_local int last_error;
+static bool (*call_fails)(void);
+static _Thread_local int last_error, late_error;
 
 struct stand_in_counters counters;
 struct device_state devices[MOST_DEVICES];
 
 /* ---- Calls ---- */
 
-int call_begin(enum need need) {
+static int enter(enum need need) {
     (void)pthread_mutex_lock(&lock);
     if (!initialised) return ERROR_NOT_INITIALISED;
     if (need == NEEDS_DRIVER) return 0;
@@ -46,7 +47,22 @@ int call_begin(enum need need) {
     return devices[thread_device()].fault;
 }
 
+static int planted_error(void) { return call_fails && call_fails() ? ERROR_INVALID_VALUE : 0; }
+
+int call_begin(enum need need) {
+    const int error = enter(need);
+    return error ? error : planted_error();
+}
+
+int call_begin_final(enum need need) {
+    const int error = enter(need);
+    late_error = planted_error();
+    return error;
+}
+
 int call_end(int result) {
+    if (!result) result = late_error;
+    late_error = 0;
     (void)pthread_mutex_unlock(&lock);
     if (result) last_error = result;
     return result;
@@ -101,7 +117,7 @@ const struct model *model_of(int device) {
 }
 
 static int initialise(unsigned flags) {
-    const bool is_first = call_begin(NEEDS_DRIVER) != 0;
+    const bool is_first = enter(NEEDS_DRIVER) != 0;
     if (flags != 0) return call_end(ERROR_INVALID_VALUE);
     if (!model_of(0)) return call_end(DRIVER_NO_DEVICE);
     if (is_first)
@@ -193,20 +209,27 @@ int enable_peer_access(int peer, unsigned flags) {
 /* ---- For tests ---- */
 
 static struct stand_in_counters read_counters(void) {
-    (void)call_begin(NEEDS_DRIVER);
+    (void)enter(NEEDS_DRIVER);
     const struct stand_in_counters copy = counters;
     (void)call_end(0);
     return copy;
 }
 
 static void reset(void) {
-    (void)call_begin(NEEDS_DRIVER);
+    (void)enter(NEEDS_DRIVER);
     memset(devices, 0, sizeof devices);
+    call_fails = NULL;
+    (void)call_end(0);
+}
+
+static void fail_calls(bool (*fails)(void)) {
+    (void)enter(NEEDS_DRIVER);
+    call_fails = fails;
     (void)call_end(0);
 }
 
 extern EXPORTED const struct stand_in_control stand_in_control;
-const struct stand_in_control stand_in_control = {read_counters, reset};
+const struct stand_in_control stand_in_control = {read_counters, reset, fail_calls};
 
 EXPORT_DRIVER(initialise, cuInit, hipInit)
 EXPORT_DRIVER(version, cuDriverGetVersion, hipRuntimeGetVersion)

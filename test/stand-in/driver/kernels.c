@@ -47,7 +47,7 @@ static int load_module(void **handle, const void *image) {
 
 /* A dead device's module is unloaded all the same, as its end would unload it. */
 static int unload_module(void *handle) {
-    const int error = call_begin(NEEDS_DEVICE);
+    const int error = call_begin_final(NEEDS_DEVICE);
     struct module **link = &modules;
     while (*link && *link != handle) link = &(*link)->next;
     struct module *module = *link;

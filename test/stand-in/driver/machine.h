@@ -23,6 +23,10 @@ enum need {
 /* Takes the lock, whatever it returns. */
 int call_begin(enum need need);
 
+/* Likewise for a call that waits or gives something up. A failure from `fail_calls` shows only at its end,
+ * since a real driver leaves neither work running nor a way to try again. */
+int call_begin_final(enum need need);
+
 /* Drops the lock and gives `result`. */
 int call_end(int result);
 

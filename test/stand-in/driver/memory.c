@@ -121,7 +121,7 @@ static int remove_allocation(const void *memory, bool pinned) {
 
 /* A dead device's memory is freed all the same, as its end would free it. */
 static int release_kind(void *memory, bool pinned) {
-    const int state = call_begin(NEEDS_DEVICE);
+    const int state = call_begin_final(NEEDS_DEVICE);
     int error = check_capture_allows();
     if (!error) error = remove_allocation(memory, pinned);
     return call_end(state ? state : error);

@@ -124,7 +124,7 @@ static int link_all(void **handles, int count, const int *indices) {
 /* ---- The end ---- */
 
 static int end(struct communicator *communicator, bool aborts) {
-    (void)call_begin(NEEDS_DRIVER);
+    (void)call_begin_final(NEEDS_DRIVER);
     communicator->is_aborted = aborts;
     for (int naps = 0; !run_to_ticket(communicator->last_ticket);)
         if (!call_nap(&naps)) devices[communicator->device].fault = ERROR_LAUNCH_FAILED;

@@ -161,7 +161,7 @@ static int drain(struct stream *stream) {
 
 static int wait_for_stream(void *handle) {
     struct stream *stream = NULL;
-    int error = call_begin(NEEDS_DEVICE);
+    int error = call_begin_final(NEEDS_DEVICE);
     counters.waits++;
     if (!error) error = check_capture_allows();
     if (!error) error = use_stream(handle, &stream);
@@ -180,7 +180,7 @@ static int query_stream(void *handle) {
 }
 
 static int wait_for_device(void) {
-    int error = call_begin(NEEDS_DEVICE);
+    int error = call_begin_final(NEEDS_DEVICE);
     counters.waits++;
     for (struct stream *stream = streams; stream && !error; stream = stream->next)
         if (stream->device == thread_device()) error = drain(stream);
@@ -231,7 +231,7 @@ static void free_if_done(struct event *event) {
 }
 
 static int destroy_event(void *handle) {
-    const int error = call_begin(NEEDS_DRIVER);
+    const int error = call_begin_final(NEEDS_DRIVER);
     ((struct event *)handle)->is_destroyed = true;
     free_if_done(handle);
     return call_end(error);
