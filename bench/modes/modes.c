@@ -1,7 +1,6 @@
 #include "bench/modes/modes.h"
 
 #include <limits.h>
-#include <math.h>
 #include <string.h>
 
 #include "api/handles.h"
@@ -16,6 +15,7 @@ static const struct duration DURATION = {7, 0.02};
 struct layer_times {
     convoy_plan *plans[MAX_METHODS];
     double seconds[MAX_METHODS], best; /* of all its calls */
+    int winner;
 };
 
 static convoy_status plan_all(const struct workload *workload, const char *folder,
@@ -64,7 +64,8 @@ static convoy_status warm_up(const convoy_plan *plan, convoy_args args, struct p
     return args.workspace ? run(&planned->runner) : CONVOY_OUT_OF_MEMORY;
 }
 
-/* Methods that chose alike share a lane, and so a time. */
+/* Methods that chose alike share a lane, and so a time. One race picks the best and a second gives the
+ * times, since the least of several noisy times is too low. */
 static convoy_status time_choices(const struct workload_entry *entry, int methods,
                                   struct layer_times *layer) {
     struct stage stage;
@@ -81,11 +82,15 @@ static convoy_status time_choices(const struct workload_entry *entry, int method
         lanes[lane_of[m]] = (struct lane){&planned[lane_of[m]].runner, &stage, .calls = 1};
         status = warm_up(layer->plans[m], trial_args(&stage.placed, &entry->layer), &planned[lane_of[m]]);
     }
+    if (status == CONVOY_OK && count > 1) status = race(lanes, count, DURATION);
+    int best = 0;
+    for (int i = 1; i < count; i++)
+        if (lanes[i].seconds < lanes[best].seconds) best = i;
     if (status == CONVOY_OK) status = race(lanes, count, count > 1 ? DURATION : (struct duration){3, 0});
-    layer->best = INFINITY;
+    layer->best = (double)entry->count * lanes[best].seconds;
     for (int m = 0; m < methods && status == CONVOY_OK; m++) {
         layer->seconds[m] = (double)entry->count * lanes[lane_of[m]].seconds;
-        layer->best = fmin(layer->best, layer->seconds[m]);
+        if (lane_of[m] == best) layer->winner = m;
     }
     for (int i = 0; i < count; i++) memory_free(planned[i].args.workspace);
     stage_close(&stage);
@@ -94,11 +99,10 @@ static convoy_status time_choices(const struct workload_entry *entry, int method
 
 static void show_losses(const struct comparison *comparison, const struct workload_entry *entry,
                         const struct layer_times *layer) {
-    int winner = 0;
-    while (layer->seconds[winner] > layer->best) winner++;
     for (int m = 0; m < comparison->count; m++) {
         const double loss = (layer->seconds[m] - layer->best) / comparison->best_seconds;
-        const struct standing *chosen = choice_of(layer->plans[m]), *best = choice_of(layer->plans[winner]);
+        const struct standing *chosen = choice_of(layer->plans[m]),
+                              *best = choice_of(layer->plans[layer->winner]);
         if (loss >= 0.005)
             terminal_print(stderr, STYLE_PLAIN, "%s loses %.1f%% on %s: %s %s takes %.2f times %s %s\n",
                            comparison->methods[m].name, 100 * loss, describe_layer(&entry->layer, false).text,
