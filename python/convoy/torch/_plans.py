@@ -1,5 +1,6 @@
 """Plans for PyTorch's tensors, and the caches that make a second call cheap."""
 
+import math
 from collections.abc import Hashable
 from typing import NamedTuple, TypeVar
 
@@ -8,10 +9,10 @@ import torch
 from convoy import _native
 from convoy._errors import InvalidError, UnsupportedError
 from convoy._problem import DTYPES, Layer, Pass, Shape, View, describe, output_shape, switch
-from convoy.torch._runtime import Declined, Settings, current_stream, open_context, workspace
+from convoy.torch._memory import new_result, workspace
+from convoy.torch._runtime import Declined, Settings, current_stream, open_context
 
 _MOST_PLANS = 2048
-_LARGE_BYTES = 4 << 20  # two huge pages, so that one fits at any address
 _Value = TypeVar("_Value")
 
 
@@ -96,12 +97,10 @@ class Plan:
             raise Declined(str(error)) from None
         self._workspace_size, self._packed_size, self.packed_id = _native.plan_buffers(self._handle)
         self.result = views[{Pass.BACKWARD_DATA: 0, Pass.BACKWARD_FILTER: 1, Pass.FORWARD: 2}[direction]]
+        self._elements = math.prod(self.result.shape)
 
     def new_result(self, like: torch.Tensor) -> torch.Tensor:
-        result = like.new_empty_strided(self.result.shape, self.result.strides)
-        if result.nbytes >= _LARGE_BYTES and result.is_cpu:
-            _native.prefer_huge_pages(result.data_ptr(), result.nbytes)
-        return result
+        return new_result(like, self.result, self._elements)
 
     def pack(self, w: torch.Tensor) -> torch.Tensor:
         packed = w.new_empty(self._packed_size, dtype=torch.uint8)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import threading
 from typing import NamedTuple
 
 import torch
@@ -82,16 +81,3 @@ def open_context(device: torch.device, threads: int) -> _native.Context:
             raise Declined(str(error)) from None
     _stats.watch(open_context, context)
     return context
-
-
-_kept = threading.local()
-
-
-def workspace(device: torch.device, size: int) -> torch.Tensor:
-    """Each thread keeps its own on the CPU, where fresh pages would cost more than the work done in them."""
-    if device.type != "cpu":
-        return torch.empty(size, dtype=torch.uint8, device=device)
-    kept: torch.Tensor | None = getattr(_kept, "workspace", None)
-    if kept is None or kept.numel() < size:
-        kept = _kept.workspace = torch.empty(size, dtype=torch.uint8, device=device)
-    return kept

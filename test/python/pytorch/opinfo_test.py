@@ -43,13 +43,15 @@ def test_forward_and_backward(name, dtype, counted):
 
 
 @for_each_function
-@pytest.mark.parametrize("fast_mode", [True, pytest.param(False, marks=pytest.mark.slow)])
-def test_first_and_second_derivatives(name, fast_mode, counted):
+@pytest.mark.parametrize("exhaustive", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_first_and_second_derivatives(name, exhaustive, counted):
+    """Along random directions, or else with whole Jacobians, unless those take gigabytes."""
     for tensors, call in samples(name, torch.float64):
 
         def function(*given, call=call):
             return call(getattr(convoy.torch, name), *given)
 
+        fast_mode = not exhaustive or function(*tensors).numel() > 4000
         assert torch.autograd.gradcheck(function, tensors, fast_mode=fast_mode)
         assert torch.autograd.gradgradcheck(function, tensors, fast_mode=fast_mode)
     assert counted("fallbacks") == 0
