@@ -270,6 +270,11 @@ static struct reader start_reading(struct buffer *buffer, struct reading reading
     return reader;
 }
 
+static convoy_status finish_reading(struct reader *reader, convoy_status status) {
+    if (reader->stream.status == CONVOY_OK) reader->stream.status = status;
+    return gpu_stream_close(&reader->stream);
+}
+
 static const struct replica *own_replica(const struct buffer *buffer, struct reading reading) {
     const int place = group_place(buffer->group, reading.device);
     const struct replica *each = buffer->replicas;
@@ -293,7 +298,7 @@ convoy_status buffer_read(struct buffer *buffer, struct reading reading, const v
     if (status == CONVOY_OK)
         status = make_room(buffer, reader.place, reading.range, reader.wants.version, &room);
     if (status == CONVOY_OK) status = gather(&reader, room->memory);
-    (void)gpu_stream_close(&reader.stream);
+    status = finish_reading(&reader, status);
     if (status != CONVOY_OK) return status;
     room->version = room->last_version = reader.wants.version;
     *memory = room->memory;
@@ -304,8 +309,7 @@ convoy_status buffer_read_into(struct buffer *buffer, struct reading reading, ch
     struct reader reader = start_reading(buffer, reading);
     const convoy_status status =
         reader.stream.status == CONVOY_OK ? gather(&reader, memory) : reader.stream.status;
-    (void)gpu_stream_close(&reader.stream);
-    return status;
+    return finish_reading(&reader, status);
 }
 
 /* ---- Writing ---- */

@@ -88,7 +88,10 @@ convoy_status group_allocate(const struct group *group, int device, size_t bytes
     struct gpu_stream stream = group_stream(group, device);
     *memory = stream.session ? gpu_allocate(&stream, bytes) : memory_allocate_buffer(bytes);
     const convoy_status status = gpu_stream_close(&stream);
-    return status == CONVOY_OK && !*memory ? CONVOY_OUT_OF_MEMORY : status;
+    if (status == CONVOY_OK) return *memory ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
+    if (*memory) group_release(group, device, *memory);
+    *memory = NULL;
+    return status;
 }
 
 void group_release(const struct group *group, int device, void *memory) {

@@ -42,10 +42,10 @@ static int enter(const struct hold *hold, int *previous) {
     return cuda.push_context(hold->context);
 }
 
-static void leave(const struct hold *hold, int previous) {
+static int leave(const struct hold *hold, int previous) {
     (void)hold, (void)previous;
     void *context = NULL;
-    (void)cuda.pop_context(&context);
+    return cuda.pop_context(&context);
 }
 
 static int enable_peer(const struct hold *peer) { return cuda.enable_peer(peer->context, 0); }

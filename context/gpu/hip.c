@@ -48,8 +48,8 @@ static int enter(const struct hold *hold, int *previous) {
     return error || *previous == hold->device ? error : hip.set_device(hold->device);
 }
 
-static void leave(const struct hold *hold, int previous) {
-    if (previous != hold->device) (void)hip.set_device(previous);
+static int leave(const struct hold *hold, int previous) {
+    return previous == hold->device ? 0 : hip.set_device(previous);
 }
 
 static int enable_peer(const struct hold *peer) { return hip.enable_peer(peer->device, 0); }

@@ -84,7 +84,7 @@ static int enable(struct mesh *mesh, int reader, int owner) {
     if (!error) error = vendor->enter(&mesh->holds[reader], &previous);
     if (error) return error;
     error = vendor->enable_peer(&mesh->holds[owner]);
-    vendor->leave(&mesh->holds[reader], previous);
+    (void)vendor->leave(&mesh->holds[reader], previous);
     return error;
 }
 

@@ -102,6 +102,13 @@ convoy_status communicator_make_id(const struct context *context, struct nccl_id
     return gpu_stream_close(&stream);
 }
 
+static void discard(struct communicator *communicator, bool is_live) {
+    if (is_live)
+        communicator_abort(communicator);
+    else
+        memory_free(communicator);
+}
+
 static convoy_status create(const struct context *context, struct communicator **communicator) {
     const struct nccl *nccl = NULL;
     const convoy_status status = open_required(context, &nccl);
@@ -132,11 +139,12 @@ convoy_status communicator_join(const struct context *context, const struct nccl
     if (stream.status == CONVOY_OK)
         note(made->nccl, &stream, made->nccl->call.join(&made->handle, ranks, *id, rank, &config),
              config.network ? "join the ranks over the OFI plug-in" : "join the ranks");
+    const bool has_joined = stream.status == CONVOY_OK;
     status = gpu_stream_close(&stream);
     if (status == CONVOY_OK)
         *communicator = made;
     else
-        memory_free(made);
+        discard(made, has_joined);
     return status;
 }
 
@@ -153,13 +161,13 @@ convoy_status communicators_link(const struct context *const *contexts, int coun
     const struct nccl *nccl = nccl_of(contexts[0]->device.backend);
     if (stream.status == CONVOY_OK)
         note(nccl, &stream, nccl->call.link_all(handles, count, devices), "link the devices");
+    const bool are_linked = stream.status == CONVOY_OK;
     const convoy_status status = gpu_stream_close(&stream);
     for (int i = 0; i < count; i++) {
-        if (status != CONVOY_OK) {
-            memory_free(communicators[i]);
-            communicators[i] = NULL;
-        }
         if (communicators[i]) communicators[i]->handle = handles[i];
+        if (status == CONVOY_OK) continue;
+        discard(communicators[i], are_linked);
+        communicators[i] = NULL;
     }
     return status;
 }

@@ -30,7 +30,9 @@ struct gpu_stream gpu_stream_open(struct gpu_session *session, void *handle) {
 convoy_status gpu_stream_close(struct gpu_stream *stream) {
     if (stream->entered) {
         (void)driver_of(stream)->exchange_capture_mode(&stream->capture_mode);
-        stream->session->runtime->vendor->leave(&stream->session->hold, stream->previous_device);
+        const struct gpu_session *session = stream->session;
+        gpu_stream_note(stream, session->runtime->vendor->leave(&session->hold, stream->previous_device),
+                        "give way to the caller's device");
     }
     stream->entered = false;
     return stream->status;

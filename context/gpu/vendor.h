@@ -51,7 +51,7 @@ struct vendor {
 
     /* Make a device current on this thread, and restore what was. */
     int (*enter)(const struct hold *hold, int *previous);
-    void (*leave)(const struct hold *hold, int previous);
+    int (*leave)(const struct hold *hold, int previous);
 
     /* The rest are for the current device. */
     int (*enable_peer)(const struct hold *peer);

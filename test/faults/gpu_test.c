@@ -43,10 +43,6 @@ static void anything_may_fail_in_a_group(void **state) {
     struct sweep sweep = {tour_group, .layer = tiny_layer(CONVOY_FORWARD),
                           .devices = {device_text(0), device_text(1), "cpu"}};
     sweep_memory_and_driver(sweep);
-    if (rig.backend != BACKEND_CUDA) {
-        print_message("a known fault: on HIP, a failed driver call can leave a group's gradient wrong\n");
-        skip();
-    }
     sweep.layer.pass = CONVOY_BACKWARD_FILTER;
     sweep_memory_and_driver(sweep);
     sweep.devices[2] = NULL; /* now NCCL sums */
