@@ -103,7 +103,7 @@ def time_model(name: str, mode: str, options: argparse.Namespace) -> dict[str, f
         contestants += ["fused", "compiled"] if options.compile else ["fused"]
     steps = {
         f"{contestant} {label}": (inference if mode == "inference" else training)(
-            copy.deepcopy(model).to(memory_format=memory_format),
+            copy.deepcopy(model).to(memory_format=memory_format),  # type: ignore[call-overload,unused-ignore]
             CONTESTANTS[contestant],
             images.contiguous(memory_format=memory_format),
         )

@@ -25,7 +25,7 @@ def require_plain(*tensors: torch.Tensor | None) -> None:
             raise Declined("a tensor is sparse, opaque, nested, batched or lazily negated")
     if forward_ad._current_level >= 0 or torch._C._are_functorch_transforms_active():
         raise Declined("forward-mode differentiation or a transform of torch.func is active")
-    if torch._C._len_torch_dispatch_stack() or torch.jit.is_tracing():
+    if torch._C._len_torch_dispatch_stack() or torch._C._is_tracing():
         raise Declined("a dispatch mode or torch.jit.trace is active")
 
 
