@@ -11,7 +11,20 @@ enum { TYPICAL_PROBLEMS = 3 * TYPICAL_LAYERS, PROBLEMS = TYPICAL_PROBLEMS + 300 
 
 static struct context context;
 
+static struct problem narrow_half_problem(void) {
+    convoy_problem layer = in_dtype(small_layer(), CONVOY_F16);
+    layer.in_channels = layer.out_channels = 8;
+    return canonical(&layer);
+}
+
+static bool needs_another_vendor(const struct solver *solver) {
+    const struct problem problem = narrow_half_problem();
+    const char *reason = solver->applicable(&context, &problem);
+    return context.device.backend == BACKEND_HIP && reason && strcmp(reason, "needs mma.sync") == 0;
+}
+
 static struct problem problem_at(int index) {
+    if (index == PROBLEMS - 1) return narrow_half_problem();
     uint64_t seed = (uint64_t)index;
     const enum convoy_pass pass = (enum convoy_pass)(index % 3);
     convoy_problem layer =
@@ -79,7 +92,7 @@ static void a_solver_declines_under_the_flags_of_its_traits_and_no_others(void *
         }
         /* These two traits are those of the solvers that need a compiler or a library, which may be absent.
          */
-        if (taken == 0 && is_gpu_solver(*row) == (device_context() != NULL) &&
+        if (taken == 0 && is_gpu_solver(*row) == (device_context() != NULL) && !needs_another_vendor(*row) &&
             !((*row)->traits & (TRAIT_BUILT_PER_SHAPE | TRAIT_NONDETERMINISTIC)))
             fail_msg("%s took no problem", (*row)->name);
     }
