@@ -84,6 +84,7 @@ static void share_out_channels(struct depthwise_arguments *arguments, const stru
     int64_t lanes = arguments->walk.source_channel == 1 ? even_part(runs, most_lanes) : 1;
     if (lanes % 2 && lanes > 1 && lanes < min64(runs, most_lanes)) lanes++; /* for whole sectors */
     arguments->lanes = divisor_of(lanes);
+    arguments->workers = (int)(DEPTHWISE_THREADS / max64(lanes, 1));
     arguments->slabs = divisor_of(ceil_div(runs, lanes));
 }
 
@@ -92,7 +93,7 @@ static int64_t turns_for_waves(const struct request *request, const struct depth
                                const struct method *method, int64_t blocks) {
     const int64_t wanted = (int64_t)request->context->gpu.compute_units * method->resident *
                            request->configuration->parameters[WAVES];
-    return ceil_div(ceil_div(arguments->walk.rows, arguments->workers), max64(wanted / blocks, 1));
+    return ceil_div(ceil_div(arguments->walk.rows, arguments->workers), max64(wanted / max64(blocks, 1), 1));
 }
 
 /* Each thread loads `pieces` pieces, and `more_loads` runs with each. */
@@ -135,7 +136,6 @@ static void plan_image(struct depthwise_plan *plan, const struct request *reques
     const struct walk *walk = &arguments->walk;
     const size_t lane_bytes = (size_t)walk_taps(walk) * run_bytes(problem);
     share_out_channels(arguments, problem, min64(2 * LINE_LANES, (int64_t)(MOST_WEIGHT_BYTES / lane_bytes)));
-    arguments->workers = DEPTHWISE_THREADS / arguments->lanes.value;
     arguments->epilogue = epilogue_of(problem, tensor_has_runs(problem, problem_result(problem), GROUP_AXIS));
 
     const int64_t sharing = (int64_t)arguments->slabs.value * walk->phases.value;
@@ -157,11 +157,11 @@ static bool plan_gradient(struct depthwise_plan *plan, const struct request *req
     const int64_t line_pieces = ceil_div(problem->axes[WIDTH].taps, method->piece);
     const int64_t all_pieces = problem->axes[DEPTH].taps * problem->axes[HEIGHT].taps * line_pieces;
     share_out_channels(arguments, problem, LINE_LANES);
-    const int64_t pieces = even_part(all_pieces, DEPTHWISE_THREADS / arguments->lanes.value);
+    const int64_t pieces = even_part(all_pieces, arguments->workers);
     arguments->line_pieces = divisor_of(line_pieces);
     arguments->pieces = divisor_of(pieces);
     arguments->piece_groups = divisor_of(ceil_div(all_pieces, pieces));
-    arguments->workers = (int)(DEPTHWISE_THREADS / (arguments->lanes.value * pieces));
+    arguments->workers /= (int)pieces;
 
     const enum convoy_dtype sum_type = problem_sum_type(problem);
     const int64_t most_parts =

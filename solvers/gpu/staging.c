@@ -168,7 +168,7 @@ static int64_t images_that_fit(const struct gpu_staging *staging, size_t limit) 
     const size_t filter = staged_size(staging, TENSOR_W, 1);
     const size_t image = staged_size(staging, TENSOR_X, 1) + staged_size(staging, TENSOR_Y, 1);
     const size_t room = limit > filter ? (limit - filter) / 4 * 3 : 0;
-    const size_t most = (room < MAX_COUNT ? room : MAX_COUNT) / image;
+    const size_t most = (room < MAX_COUNT ? room : MAX_COUNT) / (image > 0 ? image : 1);
     return even_part(staging->child.batch,
                      min64((int64_t)most, staging->most_images ? staging->most_images : MAX_COUNT));
 }
