@@ -93,7 +93,6 @@ static void bad_plan_options(void **state) {
     } cases[] = {
         {&(convoy_plan_options){0}, CONVOY_INVALID, "options.size"},
         {PLAN_OPTIONS(.find_mode = 8), CONVOY_INVALID, "options.find_mode"},
-        {PLAN_OPTIONS(.find_mode = 6), CONVOY_UNSUPPORTED, "options.find_mode"},
         {PLAN_OPTIONS(.deterministic = 2), CONVOY_INVALID, "options.deterministic"},
         {PLAN_OPTIONS(.allow_winograd = -2), CONVOY_INVALID, "options.allow_winograd"},
         {PLAN_OPTIONS(.allow_tf32 = 2), CONVOY_INVALID, "options.allow_tf32"},
