@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "context/compiler.h"
-#include "solvers/gpu/tile.h"
 #include "test/solvers/device.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layers.h"
@@ -30,7 +29,6 @@ static struct problem problem_at(int index) {
     const enum convoy_pass pass = (enum convoy_pass)(index % 3);
     convoy_problem layer =
         index < TYPICAL_PROBLEMS ? in_pass(typical_layer(index / 3), pass) : random_layer(&seed, pass);
-    if (index % 100 == 70) layer = in_pass(plain_layer((struct plain){2, 4, 8, 8, 7, 9, 3, 1, 1}), pass);
     if (index >= TYPICAL_PROBLEMS && index % 30 == 10) layer = in_dtype(layer, CONVOY_F16);
     if (index < TYPICAL_PROBLEMS || index % 30 != 0) return canonical(&layer);
 
@@ -77,7 +75,6 @@ static void a_solver_declines_under_the_flags_of_its_traits_and_no_others(void *
         {TRAIT_TF32, {.allow_winograd = true}},
     };
     for (const struct solver *const *row = solver_table; *row; row++) {
-        if (*row == solver_named("gpu.halo") && !has_mma(&context)) continue;
         int taken = 0;
         for (int i = 0; i < PROBLEMS; i++) {
             const struct problem problem = problem_at(i);
