@@ -14,6 +14,9 @@ function(convoy_add_kernels isa header)
     # which costs a tenth of the speed. Nor can it follow which samples of a Winograd tile are in use.
     target_compile_options(kernels_${isa} PRIVATE -fira-region=one -fno-move-loop-invariants -Wno-maybe-uninitialized)
   endif()
+  if(CONVOY_SANITIZE AND NOT CONVOY_SANITIZE_KERNELS)
+    target_compile_options(kernels_${isa} PRIVATE -fno-sanitize=all -g0)
+  endif()
   target_compile_options(kernels_${isa} PRIVATE ${ARGN})
 endfunction()
 

@@ -61,6 +61,14 @@ build() { cmake --build "$1" --parallel "$JOBS" ${2:+--target "${@:2}"}; }
 # run_tests FOLDER [CTEST OPTION...]
 run_tests() { (cd "$1" && ctest --parallel "$JOBS" --output-on-failure --no-tests=error "${@:2}"); }
 
+# build_sanitized FOLDER [CMAKE OPTION...]
+# Under AddressSanitizer and UBSan, with assertions on.
+build_sanitized() {
+    configure "$1" -DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-O1 -g1" \
+        -DCONVOY_SANITIZE=address,undefined "${@:2}"
+    build "$1"
+}
+
 # fetch_conda PREFIX [OPTION...] PACKAGE...
 # Makes a new environment from conda-forge. Returns 1 if there is no client to do that.
 fetch_conda() {

@@ -32,11 +32,13 @@ struct settings {
 };
 
 static bool read_settings(int argc, char **argv, struct settings *settings) {
-    static const struct option options[] = {
-        {"modes", required_argument, NULL, 'm'}, {"best", required_argument, NULL, 'b'},
-        {"db", required_argument, NULL, 'd'},    {"nchw", no_argument, NULL, 'c'},
-        {"losses", no_argument, NULL, 'l'},      {"sizes", required_argument, NULL, 's'},
-        {NULL, 0, NULL, 0}};
+    static const struct option options[] = {{"modes", required_argument, NULL, 'm'},
+                                            {"best", required_argument, NULL, 'b'},
+                                            {"db", required_argument, NULL, 'd'},
+                                            {"nchw", no_argument, NULL, 'c'},
+                                            {"losses", no_argument, NULL, 'l'},
+                                            {"sizes", required_argument, NULL, 's'},
+                                            {NULL, 0, NULL, 0}};
     *settings = (struct settings){.modes = "fast,fast_hybrid,normal", .layout = CONVOY_CHANNELS_LAST};
     for (int key = 0; (key = getopt_long(argc, argv, "", options, NULL)) != -1;) switch (key) {
         case 'm': settings->modes = optarg; break;
@@ -138,9 +140,9 @@ static convoy_status run_file(const struct settings *settings, const char *path,
 }
 
 int main(int argc, char **argv) {
-    static const struct column columns[] = {{"workload", ALIGN_LEFT},          {"mode", ALIGN_LEFT},
-                                            {"planning, in steps", ALIGN_RIGHT}, {"without builds", ALIGN_RIGHT},
-                                            {"a problem", ALIGN_RIGHT},        {"speed", ALIGN_RIGHT}};
+    static const struct column columns[] = {
+        {"workload", ALIGN_LEFT},        {"mode", ALIGN_LEFT},       {"planning, in steps", ALIGN_RIGHT},
+        {"without builds", ALIGN_RIGHT}, {"a problem", ALIGN_RIGHT}, {"speed", ALIGN_RIGHT}};
     struct settings settings;
     if (!read_settings(argc, argv, &settings)) {
         (void)fputs(usage, stderr);

@@ -26,6 +26,7 @@ struct comparison {
 };
 
 /* Fills in the scores. `folder` is empty, and takes the caches. */
-convoy_status modes_compare(const struct workload *workload, const char *folder, struct comparison *comparison);
+convoy_status modes_compare(const struct workload *workload, const char *folder,
+                            struct comparison *comparison);
 
 #endif

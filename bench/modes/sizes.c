@@ -17,7 +17,7 @@ struct totals {
 };
 
 static convoy_problem resized(convoy_problem layer, const double factors[3]) {
-    for (int a = 0; a < layer.spatial_rank; a++)
+    for (int a = 0; a < layer.spatial_rank && a < 3; a++)
         layer.in_size[a] = (int64_t)ceil((double)layer.in_size[a] * factors[a]);
     return layer;
 }
@@ -77,7 +77,8 @@ convoy_status sizes_run(const struct workload *workload, const convoy_context_op
     convoy_context *context = NULL;
     convoy_status status = convoy_context_create(options, &context);
     for (size_t i = 0; i < workload->count && status == CONVOY_OK; i++) {
-        const convoy_problem layer = resized(workload->entries[i].layer, (double[]){LARGEST, LARGEST, LARGEST});
+        const convoy_problem layer =
+            resized(workload->entries[i].layer, (double[]){LARGEST, LARGEST, LARGEST});
         struct problem problem;
         status = problem_from_public(&layer, &problem);
         if (status == CONVOY_OK) status = trial_create(&problem, &trials[i]);

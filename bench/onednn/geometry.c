@@ -17,8 +17,9 @@ static dnnl_status_t describe_image(const convoy_problem *layer, enum tensor ten
         [CONVOY_CHANNELS_LAST] = {[1] = dnnl_nwc, dnnl_nhwc, dnnl_ndhwc}};
     dnnl_dims_t dims = {layer->batch, tensor == TENSOR_X ? layer->in_channels : layer->out_channels};
     for (int i = 0; i < rank; i++) dims[2 + i] = size[i];
-    const dnnl_status_t status = dnnl_memory_desc_create_with_tag(
-        &geometry->plain[tensor], 2 + rank, dims, type_of(layer, tensor), tags[tensor == TENSOR_X ? layer->x_layout : layer->y_layout][rank]);
+    const dnnl_status_t status =
+        dnnl_memory_desc_create_with_tag(&geometry->plain[tensor], 2 + rank, dims, type_of(layer, tensor),
+                                         tags[tensor == TENSOR_X ? layer->x_layout : layer->y_layout][rank]);
     if (status != dnnl_success) return status;
     return dnnl_memory_desc_create_with_tag(&geometry->any[tensor], 2 + rank, dims, type_of(layer, tensor),
                                             dnnl_format_tag_any);
@@ -57,14 +58,15 @@ static dnnl_status_t describe_filter(const convoy_problem *layer, int skipped, s
     const dnnl_status_t status = dnnl_memory_desc_create_with_strides(
         &geometry->plain[TENSOR_W], count, kept_dims, type_of(layer, TENSOR_W), kept_strides);
     if (status != dnnl_success) return status;
-    return dnnl_memory_desc_create_with_tag(&geometry->any[TENSOR_W], count, kept_dims, type_of(layer, TENSOR_W),
-                                            dnnl_format_tag_any);
+    return dnnl_memory_desc_create_with_tag(&geometry->any[TENSOR_W], count, kept_dims,
+                                            type_of(layer, TENSOR_W), dnnl_format_tag_any);
 }
 
 dnnl_status_t geometry_create(const convoy_problem *layer, const int64_t *out_size, int skipped,
                               struct geometry *geometry) {
     *geometry = (struct geometry){.pass = (enum convoy_pass)layer->pass, .transposed = layer->transposed};
-    if (layer->x_layout == CONVOY_STRIDED || layer->w_layout == CONVOY_STRIDED || layer->y_layout == CONVOY_STRIDED || layer->has_w_zero)
+    if (layer->x_layout == CONVOY_STRIDED || layer->w_layout == CONVOY_STRIDED ||
+        layer->y_layout == CONVOY_STRIDED || layer->has_w_zero)
         return dnnl_unimplemented;
     const int rank = layer->spatial_rank - skipped;
     for (int i = 0; i < rank; i++) {
@@ -81,7 +83,8 @@ dnnl_status_t geometry_create(const convoy_problem *layer, const int64_t *out_si
         status = dnnl_memory_desc_create_with_tag(&geometry->bias, 1, (dnnl_dims_t){layer->out_channels},
                                                   type_of(layer, TYPED_BIAS), dnnl_x);
     if (status == dnnl_success && layer->has_scale)
-        status = dnnl_memory_desc_create_with_tag(&geometry->scale, 1, (dnnl_dims_t){layer->out_channels}, dnnl_f32, dnnl_x);
+        status = dnnl_memory_desc_create_with_tag(&geometry->scale, 1, (dnnl_dims_t){layer->out_channels},
+                                                  dnnl_f32, dnnl_x);
     geometry->scale_axes = layer->groups > 1 ? 3 : 1;
     return status;
 }
@@ -152,7 +155,8 @@ dnnl_status_t geometry_choose(const struct geometry *geometry, dnnl_engine_t eng
     if (status != dnnl_success) return status;
     status = dnnl_primitive_attr_set_scratchpad_mode(request.attributes, dnnl_scratchpad_mode_user);
     if (status == dnnl_success && geometry->scale)
-        status = dnnl_primitive_attr_set_scales_mask(request.attributes, DNNL_ARG_WEIGHTS, geometry->scale_axes);
+        status =
+            dnnl_primitive_attr_set_scales_mask(request.attributes, DNNL_ARG_WEIGHTS, geometry->scale_axes);
     if (status == dnnl_success)
         status = geometry->pass == CONVOY_FORWARD
                      ? choose_forward(geometry, &request, dnnl_forward_inference, choice)

@@ -12,8 +12,8 @@ struct geometry {
     dnnl_memory_desc_t plain[TENSORS]; /* as the caller has them */
     dnnl_memory_desc_t any[TENSORS];   /* in whichever layout the primitive prefers */
     dnnl_memory_desc_t bias;           /* null if the pass has none */
-    dnnl_memory_desc_t scale; /* null without one */
-    int scale_axes; /* a mask of the axes of the filter that it runs along */
+    dnnl_memory_desc_t scale;          /* null without one */
+    int scale_axes;                    /* a mask of the axes of the filter that it runs along */
     dnnl_dims_t stride, dilation, pad_begin, pad_end;
 };
 

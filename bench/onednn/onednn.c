@@ -170,7 +170,8 @@ static dnnl_status_t bind_arguments(struct prepared *prepared, const struct task
                 ? step_bind(step, engine, DNNL_ARG_BIAS, geometry->bias, task->tensors.bias)
                 : step_bind(step, engine, DNNL_ARG_DIFF_BIAS, geometry->bias, task->tensors.bias_gradient);
     if (status == dnnl_success && geometry->scale)
-        status = step_bind(step, engine, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, geometry->scale, task->tensors.scale);
+        status = step_bind(step, engine, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, geometry->scale,
+                           task->tensors.scale);
     for (enum tensor tensor = 0; tensor < TENSORS && status == dnnl_success; tensor++)
         status = bind_tensor(prepared, task, geometry, choice, tensor);
     return status;

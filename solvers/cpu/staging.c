@@ -196,9 +196,10 @@ static struct box_size shared_box(const struct design *design) {
 /* The multiple of `unit` near `wanted` that overhangs the extent least. */
 static int64_t even_size(int64_t extent, int64_t wanted, int64_t unit) {
     enum { MOST_TRIES = 256 };
+    if (unit < 1 || unit >= extent) return extent;
     int64_t best = extent;
     double least_loss = 0.03 * log2((double)extent / (double)wanted);
-    int64_t size = round_up(max64(wanted * 2 / 3, wanted - unit * MOST_TRIES / 2), unit);
+    int64_t size = round_up(max64(wanted * 2 / 3, wanted - saturating_multiply(unit, MOST_TRIES / 2)), unit);
     for (int i = 0; i < MOST_TRIES && size < extent && size <= 2 * wanted + unit; i++, size += unit) {
         const double loss = (double)round_up(extent, size) / (double)extent - 1 +
                             0.03 * fabs(log2((double)size / (double)wanted));
@@ -225,7 +226,8 @@ static int64_t private_pixels(const struct design *design) {
     const double least =
         (double)min64(LEAST_PRIVATE_PIXELS * (suits_tiles(whole) ? 2 : 1),
                       4 * whole->in_channels * problem_taps(whole)) *
-        (is_cut_in_x(whole) ? (double)(problem_in_pixels(whole) / problem_out_pixels(whole)) : 1);
+        (is_cut_in_x(whole) ? floor((double)problem_in_pixels(whole) / (double)problem_out_pixels(whole))
+                            : 1);
     const double cycles =
         cpu_tensor_bytes(whole) / 4 + problem_products(whole) / (2 * context->cpu.kernels->lanes);
     const int64_t shares = min64(cpu_items_wanted(context, cycles), 4 * context_planning_threads(context));

@@ -57,7 +57,8 @@ struct reduction reduction_plan(struct kernels *kernels, const struct gpu *gpu, 
     const int team_shift = choose_team_shift(gpu, runs, parts);
     struct reduction reduction = {
         .launch = {kernels_add(kernels, &reduce_source, "-DELEMENT=%d", sum_type),
-                   ceil_div(runs, BLOCK_THREADS >> team_shift), BLOCK_THREADS, BLOCK_THREADS * CHUNK_BYTES},
+                   ceil_div(runs, BLOCK_THREADS >> team_shift), BLOCK_THREADS,
+                   .shared_bytes = BLOCK_THREADS * CHUNK_BYTES},
         .arguments = {.epilogue = {.type = (int)sum_type,
                                    .is_vector = view_has_runs(result, LAST_AXIS, run_length(sum_type))},
                       .part_stride = elements,

@@ -20,7 +20,7 @@ static inline struct results example_results(struct workload_result *workloads, 
                             .dtype = CONVOY_F32,
                             .layout = CONVOY_CHANNELS_LAST,
                             .batch_factor = 1,
-                            .series = {{1, 100}, {2, 200}},
+                            .series = {{1, 100, 0}, {2, 200, 0}},
                             .series_count = 2,
                             .workloads = workloads,
                             .workload_count = count};

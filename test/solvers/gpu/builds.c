@@ -80,8 +80,8 @@ static int list(void) {
     X(bias_gradient) \
     X(col2im) \
     X(copy) \
-    X(depthwise) X(depthwise_gradient) X(gemm) X(halo) X(halo_gradient) X(im2col) X(naive) X(reduce) \
-        X(winograd)
+    X(depthwise) \
+    X(depthwise_gradient) X(gemm) X(halo) X(halo_gradient) X(im2col) X(naive) X(reduce) X(winograd)
 #define DECLARE(name) KERNEL_SOURCE(name);
 #define ADDRESS(name) &name##_source,
 EACH_SOURCE(DECLARE)

@@ -97,6 +97,7 @@ int refuse(int error, const char *format, ...) {
     char text[512];
     va_list arguments;
     va_start(arguments, format);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it loses va_start in a file that is built twice */
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     (void)fprintf(stderr, "stand-in driver: %s\n", text);
@@ -162,9 +163,9 @@ static int read_attribute(int *value, int code, const struct model *model) {
             *value = model->attributes[i];
             return 0;
         }
-    const bool is_major = code == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
-    if (FOR_VENDOR(false, true) || (!is_major && code != CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR))
-        return refuse(ERROR_INVALID_VALUE, "device attribute %d is not known", code);
+    const bool is_major = FOR_VENDOR(code == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, false);
+    const bool is_minor = FOR_VENDOR(code == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, false);
+    if (!is_major && !is_minor) return refuse(ERROR_INVALID_VALUE, "device attribute %d is not known", code);
     const int capability = (int)strtol(model->architecture + strlen("sm_"), NULL, 10);
     *value = is_major ? capability / 10 : capability % 10;
     return 0;
