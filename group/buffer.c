@@ -272,7 +272,8 @@ static struct reader start_reading(struct buffer *buffer, struct reading reading
 
 static convoy_status finish_reading(struct reader *reader, convoy_status status) {
     if (reader->stream.status == CONVOY_OK) reader->stream.status = status;
-    return gpu_stream_close(&reader->stream);
+    const convoy_status closed = gpu_stream_close(&reader->stream);
+    return status != CONVOY_OK ? status : closed;
 }
 
 static const struct replica *own_replica(const struct buffer *buffer, struct reading reading) {

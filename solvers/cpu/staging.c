@@ -196,14 +196,16 @@ static struct box_size shared_box(const struct design *design) {
 /* The multiple of `unit` near `wanted` that overhangs the extent least. */
 static int64_t even_size(int64_t extent, int64_t wanted, int64_t unit) {
     enum { MOST_TRIES = 256 };
-    if (unit < 1 || unit >= extent) return extent;
+    if (unit >= extent) return extent;
     int64_t best = extent;
     double least_loss = 0.03 * log2((double)extent / (double)wanted);
-    int64_t size = round_up(max64(wanted * 2 / 3, wanted - saturating_multiply(unit, MOST_TRIES / 2)), unit);
-    for (int i = 0; i < MOST_TRIES && size < extent && size <= 2 * wanted + unit; i++, size += unit) {
+    const int64_t least = max64(wanted * 2 / 3, wanted - saturating_multiply(unit, MOST_TRIES / 2));
+    int64_t size = max64(round_up(least, unit), unit);
+    for (int i = 0; i < MOST_TRIES && size > 0 && size < extent && size <= 2 * wanted + unit;
+         i++, size += unit) {
         const double loss = (double)round_up(extent, size) / (double)extent - 1 +
                             0.03 * fabs(log2((double)size / (double)wanted));
-        if (size > 0 && loss < least_loss) {
+        if (loss < least_loss) {
             best = size;
             least_loss = loss;
         }
