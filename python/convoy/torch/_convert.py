@@ -32,7 +32,7 @@ def convert(model: _Model, *, fuse: bool = False) -> _Model:
 
     With `fuse`, calls in eval mode that need no gradients use a snapshot of the weights: filters stay packed,
     and batch norms, residual sums and activations run within the convolutions. After writing to a weight
-    through `.data`, which leaves no trace, convert the model again.
+    through `.data`, or to one that was made under inference mode, convert the model again: neither leaves a trace.
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"model is a {type(model).__name__}, but must be a torch.nn.Module")

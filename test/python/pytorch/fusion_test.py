@@ -283,6 +283,29 @@ def test_a_change_renews_the_snapshot(change):
     assert_near(fused(x), model(x))
 
 
+def train_a_child(model, x):
+    model.train()[0](5 * x + 3)
+    model.eval()
+
+
+def take_a_fused_step(model, x):
+    for parameter in model.parameters():
+        parameter.grad = torch.ones_like(parameter)
+    torch.optim.AdamW(model.parameters(), lr=0.1, fused=True).step()
+
+
+@pytest.mark.parametrize("change", [train_a_child, take_a_fused_step])
+def test_a_change_that_raises_no_version_renews_the_snapshot(change):
+    model = nn.Sequential(
+        nn.Sequential(nn.Conv2d(4, 4, 3), nn.BatchNorm2d(4), nn.ReLU()), nn.Flatten()
+    ).eval()
+    x = images()
+    fused = check(model, x)
+    change(model, x)
+    change(fused, x)
+    assert_near(fused(x), model(x))
+
+
 def test_a_write_through_data_needs_another_conversion():
     fused, x = convert(nn.Conv2d(4, 4, 3, bias=False).eval(), fuse=True), images()
     before = fused(x)
