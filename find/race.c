@@ -3,7 +3,10 @@
  * for each is enough. The first round warms up, and is the one that is checked.
  *
  * Load can still fall on every run of one entrant, if it has few. So the favourite loses only by a time that
- * a second run bears out, and load can at worst leave the choice to the estimates. */
+ * a second run bears out, and load can at worst leave the choice to the estimates.
+ *
+ * Best rounds cannot tell apart rivals within a few percent, since one lucky moment decides. A photo finish
+ * takes many rounds, and goes by how the rivals compare within each. */
 #include "find/race.h"
 
 #include <math.h>
@@ -11,11 +14,12 @@
 
 #include "base/arithmetic.h"
 #include "base/clock.h"
+#include "base/median.h"
 #include "base/memory.h"
 #include "context/gpu/stream.h"
 #include "find/stage.h"
 
-enum { USUAL_ROUNDS = 3, CONVINCING_ROUNDS = 6, MAX_ROUNDS = 16, MAX_REPEATS = 1000 };
+enum { USUAL_ROUNDS = 3, CONVINCING_ROUNDS = 6, CLOSE_ROUNDS = 16, PHOTO_ROUNDS = 64, MAX_REPEATS = 1000 };
 
 /* A shorter run is repeated, so that the clock's cost and resolution do not count. */
 #define SHORT_RUN_SECONDS 50e-6
@@ -38,6 +42,7 @@ struct lane {
     bool is_packed, running;
     int rounds;
     double second_best;
+    double times[PHOTO_ROUNDS]; /* by round, from the second */
 };
 
 struct track {
@@ -164,6 +169,7 @@ static void run_again(struct track *track, struct lane *lane) {
     const int repeats = (int)fmin(ceil(SHORT_RUN_SECONDS / best), MAX_REPEATS);
     const double seconds = time_runs(track, lane, repeats);
     if (!survives(track, lane)) return;
+    lane->times[lane->rounds - 1] = seconds;
     lane->second_best = fmin(lane->second_best, fmax(best, seconds));
     lane->entrant->seconds = fmin(best, seconds);
 }
@@ -195,6 +201,31 @@ static bool run_round(struct track *track) {
         lane->rounds++;
     }
     return true;
+}
+
+/* A lane's usual time over that of the fastest in the same round. */
+static double usual_ratio(const struct track *track, const struct lane *lane, int count) {
+    double ratios[PHOTO_ROUNDS];
+    for (int round = 0; round < count; round++) {
+        ratios[round] = 1;
+        for (const struct lane *rival = track->lanes; rival < track->lanes + track->count; rival++)
+            if (rival->running) ratios[round] = fmax(ratios[round], lane->times[round] / rival->times[round]);
+    }
+    return median(ratios, (size_t)count);
+}
+
+/* Spaces the times of those that still run as their usual ratios do, behind the best time of the race. */
+static void judge_photo(struct track *track, int whole_rounds) {
+    if (!track->patience.has_photo_finish || whole_rounds < CONVINCING_ROUNDS) return;
+    const double best = leading_seconds(track);
+    double least = INFINITY;
+    for (struct lane *lane = track->lanes; lane < track->lanes + track->count; lane++) {
+        if (!lane->running) continue;
+        lane->entrant->seconds = usual_ratio(track, lane, whole_rounds - 1);
+        least = fmin(least, lane->entrant->seconds);
+    }
+    for (struct lane *lane = track->lanes; lane < track->lanes + track->count; lane++)
+        if (lane->running) lane->entrant->seconds *= best / least;
 }
 
 /* Whether the favourite is behind by a time that no other run of it bears out. The further behind it is, the
@@ -230,12 +261,18 @@ static bool wants_another_round(struct track *track, int rounds) {
         return rounds < max64(track->patience.sure_rounds, 2) && leading_seconds(track) < LONG_RUN_SECONDS;
     const bool is_as_expected = track->patience.trusts_favourite && has_time(track->lanes) &&
                                 track->lanes->entrant->seconds <= leading_seconds(track);
+    const int most = track->patience.has_photo_finish ? PHOTO_ROUNDS : CLOSE_ROUNDS;
     return rounds < USUAL_ROUNDS - is_as_expected || is_upset_in_doubt(track) ||
-           (rounds < MAX_ROUNDS && elapsed(track) < track->patience.ample_seconds);
+           (rounds < most && elapsed(track) < track->patience.ample_seconds);
 }
 
 static void run_rounds(struct track *track) {
-    for (int rounds = 1; run_round(track) && wants_another_round(track, rounds);) rounds++;
+    for (int rounds = 0;;) {
+        const bool is_whole = run_round(track);
+        rounds += is_whole;
+        judge_photo(track, rounds);
+        if (!is_whole || !wants_another_round(track, rounds)) break;
+    }
     const bool in_doubt = is_upset_in_doubt(track);
     for (struct lane *lane = track->lanes; lane < track->lanes + track->count; lane++)
         lane->entrant->is_in_doubt = in_doubt && lane->entrant->seconds < track->lanes->entrant->seconds;

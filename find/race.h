@@ -17,6 +17,7 @@ struct patience {
     double limit_seconds;  /* after those, no run starts that would end later, but for the very first */
     double ample_seconds;  /* close rivals go on until the race has taken this long */
     bool trusts_favourite; /* so that it needs fewer rounds to win than to lose */
+    bool has_photo_finish; /* close rivals get many rounds, and are ranked by all of them */
 };
 
 /* The first entrant is the favourite. All plans are for one problem, whose batch is not empty.

@@ -15,13 +15,13 @@ struct breadth {
     size_t most;                /* candidates */
 };
 
-static const struct breadth reduced = {1.4, 1.25, 1.25, 3};
-static const struct breadth normal = {INFINITY, 2.0, 2.0, SIZE_MAX};
-static const struct breadth tuned = {INFINITY, INFINITY, 2.0, SIZE_MAX};
+static const struct breadth breadths[] = {[EFFORT_REDUCED] = {1.4, 1.25, 1.25, 3},
+                                          [EFFORT_NORMAL] = {INFINITY, 2.0, 2.0, SIZE_MAX},
+                                          [EFFORT_TUNED] = {INFINITY, INFINITY, 2.0, SIZE_MAX}};
 
 /* Tuning ends with a final on the whole problem, for the few that come this close in the first heat. */
-#define FINAL_REACH 1.25
-enum { MAX_FINALISTS = 6 };
+#define FINAL_REACH 1.4
+enum { MAX_FINALISTS = 12 };
 
 /* How much slower than its record a verified candidate may be. */
 #define VERIFY_TOLERANCE 1.15
@@ -77,7 +77,7 @@ static convoy_status stay_below_normal(struct candidates *candidates, struct bre
     convoy_status status = candidates_open(&all, candidates->finder, candidates->query);
     if (status == CONVOY_OK) status = candidates_list(&all, candidates->query->flags);
     if (status == CONVOY_OK && all.count > 0) {
-        pick_contenders(&all, &normal);
+        pick_contenders(&all, &breadths[EFFORT_NORMAL]);
         breadth->most = (size_t)clamp64((int64_t)count_runnable(&all, wanted + 1) - 1, 1, (int64_t)wanted);
     }
     candidates_close(&all);
@@ -162,16 +162,27 @@ static bool load_racers(struct candidates *candidates) {
     return true;
 }
 
+#define WHOLE_PROBLEM ((struct slice_rules){.share = 1, .budget_seconds = INFINITY})
+
 /* A slice aims at a part of the time that is left, since the machine may be far slower than the estimates. */
 static struct heat_rules rules_of(const struct search *search, bool is_final) {
     const double left = search->policy->budget_seconds - search->spent;
     if (search->policy->effort == EFFORT_REDUCED)
-        return (struct heat_rules){
-            {1.0 / 3, left / 4}, {0, left, 2e-3, .trusts_favourite = true}, .is_decisive = true};
+        return (struct heat_rules){{.share = 1.0 / 3, .budget_seconds = left / 4},
+                                   {.limit_seconds = left, .ample_seconds = 2e-3, .trusts_favourite = true},
+                                   .is_decisive = true};
     if (search->policy->effort == EFFORT_NORMAL)
-        return (struct heat_rules){{1, INFINITY}, {1, INFINITY, 0.1, false}, .is_decisive = true};
-    if (!is_final) return (struct heat_rules){{0.5, left / 2}, {2, left / 2, 0, false}, .is_decisive = false};
-    return (struct heat_rules){{1, INFINITY}, {3, left, fmin(left, 5), false}, .is_decisive = true};
+        return (struct heat_rules){WHOLE_PROBLEM,
+                                   {.sure_rounds = 1, .limit_seconds = INFINITY, .ample_seconds = 0.1},
+                                   .is_decisive = true};
+    if (!is_final)
+        return (struct heat_rules){{.share = 0.5, .budget_seconds = left / 2},
+                                   {.sure_rounds = 2, .limit_seconds = left / 2},
+                                   .is_decisive = false};
+    return (struct heat_rules){
+        WHOLE_PROBLEM,
+        {.sure_rounds = 3, .limit_seconds = left, .ample_seconds = fmin(left, 5), .has_photo_finish = true},
+        .is_decisive = true};
 }
 
 /* Runs a heat, and again with others in the place of any that fail. A last resort that is left only because
@@ -206,8 +217,7 @@ convoy_status search_run(struct candidates *candidates, const struct policy *pol
     *complete = false;
     if (candidates->count == 0 || is_slow_last_resort(&candidates->items[0])) return CONVOY_OK;
     const bool is_reduced = policy->effort == EFFORT_REDUCED, had_rivals = !is_last_resort(candidates->items);
-    struct search search = {candidates, policy, .breadth = candidates->for_tuning ? tuned : normal};
-    if (is_reduced) search.breadth = reduced;
+    struct search search = {candidates, policy, .breadth = breadths[policy->effort]};
     convoy_status status = is_reduced ? stay_below_normal(candidates, &search.breadth) : CONVOY_OK;
 
     struct claim turn; /* two searches at once would spoil each other's times */
@@ -229,7 +239,7 @@ convoy_status search_verify(struct candidates *candidates, enum verdict *verdict
     struct claim turn;
     claim_take(&turn, candidates->finder, NULL);
     const convoy_status status = race_run(&entrant, 1, &candidates->context, candidates->query->stream,
-                                          (struct patience){4, INFINITY, 0, false});
+                                          (struct patience){.sure_rounds = 4, .limit_seconds = INFINITY});
     claim_drop(&turn);
     *verdict = VERDICT_UNKNOWN;
     if (status != CONVOY_OK) return forgive_lack_of_memory(candidates, status);

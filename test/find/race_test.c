@@ -102,6 +102,17 @@ static void the_favourite_runs_on_until_its_time_is_steady(void **state) {
     assert_result(plan_afresh(NULL), "alpha", SEARCHED, 2);
 }
 
+static void be_lucky_once(void) { parts[BETA].time = parts[BETA].runs == 4 ? 0.095 : 0.104; }
+
+static void one_lucky_run_does_not_win_at_tuning(void **state) {
+    (void)state;
+    parts[BETA].on_run = be_lucky_once;
+    setenv("CONVOY_FIND_ENFORCE", "SEARCH", 1);
+    const struct result result = plan_afresh(NULL);
+    assert_string_equal(result.configuration, "tuning");
+    assert_true(parts[BETA].runs > 32);
+}
+
 static convoy_problem large_layer(int64_t batch, int64_t height) {
     convoy_problem layer = small_layer();
     layer.batch = batch;
@@ -148,6 +159,7 @@ int main(void) {
         SCRIPTED(load_on_the_favourite_never_stores_a_poor_winner),
         SCRIPTED(load_on_the_favourite_gives_no_win_to_one_that_sat_out),
         SCRIPTED(the_favourite_runs_on_until_its_time_is_steady),
+        SCRIPTED(one_lucky_run_does_not_win_at_tuning),
         SCRIPTED(a_large_problem_is_timed_by_a_slice),
         SCRIPTED(a_narrow_win_on_a_slice_does_not_count),
         SCRIPTED(a_normal_search_times_the_whole_problem),
