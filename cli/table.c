@@ -46,21 +46,22 @@ void table_cell(struct table *table, enum style style, const char *format, ...) 
     va_end(arguments);
 }
 
+/* Leaves the rest of the row, if one has been begun, empty. */
+static void end_row(struct table *table) {
+    while (table->cell_count % (size_t)table->column_count != 0 && !table->out_of_memory)
+        add_cell(table, (struct cell){0});
+}
+
 void table_remark(struct table *table, enum style style, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     add_text(table, (struct cell){.style = style, .is_remark = true}, format, arguments);
     va_end(arguments);
-    table_end_row(table);
+    end_row(table);
 }
 
 void table_skip(struct table *table, int count) {
     for (int i = 0; i < count; i++) add_cell(table, (struct cell){0});
-}
-
-void table_end_row(struct table *table) {
-    while (table->cell_count % (size_t)table->column_count != 0 && !table->out_of_memory)
-        add_cell(table, (struct cell){0});
 }
 
 /* Blanks wait in `*pending` until text follows them, so that no line ends with any. */
@@ -108,7 +109,7 @@ static void print_rows(const struct table *table) {
 }
 
 convoy_status table_print(struct table *table) {
-    table_end_row(table);
+    end_row(table);
     if (!table->out_of_memory) print_rows(table);
     for (size_t i = 0; i < table->cell_count; i++) memory_free(table->cells[i].text);
     memory_free(table->cells);

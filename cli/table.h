@@ -36,9 +36,6 @@ PRINTF_LIKE(3) void table_remark(struct table *table, enum style style, const ch
 /* Leaves the next cells empty. */
 void table_skip(struct table *table, int count);
 
-/* Leaves the rest of the row, if one has been begun, empty. */
-void table_end_row(struct table *table);
-
 /* Prints the table and frees its cells. */
 convoy_status table_print(struct table *table);
 

@@ -14,6 +14,7 @@ target_sources(convoy_internal PRIVATE
   neighbours.c
   policy.c
   race.c
+  reference.c
   refusal.c
   search.c
   slice.c

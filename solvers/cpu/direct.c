@@ -316,8 +316,9 @@ convoy_status direct_plan_create(const struct request *request, const struct pla
                       ? slabbing_of(1, problem->groups * problem->out_channels, method->slab_width)
                       : slabbing_of(problem->groups, problem->out_channels, method->slab_width);
 
-    const bool is_plain = dtype_is_byte(problem->types[TENSOR_Y]) && !problem->has_residual &&
-                          problem->activation <= CONVOY_RELU6;
+    const struct requantize results = {.out_type = problem->types[TENSOR_Y],
+                                       .epilogue.activation = problem->activation};
+    const bool is_plain = requantize_is_plain(&results) && !problem->has_residual;
     plan->keeps_sums = method->requantize && (plan->chunks.count > 1 || !is_plain);
 
     double steps = (double)(problem_taps(problem) * plan->chunks.depth);

@@ -24,7 +24,8 @@ int64_t patch_length(const struct problem *problem) {
     return problem->axes[WIDTH].taps * column_floats(problem);
 }
 
-int64_t patch_step(const struct problem *problem) {
+/* The floats from one patch of a line to the next. */
+static int64_t patch_step(const struct problem *problem) {
     return problem->axes[WIDTH].stride * column_floats(problem);
 }
 

@@ -11,9 +11,8 @@
 /* Why a problem's patches are not worth copying, or null. */
 const char *patches_unsuited(const struct problem *problem);
 
-/* The floats of one patch, and from one patch of a line to the next. */
+/* The floats of one patch. */
 int64_t patch_length(const struct problem *problem);
-int64_t patch_step(const struct problem *problem);
 
 /* The floats that patches_copy writes, at most, for so many pixels. */
 int64_t patches_capacity(const struct problem *problem, int64_t pixels);

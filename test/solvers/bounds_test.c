@@ -151,17 +151,6 @@ static void sums_of_equal_terms_are_accurate(void **state) {
     }
 }
 
-static int set_up(void **state) {
-    const int status = sandbox_enter(state);
-    context = estimating_context(1);
-    return status;
-}
-
-static int tear_down(void **state) {
-    convoy_context_destroy(context);
-    return sandbox_leave(state);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_large_channels_first_filter_gradient_is_fast),
@@ -173,5 +162,5 @@ int main(void) {
         cmocka_unit_test(workers_take_the_callers_floating_point_mode),
         cmocka_unit_test(sums_of_equal_terms_are_accurate),
     };
-    return cmocka_run_group_tests(tests, set_up, tear_down);
+    return run_with_context(tests, &context, 1);
 }

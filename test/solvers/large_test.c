@@ -61,17 +61,6 @@ static void a_batch_of_y_may_pass_31_bits(void **state) {
     check(plain_layer((struct plain){134, 1, 2, 512, 179, 181, 2, 1, 1}), false);
 }
 
-static int set_up(void **state) {
-    const int status = sandbox_enter(state);
-    context = estimating_context(0);
-    return status;
-}
-
-static int tear_down(void **state) {
-    convoy_context_destroy(context);
-    return sandbox_leave(state);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(batch_channels_and_groups_may_pass_16_bits),
@@ -79,5 +68,5 @@ int main(void) {
         cmocka_unit_test(a_batch_of_y_may_pass_31_bits),
         cmocka_unit_test(the_patches_may_pass_32_bits_while_the_tensors_do_not),
     };
-    return cmocka_run_group_tests(tests, set_up, tear_down);
+    return run_with_context(tests, &context, 0);
 }

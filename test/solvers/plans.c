@@ -16,6 +16,27 @@ convoy_context *estimating_context(int threads) {
                                        .skip_slow_narrow_solvers = CONVOY_ON));
 }
 
+static struct {
+    convoy_context **context;
+    int threads;
+} shared;
+
+void share_context(convoy_context **context, int threads) {
+    shared.context = context;
+    shared.threads = threads;
+}
+
+int open_shared_context(void **state) {
+    const int status = sandbox_enter(state);
+    *shared.context = estimating_context(shared.threads);
+    return status;
+}
+
+int close_shared_context(void **state) {
+    convoy_context_destroy(*shared.context);
+    return sandbox_leave(state);
+}
+
 static void report(const convoy_plan *plan, const convoy_problem *layer) {
     const struct driver_line line = driver_write(layer, convoy_plan_packed_filter_size(plan) > 0, 1);
     print_error("%s in %s:\n%s\n", convoy_plan_solver(plan), candidate_of(plan, 0).configuration, line.text);

@@ -10,6 +10,14 @@
 /* A context that times nothing and compiles nothing. */
 convoy_context *estimating_context(int threads);
 
+/* Runs a suite in the sandbox, with such a context in `*context`. */
+#define run_with_context(tests, context, threads) \
+    (share_context(context, threads), \
+     cmocka_run_group_tests(tests, open_shared_context, close_shared_context))
+void share_context(convoy_context **context, int threads);
+int open_shared_context(void **state);
+int close_shared_context(void **state);
+
 /* Runs the plan, and holds the first and the last elements and some between to the float64 reference. */
 void assert_run_is_right(const convoy_plan *plan, const convoy_problem *layer, const struct call *call);
 

@@ -85,17 +85,6 @@ static void the_workloads_keep_fast_solvers_at_ten_times_the_batch(void **state)
     convoy_context_destroy(wide);
 }
 
-static int set_up(void **state) {
-    const int status = sandbox_enter(state);
-    context = estimating_context(2);
-    return status;
-}
-
-static int tear_down(void **state) {
-    convoy_context_destroy(context);
-    return sandbox_leave(state);
-}
-
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_limit_of_the_plans_own_size_keeps_its_solver),
@@ -104,5 +93,5 @@ int main(void) {
         cmocka_unit_test(a_limit_of_zero_gets_a_right_result),
         cmocka_unit_test(the_workloads_keep_fast_solvers_at_ten_times_the_batch),
     };
-    return cmocka_run_group_tests(tests, set_up, tear_down);
+    return run_with_context(tests, &context, 2);
 }

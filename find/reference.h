@@ -1,0 +1,40 @@
+/* What a result should be at sampled positions, summed in float64. The samples cover corners, borders and the
+ * interior, and the bias gradient if there is one. */
+#ifndef CONVOY_FIND_REFERENCE_H
+#define CONVOY_FIND_REFERENCE_H
+
+#include "solvers/plan.h"
+
+enum { MAX_SAMPLES = 256 };
+
+struct samples {
+    enum convoy_dtype dtype;
+    int count;
+    double drift; /* an error that is allowed besides the usual, as a share of the scale */
+    struct sample {
+        int64_t offset;
+        double value;
+        double scale; /* of the terms: rounding errors follow it, even where the terms cancel */
+    } items[MAX_SAMPLES];
+};
+
+struct reference {
+    struct samples out, bias_gradient;
+};
+
+/* A rough estimate of what computing a reference costs. */
+double reference_seconds(const struct problem *problem);
+
+/* `operands` holds host memory and the filter as the caller has it, not packed. Reads only the inputs, on the
+ * threads of their team if they have one. */
+void reference_compute(const struct problem *problem, const struct operands *operands,
+                       struct reference *reference);
+
+/* For a GPU, from the operands of a brief trial (find/trial.h). Long sums are shared among the team. */
+void reference_compute_from_brief(const struct problem *problem, const struct operands *brief,
+                                  struct team team, struct reference *reference);
+
+/* For sums made in matrix units, which cut each step short rather than round it. */
+void reference_allow_truncation(const struct problem *problem, struct reference *reference);
+
+#endif
