@@ -16,6 +16,7 @@ set_target_properties(convoy_cli PROPERTIES OUTPUT_NAME convoy RUNTIME_OUTPUT_DI
 
 include(GNUInstallDirs)
 install(TARGETS convoy_cli)
+install(FILES ${PROJECT_SOURCE_DIR}/doc/convoy.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 
 # The program finds the module from its own place, so that the prefix can be moved.
 file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/convoy)

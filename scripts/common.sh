@@ -12,7 +12,7 @@ BUILD_PACKAGES=(cc=gcc libc6-dev make=make cmake=cmake pkg-config=pkg-config
     libsqlite3-dev libcjson-dev zlib1g-dev libopenblas0-pthread)
 TEST_PACKAGES=(libcmocka-dev libsimde-dev)
 CLUSTER_PACKAGES=(libopenmpi-dev mpirun=openmpi-bin environment-modules)
-LINT_PACKAGES=(git=git clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck)
+LINT_PACKAGES=(git=git clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck mandoc=mandoc)
 
 step() { printf '\n== %s\n' "$*" >&2; }
 
