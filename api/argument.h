@@ -10,29 +10,36 @@
 
 static inline convoy_status fail_null(const char *name) { return FAIL(CONVOY_INVALID, "%s is null", name); }
 
+/* For a field that says yes or no. CONVOY_OFF is not zero, so it would say yes. */
+static inline convoy_status check_truth(const char *name, int32_t value) {
+    if (value >= 0) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID, "%s is %d, but must be 0 or 1; it is no convoy_switch", name, value);
+}
+
 /* A struct's size in the first release, below which a caller's is an error, and in this version. */
 struct sizes {
     size_t least, own;
 };
 
-/* Until there is a release, the least is the whole struct. A struct that grows after one gets the offset of
- * its first new field here. */
+#define END_OF(type, field) (offsetof(type, field) + sizeof(((type *)NULL)->field))
+
+/* Where each struct ended in its first release. No row changes when a struct grows. */
 /* clang-format off */
 #define LEAST_SIZE(object) \
     _Generic((object), \
-        convoy_problem: sizeof(convoy_problem), \
-        convoy_context_options: sizeof(convoy_context_options), \
-        convoy_counters: sizeof(convoy_counters), \
-        convoy_plan_options: sizeof(convoy_plan_options), \
-        convoy_args: sizeof(convoy_args), \
-        convoy_group_options: sizeof(convoy_group_options), \
-        convoy_group_args: sizeof(convoy_group_args), \
-        convoy_traffic: sizeof(convoy_traffic), \
-        convoy_ranks_options: sizeof(convoy_ranks_options), \
-        convoy_values: sizeof(convoy_values), \
-        convoy_transport: sizeof(convoy_transport), \
-        convoy_candidate: sizeof(convoy_candidate), \
-        convoy_decline: sizeof(convoy_decline))
+        convoy_problem: END_OF(convoy_problem, leaky_slope), \
+        convoy_context_options: END_OF(convoy_context_options, reserved), \
+        convoy_counters: END_OF(convoy_counters, plan_cache_hits), \
+        convoy_plan_options: END_OF(convoy_plan_options, allow_tf32), \
+        convoy_args: END_OF(convoy_args, w_zero), \
+        convoy_group_options: END_OF(convoy_group_options, streams), \
+        convoy_group_args: END_OF(convoy_group_args, y_zero), \
+        convoy_traffic: END_OF(convoy_traffic, nccl_sums), \
+        convoy_ranks_options: END_OF(convoy_ranks_options, timeout_seconds), \
+        convoy_values: END_OF(convoy_values, on_device), \
+        convoy_transport: END_OF(convoy_transport, test), \
+        convoy_candidate: END_OF(convoy_candidate, reserved), \
+        convoy_decline: END_OF(convoy_decline, reason))
 /* clang-format on */
 
 #define SIZES_OF(object) ((struct sizes){LEAST_SIZE(object), sizeof(object)})

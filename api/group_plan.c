@@ -54,7 +54,7 @@ convoy_status convoy_group_plan_create(convoy_group *group, const convoy_problem
     *plan = NULL;
     if (!group) return fail_null("group");
     convoy_plan_options own;
-    convoy_status status = sized_read_options(options, &own, SIZES_OF(own));
+    convoy_status status = options_read(options, &own);
     if (status != CONVOY_OK) return status;
     if (own.stream)
         return FAIL(CONVOY_INVALID,

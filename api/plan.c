@@ -13,7 +13,12 @@
 
 static convoy_status read_problem(const convoy_problem *given, convoy_problem *layer,
                                   struct problem *problem) {
-    const convoy_status status = sized_read("problem", given, layer, SIZES_OF(*layer));
+    convoy_status status = sized_read("problem", given, layer, SIZES_OF(*layer));
+    if (status == CONVOY_OK) status = check_truth("problem.transposed", layer->transposed);
+    if (status == CONVOY_OK) status = check_truth("problem.has_bias", layer->has_bias);
+    if (status == CONVOY_OK) status = check_truth("problem.has_scale", layer->has_scale);
+    if (status == CONVOY_OK) status = check_truth("problem.has_residual", layer->has_residual);
+    if (status == CONVOY_OK) status = check_truth("problem.has_w_zero", layer->has_w_zero);
     return status == CONVOY_OK ? problem_from_public(layer, problem) : status;
 }
 
@@ -25,6 +30,12 @@ convoy_status convoy_problem_output_size(const convoy_problem *problem, int64_t 
     if (!out_size) return fail_null("out_size");
     problem_public_output_size(&layer, &canonical, out_size);
     return CONVOY_OK;
+}
+
+convoy_status options_read(const convoy_plan_options *given, convoy_plan_options *own) {
+    convoy_status status = sized_read_options(given, own, SIZES_OF(*own));
+    if (status == CONVOY_OK) status = check_truth("options.has_workspace_limit", own->has_workspace_limit);
+    return status == CONVOY_OK ? check_truth("options.constant_filter", own->constant_filter) : status;
 }
 
 size_t options_workspace_limit(const convoy_plan_options *options) {
@@ -129,7 +140,7 @@ convoy_status convoy_plan_create(convoy_context *context, const convoy_problem *
     if (!plan) return fail_null("plan");
     *plan = NULL;
     convoy_plan_options own;
-    convoy_status status = sized_read_options(options, &own, SIZES_OF(own));
+    convoy_status status = options_read(options, &own);
     if (status != CONVOY_OK) return status;
     convoy_plan *made = memory_allocate(1, sizeof *made);
     struct query query;

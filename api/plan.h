@@ -19,6 +19,9 @@ void handle_open_with(convoy_context *context, const struct query *query, struct
 
 void handle_close(convoy_plan *plan);
 
+/* Copies a caller's options, which may be null, into this version's size. */
+convoy_status options_read(const convoy_plan_options *given, convoy_plan_options *own);
+
 /* The limit in force, in the caller's bytes. */
 size_t options_workspace_limit(const convoy_plan_options *options);
 

@@ -71,7 +71,7 @@ static convoy_status check_name(const convoy_ranks *ranks, const char *name) {
 }
 
 static convoy_status check_place(const struct context *context, const convoy_values *values) {
-    if (!values->on_device) return CONVOY_OK;
+    if (values->on_device <= 0) return check_truth("values.on_device", values->on_device);
     if (!context->gpu.session)
         return FAIL(CONVOY_INVALID, "values.on_device is set, but the context's device is %s",
                     context->device.name);
@@ -101,15 +101,15 @@ static convoy_status read_values(const struct context *context, enum operation_k
 
 static convoy_status submit(convoy_ranks *ranks, const char *name, enum operation_kind kind,
                             const convoy_values *values, int32_t root, convoy_operation **operation) {
-    if (!operation) return fail_null("operation");
-    *operation = NULL;
+    if (operation) *operation = NULL;
     convoy_status status = check_name(ranks, name);
-    convoy_values own = {0};
-    if (status == CONVOY_OK && kind != OPERATION_BARRIER)
-        status = read_values(&ranks->context->context, kind, values, &own);
     if (status != CONVOY_OK) return status;
-    if (root < 0 || root >= ranks->ranks.count)
-        return FAIL(CONVOY_INVALID, "root is %d, but the ranks are 0 to %d", root, ranks->ranks.count - 1);
+    if (!operation) return ranks_forfeit(&ranks->ranks, name, fail_null("operation"));
+    convoy_values own = {0};
+    if (kind != OPERATION_BARRIER) status = read_values(&ranks->context->context, kind, values, &own);
+    if (status == CONVOY_OK && (root < 0 || root >= ranks->ranks.count))
+        status = FAIL(CONVOY_INVALID, "root is %d, but the ranks are 0 to %d", root, ranks->ranks.count - 1);
+    if (status != CONVOY_OK) return ranks_forfeit(&ranks->ranks, name, status);
     return ranks_submit(&ranks->ranks, name, kind, &own, root, operation);
 }
 
@@ -131,6 +131,13 @@ convoy_status convoy_ranks_poll(convoy_ranks *ranks) {
     return ranks ? ranks_poll(&ranks->ranks) : fail_null("ranks");
 }
 
+convoy_status convoy_ranks_test(convoy_ranks *ranks, convoy_operation *operation, int32_t *is_done) {
+    if (!is_done) return fail_null("is_done");
+    *is_done = 0;
+    if (!ranks || !operation) return fail_null(ranks ? "operation" : "ranks");
+    return ranks_test(&ranks->ranks, operation, is_done);
+}
+
 convoy_status convoy_ranks_wait(convoy_ranks *ranks, convoy_operation *operation) {
     if (!ranks || !operation) return fail_null(ranks ? "operation" : "ranks");
     return ranks_wait(&ranks->ranks, operation);
@@ -142,7 +149,7 @@ static convoy_status prepare_plans(const convoy_context *context, const convoy_p
                                    size_t count, const convoy_plan_options *options, convoy_plan **plans,
                                    struct query *queries) {
     convoy_plan_options own;
-    const convoy_status of_options = sized_read_options(options, &own, SIZES_OF(own));
+    const convoy_status of_options = options_read(options, &own);
     if (of_options != CONVOY_OK) return of_options;
     for (size_t i = 0; i < count; i++) {
         plans[i] = memory_allocate(1, sizeof **plans);
@@ -156,19 +163,20 @@ static convoy_status prepare_plans(const convoy_context *context, const convoy_p
 
 convoy_status convoy_ranks_plan(convoy_ranks *ranks, const char *name, const convoy_problem *const *problems,
                                 size_t count, const convoy_plan_options *options, convoy_plan **plans) {
-    if (count > 0 && !plans) return fail_null("plans");
-    for (size_t i = 0; i < count; i++) plans[i] = NULL;
-    if (count > 0 && !problems) return fail_null("problems");
+    for (size_t i = 0; i < count && plans; i++) plans[i] = NULL;
     convoy_status status = check_name(ranks, name);
     if (status != CONVOY_OK) return status;
+    if (count > 0 && (!plans || !problems))
+        return ranks_forfeit(&ranks->ranks, name, fail_null(plans ? "problems" : "plans"));
 
     convoy_context *context = ranks->context;
     struct query *queries = memory_allocate(count, sizeof *queries);
     struct choice **choices = memory_allocate(count, sizeof *choices);
     status = queries && choices ? prepare_plans(context, problems, count, options, plans, queries)
                                 : CONVOY_OUT_OF_MEMORY;
-    if (status == CONVOY_OK)
-        status = ranks_choose(&ranks->ranks, name, &context->finder, queries, count, choices);
+    status = status == CONVOY_OK
+                 ? ranks_choose(&ranks->ranks, name, &context->finder, queries, count, choices)
+                 : ranks_forfeit(&ranks->ranks, name, status);
     for (size_t i = 0; i < count && choices; i++) {
         if (status == CONVOY_OK) {
             handle_open_with(context, &queries[i], choices[i], plans[i]);

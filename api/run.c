@@ -256,7 +256,7 @@ convoy_status convoy_convolve(convoy_context *context, const convoy_problem *pro
                               const convoy_plan_options *options, const convoy_args *args) {
     convoy_plan_options own_options;
     convoy_args own_args;
-    convoy_status status = sized_read_options(options, &own_options, SIZES_OF(own_options));
+    convoy_status status = options_read(options, &own_options);
     if (status == CONVOY_OK) status = sized_read("args", args, &own_args, SIZES_OF(own_args));
     if (status != CONVOY_OK) return status;
     if (!context) return fail_null("context");

@@ -22,8 +22,6 @@ static bool holds(const struct replica *replica, uint64_t version) {
     return replica->version != 0 && replica->version == version;
 }
 
-static bool contains(struct range range, int64_t at) { return at >= range.begin && at < range.end; }
-
 static char *memory_at(const struct replica *replica, int64_t at) {
     return replica->memory + (at - replica->range.begin);
 }
@@ -135,7 +133,7 @@ struct piece {
 static struct piece piece_at(const struct reader *reader, int64_t at) {
     struct piece piece = {{at, reader->wants.range.end}, NULL, ROUTE_NONE};
     for (struct replica *each = reader->buffer->replicas; each; each = each->next) {
-        const enum route route = contains(each->range, at) ? route_from(reader, each) : ROUTE_NONE;
+        const enum route route = range_contains(each->range, at) ? route_from(reader, each) : ROUTE_NONE;
         if (route < piece.route) piece = (struct piece){piece.range, each, route};
     }
     if (piece.source) piece.range.end = min64(piece.range.end, piece.source->range.end);
@@ -152,7 +150,7 @@ static void describe_host_copy(const struct buffer *buffer, int64_t at, char *te
     const struct replica *newest = NULL;
     bool is_open = false;
     for (const struct replica *each = buffer->replicas; each; each = each->next) {
-        if (each->place != CONVOY_HOST || !contains(each->range, at)) continue;
+        if (each->place != CONVOY_HOST || !range_contains(each->range, at)) continue;
         is_open |= each->is_open;
         if (!newest || each->version > newest->version) newest = each;
     }

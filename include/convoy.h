@@ -3,8 +3,16 @@
  * Describe a layer in a convoy_problem, make a convoy_plan for it on a convoy_context, and run the plan any
  * number of times. Planning finds the fastest solver and remembers it in the find-db.
  *
- * Every struct begins with `size`, which the caller sets to the struct's sizeof, and grows only at its end.
- * In an options struct zero means the default, and a null pointer means all defaults. */
+ * These rules hold in all of Convoy's headers:
+ *   - Every struct begins with `size`, and grows only at its end. Start from zeros and set `size` to the
+ *     struct's sizeof, also for a result. A later release may rename a `reserved` field and give it a use.
+ *   - In an options struct zero means the default, and a null pointer means all defaults.
+ *   - A field that says yes or no, unless it is an enum convoy_switch, takes 1 or 0. CONVOY_OFF is an error.
+ *   - A later release may add to any enum, so expect values that are not listed here.
+ *   - No struct, array or string of the caller's is used after the call, unless its comment says so.
+ *   - A string from Convoy is not the caller's to free.
+ *   - A call that makes a handle sets it to null if it fails. A query that returns no status gives 0 or ""
+ *     for a null handle. No other call may be using a handle that is destroyed. */
 #ifndef CONVOY_H
 #define CONVOY_H
 
@@ -35,13 +43,14 @@ typedef enum convoy_status {
     CONVOY_DEVICE_FAILURE = 4
 } convoy_status;
 
-/* The version of the library that is loaded, such as "0.1.0". */
+/* The version of the library that is loaded, such as "0.1.0". It lasts for ever. */
 CONVOY_API const char *convoy_version(void);
 
-/* A status in words, such as "invalid argument". */
+/* A status in words, such as "invalid argument". It lasts for ever. */
 CONVOY_API const char *convoy_status_name(convoy_status status);
 
-/* What went wrong in this thread's last failed call. Valid until the thread's next call. */
+/* What went wrong in the call that has just failed on this thread; never null. The text is for people, may
+ * change between releases, and lasts until the thread's next call of another of Convoy's functions. */
 CONVOY_API const char *convoy_last_error(void);
 
 /* ---- Problems ---- */
@@ -77,7 +86,7 @@ enum convoy_activation {
 
 /* A layer as its forward pass sees it, whatever the pass: x is its input, w its filter and y its output. The
  * filter's axes are (out, in/groups, spatial...), or (in, out/groups, spatial...) if it is transposed.
- * Arrays of three hold spatial_rank values, outermost first. */
+ * Arrays of three hold spatial_rank values, outermost first; the rest are ignored. */
 typedef struct convoy_problem {
     size_t size;
     int32_t pass;         /* enum convoy_pass */
@@ -157,7 +166,11 @@ enum convoy_log_level {
     CONVOY_LOG_DEBUG = 4
 };
 
-/* Receives each message, without a newline, on the thread that raised it. */
+/* Hooks, and what their `data` points to, must last as long as the context does, which may be beyond
+ * convoy_context_destroy. Several threads may call one at once. It must return, and not throw or jump. */
+
+/* Receives each message, without a newline, on the thread that raised it. The message lasts for the call. It
+ * must not plan on the context, nor use its groups or ranks. */
 typedef void (*convoy_log_hook)(void *data, int32_t level, const char *message);
 
 /* Gives memory of the context's GPU, aligned to 256 bytes, for use on `stream`; null refuses, which is
@@ -206,10 +219,11 @@ typedef struct convoy_context_options {
 CONVOY_API convoy_status convoy_context_create(const convoy_context_options *options,
                                                convoy_context **context);
 
-/* Gives up the caller's hold on a context, which lives on until its last plan is destroyed. Null is fine. */
+/* Gives up the caller's hold on a context, which lives on until its last plan, group and ranks are gone. Null
+ * is fine. */
 CONVOY_API void convoy_context_destroy(convoy_context *context);
 
-/* The device that was chosen, such as "cpu". */
+/* The device that was chosen, such as "cpu". It lasts as long as the context. */
 CONVOY_API const char *convoy_context_device(const convoy_context *context);
 
 /* What a context has done since it was created. */
@@ -245,13 +259,15 @@ typedef struct convoy_plan_options {
     int32_t allow_tf32;
 } convoy_plan_options;
 
+/* The plan keeps the context alive. */
 CONVOY_API convoy_status convoy_plan_create(convoy_context *context, const convoy_problem *problem,
                                             const convoy_plan_options *options, convoy_plan **plan);
 
 /* Null is fine. */
 CONVOY_API void convoy_plan_destroy(convoy_plan *plan);
 
-/* The plan's solver, such as "cpu.gemm" or "phases(cpu.winograd)". Names may change between releases. */
+/* The plan's solver, such as "cpu.gemm" or "phases(cpu.winograd)". It lasts as long as the plan. Names may
+ * change between releases. */
 CONVOY_API const char *convoy_plan_solver(const convoy_plan *plan);
 
 /* The bytes of workspace that a run needs, at any alignment. */
@@ -264,8 +280,9 @@ CONVOY_API size_t convoy_plan_packed_filter_size(const convoy_plan *plan);
  * the image, and is 0 without constant_filter. Neither it nor a packed filter is for saving. */
 CONVOY_API uint64_t convoy_plan_packed_filter_id(const convoy_plan *plan);
 
-/* On a GPU a run cannot tell which id a filter was packed under, and one that is moved must move by a
- * multiple of 16 bytes. */
+/* Fills the caller's `packed_w` from `w`, which is not needed afterwards. On a GPU it only queues that work.
+ * A packed filter may be moved by a multiple of 4 bytes, of 8 for f64, or of 16 on a GPU. On a GPU a run
+ * cannot tell which id a filter was packed under. */
 CONVOY_API convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, void *packed_w,
                                                  void *stream);
 
@@ -306,7 +323,8 @@ typedef struct convoy_args {
 CONVOY_API convoy_status convoy_plan_run(const convoy_plan *plan, const convoy_args *args);
 
 /* Plans, keeps the plan in the context's cache, and runs it. If args has no workspace, one is allocated for
- * the call, which on a GPU then waits for the stream; if it has one, the plan fits it. */
+ * the call, which on a GPU then waits for the stream; if it has one, the plan fits it. It plans on
+ * args.stream, and ignores options.stream. */
 CONVOY_API convoy_status convoy_convolve(convoy_context *context, const convoy_problem *problem,
                                          const convoy_plan_options *options, const convoy_args *args);
 
@@ -320,7 +338,7 @@ enum convoy_origin {
     CONVOY_ORIGIN_NEIGHBOUR = 5 /* borrowed from a record of the same layer at a nearby size or device */
 };
 
-/* Strings in these two structs live as long as the plan. */
+/* Strings in these two structs last as long as the plan. Their words may change between releases. */
 typedef struct convoy_candidate {
     size_t size;
     const char *solver;

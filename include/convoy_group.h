@@ -18,7 +18,8 @@ typedef struct convoy_group convoy_group;
 
 typedef struct convoy_group_options {
     size_t size;
-    void *const *streams; /* one for each device, to outlive the group; null for the default streams */
+    /* One for each device, or null for the default streams. Each stream must outlive the group. */
+    void *const *streams;
 } convoy_group_options;
 
 /* The contexts have distinct devices, of any back ends. The group keeps them alive. */
@@ -56,7 +57,8 @@ enum { CONVOY_HOST = -1 };
 /* In place of a version: the newest for a read, and the one after that for a commit. */
 enum { CONVOY_LATEST = 0 };
 
-/* Takes no memory yet, and has no version. `name` is copied, and is what errors call the tensor. */
+/* Takes no memory yet, and has no version. `name` is what errors call the tensor. The memory that reads and
+ * writes give is the buffer's, and goes with it. */
 CONVOY_API convoy_status convoy_buffer_create(convoy_group *group, const char *name, size_t bytes,
                                               convoy_buffer **buffer);
 
@@ -87,7 +89,8 @@ CONVOY_API convoy_status convoy_buffer_commit(convoy_buffer *buffer, void *memor
 typedef struct convoy_group_plan convoy_group_plan;
 
 /* The problem has the whole batch, and dense tensors. The workspace limit is for each device, and the group
- * allocates the workspace. Under constant_filter it also packs w, once for each version. */
+ * allocates the workspace. Under constant_filter it also packs w, once for each version. options.stream must
+ * be null. */
 CONVOY_API convoy_status convoy_group_plan_create(convoy_group *group, const convoy_problem *problem,
                                                   const convoy_plan_options *options,
                                                   convoy_group_plan **plan);

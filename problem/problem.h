@@ -132,6 +132,10 @@ struct range {
 
 static inline int64_t range_count(struct range range) { return range.end - range.begin; }
 
+static inline bool range_contains(struct range range, int64_t index) {
+    return index >= range.begin && index < range.end;
+}
+
 /* Part `index` of [0, total), cut into parts of `size`. */
 static inline struct range range_part(int64_t total, int64_t size, int64_t index) {
     const int64_t begin = index * size;

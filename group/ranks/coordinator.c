@@ -41,13 +41,18 @@ static bool matches(const struct submission *a, const struct submission *b) {
     return a->kind == b->kind && a->count == b->count && a->dtype == b->dtype && a->root == b->root;
 }
 
+/* After a forfeit a name may have several polls, one for each use. Each rank joins them in their order. */
 convoy_status coordinator_take(struct coordinator *coordinator, int from, const struct submission *request) {
-    struct poll **link = &coordinator->polls;
-    while (*link && strcmp((*link)->first.name.text, request->name.text) != 0) link = &(*link)->next;
+    struct poll **link = &coordinator->polls, *joined = NULL;
+    for (; *link; link = &(*link)->next) {
+        if (strcmp((*link)->first.name.text, request->name.text) != 0) continue;
+        if (!(*link)->has_asked[from]) break;
+        joined = *link;
+    }
     struct poll *poll = *link;
     if (request->is_duplicate) {
         /* Otherwise the first has its verdict already, and any poll is for the name's next use. */
-        if (poll && poll->has_asked[from]) refuse(poll, "rank %d submitted that name twice", from);
+        if (joined) refuse(joined, "rank %d submitted that name twice", from);
         return CONVOY_OK;
     }
     if (!poll) {
@@ -57,6 +62,7 @@ convoy_status coordinator_take(struct coordinator *coordinator, int from, const 
         poll->first_rank = from;
         poll->verdict = (struct verdict){request->name, .all_on_device = true};
     }
+    if (request->is_forfeit) refuse(poll, "rank %d could not submit it; the error there says why", from);
     if (!matches(&poll->first, request))
         refuse(poll, "it is %s on rank %d, but %s on rank %d", describe(&poll->first).text, poll->first_rank,
                describe(request).text, from);
@@ -75,7 +81,8 @@ static bool is_complete(struct poll *poll, int ranks, const bool *has_left) {
 }
 
 convoy_status coordinator_decide(struct coordinator *coordinator, const bool *has_left,
-                                 struct outbox *verdicts) {
+                                 struct outbox *verdicts, bool *is_owed) {
+    memset(is_owed, 0, (size_t)coordinator->ranks * sizeof *is_owed);
     for (struct poll **link = &coordinator->polls; *link;) {
         struct poll *poll = *link;
         if (!is_complete(poll, coordinator->ranks, has_left)) {
@@ -85,6 +92,7 @@ convoy_status coordinator_decide(struct coordinator *coordinator, const bool *ha
         const convoy_status status =
             outbox_add(verdicts, MESSAGE_VERDICTS, &poll->verdict, sizeof poll->verdict);
         if (status != CONVOY_OK) return status;
+        for (int rank = 0; rank < coordinator->ranks; rank++) is_owed[rank] |= poll->has_asked[rank];
         *link = poll->next;
         memory_free(poll);
     }

@@ -113,6 +113,7 @@ static void destroy(struct ranks *ranks, bool is_quiet) {
     memory_free(ranks->outgoing.bytes);
     memory_free(ranks->has_left);
     memory_free(ranks->is_missing);
+    memory_free(ranks->is_owed);
     (void)pthread_mutex_destroy(&ranks->lock);
 }
 
@@ -125,7 +126,8 @@ static convoy_status prepare(struct ranks *ranks) {
     ranks->transfer = (struct transfer){ranks->context, &ranks->transport, .rank = ranks->rank};
     ranks->has_left = memory_allocate((size_t)ranks->count, sizeof *ranks->has_left);
     ranks->is_missing = memory_allocate((size_t)ranks->count, sizeof *ranks->is_missing);
-    if (!ranks->has_left || !ranks->is_missing) return CONVOY_OUT_OF_MEMORY;
+    ranks->is_owed = memory_allocate((size_t)ranks->count, sizeof *ranks->is_owed);
+    if (!ranks->has_left || !ranks->is_missing || !ranks->is_owed) return CONVOY_OUT_OF_MEMORY;
     return roll_open(&ranks->roll, ranks->rank, ranks->count,
                      fmin(ranks->stall_seconds, ranks->timeout_seconds) / ANSWERS_PER_LIMIT);
 }

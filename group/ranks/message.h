@@ -12,7 +12,7 @@
 enum { COORDINATOR = 0, NAME_CAPACITY = 128, CAUSE_CAPACITY = 384 };
 
 /* Rises whenever a struct in this file changes. */
-enum { PROTOCOL = 1 };
+enum { PROTOCOL = 2 };
 
 enum message_kind {
     MESSAGE_REQUESTS, /* struct submission */
@@ -42,7 +42,8 @@ struct submission {
     int64_t count;
     int32_t kind, dtype, root;
     uint16_t on_device;
-    uint16_t is_duplicate; /* of an operation that the sender has asked for; it asks for no second */
+    uint8_t is_duplicate; /* of an operation that the sender has asked for; it asks for no second */
+    uint8_t is_forfeit;   /* the sender cannot take part, and may ask for the name again before the verdict */
 };
 
 struct verdict {

@@ -55,7 +55,7 @@ static struct party party_of(const struct agenda *agendas, int ranks, int own) {
 static convoy_status find_party(struct ranks *ranks, const char *name, struct agenda own,
                                 struct party *party) {
     struct agenda *agendas = memory_allocate((size_t)ranks->count, sizeof *agendas);
-    if (!agendas) return CONVOY_OUT_OF_MEMORY;
+    if (!agendas) return ranks_forfeit(ranks, name, CONVOY_OUT_OF_MEMORY);
     agendas[ranks->rank] = own;
     const convoy_status status =
         ranks_exchange(ranks, name, OPERATION_SUM, agendas, WORDS(agendas, (size_t)ranks->count));
@@ -91,11 +91,11 @@ static convoy_status take_winner(const struct finder *finder, const struct query
 
 convoy_status ranks_choose(struct ranks *ranks, const char *name, const struct finder *finder,
                            const struct query *queries, size_t count, struct choice **choices) {
-    struct party party;
+    struct party party = {0};
     convoy_status status = find_party(ranks, name, agenda_of(finder->context, queries, count), &party);
     if (status != CONVOY_OK) return status;
     struct standing *table = memory_allocate(party.total, sizeof *table);
-    if (!table) return CONVOY_OUT_OF_MEMORY;
+    if (!table) return ranks_forfeit(ranks, name, CONVOY_OUT_OF_MEMORY);
     struct standing *winners = table + party.first;
     search_share(finder, queries, count, &party, choices, winners);
     status = ranks_exchange(ranks, name, OPERATION_SUM, table, WORDS(table, party.total));

@@ -4,11 +4,18 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 
-convoy_operation **ranks_find(struct ranks *ranks, const char *name) {
-    convoy_operation **link = &ranks->operations;
+convoy_operation **operations_find(convoy_operation **list, const char *name) {
+    convoy_operation **link = list;
     while (*link && strcmp((*link)->request.name.text, name) != 0) link = &(*link)->next;
     return link;
+}
+
+void operations_remove(convoy_operation **link) {
+    convoy_operation *operation = *link;
+    *link = operation->next;
+    memory_free(operation);
 }
 
 convoy_status ranks_tell_others(struct ranks *ranks) {
@@ -32,7 +39,12 @@ void ranks_check(struct ranks *ranks, convoy_status status) {
 /* ---- Messages ---- */
 
 static void take_verdict(struct ranks *ranks, const struct verdict *verdict) {
-    convoy_operation *operation = *ranks_find(ranks, verdict->name.text);
+    convoy_operation **forfeit = operations_find(&ranks->forfeits, verdict->name.text);
+    if (*forfeit) {
+        operations_remove(forfeit);
+        return;
+    }
+    convoy_operation *operation = *operations_find(&ranks->operations, verdict->name.text);
     if (!operation) return; /* this rank is the one that left */
     operation->verdict = *verdict;
     operation->state = verdict->refusal.text[0] ? OPERATION_DONE : OPERATION_APPROVED;
@@ -45,9 +57,9 @@ static void take_verdict(struct ranks *ranks, const struct verdict *verdict) {
 /* Follows a whole message, so that a duplicate in it is seen before its name has a verdict. */
 static convoy_status coordinate(struct ranks *ranks) {
     struct outbox *verdicts = &ranks->outgoing;
-    convoy_status status = coordinator_decide(&ranks->coordinator, ranks->has_left, verdicts);
+    convoy_status status = coordinator_decide(&ranks->coordinator, ranks->has_left, verdicts, ranks->is_owed);
     for (int rank = 0; rank < ranks->count && status == CONVOY_OK; rank++)
-        if (!ranks->has_left[rank]) status = outbox_send(verdicts, &ranks->transport, rank);
+        if (ranks->is_owed[rank]) status = outbox_send(verdicts, &ranks->transport, rank);
     verdicts->size = 0;
     return status;
 }
@@ -74,10 +86,14 @@ static convoy_status take_message(struct ranks *ranks, const struct message *mes
     }
 }
 
-static bool advance_messages(struct ranks *ranks) {
-    bool has_advanced = false;
+void ranks_announce(struct ranks *ranks) {
     ranks_check(ranks, outbox_send(&ranks->requests, &ranks->transport, COORDINATOR));
     ranks->requests.size = 0;
+}
+
+static bool advance_messages(struct ranks *ranks) {
+    bool has_advanced = false;
+    ranks_announce(ranks);
     while (!ranks_have_failed(ranks)) {
         struct message message;
         ranks_check(ranks, message_receive(&ranks->transport, &message));

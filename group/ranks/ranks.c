@@ -10,34 +10,35 @@ static convoy_status standing_failure(const struct ranks *ranks) {
     return ranks_have_failed(ranks) ? FAIL(CONVOY_DEVICE_FAILURE, "%s", ranks->failure.text) : CONVOY_OK;
 }
 
+/* ---- Submitting ---- */
+
 static convoy_status enlist(struct ranks *ranks, convoy_operation *operation) {
     struct submission *request = &operation->request;
-    convoy_operation **link = ranks_find(ranks, request->name.text);
+    convoy_operation **link = operations_find(&ranks->operations, request->name.text);
     request->is_duplicate = *link != NULL;
     const convoy_status status = outbox_add(&ranks->requests, MESSAGE_REQUESTS, request, sizeof *request);
     if (status != CONVOY_OK) return status;
     if (request->is_duplicate)
         return FAIL(CONVOY_INVALID, "the name \"%s\" is in use until its operation has been waited for",
                     request->name.text);
+    if (request->is_forfeit) link = &ranks->forfeits;
+    operation->next = *link;
     *link = operation;
     return CONVOY_OK;
 }
 
-convoy_status ranks_submit(struct ranks *ranks, const char *name, enum operation_kind kind,
-                           const convoy_values *values, int root, convoy_operation **operation) {
+/* A forfeit is announced at once, since its caller has nothing to wait for. */
+static convoy_status submit(struct ranks *ranks, const char *name, const convoy_operation *draft,
+                            convoy_operation **operation) {
     convoy_operation *made = memory_allocate(1, sizeof *made);
     if (!made) return CONVOY_OUT_OF_MEMORY;
-    if (values) made->values = *values;
-    made->request = (struct submission){.count = made->values.count,
-                                        .kind = kind,
-                                        .dtype = made->values.dtype,
-                                        .root = root,
-                                        .on_device = made->values.on_device != 0};
+    *made = *draft;
     (void)snprintf(made->request.name.text, NAME_CAPACITY, "%s", name);
 
     (void)pthread_mutex_lock(&ranks->lock);
     convoy_status status = standing_failure(ranks);
     if (status == CONVOY_OK) status = enlist(ranks, made);
+    if (status == CONVOY_OK && draft->request.is_forfeit) ranks_announce(ranks);
     (void)pthread_mutex_unlock(&ranks->lock);
     if (status == CONVOY_OK)
         *operation = made;
@@ -45,6 +46,28 @@ convoy_status ranks_submit(struct ranks *ranks, const char *name, enum operation
         memory_free(made);
     return status;
 }
+
+convoy_status ranks_submit(struct ranks *ranks, const char *name, enum operation_kind kind,
+                           const convoy_values *values, int root, convoy_operation **operation) {
+    const convoy_operation draft = {.request = {.count = values->count,
+                                                .kind = kind,
+                                                .dtype = values->dtype,
+                                                .root = root,
+                                                .on_device = values->on_device != 0},
+                                    .values = *values};
+    return submit(ranks, name, &draft, operation);
+}
+
+convoy_status ranks_forfeit(struct ranks *ranks, const char *name, convoy_status failure) {
+    struct cause error;
+    (void)snprintf(error.text, sizeof error.text, "%s", error_text());
+    const convoy_operation draft = {.request = {.kind = OPERATION_BARRIER, .is_forfeit = true}};
+    convoy_operation *unused = NULL;
+    (void)submit(ranks, name, &draft, &unused);
+    return FAIL(failure, "%s", error.text);
+}
+
+/* ---- Waiting ---- */
 
 convoy_status ranks_poll(struct ranks *ranks) {
     (void)pthread_mutex_lock(&ranks->lock);
@@ -61,18 +84,30 @@ static convoy_status outcome_of(const struct ranks *ranks, const convoy_operatio
                 operation->verdict.refusal.text);
 }
 
+static convoy_status check_is_own(const struct ranks *ranks, const convoy_operation *operation) {
+    for (const convoy_operation *own = ranks->operations; own; own = own->next)
+        if (own == operation) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID, "operation is not one of these ranks', or has been waited for");
+}
+
+convoy_status ranks_test(struct ranks *ranks, convoy_operation *operation, int32_t *is_done) {
+    (void)pthread_mutex_lock(&ranks->lock);
+    convoy_status status = check_is_own(ranks, operation);
+    if (status == CONVOY_OK) {
+        *is_done = vigil_look(ranks, operation);
+        status = standing_failure(ranks);
+    }
+    (void)pthread_mutex_unlock(&ranks->lock);
+    return status;
+}
+
 convoy_status ranks_wait(struct ranks *ranks, convoy_operation *operation) {
     (void)pthread_mutex_lock(&ranks->lock);
-    convoy_operation **link = &ranks->operations;
-    while (*link && *link != operation) link = &(*link)->next;
-    convoy_status status = CONVOY_OK;
-    if (*link) {
+    convoy_status status = check_is_own(ranks, operation);
+    if (status == CONVOY_OK) {
         vigil_keep(ranks, operation);
         status = outcome_of(ranks, operation);
-        *ranks_find(ranks, operation->request.name.text) = operation->next;
-        memory_free(operation);
-    } else {
-        status = FAIL(CONVOY_INVALID, "operation is not one of these ranks', or has been waited for");
+        operations_remove(operations_find(&ranks->operations, operation->request.name.text));
     }
     (void)pthread_mutex_unlock(&ranks->lock);
     return status;
@@ -85,6 +120,8 @@ convoy_status ranks_exchange(struct ranks *ranks, const char *name, enum operati
     const convoy_status status = ranks_submit(ranks, name, kind, &values, 0, &operation);
     return status == CONVOY_OK ? ranks_wait(ranks, operation) : status;
 }
+
+/* ---- Leaving ---- */
 
 /* It goes to this rank too, behind its last requests if it is the coordinator. */
 static convoy_status say_farewell(struct ranks *ranks) {
@@ -99,6 +136,7 @@ convoy_status ranks_take_leave(struct ranks *ranks) {
     (void)ranks_advance(ranks); /* the notice of a duplicate may be unsent */
     if (!ranks_have_failed(ranks)) ranks_check(ranks, say_farewell(ranks));
     vigil_keep(ranks, NULL);
+    while (ranks->forfeits) operations_remove(&ranks->forfeits);
     const convoy_status status = standing_failure(ranks);
     (void)pthread_mutex_unlock(&ranks->lock);
     return status;

@@ -8,6 +8,12 @@
 #include "group/ranks/roll.h"
 #include "group/ranks/transfer.h"
 
+/* How long something has been waited for, in seconds. Start from zeros. */
+struct vigil {
+    double last_look; /* on the clock */
+    double waited, waited_at_report;
+};
+
 struct convoy_operation {
     convoy_operation *next;          /* among all that hold a name, the oldest first */
     convoy_operation *next_approved; /* among those that await their transfer */
@@ -15,6 +21,7 @@ struct convoy_operation {
     struct submission request;
     convoy_values values;
     struct verdict verdict;
+    struct vigil vigil;
 };
 
 struct ranks {
@@ -25,20 +32,26 @@ struct ranks {
 
     pthread_mutex_t lock; /* guards all below, and the transport */
     convoy_operation *operations, *approved;
+    convoy_operation *forfeits; /* each is owed a verdict, before any operation of its name */
     struct outbox requests, outgoing;
     struct coordinator coordinator;
     struct transfer transfer;
     struct roll roll;
-    bool *has_left, *is_missing; /* by rank; the second is scratch */
-    struct cause failure;        /* empty until no operation can finish any more */
+    bool *has_left, *is_missing, *is_owed; /* by rank; the last two are scratch */
+    struct cause failure;                  /* empty until no operation can finish any more */
 };
 
 /* A name that is in use is refused here, and the operation that holds it then fails on every rank, unless
- * that has its verdict already. `values` is null for a barrier. The arguments are valid. */
+ * that has its verdict already. `values` is zeros for a barrier. The arguments are valid. */
 convoy_status ranks_submit(struct ranks *ranks, const char *name, enum operation_kind kind,
                            const convoy_values *values, int root, convoy_operation **operation);
 
+/* Stands in for an operation that this rank cannot submit, so that the others get an error and do not wait in
+ * vain. The name is free again at once. Returns `failure`, and keeps the error text. */
+convoy_status ranks_forfeit(struct ranks *ranks, const char *name, convoy_status failure);
+
 convoy_status ranks_poll(struct ranks *ranks);
+convoy_status ranks_test(struct ranks *ranks, convoy_operation *operation, int32_t *is_done);
 convoy_status ranks_wait(struct ranks *ranks, convoy_operation *operation);
 
 /* Submits an operation on `count` i32 in the host's memory, and waits for it. A broadcast is from rank 0. */

@@ -29,12 +29,17 @@ static convoy_status answer_roll(struct ranks *ranks, double now) {
     return status == CONVOY_OK ? ranks_tell_others(ranks) : status;
 }
 
+/* A verdict that was never received could turn up in the transport's next job. */
+static bool is_awaited(const struct ranks *ranks, int rank) {
+    return !ranks->has_left[rank] || (rank == COORDINATOR && ranks->forfeits);
+}
+
 /* Sets is_missing, and the error text to an account of the wait. */
 static void give_account(struct ranks *ranks, const convoy_operation *operation, double waited, double now) {
     if (operation)
         roll_find_missing(&ranks->roll, operation->request.name.text, now, ranks->is_missing);
     else
-        for (int rank = 0; rank < ranks->count; rank++) ranks->is_missing[rank] = !ranks->has_left[rank];
+        for (int rank = 0; rank < ranks->count; rank++) ranks->is_missing[rank] = is_awaited(ranks, rank);
     const struct cause missing = roll_list(ranks->is_missing, ranks->count);
     if (!operation)
         error_set("waited %.3g s for %s to leave", waited, missing.text);
@@ -55,39 +60,59 @@ static void report_one(struct ranks *ranks, const convoy_operation *operation, d
     log_message(&ranks->context->log, CONVOY_LOG_WARNING, "rank %d has %s", ranks->rank, error_text());
 }
 
+/* It covers every operation, so those that are being tested beside this one need not report again soon. */
 static void report(struct ranks *ranks, double waited, double now) {
     if (!ranks->operations) report_one(ranks, NULL, waited, now);
-    for (const convoy_operation *own = ranks->operations; own; own = own->next)
+    for (convoy_operation *own = ranks->operations; own; own = own->next) {
         if (own->state != OPERATION_DONE) report_one(ranks, own, waited, now);
+        own->vigil.waited_at_report = own->vigil.waited;
+    }
 }
 
 static bool is_over(const struct ranks *ranks, const convoy_operation *operation) {
     if (ranks_have_failed(ranks)) return true;
     if (operation) return operation->state == OPERATION_DONE;
     for (int rank = 0; rank < ranks->count; rank++)
-        if (!ranks->has_left[rank]) return false;
+        if (is_awaited(ranks, rank)) return false;
     return true;
 }
 
-void vigil_keep(struct ranks *ranks, const convoy_operation *operation) {
-    double now = clock_seconds(), last_change = now, waited = 0, next_report = ranks->stall_seconds;
+/* A scheduler may suspend a whole job, and that time is no rank's fault. */
+static void count_time(const struct ranks *ranks, struct vigil *vigil, double now) {
+    if (vigil->last_look != 0) vigil->waited += fmin(now - vigil->last_look, ranks->roll.period);
+    vigil->last_look = now;
+}
+
+/* Returns whether anything advanced. */
+static bool take_turn(struct ranks *ranks, const convoy_operation *operation, struct vigil *vigil) {
+    const bool has_advanced = ranks_advance(ranks);
+    if (is_over(ranks, operation)) return has_advanced;
+    const double now = clock_seconds();
+    count_time(ranks, vigil, now);
+    if (roll_is_due(&ranks->roll, vigil->waited, now)) ranks_check(ranks, answer_roll(ranks, now));
+    if (vigil->waited >= fmax(ranks->stall_seconds, 2 * vigil->waited_at_report)) {
+        report(ranks, vigil->waited, now);
+        vigil->waited_at_report = vigil->waited;
+    }
+    if (vigil->waited >= ranks->timeout_seconds) {
+        give_account(ranks, operation, vigil->waited, now);
+        ranks_check(ranks, CONVOY_DEVICE_FAILURE);
+    }
+    return has_advanced;
+}
+
+bool vigil_look(struct ranks *ranks, convoy_operation *operation) {
+    (void)take_turn(ranks, operation, &operation->vigil);
+    return is_over(ranks, operation);
+}
+
+void vigil_keep(struct ranks *ranks, convoy_operation *operation) {
+    struct vigil for_leaving = {0}, *vigil = operation ? &operation->vigil : &for_leaving;
+    double last_change = clock_seconds();
     while (!is_over(ranks, operation)) {
-        const bool has_advanced = ranks_advance(ranks);
+        const bool has_advanced = take_turn(ranks, operation, vigil);
         if (is_over(ranks, operation)) return;
-        /* A scheduler may suspend a whole job, and that time is no rank's fault. */
-        const double before = now;
-        now = clock_seconds();
-        waited += fmin(now - before, ranks->roll.period);
-        if (has_advanced) last_change = now;
-        if (roll_is_due(&ranks->roll, waited, now)) ranks_check(ranks, answer_roll(ranks, now));
-        if (waited >= next_report) {
-            report(ranks, waited, now);
-            next_report = 2 * waited;
-        }
-        if (waited >= ranks->timeout_seconds) {
-            give_account(ranks, operation, waited, now);
-            ranks_check(ranks, CONVOY_DEVICE_FAILURE);
-        }
-        rest(ranks, now - last_change);
+        if (has_advanced) last_change = vigil->last_look;
+        rest(ranks, vigil->last_look - last_change);
     }
 }

@@ -6,6 +6,9 @@
 
 /* Advances the rank until the operation is done or, for null, until every rank has left; or until they have
  * failed. The caller holds the lock, which other threads get meanwhile. */
-void vigil_keep(struct ranks *ranks, const convoy_operation *operation);
+void vigil_keep(struct ranks *ranks, convoy_operation *operation);
+
+/* One turn of that, which never sleeps. Returns whether the wait for the operation is over. */
+bool vigil_look(struct ranks *ranks, convoy_operation *operation);
 
 #endif

@@ -15,8 +15,6 @@ static struct range interior_of(const struct axis *axis) {
     return (struct range){axis_outputs_inside(axis, 0).begin, axis_outputs_inside(axis, axis->taps - 1).end};
 }
 
-static bool contains(struct range range, int64_t index) { return index >= range.begin && index < range.end; }
-
 static int region_with(struct regions *regions, const struct range taps[AXES]) {
     for (int i = 0; i < regions->count; i++)
         if (memcmp(regions->regions[i].taps, taps, sizeof regions->regions[i].taps) == 0) return i;
@@ -36,13 +34,14 @@ static int find_runs(const struct problem *problem, struct range pixels, struct 
         for (int a = 0; a < AXES; a++) {
             const struct axis *axis = &problem->axes[a];
             const int64_t at = pixel.at[a];
-            taps[a] = contains(interior[a], at) ? (struct range){0, axis->taps} : axis_taps_inside(axis, at);
+            taps[a] =
+                range_contains(interior[a], at) ? (struct range){0, axis->taps} : axis_taps_inside(axis, at);
             run.x += (at * axis->stride + taps[a].begin * axis->dilation - axis->pad) * problem->x.axis[a];
             run.y += at * problem->y.axis[a];
         }
         if (range_count(taps[DEPTH]) == 0 || range_count(taps[HEIGHT]) == 0 || range_count(taps[WIDTH]) == 0)
             memset(taps, 0, sizeof taps);
-        if (contains(interior[WIDTH], pixel.at[WIDTH]))
+        if (range_contains(interior[WIDTH], pixel.at[WIDTH]))
             run.rows = (int)min64(interior[WIDTH].end - pixel.at[WIDTH], left);
         run.region = region_with(regions, taps);
         regions->regions[run.region].rows += run.rows;
@@ -94,7 +93,7 @@ int64_t region_list_taps(const struct problem *problem, const struct region *reg
         bool inside = true;
         ptrdiff_t x = 0;
         for (int a = 0; a < AXES; a++) {
-            inside &= contains(region->taps[a], at[a]);
+            inside &= range_contains(region->taps[a], at[a]);
             x += (at[a] - region->taps[a].begin) * axes[a].dilation * problem->x.axis[a];
         }
         if (inside) list[count++] = (struct tap){x, tap * depth};

@@ -167,10 +167,11 @@ static void run_ranks(struct visit *visit) {
     static uint16_t one = 0x3c00; /* outlives an operation that is cut short */
     const convoy_values values = {sizeof values, &one, 1, .dtype = CONVOY_F16};
     convoy_operation *sum = NULL, *broadcast = NULL, *barrier = NULL;
+    int32_t is_done = 0;
     if (!ONCE(visit, convoy_ranks_all_reduce(ranks, "sum", &values, &sum)) ||
         !ONCE(visit, convoy_ranks_barrier(ranks, "barrier", &barrier)) ||
-        !ONCE(visit, convoy_ranks_poll(ranks)) || !ONCE(visit, convoy_ranks_wait(ranks, sum)) ||
-        !ONCE(visit, convoy_ranks_wait(ranks, barrier)) ||
+        !ONCE(visit, convoy_ranks_poll(ranks)) || !ONCE(visit, convoy_ranks_test(ranks, sum, &is_done)) ||
+        !ONCE(visit, convoy_ranks_wait(ranks, sum)) || !ONCE(visit, convoy_ranks_wait(ranks, barrier)) ||
         !ONCE(visit, convoy_ranks_broadcast(ranks, "broadcast", &values, 0, &broadcast)) ||
         !ONCE(visit, convoy_ranks_wait(ranks, broadcast)))
         return;

@@ -155,6 +155,64 @@ static void a_rank_that_has_left_is_named_at_once(void **state) {
     if (world.rank > 0) assert_error(await(submit_barrier("extra")), CONVOY_INVALID, "rank 0 has left");
 }
 
+/* The erring rank asks for the name again at once, before the others have asked for it at all. */
+static void one_ranks_bad_argument_fails_the_operation_on_all(void **state) {
+    (void)state;
+    for (int erring = 0; erring < world.count; erring++) {
+        int32_t one = 1;
+        const convoy_values *good = VALUES(.data = &one, .count = 1, .dtype = CONVOY_I32);
+        const convoy_values *bytes = VALUES(.data = &one, .count = 1, .dtype = CONVOY_I8);
+        convoy_operation *operation = NULL;
+        if (world.rank == erring) {
+            assert_error(convoy_ranks_all_reduce(world.ranks, "a", bytes, &operation), CONVOY_UNSUPPORTED,
+                         "8-bit");
+            assert_error(convoy_ranks_all_reduce(world.ranks, "a", good, NULL), CONVOY_INVALID,
+                         "operation is null");
+            operation = submit_sum("a", good);
+        }
+        assert_ok(await(submit_barrier("erred")));
+        char words[64];
+        (void)snprintf(words, sizeof words, "rank %d could not submit it", erring);
+        for (int mistake = 0; mistake < 2 && world.rank != erring; mistake++)
+            assert_error(await(submit_sum("a", good)), CONVOY_INVALID, words);
+        assert_ok(await(operation ? operation : submit_sum("a", good)));
+        assert_int_equal(one, world.count);
+    }
+}
+
+/* MPI reuses a freed communicator's number, so a message that was left behind would spoil the next join. */
+static void ranks_that_err_under_different_names_leave_nothing_behind(void **state) {
+    (void)state;
+    const char name[] = {(char)('a' + world.rank), '\0'};
+    for (int round = 0; round < 10; round++) {
+        assert_error(convoy_ranks_barrier(world.ranks, name, NULL), CONVOY_INVALID, "operation is null");
+        assert_ok(world_leave());
+        assert_ok(world_join("cpu", RANKS_OPTIONS(.timeout_seconds = 60)));
+    }
+}
+
+static void a_test_never_waits_and_leaves_the_outcome_to_the_wait(void **state) {
+    (void)state;
+    int32_t one = 1, is_done = 1;
+    const convoy_values *values = VALUES(.data = &one, .count = 1, .dtype = CONVOY_I32);
+    convoy_operation *sum = world.rank == 0 ? submit_sum("sum", values) : NULL;
+    for (int i = 0; i < 10 && sum; i++) {
+        assert_ok(convoy_ranks_test(world.ranks, sum, &is_done));
+        assert_int_equal(is_done, 0);
+    }
+    assert_ok(await(submit_barrier("tested")));
+    if (!sum) sum = submit_sum("sum", values);
+    convoy_operation *unlike = world.rank == 0 ? submit_barrier("unlike") : submit_sum("unlike", values);
+    for (is_done = 0; !is_done; (void)usleep(100)) assert_ok(convoy_ranks_test(world.ranks, sum, &is_done));
+    assert_int_equal(one, world.count);
+    for (is_done = 0; !is_done; (void)usleep(100))
+        assert_ok(convoy_ranks_test(world.ranks, unlike, &is_done));
+    assert_error(await(unlike), CONVOY_INVALID, "a barrier on rank 0");
+    assert_error(convoy_ranks_test(world.ranks, sum, NULL), CONVOY_INVALID, "is_done is null");
+    assert_ok(await(sum));
+    assert_error(convoy_ranks_test(world.ranks, sum, &is_done), CONVOY_INVALID, "has been waited for");
+}
+
 static void *sum_often(void *name) {
     for (int round = 0; round < 50; round++) {
         int32_t value = *(const char *)name + round;
@@ -230,6 +288,23 @@ static void a_problem_that_cannot_be_planned_fails_everywhere(void **state) {
     assert_ok(await(submit_barrier("plans")));
 }
 
+static void one_ranks_bad_problem_fails_the_planning_on_all(void **state) {
+    (void)state;
+    const bool errs = world.rank == 1;
+    convoy_problem layer = small_layer();
+    const convoy_problem *problems[] = {&layer};
+    convoy_plan *plan = NULL;
+    if (errs) layer.groups = 1000;
+    assert_error(convoy_ranks_plan(world.ranks, "plans", problems, 1, NULL, &plan), CONVOY_INVALID,
+                 errs ? "problems[0]: " : "rank 1 could not submit it");
+    assert_error(convoy_ranks_plan(world.ranks, "plans", errs ? NULL : problems, 1, NULL, &plan),
+                 CONVOY_INVALID, errs ? "problems is null" : "rank 1 could not submit it");
+    layer = small_layer();
+    assert_ok(convoy_ranks_plan(world.ranks, "plans", problems, 1, NULL, &plan));
+    assert_same_everywhere(plan);
+    convoy_plan_destroy(plan);
+}
+
 /* ---- Arguments ---- */
 
 static void bad_arguments_are_named(void **state) {
@@ -239,13 +314,15 @@ static void bad_arguments_are_named(void **state) {
         const convoy_values *values;
         convoy_status status;
         const char *words;
-    } cases[] = {{NULL, CONVOY_INVALID, "values is null"},
-                 {&(convoy_values){0}, CONVOY_INVALID, "values.size"},
-                 {VALUES(.data = bytes, .count = 1), CONVOY_INVALID, "values.dtype is 0"},
-                 {VALUES(.data = bytes, .count = 1, .dtype = CONVOY_U8), CONVOY_UNSUPPORTED, "8-bit"},
-                 {VALUES(.data = bytes, .count = -1, .dtype = CONVOY_F32), CONVOY_INVALID, "values.count"},
-                 {VALUES(.count = 1, .dtype = CONVOY_F32), CONVOY_INVALID, "values.data is null"},
-                 {VALUES(.dtype = CONVOY_F32, .on_device = 1), CONVOY_INVALID, "device is cpu"}};
+    } cases[] = {
+        {NULL, CONVOY_INVALID, "values is null"},
+        {&(convoy_values){0}, CONVOY_INVALID, "values.size"},
+        {VALUES(.data = bytes, .count = 1), CONVOY_INVALID, "values.dtype is 0"},
+        {VALUES(.data = bytes, .count = 1, .dtype = CONVOY_U8), CONVOY_UNSUPPORTED, "8-bit"},
+        {VALUES(.data = bytes, .count = -1, .dtype = CONVOY_F32), CONVOY_INVALID, "values.count"},
+        {VALUES(.count = 1, .dtype = CONVOY_F32), CONVOY_INVALID, "values.data is null"},
+        {VALUES(.dtype = CONVOY_F32, .on_device = CONVOY_OFF), CONVOY_INVALID, "values.on_device is -1"},
+        {VALUES(.dtype = CONVOY_F32, .on_device = 1), CONVOY_INVALID, "device is cpu"}};
     convoy_operation *operation = NULL;
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         assert_error(convoy_ranks_all_reduce(world.ranks, "a", cases[i].values, &operation), cases[i].status,
@@ -312,10 +389,14 @@ int main(void) {
         JOINED(no_rank_passes_a_barrier_before_the_last_has_come),
         JOINED(a_name_reused_after_its_verdict_harms_only_the_second_use),
         JOINED(a_rank_that_has_left_is_named_at_once),
+        JOINED(one_ranks_bad_argument_fails_the_operation_on_all),
+        JOINED(ranks_that_err_under_different_names_leave_nothing_behind),
+        JOINED(a_test_never_waits_and_leaves_the_outcome_to_the_wait),
         JOINED(threads_wait_side_by_side),
         JOINED(a_job_searches_each_problem_once),
         JOINED(ranks_with_other_problems_plan_apart),
         JOINED(a_problem_that_cannot_be_planned_fails_everywhere),
+        JOINED(one_ranks_bad_problem_fails_the_planning_on_all),
         JOINED(bad_arguments_are_named),
         SANDBOXED(one_ranks_bad_setting_fails_the_join_on_all),
         JOINED(one_ranks_bad_argument_fails_the_join_on_all),

@@ -49,6 +49,21 @@ static void a_rank_that_hangs_after_submitting_is_named(void **state) {
     (void)state, assert_absentee_is_named(1, true);
 }
 
+static void a_rank_that_only_tests_names_the_absent_too(void **state) {
+    (void)state;
+    join_impatiently();
+    if (world.rank != 2) {
+        convoy_operation *a = submit_barrier("a"), *b = submit_barrier("b");
+        convoy_status status = CONVOY_OK;
+        for (int32_t turn = 0, is_done = 0; !is_done; (void)usleep(1000))
+            status = convoy_ranks_test(world.ranks, turn++ % 2 ? b : a, &is_done);
+        assert_error(status, CONVOY_DEVICE_FAILURE, "which lacks rank 2");
+        assert_int_equal(world.warnings.count, world.rank == 0 ? 2 : 0);
+    }
+    wait_for_the_others();
+    assert_error(world_leave(), CONVOY_DEVICE_FAILURE, "which lacks rank 2");
+}
+
 /* Rank 0 alone waits, and lets the others come when it has reported both of its operations. */
 static void call_others_after_two(void *reports, int32_t level, const char *message) {
     assert_int_equal(level, CONVOY_LOG_WARNING);
@@ -168,6 +183,7 @@ int main(void) {
         SANDBOXED(an_absent_rank_is_named),
         SANDBOXED(an_absent_coordinator_is_named),
         SANDBOXED(a_rank_that_hangs_after_submitting_is_named),
+        SANDBOXED(a_rank_that_only_tests_names_the_absent_too),
         SANDBOXED(a_failure_is_told_to_the_ranks_beyond_one_that_cannot_be_reached),
         SANDBOXED(leaving_after_mpi_has_ended_is_an_error_and_no_abort),
     };
