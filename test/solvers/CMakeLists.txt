@@ -29,4 +29,7 @@ set_tests_properties(solvers/large PROPERTIES RUN_SERIAL ON)
 add_test(NAME solvers/random_long COMMAND test_solvers_random 600 1000)
 set_tests_properties(solvers/random_long PROPERTIES LABELS slow)
 
+convoy_add_test(solvers/differential SLOW)
+target_link_libraries(test_solvers_differential PRIVATE solver_harness)
+
 add_subdirectory(gpu)

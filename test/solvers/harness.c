@@ -345,6 +345,7 @@ static convoy_status check_recipe(void *data, const struct recipe *recipe) {
         check_plan(check, recipe, plan);
         check->plans++;
         check->last = *recipe;
+        if (check->conditions.passed) check->conditions.passed(check->layer, recipe);
         for (int i = 0; i < recipe->count; i++)
             ++*coverage_of(check->isa, recipe->steps[i].solver, recipe->steps[i].configuration);
     }
@@ -415,7 +416,10 @@ static void walk_instruction_sets(struct check *check) {
     check->context = harness_context();
     if (check->conditions.one_thread) check->context.threads = 1;
     const struct cpu_kernels *kernels[MAX_ISAS];
-    for (check->isa = list_kernels(kernels) - 1; check->isa >= 0; check->isa--) {
+    const int count = list_kernels(kernels);
+    const int64_t drawn = check->conditions.one_isa ? draw(&check->conditions.seed, 0, count - 1) : -1;
+    for (check->isa = count - 1; check->isa >= 0; check->isa--) {
+        if (drawn >= 0 && check->isa != drawn) continue;
         check->context.cpu.kernels = kernels[check->isa];
         check->context.flags.skip_slow_narrow_solvers =
             !check->conditions.compiles || kernels[check->isa] == &cpu_kernels_bf16_emulated_avx512;
@@ -432,6 +436,19 @@ static void walk_gpu(struct check *check) {
     check->context.flags.skip_slow_narrow_solvers = !conditions->compiles;
     check->context.flags.allow_tf32 = conditions->allows_tf32 || conditions->data == DATA_SMALL_INTEGERS;
     assert_ok(recipe_walk(&check->context, &check->problem, check_recipe, check));
+}
+
+struct conditions random_conditions(uint64_t *seed, const convoy_problem *layer) {
+    struct conditions conditions = {.constant_filter = draw(seed, 0, 1)};
+    if (!dtype_is_integer(layer->dtype)) {
+        conditions.data = draw(seed, 0, 2) == 0 ? DATA_SMALL_INTEGERS : DATA_SIGNED;
+        conditions.one_nan = layer->pass != CONVOY_BACKWARD_FILTER && draw(seed, 0, 7) == 0;
+    }
+    conditions.has_limit = draw(seed, 0, 3) == 0;
+    conditions.workspace_limit = (size_t)(INT64_C(1) << draw(seed, 10, 19)) - 1024;
+    conditions.in_place = draw(seed, 0, 1);
+    conditions.seed = *seed;
+    return conditions;
 }
 
 void harness_check(const convoy_problem *layer, struct conditions conditions) {

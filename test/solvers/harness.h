@@ -30,7 +30,13 @@ struct conditions {
     bool (*wants)(const struct recipe *recipe); /* null for all */
     bool no_rewrites;
     bool one_thread; /* so that no sum is shortened by being shared out */
+    bool one_isa;    /* drawn by the seed */
+    void (*passed)(const convoy_problem *layer,
+                   const struct recipe *recipe); /* optional; told of each plan */
 };
+
+/* Any data, limit and use of the filter and the residual that suit the layer. */
+struct conditions random_conditions(uint64_t *seed, const convoy_problem *layer);
 
 /* Fails the test at the first wrong element, or the first byte written outside the result or the workspace.
  * Each plan also runs on one thread or, on a GPU, with unaligned tensors, where it must give the same bits.

@@ -26,15 +26,8 @@ static void random_layers_are_right(void **state) {
     for (uint64_t i = 0; i < layer_count; i++) {
         uint64_t seed = first_seed + i;
         (void)draw(&seed, 0, 0);
-        convoy_problem layer = random_typed_layer(&seed, CONVOY_FORWARD);
-        layer = in_integer_mix(layer, (int)draw(&seed, 0, INTEGER_MIXES - 1));
-        layer.has_scale |= dtype_is_byte(layer.y_dtype) && draw(&seed, 0, 7) > 0;
-        struct conditions conditions = {.constant_filter = draw(&seed, 0, 1)};
-        conditions.has_limit = draw(&seed, 0, 3) == 0;
-        conditions.workspace_limit = (size_t)(INT64_C(1) << draw(&seed, 10, 19)) - 1024;
-        conditions.in_place = draw(&seed, 0, 1);
-        conditions.seed = seed;
-        harness_check(&layer, conditions);
+        const convoy_problem layer = in_random_integers(&seed, random_typed_layer(&seed, CONVOY_FORWARD));
+        harness_check(&layer, random_conditions(&seed, &layer));
     }
 }
 

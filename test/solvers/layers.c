@@ -3,6 +3,7 @@
 #include <stdbool.h>
 
 #include "base/arithmetic.h"
+#include "base/element.h"
 
 enum { MOST_PRODUCTS = 1500000, MOST_ELEMENTS = 60000 };
 
@@ -183,17 +184,17 @@ void draw_strides(uint64_t *seed, convoy_problem *layer, enum role role) {
     }
 }
 
-static bool is_small_and_valid(const convoy_problem *layer) {
+static bool is_small_and_valid(const convoy_problem *layer, int shrink) {
     int64_t size[3];
     if (convoy_problem_output_size(layer, size) != CONVOY_OK) return false;
     const struct shape w = reference_shape(layer, ROLE_W);
     const struct shape near = reference_shape(layer, layer->transposed ? ROLE_X : ROLE_Y);
     const struct shape far = reference_shape(layer, layer->transposed ? ROLE_Y : ROLE_X);
-    return shape_elements(&near) / near.extent[1] * shape_elements(&w) <= MOST_PRODUCTS &&
-           shape_elements(&far) <= MOST_ELEMENTS && shape_elements(&w) <= MOST_ELEMENTS;
+    return shape_elements(&near) / near.extent[1] * shape_elements(&w) <= MOST_PRODUCTS / shrink &&
+           shape_elements(&far) <= MOST_ELEMENTS / shrink && shape_elements(&w) <= MOST_ELEMENTS;
 }
 
-convoy_problem random_layer(uint64_t *seed, enum convoy_pass pass) {
+convoy_problem random_shrunk_layer(uint64_t *seed, enum convoy_pass pass, int shrink) {
     convoy_problem layer = {.size = sizeof layer, .pass = (int32_t)pass, .dtype = CONVOY_F32};
     layer.spatial_rank = (int32_t)draw(seed, 1, 3);
     layer.transposed = one_in(seed, 4);
@@ -203,7 +204,7 @@ convoy_problem random_layer(uint64_t *seed, enum convoy_pass pass) {
     do {
         layer.batch = draw(seed, 1, 3);
         for (int i = 0; i < layer.spatial_rank; i++) draw_axis(seed, &layer, i);
-    } while (!is_small_and_valid(&layer));
+    } while (!is_small_and_valid(&layer, shrink));
 
     int32_t *layouts[ROLES] = {&layer.x_layout, &layer.w_layout, &layer.y_layout};
     const bool is_mixed = one_in(seed, 2);
@@ -214,12 +215,26 @@ convoy_problem random_layer(uint64_t *seed, enum convoy_pass pass) {
     return layer;
 }
 
-convoy_problem random_typed_layer(uint64_t *seed, enum convoy_pass pass) {
-    convoy_problem layer = random_layer(seed, pass);
+convoy_problem random_layer(uint64_t *seed, enum convoy_pass pass) {
+    return random_shrunk_layer(seed, pass, 1);
+}
+
+convoy_problem in_random_types(uint64_t *seed, convoy_problem layer) {
+    const enum convoy_pass pass = (enum convoy_pass)layer.pass;
     if (one_in(seed, 2)) layer = in_mix(layer, (int)draw(seed, 1, mix_count(pass) - 1));
     layer.has_scale = one_in(seed, 3);
     layer.has_residual = one_in(seed, 3);
     if (one_in(seed, 3)) layer.activation = (int32_t)draw(seed, CONVOY_RELU6, CONVOY_HARD_SWISH);
     layer.leaky_slope = (double)draw(seed, -10, 10) / 10;
     return in_pass(layer, pass);
+}
+
+convoy_problem random_typed_layer(uint64_t *seed, enum convoy_pass pass) {
+    return in_random_types(seed, random_layer(seed, pass));
+}
+
+convoy_problem in_random_integers(uint64_t *seed, convoy_problem layer) {
+    layer = in_integer_mix(layer, (int)draw(seed, 0, INTEGER_MIXES - 1));
+    layer.has_scale |= dtype_is_byte(layer.y_dtype) && draw(seed, 0, 7) > 0;
+    return layer;
 }

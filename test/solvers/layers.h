@@ -45,7 +45,14 @@ void draw_strides(uint64_t *seed, convoy_problem *layer, enum role role);
 /* Any rank, groups, stride, dilation, padding and layout, transposed or not, and small enough to check. */
 convoy_problem random_layer(uint64_t *seed, enum convoy_pass pass);
 
-/* The same, often with other types than f32, and with any epilogue that the pass takes. */
+/* The same with limits on its work and its images that are `shrink` times lower, up to 64. */
+convoy_problem random_shrunk_layer(uint64_t *seed, enum convoy_pass pass, int shrink);
+
+/* Often gives a layer other floating types than f32, and any epilogue that its pass takes. */
+convoy_problem in_random_types(uint64_t *seed, convoy_problem layer);
 convoy_problem random_typed_layer(uint64_t *seed, enum convoy_pass pass);
+
+/* Gives a forward layer any mix of integer types. */
+convoy_problem in_random_integers(uint64_t *seed, convoy_problem layer);
 
 #endif

@@ -16,16 +16,11 @@ static void check_random_layers(enum convoy_pass pass) {
     for (uint64_t i = 0; i < layer_count; i++) {
         uint64_t seed = (first_seed + i) * 3 + (uint64_t)pass;
         (void)draw(&seed, 0, 0);
-        struct conditions conditions = {.compiles = pass == CONVOY_FORWARD && i < 3};
+        const bool compiles = pass == CONVOY_FORWARD && i < 3;
         /* The few layers that may be compiled are of the kind that the compiler takes. */
-        const convoy_problem layer = (conditions.compiles ? random_layer : random_typed_layer)(&seed, pass);
-        conditions.constant_filter = draw(&seed, 0, 1);
-        conditions.data = draw(&seed, 0, 2) == 0 ? DATA_SMALL_INTEGERS : DATA_SIGNED;
-        conditions.one_nan = pass != CONVOY_BACKWARD_FILTER && draw(&seed, 0, 7) == 0;
-        conditions.has_limit = draw(&seed, 0, 3) == 0;
-        conditions.workspace_limit = (size_t)(INT64_C(1) << draw(&seed, 10, 19)) - 1024;
-        conditions.in_place = draw(&seed, 0, 1);
-        conditions.seed = seed;
+        const convoy_problem layer = (compiles ? random_layer : random_typed_layer)(&seed, pass);
+        struct conditions conditions = random_conditions(&seed, &layer);
+        conditions.compiles = compiles;
         harness_check(&layer, conditions);
     }
 }
