@@ -14,7 +14,11 @@ struct channels {
     enum convoy_dtype type;
 };
 
-static inline void readahead_clear(struct readahead *ahead) { ahead->next = ahead->count = 0; }
+/* A kernel may take the list as this leaves it. */
+static inline void readahead_clear(struct readahead *ahead) {
+    ahead->next = ahead->count = 0;
+    ahead->bytes_per_product = 0;
+}
 
 /* Adds `pixels` pixels that lie `step` apart, from an offset on. A full list ignores them. */
 void readahead_add(struct readahead *ahead, struct channels channels, int64_t offset, int64_t pixels,

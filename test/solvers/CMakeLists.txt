@@ -15,7 +15,7 @@ if(TARGET kernels_avx512 AND SIMDE_INCLUDE_DIR)
 endif()
 
 foreach(name adjoint allocation bounds compiled determinism epilogue im2col integers layouts numerics odd_layers
-    packed_filter random slow_fallbacks table tile_edges types workspace)
+    packed_filter random readahead slow_fallbacks table tile_edges types workspace)
   convoy_add_test(solvers/${name})
   target_link_libraries(test_solvers_${name} PRIVATE solver_harness)
 endforeach()
