@@ -37,24 +37,22 @@ bool stored_key_same_device(const struct stored_key *a, const struct stored_key 
            strcmp(a->model, b->model) == 0 && a->units == b->units;
 }
 
-/* Whether arithmetic on the problem's sizes and strides is safe from overflow. */
+/* Whether the problem keeps to the limits of validation, as it must, since a neighbour's gets planned. */
 static bool is_bounded(const struct problem *problem) {
-    const int64_t most = INT64_C(1) << 56;
-    const int64_t channels = max64(problem->in_channels, problem->out_channels);
-    const int64_t stride = max64(abs64(problem->x.channel), abs64(problem->y.channel));
-    if (saturating_multiply(channels, stride) > most) return false;
-    for (const struct axis *axis = problem->axes; axis < problem->axes + AXES; axis++)
-        if (saturating_multiply(axis->out, axis->stride) > most ||
-            saturating_multiply(axis->taps, axis->dilation) > most)
-            return false;
+    if (saturating_multiply(problem->in_channels, abs64(problem->x.channel)) > MAX_ELEMENTS << 8 ||
+        saturating_multiply(problem->out_channels, abs64(problem->y.channel)) > MAX_ELEMENTS << 8)
+        return false;
     for (enum tensor tensor = 0; tensor < TENSORS; tensor++) {
         const struct view view = view_of(problem, tensor);
-        int64_t elements = 1;
-        for (int i = 0; i < VIEW_RANK; i++)
+        int64_t elements = 1, span = 0;
+        for (int i = 0; i < VIEW_RANK; i++) {
             elements = saturating_multiply(elements, max64(view.extent[i], 1));
-        if (elements > most) return false;
+            span = saturating_add(span,
+                                  saturating_multiply(max64(view.extent[i] - 1, 0), abs64(view.stride[i])));
+        }
+        if (elements > MAX_ELEMENTS || span > MAX_ELEMENTS) return false;
     }
-    return true;
+    return problem_offsets_fit(problem);
 }
 
 static convoy_status check_key(const struct stored_key *key) {

@@ -9,9 +9,6 @@
 #include "problem/types.h"
 #include "problem/view.h"
 
-/* The most elements that a tensor may hold or span: more than any machine can address. */
-#define MAX_ELEMENTS (INT64_C(1) << 48)
-
 /* One of the caller's tensors. */
 struct argument {
     const char *name;
@@ -201,20 +198,6 @@ static convoy_status read_layout(const struct argument *argument, int rank, enum
     return CONVOY_OK;
 }
 
-/* Solvers work out offsets for positions in the padding too, and for one step past the last. */
-static convoy_status check_padded_span(const struct problem *problem) {
-    for (int a = 0; a < AXES; a++) {
-        const struct axis *axis = &problem->axes[a];
-        const int64_t positions = axis->out * axis->stride + axis->taps * axis->dilation + axis->pad;
-        const int64_t step =
-            max64(abs64(problem->x.axis[a]), max64(abs64(problem->y.axis[a]), abs64(problem->w.axis[a])));
-        if (saturating_multiply(positions, step) > MAX_ELEMENTS << 8)
-            return FAIL(CONVOY_INVALID,
-                        "problem.stride, dilation or pad_begin is so large that an offset overflows");
-    }
-    return CONVOY_OK;
-}
-
 static void read_pass(const convoy_problem *layer, struct problem *problem) {
     problem->pass = (enum convoy_pass)layer->pass;
     if (layer->transposed && layer->pass != CONVOY_BACKWARD_FILTER)
@@ -251,7 +234,8 @@ convoy_status problem_from_public(const convoy_problem *layer, struct problem *p
         status = check_elements(problem, t, arguments[t].name);
     for (enum tensor t = 0; t < TENSORS && status == CONVOY_OK; t++)
         status = read_layout(&arguments[t], rank, t, problem);
-    return status == CONVOY_OK ? check_padded_span(problem) : status;
+    if (status != CONVOY_OK || problem_offsets_fit(problem)) return status;
+    return FAIL(CONVOY_INVALID, "problem.stride, dilation or pad_begin is so large that an offset overflows");
 }
 
 void problem_public_output_size(const convoy_problem *layer, const struct problem *problem, int64_t *size) {

@@ -134,6 +134,20 @@ static bool is_pointwise(const struct axis *axis) {
     return axis->taps == 1 && axis->pad == 0 && axis->in == axis->out && axis->stride == 1;
 }
 
+bool problem_offsets_fit(const struct problem *problem) {
+    for (int a = 0; a < AXES; a++) {
+        const struct axis *axis = &problem->axes[a];
+        const int64_t positions =
+            saturating_add(saturating_add(saturating_multiply(axis->out, axis->stride),
+                                          saturating_multiply(axis->taps, axis->dilation)),
+                           abs64(axis->pad));
+        const int64_t step =
+            max64(abs64(problem->x.axis[a]), max64(abs64(problem->y.axis[a]), abs64(problem->w.axis[a])));
+        if (saturating_multiply(positions, max64(step, 1)) > MAX_ELEMENTS << 8) return false;
+    }
+    return true;
+}
+
 bool problem_is_pointwise(const struct problem *problem) {
     return is_pointwise(&problem->axes[DEPTH]) && is_pointwise(&problem->axes[HEIGHT]) &&
            is_pointwise(&problem->axes[WIDTH]);

@@ -6,6 +6,9 @@
 
 enum { VIEW_RANK = 6 };
 
+/* The most elements that a tensor may hold or span: more than any machine can address. */
+#define MAX_ELEMENTS (INT64_C(1) << 48)
+
 /* x and y are (batch, group, channel, depth, height, width); w is (group, out, in, depth, height, width). */
 struct view {
     int64_t extent[VIEW_RANK], stride[VIEW_RANK];
@@ -32,6 +35,10 @@ void problem_set_layout(struct problem *problem, enum tensor tensor, enum convoy
 
 /* CONVOY_CHANNELS_LAST if the strides match it, else CONVOY_CHANNELS_FIRST if so, else CONVOY_STRIDED. */
 enum convoy_layout problem_layout(const struct problem *problem, enum tensor tensor);
+
+/* Whether the offsets of positions in the padding, and of one step past the last, are far from overflowing.
+ * Solvers work those out too. */
+bool problem_offsets_fit(const struct problem *problem);
 
 /* Whether each position of y reads just the same position of x. */
 bool problem_is_pointwise(const struct problem *problem);

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "problem/view.h"
+
 const char lack_of_workspace[] = "needs more workspace than the limit allows";
 
 static void append(char text[RECIPE_TEXT_CAPACITY], const char *separator, const char *part) {
@@ -95,6 +97,8 @@ static convoy_status plan_stand_in(const struct request *request, struct plan **
 
 static convoy_status plan_child(const struct request *parent, const struct problem *child, bool principal,
                                 size_t workspace_limit, struct plan **plan) {
+    /* A copy in another layout may have far longer strides than the caller's tensor. */
+    if (!problem_offsets_fit(child)) return decline(parent, "an offset in a child problem would overflow");
     struct request request = *parent;
     request.problem = child;
     request.workspace_limit = workspace_limit;

@@ -195,6 +195,21 @@ static void survive(const struct image *image) {
     assert_in_range(warnings.count, 0, 1);
 }
 
+/* Solvers plan a neighbour's problem, and count on the limits of validation. */
+static void a_key_beyond_the_limits_of_a_problem_makes_no_sense(void **state) {
+    (void)state;
+    struct record stored = record;
+    struct problem *large = &stored.key.problem;
+    int64_t *const fields[] = {&large->x.batch, &large->y.axis[HEIGHT], &large->axes[WIDTH].in,
+                               &large->axes[WIDTH].pad};
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+        stored.key = stored_key_of(&key);
+        assert_ok(record_check(&stored));
+        *fields[i] = INT64_C(1) << 56;
+        assert_error(record_check(&stored), CONVOY_INVALID, "too large for any problem");
+    }
+}
+
 static void no_garbled_byte_gives_more_than_a_warning(void **state) {
     (void)state;
     set_batch(3);
@@ -289,6 +304,7 @@ int main(void) {
         WITH_DB(a_damaged_user_db_is_set_aside),
         WITH_DB(another_version_or_program_is_left_alone),
         WITH_DB(a_garbled_value_voids_its_record),
+        WITH_DB(a_key_beyond_the_limits_of_a_problem_makes_no_sense),
         WITH_DB(no_garbled_byte_gives_more_than_a_warning),
         WITH_DB(a_user_db_cut_anywhere_is_kept_and_started_anew),
         WITH_DB(a_file_that_is_replaced_or_deleted_is_followed),

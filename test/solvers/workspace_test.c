@@ -52,6 +52,17 @@ static void a_search_without_memory_for_the_tensors_still_gives_a_plan(void **st
     convoy_context_destroy(searching);
 }
 
+/* In a channels-last copy, a step of the stride would be some 2^69 elements. */
+static void a_copy_whose_offsets_would_overflow_is_declined(void **state) {
+    (void)state;
+    const convoy_problem layer = in_layout(
+        line_layer((struct plain){1, 1, INT64_C(1) << 44, 1, 1, 2, 1, 1 << 25, 0}), CONVOY_CHANNELS_FIRST);
+    convoy_plan *plan =
+        new_plan(context, &layer, PLAN_OPTIONS(.has_workspace_limit = 1, .workspace_limit = SIZE_MAX));
+    assert_mentions(decline_of(plan, "cpu.few_outputs"), "would overflow");
+    convoy_plan_destroy(plan);
+}
+
 static void a_limit_of_zero_gets_a_right_result(void **state) {
     (void)state;
     for (int i = 0; i < TYPICAL_LAYERS; i++) {
@@ -90,6 +101,7 @@ int main(void) {
         cmocka_unit_test(a_limit_of_the_plans_own_size_keeps_its_solver),
         cmocka_unit_test(patches_of_27_gib_are_never_held_at_once),
         cmocka_unit_test(a_search_without_memory_for_the_tensors_still_gives_a_plan),
+        cmocka_unit_test(a_copy_whose_offsets_would_overflow_is_declined),
         cmocka_unit_test(a_limit_of_zero_gets_a_right_result),
         cmocka_unit_test(the_workloads_keep_fast_solvers_at_ten_times_the_batch),
     };
