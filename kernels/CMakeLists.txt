@@ -17,6 +17,13 @@ function(convoy_add_kernels isa header)
   if(CONVOY_SANITIZE AND NOT CONVOY_SANITIZE_KERNELS)
     target_compile_options(kernels_${isa} PRIVATE -fno-sanitize=all -g0)
   endif()
+  if(NOT CONVOY_UNROLL_KERNELS)
+    target_compile_options(kernels_${isa} PRIVATE -O1)
+    target_compile_definitions(kernels_${isa} PRIVATE UNROLL= "ALWAYS_INLINE=static inline")
+  endif()
+  if(CONVOY_SANITIZE MATCHES fuzzer) # to trace the comparisons of inner loops would take most of a fuzzer's time
+    target_compile_options(kernels_${isa} PRIVATE -fno-sanitize=fuzzer-no-link)
+  endif()
   target_compile_options(kernels_${isa} PRIVATE ${ARGN})
 endfunction()
 

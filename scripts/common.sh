@@ -69,6 +69,15 @@ build_sanitized() {
     build "$1"
 }
 
+# build_with_clang FOLDER SANITIZERS TARGET...
+# To be quick, it does not unroll the microkernels, and leaves out their emulated copy.
+build_with_clang() {
+    install_packages "${BUILD_PACKAGES[@]}" "${TEST_PACKAGES[@]}" clang=clang libomp-dev libclang-rt-dev llvm-symbolizer=llvm
+    configure "$1" -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-O1 -g1" \
+        "-DCONVOY_SANITIZE=$2" -DCONVOY_UNROLL_KERNELS=OFF -DSIMDE_INCLUDE_DIR=OFF -DCONVOY_MPI=OFF
+    build "$1" "${@:3}"
+}
+
 # fetch_conda PREFIX [OPTION...] PACKAGE...
 # Makes a new environment from conda-forge. Returns 1 if there is no client to do that.
 fetch_conda() {

@@ -35,7 +35,9 @@
 #include "kernels/cpu/kernels.h"
 
 /* A register tile is a function of this kind, called with literals, whose loops are all unrolled. */
+#ifndef ALWAYS_INLINE
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
+#endif
 #if !defined(UNROLL) && defined(__clang__)
 #define UNROLL _Pragma("clang loop unroll(full)")
 #elif !defined(UNROLL)
