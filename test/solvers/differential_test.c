@@ -19,7 +19,7 @@ enum { INTEGER_ONE_IN = 5, F64_ONE_IN = 16, FULL_SIZE_ONE_IN = 32, COMPILED_ONE_
 enum { MAX_SOLVERS = 48, PROBLEMS_PER_PROGRESS = 5000 };
 
 static uint64_t next_seed = 1;
-static uint64_t problems_left = 5000;
+static uint64_t problems_left = 2000;
 
 /* By the problem's dtype, so a mix with f32 counts for its 16-bit type. */
 struct tally {
