@@ -134,21 +134,34 @@ static int find_silent(struct crew *crew) {
     return silent;
 }
 
+static enum crew_event note_silence(struct crew *crew, int rank) {
+    dismiss_silent(crew, rank);
+    if (crew->fit > 1)
+        crew->fit--;
+    else
+        crew->members[0].state = MEMBER_IDLE;
+    return CREW_LOSS;
+}
+
+static enum crew_event note_result(struct crew *crew, int rank, const struct task_result *result) {
+    const bool is_out = result->has_lost_device && crew->fit > 1;
+    crew->members[rank].state = is_out ? MEMBER_OUT : MEMBER_IDLE;
+    if (!is_out) return CREW_RESULT;
+    terminal_warning("rank %d has lost its device; going on without it: %s", rank, result->error);
+    crew->fit--;
+    return CREW_BREAKDOWN;
+}
+
 enum crew_event crew_collect(struct crew *crew, struct task *task, struct task_result *result) {
     const bool is_alone = crew->count == 1;
     int rank = worker_collect(crew->worker, is_alone ? TICK_SECONDS : 0, result) ? 0 : -1;
     if (rank < 0 && !is_alone) rank = receive_result(crew, result);
-    const enum crew_event event = rank < 0 ? CREW_LOSS : CREW_RESULT;
+    const bool has_result = rank >= 0;
     if (rank < 0) rank = find_silent(crew);
     if (rank < 0 && !is_alone) network_pause();
     if (rank < 0) return CREW_NOTHING;
 
     *task = crew->members[rank].task;
-    crew->members[rank].state = MEMBER_IDLE;
     crew->busy--;
-    if (event == CREW_LOSS) {
-        dismiss_silent(crew, rank);
-        crew->fit--;
-    }
-    return event;
+    return has_result ? note_result(crew, rank, result) : note_silence(crew, rank);
 }

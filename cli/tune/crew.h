@@ -26,10 +26,12 @@ void crew_assign(struct crew *crew, const struct task *task);
 enum crew_event {
     CREW_NOTHING,
     CREW_RESULT,
-    CREW_LOSS /* the task's rank has fallen silent, and takes no further part */
+    CREW_LOSS,     /* the task's rank has fallen silent, and takes no further part */
+    CREW_BREAKDOWN /* likewise, but its device has died, and there is a result that says how */
 };
 
-/* Waits a moment for an event. */
+/* Waits a moment for an event. One member always stays fit, even with a dead device, so that each task that
+ * is left gets its error. */
 enum crew_event crew_collect(struct crew *crew, struct task *task, struct task_result *result);
 
 #endif

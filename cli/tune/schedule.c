@@ -43,6 +43,7 @@ bool schedule_next(struct schedule *schedule, double seconds_left, struct task *
     const double part = weight > 0 ? fmin(1, schedule->workers * weight_of(item) / weight) : 1;
     task->kind = item->stage == STAGE_ESTIMATED ? TASK_SURVEY : TASK_TUNE;
     task->item = (size_t)(item - schedule->items);
+    task->query = item->query;
     task->seconds = fmax(least_seconds(item), part * seconds_left);
     return true;
 }
@@ -57,6 +58,7 @@ static enum stage stage_after(const struct task *task, const struct tuning *tuni
 void schedule_finish(struct schedule *schedule, const struct task *task, const struct task_result *result) {
     struct item *item = &schedule->items[task->item];
     item->is_taken = false;
+    item->query = task->query;
     item->seconds += result->seconds;
     if (result->status != CONVOY_OK) {
         item->stage = STAGE_FAILED;
@@ -74,7 +76,14 @@ void schedule_finish(struct schedule *schedule, const struct task *task, const s
 
 void schedule_give_back(struct schedule *schedule, const struct task *task) {
     schedule->items[task->item].is_taken = false;
-    schedule->workers--;
+}
+
+bool schedule_give_back_suspect(struct schedule *schedule, const struct task *task) {
+    struct item *item = &schedule->items[task->item];
+    if (item->is_suspect) return false;
+    item->is_suspect = true;
+    schedule_give_back(schedule, task);
+    return true;
 }
 
 double schedule_seconds_needed(const struct schedule *schedule) {

@@ -21,7 +21,9 @@ enum stage {
 struct item {
     int64_t count; /* of calls */
     enum stage stage;
+    struct query query;            /* of its last task, and so of the next */
     bool is_taken;                 /* by a task under way */
+    bool is_suspect;               /* a device has died during one of its tasks */
     struct standing before, after; /* the same until it is tuned; zeros while it has no time */
     double seconds;                /* spent on it */
     char *error;                   /* after a failure, unless memory ran out */
@@ -36,7 +38,7 @@ struct schedule {
     double tuning_spent, tuning_least; /* over the items tuned so far, to tell the pace */
 };
 
-/* Takes an item, and fills in all of its task but the query. False if none is waiting that fits in
+/* Takes an item, and fills in its task. False if none is waiting that fits in
  * `seconds_left`, which is infinite without a budget. */
 bool schedule_next(struct schedule *schedule, double seconds_left, struct task *task);
 
@@ -44,6 +46,10 @@ void schedule_finish(struct schedule *schedule, const struct task *task, const s
 
 /* For a task whose worker is lost. */
 void schedule_give_back(struct schedule *schedule, const struct task *task);
+
+/* For a task during which its worker's device died. It may be the cause, and would then go on to kill every
+ * other. So an item is given back once, and the next time this returns false. */
+bool schedule_give_back_suspect(struct schedule *schedule, const struct task *task);
 
 /* A guess at the time that all the remaining work would take. */
 double schedule_seconds_needed(const struct schedule *schedule);

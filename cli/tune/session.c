@@ -89,12 +89,6 @@ static void estimate(struct session *session, size_t index) {
     finish(session, &task, result);
 }
 
-static bool take_task(struct session *session, struct task *task) {
-    /* The query was written once before, for the estimate, so it cannot fail now. */
-    return schedule_next(&session->schedule, session_seconds_left(session), task) &&
-           write_query(session, task) == CONVOY_OK;
-}
-
 static void work(struct session *session, struct crew *crew) {
     struct progress progress = {.session = session};
     for (size_t i = 0; i < session->schedule.count && goes_on(session); i++) {
@@ -104,7 +98,8 @@ static void work(struct session *session, struct crew *crew) {
     struct task latest = {0};
     for (enum crew_event event = CREW_RESULT; goes_on(session);) {
         struct task task;
-        while (event != CREW_NOTHING && crew->busy < crew->fit && take_task(session, &task)) {
+        while (event != CREW_NOTHING && crew->busy < crew->fit &&
+               schedule_next(&session->schedule, session_seconds_left(session), &task)) {
             crew_assign(crew, &task);
             latest = task;
         }
@@ -112,8 +107,11 @@ static void work(struct session *session, struct crew *crew) {
         progress_show(&progress, &latest);
         struct task_result result;
         event = crew_collect(crew, &task, &result);
-        if (event == CREW_RESULT) finish(session, &task, result);
+        session->schedule.workers = crew->fit;
         if (event == CREW_LOSS) schedule_give_back(&session->schedule, &task);
+        const bool is_culprit =
+            event == CREW_BREAKDOWN && !schedule_give_back_suspect(&session->schedule, &task);
+        if (event == CREW_RESULT || is_culprit) finish(session, &task, result);
     }
     terminal_end_progress();
 }

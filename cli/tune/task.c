@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/clock.h"
+#include "context/gpu/stream.h"
 
 static convoy_status plan(const struct finder *finder, struct query query, enum convoy_find_mode mode,
                           struct tuning *tuning) {
@@ -14,6 +15,13 @@ static convoy_status plan(const struct finder *finder, struct query query, enum 
     return status;
 }
 
+static convoy_status check_device(const struct context *context) {
+    struct gpu_stream stream = gpu_stream_open(context->gpu.session, NULL);
+    (void)gpu_wait(&stream);
+    return gpu_stream_close(&stream);
+}
+
+/* A search that cannot use its device may still succeed, with an estimate. */
 struct task_result task_perform(const struct finder *finder, const struct task *task) {
     const double start = clock_seconds();
     struct task_result result = {0};
@@ -23,6 +31,9 @@ struct task_result task_perform(const struct finder *finder, const struct task *
                                      ? finder_tune(finder, &task->query, task->seconds, &result.tuning)
                                      : plan(finder, task->query, mode, &result.tuning);
     if (status != CONVOY_OK) result = task_failure(status);
+    const convoy_status of_device = task->kind == TASK_ESTIMATE ? CONVOY_OK : check_device(finder->context);
+    if (status == CONVOY_OK && of_device != CONVOY_OK) result = task_failure(of_device);
+    result.has_lost_device = of_device != CONVOY_OK;
     result.seconds = clock_seconds() - start;
     return result;
 }

@@ -21,6 +21,7 @@ struct task {
 struct task_result {
     convoy_status status;
     char error[512];
+    bool has_lost_device; /* it failed, and so would every later task there */
     struct tuning tuning; /* after mere planning, `before` and `after` are both the plan */
     double seconds;       /* that it took */
 };

@@ -94,6 +94,7 @@ static void the_time_needed_follows_the_pace_and_the_workers(void **state) {
 
     const struct task lost = expect(&schedule, INFINITY, TASK_TUNE, 1);
     schedule_give_back(&schedule, &lost);
+    schedule.workers--;
     assert_true(fabs(schedule_seconds_needed(&schedule) - 28) < 1e-9);
     expect(&schedule, INFINITY, TASK_TUNE, 1);
 }

@@ -2,7 +2,7 @@
 # Runs the test that the argument names, of the training example or of `convoy tune --mpi`.
 # CMakeLists.txt sets the environment.
 set -euo pipefail
-: "${PROGRAM:?}" "${EXAMPLE:?}"
+: "${PROGRAM:?}" "${EXAMPLE:?}" "${STAND_INS:?}"
 
 mpirun=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)/mpirun
 work=$(mktemp -d)
@@ -85,6 +85,37 @@ test_tune_hung_rank() {
     CONVOY_STALL_SECONDS=2 lose_rank STOP
     expect err 'rank 1 has been silent'
     expect out 'Tuned 16 problems'
+}
+
+# tune_on_gpus FAULT...: a rank for each fault, on a stand-in of its own.
+tune_on_gpus() {
+    local fault job=()
+    for fault in "$@"; do
+        job+=(: -n 1 env "LD_LIBRARY_PATH=$STAND_INS" "CONVOY_STAND_IN_FAULT=$fault" CONVOY_DEVICE=cuda:0
+            "CONVOY_SOLVERS=gpu.naive,gpu.depthwise" "$PROGRAM" tune --mpi log)
+    done
+    "$mpirun" "${job[@]:1}" >out 2>err
+}
+
+test_tune_dead_gpu() {
+    write_log 4
+    tune_on_gpus crash '' crash || fail "the rank that was left did not finish"
+    expect err 'rank 0 has lost its device'
+    expect err 'rank 2 has lost its device'
+    expect out 'Tuned 4 problems'
+
+    rm cache/find-db.sqlite*
+    ! tune_on_gpus crash crash || fail "the job lost every GPU, and did not fail"
+    [[ $(grep -c 'error: 1x16x8x9' err) == 4 ]] || fail "each problem should have its error"
+}
+
+# One problem kills every device that it is given to. It may cost two, and the third tunes the others.
+test_tune_deadly_problem() {
+    write_log 2
+    echo 'conv -n 1 -c 16 -H 8 -W 9 -k 16 -g 16 -I NHWC -f NHWC -O NHWC -F 1' >>log
+    ! tune_on_gpus crash:depthwise{,,} || fail "the problem was no failure"
+    [[ $(grep -c 'has lost its device' err) == 2 ]] || fail "it should cost two ranks"
+    expect out 'Tuned 2 problems'
 }
 
 unset "${!CONVOY_@}"
