@@ -20,7 +20,8 @@ void scene_equip(struct scene *scene, const convoy_plan *plan) {
     convoy_args *args = &scene->args;
     args->workspace_size = convoy_plan_workspace_size(plan);
     args->workspace = scene->workspace = stage_allocate(&scene->stage, args->workspace_size);
-    args->packed_w = scene->packed_w = stage_allocate(&scene->stage, convoy_plan_packed_filter_size(plan));
+    const size_t packed_size = convoy_plan_packed_filter_size(plan);
+    args->packed_w = scene->packed_w = packed_size ? stage_allocate(&scene->stage, packed_size) : NULL;
     if (scene->packed_w) {
         assert_ok(convoy_plan_pack_filter(plan, args->w, scene->packed_w, args->stream));
         args->w = NULL;
