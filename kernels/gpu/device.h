@@ -17,9 +17,16 @@
 #define GLOBAL
 extern __shared__ __align__(128) char shared_memory[];
 #else
+/* Two waves leave each 256 registers. With more, the compiler keeps MFMA's sums in a second file of them, and
+ * moves them to and fro at every step. */
+#if USES_MATRIX && (defined(__gfx90a__) || defined(__gfx942__))
+#define LEAST_WAVES __attribute__((amdgpu_waves_per_eu(2)))
+#else
+#define LEAST_WAVES
+#endif
 #define DEVICE static inline __attribute__((device, always_inline))
 #define KERNEL(name, type, threads, blocks) \
-    extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads))) void name( \
+    extern "C" __attribute__((global, amdgpu_flat_work_group_size(threads, threads))) LEAST_WAVES void name( \
         const type arguments)
 #define GLOBAL __attribute__((address_space(1)))
 #define memcpy __builtin_memcpy
@@ -38,6 +45,11 @@ typedef uint4 four_words;
 DEVICE int thread_index(void) { return (int)threadIdx.x; }
 DEVICE unsigned block_x(void) { return blockIdx.x; }
 DEVICE void barrier(void) { __syncthreads(); }
+
+/* Ask the compiler to have a word by now, and to move no instruction across. Only AMD's needs that. */
+DEVICE void keep_word(unsigned) {}
+DEVICE void keep_order(void) {}
+
 DEVICE unsigned high_product(unsigned a, unsigned b) { return __umulhi(a, b); }
 
 /* The word of a thread of the same warp, all of which takes part. */
@@ -76,6 +88,9 @@ DEVICE void barrier(void) {
     __builtin_amdgcn_s_barrier();
     __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
+
+DEVICE void keep_word(unsigned word) { asm volatile("" ::"v"(word)); }
+DEVICE void keep_order(void) { __builtin_amdgcn_sched_barrier(0); }
 
 extern "C" __attribute__((device)) float __ocml_exp_f32(float), __ocml_erfc_f32(float);
 extern "C" __attribute__((device)) double __ocml_exp_f64(double), __ocml_erfc_f64(double);
@@ -199,6 +214,13 @@ DEVICE unsigned tf32_from_float(float value) {
 }
 #elif defined(__AMDGCN__)
 
+/* The lower or the upper halves of two words. Unlike shifts, this becomes one instruction. */
+DEVICE unsigned zip_halves(unsigned first, unsigned second, int half) {
+    typedef unsigned short halves __attribute__((ext_vector_type(2)));
+    const halves zipped = {__builtin_bit_cast(halves, first)[half], __builtin_bit_cast(halves, second)[half]};
+    return __builtin_bit_cast(unsigned, zipped);
+}
+
 /* The builtins take vectors, which hold the same bytes as the arrays. */
 #define MATRIX(name, builtin, element, elements, results, ...) \
     DEVICE void name(float sums[results], const unsigned *a, const unsigned *b) { \
@@ -225,9 +247,10 @@ MATRIX(multiply_tf32, __builtin_amdgcn_mfma_f32_16x16x8_xf32, float, 2, 4, 0, 0,
 MATRIX(multiply_f16, __builtin_amdgcn_wmma_f32_16x16x16_f16_w32, _Float16, 16, 8)
 MATRIX(multiply_bf16, __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32, short, 16, 8)
 
-/* The word of the lane that is 16 away. */
+/* The word of the lane that is 16 away. Fetching from inactive lanes, of which there are none, saves a move.
+ */
 DEVICE unsigned swap_half_warps(unsigned word) {
-    return __builtin_amdgcn_permlanex16(word, word, 0x76543210, 0xFEDCBA98, false, false);
+    return __builtin_amdgcn_permlanex16(0, word, 0x76543210, 0xFEDCBA98, true, false);
 }
 #endif
 #endif

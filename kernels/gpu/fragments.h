@@ -5,7 +5,6 @@
 #ifndef CONVOY_KERNELS_GPU_FRAGMENTS_H
 #define CONVOY_KERNELS_GPU_FRAGMENTS_H
 
-#include "kernels/gpu/matrix.h"
 #include "kernels/gpu/tile.h"
 
 DEVICE bool is_interleaved(struct operand operand) {
@@ -16,7 +15,7 @@ DEVICE bool is_interleaved(struct operand operand) {
 DEVICE int team_line(struct operand operand, int tiles, int tile, int index) {
     if (!is_interleaved(operand)) return tile * SIDE + index;
     if (USES_MMA) return tile / 2 * 2 * SIDE + index % 8 * 4 + tile % 2 * 2 + index / 8;
-    const int together = least(tiles, RUN);
+    const int together = least(tiles, CHUNK_LINES);
     return (tile / together * SIDE + index) * together + tile % together;
 }
 
@@ -45,16 +44,18 @@ DEVICE void load_turned(struct operand operand, int stage, int first, int tiles,
 #else
 DEVICE void load_turned(struct operand operand, int stage, int first, int tiles, int slice,
                         struct chunk *fragments) {
-    const int together = least(tiles, RUN);
+    const int together = least(tiles, CHUNK_LINES);
     const int lane_term = fragment_chunk(operand.is_columns) * RUN;
     UNROLL for (int tile = 0; tile < tiles; tile++) fragments[tile] = zero_chunk();
-    UNROLL for (int tile = 0; tile < tiles; tile += together) UNROLL for (int term = 0; term < RUN; term++) {
+    UNROLL for (int tile = 0; tile < tiles; tile += together)
+        UNROLL for (int term = 0; term < RUN; term += TURNED_LAYERS) {
         const int line = first + team_line(operand, tiles, 0, fragment_line(operand.is_columns));
         const struct chunk lines =
             load_shared(operand_address(operand, stage, line, team_line(operand, tiles, tile, 0), lane_term,
                                         slice * SLICE_TERMS + term),
-                        together * ELEMENT_BYTES);
-        UNROLL for (int i = 0; i < together; i++) chunk_move(&fragments[tile + i], term, &lines, i);
+                        together * TURNED_LAYERS * ELEMENT_BYTES);
+        UNROLL for (int i = 0; i < together * TURNED_LAYERS; i++)
+            chunk_move(&fragments[tile + i / TURNED_LAYERS], term + i % TURNED_LAYERS, &lines, i);
     }
 }
 #endif

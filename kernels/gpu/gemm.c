@@ -53,6 +53,14 @@ DEVICE void multiply_slice(struct sums *sums, const struct slice *slice) {
     }
 }
 
+/* Left alone, AMD's compiler waits for the fetch before it multiplies, or loads more fragments than the
+ * registers hold. */
+DEVICE void end_slice(const struct sums *sums) {
+    UNROLL for (int i = 0; i < ROW_TILES; i++) UNROLL for (int j = 0; j < COLUMN_TILES; j++)
+        keep_word(word_from_float((float)sums->tiles[i][j][0]));
+    keep_order();
+}
+
 DEVICE void fold(struct sums *totals, struct sums *sums) {
     UNROLL for (int i = 0; i < ROW_TILES; i++) UNROLL for (int j = 0; j < COLUMN_TILES; j++) {
         totals->tiles[i][j][0] += sums->tiles[i][j][0];
@@ -100,6 +108,7 @@ DEVICE void sum_products(struct sums *sums, struct loader *loader, const struct 
         UNROLL_SLICES for (int i = 0; i < SLICES; i++) {
             const struct slice slice = load_slice(reading, i);
             multiply_slice(sums, &slice);
+            if (USES_MATRIX) end_slice(sums);
         }
         deposit(writing, &held);
         await_stage();
@@ -111,17 +120,22 @@ DEVICE void sum_products(struct sums *sums, struct loader *loader, const struct 
     if (FOLDS) fold(sums, &totals);
 }
 
-/* Puts those of a thread's sums that belong to a round into shared memory. */
+/* Puts those of a thread's sums that belong to a round into shared memory. Each lies a literal number of rows
+ * and columns from the first, or the compiler would keep an address for each, and spill those. */
 DEVICE void stage_sums(const struct sums *sums, int first_row) {
     const int together = USES_MMA && !is_interleaved(column_operand()) ? 2 : 1;
+    const int row = team_row() + team_line(row_operand(), ROW_TILES, 0, sum_row(0));
+    const int column = team_column() + team_line(column_operand(), COLUMN_TILES, 0, sum_column(0));
+    const int first = sum_address(row % ROUND_ROWS, column);
     UNROLL for (int i = 0; i < ROW_TILES; i++) UNROLL for (int sum = 0; sum < TILE_SUMS; sum += together) {
-        const int row = team_row() + team_line(row_operand(), ROW_TILES, i, sum_row(sum));
+        const int down = team_line(row_operand(), ROW_TILES, i, sum_row(sum) - sum_row(0));
         if (ROUND_ROWS < ROWS &&
-            (unsigned)((ROUND_ROWS < TEAM_ROWS ? row : team_row()) - first_row) >= ROUND_ROWS)
+            (unsigned)((ROUND_ROWS < TEAM_ROWS ? row + down : team_row()) - first_row) >= ROUND_ROWS)
             continue;
         UNROLL for (int j = 0; j < COLUMN_TILES; j++) {
-            const int column = team_column() + team_line(column_operand(), COLUMN_TILES, j, sum_column(sum));
-            store_shared_reals(sum_address(row % ROUND_ROWS, column), &sums->tiles[i][j][sum], together);
+            const int across = team_line(column_operand(), COLUMN_TILES, j, sum_column(sum) - sum_column(0));
+            store_shared_reals(swizzled_sum(first, sum_address(down % ROUND_ROWS, across)),
+                               &sums->tiles[i][j][sum], together);
         }
     }
 }

@@ -88,33 +88,48 @@ DEVICE void start_loader(struct loader *loader, const struct gemm_arguments *job
     loader->filter = job->other;
 }
 
-DEVICE void fetch(struct loader *loader, const struct walk *walk, const struct task *task, int first_term,
-                  int stage, struct held *held) {
+DEVICE void fetch_source(const struct loader *loader, const struct walk *walk, const struct task *task,
+                         int first_term, int stage, struct chunk *held) {
     const struct operand rows = row_operand();
     UNROLL for (int piece = 0; piece < slot_pieces(rows); piece++) {
         const int number = first_term + slot_term(rows) + piece;
         const struct term term = term_of(walk, &task->phase, number);
-        UNROLL for (int slot = 0; slot < ROW_SLOTS; slot++)
-            fetch_piece(rows, stage, held->rows, slot, piece,
-                        near_address(loader->source, loader->rows[slot], term.source),
-                        (number < task->end_term) & is_in_window(walk, loader->windows[slot], term.tap));
+        UNROLL for (int slot = 0; slot < ROW_SLOTS; slot++) fetch_piece(
+            rows, stage, held, slot, piece, near_address(loader->source, loader->rows[slot], term.source),
+            (number < task->end_term) & is_in_window(walk, loader->windows[slot], term.tap));
     }
+}
+
+/* `first` is the offset of the slot's first term. Where channels come in runs, its layers have one tap. */
+DEVICE void fetch_filter(const struct loader *loader, const struct walk *walk, const struct task *task,
+                         int first_term, near_offset first, int stage, struct chunk *held, int layer) {
     const struct operand columns = column_operand();
     const bool is_contiguous = columns.is_turned && !columns.is_gathered;
     UNROLL for (int piece = 0; piece < slot_pieces(columns); piece++) {
-        const int number = first_term + slot_term(columns) + (columns.is_turned ? 0 : piece);
-        const struct term term = term_of(walk, &task->phase, number);
+        const int number = first_term + slot_term(columns) + (columns.is_turned ? layer : piece);
+        const near_offset term = columns.is_gathered
+                                     ? term_of(walk, &task->phase, number).filter
+                                     : near_sum(first, layer * (near_offset)walk->filter_source);
         UNROLL for (int slot = 0; slot < COLUMN_SLOTS; slot++) {
-            const int further = slot * SLOT_STEP + (columns.is_turned ? piece : 0);
+            const int further = slot_distance(columns, slot) + (columns.is_turned ? piece : 0);
             const char *from =
-                is_contiguous
-                    ? element_address(near_address(loader->filter, loader->column, term.filter), further)
-                    : near_address(loader->filter, loader->column + term.filter,
-                                   further * (near_offset)walk->filter_target);
-            fetch_piece(columns, stage, held->columns, slot, piece, from,
+                is_contiguous ? element_address(near_address(loader->filter, loader->column, term), further)
+                              : near_address(loader->filter, loader->column + term,
+                                             further * (near_offset)walk->filter_target);
+            fetch_piece(columns, stage, held, slot, piece, from,
                         (number < task->end_term) & (first_slot_line(columns) + further < task->columns));
         }
     }
+}
+
+DEVICE void fetch(struct loader *loader, const struct walk *walk, const struct task *task, int first_term,
+                  int stage, struct held *held) {
+    /* AMD's compiler may multiply in a register that a load is to fill, and wait. So this comes first. */
+    const near_offset first = term_of(walk, &task->phase, first_term + slot_term(column_operand())).filter;
+    keep_word((unsigned)first);
+    fetch_source(loader, walk, task, first_term, stage, held->rows);
+    UNROLL for (int layer = 0; layer < COLUMN_LAYERS; layer++) fetch_filter(
+        loader, walk, task, first_term, first, stage, held->columns + layer * COLUMN_SLOTS, layer);
 }
 
 DEVICE void fill_result_table(const struct walk *walk, const struct task *task) {
@@ -141,9 +156,6 @@ struct pixel {
     unsigned window;
 };
 
-/* The threads that fetch a pixel are neighbours. Each works out the pixel of a different step, for all. */
-enum { PIXEL_THREADS = THREADS / STEP_TERMS, SHARED_STEPS = HAS_LONG_STRIDES ? 1 : PIXEL_THREADS };
-
 struct loader {
     const void *source, *target;
     near_offset row;
@@ -169,19 +181,26 @@ DEVICE void start_loader(struct loader *loader, const struct gemm_arguments *job
     loader->own.source = loader->own.target = loader->own.window = 0;
 }
 
+DEVICE struct pixel pixel_of(const struct walk *walk, const struct task *task, int number) {
+    struct row row = row_of(walk, &task->phase, number, 1, 1);
+    row.exists = number < task->end_term;
+    const struct pixel pixel = {row.source + group_source(walk, task->group), row.target,
+                                window_of(walk, &task->phase, &row)};
+    return pixel;
+}
+
+/* The threads that fetch a pixel are neighbours. Each works out that of a different step or layer, for all.
+ */
 DEVICE struct pixel pixel_of_step(struct loader *loader, const struct walk *walk, const struct task *task,
-                                  int first_term) {
-    const int turn = (int)((unsigned)(first_term - task->first_term) / STEP_TERMS % SHARED_STEPS);
-    const int place = thread_index() % SHARED_STEPS;
-    if (turn == 0) {
-        const int number = first_term + place * STEP_TERMS + slot_term(row_operand());
-        struct row row = row_of(walk, &task->phase, number, 1, 1);
-        row.exists = number < task->end_term;
-        loader->own.source = row.source + group_source(walk, task->group);
-        loader->own.target = row.target;
-        loader->own.window = window_of(walk, &task->phase, &row);
-    }
-    if (SHARED_STEPS == 1) return loader->own;
+                                  int first_term, int layer) {
+    const int first = first_term + slot_term(row_operand());
+    if (HAS_LONG_STRIDES) return pixel_of(walk, task, first + layer);
+    const unsigned step = (unsigned)(first_term - task->first_term) / STEP_TERMS;
+    const int turn = (int)(step * TURNED_LAYERS % TERM_THREADS) + layer;
+    const int place = thread_index() % TERM_THREADS;
+    if (turn == 0)
+        loader->own =
+            pixel_of(walk, task, first + place / TURNED_LAYERS * STEP_TERMS + place % TURNED_LAYERS);
     const int owner = thread_index() - place + turn;
     const struct pixel pixel = {(int)word_of_thread((unsigned)loader->own.source, owner),
                                 (int)word_of_thread((unsigned)loader->own.target, owner),
@@ -189,28 +208,39 @@ DEVICE struct pixel pixel_of_step(struct loader *loader, const struct walk *walk
     return pixel;
 }
 
-DEVICE void fetch(struct loader *loader, const struct walk *walk, const struct task *task, int first_term,
-                  int stage, struct held *held) {
-    const struct operand rows = row_operand();
+DEVICE void fetch_source(const struct loader *loader, const struct walk *walk, struct pixel pixel, int stage,
+                         struct chunk *held) {
     const struct operand columns = column_operand();
-    const struct pixel pixel = pixel_of_step(loader, walk, task, first_term);
     UNROLL for (int slot = 0; slot < COLUMN_SLOTS; slot++)
         UNROLL for (int piece = 0; piece < slot_pieces(columns); piece++) {
         const struct term *term = &loader->terms[slot][piece];
-        fetch_piece(columns, stage, held->columns, slot, piece,
+        fetch_piece(columns, stage, held, slot, piece,
                     near_address(loader->source, pixel.source, term->source),
                     is_in_window(walk, pixel.window, term->tap));
     }
+}
 
-    const bool exists = first_term + slot_term(rows) < task->end_term;
+DEVICE void fetch_target(const struct loader *loader, const struct walk *walk, const struct task *task,
+                         struct pixel pixel, bool exists, int stage, struct chunk *held) {
+    const struct operand rows = row_operand();
     const char *target = near_address(loader->target, loader->row, pixel.target);
     const int channels = walk->target_channels - task->first_row - first_slot_line(rows);
     UNROLL for (int slot = 0; slot < ROW_SLOTS; slot++)
         UNROLL for (int piece = 0; piece < slot_pieces(rows); piece++) {
-        const int further = slot * SLOT_STEP + piece;
-        fetch_piece(rows, stage, held->rows, slot, piece,
+        const int further = slot_distance(rows, slot) + piece;
+        fetch_piece(rows, stage, held, slot, piece,
                     element_address(target, further * (rows.is_gathered ? walk->target_channel : 1)),
                     exists & (further < channels));
+    }
+}
+
+DEVICE void fetch(struct loader *loader, const struct walk *walk, const struct task *task, int first_term,
+                  int stage, struct held *held) {
+    UNROLL for (int layer = 0; layer < TURNED_LAYERS; layer++) {
+        const struct pixel pixel = pixel_of_step(loader, walk, task, first_term, layer);
+        const bool exists = first_term + slot_term(row_operand()) + layer < task->end_term;
+        fetch_source(loader, walk, pixel, stage, held->columns + layer * COLUMN_SLOTS);
+        fetch_target(loader, walk, task, pixel, exists, stage, held->rows + layer * ROW_SLOTS);
     }
 }
 

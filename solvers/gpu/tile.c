@@ -106,14 +106,11 @@ const char *tile_build(const struct context *context, const struct configuration
     if (parameters[BREADTH] > max64(narrowest, 2 * job.channels - 1))
         return "half the tile would hold the channels";
 
-    /* Fragments that are turned by hand leave no room for 128 sums in a lane, so there are twice the warps.
-     */
+    /* On mma.sync, TF32 that is turned by hand leaves no room for 128 sums, so there are twice the warps. */
     const int warps = parameters[WARPS_ALONG] * parameters[WARPS_ACROSS];
-    const bool turns_by_hand = has_wmma(context) || (has_mma(context) && job.element == CONVOY_F32);
-    const bool is_crowded =
-        job.uses_matrix && turns_by_hand && job.pass != CONVOY_FORWARD && area >= 64 * 64 * warps;
-    if (is_crowded && has_mma(context) && area > 128 * 128)
-        return "the tile is too large for TF32 in this pass";
+    const bool is_crowded = job.uses_matrix && has_mma(context) && job.element == CONVOY_F32 &&
+                            job.pass != CONVOY_FORWARD && area >= 64 * 64 * warps;
+    if (is_crowded && area > 128 * 128) return "the tile is too large for TF32 in this pass";
     const int along = parameters[WARPS_ALONG] * (is_crowded ? 2 : 1);
     *tile = (struct tile){.job = job,
                           .rows = parameters[is_filter ? BREADTH : LENGTH],

@@ -32,13 +32,6 @@ static bool count_run(const char *solver, const struct configuration *tile, enum
     return plan != NULL;
 }
 
-/* The aim is 2. WMMA has no load that transposes, so its backward passes miss that: see doc/gpu-kernels.md.
- */
-static double least_reuse(enum convoy_pass pass) {
-    const bool is_wmma = strncmp(device_context()->gpu.architecture, "gfx11", strlen("gfx11")) == 0;
-    return is_wmma && pass != CONVOY_FORWARD ? 0.5 : 2;
-}
-
 static int faults;
 
 static void check_main_loop(const char *solver, const struct configuration *tile, enum convoy_pass pass,
@@ -53,8 +46,7 @@ static void check_main_loop(const char *solver, const struct configuration *tile
     const double reuse = (double)MORE(matrix_instructions) / (double)MORE(shared_loads);
     const bool is_square = tile->parameters[LENGTH] == 128 && tile->parameters[BREADTH] == 128;
     const bool is_sound = MORE(bank_conflicts) == 0 && MORE(global_loads) > 0 && longer.narrow_loads == 0 &&
-                          longer.scattered_loads == 0 && reuse > 0 &&
-                          (!is_square || reuse >= least_reuse(pass));
+                          longer.scattered_loads == 0 && reuse > 0 && (!is_square || reuse >= 2);
     if (is_square || !is_sound)
         print_message(
             "%s %s, %s: %.2f matrix instructions a shared load, %lld bank conflicts, %lld narrow and "

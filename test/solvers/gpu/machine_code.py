@@ -28,6 +28,7 @@ MATRIX = r"HMMA|v_mfma|v_wmma"
 MULTIPLY_ADD = MATRIX + r"|[FD]FMA|v_(pk_|dual_)?(fma|mac|mad_mix)"
 SPILL = r"LDL|STL|scratch_|buffer_(load|store)"
 SHARED_LOAD = r"LDS|ds_(read|load)"
+GLOBAL_WAIT = "s_waitcnt vmcnt"
 LOOPING_FILES = {"gemm.c", "halo.c", "halo_gradient.c", "depthwise.c", "depthwise_gradient.c"}
 
 
@@ -91,7 +92,9 @@ def disassemble(tools: Path, architecture: str, binary: Path) -> list[Instructio
             code.append(Instruction(int(at, 16), name, labels.get(label[0]) if label else None))
         return code
     text = run([tools / "llvm/bin/llvm-objdump", "--disassemble", f"--mcpu={architecture}", binary])
-    for name, at, rest in re.findall(r"^\t(\w+).*// ([0-9A-F]+):(.*)", text, re.MULTILINE):
+    for name, operands, at, rest in re.findall(r"^\t(\w+)(.*)// ([0-9A-F]+):(.*)", text, re.MULTILINE):
+        if "vmcnt" in operands:
+            name = GLOBAL_WAIT
         offset = re.search(r"\+0x(\w+)>", rest)
         code.append(Instruction(int(at, 16), name, code[0].address + int(offset[1], 16) if offset else None))
     return code
@@ -104,6 +107,14 @@ def main_loop(code: list[Instruction], pattern: str) -> list[Instruction]:
     ]
     loops = [[each for each in code if start <= each.address <= end] for start, end in ends]
     return max(loops, key=lambda loop: count(loop, pattern) / (len(loop) + 50), default=[])
+
+
+def waits_early(loop: list[Instruction]) -> bool:
+    """Whether AMD's loop waits for a global load before it has issued all its matrix instructions."""
+    start = next((i for i, each in enumerate(loop) if each.name == "s_barrier"), 0)
+    step = loop[start:] + loop[:start]
+    wait = next((i for i, each in enumerate(step) if each.name == GLOBAL_WAIT), len(step))
+    return count(step[:wait], MATRIX) < count(step, MATRIX)
 
 
 def inspect(architecture: str, build: Build, code: list[Instruction]) -> tuple[str, list[str]]:
@@ -122,6 +133,10 @@ def inspect(architecture: str, build: Build, code: list[Instruction]) -> tuple[s
             faults.append("the matrix instructions are not those of the type")
         if family == "sm" and not build.option("GATHERS_ROWS") and not count(code, r"LDGSTS.*\.128"):
             faults.append("no copy is asynchronous")
+        if count(loop, "v_accvgpr"):
+            faults.append("the main loop moves its sums")
+        if not build.option("GATHERS_COLUMNS") and waits_early(loop):
+            faults.append("the fetch does not overlap the products")
     counts = f"{count(loop, work)} multiply, {count(loop, SHARED_LOAD)} load shared memory"
     return f"main loop of {len(loop)} instructions: {counts}; {count(code, SPILL)} spills in all", faults
 

@@ -26,10 +26,10 @@
 __attribute__((visibility("protected"))) const struct machine *emulated;
 
 #define barrier() emulated->barrier(__LINE__)
+#define keep_word(word) ((void)(word))
+#define keep_order() ((void)0)
 #define thread_index() (emulated->thread)
 #define block_x() (emulated->block[0])
-#define block_y() (emulated->block[1])
-#define block_z() (emulated->block[2])
 #define word_of_thread emulated->word_of_thread
 #define load_global emulated->load_global
 #define store_global emulated->store_global
@@ -68,6 +68,12 @@ DEVICE unsigned tf32_from_float(float value) {
 #define HAS_WMMA 1
 #define EMULATED_FAMILY FAMILY_WMMA
 #define swap_half_warps emulated->swap_half_warps
+#endif
+
+#ifndef __CUDA_ARCH__
+DEVICE unsigned zip_halves(unsigned first, unsigned second, int half) {
+    return (first >> 16 * half & 0xFFFF) | second >> 16 * half << 16;
+}
 #endif
 
 #ifdef EMULATED_FAMILY
