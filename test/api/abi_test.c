@@ -1,5 +1,5 @@
-/* What programs that are already built depend on: where fields lie, what constants are, and structs of other
- * sizes. No offset or value here may ever change. */
+/* What programs that are already built depend on: where fields lie, and structs of other sizes. No offset
+ * here may ever change. */
 #include <assert.h>
 #include <stdio.h>
 #include <string.h>
@@ -171,29 +171,6 @@ AT(convoy_group_args, x_zero, 80);
 AT(convoy_group_args, y_zero, 84);
 ENDS_WITH(convoy_group_args, y_zero);
 #endif
-
-static_assert(CONVOY_OK == 0 && CONVOY_INVALID == 1 && CONVOY_UNSUPPORTED == 2 && CONVOY_OUT_OF_MEMORY == 3 &&
-                  CONVOY_DEVICE_FAILURE == 4,
-              "statuses");
-static_assert(CONVOY_FORWARD == 0 && CONVOY_BACKWARD_DATA == 1 && CONVOY_BACKWARD_FILTER == 2, "passes");
-static_assert(CONVOY_F32 == 1 && CONVOY_F16 == 2 && CONVOY_BF16 == 3 && CONVOY_F64 == 4 && CONVOY_I8 == 5 &&
-                  CONVOY_U8 == 6 && CONVOY_I32 == 7,
-              "types");
-static_assert(CONVOY_CHANNELS_FIRST == 0 && CONVOY_CHANNELS_LAST == 1 && CONVOY_STRIDED == 2, "layouts");
-static_assert(CONVOY_IDENTITY == 0 && CONVOY_RELU == 1 && CONVOY_RELU6 == 2 && CONVOY_LEAKY_RELU == 3 &&
-                  CONVOY_GELU == 4 && CONVOY_GELU_TANH == 5 && CONVOY_SILU == 6 && CONVOY_HARD_SWISH == 7,
-              "activations");
-static_assert(CONVOY_HOST + 1 == 0 && CONVOY_LATEST == 0, "in place of a device and of a version");
-static_assert(CONVOY_DEFAULT == 0 && CONVOY_ON == 1 && CONVOY_OFF + 1 == 0, "switches");
-static_assert(CONVOY_FIND_NORMAL == 1 && CONVOY_FIND_FAST == 2 && CONVOY_FIND_HYBRID == 3 &&
-                  CONVOY_FIND_FAST_HYBRID == 4 && CONVOY_FIND_DYNAMIC_HYBRID == 5,
-              "find modes");
-static_assert(CONVOY_LOG_NONE == 1 && CONVOY_LOG_WARNING == 2 && CONVOY_LOG_INFO == 3 &&
-                  CONVOY_LOG_DEBUG == 4,
-              "log levels");
-static_assert(CONVOY_ORIGIN_SEARCHED == 1 && CONVOY_ORIGIN_USER_DB == 2 && CONVOY_ORIGIN_SYSTEM_DB == 3 &&
-                  CONVOY_ORIGIN_ESTIMATED == 4,
-              "origins");
 
 /* No struct has grown yet, so this plays a library whose first counters ended before `compiles`. */
 static void an_older_caller_is_served_as_far_as_its_struct_goes(void **state) {

@@ -9,7 +9,7 @@ set(environment
   "MPIEXEC=${MPIEXEC_EXECUTABLE}")
 
 foreach(case cmake_package pkg_config header_as_c99 header_as_cxx shared_library static_library program
-    mpi without_mpi modulefile)
+    old_binary old_source mpi without_mpi modulefile)
   add_test(NAME install/${case} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${case})
   set_tests_properties(install/${case} PROPERTIES ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77)
 endforeach()

@@ -6,6 +6,7 @@ set -euo pipefail
 
 here=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 example=$here/../../examples/example.c
+frozen=$here/../api/release-0.1
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 prefix=$work/prefix
@@ -61,10 +62,30 @@ test_header_as_c99() {
 test_header_as_cxx() {
     local compiler=${CXX:-c++}
     command -v "$compiler" >/dev/null || skip "there is no C++ compiler"
-    printf '#include <convoy.h>\nint main() { return !convoy_version(); }\n' >main.cpp
+    printf '#include <convoy%s.h>\n' '' _group _ranks >main.cpp
+    echo 'int main() { return !convoy_version() || convoy_buffer_version(0) || convoy_ranks_count(0); }' >>main.cpp
     "$compiler" -std=c++11 "${strict[@]}" "-I$prefix/include" -c main.cpp
     "$CC" "${cflags[@]}" main.o "-L$lib" -lconvoy -o main
     LD_LIBRARY_PATH=$lib ./main
+}
+
+# frozen_client HEADERS: builds the first release's client with those headers, and runs it on this library.
+frozen_client() {
+    "$CC" "${cflags[@]}" -std=c99 "${strict[@]}" "-I$1" "$frozen/client.c" "-L$lib" -lconvoy -o client
+    CONVOY_SOLVERS=-cpu.compiled LD_LIBRARY_PATH=$lib ./client
+}
+
+test_old_binary() { frozen_client "$frozen/include"; }
+
+# Fields hold enums as integers, so abidiff never sees these constants.
+test_old_source() {
+    frozen_client "$prefix/include"
+    {
+        printf '#include <convoy_%s.h>\n' group ranks
+        grep -ohE 'CONVOY_[A-Z0-9_]+ = -?[0-9]+' "$frozen"/include/*.h |
+            sed -E 's/(.*) = (.*)/_Static_assert(\1 == \2, "\1 has changed");/'
+    } >constants.c
+    "$CC" -std=c11 "-I$prefix/include" -fsyntax-only constants.c
 }
 
 test_shared_library() {
@@ -105,7 +126,7 @@ test_without_mpi() {
 
 # The site links to the modulefile from a folder of its own, edits a setting, and has a find-db in the prefix.
 test_modulefile() {
-    local start=${MODULESHOME:-/usr/share/modules}/init/bash path
+    local start=${MODULESHOME:-/usr/share/modules}/init/bash path own
     [[ -e $start ]] || skip "there is no Environment Modules"
     mkdir -p site/convoy "$prefix/share/convoy"
     ln -s "$prefix"/share/modulefiles/convoy/* site/convoy/
@@ -117,6 +138,7 @@ test_modulefile() {
     # shellcheck source=/dev/null
     source "$start"
     path=$PATH
+    unset NCCL_NET_PLUGIN
     module use "$work/site"
     module load convoy
     "$CC" "${cflags[@]}" "$example" -lconvoy -o example
@@ -125,7 +147,16 @@ test_modulefile() {
     [[ $(convoy find --json "${layer[@]}") == *system-db* ]] || fail "the site's find-db is not used"
     [[ $CONVOY_NCCL == require-ofi && $NCCL_NET_PLUGIN == ofi ]] || fail "NCCL's plug-in is not required"
     module unload convoy
-    [[ $PATH == "$path" && -z $CONVOY_SYSTEM_DB$CONVOY_NCCL ]] || fail "unloading left something behind"
+    [[ $PATH == "$path" && -z $CONVOY_SYSTEM_DB$CONVOY_NCCL$NCCL_NET_PLUGIN$_CONVOY_SET_PLUGIN ]] ||
+        fail "unloading left something behind"
+
+    for own in /opt/site/libnccl-net-ofi.so ofi; do
+        export NCCL_NET_PLUGIN=$own
+        module load convoy
+        [[ $NCCL_NET_PLUGIN == "$own" ]] || fail "loading replaced the user's plug-in"
+        module unload convoy
+        [[ $NCCL_NET_PLUGIN == "$own" ]] || fail "unloading removed the user's plug-in"
+    done
 }
 
 unset DESTDIR "${!CONVOY_@}"
