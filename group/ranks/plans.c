@@ -91,7 +91,7 @@ static convoy_status take_winner(const struct finder *finder, const struct query
 
 convoy_status ranks_choose(struct ranks *ranks, const char *name, const struct finder *finder,
                            const struct query *queries, size_t count, struct choice **choices) {
-    struct party party = {0};
+    struct party party = {.members = 1};
     convoy_status status = find_party(ranks, name, agenda_of(finder->context, queries, count), &party);
     if (status != CONVOY_OK) return status;
     struct standing *table = memory_allocate(party.total, sizeof *table);
