@@ -22,9 +22,8 @@ enum {
     WARP = 32,
     NARROW_SLAB = 32,
     MOST_CHANNELS = 64,
-    MOST_FILTER_TILES = 36,   /* in a warp, at four registers each */
-    MOST_GRADIENT_TILES = 20, /* likewise, at eight */
-    LONGEST_PART = 16 << 10   /* in pixels, unless the workspace is too small */
+    MOST_FILTER_TILES = 36,  /* in a warp, at four registers each */
+    MOST_GRADIENT_TILES = 20 /* likewise, at eight */
 };
 
 /* For the estimate: the instructions of a fetched chunk and of a result, and the cycles of loading a

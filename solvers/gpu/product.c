@@ -7,9 +7,8 @@
 #include "solvers/gpu/walk.h"
 
 enum {
-    PART_GRAIN = 128,        /* terms, a multiple of every tile's step */
-    LONGEST_PART = 16 << 10, /* that is still accurate, so only a lack of workspace makes one longer */
-    MOST_WAVES = 4           /* for which a split is tried; beyond, the last wave matters little */
+    PART_GRAIN = 128, /* terms, a multiple of every tile's step */
+    MOST_WAVES = 4    /* for which a split is tried; beyond, the last wave matters little */
 };
 
 /* The whole product. */
