@@ -30,14 +30,58 @@ static bool halves_differ(struct product *const *lanes) {
     return false;
 }
 
-/* Products are summed in f32, to the nearest, and then added to the sum so far. */
+typedef float four __attribute__((vector_size(16), aligned(4)));
+typedef int32_t four_integers __attribute__((vector_size(16)));
+
+/* Four neighbouring sums, and what they are to get: a row of A times their columns of B. */
+struct dots {
+    four sums;
+    const float *a, *b;
+    int depth;
+};
+
+static inline four terms_at(const struct dots *dots, int k) {
+    return dots->a[k] * *(const four *)(dots->b + k * SIDE);
+}
+
+/* The products are summed in f32, to the nearest, and then added to the sum so far. */
+static inline four add_rounded(const struct dots *dots) {
+    four products = {0};
+    for (int k = 0; k < dots->depth; k++) products += terms_at(dots, k);
+    return dots->sums + products;
+}
+
+static inline four_integers exponents_of(four values) { return (four_integers)values & 0x7F800000; }
+
+/* As an H100 is reported to add: each term is cut off two bits below the last place of the largest, and their
+ * sum is cut off to f32. Where a term is near an end of f32's range, or is NaN, the sum is rounded. */
+static inline four add_truncated(const struct dots *dots) {
+    four_integers largest = exponents_of(dots->sums);
+    for (int k = 0; k < dots->depth; k++) {
+        const four_integers exponents = exponents_of(terms_at(dots, k));
+        largest ^= (largest ^ exponents) & (exponents > largest);
+    }
+    const four_integers is_usual = ((four)largest > 0x1p-100F) & ((four)largest < 0x1p100F);
+    const four units = (four)largest * 0x1p-25F;
+    const four scales = 1 / units;
+    four_integers totals = __builtin_convertvector(dots->sums * scales, four_integers) & is_usual;
+    for (int k = 0; k < dots->depth; k++)
+        totals += __builtin_convertvector(terms_at(dots, k) * scales, four_integers) & is_usual;
+
+    const four nearest = __builtin_convertvector(totals, four);
+    const four_integers excess = __builtin_convertvector(nearest, four_integers) - totals;
+    const four_integers is_beyond = (excess != 0) & ((excess ^ totals) >= 0); /* which is -1 if true */
+    const four_integers cut = (four_integers)((four)((four_integers)nearest + is_beyond) * units);
+    return (four)((cut & is_usual) | ((four_integers)add_rounded(dots) & ~is_usual));
+}
+
 static inline __attribute__((always_inline)) void multiply_warp(enum family family, enum operand_type type,
                                                                 void *const *operands) {
     struct product *const *lanes = (struct product *const *)operands;
     const struct instruction_shape shape = instruction_shape(family, type);
     float a[SIDE][SIDE];
     float b[SIDE][SIDE];
-    float products[SIDE][SIDE];
+    float sums[SIDE][SIDE];
     for (int lane = 0; lane < (family == FAMILY_WMMA ? SIDE : shape.lanes); lane++) {
         for (int e = 0; e < shape.a_count; e++) {
             const struct cell cell = cell_of_a(family, type, lane, e);
@@ -48,18 +92,22 @@ static inline __attribute__((always_inline)) void multiply_warp(enum family fami
             b[cell.row][cell.column] = operand_at(type, lanes[lane]->b, e);
         }
     }
-    typedef float four __attribute__((vector_size(16), aligned(4)));
-    const float start = family == FAMILY_WMMA && halves_differ(lanes) ? NAN : 0;
+    const float spoiler = family == FAMILY_WMMA && halves_differ(lanes) ? NAN : 0;
+    for (int lane = 0; lane < shape.lanes; lane++)
+        for (int e = 0; e < shape.sum_count; e++) {
+            const struct cell cell = cell_of_sum(family, lane, e);
+            sums[cell.row][cell.column] = lanes[lane]->sums[e] + spoiler;
+        }
     for (int row = 0; row < SIDE; row++)
         for (int column = 0; column < shape.columns; column += 4) {
-            four sum = {start, start, start, start};
-            for (int k = 0; k < shape.depth; k++) sum += a[row][k] * *(const four *)&b[k][column];
-            *(four *)&products[row][column] = sum;
+            four *place = (four *)&sums[row][column];
+            const struct dots dots = {*place, a[row], &b[0][column], shape.depth};
+            *place = family == FAMILY_MMA ? add_truncated(&dots) : add_rounded(&dots);
         }
     for (int lane = 0; lane < shape.lanes; lane++)
         for (int e = 0; e < shape.sum_count; e++) {
             const struct cell cell = cell_of_sum(family, lane, e);
-            lanes[lane]->sums[e] += products[cell.row][cell.column];
+            lanes[lane]->sums[e] = sums[cell.row][cell.column];
         }
     counters.matrix_instructions++;
 }

@@ -76,7 +76,18 @@ DEVICE unsigned zip_halves(unsigned first, unsigned second, int half) {
 }
 #endif
 
-#ifdef EMULATED_FAMILY
+#ifdef __gfx90a__
+/* Its MFMA takes subnormal inputs for zero. `exponent` has the bits of an element's. */
+DEVICE void multiply_normal(enum operand_type type, unsigned exponent, float *sums, const unsigned *a,
+                            const unsigned *b) {
+    unsigned words[] = {a[0], a[1], b[0], b[1]};
+    for (int i = 0; i < 4; i++)
+        words[i] &= (words[i] & exponent ? 0xFFFF : 0) | (words[i] >> 16 & exponent ? 0xFFFF0000 : 0);
+    emulated->multiply(FAMILY_MFMA, type, sums, words, words + 2);
+}
+#define multiply_f16(sums, a, b) multiply_normal(OPERAND_F16, 0x7C00, sums, a, b)
+#define multiply_bf16(sums, a, b) multiply_normal(OPERAND_BF16, 0x7F80, sums, a, b)
+#elif defined(EMULATED_FAMILY)
 #define multiply_f16(sums, a, b) emulated->multiply(EMULATED_FAMILY, OPERAND_F16, sums, a, b)
 #define multiply_bf16(sums, a, b) emulated->multiply(EMULATED_FAMILY, OPERAND_BF16, sums, a, b)
 #endif

@@ -83,6 +83,39 @@ static void all_threads_must_reach_a_barrier_and_all_lanes_an_instruction(void *
     assert_int_equal(run("sm_90", "if (t < step) load_matrices(0, false);", 33).fault, EMULATOR_DIVERGENCE);
 }
 
+/* Each element of A is `step`, and each of B is 1. Returns what becomes of a sum. */
+static float multiply_into(const char *architecture, const char *sum, int half) {
+    char body[512];
+    (void)snprintf(body, sizeof body,
+                   "unsigned a[8], b[8]; float sums[8];"
+                   "for (int i = 0; i < 8; i++) a[i] = step * 0x10001U, b[i] = 0x3C003C00, sums[i] = %s;"
+                   "multiply_f16(sums, a, b); store_float(data + t, sums[0]);",
+                   sum);
+    assert_int_equal(run(architecture, body, half).fault, EMULATOR_NO_FAULT);
+    return data[0];
+}
+
+/* Sixteen products, where the last place of the sum so far is 1. */
+static void mma_cuts_off_its_terms_and_their_sum(void **state) {
+    (void)state;
+    enum { EIGHTH = 0x3000, QUARTER = 0x3400, SEVEN_SIXTEENTHS = 0x3700, NEGATIVE = 0x8000 };
+    assert_true(multiply_into("sm_90", "0x1p23F", EIGHTH) == 0x1p23F);
+    assert_true(multiply_into("sm_90", "0x1p23F", QUARTER) == 0x1p23F + 4);
+    assert_true(multiply_into("sm_90", "0x1p23F", SEVEN_SIXTEENTHS) == 0x1p23F + 4);
+    assert_true(multiply_into("gfx942", "0x1p23F", SEVEN_SIXTEENTHS) == 0x1p23F + 7);
+    assert_true(multiply_into("sm_90", "0x1p24F - 1", QUARTER) == 0x1p24F + 2);
+    assert_true(multiply_into("sm_90", "1 - 0x1p24F", NEGATIVE | QUARTER) == -0x1p24F - 2);
+}
+
+static void only_gfx90a_takes_subnormal_inputs_for_zero(void **state) {
+    (void)state;
+    enum { LEAST_NORMAL = 0x400 };
+    assert_true(multiply_into("gfx90a", "0", LEAST_NORMAL) == 0x1p-10F);
+    assert_true(multiply_into("gfx90a", "0", LEAST_NORMAL / 2) == 0);
+    assert_true(multiply_into("gfx942", "0", LEAST_NORMAL / 2) == 0x1p-11F);
+    assert_true(multiply_into("sm_90", "0", LEAST_NORMAL / 2) == 0x1p-11F);
+}
+
 static struct emulator_counters count_with_step(int step) {
     emulator_start_counting();
     assert_int_equal(
@@ -119,6 +152,8 @@ int main(void) {
         cmocka_unit_test(a_copy_lands_only_when_it_is_waited_for),
         cmocka_unit_test(addresses_must_be_inside_and_aligned),
         cmocka_unit_test(all_threads_must_reach_a_barrier_and_all_lanes_an_instruction),
+        cmocka_unit_test(mma_cuts_off_its_terms_and_their_sum),
+        cmocka_unit_test(only_gfx90a_takes_subnormal_inputs_for_zero),
         cmocka_unit_test(conflicts_and_scattered_loads_are_counted_for_each_warp),
         cmocka_unit_test(an_image_must_be_whole_and_for_the_architecture),
     };
