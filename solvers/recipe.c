@@ -32,15 +32,27 @@ static void take(const char **text, const char *separators, char part[RECIPE_TEX
     *text += length + ((*text)[length] != '\0');
 }
 
+/* Each step comes later in the table than the one before, so no rewrite occurs twice or in two orders.
+ * Rewrites count on that: they need not take each other's child problems in any other order. */
+static bool may_follow(const struct recipe *recipe, const struct solver *solver) {
+    if (solver->principal_child && recipe->count == MAX_STEPS - 1) return false;
+    if (recipe->count == 0) return true;
+    const struct solver *last = recipe->steps[recipe->count - 1].solver;
+    const struct solver *const *row = solver_table;
+    while (*row != solver && *row != last) row++;
+    return *row != solver && !(solver->traits & TRAIT_LAST_RESORT);
+}
+
 bool recipe_from_text(const struct recipe_text *text, struct recipe *recipe) {
     const char *solvers = text->solver;
     const char *configurations = text->configuration;
     for (*recipe = (struct recipe){0}; recipe->count < MAX_STEPS;) {
-        struct step *step = &recipe->steps[recipe->count++];
+        struct step *step = &recipe->steps[recipe->count];
         char name[RECIPE_TEXT_CAPACITY];
         take(&solvers, "()", name);
         step->solver = solver_named(name);
-        if (!step->solver) return false;
+        if (!step->solver || !may_follow(recipe, step->solver)) return false;
+        recipe->count++;
         take(&configurations, "/", name);
         step->configuration = configuration_named(step->solver, name);
         if (!step->configuration) return false;
@@ -136,16 +148,10 @@ struct walk {
     void *data;
 };
 
-static bool may_follow(const struct recipe *recipe, const struct solver *solver) {
-    if (recipe->count > 0 && (solver->traits & TRAIT_LAST_RESORT)) return false;
-    return !solver->principal_child || recipe->count < MAX_STEPS - 1;
-}
-
-/* Each step comes later in the table than the one before, so no rewrite occurs twice or in two orders. */
 static convoy_status extend(const struct walk *walk, const struct recipe *prefix,
-                            const struct problem *problem, const struct solver *const *first) {
+                            const struct problem *problem) {
     convoy_status status = CONVOY_OK;
-    for (const struct solver *const *row = first; *row && status == CONVOY_OK; row++) {
+    for (const struct solver *const *row = solver_table; *row && status == CONVOY_OK; row++) {
         const struct solver *solver = *row;
         if (!may_follow(prefix, solver) || solver->applicable(walk->context, problem)) continue;
         for (const struct configuration *each = solver->configurations; each->name && status == CONVOY_OK;
@@ -154,8 +160,8 @@ static convoy_status extend(const struct walk *walk, const struct recipe *prefix
             if (solver->principal_child) solver->principal_child(problem, each, &child);
             struct recipe recipe = *prefix;
             recipe.steps[recipe.count++] = (struct step){solver, each};
-            status = solver->principal_child ? extend(walk, &recipe, &child, row + 1)
-                                             : walk->visit(walk->data, &recipe);
+            status =
+                solver->principal_child ? extend(walk, &recipe, &child) : walk->visit(walk->data, &recipe);
         }
     }
     return status;
@@ -163,5 +169,5 @@ static convoy_status extend(const struct walk *walk, const struct recipe *prefix
 
 convoy_status recipe_walk(const struct context *context, const struct problem *problem, recipe_visitor visit,
                           void *data) {
-    return extend(&(struct walk){context, visit, data}, &(struct recipe){0}, problem, solver_table);
+    return extend(&(struct walk){context, visit, data}, &(struct recipe){0}, problem);
 }

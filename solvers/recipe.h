@@ -24,7 +24,8 @@ struct recipe_text {
 
 struct recipe_text recipe_to_text(const struct recipe *recipe);
 
-/* False if a solver or configuration is unknown, or a revision is not the current one. */
+/* False if a solver or configuration is unknown, a revision is not the current one, or the solvers are in an
+ * order that recipe_walk never gives. */
 bool recipe_from_text(const struct recipe_text *text, struct recipe *recipe);
 
 /* The traits of all its solvers. */

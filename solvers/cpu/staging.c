@@ -252,7 +252,7 @@ static struct box_size private_box(const struct design *design) {
                                                                                                  : TILE);
         const int64_t least = a == WIDTH ? max64(wanted / 16, 56) : 1;
         const int64_t size =
-            max64(max64(wanted / (box_pixels(box) / box.axes[a]), least), 4 * window * step / axis->stride);
+            max64(max64(wanted / (box_pixels(box) / box.axes[a]), least), 4 * window / (axis->stride / step));
         box.axes[a] = even_size(box.axes[a], min64(size, box.axes[a]), saturating_multiply(step, tile));
     }
     return box;

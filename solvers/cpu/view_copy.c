@@ -1,5 +1,7 @@
 #include "solvers/cpu/view_copy.h"
 
+#include <math.h>
+
 #include "base/arithmetic.h"
 #include "solvers/cpu/common.h"
 
@@ -136,7 +138,8 @@ void view_copy_alone(const struct cpu_kernels *kernels, struct view_copy copy) {
 }
 
 double view_copy_seconds(const struct context *context, double floats) {
-    return cpu_seconds(context, (struct cost){.cycles = 0.6 * floats,
-                                              .bytes = floats * sizeof(float),
-                                              .items = (int64_t)(floats / FLOATS_PER_ITEM) + 1});
+    return cpu_seconds(context,
+                       (struct cost){.cycles = 0.6 * floats,
+                                     .bytes = floats * sizeof(float),
+                                     .items = (int64_t)fmin(floats / FLOATS_PER_ITEM, INT32_MAX) + 1});
 }

@@ -34,7 +34,7 @@ static convoy_problem take_layer(struct input *input) {
 }
 
 /* Any solvers in any order, also such as no search would put together. */
-static struct recipe take_recipe(struct input *input) {
+static struct recipe take_any_recipe(struct input *input) {
     struct recipe recipe = {0};
     for (bool has_child = true; has_child && recipe.count < MAX_STEPS;) {
         const struct solver *solver = solver_table[take_choice(input, (int)solver_count())];
@@ -47,6 +47,17 @@ static struct recipe take_recipe(struct input *input) {
     return recipe;
 }
 
+/* Few of those apply, so often the rewrites get a true candidate in place of their last solver. */
+static struct recipe take_recipe(struct input *input, const struct candidates *candidates) {
+    struct recipe recipe = take_any_recipe(input);
+    if (take_choice(input, 4) == 3) return recipe;
+    const struct recipe *tail = &candidates->items[take_bytes(input, 1) % candidates->count].recipe;
+    const int kept = (int)min64(recipe.count - 1, MAX_STEPS - tail->count);
+    memcpy(recipe.steps + kept, tail->steps, (size_t)tail->count * sizeof *tail->steps);
+    recipe.count = kept + tail->count;
+    return recipe;
+}
+
 /* Sometimes overwrites a part of the text, which may then be shorter or longer. */
 static void take_text(struct input *input, const char *usual, char text[ROW_TEXT_CAPACITY]) {
     (void)snprintf(text, ROW_TEXT_CAPACITY, "%s", usual);
@@ -56,8 +67,8 @@ static void take_text(struct input *input, const char *usual, char text[ROW_TEXT
     for (int i = first; i < end; i++) text[i] = (char)take_bytes(input, 1);
 }
 
-static struct row take_row(struct input *input) {
-    const struct recipe recipe = take_recipe(input);
+static struct row take_row(struct input *input, const struct candidates *candidates) {
+    const struct recipe recipe = take_recipe(input, candidates);
     const struct recipe_text text = recipe_to_text(&recipe);
     struct row row = {.seconds = 0};
     take_text(input, text.solver, row.solver);
@@ -103,6 +114,7 @@ static void take_record(struct input *input, const struct finder *finder, const 
     struct candidates candidates;
     struct dossier dossier;
     assert_ok(candidates_open(&candidates, finder, query));
+    candidates.for_tuning = true;
     assert_ok(candidates_list(&candidates, policy.miss_flags));
     assert_ok(dossier_open(&dossier, &candidates, &(struct policy){.effort = EFFORT_TUNED}));
 
@@ -111,7 +123,7 @@ static void take_record(struct input *input, const struct finder *finder, const 
     record.key = stored_key_of(&dossier.key);
     record.rows = rows;
     record.row_count = 1 + (size_t)take_choice(input, MOST_ROWS);
-    for (size_t i = 0; i < record.row_count; i++) rows[i] = take_row(input);
+    for (size_t i = 0; i < record.row_count; i++) rows[i] = take_row(input, &candidates);
     for (int i = take_choice(input, MOST_CHANGES + 1); i > 0; i--) take_change(input, &record);
     store_alone(finder->db.files[0].path, &record);
     dossier_close(&dossier);

@@ -53,9 +53,9 @@ static int64_t sample_index(const struct shape *shape, int sample, uint64_t *see
     return index;
 }
 
-static void compare(const convoy_plan *plan, const convoy_problem *layer, enum convoy_dtype dtype,
+static void compare(const convoy_plan *plan, const convoy_problem *layer, struct accuracy accuracy,
                     const double *results, const struct exact *exact, int count) {
-    struct accuracy accuracy = {dtype, .transforms = strstr(convoy_plan_solver(plan), "winograd")};
+    accuracy.transforms = strstr(convoy_plan_solver(plan), "winograd");
     for (int i = 0; i < count; i++) accuracy.largest = fmax(accuracy.largest, exact[i].magnitude);
     for (int i = 0; i < count; i++)
         if (!accuracy_add(&accuracy, results[i], exact[i])) {
@@ -90,13 +90,13 @@ void assert_run_is_right(const convoy_plan *plan, const convoy_problem *layer, c
         results[i] = element_load(dtype, args->out, shape_offset(&shape, index));
         exact[i] = reference_element(layer, &inputs, index);
     }
-    compare(plan, layer, dtype, results, exact, count);
+    compare(plan, layer, (struct accuracy){dtype, .zero = args->y_zero}, results, exact, count);
 
     for (int i = 0; i < 2 && is_filter && layer->has_bias; i++) {
         const int64_t channel = i * (layer->out_channels - 1);
         const struct exact sum = reference_element(layer, &inputs, elements + channel);
         const double result = element_load(reference_bias_dtype(layer), args->bias_gradient, channel);
-        compare(plan, layer, reference_bias_dtype(layer), &result, &sum, 1);
+        compare(plan, layer, (struct accuracy){.dtype = reference_bias_dtype(layer)}, &result, &sum, 1);
     }
 }
 

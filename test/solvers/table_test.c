@@ -140,6 +140,24 @@ static void recipes_survive_text(void **state) {
     walk_problems(write_and_read);
 }
 
+static bool can_be_read(const char *outer, const char *inner, const char *leaf) {
+    const char *const names[] = {outer, inner, leaf};
+    struct recipe recipe = {.count = 3};
+    for (int i = 0; i < recipe.count; i++)
+        recipe.steps[i] = (struct step){solver_named(names[i]), solver_named(names[i])->configurations};
+    const struct recipe_text text = recipe_to_text(&recipe);
+    return recipe_from_text(&text, &recipe);
+}
+
+/* A find-db may hold any text, and integers(integers(...)) would write past its workspace. */
+static void only_what_a_walk_could_give_is_read(void **state) {
+    (void)state;
+    assert_true(can_be_read("integers", "phases", "cpu.gemm"));
+    assert_false(can_be_read("integers", "integers", "cpu.gemm"));
+    assert_false(can_be_read("phases", "integers", "cpu.gemm"));
+    assert_false(can_be_read("integers", "phases", "cpu.naive"));
+}
+
 /* A build takes a second, so the first that is declared stands for the rest. */
 static convoy_status load_and_count(void *problem, const struct recipe *recipe) {
     const bool builds = recipe_traits(recipe) & TRAIT_BUILT_PER_SHAPE;
@@ -186,6 +204,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_solver_declines_under_the_flags_of_its_traits_and_no_others),
         cmocka_unit_test(a_recipe_gives_a_plan_or_a_reason_and_compiles_nothing),
         cmocka_unit_test(recipes_survive_text),
+        cmocka_unit_test(only_what_a_walk_could_give_is_read),
         cmocka_unit_test(only_solvers_built_per_shape_compile),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

@@ -1,4 +1,5 @@
 /* The workspace limit is hard, and costs neither the result nor, by default, the fast solvers. */
+#include "problem/driver_read.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layer_files.h"
 #include "test/solvers/layers.h"
@@ -63,6 +64,28 @@ static void a_copy_whose_offsets_would_overflow_is_declined(void **state) {
     convoy_plan_destroy(plan);
 }
 
+/* These tell most under UBSan. */
+static void vast_windows_overflow_no_estimate(void **state) {
+    (void)state;
+    static const char *const lines[] = {
+        "conv --spatial_dim 1 -m trans -F 1 -n 2 -c 2 -k 2 -W 4194304 -x 4194304 -q 4194304 -v 4194304"
+        " -j 4194304 -X 4194304 -I NHWC -f NHWC -O NHWC --dtype u8",
+        "conv --spatial_dim 3 -m trans -F 1 -n 2 -c 6 -k 4 -g 2 --in_d 1 -H 4 -W 3 --fil_d 2 -y 1 -x 2"
+        " --pad_d 3 -p 1 -q 3 --pad_end_d 0 --pad_end_h 2 --pad_end_w 0 --conv_stride_d 27"
+        " --dilation_d 2199023255553 -j 2 --trans_output_pad_d 2 -Y 1"};
+    for (size_t i = 0; i < sizeof lines / sizeof *lines; i++) {
+        const char *cursor = lines[i];
+        struct driver_command command;
+        assert_int_equal(driver_read(&(struct driver_reader){0}, &cursor, &command), DRIVER_CONVOLUTION);
+        convoy_plan *plan =
+            new_plan(context, &command.problems[0].layer,
+                     PLAN_OPTIONS(.has_workspace_limit = 1, .workspace_limit = (size_t)1 << 45));
+        for (size_t c = 0; c < convoy_plan_candidate_count(plan); c++)
+            assert_true(candidate_of(plan, c).seconds > 0 && isfinite(candidate_of(plan, c).seconds));
+        convoy_plan_destroy(plan);
+    }
+}
+
 static void a_limit_of_zero_gets_a_right_result(void **state) {
     (void)state;
     for (int i = 0; i < TYPICAL_LAYERS; i++) {
@@ -102,6 +125,7 @@ int main(void) {
         cmocka_unit_test(patches_of_27_gib_are_never_held_at_once),
         cmocka_unit_test(a_search_without_memory_for_the_tensors_still_gives_a_plan),
         cmocka_unit_test(a_copy_whose_offsets_would_overflow_is_declined),
+        cmocka_unit_test(vast_windows_overflow_no_estimate),
         cmocka_unit_test(a_limit_of_zero_gets_a_right_result),
         cmocka_unit_test(the_workloads_keep_fast_solvers_at_ten_times_the_batch),
     };
