@@ -40,7 +40,10 @@ static void the_quick_modes_build_nothing_and_time_less(void **state) {
 
 static void a_stored_compiled_winner_is_built_once(void **state) {
     (void)state;
-    if (use_afresh(CONVOY_FIND_NORMAL, NULL).compiles == 0) skip(); /* there is no compiler */
+    if (use_afresh(CONVOY_FIND_NORMAL, NULL).compiles == 0) {
+        print_message("there is no C compiler on PATH\n");
+        skip();
+    }
     run_sql(sandbox_path("find-db.sqlite"),
             "UPDATE candidates SET seconds = 1e-9 WHERE solver = '" COMPILED "'");
     setenv("CONVOY_USER_DB", sandbox_path("find-db.sqlite"), 1);

@@ -11,6 +11,16 @@
 
 enum { MAX_ARGUMENTS = 64, OUTPUT_CAPACITY = 1 << 20, COULD_NOT_START = 127 };
 
+int open_terminal(void) {
+    const int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
+    if (terminal < 0) {
+        print_message("this system has no pseudo-terminals\n");
+        skip();
+    }
+    assert_true(grantpt(terminal) == 0 && unlockpt(terminal) == 0);
+    return terminal;
+}
+
 void write_bytes(const char *name, const void *bytes, size_t size) {
     FILE *file = fopen(sandbox_path(name), "wb");
     assert_non_null(file);

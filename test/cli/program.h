@@ -31,6 +31,9 @@ const struct result *program_run(const char *path, struct streams streams, int e
 pid_t convoy_start(struct streams streams, const char *arguments);
 const struct result *convoy_finish(pid_t child, int *status);
 
+/* The master end of a new pseudo-terminal. Skips the test if the system has none. */
+int open_terminal(void);
+
 /* Of a file in the sandbox, until the next call. */
 const char *file_text(const char *name);
 

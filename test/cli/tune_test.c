@@ -155,8 +155,7 @@ static void a_search_that_outlasts_the_budget_is_given_up(void **state) {
 
 static void a_terminal_gets_one_line_that_is_redrawn(void **state) {
     (void)state;
-    const int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
-    assert_true(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
+    const int terminal = open_terminal();
     const int other_end = open(ptsname(terminal), O_RDWR | O_NOCTTY | O_CLOEXEC);
     setenv("TERM", "xterm", 1);
     convoy_with((struct streams){.err = ptsname(terminal)}, 0, "tune log");

@@ -100,9 +100,7 @@ static void text_from_users_is_made_harmless(void **state) {
 /* What a command shows on a terminal that is both its outputs. That must fit the terminal's buffer. */
 static const char *on_terminal(const char *arguments) {
     static char shown[4096];
-    const int terminal = posix_openpt(O_RDWR | O_NOCTTY);
-    if (terminal < 0) skip();
-    assert_true(grantpt(terminal) == 0 && unlockpt(terminal) == 0);
+    const int terminal = open_terminal();
     convoy_with((struct streams){.out = ptsname(terminal), .err = ptsname(terminal)}, 0, arguments);
     size_t length = 0;
     for (ssize_t count; (count = read(terminal, shown + length, sizeof shown - 1 - length)) > 0;)

@@ -54,9 +54,12 @@ static bool opens_and_computes(void *data) {
     return is_right;
 }
 
-static int count_entries(const char *path) {
-    DIR *folder = opendir(path);
-    assert_non_null(folder);
+static int count_threads(void) {
+    DIR *folder = opendir("/proc/self/task");
+    if (!folder) {
+        print_message("without /proc, threads are not counted\n");
+        return 0;
+    }
     int count = 0;
     while (readdir(folder)) count++;
     assert_int_equal(closedir(folder), 0);
@@ -66,10 +69,10 @@ static int count_entries(const char *path) {
 static void the_library_may_be_opened_again_and_again(void **state) {
     (void)state;
     assert_true(opens_and_computes(NULL));
-    const int files = count_entries("/proc/self/fd"), threads = count_entries("/proc/self/task");
+    const int files = count_open_files(), threads = count_threads();
     for (int i = 0; i < 50; i++) assert_true(opens_and_computes(NULL));
-    assert_int_equal(count_entries("/proc/self/fd"), files);
-    assert_true(count_entries("/proc/self/task") <= threads);
+    assert_int_equal(count_open_files(), files);
+    assert_true(count_threads() <= threads);
     assert_true(succeeds_in_child(opens_and_computes, NULL)); /* the handlers for a fork are still there */
 }
 

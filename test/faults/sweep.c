@@ -1,6 +1,5 @@
 #include "test/faults/sweep.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <sqlite3.h>
 #include <string.h>
@@ -23,11 +22,8 @@ struct holdings {
 };
 
 static struct holdings count_holdings(void) {
-    struct holdings holdings = {.blocks = live_blocks(), .sqlite_bytes = sqlite3_memory_used()};
-    DIR *files = opendir("/proc/self/fd");
-    assert_non_null(files);
-    while (readdir(files)) holdings.files++;
-    assert_int_equal(closedir(files), 0);
+    struct holdings holdings = {
+        .blocks = live_blocks(), .sqlite_bytes = sqlite3_memory_used(), .files = count_open_files()};
     if (rig.stand_in) holdings.device = rig.stand_in->counters();
     return holdings;
 }

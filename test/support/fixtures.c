@@ -1,5 +1,6 @@
 #include "test/support/fixtures.h"
 
+#include <fcntl.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -125,6 +126,12 @@ int64_t run_sql(const char *path, const char *sql) {
         fail_msg("%s: %s", sql, sqlite3_errmsg(connection));
     assert_int_equal(sqlite3_close(connection), SQLITE_OK);
     return number;
+}
+
+int count_open_files(void) {
+    int count = 0;
+    for (int file = 0; file < 1024; file++) count += fcntl(file, F_GETFD) != -1;
+    return count;
 }
 
 bool succeeds_in_child(bool (*body)(void *data), void *data) {

@@ -51,6 +51,9 @@ void assert_mentions_at(const char *text, const char *words, const char *file, i
 /* Runs SQL on a file, and gives the first number of the last row, or 0. */
 int64_t run_sql(const char *path, const char *sql);
 
+/* Among the first 1,024 descriptors. */
+int count_open_files(void);
+
 /* Whether `body` returns true in a forked child. A child that hangs is ended and counts as false. */
 bool succeeds_in_child(bool (*body)(void *data), void *data);
 

@@ -1,5 +1,6 @@
 /* Stands in for the compiler's header, so that the AVX-512 kernels can be tested on a processor without it.
- * SIMDe emulates the intrinsics, but for a few that its older releases lack. */
+ * SIMDe emulates the intrinsics, but for a few that its older releases lack, and the masked loads and
+ * stores, which in its newer ones touch the lanes that are masked out. */
 #define SIMDE_NO_NATIVE
 #define SIMDE_ENABLE_NATIVE_ALIASES
 #include <simde/x86/avx512.h>
@@ -13,21 +14,19 @@ static __attribute__((noinline, unused)) void copy_lanes(float *to, const float 
         if (mask >> i & 1) to[i] = from[i];
 }
 
-#ifndef _mm512_maskz_loadu_ps
+#undef _mm512_maskz_loadu_ps
 static inline __m512 _mm512_maskz_loadu_ps(__mmask16 mask, const float *from) {
     float lanes[16] = {0};
     copy_lanes(lanes, from, mask);
     return _mm512_loadu_ps(lanes);
 }
-#endif
 
-#ifndef _mm512_mask_storeu_ps
+#undef _mm512_mask_storeu_ps
 static inline void _mm512_mask_storeu_ps(float *to, __mmask16 mask, __m512 v) {
     float lanes[16];
     _mm512_storeu_ps(lanes, v);
     copy_lanes(to, lanes, mask);
 }
-#endif
 
 #ifndef _mm512_reduce_add_ps
 static inline float _mm512_reduce_add_ps(__m512 v) {
