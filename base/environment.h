@@ -32,7 +32,6 @@ enum variable {
 };
 
 const char *variable_name(enum variable variable);
-const char *variable_summary(enum variable variable);
 
 /* Null if the variable is unset or empty. */
 const char *variable_value(enum variable variable);

@@ -21,7 +21,7 @@ static void spoil(const struct samples *samples, void *result) {
     }
 }
 
-void reference_spoil(const struct reference *reference, const struct operands *operands) {
+void check_spoil(const struct reference *reference, const struct operands *operands) {
     spoil(&reference->out, operands->out);
     spoil(&reference->bias_gradient, operands->bias_gradient);
 }
@@ -77,17 +77,17 @@ static struct check compare_both(const struct reference *reference, const void *
                           isnan(bias.error) || bias.error > out.error ? bias.error : out.error};
 }
 
-struct check reference_compare(const struct reference *reference, const struct operands *operands) {
+struct check check_compare(const struct reference *reference, const struct operands *operands) {
     return compare_both(reference, operands->out, operands->bias_gradient, false);
 }
 
-struct check reference_compare_gathered(const struct reference *reference, const void *out,
-                                        const void *bias_gradient) {
+struct check check_compare_gathered(const struct reference *reference, const void *out,
+                                    const void *bias_gradient) {
     return compare_both(reference, out, bias_gradient, true);
 }
 
 struct check check_result(const struct problem *problem, const struct operands *operands) {
     struct reference reference;
     reference_compute(problem, operands, &reference);
-    return reference_compare(&reference, operands);
+    return check_compare(&reference, operands);
 }

@@ -12,13 +12,13 @@ struct check {
 };
 
 /* Writes NaN at the sampled positions, so that a plan cannot pass on what an earlier one wrote. */
-void reference_spoil(const struct reference *reference, const struct operands *operands);
+void check_spoil(const struct reference *reference, const struct operands *operands);
 
-struct check reference_compare(const struct reference *reference, const struct operands *operands);
+struct check check_compare(const struct reference *reference, const struct operands *operands);
 
 /* For results in a GPU's memory: each array holds just the sampled elements, in the order of the samples. */
-struct check reference_compare_gathered(const struct reference *reference, const void *out,
-                                        const void *bias_gradient);
+struct check check_compare_gathered(const struct reference *reference, const void *out,
+                                    const void *bias_gradient);
 
 /* Computes a reference for this one result, and compares. */
 struct check check_result(const struct problem *problem, const struct operands *operands);

@@ -111,7 +111,7 @@ double stage_time(struct stage *stage, void (*work)(void *data), void *data) {
 
 void stage_spoil(struct stage *stage) {
     const struct trial *placed = &stage->placed;
-    if (!is_on_gpu(stage)) reference_spoil(&stage->reference, &placed->operands);
+    if (!is_on_gpu(stage)) check_spoil(&stage->reference, &placed->operands);
     for (int i = 0; is_on_gpu(stage) && i < TRIAL_BUFFERS; i++)
         if (trial_is_result(stage->problem, i))
             gpu_fill(&stage->stream, placed->allocations[i], 0xFF, placed->sizes[i]);
@@ -127,10 +127,10 @@ static void gather(struct gpu_stream *stream, const struct samples *samples, con
 
 struct check stage_check(struct stage *stage) {
     const struct operands *placed = &stage->placed.operands;
-    if (!is_on_gpu(stage)) return reference_compare(&stage->reference, placed);
+    if (!is_on_gpu(stage)) return check_compare(&stage->reference, placed);
     double out[MAX_SAMPLES] = {0}, bias_gradient[MAX_SAMPLES] = {0}; /* room for any type */
     gather(&stage->stream, &stage->reference.out, placed->out, out);
     gather(&stage->stream, &stage->reference.bias_gradient, placed->bias_gradient, bias_gradient);
     (void)gpu_wait(&stage->stream);
-    return reference_compare_gathered(&stage->reference, out, bias_gradient);
+    return check_compare_gathered(&stage->reference, out, bias_gradient);
 }

@@ -20,13 +20,12 @@ static const struct configuration configurations[] = {
     {NULL, false, {0}},
 };
 
-/* The results of a box, a piece of a line at a time. Steps are between pixels. */
+/* The results of a box, a piece of a line at a time. */
 struct finishing {
     const struct cpu_kernels *kernels;
     struct requantize whole; /* at the first pixel, and without rows */
     struct view sum_lines, out_lines;
     int64_t line_pixels, piece_pixels;
-    int64_t sum_pixel_step;
     int64_t calls; /* into which the columns split: one for each group if a group has one window */
 };
 

@@ -161,9 +161,9 @@ static void spoiling_undoes_an_earlier_result(void **state) {
     struct call call = computed(&layer);
     struct reference reference;
     reference_compute(&call.problem, &call.trial.operands, &reference);
-    assert_true(reference_compare(&reference, &call.trial.operands).passed);
-    reference_spoil(&reference, &call.trial.operands);
-    assert_false(reference_compare(&reference, &call.trial.operands).passed);
+    assert_true(check_compare(&reference, &call.trial.operands).passed);
+    check_spoil(&reference, &call.trial.operands);
+    assert_false(check_compare(&reference, &call.trial.operands).passed);
     call_destroy(&call);
 }
 
@@ -198,7 +198,7 @@ static bool passes_shrunk(const struct reference *reference, double loss) {
     float results[MAX_SAMPLES];
     for (int s = 0; s < reference->out.count; s++)
         results[s] = (float)(reference->out.items[s].value * (1 - loss));
-    return reference_compare_gathered(reference, results, NULL).passed;
+    return check_compare_gathered(reference, results, NULL).passed;
 }
 
 static void truncation_is_allowed_for_by_the_length_of_the_sum(void **state) {
