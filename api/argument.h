@@ -10,10 +10,12 @@
 
 static inline convoy_status fail_null(const char *name) { return FAIL(CONVOY_INVALID, "%s is null", name); }
 
-/* For a field that says yes or no. CONVOY_OFF is not zero, so it would say yes. */
+/* For a field that says yes or no. CONVOY_OFF is not zero, so it would say yes. Other values stay free for
+ * later use. */
 static inline convoy_status check_truth(const char *name, int32_t value) {
-    if (value >= 0) return CONVOY_OK;
-    return FAIL(CONVOY_INVALID, "%s is %d, but must be 0 or 1; it is no convoy_switch", name, value);
+    if (value == 0 || value == 1) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID, "%s is %d, but must be 0 or 1%s", name, value,
+                value == CONVOY_OFF ? "; it is no convoy_switch" : "");
 }
 
 /* A struct's size in the first release, below which a caller's is an error, and in this version. */

@@ -71,7 +71,7 @@ static convoy_status check_name(const convoy_ranks *ranks, const char *name) {
 }
 
 static convoy_status check_place(const struct context *context, const convoy_values *values) {
-    if (values->on_device <= 0) return check_truth("values.on_device", values->on_device);
+    if (values->on_device != 1) return check_truth("values.on_device", values->on_device);
     if (!context->gpu.session)
         return FAIL(CONVOY_INVALID, "values.on_device is set, but the context's device is %s",
                     context->device.name);

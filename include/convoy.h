@@ -7,7 +7,8 @@
  *   - Every struct begins with `size`, and grows only at its end. Start from zeros and set `size` to the
  *     struct's sizeof, also for a result. A later release may rename a `reserved` field and give it a use.
  *   - In an options struct zero means the default, and a null pointer means all defaults.
- *   - A field that says yes or no, unless it is an enum convoy_switch, takes 1 or 0. CONVOY_OFF is an error.
+ *   - A field that says yes or no, unless it is an enum convoy_switch, takes 1 or 0. Any other value is an
+ *     error, CONVOY_OFF too.
  *   - A later release may add to any enum, so expect values that are not listed here.
  *   - No struct, array or string of the caller's is used after the call, unless its comment says so.
  *   - A string from Convoy is not the caller's to free.

@@ -228,7 +228,7 @@ static void a_result_fills_exactly_the_callers_struct(void **state) {
     convoy_context_destroy(context);
 }
 
-static void convoy_off_is_never_taken_for_yes(void **state) {
+static void only_1_is_taken_for_yes(void **state) {
     (void)state;
     convoy_context *context = new_context(NULL);
     convoy_problem layer = small_layer();
@@ -241,6 +241,9 @@ static void convoy_off_is_never_taken_for_yes(void **state) {
         *fields[i] = CONVOY_OFF;
         assert_error(convoy_plan_create(context, &layer, &options, &plan), CONVOY_INVALID,
                      "is -1, but must be 0 or 1");
+        *fields[i] = 2;
+        assert_error(convoy_plan_create(context, &layer, &options, &plan), CONVOY_INVALID,
+                     "is 2, but must be 0 or 1");
         *fields[i] = 0;
     }
     convoy_context_destroy(context);
@@ -262,7 +265,7 @@ int main(void) {
         SANDBOXED(a_newer_caller_is_served_unless_it_uses_what_is_new),
         SANDBOXED(a_size_that_was_never_set_is_an_error),
         SANDBOXED(a_result_fills_exactly_the_callers_struct),
-        SANDBOXED(convoy_off_is_never_taken_for_yes),
+        SANDBOXED(only_1_is_taken_for_yes),
         SANDBOXED(the_version_is_the_headers_and_statuses_have_names),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
