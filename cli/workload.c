@@ -106,7 +106,7 @@ static void warn_of_flag(void *data, struct driver_word flag) {
 
 static convoy_status read_line(struct source *source, char *line) {
     const struct driver_reader reader = {source->workload->overrides, warn_of_flag, source};
-    driver_line_clean(line);
+    driver_line_prepare(line);
     const char *cursor = line;
     for (;;) {
         struct driver_command command;

@@ -7,6 +7,7 @@
 #include "base/decimal.h"
 #include "base/error.h"
 #include "problem/driver_layer.h"
+#include "problem/driver_marks.h"
 
 /* PyTorch's and ONNX's. */
 #define DEFAULT_LEAKY_SLOPE 0.01
@@ -188,6 +189,27 @@ static struct opening find_opening(const char **cursor) {
         opening.operation = word_next(cursor);
     }
     return opening;
+}
+
+/* A dash of prose has blanks on both sides, or on neither. */
+static bool flag_follows(const char *text) {
+    text += strspn(text, "\"'`*_");
+    const size_t blanks = strspn(text, " \t\n");
+    const size_t dashes = strspn(text + blanks, "-");
+    return blanks > 0 && dashes > 0 && (unsigned char)text[blanks + dashes] > ' ';
+}
+
+/* One word in quotes is a value, as in -m "conv". If a flag follows the marks, they hold only a command's
+ * head. */
+static bool is_whole_command(const char *inside, const char *after) {
+    const char *rest = inside;
+    (void)word_next(&rest);
+    return word_next(&rest).text && find_opening(&inside).operation.text && !flag_follows(after);
+}
+
+void driver_line_prepare(char *line) {
+    driver_line_clean(line);
+    driver_marks_replace(line, is_whole_command);
 }
 
 /* The tail of a command that was wrapped. To skip it would leave the head to pass for the whole. */

@@ -43,8 +43,13 @@ enum driver_result {
     DRIVER_REFUSED         /* the error text says why */
 };
 
-/* Reads the next command at `*cursor`, in a line that has been through driver_line_clean, and moves past it.
- * Call it until DRIVER_END, since a line may hold several. A newline in the line continues the command. */
+/* Cleans a line in place as driver_line_clean does, and frees its commands from the quotes or Markdown around
+ * them. */
+void driver_line_prepare(char *line);
+
+/* Reads the next command at `*cursor`, in a line that has been through driver_line_prepare, and moves past
+ * it. Call it until DRIVER_END, since a line may hold several. A newline in the line continues the command.
+ */
 enum driver_result driver_read(const struct driver_reader *reader, const char **cursor,
                                struct driver_command *command);
 

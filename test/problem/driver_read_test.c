@@ -21,7 +21,7 @@ static void count_unknown_flag(void *data, struct driver_word flag) {
 static struct reading read_with(const char *text, struct driver_overrides overrides) {
     char line[1024];
     (void)snprintf(line, sizeof line, "%s", text);
-    driver_line_clean(line);
+    driver_line_prepare(line);
     struct reading reading = {0};
     const struct driver_reader reader = {overrides, count_unknown_flag, &reading};
     const char *cursor = line;
@@ -213,6 +213,51 @@ static void every_form_gives_the_same_layer(void **state) {
     for (size_t i = 0; i < COUNT_OF(forms); i++) assert_same_layer(forms[i], "conv -n 2 -c 8 -I NHWC");
 }
 
+static void a_command_ends_at_the_mark_that_closes_it(void **state) {
+    (void)state;
+    static const char *const marks[][2] = {{"`", "`"},
+                                           {"``", "``"},
+                                           {"\"", "\""},
+                                           {"'", "'"},
+                                           {"*", "*"},
+                                           {"**", "**"},
+                                           {"_", "_"},
+                                           {"__", "__"},
+                                           {"**`", "`**"},
+                                           {"(", ")"},
+                                           {"[", "](link)"},
+                                           {"(\"", "\")"},
+                                           {u8"\u201c", u8"\u201d"},
+                                           {"{\"command\":\"", "\"}"}};
+    static const char *const commands[] = {
+        "conv -n 2 -I NHWC -F 1", "./bin/MIOpenDriver conv -F 1 -I NHWC -n 2",
+        "MIOpenDriver conv -m \"conv\" -_ 2 --in_layout='NHWC' -e '' -C $(cache) -d \"my x.bin\" -n 2 -F 1"};
+    static const char *const prose[][2] = {{"", ""},
+                                           {"", ","},
+                                           {"", " -- slow"},
+                                           {"", u8"\u2014slow"},
+                                           {"* It's slow: try ", ", and see."},
+                                           {"(((((((((Run ", " twice"}};
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        for (size_t j = 0; j < COUNT_OF(commands); j++)
+            for (size_t k = 0; k < COUNT_OF(prose); k++) {
+                char line[256];
+                (void)snprintf(line, sizeof line, "%s%s%s%s%s", prose[k][0], marks[i][0], commands[j],
+                               marks[i][1], prose[k][1]);
+                assert_same_layer(line, commands[0]);
+            }
+    assert_same_layer("Run `MIOpenDriver conv`, and see.", "conv");
+    assert_same_layer("\"MIOpenDriver conv\" -n 2", "conv -n 2");
+    assert_same_layer("\"C:\\Program Files\\MIOpenDriver.exe\" conv -n 2 -m \"conv\"", "conv -n 2");
+
+    const struct reading several =
+        read_text("Unlike `MIOpenDriver pool -n 1`, both `conv -n 2` and \"conv -n 3; conv -n 4\" fail.");
+    assert_true(several.convolutions == 3 && several.others == 1 && several.refusals == 0);
+    assert_int_equal(several.command.problems[0].layer.batch, 4);
+    assert_int_equal(read_text("Try `conv -n`, and see.").refusals, 1);
+    assert_int_equal(read_text("conv -n 2*, and see.").refusals, 1);
+}
+
 static void a_line_may_hold_several_commands(void **state) {
     (void)state;
     const struct reading reading =
@@ -250,6 +295,34 @@ static void an_unknown_flag_is_skipped_with_its_value(void **state) {
     assert_int_equal(reading.command.problems[0].layer.in_channels, 8);
 }
 
+/* Of the kinds that people paste into reports of bugs. */
+static void odd_commands_mean_what_they_do_to_miopen(void **state) {
+    (void)state;
+    static const char *const cases[][2] = {
+        {"./MIOpenDriver conv", "conv -n 100 -F 0"},
+        {"./MIOpenDriver conv -x 12 -y 4 -W 90 -H 30 -F 0 -m trans -S 0 -w 2 -F 4 -w 1",
+         "conv -H 30 -W 90 -y 4 -x 12 -m trans -F 4"},
+        {"MIOpenDriver convfp16 --spatial_dim 2 --in_d 1 --fil_d 1 --pad_d 0 --conv_stride_d 0 --dilation_d "
+         "0 "
+         "--trans_output_pad_d 0 --pad_mode default --mode conv --fil_layout NCHW --batchsize 3 --forw 2",
+         "convfp16 -n 3 -F 2"},
+        {"MIOpenDriver convint8 --spatial_dim 3 -I NCDHW -f NCDHW -O NCDHW -F 1 -C ${CHECKS} -n 3",
+         "convint8 -_ 3 -F 1 -n 3"},
+        {"MIOpenDriver conv --spatial_dim 3 -c 1 -k 1 -F 4 -S ConvDirectNaiveConvWrw",
+         "conv -_ 3 -c 1 -k 1 -F 4"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        assert_same_layer(cases[i][0], cases[i][1]);
+        assert_int_equal(read_text(cases[i][0]).command.count, i == 0 ? PASSES : 1);
+    }
+    /* It is planning that declines this pass. */
+    const convoy_problem gradient = layer_of("convint8 -y 1 -x 1 -p 2 -q 2 -F 2");
+    assert_true(gradient.dtype == CONVOY_I8 && gradient.pass == CONVOY_BACKWARD_DATA);
+    const convoy_problem huge =
+        layer_of("convint8 -_ 3 -n 1 -c 512 -k 1 --in_d 128 -H 400 -W 400 -@ 1 -y 1 -x 1 -F 1");
+    assert_true(huge.in_channels * huge.in_size[0] * huge.in_size[1] * huge.in_size[2] > UINT32_MAX);
+}
+
 static void a_refusal_names_the_flag(void **state) {
     (void)state;
     static const char *const cases[][2] = {
@@ -267,6 +340,7 @@ static void a_refusal_names_the_flag(void **state) {
         {"conv -c 8 -k 6 -g 4", "-k is 6"},
         {"conv -W 4 -x 3 -j 2", "no output: the filter (-x 3)"},
         {"conv -m trans -H 4 -y 1 -p 2", "no output: -p 2"},
+        {"conv  -m trans  -W 6 -H 6 -x 1 -y 1 -p 3 -q 3 -F 0", "no output: -p 3"},
         {"conv -m deconv", "-m is \"deconv\", but must be one of: conv, trans"},
         {"conv -I NCHWc", "-I is"},
         {"conv --spatial_dim 1 -H 9", "-H must be 1"},
@@ -298,9 +372,11 @@ int main(void) {
         cmocka_unit_test(the_logger_gives_one_groups_channels_for_a_transposed_layer),
         cmocka_unit_test(a_search_is_not_a_call),
         cmocka_unit_test(every_form_gives_the_same_layer),
+        cmocka_unit_test(a_command_ends_at_the_mark_that_closes_it),
         cmocka_unit_test(a_line_may_hold_several_commands),
         cmocka_unit_test(other_output_is_passed_over),
         cmocka_unit_test(an_unknown_flag_is_skipped_with_its_value),
+        cmocka_unit_test(odd_commands_mean_what_they_do_to_miopen),
         cmocka_unit_test(a_refusal_names_the_flag),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

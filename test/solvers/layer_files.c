@@ -13,7 +13,7 @@ static void read_file(const char *path, void (*visit)(void *data, convoy_problem
     const struct driver_reader reader = {.overrides = {.passes = ALL_PASSES}};
     int layers = 0;
     for (char line[1024]; fgets(line, sizeof line, file);) {
-        driver_line_clean(line);
+        driver_line_prepare(line);
         const char *cursor = line;
         struct driver_command command;
         const enum driver_result result = driver_read(&reader, &cursor, &command);
