@@ -16,14 +16,22 @@ static bool with_suffix(char result[PATH_MAX], const char *path, const char *suf
 }
 
 /* The journal goes along: left behind, it would be rolled back into the next file of that name. */
-static bool rename_with_journal(const char *path, char aside[PATH_MAX]) {
+static bool rename_with_journal(const char *path, const char *aside) {
+    char journal[PATH_MAX], journal_aside[PATH_MAX];
+    if (!with_suffix(journal, path, "-journal") || !with_suffix(journal_aside, aside, "-journal"))
+        return false;
+    const bool has_journal = rename(journal, journal_aside) == 0;
+    if (!has_journal && errno != ENOENT) return false;
+    if (rename(path, aside) == 0) return true;
+    if (has_journal) (void)rename(journal_aside, journal);
+    return false;
+}
+
+static bool rename_to_new_name(const char *path, char aside[PATH_MAX]) {
     const int reserved = with_suffix(aside, path, ".damaged-XXXXXX") ? mkostemp(aside, O_CLOEXEC) : -1;
     if (reserved < 0) return false;
     (void)close(reserved);
-    char journal[PATH_MAX], journal_aside[PATH_MAX];
-    if (with_suffix(journal, path, "-journal") && with_suffix(journal_aside, aside, "-journal"))
-        (void)rename(journal, journal_aside);
-    if (rename(path, aside) == 0) return true;
+    if (rename_with_journal(path, aside)) return true;
     (void)unlink(aside);
     return false;
 }
@@ -40,7 +48,7 @@ void set_aside(const struct connection *connection, struct outcome *outcome) {
     char name[PATH_MAX];
     const int lock = with_suffix(name, path, ".lock") ? open(name, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
     const bool moved = lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 &&
-                       is_same_file(path, &connection->file) && rename_with_journal(path, name);
+                       is_same_file(path, &connection->file) && rename_to_new_name(path, name);
     if (lock >= 0) (void)close(lock);
     if (!moved) return;
     const size_t used = strlen(outcome->cause);

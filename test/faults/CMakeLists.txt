@@ -1,7 +1,8 @@
 add_library(test_tours STATIC injector.c lone_transport.c sweep.c tours.c)
 target_link_libraries(test_tours PUBLIC gpu_scene)
 foreach(function calloc reallocarray posix_memalign free
-    access chmod close dlopen fclose fopen fputs fwrite mkdir mkdtemp open pipe2 posix_spawn read realpath rename write)
+    access chmod close dlopen fclose flock fopen fputs fstat fwrite getcwd lstat mkdir mkdtemp mkostemp open pipe2
+    posix_spawn read realpath rename stat write)
   target_link_options(test_tours INTERFACE LINKER:--wrap=${function})
 endforeach()
 

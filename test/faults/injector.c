@@ -5,6 +5,7 @@
 #include <spawn.h>
 #include <sqlite3.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "test/support/gpu.h"
@@ -78,14 +79,20 @@ static void take_over_sqlite_allocator(void) {
 
 WRAP(int, access, const char *path, int mode) { return OR_FAIL(-1, access(path, mode)); }
 WRAP(int, chmod, const char *path, mode_t mode) { return OR_FAIL(-1, chmod(path, mode)); }
+WRAP(int, flock, int file, int operation) { return OR_FAIL(-1, flock(file, operation)); }
 WRAP(FILE *, fopen, const char *path, const char *mode) { return OR_FAIL(NULL, fopen(path, mode)); }
 WRAP(int, fputs, const char *text, FILE *file) { return OR_FAIL(EOF, fputs(text, file)); }
+WRAP(int, fstat, int file, struct stat *status) { return OR_FAIL(-1, fstat(file, status)); }
+WRAP(char *, getcwd, char *path, size_t size) { return OR_FAIL(NULL, getcwd(path, size)); }
+WRAP(int, lstat, const char *path, struct stat *status) { return OR_FAIL(-1, lstat(path, status)); }
 WRAP(int, mkdir, const char *path, mode_t mode) { return OR_FAIL(-1, mkdir(path, mode)); }
 WRAP(char *, mkdtemp, char *pattern) { return OR_FAIL(NULL, mkdtemp(pattern)); }
+WRAP(int, mkostemp, char *pattern, int flags) { return OR_FAIL(-1, mkostemp(pattern, flags)); }
 WRAP(int, pipe2, int ends[2], int flags) { return OR_FAIL(-1, pipe2(ends, flags)); }
 WRAP(ssize_t, read, int file, void *bytes, size_t size) { return OR_FAIL(-1, read(file, bytes, size)); }
 WRAP(char *, realpath, const char *path, char *real) { return OR_FAIL(NULL, realpath(path, real)); }
 WRAP(int, rename, const char *from, const char *to) { return OR_FAIL(-1, rename(from, to)); }
+WRAP(int, stat, const char *path, struct stat *status) { return OR_FAIL(-1, stat(path, status)); }
 
 WRAP(ssize_t, write, int file, const void *bytes, size_t size) {
     return OR_FAIL(-1, write(file, bytes, size));
@@ -132,5 +139,7 @@ void fault_plant(struct fault fault) {
 void fault_arm(bool armed) { is_armed = armed; }
 
 bool fault_has_struck(void) { return planted.turn > 0 && operations >= planted.turn; }
+
+bool fault_lasts(void) { return planted.lasts; }
 
 int64_t live_blocks(void) { return blocks; }

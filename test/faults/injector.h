@@ -21,6 +21,7 @@ void fault_plant(struct fault fault);
 void fault_arm(bool armed);
 
 bool fault_has_struck(void);
+bool fault_lasts(void);
 
 /* Blocks that the library has allocated, less those that were freed. Only its changes mean anything. */
 int64_t live_blocks(void);
