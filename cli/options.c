@@ -168,7 +168,8 @@ static const struct option {
     convoy_status (*read)(struct argument given, struct options *options);
     const char *help;
 } option_table[] = {
-    {"--layout", "LAYOUT", OPTIONS_INPUT, read_layout, "nchw or nhwc, for all three tensors"},
+    {"--layout", "LAYOUT", OPTIONS_INPUT, read_layout,
+     "nchw or nhwc (or ncdhw, ndhwc), for all three tensors"},
     {"--dtype", "TYPE", OPTIONS_INPUT, read_dtype, "f32, f16, bf16, f64, i8 or u8, for every tensor"},
     {"--batch", "N", OPTIONS_INPUT, read_batch, "the batch size"},
     {"--pass", "PASS", OPTIONS_INPUT, read_pass, "forward, backward-data, backward-filter or all"},

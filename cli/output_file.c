@@ -1,7 +1,6 @@
 #include "cli/output_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -43,12 +42,22 @@ static convoy_status write_by_draft(const char *path, file_writer write, void *d
     return status;
 }
 
-convoy_status output_file_write(const char *path, file_writer write, void *data) {
+static convoy_status spare_other_kinds(const char *path, struct file_kind kind) {
+    if (!file_has_contents(path) || file_starts_with(path, kind.start)) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID, "%s is %snot %s, and would be overwritten; name another file, or remove it",
+                path, file_is_database(path) ? "a database and " : "", kind.name);
+}
+
+convoy_status output_file_write(const char *path, struct file_kind kind, file_writer write, void *data) {
+    const convoy_status status = spare_other_kinds(path, kind);
+    if (status != CONVOY_OK) return status;
     return is_written_through(path) ? write_and_close(fopen(path, "w"), path, write, data)
                                     : write_by_draft(path, write, data);
 }
 
-convoy_status output_file_check(const char *path) {
+convoy_status output_file_check(const char *path, struct file_kind kind) {
+    const convoy_status status = spare_other_kinds(path, kind);
+    if (status != CONVOY_OK) return status;
     if (!is_written_through(path)) return write_by_draft(path, NULL, NULL);
     struct stat target;
     if (stat(path, &target) != 0) return CONVOY_OK; /* a link to a file that is yet to be made */
@@ -56,14 +65,17 @@ convoy_status output_file_check(const char *path) {
     return S_ISDIR(target.st_mode) || access(path, W_OK) != 0 ? fail_to_write(path) : CONVOY_OK;
 }
 
-bool file_is_database(const char *path) {
-    static const char magic[] = "SQLite format 3";
+bool file_has_contents(const char *path) {
     struct stat present;
-    if (stat(path, &present) != 0 || !S_ISREG(present.st_mode)) return false;
-    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file < 0) return false;
-    char start[sizeof magic] = "";
-    const bool matches = pread(file, start, sizeof start, 0) > 0 && memcmp(start, magic, sizeof magic) == 0;
-    (void)close(file);
-    return matches;
+    return stat(path, &present) == 0 && S_ISREG(present.st_mode) && present.st_size > 0;
 }
+
+bool file_starts_with(const char *path, const char *start) {
+    FILE *stream = file_has_contents(path) ? fopen(path, "re") : NULL;
+    if (!stream) return false;
+    while (*start && getc(stream) == (unsigned char)*start) start++;
+    (void)fclose(stream);
+    return !*start;
+}
+
+bool file_is_database(const char *path) { return file_starts_with(path, "SQLite format 3"); }

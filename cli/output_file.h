@@ -1,4 +1,4 @@
-/* Writing a file that the user named, so that a failure destroys nothing. */
+/* Writing a file that the user named, so that neither a failure nor a slip destroys anything. */
 #ifndef CONVOY_CLI_OUTPUT_FILE_H
 #define CONVOY_CLI_OUTPUT_FILE_H
 
@@ -9,12 +9,23 @@
 /* May leave write errors in the stream. */
 typedef convoy_status (*file_writer)(void *data, FILE *stream);
 
-/* An earlier file stays until the new one is whole. A link, a pipe or a device is written through. */
-convoy_status output_file_write(const char *path, file_writer write, void *data);
+struct file_kind {
+    const char *name;  /* such as "a report" */
+    const char *start; /* with which every such file begins */
+};
 
-/* Fails as that would for want of a folder or a permission, and changes nothing. */
-convoy_status output_file_check(const char *path);
+/* Replaces only a file that is empty or of the same kind, since a forgotten name or a pattern such as *.log
+ * puts an input in the place of the output. That file stays until the new one is whole. A link, a pipe or a
+ * device is written through. */
+convoy_status output_file_write(const char *path, struct file_kind kind, file_writer write, void *data);
 
+/* Fails as that would for another kind of file or for want of a folder or a permission, and changes nothing.
+ */
+convoy_status output_file_check(const char *path, struct file_kind kind);
+
+/* These are false for all but a regular file. */
+bool file_has_contents(const char *path);
+bool file_starts_with(const char *path, const char *start);
 bool file_is_database(const char *path);
 
 #endif

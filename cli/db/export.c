@@ -7,6 +7,8 @@
 #include "cli/output_file.h"
 #include "cli/terminal.h"
 
+static const struct file_kind export_kind = {"an export", "{\"application\": \"" EXPORT_APPLICATION "\", "};
+
 static void add_fields(cJSON *object, const struct record_field *fields, const void *owner) {
     for (const struct record_field *field = fields; field->name; field++) {
         struct value_buffer buffer;
@@ -51,8 +53,7 @@ static convoy_status write_records(void *data, FILE *stream) {
     struct upkeep file;
     convoy_status status = upkeep_begin(&file, task->path, ACCESS_READ, task->may_be_absent);
     if (status == CONVOY_OK) {
-        (void)fprintf(output->stream, "{\"application\": \"%s\", \"format\": %d, \"records\": [",
-                      EXPORT_APPLICATION, FIND_DB_FORMAT);
+        (void)fprintf(output->stream, "%s\"format\": %d, \"records\": [", export_kind.start, FIND_DB_FORMAT);
         status = survey_run(task, &file, &(struct survey){write_record, .data = output});
     }
     if (status == CONVOY_OK) (void)fputs("\n]}\n", output->stream);
@@ -66,7 +67,7 @@ convoy_status db_export(struct db_task *task) {
         return FAIL(CONVOY_INVALID,
                     "%s is a database, and would be overwritten; to export it, give it with --db",
                     task->files[0]);
-    const convoy_status status = output_file_write(task->files[0], write_records, &output);
+    const convoy_status status = output_file_write(task->files[0], export_kind, write_records, &output);
     if (status != CONVOY_OK) return status;
     if (!task->options->json) {
         terminal_print(stdout, STYLE_PLAIN, "%s written to %s.\n",

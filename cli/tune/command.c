@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "cli/output_file.h"
 #include "cli/terminal.h"
 #include "cli/tune/assistant.h"
 #include "cli/tune/report.h"
@@ -23,8 +24,17 @@ static convoy_status tune_problems(struct job *job) {
     return status;
 }
 
+static convoy_status check_outputs(const struct options *options) {
+    /* The library would take it for a damaged find-db, and set it aside. */
+    if (options->db && file_has_contents(options->db) && !file_is_database(options->db))
+        return FAIL(CONVOY_INVALID,
+                    "%s is not a database, and would be replaced; give --db another file, or remove it",
+                    options->db);
+    return options->report ? report_check(options->report) : CONVOY_OK;
+}
+
 static enum exit_status lead(const struct options *options, struct session *session) {
-    if (options->report && report_check(options->report) != CONVOY_OK) {
+    if (check_outputs(options) != CONVOY_OK) {
         terminal_error("%s", error_text());
         return EXIT_FAILED;
     }

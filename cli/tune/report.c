@@ -13,6 +13,13 @@
 
 extern const char report_style[]; /* report.css */
 
+static const struct file_kind report_kind = {
+    "a report", "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+                "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+                "<meta http-equiv=\"Content-Security-Policy\" "
+                "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+                "<title>Convoy: tuning "};
+
 static struct phrase describe_input(const struct options *options) {
     enum { MOST_FILES = 3 };
     struct phrase phrase = {""};
@@ -37,13 +44,8 @@ static struct phrase describe_setting(const struct session *session) {
 
 static void write_head(FILE *stream, const struct session *session) {
     const struct phrase input = describe_input(session->job->options);
-    html_write(stream,
-               "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
-               "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-               "<meta http-equiv=\"Content-Security-Policy\" "
-               "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-               "<title>Convoy: tuning $</title>\n",
-               input.text);
+    (void)fputs(report_kind.start, stream);
+    html_write(stream, "$</title>\n", input.text);
     (void)fprintf(stream, "<style>\n%s</style>\n</head>\n", report_style);
     html_write(stream, "<body>\n<header>\n<h1>Tuning $</h1>\n<p>$</p>\n<p>$</p>\n</header>\n", input.text,
                describe_setting(session).text, summary_achieved(session).text);
@@ -112,17 +114,8 @@ static convoy_status write_page(void *data, FILE *stream) {
     return status;
 }
 
-static convoy_status spare_database(const char *path) {
-    return file_is_database(path) ? FAIL(CONVOY_INVALID, "%s is a database, and would be overwritten", path)
-                                  : CONVOY_OK;
-}
-
-convoy_status report_check(const char *path) {
-    const convoy_status status = spare_database(path);
-    return status == CONVOY_OK ? output_file_check(path) : status;
-}
+convoy_status report_check(const char *path) { return output_file_check(path, report_kind); }
 
 convoy_status report_write(const char *path, const struct session *session) {
-    const convoy_status status = spare_database(path); /* the run may just have made it */
-    return status == CONVOY_OK ? output_file_write(path, write_page, (void *)session) : status;
+    return output_file_write(path, report_kind, write_page, (void *)session);
 }

@@ -173,10 +173,14 @@ static void a_file_that_cannot_be_read_to_its_end_adds_nothing(void **state) {
     assert_json(convoy(1, "db import --json absent one.json"), "added", "3");
 }
 
-static void an_export_overwrites_no_database_and_leaves_no_half_file(void **state) {
+static void an_export_overwrites_only_an_export_and_leaves_no_half_file(void **state) {
     (void)state;
     assert_mentions(convoy(1, "db export one.sqlite")->err, "give it with --db");
     assert_int_equal(count_records("one.sqlite"), 3);
+    write_text("notes.json", "{\"application\": \"other\"}\n");
+    assert_mentions(convoy(1, "db export notes.json")->err, "notes.json is not an export");
+    assert_mentions(file_text("notes.json"), "other");
+    convoy(0, "db export --db one.sqlite one.json");
     convoy(1, "db export --db absent one.json");
     convoy(0, "db import one.json");
     assert_mentions(convoy(1, "db export /dev/full")->err, "No space left");
@@ -273,7 +277,7 @@ int main(void) {
         WITH_FILES(imported_text_stays_text),
         WITH_FILES(an_invalid_record_is_named_and_the_others_are_imported),
         WITH_FILES(a_file_that_cannot_be_read_to_its_end_adds_nothing),
-        WITH_FILES(an_export_overwrites_no_database_and_leaves_no_half_file),
+        WITH_FILES(an_export_overwrites_only_an_export_and_leaves_no_half_file),
         WITH_FILES(merging_keeps_the_harder_search_in_either_order),
         WITH_FILES(of_two_equal_searches_the_later_stays),
         WITH_FILES(prune_deletes_what_check_counts),

@@ -200,6 +200,24 @@ static void a_report_that_cannot_be_written_is_refused_before_any_work(void **st
     assert_json(convoy(0, "db stats --json"), "devices/0/tuned", "1");
 }
 
+static void an_output_replaces_only_its_own_kind(void **state) {
+    (void)state;
+    write_text("keep.log", HEAVY "\n");
+    write_text("other.html", "<!DOCTYPE html>\n<html lang=\"en\">\n");
+    assert_int_equal(symlink("keep.log", sandbox_path("link")), 0);
+    assert_mentions(convoy(1, "tune --report keep.log keep.log")->err, "keep.log is not a report");
+    assert_mentions(convoy(1, "tune --report link log")->err, "link is not a report");
+    assert_mentions(convoy(1, "tune --report other.html log")->err, "other.html is not a report");
+    assert_mentions(convoy(1, "tune --db keep.log log")->err, "keep.log is not a database");
+    assert_string_equal(file_text("keep.log"), HEAVY "\n");
+
+    write_text("page.html", "");
+    write_text("new.sqlite", "");
+    convoy(0, "tune --db new.sqlite --report page.html keep.log");
+    convoy(0, "tune --db new.sqlite --report page.html " HEAVY);
+    assert_mentions(file_text("page.html"), "<title>Convoy: tuning one driver command</title>");
+}
+
 static void wrong_usage_is_named(void **state) {
     (void)state;
     assert_mentions(convoy(2, "tune --budget soon log")->err, "--budget is \"soon\"");
@@ -223,6 +241,7 @@ int main(void) {
         WITH_LOG(a_terminal_gets_one_line_that_is_redrawn),
         WITH_LOG(the_report_has_its_charts_and_keeps_text_as_text),
         WITH_LOG(a_report_that_cannot_be_written_is_refused_before_any_work),
+        WITH_LOG(an_output_replaces_only_its_own_kind),
         WITH_LOG(wrong_usage_is_named),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
