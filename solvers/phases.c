@@ -121,6 +121,9 @@ static const char *applicable(const struct context *context, const struct proble
     if (problem->batch == 0) return "the batch is empty";
     const char *reason = has_gaps(problem) ? fill_unsuited(context, problem) : NULL;
     if (reason) return reason;
+    if (has_gaps(problem) && problem->has_scale && problem->bias != BIAS_NONE &&
+        problem->bias_type == CONVOY_I32)
+        return "cannot scale an i32 bias where no tap reaches";
     return phase_count(problem) > MAX_PHASES ? "there are too many phases" : NULL;
 }
 

@@ -21,6 +21,16 @@ static void every_mix_is_right(void **state) {
     }
 }
 
+/* The stride leaves results that no tap reaches. They get the whole epilogue, which scales an i32 bias. */
+static void the_gaps_of_a_transposed_layer_are_right(void **state) {
+    (void)state;
+    for (int mix = 0; mix < INTEGER_MIXES; mix++) {
+        convoy_problem layer = in_integer_mix(plain_layer((struct plain){1, 1, 8, 5, 3, 4, 1, 2, 0}), mix);
+        layer.transposed = layer.has_bias = layer.has_scale = 1;
+        harness_check(&layer, (struct conditions){.seed = (uint64_t)mix});
+    }
+}
+
 static void random_layers_are_right(void **state) {
     (void)state;
     for (uint64_t i = 0; i < layer_count; i++) {
@@ -143,6 +153,7 @@ int main(int argc, char **argv) {
     if (argc > 2) first_seed = strtoull(argv[2], NULL, 10);
     const struct CMUnitTest tests[] = {
         SANDBOXED(every_mix_is_right),
+        SANDBOXED(the_gaps_of_a_transposed_layer_are_right),
         SANDBOXED(random_layers_are_right),
         SANDBOXED(the_largest_products_are_summed_exactly),
         SANDBOXED(the_largest_products_are_transformed_exactly),
