@@ -13,7 +13,7 @@ struct gpu {
     char architecture[24]; /* "sm_90", "gfx942" */
     int capability;        /* 90 for sm_90, and 0x942 for gfx942 */
     int compute_units, warp_size;
-    int max_block_threads, max_unit_threads;
+    int max_unit_threads;
     int64_t max_block_shared_bytes; /* static and dynamic together, with any opting in done for you */
     int64_t unit_shared_bytes, l2_bytes;
     int64_t max_grid[3]; /* in blocks of any size */

@@ -75,7 +75,6 @@ convoy_status runtime_describe(const struct runtime *runtime, int index, struct 
 
     gpu->compute_units = values[ATTRIBUTE_UNITS];
     gpu->warp_size = values[ATTRIBUTE_WARP_SIZE];
-    gpu->max_block_threads = values[ATTRIBUTE_BLOCK_THREADS];
     gpu->max_unit_threads = values[ATTRIBUTE_UNIT_THREADS];
     gpu->max_block_shared_bytes = values[ATTRIBUTE_BLOCK_SHARED];
     gpu->unit_shared_bytes = values[ATTRIBUTE_UNIT_SHARED];

@@ -123,8 +123,7 @@ static int check_limits(const struct function *function, const struct emulator_l
         grid[2] > UINT16_MAX)
         return refuse(ERROR_INVALID_VALUE, "%s has a grid of %u x %u x %u", function->name, grid[0], grid[1],
                       grid[2]);
-    if (launch->threads != function->kernel->threads ||
-        launch->threads > model_of(thread_device())->attributes[ATTRIBUTE_BLOCK_THREADS])
+    if (launch->threads != function->kernel->threads || launch->threads > MOST_BLOCK_THREADS)
         return refuse(ERROR_INVALID_VALUE, "%s has blocks of %d threads", function->name, launch->threads);
     if (launch->shared_size > (size_t)function->shared_limit)
         return refuse(ERROR_INVALID_VALUE, "%s asks for %zu bytes of shared memory, but may have %d",
