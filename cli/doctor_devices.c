@@ -15,6 +15,9 @@ static void examine_device(struct report *report, const struct runtime *runtime,
     struct gpu gpu;
     if (runtime_describe(runtime, index, &gpu) != CONVOY_OK)
         add_finding(report, device.name, STATE_ERROR, "%s", error_text());
+    else if (runtime_obstacle(runtime, &gpu))
+        add_finding(report, device.name, STATE_WARNING, "%s: %s cannot be used, since %s", gpu.model,
+                    gpu.architecture, runtime_obstacle(runtime, &gpu));
     else
         add_finding(report, device.name, gpu.stand_in ? STATE_WARNING : STATE_OK, "%s: %s, %s%s", gpu.model,
                     gpu.architecture, phrase_count(gpu.compute_units, "compute unit").text,

@@ -13,13 +13,12 @@ enum { WORKSPACE_ALIGNMENT = 256 };
 static struct library library;
 static struct cublas_functions cublas;
 
-/* It comes with the same toolkits as NVRTC, and likewise needs a driver that is at least as new. */
+/* It comes with the same toolkits as NVRTC, and its versions suit the same drivers and devices. */
 static void open_once(void) {
     static const struct symbol symbols[] = {CUBLAS_FUNCTIONS(SYMBOL){0}};
-    struct whereabouts whereabouts = cuda_vendor.compiler;
+    const struct runtime *runtime = runtime_of(BACKEND_CUDA);
+    struct whereabouts whereabouts = runtime->absence[0] ? cuda_vendor.compiler : runtime->toolkit;
     whereabouts.stem = "libcublas";
-    const int driver = runtime_of(BACKEND_CUDA)->major;
-    if (driver >= whereabouts.oldest && driver < whereabouts.newest) whereabouts.newest = driver;
     if (library_open(&library, whereabouts)) (void)library_bind(&library, symbols, &cublas);
 }
 

@@ -6,10 +6,9 @@
 
 #include "base/memory.h"
 
-bool gpu_compiler_open(struct gpu_compiler *compiler, const struct vendor *vendor, int newest) {
+bool gpu_compiler_open(struct gpu_compiler *compiler, const struct vendor *vendor,
+                       struct whereabouts whereabouts) {
     *compiler = (struct gpu_compiler){.vendor = vendor};
-    struct whereabouts whereabouts = vendor->compiler;
-    if (newest < whereabouts.newest) whereabouts.newest = newest;
     if (!library_open(&compiler->library, whereabouts) ||
         !library_bind(&compiler->library, vendor->compiler_symbols, &compiler->call))
         return false;

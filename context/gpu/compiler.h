@@ -11,9 +11,9 @@ struct gpu_compiler {
     char identity[640]; /* its name, version and file */
 };
 
-/* Takes none newer than `newest`, since a driver cannot load what a later major version builds. If there is
- * none, the library's text says why. */
-bool gpu_compiler_open(struct gpu_compiler *compiler, const struct vendor *vendor, int newest);
+/* If there is none, the library's text says why. */
+bool gpu_compiler_open(struct gpu_compiler *compiler, const struct vendor *vendor,
+                       struct whereabouts whereabouts);
 
 /* All the options that a program is compiled with, as a new string. */
 char *gpu_compiler_options(const struct gpu_compiler *compiler, const struct gpu_program *program,

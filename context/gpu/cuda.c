@@ -95,6 +95,7 @@ const struct vendor cuda_vendor = {
     .driver = {"libcuda", NULL, 1, 1},
     .compiler = {"libnvrtc", "/usr/local/cuda/lib64", 13, 12},
     .version_unit = 1000,
+    .least_capability_of_newest = 75,
     .driver_symbols = driver_symbols,
     .compiler_symbols = compiler_symbols,
     .architecture_option = "--gpu-architecture=",

@@ -32,6 +32,45 @@ static void start_driver(struct runtime *runtime) {
                runtime->major, runtime->minor, vendor->compiler.oldest);
 }
 
+static bool is_old(const struct runtime *runtime, const struct gpu *gpu) {
+    return gpu->capability < runtime->vendor->least_capability_of_newest;
+}
+
+static int count_old_devices(const struct runtime *runtime) {
+    int count = 0;
+    for (int index = runtime_count_devices(runtime) - 1; index >= 0; index--) {
+        struct gpu gpu;
+        count += runtime_describe(runtime, index, &gpu) == CONVOY_OK && is_old(runtime, &gpu);
+    }
+    return count;
+}
+
+/* A driver cannot load what a later major version builds. */
+static bool open_toolkit(struct runtime *runtime, int oldest, int newest) {
+    runtime->toolkit = runtime->vendor->compiler;
+    runtime->toolkit.oldest = oldest;
+    runtime->toolkit.newest = (int)min64(newest, runtime->major);
+    return gpu_compiler_open(&runtime->compiler, runtime->vendor, runtime->toolkit);
+}
+
+/* One version serves all devices. Without the one that old devices need, the others still get theirs. */
+static void choose_toolkit(struct runtime *runtime) {
+    const struct vendor *vendor = runtime->vendor;
+    const int oldest = vendor->compiler.oldest, newest = vendor->compiler.newest;
+    const int old_devices = runtime->major >= newest ? count_old_devices(runtime) : 0;
+    if (old_devices > 0) {
+        if (open_toolkit(runtime, oldest, newest - 1)) return;
+        (void)snprintf(runtime->old_device_fault, sizeof runtime->old_device_fault,
+                       "%s %d builds for no device below sm_%d, and %s", vendor->compiler_name, newest,
+                       vendor->least_capability_of_newest, runtime->compiler.library.text);
+    }
+    if (old_devices > 0 && old_devices == runtime_count_devices(runtime))
+        ABSENT(runtime, "there is a device, but %.600s", runtime->old_device_fault);
+    else if (!open_toolkit(runtime, old_devices > 0 ? newest : oldest, newest))
+        ABSENT(runtime, "there is a device, but kernels need %s: %s", vendor->compiler_name,
+               runtime->compiler.library.text);
+}
+
 static void open_runtime(struct runtime *runtime) {
     const struct vendor *vendor = runtime->vendor;
     if (library_open(&runtime->driver, vendor->driver) &&
@@ -40,9 +79,7 @@ static void open_runtime(struct runtime *runtime) {
         start_driver(runtime);
     else
         ABSENT(runtime, "%s", runtime->driver.text);
-    if (!runtime->absence[0] && !gpu_compiler_open(&runtime->compiler, vendor, runtime->major))
-        ABSENT(runtime, "there is a device, but kernels need %s: %s", vendor->compiler_name,
-               runtime->compiler.library.text);
+    if (!runtime->absence[0]) choose_toolkit(runtime);
 }
 
 static void open_cuda(void) { open_runtime(&cuda_runtime); }
@@ -86,6 +123,10 @@ convoy_status runtime_describe(const struct runtime *runtime, int index, struct 
                                    values[ATTRIBUTE_BUS_BITS]},
                    gpu);
     return CONVOY_OK;
+}
+
+const char *runtime_obstacle(const struct runtime *runtime, const struct gpu *gpu) {
+    return runtime->old_device_fault[0] && is_old(runtime, gpu) ? runtime->old_device_fault : NULL;
 }
 
 convoy_status runtime_check(const struct runtime *runtime, int index, int error, const char *action) {

@@ -30,7 +30,9 @@ struct location {
 struct vendor {
     const char *name, *compiler_name;
     struct whereabouts driver, compiler;
-    int version_unit; /* of the major version, in what the driver reports */
+    int version_unit;               /* of the major version, in what the driver reports */
+    int least_capability_of_newest; /* below it, a device needs the compiler and libraries of the version
+                                       before */
     const struct symbol *driver_symbols, *compiler_symbols;
     const char *architecture_option;
     int attributes[ATTRIBUTES];

@@ -7,7 +7,8 @@ endforeach()
 
 convoy_add_gpu_test(gpu/programs STAND_INS_ONLY)
 target_link_libraries(test_gpu_programs PRIVATE test_program)
-target_compile_definitions(test_gpu_programs PRIVATE BENCH_PATH="$<TARGET_FILE:convoy-bench>")
+target_compile_definitions(test_gpu_programs PRIVATE BENCH_PATH="$<TARGET_FILE:convoy-bench>"
+  STAND_IN_FOLDER="${STAND_IN_FOLDER}")
 add_dependencies(test_gpu_programs convoy-bench)
 
 # plant_fault(<name> <source> <right text> <wrong text> <test> <case>) builds a test with a spoilt copy of one of

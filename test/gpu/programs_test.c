@@ -1,7 +1,9 @@
 /* The command line and the benchmark on the stand-ins. */
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "test/cli/program.h"
 #include "test/support/gpu.h"
@@ -52,6 +54,41 @@ static void the_older_version_of_a_driver_serves(void **state) {
     (void)state;
     setenv("CONVOY_STAND_IN_VERSION", rig.backend == BACKEND_CUDA ? "12" : "6", 1);
     assert_json(convoy(0, "run --json " LINE " -F 1"), "problems/0/verified", "true");
+}
+
+/* Puts a library that will not do ahead of any of that name, since the machine may have a real one. */
+static void spoil_library(const char *name) {
+    char path[2 * PATH_MAX];
+    assert_int_equal(symlink(STAND_IN_FOLDER "/libnetwork.so", sandbox_path(name)), 0);
+    (void)snprintf(path, sizeof path, "%s:%s", sandbox_path(""), STAND_IN_FOLDER);
+    setenv("LD_LIBRARY_PATH", path, 1);
+}
+
+static void a_device_that_cuda_13_drops_gets_cuda_12(void **state) {
+    (void)state;
+    if (rig.backend != BACKEND_CUDA) return;
+    set_stand_in_devices("sm_90,sm_70", "none");
+    assert_json(convoy(0, "run --json --device cuda:1 " LINE " -F 1"), "problems/0/verified", "true");
+    assert_finding(convoy(0, "doctor --json"), "cuBLAS", "ok", "");
+    spoil_library("libcublas.so.12");
+    assert_finding(convoy(0, "doctor --json"), "cuBLAS", "absent", "lacks cublas");
+    set_stand_in_devices("sm_90,sm_75", "none");
+    assert_finding(convoy(0, "doctor --json"), "cuBLAS", "ok", "");
+}
+
+static void without_cuda_12_such_a_device_alone_is_refused(void **state) {
+    (void)state;
+    if (rig.backend != BACKEND_CUDA) return;
+    static const char cause[] = "NVRTC 13 builds for no device below sm_75, and ";
+    spoil_library("libnvrtc.so.12");
+    set_stand_in_devices("sm_90,sm_70", "none");
+    const struct result *result = convoy(0, "doctor --json");
+    assert_finding(result, "cuda:1", "warning", cause);
+    assert_finding(result, "self-check", "ok", "gpu.");
+    assert_mentions(convoy(1, "run --device cuda:1 " LINE)->err, cause);
+    set_stand_in_devices("sm_70", "none");
+    unsetenv("CONVOY_DEVICE");
+    assert_finding(convoy(0, "doctor --json"), "cuda back end", "absent", cause);
 }
 
 static void a_gpu_is_tuned_and_the_next_process_times_nothing(void **state) {
@@ -112,6 +149,8 @@ int main(int argc, char **argv) {
         ON_GPU(doctor_draws_the_peer_matrix),
         ON_GPU(doctor_says_why_a_back_end_is_absent),
         ON_GPU(the_older_version_of_a_driver_serves),
+        ON_GPU(a_device_that_cuda_13_drops_gets_cuda_12),
+        ON_GPU(without_cuda_12_such_a_device_alone_is_refused),
         ON_GPU(a_gpu_is_tuned_and_the_next_process_times_nothing),
         ON_GPU(a_second_process_compiles_and_times_nothing),
         ON_GPU(a_kernel_that_goes_wrong_later_fails_the_run),

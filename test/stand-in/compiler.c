@@ -1,4 +1,5 @@
 /* The stand-in for NVRTC and for hiprtc. It hands the source to the emulator. */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,8 +23,20 @@ struct headers {
     bool *written;
 };
 
+/* One file serves under the name of each version. */
+static int major_version(void) {
+    static const char here = 0;
+    Dl_info library;
+    return dladdr(&here, &library) ? (int)strtol(strrchr(library.dli_fname, '.') + 1, NULL, 10) : 0;
+}
+
+static bool builds_for(const char *architecture) {
+    const bool is_old = strncmp(architecture, "sm_", 3) == 0 && strtol(architecture + 3, NULL, 10) < 75;
+    return !is_old || major_version() < 13;
+}
+
 static int version(int *major, int *minor) {
-    *major = stand_in_version();
+    *major = major_version();
     *minor = 0;
     return SUCCESS;
 }
@@ -99,7 +112,7 @@ static int compile(void *handle, int count, const char *const *options) {
         else if (strncmp(options[i], "-D", 2) != 0 && strcmp(options[i], "-std=c++17") != 0)
             return INVALID_OPTION;
     }
-    if (!architecture) return INVALID_OPTION;
+    if (!architecture || !builds_for(architecture)) return INVALID_OPTION;
     if (fault_is_planted("compile", label))
         (void)snprintf(program->image.log, sizeof program->image.log, "error: a fault was planted\n");
     else

@@ -109,7 +109,7 @@ static convoy_status compile_line(const struct gpu_compiler *compiler, const cha
 
 static int compile(const struct vendor *vendor, const char *architecture) {
     static struct gpu_compiler compiler;
-    if (!gpu_compiler_open(&compiler, vendor, INT32_MAX)) {
+    if (!gpu_compiler_open(&compiler, vendor, vendor->compiler)) {
         (void)fprintf(stderr, "%s\n", compiler.library.text);
         return EXIT_FAILURE;
     }
