@@ -6,7 +6,7 @@
 #include "test/solvers/plans.h"
 #include "test/support/accuracy.h"
 
-enum { LAYERS = 300, PASS_COUNT = 3 };
+enum { LAYERS = 300, GPU_LAYERS = 12, PASS_COUNT = 3 };
 
 struct inner_product {
     double value;
@@ -41,8 +41,8 @@ static void check_identities(convoy_context *context, uint64_t seed) {
     for (int pass = 0; pass < PASS_COUNT; pass++) {
         const convoy_problem one = in_pass(layer, (enum convoy_pass)pass);
         convoy_plan *plan = new_plan(context, &one, NULL);
-        calls[pass] = call_create(plan, &one);
-        assert_ok(convoy_plan_run(plan, &calls[pass].args));
+        calls[pass] = new_call(plan, &one);
+        run_call(plan, &calls[pass]);
         convoy_plan_destroy(plan);
     }
     const convoy_args *forward = &calls[CONVOY_FORWARD].args;
@@ -64,11 +64,13 @@ static void check_identities(convoy_context *context, uint64_t seed) {
 static void the_passes_are_adjoint(void **state) {
     (void)state;
     convoy_context *context = estimating_context(1);
-    for (uint64_t seed = 1; seed <= LAYERS; seed++) check_identities(context, seed);
+    for (uint64_t seed = 1; seed <= (device_context() ? GPU_LAYERS : LAYERS); seed++)
+        check_identities(context, seed);
     convoy_context_destroy(context);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    device_take_argument(&argc, &argv);
     const struct CMUnitTest tests[] = {SANDBOXED(the_passes_are_adjoint)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

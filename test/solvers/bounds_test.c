@@ -34,6 +34,7 @@ static void a_large_channels_first_filter_gradient_is_fast(void **state) {
 
 static void slices_of_a_filter_gradient_are_right(void **state) {
     (void)state;
+    skip_on_gpu("the solver is the CPU's");
     const struct solver *slices = solver_named("slices");
     for (int i = 0; i < 4; i++) {
         const int before = harness_coverage(slices, slices->configurations);
@@ -47,6 +48,7 @@ static void slices_of_a_filter_gradient_are_right(void **state) {
 
 static void rows_a_page_apart_are_right(void **state) {
     (void)state;
+    skip_on_gpu("the solver is the CPU's");
     const struct conditions conditions = {
         .only = "cpu.gemm", .data = DATA_SMALL_INTEGERS, .one_thread = true};
     const convoy_problem dense = plain_layer((struct plain){1, 1, 1024, 256, 3, 4, 1, 1, 1});
@@ -57,6 +59,7 @@ static void rows_a_page_apart_are_right(void **state) {
 
 static void a_box_whose_padding_overflows_is_declined(void **state) {
     (void)state;
+    skip_on_gpu("the solver is the CPU's");
     convoy_problem layer =
         in_layout(plain_layer((struct plain){1, 1, 8, 8, 64, 64, 2, 1, 0}), CONVOY_CHANNELS_FIRST);
     for (int i = 0; i < 2; i++) layer.dilation[i] = layer.pad_begin[i] = UINT32_MAX;
@@ -82,6 +85,7 @@ static void no_tree_hides_the_naive_solver(void **state) {
 
 static void a_tight_limit_leaves_deterministic_bits_alone(void **state) {
     (void)state;
+    skip_on_gpu("its work is not shared out among the context's threads");
     const convoy_problem layer =
         in_pass(plain_layer((struct plain){4, 1, 128, 128, 28, 28, 3, 1, 1}), CONVOY_BACKWARD_FILTER);
     struct call calls[2];
@@ -90,7 +94,7 @@ static void a_tight_limit_leaves_deterministic_bits_alone(void **state) {
             new_context(CONTEXT_OPTIONS(.device = "cpu", .threads = i ? 16 : 1, .deterministic = CONVOY_ON));
         convoy_plan *plan =
             new_plan(own, &layer, PLAN_OPTIONS(.has_workspace_limit = 1, .workspace_limit = 16 << 20));
-        calls[i] = call_create(plan, &layer);
+        calls[i] = new_call(plan, &layer);
         assert_run_is_right(plan, &layer, &calls[i]);
         convoy_plan_destroy(plan);
         convoy_context_destroy(own);
@@ -106,6 +110,7 @@ static void note_rounding(const void *job, int64_t item, int worker) {
 
 static void workers_take_the_callers_floating_point_mode(void **state) {
     (void)state;
+    skip_on_gpu("it has no workers");
     static int modes[1 << 16];
     int *const job = modes;
     const struct team team = {.threads = 3};
@@ -118,14 +123,14 @@ static void workers_take_the_callers_floating_point_mode(void **state) {
 
 /* Without padding, every result is the same number of equal terms. */
 static void check_equal_terms(const convoy_plan *plan, const convoy_problem *layer) {
-    struct call call = call_create(plan, layer);
+    struct call call = new_call(plan, layer);
     int64_t counts[ROLES];
     for (enum role role = 0; role < ROLES; role++) {
         const struct shape shape = reference_shape(layer, role);
         counts[role] = shape_elements(&shape);
         for (int64_t i = 0; i < counts[role]; i++) ((float *)call.trial.allocations[role])[i] = 0.1F;
     }
-    assert_ok(convoy_plan_run(plan, &call.args));
+    run_call(plan, &call);
     const int64_t results = counts[reference_result(layer)];
     const int64_t terms = counts[ROLE_Y] / layer->out_channels * counts[ROLE_W] / results;
     const double exact = (double)terms * 0.1F * 0.1F;
@@ -145,13 +150,15 @@ static void sums_of_equal_terms_are_accurate(void **state) {
         plain_layer((struct plain){1, 1, 8, 8, 18, 18, 16, 1, 0}),
         plain_layer((struct plain){1, 1, 2048, 8, 4, 4, 1, 1, 0}),
         plain_layer((struct plain){1, 16, 1, 1, 40, 40, 31, 1, 0})};
-    for (size_t i = 0; i < COUNT_OF(layers); i++) {
+    const size_t first = device_context() ? 2 : 0; /* the gradients would take an emulator over a minute */
+    for (size_t i = first; i < COUNT_OF(layers); i++) {
         layers[i].has_bias = 0;
         each_solver_plan(context, &layers[i], false, check_equal_terms);
     }
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    device_take_argument(&argc, &argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_large_channels_first_filter_gradient_is_fast),
         cmocka_unit_test(slices_of_a_filter_gradient_are_right),

@@ -9,7 +9,7 @@ static convoy_context *contexts[COUNT_OF(thread_counts)];
 
 static struct call run_on(convoy_context *context, const convoy_problem *layer) {
     convoy_plan *plan = new_plan(context, layer, NULL);
-    const struct call call = call_create(plan, layer);
+    const struct call call = new_call(plan, layer);
     assert_run_is_right(plan, layer, &call);
     convoy_plan_destroy(plan);
     return call;
@@ -35,7 +35,7 @@ static void assert_same_bits(const convoy_problem *layer) {
 
 static void random_layers_give_the_same_bits(void **state) {
     (void)state;
-    for (uint64_t i = 0; i < 120; i++) {
+    for (uint64_t i = 0; i < (device_context() ? 15 : 120); i++) {
         uint64_t seed = i;
         const convoy_problem layer = random_layer(&seed, (enum convoy_pass)(i % 3));
         assert_same_bits(&layer);
@@ -44,6 +44,7 @@ static void random_layers_give_the_same_bits(void **state) {
 
 static void layers_large_enough_to_be_shared_out_give_the_same_bits(void **state) {
     (void)state;
+    skip_on_gpu("its work is not shared out among the context's threads");
     for (int i = 0; i < 3 * TYPICAL_LAYERS; i++) {
         convoy_problem layer = in_pass(typical_layer(i / 3), (enum convoy_pass)(i % 3));
         layer.batch = 3;
@@ -62,6 +63,7 @@ static void expect_fast_plan(void *context, convoy_problem layer) {
 
 static void no_real_layer_gets_the_naive_solver(void **state) {
     (void)state;
+    skip_on_gpu("gpu/choices_test.c plans them without building their kernels");
     each_layer_in(WORKLOAD_FILES, expect_fast_plan, contexts[0]);
     each_layer_in(SLOW_FALLBACK_FILE, expect_fast_plan, contexts[0]);
     assert_int_equal(counters_of(contexts[0]).timed, 0);
@@ -70,8 +72,8 @@ static void no_real_layer_gets_the_naive_solver(void **state) {
 static int set_up(void **state) {
     const int status = sandbox_enter(state);
     for (size_t i = 0; i < COUNT_OF(contexts); i++)
-        contexts[i] = new_context(
-            CONTEXT_OPTIONS(.device = "cpu", .threads = thread_counts[i], .deterministic = CONVOY_ON));
+        contexts[i] = new_context(CONTEXT_OPTIONS(.device = device_name(), .threads = thread_counts[i],
+                                                  .deterministic = CONVOY_ON));
     return status;
 }
 
@@ -80,7 +82,8 @@ static int tear_down(void **state) {
     return sandbox_leave(state);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    device_take_argument(&argc, &argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(random_layers_give_the_same_bits),
         cmocka_unit_test(layers_large_enough_to_be_shared_out_give_the_same_bits),

@@ -49,6 +49,8 @@ bool device_require(int count, char **arguments) {
 
 const struct context *device_context(void) { return context.gpu.session ? &context : NULL; }
 
+const char *device_name(void) { return device_context() ? context.device.name : "cpu"; }
+
 void skip_on_gpu(const char *reason) {
     if (!device_context()) return;
     print_message("skipped: %s\n", reason);

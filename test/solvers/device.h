@@ -15,6 +15,9 @@ bool device_require(int count, char **arguments);
 /* Null unless there was such an argument. It lasts as long as the process, and so do its kernels. */
 const struct context *device_context(void);
 
+/* For a context of the API: that GPU's name, or else "cpu". */
+const char *device_name(void);
+
 /* Skips the running test, if there is a GPU to use. */
 void skip_on_gpu(const char *reason);
 

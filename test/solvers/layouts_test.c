@@ -83,6 +83,7 @@ static void run_at_odd_offsets(const convoy_plan *plan, const convoy_problem *la
 
 static void a_slice_may_start_at_an_odd_offset(void **state) {
     (void)state;
+    skip_on_gpu("there the harness runs each plan on unaligned tensors");
     convoy_context *context = estimating_context(1);
     for (int i = 0; i < TYPICAL_LAYERS; i++)
         for (enum convoy_pass pass = CONVOY_FORWARD; pass <= CONVOY_BACKWARD_FILTER; pass++)

@@ -7,7 +7,7 @@
 #include "test/solvers/layers.h"
 #include "test/solvers/plans.h"
 
-enum { LAYERS = 150, MOST_PACKERS = 256 };
+enum { LAYERS = 150, GPU_LAYERS = 2, MOST_PACKERS = 256 };
 
 struct survey {
     convoy_context *context;
@@ -57,7 +57,7 @@ static void assert_serves(struct survey *survey, const convoy_plan *packer, cons
     assert_int_equal(convoy_plan_packed_filter_id(plan), id);
     assert_int_equal(convoy_plan_packed_filter_size(plan), convoy_plan_packed_filter_size(packer));
     if (packed) {
-        struct call call = call_create(plan, &layer);
+        struct call call = new_call(plan, &layer);
         call.args.packed_w = packed;
         assert_run_is_right(plan, &layer, &call);
         call_destroy(&call);
@@ -71,7 +71,7 @@ static void try_packer(struct survey *survey, const struct packer *packer) {
         survey->context, &survey->layer,
         PLAN_OPTIONS(.constant_filter = 1, .solver = packer->text.solver, .packed_filter_id = packer->id));
     if (!plan) return;
-    struct call call = call_create(plan, &survey->layer);
+    struct call call = new_call(plan, &survey->layer);
     assert_serves(survey, plan, call.packed_w, resized(survey, 1, 0));
     assert_serves(survey, plan, call.packed_w, resized(survey, 2, draw(&survey->seed, 1, 4)));
     assert_serves(survey, plan, call.packed_w, resized(survey, 0, 1));
@@ -102,7 +102,7 @@ static convoy_status try_recipe(void *data, const struct recipe *recipe) {
 static void try_layers(enum convoy_layout layout) {
     static struct survey survey;
     survey.context = estimating_context(1);
-    for (int i = 0; i < LAYERS; i++) {
+    for (int i = 0; i < (device_context() ? GPU_LAYERS : LAYERS); i++) {
         survey.seed = (uint64_t)i * 3 + layout;
         survey.layer = in_layout(
             random_typed_layer(&survey.seed, i % 2 ? CONVOY_BACKWARD_DATA : CONVOY_FORWARD), layout);
@@ -130,7 +130,8 @@ static void strided_filters_serve_every_size_and_other_strides(void **state) {
     try_layers(CONVOY_STRIDED);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    device_take_argument(&argc, &argv);
     const struct CMUnitTest tests[] = {
         SANDBOXED(channels_first_filters_serve_every_size),
         SANDBOXED(channels_last_filters_serve_every_size),

@@ -12,8 +12,8 @@
 enum { IMAGE_SAMPLES = 256, FILTER_SAMPLES = 24 };
 
 convoy_context *estimating_context(int threads) {
-    return new_context(CONTEXT_OPTIONS(.device = "cpu", .threads = threads, .find_mode = CONVOY_FIND_FAST,
-                                       .skip_slow_narrow_solvers = CONVOY_ON));
+    return new_context(CONTEXT_OPTIONS(.device = device_name(), .threads = threads,
+                                       .find_mode = CONVOY_FIND_FAST, .skip_slow_narrow_solvers = CONVOY_ON));
 }
 
 static struct {
@@ -69,7 +69,7 @@ static void compare(const convoy_plan *plan, const convoy_problem *layer, struct
 
 void assert_run_is_right(const convoy_plan *plan, const convoy_problem *layer, const struct call *call) {
     const convoy_args *args = &call->args;
-    assert_ok(convoy_plan_run(plan, args));
+    run_call(plan, call);
     const struct inputs inputs = {{args->x, call->trial.operands.w, args->dy},
                                   args->scale,
                                   args->bias,
@@ -101,7 +101,7 @@ void assert_run_is_right(const convoy_plan *plan, const convoy_problem *layer, c
 }
 
 void assert_plan_is_right(const convoy_plan *plan, const convoy_problem *layer) {
-    struct call call = call_create(plan, layer);
+    struct call call = new_call(plan, layer);
     assert_run_is_right(plan, layer, &call);
     call_destroy(&call);
 }

@@ -1,13 +1,15 @@
-/* Checks plans through the public API, at sampled positions, so that tensors may be of any size. */
+/* Checks plans through the public API, at sampled positions, so that tensors may be of any size. They are the
+ * CPU's, or those of the GPU of device.h. */
 #ifndef CONVOY_TEST_SOLVERS_PLANS_H
 #define CONVOY_TEST_SOLVERS_PLANS_H
 
-#include "test/support/fixtures.h"
+#include "test/solvers/calls.h"
+#include "test/solvers/device.h"
 
-#define NAIVE "cpu.naive"
+#define NAIVE (device_context() ? "gpu.naive" : "cpu.naive")
 #define DEFAULT_WORKSPACE_LIMIT ((size_t)256 << 20)
 
-/* A context that times nothing and compiles nothing. */
+/* A context that times nothing, and compiles nothing for one shape. */
 convoy_context *estimating_context(int threads);
 
 /* Runs a suite in the sandbox, with such a context in `*context`. */

@@ -43,6 +43,7 @@ static void patches_of_27_gib_are_never_held_at_once(void **state) {
 
 static void a_search_without_memory_for_the_tensors_still_gives_a_plan(void **state) {
     (void)state;
+    skip_on_gpu("the search would time a slice that is too large for an emulator");
     const convoy_problem petabyte = plain_layer((struct plain){INT64_C(1) << 37, 1, 16, 16, 8, 8, 3, 1, 1});
     convoy_context *searching =
         new_context(CONTEXT_OPTIONS(.device = "cpu", .threads = 1, .log_level = CONVOY_LOG_NONE));
@@ -56,6 +57,7 @@ static void a_search_without_memory_for_the_tensors_still_gives_a_plan(void **st
 /* In a channels-last copy, a step of the stride would be some 2^69 elements. */
 static void a_copy_whose_offsets_would_overflow_is_declined(void **state) {
     (void)state;
+    skip_on_gpu("the solver is the CPU's");
     const convoy_problem layer = in_layout(
         line_layer((struct plain){1, 1, INT64_C(1) << 44, 1, 1, 2, 1, 1 << 25, 0}), CONVOY_CHANNELS_FIRST);
     convoy_plan *plan =
@@ -77,6 +79,7 @@ static void vast_windows_overflow_no_estimate(void **state) {
         const char *cursor = lines[i];
         struct driver_command command;
         assert_int_equal(driver_read(&(struct driver_reader){0}, &cursor, &command), DRIVER_CONVOLUTION);
+        if (device_context() && dtype_is_integer(command.problems[0].layer.dtype)) continue;
         convoy_plan *plan =
             new_plan(context, &command.problems[0].layer,
                      PLAN_OPTIONS(.has_workspace_limit = 1, .workspace_limit = (size_t)1 << 45));
@@ -93,7 +96,7 @@ static void a_limit_of_zero_gets_a_right_result(void **state) {
         harness_check_passes(typical_layer(i),
                              (struct conditions){.has_limit = true, .constant_filter = true});
     }
-    for (uint64_t i = 0; i < 90; i++) {
+    for (uint64_t i = 0; i < (device_context() ? 9 : 90); i++) {
         uint64_t seed = i;
         const convoy_problem layer = random_layer(&seed, (enum convoy_pass)(i % 3));
         const bool constant_filter = i % 2 && layer.pass != CONVOY_BACKWARD_FILTER;
@@ -113,13 +116,15 @@ static void plan_tenfold(void *on, convoy_problem layer) {
 
 static void the_workloads_keep_fast_solvers_at_ten_times_the_batch(void **state) {
     (void)state;
+    skip_on_gpu("gpu/choices_test.c plans them without building their kernels");
     each_layer_in(WORKLOAD_FILES, plan_tenfold, context);
     convoy_context *wide = estimating_context(64);
     each_layer_in(WORKLOAD_FILES, plan_tenfold, wide);
     convoy_context_destroy(wide);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
+    device_take_argument(&argc, &argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_limit_of_the_plans_own_size_keeps_its_solver),
         cmocka_unit_test(patches_of_27_gib_are_never_held_at_once),

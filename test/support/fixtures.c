@@ -68,7 +68,7 @@ const char *decline_of(const convoy_plan *plan, const char *solver) {
 }
 
 struct call call_create(const convoy_plan *plan, const convoy_problem *layer) {
-    struct call call = {.problem = canonical(layer)};
+    struct call call = {.layer = *layer, .problem = canonical(layer)};
     assert_ok(trial_create(&call.problem, &call.trial));
     call.args = trial_args(&call.trial, layer);
     call.args.workspace_size = convoy_plan_workspace_size(plan);

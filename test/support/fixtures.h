@@ -25,6 +25,7 @@ const char *decline_of(const convoy_plan *plan, const char *solver);
 
 /* All that one run of a plan needs: trial data, a workspace and, if the plan wants one, a packed filter. */
 struct call {
+    convoy_problem layer;
     struct problem problem;
     struct trial trial;
     convoy_args args;

@@ -2,14 +2,15 @@
  * difference between a longer sum and a shorter one. */
 #include <string.h>
 
-#include "solvers/gpu/tile.h"
 #include "test/solvers/device.h"
+#include "test/solvers/gpu/takers.h"
 #include "test/solvers/layers.h"
 #include "test/stand-in/emulator/emulator.h"
 #include "test/support/sandbox.h"
 
 /* Destroys the plan. */
 static struct emulator_counters count_plan(struct plan *plan) {
+    assert_non_null(plan);
     assert_ok(plan_load(plan, device_context()));
     emulator_start_counting();
     assert_ok(device_run_on_zeros(plan));
@@ -27,9 +28,9 @@ static bool count_run(const char *solver, const struct configuration *tile, enum
                                    {1, 1, length / 2, breadth, 1, 2 * terms, 2, 2, 0}};
     convoy_problem layer = in_pass(in_dtype(line_layer(layers[pass]), dtype), pass);
     layer.has_bias = 0;
-    struct plan *plan = device_plan(&layer, solver, tile->name, 0);
-    if (plan) *counters = count_plan(plan);
-    return plan != NULL;
+    if (!tile_takes(solver, tile, &layer)) return false;
+    *counters = count_plan(device_plan(&layer, solver, tile->name, 0));
+    return true;
 }
 
 static int faults;

@@ -4,8 +4,8 @@
 
 #include "base/arithmetic.h"
 #include "context/cublas.h"
-#include "solvers/gpu/tile.h"
 #include "test/solvers/device.h"
+#include "test/solvers/gpu/takers.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layers.h"
 #include "test/support/sandbox.h"
@@ -56,16 +56,10 @@ static convoy_problem layer_for_tile(const struct configuration *tile, enum conv
     return in_pass(in_dtype(line_layer(layers[pass]), dtype), pass);
 }
 
-static bool takes(const char *solver, const char *configuration, const convoy_problem *layer) {
-    struct plan *plan = device_plan(layer, solver, configuration, SIZE_MAX);
-    plan_destroy(plan);
-    return plan != NULL;
-}
-
 static void check_tile(const char *solver, const struct configuration *tile, enum convoy_pass pass,
                        enum convoy_dtype dtype) {
     const convoy_problem layer = layer_for_tile(tile, pass, dtype);
-    if (takes(solver, tile->name, &layer))
+    if (tile_takes(solver, tile, &layer))
         check(NULL, solver, tile->name, layer,
               (struct conditions){.data = DATA_SMALL_INTEGERS, .stays_aligned = true});
 }
@@ -243,7 +237,7 @@ static void every_configuration_that_the_device_has_was_reached(void **state) {
             if (harness_coverage(solver, each) > 0) continue;
             if (solver->configurations == matrix_tiles) {
                 const convoy_problem layer = layer_for_tile(each, CONVOY_FORWARD, CONVOY_F16);
-                if (!takes(solver->name, each->name, &layer)) continue;
+                if (!tile_takes(solver->name, each, &layer)) continue;
             }
             fail_msg("%s never ran in %s", solver->name, each->name);
         }
