@@ -33,10 +33,10 @@ static struct inventory examine_library(struct report *report, enum backend back
     phrase_append(&topic, "%s plug-in", nccl->name);
     const bool lacks_required = demand == NCCL_REQUIRED_WITH_OFI && !network.is_ofi;
     if (network.has_plug_in && !lacks_required)
-        add_finding(report, topic.text, STATE_OK, "%s", network.text);
+        add_finding(report, topic.text, STATE_OK, "%s%s", network.text, network.advice);
     else
-        add_finding(report, topic.text, state_without(inventory, lacks_required), "%s%s", network.text,
-                    lacks_required ? "; CONVOY_NCCL requires the OFI plug-in" : "");
+        add_finding(report, topic.text, state_without(inventory, lacks_required), "%s%s%s", network.text,
+                    lacks_required ? "; CONVOY_NCCL requires the OFI plug-in" : "", network.advice);
     return inventory;
 }
 

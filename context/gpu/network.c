@@ -70,6 +70,7 @@ static bool try_file(const char *file, struct network *network) {
     char *rest = network->text + used;
     if (name) {
         (void)snprintf(network->name, sizeof network->name, "%s", name);
+        (void)snprintf(network->path, sizeof network->path, "%s", library.text);
         (void)snprintf(rest, sizeof network->text, "%s, for the network \"%.63s\"", library.text, name);
     } else {
         (void)snprintf(rest, sizeof network->text - used, "%s%s%s", used ? "; " : "", library.text,
@@ -96,14 +97,28 @@ static bool names_ofi(const char *name) {
            strcasecmp(name, "OFI") == 0;
 }
 
+/* For when NCCL_NET_PLUGIN is unset. The OFI plug-in may be installed under its own name alone. */
+static void advise(enum backend backend, struct network *network) {
+    struct network other = {0};
+    if (!names_ofi(network->name) && try_list(backend, "ofi", &other) && names_ofi(other.name))
+        (void)snprintf(network->advice, sizeof network->advice, "; NCCL_NET_PLUGIN=ofi would load %s",
+                       other.path);
+    else if (backend == BACKEND_HIP && network->has_plug_in)
+        (void)snprintf(network->advice, sizeof network->advice,
+                       "; set NCCL_NET_PLUGIN=%s, since the RCCL of ROCm 7.2 looks for another name",
+                       network->path);
+}
+
 void network_find(enum backend backend, struct network *network) {
     *network = (struct network){0};
     char list[VALUE_CAPACITY], forced[VALUE_CAPACITY];
     read_setting(backend, VARIABLE_NCCL_NET_PLUGIN, list);
     read_setting(backend, VARIABLE_NCCL_NET, forced);
-    if (!list[0]) (void)snprintf(list, sizeof list, "lib%s-net.so", stem_of(backend));
+    const bool is_unset = !list[0];
+    if (is_unset) (void)snprintf(list, sizeof list, "lib%s-net.so", stem_of(backend));
     if (strcasecmp(list, "none") != 0) network->has_plug_in = try_list(backend, list, network);
     if (!network->text[0]) (void)snprintf(network->text, sizeof network->text, "NCCL_NET_PLUGIN names none");
+    if (is_unset) advise(backend, network);
     if (!network->has_plug_in) return;
 
     network->is_ofi = names_ofi(network->name);
@@ -117,6 +132,6 @@ void network_find(enum backend backend, struct network *network) {
 convoy_status network_require_ofi(enum backend backend, struct network *network) {
     network_find(backend, network);
     if (network->is_ofi) return CONVOY_OK;
-    return FAIL(CONVOY_UNSUPPORTED, "the OFI plug-in is required by CONVOY_NCCL, but %s%s",
-                network->has_plug_in ? "the one that would load is " : "", network->text);
+    return FAIL(CONVOY_UNSUPPORTED, "the OFI plug-in is required by CONVOY_NCCL, but %s%s%s",
+                network->has_plug_in ? "the one that would load is " : "", network->text, network->advice);
 }

@@ -6,9 +6,11 @@
 
 struct network {
     bool has_plug_in;
-    bool is_ofi;    /* the plug-in is the one for libfabric, and NCCL_NET does not rule it out */
-    char name[64];  /* the plug-in's own for its network */
-    char text[768]; /* its path and name, or why there is none */
+    bool is_ofi;   /* the plug-in is the one for libfabric, and NCCL_NET does not rule it out */
+    char name[64]; /* the plug-in's own for its network */
+    char path[512];
+    char advice[640]; /* empty, or to follow the text: a setting that finds the plug-in or makes sure of it */
+    char text[768];   /* its path and name, or why there is none */
 };
 
 /* Loads the plug-in for a moment, but does not start it. */

@@ -89,6 +89,21 @@ static void nccl_and_its_plug_in_are_shown_and_an_unused_libfabric_is_a_warning(
     assert_finding(convoy(1, "doctor --json"), "NCCL", "error", "older than");
 }
 
+static void rccl_is_advised_to_name_its_plug_in(void **state) {
+    (void)state;
+    setenv("LD_LIBRARY_PATH", STAND_IN_FOLDER ":" STAND_IN_FOLDER "/default-plug-in", 1);
+    setenv("CONVOY_DEVICE", "cpu", 1);
+    setenv("CONVOY_NCCL", "require-ofi", 1);
+    unsetenv("CONVOY_STAND_IN_FAULT");
+    unsetenv("NCCL_NET_PLUGIN");
+    const struct result *result = convoy(0, "doctor --json");
+    assert_finding(result, "NCCL plug-in", "ok", "for the network \"Libfabric\"");
+    assert_finding(result, "RCCL plug-in", "ok", "; set NCCL_NET_PLUGIN=/");
+    assert_finding(result, "RCCL plug-in", "ok", "libnetwork.so, since");
+    setenv("NCCL_NET_PLUGIN", "librccl-net.so", 1);
+    assert_null(strstr(convoy(0, "doctor")->out, "set NCCL_NET_PLUGIN"));
+}
+
 static void solvers_follows_the_table(void **state) {
     (void)state;
     const cJSON *item = json_at(convoy(0, "solvers --json")->json, "solvers/0");
@@ -128,6 +143,7 @@ int main(void) {
         SANDBOXED(the_compiler_is_run_for_its_version),
         /* This comes last, since it leaves the stand-ins on the loader's path. */
         SANDBOXED(nccl_and_its_plug_in_are_shown_and_an_unused_libfabric_is_a_warning),
+        SANDBOXED(rccl_is_advised_to_name_its_plug_in),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

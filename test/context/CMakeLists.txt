@@ -9,6 +9,9 @@ set_target_properties(openblas_stand_in PROPERTIES OUTPUT_NAME openblasp SUFFIX 
 add_dependencies(test_context_openblas openblas_stand_in)
 set_tests_properties(context/openblas PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR})
 convoy_add_gpu_test(context/nccl STAND_INS_ONLY)
+convoy_test_on_gpus(context/nccl_default STAND_INS_ONLY COMMAND test_context_nccl default)
+set_tests_properties(context/nccl_default/cuda context/nccl_default/hip PROPERTIES
+  ENVIRONMENT LD_LIBRARY_PATH=${STAND_IN_FOLDER}:${STAND_IN_FOLDER}/default-plug-in)
 
 convoy_add_test(context/library)
 target_compile_definitions(test_context_library PRIVATE FOLDER="${CMAKE_CURRENT_BINARY_DIR}")

@@ -164,7 +164,7 @@ static void a_missing_plug_in_is_an_error_where_it_is_required(void **state) {
     (void)state;
     static const struct {
         const char *plug_in, *network, *words;
-    } cases[] = {{"", "", "ccl-net.so was not found"},
+    } cases[] = {{"", "", "ccl-net.so was not found; NCCL_NET_PLUGIN=ofi would load /"},
                  {"none", "", "NCCL_NET_PLUGIN names none"},
                  {"absent", "", "ccl-net-absent.so was not found"},
                  {"libm.so.6", "", "is no network plug-in"},
@@ -220,6 +220,15 @@ static void a_required_plug_in_that_fails_to_start_is_not_replaced_by_sockets(vo
     assert_int_equal(socket_joins, 0);
 }
 
+static void a_plug_in_under_the_default_name_needs_no_setting(void **state) {
+    (void)state;
+    bool use = false;
+    int64_t socket_joins = 0;
+    assert_ok(decide("require-ofi", NULL, NCCL_ACROSS_PROCESSES, &use));
+    assert_ok(join_alone("require-ofi", &socket_joins));
+    assert_true(use && socket_joins == 0);
+}
+
 /* The library is opened once for a process, so this runs in a child, and before any other test. */
 static bool decides_without_the_library(void *data) {
     (void)data;
@@ -247,5 +256,11 @@ int main(int count, char **arguments) {
         WITH_NCCL(the_plug_in_may_be_named_in_a_file),
         WITH_NCCL(a_required_plug_in_that_fails_to_start_is_not_replaced_by_sockets),
     };
-    return rig_open(count, arguments) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
+    const struct CMUnitTest with_default_plug_in[] = {
+        WITH_NCCL(a_plug_in_under_the_default_name_needs_no_setting)};
+    if (!rig_open(count, arguments)) return 1;
+    if (count > 2 && strcmp(arguments[2], "default") == 0)
+        return cmocka_run_group_tests(with_default_plug_in, NULL, NULL);
+    if (count > 2) cmocka_set_test_filter(arguments[2]);
+    return cmocka_run_group_tests(tests, NULL, NULL);
 }

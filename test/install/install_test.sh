@@ -126,7 +126,7 @@ test_without_mpi() {
 
 # The site links to the modulefile from a folder of its own, edits a setting, and has a find-db in the prefix.
 test_modulefile() {
-    local start=${MODULESHOME:-/usr/share/modules}/init/bash path own
+    local start=${MODULESHOME:-/usr/share/modules}/init/bash path
     [[ -e $start ]] || skip "there is no Environment Modules"
     mkdir -p site/convoy "$prefix/share/convoy"
     ln -s "$prefix"/share/modulefiles/convoy/* site/convoy/
@@ -145,18 +145,10 @@ test_modulefile() {
     ./example
     pkg-config --exists convoy
     [[ $(convoy find --json "${layer[@]}") == *system-db* ]] || fail "the site's find-db is not used"
-    [[ $CONVOY_NCCL == require-ofi && $NCCL_NET_PLUGIN == ofi ]] || fail "NCCL's plug-in is not required"
+    [[ $CONVOY_NCCL == require-ofi ]] || fail "NCCL's plug-in is not required"
+    [[ -z $NCCL_NET_PLUGIN ]] || fail "a plug-in under the default name would not be found"
     module unload convoy
-    [[ $PATH == "$path" && -z $CONVOY_SYSTEM_DB$CONVOY_NCCL$NCCL_NET_PLUGIN$_CONVOY_SET_PLUGIN ]] ||
-        fail "unloading left something behind"
-
-    for own in /opt/site/libnccl-net-ofi.so ofi; do
-        export NCCL_NET_PLUGIN=$own
-        module load convoy
-        [[ $NCCL_NET_PLUGIN == "$own" ]] || fail "loading replaced the user's plug-in"
-        module unload convoy
-        [[ $NCCL_NET_PLUGIN == "$own" ]] || fail "unloading removed the user's plug-in"
-    done
+    [[ $PATH == "$path" && -z $CONVOY_SYSTEM_DB$CONVOY_NCCL ]] || fail "unloading left something behind"
 }
 
 unset DESTDIR "${!CONVOY_@}"

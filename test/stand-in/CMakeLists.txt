@@ -28,7 +28,11 @@ convoy_add_stand_in(libnvrtc.so.13 SOURCES compiler.c LINKS libnvrtc.so.12)
 convoy_add_stand_in(libamdhip64.so.7 HIP SOURCES ${driver} driver/hip.c LINKS librccl.so.1)
 convoy_add_stand_in(libhiprtc.so.7 HIP SOURCES compiler.c LINKS libhiprtc.so.6)
 
-# NCCL_NET_PLUGIN=ofi finds this one.
+# NCCL_NET_PLUGIN=ofi finds this one. With default-plug-in/ on the loader's path, it needs no setting.
 convoy_add_stand_in(libnetwork.so SOURCES network.c LINKS libnccl-net-ofi.so librccl-net-ofi.so)
+file(MAKE_DIRECTORY ${STAND_IN_FOLDER}/default-plug-in)
+foreach(link libnccl-net.so librccl-net.so)
+  file(CREATE_LINK ../libnetwork.so ${STAND_IN_FOLDER}/default-plug-in/${link} SYMBOLIC)
+endforeach()
 
 convoy_add_gpu_test(stand-in/driver STAND_INS_ONLY)

@@ -1,6 +1,7 @@
 /* The life of the stand-in's communicators. */
 #include "test/stand-in/driver/nccl.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,13 +53,19 @@ static struct meeting *map_meeting(int file) {
     return meeting == MAP_FAILED ? NULL : meeting;
 }
 
+static bool finds_plug_in(void) {
+    if (getenv("NCCL_NET_PLUGIN")) return true;
+    void *usual = dlopen(FOR_VENDOR("libnccl-net.so", "librccl-net.so"), RTLD_LAZY | RTLD_LOCAL);
+    return usual && dlclose(usual) == 0;
+}
+
 /* The fault `nccl-network` is a plug-in that loads but does not start. */
 static int choose_network(const struct nccl_config *config) {
     if (config && (config->magic != NCCL_CONFIG_MAGIC || config->blocking != NCCL_UNSET))
         return nccl_refuse(INVALID_ARGUMENT, "the configuration was not initialised");
     const char *forced = getenv("NCCL_NET");
     const char *wanted = forced ? forced : config ? config->network : NULL;
-    const bool has_plug_in = getenv("NCCL_NET_PLUGIN") && !fault_is_planted("nccl-network", "");
+    const bool has_plug_in = finds_plug_in() && !fault_is_planted("nccl-network", "");
     const bool takes_sockets = wanted ? strcmp(wanted, "Socket") == 0 : !has_plug_in;
     counters.socket_joins += takes_sockets;
     return takes_sockets || has_plug_in ? 0 : nccl_refuse(INVALID_USAGE, "no network of that name started");
