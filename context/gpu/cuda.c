@@ -63,7 +63,8 @@ static bool is_granted(const void *pointer) {
            flags != CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE;
 }
 
-static struct location locate(const void *pointer) {
+static struct location locate(const void *pointer, void *stream) {
+    (void)stream;
     unsigned type = 0, is_managed = 0;
     int owner = 0;
     void *context = NULL, *pool = NULL;

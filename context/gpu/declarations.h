@@ -165,6 +165,15 @@ struct hip_pointer {
     unsigned flags;
 };
 
+/* hipMemAllocNodeParams. */
+struct hip_graph_allocation {
+    int before[3];
+    int device; /* poolProps.location.id */
+    size_t between[11];
+    size_t bytes;
+    void *address;
+};
+
 struct hip_functions {
     const char *(*error_name)(int error);
     int (*last_error)(void);
@@ -173,6 +182,11 @@ struct hip_functions {
     int (*properties)(struct hip_properties *properties, int device);
     int (*enable_peer)(int peer, unsigned flags);
     int (*pointer_attributes)(struct hip_pointer *attributes, const void *pointer);
+    int (*capture_details)(void *stream, int *status, unsigned long long *id, void **graph, void *const **leaves,
+                           size_t *leaf_count);
+    int (*list_nodes)(void *graph, void **nodes, size_t *count);
+    int (*node_type)(void *node, int *type);
+    int (*node_allocation)(void *node, struct hip_graph_allocation *allocation);
 };
 
 #define HIP_FUNCTIONS(X) \
@@ -182,12 +196,17 @@ struct hip_functions {
     X(set_device, hipSetDevice) \
     X(properties, hipGetDevicePropertiesR0600) \
     X(enable_peer, hipDeviceEnablePeerAccess) \
-    X(pointer_attributes, hipPointerGetAttributes)
+    X(pointer_attributes, hipPointerGetAttributes) \
+    X(capture_details, hipStreamGetCaptureInfo_v2) \
+    X(list_nodes, hipGraphGetNodes) \
+    X(node_type, hipGraphNodeGetType) \
+    X(node_allocation, hipGraphMemAllocNodeGetParams)
 
 #define HIP_CONSTANTS(X) \
     X(hipMemoryTypeHost, 1) \
     X(hipMemoryTypeDevice, 2) \
     X(hipMemoryTypeManaged, 3) \
+    X(hipGraphNodeTypeMemAlloc, 10) \
     X(HIP_LAUNCH_PARAM_END, 3)
 
 /* ---- Both run-time compilers ---- */

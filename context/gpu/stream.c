@@ -70,7 +70,7 @@ static const char *obstacle_to(const struct gpu_session *session, struct locatio
 void gpu_check_reach(struct gpu_stream *stream, const void *pointer, const char *name) {
     if (!stream->entered || !is_sound(stream)) return;
     const struct gpu_session *session = stream->session;
-    const struct location location = session->runtime->vendor->locate(pointer);
+    const struct location location = session->runtime->vendor->locate(pointer, stream->handle);
     const char *obstacle = obstacle_to(session, location);
     if (!obstacle) return;
     const bool on_host = location.kind == MEMORY_PAGEABLE || location.kind == MEMORY_PINNED;
@@ -81,7 +81,7 @@ void gpu_check_reach(struct gpu_stream *stream, const void *pointer, const char 
 
 bool gpu_reaches(const struct gpu_stream *stream, const void *pointer) {
     return stream->entered &&
-           !obstacle_to(stream->session, stream->session->runtime->vendor->locate(pointer));
+           !obstacle_to(stream->session, stream->session->runtime->vendor->locate(pointer, stream->handle));
 }
 
 void *gpu_allocate(struct gpu_stream *stream, size_t bytes) {

@@ -57,7 +57,7 @@ struct vendor {
 
     /* The rest are for the current device. */
     int (*enable_peer)(const struct hold *peer);
-    struct location (*locate)(const void *pointer);
+    struct location (*locate)(const void *pointer, void *stream); /* on which it is to be used */
     int (*allow_shared_memory)(void *function, int bytes);
 };
 

@@ -127,6 +127,10 @@ static void check_vendor() {
     FIELD(hip_pointer, device, hipPointerAttribute_t, device)
     FIELD(hip_pointer, device_pointer, hipPointerAttribute_t, devicePointer)
     FIELD(hip_pointer, is_managed, hipPointerAttribute_t, isManaged)
+    SIZE(hip_graph_allocation, hipMemAllocNodeParams)
+    FIELD(hip_graph_allocation, device, hipMemAllocNodeParams, poolProps.location.id)
+    FIELD(hip_graph_allocation, bytes, hipMemAllocNodeParams, bytesize)
+    FIELD(hip_graph_allocation, address, hipMemAllocNodeParams, dptr)
     SIZE(pool_access, hipMemAccessDesc)
     FIELD(pool_access, device, hipMemAccessDesc, location.id)
 }

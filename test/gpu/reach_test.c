@@ -192,6 +192,32 @@ static void a_cuda_pool_has_rights_of_its_own(void **state) {
     reader_close(&first);
 }
 
+/* The stand-in for HIP reports such memory as device 0's. */
+static void memory_that_a_capture_allocates_is_its_own_devices(void **state) {
+    (void)state;
+    need_devices(2);
+    setenv("CONVOY_PEER_MASK", "0", 1);
+    struct reader first, second;
+    reader_open(&first, 0);
+    reader_open(&second, 1);
+    convoy_args args = second.scene.args;
+    args.stream = new_stream();
+    void *memory = NULL, *graph = NULL;
+    assert_int_equal(rig.extra.begin_capture(args.stream, CAPTURE_GLOBAL), 0);
+    assert_int_equal(rig.extra.allocate_from_pool(&memory, GPU_ALIGNMENT + x_bytes(&second), args.stream), 0);
+    args.x = (char *)memory + GPU_ALIGNMENT;
+    assert_ok(convoy_plan_run(second.plan, &args));
+    args.x = first.scene.args.x;
+    assert_refused(convoy_plan_run(second.plan, &args), device_text(0), 1, "CONVOY_PEER_MASK");
+    assert_int_equal(rig.extra.end_capture(args.stream, &graph), 0);
+    assert_int_equal(rig.extra.destroy_graph(graph), 0);
+    assert_int_equal(rig.extra.destroy_stream(args.stream), 0);
+    if (rig.stand_in)
+        assert_int_equal(rig.runtime->call.release(memory), 0); /* a real one has none before a launch */
+    reader_close(&second);
+    reader_close(&first);
+}
+
 static void a_bad_mask_or_device_is_an_error(void **state) {
     (void)state;
     convoy_context *context = NULL;
@@ -215,6 +241,7 @@ int main(int argc, char **argv) {
         ON_GPU(the_variable_keeps_a_device_out_both_ways),
         ON_GPU(a_peer_counts_only_once_access_is_enabled),
         ON_GPU(a_cuda_pool_has_rights_of_its_own),
+        ON_GPU(memory_that_a_capture_allocates_is_its_own_devices),
         ON_GPU(a_bad_mask_or_device_is_an_error),
     };
     if (argc > 2) cmocka_set_test_filter(argv[2]);

@@ -81,10 +81,14 @@ struct allocation {
     char *address; /* which the host cannot touch, unless it is managed or pinned */
     char *storage;
     size_t size;
+    void *graph; /* that was being captured on the stream that allocated it, or null */
 };
 
 /* The one that holds an address, or null. */
 const struct allocation *allocation_at(const void *address);
+
+/* Of all, the newest first. */
+const struct allocation *first_allocation(void);
 
 bool device_reaches(int device, const struct allocation *allocation);
 
@@ -116,6 +120,9 @@ int64_t next_ticket(void);
 
 /* Runs a task's stream up to and including it. False if something on the way is not ready. */
 bool run_to_ticket(int64_t ticket);
+
+/* A handle for the graph that a stream of the current device is capturing, or null. */
+void *graph_in_capture(void *handle);
 
 /* Fails, and spoils the capture, if a call such as an allocation is forbidden to this thread just now. */
 int check_capture_allows(void);

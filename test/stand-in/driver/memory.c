@@ -26,6 +26,8 @@ const struct allocation *allocation_at(const void *address) {
     return allocation;
 }
 
+const struct allocation *first_allocation(void) { return allocations; }
+
 bool device_reaches(int device, const struct allocation *allocation) {
     if (!is_on_device(allocation->kind) || allocation->device == device) return true;
     const bool is_peer = devices[device].peers >> allocation->device & 1;
@@ -102,9 +104,14 @@ static int allocate_pinned(void **memory, size_t bytes, unsigned flags) {
     return flags == 0 ? allocate_kind(memory, bytes, ALLOCATION_PINNED) : ERROR_INVALID_VALUE;
 }
 
+/* A capture allows it, and it then belongs to the graph. */
 static int allocate_from_pool(void **memory, size_t bytes, void *stream) {
-    (void)stream;
-    return allocate_kind(memory, bytes, ALLOCATION_POOL);
+    int error = call_begin(NEEDS_DEVICE);
+    void *graph = error ? NULL : graph_in_capture(stream);
+    if (!error && !graph) error = check_capture_allows();
+    if (!error) error = add_allocation(memory, bytes, ALLOCATION_POOL);
+    if (!error) allocations->graph = graph;
+    return call_end(error);
 }
 
 static int remove_allocation(const void *memory, bool pinned) {

@@ -301,6 +301,13 @@ static int capture_status(void *handle, int *status) {
     return call_end(error);
 }
 
+void *graph_in_capture(void *handle) {
+    struct stream *stream = NULL;
+    return find_stream(handle, &stream) == 0 && stream && stream->capture_status == CAPTURE_ACTIVE
+               ? &stream->captured
+               : NULL;
+}
+
 static int begin_capture(void *handle, int mode) {
     struct stream *stream = NULL;
     int error = call_begin(NEEDS_DEVICE);
