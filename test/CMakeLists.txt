@@ -61,6 +61,8 @@ function(convoy_add_gpu_test test)
   convoy_test_on_gpus(${test} ${ARGN} COMMAND ${target})
 endfunction()
 
+include(plant_fault.cmake)
+
 foreach(folder stand-in base problem kernels db context solvers find group api cli gpu faults fuzz threads mpi bench install doc workloads)
   add_subdirectory(${folder})
 endforeach()

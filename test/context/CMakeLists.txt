@@ -12,6 +12,8 @@ convoy_add_gpu_test(context/nccl STAND_INS_ONLY)
 convoy_test_on_gpus(context/nccl_default STAND_INS_ONLY COMMAND test_context_nccl default)
 set_tests_properties(context/nccl_default/cuda context/nccl_default/hip PROPERTIES
   ENVIRONMENT LD_LIBRARY_PATH=${STAND_IN_FOLDER}:${STAND_IN_FOLDER}/default-plug-in)
+plant_fault(unnamed_network context/gpu/nccl.c "config.network = network.name" ""
+  nccl a_required_plug_in_that_fails_to_start_is_not_replaced_by_sockets)
 
 convoy_add_test(context/library)
 target_compile_definitions(test_context_library PRIVATE FOLDER="${CMAKE_CURRENT_BINARY_DIR}")

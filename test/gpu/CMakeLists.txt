@@ -11,21 +11,6 @@ target_compile_definitions(test_gpu_programs PRIVATE BENCH_PATH="$<TARGET_FILE:c
   STAND_IN_FOLDER="${STAND_IN_FOLDER}")
 add_dependencies(test_gpu_programs convoy-bench)
 
-# plant_fault(<name> <source> <right text> <wrong text> <test> <case>) builds a test with a spoilt copy of one of
-# the library's sources, and demands that the case then fails on both stand-ins.
-function(plant_fault name source right wrong test case)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${source})
-  file(READ ${PROJECT_SOURCE_DIR}/${source} text)
-  string(REPLACE "${right}" "${wrong}" text "${text}")
-  file(GENERATE OUTPUT ${name}.c CONTENT "${text}")
-  add_executable(fault_${name} ${test}_test.c ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
-  target_link_libraries(fault_${name} PRIVATE gpu_scene)
-  add_dependencies(fault_${name} stand_ins)
-  convoy_test_on_gpus(gpu/faults/${name} STAND_INS_ONLY COMMAND fault_${name} ${case})
-  set_tests_properties(gpu/faults/${name}/cuda gpu/faults/${name}/hip PROPERTIES
-    PASS_REGULAR_EXPRESSION "(FAILED | ERROR  ) . ${case}")
-endfunction()
-
 plant_fault(dropped_self_bit context/gpu/mesh.c "if (reader == owner)" "if (false)"
   reach a_device_always_has_its_own_bit)
 plant_fault(unenabled_peer context/gpu/mesh.c "if (!error) error = enable(" "if (false) error = enable("

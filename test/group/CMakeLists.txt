@@ -6,6 +6,8 @@ foreach(name buffer chains plan routes)
 endforeach()
 convoy_test_on_gpus(group/chains_of_all_solvers SLOW STAND_INS_ONLY COMMAND test_group_chains all)
 
+plant_fault(empty_copy group/buffer.c "replica->version != 0 && " "" buffer an_empty_copy_is_never_read)
+
 # The example, on a group of all three back ends.
 add_executable(example_group ${PROJECT_SOURCE_DIR}/examples/group.c)
 target_link_libraries(example_group PRIVATE convoy::convoy)

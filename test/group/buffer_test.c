@@ -281,5 +281,6 @@ int main(int count, char **arguments) {
         ON_GPU(a_refused_allocation_or_a_capture_spoils_nothing),
         ON_GPU(a_buffer_outlives_the_handles_above_it_and_crosses_back_ends),
     };
+    if (count > 2) cmocka_set_test_filter(arguments[2]);
     return rig_open(count, arguments) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
 }

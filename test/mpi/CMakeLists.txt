@@ -23,9 +23,10 @@ function(add_mpi_test name)
 endfunction()
 
 set(mpirun ${CMAKE_CURRENT_SOURCE_DIR}/mpirun)
-add_mpi_test(operations/2 ${mpirun} -n 2 $<TARGET_FILE:test_mpi_operations>)
-add_mpi_test(operations/4 ${mpirun} -n 4 $<TARGET_FILE:test_mpi_operations>)
-add_mpi_test(stall ${mpirun} -n 3 $<TARGET_FILE:test_mpi_stall>)
+foreach(ranks 2 4)
+  add_mpi_test(operations/${ranks} ${mpirun} -n ${ranks} $<TARGET_FILE:test_mpi_operations>)
+  add_mpi_test(stall/${ranks} ${mpirun} -n ${ranks} $<TARGET_FILE:test_mpi_stall>)
+endforeach()
 foreach(backend cuda hip)
   add_mpi_test(gpu/${backend} ${mpirun} -n 2 env LD_LIBRARY_PATH=${STAND_IN_FOLDER} $<TARGET_FILE:test_mpi_gpu> ${backend})
 endforeach()
@@ -33,3 +34,16 @@ foreach(case training tune tune_unlike_ranks tune_killed_rank tune_hung_rank tun
   add_mpi_test(${case} ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.sh ${case})
 endforeach()
 set_tests_properties(mpi/gpu/hip mpi/tune_hung_rank PROPERTIES LABELS slow)
+
+# Names are matched twice: by rank 0 when it pairs requests, and by each rank when it hears a verdict.
+function(match_by_order name source right wrong)
+  add_spoilt_test(${name} operations ${source} "${right}" "${wrong}")
+  target_link_libraries(fault_${name} PRIVATE test_world)
+  add_mpi_test(faults/${name} ${mpirun} -n 2 $<TARGET_FILE:fault_${name}> operations_are_matched_by_name_and_not_by_order)
+  set_tests_properties(mpi/faults/${name} PROPERTIES PASS_REGULAR_EXPRESSION "different names were matched")
+endfunction()
+
+match_by_order(requests_by_order group/ranks/coordinator.c
+  "strcmp((*link)->first.name.text, request->name.text) != 0" "false")
+match_by_order(verdicts_by_order group/ranks/progress.c "*operations_find(&ranks->operations, verdict->name.text)"
+  "ranks->operations; while (operation && operation->state != OPERATION_SUBMITTED) operation = operation->next")

@@ -95,6 +95,24 @@ static void check_kind(int kind, int round, convoy_operation *operation, const i
     assert_int_equal(data[1], is_sum ? sum_of_ranks() : kind == BROADCAST ? round % world.count : world.rank);
 }
 
+/* Matched by their order, the first pair would be added to each other, and the second would differ in size.
+ */
+static void operations_are_matched_by_name_and_not_by_order(void **state) {
+    (void)state;
+    for (int extra = 0; extra < 2; extra++) {
+        int32_t data[2][2] = {{1, 1}, {100, 100}};
+        convoy_operation *operations[2] = {NULL};
+        for (int turn = 0; turn < 2; turn++) {
+            const int i = (turn + world.rank) % 2;
+            operations[i] = submit_sum(i ? "b" : "a",
+                                       VALUES(.data = data[i], .count = 1 + i * extra, .dtype = CONVOY_I32));
+        }
+        const bool are_done = await(operations[0]) == CONVOY_OK && await(operations[1]) == CONVOY_OK;
+        if (!are_done || data[0][0] != world.count || data[1][0] != 100 * world.count)
+            fail_msg("operations of different names were matched");
+    }
+}
+
 static void shuffled_orders_duplicates_and_barriers_pass_a_thousand_rounds(void **state) {
     (void)state;
     unsigned seed = 1 + (unsigned)world.rank;
@@ -381,10 +399,11 @@ static void the_callers_communicator_decides_who_takes_part(void **state) {
     assert_int_equal(parity, world.rank % 2 * world.count / 2);
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         JOINED(every_type_is_summed_and_broadcast_in_pieces),
         JOINED(a_half_type_is_rounded_once),
+        JOINED(operations_are_matched_by_name_and_not_by_order),
         JOINED(shuffled_orders_duplicates_and_barriers_pass_a_thousand_rounds),
         JOINED(no_rank_passes_a_barrier_before_the_last_has_come),
         JOINED(a_name_reused_after_its_verdict_harms_only_the_second_use),
@@ -402,6 +421,7 @@ int main(void) {
         JOINED(one_ranks_bad_argument_fails_the_join_on_all),
         JOINED(the_callers_communicator_decides_who_takes_part),
     };
+    if (argc > 1) cmocka_set_test_filter(argv[1]);
     world_start();
     return world_end(cmocka_run_group_tests(tests, NULL, NULL));
 }

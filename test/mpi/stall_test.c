@@ -1,7 +1,9 @@
-/* Three ranks, of which one stays away. It waits in MPI's own barrier until the others have their error. */
+/* Two or four ranks, of which one stays away. It waits in MPI's own barrier until the others have their
+ * error. */
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -43,7 +45,9 @@ static void assert_absentee_is_named(int absentee, bool submits) {
     assert_true(value == 1 || submits);
 }
 
-static void an_absent_rank_is_named(void **state) { (void)state, assert_absentee_is_named(2, false); }
+static void an_absent_rank_is_named(void **state) {
+    (void)state, assert_absentee_is_named(world.count - 1, false);
+}
 static void an_absent_coordinator_is_named(void **state) { (void)state, assert_absentee_is_named(0, false); }
 static void a_rank_that_hangs_after_submitting_is_named(void **state) {
     (void)state, assert_absentee_is_named(1, true);
@@ -52,23 +56,27 @@ static void a_rank_that_hangs_after_submitting_is_named(void **state) {
 static void a_rank_that_only_tests_names_the_absent_too(void **state) {
     (void)state;
     join_impatiently();
-    if (world.rank != 2) {
+    const int absentee = world.count - 1;
+    char words[32];
+    (void)snprintf(words, sizeof words, "which lacks rank %d", absentee);
+    if (world.rank != absentee) {
         convoy_operation *a = submit_barrier("a"), *b = submit_barrier("b");
         convoy_status status = CONVOY_OK;
         for (int32_t turn = 0, is_done = 0; !is_done; (void)usleep(1000))
             status = convoy_ranks_test(world.ranks, turn++ % 2 ? b : a, &is_done);
-        assert_error(status, CONVOY_DEVICE_FAILURE, "which lacks rank 2");
+        assert_error(status, CONVOY_DEVICE_FAILURE, words);
         assert_int_equal(world.warnings.count, world.rank == 0 ? 2 : 0);
     }
     wait_for_the_others();
-    assert_error(world_leave(), CONVOY_DEVICE_FAILURE, "which lacks rank 2");
+    assert_error(world_leave(), CONVOY_DEVICE_FAILURE, words);
 }
 
 /* Rank 0 alone waits, and lets the others come when it has reported both of its operations. */
 static void call_others_after_two(void *reports, int32_t level, const char *message) {
     assert_int_equal(level, CONVOY_LOG_WARNING);
     const int earlier = (*(int *)reports)++;
-    assert_mentions(message, earlier % 2 ? "\"b\", which lacks ranks 1-2" : "\"a\", which lacks ranks 1-2");
+    assert_mentions(message, earlier % 2 ? "\"b\", which lacks" : "\"a\", which lacks");
+    assert_mentions(message, world.count == 2 ? "lacks rank 1" : "lacks ranks 1-3");
     if (earlier == 1) wait_for_the_others();
 }
 
@@ -152,7 +160,10 @@ static void a_failure_is_told_to_the_ranks_beyond_one_that_cannot_be_reached(voi
     is_cut = world.rank == 0;
     if (world.rank != 1) assert_error(world_leave(), CONVOY_DEVICE_FAILURE, "there is no way to rank 1");
     wait_for_the_others();
-    if (world.rank == 1) assert_error(world_leave(), CONVOY_DEVICE_FAILURE, "for rank 0 to leave");
+    if (world.rank != 1) return;
+    /* A rank that hears of the failure before it leaves says no farewell, and is then named too. */
+    assert_error(world_leave(), CONVOY_DEVICE_FAILURE, " to leave");
+    assert_true(strstr(convoy_last_error(), "for rank 0 ") || strstr(convoy_last_error(), "for ranks 0, "));
 }
 
 /* This one must come last. */
