@@ -28,6 +28,7 @@ MATRIX = r"HMMA|v_mfma|v_wmma"
 MULTIPLY_ADD = MATRIX + r"|[FD]FMA|v_(pk_|dual_)?(fma|mac|mad_mix)"
 SPILL = r"LDL|STL|scratch_|buffer_(load|store)"
 SHARED_LOAD = r"LDS|ds_(read|load)"
+ASYNCHRONOUS_COPY = r"LDGSTS.*\.128"
 GLOBAL_WAIT = "s_waitcnt vmcnt"
 LOOPING_FILES = {"gemm.c", "halo.c", "halo_gradient.c", "depthwise.c", "depthwise_gradient.c"}
 
@@ -100,13 +101,24 @@ def disassemble(tools: Path, architecture: str, binary: Path) -> list[Instructio
     return code
 
 
-def main_loop(code: list[Instruction], pattern: str) -> list[Instruction]:
-    """Of the loops with many such instructions, the one that is densest in them."""
+def loops_in(code: list[Instruction]) -> list[list[Instruction]]:
     ends = [
         (each.target, each.address) for each in code if each.target is not None and each.target < each.address
     ]
-    loops = [[each for each in code if start <= each.address <= end] for start, end in ends]
-    return max(loops, key=lambda loop: count(loop, pattern) / (len(loop) + 50), default=[])
+    return [[each for each in code if start <= each.address <= end] for start, end in ends]
+
+
+def main_loop(code: list[Instruction], pattern: str) -> list[Instruction]:
+    """Of the loops with many such instructions, the one that is densest in them."""
+    return max(loops_in(code), key=lambda loop: count(loop, pattern) / (len(loop) + 50), default=[])
+
+
+def copies_asynchronously(build: Build, code: list[Instruction], loop: list[Instruction]) -> bool:
+    """A halo kernel fetches a whole box at once, in a loop around its main one."""
+    loops = [loop]
+    if loop and build.file.startswith("halo"):
+        loops = [outer for outer in loops_in(code) if loop[0] in outer and loop[-1] in outer]
+    return any(count(each, ASYNCHRONOUS_COPY) for each in loops)
 
 
 def waits_early(loop: list[Instruction]) -> bool:
@@ -131,8 +143,12 @@ def inspect(architecture: str, build: Build, code: list[Instruction]) -> tuple[s
         family = next(name for name in MATRIX_INSTRUCTIONS if architecture.startswith(name))
         if count(loop, MATRIX_INSTRUCTIONS[family][TYPES[build.option("ELEMENT")]]) != count(loop, MATRIX):
             faults.append("the matrix instructions are not those of the type")
-        if family == "sm" and not build.option("GATHERS_ROWS") and not count(code, r"LDGSTS.*\.128"):
-            faults.append("no copy is asynchronous")
+        if (
+            family == "sm"
+            and not build.option("GATHERS_ROWS")
+            and not copies_asynchronously(build, code, loop)
+        ):
+            faults.append("no copy in the loop is asynchronous")
         if count(loop, "v_accvgpr"):
             faults.append("the main loop moves its sums")
         if not build.option("GATHERS_COLUMNS") and waits_early(loop):
