@@ -205,7 +205,8 @@ typedef struct convoy_context_options {
     int32_t allow_tf32;               /* lets a GPU round f32 inputs to 10 bits of mantissa */
     int32_t skip_slow_narrow_solvers; /* none that is slow to build and serves few shapes */
     int32_t dynamic_solvers_only;     /* none that needs a build of its own for a new shape */
-    /* All that Convoy allocates on a GPU, in place of the driver's allocator. Set both or neither. */
+    /* All that Convoy allocates on a GPU, in place of the driver's allocator; cuBLAS and NCCL allocate for
+     * themselves. Set both or neither. */
     convoy_allocate_hook allocate;
     convoy_release_hook release;
     void *allocator_data;
