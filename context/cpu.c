@@ -28,7 +28,8 @@ static const struct cpu_kernels *widest_kernels(enum isa cap) {
     const bool has_avx2 =
         __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (features[2] & bit_F16C);
     if (cap < ISA_AVX2 || !has_avx2) return &cpu_kernels_portable;
-    if (cap >= ISA_AVX512 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw")) {
+    if (cap >= ISA_AVX512 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512vl")) {
         if (!__builtin_cpu_supports("avx512vnni")) return &cpu_kernels_avx512;
         return __builtin_cpu_supports("avx512bf16") ? &cpu_kernels_bf16_avx512 : &cpu_kernels_vnni_avx512;
     }

@@ -1,10 +1,11 @@
 # Builds the microkernels for one instruction set, as the object library kernels_<isa>. `header` names its
 # file in cpu/vector/, and the other arguments are its compiler flags.
 function(convoy_add_kernels isa header)
-  set(sources add_rows.c copy.c copy_narrow.c depthwise.c dot.c finish.c fold.c gemm.c grouped.c outer.c peak.c
-    planar_f32.c planar_f64.c requantize.c table.c winograd.c)
-  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
-  add_library(kernels_${isa} OBJECT ${sources})
+  set(tiled depthwise.c dot.c gemm.c grouped.c outer.c planar_f32.c planar_f64.c winograd.c)
+  set(others add_rows.c copy.c copy_narrow.c finish.c fold.c peak.c requantize.c table.c)
+  list(TRANSFORM tiled PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
+  list(TRANSFORM others PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
+  add_library(kernels_${isa} OBJECT ${tiled} ${others})
   target_compile_definitions(kernels_${isa} PRIVATE
     ISA=${isa} ISA_NAME="${isa}" VECTOR_HEADER="kernels/cpu/vector/${header}.h")
   # The kernels are vectors by hand, so -O3 adds only build time.
@@ -12,7 +13,8 @@ function(convoy_add_kernels isa header)
   if(CMAKE_C_COMPILER_ID STREQUAL GNU)
     # A tile needs every register. Left alone, GCC keeps the epilogue's constants in some and spills sums,
     # which costs a tenth of the speed. Nor can it follow which samples of a Winograd tile are in use.
-    target_compile_options(kernels_${isa} PRIVATE -fira-region=one -fno-move-loop-invariants -Wno-maybe-uninitialized)
+    set_source_files_properties(${tiled} PROPERTIES
+      COMPILE_OPTIONS "-fira-region=one;-fno-move-loop-invariants;-Wno-maybe-uninitialized")
   endif()
   if(CONVOY_SANITIZE AND NOT CONVOY_SANITIZE_KERNELS)
     target_compile_options(kernels_${isa} PRIVATE -fno-sanitize=all -g0)
@@ -32,7 +34,7 @@ convoy_add_kernels(portable portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND isas avx2 avx512)
   convoy_add_kernels(avx2 avx2 -mavx2 -mfma -mf16c)
-  convoy_add_kernels(avx512 avx512 -mavx512f -mavx512bw -mfma)
+  convoy_add_kernels(avx512 avx512 -mavx512f -mavx512bw -mavx512vl -mfma)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   list(APPEND isas neon)
   convoy_add_kernels(neon neon)

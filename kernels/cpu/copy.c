@@ -2,42 +2,19 @@
 #include "base/arithmetic.h"
 #include "base/element.h"
 #include "kernels/cpu/instances.h"
+#include "kernels/cpu/storage.h"
 
 /* The types of the two sides, in literals. */
 struct types {
     enum convoy_dtype from, to;
 };
 
-typedef uint16_t halves __attribute__((vector_size(LANES * sizeof(uint16_t))));
-
 ALWAYS_INLINE vector load(const struct copy *copy, struct types types, ptrdiff_t at, int lanes) {
-    if (types.from == CONVOY_F32) return vector_load_some((const float *)copy->from + at, lanes);
-    const uint16_t *from = (const uint16_t *)copy->from + at;
-    uint16_t part[LANES] = {0};
-    if (lanes < LANES) from = memcpy(part, from, (size_t)lanes * sizeof *from);
-    if (types.from == CONVOY_F16) return vector_load_f16(from);
-    halves narrow;
-    memcpy(&narrow, from, sizeof narrow);
-    return (vector)(__builtin_convertvector(narrow, words) << 16);
+    return stored_load(types.from, copy->from, at, lanes);
 }
 
 ALWAYS_INLINE void store(const struct copy *copy, struct types types, ptrdiff_t at, vector v, int lanes) {
-    if (types.to == CONVOY_F32) {
-        vector_store_some((float *)copy->to + at, v, lanes);
-        return;
-    }
-    uint16_t part[LANES];
-    uint16_t *to = lanes < LANES ? part : (uint16_t *)copy->to + at;
-    if (types.to == CONVOY_F16) {
-        vector_store_f16(to, v);
-    } else { /* as bf16_narrow does */
-        const words bits = (words)v;
-        const words is_nan = (words)((bits & INT32_MAX) > 0x7F800000);
-        const words rounded = (is_nan & (bits | 0x400000)) | (~is_nan & (bits + 0x7FFF + (bits >> 16 & 1)));
-        const halves narrow = __builtin_convertvector(rounded >> 16, halves);
-        memcpy(to, &narrow, sizeof narrow);
-    }
-    if (lanes < LANES) memcpy((uint16_t *)copy->to + at, part, (size_t)lanes * sizeof *part);
+    stored_store(types.to, copy->to, at, v, lanes);
 }
 
 ALWAYS_INLINE void copy_short_rows(const struct copy *copy, int columns) {

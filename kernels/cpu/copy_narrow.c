@@ -9,8 +9,6 @@ struct form {
     int32_t zero; /* not a literal */
 };
 
-typedef uint16_t halves __attribute__((vector_size(LANES * sizeof(uint16_t))));
-
 ALWAYS_INLINE const char *source_at(const struct copy *copy, struct form form, int64_t row, int64_t column) {
     return (const char *)copy->from + (row * copy->from_steps[0] + column * copy->from_steps[1]) * form.from;
 }
@@ -21,15 +19,12 @@ ALWAYS_INLINE char *target_at(const struct copy *copy, struct form form, int64_t
 
 ALWAYS_INLINE integers load(const struct copy *copy, struct form form, const char *from, int lanes) {
     if (form.from == 1) return bytes_load(from, copy->from_type == CONVOY_I8, lanes) - form.zero;
-    halves narrow = {0};
-    memcpy(&narrow, from, (size_t)lanes * sizeof(uint16_t));
-    return __builtin_convertvector(narrow, integers);
+    return halves_widen(halves_load_some((const uint16_t *)(const void *)from, lanes));
 }
 
 ALWAYS_INLINE void store(struct form form, char *to, integers v, int lanes) {
-    const halves narrow = __builtin_convertvector(v, halves);
     if (form.to == 1) bytes_store(to, v, lanes);
-    if (form.to == 2) memcpy(to, &narrow, (size_t)lanes * sizeof(uint16_t));
+    if (form.to == 2) halves_store_some((uint16_t *)(void *)to, halves_narrow(v), lanes);
     if (form.to == 4) vector_store_some((float *)(void *)to, __builtin_convertvector(v, vector), lanes);
 }
 

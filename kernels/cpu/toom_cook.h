@@ -74,17 +74,17 @@ ALWAYS_INLINE void toom_input(const vector *samples, vector *values, int points)
 ALWAYS_INLINE void toom_evaluate(const vector *coefficients, int count, vector *values, int points) {
     values[0] = coefficients[0];
     if (points == 1) return;
-    vector halves[2][MAX_PAIRS]; /* the even terms, and the odd ones over p */
+    vector parities[2][MAX_PAIRS]; /* the even terms, and the odd ones over p */
     UNROLL for (int i = 0; i < points - 1; i++) {
         if (i >= 2 && i >= count) break;
-        UNROLL for (int pair = 0; pair < pairs_of(points); pair++) halves[i % 2][pair] =
+        UNROLL for (int pair = 0; pair < pairs_of(points); pair++) parities[i % 2][pair] =
             i < 2 ? coefficients[i]
-                  : scale_add(pair_power(points, pair, i - i % 2), coefficients[i], halves[i % 2][pair]);
+                  : scale_add(pair_power(points, pair, i - i % 2), coefficients[i], parities[i % 2][pair]);
         values[points - 1] = coefficients[i];
     }
     UNROLL for (int pair = 0; pair < pairs_of(points); pair++) {
-        values[2 * pair + 1] = scale_add(pair_value(points, pair), halves[1][pair], halves[0][pair]);
-        values[2 * pair + 2] = scale_add(-pair_value(points, pair), halves[1][pair], halves[0][pair]);
+        values[2 * pair + 1] = scale_add(pair_value(points, pair), parities[1][pair], parities[0][pair]);
+        values[2 * pair + 2] = scale_add(-pair_value(points, pair), parities[1][pair], parities[0][pair]);
     }
 }
 

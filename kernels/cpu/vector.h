@@ -6,8 +6,6 @@
  *   vector_load, vector_store  at any alignment
  *   vector_load_part, vector_store_part
  *                              the first 1 to LANES - 1 floats, touching no others; the other lanes load as 0
- *   vector_load_f16, vector_store_f16
- *                              a whole vector in f16, rounded to the nearest
  *   vector_fma(a, b, c)        a * b + c
  *   vector_accumulate(s, a, b) s + a * b, for the sums of a register tile: in place, and in the order written
  *   doubles, doubles_accumulate
@@ -20,6 +18,13 @@
  *   vector_load_bytes          a whole vector of integers from u8
  *   vector_load_byte_pairs     likewise for twice as many, in 16 bits each
  *   vector_store_bytes         the lowest byte of each of a whole vector of integers
+ *   halves                     a vector of as many u16
+ *   halves_load_part, halves_store_part
+ *                              as for floats
+ *   halves_widen, halves_narrow
+ *                              to integers, and back to their lower 16 bits
+ *   vector_from_f16, vector_to_f16
+ *                              from halves, and back to the nearest
  *   vector_max(a, b), vector_min(a, b)
  *                              b if either is NaN
  *   vector_relu(v)             0 for what is below 0; NaN stays
@@ -66,6 +71,21 @@ ALWAYS_INLINE void vector_store_some(float *to, vector v, int count) {
         vector_store(to, v);
     else
         vector_store_part(to, v, count);
+}
+
+ALWAYS_INLINE halves halves_load_some(const uint16_t *from, int count) {
+    halves whole;
+    if (count < LANES) return halves_load_part(from, count);
+    memcpy(&whole, from, sizeof whole);
+    return whole;
+}
+
+ALWAYS_INLINE void halves_store_some(uint16_t *to, halves h, int count) {
+    typedef halves unaligned_halves __attribute__((aligned(sizeof(uint16_t))));
+    if (count == LANES)
+        *(unaligned_halves *)to = h;
+    else
+        halves_store_part(to, h, count);
 }
 
 /* Copies fewer than LANES bytes, in pieces whose sizes are literals: a call would cost more than the copy. */

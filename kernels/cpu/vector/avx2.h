@@ -6,6 +6,7 @@ typedef float vector __attribute__((vector_size(32)));
 typedef float unaligned_vector __attribute__((vector_size(32), aligned(4)));
 typedef double doubles __attribute__((vector_size(32)));
 typedef int32_t integers __attribute__((vector_size(32)));
+typedef uint16_t halves __attribute__((vector_size(16)));
 enum { LANES = 8, REGISTERS = 16 };
 #define HAS_VNNI 1
 #define HAS_BF16 0
@@ -63,13 +64,12 @@ ALWAYS_INLINE float vector_sum(vector v) {
     return two[0] + two[1];
 }
 
-ALWAYS_INLINE vector vector_load_f16(const uint16_t *from) {
-    return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)from));
-}
+ALWAYS_INLINE vector vector_from_f16(halves h) { return _mm256_cvtph_ps((__m128i)h); }
+ALWAYS_INLINE halves vector_to_f16(vector v) { return (halves)_mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT); }
+ALWAYS_INLINE integers halves_widen(halves h) { return (integers)_mm256_cvtepu16_epi32((__m128i)h); }
+ALWAYS_INLINE halves halves_narrow(integers v) { return __builtin_convertvector(v, halves); }
 
-ALWAYS_INLINE void vector_store_f16(uint16_t *to, vector v) {
-    _mm_storeu_si128((__m128i *)to, _mm256_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
-}
+#include "kernels/cpu/vector/unmasked.h"
 
 ALWAYS_INLINE vector vector_load_part(const float *from, int count) {
     return _mm256_maskload_ps(from, _mm256_cmpgt_epi32(_mm256_set1_epi32(count), lane_numbers()));

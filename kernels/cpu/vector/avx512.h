@@ -1,4 +1,4 @@
-/* AVX-512 F and BW: 32 registers of 16 floats. kernels/cpu/vector.h has the contracts. */
+/* AVX-512 F, BW and VL: 32 registers of 16 floats. kernels/cpu/vector.h has the contracts. */
 #include <immintrin.h>
 
 typedef float vector __attribute__((vector_size(64)));
@@ -6,6 +6,7 @@ typedef float vector __attribute__((vector_size(64)));
 typedef float unaligned_vector __attribute__((vector_size(64), aligned(4)));
 typedef double doubles __attribute__((vector_size(64)));
 typedef int32_t integers __attribute__((vector_size(64)));
+typedef uint16_t halves __attribute__((vector_size(32)));
 enum { LANES = 16, REGISTERS = 32 };
 #define HAS_VNNI 1
 #define HAS_BF16 1
@@ -71,12 +72,17 @@ ALWAYS_INLINE void vector_store_bytes(void *to, integers v) {
     _mm_storeu_si128(to, _mm512_cvtepi32_epi8((__m512i)v));
 }
 
-ALWAYS_INLINE vector vector_load_f16(const uint16_t *from) {
-    return _mm512_cvtph_ps(_mm256_loadu_si256((const __m256i *)from));
+ALWAYS_INLINE vector vector_from_f16(halves h) { return _mm512_cvtph_ps((__m256i)h); }
+ALWAYS_INLINE halves vector_to_f16(vector v) { return (halves)_mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT); }
+ALWAYS_INLINE integers halves_widen(halves h) { return (integers)_mm512_cvtepu16_epi32((__m256i)h); }
+ALWAYS_INLINE halves halves_narrow(integers v) { return (halves)_mm512_cvtepi32_epi16((__m512i)v); }
+
+ALWAYS_INLINE halves halves_load_part(const uint16_t *from, int count) {
+    return (halves)_mm256_maskz_loadu_epi16(first_lanes(count), from);
 }
 
-ALWAYS_INLINE void vector_store_f16(uint16_t *to, vector v) {
-    _mm256_storeu_si256((__m256i *)to, _mm512_cvtps_ph(v, _MM_FROUND_TO_NEAREST_INT));
+ALWAYS_INLINE void halves_store_part(uint16_t *to, halves part, int count) {
+    _mm256_mask_storeu_epi16(to, first_lanes(count), (__m256i)part);
 }
 
 ALWAYS_INLINE vector vector_load_part(const float *from, int count) {

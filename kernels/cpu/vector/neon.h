@@ -4,6 +4,7 @@
 typedef float32x4_t vector;
 typedef float64x2_t doubles;
 typedef int32x4_t integers;
+typedef uint16x4_t halves;
 enum { LANES = 4, REGISTERS = 32 };
 #define HAS_VNNI 0
 #define HAS_BF16 0
@@ -45,13 +46,12 @@ ALWAYS_INLINE void vector_store_bytes(void *to, integers v) {
     memcpy(to, &four, sizeof four);
 }
 
-ALWAYS_INLINE vector vector_load_f16(const uint16_t *from) {
-    return vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(from)));
-}
+ALWAYS_INLINE vector vector_from_f16(halves h) { return vcvt_f32_f16(vreinterpret_f16_u16(h)); }
+ALWAYS_INLINE halves vector_to_f16(vector v) { return vreinterpret_u16_f16(vcvt_f16_f32(v)); }
+ALWAYS_INLINE integers halves_widen(halves h) { return vreinterpretq_s32_u32(vmovl_u16(h)); }
+ALWAYS_INLINE halves halves_narrow(integers v) { return vmovn_u32(vreinterpretq_u32_s32(v)); }
 
-ALWAYS_INLINE void vector_store_f16(uint16_t *to, vector v) {
-    vst1_u16(to, vreinterpret_u16_f16(vcvt_f16_f32(v)));
-}
+#include "kernels/cpu/vector/unmasked.h"
 
 ALWAYS_INLINE vector vector_load_part(const float *from, int count) {
     vector v = vld1q_lane_f32(from, vdupq_n_f32(0), 0);

@@ -4,6 +4,7 @@
 typedef float vector __attribute__((vector_size(16)));
 typedef double doubles __attribute__((vector_size(16)));
 typedef int32_t integers __attribute__((vector_size(16)));
+typedef uint16_t halves __attribute__((vector_size(8)));
 enum { LANES = 4, REGISTERS = 16 };
 #define HAS_VNNI 0
 #define HAS_BF16 0
@@ -56,13 +57,18 @@ ALWAYS_INLINE void vector_store_bytes(void *to, integers v) {
     UNROLL for (int i = 0; i < LANES; i++)((uint8_t *)to)[i] = (uint8_t)v[i];
 }
 
-ALWAYS_INLINE vector vector_load_f16(const uint16_t *from) {
-    return (vector){f16_widen(from[0]), f16_widen(from[1]), f16_widen(from[2]), f16_widen(from[3])};
+ALWAYS_INLINE vector vector_from_f16(halves h) {
+    return (vector){f16_widen(h[0]), f16_widen(h[1]), f16_widen(h[2]), f16_widen(h[3])};
 }
 
-ALWAYS_INLINE void vector_store_f16(uint16_t *to, vector v) {
-    UNROLL for (int i = 0; i < LANES; i++) to[i] = f16_narrow(v[i]);
+ALWAYS_INLINE halves vector_to_f16(vector v) {
+    return (halves){f16_narrow(v[0]), f16_narrow(v[1]), f16_narrow(v[2]), f16_narrow(v[3])};
 }
+
+ALWAYS_INLINE integers halves_widen(halves h) { return __builtin_convertvector(h, integers); }
+ALWAYS_INLINE halves halves_narrow(integers v) { return __builtin_convertvector(v, halves); }
+
+#include "kernels/cpu/vector/unmasked.h"
 
 ALWAYS_INLINE vector vector_load_part(const float *from, int count) {
     return (vector){from[0], count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};

@@ -9,23 +9,34 @@
 
 typedef simde__mmask16 __mmask16;
 
-static __attribute__((noinline, unused)) void copy_lanes(float *to, const float *from, __mmask16 mask) {
-    for (int i = 0; i < 16; i++)
-        if (mask >> i & 1) to[i] = from[i];
+static __attribute__((noinline, unused)) void copy_lanes(void *to, const void *from, size_t size,
+                                                         __mmask16 mask) {
+    for (size_t i = 0; i < 16; i++)
+        if (mask >> i & 1) memcpy((char *)to + i * size, (const char *)from + i * size, size);
 }
 
 #undef _mm512_maskz_loadu_ps
 static inline __m512 _mm512_maskz_loadu_ps(__mmask16 mask, const float *from) {
-    float lanes[16] = {0};
-    copy_lanes(lanes, from, mask);
-    return _mm512_loadu_ps(lanes);
+    __m512 v = {0};
+    copy_lanes(&v, from, sizeof *from, mask);
+    return v;
 }
 
 #undef _mm512_mask_storeu_ps
 static inline void _mm512_mask_storeu_ps(float *to, __mmask16 mask, __m512 v) {
-    float lanes[16];
-    _mm512_storeu_ps(lanes, v);
-    copy_lanes(to, lanes, mask);
+    copy_lanes(to, &v, sizeof *to, mask);
+}
+
+#undef _mm256_maskz_loadu_epi16
+static inline __m256i _mm256_maskz_loadu_epi16(__mmask16 mask, const uint16_t *from) {
+    __m256i v = {0};
+    copy_lanes(&v, from, sizeof *from, mask);
+    return v;
+}
+
+#undef _mm256_mask_storeu_epi16
+static inline void _mm256_mask_storeu_epi16(uint16_t *to, __mmask16 mask, __m256i v) {
+    copy_lanes(to, &v, sizeof *to, mask);
 }
 
 #ifndef _mm512_reduce_add_ps
@@ -54,6 +65,7 @@ static __attribute__((noinline, unused)) __m256i _mm512_cvtps_ph(__m512 v, int r
 }
 
 typedef int32_t emulated_integers __attribute__((vector_size(64)));
+typedef uint16_t emulated_halves __attribute__((vector_size(32)));
 typedef uint8_t emulated_bytes __attribute__((vector_size(16)));
 
 #undef _mm512_cvtps_epi32
@@ -78,6 +90,16 @@ static __attribute__((noinline, unused)) __m512i _mm512_cvtepu8_epi16(__m256i by
 #undef _mm512_cvtepi32_epi8
 static __attribute__((noinline, unused)) __m128i _mm512_cvtepi32_epi8(__m512i v) {
     return (__m128i) __builtin_convertvector((emulated_integers)v, emulated_bytes);
+}
+
+#undef _mm512_cvtepu16_epi32
+static __attribute__((noinline, unused)) __m512i _mm512_cvtepu16_epi32(__m256i halves) {
+    return (__m512i) __builtin_convertvector((emulated_halves)halves, emulated_integers);
+}
+
+#undef _mm512_cvtepi32_epi16
+static __attribute__((noinline, unused)) __m256i _mm512_cvtepi32_epi16(__m512i v) {
+    return (__m256i) __builtin_convertvector((emulated_integers)v, emulated_halves);
 }
 
 static inline float flushed(float value) {
