@@ -15,7 +15,7 @@
 #include "context/team.h"
 
 /* Many short attempts, so that one of them has the cores to itself. */
-enum { PEAK_ATTEMPTS = 40, PEAK_ROUNDS = 1 << 20 };
+enum { PEAK_ATTEMPTS = 200, PEAK_ROUNDS = 1 << 20 };
 
 static void spin(const void *job, int64_t item, int worker) {
     (void)item, (void)worker;

@@ -191,13 +191,6 @@ static struct problem window_sums(const struct problem *problem, const struct pr
     return child;
 }
 
-static bool f32_is_exact(const struct problem *problem) {
-    const int64_t inputs = problem->in_channels * problem->out_channels / group_outputs(problem);
-    const int64_t largest_product =
-        UINT8_MAX * (problem->types[TENSOR_W] == CONVOY_I8 ? -INT8_MIN : UINT8_MAX);
-    return problem_taps(problem) * inputs <= (1 << 24) / largest_product;
-}
-
 static size_t own_pixel_size(const struct problem *problem) {
     const enum tensor result = problem_result(problem);
     const bool is_direct = (result == TENSOR_X ? problem->x : problem->y).channel == 1;
@@ -210,7 +203,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     static const struct plan_functions packed_by_child = {.run = run};
     static const struct plan_functions packed_once = {.pack = plan_pack_as_child, .run = run};
     const struct problem *problem = request->problem;
-    if (request->configuration->parameters[STAGED_TYPE] == CONVOY_F32 && !f32_is_exact(problem))
+    if (request->configuration->parameters[STAGED_TYPE] == CONVOY_F32 && !cpu_f32_is_exact(problem))
         return decline(request, "the sum is too long for f32 to hold exactly");
     struct staged_plan *plan = plan_create(sizeof *plan, &packed_by_child, problem);
     if (!plan) return CONVOY_OUT_OF_MEMORY;

@@ -60,12 +60,7 @@ static void run(const struct plan *base, const struct operands *operands) {
         partial_sums_finish(&plan->sums, problem, operands, plan->staged.runs);
         return;
     }
-    struct operands converted = *operands;
-    if (problem->bias_type != CONVOY_F32) {
-        cpu_convert(plan->staged.kernels, operands->bias, problem->bias_type, operands->workspace, CONVOY_F32,
-                    problem_epilogue_channels(problem));
-        converted.bias = operands->workspace;
-    }
+    const struct operands converted = cpu_widen_bias(plan->staged.kernels, problem, operands, 0);
     staging_run(&plan->staged, &converted, run_box);
 }
 
@@ -87,8 +82,7 @@ static struct problem widened(const struct problem *problem, const struct config
 /* The room for a filter gradient's sums, or for the bias in f32. A single box needs only one part. */
 static size_t shared_size(struct layout_plan *plan, const struct request *request, int64_t parts) {
     const struct problem *problem = request->problem;
-    if (problem->pass != CONVOY_BACKWARD_FILTER)
-        return problem->bias_type == CONVOY_F32 ? 0 : cpu_scratch_size(problem_epilogue_channels(problem));
+    if (problem->pass != CONVOY_BACKWARD_FILTER) return cpu_bias_size(problem);
     plan->sums = partial_sums_channels_last(request->context, problem, parts);
     return plan->sums.size;
 }

@@ -4,6 +4,7 @@
 #include "kernels/cpu/instances.h"
 #include "kernels/cpu/readahead.h"
 #include "kernels/cpu/rounding.h"
+#include "kernels/cpu/storage.h"
 
 enum { MAX_VECTORS = 4, STEPS_PER_ROUND = 4 };
 
@@ -47,9 +48,27 @@ ALWAYS_INLINE void store_bytes(const struct product *product, const struct strip
                     vector_round(bounded(scaled(&rounding, (words)sums[r] + bias), bounds)) + zero, lanes);
 }
 
+ALWAYS_INLINE void store_bf16(const struct product *product, int64_t row, int64_t column, int lanes,
+                              vector *sums, int rows) {
+    const ptrdiff_t *y_rows = product->y_rows + row;
+    uint16_t *y = product->narrow_y + column;
+    epilogue_begin(&product->epilogue, column, lanes, sums, rows);
+    if (product->narrow_addend) {
+        UNROLL for (int r = 0; r < rows; r++) sums[r] +=
+            stored_load(CONVOY_BF16, product->narrow_addend, column + y_rows[r], lanes);
+    }
+    epilogue_end(&product->epilogue, sums, rows);
+    UNROLL for (int r = 0; r < rows; r++)
+        halves_store_some(y + y_rows[r], vector_to_normal_bf16(sums[r]), lanes);
+}
+
 ALWAYS_INLINE void store_sums(const struct product *product, const struct strip *strip, int64_t column,
                               int lanes, vector *sums, int rows, enum word word) {
     const int64_t row = strip->row;
+    if (word == WORD_BF16 && product->narrow_y) {
+        store_bf16(product, row, column, lanes, sums, rows);
+        return;
+    }
     if (word == WORD_F32 || word == WORD_BF16) {
         product_store(product, row, column, lanes, sums, rows);
         return;
@@ -143,7 +162,7 @@ static void multiply(const struct product *product, enum word word) {
     const int64_t first_step = product->tap_count > 0 ? product->taps[0].w : 0;
     const float *panel = product->w;
     struct strip strip;
-    strip.prefetches_y = product->tap_count * product->depth >= 64 && !product->requantize;
+    strip.prefetches_y = product->tap_count * product->depth >= 64 && product->y;
     if (product->requantize) strip.bounds = bounds_of(product->requantize);
     for (strip.column = 0; strip.column < product->columns; strip.column += TILE_VECTORS * LANES) {
         const int64_t left = product->columns - strip.column;

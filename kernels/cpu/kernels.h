@@ -87,6 +87,9 @@ struct product {
     struct epilogue epilogue;
     /* Optional, for bytes, and plain. It then makes the results, at y_rows from its `out`, in place of y. */
     const struct requantize *requantize;
+    /* Optional, for bf16 with no activation but ReLU: y and the addend in bf16, in place of those in f32. */
+    uint16_t *narrow_y;
+    const uint16_t *narrow_addend;
 };
 
 /* Part of one output row of a depthwise convolution. For each output o and channel c,
@@ -96,16 +99,23 @@ struct product {
  *
  * without the terms whose column is outside [0, width). W is packed as for `grouped`, in groups of 1.
  * `factors` is W and `out` is y. For the gradient `factors` is y, and each term is added to `out`, which is
- * W. */
+ * W.
+ *
+ * x and y are both f32, f16 or bf16. Or x is bytes, each less by `x_zero`, whose sums f32 must hold exactly;
+ * y is then i32 with no epilogue, or is what `requantize` makes of the sums. */
 struct depthwise_row {
-    const float *x, *factors;
-    float *out;
+    const void *x, *factors;
+    void *out;
+    enum convoy_dtype type; /* of x */
+    int32_t x_zero;
     const struct tap *lines;
     int64_t line_count, taps, stride; /* the stride is 1 or 2 */
     int64_t first, width, outputs, channels;
     ptrdiff_t x_step, y_step, panel_stride;
-    struct readahead *readahead; /* optional */
-    struct epilogue epilogue;
+    struct readahead *readahead;         /* optional */
+    struct epilogue epilogue;            /* without an addend */
+    const void *residual;                /* optional, like y, and perhaps y itself */
+    const struct requantize *requantize; /* optional, and plain; its `out` is not used */
 };
 
 /* c[r * c_step + k] = sum over s < steps of a[s * a_step + r] * b[s * b_step + k] */

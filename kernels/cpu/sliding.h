@@ -7,16 +7,32 @@
 #ifndef CONVOY_KERNELS_CPU_SLIDING_H
 #define CONVOY_KERNELS_CPU_SLIDING_H
 
+#include "base/arithmetic.h"
+#include "base/element.h"
 #include "kernels/cpu/readahead.h"
+#include "kernels/cpu/storage.h"
 
 enum { MAX_TAPS = 7, SHORT_STRIP = 7, LONG_STRIP = REGISTERS == 32 ? 14 : 8 };
 
 /* The shape of a tile, in literals. */
 struct window {
     int outputs, stride, taps;
-    bool is_plain;    /* all outputs exist, and all columns but perhaps taps / 2 at each end */
-    bool is_gradient; /* the sums are the taps', not the outputs' */
+    bool is_plain;          /* all outputs exist, and all columns but perhaps taps / 2 at each end */
+    bool is_gradient;       /* the sums are the taps', not the outputs' */
+    enum convoy_dtype type; /* of x; u8 stands for bytes of either sign */
 };
+
+/* Narrow types have fewer instances. A long filter does as well on a copy in f32. */
+ALWAYS_INLINE int most_taps(enum convoy_dtype type) { return type == CONVOY_F32 ? MAX_TAPS : 3; }
+
+ALWAYS_INLINE vector load_input(const struct depthwise_row *row, const void *x, ptrdiff_t at, int lanes,
+                                enum convoy_dtype type) {
+    if (type != CONVOY_U8) return stored_load(type, x, at, lanes);
+    /* The last bits of the float 2^23 count in ones, so a byte that is put there needs no conversion. */
+    const int32_t sign = row->type == CONVOY_I8 ? 0x80 : 0;
+    return (vector)(bytes_load((const char *)x + at, false, lanes) ^ (0x4B000000 | sign)) -
+           (float)((1 << 23) + sign + row->x_zero);
+}
 
 /* Where a tile lies. */
 struct strip {
@@ -54,12 +70,12 @@ ALWAYS_INLINE void slide(const struct depthwise_row *row, const struct tap *line
                          vector *outputs, vector *taps, struct window window) {
     const int columns = (window.outputs - 1) * window.stride + window.taps;
     const uint64_t present = (uint64_t)opaque((ptrdiff_t)strip.present);
-    const float *x = row->x + strip.channel;
+    const void *x = element_at(window.type, row->x, strip.channel);
     ptrdiff_t at = line->x + (row->first + strip.output * window.stride + strip.tap) * row->x_step;
     UNROLL for (int j = 0; j < columns; j++, at = opaque(at + row->x_step)) {
         const bool is_sure = window.is_plain && j >= window.taps / 2 && j < columns - window.taps / 2;
         if (!is_sure && __builtin_expect(!(present >> j & 1), 0)) continue;
-        const vector input = vector_load_some(x + at, strip.lanes);
+        const vector input = load_input(row, x, at, strip.lanes, window.type);
         UNROLL for (int t = 0; t < window.taps; t++) {
             const int o = (j - t) / window.stride;
             if (j < t || (j - t) % window.stride != 0 || o >= window.outputs) continue;
@@ -80,10 +96,10 @@ ALWAYS_INLINE void add_lines(const struct depthwise_row *row, struct strip strip
         const ptrdiff_t at = panel + line->w * LANES;
         vector taps[MAX_TAPS];
         UNROLL for (int t = 0; t < window.taps; t++) taps[t] =
-            window.is_gradient ? vector_zero() : vector_load(row->factors + at + t * LANES);
+            window.is_gradient ? vector_zero() : vector_load((const float *)row->factors + at + t * LANES);
         slide(row, line, strip, outputs, taps, window);
         if (!window.is_gradient) continue;
-        float *to = row->out + at;
+        float *to = (float *)row->out + at;
         UNROLL for (int t = 0; t < window.taps; t++)
             vector_store(to + t * LANES, vector_load(to + t * LANES) + taps[t]);
     }
@@ -91,6 +107,7 @@ ALWAYS_INLINE void add_lines(const struct depthwise_row *row, struct strip strip
 
 ALWAYS_INLINE void add_some_taps(const struct depthwise_row *row, struct strip strip, vector *outputs,
                                  struct window window, int taps) {
+    if (taps > most_taps(window.type)) return;
     window.taps = taps;
     strip.present = columns_present(row, strip, window);
     add_lines(row, strip, outputs, window);
@@ -100,12 +117,12 @@ ALWAYS_INLINE void add_some_taps(const struct depthwise_row *row, struct strip s
 ALWAYS_INLINE void add_filter(const struct depthwise_row *row, struct strip strip, vector *outputs,
                               struct window window) {
     if (window.is_plain) add_lines(row, strip, outputs, window);
-    for (; !window.is_plain && strip.tap < row->taps; strip.tap += MAX_TAPS) {
+    for (; !window.is_plain && strip.tap < row->taps; strip.tap += most_taps(window.type)) {
         vector sums[LONG_STRIP]; /* each turn has its own, since one sum over a whole large filter loses
                                     accuracy */
         UNROLL for (int o = 0; o < window.outputs; o++) sums[o] =
             window.is_gradient ? outputs[o] : vector_zero();
-        switch (row->taps - strip.tap) {
+        switch (min64(row->taps - strip.tap, most_taps(window.type))) {
         case 1: add_some_taps(row, strip, sums, window, 1); break;
         case 2: add_some_taps(row, strip, sums, window, 2); break;
         case 3: add_some_taps(row, strip, sums, window, 3); break;

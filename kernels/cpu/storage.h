@@ -13,6 +13,10 @@ ALWAYS_INLINE halves vector_to_bf16(vector v) {
     return halves_narrow((integers)(rounded >> 16));
 }
 
+#if !HAS_BF16
+ALWAYS_INLINE halves vector_to_normal_bf16(vector v) { return vector_to_bf16(v); }
+#endif
+
 ALWAYS_INLINE vector stored_load(enum convoy_dtype type, const void *from, ptrdiff_t at, int lanes) {
     if (type == CONVOY_F32) return vector_load_some((const float *)from + at, lanes);
     const halves narrow = halves_load_some((const uint16_t *)from + at, lanes);

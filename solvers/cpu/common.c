@@ -58,6 +58,36 @@ const char *cpu_unsuited_channels_last(const struct context *context, const stru
     return problem->x.channel == 1 && problem->y.channel == 1 ? NULL : "needs channels-last x and y";
 }
 
+size_t cpu_bias_size(const struct problem *problem) {
+    const bool is_narrow = problem->bias_type == CONVOY_F16 || problem->bias_type == CONVOY_BF16;
+    const bool is_read = problem->bias != BIAS_NONE && problem->pass != CONVOY_BACKWARD_FILTER;
+    return is_narrow && is_read ? cpu_scratch_size(problem_epilogue_channels(problem)) : 0;
+}
+
+struct operands cpu_widen_bias(const struct cpu_kernels *kernels, const struct problem *problem,
+                               const struct operands *operands, size_t offset) {
+    struct operands widened = *operands;
+    if (cpu_bias_size(problem) == 0) return widened;
+    void *bias = (char *)operands->workspace + offset;
+    cpu_convert(kernels, operands->bias, problem->bias_type, bias, CONVOY_F32,
+                problem_epilogue_channels(problem));
+    widened.bias = bias;
+    return widened;
+}
+
+bool cpu_requantizes_plainly(const struct problem *problem) {
+    const struct requantize results = {.out_type = problem->types[problem_result(problem)],
+                                       .epilogue.activation = problem->activation};
+    return requantize_is_plain(&results) && !problem->has_residual && !problem->has_w_zero;
+}
+
+bool cpu_f32_is_exact(const struct problem *problem) {
+    const int64_t inputs = problem->pass == CONVOY_FORWARD ? problem->in_channels : problem->out_channels;
+    const int64_t largest_product =
+        UINT8_MAX * (problem->types[TENSOR_W] == CONVOY_I8 ? -INT8_MIN : UINT8_MAX);
+    return problem_taps(problem) * inputs <= (1 << 24) / largest_product;
+}
+
 double cpu_traffic_cycles(const struct context *context, double bytes) {
     const bool stays_cached = bytes < 0.5 * (double)context->cpu.l3_bytes;
     return bytes / (stays_cached ? CACHE_BYTES_PER_CYCLE : MEMORY_BYTES_PER_CYCLE);

@@ -83,20 +83,39 @@ static inline void cpu_convert(const struct cpu_kernels *kernels, const void *fr
     kernels->copy(&(struct copy){from, to, 1, count, {0, 1}, {0, 1}, from_type, to_type});
 }
 
-/* The problem's epilogue, for a call whose first column is `channel` and whose results start at `to`. */
-static inline struct epilogue cpu_epilogue(const struct problem *problem, const struct operands *operands,
-                                           int64_t channel, const float *to) {
-    return (struct epilogue){
-        .scale = problem->has_scale ? (const float *)operands->scale + channel : NULL,
-        .bias = problem->bias == BIAS_NONE ? NULL : (const float *)operands->bias + channel,
-        .addend = problem->has_residual
-                      ? (const float *)operands->residual + (to - (const float *)operands->out)
-                      : NULL,
-        .activation = problem->activation,
-        .slope = (float)problem->leaky_slope};
+/* The scratch that a bias in 16 bits needs to become f32, and 0 for any other. */
+size_t cpu_bias_size(const struct problem *problem);
+
+/* The operands with such a bias in f32, which is kept `offset` bytes into the workspace. */
+struct operands cpu_widen_bias(const struct cpu_kernels *kernels, const struct problem *problem,
+                               const struct operands *operands, size_t offset);
+
+/* The problem's epilogue without its residual, for a call whose first column is `channel`. */
+static inline struct epilogue cpu_channel_epilogue(const struct problem *problem,
+                                                   const struct operands *operands, int64_t channel) {
+    return (struct epilogue){.scale = problem->has_scale ? (const float *)operands->scale + channel : NULL,
+                             .bias =
+                                 problem->bias == BIAS_NONE ? NULL : (const float *)operands->bias + channel,
+                             .activation = problem->activation,
+                             .slope = (float)problem->leaky_slope};
 }
 
-/* Likewise for an integer problem, but with no sums, no place for the results and nothing of w's zero points.
+/* The whole epilogue, for results in f32 that start at `to`. */
+static inline struct epilogue cpu_epilogue(const struct problem *problem, const struct operands *operands,
+                                           int64_t channel, const float *to) {
+    struct epilogue epilogue = cpu_channel_epilogue(problem, operands, channel);
+    if (problem->has_residual)
+        epilogue.addend = (const float *)operands->residual + (to - (const float *)operands->out);
+    return epilogue;
+}
+
+/* Whether the results of an integer problem are bytes that a kernel can make in its registers. */
+bool cpu_requantizes_plainly(const struct problem *problem);
+
+/* Whether f32 holds every sum of an integer problem exactly. */
+bool cpu_f32_is_exact(const struct problem *problem);
+
+/* The epilogue of an integer problem, with no sums, no place for the results and nothing of w's zero points.
  */
 static inline struct requantize cpu_requantize(const struct problem *problem, const struct operands *operands,
                                                int64_t channel) {

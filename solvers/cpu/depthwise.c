@@ -17,22 +17,32 @@ static void run_row(const void *data, struct depthwise_row *row, ptrdiff_t y_off
     const struct job *job = data;
     const struct problem *problem = &job->plan->base.problem;
     row->factors = (const float *)job->operands->w + channel * problem_taps(problem);
-    row->out = (float *)job->operands->out + y_offset;
-    row->epilogue = cpu_epilogue(problem, job->operands, channel, row->out);
+    row_aim(row, problem, job->operands, y_offset, channel);
+    struct requantize results;
+    if (dtype_is_byte(problem->types[TENSOR_Y])) {
+        results = cpu_requantize(problem, job->operands, channel);
+        row->requantize = &results;
+    }
+    row->x_zero = job->operands->source_zero;
     job->plan->boxes.kernels->depthwise(row);
+    row->requantize = NULL;
 }
 
 static void run_box(const void *data, int64_t item, int worker) {
     const struct job *job = data;
     const struct boxes *boxes = &job->plan->boxes;
     const struct box box = {item / boxes->channel_blocks, item % boxes->channel_blocks, job->operands->x,
-                            job->operands->out, cpu_scratch(job->operands, boxes->stage_size, worker)};
+                            job->operands->out,
+                            cpu_scratch(job->operands, boxes->stage_size, worker) +
+                                cpu_bias_size(&job->plan->base.problem) / sizeof(float)};
     box_walk(boxes, &job->plan->base.problem, box, run_row, job);
 }
 
-static void run(const struct plan *plan, const struct operands *operands) {
-    const struct job job = {(const struct depthwise_plan *)plan, operands};
-    team_run(&operands->team, job.plan->boxes.places * job.plan->boxes.channel_blocks, run_box, &job);
+static void run(const struct plan *base, const struct operands *operands) {
+    const struct depthwise_plan *plan = (const struct depthwise_plan *)base;
+    const struct operands widened = cpu_widen_bias(plan->boxes.kernels, &base->problem, operands, 0);
+    team_run(&operands->team, plan->boxes.places * plan->boxes.channel_blocks, run_box,
+             &(struct job){plan, &widened});
 }
 
 static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
@@ -50,13 +60,15 @@ static const char *applicable(const struct context *context, const struct proble
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     static const struct plan_functions functions = {.pack = pack, .run = run};
+    if (boxes_declined(request)) return decline(request, boxes_declined(request));
     struct depthwise_plan *plan = plan_create(sizeof *plan, &functions, request->problem);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->boxes = boxes_of(request);
     lane_filter_describe(request->context, &plan->base);
     const struct cost cost = {plan->boxes.cycles, cpu_tensor_bytes(request->problem),
                               plan->boxes.places * plan->boxes.channel_blocks};
-    cpu_reserve_scratch(&plan->base, request->context, 0, plan->boxes.stage_size, cost.items);
+    cpu_reserve_scratch(&plan->base, request->context, cpu_bias_size(request->problem),
+                        plan->boxes.stage_size, cost.items);
     plan->base.run_seconds = cpu_seconds(request->context, cost);
     *result = &plan->base;
     return CONVOY_OK;

@@ -14,19 +14,51 @@ const struct configuration depthwise_configurations[] = {
 
 /* The inputs of a box. `x` is the first of them. */
 struct source {
-    const float *x;
+    const void *x;
     struct range inputs[AXES];
     ptrdiff_t steps[AXES];
 };
 
+static const char *types_unsuited(const struct problem *problem) {
+    const enum convoy_dtype x = problem->types[TENSOR_X];
+    const enum convoy_dtype y = problem->types[TENSOR_Y];
+    if (x == y && (x == CONVOY_F32 || x == CONVOY_F16 || x == CONVOY_BF16)) return NULL;
+    if (problem->pass != CONVOY_FORWARD || dtype_size(x) != 1)
+        return "needs x and y both in f32, f16 or bf16, or bytes in a forward pass";
+    if (!cpu_f32_is_exact(problem)) return "the sum is too long for f32 to hold exactly";
+    const bool is_bare = y == CONVOY_I32 && !problem_has_epilogue(problem);
+    return is_bare || cpu_requantizes_plainly(problem)
+               ? NULL
+               : "needs bare sums, or bytes with no residual, costly activation or zero points of the filter";
+}
+
 const char *boxes_unsuited(const struct context *context, const struct problem *problem,
                            enum convoy_pass pass) {
-    const char *reason = cpu_unsuited_channels_last(context, problem, pass);
+    const char *reason = cpu_unsuited_pass(context, problem, pass);
     if (reason) return reason;
+    if (problem->x.channel != 1 || problem->y.channel != 1) return "needs channels-last x and y";
     if (problem->in_channels != 1 || problem->out_channels != 1) return "needs one channel in each group";
     if (problem->axes[DEPTH].taps * problem->axes[HEIGHT].taps > MAX_LINES)
         return "the filter has too many lines";
-    return NULL;
+    return types_unsuited(problem);
+}
+
+const char *boxes_declined(const struct request *request) {
+    const bool is_staged = request->configuration->parameters[0] > 0;
+    return is_staged && request->problem->types[TENSOR_X] != CONVOY_F32 ? "stages only f32" : NULL;
+}
+
+/* The kernel takes a narrow type's taps in turns of three. */
+double boxes_type_cost(const struct problem *problem) {
+    return problem->types[TENSOR_X] == CONVOY_F32 ? 1 : problem->axes[WIDTH].taps <= 3 ? 1.3 : 2;
+}
+
+void row_aim(struct depthwise_row *row, const struct problem *problem, const struct operands *operands,
+             ptrdiff_t offset, int64_t channel) {
+    const enum convoy_dtype type = problem->types[problem_result(problem)];
+    row->out = writable_element_at(type, operands->out, offset);
+    row->residual = problem->has_residual ? element_at(type, operands->residual, offset) : NULL;
+    row->epilogue = cpu_channel_epilogue(problem, operands, channel);
 }
 
 int64_t boxes_readahead_bytes(const struct context *context, const struct problem *problem) {
@@ -58,7 +90,7 @@ struct boxes boxes_of(const struct request *request) {
                           .channels =
                               staged ? min64(staged, round_up(problem->groups, lanes)) : problem->groups,
                           .cycles = (double)(problem_out_pixels(problem) * ceil_div(problem->groups, lanes)) *
-                                    (taps * per_tap + 2)};
+                                    (taps * per_tap + 2) * boxes_type_cost(problem)};
     boxes.channel_blocks = ceil_div(problem->groups, boxes.channels);
 
     /* Halves the box, outermost axis first, until there are enough of them and a stage fits. */
@@ -90,7 +122,7 @@ static struct source source_staged(const struct boxes *boxes, struct source from
     for (int64_t d = 0; d < range_count(from.inputs[DEPTH]); d++)
         for (int64_t h = 0; h < range_count(from.inputs[HEIGHT]); h++)
             boxes->kernels->copy(
-                &(struct copy){.from = from.x + d * from.steps[DEPTH] + h * from.steps[HEIGHT],
+                &(struct copy){.from = (const float *)from.x + d * from.steps[DEPTH] + h * from.steps[HEIGHT],
                                .to = stage + d * staged.steps[DEPTH] + h * staged.steps[HEIGHT],
                                .rows = range_count(from.inputs[WIDTH]),
                                .columns = channels,
@@ -126,10 +158,10 @@ static void read_next_row(const struct boxes *boxes, const struct problem *probl
     const int64_t begin = (line + 1) * axes[WIDTH].out + first.at[WIDTH];
     const struct range pixels = {begin, min64(begin + row->outputs, problem_out_pixels(problem))};
     readahead_clear(row->readahead);
-    readahead_add_inputs(row->readahead, problem, (struct channels){box.x, row->channels, CONVOY_F32},
-                         pixels);
-    readahead_add_outputs(row->readahead, problem, (struct channels){box.y, row->channels, CONVOY_F32},
-                          pixels);
+    readahead_add_inputs(row->readahead, problem,
+                         (struct channels){box.x, row->channels, problem->types[TENSOR_X]}, pixels);
+    readahead_add_outputs(row->readahead, problem,
+                          (struct channels){box.y, row->channels, problem->types[TENSOR_Y]}, pixels);
     readahead_pace(row->readahead, (double)(row->outputs * row->channels), boxes->readahead_bytes);
 }
 
@@ -137,7 +169,8 @@ void box_walk(const struct boxes *boxes, const struct problem *problem, struct b
               const void *data) {
     const struct range channels = range_part(problem->groups, boxes->channels, box.channel_block);
     struct range outputs[AXES];
-    struct source source = {.x = box.x + channels.begin};
+    struct source source;
+    int64_t offset = channels.begin;
     int64_t image = box.place;
     for (int a = AXES - 1; a >= 0; a--) {
         const int64_t parts = ceil_div(problem->axes[a].out, boxes->size[a]);
@@ -145,15 +178,16 @@ void box_walk(const struct boxes *boxes, const struct problem *problem, struct b
         image /= parts;
         source.inputs[a] = axis_inputs_read(&problem->axes[a], outputs[a]);
         source.steps[a] = problem->x.axis[a];
-        source.x += source.inputs[a].begin * source.steps[a];
+        offset += source.inputs[a].begin * source.steps[a];
     }
-    source.x += image * problem->x.batch;
+    source.x = element_at(problem->types[TENSOR_X], box.x, offset + image * problem->x.batch);
     if (boxes->stage_size) source = source_staged(boxes, source, range_count(channels), box.stage);
 
     const struct axis *width = &problem->axes[WIDTH];
     struct tap lines[MAX_LINES];
     struct readahead readahead;
     struct depthwise_row row = {.x = source.x,
+                                .type = problem->types[TENSOR_X],
                                 .lines = lines,
                                 .taps = width->taps,
                                 .stride = width->stride,

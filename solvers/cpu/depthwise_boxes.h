@@ -26,14 +26,24 @@ struct boxes {
 const char *boxes_unsuited(const struct context *context, const struct problem *problem,
                            enum convoy_pass pass);
 
+/* What a vector costs beside one in f32, for the conversions. */
+double boxes_type_cost(const struct problem *problem);
+
+/* Sets a row's `out`, at an offset in the result, and its epilogue from a channel on. */
+void row_aim(struct depthwise_row *row, const struct problem *problem, const struct operands *operands,
+             ptrdiff_t offset, int64_t channel);
+
 /* How much a row may prefetch: nothing where the tensors are near enough without. */
 int64_t boxes_readahead_bytes(const struct context *context, const struct problem *problem);
+
+/* Why the configuration does not suit the problem, or null. */
+const char *boxes_declined(const struct request *request);
 
 struct boxes boxes_of(const struct request *request);
 
 struct box {
     int64_t place, channel_block;
-    const float *x, *y;
+    const void *x, *y;
     float *stage;
 };
 

@@ -58,10 +58,10 @@ static void read_ahead(const struct job *job, struct pixel at, const struct dept
     const struct axis *width = &problem->axes[WIDTH];
     readahead_clear(row->readahead);
     at.at[HEIGHT]++;
-    readahead_add(row->readahead, (struct channels){job->operands->out, row->channels, CONVOY_F32},
+    readahead_add(row->readahead, (struct channels){job->operands->out, row->channels, row->type},
                   pixel_offset(&problem->x, at), width->in, problem->x.axis[WIDTH]);
     if (row->line_count > 0 && at.at[HEIGHT] % problem->axes[HEIGHT].stride == 0)
-        readahead_add(row->readahead, (struct channels){job->operands->y, row->channels, CONVOY_F32},
+        readahead_add(row->readahead, (struct channels){job->operands->y, row->channels, row->type},
                       row->lines[0].x + problem->y.axis[HEIGHT], width->out, problem->y.axis[WIDTH]);
     readahead_pace(row->readahead, (double)(width->in * row->channels), job->plan->readahead_bytes);
 }
@@ -76,6 +76,7 @@ static void run_row(const void *data, int64_t item, int worker) {
     struct tap lines[MAX_LINES];
     struct readahead readahead;
     struct depthwise_row row = {.x = job->operands->y,
+                                .type = problem->types[TENSOR_Y],
                                 .lines = lines,
                                 .line_count = list_lines(problem, at, lines),
                                 .stride = 1,
@@ -97,8 +98,7 @@ static void run_row(const void *data, int64_t item, int worker) {
         row.first = last_output - (row.taps - 1);
         row.outputs = ceil_div(columns.end - at.at[WIDTH], width->stride);
         row.factors = (const float *)job->operands->w + phase_start(width, phase) * plan->kernels->lanes;
-        row.out = (float *)job->operands->out + pixel_offset(&problem->x, at);
-        row.epilogue = cpu_epilogue(problem, job->operands, 0, row.out);
+        row_aim(&row, problem, job->operands, pixel_offset(&problem->x, at), 0);
         plan->kernels->depthwise(&row);
     }
 }
@@ -107,9 +107,10 @@ static int64_t item_count(const struct data_plan *plan) {
     return problem_in_pixels(&plan->base.problem) / plan->base.problem.axes[WIDTH].in * plan->row_parts;
 }
 
-static void run(const struct plan *plan, const struct operands *operands) {
-    const struct job job = {(const struct data_plan *)plan, operands};
-    team_run(&operands->team, item_count(job.plan), run_row, &job);
+static void run(const struct plan *base, const struct operands *operands) {
+    const struct data_plan *plan = (const struct data_plan *)base;
+    const struct operands widened = cpu_widen_bias(plan->kernels, &base->problem, operands, 0);
+    team_run(&operands->team, item_count(plan), run_row, &(struct job){plan, &widened});
 }
 
 static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
@@ -142,14 +143,15 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     plan->kernels = context->cpu.kernels;
     plan->row_parts = ceil_div(problem->axes[WIDTH].in, COLUMNS_PER_ITEM * problem->axes[WIDTH].stride);
     plan->readahead_bytes = plan->row_parts == 1 ? boxes_readahead_bytes(context, problem) : 0;
+    plan->base.scratch_size = cpu_bias_size(problem);
     lane_filter_describe(context, &plan->base);
     plan->base.packed_id =
         plan_packed_id(problem, "lanes by phase", problem->axes[WIDTH].stride << 8 | plan->kernels->lanes);
 
     const double vectors = (double)ceil_div(problem->groups, plan->kernels->lanes);
-    const double cycles =
-        vectors * (0.6 * (double)problem_out_pixels(problem) * (double)problem_taps(problem) +
-                   2.0 * (double)problem_in_pixels(problem));
+    const double cycles = vectors * boxes_type_cost(problem) *
+                          (0.6 * (double)problem_out_pixels(problem) * (double)problem_taps(problem) +
+                           2.0 * (double)problem_in_pixels(problem));
     plan->base.run_seconds =
         cpu_seconds(context, (struct cost){cycles, cpu_tensor_bytes(problem), item_count(plan)});
     *result = &plan->base;

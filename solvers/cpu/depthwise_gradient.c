@@ -44,8 +44,8 @@ static void add_row_by_taps(const struct cpu_kernels *kernels, const struct dept
         const int64_t start = first - floor_div(first, row->stride) * row->stride;
         if (start >= row->width) continue;
         struct depthwise_row single = *row;
-        single.x += start * row->x_step;
-        single.out += tap * kernels->lanes;
+        single.x = element_at(row->type, row->x, start * row->x_step);
+        single.out = (float *)row->out + tap * kernels->lanes;
         single.taps = single.stride = 1;
         single.first = floor_div(first, row->stride);
         single.width = ceil_div(row->width - start, row->stride);
@@ -61,7 +61,7 @@ static void add_row(const void *data, struct depthwise_row *row, ptrdiff_t y_off
     const struct item *item = data;
     const struct gradient_plan *plan = item->job->plan;
     const struct axis *width = &plan->base.problem.axes[WIDTH];
-    row->factors = (const float *)item->job->operands->y + y_offset;
+    row->factors = element_at(row->type, item->job->operands->y, y_offset);
     row->out = item->running;
     if (slides(width))
         plan->boxes.kernels->depthwise_gradient(row);
@@ -116,6 +116,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     static const struct plan_functions functions = {.run = run};
     const struct context *context = request->context;
     const struct problem *problem = request->problem;
+    if (boxes_declined(request)) return decline(request, boxes_declined(request));
     struct gradient_plan *plan = plan_create(sizeof *plan, &functions, problem);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     const struct boxes boxes = plan->boxes = boxes_of(request);

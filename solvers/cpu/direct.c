@@ -117,6 +117,11 @@ static void multiply(const struct job *job, struct block *block, struct chunk ch
             } else if (plan->method.requantize) {
                 results = results_from(job, channel);
                 product.requantize = &results;
+            } else if (problem->types[TENSOR_Y] == CONVOY_BF16) {
+                product.narrow_y = (uint16_t *)job->operands->out + channel;
+                if (problem->has_residual)
+                    product.narrow_addend = (const uint16_t *)job->operands->residual + channel;
+                product.epilogue = cpu_channel_epilogue(problem, job->operands, channel);
             } else {
                 product.y = (float *)job->operands->out + channel;
                 product.epilogue = chunk_epilogue(cpu_epilogue(problem, job->operands, channel, product.y),
@@ -316,10 +321,7 @@ convoy_status direct_plan_create(const struct request *request, const struct pla
                       ? slabbing_of(1, problem->groups * problem->out_channels, method->slab_width)
                       : slabbing_of(problem->groups, problem->out_channels, method->slab_width);
 
-    const struct requantize results = {.out_type = problem->types[TENSOR_Y],
-                                       .epilogue.activation = problem->activation};
-    const bool is_plain = requantize_is_plain(&results) && !problem->has_residual;
-    plan->keeps_sums = method->requantize && (plan->chunks.count > 1 || !is_plain);
+    plan->keeps_sums = method->requantize && (plan->chunks.count > 1 || !cpu_requantizes_plainly(problem));
 
     double steps = (double)(problem_taps(problem) * plan->chunks.depth);
     for (int a = 0; a < AXES; a++) steps *= axis_share_inside(&problem->axes[a]);

@@ -5,6 +5,7 @@
 
 #include "solvers/cpu/blocking.h"
 #include "solvers/cpu/common.h"
+#include "solvers/cpu/direct.h"
 #include "solvers/cpu/partial_sums.h"
 #include "solvers/cpu/readahead.h"
 
@@ -78,37 +79,77 @@ static void clear_pixels(float *to, ptrdiff_t step, struct range pixels, int64_t
         memset(to + i * step, 0, (size_t)channels * sizeof *to);
 }
 
-/* Copies what one tap reads, for some channels, with zeros for the padding. */
-static void stage_tap(const struct gradient_plan *plan, const void *x, struct range pixels, int64_t tap,
-                      int64_t channels, float *to) {
+/* Output pixels of one line, and where they are staged. */
+struct line {
+    struct pixel first;
+    int64_t count;
+    float *to;
+};
+
+/* Those of a line's pixels whose input under a tap exists. */
+static struct range pixels_inside(const struct problem *problem, const struct line *line,
+                                  const int64_t taps[AXES]) {
+    for (int a = 0; a < WIDTH; a++) {
+        const int64_t input = axis_input(&problem->axes[a], line->first.at[a], taps[a]);
+        if (input < 0 || input >= problem->axes[a].in) return (struct range){0, 0};
+    }
+    const struct range inside = axis_outputs_inside(&problem->axes[WIDTH], taps[WIDTH]);
+    const int64_t begin = clamp64(inside.begin - line->first.at[WIDTH], 0, line->count);
+    return (struct range){begin, clamp64(inside.end - line->first.at[WIDTH], begin, line->count)};
+}
+
+static void copy_inputs(const struct gradient_plan *plan, const void *x, const struct line *line,
+                        const int64_t taps[AXES], struct range pixels, int64_t channels) {
+    if (pixels.begin >= pixels.end) return;
+    const struct problem *problem = &plan->flat;
+    struct pixel input = line->first;
+    input.at[WIDTH] += pixels.begin;
+    for (int a = 0; a < AXES; a++) input.at[a] = axis_input(&problem->axes[a], input.at[a], taps[a]);
+    copy_pixels(plan, TENSOR_X, element_at(problem->types[TENSOR_X], x, pixel_offset(&problem->x, input)),
+                problem->axes[WIDTH].stride * problem->x.axis[WIDTH], range_count(pixels), channels,
+                line->to + pixels.begin * plan->x.step);
+}
+
+/* Copies what a run of taps along the width reads, with zeros for the padding. Their inputs follow one
+ * another in x, so one copy serves the pixels for which they all exist. */
+static void stage_line(const struct gradient_plan *plan, const void *x, struct line line,
+                       const int64_t first[AXES], int64_t run, int64_t channels) {
+    int64_t taps[AXES] = {first[DEPTH], first[HEIGHT], first[WIDTH] + run - 1};
+    struct range whole = {pixels_inside(&plan->flat, &line, first).begin,
+                          pixels_inside(&plan->flat, &line, taps).end};
+    if (whole.begin >= whole.end) whole = (struct range){0, 0};
+    copy_inputs(plan, x, &line, first, whole, run * channels);
+    if (range_count(whole) == line.count) return;
+    for (taps[WIDTH] = first[WIDTH]; taps[WIDTH] < first[WIDTH] + run; taps[WIDTH]++, line.to += channels) {
+        const struct range inside = pixels_inside(&plan->flat, &line, taps);
+        clear_pixels(line.to, plan->x.step, (struct range){0, inside.begin}, channels);
+        copy_inputs(plan, x, &line, taps, (struct range){inside.begin, whole.begin}, channels);
+        copy_inputs(plan, x, &line, taps, (struct range){max64(inside.begin, whole.end), inside.end},
+                    channels);
+        clear_pixels(line.to, plan->x.step, (struct range){inside.end, line.count}, channels);
+    }
+}
+
+static void stage_taps(const struct gradient_plan *plan, const void *x, struct range pixels, struct range run,
+                       int64_t channels, float *to) {
     const struct problem *problem = &plan->flat;
     int64_t taps[AXES];
-    struct range inside[AXES];
-    for (int a = AXES - 1; a >= 0; tap /= problem->axes[a--].taps) {
-        taps[a] = tap % problem->axes[a].taps;
-        inside[a] = axis_outputs_inside(&problem->axes[a], taps[a]);
+    for (int64_t a = AXES - 1, rest = run.begin; a >= 0; rest /= problem->axes[a--].taps)
+        taps[a] = rest % problem->axes[a].taps;
+    struct line line = {.first = problem_out_pixel(problem, pixels.begin)};
+    for (int64_t done = 0; done < range_count(pixels); done += line.count) {
+        line.count = min64(problem->axes[WIDTH].out - line.first.at[WIDTH], range_count(pixels) - done);
+        line.to = to + done * plan->x.step;
+        stage_line(plan, x, line, taps, range_count(run), channels);
+        problem_next_out_pixel(problem, &line.first, line.count);
     }
-    const ptrdiff_t step = plan->x.step;
-    struct pixel pixel = problem_out_pixel(problem, pixels.begin);
-    for (int64_t done = 0; done < range_count(pixels);) {
-        const int64_t count = min64(problem->axes[WIDTH].out - pixel.at[WIDTH], range_count(pixels) - done);
-        const int64_t begin = clamp64(inside[WIDTH].begin - pixel.at[WIDTH], 0, count);
-        int64_t end = clamp64(inside[WIDTH].end - pixel.at[WIDTH], begin, count);
-        struct pixel input = {.image = pixel.image};
-        for (int a = 0; a < AXES; a++) {
-            input.at[a] = axis_input(&problem->axes[a], pixel.at[a] + (a == WIDTH ? begin : 0), taps[a]);
-            if (input.at[a] < 0 || input.at[a] >= problem->axes[a].in) end = begin;
-        }
-        clear_pixels(to, step, (struct range){done, done + begin}, channels);
-        if (begin < end)
-            copy_pixels(plan, TENSOR_X,
-                        element_at(problem->types[TENSOR_X], x, pixel_offset(&problem->x, input)),
-                        problem->axes[WIDTH].stride * problem->x.axis[WIDTH], end - begin, channels,
-                        to + (done + begin) * step);
-        clear_pixels(to, step, (struct range){done + end, done + count}, channels);
-        done += count;
-        problem_next_out_pixel(problem, &pixel, count);
-    }
+}
+
+/* The taps along the width that are copied together. */
+static int64_t joined_taps(const struct gradient_plan *plan) {
+    const struct problem *problem = &plan->flat;
+    const bool is_contiguous = problem->x.channel == 1 && direct_joins_taps(problem, WORD_F32);
+    return is_contiguous && plan->chunks.slices == 1 ? problem->axes[WIDTH].taps : 1;
 }
 
 static const float *x_rows(const struct job *job, struct range pixels, int64_t group, struct chunk chunk,
@@ -117,9 +158,11 @@ static const float *x_rows(const struct job *job, struct range pixels, int64_t g
     const int64_t channel = group * plan->flat.in_channels + chunk.depth.begin;
     const void *x = element_at(plan->flat.types[TENSOR_X], job->operands->x, channel * plan->flat.x.channel);
     if (plan->x.is_in_place) return (const float *)x + pixels.begin * plan->x.step;
-    for (int64_t tap = chunk.taps.begin; tap < chunk.taps.end; tap++)
-        stage_tap(plan, x, pixels, tap, range_count(chunk.depth),
-                  stage + (tap - chunk.taps.begin) * range_count(chunk.depth));
+    for (struct range run = {.end = chunk.taps.begin}; run.end < chunk.taps.end;) {
+        run = (struct range){run.end, min64(round_up(run.end + 1, joined_taps(plan)), chunk.taps.end)};
+        stage_taps(plan, x, pixels, run, range_count(chunk.depth),
+                   stage + (run.begin - chunk.taps.begin) * range_count(chunk.depth));
+    }
     return paired(plan, stage, plan->x.step, range_count(pixels),
                   range_count(chunk.taps) * range_count(chunk.depth));
 }
@@ -271,8 +314,9 @@ static double cycles_per_pixel(const struct gradient_plan *plan, const struct cp
     const int64_t steps = problem_taps(problem) * problem->in_channels;
     const double product = plan->across_outputs ? cpu_outer_cycles(kernels, steps, problem->out_channels)
                                                 : cpu_outer_cycles(kernels, problem->out_channels, steps);
-    const double x_copy = (double)(problem_taps(problem) * plan->slabs.parts) *
-                          (2 + copy_cycles(&problem->x) * (double)problem->in_channels);
+    const double x_copy =
+        (double)(problem_taps(problem) * plan->slabs.parts) *
+        (2.0 / (double)joined_taps(plan) + copy_cycles(&problem->x) * (double)problem->in_channels);
     const double y_copy =
         (double)plan->chunks.count * copy_cycles(&problem->y) * (double)problem->out_channels;
     return (double)problem->groups * (product / (1 + plan->in_pairs) + (plan->x.is_in_place ? 0 : x_copy) +

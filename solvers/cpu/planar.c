@@ -33,7 +33,6 @@ struct planar_plan {
 struct job {
     const struct planar_plan *plan;
     const struct operands *operands;
-    const void *bias; /* in the type of the sums */
 };
 
 /* What is multiplied from one filling of the stages. */
@@ -80,7 +79,7 @@ static void multiply_group(const struct job *job, struct block *block, int64_t g
         product.w = element_at(type, operands->w, row * product.planes.w_step + step);
         product.addend = step == 0 ? residual : product.y;
         if (step + product.planes.steps == product.planes.w_step) {
-            product.bias = job->bias ? element_at(type, job->bias, row) : NULL;
+            product.bias = problem->bias == BIAS_NONE ? NULL : element_at(type, operands->bias, row);
             product.activation = problem->activation;
         }
         boxes->planar->product(&product);
@@ -150,20 +149,11 @@ static int64_t item_count(const struct planar_plan *plan) {
     return plan->boxes.count * plan->batch_parts * plan->slab_parts;
 }
 
-static bool converts_bias(const struct problem *problem) {
-    return problem->bias != BIAS_NONE && problem->bias_type != problem_sum_type(problem);
-}
-
 static void run(const struct plan *base, const struct operands *operands) {
     const struct planar_plan *plan = (const struct planar_plan *)base;
-    const struct problem *problem = &base->problem;
-    struct job job = {plan, operands, problem->bias == BIAS_NONE ? NULL : operands->bias};
-    if (converts_bias(problem)) {
-        void *bias = (char *)operands->workspace + plan->bias_offset;
-        cpu_convert(plan->boxes.kernels, operands->bias, problem->bias_type, bias, CONVOY_F32,
-                    problem_epilogue_channels(problem));
-        job.bias = bias;
-    }
+    const struct operands widened =
+        cpu_widen_bias(plan->boxes.kernels, &base->problem, operands, plan->bias_offset);
+    const struct job job = {plan, &widened};
     planar_list_offsets(&plan->boxes, operands->workspace);
     team_run(&operands->team, item_count(plan), run_item, &job);
 }
@@ -270,8 +260,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     plan->reads_ahead = !(plan->boxes.use.reads_x_in_place && plan->boxes.use.channels <= FEW_STREAMS) &&
                         cpu_tensor_bytes(problem) > (double)context->cpu.l2_bytes;
     plan->bias_offset = planar_offsets_size(&plan->boxes, problem);
-    plan->shared_size = plan->bias_offset +
-                        (converts_bias(problem) ? cpu_scratch_size(problem_epilogue_channels(problem)) : 0);
+    plan->shared_size = plan->bias_offset + cpu_bias_size(problem);
     do {
         share_out(plan, context);
         cpu_reserve_scratch(&plan->base, context, plan->shared_size, plan->boxes.worker_size,

@@ -10,11 +10,14 @@
 
 enum { SLAB_WIDTH = DIRECT_MOST_BIASED, ONES = 256 };
 
+/* The most steps of one running sum. In bf16 that is as many terms as f32 has, for the same accuracy. A
+ * result in bf16 needs less, and has no room for the sums of earlier chunks. */
+enum { INTEGER_STEPS = 512, BF16_STEPS = 256, BF16_STEPS_TO_BF16 = 1024 };
+
 /* WORD_F32 for none. */
 static enum word word_of(const struct problem *problem) {
     const enum convoy_dtype *types = problem->types;
-    if (types[TENSOR_X] == CONVOY_BF16 && types[TENSOR_W] == CONVOY_BF16 && types[TENSOR_Y] == CONVOY_F32)
-        return WORD_BF16;
+    if (types[TENSOR_X] == CONVOY_BF16 && types[TENSOR_W] == CONVOY_BF16) return WORD_BF16;
     if ((types[TENSOR_X] == CONVOY_U8 || types[TENSOR_X] == DTYPE_COPIED_U8) && types[TENSOR_W] == CONVOY_I8)
         return WORD_BYTES;
     return types[TENSOR_X] == DTYPE_I16 ? WORD_I16 : WORD_F32;
@@ -88,23 +91,41 @@ static void cancel_zero_point(const struct direct_plan *plan, const struct opera
     for (int64_t k = 0; k < range_count(columns); k++) bias[k] *= (uint32_t)operands->source_zero;
 }
 
+static void run(const struct plan *base, const struct operands *operands) {
+    const struct direct_plan *plan = (const struct direct_plan *)base;
+    const struct operands widened = cpu_widen_bias(plan->method.panels.kernels, &base->problem, operands, 0);
+    direct_run(base, &widened);
+}
+
+static int64_t most_steps(const struct problem *problem) {
+    if (word_of(problem) != WORD_BF16) return INTEGER_STEPS;
+    return problem->types[TENSOR_Y] == CONVOY_BF16 ? BF16_STEPS_TO_BF16 : BF16_STEPS;
+}
+
+static const char *bf16_result_unsuited(const struct problem *problem) {
+    if (problem->activation > CONVOY_RELU) return "fuses no activation but ReLU into a result in bf16";
+    const struct chunking chunks =
+        chunking_of(problem_taps(problem), problem->in_channels / 2, most_steps(problem));
+    return chunks.count > 1 ? "the sum is too long to go straight to bf16" : NULL;
+}
+
 static const char *applicable(const struct context *context, const struct problem *problem) {
     const char *reason = cpu_unsuited_pass(context, problem, CONVOY_FORWARD);
     if (reason) return reason;
     const enum word word = word_of(problem);
-    if (word == WORD_F32 || (word == WORD_BF16 && problem->bias_type != CONVOY_F32))
-        return "needs u8 and a filter in i8, or bf16 and a result in f32";
+    if (word == WORD_F32) return "needs u8 and a filter in i8, or both in bf16";
     if (!context->cpu.kernels->word_gemm[word]) return "the processor has no dot product for this type";
     if (problem->x.channel != 1 || problem->y.channel != 1) return "needs channels-last x and y";
     /* A copy has room after its end, and whatever a word takes from there meets a weight of 0. */
     const bool is_copy = word == WORD_I16 || problem->types[TENSOR_X] == DTYPE_COPIED_U8;
     if (!is_copy && problem->in_channels % word_terms(word) != 0)
         return "a group's input channels do not fill whole words";
+    if (problem->types[TENSOR_Y] == CONVOY_BF16) return bf16_result_unsuited(problem);
     return problem->has_w_zero ? "takes no zero points of the filter" : NULL;
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **plan) {
-    static const struct plan_functions functions = {.pack = pack, .run = direct_run};
+    static const struct plan_functions functions = {.pack = pack, .run = run};
     const struct problem *problem = request->problem;
     const struct cpu_kernels *kernels = request->context->cpu.kernels;
     const enum word word = word_of(problem);
@@ -113,8 +134,7 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
         .panels = panels_for_words(kernels, word),
         .cancel_zero_point = word == WORD_BYTES ? cancel_zero_point : NULL,
         .requantize = needs_requantizing(problem) ? kernels->requantize : NULL,
-        .chunk_steps =
-            word == WORD_BF16 ? 256 : 512, /* as many terms as an f32 chunk, for the same accuracy */
+        .chunk_steps = most_steps(problem),
         .slab_width = SLAB_WIDTH,
         .block_rows = 96,
         .cycles_per_sum = (needs_requantizing(problem) ? 6 : 1.5) *
@@ -126,6 +146,7 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
                              (1 + 1.0 / (double)(panels_depth(&method.panels, problem) * joined));
     const convoy_status status = direct_plan_create(request, &functions, &method, plan);
     if (status != CONVOY_OK) return status;
+    (*plan)->scratch_size = cpu_bias_size(problem);
     panels_describe(&method.panels, request->context, *plan);
     if (word == WORD_BYTES)
         (*plan)->packed_size =

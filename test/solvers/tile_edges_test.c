@@ -95,6 +95,34 @@ static void depthwise_rows_have_any_width_taps_and_stride(void **state) {
     sweep(try_depthwise_box, 0, (const int64_t[]){56, 448, 0});
 }
 
+/* The channels fill a vector of any instruction set, and begin another. */
+static void try_narrow_depthwise_width(int64_t width) {
+    static uint64_t seed;
+    for (int64_t taps = 2; taps <= 4; taps++)
+        for (int64_t stride = 1; stride <= 2; stride++) {
+            const convoy_problem layer =
+                line_layer((struct plain){1, 17, 1, 1, 1, width * stride, taps, stride, taps / 2});
+            check(in_dtype(layer, width % 2 ? CONVOY_F16 : CONVOY_BF16));
+            if (device_context()) continue;
+            const convoy_problem bytes = in_random_integers(&seed, layer);
+            harness_check(&bytes, (struct conditions){.seed = seed});
+        }
+}
+
+static void depthwise_rows_in_narrow_types_end_anywhere(void **state) {
+    (void)state;
+    sweep(try_narrow_depthwise_width, 2, (const int64_t[]){7, 14, 21, 0});
+}
+
+static void try_bf16_pairs(int64_t pairs) {
+    check(in_dtype(line_layer((struct plain){1, 1, 2 * pairs, 17, 1, 2, 1, 1, 0}), CONVOY_BF16));
+}
+
+static void sums_of_bf16_end_anywhere_in_a_chunk(void **state) {
+    (void)state;
+    sweep(try_bf16_pairs, 5, (const int64_t[]){256, 1024, 0});
+}
+
 static void maps_end_anywhere_in_a_winograd_tile(void **state) {
     (void)state;
     for (int64_t height = 1; height <= 14; height++)
@@ -121,6 +149,8 @@ int main(int argc, char **argv) {
         SANDBOXED(sums_end_anywhere_in_a_chunk),
         SANDBOXED(groups_end_anywhere_in_a_vector_or_a_slab),
         SANDBOXED(depthwise_rows_have_any_width_taps_and_stride),
+        SANDBOXED(depthwise_rows_in_narrow_types_end_anywhere),
+        SANDBOXED(sums_of_bf16_end_anywhere_in_a_chunk),
         SANDBOXED(maps_end_anywhere_in_a_winograd_tile),
         SANDBOXED(volumes_end_anywhere_in_a_block_of_depths),
     };

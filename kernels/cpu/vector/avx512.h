@@ -56,6 +56,16 @@ ALWAYS_INLINE vector vector_accumulate_words(enum word word, vector sum, vector 
 #endif
 }
 
+ALWAYS_INLINE halves vector_to_normal_bf16(vector v) {
+#ifdef __AVX512F__
+    halves narrow;
+    __asm__("vcvtneps2bf16 %1, %0" : "=v"(narrow) : "v"(v));
+    return narrow;
+#else
+    return (halves)emulated_to_bf16(v);
+#endif
+}
+
 ALWAYS_INLINE vector vector_max(vector a, vector b) { return _mm512_max_ps(a, b); }
 ALWAYS_INLINE vector vector_min(vector a, vector b) { return _mm512_min_ps(a, b); }
 ALWAYS_INLINE integers vector_round(vector v) { return (integers)_mm512_cvtps_epi32(v); }

@@ -106,6 +106,13 @@ static inline float flushed(float value) {
     return fpclassify(value) == FP_SUBNORMAL ? copysignf(0, value) : value;
 }
 
+/* vcvtneps2bf16 */
+static __attribute__((noinline, unused)) __m256i emulated_to_bf16(__m512 v) {
+    emulated_halves narrow;
+    for (int i = 0; i < 16; i++) narrow[i] = bf16_narrow(flushed(v[i]));
+    return (__m256i)narrow;
+}
+
 /* vdpbf16ps, vpmaddwd with vpaddd, and vpdpbusd, as Intel's manual defines them. */
 static __attribute__((noinline, unused)) __m512 emulated_dot_product(enum word word, __m512 sum, __m512 a,
                                                                      __m512 b) {
