@@ -1,11 +1,13 @@
 # Builds the microkernels for one instruction set, as the object library kernels_<isa>. `header` names its
 # file in cpu/vector/, and the other arguments are its compiler flags.
 function(convoy_add_kernels isa header)
-  set(tiled depthwise.c dot.c gemm.c grouped.c outer.c planar_f32.c planar_f64.c winograd.c)
+  set(tiled depthwise.c dot.c gemm.c grouped.c outer.c winograd.c)
+  set(planar planar_f32.c planar_f64.c)
   set(others add_rows.c copy.c copy_narrow.c finish.c fold.c peak.c requantize.c table.c)
-  list(TRANSFORM tiled PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
-  list(TRANSFORM others PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
-  add_library(kernels_${isa} OBJECT ${tiled} ${others})
+  foreach(sources tiled planar others)
+    list(TRANSFORM ${sources} PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
+  endforeach()
+  add_library(kernels_${isa} OBJECT ${tiled} ${planar} ${others})
   target_compile_definitions(kernels_${isa} PRIVATE
     ISA=${isa} ISA_NAME="${isa}" VECTOR_HEADER="kernels/cpu/vector/${header}.h")
   # The kernels are vectors by hand, so -O3 adds only build time.
@@ -15,6 +17,9 @@ function(convoy_add_kernels isa header)
     # which costs a tenth of the speed. Nor can it follow which samples of a Winograd tile are in use.
     set_source_files_properties(${tiled} PROPERTIES
       COMPILE_OPTIONS "-fira-region=one;-fno-move-loop-invariants;-Wno-maybe-uninitialized")
+    # A planar tile is short of registers for its addresses instead, which GCC spills unless each loop is a region.
+    set_source_files_properties(${planar} PROPERTIES
+      COMPILE_OPTIONS "-fira-region=all;-fno-move-loop-invariants;-Wno-maybe-uninitialized")
   endif()
   if(CONVOY_SANITIZE AND NOT CONVOY_SANITIZE_KERNELS)
     target_compile_options(kernels_${isa} PRIVATE -fno-sanitize=all -g0)

@@ -2,8 +2,8 @@
  *
  *   real, reals, REAL_LANES    an element, a vector of them, and their number
  *   reals_broadcast, reals_load, reals_store, reals_load_part, reals_store_part, reals_accumulate,
- * reals_relu, reals_sum                  as vector.h has them for floats activate_rows              applies a
- * product's activation to a matrix, in place */
+ *   reals_relu, reals_sum      as vector.h has them for floats
+ *   activate_rows              applies a product's activation to a matrix, in place */
 #ifndef CONVOY_KERNELS_CPU_PLANAR_TILES_H
 #define CONVOY_KERNELS_CPU_PLANAR_TILES_H
 
@@ -35,9 +35,10 @@ ALWAYS_INLINE reals reals_load_some(const real *from, int count) {
     return count == REAL_LANES ? reals_load(from) : reals_load_part(from, count);
 }
 
-/* For `lanes` of 0 it takes one element, for all lanes. */
+enum { BROADCAST = -1 }; /* in place of a number of lanes: one element, for all of them */
+
 ALWAYS_INLINE reals operand(const real *from, int lanes) {
-    return lanes == 0 ? reals_broadcast(*from) : reals_load_some(from, lanes);
+    return lanes == BROADCAST ? reals_broadcast(*from) : reals_load_some(from, lanes);
 }
 
 /* One side of a tile: where each of its rows or columns has its next operand. */
@@ -70,17 +71,15 @@ ALWAYS_INLINE void clear_tile(reals sums[MAX_COLUMNS][PLANAR_ROWS], int rows, in
     }
 }
 
-/* For a run of a whole vector `lanes` is a literal. A run that only fills up a tile has none. */
+/* For a run of a whole vector `lanes` is a literal. */
 ALWAYS_INLINE void add_column(const real *addend, ptrdiff_t at, ptrdiff_t step, int lanes, reals *sums,
                               int rows) {
-    if (lanes == 0) return;
     UNROLL for (int r = 0; r < rows; r++, at = opaque(at + step)) sums[r] +=
         reals_load_some(addend + at, lanes);
 }
 
 ALWAYS_INLINE void store_column(real *y, ptrdiff_t at, ptrdiff_t step, int lanes, const reals *sums,
                                 int rows) {
-    if (lanes == 0) return;
     UNROLL for (int r = 0; r < rows; r++, at = opaque(at + step)) {
         if (lanes == REAL_LANES)
             reals_store(y + at, sums[r]);
@@ -148,56 +147,71 @@ ALWAYS_INLINE void prefetch_inputs(struct cursor *cursor) {
     }
 }
 
-/* A tile of one column reads no more of x than its run has. */
-ALWAYS_INLINE void product_tile(const struct planar_product *product, const struct pixel_run *runs, int rows,
-                                int columns) {
-    const struct planes *planes = &product->planes;
+/* Where a tile is in its sum. Three rows of the filter share an address, which is less to advance. */
+struct progress {
+    const real *w[PLANAR_ROWS / 3];
+    ptrdiff_t w_step;
+    const int32_t *offsets;
+};
+
+ALWAYS_INLINE void take_steps(reals sums[MAX_COLUMNS][PLANAR_ROWS], struct progress *at, int steps, int rows,
+                              struct side columns) {
     const real *w[PLANAR_ROWS];
+    UNROLL for (int r = 0; r < rows; r++) w[r] = at->w[r / 3] + r % 3 * at->w_step;
+    UNROLL for (int i = 0; i < steps; i++) {
+        columns.at = at->offsets[i];
+        multiply_step(sums, (struct side){w, i, rows, BROADCAST}, columns);
+    }
+    UNROLL for (int r = 0; r < rows; r += 3) at->w[r / 3] = hidden(at->w[r / 3] + steps);
+    at->offsets += steps;
+}
+
+/* With `lanes` under a vector, the tile has one column, and reads no more of x than its run has. */
+ALWAYS_INLINE void product_tile(const struct planar_product *product, const struct pixel_run *runs, int rows,
+                                int columns, int lanes) {
+    const struct planes *planes = &product->planes;
     const real *x[MAX_COLUMNS];
     reals sums[MAX_COLUMNS][PLANAR_ROWS];
-    UNROLL for (int r = 0; r < rows; r++) w[r] = hidden((const real *)product->w + r * planes->w_step);
+    struct progress at = {.w_step = planes->w_step, .offsets = planes->offsets};
+    UNROLL for (int r = 0; r < rows; r += 3) at.w[r / 3] = (const real *)product->w + r * planes->w_step;
     UNROLL for (int c = 0; c < columns; c++) x[c] = hidden((const real *)planes->x + runs[c].x);
     clear_tile(sums, rows, columns);
     if (rows > 2 && planes->steps >= LEAST_PREFETCHING_STEPS) prefetch_results(product, runs, rows, columns);
 
-    const int lanes = ((runs->count - 1) & (REAL_LANES - 1)) + 1;
-    const int round = columns > 1 ? STEPS_PER_ROUND : 1;
-    ptrdiff_t step = 0;
-    for (; round > 1 && step <= planes->steps - round; step = opaque(step + round)) {
-        UNROLL for (int i = 0; i < round; i++) {
-            multiply_step(sums, (struct side){w, step + i, rows, 0},
-                          (struct side){x, planes->offsets[step + i], columns, REAL_LANES});
-        }
-    }
-    for (; step < planes->steps; step = opaque(step + 1))
-        multiply_step(sums, (struct side){w, step, rows, 0},
-                      (struct side){x, planes->offsets[step], columns, columns > 1 ? REAL_LANES : lanes});
+    const struct side inputs = {x, 0, columns, lanes};
+    const int32_t *end = at.offsets + planes->steps;
+    while (columns > 1 && end - at.offsets >= STEPS_PER_ROUND)
+        take_steps(sums, &at, STEPS_PER_ROUND, rows, inputs);
+    while (at.offsets < end) take_steps(sums, &at, 1, rows, inputs);
     store_tile(product, runs, sums, rows, columns);
 }
 
+typedef void (*tile_function)(const struct planar_product *product, const struct pixel_run *runs);
+
+/* Each tile is a function of its own, so that the loops around it take none of its registers. */
+struct product_tiles {
+    tile_function whole, half, single, part;
+};
+
 /* The rows of the filter stay in the nearest cache while all the pixels pass, and those of the next strip are
  * prefetched, one with each tile. */
-ALWAYS_INLINE void product_strip(const struct planar_product *product, int rows) {
+ALWAYS_INLINE void product_strip(const struct planar_product *product, int rows, struct product_tiles tiles) {
     const int columns = tile_columns(rows, PRODUCT_COLUMNS);
     const struct pixel_run *runs = product->planes.runs;
     const struct pixel_run *end = runs + product->planes.run_count;
-    int64_t left = product->planes.run_count - (product->ends_exactly && end[-1].count < REAL_LANES);
-    struct pixel_run last[MAX_COLUMNS];
+    const bool ends_in_part = product->ends_exactly && end[-1].count < REAL_LANES;
+    end -= ends_in_part;
     struct cursor cursor;
     cursor_open(&cursor, product->readahead, rows * columns * REAL_LANES * (int)product->planes.steps,
                 MOST_PREFETCHED_LINES * LINE_BYTES);
-    int ahead = PLANAR_ROWS;
-    while (left >= columns || !go_singly(left, rows, columns)) {
-        const int used = (int)min64(left, columns);
-        for (int c = 0; used < columns && c < columns; c++)
-            last[c] = c < used ? runs[c] : (struct pixel_run){runs->y, runs->x, 0};
+    for (int ahead = PLANAR_ROWS; end - runs >= columns; runs += columns) {
         if (rows == PLANAR_ROWS && ahead < 2 * PLANAR_ROWS) prefetch_weights(product, ahead++);
         if (cursor.step > 0) prefetch_inputs(&cursor);
-        product_tile(product, used < columns ? last : runs, rows, columns);
-        runs += used;
-        left -= used;
+        tiles.whole(product, runs);
     }
-    for (; runs < end; runs++) product_tile(product, runs, rows, 1);
+    for (; columns >= 4 && end - runs >= columns / 2; runs += columns / 2) tiles.half(product, runs);
+    for (; runs < end; runs++) tiles.single(product, runs);
+    if (ends_in_part) tiles.part(product, runs);
 }
 
 /* The columns past the first `used` repeat the first, and are dropped. */
@@ -238,8 +252,20 @@ ALWAYS_INLINE void gradient_strip(const struct planes *planes, const real *y, do
     for (; step < planes->steps; step++) gradient_tile(planes, y, w, step, 1, rows, 1);
 }
 
+#define DEFINE_TILE(name, rows, columns, lanes) \
+    static __attribute__((noinline)) void name##_##rows(const struct planar_product *product, \
+                                                        const struct pixel_run *runs) { \
+        product_tile(product, runs, rows, columns, lanes); \
+    }
 #define DEFINE_PRODUCT(rows) \
-    static void product_##rows(const struct planar_product *product) { product_strip(product, rows); }
+    DEFINE_TILE(whole, rows, tile_columns(rows, PRODUCT_COLUMNS), REAL_LANES) \
+    DEFINE_TILE(half, rows, tile_columns(rows, PRODUCT_COLUMNS) / 2, REAL_LANES) \
+    DEFINE_TILE(single, rows, 1, REAL_LANES) \
+    DEFINE_TILE(part, rows, 1, runs->count &(REAL_LANES - 1)) \
+    static void product_##rows(const struct planar_product *product) { \
+        product_strip(product, rows, \
+                      (struct product_tiles){whole_##rows, half_##rows, single_##rows, part_##rows}); \
+    }
 #define DEFINE_GRADIENT(rows) \
     static void gradient_##rows(const struct planes *planes, const real *y, double *w) { \
         gradient_strip(planes, y, w, rows); \

@@ -10,11 +10,11 @@
 enum parameter { CACHE_SHARE }; /* the stages get the second-level cache divided by this */
 
 enum {
-    CHUNK_STEPS = 256,       /* of one running sum */
-    SHORT_SLAB = 24,         /* rows of a staged y that are written at once */
-    LONG_SLAB = 192,         /* likewise if x takes several chunks, which each slab stages anew */
-    FEW_STREAMS = 8,         /* channels, which the processor prefetches by itself */
-    MOST_ROWS_IN_PLACE = 64, /* with more, a copy of x that suits the cache pays for itself */
+    CHUNK_STEPS = 256, /* of one running sum */
+    SHORT_SLAB = 24,   /* rows of a staged y that are written at once */
+    LONG_SLAB = 192,   /* likewise if x takes several chunks, which each slab stages anew */
+    FEW_STREAMS = 8,   /* channels, which the processor prefetches by itself */
+    FEW_ROWS = 64,
     LEAST_SHARED_PIXELS = 128
 };
 
@@ -192,11 +192,19 @@ static double step_cycles(int64_t rows) {
     return 0.54 * (double)rows + (rest == 1 ? 0.3 : rest == 2 ? 0.1 : 0);
 }
 
+/* With many rows, a copy of x pays for itself unless its few planes already start lines and spread over the
+ * cache. */
+static bool reads_x_in_place(const struct problem *problem) {
+    const bool lies_well = problem->in_channels <= CHUNK_STEPS / 2 && problem->x.channel % LINE_FLOATS == 0 &&
+                           problem->x.channel % (16 * LINE_FLOATS) != 0;
+    return planar_reaches_x(problem) && (problem->out_channels <= FEW_ROWS || lies_well);
+}
+
 static struct box_use use_of(const struct request *request) {
     const struct problem *problem = request->problem;
     const int64_t steps = problem->in_channels * problem_taps(problem);
     const int64_t l2_bytes = request->context->cpu.l2_bytes;
-    const bool in_place = problem->out_channels <= MOST_ROWS_IN_PLACE && planar_reaches_x(problem);
+    const bool in_place = reads_x_in_place(problem);
     /* With few rows the time goes into reading x, which is faster in long pieces of few channels. */
     const int64_t most_channels = clamp64(4 * problem->out_channels, in_place ? FEW_STREAMS : 2 * FEW_STREAMS,
                                           in_place ? CHUNK_STEPS / 2 : CHUNK_STEPS);
@@ -224,6 +232,11 @@ static struct box_use use_of(const struct request *request) {
     return use;
 }
 
+/* Whether threads would idle for a tenth of the time, because the last round has too few items. */
+static bool is_uneven(const struct context *context, int64_t items) {
+    return 10 * items < 9 * round_up(items, context_planning_threads(context));
+}
+
 /* Groups are shared out first, which repeats no work. Smaller boxes read the filter more often, and parts of
  * the rows stage x more often. */
 static void share_out(struct planar_plan *plan, const struct context *context) {
@@ -232,8 +245,11 @@ static void share_out(struct planar_plan *plan, const struct context *context) {
     const int64_t wanted = cpu_items_wanted(context, boxes->cycles);
     const int64_t least = min64(wanted, 2 * context_planning_threads(context));
     plan->batches = ceil_div(problem->groups, boxes->groups);
-    while (boxes->count * plan->batches < least && boxes->pixels > LEAST_SHARED_PIXELS)
+    while (boxes->pixels > LEAST_SHARED_PIXELS) {
+        const int64_t items = boxes->count * plan->batches;
+        if (items >= least && (wanted <= least || !is_uneven(context, items))) break;
         (void)planar_boxes_shrink(boxes, problem);
+    }
     plan->batch_parts = min64(ceil_div(wanted, boxes->count), plan->batches);
 
     const int64_t parts = ceil_div(least, boxes->count * plan->batch_parts);

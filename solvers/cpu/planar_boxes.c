@@ -170,10 +170,12 @@ static void lay_out(struct planar_boxes *boxes, const struct problem *problem) {
     boxes->cycles = estimate_cycles(boxes, problem);
 }
 
-/* The size of equal parts of about `most`. Those of the width are whole pairs of vectors, if they can be. */
+/* The size of equal parts of about `most`. Those of the width are whole tiles, or else halves of them, if
+ * they can be. */
 static int64_t part_of(const struct planar_boxes *boxes, int a, int64_t most) {
     const int64_t extent = boxes->axes[a].axis.out;
-    const int64_t unit = a == BOX_WIDTH && most >= 2 * boxes->planar->lanes ? 2 * boxes->planar->lanes : 1;
+    const int64_t pair = 2 * boxes->planar->lanes;
+    const int64_t unit = a != BOX_WIDTH || most < pair ? 1 : most < 2 * pair ? pair : 2 * pair;
     return min64(round_up(even_part(extent, most / unit * unit), unit), extent);
 }
 
