@@ -70,6 +70,18 @@ static void add_lines(const struct box_axis *axes, struct planar_box *box, int a
     }
 }
 
+/* Spare lanes are dropped, but old contents there could be subnormal, which some cores are slow with. */
+static void clear_spare_lanes(const struct planar_boxes *boxes, const struct planar_box *box) {
+    const struct pixel_run last = box->runs[box->run_count - 1];
+    const int64_t lanes = boxes->planar->lanes;
+    if (last.count == lanes) return;
+    const bool is_one_line = last.x == (box->run_count - 1) * lanes && boxes->x_pitch < last.x + 3 * lanes;
+    if (!is_one_line) memset(box->x_stage, 0, boxes->y_offset);
+    for (int64_t c = 0; is_one_line && c < boxes->groups * boxes->use.channels; c++)
+        memset(writable_element_at(boxes->type, box->x_stage, c * boxes->x_pitch + last.x), 0,
+               (size_t)(boxes->x_pitch - last.x) * dtype_size(boxes->type));
+}
+
 struct planar_box planar_box_open(const struct planar_boxes *boxes, int64_t index, int64_t longest,
                                   void *scratch) {
     struct planar_box box = {.x_stage = scratch,
@@ -86,10 +98,10 @@ struct planar_box planar_box_open(const struct planar_boxes *boxes, int64_t inde
     add_lines(boxes->axes, &box, 0, (struct pixel_run){.count = (int32_t)range_count(box.outputs[BOX_WIDTH])},
               (int32_t)longest);
 
-    /* Spare lanes are dropped, but old contents there could be subnormal, which some cores are slow with. */
-    const bool has_spare_lanes =
-        longest == boxes->planar->lanes && box.runs[box.run_count - 1].count < longest;
-    if (has_padding || has_spare_lanes) memset(box.x_stage, 0, boxes->y_offset);
+    if (has_padding)
+        memset(box.x_stage, 0, boxes->y_offset);
+    else if (longest == boxes->planar->lanes && !boxes->use.reads_x_in_place)
+        clear_spare_lanes(boxes, &box);
     return box;
 }
 
