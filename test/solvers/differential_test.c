@@ -10,6 +10,7 @@
 
 #include "find/filter.h"
 #include "find/random.h"
+#include "problem/driver_write.h"
 #include "test/solvers/device.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layers.h"
@@ -19,19 +20,27 @@ enum { INTEGER_ONE_IN = 5, F64_ONE_IN = 16, FULL_SIZE_ONE_IN = 32, COMPILED_ONE_
 enum { MAX_SOLVERS = 48, PROBLEMS_PER_PROGRESS = 5000 };
 
 static uint64_t next_seed = 1;
-static uint64_t problems_left = 2000;
+static uint64_t problems_left = 5000;
 
 /* By the problem's dtype, so a mix with f32 counts for its 16-bit type. */
 struct tally {
     int64_t of[CONVOY_U8 + 1];
 };
 
-static struct tally problems, plans, plans_by_solver[MAX_SOLVERS];
+static struct tally problems, plans, redrawn_problems, redraws, plans_by_solver[MAX_SOLVERS];
 
 static void count_plan(const convoy_problem *layer, const struct recipe *recipe) {
     plans.of[layer->dtype]++;
     for (int i = 0; i < recipe->count; i++)
         plans_by_solver[solver_index(recipe->steps[i].solver)].of[layer->dtype]++;
+}
+
+static void count_redraw(const convoy_problem *layer, int draw) {
+    redraws.of[layer->dtype]++;
+    if (draw > 1) return;
+    redrawn_problems.of[layer->dtype]++;
+    print_message("seed %" PRIu64 " drew ill-conditioned data: %s\n", next_seed - 1,
+                  driver_write(layer, false, 1).text);
 }
 
 static void check_problem(uint64_t number) {
@@ -48,6 +57,7 @@ static void check_problem(uint64_t number) {
     conditions.compiles = draw(&seed, 1, COMPILED_ONE_IN) == 1;
     conditions.one_isa = true;
     conditions.passed = count_plan;
+    conditions.draws_again = count_redraw;
     harness_check(&layer, conditions);
     problems.of[layer.dtype]++;
 }
@@ -75,6 +85,8 @@ static void print_tallies(void) {
     for (int dtype = CONVOY_F32; dtype <= CONVOY_U8; dtype++) printf("%9s", name_of(dtype_names, dtype));
     printf("%9s\n", "all");
     print_row("problems", &problems);
+    print_row("problems drawn again", &redrawn_problems);
+    print_row("ill-conditioned draws", &redraws);
     print_row("plans", &plans);
     for (size_t i = 0; i < solver_count(); i++) print_row(solver_table[i]->name, &plans_by_solver[i]);
 }

@@ -13,7 +13,7 @@
 #include "test/support/guarded.h"
 #include "test/support/sandbox.h"
 
-enum { MAX_ISAS = 4, MAX_SOLVERS = 48, MAX_CONFIGURATIONS = 32 };
+enum { MAX_ISAS = 4, MAX_SOLVERS = 48, MAX_CONFIGURATIONS = 32, MOST_DRAWS = 8 };
 
 extern const struct cpu_kernels cpu_kernels_bf16_emulated_avx512 __attribute__((weak));
 
@@ -32,6 +32,8 @@ struct check {
     struct problem problem;
     struct context context;
     int isa;
+    int64_t drawn_isa; /* under one_isa; negative until it is drawn */
+    bool may_draw_again, must_draw_again;
     struct tensor_memory tensors[ROLES], scale, bias, residual, bias_gradient, w_zero;
     int32_t x_zero, y_zero;
     struct exact *exact;
@@ -167,8 +169,8 @@ static bool sums_are_exact(const struct check *check) {
     return check->conditions.data == DATA_SMALL_INTEGERS && check->layer->activation <= CONVOY_RELU6;
 }
 
-static void compare(const struct check *check, const struct recipe *recipe,
-                    const struct tensor_memory *results, const int64_t *offsets, const struct exact *exact) {
+static void compare(struct check *check, const struct recipe *recipe, const struct tensor_memory *results,
+                    const int64_t *offsets, const struct exact *exact) {
     const enum data data = check->conditions.data;
     const int64_t count = shape_elements(&results->shape);
     struct accuracy accuracy = {.dtype = results->dtype,
@@ -184,6 +186,10 @@ static void compare(const struct check *check, const struct recipe *recipe,
             continue;
         report(check, recipe);
         fail_msg("element %lld is %.17g, not %.17g", (long long)i, result, exact[i].value);
+    }
+    if (check->may_draw_again && accuracy_is_ill_conditioned(&accuracy)) {
+        check->must_draw_again = true;
+        return;
     }
     if (accuracy_holds(&accuracy)) return;
     report(check, recipe);
@@ -300,7 +306,7 @@ static bool is_repeat_on_gpu(const struct check *check, const struct recipe *rec
     return is_repeat;
 }
 
-static void check_plan(const struct check *check, const struct recipe *recipe, const struct plan *plan) {
+static void check_plan(struct check *check, const struct recipe *recipe, const struct plan *plan) {
     const struct tensor_memory *result = &check->tensors[reference_result(check->layer)];
     const int64_t count = shape_elements(&result->shape);
     run_plan(check, recipe, plan, false);
@@ -419,9 +425,10 @@ static void walk_instruction_sets(struct check *check) {
     if (check->conditions.one_thread) check->context.threads = 1;
     const struct cpu_kernels *kernels[MAX_ISAS];
     const int count = list_kernels(kernels);
-    const int64_t drawn = check->conditions.one_isa ? draw(&check->conditions.seed, 0, count - 1) : -1;
+    if (check->conditions.one_isa && check->drawn_isa < 0)
+        check->drawn_isa = draw(&check->conditions.seed, 0, count - 1);
     for (check->isa = count - 1; check->isa >= 0; check->isa--) {
-        if (drawn >= 0 && check->isa != drawn) continue;
+        if (check->conditions.one_isa && check->isa != check->drawn_isa) continue;
         check->context.cpu.kernels = kernels[check->isa];
         check->context.flags.skip_slow_narrow_solvers =
             !check->conditions.compiles || kernels[check->isa] == &cpu_kernels_bf16_emulated_avx512;
@@ -453,33 +460,52 @@ struct conditions random_conditions(uint64_t *seed, const convoy_problem *layer)
     return conditions;
 }
 
+static void check_one_draw(struct check *check) {
+    create_tensors(check);
+    compute_exact(check);
+
+    if (check->conditions.context) {
+        check->context = *check->conditions.context;
+        assert_ok(recipe_walk(&check->context, &check->problem, check_recipe, check));
+    } else if (device_context()) {
+        walk_gpu(check);
+    } else {
+        walk_instruction_sets(check);
+    }
+    assert_true(check->plans > 0);
+
+    for (enum role role = 0; role < ROLES; role++) guarded_destroy(&check->tensors[role].memory);
+    if (check->layer->has_w_zero) guarded_destroy(&check->w_zero.memory);
+    guarded_destroy(&check->scale.memory);
+    guarded_destroy(&check->bias.memory);
+    guarded_destroy(&check->residual.memory);
+    guarded_destroy(&check->bias_gradient.memory);
+    free(check->exact);
+    free(check->offsets);
+}
+
 void harness_check(const convoy_problem *layer, struct conditions conditions) {
     conditions.constant_filter &= layer->pass != CONVOY_BACKWARD_FILTER;
     conditions.in_place &= layer->has_residual != 0;
-    struct check check = {.layer = layer, .conditions = conditions, .nan_channel = -1};
-    assert_ok(problem_from_public(layer, &check.problem));
-    check.problem.constant_filter = conditions.constant_filter;
-    create_tensors(&check);
-    compute_exact(&check);
-
-    if (conditions.context) {
-        check.context = *conditions.context;
-        assert_ok(recipe_walk(&check.context, &check.problem, check_recipe, &check));
-    } else if (device_context()) {
-        walk_gpu(&check);
-    } else {
-        walk_instruction_sets(&check);
+    int64_t drawn_isa = -1;
+    for (int draws = 1;; draws++) {
+        struct check check = {.layer = layer,
+                              .conditions = conditions,
+                              .drawn_isa = drawn_isa,
+                              .may_draw_again = conditions.draws_again && draws < MOST_DRAWS,
+                              .nan_channel = -1};
+        assert_ok(problem_from_public(layer, &check.problem));
+        check.problem.constant_filter = conditions.constant_filter;
+        check_one_draw(&check);
+        if (!conditions.draws_again || !check.must_draw_again) return;
+        conditions.draws_again(layer, draws);
+        conditions.seed = check.conditions.seed;
+        /* Long sums of small integers lie far above ReLU6's ceiling in every draw. */
+        conditions.allows_tf32 |= conditions.data == DATA_SMALL_INTEGERS && device_context();
+        conditions.data = DATA_SIGNED;
+        conditions.passed = NULL; /* it has been told of these plans */
+        drawn_isa = check.drawn_isa;
     }
-    assert_true(check.plans > 0);
-
-    for (enum role role = 0; role < ROLES; role++) guarded_destroy(&check.tensors[role].memory);
-    if (layer->has_w_zero) guarded_destroy(&check.w_zero.memory);
-    guarded_destroy(&check.scale.memory);
-    guarded_destroy(&check.bias.memory);
-    guarded_destroy(&check.residual.memory);
-    guarded_destroy(&check.bias_gradient.memory);
-    free(check.exact);
-    free(check.offsets);
 }
 
 void harness_check_passes(convoy_problem layer, struct conditions conditions) {

@@ -33,6 +33,9 @@ struct conditions {
     bool one_isa;    /* drawn by the seed */
     void (*passed)(const convoy_problem *layer,
                    const struct recipe *recipe); /* optional; told of each plan */
+    /* If this is set, ill-conditioned data is held only to each element's bound, and then this is told the
+     * number of that draw and signed data is drawn. The last draw is always held to the bound on the norm. */
+    void (*draws_again)(const convoy_problem *layer, int draw);
 };
 
 /* Any data, limit and use of the filter and the residual that suit the layer. */

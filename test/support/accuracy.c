@@ -48,6 +48,9 @@ bool accuracy_add(struct accuracy *accuracy, double result, struct exact exact) 
     accuracy->errors += (result - exact.value) * (result - exact.value);
     accuracy->roundings += (nearest - exact.value) * (nearest - exact.value);
     accuracy->values += exact.value * exact.value;
+    accuracy->terms += exact.squares;
+    accuracy->slopes += exact.slope * exact.slope;
+    accuracy->sloped_terms += exact.slope * exact.slope * exact.squares;
 
     /* Rounding keeps order, so a sum within its bound that is rounded once lies between these two. */
     if (!is_half) return fabs(result - exact.value) <= bound;
@@ -59,6 +62,16 @@ bool accuracy_holds(const struct accuracy *accuracy) {
     const double tolerance = accuracy->dtype == CONVOY_F64 ? F64_TOLERANCE : NORM_TOLERANCE;
     return accuracy->count < FEWEST_FOR_A_NORM ||
            sqrt(accuracy->errors) <= fmax(tolerance * sqrt(accuracy->values), 2 * sqrt(accuracy->roundings));
+}
+
+/* With random signs, the result's norm is about that of its terms, and errors go with the latter. A
+ * transform's are about a quarter of the tolerance at worst, and a direct sum's a tenth of that. */
+bool accuracy_is_ill_conditioned(const struct accuracy *accuracy) {
+    if (accuracy->count < FEWEST_FOR_A_NORM) return false;
+    if (!accuracy->transforms) return sqrt(accuracy->sloped_terms) > 40 * sqrt(accuracy->values);
+    /* An element also shares the errors of its tile, even one that lies in the padding and has no terms. */
+    const double shared = accuracy->slopes * accuracy->terms / (double)accuracy->count;
+    return sqrt(fmax(accuracy->sloped_terms, shared)) > 4 * sqrt(accuracy->values);
 }
 
 double accuracy_error(const struct accuracy *accuracy) { return sqrt(accuracy->errors / accuracy->values); }

@@ -26,7 +26,8 @@ struct accuracy {
     bool sums_are_exact; /* unless it transforms; the result must then be the nearest of its type */
     double largest;      /* magnitude among the elements */
     int64_t count;
-    double errors, roundings, values; /* sums of squares */
+    double errors, roundings, values;   /* sums of squares */
+    double terms, slopes, sloped_terms; /* likewise */
 };
 
 /* Whether the element is within its own bound. One whose nearest number is not finite must be just that. */
@@ -35,6 +36,10 @@ bool accuracy_add(struct accuracy *accuracy, double result, struct exact exact);
 /* Whether the relative L2 error is within the tolerance or, for a 16-bit type, within twice that of rounding
  * the exact result. */
 bool accuracy_holds(const struct accuracy *accuracy);
+
+/* Whether the exact result is so much smaller than its terms that their rounding alone may break that bound.
+ * It does not depend on the computed result. */
+bool accuracy_is_ill_conditioned(const struct accuracy *accuracy);
 
 double accuracy_error(const struct accuracy *accuracy);
 

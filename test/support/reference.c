@@ -79,6 +79,7 @@ enum convoy_dtype reference_scale_dtype(const convoy_problem *layer) {
 static void add_term(struct exact *sum, double term) {
     sum->value += term;
     sum->magnitude += fabs(term);
+    sum->squares += term * term;
 }
 
 /* As PyTorch's manual defines them. */
@@ -96,6 +97,13 @@ static double activate(const convoy_problem *layer, double v) {
     }
 }
 
+/* Across a step that is small beside the terms. */
+static double activation_slope(const convoy_problem *layer, struct exact sum) {
+    const double step = 1e-6 * sum.magnitude;
+    if (layer->activation == CONVOY_IDENTITY || step == 0) return 1;
+    return (activate(layer, sum.value + step) - activate(layer, sum.value - step)) / (2 * step);
+}
+
 /* For the element of the result that comes `index`th in channels-first order. */
 static struct exact apply_epilogue(const convoy_problem *layer, const struct inputs *inputs,
                                    const struct shape *result, int64_t index, struct exact sum) {
@@ -106,7 +114,9 @@ static struct exact apply_epilogue(const convoy_problem *layer, const struct inp
     if (has_bias && bias_comes_first) add_term(&sum, element_load(CONVOY_I32, inputs->bias, channel));
     if (layer->has_scale) {
         const double scale = element_load(reference_scale_dtype(layer), inputs->scale, channel);
-        sum = (struct exact){sum.value * scale, sum.magnitude * fabs(scale)};
+        sum.value *= scale;
+        sum.magnitude *= fabs(scale);
+        sum.squares *= scale * scale;
     }
     if (has_bias && !bias_comes_first)
         add_term(&sum, element_load(reference_bias_dtype(layer), inputs->bias, channel));
@@ -114,7 +124,8 @@ static struct exact apply_epilogue(const convoy_problem *layer, const struct inp
         add_term(&sum, element_load(reference_dtype(layer, reference_result(layer)), inputs->residual,
                                     shape_offset(result, index)) -
                            inputs->y_zero);
-    return (struct exact){activate(layer, sum.value), sum.magnitude};
+    return (struct exact){activate(layer, sum.value), sum.magnitude, sum.squares,
+                          activation_slope(layer, sum)};
 }
 
 /* The zero point of an input's element, given its index along the first two axes. */
@@ -170,14 +181,14 @@ static void add_terms(const convoy_problem *layer, const struct dense *dense, co
                     (n * layer->in_channels + c) * dense->pixels[ROLE_X] + pixel[ROLE_X],
                     pair * dense->pixels[ROLE_W] + pixel[ROLE_W],
                     (n * layer->out_channels + k) * dense->pixels[ROLE_Y] + pixel[ROLE_Y]};
-                const double term = dense->values[first][at[first]] * dense->values[second][at[second]];
-                dense->result[at[result]].value += term;
-                dense->result[at[result]].magnitude += fabs(term);
+                add_term(&dense->result[at[result]],
+                         dense->values[first][at[first]] * dense->values[second][at[second]]);
             }
 }
 
 static void sum_bias_gradient(const convoy_problem *layer, const struct dense *dense,
                               struct exact *gradient) {
+    for (int64_t k = 0; k < layer->out_channels; k++) gradient[k].slope = 1;
     for (int64_t i = 0; i < shape_elements(&dense->shapes[ROLE_Y]); i++)
         add_term(&gradient[i / dense->pixels[ROLE_Y] % layer->out_channels], dense->values[ROLE_Y][i]);
 }
@@ -253,7 +264,7 @@ static struct exact image_element(const struct parts *parts, enum role result, c
     const enum role source = is_near ? parts->far : parts->near;
     const int64_t group = at[1] / (is_near ? nears : filter[1]);
     const int64_t sources = is_near ? filter[1] : nears;
-    struct exact sum = {0, 0};
+    struct exact sum = {0};
     for (int64_t t = 0; t < filter[2] * filter[3] * filter[4]; t++) {
         int64_t tap[5];
         int64_t from[5] = {at[0]};
@@ -283,7 +294,7 @@ static struct exact filter_element(const struct parts *parts, const int64_t tap[
     const int64_t group = tap[0] / (filter[0] / or_one(parts->layer->groups));
     int64_t near[5] = {0, tap[0]};
     int64_t far[5] = {0, group * filter[1] + tap[1]};
-    struct exact sum = {0, 0};
+    struct exact sum = {0};
     for (bool more = parts->layer->batch > 0; more; more = next_pixel(&parts->shapes[parts->near], near)) {
         far[0] = near[0];
         if (join(parts, parts->far, near, tap, far))
@@ -294,7 +305,7 @@ static struct exact filter_element(const struct parts *parts, const int64_t tap[
 
 static struct exact bias_element(const struct parts *parts, int64_t channel) {
     int64_t at[5] = {0, channel};
-    struct exact sum = {0, 0};
+    struct exact sum = {.slope = 1};
     for (bool more = parts->layer->batch > 0; more; more = next_pixel(&parts->shapes[ROLE_Y], at))
         add_term(&sum, value_at(parts, ROLE_Y, at));
     return sum;

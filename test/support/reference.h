@@ -34,6 +34,8 @@ struct inputs {
 struct exact {
     double value;     /* before it is rounded or saturated, and without y's zero point */
     double magnitude; /* the sum of the terms' absolute values */
+    double squares;   /* the sum of their squares */
+    double slope;     /* of the activation, by which an error in the sum reaches the value */
 };
 
 /* The pass's result in channels-first order, and after it the bias gradient if there is one. The caller frees
