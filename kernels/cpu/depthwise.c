@@ -101,7 +101,7 @@ typedef void (*strips)(const struct depthwise_row *row, int64_t begin, int64_t e
     X(LONG_STRIP, 1, 3, 0, type) X(SHORT_STRIP, 1, 3, 0, type) X(SHORT_STRIP, 2, 3, 0, type)
 #define PLAIN_FLOATING(X, type) PLAIN_FORWARD(X, type) \
     X(SHORT_STRIP, 1, 1, 0, type) X(SHORT_STRIP, 1, 2, 0, type) \
-    X(SHORT_STRIP, 1, 3, 1, type) X(SHORT_STRIP, 2, 3, 1, type)
+    X(LONG_STRIP, 1, 3, 1, type) X(SHORT_STRIP, 1, 3, 1, type) X(SHORT_STRIP, 2, 3, 1, type)
 #define PLAIN(X) PLAIN_FLOATING(X, F32) PLAIN_FLOATING(X, F16) PLAIN_FLOATING(X, BF16) PLAIN_FORWARD(X, U8) \
     X(LONG_STRIP, 1, 1, 0, F32)  X(LONG_STRIP, 1, 2, 0, F32)  X(LONG_STRIP, 1, 5, 0, F32)  X(LONG_STRIP, 1, 7, 0, F32) \
     X(SHORT_STRIP, 1, 5, 0, F32) X(SHORT_STRIP, 1, 7, 0, F32) X(SHORT_STRIP, 2, 5, 0, F32) \
