@@ -121,9 +121,6 @@ static const char *applicable(const struct context *context, const struct proble
     if (problem->batch == 0) return "the batch is empty";
     const char *reason = has_gaps(problem) ? fill_unsuited(context, problem) : NULL;
     if (reason) return reason;
-    if (has_gaps(problem) && problem->has_scale && problem->bias != BIAS_NONE &&
-        problem->bias_type == CONVOY_I32)
-        return "cannot scale an i32 bias where no tap reaches";
     return phase_count(problem) > MAX_PHASES ? "there are too many phases" : NULL;
 }
 
@@ -162,10 +159,8 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     plan->kernels = request->context->cpu.kernels;
     plan->has_gaps = has_gaps(problem);
     plan->base.packed_id = plan_packed_id(problem, "phases", 0);
-    for (int a = 0; a < AXES; a++) {
-
+    for (int a = 0; a < AXES; a++)
         plan->base.packed_id = hash_integer(plan->base.packed_id, axis_tap_step(&problem->axes[a]));
-    }
     /* Each child sees only its own share of x, which may fit the cache when the whole does not. */
     if (plan->has_gaps || count > 1) plan->base.run_seconds = sweep_seconds(request->context, problem);
 

@@ -25,7 +25,8 @@ static double gap_value(const struct job *job, int64_t channel, double residual)
         problem->has_scale ? element_load(problem_sum_type(problem), job->operands->scale, channel) : 1;
     const double bias =
         problem->bias == BIAS_NONE ? 0 : element_load(problem->bias_type, job->operands->bias, channel);
-    return activation_apply(problem->activation, problem->leaky_slope, 0 * scale + bias + residual);
+    const double value = problem->bias_type == CONVOY_I32 ? bias * scale : 0 * scale + bias;
+    return activation_apply(problem->activation, problem->leaky_slope, value + residual);
 }
 
 static void fill_pixels(const struct job *job, int64_t offset, int64_t pixels, int64_t step) {
