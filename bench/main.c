@@ -14,6 +14,7 @@
 #include "bench/report.h"
 #include "bench/sweep.h"
 #include "cli/describe.h"
+#include "cli/output_file.h"
 #include "cli/terminal.h"
 #include "cli/workload.h"
 
@@ -143,14 +144,16 @@ static void note_a_busy_machine(double elapsed, struct results *results) {
                        phrase_seconds(waited).text, phrase_seconds(elapsed).text);
 }
 
-static convoy_status save_chart(const struct results *results, const char *path) {
-    FILE *out = fopen(path, "w");
-    if (out) {
-        chart_write(results, out);
-        const bool written = !ferror(out);
-        if (fclose(out) == 0 && written) return CONVOY_OK;
-    }
-    return FAIL(CONVOY_INVALID, "could not write %s: %s", path, strerror(errno));
+static const struct file_kind chart_kind = {"a chart", "<svg "};
+
+static convoy_status write_chart(void *results, FILE *stream) {
+    chart_write(results, stream);
+    return CONVOY_OK;
+}
+
+static convoy_status check_outputs(const struct options *options) {
+    if (output_db_check(options->db) != CONVOY_OK) return CONVOY_INVALID;
+    return options->chart ? output_file_check(options->chart, chart_kind) : CONVOY_OK;
 }
 
 static convoy_status conclude(const struct options *options, const struct results *results) {
@@ -164,7 +167,8 @@ static convoy_status conclude(const struct options *options, const struct result
         return FAIL(CONVOY_INVALID, "the figures leave out %s%s",
                     phrase_count((int64_t)results->failures, "failure").text,
                     options->chart ? ", so no chart is drawn" : "");
-    return options->chart ? save_chart(results, options->chart) : CONVOY_OK;
+    return options->chart ? output_file_write(options->chart, chart_kind, write_chart, (void *)results)
+                          : CONVOY_OK;
 }
 
 int main(int argc, char **argv) {
@@ -178,7 +182,8 @@ int main(int argc, char **argv) {
     const double start = clock_seconds();
     struct lineup lineup = {0};
     struct results results = {0};
-    convoy_status status = lineup_open(&options, &lineup, &results);
+    convoy_status status = check_outputs(&options);
+    if (status == CONVOY_OK) status = lineup_open(&options, &lineup, &results);
     if (status == CONVOY_OK) status = options_list_settings(&options, &results);
     if (status == CONVOY_OK && !options.json) report_heading(&results);
     if (status == CONVOY_OK) status = measure(&options, &lineup.match, &results);

@@ -1,8 +1,8 @@
 # What the command line shares with the benchmark.
-add_library(convoy_cli_support STATIC describe.c json.c lines.c table.c terminal.c text.c workload.c)
+add_library(convoy_cli_support STATIC describe.c json.c lines.c output_file.c table.c terminal.c text.c workload.c)
 target_link_libraries(convoy_cli_support PUBLIC convoy_internal cJSON::cJSON PRIVATE ZLIB::ZLIB)
 
-add_executable(convoy_cli doctor.c find.c job.c main.c measure.c options.c output_file.c problems.c run.c solvers.c)
+add_executable(convoy_cli doctor.c find.c job.c main.c measure.c options.c problems.c run.c solvers.c)
 target_sources(convoy_cli PRIVATE doctor_devices.c doctor_network.c findings.c)
 target_sources(convoy_cli PRIVATE
   db/census.c db/command.c db/export.c db/import.c db/json_stream.c db/list.c db/prune.c db/stats.c)

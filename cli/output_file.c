@@ -7,6 +7,19 @@
 
 #include "base/memory.h"
 
+static bool file_has_contents(const char *path) {
+    struct stat present;
+    return stat(path, &present) == 0 && S_ISREG(present.st_mode) && present.st_size > 0;
+}
+
+static bool file_starts_with(const char *path, const char *start) {
+    FILE *stream = file_has_contents(path) ? fopen(path, "re") : NULL;
+    if (!stream) return false;
+    while (*start && getc(stream) == (unsigned char)*start) start++;
+    (void)fclose(stream);
+    return !*start;
+}
+
 static convoy_status fail_to_write(const char *path) {
     return FAIL(CONVOY_INVALID, "could not write to %s: %s", path, strerror(errno));
 }
@@ -65,17 +78,10 @@ convoy_status output_file_check(const char *path, struct file_kind kind) {
     return S_ISDIR(target.st_mode) || access(path, W_OK) != 0 ? fail_to_write(path) : CONVOY_OK;
 }
 
-bool file_has_contents(const char *path) {
-    struct stat present;
-    return stat(path, &present) == 0 && S_ISREG(present.st_mode) && present.st_size > 0;
-}
-
-bool file_starts_with(const char *path, const char *start) {
-    FILE *stream = file_has_contents(path) ? fopen(path, "re") : NULL;
-    if (!stream) return false;
-    while (*start && getc(stream) == (unsigned char)*start) start++;
-    (void)fclose(stream);
-    return !*start;
-}
-
 bool file_is_database(const char *path) { return file_starts_with(path, "SQLite format 3"); }
+
+convoy_status output_db_check(const char *path) {
+    if (!path || !file_has_contents(path) || file_is_database(path)) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID,
+                "%s is not a database, and would be replaced; give --db another file, or remove it", path);
+}

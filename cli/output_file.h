@@ -23,9 +23,11 @@ convoy_status output_file_write(const char *path, struct file_kind kind, file_wr
  */
 convoy_status output_file_check(const char *path, struct file_kind kind);
 
-/* These are false for all but a regular file. */
-bool file_has_contents(const char *path);
-bool file_starts_with(const char *path, const char *start);
+/* Refuses a --db that holds something else, which the library would take for a damaged find-db and set aside.
+ * `path` may be null. */
+convoy_status output_db_check(const char *path);
+
+/* False for all but a regular file. */
 bool file_is_database(const char *path);
 
 #endif

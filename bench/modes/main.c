@@ -10,6 +10,7 @@
 #include "bench/machine.h"
 #include "bench/modes/modes.h"
 #include "bench/modes/sizes.h"
+#include "cli/output_file.h"
 #include "cli/table.h"
 #include "cli/text.h"
 #include "find/mode.h"
@@ -66,6 +67,8 @@ static struct method *add_method(struct method *methods, int *count, const char 
 
 /* The last is tuning without a budget, which stands for the best. */
 static convoy_status list_methods(const struct settings *settings, struct method *methods, int *count) {
+    if (output_db_check(settings->best_db) != CONVOY_OK || output_db_check(settings->given_db) != CONVOY_OK)
+        return CONVOY_INVALID;
     char name[32];
     for (const char *list = settings->modes; name_list_next(&list, name, sizeof name);) {
         int32_t mode = 0;

@@ -25,11 +25,7 @@ static convoy_status tune_problems(struct job *job) {
 }
 
 static convoy_status check_outputs(const struct options *options) {
-    /* The library would take it for a damaged find-db, and set it aside. */
-    if (options->db && file_has_contents(options->db) && !file_is_database(options->db))
-        return FAIL(CONVOY_INVALID,
-                    "%s is not a database, and would be replaced; give --db another file, or remove it",
-                    options->db);
+    if (output_db_check(options->db) != CONVOY_OK) return CONVOY_INVALID;
     return options->report ? report_check(options->report) : CONVOY_OK;
 }
 
