@@ -25,11 +25,14 @@
  *                              to integers, and back to their lower 16 bits
  *   vector_from_f16, vector_to_f16
  *                              from halves, and back to the nearest
- *   vector_to_normal_bf16      with HAS_BF16, and where its dot product is: to the nearest, but 0 for
- * subnormals vector_max(a, b), vector_min(a, b) b if either is NaN vector_relu(v)             0 for what is
- * below 0; NaN stays vector_sum(v)              of the lanes vector_exchange(v, d)      lane i takes lane i ^
- * d vector_evens(a, b)         the even lanes of a, and then those of b vector_transpose(rows)     of a
- * square of LANES vectors, in place */
+ *   vector_to_normal_bf16      with HAS_BF16 only: to the nearest, but 0 for subnormals
+ *   vector_max(a, b), vector_min(a, b)
+ *                              b if either is NaN
+ *   vector_relu(v)             0 for what is below 0; NaN stays
+ *   vector_sum(v)              of the lanes
+ *   vector_exchange(v, d)      lane i takes lane i ^ d
+ *   vector_evens(a, b)         the even lanes of a, and then those of b
+ *   vector_transpose(rows)     of a square of LANES vectors, in place */
 #ifndef CONVOY_KERNELS_CPU_VECTOR_H
 #define CONVOY_KERNELS_CPU_VECTOR_H
 
