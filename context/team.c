@@ -10,28 +10,37 @@
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
+#include "problem/problem.h"
 
-enum { RUNS_PER_WORKER = 4 };
+enum { RUNS_PER_WORKER = 4, MOST_SHARES = 32 };
 
 static bool has_lost_openmp; /* in the child of a fork that OpenMP could not be prepared for */
+
+/* Neighbouring items, which the same workers start on in every run. What those items touch is then still in
+ * their own caches, and is not next to what other cores are writing. */
+struct share {
+    alignas(CACHE_LINE) atomic_int_fast64_t next;
+    int64_t end;
+};
 
 struct queue {
     team_work work;
     const void *job;
-    int64_t count, workers;
+    int workers, share_count;
     femode_t mode; /* the caller's rounding and treatment of subnormals, so that it does not matter who takes
                       an item */
-    alignas(CACHE_LINE) atomic_int_fast64_t next;
+    struct share shares[MOST_SHARES];
 };
 
 /* Takes runs of items, which shrink as the end nears. */
-static void take_items(struct queue *queue, int worker) {
+static void take_items(const struct queue *queue, struct share *share, int worker) {
+    const int64_t parts = RUNS_PER_WORKER * ceil_div(queue->workers, queue->share_count);
     for (;;) {
-        const int64_t left = queue->count - atomic_load_explicit(&queue->next, memory_order_relaxed);
-        const int64_t run = max64(left / (RUNS_PER_WORKER * queue->workers), 1);
-        const int64_t first = atomic_fetch_add_explicit(&queue->next, run, memory_order_relaxed);
-        if (first >= queue->count) return;
-        for (int64_t item = first; item < min64(first + run, queue->count); item++)
+        const int64_t left = share->end - atomic_load_explicit(&share->next, memory_order_relaxed);
+        if (left <= 0) return;
+        const int64_t run = max64(left / parts, 1);
+        const int64_t first = atomic_fetch_add_explicit(&share->next, run, memory_order_relaxed);
+        for (int64_t item = first; item < min64(first + run, share->end); item++)
             queue->work(queue->job, item, worker);
     }
 }
@@ -41,7 +50,9 @@ static void drain(void *data, int32_t worker) {
     femode_t own;
     (void)fegetmode(&own);
     (void)fesetmode(&queue->mode);
-    take_items(queue, worker);
+    const int first = worker * queue->share_count / queue->workers;
+    for (int i = 0; i < queue->share_count; i++)
+        take_items(queue, &queue->shares[(first + i) % queue->share_count], worker);
     (void)fesetmode(&own);
 }
 
@@ -57,7 +68,16 @@ void team_run(const struct team *team, int64_t count, team_work work, const void
         for (int64_t item = 0; item < count; item++) work(job, item, 0);
         return;
     }
-    struct queue queue = {.work = work, .job = job, .count = count, .workers = workers};
+    struct queue queue; /* most of the shares are unused, and are not worth clearing */
+    queue.work = work;
+    queue.job = job;
+    queue.workers = workers;
+    queue.share_count = (int)min64(workers, MOST_SHARES);
+    for (int i = 0; i < queue.share_count; i++) {
+        const struct range items = range_share(count, queue.share_count, i);
+        atomic_init(&queue.shares[i].next, items.begin);
+        queue.shares[i].end = items.end;
+    }
     (void)fegetmode(&queue.mode);
     if (team->parallel_for)
         team->parallel_for(team->data, workers, drain, &queue);

@@ -17,8 +17,8 @@ struct team {
  * that overlap in time share it, so it can index scratch memory. */
 typedef void (*team_work)(const void *job, int64_t item, int worker);
 
-/* Does items 0 to count - 1. Workers take more as they come free, since cores are often shared. They take
- * neighbours together, so it pays for an item to prefetch for the next. */
+/* Does items 0 to count - 1. Each worker starts on a share of its own, and then helps with the others, since
+ * cores are often shared. It takes neighbours together, so it pays for an item to prefetch for the next. */
 void team_run(const struct team *team, int64_t count, team_work work, const void *job);
 
 int team_default_threads(void);
