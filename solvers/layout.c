@@ -145,7 +145,7 @@ static void principal_child(const struct problem *problem, const struct configur
 const struct solver layout_solver = {
     .name = "layout",
     .summary = "copies boxes of x and y to and from channels-last f32",
-    .revision = 2,
+    .revision = 3,
     .configurations = configurations,
     .applicable = applicable,
     .principal_child = principal_child,

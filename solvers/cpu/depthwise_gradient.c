@@ -137,7 +137,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 const struct solver cpu_depthwise_gradient_solver = {
     .name = "cpu.depthwise_gradient",
     .summary = "the filter gradient for one channel in each group",
-    .revision = 1,
+    .revision = 2,
     .configurations = depthwise_configurations,
     .applicable = applicable,
     .plan = make_plan,

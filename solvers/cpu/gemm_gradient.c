@@ -384,7 +384,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 const struct solver cpu_gemm_gradient_solver = {
     .name = "cpu.gemm_gradient",
     .summary = "the filter gradient as a GEMM over pixels, for any filter",
-    .revision = 1,
+    .revision = 2,
     .configurations = configurations,
     .applicable = applicable,
     .plan = make_plan,

@@ -292,7 +292,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 const struct solver cpu_planar_solver = {
     .name = "cpu.planar",
     .summary = "vectors along the pixels, for any layout and floating type",
-    .revision = 1,
+    .revision = 2,
     .configurations = configurations,
     .applicable = applicable,
     .plan = make_plan,

@@ -106,7 +106,7 @@ static const char *bf16_result_unsuited(const struct problem *problem) {
     if (problem->activation > CONVOY_RELU) return "fuses no activation but ReLU into a result in bf16";
     const struct chunking chunks =
         chunking_of(problem_taps(problem), problem->in_channels / 2, most_steps(problem));
-    return chunks.count > 1 ? "the sum is too long to go straight to bf16" : NULL;
+    return chunks.count > 1 ? "the sum has too many terms or taps to go straight to bf16" : NULL;
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
