@@ -83,9 +83,10 @@ static void *plan_on_thread(void *data) {
     return NULL;
 }
 
-static void start_planning(struct planning *planning, convoy_context *context, int64_t batch) {
+/* Variants differ in channels. At another batch, a late thread would borrow a neighbour's record. */
+static void start_planning(struct planning *planning, convoy_context *context, int variant) {
     *planning = (struct planning){.context = context, .layer = small_layer()};
-    planning->layer.batch = batch;
+    planning->layer.out_channels += variant;
     assert_int_equal(pthread_create(&planning->thread, NULL, plan_on_thread, planning), 0);
 }
 
@@ -107,7 +108,7 @@ static void threads_share_a_search_and_take_turns_at_others(void **state) {
     parts[ALPHA].on_run = parts[BETA].on_run = note_overlap;
     convoy_context *context = new_context(NULL);
     struct planning plannings[THREADS];
-    for (int i = 0; i < THREADS; i++) start_planning(&plannings[i], context, 1 + i % 3);
+    for (int i = 0; i < THREADS; i++) start_planning(&plannings[i], context, i % 3);
     for (int i = 0; i < THREADS; i++) finish_planning(&plannings[i]);
     assert_int_equal(counters_of(context).searches, 3);
     assert_int_equal(counters_of(context).plan_cache_hits, THREADS - 3);
@@ -134,7 +135,7 @@ static void a_search_blocks_neither_an_estimate_nor_a_forked_child(void **state)
     parts[ALPHA].on_run = pause_once;
     convoy_context *context = new_context(NULL);
     struct planning planning;
-    start_planning(&planning, context, 2);
+    start_planning(&planning, context, 0);
     sem_wait(&search_began);
 
     assert_false(is_cached(context, 3, IN_MODE(FAST)));
