@@ -32,10 +32,11 @@ static void the_rewrites_bring_it_other_problems(void **state) {
 
 static void it_declines_a_larger_filter(void **state) {
     (void)state;
-    const struct context context = harness_context();
+    struct context context = harness_context();
     const convoy_problem layer = small_layer();
     const struct problem problem = canonical(&layer);
     expect_decline(SOLVER, &context, &problem, "needs a 1x1 filter");
+    context_close(&context);
 }
 
 int main(void) {
