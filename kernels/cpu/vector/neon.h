@@ -41,8 +41,8 @@ ALWAYS_INLINE integers vector_load_byte_pairs(const void *from) {
 }
 
 ALWAYS_INLINE void vector_store_bytes(void *to, integers v) {
-    const int16x4_t halves = vmovn_s32(v);
-    const int32_t four = vget_lane_s32(vreinterpret_s32_s8(vmovn_s16(vcombine_s16(halves, halves))), 0);
+    const int16x4_t shorts = vmovn_s32(v);
+    const int32_t four = vget_lane_s32(vreinterpret_s32_s8(vmovn_s16(vcombine_s16(shorts, shorts))), 0);
     memcpy(to, &four, sizeof four);
 }
 
