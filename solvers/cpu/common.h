@@ -54,8 +54,10 @@ size_t cpu_scratch_size(int64_t floats);
 void cpu_reserve_scratch(struct plan *plan, const struct context *context, size_t shared, size_t each,
                          int64_t items);
 
-/* One worker's scratch. */
+/* One worker's scratch. Never NULL, so that a caller may add an offset of 0 when there is none. */
 static inline float *cpu_scratch(const struct operands *operands, size_t size, int worker) {
+    static float none;
+    if (!operands->workspace) return &none;
     return (float *)operands->workspace + size / sizeof(float) * (size_t)worker;
 }
 
