@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "problem/view.h"
+
 /* ---- One solver ---- */
 
 static bool takes_part(const struct candidates *candidates, const struct solver *solver) {
@@ -32,6 +34,7 @@ static const char *lasting_objection(const struct candidates *candidates, const 
         if (!may_rewrite(candidates, *row) || (*row)->applicable(context, &problem)) continue;
         struct problem child;
         (*row)->principal_child(&problem, (*row)->configurations, &child);
+        if (!problem_offsets_fit(&child)) continue;
         const char *remaining = child.pass == problem.pass ? solver->applicable(context, &child) : NULL;
         if (!remaining) continue;
         problem = child;

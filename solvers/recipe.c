@@ -150,6 +150,7 @@ struct walk {
 
 static convoy_status extend(const struct walk *walk, const struct recipe *prefix,
                             const struct problem *problem) {
+    if (!problem_offsets_fit(problem)) return CONVOY_OK; /* a child that plan_child would decline */
     convoy_status status = CONVOY_OK;
     for (const struct solver *const *row = solver_table; *row && status == CONVOY_OK; row++) {
         const struct solver *solver = *row;
