@@ -150,11 +150,12 @@ struct walk {
 
 static convoy_status extend(const struct walk *walk, const struct recipe *prefix,
                             const struct problem *problem) {
-    if (!problem_offsets_fit(problem)) return CONVOY_OK; /* a child that plan_child would decline */
     convoy_status status = CONVOY_OK;
     for (const struct solver *const *row = solver_table; *row && status == CONVOY_OK; row++) {
         const struct solver *solver = *row;
         if (!may_follow(prefix, solver) || solver->applicable(walk->context, problem)) continue;
+        /* Such a child is not safe to rewrite. Other solvers go on to plan_child, which says why not. */
+        if (solver->principal_child && !problem_offsets_fit(problem)) continue;
         for (const struct configuration *each = solver->configurations; each->name && status == CONVOY_OK;
              each++) {
             struct problem child;
