@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "problem/view.h"
-
 /* ---- One solver ---- */
 
 static bool takes_part(const struct candidates *candidates, const struct solver *solver) {
@@ -31,10 +29,9 @@ static const char *lasting_objection(const struct candidates *candidates, const 
     struct problem problem = candidates->query->problem;
     const char *reason = solver->applicable(context, &problem);
     for (const struct solver *const *row = solver_table; reason && *row != solver; row++) {
-        if (!problem_offsets_fit(&problem)) break;
         if (!may_rewrite(candidates, *row) || (*row)->applicable(context, &problem)) continue;
         struct problem child;
-        (*row)->principal_child(&problem, (*row)->configurations, &child);
+        if (!recipe_rewrite((struct step){*row, (*row)->configurations}, &problem, &child)) break;
         const char *remaining = child.pass == problem.pass ? solver->applicable(context, &child) : NULL;
         if (!remaining) continue;
         problem = child;

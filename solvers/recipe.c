@@ -148,22 +148,28 @@ struct walk {
     void *data;
 };
 
+bool recipe_rewrite(struct step step, const struct problem *problem, struct problem *child) {
+    if (!problem_offsets_fit(problem)) return false;
+    step.solver->principal_child(problem, step.configuration, child);
+    return true;
+}
+
 static convoy_status extend(const struct walk *walk, const struct recipe *prefix,
                             const struct problem *problem) {
     convoy_status status = CONVOY_OK;
     for (const struct solver *const *row = solver_table; *row && status == CONVOY_OK; row++) {
         const struct solver *solver = *row;
         if (!may_follow(prefix, solver) || solver->applicable(walk->context, problem)) continue;
-        /* Such a child is not safe to rewrite. Other solvers go on to plan_child, which says why not. */
-        if (solver->principal_child && !problem_offsets_fit(problem)) continue;
         for (const struct configuration *each = solver->configurations; each->name && status == CONVOY_OK;
              each++) {
-            struct problem child;
-            if (solver->principal_child) solver->principal_child(problem, each, &child);
+            const struct step step = {solver, each};
             struct recipe recipe = *prefix;
-            recipe.steps[recipe.count++] = (struct step){solver, each};
-            status =
-                solver->principal_child ? extend(walk, &recipe, &child) : walk->visit(walk->data, &recipe);
+            recipe.steps[recipe.count++] = step;
+            struct problem child;
+            if (!solver->principal_child)
+                status = walk->visit(walk->data, &recipe);
+            else if (recipe_rewrite(step, problem, &child))
+                status = extend(walk, &recipe, &child);
         }
     }
     return status;

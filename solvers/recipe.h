@@ -37,6 +37,10 @@ convoy_status recipe_plan(const struct recipe *recipe, const struct context *con
                           const struct problem *problem, size_t workspace_limit, struct plan **plan,
                           const char **reason);
 
+/* Gives the principal child of a step that is a rewrite. False if the problem's offsets overflow, as they can
+ * in another rewrite's child: no rewrite may compute with those. */
+bool recipe_rewrite(struct step step, const struct problem *problem, struct problem *child);
+
 /* Anything but CONVOY_OK stops the walk. */
 typedef convoy_status (*recipe_visitor)(void *data, const struct recipe *recipe);
 

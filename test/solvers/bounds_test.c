@@ -71,25 +71,6 @@ static void a_box_whose_padding_overflows_is_declined(void **state) {
                  CONVOY_UNSUPPORTED, "workspace");
 }
 
-/* In a channels-last copy of x, a stride would pass 2^78 elements. UBSan sees any such product. */
-static void no_tree_grows_from_a_copy_whose_offsets_overflow(void **state) {
-    (void)state;
-    skip_on_gpu("the rewrites are the CPU's");
-    const convoy_problem layer = {.size = sizeof layer,
-                                  .pass = CONVOY_BACKWARD_DATA,
-                                  .dtype = CONVOY_F32,
-                                  .spatial_rank = 1,
-                                  .batch = 1,
-                                  .in_channels = INT64_C(1) << 39,
-                                  .out_channels = 1,
-                                  .in_size = {2},
-                                  .filter_size = {1},
-                                  .stride = {INT64_C(1) << 39}};
-    convoy_plan *plan = new_plan(context, &layer, PLAN_OPTIONS(.find_mode = CONVOY_FIND_FAST));
-    assert_null(strstr(convoy_plan_solver(plan), "layout("));
-    convoy_plan_destroy(plan);
-}
-
 static void no_tree_hides_the_naive_solver(void **state) {
     (void)state;
     const convoy_problem layer =
@@ -183,7 +164,6 @@ int main(int argc, char **argv) {
         cmocka_unit_test(slices_of_a_filter_gradient_are_right),
         cmocka_unit_test(rows_a_page_apart_are_right),
         cmocka_unit_test(a_box_whose_padding_overflows_is_declined),
-        cmocka_unit_test(no_tree_grows_from_a_copy_whose_offsets_overflow),
         cmocka_unit_test(no_tree_hides_the_naive_solver),
         cmocka_unit_test(a_tight_limit_leaves_deterministic_bits_alone),
         cmocka_unit_test(workers_take_the_callers_floating_point_mode),

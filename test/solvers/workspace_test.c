@@ -1,5 +1,6 @@
 /* The workspace limit is hard, and costs neither the result nor, by default, the fast solvers. */
 #include "problem/driver_read.h"
+#include "solvers/cpu/common.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layer_files.h"
 #include "test/solvers/layers.h"
@@ -66,6 +67,24 @@ static void a_copy_whose_offsets_would_overflow_is_declined(void **state) {
     convoy_plan_destroy(plan);
 }
 
+/* Here it would be 2^78, and `phases` would multiply it out for a child of its own. UBSan sees that. */
+static void no_tree_grows_from_a_copy_whose_offsets_overflow(void **state) {
+    (void)state;
+    skip_on_gpu("the rewrites are the CPU's");
+    const int64_t vast = INT64_C(1) << 39;
+    const convoy_problem line = line_layer((struct plain){1, 1, vast, 1, 1, 2, 1, vast, 0});
+    const convoy_problem layer = in_layout(in_pass(line, CONVOY_BACKWARD_DATA), CONVOY_CHANNELS_FIRST);
+    convoy_plan *plan = new_plan(context, &layer, PLAN_OPTIONS(.find_mode = CONVOY_FIND_FAST));
+    assert_null(strstr(convoy_plan_solver(plan), "layout("));
+    convoy_plan_destroy(plan);
+}
+
+/* Solvers add offsets to their scratch, and C forbids adding even 0 to NULL. */
+static void scratch_has_an_address_without_a_workspace(void **state) {
+    (void)state;
+    assert_non_null(cpu_scratch(&(struct operands){0}, 0, 1));
+}
+
 /* These tell most under UBSan. */
 static void vast_windows_overflow_no_estimate(void **state) {
     (void)state;
@@ -130,6 +149,8 @@ int main(int argc, char **argv) {
         cmocka_unit_test(patches_of_27_gib_are_never_held_at_once),
         cmocka_unit_test(a_search_without_memory_for_the_tensors_still_gives_a_plan),
         cmocka_unit_test(a_copy_whose_offsets_would_overflow_is_declined),
+        cmocka_unit_test(no_tree_grows_from_a_copy_whose_offsets_overflow),
+        cmocka_unit_test(scratch_has_an_address_without_a_workspace),
         cmocka_unit_test(vast_windows_overflow_no_estimate),
         cmocka_unit_test(a_limit_of_zero_gets_a_right_result),
         cmocka_unit_test(the_workloads_keep_fast_solvers_at_ten_times_the_batch),
