@@ -93,6 +93,15 @@ double cpu_traffic_cycles(const struct context *context, double bytes) {
     return bytes / (stays_cached ? CACHE_BYTES_PER_CYCLE : MEMORY_BYTES_PER_CYCLE);
 }
 
+double cpu_conflict_cycles(const struct problem *problem) {
+    enum { L1_WAY_BYTES = 4096 };
+    const int64_t way = L1_WAY_BYTES / (int64_t)dtype_size(problem->types[TENSOR_X]);
+    const int64_t step = abs64(problem->x.axis[WIDTH]);
+    const double crowding = step ? (double)gcd64(step, way) / (double)way : 0;
+    const double loads = problem->axes[WIDTH].stride > 1 ? 2 : 1;
+    return 1.4 * loads * pow(crowding, 1.5); /* fitted to depthwise filters of 3x3 to 13x13 */
+}
+
 /* Prefetching hides most, but not all, of the shorter of the two. */
 double cpu_overlapped(double cycles, double traffic) {
     return fmax(cycles, traffic) + 0.25 * fmin(cycles, traffic);

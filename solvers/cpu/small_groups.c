@@ -23,6 +23,7 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
     const struct problem *problem = request->problem;
     const struct cpu_kernels *kernels = request->context->cpu.kernels;
     const double vectors = (double)ceil_div(problem->groups * problem->in_channels, kernels->lanes);
+    const double conflicts = cpu_conflict_cycles(problem) / (double)problem->in_channels;
     const struct direct_method method = {
         .kernel = kernels->grouped,
         .panels = {kernels, kernels->lanes, kernels->lanes, WORD_F32},
@@ -30,7 +31,7 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
         .chunk_steps = 512,
         .slab_width = 512,
         .block_rows = 240,
-        .cycles_per_step = vectors * (problem->in_channels == 1 ? 1.3 : 0.6),
+        .cycles_per_step = vectors * ((problem->in_channels == 1 ? 1.3 : 0.6) + conflicts),
         .cycles_per_sum = vectors * (double)(2 + problem->in_channels),
     };
     const convoy_status status = direct_plan_create(request, &functions, &method, plan);
