@@ -93,13 +93,15 @@ double cpu_traffic_cycles(const struct context *context, double bytes) {
     return bytes / (stays_cached ? CACHE_BYTES_PER_CYCLE : MEMORY_BYTES_PER_CYCLE);
 }
 
-double cpu_conflict_cycles(const struct problem *problem) {
+/* Fitted to depthwise filters of 3x3 to 13x13, on an L1 of 8 ways (Zen 4) and one of 12 (Ice Lake). */
+double cpu_conflict_cycles(const struct context *context, const struct problem *problem) {
     enum { L1_WAY_BYTES = 4096 };
+    const double in_one_set = context->cpu.l1_bytes / L1_WAY_BYTES > 8 ? 0.3 : 1.4;
     const int64_t way = L1_WAY_BYTES / (int64_t)dtype_size(problem->types[TENSOR_X]);
     const int64_t step = abs64(problem->x.axis[WIDTH]);
     const double crowding = step ? (double)gcd64(step, way) / (double)way : 0;
     const double loads = problem->axes[WIDTH].stride > 1 ? 2 : 1;
-    return 1.4 * loads * pow(crowding, 1.5); /* fitted to depthwise filters of 3x3 to 13x13 */
+    return in_one_set * loads * pow(crowding, 1.5);
 }
 
 /* Prefetching hides most, but not all, of the shorter of the two. */

@@ -40,7 +40,7 @@ double cpu_traffic_cycles(const struct context *context, double bytes);
 
 /* What a tap costs in L1's conflicts, for a kernel that reads one vector from each of many pixels of x. The
  * larger the power of two that divides their distance, the fewer sets those lines share, down to one. */
-double cpu_conflict_cycles(const struct problem *problem);
+double cpu_conflict_cycles(const struct context *context, const struct problem *problem);
 
 /* The cycles of arithmetic and of traffic that go on together. */
 double cpu_overlapped(double cycles, double traffic);

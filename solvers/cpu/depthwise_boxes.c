@@ -84,7 +84,7 @@ struct boxes boxes_of(const struct request *request) {
     const int staged = request->configuration->parameters[0];
     const int64_t lanes = context->cpu.kernels->lanes;
     const double taps = (double)problem_taps(problem) * axis_share_inside(&axes[HEIGHT]);
-    const double per_tap = 0.55 + (staged ? 0 : cpu_conflict_cycles(problem));
+    const double per_tap = 0.55 + (staged ? 0 : cpu_conflict_cycles(context, problem));
     struct boxes boxes = {.kernels = context->cpu.kernels,
                           .size = {axes[DEPTH].out, axes[HEIGHT].out, min64(axes[WIDTH].out, MAX_COLUMNS)},
                           .channels =

@@ -23,7 +23,7 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
     const struct problem *problem = request->problem;
     const struct cpu_kernels *kernels = request->context->cpu.kernels;
     const double vectors = (double)ceil_div(problem->groups * problem->in_channels, kernels->lanes);
-    const double conflicts = cpu_conflict_cycles(problem) / (double)problem->in_channels;
+    const double conflicts = cpu_conflict_cycles(request->context, problem) / (double)problem->in_channels;
     const struct direct_method method = {
         .kernel = kernels->grouped,
         .panels = {kernels, kernels->lanes, kernels->lanes, WORD_F32},
