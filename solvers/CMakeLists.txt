@@ -16,6 +16,7 @@ target_sources(convoy_internal PRIVATE
   cpu/depthwise_gradient.c
   cpu/direct.c
   cpu/few_channels.c
+  cpu/few_channels_gradient.c
   cpu/few_outputs.c
   cpu/fill.c
   cpu/gemm.c

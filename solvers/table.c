@@ -21,6 +21,7 @@ extern const struct solver cpu_winograd_solver;
 extern const struct solver cpu_depthwise_data_solver;
 extern const struct solver cpu_depthwise_gradient_solver;
 extern const struct solver cpu_gemm_gradient_solver;
+extern const struct solver cpu_few_channels_gradient_solver;
 extern const struct solver cpu_winograd_gradient_solver;
 extern const struct solver cpu_planar_solver;
 extern const struct solver cpu_planar_gradient_solver;
@@ -57,6 +58,7 @@ const struct solver *const solver_table[] = {
     &cpu_depthwise_data_solver,
     &cpu_depthwise_gradient_solver,
     &cpu_gemm_gradient_solver,
+    &cpu_few_channels_gradient_solver,
     &cpu_winograd_gradient_solver,
     &cpu_planar_solver,
     &cpu_planar_gradient_solver,

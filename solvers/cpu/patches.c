@@ -24,8 +24,7 @@ int64_t patch_length(const struct problem *problem) {
     return problem->axes[WIDTH].taps * column_floats(problem);
 }
 
-/* The floats from one patch of a line to the next. */
-static int64_t patch_step(const struct problem *problem) {
+int64_t patch_step(const struct problem *problem) {
     return problem->axes[WIDTH].stride * column_floats(problem);
 }
 
@@ -48,9 +47,8 @@ struct problem patches_filter_order(const struct problem *problem) {
     return ordered;
 }
 
-/* Copies the columns that `count` outputs of one line read, and returns the floats written. */
-static int64_t copy_line(const struct cpu_kernels *kernels, const struct problem *problem, const float *x,
-                         struct pixel pixel, int64_t count, float *stage) {
+int64_t patches_copy_line(const struct cpu_kernels *kernels, const struct problem *problem, const float *x,
+                          struct pixel pixel, int64_t count, float *stage) {
     const struct axis *axes = problem->axes;
     const int64_t step = column_floats(problem);
     const int64_t first = axis_input(&axes[WIDTH], pixel.at[WIDTH], 0);
@@ -93,7 +91,7 @@ void patches_copy(const struct cpu_kernels *kernels, const struct problem *probl
             patch_rows[row + i] = used + i * step;
             y_rows[row + i] = y + i * y_step;
         }
-        used += copy_line(kernels, problem, x, pixel, count, stage + used);
+        used += patches_copy_line(kernels, problem, x, pixel, count, stage + used);
         row += count;
         problem_next_out_pixel(problem, &pixel, count);
     }

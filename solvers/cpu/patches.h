@@ -14,6 +14,9 @@ const char *patches_unsuited(const struct problem *problem);
 /* The floats of one patch. */
 int64_t patch_length(const struct problem *problem);
 
+/* The floats from one patch of a line to the next. */
+int64_t patch_step(const struct problem *problem);
+
 /* The floats that patches_copy writes, at most, for so many pixels. */
 int64_t patches_capacity(const struct problem *problem, int64_t pixels);
 
@@ -22,6 +25,10 @@ double patch_cycles(const struct problem *problem);
 
 /* The problem with its filter's axes in the order of a patch. */
 struct problem patches_filter_order(const struct problem *problem);
+
+/* Copies the columns that `count` outputs of one line read, from `pixel` on. Returns the floats written. */
+int64_t patches_copy_line(const struct cpu_kernels *kernels, const struct problem *problem, const float *x,
+                          struct pixel pixel, int64_t count, float *stage);
 
 /* `pixels` numbers outputs through the whole batch. For each, writes its patch's offset in `stage` to
  * `patch_rows` and its offset in y to `y_rows`. */

@@ -44,6 +44,14 @@ static void a_gemm_gradient_over_many_pixels_is_accurate(void **state) {
     check_long_sum(layer, CONVOY_BACKWARD_FILTER, (struct conditions){0});
 }
 
+/* More than the 256 segments of 128 pixels that go into one running sum. */
+static void a_gradient_over_many_patches_is_accurate(void **state) {
+    (void)state;
+    const struct conditions conditions = {.only = "cpu.few_channels_gradient"};
+    const convoy_problem layer = plain_layer((struct plain){2, 1, 2, 2, 520, 250, 2, 1, 0});
+    check_long_sum(in_layout(layer, CONVOY_CHANNELS_LAST), CONVOY_BACKWARD_FILTER, conditions);
+}
+
 static void a_small_workspace_costs_a_long_sum_no_accuracy(void **state) {
     (void)state;
     const convoy_problem layer = line_layer((struct plain){2, 1, 1, 2, 1, 270000, 2, 1, 0});
@@ -109,6 +117,7 @@ int main(int argc, char **argv) {
         SANDBOXED(sums_over_many_channels_are_accurate),
         SANDBOXED(long_sums_of_halves_are_rounded_once),
         SANDBOXED(a_gemm_gradient_over_many_pixels_is_accurate),
+        SANDBOXED(a_gradient_over_many_patches_is_accurate),
         SANDBOXED(a_small_workspace_costs_a_long_sum_no_accuracy),
         SANDBOXED(a_winograd_gradient_over_many_tiles_is_accurate),
         SANDBOXED(a_depthwise_gradient_over_many_pixels_is_accurate),
