@@ -309,6 +309,17 @@ static void lay_out(struct gradient_plan *plan, const struct context *context, i
 /* For one element. */
 static double copy_cycles(const struct strides *strides) { return strides->channel == 1 ? 0.25 : 0.6; }
 
+/* What staging a line of x costs, however short. With padding, each joined tap is also staged alone. */
+static double line_cycles(const struct gradient_plan *plan) {
+    const struct axis *width = &plan->flat.axes[WIDTH];
+    const bool is_padded =
+        axis_input(width, 0, 0) < 0 || axis_input(width, width->out - 1, width->taps - 1) >= width->in;
+    const int64_t taps = problem_taps(&plan->flat);
+    const int64_t joined = joined_taps(plan);
+    const int64_t runs = taps / joined + (is_padded && joined > 1 ? taps : 0);
+    return 70 * (double)runs * (double)plan->slabs.parts;
+}
+
 static double cycles_per_pixel(const struct gradient_plan *plan, const struct cpu_kernels *kernels) {
     const struct problem *problem = &plan->flat;
     const int64_t steps = problem_taps(problem) * problem->in_channels;
@@ -316,7 +327,8 @@ static double cycles_per_pixel(const struct gradient_plan *plan, const struct cp
                                                 : cpu_outer_cycles(kernels, problem->out_channels, steps);
     const double x_copy =
         (double)(problem_taps(problem) * plan->slabs.parts) *
-        (2.0 / (double)joined_taps(plan) + copy_cycles(&problem->x) * (double)problem->in_channels);
+            (2.0 / (double)joined_taps(plan) + copy_cycles(&problem->x) * (double)problem->in_channels) +
+        line_cycles(plan) / (double)problem->axes[WIDTH].out;
     const double y_copy =
         (double)plan->chunks.count * copy_cycles(&problem->y) * (double)problem->out_channels;
     return (double)problem->groups * (product / (1 + plan->in_pairs) + (plan->x.is_in_place ? 0 : x_copy) +
