@@ -1,5 +1,5 @@
 /* Checks a caller's problem and makes it canonical. Whatever passes is small enough that solvers can compute
- * any offset in it, padding included, in 64 bits. */
+ * any offset in it, padding included, and count any pieces of its work, in 64 bits. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -140,6 +140,13 @@ static convoy_status check_elements(const struct problem *problem, enum tensor t
                                    : "batch, in_channels, out_channels and in_size");
 }
 
+static convoy_status check_products(const struct problem *problem) {
+    if (problem_products(problem) <= 0x1p60) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID,
+                "the number of multiply-adds overflows the limit of 2^60: check problem.batch, "
+                "in_channels, out_channels, in_size and filter_size");
+}
+
 /* The caller's stride for an axis of `extent`, or 0 where it is never used. */
 static int64_t used_stride(int64_t stride, int64_t extent) { return extent > 1 ? stride : 0; }
 
@@ -232,6 +239,7 @@ convoy_status problem_from_public(const convoy_problem *layer, struct problem *p
                                                 [TENSOR_Y] = layer->transposed ? x : y};
     for (enum tensor t = 0; t < TENSORS && status == CONVOY_OK; t++)
         status = check_elements(problem, t, arguments[t].name);
+    if (status == CONVOY_OK) status = check_products(problem);
     for (enum tensor t = 0; t < TENSORS && status == CONVOY_OK; t++)
         status = read_layout(&arguments[t], rank, t, problem);
     if (status != CONVOY_OK || problem_offsets_fit(problem)) return status;

@@ -95,6 +95,23 @@ static void sizes_that_overflow_are_refused(void **state) {
     assert_invalid((layer.in_size[1] = 1 << 20, layer.stride[0] = HUGE_EXTENT), "an offset overflows");
 }
 
+/* Each tensor is within its own limit. */
+static void the_work_has_a_limit_too(void **state) {
+    (void)state;
+    convoy_problem line = {.size = sizeof line,
+                           .dtype = CONVOY_F32,
+                           .spatial_rank = 1,
+                           .batch = 1 << 20,
+                           .in_channels = 1 << 20,
+                           .out_channels = 1 << 20,
+                           .in_size = {1},
+                           .filter_size = {1}};
+    struct problem problem;
+    assert_ok(problem_from_public(&line, &problem));
+    line.batch++;
+    assert_invalid(layer = line, "multiply-adds overflows the limit of 2^60");
+}
+
 static void only_the_result_may_not_overlap_itself(void **state) {
     (void)state;
     assert_invalid(set_strides(&layer.y_layout, layer.y_strides, 0, 1, 90, 10), "problem.y_strides");
@@ -185,6 +202,7 @@ int main(void) {
         SANDBOXED(unsupported_mixes_are_refused_by_name),
         SANDBOXED(impossible_shapes_are_refused),
         SANDBOXED(sizes_that_overflow_are_refused),
+        SANDBOXED(the_work_has_a_limit_too),
         SANDBOXED(only_the_result_may_not_overlap_itself),
         SANDBOXED(output_sizes_follow_the_formulas),
         SANDBOXED(defaults_and_unused_fields_make_no_difference),
