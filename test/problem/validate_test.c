@@ -110,6 +110,9 @@ static void the_work_has_a_limit_too(void **state) {
     assert_ok(problem_from_public(&line, &problem));
     line.batch++;
     assert_invalid(layer = line, "multiply-adds overflows the limit of 2^60");
+    line.batch = 0;
+    line.in_size[0] = 1 << 21;
+    assert_invalid(layer = line, "multiply-adds overflows the limit of 2^60");
 }
 
 static void only_the_result_may_not_overlap_itself(void **state) {
