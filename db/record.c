@@ -52,7 +52,7 @@ static bool is_bounded(const struct problem *problem) {
         }
         if (elements > MAX_ELEMENTS || span > MAX_ELEMENTS) return false;
     }
-    return problem_offsets_fit(problem);
+    return problem_products_fit(problem) && problem_offsets_fit(problem);
 }
 
 static convoy_status check_key(const struct stored_key *key) {

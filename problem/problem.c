@@ -76,6 +76,12 @@ double problem_products(const struct problem *problem) {
     return (double)problem_out_pixels(problem) * (double)(weights * problem_taps(problem));
 }
 
+bool problem_products_fit(const struct problem *problem) {
+    struct problem planned = *problem;
+    planned.batch = max64(planned.batch, 1);
+    return problem_products(&planned) <= 0x1p60;
+}
+
 struct pixel problem_out_pixel(const struct problem *problem, int64_t number) {
     struct pixel pixel;
     for (int a = AXES - 1; a >= 0; a--) {

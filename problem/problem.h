@@ -103,6 +103,10 @@ int64_t problem_out_pixels(const struct problem *problem); /* of the whole batch
 /* The multiply-adds of a direct convolution, those with padding included. */
 double problem_products(const struct problem *problem);
 
+/* Whether there are at most 2^60 of them. An empty batch counts as one image, which is what it is planned
+ * for. Each tensor must be within its own limit. */
+bool problem_products_fit(const struct problem *problem);
+
 /* A position in y. */
 struct pixel {
     int64_t image, at[AXES];

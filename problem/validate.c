@@ -140,10 +140,8 @@ static convoy_status check_elements(const struct problem *problem, enum tensor t
                                    : "batch, in_channels, out_channels and in_size");
 }
 
-/* An empty batch counts as one image, which is what it is planned for. */
-static convoy_status check_products(struct problem problem) {
-    problem.batch = max64(problem.batch, 1);
-    if (problem_products(&problem) <= 0x1p60) return CONVOY_OK;
+static convoy_status check_products(const struct problem *problem) {
+    if (problem_products_fit(problem)) return CONVOY_OK;
     return FAIL(CONVOY_INVALID,
                 "the number of multiply-adds overflows the limit of 2^60: check problem.batch, "
                 "in_channels, out_channels, in_size and filter_size");
@@ -241,7 +239,7 @@ convoy_status problem_from_public(const convoy_problem *layer, struct problem *p
                                                 [TENSOR_Y] = layer->transposed ? x : y};
     for (enum tensor t = 0; t < TENSORS && status == CONVOY_OK; t++)
         status = check_elements(problem, t, arguments[t].name);
-    if (status == CONVOY_OK) status = check_products(*problem);
+    if (status == CONVOY_OK) status = check_products(problem);
     for (enum tensor t = 0; t < TENSORS && status == CONVOY_OK; t++)
         status = read_layout(&arguments[t], rank, t, problem);
     if (status != CONVOY_OK || problem_offsets_fit(problem)) return status;

@@ -208,6 +208,11 @@ static void a_key_beyond_the_limits_of_a_problem_makes_no_sense(void **state) {
         *fields[i] = INT64_C(1) << 56;
         assert_error(record_check(&stored), CONVOY_INVALID, "too large for any problem");
     }
+
+    /* Here only the number of multiply-adds is too large. */
+    stored.key = stored_key_of(&key);
+    large->batch = large->in_channels = large->out_channels = 1 << 20;
+    assert_error(record_check(&stored), CONVOY_INVALID, "too large for any problem");
 }
 
 static void no_garbled_byte_gives_more_than_a_warning(void **state) {
