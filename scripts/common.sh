@@ -103,7 +103,8 @@ install_python_tools() {
         python3 -m venv "$PYTHON_TOOLS" || return
     fi
     step "Installing Python's tools in $PYTHON_TOOLS"
-    "$PYTHON_TOOLS/bin/python" -m pip install --quiet torch torchvision timm onnxscript ruff mypy pytest expecttest
+    "$PYTHON_TOOLS/bin/python" -m pip install --quiet torch torchvision timm scikit-image onnxscript ruff mypy pytest \
+        expecttest
 }
 
 # Builds the wheel, and installs it in $PYTHON_TOOLS.

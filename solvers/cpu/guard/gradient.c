@@ -84,25 +84,24 @@ struct sample {
     ptrdiff_t x[MAX_SAMPLES], y[MAX_SAMPLES]; /* the offsets of the first tap and of the pixel */
 };
 
+static bool window_is_inside(const struct axis *axis, int64_t first) {
+    return first >= 0 && first + (axis->taps - 1) * axis->dilation < axis->in;
+}
+
 static void take_sample(const struct gradient_block *block, int64_t wanted, struct sample *sample) {
-    const struct problem *problem = block->problem;
-    const struct summed_pixels *pixels = &block->pixels;
-    const struct range rows = axis_interior(&problem->axes[HEIGHT]);
-    const struct range columns = axis_interior(&problem->axes[WIDTH]);
-    const int64_t step = max64(summed_pixel_count(pixels) / (2 * wanted), 1) | 1;
+    const struct axis *axes = block->problem->axes;
+    const int64_t step = max64(summed_pixel_count(&block->pixels) / (2 * wanted), 1) | 1;
     sample->count = 0;
-    for (int64_t tile = 0; tile < pixels->tiles && sample->count < wanted; tile += step) {
-        struct out_line lines[MAX_TILE_LINES];
-        (void)pixels->lines_of(pixels->data, (struct range){tile, tile + 1}, lines);
-        for (struct out_line *line = lines; line < lines + pixels->height; line++)
-            for (; line->count > 0 && sample->count < wanted;
-                 line->count--, line->first.at[WIDTH] += pixels->spacing) {
-                if (!range_contains(rows, line->first.at[HEIGHT]) ||
-                    !range_contains(columns, line->first.at[WIDTH]))
-                    continue;
-                sample->x[sample->count] = pixel_offset(&problem->x, block_input(block, line->first, 0, 0));
-                sample->y[sample->count++] = pixel_offset(&problem->y, line->first);
-            }
+    for (int64_t tile = 0; tile < block->pixels.tiles && sample->count < wanted; tile += step) {
+        struct block_pixel pixels[MAX_TALLIED_STEPS];
+        const int count = block_list_pixels(block, (struct range){tile, tile + 1}, pixels);
+        for (const struct block_pixel *pixel = pixels; pixel < pixels + count && sample->count < wanted;
+             pixel++) {
+            sample->x[sample->count] = pixel->x;
+            sample->y[sample->count] = pixel->y;
+            sample->count +=
+                window_is_inside(&axes[HEIGHT], pixel->row) && window_is_inside(&axes[WIDTH], pixel->column);
+        }
     }
 }
 

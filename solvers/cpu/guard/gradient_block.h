@@ -65,12 +65,36 @@ static inline int64_t block_results(const struct gradient_block *block) {
     return block->outputs * block->inputs * block_taps(block->problem);
 }
 
-/* The pixel of x, or of its padding, that a pixel of y meets at the tap in row i and column j. */
-static inline struct pixel block_input(const struct gradient_block *block, struct pixel pixel, int64_t i,
-                                       int64_t j) {
-    const int64_t tap[AXES] = {block->depth_tap, i, j};
+/* The pixel of x, or of its padding, that a pixel of y meets at the block's first tap. */
+static inline struct pixel block_input(const struct gradient_block *block, struct pixel pixel) {
+    const int64_t tap[AXES] = {block->depth_tap, 0, 0};
     for (int a = 0; a < AXES; a++) pixel.at[a] = axis_input(&block->problem->axes[a], pixel.at[a], tap[a]);
     return pixel;
+}
+
+/* Where a pixel lies in y, and has its first tap in x. */
+struct block_pixel {
+    int64_t row, column; /* in x or its padding */
+    ptrdiff_t x, y;
+};
+
+/* Lists the pixels of some tiles, and returns their number. */
+static inline int block_list_pixels(const struct gradient_block *block, struct range tiles,
+                                    struct block_pixel *list) {
+    const struct summed_pixels *pixels = &block->pixels;
+    struct out_line lines[MAX_TILE_LINES];
+    int count = 0;
+    while (tiles.begin < tiles.end) {
+        tiles.begin += pixels->lines_of(pixels->data, tiles, lines);
+        for (struct out_line *line = lines; line < lines + pixels->height; line++)
+            for (; line->count > 0; line->count--, line->first.at[WIDTH] += pixels->spacing) {
+                const struct pixel input = block_input(block, line->first);
+                list[count++] = (struct block_pixel){input.at[HEIGHT], input.at[WIDTH],
+                                                     pixel_offset(&block->problem->x, input),
+                                                     pixel_offset(&block->problem->y, line->first)};
+            }
+    }
+    return count;
 }
 
 #endif

@@ -87,7 +87,7 @@ static void inquiry_open(struct inquiry *inquiry, const struct gradient_block *b
     }
     for (int i = 0; i < SAMPLED_PIXELS; i++) {
         const struct pixel pixel = sampled_pixel(problem, i);
-        struct pixel input = block_input(block, pixel, 0, 0);
+        struct pixel input = block_input(block, pixel);
         for (int a = 0; a < AXES; a++) input.at[a] = clamp64(input.at[a], 0, problem->axes[a].in - 1);
         count_nonzeros(block->x + pixel_offset(&problem->x, input), block->inputs,
                        inquiry->sides[ON_X].nonzeros);
@@ -132,50 +132,29 @@ static bool list_doubts(const struct inquiry *inquiry) {
     return true;
 }
 
-/* The pixels of some tiles, and where each lies in y and has its first tap in x. */
 struct batch {
     int count;
-    struct {
-        int64_t row, column; /* in x or its padding */
-        ptrdiff_t x, y;
-    } pixels[MAX_TALLIED_STEPS];
+    struct block_pixel pixels[MAX_TALLIED_STEPS];
 };
 
-static void batch_open(struct batch *batch, const struct gradient_block *block, struct range tiles) {
-    const struct problem *problem = block->problem;
-    const struct summed_pixels *pixels = &block->pixels;
-    struct out_line lines[MAX_TILE_LINES];
-    batch->count = 0;
-    while (tiles.begin < tiles.end) {
-        tiles.begin += pixels->lines_of(pixels->data, tiles, lines);
-        for (struct out_line *line = lines; line < lines + pixels->height; line++)
-            for (; line->count > 0; line->count--, line->first.at[WIDTH] += pixels->spacing, batch->count++) {
-                const struct pixel input = block_input(block, line->first, 0, 0);
-                batch->pixels[batch->count].row = input.at[HEIGHT];
-                batch->pixels[batch->count].column = input.at[WIDTH];
-                batch->pixels[batch->count].x = pixel_offset(&problem->x, input);
-                batch->pixels[batch->count].y = pixel_offset(&problem->y, line->first);
-            }
-    }
-}
-
-/* Gives both sides a batch's terms at the tap in row i and column j. Returns the cycles that it took, which
+/* Gives both sides a batch's terms at a tap. Returns the cycles that it took, which
  * are none only if the tap has no doubts left. */
-static int64_t tally_tap(const struct inquiry *inquiry, const struct batch *batch, int64_t i, int64_t j) {
+static int64_t tally_tap(const struct inquiry *inquiry, const struct batch *batch, int64_t tap) {
     const struct gradient_block *block = inquiry->block;
     const struct problem *problem = block->problem;
     const struct axis *height = &problem->axes[HEIGHT];
     const struct axis *width = &problem->axes[WIDTH];
-    const struct tallies on_x = tallies_at(&inquiry->sides[ON_X], i * width->taps + j);
-    const struct tallies on_y = tallies_at(&inquiry->sides[ON_Y], i * width->taps + j);
+    const struct tallies on_x = tallies_at(&inquiry->sides[ON_X], tap);
+    const struct tallies on_y = tallies_at(&inquiry->sides[ON_Y], tap);
     if (!has_open_rows(on_x) && !has_open_rows(on_y)) return 0;
 
-    const int64_t down = i * height->dilation;
-    const int64_t across = j * width->dilation;
+    const int64_t down = tap / width->taps * height->dilation;
+    const int64_t across = tap % width->taps * width->dilation;
+    const ptrdiff_t offset = block_tap_offset(problem, tap);
     ptrdiff_t x[MAX_TALLIED_STEPS], y[MAX_TALLIED_STEPS];
     int steps = 0;
     for (int p = 0; p < batch->count; p++) {
-        x[steps] = batch->pixels[p].x + down * problem->x.axis[HEIGHT] + across * problem->x.axis[WIDTH];
+        x[steps] = batch->pixels[p].x + offset;
         y[steps] = batch->pixels[p].y;
         steps += axis_contains(height, batch->pixels[p].row + down) &&
                  axis_contains(width, batch->pixels[p].column + across);
@@ -190,7 +169,6 @@ static int64_t tally_tap(const struct inquiry *inquiry, const struct batch *batc
  */
 static bool tally_all(const struct inquiry *inquiry) {
     const struct gradient_block *block = inquiry->block;
-    const struct axis *axes = block->problem->axes;
     const int64_t tile_pixels = block->pixels.height * block->pixels.width;
     const int64_t direct = ceil_div(block_results(block), 2 * block->kernels->lanes) * tile_pixels;
     const int64_t at_once = MAX_TALLIED_STEPS / tile_pixels;
@@ -198,10 +176,11 @@ static bool tally_all(const struct inquiry *inquiry) {
          done += at_once) {
         if (cycles > direct * (done / 2 + block->pixels.tiles / 8 + at_once)) return false;
         struct batch batch;
-        batch_open(&batch, block, (struct range){done, min64(done + at_once, block->pixels.tiles)});
+        batch.count = block_list_pixels(
+            block, (struct range){done, min64(done + at_once, block->pixels.tiles)}, batch.pixels);
         before = cycles;
-        for (int64_t i = 0; i < axes[HEIGHT].taps; i++)
-            for (int64_t j = 0; j < axes[WIDTH].taps; j++) cycles += tally_tap(inquiry, &batch, i, j);
+        for (int64_t tap = 0; tap < block_taps(block->problem); tap++)
+            cycles += tally_tap(inquiry, &batch, tap);
     }
     return true;
 }

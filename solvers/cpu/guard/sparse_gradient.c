@@ -6,14 +6,11 @@
 
 #include "solvers/cpu/blocking.h"
 #include "solvers/cpu/common.h"
+#include "solvers/cpu/guard/gradient_block.h"
 
 /* A sum is taken over a box, then over a round of boxes, and then over the rounds. */
 enum { MAX_BOX_PIXELS = PART_CHAIN / 2, ROUND_BOXES = PART_CHAIN / 4, MAX_ROUNDS = PART_CHAIN / 4 };
 enum { MAX_PANEL_RUNS = 4, MAX_STAGE_FLOATS = 1 << 16 };
-
-static int64_t plane_taps(const struct problem *problem) {
-    return problem->axes[HEIGHT].taps * problem->axes[WIDTH].taps;
-}
 
 /* The positions that so many neighbouring outputs read, padding included. */
 static int64_t reach(const struct axis *axis, int64_t outputs) {
@@ -128,7 +125,7 @@ static void multiply_panel(const struct item *item, struct range columns) {
     const struct axis *width = &plan->problem.axes[WIDTH];
     const int64_t run_width = item->kernels->sparse->width;
     const int64_t tap_runs = ceil_div(range_count(columns), run_width);
-    const int64_t total = plane_taps(&plan->problem) * tap_runs;
+    const int64_t total = block_taps(&plan->problem) * tap_runs;
     struct tap runs[MAX_SPARSE_RUNS];
     struct sparse_product product = {item->terms,      item->ends,      item->stage,     runs, item->sums,
                                      plan->terms_step, plan->sums_step, (int)item->rows, 0};
@@ -177,7 +174,7 @@ static bool add_boxes(const struct job *job, struct item *item, struct range box
 static void write_totals(const struct item *item, float *to) {
     const struct sparse_gradient *plan = item->plan;
     const int64_t line = plan->problem.axes[WIDTH].taps;
-    for (int64_t tap = 0; tap < plane_taps(&plan->problem); tap++)
+    for (int64_t tap = 0; tap < block_taps(&plan->problem); tap++)
         item->kernels->copy(&(struct copy){.from = item->totals + tap * plan->block_columns,
                                            .to = to + tap / line * plan->order.axis[HEIGHT] +
                                                  tap % line * plan->order.axis[WIDTH],
@@ -285,7 +282,7 @@ static void shape_box(struct sparse_gradient *plan, int64_t pixels) {
 static void lay_out(struct sparse_gradient *plan, const struct cpu *cpu, int64_t parts) {
     const struct problem *problem = &plan->problem;
     const int64_t rows = min64(problem->out_channels, MAX_SPARSE_ROWS);
-    const int64_t column_bytes = rows * plane_taps(problem) * (int64_t)sizeof(float);
+    const int64_t column_bytes = rows * block_taps(problem) * (int64_t)sizeof(float);
     plan->block_columns =
         round_up(even_part(problem->in_channels, cpu->l2_bytes * 5 / 8 / column_bytes), plan->panel_columns);
     plan->items = ceil_div(problem->out_channels, rows) *
@@ -293,7 +290,7 @@ static void lay_out(struct sparse_gradient *plan, const struct cpu *cpu, int64_t
                   problem->axes[DEPTH].taps * parts;
     const int64_t box_pixels = plan->box[DEPTH] * plan->box[HEIGHT] * plan->box[WIDTH];
     plan->terms_step = staggered(2 * box_pixels) / 2;
-    plan->sums_step = staggered(plane_taps(problem) * plan->block_columns);
+    plan->sums_step = staggered(block_taps(problem) * plan->block_columns);
     plan->terms_offset = cpu_scratch_size(stage_floats(plan));
     plan->totals_offset =
         plan->terms_offset + cpu_array_size(rows * plan->terms_step, sizeof(struct sparse_term));
@@ -321,7 +318,7 @@ static void estimate(struct sparse_gradient *plan, const struct cpu *cpu, int64_
     const double row_blocks = ceil(rows / MAX_SPARSE_ROWS);
     const double column_blocks = (double)ceil_div(problem->in_channels, plan->block_columns);
     const double panels = (double)ceil_div(problem->in_channels, plan->panel_columns);
-    const double runs = (double)(plane_taps(problem) * ceil_div(problem->in_channels, run_width));
+    const double runs = (double)(block_taps(problem) * ceil_div(problem->in_channels, run_width));
     const double calls = panels * ceil(runs / panels / MAX_SPARSE_RUNS);
     const double vectors = runs * (double)run_width / cpu->kernels->lanes;
     const bool stays_near = stage_floats(plan) * (int64_t)sizeof(float) <= cpu->l1_bytes;
@@ -344,7 +341,7 @@ struct sparse_gradient sparse_gradient_of(const struct context *context, const s
 
     const int64_t run_width = cpu->kernels->sparse->width;
     plan.panel_columns =
-        run_width * clamp64(MAX_SPARSE_RUNS / plane_taps(problem), 1,
+        run_width * clamp64(MAX_SPARSE_RUNS / block_taps(problem), 1,
                             min64(MAX_PANEL_RUNS, ceil_div(problem->in_channels, run_width)));
     const int64_t window =
         saturating_multiply(reach(&problem->axes[HEIGHT], 1), reach(&problem->axes[WIDTH], 1));
