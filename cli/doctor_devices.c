@@ -15,9 +15,8 @@ static void examine_device(struct report *report, const struct runtime *runtime,
     struct gpu gpu;
     if (runtime_describe(runtime, index, &gpu) != CONVOY_OK)
         add_finding(report, device.name, STATE_ERROR, "%s", error_text());
-    else if (runtime_obstacle(runtime, &gpu))
-        add_finding(report, device.name, STATE_WARNING, "%s: %s cannot be used, since %s", gpu.model,
-                    gpu.architecture, runtime_obstacle(runtime, &gpu));
+    else if (runtime_check_compiler(runtime, &gpu) != CONVOY_OK)
+        add_finding(report, device.name, STATE_WARNING, "%s cannot be used: %s", gpu.model, error_text());
     else
         add_finding(report, device.name, gpu.stand_in ? STATE_WARNING : STATE_OK, "%s: %s, %s%s", gpu.model,
                     gpu.architecture, phrase_count(gpu.compute_units, "compute unit").text,
@@ -77,7 +76,9 @@ void examine_backends(struct report *report, const struct context *context) {
         const struct phrase topic = topic_of(name_of(backend_names, (int)backend), "back end");
         const char *absence = allowed[backend] ? backend_absence(backend) : "CONVOY_BACKENDS rules it out";
         if (absence)
-            add_finding(report, topic.text, STATE_ABSENT, "%s", absence);
+            add_finding(report, topic.text,
+                        allowed[backend] && runtime_of(backend)->may_have_gpu ? STATE_WARNING : STATE_ABSENT,
+                        "%s", absence);
         else if (backend == context->device.backend)
             add_finding(report, topic.text, STATE_OK, "in use, as the device %s", context->device.name);
         else

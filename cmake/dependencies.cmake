@@ -13,8 +13,8 @@ find_package(Threads REQUIRED)
 find_package(OpenMP COMPONENTS C)
 convoy_require(OpenMP_C_FOUND "OpenMP" "gcc (or libomp-dev, for clang)")
 
-find_package(SQLite3)
-convoy_require(SQLite3_FOUND "SQLite" libsqlite3-dev)
+find_package(SQLite3 3.30)
+convoy_require(SQLite3_FOUND "SQLite 3.30 or later" libsqlite3-dev)
 
 find_package(ZLIB)
 convoy_require(ZLIB_FOUND "zlib" zlib1g-dev)

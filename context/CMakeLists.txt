@@ -4,12 +4,14 @@ target_sources(convoy_internal PRIVATE
   cublas.c
   gpu/compiler.c
   gpu/cuda.c
+  gpu/graph.c
   gpu/hip.c
   gpu/kernels.c
   gpu/library.c
   gpu/mesh.c
   gpu/nccl.c
   gpu/network.c
+  gpu/packages.c
   gpu/rates.c
   gpu/runtime.c
   gpu/session.c

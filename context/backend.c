@@ -1,5 +1,6 @@
 #include "context/backend.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,24 +57,36 @@ static bool parse_device(const char *text, struct device *device) {
     return false;
 }
 
-static convoy_status choose_best(const bool allowed[BACKENDS], struct device *device) {
-    for (enum backend backend = 0; backend < BACKENDS; backend++)
-        if (allowed[backend] && !backend_absence(backend)) {
+/* Once for the process, to the first log that would show it. */
+static void warn_of_unused_gpu(enum backend backend, const struct log *log) {
+    static atomic_bool warned[BACKENDS];
+    const struct runtime *runtime = runtime_of(backend);
+    if (runtime->may_have_gpu && log->level >= CONVOY_LOG_WARNING && !atomic_exchange(&warned[backend], true))
+        log_message(log, CONVOY_LOG_WARNING, "no %s GPU is used: %s", runtime->vendor->name,
+                    runtime->absence);
+}
+
+static convoy_status choose_best(const bool allowed[BACKENDS], const struct log *log, struct device *device) {
+    for (enum backend backend = 0; backend < BACKENDS; backend++) {
+        if (!allowed[backend]) continue;
+        if (!backend_absence(backend)) {
             *device = device_named(backend, 0);
             return CONVOY_OK;
         }
+        warn_of_unused_gpu(backend, log);
+    }
     return FAIL(CONVOY_UNSUPPORTED,
                 "no back end in CONVOY_BACKENDS (%.100s) has a device here; add cpu to it",
                 variable_value(VARIABLE_BACKENDS));
 }
 
-convoy_status device_choose(const char *option, struct device *device) {
+convoy_status device_choose(const char *option, const struct log *log, struct device *device) {
     bool allowed[BACKENDS];
     const convoy_status status = backends_allowed(allowed);
     if (status != CONVOY_OK) return status;
 
     const struct setting wanted = setting_choose(option, "options.device", VARIABLE_DEVICE);
-    if (!wanted.text || strcasecmp(wanted.text, "auto") == 0) return choose_best(allowed, device);
+    if (!wanted.text || strcasecmp(wanted.text, "auto") == 0) return choose_best(allowed, log, device);
     if (!parse_device(wanted.text, device))
         return FAIL(CONVOY_INVALID, "%s is \"%.100s\", but must be one of: auto, cpu, cuda:N, hip:N",
                     wanted.source, wanted.text);

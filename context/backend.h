@@ -2,6 +2,7 @@
 #ifndef CONVOY_CONTEXT_BACKEND_H
 #define CONVOY_CONTEXT_BACKEND_H
 
+#include "base/log.h"
 #include "base/names.h"
 
 /* In order of preference. */
@@ -23,7 +24,8 @@ const char *backend_absence(enum backend backend);
 /* Reads CONVOY_BACKENDS. */
 convoy_status backends_allowed(bool allowed[BACKENDS]);
 
-/* Chooses by `option`, or by CONVOY_DEVICE if that is null. */
-convoy_status device_choose(const char *option, struct device *device);
+/* Chooses by `option`, or by CONVOY_DEVICE if that is null. Under `auto`, it warns of a GPU that it must pass
+ * over. */
+convoy_status device_choose(const char *option, const struct log *log, struct device *device);
 
 #endif

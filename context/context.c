@@ -117,7 +117,7 @@ convoy_status context_open(const convoy_context_options *options, struct context
                                 .parallel_for_data = options->parallel_for_data};
     convoy_status status = context->counters ? read_log(options, &context->log) : CONVOY_OUT_OF_MEMORY;
     if (status == CONVOY_OK) status = read_flags(options, &context->flags);
-    if (status == CONVOY_OK) status = device_choose(options->device, &context->device);
+    if (status == CONVOY_OK) status = device_choose(options->device, &context->log, &context->device);
     if (status == CONVOY_OK) status = cpu_detect(options->max_isa, &context->cpu);
     if (status == CONVOY_OK) status = read_threads(options, &context->threads);
     if (status == CONVOY_OK) status = read_cache_dir(options, &context->cache_dir);

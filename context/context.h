@@ -16,6 +16,7 @@
 
 struct flags {
     bool skip_slow_narrow_solvers, dynamic_solvers_only, deterministic, allow_winograd, allow_tf32;
+    bool general_kernels_only; /* find's own: compile only kernels that suit many layers */
 };
 
 /* CONVOY_NCCL. */

@@ -5,7 +5,13 @@
 #include "context/gpu/session.h"
 #include "context/gpu/stream.h"
 
-enum { WORKSPACE_ALIGNMENT = 256 };
+/* From cuBLAS's manual. */
+enum {
+    WORKSPACE_ALIGNMENT = 256,
+    LEAST_WORKSPACE = 16 << 10,
+    BEST_BEFORE_HOPPER = 4 << 20,
+    BEST_WORKSPACE = 32 << 20
+};
 
 #define SYMBOL(member, symbol) {#symbol, offsetof(struct cublas_functions, member)},
 
@@ -76,6 +82,12 @@ void cublas_close(struct gpu_session *session) {
 
 /* ---- Multiplying ---- */
 
+size_t cublas_workspace_size(const struct gpu *gpu, size_t room) {
+    const size_t best = (gpu->capability < 90 ? BEST_BEFORE_HOPPER : BEST_WORKSPACE) + WORKSPACE_ALIGNMENT;
+    if (room < LEAST_WORKSPACE + WORKSPACE_ALIGNMENT) return 0;
+    return room < best ? room - room % WORKSPACE_ALIGNMENT : best;
+}
+
 static int type_code(enum convoy_dtype dtype) {
     switch (dtype) {
     case CONVOY_F16: return CUDA_R_16F;
@@ -123,17 +135,15 @@ static int multiply(void *handle, const struct cublas_product *product, const vo
 }
 
 /* Setting the stream brings back cuBLAS's own workspace, which concurrent runs would share and a capture
- * would have to allocate. So one is always set after it, if only an empty one. */
+ * would have to allocate. So the workspace is set after it. */
 void cublas_multiply(struct gpu_stream *stream, const struct cublas_product *product, const void *a,
                      const void *b, void *c, void *workspace, size_t workspace_size) {
     if (stream->status != CONVOY_OK) return;
     struct gpu_session *session = stream->session;
     const size_t gap = -(uintptr_t)workspace % WORKSPACE_ALIGNMENT;
-    const size_t usable = workspace && workspace_size > gap ? workspace_size - gap : 0;
     (void)pthread_mutex_lock(&session->cublas_lock);
     int error = cublas.set_stream(session->cublas, stream->handle);
-    if (!error)
-        error = cublas.set_workspace(session->cublas, usable ? (char *)workspace + gap : NULL, usable);
+    if (!error) error = cublas.set_workspace(session->cublas, (char *)workspace + gap, workspace_size - gap);
     if (!error) error = multiply(session->cublas, product, a, b, c);
     (void)pthread_mutex_unlock(&session->cublas_lock);
     stream->status = check(session, error, "multiply");

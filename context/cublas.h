@@ -27,7 +27,11 @@ struct cublas_product {
     bool accumulate;                           /* adds to c, whose contents otherwise do not matter */
 };
 
-/* cuBLAS must be open. It uses no memory but `workspace`, which may be null, and works best with 4 MiB. */
+/* The workspace to give it out of `room`, at any alignment. 0 if that is too little for it to be sure to run.
+ */
+size_t cublas_workspace_size(const struct gpu *gpu, size_t room);
+
+/* cuBLAS must be open. It uses no memory but `workspace`. */
 void cublas_multiply(struct gpu_stream *stream, const struct cublas_product *product, const void *a,
                      const void *b, void *c, void *workspace, size_t workspace_size);
 

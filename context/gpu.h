@@ -45,8 +45,8 @@ struct gpu_program {
 struct gpu_kernel;
 
 /* Finds the extern "C" kernel `entry`, compiling its program only if neither the context nor the kernel cache
- * has it. Thread-safe, and copies what it keeps. A program that does not build is CONVOY_UNSUPPORTED, with
- * one warning for each source and context. For a plan's `load`. */
+ * has it. Threads compile different programs at once, and it copies what it keeps. A program that does not
+ * build is CONVOY_UNSUPPORTED, with one warning for each source and context. For a plan's `load`. */
 convoy_status gpu_kernel_load(const struct context *context, const struct gpu_program *program,
                               const char *entry, const struct gpu_kernel **kernel);
 

@@ -7,6 +7,8 @@
 #include "base/folder.h"
 #include "db/schema.h"
 
+enum { OLDEST_SQLITE = 3030000 };
+
 void connection_close(struct connection *connection) { database_close(&connection->database); }
 
 /* ---- Faults ---- */
@@ -113,6 +115,9 @@ static bool is_cut(const struct connection *connection) {
 }
 
 struct outcome connection_begin(struct connection *connection, enum access access) {
+    /* An older one cannot be told to run none of a file's own SQL. */
+    if (sqlite3_libversion_number() < OLDEST_SQLITE)
+        return fail(connection, FAULT_OTHER, "the SQLite that is loaded is too old; install 3.30 or later");
     const struct outcome outcome = examine(connection, access);
     if (outcome.fault != FAULT_NONE) return outcome;
     connection->is_writing = access != ACCESS_READ;

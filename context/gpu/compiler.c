@@ -13,14 +13,22 @@ bool gpu_compiler_open(struct gpu_compiler *compiler, const struct vendor *vendo
         !library_bind(&compiler->library, vendor->compiler_symbols, &compiler->call))
         return false;
 
+    (void)compiler->call.version(&compiler->major, &compiler->minor);
+    if (vendor->prepare_compiler && !vendor->prepare_compiler(compiler)) return false;
+
     /* The version that it gives leaves out patches, and hiprtc's never changes. The file's size tells. */
-    int major = 0, minor = 0;
     struct stat file = {0};
-    (void)compiler->call.version(&major, &minor);
     (void)stat(compiler->library.text, &file);
     (void)snprintf(compiler->identity, sizeof compiler->identity, "%s %d.%d, %s, %lld bytes",
-                   vendor->compiler_name, major, minor, compiler->library.text, (long long)file.st_size);
+                   vendor->compiler_name, compiler->major, compiler->minor, compiler->library.text,
+                   (long long)file.st_size);
     return true;
+}
+
+bool gpu_compiler_builds_for(const struct gpu_compiler *compiler, int capability) {
+    for (int i = 0; i < compiler->target_count; i++)
+        if (compiler->targets[i] == capability) return true;
+    return compiler->target_count == 0;
 }
 
 char *gpu_compiler_options(const struct gpu_compiler *compiler, const struct gpu_program *program,

@@ -4,16 +4,22 @@
 
 #include "context/gpu/vendor.h"
 
+enum { MAX_TARGETS = 64 };
+
 struct gpu_compiler {
     const struct vendor *vendor;
     struct library library;
     struct compiler_functions call;
-    char identity[640]; /* its name, version and file */
+    int major, minor;
+    int targets[MAX_TARGETS], target_count; /* capabilities, in rising order; none if it does not say */
+    char identity[640];                     /* its name, version and file */
 };
 
 /* If there is none, the library's text says why. */
 bool gpu_compiler_open(struct gpu_compiler *compiler, const struct vendor *vendor,
                        struct whereabouts whereabouts);
+
+bool gpu_compiler_builds_for(const struct gpu_compiler *compiler, int capability);
 
 /* All the options that a program is compiled with, as a new string. */
 char *gpu_compiler_options(const struct gpu_compiler *compiler, const struct gpu_program *program,

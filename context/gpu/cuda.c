@@ -2,11 +2,12 @@
 #include <stdio.h>
 
 #include "base/arithmetic.h"
-#include "context/gpu/vendor.h"
+#include "context/gpu/compiler.h"
 
 #define DRIVER_SYMBOL(member, cuda, hip) {#cuda, offsetof(struct driver_functions, member)},
 #define COMPILER_SYMBOL(member, cuda, hip) {#cuda, offsetof(struct compiler_functions, member)},
 #define OWN_SYMBOL(member, symbol) {#symbol, offsetof(struct cuda_functions, member)},
+#define NVRTC_SYMBOL(member, symbol) {#symbol, offsetof(struct nvrtc_functions, member)},
 #define ATTRIBUTE(name, value, ...) [name] = (value),
 
 static const struct symbol driver_symbols[] = {DRIVER_FUNCTIONS(DRIVER_SYMBOL){0}};
@@ -63,8 +64,7 @@ static bool is_granted(const void *pointer) {
            flags != CU_POINTER_ATTRIBUTE_ACCESS_FLAG_NONE;
 }
 
-static struct location locate(const void *pointer, void *stream) {
-    (void)stream;
+static struct location locate(const void *pointer) {
     unsigned type = 0, is_managed = 0;
     int owner = 0;
     void *context = NULL, *pool = NULL;
@@ -90,13 +90,35 @@ static int allow_shared_memory(void *function, int bytes) {
                                        bytes - fixed);
 }
 
+/* NVRTC opens its builtins by their bare name, and does not look in its own folder. */
+static bool prepare_compiler(struct gpu_compiler *compiler) {
+    static const struct symbol symbols[] = {NVRTC_FUNCTIONS(NVRTC_SYMBOL){0}};
+    char builtins[64];
+    (void)snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", compiler->major, compiler->minor);
+    library_load_beside(&compiler->library, builtins);
+    struct nvrtc_functions nvrtc;
+    int count = 0;
+    if (!library_bind(&compiler->library, symbols, &nvrtc)) return false;
+    if (nvrtc.count_targets(&count) == 0 && count <= MAX_TARGETS &&
+        nvrtc.list_targets(compiler->targets) == 0)
+        compiler->target_count = count;
+    return true;
+}
+
+static void advise(int major, char *text, size_t capacity) {
+    (void)snprintf(text, capacity, "install the newest NVRTC %d, as with: pip install -U nvidia-cuda-nvrtc%s",
+                   major, major == 12 ? "-cu12" : "");
+}
+
+/* CUDA 12's wheels have a folder for each library, and CUDA 13's share one. */
+static const struct homes homes = {{"nvidia/*/lib"}, "/usr/local/cuda/lib64"};
+
 const struct vendor cuda_vendor = {
     .name = "CUDA",
     .compiler_name = "NVRTC",
     .driver = {"libcuda", NULL, 1, 1},
-    .compiler = {"libnvrtc", "/usr/local/cuda/lib64", 13, 12},
+    .compiler = {"libnvrtc", &homes, 13, 12},
     .version_unit = 1000,
-    .least_capability_of_newest = 75,
     .driver_symbols = driver_symbols,
     .compiler_symbols = compiler_symbols,
     .architecture_option = "--gpu-architecture=",
@@ -104,6 +126,8 @@ const struct vendor cuda_vendor = {
     .launch_end = CU_LAUNCH_PARAM_END,
     .max_grid = {INT32_MAX, UINT16_MAX, UINT16_MAX},
     .bind = bind,
+    .prepare_compiler = prepare_compiler,
+    .advise = advise,
     .take_error = take_error,
     .identify = identify,
     .hold = hold,

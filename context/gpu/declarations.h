@@ -13,6 +13,15 @@
 
 /* ---- Both drivers ---- */
 
+/* CUDA_MEM_ALLOC_NODE_PARAMS and hipMemAllocNodeParams. */
+struct graph_allocation {
+    int before[3];
+    int device; /* poolProps.location.id */
+    size_t between[11];
+    size_t bytes;
+    void *address;
+};
+
 struct driver_functions {
     int (*initialise)(unsigned flags);
     int (*version)(int *version);
@@ -39,6 +48,11 @@ struct driver_functions {
     int (*follow_event)(void *stream, void *event, unsigned flags);
     int (*capture_status)(void *stream, int *status);
     int (*exchange_capture_mode)(int *mode);
+    int (*capture_details)(void *stream, int *status, unsigned long long *id, void **graph, void *const **leaves,
+                           size_t *leaf_count);
+    int (*list_nodes)(void *graph, void **nodes, size_t *count);
+    int (*node_type)(void *node, int *type);
+    int (*node_allocation)(void *node, struct graph_allocation *allocation);
     int (*create_event)(void **event, unsigned flags);
     int (*destroy_event)(void *event);
     int (*record_event)(void *event, void *stream);
@@ -69,6 +83,10 @@ struct driver_functions {
     X(follow_event, cuStreamWaitEvent, hipStreamWaitEvent) \
     X(capture_status, cuStreamIsCapturing, hipStreamIsCapturing) \
     X(exchange_capture_mode, cuThreadExchangeStreamCaptureMode, hipThreadExchangeStreamCaptureMode) \
+    X(capture_details, cuStreamGetCaptureInfo_v2, hipStreamGetCaptureInfo_v2) \
+    X(list_nodes, cuGraphGetNodes, hipGraphGetNodes) \
+    X(node_type, cuGraphNodeGetType, hipGraphNodeGetType) \
+    X(node_allocation, cuGraphMemAllocNodeGetParams, hipGraphMemAllocNodeGetParams) \
     X(create_event, cuEventCreate, hipEventCreateWithFlags) \
     X(destroy_event, cuEventDestroy_v2, hipEventDestroy) \
     X(record_event, cuEventRecord, hipEventRecord) \
@@ -84,6 +102,8 @@ struct driver_functions {
 
 #define DRIVER_CONSTANTS(X) \
     X(DRIVER_NOT_CAPTURING, 0, CU_STREAM_CAPTURE_STATUS_NONE, hipStreamCaptureStatusNone) \
+    X(DRIVER_CAPTURE_ACTIVE, 1, CU_STREAM_CAPTURE_STATUS_ACTIVE, hipStreamCaptureStatusActive) \
+    X(DRIVER_ALLOCATION_NODE, 10, CU_GRAPH_NODE_TYPE_MEM_ALLOC, hipGraphNodeTypeMemAlloc) \
     X(DRIVER_CAPTURE_RELAXED, 2, CU_STREAM_CAPTURE_MODE_RELAXED, hipStreamCaptureModeRelaxed) \
     X(DRIVER_EVENT_UNTIMED, 2, CU_EVENT_DISABLE_TIMING, hipEventDisableTiming) \
     X(DRIVER_LAUNCH_BUFFER, 1, CU_LAUNCH_PARAM_BUFFER_POINTER, HIP_LAUNCH_PARAM_BUFFER_POINTER) \
@@ -132,6 +152,7 @@ struct cuda_functions {
     X(set_function_attribute, cuFuncSetAttribute)
 
 #define CUDA_CONSTANTS(X) \
+    X(CUDA_ERROR_STUB_LIBRARY, 34) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75) \
     X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76) \
     X(CU_POINTER_ATTRIBUTE_CONTEXT, 1) \
@@ -165,15 +186,6 @@ struct hip_pointer {
     unsigned flags;
 };
 
-/* hipMemAllocNodeParams. */
-struct hip_graph_allocation {
-    int before[3];
-    int device; /* poolProps.location.id */
-    size_t between[11];
-    size_t bytes;
-    void *address;
-};
-
 struct hip_functions {
     const char *(*error_name)(int error);
     int (*last_error)(void);
@@ -182,11 +194,6 @@ struct hip_functions {
     int (*properties)(struct hip_properties *properties, int device);
     int (*enable_peer)(int peer, unsigned flags);
     int (*pointer_attributes)(struct hip_pointer *attributes, const void *pointer);
-    int (*capture_details)(void *stream, int *status, unsigned long long *id, void **graph, void *const **leaves,
-                           size_t *leaf_count);
-    int (*list_nodes)(void *graph, void **nodes, size_t *count);
-    int (*node_type)(void *node, int *type);
-    int (*node_allocation)(void *node, struct hip_graph_allocation *allocation);
 };
 
 #define HIP_FUNCTIONS(X) \
@@ -196,17 +203,12 @@ struct hip_functions {
     X(set_device, hipSetDevice) \
     X(properties, hipGetDevicePropertiesR0600) \
     X(enable_peer, hipDeviceEnablePeerAccess) \
-    X(pointer_attributes, hipPointerGetAttributes) \
-    X(capture_details, hipStreamGetCaptureInfo_v2) \
-    X(list_nodes, hipGraphGetNodes) \
-    X(node_type, hipGraphNodeGetType) \
-    X(node_allocation, hipGraphMemAllocNodeGetParams)
+    X(pointer_attributes, hipPointerGetAttributes)
 
 #define HIP_CONSTANTS(X) \
     X(hipMemoryTypeHost, 1) \
     X(hipMemoryTypeDevice, 2) \
     X(hipMemoryTypeManaged, 3) \
-    X(hipGraphNodeTypeMemAlloc, 10) \
     X(HIP_LAUNCH_PARAM_END, 3)
 
 /* ---- Both run-time compilers ---- */
@@ -234,6 +236,16 @@ struct compiler_functions {
     X(copy_log, nvrtcGetProgramLog, hiprtcGetProgramLog) \
     X(binary_size, nvrtcGetCUBINSize, hiprtcGetCodeSize) \
     X(binary, nvrtcGetCUBIN, hiprtcGetCode)
+
+/* NVRTC alone says which capabilities it builds for. It lists them in rising order. */
+struct nvrtc_functions {
+    int (*count_targets)(int *count);
+    int (*list_targets)(int *capabilities);
+};
+
+#define NVRTC_FUNCTIONS(X) \
+    X(count_targets, nvrtcGetNumSupportedArchs) \
+    X(list_targets, nvrtcGetSupportedArchs)
 
 /* ---- cuBLAS ---- */
 
@@ -325,6 +337,7 @@ struct nccl_functions {
     X(broadcast, ncclBroadcast)
 
 #define NCCL_CONSTANTS(X) \
+    X(ncclInProgress, 7) \
     X(ncclSum, 0) \
     X(ncclInt8, 0) \
     X(ncclUint8, 1) \

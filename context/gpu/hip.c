@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/memory.h"
 #include "context/gpu/vendor.h"
 
 #define DRIVER_SYMBOL(member, cuda, hip) {#hip, offsetof(struct driver_functions, member)},
@@ -55,42 +54,8 @@ static int leave(const struct hold *hold, int previous) {
 
 static int enable_peer(const struct hold *peer) { return hip.enable_peer(peer->device, 0); }
 
-static bool succeeded(int error) {
-    if (error) (void)take_error(error);
-    return !error;
-}
-
-/* The device for which a graph allocates an address, or else 0. */
-static int owner_in(void *graph, const void *pointer) {
-    size_t count = 0;
-    if (!succeeded(hip.list_nodes(graph, NULL, &count)) || count == 0) return 0;
-    void **nodes = memory_allocate(count, sizeof *nodes);
-    if (!nodes || !succeeded(hip.list_nodes(graph, nodes, &count))) count = 0;
-    int owner = 0;
-    for (size_t i = 0; i < count; i++) {
-        int type = 0;
-        struct hip_graph_allocation allocation = {0};
-        if (succeeded(hip.node_type(nodes[i], &type)) && type == hipGraphNodeTypeMemAlloc &&
-            succeeded(hip.node_allocation(nodes[i], &allocation)) &&
-            (uintptr_t)pointer - (uintptr_t)allocation.address < allocation.bytes)
-            owner = allocation.device;
-    }
-    memory_free(nodes);
-    return owner;
-}
-
-/* What hipMallocAsync gives during a capture is only an address, which HIP reserves through device 0 and
- * reports as that device's. The graph knows better, but asking takes time, so device 0 itself does not. */
-static int true_owner(int reported, const void *pointer, void *stream) {
-    int current = 0, status = DRIVER_NOT_CAPTURING;
-    void *graph = NULL;
-    if (reported != 0 || !stream || !succeeded(hip.current_device(&current)) || current == 0) return reported;
-    if (!succeeded(hip.capture_details(stream, &status, NULL, &graph, NULL, NULL)) || !graph) return reported;
-    return owner_in(graph, pointer);
-}
-
 /* HIP cannot tell which pool a pointer is from, so a pool's memory passes for its device's plain memory. */
-static struct location locate(const void *pointer, void *stream) {
+static struct location locate(const void *pointer) {
     struct hip_pointer found = {0};
     const int error = hip.pointer_attributes(&found, pointer);
     if (error) (void)take_error(error);
@@ -99,7 +64,7 @@ static struct location locate(const void *pointer, void *stream) {
     if (!error && found.type == hipMemoryTypeHost)
         return (struct location){.kind = MEMORY_PINNED, .granted = found.device_pointer == pointer};
     if (!error && found.type == hipMemoryTypeDevice)
-        return (struct location){.kind = MEMORY_DEVICE, .owner = true_owner(found.device, pointer, stream)};
+        return (struct location){.kind = MEMORY_DEVICE, .owner = found.device};
     return (struct location){.kind = MEMORY_PAGEABLE};
 }
 
@@ -109,11 +74,18 @@ static int allow_shared_memory(void *function, int bytes) {
     return 0;
 }
 
+/* AMD's wheels, and PyTorch's own. */
+static const struct homes homes = {{"_rocm_sdk_*/lib", "torch/lib"}, "/opt/rocm/lib"};
+
+static void advise(int major, char *text, size_t capacity) {
+    (void)snprintf(text, capacity, "install the hiprtc of ROCm %d", major);
+}
+
 const struct vendor hip_vendor = {
     .name = "HIP",
     .compiler_name = "hiprtc",
-    .driver = {"libamdhip64", "/opt/rocm/lib", 7, 6},
-    .compiler = {"libhiprtc", "/opt/rocm/lib", 7, 6},
+    .driver = {"libamdhip64", &homes, 7, 6},
+    .compiler = {"libhiprtc", &homes, 7, 6},
     .version_unit = 10000000,
     .driver_symbols = driver_symbols,
     .compiler_symbols = compiler_symbols,
@@ -122,6 +94,7 @@ const struct vendor hip_vendor = {
     .launch_end = HIP_LAUNCH_PARAM_END,
     .max_grid = {UINT32_MAX / 1024, UINT16_MAX, UINT16_MAX}, /* it counts the threads along x in 32 bits */
     .bind = bind,
+    .advise = advise,
     .take_error = take_error,
     .identify = identify,
     .hold = hold,

@@ -17,13 +17,16 @@ struct gpu_kernel {
     char entry[];
 };
 
-/* A program that has been asked for. */
+/* A program that has been asked for. The session's lock guards the list and the failures, and a module's own
+ * lock the rest, so that different programs compile at once. */
 struct gpu_module {
     struct gpu_module *next;
     struct digest files;
     char *options;
-    void *handle;
     char *failure; /* in place of the handle, so that it is neither built nor warned of again */
+    pthread_mutex_t lock;
+    void *handle;
+    void *image; /* which HIP reads for as long as the module is loaded */
     struct gpu_kernel *kernels;
 };
 
@@ -64,16 +67,27 @@ static convoy_status build(void *data, const char *folder, const char *output) {
 static convoy_status load(void *data, const struct kernel_binary *binary) {
     const struct order *order = data;
     const struct gpu_session *session = order->stream->session;
-    void *handle = NULL;
-    const int error = session->runtime->call.load_module(&handle, binary->bytes);
-    if (!error) order->module->handle = handle;
+    void *handle = NULL, *image = memory_allocate_buffer(binary->size);
+    if (!image) return CONVOY_OUT_OF_MEMORY;
+    const int error = session->runtime->call.load_module(&handle, memcpy(image, binary->bytes, binary->size));
+    if (error) {
+        memory_free(image);
+    } else {
+        order->module->handle = handle;
+        order->module->image = image;
+    }
     return runtime_check(session->runtime, session->device.index, error, "load it");
 }
 
-static bool has_failed_before(const struct gpu_session *session, const struct digest *files) {
-    for (const struct gpu_module *module = session->modules; module; module = module->next)
-        if (module->failure && strcmp(module->files.text, files->text) == 0) return true;
-    return false;
+/* Keeps the error text. Returns whether it is the first failure of the module's source. */
+static bool note_failure(struct gpu_session *session, struct gpu_module *module) {
+    bool is_first = true;
+    (void)pthread_mutex_lock(&session->modules_lock);
+    for (const struct gpu_module *each = session->modules; each; each = each->next)
+        is_first &= !each->failure || strcmp(each->files.text, module->files.text) != 0;
+    module->failure = memory_format("%s", error_text());
+    (void)pthread_mutex_unlock(&session->modules_lock);
+    return is_first;
 }
 
 /* A lack of memory may pass, so it is not held against the program. */
@@ -87,8 +101,7 @@ static convoy_status load_module(const struct order *order) {
     const convoy_status status = kernel_cache_load(context->kernel_cache, &key,
                                                    &(struct kernel_toolchain){build, load, (void *)order});
     if (status == CONVOY_OK || status == CONVOY_OUT_OF_MEMORY) return status;
-    const bool is_news = !has_failed_before(context->gpu.session, &module->files);
-    module->failure = memory_format("%s", error_text());
+    const bool is_news = note_failure(context->gpu.session, module);
     log_message(&context->log, is_news ? CONVOY_LOG_WARNING : CONVOY_LOG_INFO,
                 "the kernels of %s (%s) are left out: %s", order->program->files->name, module->options,
                 error_text());
@@ -112,13 +125,16 @@ static struct gpu_module *find_module(const struct context *context, const struc
     const struct digest files = digest_of(program->files);
     char *options = gpu_compiler_options(&session->runtime->compiler, program, context->gpu.architecture);
     if (!options) return NULL;
+    (void)pthread_mutex_lock(&session->modules_lock);
     struct gpu_module *module = session->modules;
     while (module && (strcmp(module->options, options) != 0 || strcmp(module->files.text, files.text) != 0))
         module = module->next;
     if (!module && (module = memory_allocate(1, sizeof *module)) != NULL) {
-        *module = (struct gpu_module){.next = session->modules, .files = files, .options = options};
-        return session->modules = module;
+        *module = (struct gpu_module){session->modules, files, options, .lock = PTHREAD_MUTEX_INITIALIZER};
+        session->modules = module;
+        options = NULL;
     }
+    (void)pthread_mutex_unlock(&session->modules_lock);
     memory_free(options);
     return module;
 }
@@ -149,15 +165,16 @@ static convoy_status find_kernel(const struct order *order, const char *entry,
 
 convoy_status gpu_kernel_load(const struct context *context, const struct gpu_program *program,
                               const char *entry, const struct gpu_kernel **kernel) {
-    struct gpu_session *session = context->gpu.session;
-    struct gpu_stream stream = gpu_stream_open(session, NULL);
+    struct gpu_module *module = find_module(context, program);
+    if (!module) return CONVOY_OUT_OF_MEMORY;
+    struct gpu_stream stream = gpu_stream_open(context->gpu.session, NULL);
     convoy_status status = stream.status;
     if (status == CONVOY_OK) {
-        (void)pthread_mutex_lock(&session->modules_lock);
-        const struct order order = {context, program, &stream, find_module(context, program)};
-        status = order.module ? load_module(&order) : CONVOY_OUT_OF_MEMORY;
+        const struct order order = {context, program, &stream, module};
+        (void)pthread_mutex_lock(&module->lock);
+        status = load_module(&order);
         if (status == CONVOY_OK) status = find_kernel(&order, entry, kernel);
-        (void)pthread_mutex_unlock(&session->modules_lock);
+        (void)pthread_mutex_unlock(&module->lock);
     }
     (void)gpu_stream_close(&stream);
     return status;
@@ -174,6 +191,7 @@ void modules_unload(struct gpu_session *session) {
         }
         const int error = module->handle ? session->runtime->call.unload_module(module->handle) : 0;
         if (error) (void)session->runtime->vendor->take_error(error);
+        memory_free(module->image);
         memory_free(module->options);
         memory_free(module->failure);
         memory_free(module);

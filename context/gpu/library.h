@@ -16,10 +16,17 @@ struct library {
     char text[512]; /* its path, or else what was looked for and what went wrong */
 };
 
+/* Where a vendor's libraries are installed, if not on the loader's path. */
+struct homes {
+    const char *packages[2]; /* patterns for folders under Python's packages; any may be null */
+    const char *folder;
+};
+
 /* Where a library may be: as `stem`.so.N for each major version from the newest down, first in the
- * process, then wherever the loader looks, and then in `folder`. */
+ * process, then wherever the loader looks, and then in its homes, if it has any. */
 struct whereabouts {
-    const char *stem, *folder;
+    const char *stem;
+    const struct homes *homes;
     int newest, oldest;
 };
 
@@ -27,6 +34,10 @@ bool library_open(struct library *library, struct whereabouts whereabouts);
 
 /* By a path, or by a name for the loader to look for. */
 bool library_open_file(struct library *library, const char *file);
+
+/* Loads a file from an open library's folder, if it is there. A library that opens another by its bare name
+ * then finds it, even off the loader's path. */
+void library_load_beside(const struct library *library, const char *file);
 
 /* `reason` follows the library's path in its text. */
 void library_give_up(struct library *library, const char *reason);

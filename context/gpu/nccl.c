@@ -1,6 +1,7 @@
 #include "context/gpu/nccl.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdio.h>
 
 #include "base/environment.h"
@@ -30,11 +31,11 @@ static void open_library(struct nccl *nccl, struct whereabouts whereabouts) {
 }
 
 static void open_for_cuda(void) {
-    open_library(&for_cuda, (struct whereabouts){"libnccl", cuda_vendor.compiler.folder, 2, 2});
+    open_library(&for_cuda, (struct whereabouts){"libnccl", cuda_vendor.compiler.homes, 2, 2});
 }
 
 static void open_for_hip(void) {
-    open_library(&for_hip, (struct whereabouts){"librccl", hip_vendor.compiler.folder, 1, 1});
+    open_library(&for_hip, (struct whereabouts){"librccl", hip_vendor.compiler.homes, 1, 1});
 }
 
 const struct nccl *nccl_of(enum backend backend) {
@@ -93,6 +94,29 @@ static void note(const struct nccl *nccl, struct gpu_stream *stream, int error, 
                           has_warning ? warning : "");
 }
 
+/* Under NCCL_COMM_BLOCKING=0, which outranks a communicator's configuration, a call may return before it has
+ * done its work, or even queued it. This waits for that, and gives the call's true result. */
+static int settle(const struct nccl *nccl, void *handle, int result) {
+    while (result == ncclInProgress) {
+        const int error = nccl->call.network_fault(handle, &result);
+        if (error) return error;
+        (void)sched_yield();
+    }
+    return result;
+}
+
+/* For one call that served them all. */
+static int settle_all(struct communicator *const *communicators, int count, int result) {
+    int first = result == ncclInProgress ? 0 : result;
+    for (int i = 0; i < count; i++) {
+        const int own = settle(communicators[i]->nccl, communicators[i]->handle, result);
+        if (!first) first = own;
+    }
+    return first;
+}
+
+static bool has_begun(int result) { return result == 0 || result == ncclInProgress; }
+
 convoy_status communicator_make_id(const struct context *context, struct nccl_id *id) {
     const struct nccl *nccl = NULL;
     const convoy_status status = open_required(context, &nccl);
@@ -136,15 +160,18 @@ convoy_status communicator_join(const struct context *context, const struct nccl
     if (status != CONVOY_OK) return status;
 
     struct gpu_stream stream = gpu_stream_open(made->session, NULL);
-    if (stream.status == CONVOY_OK)
-        note(made->nccl, &stream, made->nccl->call.join(&made->handle, ranks, *id, rank, &config),
+    bool is_live = false;
+    if (stream.status == CONVOY_OK) {
+        const int result = made->nccl->call.join(&made->handle, ranks, *id, rank, &config);
+        is_live = has_begun(result);
+        note(made->nccl, &stream, settle(made->nccl, made->handle, result),
              config.network ? "join the ranks over the OFI plug-in" : "join the ranks");
-    const bool has_joined = stream.status == CONVOY_OK;
+    }
     status = gpu_stream_close(&stream);
     if (status == CONVOY_OK)
         *communicator = made;
     else
-        discard(made, has_joined);
+        discard(made, is_live);
     return status;
 }
 
@@ -159,14 +186,16 @@ convoy_status communicators_link(const struct context *const *contexts, int coun
         if (stream.status == CONVOY_OK) stream.status = create(contexts[i], &communicators[i]);
     }
     const struct nccl *nccl = nccl_of(contexts[0]->device.backend);
-    if (stream.status == CONVOY_OK)
-        note(nccl, &stream, nccl->call.link_all(handles, count, devices), "link the devices");
-    const bool are_linked = stream.status == CONVOY_OK;
+    bool are_live = false;
+    if (stream.status == CONVOY_OK) {
+        const int result = nccl->call.link_all(handles, count, devices);
+        are_live = has_begun(result);
+        for (int i = 0; i < count; i++) communicators[i]->handle = handles[i];
+        note(nccl, &stream, settle_all(communicators, count, result), "link the devices");
+    }
     const convoy_status status = gpu_stream_close(&stream);
-    for (int i = 0; i < count; i++) {
-        if (communicators[i]) communicators[i]->handle = handles[i];
-        if (status == CONVOY_OK) continue;
-        discard(communicators[i], are_linked);
+    for (int i = 0; i < count && status != CONVOY_OK; i++) {
+        discard(communicators[i], are_live);
         communicators[i] = NULL;
     }
     return status;
@@ -209,17 +238,18 @@ static int queue_sum(const struct communicator *communicator, void *stream, void
 
 void communicator_sum(struct communicator *communicator, struct gpu_stream *stream, void *data, size_t count,
                       enum convoy_dtype dtype) {
-    if (stream->status == CONVOY_OK && count > 0)
-        note(communicator->nccl, stream, queue_sum(communicator, stream->handle, data, count, dtype), "sum");
+    if (stream->status != CONVOY_OK || count == 0) return;
+    const int result = queue_sum(communicator, stream->handle, data, count, dtype);
+    note(communicator->nccl, stream, settle(communicator->nccl, communicator->handle, result), "sum");
 }
 
 void communicator_broadcast(struct communicator *communicator, struct gpu_stream *stream, void *data,
                             size_t bytes, int root) {
     const struct nccl *nccl = communicator->nccl;
-    if (stream->status == CONVOY_OK && bytes > 0)
-        note(nccl, stream,
-             nccl->call.broadcast(data, data, bytes, ncclUint8, root, communicator->handle, stream->handle),
-             "broadcast");
+    if (stream->status != CONVOY_OK || bytes == 0) return;
+    const int result =
+        nccl->call.broadcast(data, data, bytes, ncclUint8, root, communicator->handle, stream->handle);
+    note(nccl, stream, settle(nccl, communicator->handle, result), "broadcast");
 }
 
 bool communicator_poll(struct communicator *communicator, struct gpu_stream *stream) {
@@ -236,8 +266,10 @@ convoy_status communicators_sum(struct communicator *const *communicators, void 
     struct gpu_stream first = gpu_stream_open(communicators[0]->session, streams[0]);
     if (first.status == CONVOY_OK) note(nccl, &first, nccl->call.begin_batch(), "sum");
     if (first.status != CONVOY_OK) return gpu_stream_close(&first);
-    for (int i = 0; i < ranks && first.status == CONVOY_OK; i++)
-        note(nccl, &first, queue_sum(communicators[i], streams[i], data[i], count, dtype), "sum");
-    note(nccl, &first, nccl->call.end_batch(), "sum");
+    for (int i = 0; i < ranks && first.status == CONVOY_OK; i++) {
+        const int result = queue_sum(communicators[i], streams[i], data[i], count, dtype);
+        if (!has_begun(result)) note(nccl, &first, result, "sum");
+    }
+    note(nccl, &first, settle_all(communicators, ranks, nccl->call.end_batch()), "sum");
     return gpu_stream_close(&first);
 }

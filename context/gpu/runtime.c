@@ -16,6 +16,9 @@ static struct runtime hip_runtime = {.backend = BACKEND_HIP, .vendor = &hip_vend
 
 #define ABSENT(runtime, ...) (void)snprintf((runtime)->absence, sizeof(runtime)->absence, __VA_ARGS__)
 
+/* ---- Starting ---- */
+
+/* A toolkit's stub of the driver is often on the path of a machine that has no GPU. */
 static void start_driver(struct runtime *runtime) {
     const struct vendor *vendor = runtime->vendor;
     int version = 0, count = 0;
@@ -25,60 +28,67 @@ static void start_driver(struct runtime *runtime) {
     if (!error && count == 0) error = DRIVER_NO_DEVICE;
     runtime->major = version / vendor->version_unit;
     runtime->minor = version % vendor->version_unit / (vendor->version_unit / 100);
-    if (error)
+    runtime->may_have_gpu = error != DRIVER_NO_DEVICE && error != CUDA_ERROR_STUB_LIBRARY;
+    if (!runtime->may_have_gpu)
         ABSENT(runtime, "%s has no device to offer: %s", runtime->driver.text, vendor->take_error(error));
+    else if (error)
+        ABSENT(runtime,
+               "%s could not start: %s (error %d); after an upgrade of the driver, restart the machine",
+               runtime->driver.text, vendor->take_error(error), error);
     else if (runtime->major < vendor->compiler.oldest)
-        ABSENT(runtime, "%s is for %s %d.%d, but %d or later is needed", runtime->driver.text, vendor->name,
-               runtime->major, runtime->minor, vendor->compiler.oldest);
+        ABSENT(runtime, "%s is for %s %d.%d, but %d or later is needed; install a newer driver",
+               runtime->driver.text, vendor->name, runtime->major, runtime->minor, vendor->compiler.oldest);
 }
 
-static bool is_old(const struct runtime *runtime, const struct gpu *gpu) {
-    return gpu->capability < runtime->vendor->least_capability_of_newest;
-}
-
-static int count_old_devices(const struct runtime *runtime) {
+static int count_served(const struct runtime *runtime, const struct gpu_compiler *compiler) {
     int count = 0;
     for (int index = runtime_count_devices(runtime) - 1; index >= 0; index--) {
         struct gpu gpu;
-        count += runtime_describe(runtime, index, &gpu) == CONVOY_OK && is_old(runtime, &gpu);
+        count += runtime_describe(runtime, index, &gpu) != CONVOY_OK ||
+                 gpu_compiler_builds_for(compiler, gpu.capability);
     }
     return count;
 }
 
-/* A driver cannot load what a later major version builds. */
-static bool open_toolkit(struct runtime *runtime, int oldest, int newest) {
-    runtime->toolkit = runtime->vendor->compiler;
-    runtime->toolkit.oldest = oldest;
-    runtime->toolkit.newest = (int)min64(newest, runtime->major);
-    return gpu_compiler_open(&runtime->compiler, runtime->vendor, runtime->toolkit);
-}
-
-/* One version serves all devices. Without the one that old devices need, the others still get theirs. */
+/* One version serves all devices, and a driver cannot load what a later major version builds. So it is the
+ * first that is found, unless another builds for more of them. */
 static void choose_toolkit(struct runtime *runtime) {
     const struct vendor *vendor = runtime->vendor;
-    const int oldest = vendor->compiler.oldest, newest = vendor->compiler.newest;
-    const int old_devices = runtime->major >= newest ? count_old_devices(runtime) : 0;
-    if (old_devices > 0) {
-        if (open_toolkit(runtime, oldest, newest - 1)) return;
-        (void)snprintf(runtime->old_device_fault, sizeof runtime->old_device_fault,
-                       "%s %d builds for no device below sm_%d, and %s", vendor->compiler_name, newest,
-                       vendor->least_capability_of_newest, runtime->compiler.library.text);
+    struct whereabouts any = vendor->compiler;
+    any.newest = (int)min64(any.newest, runtime->major);
+    runtime->toolkit = any;
+    if (!gpu_compiler_open(&runtime->compiler, vendor, any)) {
+        char advice[128];
+        vendor->advise(any.newest, advice, sizeof advice);
+        ABSENT(runtime, "kernels need %s, but %s; %s", vendor->compiler_name, runtime->compiler.library.text,
+               advice);
+        return;
     }
-    if (old_devices > 0 && old_devices == runtime_count_devices(runtime))
-        ABSENT(runtime, "there is a device, but %.600s", runtime->old_device_fault);
-    else if (!open_toolkit(runtime, old_devices > 0 ? newest : oldest, newest))
-        ABSENT(runtime, "there is a device, but kernels need %s: %s", vendor->compiler_name,
-               runtime->compiler.library.text);
+    int served = count_served(runtime, &runtime->compiler);
+    for (int major = any.newest; major >= any.oldest && served < runtime_count_devices(runtime); major--) {
+        const struct whereabouts one = {any.stem, any.homes, major, major};
+        struct gpu_compiler other;
+        if (!gpu_compiler_open(&other, vendor, one) || count_served(runtime, &other) <= served) continue;
+        runtime->compiler = other;
+        runtime->toolkit = one;
+        served = count_served(runtime, &other);
+    }
+    struct gpu first;
+    if (served == 0 && runtime_describe(runtime, 0, &first) == CONVOY_OK &&
+        runtime_check_compiler(runtime, &first) != CONVOY_OK)
+        ABSENT(runtime, "%s", error_text());
 }
 
 static void open_runtime(struct runtime *runtime) {
     const struct vendor *vendor = runtime->vendor;
-    if (library_open(&runtime->driver, vendor->driver) &&
-        library_bind(&runtime->driver, vendor->driver_symbols, &runtime->call) &&
-        vendor->bind(&runtime->driver))
+    runtime->may_have_gpu = library_open(&runtime->driver, vendor->driver);
+    if (!runtime->may_have_gpu)
+        ABSENT(runtime, "%s", runtime->driver.text);
+    else if (library_bind(&runtime->driver, vendor->driver_symbols, &runtime->call) &&
+             vendor->bind(&runtime->driver))
         start_driver(runtime);
     else
-        ABSENT(runtime, "%s", runtime->driver.text);
+        ABSENT(runtime, "%s; install a newer driver", runtime->driver.text);
     if (!runtime->absence[0]) choose_toolkit(runtime);
 }
 
@@ -92,6 +102,8 @@ const struct runtime *runtime_of(enum backend backend) {
     (void)pthread_once(is_cuda ? &cuda_once : &hip_once, is_cuda ? open_cuda : open_hip);
     return is_cuda ? &cuda_runtime : &hip_runtime;
 }
+
+/* ---- Devices ---- */
 
 int runtime_count_devices(const struct runtime *runtime) {
     int count = 0;
@@ -125,8 +137,16 @@ convoy_status runtime_describe(const struct runtime *runtime, int index, struct 
     return CONVOY_OK;
 }
 
-const char *runtime_obstacle(const struct runtime *runtime, const struct gpu *gpu) {
-    return runtime->old_device_fault[0] && is_old(runtime, gpu) ? runtime->old_device_fault : NULL;
+convoy_status runtime_check_compiler(const struct runtime *runtime, const struct gpu *gpu) {
+    const struct vendor *vendor = runtime->vendor;
+    const struct gpu_compiler *compiler = &runtime->compiler;
+    if (gpu_compiler_builds_for(compiler, gpu->capability)) return CONVOY_OK;
+    const bool is_dropped = gpu->capability < compiler->targets[0];
+    char advice[128];
+    vendor->advise(is_dropped ? vendor->compiler.oldest : (int)min64(runtime->major, vendor->compiler.newest),
+                   advice, sizeof advice);
+    return FAIL(CONVOY_UNSUPPORTED, "%s %d.%d (%s) does not build for %s; %s", vendor->compiler_name,
+                compiler->major, compiler->minor, compiler->library.text, gpu->architecture, advice);
 }
 
 convoy_status runtime_check(const struct runtime *runtime, int index, int error, const char *action) {

@@ -13,12 +13,11 @@ struct runtime {
     const struct vendor *vendor;
     struct library driver;
     struct driver_functions call;
-    int major, minor; /* the driver's version */
-    struct whereabouts
-        toolkit; /* the compiler's, narrowed to the versions that suit the driver and the devices */
+    int major, minor;           /* the driver's version */
+    struct whereabouts toolkit; /* the compiler's, narrowed to what suits the driver and the devices */
     struct gpu_compiler compiler;
-    char old_device_fault[640]; /* why the devices that the newest version drops cannot be used, or empty */
-    char absence[640];          /* why the back end cannot be used, or empty */
+    char absence[768]; /* why the back end cannot be used, or empty */
+    bool may_have_gpu; /* there is a driver, and it does not deny that */
 };
 
 /* The first call starts the driver. Thread-safe. */
@@ -30,8 +29,9 @@ int runtime_count_devices(const struct runtime *runtime);
 /* Describes a device without taking hold of it, so `gpu` gets no session. */
 convoy_status runtime_describe(const struct runtime *runtime, int index, struct gpu *gpu);
 
-/* Why no kernel can be built for a device that has been described, or null. */
-const char *runtime_obstacle(const struct runtime *runtime, const struct gpu *gpu);
+/* CONVOY_UNSUPPORTED, with what to install, if no kernel can be built for a device that has been described.
+ */
+convoy_status runtime_check_compiler(const struct runtime *runtime, const struct gpu *gpu);
 
 /* Turns a driver's result into a status. The error reads "cuda:0 could not <action>: <cause>". */
 convoy_status runtime_check(const struct runtime *runtime, int index, int error, const char *action);

@@ -15,9 +15,8 @@ convoy_status session_open(const convoy_context_options *options, struct device 
     const struct runtime *runtime = runtime_of(device.backend);
     convoy_status status = runtime_describe(runtime, device.index, gpu);
     if (status != CONVOY_OK) return status;
-    const char *obstacle = runtime_obstacle(runtime, gpu);
-    if (obstacle)
-        return FAIL(CONVOY_UNSUPPORTED, "%s is %s, but %s", device.name, gpu->architecture, obstacle);
+    status = runtime_check_compiler(runtime, gpu);
+    if (status != CONVOY_OK) return FAIL(status, "%s cannot be used: %s", device.name, error_text());
     struct gpu_session *session = memory_allocate(1, sizeof *session);
     if (!session) return CONVOY_OUT_OF_MEMORY;
     *session = (struct gpu_session){.runtime = runtime,

@@ -1,6 +1,7 @@
 #include "context/gpu/stream.h"
 
 #include "base/error.h"
+#include "context/gpu/graph.h"
 #include "context/gpu/session.h"
 
 static const struct driver_functions *driver_of(const struct gpu_stream *stream) {
@@ -52,6 +53,17 @@ bool gpu_is_capturing(struct gpu_stream *stream) {
 
 /* ---- Memory ---- */
 
+/* A graph is slow to ask, so that is only for what does not seem to be the device's own. */
+static struct location locate(const struct gpu_stream *stream, const void *pointer) {
+    const struct gpu_session *session = stream->session;
+    const struct location reported = session->runtime->vendor->locate(pointer);
+    const bool is_on_device = reported.kind == MEMORY_DEVICE || reported.kind == MEMORY_POOL;
+    const bool is_in_doubt =
+        is_on_device ? reported.owner != session->device.index : reported.kind == MEMORY_PAGEABLE;
+    const int owner = is_in_doubt ? graph_owner_of(session->runtime, stream->handle, pointer) : -1;
+    return owner < 0 ? reported : (struct location){MEMORY_POOL, owner, reported.granted};
+}
+
 /* Null if the device reaches it. */
 static const char *obstacle_to(const struct gpu_session *session, struct location location) {
     const int reader = session->device.index;
@@ -70,7 +82,7 @@ static const char *obstacle_to(const struct gpu_session *session, struct locatio
 void gpu_check_reach(struct gpu_stream *stream, const void *pointer, const char *name) {
     if (!stream->entered || !is_sound(stream)) return;
     const struct gpu_session *session = stream->session;
-    const struct location location = session->runtime->vendor->locate(pointer, stream->handle);
+    const struct location location = locate(stream, pointer);
     const char *obstacle = obstacle_to(session, location);
     if (!obstacle) return;
     const bool on_host = location.kind == MEMORY_PAGEABLE || location.kind == MEMORY_PINNED;
@@ -80,8 +92,7 @@ void gpu_check_reach(struct gpu_stream *stream, const void *pointer, const char 
 }
 
 bool gpu_reaches(const struct gpu_stream *stream, const void *pointer) {
-    return stream->entered &&
-           !obstacle_to(stream->session, stream->session->runtime->vendor->locate(pointer, stream->handle));
+    return stream->entered && !obstacle_to(stream->session, locate(stream, pointer));
 }
 
 void *gpu_allocate(struct gpu_stream *stream, size_t bytes) {

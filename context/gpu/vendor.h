@@ -26,13 +26,13 @@ struct location {
     bool granted; /* to the current device, for pinned and pool memory */
 };
 
+struct gpu_compiler;
+
 /* Functions that return an int return the driver's result. */
 struct vendor {
     const char *name, *compiler_name;
     struct whereabouts driver, compiler;
-    int version_unit;               /* of the major version, in what the driver reports */
-    int least_capability_of_newest; /* below it, a device needs the compiler and libraries of the version
-                                       before */
+    int version_unit; /* of the major version, in what the driver reports */
     const struct symbol *driver_symbols, *compiler_symbols;
     const char *architecture_option;
     int attributes[ATTRIBUTES];
@@ -41,6 +41,12 @@ struct vendor {
 
     /* Binds the functions that the other vendor lacks, which all of the following need. */
     bool (*bind)(struct library *driver);
+
+    /* Optional. Completes a compiler that has been opened, or gives its library up. */
+    bool (*prepare_compiler)(struct gpu_compiler *compiler);
+
+    /* Says how to get a major version of the compiler. */
+    void (*advise)(int major, char *text, size_t capacity);
 
     /* Names an error, and keeps it from showing in the caller's own later checks. */
     const char *(*take_error)(int error);
@@ -57,7 +63,7 @@ struct vendor {
 
     /* The rest are for the current device. */
     int (*enable_peer)(const struct hold *peer);
-    struct location (*locate)(const void *pointer, void *stream); /* on which it is to be used */
+    struct location (*locate)(const void *pointer);
     int (*allow_shared_memory)(void *function, int bytes);
 };
 

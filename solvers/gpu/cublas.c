@@ -4,7 +4,7 @@
 #include "solvers/gpu/common.h"
 #include "solvers/gpu/tile.h"
 
-enum { LIBRARY_WORKSPACE = 4 << 20, TYPICAL_SIDE = 128 };
+enum { TYPICAL_SIDE = 128 };
 
 struct cublas_plan {
     struct gpu_plan gpu;
@@ -21,10 +21,9 @@ static void run(const struct plan *base, const struct operands *operands) {
     const struct cublas_plan *plan = (const struct cublas_plan *)base;
     const struct problem *problem = &base->problem;
     const size_t taken = plan->reduction.parts_size;
-    const size_t left = base->scratch_size - taken;
     cublas_multiply(operands->team.stream, &plan->product, operand_of(operands, problem_source(problem)),
                     operand_of(operands, problem_other(problem)), taken ? operands->workspace : operands->out,
-                    left ? (char *)operands->workspace + taken : NULL, left);
+                    (char *)operands->workspace + taken, base->scratch_size - taken);
     if (taken) reduction_finish(&plan->reduction, problem, operands, operands->workspace);
     gpu_bias_gradient_run(&plan->gpu.bias_gradient, problem, operands);
 }
@@ -118,8 +117,9 @@ static const char *plan_product(struct cublas_plan *plan, const struct request *
         plan->reduction = reduction_plan(&plan->gpu.kernels, gpu, &result, sum_type, parts);
     }
     const size_t parts_size = plan->reduction.parts_size;
-    const bool has_room = request->workspace_limit - taken - parts_size >= LIBRARY_WORKSPACE;
-    base->scratch_size = parts_size + (has_room ? LIBRARY_WORKSPACE : 0);
+    const size_t library_size = cublas_workspace_size(gpu, request->workspace_limit - taken - parts_size);
+    if (library_size == 0) return lack_of_workspace;
+    base->scratch_size = parts_size + library_size;
     base->run_seconds =
         estimate(request->context, &flat, &plan->product, parts_size) + plan->reduction.launch.seconds;
     gpu_plan_bias_gradient(&plan->gpu, request);
@@ -145,7 +145,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 const struct solver gpu_cublas_solver = {
     .name = "gpu.cublas",
     .summary = "a 1x1 layer as cuBLAS's matrix products",
-    .revision = 2,
+    .revision = 3,
     .traits = TRAIT_NONDETERMINISTIC,
     .error_bound = PROMISED_BOUND,
     .configurations = default_configuration,

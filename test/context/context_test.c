@@ -97,7 +97,7 @@ static void only_winograd_is_on_by_default(void **state) {
         CONTEXT_OPTIONS(.deterministic = CONVOY_ON, .allow_winograd = CONVOY_OFF, .allow_tf32 = CONVOY_ON,
                         .skip_slow_narrow_solvers = CONVOY_ON, .dynamic_solvers_only = CONVOY_ON));
     assert_memory_equal(&plain->context.flags, &(struct flags){.allow_winograd = true}, sizeof(struct flags));
-    assert_memory_equal(&flipped->context.flags, (&(struct flags){true, true, true, false, true}),
+    assert_memory_equal(&flipped->context.flags, (&(struct flags){true, true, true, false, true, false}),
                         sizeof(struct flags));
     convoy_context_destroy(plain);
     convoy_context_destroy(flipped);

@@ -68,11 +68,21 @@ static bool is_same_symbol(const char *ours, const char *theirs) {
                sizeof(ours::our_type::our_field) == sizeof(((type *)nullptr)->field), \
            #type "." #field, "place");
 #define SIZE(our_type, type) expect(sizeof(ours::our_type) == sizeof(type), #type, "size");
+#define GRAPH_ALLOCATION(type) \
+    SIZE(graph_allocation, type) \
+    FIELD(graph_allocation, device, type, poolProps.location.id) \
+    FIELD(graph_allocation, bytes, type, bytesize) \
+    FIELD(graph_allocation, address, type, dptr)
 
 #ifdef CHECK_CUDA
 #include <cublas_v2.h>
 #include <cuda.h>
+#include <cudaTypedefs.h>
 #include <nvrtc.h>
+
+#if CUDA_VERSION >= 13000 // which still exports it, but declares only its type
+std::remove_pointer_t<PFN_cuStreamGetCaptureInfo_v11030> cuStreamGetCaptureInfo_v2;
+#endif
 
 #define DRIVER(member, cuda, hip) FUNCTION(driver_functions, member, #cuda, cuda)
 #define EXTRA(member, cuda, hip) FUNCTION(extra_functions, member, #cuda, cuda)
@@ -80,6 +90,7 @@ static bool is_same_symbol(const char *ours, const char *theirs) {
 #define SHARED(name, value, cuda, hip) CONSTANT(cuda, value)
 #define ATTRIBUTE(name, cuda_value, cuda, hip_value, hip) CONSTANT(cuda, cuda_value)
 #define OWN(member, symbol) FUNCTION(cuda_functions, member, #symbol, symbol)
+#define NVRTC(member, symbol) FUNCTION(nvrtc_functions, member, #symbol, symbol)
 #define CUBLAS(member, symbol) FUNCTION(cublas_functions, member, #symbol, symbol)
 
 // Of cuBLAS's two products, the one that the library exports.
@@ -92,6 +103,8 @@ Product pointer_to(Product function);
 static void check_vendor() {
     CUDA_FUNCTIONS(OWN)
     CUDA_CONSTANTS(CONSTANT)
+    NVRTC_FUNCTIONS(NVRTC)
+    GRAPH_ALLOCATION(CUDA_MEM_ALLOC_NODE_PARAMS)
     CUBLAS_FUNCTIONS(CUBLAS)
     CUBLAS_CONSTANTS(CONSTANT)
     SIZE(pool_access, CUmemAccessDesc)
@@ -127,10 +140,7 @@ static void check_vendor() {
     FIELD(hip_pointer, device, hipPointerAttribute_t, device)
     FIELD(hip_pointer, device_pointer, hipPointerAttribute_t, devicePointer)
     FIELD(hip_pointer, is_managed, hipPointerAttribute_t, isManaged)
-    SIZE(hip_graph_allocation, hipMemAllocNodeParams)
-    FIELD(hip_graph_allocation, device, hipMemAllocNodeParams, poolProps.location.id)
-    FIELD(hip_graph_allocation, bytes, hipMemAllocNodeParams, bytesize)
-    FIELD(hip_graph_allocation, address, hipMemAllocNodeParams, dptr)
+    GRAPH_ALLOCATION(hipMemAllocNodeParams)
     SIZE(pool_access, hipMemAccessDesc)
     FIELD(pool_access, device, hipMemAccessDesc, location.id)
 }

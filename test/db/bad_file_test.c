@@ -30,6 +30,25 @@ static struct image read_image(const char *path) {
     return image;
 }
 
+/* ---- SQLite's version ---- */
+
+static int sqlite_version = SQLITE_VERSION_NUMBER;
+
+/* In place of the library's own. */
+int sqlite3_libversion_number(void) { return sqlite_version; }
+
+static void an_sqlite_that_would_run_a_files_own_sql_opens_none(void **state) {
+    (void)state;
+    find_db_write(&db, &key, &record);
+    reopen(USER_DB, NULL);
+    sqlite_version = 3029000;
+    const size_t found = count_records(&key);
+    sqlite_version = SQLITE_VERSION_NUMBER;
+    assert_int_equal(found, 0);
+    assert_one_warning(USER_DB, "3.30 or later");
+    assert_file_is_whole();
+}
+
 /* ---- Access ---- */
 
 /* Root may write anywhere, so the child gives that up. */
@@ -301,6 +320,7 @@ static void a_convolution_succeeds_with_one_warning(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        WITH_DB(an_sqlite_that_would_run_a_files_own_sql_opens_none),
         WITH_DB(reading_needs_no_write_access),
         WITH_DB(a_path_that_cannot_hold_a_db_gets_one_warning),
         WITH_DB(a_lock_is_waited_for_only_once),

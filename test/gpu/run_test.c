@@ -1,5 +1,6 @@
 /* Runs on a GPU: the caller's stream, device, allocator and graphs. */
 #include <pthread.h>
+#include <string.h>
 
 #include "api/handles.h"
 #include "test/gpu/scene.h"
@@ -318,8 +319,36 @@ static void threads_share_a_context_on_streams_of_their_own(void **state) {
     convoy_context_destroy(context);
 }
 
+static int64_t cublas_workspace_under(size_t limit) {
+    convoy_context *context = new_context(NULL);
+    convoy_problem layer = aligned_layer();
+    layer.filter_size[0] = layer.filter_size[1] = 1;
+    memset(layer.pad_begin, 0, sizeof layer.pad_begin);
+    memset(layer.pad_end, 0, sizeof layer.pad_end);
+    const convoy_plan_options *options = PLAN_OPTIONS(.find_mode = CONVOY_FIND_FAST, .solver = "gpu.cublas",
+                                                      .has_workspace_limit = 1, .workspace_limit = limit);
+    convoy_plan *plan = NULL;
+    const bool is_planned = convoy_plan_create(context, &layer, options, &plan) == CONVOY_OK;
+    if (is_planned) assert_computes_on(context, plan, layer);
+    convoy_plan_destroy(plan);
+    convoy_context_destroy(context);
+    return is_planned ? driver_counters().cublas_workspace : 0;
+}
+
+static void cublas_gets_the_workspace_that_its_manual_asks_for(void **state) {
+    (void)state;
+    need_stand_in();
+    if (rig.backend != BACKEND_CUDA) return;
+    assert_in_range(cublas_workspace_under(SIZE_MAX), 32 << 20, 33 << 20);
+    assert_in_range(cublas_workspace_under(1 << 20), 1000 << 10, 1 << 20);
+    assert_int_equal(cublas_workspace_under(16 << 10), 0);
+    set_stand_in_devices("sm_80", "none");
+    assert_in_range(cublas_workspace_under(SIZE_MAX), 4 << 20, 5 << 20);
+}
+
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
+        ON_GPU(cublas_gets_the_workspace_that_its_manual_asks_for),
         ON_GPU(a_run_only_queues_work_on_the_callers_stream),
         ON_GPU(a_call_without_a_workspace_waits_even_if_its_plan_needs_none),
         ON_GPU(unaligned_pointers_need_no_compiler),

@@ -1,4 +1,4 @@
-# The stand-ins for both vendors' libraries, under the real ones' names: see doc/devices.md.
+# The stand-ins for both vendors' libraries, under the real ones' names: see doc/gpu-testing.md.
 add_subdirectory(emulator)
 
 add_custom_target(stand_ins ALL)
@@ -7,7 +7,7 @@ add_custom_target(stand_ins ALL)
 function(convoy_add_stand_in file)
   cmake_parse_arguments(PARSE_ARGV 1 arg HIP "" "SOURCES;LINKS")
   string(REGEX MATCH "^lib([a-z0-9]+)(.*)" parts ${file})
-  set(target stand_in_${CMAKE_MATCH_1})
+  set(target stand_in_${CMAKE_MATCH_1}${CMAKE_MATCH_2})
   add_library(${target} MODULE settings.c ${arg_SOURCES})
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${CMAKE_MATCH_1} SUFFIX ${CMAKE_MATCH_2})
   target_link_libraries(${target} PRIVATE emulator Threads::Threads m)
@@ -21,10 +21,16 @@ function(convoy_add_stand_in file)
 endfunction()
 
 set(driver driver/devices.c driver/kernels.c driver/memory.c driver/nccl.c driver/nccl_operations.c
-  driver/streams.c)
+  driver/nodes.c driver/streams.c)
 convoy_add_stand_in(libcuda.so.1 SOURCES ${driver} driver/cuda.c driver/cublas.c driver/cudnn.c
   LINKS libcublas.so.13 libcublas.so.12 libcudnn.so.9 libnccl.so.2)
-convoy_add_stand_in(libnvrtc.so.13 SOURCES compiler.c LINKS libnvrtc.so.12)
+convoy_add_stand_in(libnvrtc.so.13 SOURCES compiler.c)
+convoy_add_stand_in(libnvrtc.so.12 SOURCES compiler.c) # a process may load both, which a link would not allow
+foreach(version 12.99 13.99) # any source will do
+  add_library(stand_in_builtins_${version} SHARED network.c)
+  set_target_properties(stand_in_builtins_${version} PROPERTIES OUTPUT_NAME nvrtc-builtins SUFFIX .so.${version})
+  add_dependencies(stand_ins stand_in_builtins_${version})
+endforeach()
 convoy_add_stand_in(libamdhip64.so.7 HIP SOURCES ${driver} driver/hip.c LINKS librccl.so.1)
 convoy_add_stand_in(libhiprtc.so.7 HIP SOURCES compiler.c LINKS libhiprtc.so.6)
 

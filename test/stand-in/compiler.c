@@ -30,16 +30,49 @@ static int major_version(void) {
     return dladdr(&here, &library) ? (int)strtol(strrchr(library.dli_fname, '.') + 1, NULL, 10) : 0;
 }
 
-static bool builds_for(const char *architecture) {
-    const bool is_old = strncmp(architecture, "sm_", 3) == 0 && strtol(architecture + 3, NULL, 10) < 75;
-    return !is_old || major_version() < 13;
-}
+/* No real one has this minor version, so no real one's builtins pass for the stand-in's. */
+enum { MINOR_VERSION = 99 };
 
 static int version(int *major, int *minor) {
     *major = major_version();
-    *minor = 0;
+    *minor = MINOR_VERSION;
     return SUCCESS;
 }
+
+#ifdef STAND_IN_HIP
+static bool can_build_for(const char *architecture) { return architecture != NULL; }
+#else
+enum { TARGETS = 5 };
+
+/* Version 12 is one from before Blackwell. */
+static const int *targets(void) {
+    static const int all[TARGETS + 1] = {70, 75, 80, 86, 90, 120};
+    return all + (major_version() >= 13);
+}
+
+static int count_targets(int *count) {
+    *count = TARGETS;
+    return SUCCESS;
+}
+
+static int list_targets(int *capabilities) {
+    memcpy(capabilities, targets(), TARGETS * sizeof *capabilities);
+    return SUCCESS;
+}
+
+#define EXPORT_OWN(member, symbol) EXPORT_AS(nvrtc_functions, member, symbol)
+NVRTC_FUNCTIONS(EXPORT_OWN)
+
+/* As the real one does, it opens its builtins by their bare name. */
+static bool can_build_for(const char *architecture) {
+    char builtins[64];
+    (void)snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major_version(), MINOR_VERSION);
+    if (!architecture || !dlopen(builtins, RTLD_LAZY)) return false;
+    for (int i = 0; i < TARGETS; i++)
+        if (targets()[i] == strtol(architecture + strlen("sm_"), NULL, 10)) return true;
+    return false;
+}
+#endif
 
 static const char *error_name(int error) {
     return error == INVALID_OPTION ? "an option is invalid" : "the stand-in compiler failed";
@@ -112,7 +145,7 @@ static int compile(void *handle, int count, const char *const *options) {
         else if (strncmp(options[i], "-D", 2) != 0 && strcmp(options[i], "-std=c++17") != 0)
             return INVALID_OPTION;
     }
-    if (!architecture || !builds_for(architecture)) return INVALID_OPTION;
+    if (!can_build_for(architecture)) return INVALID_OPTION;
     if (fault_is_planted("compile", label))
         (void)snprintf(program->image.log, sizeof program->image.log, "error: a fault was planted\n");
     else

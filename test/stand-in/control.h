@@ -1,5 +1,5 @@
 /* How tests steer the stand-ins. Settings are environment variables, which are read whenever they matter, so
- * they serve alike within a test and for a program that it starts. doc/devices.md lists them. */
+ * they serve alike within a test and for a program that it starts. doc/gpu-testing.md lists them. */
 #ifndef CONVOY_TEST_STAND_IN_CONTROL_H
 #define CONVOY_TEST_STAND_IN_CONTROL_H
 
@@ -13,7 +13,8 @@ struct stand_in_counters {
     int64_t live_modules;
     int64_t uploaded, downloaded, copied; /* bytes that were queued; the last from device to device */
     int64_t collectives, live_communicators;
-    int64_t socket_joins; /* in which NCCL turned to sockets */
+    int64_t cublas_workspace; /* the bytes that its last product had */
+    int64_t socket_joins;     /* in which NCCL turned to sockets */
 };
 
 /* Each stand-in driver exports one, as `stand_in_control`. */

@@ -49,7 +49,6 @@ struct extra_functions {
 #define EXTRA_CONSTANTS(X) \
     X(STREAM_NON_BLOCKING, 1, CU_STREAM_NON_BLOCKING, hipStreamNonBlocking) \
     X(CAPTURE_GLOBAL, 0, CU_STREAM_CAPTURE_MODE_GLOBAL, hipStreamCaptureModeGlobal) \
-    X(CAPTURE_ACTIVE, 1, CU_STREAM_CAPTURE_STATUS_ACTIVE, hipStreamCaptureStatusActive) \
     X(CAPTURE_INVALIDATED, 2, CU_STREAM_CAPTURE_STATUS_INVALIDATED, hipStreamCaptureStatusInvalidated) \
     X(MANAGED_GLOBALLY, 1, CU_MEM_ATTACH_GLOBAL, hipMemAttachGlobal) \
     X(ACCESS_BY_DEVICE, 1, CU_MEM_LOCATION_TYPE_DEVICE, hipMemLocationTypeDevice) \

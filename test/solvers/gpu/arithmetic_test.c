@@ -170,7 +170,7 @@ static void cublas_declines_a_sum_that_is_too_long(void **state) {
     }
     const struct sum sum = {512, 1, 1, 0x1.fp-25};
     const convoy_problem brief = layer_for(CONVOY_FORWARD, CONVOY_F32, sum.terms);
-    assert_sums(device_plan(&brief, "gpu.cublas", "default", 0), sum, CONTRACT);
+    assert_sums(device_plan(&brief, "gpu.cublas", "default", SIZE_MAX), sum, CONTRACT);
     const convoy_problem lengthy = layer_for(CONVOY_FORWARD, CONVOY_F32, 2048);
     assert_null(device_plan(&lengthy, "gpu.cublas", "default", SIZE_MAX));
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "base/element.h"
 #include "test/stand-in/driver/machine.h"
 
@@ -13,6 +14,8 @@ enum {
     EXECUTION_FAILED = 13,
     NOT_SUPPORTED = 15
 };
+
+enum { LEAST_WORKSPACE = 16 << 10, OVERWRITTEN_WORKSPACE = 1 << 20 };
 
 #define LABEL "cublas"
 
@@ -141,11 +144,9 @@ static int run_product(int device, const void *data) {
     const struct product *product = data;
     if (fault_is_planted("crash", LABEL)) return ERROR_ILLEGAL_ADDRESS;
     if (fault_is_planted("wrong", LABEL)) return 0;
-    if (product->workspace_size > 0) {
-        void *workspace = storage_of(device, product->workspace, product->workspace_size);
-        if (!workspace) return refuse(ERROR_ILLEGAL_ADDRESS, "cuBLAS's workspace is out of reach");
-        memset(workspace, 0xFF, product->workspace_size);
-    }
+    void *workspace = storage_of(device, product->workspace, product->workspace_size);
+    if (!workspace) return refuse(ERROR_ILLEGAL_ADDRESS, "cuBLAS's workspace is out of reach");
+    memset(workspace, 0xFF, (size_t)min64((int64_t)product->workspace_size, OVERWRITTEN_WORKSPACE));
     int error = 0;
     for (int i = 0; i < product->count && !error; i++) {
         const void *a = storage_of_matrix(device, &product->a, i),
@@ -181,6 +182,7 @@ static int check_product(const struct handle *handle, const struct product *prod
     if (handle->device != thread_device())
         return refuse(EXECUTION_FAILED, "a cuBLAS handle is used on another device than its own");
     if (!handle->has_workspace) return refuse(NOT_SUPPORTED, "cuBLAS would use a workspace of its own");
+    if (handle->workspace_size < LEAST_WORKSPACE) return refuse(ALLOCATION_FAILED, "cuBLAS lacks workspace");
     if (handle->math_mode != CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)
         return refuse(NOT_SUPPORTED, "cuBLAS would be free to add in a half type");
     if (!is_valid(&product->a) || !is_valid(&product->b) || !is_valid(&product->c) || product->count < 1)
@@ -213,6 +215,7 @@ static int multiply(void *data, int a_form, int b_form, int m, int n, int k, con
         algorithm == CUBLAS_GEMM_DEFAULT ? check_product(handle, &product, sum_type) : NOT_SUPPORTED;
     if (error) return call_end(error);
     counters.launches++;
+    counters.cublas_workspace = (int64_t)handle->workspace_size;
     const struct task task = {run_product, &product, sizeof product, scripted_milliseconds(LABEL)};
     return call_end(stream_submit(handle->stream, task) ? EXECUTION_FAILED : 0);
 }

@@ -85,9 +85,15 @@ static int describe(void *value, int attribute, const void *pointer, const struc
     return 0;
 }
 
+/* CUDA does not promise to know what a capture has allocated. */
+static const struct allocation *known_at(const void *pointer) {
+    const struct allocation *allocation = allocation_at(pointer);
+    return allocation && !allocation->graph ? allocation : NULL;
+}
+
 static int pointer_attribute(void *value, int attribute, const void *pointer) {
     int error = call_begin(NEEDS_DRIVER);
-    const struct allocation *allocation = allocation_at(pointer);
+    const struct allocation *allocation = known_at(pointer);
     if (!error) error = allocation ? describe(value, attribute, pointer, allocation) : ERROR_INVALID_VALUE;
     return call_end(error);
 }
@@ -95,7 +101,7 @@ static int pointer_attribute(void *value, int attribute, const void *pointer) {
 /* An unknown address is no error here. NOLINTNEXTLINE(readability-non-const-parameter): it is CUDA's type */
 static int pointer_attributes(unsigned count, int *attributes, void **values, const void *pointer) {
     int error = call_begin(NEEDS_DRIVER);
-    const struct allocation *allocation = allocation_at(pointer);
+    const struct allocation *allocation = known_at(pointer);
     for (unsigned i = 0; allocation && i < count && !error; i++)
         error = describe(values[i], attributes[i], pointer, allocation);
     return call_end(error);

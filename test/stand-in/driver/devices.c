@@ -13,10 +13,13 @@
 static const struct model models[] = {
 #ifdef STAND_IN_HIP
     {"gfx906", {60, 64, 2560, 65536, 65536, 4 << 20, 1725000, 1000000, 4096}},
+    {"gfx908", {120, 64, 2560, 65536, 65536, 8 << 20, 1502000, 1200000, 4096}},
     {"gfx90a", {104, 64, 2048, 65536, 65536, 8 << 20, 1700000, 1600000, 4096}},
     {"gfx942", {304, 64, 2048, 65536, 65536, 4 << 20, 2100000, 1300000, 8192}},
+    {"gfx950", {256, 64, 2048, 163840, 163840, 4 << 20, 2400000, 2000000, 8192}},
     {"gfx1030", {40, 32, 2048, 65536, 65536, 4 << 20, 2250000, 1000000, 256}},
     {"gfx1100", {48, 32, 2048, 65536, 65536, 6 << 20, 2500000, 1249000, 384}},
+    {"gfx1201", {32, 32, 2048, 65536, 65536, 8 << 20, 2400000, 1258000, 256}},
 #else
     {"sm_70", {80, 32, 2048, 98304, 98304, 6 << 20, 1530000, 877000, 4096}},
     {"sm_75", {40, 32, 1024, 65536, 65536, 4 << 20, 1590000, 5001000, 256}},
@@ -121,6 +124,7 @@ const struct model *model_of(int device) {
 static int initialise(unsigned flags) {
     const bool is_first = enter(NEEDS_DRIVER) != 0;
     if (flags != 0) return call_end(ERROR_INVALID_VALUE);
+    if (fault_is_planted("start", "")) return call_end(ERROR_NOT_INITIALISED);
     if (!model_of(0)) return call_end(DRIVER_NO_DEVICE);
     if (is_first)
         (void)fprintf(stderr, "stand-in driver: %s is emulated on the CPU, and its times mean nothing\n",

@@ -50,52 +50,6 @@ static int pointer_attributes(struct hip_pointer *attributes, const void *pointe
     return call_end(error);
 }
 
-/* ---- A graph's nodes: one for all its work, and one for each allocation ---- */
-
-static int capture_details(void *stream, int *status, unsigned long long *id, void **graph,
-                           void *const **leaves, size_t *leaf_count) {
-    const int error = call_begin(NEEDS_DEVICE);
-    if (id) *id = 0;
-    if (leaves) *leaves = NULL;
-    if (leaf_count) *leaf_count = 0;
-    void *found = error ? NULL : graph_in_capture(stream);
-    *status = found ? CAPTURE_ACTIVE : DRIVER_NOT_CAPTURING;
-    if (found) *graph = found;
-    return call_end(error);
-}
-
-static char work_node;
-
-static int list_nodes(void *graph, void **nodes, size_t *count) {
-    const int error = call_begin(NEEDS_DRIVER);
-    const size_t capacity = nodes ? *count : SIZE_MAX;
-    *count = capacity > 0;
-    if (nodes && capacity > 0) nodes[0] = &work_node;
-    for (const struct allocation *each = first_allocation(); each && *count < capacity; each = each->next) {
-        if (each->graph != graph) continue;
-        if (nodes) nodes[*count] = (void *)each;
-        ++*count;
-    }
-    return call_end(error);
-}
-
-static int node_type(void *node, int *type) {
-    *type = node == &work_node ? 0 : hipGraphNodeTypeMemAlloc;
-    return 0;
-}
-
-static int node_allocation(void *node, struct hip_graph_allocation *result) {
-    if (node == &work_node) return refuse(ERROR_INVALID_VALUE, "that node allocates nothing");
-    const struct allocation *allocation = node;
-    *result = (struct hip_graph_allocation){
-        .device = allocation->device, .bytes = allocation->size, .address = allocation->address};
-    return 0;
-}
-
-EXPORT_AS(hip_functions, capture_details, hipStreamGetCaptureInfo_v2)
-EXPORT_AS(hip_functions, list_nodes, hipGraphGetNodes)
-EXPORT_AS(hip_functions, node_type, hipGraphNodeGetType)
-EXPORT_AS(hip_functions, node_allocation, hipGraphMemAllocNodeGetParams)
 EXPORT_AS(hip_functions, error_name, hipGetErrorName)
 EXPORT_AS(hip_functions, last_error, hipGetLastError)
 EXPORT_AS(hip_functions, set_device, hipSetDevice)

@@ -1,9 +1,11 @@
 /* A stand-in driver's modules and launches. */
 #include "test/stand-in/driver/kernels.h"
 
+#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     MOST_ARGUMENT_BYTES = 4096,
@@ -14,24 +16,27 @@ struct module {
     struct module *next;
     int64_t serial; /* by which queued work finds out that it is gone */
     int device;
-    struct emulator_module *code;
+    struct emulator_module *code; /* null for a real compiler's, which loads but cannot run */
     struct function *functions;
     struct image_header header;
+    const void *image; /* which HIP goes on reading */
 };
 
 static struct module *modules;
 
 static int add_module(void **handle, const void *image) {
     static int64_t last_serial;
-    const struct image_header *header = image;
-    if (memcmp(header->magic, IMAGE_MAGIC, sizeof IMAGE_MAGIC) != 0)
-        return refuse(ERROR_INVALID_IMAGE, "an image is not from a stand-in compiler");
+    static const struct image_header of_real_code;
+    const bool is_real = memcmp(image, ELFMAG, SELFMAG) == 0;
+    const struct image_header *header = is_real ? &of_real_code : image;
+    if (!is_real && memcmp(header->magic, IMAGE_MAGIC, sizeof IMAGE_MAGIC) != 0)
+        return refuse(ERROR_INVALID_IMAGE, "an image is from no compiler");
     if (fault_is_planted("load", header->label)) return ERROR_INVALID_IMAGE;
     struct module *module = malloc(sizeof *module);
     if (!module) return DRIVER_OUT_OF_MEMORY;
-    *module = (struct module){modules, ++last_serial, thread_device(), .header = *header};
-    module->code = emulator_load(header + 1, model_of(thread_device())->architecture);
-    if (!module->code) {
+    *module = (struct module){modules, ++last_serial, thread_device(), .header = *header, .image = image};
+    if (!is_real) module->code = emulator_load(header + 1, model_of(thread_device())->architecture);
+    if (!is_real && !module->code) {
         free(module);
         return refuse(ERROR_INVALID_IMAGE, "an image is damaged, or for another architecture");
     }
@@ -64,8 +69,11 @@ static int unload_module(void *handle) {
 }
 
 static int add_function(void **handle, struct module *module, const char *name) {
-    const struct emulator_kernel *kernel = emulator_find(module->code, name);
-    if (!kernel) return ERROR_NOT_FOUND;
+    if (FOR_VENDOR(false, true) && module->code &&
+        memcmp(module->image, &module->header, sizeof module->header) != 0)
+        return refuse(ERROR_INVALID_IMAGE, "a module's image was freed before the module");
+    const struct emulator_kernel *kernel = module->code ? emulator_find(module->code, name) : NULL;
+    if (module->code && !kernel) return ERROR_NOT_FOUND;
     struct function *function = malloc(sizeof *function);
     if (!function) return DRIVER_OUT_OF_MEMORY;
     const int limit =
@@ -103,6 +111,7 @@ static int run_launch(int device, const void *data) {
         return refuse(ERROR_LAUNCH_FAILED, "a kernel was unloaded before it ran");
     const struct function *function = queued->function;
     if (fault_is_planted("crash", function->label)) return ERROR_ILLEGAL_ADDRESS;
+    while (fault_is_planted("hang", function->label)) (void)pause();
     if (fault_is_planted("wrong", function->label)) return 0;
 
     struct emulator_launch launch = queued->launch;
@@ -150,6 +159,7 @@ static int submit_launch(const struct function *function, struct emulator_launch
     if (function->module->device != thread_device())
         return refuse(ERROR_INVALID_HANDLE, "%s was loaded on device %d, but is launched on device %d",
                       function->name, function->module->device, thread_device());
+    if (!function->kernel) return refuse(ERROR_INVALID_IMAGE, "%s is real machine code", function->name);
     if (fault_is_planted("launch", function->label)) return ERROR_OUT_OF_RESOURCES;
     struct queued_launch queued = {function->module->serial, function, .launch = launch};
     size_t size = 0;

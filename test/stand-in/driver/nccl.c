@@ -16,6 +16,13 @@ int nccl_refuse(int error, const char *warning) {
     return refuse(error, "%s", warning);
 }
 
+int nccl_defer(struct communicator *communicator, int result) {
+    const char *blocking = getenv("NCCL_COMM_BLOCKING");
+    if (result || !blocking || strcmp(blocking, "0") != 0) return result;
+    communicator->polls_to_wait = 3;
+    return ncclInProgress;
+}
+
 static int version(int *number) {
     *number = fault_is_planted("nccl-old", "") ? 21605 : 22703;
     return 0;
@@ -104,7 +111,7 @@ static int join(void **handle, int ranks, struct nccl_id id, int rank, struct nc
     if (!error)
         error = create((struct communicator){meeting, false, rank, ranks, .device = thread_device()}, handle);
     if (error) (void)munmap(meeting, sizeof *meeting);
-    return call_end(error);
+    return call_end(error ? error : nccl_defer(*handle, 0));
 }
 
 /* ---- Within a process ---- */
@@ -125,7 +132,9 @@ static int link_all(void **handles, int count, const int *indices) {
         error = create((struct communicator){meeting, true, i, count, .device = indices[i]}, &handles[i]);
         meeting->joined += !error;
     }
-    return call_end(error);
+    int result = error;
+    for (int i = 0; i < count && !error; i++) result = nccl_defer(handles[i], 0);
+    return call_end(result);
 }
 
 /* ---- The end ---- */
@@ -146,8 +155,10 @@ static int leave(void *communicator) { return end(communicator, false); }
 
 static int abandon(void *communicator) { return end(communicator, true); }
 
-static int network_fault(void *communicator, int *fault) {
-    (void)communicator;
+static int network_fault(void *handle, int *fault) {
+    struct communicator *communicator = handle;
+    *fault = ncclInProgress;
+    if (communicator->polls_to_wait > 0 && --communicator->polls_to_wait > 0) return 0;
     *fault = fault_is_planted("nccl-lost", "") ? nccl_refuse(REMOTE_ERROR, "a planted fault") : 0;
     return 0;
 }

@@ -40,7 +40,12 @@ struct communicator {
     int rank, ranks, device;
     int64_t queued, last_ticket;
     bool is_aborted;
+    int polls_to_wait; /* until its last call is complete */
 };
+
+/* Gives a call's result. Under NCCL_COMM_BLOCKING=0 a success is ncclInProgress, and the communicator takes
+ * no further call until it has been polled a few times. */
+int nccl_defer(struct communicator *communicator, int result);
 
 /* Keeps and prints the warning, and gives `error`. */
 int nccl_refuse(int error, const char *warning);

@@ -99,6 +99,8 @@ static int check(const struct operation *operation) {
     const size_t bytes = bytes_of(operation->signature);
     if (!dtype_of(operation->signature.type) || operation->signature.root >= communicator->ranks)
         return nccl_refuse(INVALID_ARGUMENT, "the type or the root is out of range");
+    if (communicator->polls_to_wait > 0)
+        return nccl_refuse(INVALID_ARGUMENT, "its last call is still in progress");
     if (bytes > MOST_BYTES) return nccl_refuse(SYSTEM_ERROR, "the stand-in carries at most 32 MiB at once");
     if (!storage_of(communicator->device, operation->from, bytes) ||
         !storage_of(communicator->device, operation->to, bytes))
@@ -112,7 +114,7 @@ static int submit(struct operation operation) {
     int error = call_begin(NEEDS_DRIVER) ? DRIVER_FAILED : check(&operation);
     if (error && batch.is_open) batch.error = error;
     if (!error && batch.is_open) batch.operations[batch.count++] = operation;
-    if (!error && !batch.is_open) error = queue(operation);
+    if (!error && !batch.is_open) error = nccl_defer(operation.communicator, queue(operation));
     (void)call_end(0);
     return error;
 }
@@ -147,10 +149,12 @@ static int end_batch(void) {
         batch.operations[i].first_ticket = next_ticket();
     }
     for (int i = 0; i < batch.count && !error; i++) error = queue(batch.operations[i]);
+    int result = error;
+    for (int i = 0; i < batch.count && !error; i++) result = nccl_defer(batch.operations[i].communicator, 0);
     batch.is_open = false;
     batch.count = 0;
     (void)call_end(0);
-    return error;
+    return result;
 }
 
 EXPORT_NCCL(reduce, ncclAllReduce)

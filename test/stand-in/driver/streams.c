@@ -5,6 +5,8 @@
 
 #include "test/stand-in/driver/machine.h"
 
+enum { MINUTE = 60000 };
+
 struct entry {
     struct entry *next;
     struct task task;
@@ -132,6 +134,8 @@ static bool advance(struct stream *stream, int64_t ticket) {
         if (error == DRIVER_NOT_READY) return false;
         if (error) device->fault = error;
         if (runs) device->milliseconds += entry->task.milliseconds;
+        if (device->milliseconds > MINUTE && fault_is_planted("overtime", ""))
+            device->fault = refuse(ERROR_LAUNCH_FAILED, "the device has worked for over a minute");
         stream->queue.first = entry->next;
         if (!entry->next) stream->queue.last = NULL;
     }
@@ -303,7 +307,7 @@ static int capture_status(void *handle, int *status) {
 
 void *graph_in_capture(void *handle) {
     struct stream *stream = NULL;
-    return find_stream(handle, &stream) == 0 && stream && stream->capture_status == CAPTURE_ACTIVE
+    return find_stream(handle, &stream) == 0 && stream && stream->capture_status == DRIVER_CAPTURE_ACTIVE
                ? &stream->captured
                : NULL;
 }
@@ -313,7 +317,7 @@ static int begin_capture(void *handle, int mode) {
     int error = call_begin(NEEDS_DEVICE);
     if (!error) error = handle ? find_stream(handle, &stream) : ERROR_CAPTURE_UNSUPPORTED;
     if (error || !stream) return call_end(error);
-    stream->capture_status = CAPTURE_ACTIVE;
+    stream->capture_status = DRIVER_CAPTURE_ACTIVE;
     stream->capture_mode = mode;
     return call_end(0);
 }
@@ -332,8 +336,8 @@ static int end_capture(void *handle, void **graph) {
     int error = call_begin(NEEDS_DEVICE);
     if (!error) error = find_stream(handle, &stream);
     if (error || !stream) return call_end(error);
-    error = stream->capture_status == CAPTURE_ACTIVE ? copy_graph(graph, &stream->captured)
-                                                     : ERROR_CAPTURE_INVALIDATED;
+    error = stream->capture_status == DRIVER_CAPTURE_ACTIVE ? copy_graph(graph, &stream->captured)
+                                                            : ERROR_CAPTURE_INVALIDATED;
     stream->capture_status = DRIVER_NOT_CAPTURING;
     clear(&stream->captured);
     return call_end(error);
