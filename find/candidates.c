@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "solvers/gpu/builds.h"
 
 convoy_status candidates_open(struct candidates *candidates, const struct finder *finder,
                               const struct query *query) {
@@ -166,12 +167,31 @@ void candidates_drop(struct candidates *candidates, size_t index, bool is_fault,
     remove_at(candidates, index);
 }
 
+static void count_loading(const struct candidates *candidates, double start) {
+    candidates->context.counters->loading_nanoseconds += (uint_fast64_t)(1e9 * (clock_seconds() - start));
+}
+
+bool candidates_load_racers(struct candidates *candidates) {
+    const double start = clock_seconds();
+    struct builds builds = {.count = 0};
+    for (size_t i = 0; i < candidates->count; i++)
+        if (candidates->items[i].races) builds_add(&builds, candidates->items[i].plan);
+    builds_load(&builds, &candidates->context);
+    count_loading(candidates, start);
+    for (size_t i = 0; i < candidates->count; i++)
+        if (candidates->items[i].races && !candidates_load(candidates, i)) return false;
+    return true;
+}
+
 bool candidates_load(struct candidates *candidates, size_t index) {
     struct candidate *candidate = &candidates->items[index];
     if (candidate->loaded) return true;
     const double start = clock_seconds();
+    struct builds builds = {.count = 0};
+    builds_add(&builds, candidate->plan);
+    builds_load(&builds, &candidates->context);
     const convoy_status status = plan_load(candidate->plan, &candidates->context);
-    candidates->context.counters->loading_nanoseconds += (uint_fast64_t)(1e9 * (clock_seconds() - start));
+    count_loading(candidates, start);
     candidate->loaded = status == CONVOY_OK;
     if (candidate->loaded) return true;
     candidates->lacked_memory |= status == CONVOY_OUT_OF_MEMORY;

@@ -72,6 +72,9 @@ void candidates_rank(struct candidates *candidates);
 /* Loads a candidate's plan, or drops the candidate and returns false. */
 bool candidates_load(struct candidates *candidates, size_t index);
 
+/* The same for those that race, whose kernels are compiled side by side. Stops at the first that fails. */
+bool candidates_load_racers(struct candidates *candidates);
+
 /* Removes a candidate and logs why, as a warning for a solver's first fault. Later ones move up. */
 void candidates_drop(struct candidates *candidates, size_t index, bool is_fault, const char *reason);
 

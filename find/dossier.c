@@ -190,11 +190,13 @@ convoy_status dossier_answer(struct dossier *dossier, struct candidates *candida
 
 convoy_status dossier_borrow(const struct dossier *dossier, struct candidates *candidates, bool *hit) {
     struct records near = neighbours_read(&candidates->finder->db, &dossier->key);
+    struct flags flags = dossier->policy->miss_flags;
+    flags.general_kernels_only = false; /* a kernel that has won a search is worth its build */
     convoy_status status = CONVOY_OK;
     *hit = false;
     for (size_t i = 0; i < near.count && status == CONVOY_OK && !*hit; i++)
         if (vouches_for(&near.items[i], &dossier->search))
-            status = answer_from(&near.items[i], candidates, dossier->policy->miss_flags, hit);
+            status = answer_from(&near.items[i], candidates, flags, hit);
     records_free(&near);
     return status;
 }

@@ -35,7 +35,7 @@ struct policy policy_of(const struct query *query, const struct find_settings *s
 
     policy.miss_flags = policy.hit_flags;
     if (query->pinned[0]) return policy; /* the caller has agreed to wait for it */
-    if (reduced) policy.miss_flags.skip_slow_narrow_solvers = true;
+    if (reduced) policy.miss_flags.skip_slow_narrow_solvers = policy.miss_flags.general_kernels_only = true;
     /* A build can fail on one day and succeed on the next, which would change the bits. */
     if (query->flags.deterministic) policy.miss_flags.dynamic_solvers_only = true;
     return policy;

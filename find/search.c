@@ -52,14 +52,18 @@ static size_t pick_contenders(struct candidates *candidates, const struct breadt
     return picked;
 }
 
-/* Counts the contenders that can run, and loads no more of them than it takes to find `enough`. One that is
- * slow to build is taken on trust. */
+static bool needs_compiler(const struct candidate *candidate) {
+    return is_slow_to_build(candidate) || candidate->plan->kernels;
+}
+
+/* Counts the contenders that can run, and loads no more of them than it takes to find `enough`. One that
+ * would have to be compiled is taken on trust. */
 static size_t count_runnable(struct candidates *candidates, size_t enough) {
     size_t count = 0;
     for (size_t i = 0; i < candidates->count; i++)
-        count += candidates->items[i].contends && is_slow_to_build(&candidates->items[i]);
+        count += candidates->items[i].contends && needs_compiler(&candidates->items[i]);
     for (size_t i = 0; i < candidates->count && count < enough;) {
-        const bool in_doubt = candidates->items[i].contends && !is_slow_to_build(&candidates->items[i]);
+        const bool in_doubt = candidates->items[i].contends && !needs_compiler(&candidates->items[i]);
         if (in_doubt && !candidates_load(candidates, i)) continue;
         count += in_doubt;
         i++;
@@ -155,13 +159,6 @@ static size_t pick_finalists(struct search *search) {
     return favourite;
 }
 
-/* Stops at the first that fails, since the heat must then be picked again. */
-static bool load_racers(struct candidates *candidates) {
-    for (size_t i = 0; i < candidates->count; i++)
-        if (candidates->items[i].races && !candidates_load(candidates, i)) return false;
-    return true;
-}
-
 #define WHOLE_PROBLEM ((struct slice_rules){.share = 1, .budget_seconds = INFINITY})
 
 /* A slice aims at a part of the time that is left, since the machine may be far slower than the estimates. */
@@ -193,7 +190,7 @@ static convoy_status run_heat(struct search *search, heat_picker pick, bool had_
         const size_t favourite = pick(search), count = candidates->count;
         if (favourite == count) break;
         double start = clock_seconds();
-        const bool loaded = load_racers(candidates);
+        const bool loaded = candidates_load_racers(candidates);
         if (candidates->for_tuning) search->spent += clock_seconds() - start;
         if (!loaded) continue;
 

@@ -3,7 +3,7 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=${CONVOY_BUILD_DIR:-$ROOT/build}
-GPU_KIT=$ROOT/build-kit/libraries.tar.gz
+GPU_TOOLS=$BUILD/gpu-tools
 PYTHON_TOOLS=${CONVOY_PYTHON_TOOLS:-$BUILD/python-tools}
 JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
@@ -91,6 +91,14 @@ fetch_conda() {
     return 1
 }
 
+# provide_gpu_tools NAME FILE PACKAGE... fills $GPU_TOOLS/NAME, unless it has the file.
+provide_gpu_tools() {
+    [[ -e $GPU_TOOLS/$1/$2 ]] || fetch_conda "$GPU_TOOLS/$1" "${@:3}" ||
+        fail "${*:3} could not be fetched, which takes micromamba, mamba or conda"
+}
+
+provide_cuda_tools() { provide_gpu_tools cuda bin/nvdisasm cuda-nvrtc=13.0 cuda-nvdisasm=13.0; }
+
 # oneDNN's OpenMP build. The mutex package selects GCC's OpenMP runtime, which is the one that Convoy is built for.
 fetch_onednn() { fetch_conda "$1" 'onednn=3.13.4=omp*' '_openmp_mutex=*=*_gnu'; }
 
@@ -107,13 +115,14 @@ install_python_tools() {
         expecttest
 }
 
-# Builds the wheel, and installs it in $PYTHON_TOOLS.
+# install_wheel [PIP OPTION...] builds the wheel, and installs it in $PYTHON_TOOLS.
+# shellcheck disable=SC2120
 install_wheel() {
     install_packages "${BUILD_PACKAGES[@]}"
     install_python_tools
     step "Building and installing the wheel"
     "$PYTHON_TOOLS/bin/python" -m pip install --quiet "$ROOT" --config-settings "build-dir=$BUILD/wheel" \
-        --config-settings cmake.define.CONVOY_WERROR=ON
+        --config-settings cmake.define.CONVOY_WERROR=ON "$@"
 }
 
 has_onednn() { grep -q '^CONVOY_HAS_ONEDNN:INTERNAL=ON' "$1/CMakeCache.txt"; }

@@ -49,6 +49,7 @@ target_sources(convoy_internal PRIVATE
   cpu/winograd_gradient.c
   cpu/word_gemm.c
   gpu/bias_gradient.c
+  gpu/builds.c
   gpu/common.c
   gpu/copy.c
   gpu/cublas.c

@@ -63,7 +63,8 @@ struct plan {
     size_t packed_size;
     uint64_t packed_id; /* the same for plans that pack alike, whatever the batch and the image */
 
-    struct plan **children; /* owned */
+    struct kernels *kernels; /* that `load` compiles, on a GPU; null on the CPU */
+    struct plan **children;  /* owned */
     size_t child_count;
 };
 

@@ -47,10 +47,10 @@ DEVICE unsigned block_x(void) { return blockIdx.x; }
 DEVICE void barrier(void) { __syncthreads(); }
 
 /* Ask the compiler to have a word by now, to move no instruction across, and to keep a variable out of the
- * registers. Only AMD's needs that. */
+ * registers. Only AMD's needs the first two. */
 DEVICE void keep_word(unsigned) {}
 DEVICE void keep_order(void) {}
-DEVICE void keep_in_memory(void *) {}
+DEVICE void keep_in_memory(void *variable) { asm volatile("" ::"l"(variable) : "memory"); }
 
 DEVICE unsigned high_product(unsigned a, unsigned b) { return __umulhi(a, b); }
 

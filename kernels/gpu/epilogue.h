@@ -45,16 +45,23 @@ DEVICE void apply_factors(struct run *run, const struct factors *factors) {
         run->values[i] * factors->scale.values[i] + factors->bias.values[i];
 }
 
+/* Unrolled, this would be a third of a kernel's time to compile. Registers cannot be indexed, so they take
+ * turns. */
+DEVICE void activate_run(struct run *run, int activation, real slope) {
+    NO_UNROLL for (int done = 0; done < RUN; done++) {
+        const real first = activate(activation, slope, run->values[0]);
+        UNROLL for (int i = 1; i < RUN; i++) run->values[i - 1] = run->values[i];
+        run->values[RUN - 1] = first;
+    }
+}
+
 /* Any epilogue. It is much code, so a kernel has it once, in a loop that is not unrolled. */
 DEVICE void finish(const struct gpu_epilogue *epilogue, const struct factors *factors, struct place place,
                    struct run run) {
     if (place.count <= 0) return;
     apply_factors(&run, factors);
     if (epilogue->residual) add_run(&run, load_run(epilogue->type, epilogue->residual, place));
-    if (epilogue->activation != ACT_IDENTITY) {
-        UNROLL for (int i = 0; i < RUN; i++) run.values[i] =
-            activate(epilogue->activation, (real)epilogue->slope, run.values[i]);
-    }
+    if (epilogue->activation != ACT_IDENTITY) activate_run(&run, epilogue->activation, (real)epilogue->slope);
     store_run(epilogue->type, epilogue->out, place, epilogue->is_vector, &run);
 }
 

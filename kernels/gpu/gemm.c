@@ -128,23 +128,24 @@ DEVICE void take_step(struct sums *sums, struct pipeline *pipeline, struct loade
     pipeline->reading = stage_after(reading);
 }
 
-/* The inner loop never touches the totals, so where registers are short those can stay in memory.
- */
+/* Neither the inner loop nor a sum of one stretch touches the totals, so where registers are short those can
+ * stay in memory. */
 DEVICE void sum_products(struct sums *sums, struct loader *loader, const struct walk *walk,
                          const struct task *task) {
     struct pipeline pipeline;
     start_pipeline(&pipeline, loader, walk, task);
-    struct sums totals = {{{{0}}}};
+    const bool is_long = STRETCH_TERMS && task->end_term - task->first_term > STRETCH_TERMS;
+    struct sums totals __attribute__((aligned(CHUNK_BYTES)));
+    if (is_long) totals = *sums;
     if (STRETCH_TERMS && sizeof totals >= 128 * sizeof(float)) keep_in_memory(&totals);
-    int term = task->first_term;
-    NO_UNROLL do {
-        const int end = STRETCH_TERMS ? least(term + STRETCH_TERMS, task->end_term) : task->end_term;
+    NO_UNROLL for (int term = task->first_term;;) {
+        const int end = is_long ? least(term + STRETCH_TERMS, task->end_term) : task->end_term;
         NO_UNROLL for (; term < end; term += STEP_TERMS) take_step(sums, &pipeline, loader, walk, task, term);
-        if (STRETCH_TERMS) fold_sums(&totals, sums);
+        if (!is_long) return;
+        fold_sums(&totals, sums);
+        if (term >= task->end_term) break;
     }
-    while (STRETCH_TERMS && term < task->end_term)
-        ;
-    if (STRETCH_TERMS) *sums = totals;
+    *sums = totals;
 }
 
 /* Puts those of a thread's sums that belong to a round into shared memory. Each lies a literal number of rows
@@ -196,5 +197,7 @@ KERNEL(gemm, struct gemm_arguments, THREADS, RESIDENT) {
     start_loader(&loader, &arguments, shape, &task);
     struct sums sums = {{{{0}}}};
     sum_products(&sums, &loader, &shape->walk, &task);
-    write_results(&sums, &arguments.epilogue, shape, &task);
+    struct gpu_epilogue epilogue = arguments.epilogue;
+    if (PASS == PASS_FILTER) epilogue.activation = ACT_IDENTITY; /* as it always is, but now with no code */
+    write_results(&sums, &epilogue, shape, &task);
 }

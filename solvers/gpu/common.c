@@ -23,7 +23,7 @@ const char *gpu_unsuited_walk(const struct context *context, const struct proble
 }
 
 convoy_status gpu_plan_load(struct plan *plan, const struct context *context) {
-    return kernels_load(&((struct gpu_plan *)plan)->kernels, context);
+    return kernels_load(plan->kernels, context);
 }
 
 void *gpu_plan_create(size_t bytes, const struct problem *problem,
@@ -32,6 +32,7 @@ void *gpu_plan_create(size_t bytes, const struct problem *problem,
     if (!plan) return NULL;
     plan->functions = (struct plan_functions){.load = gpu_plan_load, .run = run};
     plan->base.functions = &plan->functions;
+    plan->base.kernels = &plan->kernels;
     return plan;
 }
 

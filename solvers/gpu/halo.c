@@ -247,8 +247,13 @@ static const char *applicable(const struct context *context, const struct proble
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
+    const struct problem *given = request->problem;
+    if (request->context->flags.general_kernels_only && given->groups == 1 &&
+        min64(given->in_channels, given->out_channels) == MOST_CHANNELS)
+        return decline(request,
+                       "a GEMM's tile comes close on this layer, so only a thorough search builds it");
     struct method method;
-    (void)share_out(request->problem, &method);
+    (void)share_out(given, &method);
     struct halo_plan *plan = gpu_plan_create(sizeof *plan, request->problem, run);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     const struct problem problem = gpu_plan_packing(&plan->gpu, &request->context->gpu, false);

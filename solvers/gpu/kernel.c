@@ -13,6 +13,11 @@
 #define SHARE_OF_PEAK 0.85
 #define ROUND_TRIP_SECONDS 6e-7
 
+bool kernels_are_alike(const struct kernel *a, const struct kernel *b) {
+    return a->source->text == b->source->text && !a->exact_shape && !b->exact_shape &&
+           strcmp(a->options, b->options) == 0;
+}
+
 struct kernel *kernels_add(struct kernels *kernels, const struct kernel_source *source, const char *format,
                            ...) {
     struct kernel wanted = {.source = source};
@@ -21,8 +26,7 @@ struct kernel *kernels_add(struct kernels *kernels, const struct kernel_source *
     (void)vsnprintf(wanted.options, sizeof wanted.options, format, arguments);
     va_end(arguments);
     for (struct kernel *each = kernels->items; each < kernels->items + kernels->count; each++)
-        if (each->source == source && !each->exact_shape && strcmp(each->options, wanted.options) == 0)
-            return each;
+        if (kernels_are_alike(each, &wanted)) return each;
     assert(kernels->count < MAX_KERNELS);
     kernels->items[kernels->count] = wanted;
     return &kernels->items[kernels->count++];
@@ -39,17 +43,21 @@ char *kernel_options(const struct kernel *kernel) {
     return memory_format("%s -DEXACT_SHAPE=%s", kernel->options, text);
 }
 
+convoy_status kernel_load(struct kernel *kernel, const struct context *context) {
+    if (kernel->loaded) return CONVOY_OK;
+    const struct gpu_file files[] = {{kernel->source->file, kernel->source->text}, {NULL, NULL}};
+    char *options = kernel_options(kernel);
+    const convoy_status status = options ? gpu_kernel_load(context, &(struct gpu_program){files, options},
+                                                           kernel->source->entry, &kernel->loaded)
+                                         : CONVOY_OUT_OF_MEMORY;
+    memory_free(options);
+    return status;
+}
+
 convoy_status kernels_load(struct kernels *kernels, const struct context *context) {
     convoy_status status = CONVOY_OK;
-    for (int i = 0; i < kernels->count && status == CONVOY_OK; i++) {
-        struct kernel *kernel = &kernels->items[i];
-        const struct gpu_file files[] = {{kernel->source->file, kernel->source->text}, {NULL, NULL}};
-        char *options = kernel_options(kernel);
-        status = options ? gpu_kernel_load(context, &(struct gpu_program){files, options},
-                                           kernel->source->entry, &kernel->loaded)
-                         : CONVOY_OUT_OF_MEMORY;
-        memory_free(options);
-    }
+    for (int i = 0; i < kernels->count && status == CONVOY_OK; i++)
+        status = kernel_load(&kernels->items[i], context);
     return status;
 }
 

@@ -6,7 +6,7 @@
 #include "context/context.h"
 #include "kernels/gpu/arguments.h"
 
-enum { MAX_KERNELS = 8, OPTIONS_CAPACITY = 320 };
+enum { MAX_KERNELS = 10, OPTIONS_CAPACITY = 320 };
 
 /* The most that a kernel counts in an int, which leaves it room to round up and to look ahead. */
 #define MAX_COUNT (INT64_C(1) << 30)
@@ -32,6 +32,9 @@ struct kernels {
     int count;
 };
 
+/* Whether one build serves both. */
+bool kernels_are_alike(const struct kernel *a, const struct kernel *b);
+
 /* Lists a build, unless it is listed already. Nothing is compiled before kernels_load. */
 struct kernel *kernels_add(struct kernels *kernels, const struct kernel_source *source, const char *format,
                            ...) PRINTF_LIKE(3);
@@ -39,6 +42,7 @@ struct kernel *kernels_add(struct kernels *kernels, const struct kernel_source *
 /* All of a build's options as a new string, or null if memory ran out. */
 char *kernel_options(const struct kernel *kernel);
 
+convoy_status kernel_load(struct kernel *kernel, const struct context *context);
 convoy_status kernels_load(struct kernels *kernels, const struct context *context);
 
 struct launch {

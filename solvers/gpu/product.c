@@ -29,13 +29,16 @@ static int64_t tile_count(const struct extents *extents, const struct tile *tile
     return ceil_div(extents->rows, tile->rows) * ceil_div(extents->columns, tile->columns) * extents->count;
 }
 
-/* It does not go by the size of the image, which would then call for other builds. */
 static int stretch_of(const struct context *context, const struct problem *problem, bool uses_matrix) {
     if (!uses_matrix && problem_sum_type(problem) == CONVOY_F32) return PLAIN_STRETCH;
-    const int longest = longest_stretch(context, element_type(problem));
-    if (problem->pass == CONVOY_BACKWARD_FILTER) return longest;
+    return longest_stretch(context, element_type(problem));
+}
+
+/* It does not go by the size of the image, which would then call for other builds. */
+static bool has_long_sums(const struct problem *problem, int stretch) {
     const struct walk walk = walk_of(problem);
-    return extents_of(problem, &walk).terms > longest ? longest : 0;
+    return stretch == PLAIN_STRETCH || problem->pass == CONVOY_BACKWARD_FILTER ||
+           extents_of(problem, &walk).terms > stretch;
 }
 
 /* A build that gathers its rows gathers its columns too, which keeps the builds few. */
@@ -45,6 +48,7 @@ static struct tile_job job_of(const struct context *context, const struct proble
     const bool rows = tensor_has_runs(problem, is_filter ? TENSOR_Y : problem_source(problem), CHANNEL_AXIS);
     const bool columns = is_filter ? tensor_has_runs(problem, TENSOR_X, CHANNEL_AXIS)
                                    : tensor_has_runs(problem, TENSOR_W, FILTER_IN_AXIS);
+    const int stretch = stretch_of(context, problem, uses_matrix);
     return (struct tile_job){problem->pass,
                              element_type(problem),
                              view_of(problem, problem_target(problem)).extent[CHANNEL_AXIS],
@@ -52,7 +56,8 @@ static struct tile_job job_of(const struct context *context, const struct proble
                              !rows,
                              !rows || !columns,
                              has_long_strides(problem),
-                             stretch_of(context, problem, uses_matrix)};
+                             has_long_sums(problem, stretch),
+                             stretch};
 }
 
 /* A run of a filter gradient's columns must be evenly spaced in the result. */
@@ -146,8 +151,8 @@ static const char *plan_with_tile(struct gpu_product *product, struct kernels *k
                                   struct product_method method) {
     memset(product, 0, sizeof *product);
     struct tile tile;
-    const char *reason =
-        tile_build(context, method.tile, job_of(context, problem, method.uses_matrix), &tile);
+    const struct tile_job job = job_of(context, problem, method.uses_matrix);
+    const char *reason = tile_build(context, method.tile, job, &tile);
     if (reason) return reason;
 
     const struct survey survey = survey_of(&context->gpu, problem);
@@ -171,10 +176,10 @@ static const char *plan_with_tile(struct gpu_product *product, struct kernels *k
     if (method.is_exact) kernel->exact_shape = &product->usual.shape;
     product->usual.launch.kernel = kernel;
     product->seconds = product->usual.launch.seconds + product->reduction.launch.seconds;
-    if (method.is_aligned || tile.job.gathers_rows) return NULL;
+    if (method.is_aligned || job.gathers_rows) return NULL;
 
     /* With the same parts, it gives the same bits. */
-    reason = tile_build_unaligned(context, tile.job, &tile);
+    reason = tile_build_unaligned(context, job, &tile);
     if (!reason) reason = plan_grid(&product->unaligned, &survey, &written, &tile, depth);
     if (!reason) product->unaligned.launch.kernel = tile_kernel(kernels, &tile);
     return reason;
@@ -202,10 +207,36 @@ static const struct configuration *tile_of_rank(const struct context *context, c
     return best[rank];
 }
 
+/* A network that needs one of the broad general tiles soon needs the other, and two compile in the time of
+ * one. */
+static void add_companions(struct kernels *kernels, const struct context *context,
+                           struct product_method method, struct tile_job job) {
+    if (method.tile->parameters[BREADTH] < BROAD_TILE || job.gathers_columns) return;
+    job.channels = MAX_COUNT;
+    for (const struct configuration *other = tiles_for(method); other->name; other++) {
+        struct tile tile;
+        if (!other->tuning_only && tile_is_general(context, other, job) &&
+            !tile_build(context, other, job, &tile))
+            (void)tile_kernel(kernels, &tile);
+    }
+}
+
+static const char *plan_with_general_tile(struct gpu_product *product, struct kernels *kernels,
+                                          const struct context *context, const struct problem *problem,
+                                          struct product_method method) {
+    const struct tile_job job = job_of(context, problem, method.uses_matrix);
+    if (!tile_is_general(context, method.tile, job)) return "only a thorough search builds this tile";
+    const char *reason = plan_with_tile(product, kernels, context, problem, method);
+    if (!reason) add_companions(kernels, context, method, job);
+    return reason;
+}
+
 const char *product_plan(struct gpu_product *product, struct kernels *kernels, const struct context *context,
                          const struct problem *problem, struct product_method method) {
     if (method.tile == &ranked_tiles[0] || method.tile == &ranked_tiles[1])
         method.tile = tile_of_rank(context, problem, method, (int)(method.tile - ranked_tiles));
+    else if (context->flags.general_kernels_only)
+        return plan_with_general_tile(product, kernels, context, problem, method);
     return method.tile ? plan_with_tile(product, kernels, context, problem, method)
                        : "no tile suits the problem";
 }

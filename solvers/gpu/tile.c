@@ -52,15 +52,9 @@ bool has_mma(const struct context *context) {
     return context->device.backend == BACKEND_CUDA && context->gpu.capability >= 80;
 }
 
-static bool has_wmma(const struct context *context) {
-    return context->device.backend == BACKEND_HIP && context->gpu.capability >> 8 == 0x11;
-}
-
 bool has_matrix_units(const struct context *context, enum convoy_dtype element) {
-    const int capability = context->gpu.capability;
-    if (element == CONVOY_F64) return false;
-    if (context->device.backend != BACKEND_HIP) return has_mma(context);
-    return capability == 0x942 || (element != CONVOY_F32 && (capability == 0x90a || has_wmma(context)));
+    if (element == CONVOY_F64 || context->gpu.matrix_rate == 0) return false;
+    return element != CONVOY_F32 || has_mma(context) || context->gpu.capability == 0x942;
 }
 
 /* A term can cost a sum 2^-24 of its size, and so 1,024 cost 6.1e-5. NVIDIA's matrix units cut off where
@@ -77,12 +71,10 @@ int64_t shared_room(const struct context *context, int resident) {
 
 static int sum_bytes(const struct tile *tile) { return tile->job.element == CONVOY_F64 ? 8 : 4; }
 
-/* As many blocks as leave each thread the registers that it needs. Sums that are folded have totals too. */
-static int blocks_by_registers(const struct tile *tile) {
-    const int sums = tile->rows * tile->columns / tile->threads;
-    const int words = sums * sum_bytes(tile) / 4 * (tile->job.stretch_terms ? 2 : 1);
-    const int registers = words > 64 || tile->job.gathers_columns ? 255 : words > 32 ? 168 : 128;
-    return (int)max64(REGISTERS_OF_A_UNIT / registers / tile->threads, 1);
+/* That a thread needs, with or without the totals that its sums are folded into. */
+static int registers_of(const struct tile *tile, bool has_totals) {
+    const int words = tile->rows * tile->columns / tile->threads * sum_bytes(tile) / 4 * (has_totals ? 2 : 1);
+    return words > 64 || tile->job.gathers_columns ? 255 : words > 32 ? 168 : 128;
 }
 
 /* The sums leave through the memory of the stages, in as few rounds as cost no resident block. */
@@ -129,7 +121,11 @@ const char *tile_build(const struct context *context, const struct configuration
                           .teams_across = is_filter ? along : parameters[WARPS_ACROSS]};
     tile->threads =
         job.uses_matrix ? tile->teams_down * tile->teams_across * context->gpu.warp_size : BLOCK_THREADS;
-    tile->resident = blocks_by_registers(tile);
+    /* A short sum is never folded. So unless the totals cost a resident block, one build serves all lengths.
+     */
+    const int registers = registers_of(tile, job.has_long_sums);
+    if (registers < registers_of(tile, true)) tile->job.stretch_terms = 0;
+    tile->resident = (int)max64(REGISTERS_OF_A_UNIT / registers / tile->threads, 1);
     share_out_memory(context, tile);
     if (tile->depth_bytes > SHALLOW_BYTES &&
         (int64_t)tile->shared_bytes > shared_room(context, tile->resident))
@@ -140,12 +136,33 @@ const char *tile_build(const struct context *context, const struct configuration
 }
 
 const char *tile_build_unaligned(const struct context *context, struct tile_job job, struct tile *tile) {
-    const int breadth = job.channels > 32 ? 64 : 32;
-    const struct configuration *configuration = job.uses_matrix ? matrix_tiles : plain_tiles;
-    while (configuration->parameters[BREADTH] != breadth) configuration++;
+    const struct configuration *first = job.uses_matrix ? matrix_tiles : plain_tiles;
     job.gathers_rows = job.gathers_columns = true;
-    job.channels = breadth;
-    return tile_build(context, configuration, job, tile);
+    job.channels = first->parameters[BREADTH];
+    return tile_build(context, first, job, tile);
+}
+
+static bool is_moderate(const struct configuration *configuration) {
+    const int *parameters = configuration->parameters;
+    return parameters[STEP_BYTES] == SHALLOW_BYTES && parameters[LENGTH] * parameters[BREADTH] <= 128 * 128;
+}
+
+/* Whether one tile covers more of a job's channels than another, or as many and more pixels. Among broad
+ * tiles, each breadth has its use: 192 channels fill three tiles of 64, but only one and a half of 128. */
+static bool outdoes(const int *other, const int *own) {
+    if (other[BREADTH] == own[BREADTH]) return other[LENGTH] > own[LENGTH];
+    return other[BREADTH] > own[BREADTH] && own[BREADTH] < BROAD_TILE;
+}
+
+bool tile_is_general(const struct context *context, const struct configuration *configuration,
+                     struct tile_job job) {
+    struct tile tile;
+    for (const struct configuration *other = job.uses_matrix ? matrix_tiles : plain_tiles; other->name;
+         other++)
+        if (is_moderate(other) && outdoes(other->parameters, configuration->parameters) &&
+            !tile_build(context, other, job, &tile))
+            return false;
+    return is_moderate(configuration);
 }
 
 /* A narrow tile has few channels, so a window's other taps soon read the same pixels again. */

@@ -9,6 +9,9 @@
  * x, by BREADTH channels of the target. Its warps stand in a grid, WARPS_ALONG by WARPS_ACROSS. */
 enum tile_parameter { LENGTH, BREADTH, WARPS_ALONG, WARPS_ACROSS, STEP_BYTES, PARTS_FACTOR };
 
+/* From this breadth on, a tile keeps the arithmetic units busy. */
+enum { BROAD_TILE = 64 };
+
 /* On matrix units, and on ordinary ones. */
 extern const struct configuration matrix_tiles[], plain_tiles[];
 
@@ -18,7 +21,8 @@ struct tile_job {
     enum convoy_dtype element;
     int64_t channels; /* of the target, in a group */
     bool uses_matrix, gathers_rows, gathers_columns, has_long_strides;
-    int stretch_terms; /* after which its sums are folded into totals; 0 for never */
+    bool has_long_sums; /* they may be longer than a stretch */
+    int stretch_terms;  /* after which its sums are folded into totals; in a tile, 0 for never */
 };
 
 /* The options of kernels/gpu/gemm.c. */
@@ -45,8 +49,13 @@ int longest_stretch(const struct context *context, enum convoy_dtype element);
 const char *tile_build(const struct context *context, const struct configuration *configuration,
                        struct tile_job job, struct tile *tile);
 
-/* The same for inputs that are not aligned. All tiles share two builds for those. */
+/* The same for inputs that are not aligned. All tiles share one build for those. */
 const char *tile_build_unaligned(const struct context *context, struct tile_job job, struct tile *tile);
+
+/* Whether a configuration is one of the one or two that come near the best on any size of a job. Few builds
+ * then serve a whole network. */
+bool tile_is_general(const struct context *context, const struct configuration *configuration,
+                     struct tile_job job);
 
 struct kernel *tile_kernel(struct kernels *kernels, const struct tile *tile);
 

@@ -2,6 +2,7 @@
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -63,6 +64,52 @@ static void fast_hybrid_compiles_no_more_for_more_shapes(void **state) {
     assert_int_equal(again.counters.compiles, 0);
     assert_int_equal(again.counters.timed, 0);
     assert_string_equal(again.solver, many.solver);
+}
+
+/* Channels of 64 and more, and sums both shorter and longer than a stretch. */
+static void few_kernels_serve_a_miss_on_any_broad_layer(void **state) {
+    (void)state;
+    setenv("CONVOY_SOLVERS", "-gpu.cublas", 1);
+    convoy_context *context = new_context(CONTEXT_OPTIONS(.find_mode = CONVOY_FIND_FAST));
+    convoy_problem layer = half_layer();
+    for (int i = 0; i < 36; i++) {
+        layer.batch = i % 2 ? 1 : 128;
+        layer.in_channels = 64 << i / 2 % 3 * 2;
+        layer.out_channels = 64 << i / 6 % 3 * 2;
+        layer.filter_size[0] = layer.filter_size[1] = i < 18 ? 1 : 3;
+        convoy_plan_destroy(new_plan(context, &layer, NULL));
+    }
+    /* Two tiles, one for unaligned inputs, and the end of a split sum. AMD's tiles have another build for
+     * long sums. */
+    assert_in_range(counters_of(context).compiles, 3, rig.backend == BACKEND_CUDA ? 4 : 6);
+    convoy_context_destroy(context);
+}
+
+/* A build logs its end while it still holds its lock, so two that meet in the log run at once. */
+struct meeting {
+    atomic_int arrived;
+    atomic_bool has_met;
+};
+
+static void wait_for_another(void *data, int32_t level, const char *message) {
+    (void)level;
+    struct meeting *meeting = data;
+    if (strstr(message, "compiled ") != message) return;
+    if (++meeting->arrived > 1) meeting->has_met = true;
+    for (int naps = 0; naps < 20000 && !meeting->has_met; naps++) (void)usleep(1000);
+    meeting->arrived--;
+}
+
+static void kernels_compile_side_by_side(void **state) {
+    (void)state;
+    struct meeting meeting = {0};
+    convoy_context *context =
+        new_context(CONTEXT_OPTIONS(.threads = 2, .log = wait_for_another, .log_data = &meeting,
+                                    .log_level = CONVOY_LOG_INFO));
+    const convoy_problem layer = half_layer();
+    convoy_plan_destroy(new_plan(context, &layer, NULL));
+    convoy_context_destroy(context);
+    assert_true(meeting.has_met);
 }
 
 static void normal_compiles_for_each_shape(void **state) {
@@ -243,6 +290,8 @@ static void devices_share_kernels_only_within_an_architecture(void **state) {
 int main(int argc, char **argv) {
     const struct CMUnitTest tests[] = {
         ON_GPU(fast_hybrid_compiles_no_more_for_more_shapes),
+        ON_GPU(few_kernels_serve_a_miss_on_any_broad_layer),
+        ON_GPU(kernels_compile_side_by_side),
         ON_GPU(normal_compiles_for_each_shape),
         ON_GPU(the_devices_clock_picks_the_winner),
         ON_GPU(only_a_real_device_writes_records_for_one),

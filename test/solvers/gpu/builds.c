@@ -18,7 +18,7 @@
 #include "test/support/fixtures.h"
 
 static void print_builds(const struct plan *plan) {
-    const struct kernels *kernels = &((const struct gpu_plan *)plan)->kernels;
+    const struct kernels *kernels = plan->kernels;
     for (const struct kernel *each = kernels->items; each < kernels->items + kernels->count; each++) {
         char *options = kernel_options(each);
         printf("%s %s\n", each->source->file, options);

@@ -29,7 +29,7 @@ static int build_count;
 static bool notes_builds;
 
 static void note_builds(const struct plan *plan) {
-    const struct kernels *kernels = &((const struct gpu_plan *)plan)->kernels;
+    const struct kernels *kernels = plan->kernels;
     for (const struct kernel *kernel = kernels->items; kernel < kernels->items + kernels->count; kernel++) {
         assert_null(kernel->exact_shape);
         int i = 0;
