@@ -39,6 +39,10 @@ const char *convoy_context_device(const convoy_context *context) {
     return context ? context->context.device.name : "";
 }
 
+int32_t convoy_context_find_mode(const convoy_context *context) {
+    return context ? (int32_t)context->finder.settings.mode : 0;
+}
+
 convoy_status convoy_context_counters(const convoy_context *context, convoy_counters *counters) {
     if (!context) return fail_null("context");
     const struct counters *own = context->context.counters;

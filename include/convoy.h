@@ -228,6 +228,9 @@ CONVOY_API void convoy_context_destroy(convoy_context *context);
 /* The device that was chosen, such as "cpu". It lasts as long as the context. */
 CONVOY_API const char *convoy_context_device(const convoy_context *context);
 
+/* The enum convoy_find_mode that its options or the environment gave it. 0 for null. */
+CONVOY_API int32_t convoy_context_find_mode(const convoy_context *context);
+
 /* What a context has done since it was created. */
 typedef struct convoy_counters {
     size_t size;

@@ -12,7 +12,7 @@ FindMode = Literal[
 ]
 Path = str | os.PathLike[str]
 
-_FIND_MODES = {name: number for number, name in enumerate(get_args(FindMode), start=1)}
+FIND_MODES = {name: number for number, name in enumerate(get_args(FindMode), start=1)}
 
 
 def _text(path: Path | None) -> str | None:
@@ -43,7 +43,7 @@ class Context:
         self._handle = _native.context_create(
             device=device,
             threads=threads,
-            find_mode=None if find_mode is None else look_up("find_mode", find_mode, _FIND_MODES),
+            find_mode=None if find_mode is None else look_up("find_mode", find_mode, FIND_MODES),
             solvers=solvers,
             max_isa=max_isa,
             cache_dir=_text(cache_dir),

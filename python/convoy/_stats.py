@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypedDict
 
 from convoy import _native
@@ -24,10 +27,34 @@ _MOST_REASONS = 100  # a reason may quote sizes, of which there is no end
 _fallbacks: Counter[str] = Counter()
 _live_contexts: set[_native.Context] = set()
 _closed_contexts: Counter[str] = Counter()
+_trials: Counter[str] = Counter()
+_threads_in_trials: set[int] = set()
+
+
+@contextmanager
+def uncounted() -> Iterator[None]:
+    """What this thread runs within it is a trial, and no call of the user's."""
+    thread = threading.get_ident()
+    is_outermost = thread not in _threads_in_trials
+    _threads_in_trials.add(thread)
+    try:
+        yield
+    finally:
+        if is_outermost:
+            _threads_in_trials.remove(thread)
+
+
+def discount_if_trial() -> None:
+    """To follow a run, which the extension module has counted."""
+    if threading.get_ident() in _threads_in_trials:
+        _trials["calls"] += 1
 
 
 def count_fallback(reason: str) -> None:
-    _fallbacks[reason if reason in _fallbacks or len(_fallbacks) < _MOST_REASONS else "other reasons"] += 1
+    if threading.get_ident() not in _threads_in_trials:
+        _fallbacks[
+            reason if reason in _fallbacks or len(_fallbacks) < _MOST_REASONS else "other reasons"
+        ] += 1
 
 
 def watch(owner: object, context: _native.Context) -> None:
@@ -48,7 +75,7 @@ def stats() -> Stats:
         planning.update(_native.context_counters(context))
     reasons = dict(_fallbacks)
     return Stats(
-        calls=_native.count_calls(),
+        calls=_native.count_calls() - _trials["calls"],
         fallbacks=sum(reasons.values()),
         fallback_reasons=reasons,
         searches=planning["searches"],

@@ -96,6 +96,12 @@ static PyObject *context_device(PyObject *module, PyObject *capsule) {
     return as_context(capsule, &context) ? PyUnicode_FromString(convoy_context_device(context)) : NULL;
 }
 
+static PyObject *context_find_mode(PyObject *module, PyObject *capsule) {
+    (void)module;
+    convoy_context *context = NULL;
+    return as_context(capsule, &context) ? PyLong_FromLong(convoy_context_find_mode(context)) : NULL;
+}
+
 static PyObject *context_counters(PyObject *module, PyObject *capsule) {
     (void)module;
     convoy_context *context = NULL;
@@ -226,6 +232,7 @@ static PyObject *version(PyObject *module, PyObject *nothing) {
 static PyMethodDef methods[] = {
     METHOD(context_create, METH_VARARGS | METH_KEYWORDS),
     METHOD(context_device, METH_O),
+    METHOD(context_find_mode, METH_O),
     METHOD(context_counters, METH_O),
     METHOD(output_size, METH_O),
     METHOD(plan_create, METH_VARARGS | METH_KEYWORDS),

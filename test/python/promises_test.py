@@ -26,6 +26,7 @@ SIGNATURES = {
         **{f"conv_transpose{rank}d": TRANSPOSED for rank in (1, 2, 3)},
         "convert": "model, *, fuse=False",
         "enabled": "",
+        "use_faster_kernel": "mode",
     },
 }
 BASES = {

@@ -10,6 +10,7 @@ from convoy.torch._functional import (
     conv_transpose2d,
     conv_transpose3d,
 )
+from convoy.torch._runtime import use_faster_kernel
 
 __all__ = [
     "conv1d",
@@ -20,4 +21,5 @@ __all__ = [
     "conv_transpose3d",
     "convert",
     "enabled",
+    "use_faster_kernel",
 ]

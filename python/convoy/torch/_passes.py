@@ -1,6 +1,6 @@
 """torch.convolution and its gradients on plain tensors, below autograd. Both functions may raise Declined."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import torch
 
@@ -47,9 +47,15 @@ def forward(
             channels_last = gives_channels_last(x, w, geometry)
         views = (view_of(x), view_of(w), dense_view(x, shape, channels_last))
         plan = _remember(key, Plan(Pass.FORWARD, geometry, views, settings, has_bias=bias is not None))
-    y = plan.new_result(x)
-    plan.run(x=x.data_ptr(), w=w.data_ptr(), out=y.data_ptr(), bias=_address(bias))
-    return y
+
+    def on_convoy() -> torch.Tensor:
+        y = plan.new_result(x)
+        plan.run(x=x.data_ptr(), w=w.data_ptr(), out=y.data_ptr(), bias=_address(bias))
+        return y
+
+    if not plan.contest:
+        return on_convoy()
+    return plan.contest.run(on_convoy, lambda: plan.as_result(torch.convolution(x, w, bias, *geometry)))
 
 
 def _plan_gradient(
@@ -76,6 +82,46 @@ def _plan_gradient(
     return _remember(key, Plan(direction, geometry, views, settings, has_bias=has_bias))
 
 
+def _pytorchs_gradients(
+    dy: torch.Tensor, x: torch.Tensor, w: torch.Tensor, geometry: Geometry, wanted: Wanted
+) -> Sequence[torch.Tensor]:
+    """Those that are not wanted may be anything."""
+    return tuple(torch.ops.aten.convolution_backward.default(dy, x, w, dy.shape[1:2], *geometry, wanted))
+
+
+def _data_gradient(
+    dy: torch.Tensor, x: torch.Tensor, w: torch.Tensor, geometry: Geometry, channels_last: bool | None
+) -> torch.Tensor:
+    plan = _plan_gradient(Pass.BACKWARD_DATA, dy, x, w, geometry, channels_last)
+
+    def on_convoy() -> torch.Tensor:
+        dx = plan.new_result(x)
+        plan.run(dy=dy.data_ptr(), w=w.data_ptr(), out=dx.data_ptr())
+        return dx
+
+    def on_pytorch() -> torch.Tensor:
+        return plan.as_result(_pytorchs_gradients(dy, x, w, geometry, (True, False, False))[0])
+
+    return plan.contest.run(on_convoy, on_pytorch) if plan.contest else on_convoy()
+
+
+def _filter_gradients(
+    dy: torch.Tensor, x: torch.Tensor, w: torch.Tensor, geometry: Geometry, has_bias: bool
+) -> tuple[torch.Tensor, torch.Tensor | None]:
+    plan = _plan_gradient(Pass.BACKWARD_FILTER, dy, x, w, geometry, None, has_bias)
+
+    def on_convoy() -> tuple[torch.Tensor, torch.Tensor | None]:
+        dw, dbias = plan.new_result(w), dy.new_empty(dy.shape[1]) if has_bias else None
+        plan.run(x=x.data_ptr(), dy=dy.data_ptr(), out=dw.data_ptr(), bias_gradient=_address(dbias))
+        return dw, dbias
+
+    def on_pytorch() -> tuple[torch.Tensor, torch.Tensor | None]:
+        _, dw, dbias = _pytorchs_gradients(dy, x, w, geometry, (False, True, has_bias))
+        return plan.as_result(dw), dbias if has_bias else None
+
+    return plan.contest.run(on_convoy, on_pytorch) if plan.contest else on_convoy()
+
+
 def backward(
     dy: torch.Tensor,
     x: torch.Tensor,
@@ -88,13 +134,9 @@ def backward(
     dy, x, w = aligned(dy), aligned(x), aligned(w)
     dx = dw = dbias = None
     if wanted[0]:
-        plan = _plan_gradient(Pass.BACKWARD_DATA, dy, x, w, geometry, channels_last)
-        dx = plan.new_result(x)
-        plan.run(dy=dy.data_ptr(), w=w.data_ptr(), out=dx.data_ptr())
+        dx = _data_gradient(dy, x, w, geometry, channels_last)
     if wanted[1]:
-        plan = _plan_gradient(Pass.BACKWARD_FILTER, dy, x, w, geometry, None, has_bias=wanted[2])
-        dw, dbias = plan.new_result(w), dy.new_empty(dy.shape[1]) if wanted[2] else None
-        plan.run(x=x.data_ptr(), dy=dy.data_ptr(), out=dw.data_ptr(), bias_gradient=_address(dbias))
+        dw, dbias = _filter_gradients(dy, x, w, geometry, wanted[2])
     elif wanted[2]:
         dbias = dy.sum((0, *range(2, dy.dim())))
     return dx, dw, dbias
@@ -103,6 +145,6 @@ def backward(
 def backward_in_pytorch(
     dy: torch.Tensor, x: torch.Tensor, w: torch.Tensor, geometry: Geometry, wanted: Wanted
 ) -> Gradients:
-    gradients = torch.ops.aten.convolution_backward(dy, x, w, dy.shape[1:2], *geometry, wanted)
+    gradients = _pytorchs_gradients(dy, x, w, geometry, wanted)
     dx, dw, dbias = (gradient if keep else None for gradient, keep in zip(gradients, wanted, strict=True))
     return dx, dw, dbias

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import torch
 
-from convoy import _native
+from convoy import _native, _stats
 from convoy._errors import InvalidError, UnsupportedError
 from convoy._problem import DTYPES, Layer, Pass, Shape, View, describe, output_shape, switch
+from convoy.torch._contest import find_contest
 from convoy.torch._memory import new_result, workspace
 from convoy.torch._runtime import Declined, Settings, current_stream, open_context
 
@@ -34,6 +35,11 @@ def key_of(tensor: torch.Tensor | None) -> Hashable:
 def aligned(tensor: torch.Tensor) -> torch.Tensor:
     """The library needs each element at a multiple of its size, and a mapped file may put it anywhere."""
     return tensor.clone() if tensor.data_ptr() % tensor.itemsize else tensor
+
+
+def has_strides(tensor: torch.Tensor, strides: Shape) -> bool:
+    own = tensor.stride()
+    return own == strides or all(n == 1 or a == b for n, a, b in zip(tensor.shape, own, strides, strict=True))
 
 
 def _name_of(dtype: torch.dtype) -> str:
@@ -92,9 +98,15 @@ class Plan:
         self._workspace_size, self._packed_size, self.packed_id = _native.plan_buffers(self._handle)
         self.result = views[{Pass.BACKWARD_DATA: 0, Pass.BACKWARD_FILTER: 1, Pass.FORWARD: 2}[direction]]
         self._elements = math.prod(self.result.shape)
+        problem = (direction, geometry, views, constant_filter, *epilogue.items())
+        self.contest = find_contest(problem, self.result.dtype, settings)
 
     def new_result(self, like: torch.Tensor) -> torch.Tensor:
         return new_result(like, self.result, self._elements)
+
+    def as_result(self, tensor: torch.Tensor) -> torch.Tensor:
+        """Gives a result that was computed elsewhere the strides of this plan's."""
+        return tensor if has_strides(tensor, self.result.strides) else self.new_result(tensor).copy_(tensor)
 
     def pack(self, w: torch.Tensor) -> torch.Tensor:
         packed = w.new_empty(self._packed_size, dtype=torch.uint8)
@@ -111,3 +123,5 @@ class Plan:
             stream=current_stream(self._device),
             **addresses,
         )
+        if self.contest:
+            _stats.discount_if_trial()

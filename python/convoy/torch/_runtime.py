@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import logging
 from typing import NamedTuple
 
 import torch
@@ -40,6 +41,19 @@ class Settings(NamedTuple):
     threads: int
     deterministic: bool
     allow_tf32: bool
+    uses_faster_kernel: bool
+
+
+_uses_faster_kernel = True
+
+
+def use_faster_kernel(mode: bool) -> None:
+    """Whether a problem on which PyTorch's own kernel is faster goes to that, as it does by default.
+
+    False keeps every call on Convoy, in all threads. That is for tests and benchmarks.
+    """
+    global _uses_faster_kernel
+    _uses_faster_kernel = bool(mode)
 
 
 def _allows_tf32() -> bool:
@@ -52,8 +66,9 @@ def current_settings(tensor: torch.Tensor) -> Settings:
     deterministic = torch.are_deterministic_algorithms_enabled()
     if tensor.is_cpu:
         deterministic = deterministic or torch._C._get_mkldnn_deterministic()
-        return Settings(tensor.device, torch.get_num_threads(), deterministic, False)
-    return Settings(tensor.device, 1, deterministic or torch.backends.cudnn.deterministic, _allows_tf32())
+        return Settings(tensor.device, torch.get_num_threads(), deterministic, False, _uses_faster_kernel)
+    deterministic = deterministic or torch.backends.cudnn.deterministic
+    return Settings(tensor.device, 1, deterministic, _allows_tf32(), _uses_faster_kernel)
 
 
 def current_stream(device: torch.device) -> int:
@@ -86,8 +101,8 @@ class _CachingAllocator:
 
 
 @functools.cache
-def open_context(device: torch.device, threads: int) -> _native.Context:
-    """A plan is made for its context's number of threads, so each number has a context."""
+def _try_context(device: torch.device, threads: int) -> _native.Context | str:
+    """Gives the reason in place of a context that cannot be had."""
     if device.type == "cpu":
         context = _native.context_create(_find_openmp(), device="cpu", threads=threads)
     else:
@@ -95,6 +110,15 @@ def open_context(device: torch.device, threads: int) -> _native.Context:
         try:
             context = _native.context_create(0, _CachingAllocator(device), device=name)
         except UnsupportedError as error:
-            raise Declined(str(error)) from None
-    _stats.watch(open_context, context)
+            logging.getLogger("convoy").warning("Convoy leaves %s to PyTorch: %s", device, error)
+            return str(error)
+    _stats.watch(_try_context, context)
+    return context
+
+
+def open_context(device: torch.device, threads: int) -> _native.Context:
+    """A plan is made for its context's number of threads, so each number has a context."""
+    context = _try_context(device, threads)
+    if isinstance(context, str):
+        raise Declined(context)
     return context

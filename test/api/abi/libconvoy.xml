@@ -10,6 +10,7 @@
     <elf-symbol name='convoy_context_create' version='CONVOY_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='convoy_context_destroy' version='CONVOY_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='convoy_context_device' version='CONVOY_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='convoy_context_find_mode' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='convoy_convolve' version='CONVOY_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='convoy_group_create' version='CONVOY_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='convoy_group_destroy' version='CONVOY_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -200,6 +201,10 @@
     <function-decl name='convoy_context_device' mangled-name='convoy_context_device' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_context_device@@CONVOY_0.1'>
       <parameter type-id='b687a03c'/>
       <return type-id='80f4b756'/>
+    </function-decl>
+    <function-decl name='convoy_context_find_mode' mangled-name='convoy_context_find_mode' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_context_find_mode@@CONVOY_0.2'>
+      <parameter type-id='b687a03c'/>
+      <return type-id='3ff5601b'/>
     </function-decl>
     <function-decl name='convoy_context_counters' mangled-name='convoy_context_counters' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_context_counters@@CONVOY_0.1'>
       <parameter type-id='b687a03c'/>

@@ -16,9 +16,9 @@ def info(name):
     return next(each for each in op_db if each.name == f"nn.functional.{name}")
 
 
-def samples(name, dtype):
+def samples(name, dtype, device):
     """Each as its tensors, and a function that calls a convolution on others like them."""
-    found = list(info(name).sample_inputs("cpu", dtype, requires_grad=True))
+    found = list(info(name).sample_inputs(str(device), dtype, requires_grad=True))
     assert found
     for sample in found:
         tensors = [each for each in (sample.input, *sample.args) if each is not None]
@@ -27,8 +27,8 @@ def samples(name, dtype):
 
 @for_each_function
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.float16, torch.bfloat16], ids=str)
-def test_forward_and_backward(name, dtype, counted):
-    for tensors, call in samples(name, dtype):
+def test_forward_and_backward(name, dtype, device, counted):
+    for tensors, call in samples(name, dtype, device):
         calls = counted("calls")
         exact = [each.detach().double().requires_grad_() for each in tensors]
         y, expected = call(getattr(convoy.torch, name), *tensors), call(getattr(torch, name), *exact)
@@ -44,9 +44,9 @@ def test_forward_and_backward(name, dtype, counted):
 
 @for_each_function
 @pytest.mark.parametrize("exhaustive", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_first_and_second_derivatives(name, exhaustive, counted):
+def test_first_and_second_derivatives(name, exhaustive, device, counted):
     """Along random directions, or else with whole Jacobians, unless those take gigabytes."""
-    for tensors, call in samples(name, torch.float64):
+    for tensors, call in samples(name, torch.float64, device):
 
         def function(*given, call=call):
             return call(getattr(convoy.torch, name), *given)
@@ -59,7 +59,7 @@ def test_first_and_second_derivatives(name, exhaustive, counted):
 
 @for_each_function
 def test_complex_numbers_go_to_pytorch(name, counted):
-    tensors, call = next(samples(name, torch.complex64))
+    tensors, call = next(samples(name, torch.complex64, "cpu"))
     assert torch.equal(call(getattr(convoy.torch, name), *tensors), call(getattr(torch, name), *tensors))
     assert (counted("calls"), counted("fallbacks")) == (0, 1)
 

@@ -1,6 +1,6 @@
 """A convolution with its packed filter and its epilogue."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import torch
@@ -10,24 +10,26 @@ from convoy.torch._autograd import is_plain
 from convoy.torch._formats import in_format, is_channels_last
 from convoy.torch._functional import cast_for_autocast
 from convoy.torch._fusion.chains import Operation
-from convoy.torch._fusion.weights import Format, Snapshot, Weights, take_snapshot
-from convoy.torch._plans import Plan, aligned
+from convoy.torch._fusion.weights import Format, Ready, Snapshot, Weights, take_snapshot
+from convoy.torch._plans import Plan, aligned, has_strides
 from convoy.torch._runtime import Declined, Settings
 
-
-def _has_strides(tensor: torch.Tensor, strides: tuple[int, ...]) -> bool:
-    own = tensor.stride()
-    return own == strides or all(n == 1 or a == b for n, a, b in zip(tensor.shape, own, strides, strict=True))
+_MOST_SLOWER_INPUTS = 1024
 
 
 class FusedLayer:
-    """Runs a chain that needs no gradients. What it cannot fuse, such as an infinite scale, runs in steps."""
+    """Runs a chain that needs no gradients.
+
+    What it cannot fuse, such as an infinite scale, runs in steps. So does what is faster in steps, whose convolution
+    may then be PyTorch's.
+    """
 
     def __init__(
         self, operation: Operation, in_steps: Callable[..., torch.Tensor], spends_residual: bool
     ) -> None:
         self._operation, self._in_steps, self._spends_residual = operation, in_steps, spends_residual
         self._snapshot: Snapshot | None = None
+        self._slower: set[Hashable] = set()  # inputs for which the weights need not even be watched
 
     def run(
         self,
@@ -41,6 +43,11 @@ class FusedLayer:
             return self._run_fused(settings, wanted, x, residual, weights)
         except Declined:
             pass
+        return self._run_in_steps(wanted, x, residual, weights)
+
+    def _run_in_steps(
+        self, wanted: Format, x: torch.Tensor, residual: torch.Tensor | None, weights: Sequence[Any]
+    ) -> torch.Tensor:
         y = self._in_steps(x, residual, *weights)
         return in_format(y, wanted or is_channels_last(weights[0])) if isinstance(wanted, bool) else y
 
@@ -54,15 +61,33 @@ class FusedLayer:
     ) -> torch.Tensor:
         if not is_plain(x) or not (residual is None or is_plain(residual)):
             raise Declined("a tensor is not plain")
-        snapshot = self._snapshot
-        if snapshot is None or not snapshot.holds(weights):
-            snapshot = self._snapshot = take_snapshot(self._operation, Weights(*weights))
         is_cast = torch._C._is_any_autocast_enabled()
         x = aligned(cast_for_autocast(x) if is_cast else x)
         key = (x.shape, x.stride(), x.dtype, is_cast, wanted, settings)
-        plan, padding, constants, _keep_alive = snapshot.ready.get(key) or snapshot.prepare(
-            key, x, wanted, settings
-        )
+        if self._slower and key in self._slower:
+            raise Declined("the steps are faster")
+        snapshot = self._snapshot
+        if snapshot is None or not snapshot.holds(weights):
+            snapshot = self._snapshot = take_snapshot(self._operation, Weights(*weights))
+        ready = snapshot.ready.get(key) or snapshot.prepare(key, x, wanted, settings)
+        contest = ready.plan.contest
+        if contest and contest.is_due():
+            spare = None if residual is None else residual.clone()  # either side may write to it
+            contest.hold(
+                lambda: self._run_plan(ready, x, spare),
+                lambda: self._run_in_steps(wanted, self._as_given(x), spare, weights),
+            )
+        if contest and contest.is_lost:
+            self._slower = {key} | (self._slower if len(self._slower) < _MOST_SLOWER_INPUTS else set())
+            raise Declined("the steps are faster")
+        return self._run_plan(ready, x, residual)
+
+    def _as_given(self, x: torch.Tensor) -> torch.Tensor:
+        """The chain's input, from that of its plan."""
+        return x
+
+    def _run_plan(self, ready: Ready, x: torch.Tensor, residual: torch.Tensor | None) -> torch.Tensor:
+        plan, padding, constants, _keep_alive = ready
         if padding:
             x = nn.functional.pad(x, padding)
         if residual is None:
@@ -79,7 +104,7 @@ class FusedLayer:
         """Gives the result's memory, and the residual with the same strides."""
         if (residual.shape, residual.dtype, residual.device) != (plan.result.shape, x.dtype, x.device):
             raise Declined("the residual does not fit the result")
-        if not _has_strides(residual, plan.result.strides):
+        if not has_strides(residual, plan.result.strides):
             residual = plan.new_result(x).copy_(residual)
         elif not self._spends_residual:
             return plan.new_result(x), residual
@@ -91,6 +116,9 @@ class FusedLinear(FusedLayer):
 
     Other linear layers, and all on a GPU, stay with PyTorch.
     """
+
+    def _as_given(self, x: torch.Tensor) -> torch.Tensor:
+        return x.permute(0, 2, 3, 1)
 
     def _run_fused(
         self,
