@@ -15,6 +15,7 @@ struct task {
     convoy_problem layer;
     convoy_args tensors;       /* the inputs and results that the pass needs, and nothing else */
     bool time_packing;         /* the filter changes at every step, so each run starts from tensors.w */
+    bool allow_tf32;           /* and the inputs are then exact in it */
     struct gpu_stream *stream; /* the default stream of a GPU, which is current; null on the CPU */
 };
 

@@ -69,6 +69,7 @@ static convoy_status plan(convoy_context *context, const struct task *task, stru
     const convoy_plan_options options = {
         .size = sizeof options,
         .constant_filter = !task->time_packing && task->layer.pass != CONVOY_BACKWARD_FILTER,
+        .allow_tf32 = task->allow_tf32 ? CONVOY_ON : CONVOY_OFF,
     };
     convoy_candidate chosen = {.size = sizeof chosen};
     convoy_status status = api->plan_create(context, &task->layer, &options, &planned->plan);

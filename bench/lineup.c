@@ -11,7 +11,7 @@
 #include "base/memory.h"
 #include "bench/machine.h"
 #include "cli/terminal.h"
-#include "context/context.h"
+#include "solvers/gpu/tile.h"
 
 /* A GPU's peaks are worked out from its clocks. */
 static struct series describe_series(const struct options *options, const struct context *context,
@@ -22,7 +22,10 @@ static struct series describe_series(const struct options *options, const struct
                                options->sweep ? machine_bandwidth(threads) : 0};
     const bool is_half = options->dtype == CONVOY_F16 || options->dtype == CONVOY_BF16;
     const double rate = options->dtype == CONVOY_F64 ? gpu->f64_rate : gpu->f32_rate;
-    return (struct series){threads, 2 * fmax(rate, is_half ? gpu->matrix_rate : 0), gpu->bytes_per_second};
+    const bool is_tf32 =
+        options->dtype == CONVOY_F32 && options->allow_tf32 && has_matrix_units(context, CONVOY_F32);
+    const double matrix_rate = is_half ? gpu->matrix_rate : is_tf32 ? gpu->matrix_rate / 2 : 0;
+    return (struct series){threads, 2 * fmax(rate, matrix_rate), gpu->bytes_per_second};
 }
 
 /* Each side starts from an empty db on each number of threads, or it would borrow the others' records. */
@@ -96,13 +99,15 @@ convoy_status lineup_open(const struct options *options, struct lineup *lineup, 
                                 .dtype = options->dtype,
                                 .layout = options->layout,
                                 .batch_factor = options->batch_factor,
+                                .allow_tf32 = options->allow_tf32,
                                 .time_packing = options->time_packing,
                                 .sweep = options->sweep,
                                 .each_line = options->each_line};
     struct context context;
-    convoy_status status = context_open(
-        &(convoy_context_options){.size = sizeof(convoy_context_options), .device = options->device},
-        &context);
+    convoy_status status = context_open(&(convoy_context_options){.size = sizeof(convoy_context_options),
+                                                                  .device = options->device,
+                                                                  .allow_tf32 = options->allow_tf32},
+                                        &context);
     if (status != CONVOY_OK) return status;
     lineup->match.context = context;
     name_device(&context, results);

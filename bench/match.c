@@ -16,6 +16,10 @@
  * for the first launch. */
 static const double TURN_SECONDS = 200e-6, GPU_TURN_SECONDS = 2e-3;
 
+/* cuDNN ranks its ways, and the last can take seconds. So none is tried after hopeless ones have run this
+ * long. */
+static const double GPU_MOST_WASTED_SECONDS = 0.1;
+
 /* A task, and the random tensors that it points to. */
 struct arena {
     struct task task;
@@ -40,7 +44,8 @@ static void suit_integers_to_rival(struct arena *arena) {
 static convoy_status arena_create(const struct match *match, const convoy_problem *layer,
                                   int64_t batch_factor, struct arena *arena) {
     struct task *task = &arena->task;
-    *task = (struct task){.layer = *layer, .time_packing = match->time_packing};
+    *task = (struct task){
+        .layer = *layer, .time_packing = match->time_packing, .allow_tf32 = match->context.flags.allow_tf32};
     task->layer.batch = saturating_multiply(layer->batch, batch_factor);
     convoy_status status = problem_from_public(&task->layer, &arena->problem);
     if (status == CONVOY_OK) status = stage_open(&arena->stage, &match->context, NULL, &arena->problem, 0);
@@ -80,15 +85,19 @@ static convoy_status qualify(const struct contestant *contestant, struct entry *
     return CONVOY_OK;
 }
 
-static int64_t calls_in_a_turn(const struct stage *stage, double seconds) {
-    return (int64_t)ceil((stage->stream.session ? GPU_TURN_SECONDS : TURN_SECONDS) / fmax(seconds, 1e-7));
+/* On the CPU all lanes make as many calls in a turn as the fastest needs, so that none has the warmer cache.
+ * A GPU's ways differ far more in speed, so there each makes its own number. */
+static struct lane lane_of(const struct entry *entry, double fastest_seconds, int64_t factor) {
+    const bool on_gpu = entry->stage->stream.session != NULL;
+    const int64_t calls = on_gpu ? (int64_t)ceil(GPU_TURN_SECONDS / fmax(entry->outcome.seconds, 1e-7))
+                                 : (int64_t)ceil(TURN_SECONDS / fmax(fastest_seconds, 1e-7)) * factor;
+    return (struct lane){entry->runner, entry->stage, calls, 0};
 }
 
 /* Moves the fastest entry to the front. */
 static convoy_status hold_heat(struct entry *entries, int count, struct duration duration) {
     struct lane lanes[MAX_LANES];
-    const int64_t calls = calls_in_a_turn(entries[0].stage, entries[0].outcome.seconds);
-    for (int i = 0; i < count; i++) lanes[i] = (struct lane){entries[i].runner, entries[i].stage, calls, 0};
+    for (int i = 0; i < count; i++) lanes[i] = lane_of(&entries[i], entries[0].outcome.seconds, 1);
     const convoy_status status = race(lanes, count, duration);
     int fastest = 0;
     for (int i = 1; i < count; i++)
@@ -99,16 +108,21 @@ static convoy_status hold_heat(struct entry *entries, int count, struct duration
     return status;
 }
 
-/* Drops the ways whose one run was so much longer than another's that no cold cache explains it. */
-static int drop_hopeless(struct entry *entries, int count) {
+/* Drops the ways whose one run was so much longer than another's that no cold cache explains it, and adds
+ * their times to `wasted`. On a GPU that run was not the first. */
+static int drop_hopeless(struct entry *entries, int count, double *wasted) {
     double best = INFINITY;
     for (int i = 0; i < count; i++) best = fmin(best, entries[i].outcome.seconds);
+    const double bar = count > 0 && entries->stage->stream.session ? 1.5 * best + 50e-6 : 4 * best + 0.5;
     int kept = 0;
-    for (int i = 0; i < count; i++)
-        if (entries[i].outcome.seconds > 4 * best + 0.5)
-            entries[i].runner->destroy(entries[i].runner);
-        else
+    for (int i = 0; i < count; i++) {
+        if (entries[i].outcome.seconds <= bar) {
             entries[kept++] = entries[i];
+            continue;
+        }
+        *wasted += entries[i].outcome.seconds;
+        entries[i].runner->destroy(entries[i].runner);
+    }
     return kept;
 }
 
@@ -121,9 +135,12 @@ static convoy_status enter(struct contestant *contestant, struct arena *arena, s
     int count = 0;
     const char *excuse = "no implementation";
     convoy_status status = CONVOY_OK;
+    double wasted = 0;
     for (int way = 0; way < contestant->ways && status == CONVOY_OK; way++) {
+        count = drop_hopeless(entries, count, &wasted);
+        if (arena->task.stream && wasted > GPU_MOST_WASTED_SECONDS) break;
         struct entry *entry = &entries[count];
-        entry->stage = &arena->stage;
+        *entry = (struct entry){.stage = &arena->stage};
         const double start = clock_seconds();
         status = contestant->prepare(contestant, &arena->task, way, &entry->runner);
         entry->outcome.prepare_seconds = clock_seconds() - start;
@@ -145,7 +162,7 @@ static convoy_status enter(struct contestant *contestant, struct arena *arena, s
         (void)snprintf(best->outcome.method, sizeof best->outcome.method, "%s", excuse);
         status = CONVOY_UNSUPPORTED;
     }
-    if (status == CONVOY_OK) count = drop_hopeless(entries, count);
+    if (status == CONVOY_OK) count = drop_hopeless(entries, count, &wasted);
     if (status == CONVOY_OK && count > 1) status = hold_heat(entries, count, duration);
 
     for (int i = status == CONVOY_OK ? 1 : 0; i < count; i++) entries[i].runner->destroy(entries[i].runner);
@@ -154,16 +171,12 @@ static convoy_status enter(struct contestant *contestant, struct arena *arena, s
     return CONVOY_OK;
 }
 
-/* Both sides do the same number of images in a turn, so neither has the warmer cache. */
 static convoy_status hold_final(const struct match *match, const struct entry entries[SIDES],
                                 struct outcome outcomes[SIDES]) {
     const double factor = (double)match->batch_factor;
-    const int64_t calls =
-        calls_in_a_turn(entries[SUBJECT].stage,
-                        fmin(entries[SUBJECT].outcome.seconds, entries[RIVAL].outcome.seconds * factor));
-    struct lane lanes[SIDES] = {
-        [SUBJECT] = {entries[SUBJECT].runner, entries[SUBJECT].stage, calls, 0},
-        [RIVAL] = {entries[RIVAL].runner, entries[RIVAL].stage, calls * match->batch_factor, 0}};
+    const double fastest = fmin(entries[SUBJECT].outcome.seconds, entries[RIVAL].outcome.seconds * factor);
+    struct lane lanes[SIDES] = {[SUBJECT] = lane_of(&entries[SUBJECT], fastest, 1)};
+    if (entries[RIVAL].runner) lanes[RIVAL] = lane_of(&entries[RIVAL], fastest, match->batch_factor);
     const convoy_status status = race(lanes, entries[RIVAL].runner ? SIDES : 1, match->duration);
     for (enum side side = 0; side < SIDES; side++) {
         outcomes[side] = entries[side].outcome;

@@ -21,10 +21,15 @@ from torch import nn
 
 import convoy
 import convoy.torch
+from convoy.torch._contest import SLOWER, clock
 
 MODELS = ["resnet50", "vgg16", "mobilenet_v2", "convnext_tiny"]
 FORMATS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
+HALF_TYPES = {"f16": torch.float16, "bf16": torch.bfloat16}
 TOLERANCE = 1e-4
+COARSE_TOLERANCE = (
+    0.3  # for half types and TF32, whose errors random weights amplify; a wrong layer is off by 1
+)
 
 Step = Callable[[], torch.Tensor]
 Run = Callable[[torch.Tensor], torch.Tensor]
@@ -48,7 +53,7 @@ CONTESTANTS: dict[str, Prepare] = {
 
 def build_model(name: str, images: torch.Tensor) -> nn.Module:
     """With random weights, and batch norms that suit them: otherwise activations fade to subnormal numbers."""
-    model: nn.Module = torchvision.models.get_model(name)
+    model: nn.Module = torchvision.models.get_model(name).to(images.device)
     torch.optim.swa_utils.update_bn([images], model)
     return model
 
@@ -61,7 +66,7 @@ def inference(model: nn.Module, prepare: Prepare, images: torch.Tensor) -> Step:
 def training(model: nn.Module, prepare: Prepare, images: torch.Tensor) -> Step:
     run = prepare(model.train())
     optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
-    labels = torch.arange(len(images))
+    labels = torch.arange(len(images), device=images.device)
 
     def step() -> torch.Tensor:
         optimizer.zero_grad()
@@ -73,36 +78,43 @@ def training(model: nn.Module, prepare: Prepare, images: torch.Tensor) -> Step:
     return step
 
 
-def warm_up(steps: dict[str, Step]) -> None:
+def warm_up(steps: dict[str, Step], tolerance: float = TOLERANCE) -> None:
     """Searches and compiles, and checks each result against the first."""
     expected = None
     for name, step in steps.items():
         torch.manual_seed(0)
-        result = step()
+        result = step().float()
         expected = result if expected is None else expected
         error = float((result - expected).norm() / expected.norm())
-        if not error <= TOLERANCE:
+        if not error <= tolerance:
             sys.exit(f"{name} differs from {next(iter(steps))} by {error:.1e}")
         step()
 
 
-def race(steps: dict[str, Step], rounds: int, calls: int = 1) -> dict[str, float]:
+def race(steps: dict[str, Step], rounds: int, calls: int = 1, device: str = "cpu") -> dict[str, float]:
     """Gives the median seconds of a call. The contestants take turns, and each round starts with another."""
     names = list(steps)
     times: dict[str, list[float]] = {name: [] for name in names}
     for index in range(rounds):
         first = index % len(names)
         for name in names[first:] + names[:first]:
-            start = time.perf_counter()
+            start = clock(torch.device(device))
             for _ in range(calls):
                 steps[name]()
-            times[name].append((time.perf_counter() - start) / calls)
+            times[name].append((clock(torch.device(device)) - start) / calls)
     return {name: statistics.median(values) for name, values in times.items()}
+
+
+def under_autocast(prepare: Prepare, options: argparse.Namespace) -> Prepare:
+    if not options.autocast:
+        return prepare
+    device = torch.device(options.device).type
+    return lambda model: torch.autocast(device, HALF_TYPES[options.autocast])(prepare(model))
 
 
 def time_model(name: str, mode: str, options: argparse.Namespace) -> dict[str, float]:
     torch.manual_seed(0)
-    images = torch.randn(options.batch, 3, options.size, options.size)
+    images = torch.randn(options.batch, 3, options.size, options.size, device=options.device)
     model = build_model(name, images)
     contestants = ["pytorch", "convoy"]
     if mode == "inference":
@@ -110,15 +122,15 @@ def time_model(name: str, mode: str, options: argparse.Namespace) -> dict[str, f
     steps = {
         f"{contestant} {label}": (inference if mode == "inference" else training)(
             copy.deepcopy(model).to(memory_format=memory_format),  # type: ignore[call-overload,unused-ignore]
-            CONTESTANTS[contestant],
+            under_autocast(CONTESTANTS[contestant], options),
             images.contiguous(memory_format=memory_format),
         )
         for contestant in contestants
         for label, memory_format in FORMATS.items()
         if (contestant, label) != ("compiled", "nchw")  # it would change to channels-last by itself
     }
-    warm_up(steps)
-    return race(steps, options.rounds)
+    warm_up(steps, TOLERANCE if images.is_cpu and not options.autocast else COARSE_TOLERANCE)
+    return race(steps, options.rounds, 1 if images.is_cpu else 5, options.device)
 
 
 def time_tiny_call() -> dict[str, float]:
@@ -216,6 +228,11 @@ def read_options() -> argparse.Namespace:
         help="all: the three before it",
     )
     parser.add_argument("--compile", action="store_true", help="also time torch.compile with frozen weights")
+    parser.add_argument("--device", default="cpu", help="or cuda, for inference and training")
+    parser.add_argument("--autocast", choices=HALF_TYPES, help="run inference and training under autocast")
+    parser.add_argument(
+        "--only-convoy", action="store_true", help="even where PyTorch's own kernel is faster"
+    )
     parser.add_argument("--batch", type=int, default=8)
     parser.add_argument("--size", type=int, default=224, help="the height and width of an image")
     parser.add_argument("--sizes", type=int, default=250, help="how many, around --size, for --mode memory")
@@ -235,6 +252,8 @@ def read_options() -> argparse.Namespace:
 def main() -> None:
     options = read_options()
     torch.set_num_threads(options.threads)
+    torch.backends.cudnn.benchmark = True
+    convoy.torch.use_faster_kernel(not options.only_convoy)
     if not options.json:
         print(f"PyTorch {torch.__version__}, Convoy {convoy.__version__}, threads: {options.threads}")
     if not options.json and options.mode in ("inference", "training", "tiny-call", "all"):
@@ -247,7 +266,11 @@ def main() -> None:
         if options.mode in ("tiny-call", "all"):
             report("a tiny call", time_tiny_call(), options.json)
         measure_costs(options)
-    if reasons := convoy.stats()["fallback_reasons"]:
+    stats = convoy.stats()
+    reasons = stats["fallback_reasons"]
+    if slower := reasons.pop(SLOWER, 0):
+        print(f"PyTorch's own kernels ran {slower} of {slower + stats['calls']} passes", file=sys.stderr)
+    if reasons:
         sys.exit(f"some of Convoy's calls went to PyTorch: {reasons}")
 
 

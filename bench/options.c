@@ -23,6 +23,7 @@ const char options_help[] =
     "  --pass PASS         forward (the default), backward-data, backward-filter or all\n"
     "  --dtype TYPE        f32 (the default), f16, bf16 or f64 for every tensor; i8 for i8 by i8 into\n"
     "                      i32; u8 for u8 by i8, scaled into u8\n"
+    "  --tf32              on a GPU, both sides may round f32 inputs to TF32\n"
     "  --layout LAYOUT     nhwc (the default) or nchw, for every tensor\n"
     "  --time-packing      filters change at every step, so both sides pack them in every run\n"
     "  --batch N           in place of each line's batch\n"
@@ -58,6 +59,7 @@ enum key {
     KEY_DEVICE,
     KEY_PASS,
     KEY_DTYPE,
+    KEY_TF32,
     KEY_LAYOUT,
     KEY_TIME_PACKING,
     KEY_BATCH,
@@ -82,6 +84,7 @@ static const struct option keys[] = {
     {"device", required_argument, NULL, KEY_DEVICE},
     {"pass", required_argument, NULL, KEY_PASS},
     {"dtype", required_argument, NULL, KEY_DTYPE},
+    {"tf32", no_argument, NULL, KEY_TF32},
     {"layout", required_argument, NULL, KEY_LAYOUT},
     {"time-packing", no_argument, NULL, KEY_TIME_PACKING},
     {"batch", required_argument, NULL, KEY_BATCH},
@@ -174,6 +177,7 @@ static convoy_status apply(enum key key, const char *value, struct options *opti
     case KEY_DB: options->db = value; break;
     case KEY_KERNELS: options->cache_dir = value; break;
     case KEY_CHART: options->chart = value; break;
+    case KEY_TF32: options->allow_tf32 = true; break;
     case KEY_TIME_PACKING: options->time_packing = true; break;
     case KEY_EACH_LINE: options->each_line = true; break;
     case KEY_SWEEP: options->sweep = options->each_line = true; break;

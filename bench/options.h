@@ -16,7 +16,7 @@ struct options {
     int64_t batch_factor; /* above 1, Convoy at this many times the batch meets Convoy at the batch itself */
     struct duration duration;
     const char *library, *layers, *db, *cache_dir, *chart; /* null if not given */
-    bool time_packing, each_line, sweep, summary, json, help;
+    bool allow_tf32, time_packing, each_line, sweep, summary, json, help;
     char **workloads;
     int workload_count;
 };

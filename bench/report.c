@@ -71,8 +71,11 @@ static convoy_status print_layers(const struct results *results, const struct wo
         {"workspace", ALIGN_RIGHT},
         {"solver", ALIGN_LEFT},
         {"against", ALIGN_LEFT},
+        {"roofline", ALIGN_RIGHT},
     };
-    struct table table = {.columns = columns, .column_count = COUNT_OF(columns), .indent = 2};
+    const bool has_roofline = results->series[series].bandwidth > 0;
+    struct table table = {
+        .columns = columns, .column_count = (int)COUNT_OF(columns) - !has_roofline, .indent = 2};
     const double peak = results->series[series].peak;
     for (size_t i = 0; i < workload->layer_count; i++) {
         const struct layer_result *layer = &workload->layers[i];
@@ -82,6 +85,8 @@ static convoy_status print_layers(const struct results *results, const struct wo
         score_cells(&table, &score, peak);
         table_cell(&table, STYLE_PLAIN, "%s", layer->outcomes[series][SUBJECT].method);
         table_cell(&table, STYLE_DIM, "%s", layer->outcomes[series][RIVAL].method);
+        if (has_roofline)
+            table_cell(&table, STYLE_PLAIN, "%.0f%%", 100 * roofline_share(results, layer, series, SUBJECT));
     }
     const struct score whole = workload_score(results, workload, series, ANY_PASS);
     table_cell(&table, STYLE_BOLD, "%s",

@@ -16,16 +16,18 @@ static void add_score(cJSON *object, const struct score *score, double peak, cJS
     }
 }
 
-static void add_layer(cJSON *object, const struct layer_result *layer, int series, double peak) {
+static void add_layer(cJSON *object, const struct results *results, const struct layer_result *layer,
+                      int series) {
     const struct score score = layer_score(layer, series);
     cJSON *sides[SIDES];
     json_text(object, "layer", layer->label);
     json_text(object, "pass", name_of(pass_names, layer->pass));
     json_integer(object, "calls", layer->calls);
     json_number(object, "flops", layer->flops);
-    add_score(object, &score, peak, sides);
+    add_score(object, &score, results->series[series].peak, sides);
     for (enum side side = 0; side < SIDES; side++) {
         const struct outcome *outcome = &layer->outcomes[series][side];
+        json_number(sides[side], "roofline_share", roofline_share(results, layer, series, side));
         json_text(sides[side], "method", outcome->method);
         json_integer(sides[side], "workspace", (int64_t)outcome->workspace_size);
         json_number(sides[side], "prepare_ms", 1e3 * outcome->prepare_seconds);
@@ -50,7 +52,7 @@ static void add_workload(cJSON *object, const struct results *results, const str
     }
     cJSON *layers = json_array(object, "layers");
     for (size_t i = 0; i < workload->layer_count; i++)
-        add_layer(json_object(layers, NULL), &workload->layers[i], series, peak);
+        add_layer(json_object(layers, NULL), results, &workload->layers[i], series);
 }
 
 static void add_series(cJSON *object, const struct results *results, int series) {
@@ -83,6 +85,7 @@ convoy_status report_json(const struct results *results) {
     json_text(root, "pass", results->pass == ANY_PASS ? "all" : name_of(pass_names, results->pass));
     json_text(root, "dtype", name_of(dtype_names, results->dtype));
     json_text(root, "layout", results->layout == CONVOY_CHANNELS_LAST ? "nhwc" : "nchw");
+    json_boolean(root, "tf32", results->allow_tf32);
     json_boolean(root, "time_packing", results->time_packing);
     json_boolean(root, "each_line", results->each_line);
     json_integer(root, "batch_factor", results->batch_factor);

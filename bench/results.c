@@ -20,7 +20,8 @@ void results_describe(const struct results *results, char *text, size_t capacity
     }
     (void)snprintf(text, capacity, "%s, %s, %s, %s",
                    results->pass == ANY_PASS ? "three passes" : name_of(pass_names, results->pass),
-                   name_of(dtype_names, results->dtype),
+                   results->allow_tf32 && results->dtype == CONVOY_F32 ? "TF32"
+                                                                       : name_of(dtype_names, results->dtype),
                    results->layout == CONVOY_CHANNELS_LAST ? "channels-last" : "channels-first",
                    results->time_packing ? "packing timed" : "filters packed beforehand");
 }
@@ -34,6 +35,14 @@ struct phrase results_place(const struct results *results, int series) {
 
 double layer_speed(const struct layer_result *layer, int series) {
     return layer->outcomes[series][RIVAL].seconds / layer->outcomes[series][SUBJECT].seconds;
+}
+
+double roofline_share(const struct results *results, const struct layer_result *layer, int series,
+                      enum side side) {
+    const struct series *limits = &results->series[series];
+    if (!(limits->bandwidth > 0)) return NAN;
+    return fmax(layer->flops / limits->peak, layer->bytes / limits->bandwidth) /
+           layer->outcomes[series][side].seconds;
 }
 
 struct score layer_score(const struct layer_result *layer, int series) {

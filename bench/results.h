@@ -42,7 +42,7 @@ struct workload_result {
 struct series {
     int threads;
     double peak;      /* in FLOP/s on those threads */
-    double bandwidth; /* in bytes read and written a second; measured only for a sweep */
+    double bandwidth; /* in bytes read and written a second; on the CPU, 0 except in a sweep */
 };
 
 enum { MAX_SETTINGS = 4 };
@@ -59,7 +59,7 @@ struct results {
     int pass;             /* an enum convoy_pass, or ANY_PASS */
     int dtype, layout;    /* of every tensor */
     int64_t batch_factor; /* the subject ran at this many times the batch */
-    bool time_packing, sweep;
+    bool allow_tf32, time_packing, sweep;
     bool each_line; /* a workload's speed is the geometric mean over its calls, not a ratio of sums */
     struct changed_setting settings[MAX_SETTINGS];
     int setting_count;
@@ -81,6 +81,11 @@ struct phrase results_place(const struct results *results, int series);
 
 /* NaN if the rival did not run. */
 double layer_speed(const struct layer_result *layer, int series);
+
+/* The least time that the arithmetic or the memory allows, as a share of a side's. NaN without a bandwidth.
+ */
+double roofline_share(const struct results *results, const struct layer_result *layer, int series,
+                      enum side side);
 
 /* One call of a layer, or the sum over a workload's calls. A sum leaves out the layers that the rival did not
  * run, unless that is all of them: then it has the subject's time alone. */

@@ -31,12 +31,6 @@ convoy_status sweep_fit_batch(convoy_problem *layer) {
     return CONVOY_OK;
 }
 
-/* The least time that the arithmetic or the memory allows, as a share of the subject's. */
-static double roofline_share(const struct layer_result *layer, const struct series *series, int index) {
-    return fmax(layer->flops / series[index].peak, layer->bytes / series[index].bandwidth) /
-           layer->outcomes[index][SUBJECT].seconds;
-}
-
 struct placing {
     const struct layer_result *layer;
     double margin; /* the figure over its bar */
@@ -62,7 +56,7 @@ static convoy_status print_worst(const struct results *results, int series, cons
             table_cell(&table, STYLE_DIM, "-");
         else
             table_cell(&table, STYLE_PLAIN, "%.2f", layer_speed(layer, series));
-        table_cell(&table, STYLE_PLAIN, "%.0f%%", 100 * roofline_share(layer, results->series, series));
+        table_cell(&table, STYLE_PLAIN, "%.0f%%", 100 * roofline_share(results, layer, series, SUBJECT));
         table_cell(&table, STYLE_PLAIN, "%s", outcomes[SUBJECT].method);
         table_cell(&table, STYLE_DIM, "%s", outcomes[RIVAL].method);
     }
@@ -80,7 +74,7 @@ convoy_status sweep_report(const struct results *results, int series) {
         for (size_t i = 0; i < results->workloads[w].layer_count; i++, next++) {
             next->layer = &results->workloads[w].layers[i];
             const double speed = layer_speed(next->layer, series);
-            next->margin = isnan(speed) ? roofline_share(next->layer, results->series, series) / ROOFLINE_BAR
+            next->margin = isnan(speed) ? roofline_share(results, next->layer, series, SUBJECT) / ROOFLINE_BAR
                                         : speed / SPEED_BAR;
             under += next->margin < 1;
         }

@@ -74,7 +74,6 @@ static void *engine_of(struct batch *batch, void *configuration) {
     return engine;
 }
 
-/* Convoy keeps all the bits of f32 here, so cuDNN must too. */
 static bool narrows_f32(struct batch *batch, void *configuration) {
     int notes[MOST_NOTES];
     const int64_t count = batch_get(batch, engine_of(batch, configuration), CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
@@ -86,14 +85,14 @@ static bool narrows_f32(struct batch *batch, void *configuration) {
     return false;
 }
 
-/* Null if there are not so many. */
-static void *find_configuration(struct batch *batch, void *graph, bool is_f32, int way) {
+/* Null if there are not so many. Where Convoy keeps all the bits of f32, cuDNN must too. */
+static void *find_configuration(struct batch *batch, void *graph, bool keeps_f32, int way) {
     static const int modes[] = {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK};
     for (size_t m = 0; m < COUNT_OF(modes); m++) {
         void *ranked[MOST_RANKED];
         const int64_t count = rank_configurations(batch, graph, modes[m], ranked);
         for (int64_t i = 0; i < count; i++)
-            if (!(is_f32 && narrows_f32(batch, ranked[i])) && way-- == 0) return ranked[i];
+            if (!(keeps_f32 && narrows_f32(batch, ranked[i])) && way-- == 0) return ranked[i];
     }
     return NULL;
 }
@@ -132,8 +131,8 @@ static void create_pack(struct engine *engine, const struct problem *problem) {
 /* The heuristics also rank engines that turn out not to build, fit or run. The first run loads the kernels.
  */
 static bool make_ready(struct engine *engine, const struct problem *problem, void *graph, int way) {
-    void *configuration =
-        find_configuration(&engine->batch, graph, problem->types[TENSOR_X] == CONVOY_F32, way);
+    const bool keeps_f32 = problem->types[TENSOR_X] == CONVOY_F32 && !engine->task->allow_tf32;
+    void *configuration = find_configuration(&engine->batch, graph, keeps_f32, way);
     if (!configuration) return false;
     create_plan(engine, configuration, way);
     if (engine->batch.error || task_allocate(engine->task, engine->runner.workspace_size, &engine->workspace))

@@ -47,7 +47,7 @@ static void doctor_says_why_a_back_end_is_absent(void **state) {
 
     set_stand_in_devices("", "");
     setenv("CONVOY_STAND_IN_VERSION", "5", 1);
-    assert_about_backend(convoy(0, "doctor --json"), " back end", "absent", "or later is needed");
+    assert_about_backend(convoy(0, "doctor --json"), " back end", "warning", "or later is needed");
 }
 
 static void the_older_version_of_a_driver_serves(void **state) {
@@ -79,7 +79,7 @@ static void a_device_that_cuda_13_drops_gets_cuda_12(void **state) {
 static void without_cuda_12_such_a_device_alone_is_refused(void **state) {
     (void)state;
     if (rig.backend != BACKEND_CUDA) return;
-    static const char cause[] = "NVRTC 13 builds for no device below sm_75, and ";
+    static const char cause[] = "does not build for sm_70; install the newest NVRTC 12";
     spoil_library("libnvrtc.so.12");
     set_stand_in_devices("sm_90,sm_70", "none");
     const struct result *result = convoy(0, "doctor --json");
@@ -88,7 +88,43 @@ static void without_cuda_12_such_a_device_alone_is_refused(void **state) {
     assert_mentions(convoy(1, "run --device cuda:1 " LINE)->err, cause);
     set_stand_in_devices("sm_70", "none");
     unsetenv("CONVOY_DEVICE");
-    assert_finding(convoy(0, "doctor --json"), "cuda back end", "absent", cause);
+    assert_finding(convoy(0, "doctor --json"), "cuda back end", "warning", cause);
+}
+
+static void a_compiler_from_before_the_device_is_named(void **state) {
+    (void)state;
+    if (rig.backend != BACKEND_CUDA) return;
+    set_stand_in_devices("sm_120", "none");
+    setenv("CONVOY_STAND_IN_VERSION", "12", 1);
+    assert_mentions(convoy(1, "run " LINE)->err,
+                    "sm_120; install the newest NVRTC 12, as with: pip install -U");
+}
+
+/* convoy doctor makes several contexts. */
+static void assert_auto_says_once(const char *words) {
+    const struct result *result = convoy(0, "doctor --json");
+    const char *warning = strstr(result->err, " GPU is used: ");
+    assert_finding(result, "cpu back end", "ok", "in use");
+    assert_int_equal(warning != NULL, words != NULL);
+    if (!warning) return;
+    assert_mentions(warning, words);
+    assert_null(strstr(warning + 1, " GPU is used: "));
+}
+
+static void auto_says_once_why_it_passes_over_a_gpu(void **state) {
+    (void)state;
+    const bool is_cuda = rig.backend == BACKEND_CUDA;
+    unsetenv("CONVOY_DEVICE");
+    set_stand_in_devices("none", "none");
+    assert_auto_says_once(NULL);
+    set_stand_in_devices(is_cuda ? "sm_90" : "none", is_cuda ? "none" : "gfx942");
+    spoil_library(is_cuda ? "libnvrtc.so.13" : "libhiprtc.so.7");
+    assert_auto_says_once(is_cuda ? "pip install -U nvidia-cuda-nvrtc" : "install the hiprtc of ROCm 7");
+    setenv("CONVOY_BACKENDS", is_cuda ? "cuda,cpu" : "hip,cpu", 1);
+    setenv("CONVOY_STAND_IN_FAULT", "start", 1);
+    assert_auto_says_once("could not start");
+    setenv("CONVOY_BACKENDS", "cpu", 1);
+    assert_auto_says_once(NULL);
 }
 
 static void a_gpu_is_tuned_and_the_next_process_times_nothing(void **state) {
@@ -128,6 +164,7 @@ static const struct result *bench(const char *options) {
     return program_run(BENCH_PATH, (struct streams){0}, 0, arguments);
 }
 
+#define SUBJECT "series/0/workloads/0/layers/0/subject/"
 #define RIVAL "series/0/workloads/0/layers/0/rival/"
 
 /* The stand-in's engine 0 uses tensor cores, 1 does not build, 2 writes nothing, and 4 is the fallback. */
@@ -142,6 +179,31 @@ static void the_benchmark_meets_the_fastest_engine_that_is_right(void **state) {
     }
     assert_json(result, RIVAL "method", "\"engine 0, ranked 1\"");
     assert_json(bench("--dtype f32"), RIVAL "method", "\"engine 4, ranked 4\"");
+    result = bench("--dtype f32 --tf32");
+    assert_json(result, RIVAL "method", "\"engine 0, ranked 1\"");
+    assert_mentions(text_at(result->json, SUBJECT "method"), "gpu.tf32_gemm");
+    assert_true(json_at(result->json, SUBJECT "roofline_share")->valuedouble > 0);
+}
+
+static void slow_engines_take_little_of_the_benchmarks_time(void **state) {
+    (void)state;
+    setenv("CONVOY_STAND_IN_CLOCK", "cudnn-0:0.1,cudnn-3:450,cudnn-4:100000", 1);
+    setenv("CONVOY_STAND_IN_FAULT", "overtime", 1);
+    assert_json(bench("--dtype f16 --rounds 31"), "failures", "0");
+}
+
+/* The peak is that of the f32 units. */
+static void matrix_units_that_no_kernel_uses_count_for_nothing(void **state) {
+    (void)state;
+    static const char *const devices[][2] = {{"sm_70", "gfx908"}, {"sm_75", "gfx950"}, {"sm_75", "gfx1201"}};
+    for (size_t i = 0; i < sizeof devices / sizeof *devices; i++) {
+        char both[32];
+        const char *device = devices[i][rig.backend == BACKEND_HIP];
+        (void)snprintf(both, sizeof both, "%s,%s", device, device);
+        set_stand_in_devices(both, both);
+        const double peak = json_at(bench("--dtype f32")->json, "series/0/peak_gflops")->valuedouble;
+        assert_true(json_at(bench("--dtype f16")->json, "series/0/peak_gflops")->valuedouble == peak);
+    }
 }
 
 int main(int argc, char **argv) {
@@ -151,10 +213,14 @@ int main(int argc, char **argv) {
         ON_GPU(the_older_version_of_a_driver_serves),
         ON_GPU(a_device_that_cuda_13_drops_gets_cuda_12),
         ON_GPU(without_cuda_12_such_a_device_alone_is_refused),
+        ON_GPU(a_compiler_from_before_the_device_is_named),
+        ON_GPU(auto_says_once_why_it_passes_over_a_gpu),
         ON_GPU(a_gpu_is_tuned_and_the_next_process_times_nothing),
         ON_GPU(a_second_process_compiles_and_times_nothing),
         ON_GPU(a_kernel_that_goes_wrong_later_fails_the_run),
         ON_GPU(the_benchmark_meets_the_fastest_engine_that_is_right),
+        ON_GPU(slow_engines_take_little_of_the_benchmarks_time),
+        ON_GPU(matrix_units_that_no_kernel_uses_count_for_nothing),
     };
     return rig_open(argc, argv) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
 }
