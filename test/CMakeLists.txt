@@ -27,7 +27,7 @@ endfunction()
 
 set(CONVOY_TEST_GPU "" CACHE STRING "cuda or hip: adds the tests, labelled `hardware`, that need a real GPU")
 add_custom_target(hardware_tests) # builds what they run
-add_dependencies(hardware_tests convoy_cli convoy-bench)
+add_dependencies(hardware_tests convoy_cli convoy-bench stand_ins)
 set(STAND_IN_FOLDER ${CMAKE_CURRENT_BINARY_DIR}/stand-in)
 
 # convoy_test_on_gpus(<test> [SLOW] [STAND_INS_ONLY] COMMAND <program> [<argument>...]) runs a program, with a
@@ -42,12 +42,16 @@ function(convoy_test_on_gpus test)
       set_tests_properties(${test}/${backend} PROPERTIES LABELS slow)
     endif()
   endforeach()
-  if(CONVOY_TEST_GPU AND NOT arg_STAND_INS_ONLY)
+  if(arg_STAND_INS_ONLY)
+    return()
+  endif()
+  set_property(TEST ${test}/cuda APPEND PROPERTY LABELS for-the-kit) # of scripts/pack-gpu-kit
+  if(TARGET ${program})
+    add_dependencies(hardware_tests ${program})
+  endif()
+  if(CONVOY_TEST_GPU)
     add_test(NAME ${test}/hardware COMMAND ${program} ${CONVOY_TEST_GPU} ${arg_COMMAND})
     set_tests_properties(${test}/hardware PROPERTIES LABELS hardware)
-    if(TARGET ${program})
-      add_dependencies(hardware_tests ${program})
-    endif()
   endif()
 endfunction()
 

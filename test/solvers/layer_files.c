@@ -2,6 +2,7 @@
 
 #include <glob.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "problem/driver_read.h"
 #include "test/solvers/layers.h"
@@ -30,7 +31,8 @@ static void read_file(const char *path, void (*visit)(void *data, convoy_problem
 
 void each_layer_in(const char *pattern, void (*visit)(void *data, convoy_problem layer), void *data) {
     char paths[4096];
-    (void)snprintf(paths, sizeof paths, "%s/%s", SOURCE_FOLDER, pattern);
+    const char *moved = getenv("SOURCE_FOLDER"); /* for a test that was built on another machine */
+    (void)snprintf(paths, sizeof paths, "%s/%s", moved ? moved : SOURCE_FOLDER, pattern);
     glob_t found;
     assert_int_equal(glob(paths, 0, NULL, &found), 0);
     for (size_t i = 0; i < found.gl_pathc; i++) read_file(found.gl_pathv[i], visit, data);

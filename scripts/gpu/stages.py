@@ -1,0 +1,241 @@
+"""What each stage runs. Its jobs come in the order of their worth, since the last may find no time."""
+
+import argparse
+import importlib.util
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jobs import Job
+from kit import ROOT, Manifest
+
+CORES = len(os.sched_getaffinity(0))
+_PROCESSES_ON_A_GPU = min(CORES, 12)  # each holds its own tensors there
+
+# Between them they reach every kernel but Winograd's, with channels in runs and without.
+_SANITIZED_LAYERS = {
+    "3x3": "-n 2 -c 64 -H 14 -W 14 -k 136 -y 3 -x 3 -p 1 -q 1 -b 1",
+    "first": "-n 2 -c 3 -H 33 -W 33 -k 20 -y 7 -x 7 -p 3 -q 3 -u 2 -v 2",
+    "depthwise": "-n 2 -c 32 -H 14 -W 14 -k 32 -y 3 -x 3 -p 1 -q 1 -g 32",
+    "grouped": "-n 2 -c 32 -H 14 -W 14 -k 32 -y 3 -x 3 -p 1 -q 1 -g 4",
+}
+_MODELS = ("resnet50", "mobilenet_v2", "convnext_tiny", "vgg16")
+
+
+class Phase(NamedTuple):
+    jobs: Sequence[Job]
+    width: int = 1  # how many run at once; what is timed runs alone
+
+
+@dataclass
+class Setting:
+    options: argparse.Namespace
+    kit: Path
+    manifest: Manifest
+    scratch: Path
+    workloads: dict[str, list[str]]  # the lines of each
+
+    def convoy(self, command: str, *arguments: str | Path) -> list[str | Path]:
+        return [self.kit / "convoy", command, "--device", self.options.backend, *arguments]
+
+    def layers(self, dtype: str, layout: str = "nhwc") -> list[str]:
+        return ["--pass", "all", "--dtype", dtype, "--layout", layout, "--batch", str(self.options.batch)]
+
+    def file_of(self, name: str, lines: Sequence[str]) -> Path:
+        path = self.scratch / f"{name}.txt"
+        path.write_text("".join(f"{line}\n" for line in lines))
+        return path
+
+    def for_each_workload(self, prefix: str, make: Callable[[str, Path, float], Job]) -> Iterator[Job]:
+        """`make` takes a name, a file and a time. A workload's parts are its distinct lines."""
+        for name, lines in self.workloads.items():
+            job = make(f"{prefix}/{name}", self.file_of(name, lines), 120)
+            job.parts = [
+                make(f"{job.name}/{number}", self.file_of(f"{name}-{number}", [line]), 30)
+                for number, line in enumerate(dict.fromkeys(lines), start=1)
+            ]
+            yield job
+
+    def benchmark(self, name: str, seconds: float, *arguments: str | Path) -> Job:
+        """It looks for cuDNN among the packages of this Python, which need not be the first on PATH."""
+        spec = importlib.util.find_spec("nvidia")
+        packages = [str(Path(each).parent) for each in (spec and spec.submodule_search_locations) or []]
+        libraries = [str(self.kit / "bench/lib"), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
+        environment = {"LD_LIBRARY_PATH": ":".join(libraries), "PYTHONPATH": ":".join(packages)}
+        command = [self.kit / "bench/convoy-bench", "--json", "--rounds", "3", *arguments]
+        return Job(name, command, seconds, environment, describe=_describe_benchmark)
+
+
+def _if_installed(job: Job) -> Job:
+    job.obstacle = "" if shutil.which(job.command[0]) else f"there is no {job.command[0]} on PATH"
+    return job
+
+
+def _describe_series(series: dict[str, Any], is_on_cpu: bool) -> str:
+    layers = [layer for workload in series["workloads"] for layer in workload["layers"]]
+    speed = "no rival" if series["speed"] is None else f"speed {series['speed']:.2f}"
+    if is_on_cpu:
+        return f"{speed} on {series['threads']} threads"
+    times = [layer["calls"] * layer["subject"]["ms"] for layer in layers]
+    least = sum(time * layer["subject"]["roofline_share"] for time, layer in zip(times, layers, strict=True))
+    return f"{speed}, {sum(times):.3g} ms, {least / sum(times):.0%} of the roofline"
+
+
+def _describe_benchmark(output: str) -> str:
+    results = json.loads(output)
+    figures = [_describe_series(series, results["device"] == "cpu") for series in results["series"]]
+    return "; ".join(figures + results["warnings"])
+
+
+def _describe_models(output: str) -> str:
+    def describe(table: dict[str, Any]) -> str:
+        best = {
+            side: min(time for name, time in table["seconds"].items() if name.startswith("pytorch") == side)
+            for side in (True, False)
+        }
+        return f"{table['name']}: speed {best[True] / best[False]:.2f}"
+
+    return "; ".join(describe(json.loads(line)) for line in output.splitlines())
+
+
+def right(setting: Setting) -> list[Phase]:
+    """doctor, the hardware tests with those on uneven data, the workloads verified, and compute-sanitizer"""
+    backend = setting.options.backend
+
+    def verify(dtype: str, layout: str) -> Iterator[Job]:
+        command = setting.convoy("run", *setting.layers(dtype, layout))
+        return setting.for_each_workload(
+            f"verify/{dtype}-{layout}", lambda name, file, seconds: Job(name, [*command, file], seconds)
+        )
+
+    def sanitize(tool: str, name: str) -> Job:
+        checker = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
+        run = setting.convoy(
+            "run", "--find-mode", "normal", "--pass", "all", "--dtype", "f16", "--layout", "nhwc"
+        )
+        command = [*checker, *run, "conv", *_SANITIZED_LAYERS[name].split()]
+        return _if_installed(
+            Job(f"{tool}/{name}", command, 180, {"CONVOY_SOLVERS": "-gpu.cublas,-gpu.compiled"})
+        )
+
+    places = {"kit": setting.kit, "root": ROOT, "backend": backend}
+    tests = [
+        Job(f"tests/{name}", [word.format_map(places) for word in command], 480, {"SOURCE_FOLDER": str(ROOT)})
+        for name, command in setting.manifest["tests"].items()
+    ]
+    tools = ("memcheck", "racecheck") if backend == "cuda" else ()
+    sanitized = [sanitize(tool, name) for tool in tools for name in _SANITIZED_LAYERS]
+    monitor = _if_installed(Job("driver", ["nvidia-smi" if backend == "cuda" else "rocm-smi"], 20))
+    return [
+        Phase([Job("doctor", setting.convoy("doctor"), 60), monitor], 2),
+        Phase([*verify("f16", "nhwc"), *tests, *sanitized, *verify("f32", "nchw")], _PROCESSES_ON_A_GPU),
+    ]
+
+
+def pytorch(setting: Setting) -> list[Phase]:
+    """the wheel on CUDA tensors: OpInfo, streams, graphs, autocast, and whole models beside eager PyTorch"""
+    options, tests = setting.options, ROOT / "test/python/pytorch"
+
+    def pytest(name: str, target: str, *arguments: str) -> Job:
+        common = ["--quiet", "--tb=short", "-p", "no:cacheprovider", f"--tensors={options.tensors}"]
+        return Job(name, [sys.executable, "-m", "pytest", tests / target, *common, *arguments], 240)
+
+    def time_model(name: str, mode: str, *arguments: str) -> Job:
+        common = ["--json", "--device", options.tensors, "--batch", str(options.batch), "--rounds", "5"]
+        command: list[str | Path] = [
+            sys.executable,
+            ROOT / "bench/models.py",
+            *common,
+            "--mode",
+            mode,
+            *arguments,
+        ]
+        return Job(f"models/{name}/{mode}", command, 120, describe=_describe_models)
+
+    functions = re.findall(r"^def (test_\w+)", (tests / "device_test.py").read_text(), re.MULTILINE)
+    jobs = [pytest(f"device/{name.removeprefix('test_')}", f"device_test.py::{name}") for name in functions]
+    for name in (f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (2, 1, 3)):
+        jobs.append(pytest(f"opinfo/{name}", "opinfo_test.py", "-k", name, "-m", "not slow"))
+    variants = {
+        "f16": ["--autocast", "f16"],
+        "f16-only-convoy": ["--autocast", "f16", "--only-convoy"],
+        "f32": [],
+    }
+    models = [
+        time_model(f"{model}/{variant}", mode, *arguments, model)
+        for variant, arguments in variants.items()
+        for model in (_MODELS if variant == "f16" else _MODELS[:1])
+        for mode in ("inference", "training")
+    ]
+    return [Phase(jobs, _PROCESSES_ON_A_GPU), Phase(models)]
+
+
+def speed(setting: Setting) -> list[Phase]:
+    """three passes beside cuDNN in f16 and TF32, with each layer's share of the roofline; and a cold start"""
+    common = [
+        "--device",
+        setting.options.backend,
+        "--seconds",
+        "0",
+        "--kernels",
+        str(setting.scratch / "cache"),
+    ]
+
+    def race(name: str, *arguments: str) -> Iterator[Job]:
+        return setting.for_each_workload(
+            name, lambda name, file, seconds: setting.benchmark(name, seconds, *common, *arguments, file)
+        )
+
+    def start_cold(name: str, mode: str) -> Job:
+        file = setting.file_of(name, setting.workloads[name])
+        command = setting.convoy("find", "--find-mode", mode, *setting.layers("f16"), file)
+        return Job(
+            f"cold-start/{mode}/{name}", command, 60, {"CONVOY_CACHE_DIR": str(setting.scratch / mode)}
+        )
+
+    model = "resnet50" if "resnet50" in setting.workloads else next(iter(setting.workloads))
+    cold_starts = [start_cold(model, mode) for mode in ("fast", "fast_hybrid")]
+    return [
+        Phase(
+            [
+                *race("f16", *setting.layers("f16")),
+                *cold_starts,
+                *race("tf32", "--tf32", *setting.layers("f32")),
+            ]
+        )
+    ]
+
+
+def host(setting: Setting) -> list[Phase]:
+    """the CPU's model and flags, and its benchmark on 1, 4 and all cores"""
+    files = [setting.file_of(name, lines) for name, lines in setting.workloads.items()]
+
+    def race(name: str, threads: str, *arguments: str) -> Job:
+        return setting.benchmark(
+            f"{name}/{threads}", 300, "--threads", threads, "--seconds", "0.02", *arguments, *files
+        )
+
+    few = str(min(CORES, 4))
+    facts = [
+        Job("cpuinfo", ["sed", "/^$/q", "/proc/cpuinfo"], 10),
+        _if_installed(Job("lscpu", ["lscpu"], 10)),
+        Job("doctor", [setting.kit / "convoy", "doctor", "--device", "cpu"], 30),
+    ]
+    races = [
+        race("forward", "1,all"),
+        race("forward", few),
+        race("three-passes", f"{few},all", "--pass", "all"),
+        race("bf16", "all", "--dtype", "bf16"),
+        race("batch-1", "1,all", "--batch", "1"),
+        race("three-passes", "1", "--pass", "all"),
+    ]
+    return [Phase([*facts, *races])]
+
+
+STAGES = {stage.__name__: stage for stage in (right, pytorch, speed, host)}
