@@ -137,7 +137,8 @@ DEVICE void sum_products(struct sums *sums, struct loader *loader, const struct 
     const bool is_long = STRETCH_TERMS && task->end_term - task->first_term > STRETCH_TERMS;
     struct sums totals __attribute__((aligned(CHUNK_BYTES)));
     if (is_long) totals = *sums;
-    if (STRETCH_TERMS && sizeof totals >= 128 * sizeof(float)) keep_in_memory(&totals);
+    const bool is_large = STRETCH_TERMS && sizeof totals >= 128 * sizeof(float);
+    if (is_large) keep_in_memory(&totals);
     NO_UNROLL for (int term = task->first_term;;) {
         const int end = is_long ? least(term + STRETCH_TERMS, task->end_term) : task->end_term;
         NO_UNROLL for (; term < end; term += STEP_TERMS) take_step(sums, &pipeline, loader, walk, task, term);
@@ -145,6 +146,7 @@ DEVICE void sum_products(struct sums *sums, struct loader *loader, const struct 
         fold_sums(&totals, sums);
         if (term >= task->end_term) break;
     }
+    if (is_large) keep_in_memory(&totals); /* or the last fold would hold both in registers */
     *sums = totals;
 }
 
