@@ -5,7 +5,9 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
+from convoy._stats import count_fallback
 from convoy.torch import _passes
+from convoy.torch._contest import SLOWER
 from convoy.torch._passes import Gradients, Wanted
 from convoy.torch._plans import Geometry
 from convoy.torch._runtime import Declined, count_once
@@ -41,6 +43,10 @@ def convolution(
     x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None, geometry: Geometry
 ) -> torch.Tensor:
     """Takes plain tensors, and may raise Declined."""
+    if _passes.is_wholly_lost(x, w, geometry):  # PyTorch's own autograd is quicker than one in Python
+        count_fallback(SLOWER)
+        with torch._C.DisableTorchFunction():
+            return torch.convolution(x, w, bias, *geometry)
     if torch.is_grad_enabled() and (
         w.requires_grad or x.requires_grad or (bias is not None and bias.requires_grad)
     ):

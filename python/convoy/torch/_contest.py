@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Callable, Hashable
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 
@@ -23,7 +22,7 @@ _MOST_CONTESTS = 4096
 # As Linux names them: x86's AMX, and Arm's BFMMLA and SME.
 _MATRIX_UNITS = {"amx_bf16", "amx_fp16", "bf16", "sme"}
 
-Result = TypeVar("Result")
+Side = Callable[[], object]
 
 
 @functools.cache
@@ -56,45 +55,40 @@ class Contest:
     def is_due(self) -> bool:
         return not self._is_held and not is_in_capture(self._device)
 
-    def _time(self, side: Callable[[], object], calls: int) -> float:
+    def _time(self, side: Side, calls: int) -> float:
+        """Infinite for a side that lacks the memory."""
         start = clock(self._device)
-        for _ in range(calls):
-            side()
+        try:
+            for _ in range(calls):
+                side()
+        except torch.OutOfMemoryError:
+            return math.inf
         return (clock(self._device) - start) / calls
 
-    def _is_rival_as_fast(self, ours: Callable[[], object], rival: Callable[[], object]) -> bool:
+    def _is_rival_as_fast(self, ours: Side, rival: Side, least_seconds: float) -> bool:
         """Each side's time is its best, since other load can only slow it. A first call loads kernels."""
         try:
             rival()
         except RuntimeError:  # it lacks the memory, or has no kernel
             return False
-        ours()
+        self._time(ours, 1)
         own, other = self._time(ours, 1), self._time(rival, 1)
         for _ in range(_ROUNDS):
             faster, slower = sorted((own, other))
-            if slower > _CLEAR_RATIO * faster + _CLEAR_SECONDS:
+            if slower >= _CLEAR_RATIO * faster + _CLEAR_SECONDS:
                 break
             calls = math.ceil(_TURN_SECONDS / max(slower, _TURN_SECONDS / _MOST_CALLS))
             own, other = min(own, self._time(ours, calls)), min(other, self._time(rival, calls))
-        return other <= own
+        return other <= max(own, least_seconds)
 
-    def hold(self, ours: Callable[[], object], rival: Callable[[], object]) -> None:
-        """Both sides run several times, so they must change nothing of the caller's."""
+    def hold(self, ours: Side, rival: Side, least_seconds: float = 0) -> None:
+        """Both sides run several times, so they must change nothing of the caller's.
+
+        Ours counts as taking at least `least_seconds`, for work on the host that the call leaves out.
+        """
         with _stats.uncounted():
-            self.is_lost = self._is_rival_as_fast(ours, rival)
+            self.is_lost = self._is_rival_as_fast(ours, rival, least_seconds)
         self._is_held = True
-
-    def run(self, ours: Callable[[], Result], pytorchs: Callable[[], Result]) -> Result:
-        def rival() -> Result:
-            with torch._C.DisableTorchFunction():  # or `enabled` would hand the call back
-                return pytorchs()
-
-        if self.is_due():
-            self.hold(ours, rival)
-        if not self.is_lost:
-            return ours()
-        _stats.count_fallback(SLOWER)
-        return rival()
 
 
 @functools.lru_cache(_MOST_CONTESTS)

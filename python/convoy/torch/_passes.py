@@ -1,10 +1,13 @@
 """torch.convolution and its gradients on plain tensors, below autograd. Both functions may raise Declined."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeVar
 
 import torch
 
 from convoy._problem import Pass
+from convoy._stats import count_fallback
+from convoy.torch._contest import SLOWER
 from convoy.torch._formats import dense_view, gives_channels_last
 from convoy.torch._plans import Geometry, Plan, aligned, check_layer, key_of, view_of
 from convoy.torch._runtime import Declined, current_settings
@@ -13,20 +16,64 @@ Wanted = tuple[bool, bool, bool]  # the gradients of x, w and the bias
 Gradients = tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]
 
 _MOST_PLANS = 2048
+_PYTHON_SECONDS = (
+    50e-6  # that lead to a pass, beyond those of PyTorch's own: no kernel's speed makes up for them
+)
+
+Result = TypeVar("Result")
 
 _plans: dict[Hashable, Plan] = {}
+_lost_passes: dict[Hashable, set[Pass]] = {}  # of each layer, those that PyTorch runs faster
 
 
 def _remember(key: Hashable, plan: Plan) -> Plan:
     """A full cache starts again. That is cheap, since the library has a cache of its own behind it."""
     if len(_plans) >= _MOST_PLANS:
         _plans.clear()
+        _lost_passes.clear()
     _plans[key] = plan
     return plan
 
 
 def _address(tensor: torch.Tensor | None) -> int | None:
     return None if tensor is None else tensor.data_ptr()
+
+
+def _key_of_layer(x: torch.Tensor, w: torch.Tensor, geometry: Geometry) -> Hashable:
+    return key_of(x), key_of(w), geometry, current_settings(x)
+
+
+def _run_faster(
+    plan: Plan,
+    layer: tuple[torch.Tensor, torch.Tensor, Geometry],
+    on_convoy: Callable[[], Result],
+    on_pytorch: Callable[[], Result],
+) -> Result:
+    if not (contest := plan.contest):
+        return on_convoy()
+
+    def rival() -> Result:
+        with torch._C.DisableTorchFunction():  # or `enabled` would hand the call back
+            return on_pytorch()
+
+    if contest.is_due():
+        contest.hold(on_convoy, rival, _PYTHON_SECONDS)
+    if not contest.is_lost:
+        return on_convoy()
+    _lost_passes.setdefault(_key_of_layer(*layer), set()).add(plan.direction)
+    count_fallback(SLOWER)
+    return rival()
+
+
+def is_wholly_lost(x: torch.Tensor, w: torch.Tensor, geometry: Geometry) -> bool:
+    """Whether PyTorch has proved faster in every pass that this call may lead to."""
+    lost = _lost_passes and _lost_passes.get(_key_of_layer(x, w, geometry))
+    if not lost or Pass.FORWARD not in lost:
+        return False
+    return not torch.is_grad_enabled() or (
+        (not x.requires_grad or Pass.BACKWARD_DATA in lost)
+        and (not w.requires_grad or Pass.BACKWARD_FILTER in lost)
+    )
 
 
 def forward(
@@ -53,9 +100,10 @@ def forward(
         plan.run(x=x.data_ptr(), w=w.data_ptr(), out=y.data_ptr(), bias=_address(bias))
         return y
 
-    if not plan.contest:
-        return on_convoy()
-    return plan.contest.run(on_convoy, lambda: plan.as_result(torch.convolution(x, w, bias, *geometry)))
+    def on_pytorch() -> torch.Tensor:
+        return plan.as_result(torch.convolution(x, w, bias, *geometry))
+
+    return _run_faster(plan, (x, w, geometry), on_convoy, on_pytorch)
 
 
 def _plan_gradient(
@@ -102,7 +150,7 @@ def _data_gradient(
     def on_pytorch() -> torch.Tensor:
         return plan.as_result(_pytorchs_gradients(dy, x, w, geometry, (True, False, False))[0])
 
-    return plan.contest.run(on_convoy, on_pytorch) if plan.contest else on_convoy()
+    return _run_faster(plan, (x, w, geometry), on_convoy, on_pytorch)
 
 
 def _filter_gradients(
@@ -119,7 +167,7 @@ def _filter_gradients(
         _, dw, dbias = _pytorchs_gradients(dy, x, w, geometry, (False, True, has_bias))
         return plan.as_result(dw), dbias if has_bias else None
 
-    return plan.contest.run(on_convoy, on_pytorch) if plan.contest else on_convoy()
+    return _run_faster(plan, (x, w, geometry), on_convoy, on_pytorch)
 
 
 def backward(

@@ -83,7 +83,7 @@ class Plan:
         **epilogue: object,
     ) -> None:
         """`views` are those of x, w and y."""
-        self._device = settings.device
+        self.direction, self._device = direction, settings.device
         try:
             self._handle = _native.plan_create(
                 open_context(settings.device, settings.threads),

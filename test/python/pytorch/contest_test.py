@@ -37,6 +37,7 @@ class Script:
 
 def forget_contests():
     _passes._plans.clear()
+    _passes._lost_passes.clear()
     _contest._contest_of.cache_clear()
 
 
@@ -85,6 +86,8 @@ def slower_calls():
         ({"pytorch": 1.1}, 0),
         ({"pytorch": 0.9}, 3),
         ({"pytorch": 1.0}, 3),
+        ({"pytorch": 0.04, "convoy": 0.02}, 3),
+        ({"pytorch": 0.06, "convoy": 0.02}, 0),
         ({"pytorch": 1.1, "pytorch forward": 0.5}, 1),
         ({"pytorch": 0.9, "convoy filter": 0.5}, 2),
     ],
@@ -92,6 +95,8 @@ def slower_calls():
 )
 @pytest.mark.parametrize("arrange", [torch.Tensor.contiguous, channels_last])
 def test_each_pass_keeps_the_faster_side_and_is_timed_once(script, costs, lost, arrange, counted):
+    """A layer that has lost every pass is one call of PyTorch's from then on, with its own autograd."""
+    later = 1 if lost == 3 else lost
     script.costs |= costs
     x, w, bias = tensors()
     given, before = [arrange(x), w, bias], slower_calls()
@@ -101,14 +106,12 @@ def test_each_pass_keeps_the_faster_side_and_is_timed_once(script, costs, lost, 
         results = step(convoy.torch.conv2d, given)
         for found, wanted in zip(results, expected, strict=True):
             assert_near(found, wanted)
-        assert (layout(results[0]), layout(results[2])) == (
-            layout(torch.conv2d(*given, padding=1)),
-            layout(w),
-        )
-        assert (counted("calls"), counted("fallbacks")) == (steps * (3 - lost), steps * lost)
-    assert slower_calls() - before == 2 * lost
+        assert layout(results[0]) == layout(torch.conv2d(*given, padding=1))
+        assert layout(results[2]) == layout(w) or (steps, lost) == (2, 3)
+        assert (counted("calls"), counted("fallbacks")) == (steps * (3 - lost), lost + (steps - 1) * later)
+    assert slower_calls() - before == lost + later
     assert script.readings == readings
-    assert script.runs - runs == +Counter(convoy=3 - lost, pytorch=lost)
+    assert script.runs - runs == +Counter(convoy=3 - lost, pytorch=later)
 
 
 def test_another_size_is_another_problem(script, counted):
@@ -139,13 +142,22 @@ def test_a_side_that_is_far_behind_runs_only_twice(script):
     assert script.runs["convoy"] == 2
 
 
-def test_convoy_serves_where_pytorch_cannot(script, counted, monkeypatch):
-    def refuse(*args):
+def test_gradients_are_timed_though_the_forward_pass_has_lost(script, counted):
+    script.costs |= {"pytorch": 2, "pytorch forward": 0.5}
+    with torch.no_grad():
+        convoy.torch.conv2d(*tensors(), padding=1)
+    step(convoy.torch.conv2d, tensors())
+    assert (counted("calls"), counted("fallbacks")) == (2, 2)
+
+
+@pytest.mark.parametrize(("owner", "name", "calls"), [(torch, "convolution", 1), (_plans.Plan, "run", 0)])
+def test_a_side_that_lacks_the_memory_loses(script, owner, name, calls, counted, monkeypatch):
+    def refuse(*args, **kwargs):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(torch, "convolution", refuse)
+    monkeypatch.setattr(owner, name, refuse)
     convoy.torch.conv2d(*tensors())
-    assert (counted("calls"), counted("fallbacks")) == (1, 0)
+    assert (counted("calls"), counted("fallbacks")) == (calls, 1 - calls)
 
 
 @pytest.mark.parametrize("case", ["switch", "deterministic", "f32", "no matrix units", "capture"])

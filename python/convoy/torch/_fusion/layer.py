@@ -78,6 +78,7 @@ class FusedLayer:
                 lambda: self._run_in_steps(wanted, self._as_given(x), spare, weights),
             )
         if contest and contest.is_lost:
+            snapshot.forget(key)
             self._slower = {key} | (self._slower if len(self._slower) < _MOST_SLOWER_INPUTS else set())
             raise Declined("the steps are faster")
         return self._run_plan(ready, x, residual)

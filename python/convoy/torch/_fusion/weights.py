@@ -111,6 +111,12 @@ class Snapshot:
     def free_memory(self) -> None:
         self._packed, self.ready = {}, {}
 
+    def forget(self, key: Hashable) -> None:
+        """Takes an input out of `ready`, and frees a packed filter that only it read."""
+        self.ready = ready = {each: value for each, value in self.ready.copy().items() if each != key}
+        read = {id(each.tensors[0]) for each in ready.values()}
+        self._packed = {each: packed for each, packed in self._packed.copy().items() if id(packed) in read}
+
     def prepare(self, key: Hashable, x: torch.Tensor, wanted: Format, settings: Settings) -> Ready:
         """Adds to `ready`."""
         with torch.no_grad():
