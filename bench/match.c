@@ -16,9 +16,9 @@
  * for the first launch. */
 static const double TURN_SECONDS = 200e-6, GPU_TURN_SECONDS = 2e-3;
 
-/* cuDNN ranks its ways, and the last can take seconds. So none is tried after hopeless ones have run this
+/* cuDNN ranks its ways, and the last can take seconds. So none is tried after hopeless ones have taken this
  * long. */
-static const double GPU_MOST_WASTED_SECONDS = 0.1;
+static const double GPU_MOST_WASTED_SECONDS = 0.25;
 
 /* A task, and the random tensors that it points to. */
 struct arena {
@@ -120,7 +120,7 @@ static int drop_hopeless(struct entry *entries, int count, double *wasted) {
             entries[kept++] = entries[i];
             continue;
         }
-        *wasted += entries[i].outcome.seconds;
+        *wasted += entries[i].outcome.prepare_seconds + entries[i].outcome.seconds;
         entries[i].runner->destroy(entries[i].runner);
     }
     return kept;

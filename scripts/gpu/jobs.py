@@ -26,6 +26,7 @@ class Job:
     environment: dict[str, str] = field(default_factory=dict)
     parts: Sequence["Job"] = ()  # if it fails, these run after the other jobs, to show where
     describe: Callable[[str], str] | None = None  # for one that prints JSON: a line for the summary
+    sums_itself_up: bool = False  # in the last line of its log
     obstacle: str = ""  # why it is skipped
 
 
@@ -102,6 +103,8 @@ class Runner:
             state = self._watch(process, min(job.seconds, self._hang_seconds))
         seconds, remark = time.monotonic() - start, ""
         _shorten(log)
+        if job.sums_itself_up and state in ("passed", "FAILED"):
+            remark = log.read_text(errors="replace").rstrip().rpartition("\n")[2][:200]
         if job.describe and state == "passed":
             try:
                 remark = job.describe(output.read_text())

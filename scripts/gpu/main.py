@@ -63,7 +63,8 @@ def read_options() -> argparse.Namespace:
 
 def read_workloads(options: argparse.Namespace) -> dict[str, list[str]]:
     workloads: dict[str, list[str]] = {}
-    for path in options.workloads or sorted((kit.ROOT / "workloads").glob("*.txt")):
+    usual = sorted((kit.ROOT / "workloads").glob("*.txt"), key=lambda path: (path.stem != "resnet50", path))
+    for path in options.workloads or usual:
         lines = map(str.strip, path.read_text(encoding="utf-8-sig", errors="replace").splitlines())
         if chosen := [line for line in lines if line and line[0] != "#" and options.layers.search(line)]:
             workloads.setdefault(path.stem, []).extend(chosen)
@@ -92,7 +93,7 @@ def conclude(runner: Runner, setting: Setting, start: float) -> bool:
     """Prints the ends of the first failures' logs, then all that went wrong, and writes the archive."""
     options, outcomes = setting.options, runner.outcomes
     unsound = [outcome for outcome in outcomes if not outcome.is_sound()]
-    logs = [runner.path_of(outcome.name, ".log") for outcome in unsound if outcome.state != "NO TIME"]
+    logs = [runner.path_of(outcome.name, ".log") for outcome in unsound]
     for log in list(filter(Path.exists, logs))[:_FAILURES_SHOWN]:
         print(f"\n== The end of {log.name}\n{log.read_text(errors='replace')[-_BYTES_SHOWN:]}")
 

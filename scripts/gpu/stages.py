@@ -55,21 +55,23 @@ class Setting:
     def for_each_workload(self, prefix: str, make: Callable[[str, Path, float], Job]) -> Iterator[Job]:
         """`make` takes a name, a file and a time. A workload's parts are its distinct lines."""
         for name, lines in self.workloads.items():
-            job = make(f"{prefix}/{name}", self.file_of(name, lines), 120)
+            job = make(f"{prefix}/{name}", self.file_of(name, lines), 60 + 3 * len(set(lines)))
             job.parts = [
                 make(f"{job.name}/{number}", self.file_of(f"{name}-{number}", [line]), 30)
                 for number, line in enumerate(dict.fromkeys(lines), start=1)
             ]
             yield job
 
-    def benchmark(self, name: str, seconds: float, *arguments: str | Path) -> Job:
-        """It looks for cuDNN among the packages of this Python, which need not be the first on PATH."""
+    def for_benchmark(self) -> dict[str, str]:
+        """It finds cuDNN among the packages of this Python, which need not be the first on PATH."""
         spec = importlib.util.find_spec("nvidia")
         packages = [str(Path(each).parent) for each in (spec and spec.submodule_search_locations) or []]
         libraries = [str(self.kit / "bench/lib"), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
-        environment = {"LD_LIBRARY_PATH": ":".join(libraries), "PYTHONPATH": ":".join(packages)}
+        return {"LD_LIBRARY_PATH": ":".join(libraries), "PYTHONPATH": ":".join(packages)}
+
+    def benchmark(self, name: str, seconds: float, *arguments: str | Path) -> Job:
         command = [self.kit / "bench/convoy-bench", "--json", "--rounds", "3", *arguments]
-        return Job(name, command, seconds, environment, describe=_describe_benchmark)
+        return Job(name, command, seconds, self.for_benchmark(), describe=_describe_benchmark)
 
 
 def _if_installed(job: Job) -> Job:
@@ -94,12 +96,14 @@ def _describe_benchmark(output: str) -> str:
 
 
 def _describe_models(output: str) -> str:
+    """Speeds over PyTorch's in the same memory format."""
+
     def describe(table: dict[str, Any]) -> str:
-        best = {
-            side: min(time for name, time in table["seconds"].items() if name.startswith("pytorch") == side)
-            for side in (True, False)
-        }
-        return f"{table['name']}: speed {best[True] / best[False]:.2f}"
+        seconds = table["seconds"]
+        ours = [name for name in seconds if not name.startswith("pytorch")]
+        return ", ".join(
+            f"{name} {seconds['pytorch ' + name.split()[1]] / seconds[name]:.2f}" for name in ours
+        )
 
     return "; ".join(describe(json.loads(line)) for line in output.splitlines())
 
@@ -124,11 +128,13 @@ def right(setting: Setting) -> list[Phase]:
             Job(f"{tool}/{name}", command, 180, {"CONVOY_SOLVERS": "-gpu.cublas,-gpu.compiled"})
         )
 
-    places = {"kit": setting.kit, "root": ROOT, "backend": backend}
-    tests = [
-        Job(f"tests/{name}", [word.format_map(places) for word in command], 480, {"SOURCE_FOLDER": str(ROOT)})
-        for name, command in setting.manifest["tests"].items()
-    ]
+    def test(name: str, command: list[str]) -> Job:
+        words = [word.format(kit=setting.kit, root=ROOT, backend=backend) for word in command]
+        own = setting.for_benchmark() if "{kit}/bench/convoy-bench" in command else {}
+        shared = {"SOURCE_FOLDER": str(ROOT), "KERNEL_FOLDER": str(setting.scratch / "cache")}
+        return Job(f"tests/{name}", words, 360, shared | own)
+
+    tests = [test(*each) for each in setting.manifest["tests"].items()]
     tools = ("memcheck", "racecheck") if backend == "cuda" else ()
     sanitized = [sanitize(tool, name) for tool in tools for name in _SANITIZED_LAYERS]
     monitor = _if_installed(Job("driver", ["nvidia-smi" if backend == "cuda" else "rocm-smi"], 20))
@@ -144,7 +150,12 @@ def pytorch(setting: Setting) -> list[Phase]:
 
     def pytest(name: str, target: str, *arguments: str) -> Job:
         common = ["--quiet", "--tb=short", "-p", "no:cacheprovider", f"--tensors={options.tensors}"]
-        return Job(name, [sys.executable, "-m", "pytest", tests / target, *common, *arguments], 240)
+        return Job(
+            name,
+            [sys.executable, "-m", "pytest", tests / target, *common, *arguments],
+            240,
+            sums_itself_up=True,
+        )
 
     def time_model(name: str, mode: str, *arguments: str) -> Job:
         common = ["--json", "--device", options.tensors, "--batch", str(options.batch), "--rounds", "5"]
@@ -164,13 +175,15 @@ def pytorch(setting: Setting) -> list[Phase]:
         jobs.append(pytest(f"opinfo/{name}", "opinfo_test.py", "-k", name, "-m", "not slow"))
     variants = {
         "f16": ["--autocast", "f16"],
+        "f16-batch-8": ["--autocast", "f16", "--batch", "8"],  # where the host's time shows
         "f16-only-convoy": ["--autocast", "f16", "--only-convoy"],
         "f32": [],
     }
     models = [
         time_model(f"{model}/{variant}", mode, *arguments, model)
+        for model in _MODELS
         for variant, arguments in variants.items()
-        for model in (_MODELS if variant == "f16" else _MODELS[:1])
+        if model == _MODELS[0] or variant == "f16"
         for mode in ("inference", "training")
     ]
     return [Phase(jobs, _PROCESSES_ON_A_GPU), Phase(models)]
@@ -199,17 +212,12 @@ def speed(setting: Setting) -> list[Phase]:
             f"cold-start/{mode}/{name}", command, 60, {"CONVOY_CACHE_DIR": str(setting.scratch / mode)}
         )
 
-    model = "resnet50" if "resnet50" in setting.workloads else next(iter(setting.workloads))
-    cold_starts = [start_cold(model, mode) for mode in ("fast", "fast_hybrid")]
-    return [
-        Phase(
-            [
-                *race("f16", *setting.layers("f16")),
-                *cold_starts,
-                *race("tf32", "--tf32", *setting.layers("f32")),
-            ]
-        )
-    ]
+    half, tf32 = (
+        list(race("f16", *setting.layers("f16"))),
+        list(race("tf32", "--tf32", *setting.layers("f32"))),
+    )
+    cold_starts = [start_cold(next(iter(setting.workloads)), mode) for mode in ("fast", "fast_hybrid")]
+    return [Phase([half[0], tf32[0], *cold_starts, *half[1:], *tf32[1:]])]
 
 
 def host(setting: Setting) -> list[Phase]:

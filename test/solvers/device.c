@@ -32,7 +32,10 @@ void device_take_argument(int *count, char ***arguments) {
     (void)snprintf(cache_folder, sizeof cache_folder, "%s/convoy-kernels-XXXXXX",
                    parent && *parent ? parent : "/tmp");
     const struct device device = device_named((enum backend)backend, 0);
-    const convoy_context_options options = {.device = device.name, .cache_dir = mkdtemp(cache_folder)};
+    /* Tests that run at once on a GPU share their kernels, which are slow to build. */
+    const char *shared = getenv("KERNEL_FOLDER");
+    const convoy_context_options options = {.device = device.name,
+                                            .cache_dir = shared ? shared : mkdtemp(cache_folder)};
     if (!options.cache_dir || context_open(&options, &context) != CONVOY_OK) {
         print_error("%s could not be opened: %s\n", device.name, error_text());
         exit(EXIT_FAILURE);
