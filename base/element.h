@@ -9,9 +9,9 @@
 #include <string.h>
 
 /* Only child problems have these types, in copies that have room for a whole word after their end. The first
- * holds an 8-bit value less its zero point. */
-#define DTYPE_I16 ((enum convoy_dtype)(CONVOY_I32 + 1))
-#define DTYPE_COPIED_U8 ((enum convoy_dtype)(CONVOY_I32 + 2))
+ * holds an 8-bit value less its zero point. Their numbers leave room for more public types. */
+#define DTYPE_I16 ((enum convoy_dtype)64)
+#define DTYPE_COPIED_U8 ((enum convoy_dtype)65)
 
 static inline bool dtype_is_byte(int32_t dtype) { return dtype == CONVOY_I8 || dtype == CONVOY_U8; }
 

@@ -10,7 +10,7 @@
 #include "problem/activation.h"
 #include "problem/types.h"
 #include "problem/view.h"
-#include "solvers/cpu/common.h"
+#include "solvers/cpu/engine/common.h"
 
 /* A turn lasts about this long at least, so that reading the clock does not count; nor, on a GPU, the wait
  * for the first launch. */

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "cli/table.h"
 #include "cli/text.h"
-#include "solvers/cpu/common.h"
+#include "solvers/cpu/engine/common.h"
 
 static const double MOST_BYTES = 0x1p32, QUICK_BYTES = 0x1p28, QUICK_FLOPS = 4e9;
 

@@ -29,13 +29,9 @@ static const struct cpu_kernels *widest_kernels(enum isa cap) {
         __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (features[2] & bit_F16C);
     if (cap < ISA_AVX2 || !has_avx2) return &cpu_kernels_portable;
     if (cap >= ISA_AVX512 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-        __builtin_cpu_supports("avx512vl")) {
-        if (!__builtin_cpu_supports("avx512vnni")) return &cpu_kernels_avx512;
-        return __builtin_cpu_supports("avx512bf16") ? &cpu_kernels_bf16_avx512 : &cpu_kernels_vnni_avx512;
-    }
-    const bool has_vnni = __get_cpuid_count(7, 1, features, features + 1, features + 2, features + 3) &&
-                          (features[0] & bit_AVXVNNI);
-    return has_vnni ? &cpu_kernels_vnni_avx2 : &cpu_kernels_avx2;
+        __builtin_cpu_supports("avx512vl"))
+        return &cpu_kernels_avx512;
+    return &cpu_kernels_avx2;
 }
 
 /* A hypervisor may give several generations one brand string, so the family and model follow it. */
@@ -78,6 +74,16 @@ static int64_t cache_bytes(int name, int64_t fallback) {
     return bytes > 0 ? bytes : fallback;
 }
 
+void cpu_use_kernels(struct cpu *cpu, const struct cpu_kernels *kernels) {
+    cpu->kernels = kernels;
+    cpu->families = 0;
+    for (unsigned i = 0; i < MAX_FAMILIES; i++) {
+        const struct gemm_family *family = kernels->families[i];
+        if (family && family->product && (!family->is_supported || family->is_supported()))
+            cpu->families |= 1U << i;
+    }
+}
+
 convoy_status cpu_detect(const char *max_isa, struct cpu *cpu) {
     const struct setting setting = setting_choose(max_isa, "options.max_isa", VARIABLE_MAX_ISA);
     int cap = ISA_AVX512;
@@ -85,7 +91,7 @@ convoy_status cpu_detect(const char *max_isa, struct cpu *cpu) {
         const convoy_status status = name_parse(isa_names, setting.source, setting.text, &cap);
         if (status != CONVOY_OK) return status;
     }
-    cpu->kernels = widest_kernels((enum isa)cap);
+    cpu_use_kernels(cpu, widest_kernels((enum isa)cap));
     read_model(cpu->model, sizeof cpu->model);
     cpu->l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
     cpu->l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10);

@@ -4,16 +4,25 @@
 
 #include <convoy.h>
 
-#include "kernels/cpu/kernels.h"
+#include "kernels/cpu/gemm/family.h"
 
 struct cpu {
     char model[96];
     const struct cpu_kernels *kernels; /* of the widest instruction set that is present and allowed */
+    uint32_t families;                 /* a bit for each of their GEMM families that the processor runs */
     int64_t l1_bytes, l2_bytes;        /* the data caches of one core */
     int64_t l3_bytes;
 };
 
 /* `max_isa` caps the instruction set; CONVOY_MAX_ISA does if it is null. */
 convoy_status cpu_detect(const char *max_isa, struct cpu *cpu);
+
+/* Sets `kernels` and `families`. The processor must have the instruction set. */
+void cpu_use_kernels(struct cpu *cpu, const struct cpu_kernels *kernels);
+
+/* Null unless the processor runs it. */
+static inline const struct gemm_family *cpu_family(const struct cpu *cpu, int family) {
+    return cpu->families >> family & 1 ? cpu->kernels->families[family] : NULL;
+}
 
 #endif

@@ -1,13 +1,11 @@
 # Builds the microkernels for one instruction set, as the object library kernels_<isa>. `header` names its
 # file in cpu/vector/, and the other arguments are its compiler flags.
 function(convoy_add_kernels isa header)
-  set(tiled depthwise.c dot.c gemm.c grouped.c outer.c winograd.c)
-  set(planar planar_f32.c planar_f64.c)
-  set(others add_rows.c copy.c copy_narrow.c finish.c fold.c guard.c peak.c requantize.c sparse.c table.c)
-  foreach(sources tiled planar others)
-    list(TRANSFORM ${sources} PREPEND ${PROJECT_SOURCE_DIR}/kernels/cpu/)
-  endforeach()
-  add_library(kernels_${isa} OBJECT ${tiled} ${planar} ${others})
+  set(cpu ${PROJECT_SOURCE_DIR}/kernels/cpu)
+  file(GLOB tiled CONFIGURE_DEPENDS ${cpu}/gemm/*.c ${cpu}/winograd/*.c ${cpu}/depthwise.c)
+  file(GLOB planar CONFIGURE_DEPENDS ${cpu}/planar/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${cpu}/*.c)
+  add_library(kernels_${isa} OBJECT ${sources})
   target_compile_definitions(kernels_${isa} PRIVATE
     ISA=${isa} ISA_NAME="${isa}" VECTOR_HEADER="kernels/cpu/vector/${header}.h")
   # The kernels are vectors by hand, so -O3 adds only build time.

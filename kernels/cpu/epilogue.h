@@ -32,25 +32,4 @@ ALWAYS_INLINE void epilogue_activate(const struct epilogue *epilogue, struct fin
     KERNEL(finish)(&stored);
 }
 
-/* Finishes and stores `lanes` columns of a product, for `rows` rows from `row` on. */
-ALWAYS_INLINE void product_store(const struct product *product, int64_t row, int64_t column, int lanes,
-                                 vector *sums, int rows) {
-    const struct epilogue *epilogue = &product->epilogue;
-    const ptrdiff_t *y_rows = product->y_rows + row;
-    epilogue_begin(epilogue, column, lanes, sums, rows);
-    if (epilogue->addend) {
-        UNROLL for (int r = 0; r < rows; r++) sums[r] +=
-            vector_load_some(epilogue->addend + column + y_rows[r], lanes);
-    }
-    epilogue_end(epilogue, sums, rows);
-    UNROLL for (int r = 0; r < rows; r++) vector_store_some(product->y + column + y_rows[r], sums[r], lanes);
-}
-
-ALWAYS_INLINE void product_activate(const struct product *product) {
-    epilogue_activate(&product->epilogue, (struct finish){.values = product->y,
-                                                          .offsets = product->y_rows,
-                                                          .rows = product->rows,
-                                                          .columns = product->columns});
-}
-
 #endif

@@ -1,4 +1,4 @@
-/* The CPU microkernels of one instruction set, and their contracts.
+/* The CPU microkernels of one instruction set, and their contracts. Those of the GEMM are in gemm/family.h.
  *
  * Offsets and steps count elements. No kernel needs any alignment, or touches memory outside what its
  * arguments describe. */
@@ -8,9 +8,9 @@
 #include <convoy.h>
 #include <stdbool.h>
 
-#include "kernels/cpu/guard.h"
-#include "kernels/cpu/planar.h"
-#include "kernels/cpu/sparse.h"
+#include "kernels/cpu/guard/guard.h"
+#include "kernels/cpu/guard/sparse.h"
+#include "kernels/cpu/planar/planar.h"
 
 enum { LINE_FLOATS = 16 }; /* of the cache */
 
@@ -33,18 +33,6 @@ struct finish {
     struct epilogue epilogue;
 };
 
-/* What one step of a sum multiplies: 32 bits of x by 32 of the filter. A narrow type has several terms in a
- * word, whose products all go to one sum. */
-enum word {
-    WORD_F32,
-    WORD_BF16,  /* two terms, summed in f32; subnormal numbers count as 0 */
-    WORD_I16,   /* two terms, summed in i32 */
-    WORD_BYTES, /* four terms, u8 of x by i8 of the filter, summed in i32 */
-    WORD_KINDS
-};
-
-static inline int word_terms(enum word word) { return word == WORD_F32 ? 1 : word == WORD_BYTES ? 4 : 2; }
-
 /* One term of a sum over taps. */
 struct tap {
     ptrdiff_t x; /* added to the offset of a row of x */
@@ -65,41 +53,12 @@ struct readahead {
     } spans[MAX_SPANS];
 };
 
-/* A product whose rows lie anywhere: output pixels are rows, output channels are columns, and taps times
- * input channels are the steps of the sum. For each row r and column k,
- *
- *     y[y_rows[r] + k] = sum over taps t and i < depth of x[x_rows[r] + t.x + i] * W(t.w + i, k)
- *
- * W is packed in panels of columns, `panel_stride` apart, and inside a panel step by step.
- *
- * Where a step is a word of several terms, x's offsets still count its own elements. If the sums are i32, so
- * are y, the bias and the addend, and the epilogue has no other part. */
-struct product {
-    const void *x;
-    const ptrdiff_t *x_rows;
-    float *y;
-    const ptrdiff_t *y_rows;
-    int64_t rows, columns;
-    const struct tap *taps;
-    int64_t tap_count, depth;
-    const float *w;
-    ptrdiff_t panel_stride;
-    ptrdiff_t lookahead; /* from a panel's first step to what will be read after it, for prefetching */
-    struct readahead *readahead; /* optional */
-    struct epilogue epilogue;
-    /* Optional, for bytes, and plain. It then makes the results, at y_rows from its `out`, in place of y. */
-    const struct requantize *requantize;
-    /* Optional, for bf16 with no activation but ReLU: y and the addend in bf16, in place of those in f32. */
-    uint16_t *narrow_y;
-    const uint16_t *narrow_addend;
-};
-
 /* Part of one output row of a depthwise convolution. For each output o and channel c,
  *
  *     y[o * y_step + c] = sum over lines l and t < taps of
  *                         x[l.x + (first + o * stride + t) * x_step + c] * W(l.w + t, c)
  *
- * without the terms whose column is outside [0, width). W is packed as for `grouped`, in groups of 1.
+ * without the terms whose column is outside [0, width). W is in panels of one vector of channels.
  * `factors` is W and `out` is y. For the gradient `factors` is y, and each term is added to `out`, which is
  * W.
  *
@@ -118,16 +77,6 @@ struct depthwise_row {
     struct epilogue epilogue;            /* without an addend */
     const void *residual;                /* optional, like y, and perhaps y itself */
     const struct requantize *requantize; /* optional, and plain; its `out` is not used */
-};
-
-/* c[r * c_step + k] = sum over s < steps of a[s * a_step + r] * b[s * b_step + k] */
-struct outer_product {
-    const float *a, *b;
-    float *c;
-    int64_t rows, columns, steps;
-    ptrdiff_t a_step, b_step, c_step;
-    struct readahead *readahead; /* optional */
-    bool accumulate;             /* adds the old c */
 };
 
 /* to[k] = sum over r < rows of from[r * step + k]. `to` may be one of the rows. */
@@ -189,16 +138,6 @@ struct copy {
     enum convoy_dtype from_type, to_type; /* 0 stands for f32; one may be f16 or bf16, or both f64 */
 };
 
-/* Makes words of rows of f32 that the word's type holds exactly: to[r][c] gets the terms from[r * terms +
- * i][c]. Both have `step` between rows, and they may be the same. */
-struct fold {
-    const float *from;
-    float *to;
-    int64_t rows, columns; /* of `to`; the columns are rounded up to whole vectors */
-    ptrdiff_t step;
-    enum word word;
-};
-
 /* The epilogue of an integer problem. With s = sums[r][c] - w_zero[c] * windows[r][c] + integer_bias[c],
  *
  *     out[r][c] = round(activation(s * scale[c] + bias[c] + residual[r][c] - zero)) + zero
@@ -229,40 +168,23 @@ static inline bool requantize_is_plain(const struct requantize *given) {
            !given->residual && given->epilogue.activation <= CONVOY_RELU6;
 }
 
-enum { TILE_ROWS = 6 }; /* of `gemm` and `grouped`: row counts that are multiples of it run best */
+enum { MAX_FAMILIES = 32 };
 
 struct cpu_kernels {
     const char *name;
     int lanes; /* floats in a vector */
 
-    /* Panels are `gemm_columns` wide. The last is as many whole vectors as it needs, padded with zeros. */
-    int gemm_columns;
-    void (*gemm)(const struct product *product);
-
-    /* The same product on each kind of word, or null where the processor has no instruction for it. */
-    void (*word_gemm[WORD_KINDS])(const struct product *product);
-
-    /* The same product for few columns, with vectors along the sum. Panels are one column wide. */
-    void (*dot)(const struct product *product);
-
-    /* Column k takes only the `depth` channels of its own group, a power of two that divides the lanes:
-     *
-     *     y[y_rows[r] + k] = sum over t and i < depth of x[x_rows[r] + t.x + (k ^ i)] * W(t.w + i, k ^ i)
-     *
-     * Panels are one vector wide, and the last is padded with zeros. */
-    void (*grouped)(const struct product *product);
+    const struct gemm_family *families[MAX_FAMILIES]; /* by `enum family`, whether supported or not */
 
     void (*depthwise)(const struct depthwise_row *row);
     void (*depthwise_gradient)(const struct depthwise_row *row);
 
-    void (*outer)(const struct outer_product *product);
-    void (*bf16_outer)(const struct outer_product *product); /* on words; null if word_gemm's is */
     void (*add_rows)(const struct row_sum *sum);
 
     const struct winograd_kernels *winograd; /* ends with zero points */
 
     /* The first three transforms, exact: x and the filter are in words of i16, and y and its addend in i32.
-     * kernels/cpu/toom_cook_exact.h says how large they may be. */
+     * kernels/cpu/winograd/toom_cook_exact.h says how large they may be. */
     const struct winograd_kernels *exact_winograd;
 
     const struct planar_kernels *planar_f32, *planar_f64;
@@ -273,7 +195,6 @@ struct cpu_kernels {
     void (*finish)(const struct finish *finish);
 
     void (*requantize)(const struct requantize *requantize);
-    void (*fold)(const struct fold *fold);
 
     /* Fast if each side has a step of 1, or `from` has one of 0 or 2 where `to` has 1. With a step of 2 it
      * also reads what lies between the elements. */
@@ -289,8 +210,5 @@ struct cpu_kernels {
 };
 
 extern const struct cpu_kernels cpu_kernels_portable, cpu_kernels_avx2, cpu_kernels_avx512, cpu_kernels_neon;
-
-/* The same with the dot products of later processors. Those that have the one for bf16 have VNNI too. */
-extern const struct cpu_kernels cpu_kernels_vnni_avx2, cpu_kernels_vnni_avx512, cpu_kernels_bf16_avx512;
 
 #endif

@@ -12,7 +12,9 @@
 #include "kernels/cpu/readahead.h"
 #include "kernels/cpu/storage.h"
 
-enum { MAX_TAPS = 7, SHORT_STRIP = 7, LONG_STRIP = REGISTERS == 32 ? 14 : 8 };
+/* A strip's sums, a turn of taps and one input fill 16 registers: all of them for a long strip, and all but
+ * one for a short one. With 32, a long strip is two short ones. */
+enum { MAX_TAPS = 7, SHORT_STRIP = 7, LONG_STRIP = REGISTERS == 32 ? 2 * SHORT_STRIP : 16 - MAX_TAPS - 1 };
 
 /* The shape of a tile, in literals. */
 struct window {

@@ -13,6 +13,8 @@
  *   vector_accumulate_words(word, s, a, b)
  *                              likewise for a narrow kind of word; the arguments are bits
  *   HAS_VNNI, HAS_BF16         macros: whether that takes WORD_BYTES and WORD_BF16, besides WORD_I16
+ *   processor_has_vnni, processor_has_bf16
+ *                              with those macros only: whether this processor runs them
  *   integers                   a vector of as many i32
  *   vector_round(v)            to the nearest integers, for floats that fit
  *   vector_load_bytes          a whole vector of integers from u8
@@ -52,6 +54,16 @@
 #elif !defined(UNROLL)
 #define UNROLL _Pragma("GCC unroll 64")
 #endif
+
+/* What one step of a sum multiplies. A narrow type has several terms in a word, whose products all go to one
+ * sum. */
+enum word {
+    WORD_F32,
+    WORD_BF16,  /* two terms, summed in f32; subnormal numbers count as 0 */
+    WORD_I16,   /* two terms, summed in i32 */
+    WORD_BYTES, /* four terms, u8 of x by i8 of the filter, summed in i32 */
+    WORD_KINDS
+};
 
 #include VECTOR_HEADER
 

@@ -12,9 +12,9 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "context/compiler.h"
-#include "solvers/cpu/common.h"
-#include "solvers/cpu/lane_filter.h"
-#include "solvers/cpu/panels.h"
+#include "solvers/cpu/engine/common.h"
+#include "solvers/cpu/engine/lane_filter.h"
+#include "solvers/cpu/engine/panels.h"
 
 extern const char exact_forward_source[];
 

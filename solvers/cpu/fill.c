@@ -2,8 +2,8 @@
 
 #include "base/arithmetic.h"
 #include "problem/activation.h"
-#include "solvers/cpu/common.h"
-#include "solvers/cpu/view_copy.h"
+#include "solvers/cpu/engine/box.h"
+#include "solvers/cpu/engine/common.h"
 
 enum { BLOCK_CHANNELS = 64 };
 

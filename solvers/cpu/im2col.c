@@ -10,7 +10,7 @@
 #include "base/memory.h"
 #include "context/openblas.h"
 #include "problem/view.h"
-#include "solvers/cpu/common.h"
+#include "solvers/cpu/engine/common.h"
 
 /* Each product packs the whole filter again, which a chunk of this many pixels repays. */
 enum { WORTHWHILE_PIXELS = 256, FEWEST_PIXELS_TO_SHARE = 32 };

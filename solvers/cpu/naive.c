@@ -3,7 +3,7 @@
 #include "base/arithmetic.h"
 #include "problem/activation.h"
 #include "problem/view.h"
-#include "solvers/cpu/common.h"
+#include "solvers/cpu/engine/common.h"
 
 enum { ELEMENTS_PER_ITEM = 64, CYCLES_PER_PRODUCT = 8, SHORT_SUM = 64 };
 

@@ -1,7 +1,7 @@
 /* The list of addresses that a kernel prefetches. */
 #include <string.h>
 
-#include "solvers/cpu/readahead.h"
+#include "solvers/cpu/engine/readahead.h"
 #include "test/support/sandbox.h"
 
 /* A kernel converts the pace to an integer before it sees that the list is empty. */

@@ -1,6 +1,6 @@
 /* The workspace limit is hard, and costs neither the result nor, by default, the fast solvers. */
 #include "problem/driver_read.h"
-#include "solvers/cpu/common.h"
+#include "solvers/cpu/engine/common.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layer_files.h"
 #include "test/solvers/layers.h"

@@ -1,4 +1,5 @@
 /* AVX2 with FMA and F16C: 16 registers of 8 floats. kernels/cpu/vector.h has the contracts. */
+#include <cpuid.h>
 #include <immintrin.h>
 
 typedef float vector __attribute__((vector_size(32)));
@@ -10,6 +11,11 @@ typedef uint16_t halves __attribute__((vector_size(16)));
 enum { LANES = 8, REGISTERS = 16 };
 #define HAS_VNNI 1
 #define HAS_BF16 0
+
+static inline bool processor_has_vnni(void) {
+    unsigned words[4] = {0};
+    return __get_cpuid_count(7, 1, words, words + 1, words + 2, words + 3) && (words[0] & bit_AVXVNNI);
+}
 
 ALWAYS_INLINE __m256i lane_numbers(void) { return _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7); }
 

@@ -11,6 +11,14 @@ enum { LANES = 16, REGISTERS = 32 };
 #define HAS_VNNI 1
 #define HAS_BF16 1
 
+#ifdef __AVX512F__
+static inline bool processor_has_vnni(void) { return __builtin_cpu_supports("avx512vnni"); }
+static inline bool processor_has_bf16(void) { return __builtin_cpu_supports("avx512bf16"); }
+#else /* emulated, in the tests */
+static inline bool processor_has_vnni(void) { return true; }
+static inline bool processor_has_bf16(void) { return true; }
+#endif
+
 ALWAYS_INLINE __mmask16 first_lanes(int count) { return (__mmask16)((1U << count) - 1); }
 
 ALWAYS_INLINE vector vector_broadcast(float value) { return _mm512_set1_ps(value); }
@@ -25,7 +33,7 @@ ALWAYS_INLINE vector vector_accumulate(vector sum, vector a, vector b) {
 #ifdef __AVX512F__
     __asm__ volatile("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     return sum;
-#else /* emulated, in the tests */
+#else
     return vector_fma(a, b, sum);
 #endif
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "solvers/cpu/common.h"
+#include "solvers/cpu/engine/common.h"
 
 extern const struct solver cpu_gemm_solver;
 

@@ -6,7 +6,7 @@
 #ifndef CONVOY_SOLVERS_CPU_GUARD_FORWARD_H
 #define CONVOY_SOLVERS_CPU_GUARD_FORWARD_H
 
-#include "solvers/cpu/direct.h"
+#include "solvers/cpu/direct/direct.h"
 #include "solvers/cpu/guard/guard.h"
 
 enum { MAX_WITNESS_TAPS = 32 };

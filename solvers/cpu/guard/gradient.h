@@ -7,7 +7,7 @@
 #ifndef CONVOY_SOLVERS_CPU_GUARD_GRADIENT_H
 #define CONVOY_SOLVERS_CPU_GUARD_GRADIENT_H
 
-#include "solvers/cpu/common.h"
+#include "solvers/cpu/engine/common.h"
 #include "solvers/cpu/guard/guard.h"
 #include "solvers/cpu/guard/inquiry.h"
 #include "solvers/cpu/guard/sparse_gradient.h"

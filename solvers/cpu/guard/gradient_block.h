@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "solvers/cpu/regions.h"
+#include "solvers/cpu/direct/regions.h"
 
 enum { MAX_TILE_LINES = 8, SAMPLED_PIXELS = 32 };
 

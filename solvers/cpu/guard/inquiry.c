@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "solvers/cpu/common.h"
+#include "solvers/cpu/engine/common.h"
 
 enum { CYCLES_PER_VECTOR = 4 };
 

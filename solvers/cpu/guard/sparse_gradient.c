@@ -4,8 +4,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "solvers/cpu/blocking.h"
-#include "solvers/cpu/common.h"
+#include "solvers/cpu/engine/blocking.h"
+#include "solvers/cpu/engine/common.h"
 #include "solvers/cpu/guard/gradient_block.h"
 
 /* A sum is taken over a box, then over a round of boxes, and then over the rounds. */

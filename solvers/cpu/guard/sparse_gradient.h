@@ -6,7 +6,7 @@
 #ifndef CONVOY_SOLVERS_CPU_GUARD_SPARSE_GRADIENT_H
 #define CONVOY_SOLVERS_CPU_GUARD_SPARSE_GRADIENT_H
 
-#include "solvers/cpu/partial_sums.h"
+#include "solvers/cpu/engine/partial_sums.h"
 
 /* Each channel of the sparse tensor is a row, and each of the other a column. A box of the former's pixels is
  * listed once, and then meets one panel of columns after another in the stage. */

@@ -1,0 +1,45 @@
+/* Sorts a block of output pixels into regions, the pixels of each having the same taps inside x. A region is
+ * then a plain product: it needs no padded copy of x, and multiplies no zeros. */
+#ifndef CONVOY_SOLVERS_CPU_DIRECT_REGIONS_H
+#define CONVOY_SOLVERS_CPU_DIRECT_REGIONS_H
+
+#include "kernels/cpu/kernels.h"
+#include "problem/problem.h"
+
+enum { MAX_BLOCK_ROWS = 240 };
+
+struct region {
+    struct range taps[AXES];
+    int first_row, rows;
+};
+
+struct regions {
+    int count;
+    struct region regions[MAX_BLOCK_ROWS];
+    /* For each row, the offsets of the input under its region's first tap, and of its output. */
+    ptrdiff_t x_rows[MAX_BLOCK_ROWS], y_rows[MAX_BLOCK_ROWS];
+};
+
+/* `pixels` numbers at most MAX_BLOCK_ROWS outputs through the whole batch. The largest region comes first. */
+void regions_find(const struct problem *problem, struct range pixels, struct regions *regions);
+
+/* Outputs of one line, and some such lines, in each of which they lie `spacing` apart. */
+struct out_line {
+    struct pixel first;
+    int64_t count;
+};
+
+struct out_lines {
+    const struct out_line *lines;
+    int64_t count, spacing;
+};
+
+/* The same for at most MAX_BLOCK_ROWS outputs that lie anywhere. */
+void regions_of_lines(const struct problem *problem, struct out_lines lines, struct regions *regions);
+
+/* Lists those of the filter's `taps` that a region has, and returns their number. Tap t starts at step
+ * t * depth. */
+int64_t region_list_taps(const struct problem *problem, const struct region *region, struct range taps,
+                         int64_t depth, struct tap *list);
+
+#endif

@@ -1,0 +1,310 @@
+/* Direct convolution with vectors along the pixels: each row of a tile is an output channel, whose weights
+ * are broadcast. It takes any layout and floating type, and few channels cost it no lanes. An item is a box
+ * of pixels, for some groups or for some of one group's output channels. */
+#include "base/arithmetic.h"
+#include "solvers/cpu/engine/box.h"
+#include "solvers/cpu/engine/common.h"
+#include "solvers/cpu/engine/readahead.h"
+#include "solvers/cpu/planar/boxes.h"
+
+enum parameter { CACHE_SHARE }; /* the stages get the second-level cache divided by this */
+
+enum {
+    CHUNK_STEPS = 256, /* of one running sum */
+    SHORT_SLAB = 24,   /* rows of a staged y that are written at once */
+    LONG_SLAB = 192,   /* likewise if x takes several chunks, which each slab stages anew */
+    FEW_STREAMS = 8,   /* channels, which the processor prefetches by itself */
+    FEW_ROWS = 64,
+    LEAST_SHARED_PIXELS = 128
+};
+
+static const struct configuration configurations[] = {
+    {"default", false, {3}}, {"small-boxes", true, {12}}, {NULL, false, {0}}};
+
+struct planar_plan {
+    struct plan base;
+    struct planar_boxes boxes;
+    int64_t slab_rows, slabs, batches; /* a batch is the groups that are staged together */
+    int64_t slab_parts, batch_parts;
+    bool reads_ahead;                /* since the tensors do not stay in a core's own cache */
+    size_t bias_offset, shared_size; /* in the workspace, after the offsets */
+};
+
+struct job {
+    const struct planar_plan *plan;
+    const struct operands *operands;
+};
+
+/* What is multiplied from one filling of the stages. */
+struct block {
+    struct planar_box box;
+    int64_t index; /* of the box */
+    struct range item_groups, groups, rows, channels;
+    const void *x; /* the first of the channels */
+    struct readahead readahead;
+};
+
+/* Every chunk is scaled. The residual comes with the first, since it may lie where the sums are kept. */
+static void multiply_group(const struct job *job, struct block *block, int64_t group) {
+    const struct problem *problem = &job->plan->base.problem;
+    const struct planar_boxes *boxes = &job->plan->boxes;
+    const struct operands *operands = job->operands;
+    const enum convoy_dtype type = boxes->type;
+    const int64_t taps = problem_taps(problem);
+    const int64_t staged = group - block->groups.begin;
+    const int64_t row = group * problem->out_channels + block->rows.begin;
+    const int64_t y_offset = boxes->stages_y ? staged * problem->out_channels * boxes->y_pitch
+                                             : block->box.y_offset + row * boxes->y_pitch;
+    struct planar_product product = {
+        .planes = {.x = element_at(type, block->x, staged * problem->in_channels * boxes->x_pitch),
+                   .runs = block->box.runs,
+                   .rows = range_count(block->rows),
+                   .run_count = block->box.run_count,
+                   .y_step = boxes->y_pitch,
+                   .w_step = problem->in_channels * taps},
+        .y = writable_element_at(type, boxes->stages_y ? block->box.y_stage : operands->out, y_offset),
+        .scale = problem->has_scale ? element_at(type, operands->scale, row) : NULL,
+        .slope = problem->leaky_slope,
+        .ends_exactly = boxes->use.reads_x_in_place,
+        .readahead = &block->readahead};
+    const void *residual = !problem->has_residual ? NULL
+                           : boxes->stages_y      ? product.y
+                                                  : element_at(type, operands->residual, y_offset);
+
+    const int64_t begin = block->channels.begin * taps;
+    const int64_t end = block->channels.end * taps;
+    for (int64_t step = begin; step < end; step += CHUNK_STEPS) {
+        product.planes.offsets = (const int32_t *)operands->workspace + (step - begin);
+        product.planes.steps = min64(end - step, CHUNK_STEPS);
+        product.w = element_at(type, operands->w, row * product.planes.w_step + step);
+        product.addend = step == 0 ? residual : product.y;
+        if (step + product.planes.steps == product.planes.w_step) {
+            product.bias = problem->bias == BIAS_NONE ? NULL : element_at(type, operands->bias, row);
+            product.activation = problem->activation;
+        }
+        boxes->planar->product(&product);
+    }
+}
+
+/* For what is likely to be staged next: more channels for this box, or the first ones for the next. */
+static void read_ahead(const struct job *job, struct block *block) {
+    const struct problem *problem = &job->plan->base.problem;
+    const struct planar_boxes *boxes = &job->plan->boxes;
+    const struct range now = planar_channels(block->groups, problem->in_channels, block->channels);
+    const int64_t end = block->item_groups.end * problem->in_channels;
+    const int64_t index = block->index + (now.end == end);
+    const int64_t first = now.end == end ? block->item_groups.begin * problem->in_channels : now.end;
+    readahead_clear(&block->readahead);
+    if (!job->plan->reads_ahead || index == boxes->count) return;
+    planar_read_ahead(boxes, problem, index, job->operands->x,
+                      (struct range){first, min64(first + range_count(now), end)}, &block->readahead);
+    const int64_t steps = range_count(now) * problem_taps(problem);
+    readahead_pace(&block->readahead, (double)(steps * range_count(block->rows) * boxes->pixels),
+                   2 * boxes->use.most_bytes);
+}
+
+static void run_slab(const struct job *job, struct block *block, bool follows_another) {
+    const struct problem *problem = &job->plan->base.problem;
+    const struct planar_boxes *boxes = &job->plan->boxes;
+    const struct range rows = planar_channels(block->groups, problem->out_channels, block->rows);
+    const bool is_staged = follows_another && boxes->use.channels == problem->in_channels;
+    if (boxes->stages_y && problem->has_residual)
+        planar_stage_y(boxes, problem, &block->box, job->operands->residual, rows);
+    for (int64_t chunk = 0; chunk * boxes->use.channels < problem->in_channels; chunk++) {
+        block->channels = range_part(problem->in_channels, boxes->use.channels, chunk);
+        if (!is_staged) {
+            block->x = planar_stage_x(boxes, problem, &block->box, job->operands->x,
+                                      planar_channels(block->groups, problem->in_channels, block->channels));
+            read_ahead(job, block);
+        }
+        for (int64_t group = block->groups.begin; group < block->groups.end; group++)
+            multiply_group(job, block, group);
+    }
+    if (boxes->stages_y) planar_write_y(boxes, problem, &block->box, job->operands->out, rows);
+}
+
+static void run_item(const void *data, int64_t item, int worker) {
+    const struct job *job = data;
+    const struct planar_plan *plan = job->plan;
+    const struct problem *problem = &plan->base.problem;
+    const struct range slabs = range_share(plan->slabs, plan->slab_parts, item % plan->slab_parts);
+    item /= plan->slab_parts;
+    const struct range batches = range_share(plan->batches, plan->batch_parts, item / plan->boxes.count);
+    char *scratch = (char *)cpu_scratch(job->operands, plan->base.worker_size, worker) + plan->shared_size;
+    struct block block;
+    block.index = item % plan->boxes.count;
+    block.box = planar_box_open(&plan->boxes, block.index, plan->boxes.planar->lanes, scratch);
+    block.item_groups = (struct range){batches.begin * plan->boxes.groups,
+                                       min64(batches.end * plan->boxes.groups, problem->groups)};
+    for (int64_t batch = batches.begin; batch < batches.end; batch++) {
+        block.groups = range_part(problem->groups, plan->boxes.groups, batch);
+        for (int64_t slab = slabs.begin; slab < slabs.end; slab++) {
+            block.rows = range_part(problem->out_channels, plan->slab_rows, slab);
+            run_slab(job, &block, slab > slabs.begin);
+        }
+    }
+}
+
+static int64_t item_count(const struct planar_plan *plan) {
+    return plan->boxes.count * plan->batch_parts * plan->slab_parts;
+}
+
+static void run(const struct plan *base, const struct operands *operands) {
+    const struct planar_plan *plan = (const struct planar_plan *)base;
+    const struct operands widened =
+        cpu_widen_bias(plan->boxes.kernels, &base->problem, operands, plan->bias_offset);
+    const struct job job = {plan, &widened};
+    planar_list_offsets(&plan->boxes, operands->workspace);
+    team_run(&operands->team, item_count(plan), run_item, &job);
+}
+
+/* The packed filter is channels-first, in the type of the sums. */
+static struct problem with_packed_filter(const struct problem *problem) {
+    struct problem packed = *problem;
+    packed.types[TENSOR_W] = problem_sum_type(problem);
+    problem_set_layout(&packed, TENSOR_W, CONVOY_CHANNELS_FIRST);
+    return packed;
+}
+
+static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
+    const struct problem after = with_packed_filter(&plan->problem);
+    const struct view from = view_of(&plan->problem, TENSOR_W);
+    const struct view to = view_of(&after, TENSOR_W);
+    view_copy_run(
+        ((const struct planar_plan *)plan)->boxes.kernels, team,
+        (struct view_copy){w, packed, &from, &to, plan->problem.types[TENSOR_W], after.types[TENSOR_W]});
+}
+
+static void describe_packing(struct plan *plan, const struct context *context) {
+    static const struct plan_functions packed_first = {.pack = pack, .run = run};
+    const struct problem after = with_packed_filter(&plan->problem);
+    if (!after.constant_filter && problem_equals(&after, &plan->problem)) return;
+    const struct view filter = view_of(&after, TENSOR_W);
+    plan->functions = &packed_first;
+    plan->packed_size = (size_t)view_elements(&filter) * dtype_size(after.types[TENSOR_W]);
+    plan->packed_id = plan_packed_id(&plan->problem, "channels first", 0);
+    plan->pack_seconds = view_copy_seconds(context, (double)plan->packed_size / sizeof(float));
+}
+
+/* For one vector of pixels and one step. A tile of few rows waits for its loads. */
+static double step_cycles(int64_t rows) {
+    const int64_t rest = rows % PLANAR_ROWS;
+    return 0.54 * (double)rows + (rest == 1 ? 0.3 : rest == 2 ? 0.1 : 0);
+}
+
+/* With many rows, a copy of x pays for itself unless its few planes already start lines and spread over the
+ * cache. */
+static bool reads_x_in_place(const struct problem *problem) {
+    const bool lies_well = problem->in_channels <= CHUNK_STEPS / 2 && problem->x.channel % LINE_FLOATS == 0 &&
+                           problem->x.channel % (16 * LINE_FLOATS) != 0;
+    return planar_reaches_x(problem) && (problem->out_channels <= FEW_ROWS || lies_well);
+}
+
+static struct box_use use_of(const struct request *request) {
+    const struct problem *problem = request->problem;
+    const int64_t steps = problem->in_channels * problem_taps(problem);
+    const int64_t l2_bytes = request->context->cpu.l2_bytes;
+    const bool in_place = reads_x_in_place(problem);
+    /* With few rows the time goes into reading x, which is faster in long pieces of few channels. */
+    const int64_t most_channels = clamp64(4 * problem->out_channels, in_place ? FEW_STREAMS : 2 * FEW_STREAMS,
+                                          in_place ? CHUNK_STEPS / 2 : CHUNK_STEPS);
+    /* Without a halo or a large filter to pay for, a smaller box leaves the cache to y and the next box. */
+    const bool is_light = problem_taps(problem) == 1 && steps * problem->out_channels <= l2_bytes / 16;
+    struct box_use use = {
+        .channels =
+            even_part(problem->in_channels, min64(CHUNK_STEPS / problem_taps(problem), most_channels)),
+        .y_passes = 1 + problem->has_residual,
+        .most_bytes = l2_bytes / request->configuration->parameters[CACHE_SHARE] / (is_light ? 2 : 1),
+        .most_vectors = INT64_MAX,
+        .reads_x_in_place = in_place};
+    if (problem->x.channel == 1 && use.channels < problem->in_channels)
+        use.channels = min64(round_up(use.channels, 8), problem->in_channels);
+    const int64_t chunks = ceil_div(problem->in_channels, use.channels);
+    use.rows =
+        min64(round_up(even_part(problem->out_channels, chunks > 1 ? LONG_SLAB : SHORT_SLAB), SHORT_SLAB),
+              problem->out_channels);
+    use.x_passes = chunks > 1 && !planar_reaches_y(problem) ? ceil_div(problem->out_channels, use.rows) : 1;
+
+    const double groups = (double)problem->groups;
+    const double sums = (double)(problem->out_channels * max64(chunks, ceil_div(steps, CHUNK_STEPS)));
+    use.cycles_per_vector = groups * ((double)steps * step_cycles(problem->out_channels) + 1.5 * sums + 2);
+    use.cycles_per_box = groups * (60 + 10 * sums + 0.1 * (double)(steps * problem->out_channels));
+    return use;
+}
+
+/* Whether threads would idle for a tenth of the time, because the last round has too few items. */
+static bool is_uneven(const struct context *context, int64_t items) {
+    return 10 * items < 9 * round_up(items, context_planning_threads(context));
+}
+
+/* Groups are shared out first, which repeats no work. Smaller boxes read the filter more often, and parts of
+ * the rows stage x more often. */
+static void share_out(struct planar_plan *plan, const struct context *context) {
+    const struct problem *problem = &plan->base.problem;
+    struct planar_boxes *boxes = &plan->boxes;
+    const int64_t wanted = cpu_items_wanted(context, boxes->cycles);
+    const int64_t least = min64(wanted, 2 * context_planning_threads(context));
+    plan->batches = ceil_div(problem->groups, boxes->groups);
+    while (boxes->pixels > LEAST_SHARED_PIXELS) {
+        const int64_t items = boxes->count * plan->batches;
+        if (items >= least && (wanted <= least || !is_uneven(context, items))) break;
+        (void)planar_boxes_shrink(boxes, problem);
+    }
+    plan->batch_parts = min64(ceil_div(wanted, boxes->count), plan->batches);
+
+    const int64_t parts = ceil_div(least, boxes->count * plan->batch_parts);
+    plan->slab_rows = boxes->stages_y ? boxes->use.rows : problem->out_channels;
+    if (boxes->groups == 1)
+        plan->slab_rows =
+            min64(plan->slab_rows, round_up(ceil_div(problem->out_channels, parts), SHORT_SLAB));
+    plan->slabs = ceil_div(problem->out_channels, plan->slab_rows);
+    plan->slab_parts = min64(parts, plan->slabs);
+}
+
+static const char *applicable(const struct context *context, const struct problem *problem) {
+    return planar_unsuited(context, problem, CONVOY_FORWARD);
+}
+
+/* Whether a chunk's additions, and those from chunk to chunk, keep within the bound. */
+static bool is_accurate(const struct problem *problem, const struct box_use *use) {
+    const int64_t steps = use->channels * problem_taps(problem);
+    const int64_t chunks = ceil_div(problem->in_channels, use->channels) * ceil_div(steps, CHUNK_STEPS);
+    return min64(steps, CHUNK_STEPS) + chunks <=
+           LONGEST_CHAIN * (problem_sum_type(problem) == CONVOY_F64 ? F64_CHAIN_FACTOR : 1);
+}
+
+static convoy_status make_plan(const struct request *request, struct plan **result) {
+    static const struct plan_functions filter_in_place = {.run = run};
+    const struct context *context = request->context;
+    const struct problem *problem = request->problem;
+    const struct box_use use = use_of(request);
+    if (!is_accurate(problem, &use)) return decline(request, sums_too_long);
+    struct planar_plan *plan = plan_create(sizeof *plan, &filter_in_place, problem);
+    if (!plan) return CONVOY_OUT_OF_MEMORY;
+    describe_packing(&plan->base, context);
+    plan->boxes = planar_boxes_of(context, problem, use);
+    plan->reads_ahead = !(plan->boxes.use.reads_x_in_place && plan->boxes.use.channels <= FEW_STREAMS) &&
+                        cpu_tensor_bytes(problem) > (double)context->cpu.l2_bytes;
+    plan->bias_offset = planar_offsets_size(&plan->boxes, problem);
+    plan->shared_size = plan->bias_offset + cpu_bias_size(problem);
+    do {
+        share_out(plan, context);
+        cpu_reserve_scratch(&plan->base, context, plan->shared_size, plan->boxes.worker_size,
+                            item_count(plan));
+    } while (plan_workspace_size(&plan->base) > request->workspace_limit &&
+             planar_boxes_shrink(&plan->boxes, problem));
+    plan->base.run_seconds =
+        cpu_seconds(context, (struct cost){plan->boxes.cycles, cpu_tensor_bytes(problem), item_count(plan)});
+    *result = &plan->base;
+    return CONVOY_OK;
+}
+
+const struct solver cpu_planar_solver = {
+    .name = "cpu.planar",
+    .summary = "vectors along the pixels, for any layout and floating type",
+    .revision = 2,
+    .error_bound = DIRECT_BOUND(LONGEST_CHAIN),
+    .configurations = configurations,
+    .applicable = applicable,
+    .plan = make_plan,
+};

@@ -1,0 +1,103 @@
+/* What the rewrites share that copy x and y: the problem is cut into equal boxes, and for each the inputs are
+ * copied to channels-last, one child plan runs, and the result is copied back.
+ *
+ * Where it can, each worker takes boxes of its own that are small enough to stay in its cache. Otherwise the
+ * whole team works on one large box after another. */
+#ifndef CONVOY_SOLVERS_CPU_STAGED_STAGING_H
+#define CONVOY_SOLVERS_CPU_STAGED_STAGING_H
+
+#include "problem/view.h"
+#include "solvers/solver.h"
+
+/* x or y. Along an axis, box k holds `size` positions from `first + k * advance` on. Some may lie outside the
+ * tensor: those read as zeros, and are not written back. */
+struct side {
+    enum convoy_dtype type, staged_type;
+    bool is_staged;
+    size_t offset;                /* of its copy in a box's scratch */
+    int64_t channels, pixel_step; /* the step is the copy's */
+    struct strides strides, staged_strides;
+    struct {
+        int64_t extent, first, advance, size;
+    } axes[AXES];
+};
+
+/* What a rewrite asks for. */
+struct staging_method {
+    struct problem
+        child;          /* the whole problem, in the types and with the epilogue that the child is to have */
+    bool stages_all;    /* even a tensor that the child could use in place */
+    size_t shared_size; /* of its own scratch, which heads the workspace */
+    size_t pixel_size;  /* of its own scratch for each pixel of a box's result */
+    bool wants_large_boxes;
+    int64_t most_runs; /* of boxes that one worker does in order; 0 if each box stands alone */
+};
+
+/* The first member of such a rewrite's plan. Its first child does one box. */
+struct staged_plan {
+    struct plan base;
+    const struct cpu_kernels *kernels;
+    struct side x, y;
+    int64_t batch, images; /* of the whole, and of a box */
+    bool is_private;       /* each box is one worker's */
+    int64_t runs;          /* into which the boxes fall; one if they are not private */
+    size_t shared_size;
+    size_t own_offset, child_offset; /* in a box's scratch */
+};
+
+/* Chooses the boxes and plans the child. If that takes a packed filter, the plan's functions become
+ * `packed_once`. */
+convoy_status staging_plan(struct staged_plan *plan, const struct request *request,
+                           const struct staging_method *method, const struct plan_functions *packed_once);
+
+/* Plans a further child for one box, which shares the first one's scratch. */
+convoy_status staging_add_child(struct staged_plan *plan, const struct request *request,
+                                const struct problem *problem);
+
+/* The problem of a box that is the whole, for `principal_child`. */
+struct problem staging_principal_child(const struct problem *child);
+
+int64_t staging_box_count(const struct staged_plan *plan);
+
+/* One box being run. `operands` are the whole problem's, but for a workspace that is the box's scratch and a
+ * team that is the box's. */
+struct staged_box {
+    const struct staged_plan *plan;
+    struct pixel at; /* its first image, and its index along each axis */
+    int64_t run;
+    bool is_first; /* of its run */
+    struct operands operands;
+    void *shared;
+};
+
+void staging_run(const struct staged_plan *plan, const struct operands *operands,
+                 void (*run_box)(const struct staged_box *box));
+
+/* The part of a box that lies inside its tensor. */
+struct clipped {
+    struct view in_tensor, in_stage;
+    int64_t tensor_offset, stage_offset;
+};
+
+struct clipped box_clip(const struct staged_box *box, const struct side *side);
+
+/* Where the child finds a tensor that it reads. Each element of an integer one is less by `zero`, and then
+ * `padding` is the byte that stands for 0. */
+const void *box_input(const struct staged_box *box, const struct side *side, const void *tensor, int32_t zero,
+                      uint8_t padding);
+
+/* Where the child writes its result. box_deliver then copies it to the caller's. */
+void *box_output(const struct staged_box *box, const struct side *side);
+void box_deliver(const struct staged_box *box, const struct side *side);
+
+/* The operands for a child, less its tensors. */
+struct operands box_child_operands(const struct staged_box *box);
+
+static inline const struct side *staging_side(const struct staged_plan *plan, enum tensor tensor) {
+    return tensor == TENSOR_X ? &plan->x : &plan->y;
+}
+
+/* The pixels of a box. */
+int64_t side_pixels(const struct side *side, int64_t images);
+
+#endif

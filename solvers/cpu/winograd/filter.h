@@ -1,0 +1,48 @@
+/* The filter at Winograd's points, in the order in which a run reads it:
+ * [slab][group][chunk of pieces and input channels][point][depth tap][panel][step][width].
+ * What one chunk of one group of one slab holds is a block. Each point of a block is followed by one
+ * unused line, or the transform's stores to all the points would meet in one set of the cache. */
+#ifndef CONVOY_SOLVERS_CPU_WINOGRAD_FILTER_H
+#define CONVOY_SOLVERS_CPU_WINOGRAD_FILTER_H
+
+#include "solvers/cpu/engine/blocking.h"
+#include "solvers/cpu/engine/panels.h"
+#include "solvers/cpu/winograd/tiling.h"
+
+struct winograd_filter {
+    const struct problem *problem;
+    struct tiling tiling;
+    struct panels panels;
+    struct slabbing slabs;
+    struct chunking chunks; /* its taps are the pieces, and its depth is in words */
+};
+
+struct filter_block {
+    int64_t group;
+    struct range columns;
+    struct chunk chunk;
+};
+
+/* The floats of a block for one point and one depth tap. */
+int64_t filter_block_matrix(const struct winograd_filter *filter, struct filter_block block);
+
+/* The floats from one point of a block to the next. */
+int64_t filter_block_point_step(const struct winograd_filter *filter, struct filter_block block);
+
+/* Where a block starts in the whole. */
+int64_t filter_block_offset(const struct winograd_filter *filter, struct filter_block block);
+
+/* Transforms one block of the filter's plain panels. */
+void filter_block_transform(const struct winograd_filter *filter, const float *plain,
+                            struct filter_block block, float *to);
+
+/* The floats of the whole, or INT64_MAX if that overflows. */
+int64_t winograd_filter_floats(const struct winograd_filter *filter);
+
+/* The cycles that transforming the whole takes, apart from storing it in memory. */
+double winograd_filter_cycles(const struct winograd_filter *filter);
+
+void winograd_filter_pack(const struct winograd_filter *filter, const float *plain, float *packed,
+                          const struct team *team);
+
+#endif

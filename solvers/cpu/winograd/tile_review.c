@@ -1,0 +1,141 @@
+#include "solvers/cpu/winograd/tile_review.h"
+
+#include <string.h>
+
+enum { MAX_TILE_OUTPUTS = 7 }; /* along an axis */
+
+struct tile_windows tile_windows_of(const struct tiling *tiling, int64_t tiles) {
+    const ptrdiff_t row_step = round_up(tiles * tiling->width.outputs, LINE_FLOATS) + LINE_FLOATS;
+    return (struct tile_windows){{.row_step = row_step}, (tiling->height.outputs + 1) * row_step};
+}
+
+/* The windows of a run take each phase of the taps as a dense filter, so most pixels are weighed once. */
+static void weigh_row(const struct tiling *tiling, const struct forward_guard *guard, struct pixel first,
+                      struct weighed_line *line) {
+    const struct problem *problem = forward_guard_problem(guard);
+    const struct axis *width = &problem->axes[WIDTH];
+    const int64_t phases = tiling->width.tap_step;
+    const int64_t most = tiling->width.points > 1 ? MAX_WEIGHED_TAPS : 1;
+    const int64_t column = first.at[WIDTH];
+    for (int64_t stretch = 0; stretch < width->taps; stretch += most * phases)
+        for (int64_t tap = stretch; tap < min64(stretch + phases, width->taps); tap++) {
+            first.at[WIDTH] = axis_input(width, column, tap);
+            const struct tile_axis pixels =
+                tiling_inputs_along(&tiling->width, problem, WIDTH, first.at[WIDTH]);
+            line->origin = pixel_offset(&problem->x, first);
+            line->step = pixels.step;
+            line->begin = pixels.begin;
+            line->end = pixels.end;
+            line->taps = min64(ceil_div(width->taps - tap, phases), most);
+            guard->kernels->weigh_line(line);
+        }
+}
+
+/* Output i of a tile has its tap t in row i * tap_step + t of those that lie a dilation apart. */
+static void weigh_run(const struct tiling *tiling, const struct forward_guard *guard, struct tile_run run,
+                      const ptrdiff_t *planes, int plane_count, struct weighed_line line) {
+    const struct axis *height = &forward_guard_problem(guard)->axes[HEIGHT];
+    const struct tiled_axis *tiled = &tiling->height;
+    ptrdiff_t rows[MAX_WINDOW_PLANES * MAX_TILE_OUTPUTS];
+    line.rows = rows;
+    line.count = run.tiles * tiling->width.outputs;
+    for (int64_t r = 0; r < (tiled->outputs - 1) * tiled->tap_step + height->taps; r++) {
+        struct pixel first = run.first;
+        first.at[HEIGHT] = axis_input(height, run.first.at[HEIGHT], r);
+        if (!axis_contains(height, first.at[HEIGHT])) continue;
+        line.row_count = 0;
+        for (int i = 0; i < tiled->outputs; i++) {
+            if (!range_contains((struct range){0, height->taps}, r - i * tiled->tap_step)) continue;
+            for (int p = 0; p < plane_count; p++)
+                rows[line.row_count++] = planes[p] + i * line.windows.row_step;
+        }
+        weigh_row(tiling, guard, first, &line);
+    }
+}
+
+void tiles_weigh(const struct tiling *tiling, const struct forward_guard *guard, const float *x,
+                 struct range tiles, struct range depths, struct tile_windows windows) {
+    const struct problem *problem = forward_guard_problem(guard);
+    const struct axis *depth = &problem->axes[DEPTH];
+    const size_t bytes = (size_t)(range_count(depths) * windows.plane_step) * sizeof(float);
+    memset(windows.first.sums, 0, bytes);
+    memset(windows.first.norms, 0, bytes);
+
+    const struct range slices = axis_inputs_read(depth, depths);
+    for (int64_t slice = slices.begin; slice < slices.end; slice++) {
+        ptrdiff_t planes[MAX_WINDOW_PLANES];
+        int plane_count = 0;
+        for (int64_t d = depths.begin; d < depths.end; d++)
+            for (int64_t tap = 0; tap < depth->taps; tap++)
+                if (axis_input(depth, d, tap) == slice)
+                    planes[plane_count++] = (d - depths.begin) * windows.plane_step;
+        for (struct range rest = tiles; rest.begin < rest.end && plane_count > 0;) {
+            const struct tile_run run = tiling_run(tiling, rest, slice);
+            const ptrdiff_t first = (rest.begin - tiles.begin) * tiling->width.outputs;
+            weigh_run(tiling, guard, run, planes, plane_count,
+                      (struct weighed_line){.x = x,
+                                            .channels = problem->in_channels,
+                                            .windows = windows_from(windows.first, first)});
+            rest.begin += run.tiles;
+        }
+    }
+    for (int64_t plane = 0; plane < range_count(depths); plane++)
+        guard->kernels->finish_windows(tile_windows_at(windows, plane), tiling->height.outputs,
+                                       range_count(tiles) * tiling->width.outputs, tiling->width.outputs);
+}
+
+static void review_tile(const struct tiling *tiling, struct pixel first, struct judged_tiles tile,
+                        struct review *review) {
+    const struct tiled_axis *height = &tiling->height;
+    const struct tiled_axis *width = &tiling->width;
+    const int64_t room = forward_guard_problem(review->guard)->axes[WIDTH].out - first.at[WIDTH];
+    int64_t columns = width->outputs; /* that exist */
+    while (columns > 0 && (columns - 1) * width->output_step >= room) columns--;
+    for (int i = 0; i < height->outputs; i++)
+        for (int j = 0; j < columns; j++) {
+            const int result = i * width->outputs + j;
+            if (tile.doubts[result] == 0) continue;
+            struct doubtful_pixel doubtful = {
+                .pixel = first,
+                .number = tile.first_number + result,
+                .doubts = tile.doubts[result],
+                .needs = tile.notes.first + (tiling->points - 1) * tile.notes.point_step,
+                .share = tile.shares[result],
+                .addends = tile.notes.first + (i * columns + j) * tile.notes.point_step};
+            doubtful.pixel.at[HEIGHT] += i * height->output_step;
+            doubtful.pixel.at[WIDTH] += j * width->output_step;
+            review_pixel(review, &doubtful);
+        }
+}
+
+static bool has_doubts(const uint64_t *doubts, int64_t count) {
+    uint64_t any = 0;
+    for (int64_t i = 0; i < count; i++) any |= doubts[i];
+    return any != 0;
+}
+
+void tiles_review(const struct tiling *tiling, struct judged_tiles judged, struct review *review) {
+    const int64_t results = tiling_results(tiling);
+    if (!has_doubts(judged.doubts, range_count(judged.tiles) * results)) return;
+    while (judged.tiles.begin < judged.tiles.end) {
+        struct tile_run run = tiling_run(tiling, judged.tiles, judged.depth);
+        for (judged.tiles.begin += run.tiles; run.tiles > 0; run.tiles--) {
+            if (has_doubts(judged.doubts, results)) review_tile(tiling, run.first, judged, review);
+            run.first.at[WIDTH] += tiling->width.outputs * tiling->width.output_step;
+            judged.notes = points_from(judged.notes, 1);
+            judged.doubts += results;
+            judged.shares += results;
+            judged.first_number += results;
+        }
+    }
+}
+
+void tiles_compute(const struct tiling *tiling, struct range tiles, int64_t depth, struct review *review) {
+    const struct problem *problem = forward_guard_problem(review->guard);
+    while (tiles.begin < tiles.end) {
+        const struct tile_run run = tiling_run(tiling, tiles, depth);
+        for (int i = 0; i < tiling->height.outputs; i++)
+            review_compute(review, tiling_line(tiling, problem, run, i));
+        tiles.begin += run.tiles;
+    }
+}

@@ -1,0 +1,264 @@
+#include "solvers/cpu/winograd/tiling.h"
+
+#include "base/arithmetic.h"
+#include "solvers/cpu/engine/common.h"
+
+enum { MIN_CHANNELS = 4, MAX_PIECES = 1024 };
+
+static bool axis_can_be_tiled(const struct axis *axis) { return axis->taps > axis_tap_step(axis); }
+
+/* Pieces are numbered by their first taps. Each stretch of phases * taps taps starts `phases` of them. */
+static int64_t piece_count(const struct axis *axis, int64_t phases, int taps) {
+    const int64_t stretch = phases * taps;
+    return axis->taps / stretch * phases + min64(axis->taps % stretch, phases);
+}
+
+static struct tiled_axis tile_axis(const struct axis *axis, int points) {
+    struct tiled_axis tiled = {
+        .points = points, .taps = 1, .outputs = 1, .tap_step = 1, .output_step = 1, .pieces = axis->taps};
+    if (points > 1) {
+        tiled.tap_step = axis_tap_step(axis);
+        tiled.output_step = axis_output_step(axis);
+        for (int taps = 2; taps < points; taps++) { /* the fewest products for each output */
+            const int64_t pieces = piece_count(axis, tiled.tap_step, taps);
+            const int outputs = points + 1 - taps;
+            if (pieces * tiled.outputs >= tiled.pieces * outputs) continue;
+            tiled.taps = taps;
+            tiled.outputs = outputs;
+            tiled.pieces = pieces;
+        }
+    }
+    tiled.run = ceil_div(ceil_div(axis->out, tiled.output_step), tiled.outputs);
+    tiled.tiles = min64(tiled.output_step, axis->out) * tiled.run;
+    return tiled;
+}
+
+/* Only a copy has the type i16, and it is channels-last. */
+static const char *integers_unsuited(const struct context *context, const struct problem *problem,
+                                     enum convoy_pass pass) {
+    const char *reason = cpu_unsuited_pass(context, problem, pass);
+    if (reason) return reason;
+    if (problem->types[TENSOR_X] != DTYPE_I16) return "is exact on integers only in i16";
+    return problem->in_channels % 2 ? "needs an even number of input channels in a group" : NULL;
+}
+
+const char *tiling_unsuited(const struct context *context, const struct problem *problem,
+                            enum convoy_pass pass) {
+    const char *reason = (problem_is_integer(problem) ? integers_unsuited
+                                                      : cpu_unsuited_channels_last)(context, problem, pass);
+    if (reason) return reason;
+    if (!axis_can_be_tiled(&problem->axes[HEIGHT]) && !axis_can_be_tiled(&problem->axes[WIDTH]))
+        return "needs a filter that is longer than its stride along the height or the width";
+    if (problem->in_channels < MIN_CHANNELS || problem->out_channels < MIN_CHANNELS)
+        return "needs at least 4 input and 4 output channels in a group";
+    return NULL;
+}
+
+const char *tiling_create(const struct cpu_kernels *kernels, const struct problem *problem, int points,
+                          int axes, struct tiling *tiling) {
+    const bool wide = axis_can_be_tiled(&problem->axes[WIDTH]);
+    const bool high = axis_can_be_tiled(&problem->axes[HEIGHT]) && (axes == 2 || !wide);
+    if (wide + high != axes) return "the filter is longer than its stride along one axis only";
+    *tiling =
+        (struct tiling){.kernels = problem_is_integer(problem) ? kernels->exact_winograd : kernels->winograd,
+                        .height = tile_axis(&problem->axes[HEIGHT], high ? points : 1),
+                        .width = tile_axis(&problem->axes[WIDTH], wide ? points : 1)};
+    while (tiling->kernels->points[0] != tiling->height.points ||
+           tiling->kernels->points[1] != tiling->width.points)
+        if ((++tiling->kernels)->points[0] == 0) return "has no transform on that grid";
+    tiling->points = tiling->height.points * tiling->width.points;
+    tiling->pieces = tiling->height.pieces * tiling->width.pieces;
+    tiling->tiles = problem->batch * tiling->height.tiles * tiling->width.tiles;
+    return tiling->pieces > MAX_PIECES ? "the filter is too large" : NULL;
+}
+
+int64_t tiling_exact_steps(const struct tiling *tiling, const struct problem *problem) {
+    const int64_t weight = problem->types[TENSOR_W] == CONVOY_I8 ? -INT8_MIN : UINT8_MAX;
+    const int64_t growth = (int64_t)((1 << tiling->height.taps) - 1) * ((1 << tiling->width.taps) - 1);
+    if (weight * growth > INT16_MAX) return 0;
+    const int axes = (tiling->height.points > 1) + (tiling->width.points > 1);
+    const int64_t terms = 2 * problem->axes[DEPTH].taps * tiling->height.taps * tiling->width.taps;
+    return (INT32_MAX >> 3 * axes) / (terms * weight * UINT8_MAX);
+}
+
+static int64_t first_tap(const struct tiled_axis *tiled, int64_t piece) {
+    if (piece < tiled->tap_step) return piece;
+    return piece / tiled->tap_step * tiled->tap_step * tiled->taps + piece % tiled->tap_step;
+}
+
+struct piece tiling_piece(const struct tiling *tiling, const struct problem *problem, int64_t index) {
+    const struct tiled_axis *tiled[2] = {&tiling->height, &tiling->width};
+    const int64_t indices[2] = {index / tiling->width.pieces, index % tiling->width.pieces};
+    struct piece piece;
+    for (int i = 0; i < 2; i++) {
+        piece.first_tap[i] = first_tap(tiled[i], indices[i]);
+        const int64_t left = problem->axes[HEIGHT + i].taps - piece.first_tap[i];
+        piece.taps[i] = min64(ceil_div(left, tiled[i]->tap_step), tiled[i]->taps);
+    }
+    return piece;
+}
+
+double tiling_saving(const struct tiling *tiling, const struct problem *problem) {
+    const int64_t direct = tiling_results(tiling) * problem->axes[HEIGHT].taps * problem->axes[WIDTH].taps;
+    return 1 - (double)(tiling->points * tiling->pieces) / (double)direct;
+}
+
+struct tile_run tiling_run(const struct tiling *tiling, struct range tiles, int64_t depth) {
+    const struct tiled_axis *height = &tiling->height;
+    const struct tiled_axis *width = &tiling->width;
+    const int64_t across = tiles.begin % width->tiles;
+    const int64_t down = tiles.begin / width->tiles % height->tiles;
+    return (struct tile_run){
+        {tiles.begin / width->tiles / height->tiles,
+         {depth, down / height->run + down % height->run * height->outputs * height->output_step,
+          across / width->run + across % width->run * width->outputs * width->output_step}},
+        min64(width->run - across % width->run, range_count(tiles))};
+}
+
+struct out_line tiling_line(const struct tiling *tiling, const struct problem *problem, struct tile_run run,
+                            int i) {
+    struct out_line line = {run.first, 0};
+    line.first.at[HEIGHT] += i * tiling->height.output_step;
+    if (line.first.at[HEIGHT] < problem->axes[HEIGHT].out)
+        line.count =
+            clamp64(ceil_div(problem->axes[WIDTH].out - run.first.at[WIDTH], tiling->width.output_step), 0,
+                    run.tiles * tiling->width.outputs);
+    return line;
+}
+
+/* `count` positions that start at `first` and lie `step` apart, in an axis of `size`. */
+static struct tile_axis samples_of(int64_t first, int64_t step, int count, int64_t size, ptrdiff_t stride) {
+    if (step == 1) return (struct tile_axis){stride, -first, size - first, count};
+    return (struct tile_axis){step * stride, ceil_div(-first, step), ceil_div(size - first, step), count};
+}
+
+/* A tile takes nothing from beyond the last input that some output reads: that would only add error. */
+struct tile_axis tiling_inputs_along(const struct tiled_axis *tiled, const struct problem *problem, int axis,
+                                     int64_t first) {
+    const struct axis *along = &problem->axes[axis];
+    const int64_t in_use = min64(along->in, axis_input(along, along->out - 1, along->taps - 1) + 1);
+    return samples_of(first, tiled->output_step * along->stride, tiled->points, in_use,
+                      problem->x.axis[axis]);
+}
+
+/* Nor does a short piece take the inputs that only its missing taps would meet. */
+static struct tile_axis piece_inputs(const struct tiled_axis *tiled, const struct problem *problem, int axis,
+                                     int64_t piece, int64_t output, int64_t *first) {
+    const int64_t tap = first_tap(tiled, piece);
+    *first = axis_input(&problem->axes[axis], output, tap);
+    struct tile_axis samples = tiling_inputs_along(tiled, problem, axis, *first);
+    while (tap + (samples.count - tiled->outputs) * tiled->tap_step >= problem->axes[axis].taps)
+        samples.count--;
+    return samples;
+}
+
+void tiling_transform_inputs(const struct tiling *tiling, const struct problem *problem, const float *plane,
+                             struct range tiles, int64_t channels, struct points points) {
+    const bool is_gradient = problem->pass == CONVOY_BACKWARD_FILTER;
+    struct transform transform = {.from = plane,
+                                  .advance = tiling->width.outputs,
+                                  .tile_step = points.tile_step,
+                                  .point_step = points.point_step,
+                                  .channels = channels};
+    for (struct range rest = tiles; rest.begin < rest.end; rest.begin += transform.tiles) {
+        const struct tile_run run = tiling_run(tiling, rest, 0);
+        struct pixel first = run.first;
+        transform.tiles = run.tiles;
+        for (int64_t i = 0; i < tiling->height.pieces; i++) {
+            transform.rows =
+                piece_inputs(&tiling->height, problem, HEIGHT, i, run.first.at[HEIGHT], &first.at[HEIGHT]);
+            for (int64_t j = 0; j < tiling->width.pieces; j++) {
+                transform.columns =
+                    piece_inputs(&tiling->width, problem, WIDTH, j, run.first.at[WIDTH], &first.at[WIDTH]);
+                transform.origin = pixel_offset(&problem->x, first);
+                transform.to = points.first + (rest.begin - tiles.begin) * points.tile_step +
+                               (i * tiling->width.pieces + j) * channels;
+                (is_gradient ? tiling->kernels->gradient_input : tiling->kernels->input)(&transform);
+            }
+        }
+    }
+}
+
+/* The tiles of y that a run covers. */
+static struct transform output_tiles(const struct tiling *tiling, const struct problem *problem,
+                                     struct tile_run run, struct points points, int64_t channels) {
+    return (struct transform){
+        .origin = pixel_offset(&problem->y, run.first),
+        .rows = samples_of(run.first.at[HEIGHT], tiling->height.output_step, tiling->height.outputs,
+                           problem->axes[HEIGHT].out, problem->y.axis[HEIGHT]),
+        .columns = samples_of(run.first.at[WIDTH], tiling->width.output_step, tiling->width.outputs,
+                              problem->axes[WIDTH].out, problem->y.axis[WIDTH]),
+        .tiles = run.tiles,
+        .advance = tiling->width.outputs,
+        .tile_step = points.tile_step,
+        .point_step = points.point_step,
+        .channels = channels};
+}
+
+void tiling_transform_outputs(const struct tiling *tiling, const struct problem *problem,
+                              struct points points, struct range tiles, int64_t channels,
+                              struct epilogue epilogue, const struct tile_guard *guard, float *plane) {
+    for (struct range rest = tiles; rest.begin < rest.end;) {
+        const int64_t done = rest.begin - tiles.begin;
+        struct transform transform =
+            output_tiles(tiling, problem, tiling_run(tiling, rest, 0), points, channels);
+        transform.from = points_from(points, done).first;
+        transform.to = plane;
+        transform.epilogue = epilogue;
+        if (guard) {
+            transform.guard = *guard;
+            transform.guard.notes = points_from(points, done).first;
+            transform.guard.doubts += done * tiling_results(tiling);
+            transform.guard.shares += done * tiling_results(tiling);
+            transform.guard.windows = windows_from(guard->windows, done * tiling->width.outputs);
+        }
+        tiling->kernels->output(&transform);
+        rest.begin += transform.tiles;
+    }
+}
+
+void tiling_transform_gradients(const struct tiling *tiling, const struct problem *problem,
+                                const float *plane, struct range tiles, int64_t channels,
+                                struct points points) {
+    for (struct range rest = tiles; rest.begin < rest.end;) {
+        struct transform transform =
+            output_tiles(tiling, problem, tiling_run(tiling, rest, 0), points, channels);
+        transform.from = plane;
+        transform.to = points.first + (rest.begin - tiles.begin) * points.tile_step;
+        tiling->kernels->output_gradient(&transform);
+        rest.begin += transform.tiles;
+    }
+}
+
+void tiling_read_ahead(const struct tiling *tiling, const struct problem *problem, enum tensor tensor,
+                       struct channels plane, struct range tiles, struct readahead *ahead) {
+    if (tiling->height.output_step > 1 || tiling->width.output_step > 1) return;
+    const struct axis *height = &problem->axes[HEIGHT];
+    const struct axis *width = &problem->axes[WIDTH];
+    const struct strides *strides = tensor == TENSOR_X ? &problem->x : &problem->y;
+    for (struct range rest = tiles; rest.begin < rest.end && ahead->count < MAX_SPANS;) {
+        const struct tile_run run = tiling_run(tiling, rest, 0);
+        const int64_t top = run.first.at[HEIGHT];
+        const int64_t left = run.first.at[WIDTH];
+        struct range rows = {top, min64(top + tiling->height.outputs, height->out)};
+        struct range columns = {left, min64(left + run.tiles * tiling->width.outputs, width->out)};
+        if (tensor == TENSOR_X) {
+            rows = axis_inputs_read(height, rows);
+            columns = axis_inputs_read(width, columns);
+            if (rest.begin - tiles.begin >= tiling->width.tiles && top > 0) /* the run above has the others */
+                rows.begin = max64(rows.begin, axis_input(height, top - 1, height->taps - 1) + 1);
+        }
+        const bool joins = strides->axis[HEIGHT] == range_count(columns) * strides->axis[WIDTH];
+        const int64_t lines = joins ? range_count(rows) : 1;
+        for (int64_t row = rows.begin; row < rows.end; row += lines)
+            readahead_add(ahead, plane,
+                          pixel_offset(strides, (struct pixel){run.first.image, {0, row, columns.begin}}),
+                          lines * range_count(columns), strides->axis[WIDTH]);
+        rest.begin += run.tiles;
+    }
+}
+
+double tiling_transform_cycles(const struct tiling *tiling) {
+    const bool both_axes = tiling->height.points > 1 && tiling->width.points > 1;
+    return (double)tiling->points * (both_axes ? 4.5 : 4.0);
+}

@@ -1,0 +1,113 @@
+/* How Winograd's method covers the height and width of a problem.
+ *
+ * A transform takes a short, dense filter, so each axis is reduced to that. Under dilation a tile's outputs
+ * are interleaved with those of other tiles. Under a stride the taps fall into phases, and a long phase is
+ * cut up further. Each such piece of the filter has its own transform of x, and the pieces join the input
+ * channels in the sum, as the taps along the depth do. */
+#ifndef CONVOY_SOLVERS_CPU_WINOGRAD_TILING_H
+#define CONVOY_SOLVERS_CPU_WINOGRAD_TILING_H
+
+#include "context/context.h"
+#include "solvers/cpu/direct/regions.h"
+#include "solvers/cpu/engine/readahead.h"
+
+struct tiled_axis {
+    int points, taps, outputs; /* of one piece and one tile: points = taps + outputs - 1 */
+    int64_t tap_step;          /* between the taps of a piece */
+    int64_t output_step;       /* between the outputs of a tile */
+    int64_t pieces;
+    int64_t run; /* of tiles that follow one another; there are output_step runs, or one for each output */
+    int64_t tiles;
+};
+
+struct tiling {
+    const struct winograd_kernels *kernels;
+    struct tiled_axis height, width;
+    int64_t points, pieces;
+    int64_t tiles; /* of one depth, through the whole batch */
+};
+
+/* Tiles `axes` axes, 1 or 2, with so many points each. Returns why it cannot, or null. */
+const char *tiling_create(const struct cpu_kernels *kernels, const struct problem *problem, int points,
+                          int axes, struct tiling *tiling);
+
+/* For integers: the most steps, each two channels of one piece at every depth, that are sure to be exact when
+ * their sum is transformed back. It is 0 if the filter would outgrow its 16 bits. */
+int64_t tiling_exact_steps(const struct tiling *tiling, const struct problem *problem);
+
+/* The taps of one piece of the filter, at one depth. */
+struct piece {
+    int64_t first_tap[2]; /* along the height and the width */
+    int64_t taps[2];      /* that the filter has: the last pieces may be short */
+};
+
+struct piece tiling_piece(const struct tiling *tiling, const struct problem *problem, int64_t index);
+
+static inline int64_t tiling_results(const struct tiling *tiling) {
+    return tiling->height.outputs * tiling->width.outputs;
+}
+
+/* The share of the direct way's products that the method saves. */
+double tiling_saving(const struct tiling *tiling, const struct problem *problem);
+
+/* The share of a tile's need that result (i, j) has, if the transform back gives `high` by `wide`. */
+static inline float tiling_share_of_need(const struct tiling *tiling, int64_t i, int high, int64_t j,
+                                         int wide) {
+    return (i > 0 && i < high - 1 ? tiling->kernels->inner[0] : 1) *
+           (j > 0 && j < wide - 1 ? tiling->kernels->inner[1] : 1);
+}
+
+/* Tiles that follow one another along the width, and the first output of the first. */
+struct tile_run {
+    struct pixel first;
+    int64_t tiles;
+};
+
+/* The longest that some tiles start with, at a depth. */
+struct tile_run tiling_run(const struct tiling *tiling, struct range tiles, int64_t depth);
+
+/* The outputs in row i of a run, which lie width.output_step apart. There may be none. */
+struct out_line tiling_line(const struct tiling *tiling, const struct problem *problem, struct tile_run run,
+                            int i);
+
+/* The inputs that follow the one at `first` in a piece's tiles, along the height or the width. */
+struct tile_axis tiling_inputs_along(const struct tiled_axis *tiled, const struct problem *problem, int axis,
+                                     int64_t first);
+
+/* Transformed tiles: tile t has its point p at `first + t * tile_step + p * point_step`. */
+struct points {
+    float *first;
+    ptrdiff_t tile_step, point_step;
+};
+
+static inline struct points points_from(struct points points, int64_t tile) {
+    points.first += tile * points.tile_step;
+    return points;
+}
+
+/* Transforms some tiles of a plane of x. The `channels` of piece p go to offset p * channels. */
+void tiling_transform_inputs(const struct tiling *tiling, const struct problem *problem, const float *plane,
+                             struct range tiles, int64_t channels, struct points points);
+
+/* Transforms some tiles back into a plane of y. The guard, which integers lack, is that of the first tile. */
+void tiling_transform_outputs(const struct tiling *tiling, const struct problem *problem,
+                              struct points points, struct range tiles, int64_t channels,
+                              struct epilogue epilogue, const struct tile_guard *guard, float *plane);
+
+/* Transforms some tiles of a plane of y's gradient. */
+void tiling_transform_gradients(const struct tiling *tiling, const struct problem *problem,
+                                const float *plane, struct range tiles, int64_t channels,
+                                struct points points);
+
+/* Adds what some tiles cover of a plane of x, or of y. */
+void tiling_read_ahead(const struct tiling *tiling, const struct problem *problem, enum tensor tensor,
+                       struct channels plane, struct range tiles, struct readahead *ahead);
+
+/* Why a problem is not one for Winograd's method in a pass, or null. */
+const char *tiling_unsuited(const struct context *context, const struct problem *problem,
+                            enum convoy_pass pass);
+
+/* The cycles that any of the transforms takes for one vector of one tile. */
+double tiling_transform_cycles(const struct tiling *tiling);
+
+#endif
