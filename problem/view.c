@@ -105,6 +105,19 @@ bool problem_offsets_fit(const struct problem *problem) {
     return true;
 }
 
+struct stretch problem_stretch(const struct problem *problem, const struct strides *strides) {
+    struct stretch stretch = {1, 1};
+    for (int a = AXES - 1; a >= -1; a--) { /* the batch comes last */
+        const int64_t extent = a < 0 ? problem->batch : problem->axes[a].out;
+        const int64_t step = a < 0 ? strides->batch : strides->axis[a];
+        if (extent == 1) continue;
+        if (stretch.count == 1) stretch.step = step;
+        if (step != stretch.count * stretch.step) break;
+        stretch.count *= extent;
+    }
+    return stretch;
+}
+
 bool problem_is_pointwise(const struct problem *problem) {
     return is_pointwise(&problem->axes[DEPTH]) && is_pointwise(&problem->axes[HEIGHT]) &&
            is_pointwise(&problem->axes[WIDTH]);

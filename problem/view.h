@@ -34,6 +34,14 @@ enum convoy_layout problem_layout(const struct problem *problem, enum tensor ten
  * Solvers work those out too. */
 bool problem_offsets_fit(const struct problem *problem);
 
+/* Pixels that lie `step` apart, counted from any multiple of `count` in the order of the batch. */
+struct stretch {
+    int64_t count, step;
+};
+
+/* The longest in a tensor that has the extents of y. */
+struct stretch problem_stretch(const struct problem *problem, const struct strides *strides);
+
 /* Whether each position of y reads just the same position of x. */
 bool problem_is_pointwise(const struct problem *problem);
 

@@ -58,11 +58,14 @@ struct plan {
     double run_seconds, pack_seconds; /* estimates, children included */
     double error_bound;               /* the widest of its solvers' */
     size_t scratch_size;              /* the workspace that `run` uses, children's included */
+    size_t shared_size;               /* of its own scratch that all workers share, which comes first */
     size_t worker_size; /* of its own scratch for each worker, which comes last in the workspace */
+    int64_t items;      /* that the workers share out */
     int most_threads;   /* that there is scratch for; 0 if for all of the context's */
     size_t packed_size;
     uint64_t packed_id; /* the same for plans that pack alike, whatever the batch and the image */
 
+    const struct cpu_kernels *microkernels;
     struct kernels *kernels; /* that `load` compiles, on a GPU; null on the CPU */
     struct plan **children;  /* owned */
     size_t child_count;

@@ -82,15 +82,19 @@ static convoy_status plan_steps(const struct step *steps, struct request request
     if (reason) return decline(&request, reason);
     request.configuration = steps->configuration;
     request.planner = (struct planner){plan_child, steps + 1};
-    const convoy_status status = steps->solver->plan(&request, plan);
-    if (status != CONVOY_OK) return status;
-    (*plan)->error_bound = steps->solver->error_bound;
-    for (size_t i = 0; i < (*plan)->child_count; i++)
-        (*plan)->error_bound = fmax((*plan)->error_bound, (*plan)->children[i]->error_bound);
-    if (plan_workspace_size(*plan) <= request.workspace_limit) return CONVOY_OK;
-    plan_destroy(*plan);
-    *plan = NULL;
-    return decline(&request, lack_of_workspace);
+    struct plan *made = NULL;
+    convoy_status status = steps->solver->plan(&request, &made);
+    if (status == CONVOY_OK && plan_workspace_size(made) > request.workspace_limit)
+        status = decline(&request, lack_of_workspace);
+    if (status != CONVOY_OK) {
+        plan_destroy(made);
+        return status;
+    }
+    made->error_bound = steps->solver->error_bound;
+    for (size_t i = 0; i < made->child_count; i++)
+        made->error_bound = fmax(made->error_bound, made->children[i]->error_bound);
+    *plan = made;
+    return CONVOY_OK;
 }
 
 /* How a filter is packed must not depend on the size of the image, as a lack of workspace does. */

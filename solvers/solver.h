@@ -77,9 +77,26 @@ struct solver {
     void (*principal_child)(const struct problem *problem, const struct configuration *configuration,
                             struct problem *child);
 
-    /* Called only if the solver applies. May still decline a configuration that does not suit. */
+    /* Called only if the solver applies. May still decline a configuration that does not suit. On failure the
+     * caller destroys whatever it finds in `plan`. */
     convoy_status (*plan)(const struct request *request, struct plan **plan);
 };
+
+/* What the rewrites in solvers/rewrites/ need of a device. */
+struct device_services {
+    /* Backward data gives some positions of x no sum, and these get only the epilogue. The first says why
+     * they cannot, or is null. A position is such a gap unless `reaches` holds along every axis, which
+     * repeats with the axis's stride. Other positions may be written too, unless there is a residual. */
+    const char *(*gaps_unsuited)(const struct context *context, const struct problem *problem);
+    void (*fill_gaps)(const struct plan *plan, const struct operands *operands,
+                      bool (*reaches)(const struct axis *axis, int64_t position));
+
+    /* The time of one more sweep over the tensors. */
+    double (*sweep_seconds)(const struct context *context, const struct problem *problem);
+};
+
+/* Null for a device whose own solvers do the work of those rewrites. */
+const struct device_services *services_of(const struct context *context);
 
 /* Ends with null. Rewrites come first, in the order in which they nest. Then come the solvers that do the
  * arithmetic, in the order in which they stand in for one that a minor child does not suit. */
@@ -97,6 +114,15 @@ extern const char lack_of_workspace[];
 
 /* And that of one whose sums would break its solver's bound. */
 extern const char sums_too_long[];
+
+/* A zeroed plan of `bytes` bytes for the request's problem, which is also put in `result`. Null if memory ran
+ * out. */
+static inline void *plan_start(const struct request *request, size_t bytes,
+                               const struct plan_functions *functions, struct plan **result) {
+    *result = plan_create(bytes, functions, request->problem);
+    if (*result) (*result)->microkernels = request->context->cpu.kernels;
+    return *result;
+}
 
 /* For a solver's `plan` to return. `reason` is a constant string. */
 static inline convoy_status decline(const struct request *request, const char *reason) {

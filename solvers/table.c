@@ -78,6 +78,12 @@ const struct solver *const solver_table[] = {
 };
 /* clang-format on */
 
+extern const struct device_services cpu_services;
+
+const struct device_services *services_of(const struct context *context) {
+    return context->device.backend == BACKEND_CPU ? &cpu_services : NULL;
+}
+
 const struct configuration default_configuration[] = {{.name = "default"}, {.name = NULL}};
 
 const struct solver *solver_named(const char *name) {

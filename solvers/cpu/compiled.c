@@ -9,12 +9,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/arithmetic.h"
 #include "base/memory.h"
 #include "context/compiler.h"
-#include "solvers/cpu/engine/common.h"
+#include "solvers/cpu/engine/gemm.h"
 #include "solvers/cpu/engine/lane_filter.h"
-#include "solvers/cpu/engine/panels.h"
 
 extern const char exact_forward_source[];
 
@@ -29,13 +27,8 @@ enum {
     PART_TERMS = 512,    /* after which a running sum is added to the total; it may reach twice as many */
     MAX_TERMS = 1 << 16, /* in all, which keeps the parts few */
     MAX_TILE_WIDTH = 14, /* wider gains nothing, and makes more code */
-    SUMS_IN_FLIGHT = 8,  /* that keep two multiply-add units busy */
     PRELUDE_CAPACITY = 2048
 };
-
-#define SHARE_OF_PEAK 0.8
-#define CYCLES_PER_LOAD 0.125 /* beyond what the multiply-adds hide */
-#define CYCLES_PER_TILE 20.0
 
 /* How the result is cut up, in the kernel's terms. */
 struct grid {
@@ -78,7 +71,7 @@ static struct grid choose_grid(const struct cpu_kernels *kernels, const struct p
     const struct axis *width = &problem->axes[WIDTH];
     struct grid grid = {.depthwise = is_depthwise(problem), .lanes = kernels->lanes};
     grid.channels = grid.depthwise ? problem->groups : problem->out_channels;
-    grid.panel_width = grid.depthwise ? kernels->lanes : kernels->gemm_columns;
+    grid.panel_width = grid.depthwise ? kernels->lanes : kernels->families[FAMILY_f32]->tile_columns;
     grid.panels = (grid.depthwise ? 1 : problem->groups) * ceil_div(grid.channels, grid.panel_width);
     grid.tile_width = even_part(width->out, widest_tile(&grid));
     grid.tiles_in_row = ceil_div(width->out, grid.tile_width);
@@ -174,21 +167,10 @@ static void unload(struct plan *plan) { module_unload(&((struct compiled_plan *)
 
 /* ---- Running ---- */
 
-struct job {
-    const struct compiled_plan *plan;
-    const struct operands *operands;
-};
-
-static int64_t count_blocks(const struct compiled_plan *plan) {
-    return ceil_div(plan->grid.tiles, plan->block_tiles) * ceil_div(plan->grid.panels, plan->block_panels);
-}
-
 /* Neighbouring items share their panels, so that a part of the filter stays cached while it is in use. */
-static void compute_block(const void *data, int64_t item, int worker) {
-    (void)worker;
-    const struct job *job = data;
-    const struct compiled_plan *plan = job->plan;
-    const struct operands *operands = job->operands;
+static void compute_block(const struct work *work, int64_t item) {
+    const struct compiled_plan *plan = (const struct compiled_plan *)work->plan;
+    const struct operands *operands = work->operands;
     const int64_t tile_blocks = ceil_div(plan->grid.tiles, plan->block_tiles);
     const int64_t tile = item % tile_blocks * plan->block_tiles;
     const int64_t panel = item / tile_blocks * plan->block_panels;
@@ -198,16 +180,15 @@ static void compute_block(const void *data, int64_t item, int worker) {
 }
 
 static void run(const struct plan *plan, const struct operands *operands) {
-    const struct job job = {(const struct compiled_plan *)plan, operands};
-    team_run(&operands->team, count_blocks(job.plan), compute_block, &job);
+    cpu_run(plan, operands, compute_block, NULL);
 }
 
 static void pack(const struct plan *base, const void *w, void *packed, const struct team *team) {
     const struct compiled_plan *plan = (const struct compiled_plan *)base;
     if (plan->grid.depthwise)
-        lane_filter_pack(plan->panels.kernels, &base->problem, w, packed);
+        lane_filter_pack(base, w, packed, team);
     else
-        panels_pack(&plan->panels, &base->problem, w, packed, team);
+        panels_pack(&plan->panels, w, packed, team);
 }
 
 /* ---- Planning ---- */
@@ -230,6 +211,7 @@ static void choose_blocks(struct compiled_plan *plan, const struct context *cont
     const int64_t to_share = ceil_div(grid->panels, ceil_div(items, grid->tiles));
     plan->block_panels = even_part(grid->panels, min64(context->cpu.l2_bytes / 4 / panel_bytes, to_share));
     plan->block_tiles = ceil_div(grid->tiles, ceil_div(items, ceil_div(grid->panels, plan->block_panels)));
+    plan->base.items = ceil_div(grid->tiles, plan->block_tiles) * ceil_div(grid->panels, plan->block_panels);
 }
 
 static double estimate_cycles(const struct grid *grid, const struct problem *problem) {
@@ -237,8 +219,10 @@ static double estimate_cycles(const struct grid *grid, const struct problem *pro
     const double sums = (double)(grid->tile_width * tile_vectors(grid));
     const double terms = (double)(problem->in_channels * problem_taps(problem));
     const double loads = (double)(grid->tile_width + tile_vectors(grid));
-    const double term_cycles = (fmax(sums, SUMS_IN_FLIGHT) / 2 + loads * CYCLES_PER_LOAD) / SHARE_OF_PEAK;
-    return tiles * (terms * term_cycles + sums + CYCLES_PER_TILE);
+    const double term_cycles =
+        (fmax(sums / MULTIPLY_ADD_UNITS, MULTIPLY_ADD_LATENCY) + loads * COMPILED_LOAD) /
+        COMPILED_SHARE_OF_PEAK;
+    return tiles * (terms * term_cycles + sums + COMPILED_TILE);
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
@@ -248,20 +232,18 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const struct grid grid = choose_grid(context->cpu.kernels, problem);
     if (edge_tiles(&grid) > MAX_EDGE_TILES || unrolled_products(&grid, problem) > MAX_UNROLLED_PRODUCTS)
         return decline(request, "the filter and its padding are too wide to unroll");
-    struct compiled_plan *plan = plan_create(sizeof *plan, &functions, problem);
+    struct compiled_plan *plan = plan_start(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     plan->grid = grid;
-    plan->panels = panels_for_gemm(context->cpu.kernels);
+    plan->panels = panels_of(&plan->base, cpu_family(&context->cpu, FAMILY_f32));
     if (grid.depthwise)
         lane_filter_describe(context, &plan->base);
     else
         panels_describe(&plan->panels, context, &plan->base);
     const double cycles = estimate_cycles(&grid, problem);
     choose_blocks(plan, context, cycles);
-    plan->base.run_seconds =
-        cpu_seconds(context, (struct cost){cycles, cpu_tensor_bytes(problem), count_blocks(plan)});
-    *result = &plan->base;
+    cpu_estimate(&plan->base, context, cycles);
     return CONVOY_OK;
 }
 

@@ -4,12 +4,9 @@
  *
  * OpenBLAS picks its kernels by the size of a chunk, which depends on the threads and the workspace, and
  * promises nothing about alignment. So the bits of the result may vary. */
-#include <string.h>
-
-#include "base/arithmetic.h"
 #include "base/memory.h"
 #include "context/openblas.h"
-#include "problem/view.h"
+#include "solvers/cpu/direct/gather.h"
 #include "solvers/cpu/engine/common.h"
 
 /* Each product packs the whole filter again, which a chunk of this many pixels repays. */
@@ -18,120 +15,27 @@ enum { WORTHWHILE_PIXELS = 256, FEWEST_PIXELS_TO_SHARE = 32 };
 /* OpenBLAS cuts a part into up to eight blocks, and adds each to the result. */
 enum { MOST_TERMS = (LONGEST_CHAIN - OPENBLAS_PART_TERMS) / 8 * OPENBLAS_PART_TERMS };
 
-#define SHARE_OF_PEAK 0.65
-#define CYCLES_PER_PRODUCT_CALL 1000.0
-
-/* Pixels that lie `step` apart, counted from any multiple of `count` in the order of the batch. */
-struct stretch {
-    int64_t count, step;
-};
-
 struct im2col_plan {
     struct plan base;
     bool taps_first; /* the reduction runs over [tap][channel] and not [channel][tap], as the filter does */
     bool copies;
-    int64_t stretch, chunk; /* in pixels. A chunk is one product, and lies within a stretch. */
-    int64_t items;
+    int64_t stretch, chunk;           /* in pixels. A chunk is one product, and lies within a stretch. */
     struct matrix patches, filter, y; /* of a whole chunk, in one group */
-    size_t copy_size;                 /* for each worker */
 };
-
-struct job {
-    const struct im2col_plan *plan;
-    const struct operands *operands;
-};
-
-/* ---- Pixels ---- */
-
-/* Moves from a pixel of y to the pixel of x that one tap reads. False if that is padding. */
-static bool move_to_input(const struct problem *problem, int64_t tap, struct pixel *pixel) {
-    for (int a = AXES - 1; a >= 0; a--) {
-        const struct axis *axis = &problem->axes[a];
-        pixel->at[a] = axis_input(axis, pixel->at[a], tap % axis->taps);
-        if (pixel->at[a] < 0 || pixel->at[a] >= axis->in) return false;
-        tap /= axis->taps;
-    }
-    return true;
-}
-
-/* The longest stretch in a tensor that has the extents of y. */
-static struct stretch longest_stretch(const struct problem *problem, const struct strides *strides) {
-    struct stretch stretch = {1, 1};
-    for (int a = AXES - 1; a >= -1; a--) { /* the batch comes last */
-        const int64_t extent = a < 0 ? problem->batch : problem->axes[a].out;
-        const int64_t step = a < 0 ? strides->batch : strides->axis[a];
-        if (extent == 1) continue;
-        if (stretch.count == 1) stretch.step = step;
-        if (step != stretch.count * stretch.step) break;
-        stretch.count *= extent;
-    }
-    return stretch;
-}
-
-/* ---- Running ---- */
-
-/* Copies a matrix of the shape `to_shape`, or writes zeros if `from` is null. */
-static void copy_rows(float *to, struct matrix to_shape, const float *from, struct matrix from_shape) {
-    const int64_t step = to_shape.column_step;
-    for (int64_t row = 0; row < to_shape.rows; row++) {
-        float *line = to + row * to_shape.row_step;
-        if (!from)
-            for (int64_t i = 0; i < to_shape.columns; i++) line[i * step] = 0;
-        else if (step == 1 && from_shape.column_step == 1)
-            memcpy(line, from + row * from_shape.row_step, (size_t)to_shape.columns * sizeof(float));
-        else
-            for (int64_t i = 0; i < to_shape.columns; i++)
-                line[i * step] = from[row * from_shape.row_step + i * from_shape.column_step];
-    }
-}
-
-/* Writes one tap's channels for `count` neighbouring pixels. */
-static void copy_tap(const struct im2col_plan *plan, float *to, const float *from, int64_t count) {
-    const struct problem *problem = &plan->base.problem;
-    const int64_t channel_step = plan->patches.column_step * (plan->taps_first ? 1 : problem_taps(problem));
-    const struct matrix to_shape = {count, problem->in_channels, plan->patches.row_step, channel_step};
-    const struct matrix from_shape = {count, problem->in_channels,
-                                      problem->axes[WIDTH].stride * problem->x.axis[WIDTH],
-                                      problem->x.channel};
-    if (plan->patches.row_step == 1)
-        copy_rows(to, matrix_transpose(to_shape), from, matrix_transpose(from_shape));
-    else
-        copy_rows(to, to_shape, from, from_shape);
-}
-
-/* Writes the patches of `count` pixels that lie in one row of y. */
-static void copy_patches(const struct im2col_plan *plan, float *patches, const float *x, struct pixel first,
-                         int64_t count) {
-    const struct problem *problem = &plan->base.problem;
-    const struct axis *width = &problem->axes[WIDTH];
-    const int64_t tap_step = plan->patches.column_step * (plan->taps_first ? problem->in_channels : 1);
-    const int64_t taps = problem_taps(problem);
-    for (int64_t tap = 0; tap < taps; tap++) {
-        const struct range outputs = axis_outputs_inside(width, tap % width->taps);
-        struct range inside = {clamp64(outputs.begin - first.at[WIDTH], 0, count),
-                               clamp64(outputs.end - first.at[WIDTH], 0, count)};
-        struct pixel input = first;
-        input.at[WIDTH] += inside.begin;
-        if (!move_to_input(problem, tap, &input)) inside.end = inside.begin;
-
-        float *to = patches + tap * tap_step;
-        const int64_t pixel_step = plan->patches.row_step;
-        if (inside.begin > 0) copy_tap(plan, to, NULL, inside.begin);
-        if (range_count(inside) > 0)
-            copy_tap(plan, to + inside.begin * pixel_step, x + pixel_offset(&problem->x, input),
-                     range_count(inside));
-        if (inside.end < count) copy_tap(plan, to + inside.end * pixel_step, NULL, count - inside.end);
-    }
-}
 
 static void copy_chunk(const struct im2col_plan *plan, float *patches, const float *x, struct range pixels) {
     const struct problem *problem = &plan->base.problem;
-    for (int64_t index = pixels.begin; index < pixels.end;) {
-        const struct pixel first = problem_out_pixel(problem, index);
-        const int64_t count = min64(pixels.end - index, problem->axes[WIDTH].out - first.at[WIDTH]);
-        copy_patches(plan, patches + (index - pixels.begin) * plan->patches.row_step, x, first, count);
-        index += count;
-    }
+    const int64_t step = plan->patches.column_step;
+    const struct box_axis channels =
+        box_part((struct range){0, problem->in_channels}, problem->in_channels, problem->x.channel,
+                 plan->taps_first ? step : step * problem_taps(problem));
+    const struct gather gather = {problem->axes,
+                                  &problem->x,
+                                  {CONVOY_F32, CONVOY_F32, {channels}, .pads = true},
+                                  {0, problem_taps(problem)},
+                                  plan->patches.row_step,
+                                  plan->taps_first ? step * problem->in_channels : step};
+    gather_rows(plan->base.microkernels, &gather, pixels, x, patches);
 }
 
 static void apply_epilogue(struct epilogue epilogue, float *y, struct matrix shape) {
@@ -147,10 +51,9 @@ static void apply_epilogue(struct epilogue epilogue, float *y, struct matrix sha
         }
 }
 
-static void compute_chunk(const void *data, int64_t item, int worker) {
-    const struct job *job = data;
-    const struct im2col_plan *plan = job->plan;
-    const struct operands *operands = job->operands;
+static void compute_chunk(const struct work *work, int64_t item) {
+    const struct im2col_plan *plan = (const struct im2col_plan *)work->plan;
+    const struct operands *operands = work->operands;
     const struct problem *problem = &plan->base.problem;
     const int64_t group = item % problem->groups;
     const int64_t chunk = item / problem->groups;
@@ -163,7 +66,7 @@ static void compute_chunk(const void *data, int64_t item, int worker) {
     struct matrix y_shape = plan->y;
     patches_shape.rows = y_shape.rows = min64(plan->chunk, plan->stretch - within);
     const float *x = (const float *)operands->x + group * problem->in_channels * problem->x.channel;
-    float *copy = plan->copies ? cpu_scratch(operands, plan->copy_size, worker) : NULL;
+    float *copy = plan->copies ? (void *)work->scratch : NULL;
     if (copy) copy_chunk(plan, copy, x, (struct range){begin, begin + y_shape.rows});
 
     const int64_t channel = group * problem->out_channels;
@@ -174,28 +77,14 @@ static void compute_chunk(const void *data, int64_t item, int worker) {
     apply_epilogue(cpu_epilogue(problem, operands, channel, y), y, y_shape);
 }
 
-static void run(const struct plan *base, const struct operands *operands) {
-    const struct job job = {(const struct im2col_plan *)base, operands};
-    team_run(&operands->team, job.plan->items, compute_chunk, &job);
+static void run(const struct plan *plan, const struct operands *operands) {
+    cpu_run(plan, operands, compute_chunk, NULL);
 }
 
 /* The format is the naive solver's, so that a filter packed here still has a plan where this solver declines.
  */
 static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
-    (void)team;
-    const struct problem *problem = &plan->problem;
-    const struct view view = view_of(problem, TENSOR_W);
-    const int64_t taps = problem_taps(problem);
-    const struct matrix to_shape = {problem->out_channels, problem->in_channels, problem->in_channels * taps,
-                                    taps};
-    const struct matrix from_shape = {problem->out_channels, problem->in_channels, problem->w.out,
-                                      problem->w.in};
-    for (int64_t group = 0; group < problem->groups; group++)
-        for (int64_t tap = 0; tap < taps; tap++) {
-            const int64_t index = group * to_shape.rows * to_shape.row_step + tap;
-            copy_rows((float *)packed + index, to_shape, (const float *)w + view_offset(&view, index),
-                      from_shape);
-        }
+    box_load_filter(plan, team, w, CONVOY_F32, packed);
 }
 
 static convoy_status load(struct plan *plan, const struct context *context) {
@@ -219,7 +108,7 @@ static struct matrix filter_matrix(const struct problem *problem) {
 /* Where BLAS cannot step from pixel to pixel in a channels-last y, the pixels go one by one. No rewrite would
  * help, and a filter packed here under a rewrite has no other reader. */
 static struct stretch y_stretch(const struct problem *problem) {
-    const struct stretch longest = longest_stretch(problem, &problem->y);
+    const struct stretch longest = problem_stretch(problem, &problem->y);
     if (problem->y.channel != 1) return longest;
     return blas_takes(matrix_of(&problem->y, longest, 2, problem->out_channels)) ? longest
                                                                                  : (struct stretch){1, 1};
@@ -244,7 +133,7 @@ static bool reads_x_in_place(const struct problem *problem) {
         const struct axis *axis = &problem->axes[a];
         if (axis->taps != 1 || axis->stride != 1 || axis->pad != 0 || axis->out > axis->in) return false;
     }
-    const struct stretch stretch = longest_stretch(problem, &problem->x);
+    const struct stretch stretch = problem_stretch(problem, &problem->x);
     return blas_takes(matrix_of(&problem->x, stretch, INT32_MAX, problem->in_channels));
 }
 
@@ -265,7 +154,7 @@ static struct matrix patches_matrix(const struct im2col_plan *plan) {
     const struct problem *problem = &plan->base.problem;
     const int64_t reduction = plan->filter.rows;
     if (!plan->copies)
-        return matrix_of(&problem->x, longest_stretch(problem, &problem->x), plan->chunk, reduction);
+        return matrix_of(&problem->x, problem_stretch(problem, &problem->x), plan->chunk, reduction);
     const bool along_channels = problem->x.channel == 1 && problem->in_channels >= FEWEST_CHANNELS_TO_COPY;
     return along_channels ? (struct matrix){plan->chunk, reduction, reduction, 1}
                           : (struct matrix){plan->chunk, reduction, 1, plan->chunk};
@@ -275,19 +164,14 @@ static double estimate(const struct im2col_plan *plan, const struct context *con
     const struct problem *problem = &plan->base.problem;
     const double pixels = (double)problem_out_pixels(problem) * (double)problem->groups;
     const double reduction = (double)plan->filter.rows;
-    const double lanes = context->cpu.kernels->lanes;
-    const double arithmetic = problem_products(problem) / (2 * lanes * SHARE_OF_PEAK);
-    /* A cycle for each float of our copy, and less for OpenBLAS to pack both its operands and for the
-     * epilogue. */
-    const double copy = plan->copies ? pixels * reduction : 0;
-    const double packing = 0.25 * (pixels * (reduction + (double)problem->out_channels) +
-                                   (double)plan->items * reduction * (double)problem->out_channels);
-    const double cycles = arithmetic + copy + packing + (double)plan->items * CYCLES_PER_PRODUCT_CALL;
-    /* OpenBLAS fetches nothing ahead and clears its result first, so the traffic comes twice on top of the
-     * arithmetic. */
-    return cpu_seconds(
-        context,
-        (struct cost){cycles + 2 * cpu_traffic_cycles(context, cpu_tensor_bytes(problem)), 0, plan->items});
+    const double outputs = (double)problem->out_channels;
+    const double cycles =
+        problem_products(problem) / (MULTIPLY_ADD_UNITS * context->cpu.kernels->lanes * BLAS_SHARE_OF_PEAK) +
+        pixels * ((plan->copies ? BLAS_PATCH_ELEMENT * reduction : 0) +
+                  BLAS_PACKED_ELEMENT * (reduction + outputs)) +
+        (double)plan->base.items * (BLAS_PACKED_ELEMENT * reduction * outputs + BLAS_CALL) +
+        BLAS_TRAFFIC_FACTOR * cpu_traffic_cycles(context, cpu_tensor_bytes(problem));
+    return cpu_seconds(context, (struct cost){cycles, 0, plan->base.items});
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
@@ -297,7 +181,8 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const struct problem *problem = request->problem;
     const enum convoy_layout w_layout = problem_layout(problem, TENSOR_W);
     const bool packs = problem->constant_filter || w_layout == CONVOY_STRIDED;
-    struct im2col_plan *plan = plan_create(sizeof *plan, packs ? &with_packing : &without_packing, problem);
+    struct im2col_plan *plan =
+        plan_start(request, sizeof *plan, packs ? &with_packing : &without_packing, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     plan->filter = filter_matrix(problem);
@@ -305,30 +190,23 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const int64_t weights = problem->groups * plan->filter.rows * plan->filter.columns;
     plan->base.packed_size = (size_t)weights * sizeof(float);
     plan->base.packed_id = plan_packed_id(problem, "channels-first", 0);
-    plan->base.pack_seconds =
-        cpu_seconds(context, (struct cost){2 * (double)weights, 2 * (double)plan->base.packed_size, 1});
+    plan->base.pack_seconds = box_seconds(context, (double)weights);
 
     plan->copies = !reads_x_in_place(problem);
     const struct stretch y = y_stretch(problem);
-    plan->stretch = plan->copies ? y.count : min64(y.count, longest_stretch(problem, &problem->x).count);
+    plan->stretch = plan->copies ? y.count : min64(y.count, problem_stretch(problem, &problem->x).count);
     const int64_t workspace =
         request->workspace_limit < INT64_MAX ? (int64_t)request->workspace_limit : INT64_MAX;
     const int64_t limit = chunk_limit(plan, context, workspace - (int64_t)plan_workspace_size(&plan->base));
-    if (limit < 1) {
-        plan_destroy(&plan->base);
-        return decline(request, "needs more workspace than the limit allows");
-    }
+    if (limit < 1) return decline(request, lack_of_workspace);
     plan->chunk = even_part(plan->stretch, limit);
-    plan->items =
+    const int64_t items =
         problem_out_pixels(problem) / plan->stretch * ceil_div(plan->stretch, plan->chunk) * problem->groups;
     plan->patches = patches_matrix(plan);
     plan->y = matrix_of(&problem->y, y, plan->chunk, problem->out_channels);
-    if (plan->copies) {
-        plan->copy_size = cpu_scratch_size(plan->chunk * plan->filter.rows);
-        cpu_reserve_scratch(&plan->base, context, 0, plan->copy_size, plan->items);
-    }
+    cpu_reserve_scratch(&plan->base, context, 0,
+                        plan->copies ? cpu_scratch_size(plan->chunk * plan->filter.rows) : 0, items);
     plan->base.run_seconds = estimate(plan, context);
-    *result = &plan->base;
     return CONVOY_OK;
 }
 

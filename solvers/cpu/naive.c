@@ -1,11 +1,10 @@
 /* The definition, one element of the result at a time: any pass, type and strides, and no workspace. It sums
  * in double, since one running sum in f32 would lose too much over a large image. */
-#include "base/arithmetic.h"
 #include "problem/activation.h"
 #include "problem/view.h"
 #include "solvers/cpu/engine/common.h"
 
-enum { ELEMENTS_PER_ITEM = 64, CYCLES_PER_PRODUCT = 8, SHORT_SUM = 64 };
+enum { ELEMENTS_PER_ITEM = 64, SHORT_SUM = 64 };
 
 struct job {
     struct problem problem; /* with the strides of the filter that the run reads */
@@ -133,10 +132,7 @@ static void write_element(const struct job *job, int64_t index) {
     const struct problem *problem = &job->problem;
     const int64_t offset = view_offset(&job->result, index);
     int64_t at[VIEW_RANK];
-    for (int i = VIEW_RANK - 1; i >= 0; i--) {
-        at[i] = index % job->result.extent[i];
-        index /= job->result.extent[i];
-    }
+    for (int i = VIEW_RANK - 1; i >= 0; i--) at[i] = take_digit(&index, job->result.extent[i]);
     struct terms terms[AXES + 1];
     for (int a = 0; a < AXES; a++) terms[a] = axis_terms[problem->pass](problem, a, at[VIEW_RANK - AXES + a]);
     terms[AXES] = outer_terms(problem, at);
@@ -188,7 +184,7 @@ static void run(const struct plan *plan, const struct operands *operands) {
     const struct problem *problem = &plan->problem;
     struct job job = {*problem, view_of(problem, problem_result(problem)), operands};
     if (problem->constant_filter) problem_set_layout(&job.problem, TENSOR_W, CONVOY_CHANNELS_FIRST);
-    team_run(&operands->team, ceil_div(view_elements(&job.result), ELEMENTS_PER_ITEM), write_elements, &job);
+    team_run(&operands->team, plan->items, write_elements, &job);
     if (problem->pass == CONVOY_BACKWARD_FILTER && problem->bias != BIAS_NONE) {
         const int64_t channels = problem->bias == BIAS_ON_X ? problem->in_channels : problem->out_channels;
         team_run(&operands->team, problem->groups * channels, write_bias_gradient, &job);
@@ -213,19 +209,16 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     static const struct plan_functions with_packing = {.pack = pack, .run = run};
     static const struct plan_functions without_packing = {.run = run};
     const struct problem *problem = request->problem;
-    struct plan *plan =
-        plan_create(sizeof *plan, problem->constant_filter ? &with_packing : &without_packing, problem);
+    struct plan *plan = plan_start(request, sizeof *plan,
+                                   problem->constant_filter ? &with_packing : &without_packing, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     const struct view filter = view_of(problem, TENSOR_W);
     const struct view out = view_of(problem, problem_result(problem));
     plan->packed_size = (size_t)view_elements(&filter) * dtype_size(problem->types[TENSOR_W]);
     plan->packed_id = plan_packed_id(problem, "channels-first", 0);
-    plan->run_seconds = cpu_seconds(request->context,
-                                    (struct cost){.cycles = CYCLES_PER_PRODUCT * problem_products(problem),
-                                                  .bytes = cpu_tensor_bytes(problem),
-                                                  .items = ceil_div(view_elements(&out), ELEMENTS_PER_ITEM)});
-    *result = plan;
+    plan->items = ceil_div(view_elements(&out), ELEMENTS_PER_ITEM);
+    cpu_estimate(plan, request->context, NAIVE_PRODUCT * problem_products(problem));
     return CONVOY_OK;
 }
 

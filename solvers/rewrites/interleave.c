@@ -65,7 +65,7 @@ static void run(const struct plan *base, const struct operands *operands) {
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
-    if (context->device.backend != BACKEND_CPU) return "runs only on the CPU";
+    if (!services_of(context)) return "runs only on the CPU";
     if (problem->pass != CONVOY_FORWARD) return "does only the forward pass of a plain layer";
     if (problem->batch == 0) return "the batch is empty";
     int64_t dilations = 1;
@@ -108,19 +108,14 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const int64_t count =
         axis_lattices(&axes[DEPTH]) * axis_lattices(&axes[HEIGHT]) * axis_lattices(&axes[WIDTH]);
     struct interleave_plan *plan =
-        plan_create(sizeof *plan + (size_t)count * sizeof *plan->placements, &functions, request->problem);
+        plan_start(request, sizeof *plan + (size_t)count * sizeof *plan->placements, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->count = count;
 
     convoy_status status = CONVOY_OK;
     for (int64_t i = 0; i < count && status == CONVOY_OK; i++) status = add_lattice(request, plan, i);
-    if (status != CONVOY_OK) {
-        plan_destroy(&plan->base);
-        return status;
-    }
-    plan_share_packing(&plan->base);
-    *result = &plan->base;
-    return CONVOY_OK;
+    if (status == CONVOY_OK) plan_share_packing(&plan->base);
+    return status;
 }
 
 const struct solver interleave_solver = {

@@ -6,7 +6,6 @@
 #include "base/arithmetic.h"
 #include "base/hash.h"
 #include "base/memory.h"
-#include "solvers/cpu/fill.h"
 #include "solvers/solver.h"
 
 enum { MAX_PHASES = 4096 };
@@ -19,7 +18,7 @@ struct phase {
 
 struct phases_plan {
     struct plan base;
-    const struct cpu_kernels *kernels;
+    const struct device_services *services;
     bool has_gaps;
     struct placement {
         int64_t x_offset, w_offset;
@@ -93,7 +92,7 @@ static bool has_gaps(const struct problem *problem) {
 static void run(const struct plan *base, const struct operands *operands) {
     const struct phases_plan *plan = (const struct phases_plan *)base;
     const enum convoy_dtype *types = base->problem.types;
-    if (plan->has_gaps) fill_gaps(plan->kernels, &base->problem, operands, axis_reaches);
+    if (plan->has_gaps) plan->services->fill_gaps(base, operands, axis_reaches);
     for (size_t i = 0; i < base->child_count; i++) {
         const struct placement *placement = &plan->placements[i];
         if (placement->is_empty) continue;
@@ -116,10 +115,10 @@ static void pack(const struct plan *base, const void *w, void *packed, const str
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
-    if (context->device.backend != BACKEND_CPU) return "runs only on the CPU";
+    if (!services_of(context)) return "runs only on the CPU";
     if (problem->pass != CONVOY_BACKWARD_DATA) return "does only backward data and transposed layers";
     if (problem->batch == 0) return "the batch is empty";
-    const char *reason = has_gaps(problem) ? fill_unsuited(context, problem) : NULL;
+    const char *reason = has_gaps(problem) ? services_of(context)->gaps_unsuited(context, problem) : NULL;
     if (reason) return reason;
     return phase_count(problem) > MAX_PHASES ? "there are too many phases" : NULL;
 }
@@ -153,23 +152,20 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const struct problem *problem = request->problem;
     const int64_t count = phase_count(problem);
     struct phases_plan *plan =
-        plan_create(sizeof *plan + (size_t)count * sizeof *plan->placements,
-                    problem->constant_filter ? &packed_first : &packed_by_children, problem);
+        plan_start(request, sizeof *plan + (size_t)count * sizeof *plan->placements,
+                   problem->constant_filter ? &packed_first : &packed_by_children, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
-    plan->kernels = request->context->cpu.kernels;
+    plan->services = services_of(request->context);
     plan->has_gaps = has_gaps(problem);
     plan->base.packed_id = plan_packed_id(problem, "phases", 0);
     for (int a = 0; a < AXES; a++)
         plan->base.packed_id = hash_integer(plan->base.packed_id, axis_tap_step(&problem->axes[a]));
     /* Each child sees only its own share of x, which may fit the cache when the whole does not. */
-    if (plan->has_gaps || count > 1) plan->base.run_seconds = sweep_seconds(request->context, problem);
+    if (plan->has_gaps || count > 1)
+        plan->base.run_seconds = plan->services->sweep_seconds(request->context, problem);
 
     convoy_status status = CONVOY_OK;
     for (int64_t i = 0; i < count && status == CONVOY_OK; i++) status = add_phase(request, plan, i);
-    if (status == CONVOY_OK)
-        *result = &plan->base;
-    else
-        plan_destroy(&plan->base);
     return status;
 }
 

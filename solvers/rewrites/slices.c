@@ -54,7 +54,7 @@ static void run(const struct plan *base, const struct operands *operands) {
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
-    if (context->device.backend != BACKEND_CPU) return "runs only on the CPU";
+    if (!services_of(context)) return "runs only on the CPU";
     if (problem->pass != CONVOY_BACKWARD_FILTER) return "does only the filter gradient";
     return filter_bytes(problem) < LEAST_FILTER_BYTES || sliced_extent(problem) == 1 ? "the filter is small"
                                                                                      : NULL;
@@ -84,7 +84,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const struct problem *problem = request->problem;
     const int64_t most_bytes = (int64_t)(request->workspace_limit / LIMIT_PER_SLICE);
     if (filter_bytes(problem) <= most_bytes) return decline(request, "the whole filter fits the workspace");
-    struct slices_plan *plan = plan_create(sizeof *plan, &functions, problem);
+    struct slices_plan *plan = plan_start(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     const int64_t extent = sliced_extent(problem);
@@ -93,10 +93,6 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     convoy_status status = add_slices(request, plan, plan->size, plan->count - 1, false);
     if (status == CONVOY_OK)
         status = add_slices(request, plan, extent - (plan->count - 1) * plan->size, 1, true);
-    if (status == CONVOY_OK)
-        *result = &plan->base;
-    else
-        plan_destroy(&plan->base);
     return status;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/arithmetic.h"
 #include "context/compiler.h"
+#include "kernels/cpu/gemm/families.h"
 #include "test/solvers/one_solver.h"
 
 #define SOLVER "cpu.compiled"
@@ -71,7 +72,10 @@ static void the_tiles_for_avx512_are_right_on_any_machine(void **state) {
     need_compiler();
     struct cpu_kernels wide = *context.cpu.kernels;
     wide.lanes = 16;
-    wide.gemm_columns = 64;
+    struct gemm_family family = *wide.families[FAMILY_f32];
+    family.granule = 16;
+    family.tile_columns = 64;
+    wide.families[FAMILY_f32] = &family;
     context.cpu.kernels = &wide;
     convoy_problem layers[] = {grouped, depthwise};
     for (size_t i = 0; i < COUNT_OF(layers); i++) {

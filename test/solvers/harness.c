@@ -7,6 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "problem/driver_write.h"
+#include "solvers/cpu/engine/gemm.h"
 #include "test/solvers/device.h"
 #include "test/solvers/layers.h"
 #include "test/support/accuracy.h"
@@ -15,7 +16,7 @@
 
 enum { MAX_ISAS = 4, MAX_SOLVERS = 48, MAX_CONFIGURATIONS = 32 };
 
-extern const struct cpu_kernels cpu_kernels_bf16_emulated_avx512 __attribute__((weak));
+extern const struct cpu_kernels cpu_kernels_emulated_avx512 __attribute__((weak));
 
 static int coverage[MAX_ISAS][MAX_SOLVERS][MAX_CONFIGURATIONS];
 
@@ -46,13 +47,13 @@ struct check {
 static int list_kernels(const struct cpu_kernels *list[MAX_ISAS]) {
     static const char *const caps[MAX_ISAS] = {"portable", "neon", "avx2", "avx512"};
     int count = 0;
+    struct cpu cpu;
     for (int i = 0; i < MAX_ISAS; i++) {
-        struct cpu cpu;
         assert_ok(cpu_detect(caps[i], &cpu));
         if (count == 0 || cpu.kernels != list[count - 1]) list[count++] = cpu.kernels;
     }
-    if (!list[count - 1]->bf16_outer && &cpu_kernels_bf16_emulated_avx512)
-        list[count++] = &cpu_kernels_bf16_emulated_avx512;
+    if (!cpu_family(&cpu, FAMILY_bf16) && &cpu_kernels_emulated_avx512)
+        list[count++] = &cpu_kernels_emulated_avx512;
     return count;
 }
 
@@ -63,12 +64,16 @@ static int *coverage_of(int isa, const struct solver *solver, const struct confi
     return &coverage[isa][row][configuration - solver->configurations];
 }
 
-/* A configuration that needs a dot product is named for its type. */
+/* A configuration that needs a dot product is named for its type. An offered family may suit few layers, so
+ * families_test.c sees to it that each is reached. */
 static bool can_run(const struct cpu_kernels *kernels, const struct solver *solver,
                     const struct configuration *configuration) {
-    if (strncmp(configuration->name, "bf16", 4) == 0) return kernels->word_gemm[WORD_BF16] != NULL;
-    if (strcmp(configuration->name, "u8") == 0) return kernels->word_gemm[WORD_BYTES] != NULL;
-    return kernels != &cpu_kernels_bf16_emulated_avx512 || !(solver->traits & TRAIT_BUILT_PER_SHAPE);
+    struct cpu cpu;
+    cpu_use_kernels(&cpu, kernels);
+    if (configuration->parameters[FAMILY_PARAMETER] >= FIRST_OFFERED_FAMILY) return false;
+    if (strncmp(configuration->name, "bf16", 4) == 0) return cpu_family(&cpu, FAMILY_bf16) != NULL;
+    if (strcmp(configuration->name, "u8") == 0) return cpu_family(&cpu, FAMILY_bytes) != NULL;
+    return kernels != &cpu_kernels_emulated_avx512 || !(solver->traits & TRAIT_BUILT_PER_SHAPE);
 }
 
 int harness_coverage(const struct solver *solver, const struct configuration *configuration) {
@@ -435,9 +440,9 @@ static void walk_instruction_sets(struct check *check) {
     const int64_t drawn_isa = draw(&check->conditions.seed, 0, count - 1);
     for (check->isa = count - 1; check->isa >= 0; check->isa--) {
         if (check->conditions.one_isa && check->isa != drawn_isa) continue;
-        check->context.cpu.kernels = kernels[check->isa];
+        cpu_use_kernels(&check->context.cpu, kernels[check->isa]);
         check->context.flags.skip_slow_narrow_solvers =
-            !check->conditions.compiles || kernels[check->isa] == &cpu_kernels_bf16_emulated_avx512;
+            !check->conditions.compiles || kernels[check->isa] == &cpu_kernels_emulated_avx512;
         assert_ok(recipe_walk(&check->context, &check->problem, check_recipe, check));
     }
     context_close(&check->context);

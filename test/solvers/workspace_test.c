@@ -79,10 +79,18 @@ static void no_tree_grows_from_a_copy_whose_offsets_overflow(void **state) {
     convoy_plan_destroy(plan);
 }
 
+static void expect_scratch(const struct work *work, int64_t item) {
+    (void)item;
+    assert_non_null(work->scratch);
+    ++*(int *)work->data;
+}
+
 /* Solvers add offsets to their scratch, and C forbids adding even 0 to NULL. */
 static void scratch_has_an_address_without_a_workspace(void **state) {
     (void)state;
-    assert_non_null(cpu_scratch(&(struct operands){0}, 0, 1));
+    int items = 0;
+    cpu_run(&(struct plan){.items = 1}, &(struct operands){.team.threads = 1}, expect_scratch, &items);
+    assert_int_equal(items, 1);
 }
 
 /* These tell most under UBSan. */

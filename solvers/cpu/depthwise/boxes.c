@@ -1,11 +1,10 @@
 #include "solvers/cpu/depthwise/boxes.h"
 
-#include "base/arithmetic.h"
-#include "solvers/cpu/engine/common.h"
-#include "solvers/cpu/engine/lane_filter.h"
-#include "solvers/cpu/engine/readahead.h"
+#include "solvers/cpu/engine/box.h"
 
-enum { MAX_COLUMNS = 448, MIN_COLUMNS = 56 };
+/* A shorter row would not repay its call, nor the inputs that it shares with the next. A longer one would
+ * make too long a sum of a gradient. */
+enum { LEAST_COLUMNS = 32, COLUMNS_PER_OVERLAP = 8, MOST_COLUMNS = 1024 };
 
 const struct configuration depthwise_configurations[] = {
     {"in-place", false, {0}},  {"staged", false, {64}}, {"staged-16", true, {16}},
@@ -52,14 +51,11 @@ const char *boxes_unsuited(const struct context *context, const struct problem *
     return types_unsuited(problem);
 }
 
-const char *boxes_declined(const struct request *request) {
-    const bool is_staged = request->configuration->parameters[0] > 0;
-    return is_staged && request->problem->types[TENSOR_X] != CONVOY_F32 ? "stages only f32" : NULL;
-}
-
 /* The kernel takes a narrow type's taps in turns of three. */
 double boxes_type_cost(const struct problem *problem) {
-    return problem->types[TENSOR_X] == CONVOY_F32 ? 1 : problem->axes[WIDTH].taps <= 3 ? 1.3 : 2;
+    return problem->types[TENSOR_X] == CONVOY_F32 ? 1
+           : problem->axes[WIDTH].taps <= 3       ? NARROW_FACTOR
+                                                  : NARROW_TURNS_FACTOR;
 }
 
 void row_aim(struct depthwise_row *row, const struct problem *problem, const struct operands *operands,
@@ -86,58 +82,68 @@ static int64_t input_floats(const struct boxes *boxes, const struct problem *pro
     return floats;
 }
 
-struct boxes boxes_of(const struct request *request) {
+static int64_t least_columns(const struct axis *width) {
+    return max64(COLUMNS_PER_OVERLAP * (width->taps - 1), LEAST_COLUMNS);
+}
+
+/* Beside the filter's lines of x there are the next one and a line of y. */
+int64_t boxes_most_columns(const struct context *context, const struct problem *problem, int64_t channels) {
+    const int64_t lines = problem->axes[DEPTH].taps * problem->axes[HEIGHT].taps + 2;
+    const int64_t fitting = context->cpu.l2_bytes / (int64_t)dtype_size(problem->types[TENSOR_X]) / lines /
+                            channels / problem->axes[WIDTH].stride;
+    return min64(max64(fitting, least_columns(&problem->axes[WIDTH])), MOST_COLUMNS);
+}
+
+convoy_status boxes_start(const struct request *request, size_t bytes, const struct plan_functions *functions,
+                          struct plan **result) {
     const struct context *context = request->context;
     const struct problem *problem = request->problem;
     const struct axis *axes = problem->axes;
     const int staged = request->configuration->parameters[0];
+    if (staged && problem->types[TENSOR_X] != CONVOY_F32) return decline(request, "stages only f32");
+    struct boxes *boxes = plan_start(request, bytes, functions, result);
+    if (!boxes) return CONVOY_OUT_OF_MEMORY;
     const int64_t lanes = context->cpu.kernels->lanes;
     const double taps = (double)problem_taps(problem) * axis_share_inside(&axes[HEIGHT]);
-    const double per_tap = 0.55 + (staged ? 0 : cpu_conflict_cycles(context, problem));
-    struct boxes boxes = {.kernels = context->cpu.kernels,
-                          .size = {axes[DEPTH].out, axes[HEIGHT].out, min64(axes[WIDTH].out, MAX_COLUMNS)},
-                          .channels =
-                              staged ? min64(staged, round_up(problem->groups, lanes)) : problem->groups,
-                          .cycles = (double)(problem_out_pixels(problem) * ceil_div(problem->groups, lanes)) *
-                                    (taps * per_tap + 2) * boxes_type_cost(problem)};
-    boxes.channel_blocks = ceil_div(problem->groups, boxes.channels);
+    const double per_tap = DEPTHWISE_TAP + (staged ? 0 : cpu_conflict_cycles(context, problem));
+    boxes->cycles = (double)(problem_out_pixels(problem) * ceil_div(problem->groups, lanes)) *
+                    (taps * per_tap + DEPTHWISE_RESULT) * boxes_type_cost(problem);
+    boxes->channels = staged ? min64(staged, round_up(problem->groups, lanes)) : problem->groups;
+    boxes->channel_blocks = ceil_div(problem->groups, boxes->channels);
+    for (int a = 0; a < WIDTH; a++) boxes->size[a] = axes[a].out;
+    boxes->size[WIDTH] = even_part(axes[WIDTH].out, boxes_most_columns(context, problem, boxes->channels));
 
     /* Halves the box, outermost axis first, until there are enough of them and a stage fits. */
-    const int64_t wanted = ceil_div(cpu_items_wanted(context, boxes.cycles), boxes.channel_blocks);
+    const int64_t wanted = ceil_div(cpu_items_wanted(context, boxes->cycles), boxes->channel_blocks);
     const int64_t most_floats = staged ? context->cpu.l2_bytes / 2 / (int64_t)sizeof(float) : INT64_MAX;
     for (int a = 0; a < AXES; a++) {
-        const int64_t least = a == WIDTH ? MIN_COLUMNS : axes[a].taps > 3 ? 4 : 1;
-        while (boxes.size[a] > least &&
-               (place_count(&boxes, problem) < wanted || input_floats(&boxes, problem) > most_floats))
-            boxes.size[a] = ceil_div(boxes.size[a], 2);
+        const int64_t least = a == WIDTH ? 2 * least_columns(&axes[a]) : axes[a].taps > 3 ? 4 : 1;
+        while (boxes->size[a] > least &&
+               (place_count(boxes, problem) < wanted || input_floats(boxes, problem) > most_floats))
+            boxes->size[a] = ceil_div(boxes->size[a], 2);
     }
-    boxes.places = place_count(&boxes, problem);
-    if (!staged) boxes.readahead_bytes = boxes_readahead_bytes(context, problem);
+    boxes->places = place_count(boxes, problem);
+    if (!staged) boxes->readahead_bytes = boxes_readahead_bytes(context, problem);
     if (staged) {
-        boxes.stage_size = cpu_scratch_size(input_floats(&boxes, problem));
-        boxes.cycles += 3.0 * (double)(boxes.places * boxes.channel_blocks) *
-                        (double)input_floats(&boxes, problem) / (double)lanes;
-        boxes.cycles += cpu_traffic_cycles(context, cpu_tensor_bytes(problem)); /* nothing hides it */
+        boxes->stage_size = cpu_scratch_size(input_floats(boxes, problem));
+        boxes->cycles += DEPTHWISE_STAGED * (double)(boxes->places * boxes->channel_blocks) *
+                         (double)input_floats(boxes, problem) / (double)lanes;
+        boxes->cycles += cpu_traffic_cycles(context, cpu_tensor_bytes(problem)); /* nothing hides it */
     }
-    return boxes;
+    return CONVOY_OK;
 }
 
-static struct source source_staged(const struct boxes *boxes, struct source from, int64_t channels,
-                                   float *stage) {
-    struct source staged = from;
-    staged.x = stage;
-    staged.steps[WIDTH] = boxes->channels;
-    for (int a = HEIGHT; a >= 0; a--) staged.steps[a] = staged.steps[a + 1] * range_count(from.inputs[a + 1]);
-    for (int64_t d = 0; d < range_count(from.inputs[DEPTH]); d++)
-        for (int64_t h = 0; h < range_count(from.inputs[HEIGHT]); h++)
-            boxes->kernels->copy(
-                &(struct copy){.from = (const float *)from.x + d * from.steps[DEPTH] + h * from.steps[HEIGHT],
-                               .to = stage + d * staged.steps[DEPTH] + h * staged.steps[HEIGHT],
-                               .rows = range_count(from.inputs[WIDTH]),
-                               .columns = channels,
-                               .from_steps = {from.steps[WIDTH], 1},
-                               .to_steps = {staged.steps[WIDTH], 1}});
-    return staged;
+static void stage_source(const struct work *work, struct source *source, int64_t channels) {
+    struct box box = {CONVOY_F32, CONVOY_F32,
+                      .axes[AXES] = box_part((struct range){0, channels}, channels, 1, 1)};
+    ptrdiff_t step = ((const struct boxes *)work->plan)->channels;
+    for (int a = WIDTH; a >= 0; step *= box.axes[a--].count) {
+        box.axes[a] =
+            box_part((struct range){0, range_count(source->inputs[a])}, INT64_MAX, source->steps[a], step);
+        source->steps[a] = step;
+    }
+    box_load(work->plan->microkernels, NULL, &box, source->x, work->scratch);
+    source->x = work->scratch;
 }
 
 /* The lines of the filter that fall inside x for one row of outputs. */
@@ -159,8 +165,9 @@ static int64_t list_lines(const struct problem *problem, const struct source *so
     return count;
 }
 
-static void read_next_row(const struct boxes *boxes, const struct problem *problem, struct box box,
-                          struct pixel first, const struct depthwise_row *row) {
+static void read_next_row(const struct work *work, struct pixel first, const struct depthwise_row *row) {
+    const struct problem *problem = &work->plan->problem;
+    const void *y = problem->pass == CONVOY_FORWARD ? work->operands->out : work->operands->y;
     const struct axis *axes = problem->axes;
     const int64_t line =
         (first.image * axes[DEPTH].out + first.at[DEPTH]) * axes[HEIGHT].out + first.at[HEIGHT];
@@ -168,29 +175,31 @@ static void read_next_row(const struct boxes *boxes, const struct problem *probl
     const struct range pixels = {begin, min64(begin + row->outputs, problem_out_pixels(problem))};
     readahead_clear(row->readahead);
     readahead_add_inputs(row->readahead, problem,
-                         (struct channels){box.x, row->channels, problem->types[TENSOR_X]}, pixels);
+                         (struct channels){work->operands->x, row->channels, problem->types[TENSOR_X]},
+                         pixels);
     readahead_add_outputs(row->readahead, problem,
-                          (struct channels){box.y, row->channels, problem->types[TENSOR_Y]}, pixels);
-    readahead_pace(row->readahead, (double)(row->outputs * row->channels), boxes->readahead_bytes);
+                          (struct channels){y, row->channels, problem->types[TENSOR_Y]}, pixels);
+    readahead_pace(row->readahead, (double)(row->outputs * row->channels),
+                   ((const struct boxes *)work->plan)->readahead_bytes);
 }
 
-void box_walk(const struct boxes *boxes, const struct problem *problem, struct box box, row_visitor visit,
-              const void *data) {
-    const struct range channels = range_part(problem->groups, boxes->channels, box.channel_block);
+void boxes_walk(const struct work *work, int64_t place, int64_t channel_block, row_visitor visit) {
+    const struct boxes *boxes = (const struct boxes *)work->plan;
+    const struct problem *problem = &work->plan->problem;
+    const struct range channels = range_part(problem->groups, boxes->channels, channel_block);
     struct range outputs[AXES];
     struct source source;
     int64_t offset = channels.begin;
-    int64_t image = box.place;
+    int64_t image = place;
     for (int a = AXES - 1; a >= 0; a--) {
         const int64_t parts = ceil_div(problem->axes[a].out, boxes->size[a]);
-        outputs[a] = range_part(problem->axes[a].out, boxes->size[a], image % parts);
-        image /= parts;
+        outputs[a] = range_part(problem->axes[a].out, boxes->size[a], take_digit(&image, parts));
         source.inputs[a] = axis_inputs_read(&problem->axes[a], outputs[a]);
         source.steps[a] = problem->x.axis[a];
         offset += source.inputs[a].begin * source.steps[a];
     }
-    source.x = element_at(problem->types[TENSOR_X], box.x, offset + image * problem->x.batch);
-    if (boxes->stage_size) source = source_staged(boxes, source, range_count(channels), box.stage);
+    source.x = element_at(problem->types[TENSOR_X], work->operands->x, offset + image * problem->x.batch);
+    if (boxes->stage_size) stage_source(work, &source, range_count(channels));
 
     const struct axis *width = &problem->axes[WIDTH];
     struct tap lines[MAX_LINES];
@@ -208,12 +217,12 @@ void box_walk(const struct boxes *boxes, const struct problem *problem, struct b
                                 .x_step = source.steps[WIDTH],
                                 .y_step = problem->y.axis[WIDTH],
                                 .readahead = boxes->readahead_bytes ? &readahead : NULL,
-                                .panel_stride = lane_filter_stride(boxes->kernels, problem)};
+                                .panel_stride = lane_filter_stride(work->plan->microkernels, problem)};
     for (int64_t d = outputs[DEPTH].begin; d < outputs[DEPTH].end; d++)
         for (int64_t h = outputs[HEIGHT].begin; h < outputs[HEIGHT].end; h++) {
             row.line_count = list_lines(problem, &source, d, h, lines);
             const struct pixel first = {image, {d, h, outputs[WIDTH].begin}};
-            if (row.readahead) read_next_row(boxes, problem, box, first, &row);
-            visit(data, &row, pixel_offset(&problem->y, first) + channels.begin, channels.begin);
+            if (row.readahead) read_next_row(work, first, &row);
+            visit(work, &row, pixel_offset(&problem->y, first) + channels.begin, channels.begin);
         }
 }

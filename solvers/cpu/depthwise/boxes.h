@@ -6,18 +6,21 @@
 #ifndef CONVOY_SOLVERS_CPU_DEPTHWISE_BOXES_H
 #define CONVOY_SOLVERS_CPU_DEPTHWISE_BOXES_H
 
-#include "solvers/solver.h"
+#include "solvers/cpu/engine/common.h"
+#include "solvers/cpu/engine/lane_filter.h"
+#include "solvers/cpu/engine/readahead.h"
 
 enum { MAX_LINES = 256 }; /* of a filter */
 
 /* Their one parameter is the channels of a staged box, or 0 to read in place. */
 extern const struct configuration depthwise_configurations[];
 
+/* The first member of a plan that has boxes. */
 struct boxes {
-    const struct cpu_kernels *kernels;
+    struct plan base;
     int64_t size[AXES], channels;
     int64_t places, channel_blocks; /* there is a box for each pair of these */
-    size_t stage_size;              /* for each worker; 0 if x is read in place */
+    size_t stage_size;              /* which starts each worker's scratch; 0 if x is read in place */
     int64_t readahead_bytes;
     double cycles; /* of all boxes */
 };
@@ -36,22 +39,18 @@ void row_aim(struct depthwise_row *row, const struct problem *problem, const str
 /* How much a row may prefetch: nothing where the tensors are near enough without. */
 int64_t boxes_readahead_bytes(const struct context *context, const struct problem *problem);
 
-/* Why the configuration does not suit the problem, or null. */
-const char *boxes_declined(const struct request *request);
+/* The most outputs of a row that are done in one go, so that the lines of x in use stay in the cache. */
+int64_t boxes_most_columns(const struct context *context, const struct problem *problem, int64_t channels);
 
-struct boxes boxes_of(const struct request *request);
-
-struct box {
-    int64_t place, channel_block;
-    const void *x, *y;
-    float *stage;
-};
+/* Starts a plan of so many bytes, and chooses its boxes. */
+convoy_status boxes_start(const struct request *request, size_t bytes, const struct plan_functions *functions,
+                          struct plan **result);
 
 /* Gets a row that lacks only `factors`, `out` and the epilogue, with the offset of its outputs in y and its
  * first channel. The row's first tap is the filter's, and its stride may be any. */
-typedef void (*row_visitor)(const void *data, struct depthwise_row *row, ptrdiff_t y_offset, int64_t channel);
+typedef void (*row_visitor)(const struct work *work, struct depthwise_row *row, ptrdiff_t y_offset,
+                            int64_t channel);
 
-void box_walk(const struct boxes *boxes, const struct problem *problem, struct box box, row_visitor visit,
-              const void *data);
+void boxes_walk(const struct work *work, int64_t place, int64_t channel_block, row_visitor visit);
 
 #endif

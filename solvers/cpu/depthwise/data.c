@@ -1,24 +1,11 @@
 /* Backward data of a strided depthwise convolution. It is the same split into phases as `phases` makes, but a
  * row of x at a time: this pass is bound by memory, and one sweep over x and y costs far less than one for
  * each phase. */
-#include "base/arithmetic.h"
-
 #include "solvers/cpu/depthwise/boxes.h"
-#include "solvers/cpu/engine/common.h"
-#include "solvers/cpu/engine/lane_filter.h"
-#include "solvers/cpu/engine/readahead.h"
-
-enum { COLUMNS_PER_ITEM = 448 }; /* of each phase */
 
 struct data_plan {
     struct plan base;
-    const struct cpu_kernels *kernels;
-    int64_t row_parts, readahead_bytes;
-};
-
-struct job {
-    const struct data_plan *plan;
-    const struct operands *operands;
+    int64_t item_columns, row_parts, readahead_bytes;
 };
 
 /* The output that a tap joins to a position of x, or a negative number if there is none. */
@@ -53,29 +40,28 @@ static int64_t phase_start(const struct axis *width, int64_t phase) {
 }
 
 /* The next row of x, and the line of y that follows the furthest one in use. */
-static void read_ahead(const struct job *job, struct pixel at, const struct depthwise_row *row) {
-    const struct problem *problem = &job->plan->base.problem;
+static void read_ahead(const struct work *work, struct pixel at, const struct depthwise_row *row) {
+    const struct problem *problem = &work->plan->problem;
     const struct axis *width = &problem->axes[WIDTH];
     readahead_clear(row->readahead);
     at.at[HEIGHT]++;
-    readahead_add(row->readahead, (struct channels){job->operands->out, row->channels, row->type},
+    readahead_add(row->readahead, (struct channels){work->operands->out, row->channels, row->type},
                   pixel_offset(&problem->x, at), width->in, problem->x.axis[WIDTH]);
     if (row->line_count > 0 && at.at[HEIGHT] % problem->axes[HEIGHT].stride == 0)
-        readahead_add(row->readahead, (struct channels){job->operands->y, row->channels, row->type},
+        readahead_add(row->readahead, (struct channels){work->operands->y, row->channels, row->type},
                       row->lines[0].x + problem->y.axis[HEIGHT], width->out, problem->y.axis[WIDTH]);
-    readahead_pace(row->readahead, (double)(width->in * row->channels), job->plan->readahead_bytes);
+    readahead_pace(row->readahead, (double)(width->in * row->channels),
+                   ((const struct data_plan *)work->plan)->readahead_bytes);
 }
 
-static void run_row(const void *data, int64_t item, int worker) {
-    (void)worker;
-    const struct job *job = data;
-    const struct data_plan *plan = job->plan;
+static void run_row(const struct work *work, int64_t item) {
+    const struct data_plan *plan = (const struct data_plan *)work->plan;
     const struct problem *problem = &plan->base.problem;
     const struct axis *width = &problem->axes[WIDTH];
     struct pixel at = problem_in_line(problem, item / plan->row_parts);
     struct tap lines[MAX_LINES];
     struct readahead readahead;
-    struct depthwise_row row = {.x = job->operands->y,
+    struct depthwise_row row = {.x = work->operands->y,
                                 .type = problem->types[TENSOR_Y],
                                 .lines = lines,
                                 .line_count = list_lines(problem, at, lines),
@@ -84,12 +70,11 @@ static void run_row(const void *data, int64_t item, int worker) {
                                 .channels = problem->groups,
                                 .x_step = problem->y.axis[WIDTH],
                                 .y_step = width->stride * problem->x.axis[WIDTH],
-                                .panel_stride = lane_filter_stride(plan->kernels, problem),
+                                .panel_stride = lane_filter_stride(plan->base.microkernels, problem),
                                 .readahead = plan->readahead_bytes ? &readahead : NULL};
-    if (row.readahead) read_ahead(job, at, &row);
+    if (row.readahead) read_ahead(work, at, &row);
 
-    const struct range columns =
-        range_part(width->in, COLUMNS_PER_ITEM * width->stride, item % plan->row_parts);
+    const struct range columns = range_part(width->in, plan->item_columns, item % plan->row_parts);
     for (at.at[WIDTH] = columns.begin; at.at[WIDTH] < min64(columns.begin + width->stride, columns.end);
          at.at[WIDTH]++) {
         const int64_t last_output = floor_div(at.at[WIDTH] + width->pad, width->stride);
@@ -97,20 +82,15 @@ static void run_row(const void *data, int64_t item, int worker) {
         row.taps = phase_taps(width, phase);
         row.first = last_output - (row.taps - 1);
         row.outputs = ceil_div(columns.end - at.at[WIDTH], width->stride);
-        row.factors = (const float *)job->operands->w + phase_start(width, phase) * plan->kernels->lanes;
-        row_aim(&row, problem, job->operands, pixel_offset(&problem->x, at), 0);
-        plan->kernels->depthwise(&row);
+        row.factors =
+            (const float *)work->operands->w + phase_start(width, phase) * plan->base.microkernels->lanes;
+        row_aim(&row, problem, work->operands, pixel_offset(&problem->x, at), 0);
+        plan->base.microkernels->depthwise(&row);
     }
 }
 
-static int64_t item_count(const struct data_plan *plan) {
-    return problem_in_pixels(&plan->base.problem) / plan->base.problem.axes[WIDTH].in * plan->row_parts;
-}
-
-static void run(const struct plan *base, const struct operands *operands) {
-    const struct data_plan *plan = (const struct data_plan *)base;
-    const struct operands widened = cpu_widen_bias(plan->kernels, &base->problem, operands, 0);
-    team_run(&operands->team, item_count(plan), run_row, &(struct job){plan, &widened});
+static void run(const struct plan *plan, const struct operands *operands) {
+    cpu_run(plan, operands, run_row, NULL);
 }
 
 static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
@@ -121,8 +101,7 @@ static void pack(const struct plan *plan, const void *w, void *packed, const str
         const int64_t phase = column % width->stride;
         const int64_t place =
             phase_start(width, phase) + phase_taps(width, phase) - 1 - column / width->stride;
-        lane_filter_pack_tap(((const struct data_plan *)plan)->kernels, &plan->problem, w, tap,
-                             tap - column + place, packed);
+        lane_filter_pack_tap(plan->microkernels, &plan->problem, w, tap, tap - column + place, packed);
     }
 }
 
@@ -138,23 +117,26 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     static const struct plan_functions functions = {.pack = pack, .run = run};
     const struct context *context = request->context;
     const struct problem *problem = request->problem;
-    struct data_plan *plan = plan_create(sizeof *plan, &functions, problem);
+    struct data_plan *plan = plan_start(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
-    plan->kernels = context->cpu.kernels;
-    plan->row_parts = ceil_div(problem->axes[WIDTH].in, COLUMNS_PER_ITEM * problem->axes[WIDTH].stride);
+    const struct axis *width = &problem->axes[WIDTH];
+    plan->item_columns =
+        even_part(ceil_div(width->in, width->stride), boxes_most_columns(context, problem, problem->groups)) *
+        width->stride;
+    plan->row_parts = ceil_div(width->in, plan->item_columns);
     plan->readahead_bytes = plan->row_parts == 1 ? boxes_readahead_bytes(context, problem) : 0;
-    plan->base.scratch_size = cpu_bias_size(problem);
+    cpu_reserve_scratch(&plan->base, context, cpu_bias_size(problem), 0,
+                        problem_in_pixels(problem) / width->in * plan->row_parts);
     lane_filter_describe(context, &plan->base);
     plan->base.packed_id =
-        plan_packed_id(problem, "lanes by phase", problem->axes[WIDTH].stride << 8 | plan->kernels->lanes);
+        plan_packed_id(problem, "lanes by phase", width->stride << 8 | plan->base.microkernels->lanes);
 
-    const double vectors = (double)ceil_div(problem->groups, plan->kernels->lanes);
-    const double cycles = vectors * boxes_type_cost(problem) *
-                          (0.6 * (double)problem_out_pixels(problem) * (double)problem_taps(problem) +
-                           2.0 * (double)problem_in_pixels(problem));
-    plan->base.run_seconds =
-        cpu_seconds(context, (struct cost){cycles, cpu_tensor_bytes(problem), item_count(plan)});
-    *result = &plan->base;
+    const double vectors = (double)ceil_div(problem->groups, plan->base.microkernels->lanes);
+    const double cycles =
+        vectors * boxes_type_cost(problem) *
+        (DEPTHWISE_PHASE_TAP * (double)problem_out_pixels(problem) * (double)problem_taps(problem) +
+         DEPTHWISE_RESULT * (double)problem_in_pixels(problem));
+    cpu_estimate(&plan->base, context, cycles);
     return CONVOY_OK;
 }
 

@@ -2,9 +2,7 @@
  * sums in its worker's scratch, in the order of a packed filter, and then copies that to its part. */
 #include <string.h>
 
-#include "base/arithmetic.h"
 #include "solvers/cpu/depthwise/boxes.h"
-#include "solvers/cpu/engine/common.h"
 #include "solvers/cpu/engine/partial_sums.h"
 
 /* Running sums in f32 take this many pixels, and are added up in f64. The kernel adds a strip of them at a
@@ -12,29 +10,23 @@
 enum { PIXELS_PER_SUM = 2 << 10, STRIP_PIXELS = 7 };
 
 struct gradient_plan {
-    struct plan base;
     struct boxes boxes;
     struct partial_sums sums;
     int64_t sum_floats; /* of one block of channels */
 };
 
-struct job {
-    const struct gradient_plan *plan;
-    const struct operands *operands;
-};
-
-struct item {
-    const struct job *job;
+/* An item's, in its worker's scratch after the stage. */
+struct item_sums {
+    int64_t floats;
     float *running;
     double *total;
-    int64_t *pixels; /* in the running sums */
+    int64_t pixels; /* in the running sums */
 };
 
-static void add_to_total(const struct item *item) {
-    const struct gradient_plan *plan = item->job->plan;
-    for (int64_t i = 0; i < plan->sum_floats; i++) item->total[i] += item->running[i];
-    memset(item->running, 0, (size_t)plan->sum_floats * sizeof(float));
-    *item->pixels = 0;
+static void add_to_total(struct item_sums *sums) {
+    for (int64_t i = 0; i < sums->floats; i++) sums->total[i] += sums->running[i];
+    memset(sums->running, 0, (size_t)sums->floats * sizeof(float));
+    sums->pixels = 0;
 }
 
 /* Each tap alone meets evenly spaced inputs, whatever the stride and the dilation. */
@@ -57,56 +49,49 @@ static void add_row_by_taps(const struct cpu_kernels *kernels, const struct dept
 
 static bool slides(const struct axis *width) { return width->stride <= 2 && width->dilation == 1; }
 
-static void add_row(const void *data, struct depthwise_row *row, ptrdiff_t y_offset, int64_t channel) {
+static void add_row(const struct work *work, struct depthwise_row *row, ptrdiff_t y_offset, int64_t channel) {
     (void)channel;
-    const struct item *item = data;
-    const struct gradient_plan *plan = item->job->plan;
-    const struct axis *width = &plan->base.problem.axes[WIDTH];
-    row->factors = element_at(row->type, item->job->operands->y, y_offset);
-    row->out = item->running;
+    struct item_sums *sums = work->data;
+    const struct axis *width = &work->plan->problem.axes[WIDTH];
+    row->factors = element_at(row->type, work->operands->y, y_offset);
+    row->out = sums->running;
     if (slides(width))
-        plan->boxes.kernels->depthwise_gradient(row);
+        work->plan->microkernels->depthwise_gradient(row);
     else
-        add_row_by_taps(plan->boxes.kernels, row, width->dilation);
-    *item->pixels += round_up(row->outputs, STRIP_PIXELS);
-    if (*item->pixels >= PIXELS_PER_SUM) add_to_total(item);
+        add_row_by_taps(work->plan->microkernels, row, width->dilation);
+    sums->pixels += round_up(row->outputs, STRIP_PIXELS);
+    if (sums->pixels >= PIXELS_PER_SUM) add_to_total(sums);
 }
 
-static void run_item(const void *data, int64_t index, int worker) {
-    const struct job *job = data;
-    const struct gradient_plan *plan = job->plan;
-    const struct problem *problem = &plan->base.problem;
-    const struct boxes *boxes = &plan->boxes;
-    float *scratch =
-        cpu_scratch(job->operands, plan->base.worker_size, worker) + plan->sums.size / sizeof(float);
-    int64_t pixels = 0;
-    const struct item item = {job, scratch, (void *)(scratch + plan->sum_floats), &pixels};
-    memset(scratch, 0, 3 * (size_t)plan->sum_floats * sizeof(float));
+static void run_item(const struct work *work, int64_t item) {
+    const struct gradient_plan *plan = (const struct gradient_plan *)work->plan;
+    const struct problem *problem = &work->plan->problem;
+    float *running =
+        memset(work->scratch + plan->boxes.stage_size, 0, 3 * (size_t)plan->sum_floats * sizeof(float));
+    struct item_sums sums = {plan->sum_floats, running, (void *)(running + plan->sum_floats), 0};
+    const int64_t block = take_digit(&item, plan->boxes.channel_blocks);
+    const struct range places = range_share(plan->boxes.places, plan->sums.parts, item);
+    for (int64_t place = places.begin; place < places.end; place++)
+        boxes_walk(&(struct work){work->plan, work->operands, work->scratch, &sums}, place, block, add_row);
+    for (int64_t i = 0; i < sums.floats; i++) running[i] = (float)(sums.total[i] + running[i]);
 
-    const int64_t part = index / boxes->channel_blocks;
-    const struct range places = range_share(boxes->places, plan->sums.parts, part);
-    struct box box = {places.begin, index % boxes->channel_blocks, job->operands->x, job->operands->y,
-                      scratch + 3 * plan->sum_floats};
-    for (; box.place < places.end; box.place++) box_walk(boxes, problem, box, add_row, &item);
-    for (int64_t i = 0; i < plan->sum_floats; i++) item.running[i] = (float)(item.total[i] + item.running[i]);
-
-    const struct range channels = range_part(problem->groups, boxes->channels, box.channel_block);
+    const struct range channels = range_part(problem->groups, plan->boxes.channels, block);
     const int64_t taps = problem_taps(problem);
-    const int64_t lanes = boxes->kernels->lanes;
-    float *sums = partial_sums_part(&plan->sums, job->operands, part) + channels.begin * taps;
+    const int64_t lanes = work->plan->microkernels->lanes;
+    float *part = partial_sums_part(&plan->sums, work->operands, item) + channels.begin * taps;
     for (int64_t c = 0; c < range_count(channels); c += lanes)
-        boxes->kernels->copy(&(struct copy){.from = item.running + c * taps,
-                                            .to = sums + c * taps,
-                                            .rows = min64(lanes, range_count(channels) - c),
-                                            .columns = taps,
-                                            .from_steps = {1, lanes},
-                                            .to_steps = {taps, 1}});
+        work->plan->microkernels->copy(&(struct copy){.from = running + c * taps,
+                                                      .to = part + c * taps,
+                                                      .rows = min64(lanes, range_count(channels) - c),
+                                                      .columns = taps,
+                                                      .from_steps = {1, lanes},
+                                                      .to_steps = {taps, 1}});
 }
 
-static void run(const struct plan *base, const struct operands *operands) {
-    const struct job job = {(const struct gradient_plan *)base, operands};
-    team_run(&operands->team, job.plan->sums.parts * job.plan->boxes.channel_blocks, run_item, &job);
-    partial_sums_finish(&job.plan->sums, &base->problem, operands, job.plan->sums.parts);
+static void run(const struct plan *plan, const struct operands *operands) {
+    const struct partial_sums *sums = &((const struct gradient_plan *)plan)->sums;
+    cpu_run(plan, operands, run_item, NULL);
+    partial_sums_finish(sums, &plan->problem, operands, sums->parts);
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
@@ -117,21 +102,20 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     static const struct plan_functions functions = {.run = run};
     const struct context *context = request->context;
     const struct problem *problem = request->problem;
-    if (boxes_declined(request)) return decline(request, boxes_declined(request));
-    struct gradient_plan *plan = plan_create(sizeof *plan, &functions, problem);
-    if (!plan) return CONVOY_OUT_OF_MEMORY;
-    const struct boxes boxes = plan->boxes = boxes_of(request);
-    const double cycles = boxes.cycles * (slides(&problem->axes[WIDTH]) ? 1 : 3);
+    const convoy_status status = boxes_start(request, sizeof(struct gradient_plan), &functions, result);
+    if (status != CONVOY_OK) return status;
+    struct gradient_plan *plan = (struct gradient_plan *)*result;
+    const struct boxes *boxes = &plan->boxes;
+    const double cycles = boxes->cycles * (slides(&problem->axes[WIDTH]) ? 1 : LONE_TAPS_FACTOR);
     const int64_t parts =
-        min64(partial_sums_wanted(context, problem, boxes.channel_blocks, cycles), boxes.places);
-    const struct cost cost = {cycles, cpu_tensor_bytes(problem), parts * boxes.channel_blocks};
-
-    plan->sums = partial_sums_channels_last(context, problem, parts);
-    plan->sum_floats = round_up(boxes.channels, LINE_FLOATS) * problem_taps(problem);
-    const size_t worker_size = cpu_scratch_size(3 * plan->sum_floats) + boxes.stage_size;
-    cpu_reserve_scratch(&plan->base, context, plan->sums.size, worker_size, cost.items);
-    plan->base.run_seconds = cpu_seconds(context, cost) + partial_sums_seconds(&plan->sums, context, problem);
-    *result = &plan->base;
+        min64(partial_sums_wanted(context, problem, boxes->channel_blocks, cycles), boxes->places);
+    plan->sums = partial_sums_of(context, problem, parts, SUMS_CHANNELS_LAST);
+    plan->sum_floats = round_up(boxes->channels, LINE_FLOATS) * problem_taps(problem);
+    cpu_reserve_scratch(*result, context, plan->sums.size,
+                        boxes->stage_size + cpu_scratch_size(3 * plan->sum_floats),
+                        parts * boxes->channel_blocks);
+    cpu_estimate(*result, context, cycles);
+    (*result)->run_seconds += partial_sums_seconds(&plan->sums, context, problem);
     return CONVOY_OK;
 }
 

@@ -1,6 +1,5 @@
 /* Implicit GEMM: any forward problem in channels-last, with a 1x1 filter as its simplest case. */
 #include "solvers/cpu/direct/direct.h"
-#include "solvers/cpu/engine/common.h"
 
 enum parameter { CHUNK_STEPS, BLOCK_ROWS, PACKS_LATE };
 
@@ -10,6 +9,7 @@ static const struct configuration configurations[] = {
     {"late-packing", false, {256, 240, true}},
     {"short-chunks", true, {256, 240, false}},
     {"short-blocks", true, {512, 48, false}},
+    FAMILY_CONFIGURATIONS("", 512, 96, false) /* and then the end: */
     {NULL, false, {0}},
 };
 
@@ -18,34 +18,18 @@ static const char *applicable(const struct context *context, const struct proble
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **plan) {
-    static const struct plan_functions packed_first = {.pack = direct_pack, .run = direct_run};
-    static const struct plan_functions packed_late = {.run = direct_run};
-    const struct problem *problem = request->problem;
-    const struct cpu_kernels *kernels = request->context->cpu.kernels;
     const int *parameters = request->configuration->parameters;
-    const bool late = parameters[PACKS_LATE];
-    if (late && problem->constant_filter) return decline(request, "a constant filter is packed beforehand");
-
-    const double vectors = (double)(problem->groups * ceil_div(problem->out_channels, kernels->lanes));
-    const double taps_overhead =
-        1 + 1.0 / (double)(problem->in_channels *
-                           (direct_joins_taps(problem, WORD_F32) ? problem->axes[WIDTH].taps : 1));
-    const struct direct_method method = {
-        .kernel = kernels->gemm,
-        .panels = panels_for_gemm(kernels),
-        .packs_late = late,
-        .chunk_steps = late ? min64(LATE_PACK_FLOATS / kernels->gemm_columns, parameters[CHUNK_STEPS])
-                            : parameters[CHUNK_STEPS],
-        .slab_width = GEMM_SLAB_WIDTH,
-        .block_rows = parameters[BLOCK_ROWS],
-        .cycles_per_step =
-            (double)problem->groups * cpu_gemm_cycles(kernels, problem->out_channels) * taps_overhead,
-        .cycles_per_sum = 1.5 * vectors,
-    };
-    const convoy_status status =
-        direct_plan_create(request, late ? &packed_late : &packed_first, &method, plan);
-    if (status == CONVOY_OK && !late) panels_describe(&method.panels, request->context, *plan);
-    return status;
+    const struct gemm_family *family = gemm_family_for(request, CONVOY_F32);
+    if (!family) return decline(request, no_such_family);
+    struct direct_design design =
+        direct_design_of(request->problem, family, parameters[CHUNK_STEPS], parameters[BLOCK_ROWS]);
+    if (parameters[PACKS_LATE]) {
+        if (request->problem->constant_filter)
+            return decline(request, "a constant filter is packed beforehand");
+        design.packs_late = true;
+        design.chunk_steps = min64(LATE_PACK_WORDS / family->tile_columns, design.chunk_steps);
+    }
+    return direct_plan(request, &design, plan);
 }
 
 const struct solver cpu_gemm_solver = {

@@ -1,13 +1,15 @@
 #include "solvers/cpu/direct/patches.h"
 
-#include <string.h>
-
-#include "base/arithmetic.h"
+#include "solvers/cpu/engine/box.h"
 
 /* A patch is one running sum, so a longer one would cost accuracy. */
 enum { MAX_CHANNELS = 8, MAX_STRIDE = 64 };
 
-const char *patches_unsuited(const struct problem *problem) {
+const char *patches_unsuited(const struct context *context, const struct problem *problem,
+                             enum convoy_pass pass) {
+    const char *reason = cpu_unsuited(context, problem, pass);
+    if (reason) return reason;
+    if (problem->y.channel != 1) return "needs channels-last y";
     if (problem->groups != 1) return "needs a single group";
     if (problem->in_channels > MAX_CHANNELS) return "needs at most 8 input channels";
     if (problem->axes[WIDTH].dilation != 1) return "needs no dilation along the width";
@@ -28,71 +30,55 @@ int64_t patch_step(const struct problem *problem) {
     return problem->axes[WIDTH].stride * column_floats(problem);
 }
 
-int64_t patches_capacity(const struct problem *problem, int64_t pixels) {
-    const int64_t lines = min64(pixels, pixels / problem->axes[WIDTH].out + 2);
-    return pixels * patch_step(problem) + lines * patch_length(problem);
+size_t patches_size(const struct gemm_plan *plan) {
+    const struct problem *problem = plan->problem;
+    const int64_t lines = min64(plan->block_rows, plan->block_rows / problem->axes[WIDTH].out + 2);
+    return cpu_scratch_size(plan->block_rows * patch_step(problem) + lines * patch_length(problem));
 }
 
 double patch_cycles(const struct problem *problem) {
     const int64_t pieces = patch_step(problem) / (problem->x.channel == 1 ? problem->in_channels : 1);
-    return 1.5 * (double)pieces;
+    return PATCH_PIECE * (double)pieces;
 }
 
-struct problem patches_filter_order(const struct problem *problem) {
-    struct problem ordered = *problem;
-    for (int a = 0; a < AXES; a++) {
-        ordered.axes[(a + 1) % AXES] = problem->axes[a];
-        ordered.w.axis[(a + 1) % AXES] = problem->w.axis[a];
-    }
-    return ordered;
+struct gemm_plan *patches_start(const struct request *request, const struct plan_functions *functions,
+                                const struct gemm_method *method, struct plan **result) {
+    struct gemm_plan *plan = gemm_start(request, sizeof *plan, functions, method,
+                                        cpu_family(&request->context->cpu, FAMILY_f32), result);
+    if (plan) plan->chunks = chunking_of(1, patch_length(plan->problem), MAX_PATCH_LENGTH, 1);
+    if (plan) plan->slabs = slabbing_of(1, plan->problem->out_channels, plan->problem->out_channels);
+    return plan;
 }
 
-int64_t patches_copy_line(const struct cpu_kernels *kernels, const struct problem *problem, const float *x,
-                          struct pixel pixel, int64_t count, float *stage) {
+/* Copies the columns that `count` outputs of one line read, from `pixel` on. Returns the floats written. */
+static int64_t copy_line(const struct gemm_task *task, struct pixel pixel, int64_t count, float *stage) {
+    const struct problem *problem = task->problem;
     const struct axis *axes = problem->axes;
-    const int64_t step = column_floats(problem);
-    const int64_t first = axis_input(&axes[WIDTH], pixel.at[WIDTH], 0);
-    const int64_t columns = (count - 1) * axes[WIDTH].stride + axes[WIDTH].taps;
-    const int64_t begin = clamp64(-first, 0, columns);
-    const int64_t end = clamp64(axes[WIDTH].in - first, begin, columns);
-    const struct range slices = axis_taps_inside(&axes[DEPTH], pixel.at[DEPTH]);
-    const struct range rows = axis_taps_inside(&axes[HEIGHT], pixel.at[HEIGHT]);
-
-    const bool all_lines = range_count(slices) == axes[DEPTH].taps && range_count(rows) == axes[HEIGHT].taps;
-    memset(stage, 0, (size_t)((all_lines ? begin : end) * step) * sizeof *stage);
-    memset(stage + end * step, 0, (size_t)((columns - end) * step) * sizeof *stage);
-    for (int64_t i = slices.begin; i < slices.end && begin < end; i++)
-        for (int64_t j = rows.begin; j < rows.end; j++) {
-            const int64_t offset = pixel.image * problem->x.batch +
-                                   axis_input(&axes[DEPTH], pixel.at[DEPTH], i) * problem->x.axis[DEPTH] +
-                                   axis_input(&axes[HEIGHT], pixel.at[HEIGHT], j) * problem->x.axis[HEIGHT] +
-                                   (first + begin) * problem->x.axis[WIDTH];
-            kernels->copy(&(struct copy){.from = x + offset,
-                                         .to = stage + begin * step +
-                                               (i * axes[HEIGHT].taps + j) * problem->in_channels,
-                                         .rows = end - begin,
-                                         .columns = problem->in_channels,
-                                         .from_steps = {problem->x.axis[WIDTH], problem->x.channel},
-                                         .to_steps = {step, 1}});
-        }
-    return columns * step;
+    struct box box = {CONVOY_F32, CONVOY_F32, .pads = true};
+    box.axes[AXES] =
+        box_part((struct range){0, problem->in_channels}, problem->in_channels, problem->x.channel, 1);
+    int64_t step = problem->in_channels;
+    for (int a = HEIGHT; a >= DEPTH; step *= axes[a--].taps)
+        box.axes[a] = (struct box_axis){axes[a].taps,       axis_input(&axes[a], pixel.at[a], 0),
+                                        axes[a].dilation,   axes[a].in,
+                                        problem->x.axis[a], step};
+    const struct range columns = {axis_input(&axes[WIDTH], pixel.at[WIDTH], 0),
+                                  axis_input(&axes[WIDTH], pixel.at[WIDTH] + count - 1, axes[WIDTH].taps)};
+    box.axes[WIDTH] = box_part(columns, axes[WIDTH].in, problem->x.axis[WIDTH], step);
+    box_load(task->plan->base.microkernels, NULL, &box,
+             (const float *)task->operands->x + pixel.image * problem->x.batch, stage);
+    return range_count(columns) * step;
 }
 
-void patches_copy(const struct cpu_kernels *kernels, const struct problem *problem, const float *x,
-                  struct range pixels, float *stage, ptrdiff_t *patch_rows, ptrdiff_t *y_rows) {
+void patches_copy(struct gemm_task *task) {
+    const struct problem *problem = task->problem;
+    const struct range pixels = gemm_block_rows(task->plan, task->block);
     const int64_t step = patch_step(problem);
-    const int64_t y_step = problem->y.axis[WIDTH];
     struct pixel pixel = problem_out_pixel(problem, pixels.begin);
-    int64_t used = 0;
-    for (int64_t row = 0; row < range_count(pixels);) {
+    for (int64_t row = 0, used = 0; row < range_count(pixels);) {
         const int64_t count = min64(problem->axes[WIDTH].out - pixel.at[WIDTH], range_count(pixels) - row);
-        const int64_t y = pixel_offset(&problem->y, pixel);
-        for (int64_t i = 0; i < count; i++) {
-            patch_rows[row + i] = used + i * step;
-            y_rows[row + i] = y + i * y_step;
-        }
-        used += patches_copy_line(kernels, problem, x, pixel, count, stage + used);
-        row += count;
+        for (int64_t i = 0; i < count; i++) task->x_rows[row++] = used + i * step;
+        used += copy_line(task, pixel, count, (float *)(void *)task->scratch + used);
         problem_next_out_pixel(problem, &pixel, count);
     }
 }

@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/arithmetic.h"
-
 /* Neighbouring outputs of one line that belong to one region. */
 struct run {
     ptrdiff_t x, y;
@@ -108,14 +106,12 @@ void regions_of_lines(const struct problem *problem, struct out_lines lines, str
     place_rows(&sorter);
 }
 
-int64_t region_list_taps(const struct problem *problem, const struct region *region, struct range taps,
-                         int64_t depth, struct tap *list) {
+int64_t region_list_taps(const struct gemm_task *task, const struct region *region, struct tap *list) {
+    const struct problem *problem = task->problem;
     const struct axis *axes = problem->axes;
+    const struct range taps = task->chunk.taps;
     int64_t at[AXES] = {0};
-    for (int64_t a = AXES - 1, rest = taps.begin; rest > 0; a--) {
-        at[a] = rest % axes[a].taps;
-        rest /= axes[a].taps;
-    }
+    for (int64_t a = AXES - 1, rest = taps.begin; rest > 0; a--) at[a] = take_digit(&rest, axes[a].taps);
     int64_t count = 0;
     for (int64_t tap = taps.begin; tap < taps.end; tap++) {
         bool inside = true;
@@ -124,7 +120,7 @@ int64_t region_list_taps(const struct problem *problem, const struct region *reg
             inside &= range_contains(region->taps[a], at[a]);
             x += (at[a] - region->taps[a].begin) * axes[a].dilation * problem->x.axis[a];
         }
-        if (inside) list[count++] = (struct tap){x, tap * depth};
+        if (inside) list[count++] = (struct tap){x, tap * task->plan->chunks.depth + task->chunk.depth.begin};
         for (int a = AXES - 1; a >= 0 && ++at[a] == axes[a].taps; a--) at[a] = 0;
     }
     return count;

@@ -3,10 +3,7 @@
 #ifndef CONVOY_SOLVERS_CPU_DIRECT_REGIONS_H
 #define CONVOY_SOLVERS_CPU_DIRECT_REGIONS_H
 
-#include "kernels/cpu/kernels.h"
-#include "problem/problem.h"
-
-enum { MAX_BLOCK_ROWS = 240 };
+#include "solvers/cpu/engine/gemm.h"
 
 struct region {
     struct range taps[AXES];
@@ -16,8 +13,9 @@ struct region {
 struct regions {
     int count;
     struct region regions[MAX_BLOCK_ROWS];
-    /* For each row, the offsets of the input under its region's first tap, and of its output. */
-    ptrdiff_t x_rows[MAX_BLOCK_ROWS], y_rows[MAX_BLOCK_ROWS];
+    /* The caller's arrays. Each row gets the offsets of the input under its region's first tap, and of its
+     * output. */
+    ptrdiff_t *x_rows, *y_rows;
 };
 
 /* `pixels` numbers at most MAX_BLOCK_ROWS outputs through the whole batch. The largest region comes first. */
@@ -37,9 +35,7 @@ struct out_lines {
 /* The same for at most MAX_BLOCK_ROWS outputs that lie anywhere. */
 void regions_of_lines(const struct problem *problem, struct out_lines lines, struct regions *regions);
 
-/* Lists those of the filter's `taps` that a region has, and returns their number. Tap t starts at step
- * t * depth. */
-int64_t region_list_taps(const struct problem *problem, const struct region *region, struct range taps,
-                         int64_t depth, struct tap *list);
+/* Lists those of a chunk's taps that a region has, and returns their number. */
+int64_t region_list_taps(const struct gemm_task *task, const struct region *region, struct tap *list);
 
 #endif

@@ -1,7 +1,6 @@
 /* Direct convolution for groups so small that a vector holds several. With groups of one it is a depthwise
  * convolution that takes any stride and dilation. */
 #include "solvers/cpu/direct/direct.h"
-#include "solvers/cpu/engine/common.h"
 #include "solvers/cpu/engine/lane_filter.h"
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
@@ -13,30 +12,26 @@ static const char *applicable(const struct context *context, const struct proble
     return NULL;
 }
 
-static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
-    (void)team;
-    lane_filter_pack(((const struct direct_plan *)plan)->method.panels.kernels, &plan->problem, w, packed);
-}
-
 static convoy_status make_plan(const struct request *request, struct plan **plan) {
-    static const struct plan_functions functions = {.pack = pack, .run = direct_run};
+    static const struct plan_functions functions = {.pack = lane_filter_pack, .run = gemm_run};
     const struct problem *problem = request->problem;
-    const struct cpu_kernels *kernels = request->context->cpu.kernels;
-    const double vectors = (double)ceil_div(problem->groups * problem->in_channels, kernels->lanes);
+    const struct gemm_family *family = cpu_family(&request->context->cpu, FAMILY_grouped);
+    const double vectors = (double)ceil_div(problem->groups * problem->in_channels, family->granule);
     const double conflicts = cpu_conflict_cycles(request->context, problem) / (double)problem->in_channels;
-    const struct direct_method method = {
-        .kernel = kernels->grouped,
-        .panels = {kernels, kernels->lanes, kernels->lanes, WORD_F32},
-        .across_groups = true,
+    const struct direct_design design = {
+        .family = family,
         .chunk_steps = 512,
         .slab_width = 512,
-        .block_rows = 240,
-        .cycles_per_step = vectors * ((problem->in_channels == 1 ? 1.3 : 0.6) + conflicts),
-        .cycles_per_sum = vectors * (double)(2 + problem->in_channels),
+        .block_rows = MAX_BLOCK_ROWS,
+        .cycles_per_step =
+            vectors * ((problem->in_channels == 1 ? GROUPED_LONE_STEP : family->cycles) + conflicts),
+        .cycles_per_sum = vectors * (GROUPED_STORE + (double)problem->in_channels),
     };
-    const convoy_status status = direct_plan_create(request, &functions, &method, plan);
-    if (status == CONVOY_OK) lane_filter_describe(request->context, *plan);
-    return status;
+    const convoy_status status = direct_plan(request, &design, plan);
+    if (status != CONVOY_OK) return status;
+    (*plan)->functions = &functions;
+    lane_filter_describe(request->context, *plan);
+    return CONVOY_OK;
 }
 
 const struct solver cpu_small_groups_solver = {

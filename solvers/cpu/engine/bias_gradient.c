@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/arithmetic.h"
 #include "problem/view.h"
 #include "solvers/cpu/engine/common.h"
 
@@ -51,7 +50,8 @@ static void add_planes(const struct job *job, int64_t offset, int64_t pixels, do
     for (int64_t c = 0; c < job->channels; c++) {
         const void *from = element_at(job->type, job->tensor, offset + c * job->channel_step);
         const bool is_narrow = dtype_size(job->type) < sizeof(float);
-        if (is_narrow) cpu_convert(job->kernels, from, job->type, stage, CONVOY_F32, pixels);
+        if (is_narrow)
+            job->kernels->copy(&(struct copy){from, stage, 1, pixels, {0, 1}, {0, 1}, job->type, CONVOY_F32});
         sums[c] += planar->total(is_narrow ? stage : from, pixels);
     }
 }

@@ -27,13 +27,15 @@ struct chunk {
     bool first, last;
 };
 
-static inline struct chunking chunking_of(int64_t taps, int64_t depth, int64_t most_steps) {
+/* `depth` is a multiple of `unit`, and so is each slice of it. */
+static inline struct chunking chunking_of(int64_t taps, int64_t depth, int64_t most_steps, int64_t unit) {
+    const int64_t most = max64(most_steps / unit, 1) * unit;
     struct chunking chunking = {.taps = taps,
                                 .depth = depth,
-                                .chunk_taps = even_part(taps, min64(most_steps / depth, MAX_CHUNK_TAPS)),
+                                .chunk_taps = even_part(taps, min64(most / depth, MAX_CHUNK_TAPS)),
                                 .chunk_depth = depth};
-    if (depth > most_steps)
-        chunking.chunk_depth = min64(round_up(even_part(depth, most_steps), 16), most_steps);
+    if (depth > most)
+        chunking.chunk_depth = min64(round_up(round_up(even_part(depth, most), LINE_FLOATS), unit), most);
     chunking.slices = ceil_div(depth, chunking.chunk_depth);
     chunking.count = ceil_div(taps, chunking.chunk_taps) * chunking.slices;
     return chunking;
@@ -72,6 +74,15 @@ static inline struct slabbing slabbing_of(int64_t groups, int64_t columns, int64
                                 .parts = ceil_div(columns, width)};
     slabbing.count = ceil_div(groups, slabbing.slab_groups) * slabbing.parts;
     return slabbing;
+}
+
+/* Its first output channel, counted through all groups, and how many follow that. */
+static inline int64_t slab_channel(const struct slabbing *slabbing, struct slab slab) {
+    return slab.groups.begin * slabbing->columns + slab.columns.begin;
+}
+
+static inline int64_t slab_channels(struct slab slab) {
+    return range_count(slab.groups) * range_count(slab.columns);
 }
 
 static inline struct slab slab_at(const struct slabbing *slabbing, int64_t index) {

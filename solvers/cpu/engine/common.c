@@ -1,18 +1,6 @@
 #include "solvers/cpu/engine/common.h"
 
-#include <math.h>
-
-#include "base/arithmetic.h"
 #include "base/memory.h"
-
-/* A typical server core. Estimates only rank candidates, so the ratios matter and the scale does not. */
-#define CYCLES_PER_SECOND 3e9
-#define CACHE_BYTES_PER_CYCLE 16.0
-#define MEMORY_BYTES_PER_CYCLE 4.5
-#define CYCLES_PER_JOB 500.0
-#define CYCLES_TO_WAKE_THREADS 4000.0
-#define LEAST_CYCLES_PER_ITEM 20000.0
-#define ITEMS_PER_THREAD 8.0
 
 bool cpu_computes_in_place(const struct problem *problem) {
     return problem->types[TENSOR_X] == CONVOY_F32 && problem->types[TENSOR_Y] == CONVOY_F32 &&
@@ -64,17 +52,6 @@ size_t cpu_bias_size(const struct problem *problem) {
     return is_narrow && is_read ? cpu_scratch_size(problem_epilogue_channels(problem)) : 0;
 }
 
-struct operands cpu_widen_bias(const struct cpu_kernels *kernels, const struct problem *problem,
-                               const struct operands *operands, size_t offset) {
-    struct operands widened = *operands;
-    if (cpu_bias_size(problem) == 0) return widened;
-    void *bias = (char *)operands->workspace + offset;
-    cpu_convert(kernels, operands->bias, problem->bias_type, bias, CONVOY_F32,
-                problem_epilogue_channels(problem));
-    widened.bias = bias;
-    return widened;
-}
-
 bool cpu_requantizes_plainly(const struct problem *problem) {
     const struct requantize results = {.out_type = problem->types[problem_result(problem)],
                                        .epilogue.activation = problem->activation};
@@ -86,46 +63,6 @@ bool cpu_f32_is_exact(const struct problem *problem) {
     const int64_t largest_product =
         UINT8_MAX * (problem->types[TENSOR_W] == CONVOY_I8 ? -INT8_MIN : UINT8_MAX);
     return problem_taps(problem) * inputs <= (1 << 24) / largest_product;
-}
-
-double cpu_traffic_cycles(const struct context *context, double bytes) {
-    const bool stays_cached = bytes < 0.5 * (double)context->cpu.l3_bytes;
-    return bytes / (stays_cached ? CACHE_BYTES_PER_CYCLE : MEMORY_BYTES_PER_CYCLE);
-}
-
-/* Fitted to depthwise filters of 3x3 to 13x13, on an L1 of 8 ways (Zen 4) and one of 12 (Ice Lake). */
-double cpu_conflict_cycles(const struct context *context, const struct problem *problem) {
-    enum { L1_WAY_BYTES = 4096 };
-    const double in_one_set = context->cpu.l1_bytes / L1_WAY_BYTES > 8 ? 0.3 : 1.4;
-    const int64_t way = L1_WAY_BYTES / (int64_t)dtype_size(problem->types[TENSOR_X]);
-    const int64_t step = abs64(problem->x.axis[WIDTH]);
-    const double crowding = step ? (double)gcd64(step, way) / (double)way : 0;
-    const double loads = problem->axes[WIDTH].stride > 1 ? 2 : 1;
-    return in_one_set * loads * pow(crowding, 1.5);
-}
-
-/* Prefetching hides most, but not all, of the shorter of the two. */
-double cpu_overlapped(double cycles, double traffic) {
-    return fmax(cycles, traffic) + 0.25 * fmin(cycles, traffic);
-}
-
-double cpu_seconds(const struct context *context, struct cost cost) {
-    const double cycles = cpu_overlapped(cost.cycles, cpu_traffic_cycles(context, cost.bytes));
-    const int64_t items = max64(cost.items, 1);
-    const int64_t rounds = ceil_div(items, context_planning_threads(context));
-    const double overhead = rounds < items ? CYCLES_TO_WAKE_THREADS : CYCLES_PER_JOB;
-    return (cycles * (double)rounds / (double)items + overhead) / CYCLES_PER_SECOND;
-}
-
-double cpu_tensor_bytes(const struct problem *problem) {
-    const int64_t elements[TENSORS] = {[TENSOR_X] = problem_in_pixels(problem) * problem->in_channels,
-                                       [TENSOR_W] = problem->out_channels * problem->in_channels *
-                                                    problem_taps(problem),
-                                       [TENSOR_Y] = problem_out_pixels(problem) * problem->out_channels};
-    double bytes = 0;
-    for (enum tensor t = 0; t < TENSORS; t++)
-        bytes += (double)(problem->groups * elements[t]) * (double)dtype_size(problem->types[t]);
-    return bytes;
 }
 
 int64_t cpu_workers(const struct context *context, int64_t items) {
@@ -140,30 +77,48 @@ size_t cpu_array_size(int64_t count, size_t each) {
 
 void cpu_reserve_scratch(struct plan *plan, const struct context *context, size_t shared, size_t each,
                          int64_t items) {
+    plan->items = items;
+    plan->shared_size = shared;
     plan->worker_size = each;
     plan->scratch_size =
         shared +
         (size_t)min64(saturating_multiply((int64_t)each, cpu_workers(context, items)), INT64_MAX / 4);
 }
 
-int64_t cpu_items_wanted(const struct context *context, double cycles) {
-    const int threads = context_planning_threads(context);
-    if (threads == 1) return 1;
-    const int64_t items = (int64_t)fmin(ITEMS_PER_THREAD * threads, ceil(cycles / LEAST_CYCLES_PER_ITEM));
-    return items > threads ? items / threads * threads : max64(items, 1);
+void cpu_estimate(struct plan *plan, const struct context *context, double cycles) {
+    plan->run_seconds =
+        cpu_seconds(context, (struct cost){cycles, cpu_tensor_bytes(&plan->problem), plan->items});
 }
 
-double cpu_gemm_cycles(const struct cpu_kernels *kernels, int64_t columns) {
-    const int64_t vectors = ceil_div(columns, kernels->lanes);
-    /* A panel of one vector has too few sums to hide the latency of a multiply-add. */
-    const bool ends_narrow = vectors % (kernels->gemm_columns / kernels->lanes) == 1;
-    return 0.53 * (double)vectors + (ends_narrow ? 0.2 : 0);
+struct job {
+    struct work work; /* of the first worker */
+    void (*do_item)(const struct work *work, int64_t item);
+};
+
+static void do_item_of_job(const void *data, int64_t item, int worker) {
+    const struct job *job = data;
+    struct work work = job->work;
+    work.scratch += work.plan->worker_size * (size_t)worker;
+    job->do_item(&work, item);
 }
 
-double cpu_outer_cycles(const struct cpu_kernels *kernels, int64_t rows, int64_t columns) {
-    /* However small a tile is, each step waits for the multiply-adds of the one before. */
-    const int64_t tiles = ceil_div(rows, TILE_ROWS) *
-                          (ceil_div(columns / kernels->lanes * kernels->lanes, kernels->gemm_columns) +
-                           (columns % kernels->lanes != 0));
-    return fmax((double)rows * cpu_gemm_cycles(kernels, columns), 4.0 * (double)tiles);
+void cpu_run(const struct plan *plan, const struct operands *operands,
+             void (*do_item)(const struct work *work, int64_t item), void *data) {
+    static float none;
+    const struct problem *problem = &plan->problem;
+    struct operands widened = *operands;
+    if (cpu_bias_size(problem) > 0) {
+        plan->microkernels->copy(&(struct copy){operands->bias,
+                                                operands->workspace,
+                                                1,
+                                                problem_epilogue_channels(problem),
+                                                {0, 1},
+                                                {0, 1},
+                                                problem->bias_type,
+                                                CONVOY_F32});
+        widened.bias = operands->workspace;
+    }
+    char *scratch = operands->workspace ? (char *)operands->workspace + plan->shared_size : (char *)&none;
+    team_run(&operands->team, plan->items, do_item_of_job,
+             &(struct job){{plan, &widened, scratch, data}, do_item});
 }

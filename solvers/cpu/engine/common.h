@@ -1,7 +1,9 @@
-/* What the CPU solvers share: the first questions of applicability, and the terms of their estimates. */
+/* What the CPU solvers share: the first questions of applicability, scratch, threads and epilogues. */
 #ifndef CONVOY_SOLVERS_CPU_ENGINE_COMMON_H
 #define CONVOY_SOLVERS_CPU_ENGINE_COMMON_H
 
+#include "base/arithmetic.h"
+#include "solvers/cpu/engine/machine.h"
 #include "solvers/solver.h"
 
 /* Why a fast solver of one pass cannot take a problem whatever its types, or null. */
@@ -26,28 +28,6 @@ const char *cpu_needs_more(const struct problem *problem);
 /* Whether x, y and a bias that is read are all f32. */
 bool cpu_computes_in_place(const struct problem *problem);
 
-/* The work of a run, as if on one core. */
-struct cost {
-    double cycles; /* of arithmetic, and of traffic that stays in the core's caches */
-    double bytes;  /* of the memory that it reads or writes, each byte counted once */
-    int64_t items; /* that threads can share out */
-};
-
-double cpu_seconds(const struct context *context, struct cost cost);
-
-/* The cycles that one core takes to stream so many bytes, from whichever level holds them. */
-double cpu_traffic_cycles(const struct context *context, double bytes);
-
-/* What a tap costs in L1's conflicts, for a kernel that reads one vector from each of many pixels of x. The
- * larger the power of two that divides their distance, the fewer sets those lines share, down to one. */
-double cpu_conflict_cycles(const struct context *context, const struct problem *problem);
-
-/* The cycles of arithmetic and of traffic that go on together. */
-double cpu_overlapped(double cycles, double traffic);
-
-/* The bytes of x, w and y together. */
-double cpu_tensor_bytes(const struct problem *problem);
-
 /* The number of workers that a job of so many items needs scratch for. */
 int64_t cpu_workers(const struct context *context, int64_t items);
 
@@ -57,47 +37,47 @@ size_t cpu_scratch_size(int64_t floats);
 /* Likewise for an array of any type. */
 size_t cpu_array_size(int64_t count, size_t each);
 
-/* Lays out the plan's scratch: `shared` bytes, and then `each` for every worker of a job of so many items. */
+/* Adds an array to a scratch that has `size` bytes so far, and returns its offset. */
+static inline size_t cpu_add_array(size_t *size, int64_t count, size_t each) {
+    const size_t offset = *size;
+    *size = (size_t)min64((int64_t)(offset + cpu_array_size(count, each)), INT64_MAX / 4);
+    return offset;
+}
+
+/* Sets the plan's items and lays out its scratch: `shared` bytes, and then `each` for every worker. The
+ * former start with cpu_bias_size. */
 void cpu_reserve_scratch(struct plan *plan, const struct context *context, size_t shared, size_t each,
                          int64_t items);
 
-/* One worker's scratch. Never NULL, so that a caller may add an offset of 0 when there is none. */
-static inline float *cpu_scratch(const struct operands *operands, size_t size, int worker) {
-    static float none;
-    if (!operands->workspace) return &none;
-    return (float *)operands->workspace + size / sizeof(float) * (size_t)worker;
+/* Sets the estimate of a plan whose items take so many cycles in all, and go over each tensor once. */
+void cpu_estimate(struct plan *plan, const struct context *context, double cycles);
+
+/* What an item of a plan works with. */
+struct work {
+    const struct plan *plan;
+    const struct operands *operands; /* with the bias in f32 */
+    char *scratch;                   /* the worker's own. Never null, so that 0 may be added to it */
+    void *data;
+};
+
+/* Has the team do the plan's items. */
+void cpu_run(const struct plan *plan, const struct operands *operands,
+             void (*do_item)(const struct work *work, int64_t item), void *data);
+
+/* Takes the lowest digit off a number of mixed radix, such as an item's. */
+static inline int64_t take_digit(int64_t *number, int64_t radix) {
+    const int64_t digit = *number % radix;
+    *number /= radix;
+    return digit;
 }
-
-/* The number of items to cut a job into at least, so that threads finish close together. */
-int64_t cpu_items_wanted(const struct context *context, double cycles);
-
-/* The cycles of the `gemm` kernel for one row and one step of the sum. */
-double cpu_gemm_cycles(const struct cpu_kernels *kernels, int64_t columns);
-
-/* What a step on a kind of word costs beside one in f32. For i16 it takes an addition as well. */
-static inline double cpu_word_cycles(enum word word) { return word == WORD_I16 ? 1.35 : 1; }
-
-/* The cycles of the `outer` kernel for one step of the sum. */
-double cpu_outer_cycles(const struct cpu_kernels *kernels, int64_t rows, int64_t columns);
 
 static inline const struct planar_kernels *cpu_planar_kernels(const struct cpu_kernels *kernels,
                                                               enum convoy_dtype sum_type) {
     return sum_type == CONVOY_F64 ? kernels->planar_f64 : kernels->planar_f32;
 }
 
-/* Copies a run of values, of which one side is f32. */
-static inline void cpu_convert(const struct cpu_kernels *kernels, const void *from,
-                               enum convoy_dtype from_type, void *to, enum convoy_dtype to_type,
-                               int64_t count) {
-    kernels->copy(&(struct copy){from, to, 1, count, {0, 1}, {0, 1}, from_type, to_type});
-}
-
 /* The scratch that a bias in 16 bits needs to become f32, and 0 for any other. */
 size_t cpu_bias_size(const struct problem *problem);
-
-/* The operands with such a bias in f32, which is kept `offset` bytes into the workspace. */
-struct operands cpu_widen_bias(const struct cpu_kernels *kernels, const struct problem *problem,
-                               const struct operands *operands, size_t offset);
 
 /* The problem's epilogue without its residual, for a call whose first column is `channel`. */
 static inline struct epilogue cpu_channel_epilogue(const struct problem *problem,

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/arithmetic.h"
 #include "solvers/cpu/engine/common.h"
 
 int64_t lane_filter_stride(const struct cpu_kernels *kernels, const struct problem *problem) {
@@ -16,7 +15,8 @@ void lane_filter_describe(const struct context *context, struct plan *plan) {
     const int64_t floats = vectors * lane_filter_stride(kernels, problem);
     plan->packed_size = (size_t)floats * sizeof(float);
     plan->packed_id = plan_packed_id(problem, "lanes", kernels->lanes);
-    plan->pack_seconds = cpu_seconds(context, (struct cost){.cycles = 1.5 * (double)floats, .items = 1});
+    plan->pack_seconds =
+        cpu_seconds(context, (struct cost){.cycles = SCATTERED_WEIGHT * (double)floats, .items = 1});
 }
 
 void lane_filter_pack_tap(const struct cpu_kernels *kernels, const struct problem *problem, const void *w,
@@ -43,8 +43,11 @@ void lane_filter_pack_tap(const struct cpu_kernels *kernels, const struct proble
         }
 }
 
-void lane_filter_pack(const struct cpu_kernels *kernels, const struct problem *problem, const void *w,
-                      float *packed) {
+void lane_filter_pack(const struct plan *plan, const void *w, void *to, const struct team *team) {
+    (void)team;
+    const struct cpu_kernels *kernels = plan->microkernels;
+    const struct problem *problem = &plan->problem;
+    float *packed = to;
     const int64_t taps = problem_taps(problem);
     const int64_t lanes = kernels->lanes;
     const int64_t step = taps > 1 ? problem_tap_offset(problem, 1) : 0;

@@ -12,8 +12,8 @@ int64_t lane_filter_stride(const struct cpu_kernels *kernels, const struct probl
 /* Sets the plan's packed_size, packed_id and pack_seconds. */
 void lane_filter_describe(const struct context *context, struct plan *plan);
 
-void lane_filter_pack(const struct cpu_kernels *kernels, const struct problem *problem, const void *w,
-                      float *packed);
+/* A plan's `pack`. */
+void lane_filter_pack(const struct plan *plan, const void *w, void *to, const struct team *team);
 
 /* Packs one tap into the place of another. */
 void lane_filter_pack_tap(const struct cpu_kernels *kernels, const struct problem *problem, const void *w,

@@ -3,17 +3,28 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/arithmetic.h"
 #include "solvers/cpu/engine/bias_gradient.h"
 #include "solvers/cpu/engine/box.h"
 #include "solvers/cpu/engine/common.h"
 
 enum { FLOATS_PER_ITEM = 8 << 10, PARTS_PER_SUM = 32 };
 
+static struct filter_strides strides_in(const struct problem *problem, enum sum_order order) {
+    static const int outermost_first[][VIEW_RANK] = {[SUMS_CHANNELS_FIRST] = {0, 1, 2, 3, 4, 5},
+                                                     [SUMS_CHANNELS_LAST] = {0, 1, 3, 4, 5, 2},
+                                                     [SUMS_OUTPUTS_LAST] = {0, 3, 4, 5, 2, 1},
+                                                     [SUMS_BY_PATCH] = {0, 5, 3, 4, 2, 1}};
+    struct view view = view_of(problem, TENSOR_W);
+    int64_t *steps = view.stride;
+    for (int64_t i = VIEW_RANK - 1, step = 1; i >= 0; step *= view.extent[outermost_first[order][i--]])
+        steps[outermost_first[order][i]] = step;
+    return (struct filter_strides){steps[0], steps[1], steps[2], {steps[3], steps[4], steps[5]}};
+}
+
 struct partial_sums partial_sums_of(const struct context *context, const struct problem *problem,
-                                    int64_t parts, struct filter_strides order) {
+                                    int64_t parts, enum sum_order order) {
     struct problem part = *problem;
-    part.w = order;
+    const struct filter_strides strides = part.w = strides_in(problem, order);
     problem_normalize(&part);
     const enum convoy_dtype type = problem_sum_type(problem);
     struct partial_sums sums = {.kernels = context->cpu.kernels,
@@ -22,7 +33,7 @@ struct partial_sums partial_sums_of(const struct context *context, const struct 
                                 .is_in_place = parts == 1 && problem->types[TENSOR_W] == type &&
                                                !problem->has_residual &&
                                                memcmp(&part.w, &problem->w, sizeof part.w) == 0,
-                                .order = order,
+                                .order = strides,
                                 .view = view_of(&part, TENSOR_W)};
     sums.part_floats =
         round_up(view_elements(&sums.view), LINE_FLOATS) * (int64_t)(dtype_size(type) / sizeof(float));
@@ -30,18 +41,6 @@ struct partial_sums partial_sums_of(const struct context *context, const struct 
         sums.is_in_place ? 0 : saturating_multiply(parts + problem->has_residual, sums.part_floats));
     sums.size = (size_t)max64((int64_t)sums.size, (int64_t)bias_gradient_workspace(problem));
     return sums;
-}
-
-struct partial_sums partial_sums_channels_last(const struct context *context, const struct problem *problem,
-                                               int64_t parts) {
-    const int64_t line = problem->axes[WIDTH].taps * problem->in_channels;
-    const int64_t row = problem_taps(problem) * problem->in_channels;
-    return partial_sums_of(
-        context, problem, parts,
-        (struct filter_strides){.group = problem->out_channels * row,
-                                .out = row,
-                                .in = 1,
-                                .axis = {problem->axes[HEIGHT].taps * line, line, problem->in_channels}});
 }
 
 void *partial_sums_memory(const struct partial_sums *sums, const struct operands *operands, int64_t part) {
@@ -84,16 +83,14 @@ void partial_sums_finish(const struct partial_sums *sums, const struct problem *
                          const struct operands *operands, int64_t parts) {
     if (!sums->is_in_place) {
         const struct view result = view_of(problem, TENSOR_W);
-        const enum convoy_dtype type = problem->types[TENSOR_W];
+        const struct box box = box_of_views(&result, problem->types[TENSOR_W], &sums->view, sums->type);
         const struct job job = {sums, operands->workspace, parts + problem->has_residual};
         if (problem->has_residual)
-            view_copy_run(sums->kernels, &operands->team,
-                          (struct view_copy){operands->residual, partial_sums_memory(sums, operands, parts),
-                                             &result, &sums->view, type, sums->type});
+            box_load(sums->kernels, &operands->team, &box, operands->residual,
+                     partial_sums_memory(sums, operands, parts));
         if (job.parts > 1)
             team_run(&operands->team, ceil_div(view_elements(&sums->view), FLOATS_PER_ITEM), add_parts, &job);
-        view_copy_run(sums->kernels, &operands->team,
-                      (struct view_copy){job.first, operands->out, &sums->view, &result, sums->type, type});
+        box_store(sums->kernels, &operands->team, &box, job.first, operands->out);
     }
     if (problem->bias != BIAS_NONE) bias_gradient_run(sums->kernels, problem, operands);
 }
@@ -101,8 +98,7 @@ void partial_sums_finish(const struct partial_sums *sums, const struct problem *
 double partial_sums_seconds(const struct partial_sums *sums, const struct context *context,
                             const struct problem *problem) {
     const double floats = (double)sums->part_floats * (double)sums->parts;
-    return (sums->is_in_place ? 0 : view_copy_seconds(context, floats)) +
-           bias_gradient_seconds(context, problem);
+    return (sums->is_in_place ? 0 : box_seconds(context, floats)) + bias_gradient_seconds(context, problem);
 }
 
 int64_t partial_sums_wanted(const struct context *context, const struct problem *problem, int64_t blocks,
@@ -110,7 +106,7 @@ int64_t partial_sums_wanted(const struct context *context, const struct problem 
     const int64_t threads = context_planning_threads(context);
     if (threads == 1 || blocks >= 4 * threads) return 1;
     const struct view filter = view_of(problem, TENSOR_W);
-    const double affordable = cycles / (50.0 * (double)view_elements(&filter) + 20000);
+    const double affordable = cycles / (SUMMED_WEIGHT * (double)view_elements(&filter) + LEAST_ITEM_CYCLES);
     const int64_t balanced = min64(threads / gcd64(blocks, threads), ceil_div(4 * threads, blocks));
     const int64_t rounds =
         (int64_t)fmin(affordable / (double)balanced, 4.0 * (double)threads / (double)(blocks * balanced));

@@ -24,13 +24,16 @@ struct partial_sums {
     size_t size;                 /* of the workspace that all this takes */
 };
 
-/* Parts that are laid out as `order`, which is dense. */
-struct partial_sums partial_sums_of(const struct context *context, const struct problem *problem,
-                                    int64_t parts, struct filter_strides order);
+/* The dense layouts of a part, by what follows its groups. */
+enum sum_order {
+    SUMS_CHANNELS_FIRST, /* outputs, inputs, taps */
+    SUMS_CHANNELS_LAST,  /* outputs, taps, inputs */
+    SUMS_OUTPUTS_LAST,   /* taps, inputs, outputs */
+    SUMS_BY_PATCH        /* likewise, with the taps along the width outermost */
+};
 
-/* Parts that are channels-last. */
-struct partial_sums partial_sums_channels_last(const struct context *context, const struct problem *problem,
-                                               int64_t parts);
+struct partial_sums partial_sums_of(const struct context *context, const struct problem *problem,
+                                    int64_t parts, enum sum_order order);
 
 void *partial_sums_memory(const struct partial_sums *sums, const struct operands *operands, int64_t part);
 

@@ -14,6 +14,13 @@ struct channels {
     enum convoy_dtype type;
 };
 
+static inline struct channels channels_of(const struct problem *problem, enum tensor tensor,
+                                          const void *values, struct range channels) {
+    const int64_t step = tensor == TENSOR_X ? problem->x.channel : problem->y.channel;
+    return (struct channels){element_at(problem->types[tensor], values, channels.begin * step),
+                             range_count(channels), problem->types[tensor]};
+}
+
 /* A kernel may take the list as this leaves it. */
 static inline void readahead_clear(struct readahead *ahead) {
     ahead->next = ahead->count = 0;

@@ -3,22 +3,14 @@
 #include <math.h>
 #include <string.h>
 
-#include "solvers/cpu/engine/common.h"
-
 extern const struct solver cpu_gemm_solver;
 
 /* The profile proves only a small part of a result's magnitudes, which leaves a margin. A witness has none of
  * its own. */
 #define WITNESS_MARGIN 4.0F
 
-enum { STEPS_PER_REVIEW = 120 }; /* of a product, that take as long as getting to a pixel's terms */
-
-static const struct panels *panels_of(const struct forward_guard *guard) {
-    return &guard->direct->method.panels;
-}
-
 static int64_t padded_columns(const struct forward_guard *guard) {
-    return round_up(forward_guard_problem(guard)->out_channels, panels_of(guard)->granule);
+    return round_up(forward_guard_problem(guard)->out_channels, guard->direct->family->granule);
 }
 
 /* The middle tap is the likeliest to fall inside x, and the first few nearly always do for all doubts. */
@@ -43,9 +35,8 @@ convoy_status forward_guard_plan(struct forward_guard *guard, struct plan *plan,
     const convoy_status status = guard_add_direct(plan, request, &packed, &cpu_gemm_solver);
     if (status != CONVOY_OK) return status;
     guard->kernels = request->context->cpu.kernels->guard;
-    guard->direct = (const struct direct_plan *)plan->children[0];
-    guard->profile_offset =
-        round_up(packed.groups * panels_group_stride(panels_of(guard), &packed), LINE_FLOATS);
+    guard->direct = (const struct gemm_plan *)plan->children[0];
+    guard->profile_offset = round_up(packed.groups * guard->direct->panels.group_stride, LINE_FLOATS);
     guard->profile_floats = round_up(packed.groups * padded_columns(guard), LINE_FLOATS);
     guard->allowance = fmax(0.75 * saving, 0.25);
     list_taps(guard, &packed);
@@ -72,27 +63,25 @@ struct profiling {
 static void profile_panel(const void *data, int64_t item, int worker) {
     (void)worker;
     const struct profiling *job = data;
-    const struct problem *problem = forward_guard_problem(job->guard);
-    const struct panels *panels = panels_of(job->guard);
-    const int64_t group = item / job->panels;
-    const int64_t column = item % job->panels * panels->width;
-    job->guard->kernels->profile_panel(job->packed + panels_offset(panels, problem, group, column),
-                                       problem_taps(problem) * problem->in_channels,
-                                       panels_width_at(panels, problem, column),
-                                       forward_guard_filter(job->guard, job->packed, group, column));
+    const struct panels *panels = &job->guard->direct->panels;
+    const int64_t column = take_digit(&item, job->panels) * panels->family->tile_columns;
+    job->guard->kernels->profile_panel(job->packed + panels_offset(panels, item, column), panels->steps,
+                                       panels_width_at(panels, column),
+                                       forward_guard_filter(job->guard, job->packed, item, column));
 }
 
-void forward_guard_profile(const struct forward_guard *guard, float *packed, const struct team *team) {
-    struct profiling job = {guard, NULL,
-                            ceil_div(forward_guard_problem(guard)->out_channels, panels_of(guard)->width)};
-    job.packed = packed;
-    team_run(team, forward_guard_problem(guard)->groups * job.panels, profile_panel, &job);
+void forward_guard_pack(const struct forward_guard *guard, const void *w, float *packed,
+                        const struct team *team) {
+    const struct problem *problem = forward_guard_problem(guard);
+    const struct profiling job = {guard, packed,
+                                  ceil_div(problem->out_channels, guard->direct->family->tile_columns)};
+    gemm_pack(&guard->direct->base, w, packed, team);
+    team_run(team, problem->groups * job.panels, profile_panel, &job);
 }
 
 bool forward_guard_runs_exactly(const struct forward_guard *guard, const struct operands *operands) {
     const struct problem *problem = forward_guard_problem(guard);
-    if (!guard->kernels->are_whole(operands->w,
-                                   problem->groups * panels_group_stride(panels_of(guard), problem)) ||
+    if (!guard->kernels->are_whole(operands->w, problem->groups * guard->direct->panels.group_stride) ||
         !guard_holds_whole_numbers(guard->kernels, problem, TENSOR_X, operands))
         return false;
     plan_run(&guard->direct->base, operands);
@@ -101,7 +90,6 @@ bool forward_guard_runs_exactly(const struct forward_guard *guard, const struct 
 
 void review_open(struct review *review, const struct forward_guard *guard, const struct operands *operands,
                  struct range slabs, int64_t pixels, int64_t spacing) {
-    const struct problem *problem = forward_guard_problem(guard);
     review->guard = guard;
     review->operands = operands;
     review->slabs = slabs;
@@ -109,11 +97,9 @@ void review_open(struct review *review, const struct forward_guard *guard, const
     review->pixels = pixels;
     review->panels =
         (const float *)operands->w +
-        panels_offset(panels_of(guard), problem, review->slab.groups.begin, review->slab.columns.begin);
-    review->panel_stride = panels_stride(panels_of(guard), problem);
-    review->group_stride = panels_group_stride(panels_of(guard), problem);
-    review->pixel_steps = problem_taps(problem) * problem->in_channels * range_count(review->slab.groups) *
-                          ceil_div(range_count(review->slab.columns), panels_of(guard)->granule);
+        panels_offset(&guard->direct->panels, review->slab.groups.begin, review->slab.columns.begin);
+    review->pixel_steps = guard->direct->panels.steps * range_count(review->slab.groups) *
+                          ceil_div(range_count(review->slab.columns), guard->direct->family->granule);
     review->spacing = spacing;
     review->steps = review->line_count = review->waiting = 0;
     review->has_given_up = false;
@@ -142,7 +128,6 @@ static ptrdiff_t choose_taps(const struct forward_guard *guard, struct pixel pix
     return is_interior ? offset : 0;
 }
 
-/* A witness's step has no rows to share its load with, so it costs as much as three of a product's. */
 static bool needs_are_met(struct review *review, const struct doubtful_pixel *doubtful) {
     const struct forward_guard *guard = review->guard;
     const struct problem *problem = forward_guard_problem(guard);
@@ -151,7 +136,7 @@ static bool needs_are_met(struct review *review, const struct doubtful_pixel *do
     struct tap inside[MAX_WITNESS_TAPS];
     struct witness witness = {.depth = problem->in_channels,
                               .columns = columns,
-                              .panel_stride = review->panel_stride,
+                              .panel_stride = guard->direct->panels.stride,
                               .share = WITNESS_MARGIN * doubtful->share};
     const float *x =
         (const float *)review->operands->x + choose_taps(guard, doubtful->pixel, inside, &witness);
@@ -162,10 +147,10 @@ static bool needs_are_met(struct review *review, const struct doubtful_pixel *do
         witness.doubts = doubtful->doubts >> bit & UINT64_MAX >> (DOUBT_BITS - columns);
         witness.needs = doubtful->needs + bit;
         witness.x = x + group * problem->in_channels;
-        witness.w = review->panels + (group - slab.groups.begin) * review->group_stride;
+        witness.w = review->panels + (group - slab.groups.begin) * guard->direct->panels.group_stride;
         are_met = guard->kernels->witness(&witness, &steps);
     }
-    review->steps += STEPS_PER_REVIEW + 3 * steps;
+    review->steps += REVIEW_STEPS + WITNESS_STEPS * steps;
     return are_met;
 }
 
@@ -175,7 +160,7 @@ static void restore_residual(const struct review *review, const struct doubtful_
     if (!problem->has_residual || review->operands->residual != review->operands->out) return;
     memcpy((float *)review->operands->out + pixel_offset(&problem->y, doubtful->pixel) +
                slab.groups.begin * problem->out_channels + slab.columns.begin,
-           doubtful->addends, (size_t)(range_count(slab.groups) * range_count(slab.columns)) * sizeof(float));
+           doubtful->addends, (size_t)slab_channels(slab) * sizeof(float));
 }
 
 /* Doubts come in clusters, so the first of them may spend a quarter of the block's allowance. */

@@ -11,11 +11,11 @@
 
 enum { MAX_WITNESS_TAPS = 32 };
 
-_Static_assert((int)GEMM_SLAB_WIDTH <= (int)DOUBT_BITS, "the doubts of a slab share a word");
+_Static_assert((int)SLAB_WIDTH <= (int)DOUBT_BITS, "the doubts of a slab share a word");
 
 struct forward_guard {
     const struct guard_kernels *kernels;
-    const struct direct_plan *direct; /* whose slabs the algorithm must have too */
+    const struct gemm_plan *direct; /* whose slabs the algorithm must have too */
     int64_t profile_offset, profile_floats;
     /* The taps that a doubt is put to, from the middle outwards, and their positions in the filter. */
     int tap_count;
@@ -36,8 +36,9 @@ convoy_status forward_guard_plan(struct forward_guard *guard, struct plan *plan,
 /* The floats of the panels and the profile. */
 int64_t forward_guard_floats(const struct forward_guard *guard);
 
-/* Adds the profile to a packed filter that has the panels. */
-void forward_guard_profile(const struct forward_guard *guard, float *packed, const struct team *team);
+/* Packs both. */
+void forward_guard_pack(const struct forward_guard *guard, const void *w, float *packed,
+                        const struct team *team);
 
 /* The profile from one output channel of one group on. */
 struct filter_profile forward_guard_filter(const struct forward_guard *guard, const float *packed,
@@ -54,7 +55,6 @@ struct review {
     struct slab slab;    /* the first */
     int64_t pixels;      /* of the block */
     const float *panels; /* of that slab */
-    ptrdiff_t panel_stride, group_stride;
     /* Steps on a vector: those that the direct way takes for a pixel, and those spent. */
     int64_t pixel_steps, steps;
     bool has_given_up; /* the doubts cost more than the algorithm saves */

@@ -4,22 +4,18 @@
 
 extern const struct solver cpu_gemm_gradient_solver;
 
-/* What segments and an inquiry add on a trained network's tensors: a share of the cycles, and some for each
- * result. */
-#define UNEVEN_SHARE 0.25
-#define UNEVEN_RESULT_CYCLES 20.0
-
 convoy_status gradient_guard_plan(struct gradient_guard *guard, struct plan *plan,
                                   const struct request *request, struct gradient_algorithm algorithm) {
     const convoy_status status = guard_add_direct(plan, request, request->problem, &cpu_gemm_gradient_solver);
     if (status != CONVOY_OK) return status;
-    const double uneven = algorithm.cost.cycles * (1 + UNEVEN_SHARE) +
-                          UNEVEN_RESULT_CYCLES * (double)view_elements(&algorithm.sums->view);
-    const double direct = algorithm.cost.cycles * plan->children[0]->run_seconds / plan->run_seconds;
+    const double uneven =
+        algorithm.cycles * (1 + UNEVEN_SHARE) + UNEVEN_RESULT * (double)view_elements(&algorithm.sums->view);
+    const double direct = algorithm.cycles * plan->children[0]->run_seconds / plan->run_seconds;
     *guard = (struct gradient_guard){
         .algorithm = algorithm, .pays_if_uneven = uneven < direct, .uneven_cycles = fmin(uneven, direct)};
     size_t worker_size = plan->worker_size;
-    int64_t items = algorithm.cost.items;
+    const int64_t own_items = plan->items;
+    int64_t items = own_items;
     for (size_t i = 0; i < COUNT_OF(guard->sparse); i++) {
         struct sparse_gradient *sparse = &guard->sparse[i];
         *sparse = sparse_gradient_of(request->context, request->problem, guard->algorithm.sums,
@@ -28,6 +24,7 @@ convoy_status gradient_guard_plan(struct gradient_guard *guard, struct plan *pla
         items = max64(items, sparse->items);
     }
     cpu_reserve_scratch(plan, request->context, guard->algorithm.sums->size, worker_size, items);
+    plan->items = own_items;
     plan->scratch_size = (size_t)max64((int64_t)plan->scratch_size, (int64_t)plan->children[0]->scratch_size);
     return CONVOY_OK;
 }
@@ -142,13 +139,10 @@ bool gradient_guard_has_hope(const struct gradient_block *block) {
     return 2 * count_doubts(block) <= block_results(block);
 }
 
-/* To list a doubt takes as long as the direct way takes for some vectors of terms. A quarter of its time may
- * go so. */
+/* A quarter of the direct way's time may go into listing doubts. */
 bool gradient_guard_settle(const struct gradient_block *block, void *scratch) {
-    const double vectors_per_doubt = 200;
     const double direct =
         (double)block_results(block) * (double)summed_pixel_count(&block->pixels) / block->kernels->lanes;
     const int64_t doubts = count_doubts(block);
-    return doubts == 0 ||
-           ((double)doubts * vectors_per_doubt <= direct / 4 && inquiry_settle(block, scratch));
+    return doubts == 0 || ((double)doubts * DOUBT_VECTORS <= direct / 4 && inquiry_settle(block, scratch));
 }

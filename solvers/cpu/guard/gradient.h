@@ -16,7 +16,7 @@
 struct gradient_algorithm {
     bool (*run)(const struct plan *plan, const struct operands *operands);
     const struct partial_sums *sums;
-    struct cost cost; /* on even data */
+    double cycles; /* on even data */
 };
 
 struct gradient_guard {

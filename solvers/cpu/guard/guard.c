@@ -21,7 +21,9 @@ convoy_status guard_add_direct(struct plan *plan, const struct request *request,
     own.configuration = direct->configurations;
     struct plan *child = NULL;
     const convoy_status status = direct->plan(&own, &child);
-    return status == CONVOY_OK ? plan_add_child(plan, child) : status;
+    if (status == CONVOY_OK) return plan_add_child(plan, child);
+    plan_destroy(child);
+    return status;
 }
 
 enum { PIXELS_PER_ITEM = 1024 };

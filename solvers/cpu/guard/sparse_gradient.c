@@ -184,13 +184,6 @@ static void write_totals(const struct item *item, float *to) {
                                            .to_steps = {plan->order.out, plan->order.in}});
 }
 
-/* Takes the next digit off a number of mixed radix. */
-static int64_t take_digit(int64_t *number, int64_t radix) {
-    const int64_t digit = *number % radix;
-    *number /= radix;
-    return digit;
-}
-
 static void run_item(const void *data, int64_t number, int worker) {
     const struct job *job = data;
     const struct sparse_gradient *plan = job->plan;
@@ -207,7 +200,7 @@ static void run_item(const void *data, int64_t number, int worker) {
 
     const float *x = plan->is_mirrored ? job->operands->y : job->operands->x;
     const float *y = plan->is_mirrored ? job->operands->x : job->operands->y;
-    char *scratch = (char *)cpu_scratch(job->operands, job->worker_size, worker) + job->sums->size;
+    char *scratch = (char *)job->operands->workspace + job->sums->size + job->worker_size * (size_t)worker;
     struct item item = {.plan = plan,
                         .kernels = job->sums->kernels,
                         .x = x + group * problem->in_channels + columns.begin,
@@ -291,21 +284,14 @@ static void lay_out(struct sparse_gradient *plan, const struct cpu *cpu, int64_t
     const int64_t box_pixels = plan->box[DEPTH] * plan->box[HEIGHT] * plan->box[WIDTH];
     plan->terms_step = staggered(2 * box_pixels) / 2;
     plan->sums_step = staggered(block_taps(problem) * plan->block_columns);
-    plan->terms_offset = cpu_scratch_size(stage_floats(plan));
-    plan->totals_offset =
-        plan->terms_offset + cpu_array_size(rows * plan->terms_step, sizeof(struct sparse_term));
-    plan->sums_offset = plan->totals_offset + cpu_scratch_size(rows * plan->sums_step);
+    plan->worker_size = cpu_scratch_size(stage_floats(plan));
+    plan->terms_offset =
+        cpu_add_array(&plan->worker_size, rows * plan->terms_step, sizeof(struct sparse_term));
+    plan->totals_offset = cpu_add_array(&plan->worker_size, rows * plan->sums_step, sizeof(float));
     const bool has_rounds = box_count(plan, problem->batch * problem->axes[DEPTH].out) > ROUND_BOXES * parts;
-    plan->worker_size = plan->sums_offset + (has_rounds ? cpu_scratch_size(rows * plan->sums_step) : 0);
+    plan->sums_offset =
+        cpu_add_array(&plan->worker_size, has_rounds ? rows * plan->sums_step : 0, sizeof(float));
 }
-
-/* In cycles: to list a term, and a pixel; to add a row's runs to its sums; to stage a vector, and to write
- * one. */
-#define LISTED_TERM 6.0
-#define LISTED_PIXEL 25.0
-#define ADDED_RUNS 60.0
-#define STAGED_VECTOR 4.0
-#define WRITTEN_VECTOR 12.0
 
 static void estimate(struct sparse_gradient *plan, const struct cpu *cpu, int64_t parts) {
     const struct problem *problem = &plan->problem;
@@ -323,11 +309,14 @@ static void estimate(struct sparse_gradient *plan, const struct cpu *cpu, int64_
     const double vectors = runs * (double)run_width / cpu->kernels->lanes;
     const bool stays_near = stage_floats(plan) * (int64_t)sizeof(float) <= cpu->l1_bytes;
     plan->cycles_if_dense =
-        pixels * rows * (fmax(vectors * (stays_near ? 0.75 : 1.5), 4 * calls) + LISTED_TERM * column_blocks);
-    plan->cycles =
-        pixels * row_blocks * column_blocks * LISTED_PIXEL + boxes * rows * calls * ADDED_RUNS +
-        boxes * row_blocks * panels * (double)stage_floats(plan) / cpu->kernels->lanes * STAGED_VECTOR +
-        (double)(parts * problem->groups * depth->taps) * rows * vectors * WRITTEN_VECTOR;
+        pixels * rows *
+        (fmax(vectors * (stays_near ? SPARSE_NEAR_VECTOR : SPARSE_FAR_VECTOR), MULTIPLY_ADD_LATENCY * calls) +
+         SPARSE_LISTED_TERM * column_blocks);
+    plan->cycles = pixels * row_blocks * column_blocks * SPARSE_LISTED_PIXEL +
+                   boxes * rows * calls * SPARSE_ADDED_RUNS +
+                   boxes * row_blocks * panels * (double)stage_floats(plan) / cpu->kernels->lanes *
+                       SPARSE_STAGED_VECTOR +
+                   (double)(parts * problem->groups * depth->taps) * rows * vectors * SPARSE_WRITTEN_VECTOR;
 }
 
 struct sparse_gradient sparse_gradient_of(const struct context *context, const struct problem *problem,

@@ -5,14 +5,9 @@
 
 #include "base/memory.h"
 #include "solvers/cpu/engine/blocking.h"
-#include "solvers/cpu/engine/common.h"
 
 enum { LEAST_LINE_IN_PLACE = 256, PIXELS_OF_JOINED_IMAGES = 1024 };
 enum { MAX_TAPS = 1 << 20, MAX_SIDE = 256, MAX_WIDTH = 4096, SMALL_STAGE_BYTES = 16 << 10 };
-
-#define CYCLES_PER_COPY 200.0
-#define CYCLES_PER_LINE 5.0
-#define CYCLES_TO_START_A_STREAM 40.0
 
 const char *planar_unsuited(const struct context *context, const struct problem *problem,
                             enum convoy_pass pass) {
@@ -31,16 +26,16 @@ static bool is_pointwise(const struct axis *axis) {
 }
 
 /* Axes that the filter does not mix become part of the width, if they follow it in both tensors. */
-static void list_axes(const struct problem *problem, struct box_axis axes[BOX_AXES]) {
-    axes[0] = (struct box_axis){.axis = {problem->batch, problem->batch, 1, 1, 1, 0},
-                                .x_step = problem->x.batch,
-                                .y_step = problem->y.batch};
+static void list_axes(const struct problem *problem, struct planar_axis axes[BOX_AXES]) {
+    axes[0] = (struct planar_axis){.axis = {problem->batch, problem->batch, 1, 1, 1, 0},
+                                   .x_step = problem->x.batch,
+                                   .y_step = problem->y.batch};
     for (int a = 0; a < AXES; a++)
-        axes[1 + a] = (struct box_axis){
+        axes[1 + a] = (struct planar_axis){
             .axis = problem->axes[a], .x_step = problem->x.axis[a], .y_step = problem->y.axis[a]};
-    struct box_axis *width = &axes[BOX_WIDTH];
+    struct planar_axis *width = &axes[BOX_WIDTH];
     for (int a = BOX_WIDTH - 1; a >= 0 && is_pointwise(&width->axis); a--) {
-        struct box_axis *next = &axes[a];
+        struct planar_axis *next = &axes[a];
         const int64_t length = width->axis.out;
         if (!is_pointwise(&next->axis) || length == 1 || next->x_step != length * width->x_step ||
             next->y_step != length * width->y_step)
@@ -51,7 +46,7 @@ static void list_axes(const struct problem *problem, struct box_axis axes[BOX_AX
 }
 
 bool planar_reaches_x(const struct problem *problem) {
-    struct box_axis axes[BOX_AXES];
+    struct planar_axis axes[BOX_AXES];
     list_axes(problem, axes);
     for (int a = 0; a < BOX_AXES; a++)
         if (!is_pointwise(&axes[a].axis)) return false;
@@ -60,7 +55,7 @@ bool planar_reaches_x(const struct problem *problem) {
            abs64(problem->x.channel) <= INT32_MAX / problem->in_channels;
 }
 
-static void choose_copies(struct box_axis *each, bool for_each_tap) {
+static void choose_copies(struct planar_axis *each, bool for_each_tap) {
     const struct axis *axis = &each->axis;
     each->copies = each->shift = 1;
     each->halo = 0;
@@ -79,31 +74,29 @@ static int64_t staggered_elements(const struct planar_boxes *boxes, int64_t elem
     return staggered(elements * floats) / floats;
 }
 
-static size_t stage_size(const struct planar_boxes *boxes, int64_t elements) {
-    return (size_t)round_up(elements * (int64_t)dtype_size(boxes->type), CACHE_LINE);
-}
-
 /* For one channel of a box, whose lines are `step` apart from element to element in the tensor. */
 static double copy_cycles(const struct planar_boxes *boxes, double lines, double length, int64_t step,
                           int64_t channel_step, int64_t channels) {
     const double lanes = boxes->planar->lanes;
     const bool is_f32 = boxes->type == CONVOY_F32;
     if (channel_step == 1 && channels > 1 && step != 1)
-        return lines *
-               (is_f32 ? ceil(length / lanes) * ceil((double)channels / lanes) * 9 * lanes / (double)channels
-                       : CYCLES_PER_LINE + 1.2 * length);
-    const double per_element = step == 1 ? 1.2 / lanes : step == 2 && is_f32 ? 2.5 / lanes : 1.2;
+        return lines * (is_f32 ? ceil(length / lanes) * ceil((double)channels / lanes) * PLANAR_TRANSPOSED *
+                                     lanes / (double)channels
+                               : PLANAR_LINE + PLANAR_COPIED * length);
+    const double per_element = step == 1             ? PLANAR_COPIED / lanes
+                               : step == 2 && is_f32 ? PLANAR_HALVED / lanes
+                                                     : PLANAR_COPIED;
     const bool is_cut = boxes->axes[BOX_WIDTH].count > 1;
-    return lines * (CYCLES_PER_LINE + (is_cut ? CYCLES_TO_START_A_STREAM : 0) + per_element * length);
+    return lines * (PLANAR_LINE + (is_cut ? PLANAR_STREAM : 0) + per_element * length);
 }
 
 static double estimate_cycles(const struct planar_boxes *boxes, const struct problem *problem) {
     const struct box_use *use = &boxes->use;
-    const struct box_axis *width = &boxes->axes[BOX_WIDTH];
+    const struct planar_axis *width = &boxes->axes[BOX_WIDTH];
     double copies = (double)width->copies;
     double x_lines = 1;
     double y_lines = 1;
-    for (const struct box_axis *each = boxes->axes; each < width; each++) {
+    for (const struct planar_axis *each = boxes->axes; each < width; each++) {
         const double size = (double)each->axis.out / (double)each->count;
         copies *= (double)each->copies;
         x_lines *= size + (double)each->halo;
@@ -114,18 +107,18 @@ static double estimate_cycles(const struct planar_boxes *boxes, const struct pro
     const int64_t y_channels = boxes->groups * use->rows;
     const double x_copy =
         use->reads_x_in_place
-            ? CYCLES_TO_START_A_STREAM
-            : copies * (CYCLES_PER_COPY / (double)x_channels +
+            ? PLANAR_STREAM
+            : copies * (PLANAR_COPY / (double)x_channels +
                         copy_cycles(boxes, x_lines, length + (double)width->halo,
                                     abs64(width->x_step) == 1 ? width->axis.stride : width->x_step,
                                     problem->x.channel, x_channels));
     const double y_copy = boxes->stages_y
-                              ? CYCLES_PER_COPY / (double)y_channels +
-                                    copy_cycles(boxes, y_lines, length, width->y_step == 1 ? 1 : 0,
-                                                problem->y.channel, y_channels)
-                              : y_lines * (width->count > 1 ? CYCLES_TO_START_A_STREAM : 0);
+                              ? PLANAR_COPY / (double)y_channels + copy_cycles(boxes, y_lines, length,
+                                                                               width->y_step == 1 ? 1 : 0,
+                                                                               problem->y.channel, y_channels)
+                              : y_lines * (width->count > 1 ? PLANAR_STREAM : 0);
     const double per_box =
-        use->cycles_per_box + CYCLES_PER_COPY +
+        use->cycles_per_box + PLANAR_COPY +
         (double)problem->groups * (x_copy * (double)(problem->in_channels * use->x_passes) +
                                    y_copy * (double)(problem->out_channels * use->y_passes));
     const double per_run = use->cycles_per_run +
@@ -140,7 +133,7 @@ static void lay_out(struct planar_boxes *boxes, const struct problem *problem) {
     int64_t staged = 1;
     boxes->count = boxes->pixels = boxes->run_length = 1;
     for (int a = BOX_WIDTH; a >= 0; a--) {
-        struct box_axis *each = &boxes->axes[a];
+        struct planar_axis *each = &boxes->axes[a];
         choose_copies(each, a == BOX_WIDTH && boxes->copies_each_tap);
         each->count = ceil_div(each->axis.out, each->size);
         each->x_stage_step = staged;
@@ -159,14 +152,14 @@ static void lay_out(struct planar_boxes *boxes, const struct problem *problem) {
     /* In a box that the end of an axis cuts short, each line may be a run of its own. */
     const int64_t width = boxes->axes[BOX_WIDTH].size;
     boxes->vectors = boxes->pixels / width * ceil_div(width, lanes);
-    boxes->y_offset = boxes->use.reads_x_in_place
-                          ? 0
-                          : stage_size(boxes, boxes->groups * boxes->use.channels * boxes->x_pitch + lanes);
-    boxes->runs_offset =
-        boxes->y_offset +
-        (boxes->stages_y ? stage_size(boxes, boxes->groups * boxes->use.rows * boxes->y_pitch) : 0);
-    boxes->worker_size =
-        boxes->runs_offset + (size_t)round_up(boxes->vectors * (int64_t)sizeof(struct pixel_run), CACHE_LINE);
+    const size_t element = dtype_size(boxes->type);
+    size_t *size = &boxes->worker_size;
+    *size = boxes->use.reads_x_in_place
+                ? 0
+                : cpu_array_size(boxes->groups * boxes->use.channels * boxes->x_pitch + lanes, element);
+    boxes->y_offset =
+        cpu_add_array(size, boxes->stages_y ? boxes->groups * boxes->use.rows * boxes->y_pitch : 0, element);
+    boxes->runs_offset = cpu_add_array(size, boxes->vectors, sizeof(struct pixel_run));
     boxes->cycles = estimate_cycles(boxes, problem);
 }
 

@@ -8,11 +8,12 @@
 #ifndef CONVOY_SOLVERS_CPU_PLANAR_BOXES_H
 #define CONVOY_SOLVERS_CPU_PLANAR_BOXES_H
 
-#include "solvers/solver.h"
+#include "solvers/cpu/engine/box.h"
+#include "solvers/cpu/engine/common.h"
 
 enum { BOX_AXES = 1 + AXES, BOX_WIDTH = AXES }; /* the batch comes first */
 
-struct box_axis {
+struct planar_axis {
     struct axis axis;
     int64_t x_step, y_step; /* in the tensors */
     int64_t size, count;    /* of the boxes */
@@ -42,7 +43,7 @@ struct planar_boxes {
     int64_t groups; /* that are staged together; 1 unless `use` has all of a group */
     bool stages_y;
     bool copies_each_tap; /* along the width, which lets a vector go on from one line to the next */
-    struct box_axis axes[BOX_AXES];
+    struct planar_axis axes[BOX_AXES];
 
     int64_t count, pixels;
     int64_t x_pitch, y_pitch;                  /* from channel to channel, in a stage or else in the tensor */
@@ -84,14 +85,13 @@ void planar_list_offsets(const struct planar_boxes *boxes, int32_t *offsets);
 struct planar_box planar_box_open(const struct planar_boxes *boxes, int64_t index, int64_t longest,
                                   void *scratch);
 
-/* Channels are counted through all groups. The first returns where the kernels find them, and `y` may also be
- * a residual. */
+/* Channels are counted through all groups. Returns where the kernels find them. */
 const void *planar_stage_x(const struct planar_boxes *boxes, const struct problem *problem,
                            const struct planar_box *box, const void *x, struct range channels);
-void planar_stage_y(const struct planar_boxes *boxes, const struct problem *problem,
-                    const struct planar_box *box, const void *y, struct range channels);
-void planar_write_y(const struct planar_boxes *boxes, const struct problem *problem,
-                    const struct planar_box *box, void *y, struct range channels);
+
+/* What moves between y, or a residual, and its stage. */
+struct box planar_box_of_y(const struct planar_boxes *boxes, const struct problem *problem,
+                           const struct planar_box *box, struct range channels);
 
 /* Lists what planar_stage_x will read for the box of an index, if the lines of x are contiguous. */
 void planar_read_ahead(const struct planar_boxes *boxes, const struct problem *problem, int64_t index,

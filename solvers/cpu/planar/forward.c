@@ -1,9 +1,6 @@
 /* Direct convolution with vectors along the pixels: each row of a tile is an output channel, whose weights
  * are broadcast. It takes any layout and floating type, and few channels cost it no lanes. An item is a box
  * of pixels, for some groups or for some of one group's output channels. */
-#include "base/arithmetic.h"
-#include "solvers/cpu/engine/box.h"
-#include "solvers/cpu/engine/common.h"
 #include "solvers/cpu/engine/readahead.h"
 #include "solvers/cpu/planar/boxes.h"
 
@@ -26,17 +23,14 @@ struct planar_plan {
     struct planar_boxes boxes;
     int64_t slab_rows, slabs, batches; /* a batch is the groups that are staged together */
     int64_t slab_parts, batch_parts;
-    bool reads_ahead;                /* since the tensors do not stay in a core's own cache */
-    size_t bias_offset, shared_size; /* in the workspace, after the offsets */
-};
-
-struct job {
-    const struct planar_plan *plan;
-    const struct operands *operands;
+    bool reads_ahead; /* since the tensors do not stay in a core's own cache */
 };
 
 /* What is multiplied from one filling of the stages. */
 struct block {
+    const struct planar_plan *plan;
+    const struct operands *operands;
+    const int32_t *offsets;
     struct planar_box box;
     int64_t index; /* of the box */
     struct range item_groups, groups, rows, channels;
@@ -45,10 +39,10 @@ struct block {
 };
 
 /* Every chunk is scaled. The residual comes with the first, since it may lie where the sums are kept. */
-static void multiply_group(const struct job *job, struct block *block, int64_t group) {
-    const struct problem *problem = &job->plan->base.problem;
-    const struct planar_boxes *boxes = &job->plan->boxes;
-    const struct operands *operands = job->operands;
+static void multiply_group(struct block *block, int64_t group) {
+    const struct problem *problem = &block->plan->base.problem;
+    const struct planar_boxes *boxes = &block->plan->boxes;
+    const struct operands *operands = block->operands;
     const enum convoy_dtype type = boxes->type;
     const int64_t taps = problem_taps(problem);
     const int64_t staged = group - block->groups.begin;
@@ -74,7 +68,7 @@ static void multiply_group(const struct job *job, struct block *block, int64_t g
     const int64_t begin = block->channels.begin * taps;
     const int64_t end = block->channels.end * taps;
     for (int64_t step = begin; step < end; step += CHUNK_STEPS) {
-        product.planes.offsets = (const int32_t *)operands->workspace + (step - begin);
+        product.planes.offsets = block->offsets + (step - begin);
         product.planes.steps = min64(end - step, CHUNK_STEPS);
         product.w = element_at(type, operands->w, row * product.planes.w_step + step);
         product.addend = step == 0 ? residual : product.y;
@@ -87,109 +81,95 @@ static void multiply_group(const struct job *job, struct block *block, int64_t g
 }
 
 /* For what is likely to be staged next: more channels for this box, or the first ones for the next. */
-static void read_ahead(const struct job *job, struct block *block) {
-    const struct problem *problem = &job->plan->base.problem;
-    const struct planar_boxes *boxes = &job->plan->boxes;
+static void read_ahead(struct block *block) {
+    const struct problem *problem = &block->plan->base.problem;
+    const struct planar_boxes *boxes = &block->plan->boxes;
     const struct range now = planar_channels(block->groups, problem->in_channels, block->channels);
     const int64_t end = block->item_groups.end * problem->in_channels;
     const int64_t index = block->index + (now.end == end);
     const int64_t first = now.end == end ? block->item_groups.begin * problem->in_channels : now.end;
     readahead_clear(&block->readahead);
-    if (!job->plan->reads_ahead || index == boxes->count) return;
-    planar_read_ahead(boxes, problem, index, job->operands->x,
+    if (!block->plan->reads_ahead || index == boxes->count) return;
+    planar_read_ahead(boxes, problem, index, block->operands->x,
                       (struct range){first, min64(first + range_count(now), end)}, &block->readahead);
     const int64_t steps = range_count(now) * problem_taps(problem);
     readahead_pace(&block->readahead, (double)(steps * range_count(block->rows) * boxes->pixels),
                    2 * boxes->use.most_bytes);
 }
 
-static void run_slab(const struct job *job, struct block *block, bool follows_another) {
-    const struct problem *problem = &job->plan->base.problem;
-    const struct planar_boxes *boxes = &job->plan->boxes;
+static void run_slab(struct block *block, bool follows_another) {
+    const struct problem *problem = &block->plan->base.problem;
+    const struct planar_boxes *boxes = &block->plan->boxes;
     const struct range rows = planar_channels(block->groups, problem->out_channels, block->rows);
     const bool is_staged = follows_another && boxes->use.channels == problem->in_channels;
+    const struct box y = planar_box_of_y(boxes, problem, &block->box, rows);
     if (boxes->stages_y && problem->has_residual)
-        planar_stage_y(boxes, problem, &block->box, job->operands->residual, rows);
+        box_load(boxes->kernels, NULL, &y, block->operands->residual, block->box.y_stage);
     for (int64_t chunk = 0; chunk * boxes->use.channels < problem->in_channels; chunk++) {
         block->channels = range_part(problem->in_channels, boxes->use.channels, chunk);
         if (!is_staged) {
-            block->x = planar_stage_x(boxes, problem, &block->box, job->operands->x,
+            block->x = planar_stage_x(boxes, problem, &block->box, block->operands->x,
                                       planar_channels(block->groups, problem->in_channels, block->channels));
-            read_ahead(job, block);
+            read_ahead(block);
         }
         for (int64_t group = block->groups.begin; group < block->groups.end; group++)
-            multiply_group(job, block, group);
+            multiply_group(block, group);
     }
-    if (boxes->stages_y) planar_write_y(boxes, problem, &block->box, job->operands->out, rows);
+    if (boxes->stages_y) box_store(boxes->kernels, NULL, &y, block->box.y_stage, block->operands->out);
 }
 
-static void run_item(const void *data, int64_t item, int worker) {
-    const struct job *job = data;
-    const struct planar_plan *plan = job->plan;
+static void run_item(const struct work *work, int64_t item) {
+    const struct planar_plan *plan = (const struct planar_plan *)work->plan;
     const struct problem *problem = &plan->base.problem;
-    const struct range slabs = range_share(plan->slabs, plan->slab_parts, item % plan->slab_parts);
-    item /= plan->slab_parts;
-    const struct range batches = range_share(plan->batches, plan->batch_parts, item / plan->boxes.count);
-    char *scratch = (char *)cpu_scratch(job->operands, plan->base.worker_size, worker) + plan->shared_size;
+    const struct range slabs =
+        range_share(plan->slabs, plan->slab_parts, take_digit(&item, plan->slab_parts));
     struct block block;
-    block.index = item % plan->boxes.count;
-    block.box = planar_box_open(&plan->boxes, block.index, plan->boxes.planar->lanes, scratch);
+    block.plan = plan;
+    block.operands = work->operands;
+    block.offsets = work->data;
+    block.index = take_digit(&item, plan->boxes.count);
+    block.box = planar_box_open(&plan->boxes, block.index, plan->boxes.planar->lanes, work->scratch);
+    const struct range batches = range_share(plan->batches, plan->batch_parts, item);
     block.item_groups = (struct range){batches.begin * plan->boxes.groups,
                                        min64(batches.end * plan->boxes.groups, problem->groups)};
     for (int64_t batch = batches.begin; batch < batches.end; batch++) {
         block.groups = range_part(problem->groups, plan->boxes.groups, batch);
         for (int64_t slab = slabs.begin; slab < slabs.end; slab++) {
             block.rows = range_part(problem->out_channels, plan->slab_rows, slab);
-            run_slab(job, &block, slab > slabs.begin);
+            run_slab(&block, slab > slabs.begin);
         }
     }
 }
 
-static int64_t item_count(const struct planar_plan *plan) {
-    return plan->boxes.count * plan->batch_parts * plan->slab_parts;
-}
-
-static void run(const struct plan *base, const struct operands *operands) {
-    const struct planar_plan *plan = (const struct planar_plan *)base;
-    const struct operands widened =
-        cpu_widen_bias(plan->boxes.kernels, &base->problem, operands, plan->bias_offset);
-    const struct job job = {plan, &widened};
-    planar_list_offsets(&plan->boxes, operands->workspace);
-    team_run(&operands->team, item_count(plan), run_item, &job);
+static void run(const struct plan *plan, const struct operands *operands) {
+    int32_t *offsets = (void *)((char *)operands->workspace + cpu_bias_size(&plan->problem));
+    planar_list_offsets(&((const struct planar_plan *)plan)->boxes, offsets);
+    cpu_run(plan, operands, run_item, offsets);
 }
 
 /* The packed filter is channels-first, in the type of the sums. */
-static struct problem with_packed_filter(const struct problem *problem) {
-    struct problem packed = *problem;
-    packed.types[TENSOR_W] = problem_sum_type(problem);
-    problem_set_layout(&packed, TENSOR_W, CONVOY_CHANNELS_FIRST);
-    return packed;
-}
-
 static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
-    const struct problem after = with_packed_filter(&plan->problem);
-    const struct view from = view_of(&plan->problem, TENSOR_W);
-    const struct view to = view_of(&after, TENSOR_W);
-    view_copy_run(
-        ((const struct planar_plan *)plan)->boxes.kernels, team,
-        (struct view_copy){w, packed, &from, &to, plan->problem.types[TENSOR_W], after.types[TENSOR_W]});
+    box_load_filter(plan, team, w, problem_sum_type(&plan->problem), packed);
 }
 
 static void describe_packing(struct plan *plan, const struct context *context) {
     static const struct plan_functions packed_first = {.pack = pack, .run = run};
-    const struct problem after = with_packed_filter(&plan->problem);
-    if (!after.constant_filter && problem_equals(&after, &plan->problem)) return;
-    const struct view filter = view_of(&after, TENSOR_W);
+    struct problem packed = plan->problem;
+    packed.types[TENSOR_W] = problem_sum_type(&packed);
+    problem_set_layout(&packed, TENSOR_W, CONVOY_CHANNELS_FIRST);
+    if (!packed.constant_filter && problem_equals(&packed, &plan->problem)) return;
+    const struct view filter = view_of(&packed, TENSOR_W);
     plan->functions = &packed_first;
-    plan->packed_size = (size_t)view_elements(&filter) * dtype_size(after.types[TENSOR_W]);
+    plan->packed_size = (size_t)view_elements(&filter) * dtype_size(packed.types[TENSOR_W]);
     plan->packed_id = plan_packed_id(&plan->problem, "channels first", 0);
-    plan->pack_seconds = view_copy_seconds(context, (double)plan->packed_size / sizeof(float));
+    plan->pack_seconds = box_seconds(context, (double)plan->packed_size / sizeof(float));
 }
 
-/* For one vector of pixels and one step. A tile of few rows waits for its loads. */
-static double step_cycles(int64_t rows) {
-    const int64_t rest = rows % PLANAR_ROWS;
-    return 0.54 * (double)rows + (rest == 1 ? 0.3 : rest == 2 ? 0.1 : 0);
+/* For one vector of pixels and one step. */
+static double step_cycles(const struct request *request) {
+    const int64_t rows = request->problem->out_channels;
+    const int64_t rest = rows % request->context->cpu.kernels->planar_f32->rows;
+    return PLANAR_STEP * (double)rows + (rest == 1 ? PLANAR_LONE_ROW : rest == 2 ? PLANAR_TWO_ROWS : 0);
 }
 
 /* With many rows, a copy of x pays for itself unless its few planes already start lines and spread over the
@@ -227,8 +207,10 @@ static struct box_use use_of(const struct request *request) {
 
     const double groups = (double)problem->groups;
     const double sums = (double)(problem->out_channels * max64(chunks, ceil_div(steps, CHUNK_STEPS)));
-    use.cycles_per_vector = groups * ((double)steps * step_cycles(problem->out_channels) + 1.5 * sums + 2);
-    use.cycles_per_box = groups * (60 + 10 * sums + 0.1 * (double)(steps * problem->out_channels));
+    use.cycles_per_vector =
+        groups * ((double)steps * step_cycles(request) + STORED_VECTOR * sums + PLANAR_VECTOR);
+    use.cycles_per_box =
+        groups * (PLANAR_CALL + PLANAR_ROW * sums + PLANAR_WEIGHT * (double)(steps * problem->out_channels));
     return use;
 }
 
@@ -279,23 +261,20 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const struct problem *problem = request->problem;
     const struct box_use use = use_of(request);
     if (!is_accurate(problem, &use)) return decline(request, sums_too_long);
-    struct planar_plan *plan = plan_create(sizeof *plan, &filter_in_place, problem);
+    struct planar_plan *plan = plan_start(request, sizeof *plan, &filter_in_place, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     describe_packing(&plan->base, context);
     plan->boxes = planar_boxes_of(context, problem, use);
     plan->reads_ahead = !(plan->boxes.use.reads_x_in_place && plan->boxes.use.channels <= FEW_STREAMS) &&
                         cpu_tensor_bytes(problem) > (double)context->cpu.l2_bytes;
-    plan->bias_offset = planar_offsets_size(&plan->boxes, problem);
-    plan->shared_size = plan->bias_offset + cpu_bias_size(problem);
     do {
         share_out(plan, context);
-        cpu_reserve_scratch(&plan->base, context, plan->shared_size, plan->boxes.worker_size,
-                            item_count(plan));
+        cpu_reserve_scratch(
+            &plan->base, context, cpu_bias_size(problem) + planar_offsets_size(&plan->boxes, problem),
+            plan->boxes.worker_size, plan->boxes.count * plan->batch_parts * plan->slab_parts);
     } while (plan_workspace_size(&plan->base) > request->workspace_limit &&
              planar_boxes_shrink(&plan->boxes, problem));
-    plan->base.run_seconds =
-        cpu_seconds(context, (struct cost){plan->boxes.cycles, cpu_tensor_bytes(problem), item_count(plan)});
-    *result = &plan->base;
+    cpu_estimate(&plan->base, context, plan->boxes.cycles);
     return CONVOY_OK;
 }
 

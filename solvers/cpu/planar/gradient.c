@@ -3,9 +3,6 @@
  * a block of the filter and a part of the boxes, whose sums it adds up in f64. */
 #include <string.h>
 
-#include "base/arithmetic.h"
-#include "base/memory.h"
-#include "solvers/cpu/engine/common.h"
 #include "solvers/cpu/engine/partial_sums.h"
 #include "solvers/cpu/planar/boxes.h"
 
@@ -24,13 +21,6 @@ struct gradient_plan {
     struct planar_boxes boxes;
     struct partial_sums sums;
     int64_t batches, slabs, chunks; /* of the groups, of one's rows, and of its channels */
-    size_t shared_size;             /* the parts of the sum, and then the offsets */
-};
-
-struct job {
-    const struct gradient_plan *plan;
-    const struct operands *operands;
-    const int32_t *offsets;
 };
 
 struct block {
@@ -39,17 +29,18 @@ struct block {
     double *totals; /* dense */
 };
 
-static void add_box(const struct job *job, const struct block *block, const struct planar_box *box) {
-    const struct problem *problem = &job->plan->base.problem;
-    const struct planar_boxes *boxes = &job->plan->boxes;
+static void add_box(const struct work *work, const struct block *block, const struct planar_box *box) {
+    const struct problem *problem = &work->plan->problem;
+    const struct planar_boxes *boxes = &((const struct gradient_plan *)work->plan)->boxes;
     const struct range rows = planar_channels(block->groups, problem->out_channels, block->rows);
-    const void *x = planar_stage_x(boxes, problem, box, job->operands->x,
+    const void *x = planar_stage_x(boxes, problem, box, work->operands->x,
                                    planar_channels(block->groups, problem->in_channels, block->channels));
-    if (boxes->stages_y) planar_stage_y(boxes, problem, box, job->operands->y, rows);
+    const struct box copy = planar_box_of_y(boxes, problem, box, rows);
+    if (boxes->stages_y) box_load(boxes->kernels, NULL, &copy, work->operands->y, box->y_stage);
     const void *y = boxes->stages_y ? box->y_stage
-                                    : element_at(boxes->type, job->operands->y,
+                                    : element_at(boxes->type, work->operands->y,
                                                  box->y_offset + rows.begin * boxes->y_pitch);
-    struct planes planes = {.offsets = job->offsets,
+    struct planes planes = {.offsets = work->data,
                             .runs = box->runs,
                             .rows = range_count(block->rows),
                             .steps = block->steps,
@@ -74,30 +65,26 @@ static void store_totals(const struct gradient_plan *plan, const struct block *b
     }
 }
 
-static void run_item(const void *data, int64_t item, int worker) {
-    const struct job *job = data;
-    const struct gradient_plan *plan = job->plan;
+static void run_item(const struct work *work, int64_t item) {
+    const struct gradient_plan *plan = (const struct gradient_plan *)work->plan;
     const struct problem *problem = &plan->base.problem;
     const struct planar_boxes *boxes = &plan->boxes;
-    char *scratch = (char *)cpu_scratch(job->operands, plan->base.worker_size, worker) + plan->shared_size;
-    struct block block = {.totals = (void *)(scratch + boxes->worker_size)};
-    block.channels = range_part(problem->in_channels, boxes->use.channels, item % plan->chunks);
-    item /= plan->chunks;
-    block.rows = range_part(problem->out_channels, boxes->use.rows, item % plan->slabs);
-    item /= plan->slabs;
-    block.groups = range_part(problem->groups, boxes->groups, item % plan->batches);
+    struct block block = {.totals = (void *)(work->scratch + boxes->worker_size)};
+    block.channels = range_part(problem->in_channels, boxes->use.channels, take_digit(&item, plan->chunks));
+    block.rows = range_part(problem->out_channels, boxes->use.rows, take_digit(&item, plan->slabs));
+    block.groups = range_part(problem->groups, boxes->groups, take_digit(&item, plan->batches));
     block.steps = range_count(block.channels) * problem_taps(problem);
-    const int64_t part = item / plan->batches;
+    const int64_t part = item;
 
     memset(block.totals, 0,
            (size_t)(range_count(block.groups) * range_count(block.rows) * block.steps) *
                sizeof *block.totals);
     const struct range indices = range_share(boxes->count, plan->sums.parts, part);
     for (int64_t index = indices.begin; index < indices.end; index++) {
-        const struct planar_box box = planar_box_open(boxes, index, INT32_MAX, scratch);
-        add_box(job, &block, &box);
+        const struct planar_box box = planar_box_open(boxes, index, INT32_MAX, work->scratch);
+        add_box(work, &block, &box);
     }
-    store_totals(plan, &block, partial_sums_memory(&plan->sums, job->operands, part));
+    store_totals(plan, &block, partial_sums_memory(&plan->sums, work->operands, part));
 }
 
 static int64_t block_count(const struct gradient_plan *plan) {
@@ -108,17 +95,17 @@ static void run(const struct plan *base, const struct operands *operands) {
     const struct gradient_plan *plan = (const struct gradient_plan *)base;
     int32_t *offsets = (void *)((char *)operands->workspace + plan->sums.size);
     planar_list_offsets(&plan->boxes, offsets);
-    team_run(&operands->team, plan->sums.parts * block_count(plan), run_item,
-             &(struct job){plan, operands, offsets});
+    cpu_run(base, operands, run_item, offsets);
     partial_sums_finish(&plan->sums, &base->problem, operands, plan->sums.parts);
 }
 
 static struct box_use use_of(const struct request *request) {
     const struct problem *problem = request->problem;
     const int64_t taps = problem_taps(problem);
+    const int64_t tile_rows = request->context->cpu.kernels->planar_f32->gradient_rows;
     struct box_use use = {
         .channels = even_part(problem->in_channels, min64(BLOCK_STEPS / taps, BLOCK_CHANNELS)),
-        .rows = min64(round_up(even_part(problem->out_channels, BLOCK_ROWS), 2 * PLANAR_GRADIENT_ROWS),
+        .rows = min64(round_up(even_part(problem->out_channels, BLOCK_ROWS), 2 * tile_rows),
                       problem->out_channels),
         .most_bytes = request->context->cpu.l2_bytes / request->configuration->parameters[CACHE_SHARE],
         .most_vectors = VECTORS_PER_SUM,
@@ -130,23 +117,21 @@ static struct box_use use_of(const struct request *request) {
     /* A tile of one row waits for its loads, and one of few steps for its own sums. */
     const double steps = (double)(problem->groups * problem->in_channels * taps);
     const double rows = (double)problem->out_channels;
-    const double strips = (double)ceil_div(problem->out_channels, PLANAR_GRADIENT_ROWS);
-    use.cycles_per_vector = steps * (0.58 * rows + 0.3) + 2 * (double)problem->groups * strips;
-    use.cycles_per_run = 0.3 * steps * rows;
-    use.cycles_per_box = 4 * steps * rows + 60 * (double)problem->groups;
+    const double strips = (double)ceil_div(problem->out_channels, tile_rows);
+    use.cycles_per_vector = steps * (PLANAR_GRADIENT_STEP * rows + PLANAR_LONE_ROW) +
+                            PLANAR_VECTOR * (double)problem->groups * strips;
+    use.cycles_per_run = PLANAR_GRADIENT_RUN * steps * rows;
+    use.cycles_per_box = PLANAR_GRADIENT_TOTAL * steps * rows + PLANAR_CALL * (double)problem->groups;
     return use;
 }
 
 static void lay_out(struct gradient_plan *plan, const struct context *context, int64_t parts) {
     const struct problem *problem = &plan->base.problem;
     const struct planar_boxes *boxes = &plan->boxes;
-    struct problem dense = *problem;
-    problem_set_layout(&dense, TENSOR_W, CONVOY_CHANNELS_FIRST);
-    plan->sums = partial_sums_of(context, problem, parts, dense.w);
-    plan->shared_size = plan->sums.size + planar_offsets_size(boxes, problem);
+    plan->sums = partial_sums_of(context, problem, parts, SUMS_CHANNELS_FIRST);
     const int64_t totals = boxes->groups * boxes->use.rows * boxes->use.channels * problem_taps(problem);
-    cpu_reserve_scratch(&plan->base, context, plan->shared_size,
-                        boxes->worker_size + (size_t)round_up(totals * (int64_t)sizeof(double), CACHE_LINE),
+    cpu_reserve_scratch(&plan->base, context, plan->sums.size + planar_offsets_size(boxes, problem),
+                        boxes->worker_size + cpu_array_size(totals, sizeof(double)),
                         parts * block_count(plan));
 }
 
@@ -162,7 +147,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     static const struct plan_functions functions = {.run = run};
     const struct context *context = request->context;
     const struct problem *problem = request->problem;
-    struct gradient_plan *plan = plan_create(sizeof *plan, &functions, problem);
+    struct gradient_plan *plan = plan_start(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     struct planar_boxes *boxes = &plan->boxes;
     *boxes = planar_boxes_of(context, problem, use_of(request));
@@ -180,14 +165,9 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
         if (parts == 1) break;
         parts /= 2;
     }
-    if (parts < fewest_parts(boxes)) {
-        plan_destroy(&plan->base);
-        return decline(request, lack_of_workspace);
-    }
-    plan->base.run_seconds = cpu_seconds(context, (struct cost){boxes->cycles, cpu_tensor_bytes(problem),
-                                                                parts * block_count(plan)}) +
-                             partial_sums_seconds(&plan->sums, context, problem);
-    *result = &plan->base;
+    if (parts < fewest_parts(boxes)) return decline(request, lack_of_workspace);
+    cpu_estimate(&plan->base, context, boxes->cycles);
+    plan->base.run_seconds += partial_sums_seconds(&plan->sums, context, problem);
     return CONVOY_OK;
 }
 

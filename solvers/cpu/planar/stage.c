@@ -1,16 +1,11 @@
 /* Moves one box between the tensors and a worker's stages. */
 #include <string.h>
 
-#include "base/arithmetic.h"
 #include "base/memory.h"
-#include "solvers/cpu/engine/box.h"
 #include "solvers/cpu/planar/boxes.h"
 
-enum { CHANNEL = VIEW_RANK - BOX_AXES - 1, FIRST_AXIS = CHANNEL + 1 }; /* in the views of this file */
-
 size_t planar_offsets_size(const struct planar_boxes *boxes, const struct problem *problem) {
-    return (size_t)round_up(boxes->use.channels * problem_taps(problem) * (int64_t)sizeof(int32_t),
-                            CACHE_LINE);
+    return cpu_array_size(boxes->use.channels * problem_taps(problem), sizeof(int32_t));
 }
 
 static void repeat_offsets(int32_t *offsets, int64_t count, int64_t index, int64_t moved) {
@@ -21,7 +16,7 @@ void planar_list_offsets(const struct planar_boxes *boxes, int32_t *offsets) {
     int64_t count = 1;
     offsets[0] = 0;
     for (int a = BOX_WIDTH; a > 0; count *= boxes->axes[a--].axis.taps) {
-        const struct box_axis *each = &boxes->axes[a];
+        const struct planar_axis *each = &boxes->axes[a];
         for (int64_t tap = 1; tap < each->axis.taps; tap++)
             repeat_offsets(offsets, count, tap,
                            tap % each->copies * each->copy_step +
@@ -31,17 +26,9 @@ void planar_list_offsets(const struct planar_boxes *boxes, int32_t *offsets) {
         repeat_offsets(offsets, count, channel, channel * boxes->x_pitch);
 }
 
-/* An axis as one box's stage sees it: its outputs are the positions of a copy, and its taps the copies. */
-static struct axis staged_axis(const struct box_axis *each, struct range outputs) {
-    struct axis axis = each->axis;
-    axis.out = range_count(outputs) + each->halo;
-    axis.pad -= outputs.begin * axis.stride;
-    return axis;
-}
-
-static bool meets_padding(const struct box_axis *each, struct range outputs) {
-    const struct axis axis = staged_axis(each, outputs);
-    return axis.pad > 0 || axis_input(&axis, axis.out - 1, each->copies - 1) >= axis.in;
+static bool meets_padding(const struct planar_axis *each, struct range outputs) {
+    return axis_input(&each->axis, outputs.begin, 0) < 0 ||
+           axis_input(&each->axis, outputs.end + each->halo - 1, each->copies - 1) >= each->axis.in;
 }
 
 /* Continues the last run, if the line follows it on both sides. */
@@ -58,7 +45,7 @@ static void add_line(struct planar_box *box, struct pixel_run line, int32_t long
     box->run_count = next - box->runs;
 }
 
-static void add_lines(const struct box_axis *axes, struct planar_box *box, int a, struct pixel_run line,
+static void add_lines(const struct planar_axis *axes, struct planar_box *box, int a, struct pixel_run line,
                       int32_t longest) {
     for (int64_t i = range_count(box->outputs[a]); i > 0; i--) {
         if (a + 1 < BOX_WIDTH)
@@ -89,7 +76,7 @@ struct planar_box planar_box_open(const struct planar_boxes *boxes, int64_t inde
                              .runs = (void *)((char *)scratch + boxes->runs_offset)};
     bool has_padding = false;
     for (int a = BOX_WIDTH; a >= 0; index /= boxes->axes[a--].count) {
-        const struct box_axis *each = &boxes->axes[a];
+        const struct planar_axis *each = &boxes->axes[a];
         box.outputs[a] = range_part(each->axis.out, each->size, index % each->count);
         if (boxes->use.reads_x_in_place) box.x_offset += box.outputs[a].begin * each->x_step;
         box.y_offset += box.outputs[a].begin * each->y_step;
@@ -105,58 +92,31 @@ struct planar_box planar_box_open(const struct planar_boxes *boxes, int64_t inde
     return box;
 }
 
-static struct view view_of_channels(struct range channels, int64_t step) {
-    return (struct view){.extent = {[0] = 1, [CHANNEL] = range_count(channels)},
-                         .stride = {[CHANNEL] = step}};
-}
-
-struct staging {
-    const struct planar_boxes *boxes;
-    const struct planar_box *box;
-    const void *x;
-    enum convoy_dtype type;
-    struct view from, to;
-};
-
-/* Makes the copies of axis `a` and of those after it. */
-static void stage_copies(struct staging *staging, int a, int64_t from, int64_t to) {
-    const struct planar_boxes *boxes = staging->boxes;
-    if (a == BOX_AXES) {
-        view_copy_alone(boxes->kernels,
-                        (struct view_copy){element_at(staging->type, staging->x, from),
-                                           writable_element_at(boxes->type, staging->box->x_stage, to),
-                                           &staging->from, &staging->to, staging->type, boxes->type});
-        return;
-    }
-    const struct box_axis *each = &boxes->axes[a];
-    const struct axis axis = staged_axis(each, staging->box->outputs[a]);
-    for (int64_t copy = 0; copy < each->copies; copy++) {
-        const struct range inside = axis_outputs_inside(&axis, copy);
-        if (range_count(inside) == 0) continue;
-        staging->from.extent[FIRST_AXIS + a] = staging->to.extent[FIRST_AXIS + a] = range_count(inside);
-        staging->from.stride[FIRST_AXIS + a] = range_count(inside) > 1 ? each->x_step * axis.stride : 0;
-        staging->to.stride[FIRST_AXIS + a] = each->x_stage_step;
-        stage_copies(staging, a + 1, from + axis_input(&axis, inside.begin, copy) * each->x_step,
-                     to + copy * each->copy_step + inside.begin * each->x_stage_step);
-    }
-}
-
+/* Each copy of the stage is a box of its own. */
 const void *planar_stage_x(const struct planar_boxes *boxes, const struct problem *problem,
                            const struct planar_box *box, const void *x, struct range channels) {
     if (boxes->use.reads_x_in_place)
         return element_at(boxes->type, x, box->x_offset + channels.begin * boxes->x_pitch);
-    struct staging staging = {boxes,
-                              box,
-                              x,
-                              problem->types[TENSOR_X],
-                              view_of_channels(channels, problem->x.channel),
-                              view_of_channels(channels, boxes->x_pitch)};
-    stage_copies(&staging, 0, channels.begin * problem->x.channel, 0);
+    struct box copy = {problem->types[TENSOR_X], boxes->type,
+                       .axes[BOX_AXES] =
+                           box_part(channels, channels.end, problem->x.channel, boxes->x_pitch)};
+    int64_t at[BOX_AXES] = {0};
+    for (int a = 0; a >= 0;) {
+        int64_t to = 0;
+        for (a = 0; a < BOX_AXES; a++) {
+            const struct planar_axis *each = &boxes->axes[a];
+            const struct range positions = {box->outputs[a].begin, box->outputs[a].end + each->halo};
+            copy.axes[a] = box_window(&each->axis, positions, at[a], each->x_step, each->x_stage_step);
+            to += at[a] * each->copy_step;
+        }
+        box_load(boxes->kernels, NULL, &copy, x, writable_element_at(boxes->type, box->x_stage, to));
+        for (a = BOX_WIDTH; a >= 0 && ++at[a] == boxes->axes[a].copies; a--) at[a] = 0;
+    }
     return box->x_stage;
 }
 
 /* Adds a span through all the channels for each line, or for each run of lines that follow one another. */
-static void add_spans(const struct box_axis *axes, const struct range *inputs, int a, struct span span,
+static void add_spans(const struct planar_axis *axes, const struct range *inputs, int a, struct span span,
                       ptrdiff_t size, struct readahead *ahead) {
     if (a == BOX_WIDTH) {
         struct span *last = ahead->count > 0 ? &ahead->spans[ahead->count - 1] : NULL;
@@ -182,7 +142,7 @@ void planar_read_ahead(const struct planar_boxes *boxes, const struct problem *p
     if (boxes->axes[BOX_WIDTH].x_step != 1) return;
     struct range inputs[BOX_AXES];
     for (int a = BOX_WIDTH; a >= 0; index /= boxes->axes[a--].count) {
-        const struct box_axis *each = &boxes->axes[a];
+        const struct planar_axis *each = &boxes->axes[a];
         inputs[a] =
             axis_inputs_read(&each->axis, range_part(each->axis.out, each->size, index % each->count));
     }
@@ -196,38 +156,13 @@ void planar_read_ahead(const struct planar_boxes *boxes, const struct problem *p
     add_spans(boxes->axes, inputs, 0, line, size, ahead);
 }
 
-struct y_views {
-    struct view tensor, stage;
-    int64_t offset; /* in the tensor */
-};
-
-static struct y_views y_views_of(const struct planar_boxes *boxes, const struct problem *problem,
-                                 const struct planar_box *box, struct range channels) {
-    struct y_views views = {view_of_channels(channels, problem->y.channel),
-                            view_of_channels(channels, boxes->y_pitch),
-                            box->y_offset + channels.begin * problem->y.channel};
-    for (int a = 0; a < BOX_AXES; a++) {
-        views.tensor.extent[FIRST_AXIS + a] = views.stage.extent[FIRST_AXIS + a] =
-            range_count(box->outputs[a]);
-        views.tensor.stride[FIRST_AXIS + a] = boxes->axes[a].y_step;
-        views.stage.stride[FIRST_AXIS + a] = boxes->axes[a].y_stage_step;
-    }
-    return views;
-}
-
-void planar_stage_y(const struct planar_boxes *boxes, const struct problem *problem,
-                    const struct planar_box *box, const void *y, struct range channels) {
-    const struct y_views views = y_views_of(boxes, problem, box, channels);
-    const enum convoy_dtype type = problem->types[TENSOR_Y];
-    view_copy_alone(boxes->kernels, (struct view_copy){element_at(type, y, views.offset), box->y_stage,
-                                                       &views.tensor, &views.stage, type, boxes->type});
-}
-
-void planar_write_y(const struct planar_boxes *boxes, const struct problem *problem,
-                    const struct planar_box *box, void *y, struct range channels) {
-    const struct y_views views = y_views_of(boxes, problem, box, channels);
-    const enum convoy_dtype type = problem->types[TENSOR_Y];
-    view_copy_alone(boxes->kernels,
-                    (struct view_copy){box->y_stage, writable_element_at(type, y, views.offset), &views.stage,
-                                       &views.tensor, boxes->type, type});
+struct box planar_box_of_y(const struct planar_boxes *boxes, const struct problem *problem,
+                           const struct planar_box *box, struct range channels) {
+    struct box copy = {problem->types[TENSOR_Y], boxes->type,
+                       .axes[BOX_AXES] =
+                           box_part(channels, channels.end, problem->y.channel, boxes->y_pitch)};
+    for (int a = 0; a < BOX_AXES; a++)
+        copy.axes[a] = box_part(box->outputs[a], box->outputs[a].end, boxes->axes[a].y_step,
+                                boxes->axes[a].y_stage_step);
+    return copy;
 }

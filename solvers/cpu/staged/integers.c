@@ -4,13 +4,9 @@
  *
  * The filter's zero points are not in the packed filter. They multiply the sum of x over each output's
  * window, which a second child gets from a filter of ones. */
-#include "base/arithmetic.h"
-#include "solvers/cpu/engine/box.h"
-#include "solvers/cpu/engine/common.h"
 #include "solvers/cpu/staged/staging.h"
 
 enum parameter { STAGED_TYPE };
-enum { SUMS_PER_ITEM = 16 << 10 };
 
 /* f32 holds a short sum exactly, and opens the solvers for small groups and few channels to integers. */
 static const struct configuration configurations[] = {
@@ -20,13 +16,12 @@ static const struct configuration configurations[] = {
     {NULL, false, {0}},
 };
 
-/* The results of a box, a piece of a line at a time. */
+/* The results of a box. */
 struct finishing {
     const struct cpu_kernels *kernels;
     struct requantize whole; /* at the first pixel, and without rows */
-    struct view sum_lines, out_lines;
-    int64_t line_pixels, piece_pixels;
-    int64_t calls; /* into which the columns split: one for each group if a group has one window */
+    bool is_direct; /* they go straight to the caller's tensor, and not to a copy laid out as the sums */
+    int64_t calls;  /* into which the columns split: one for each group if a group has one window */
 };
 
 static int64_t group_outputs(const struct problem *problem) {
@@ -38,47 +33,34 @@ static int64_t group_windows(const struct problem *problem) {
     return !problem->has_w_zero ? 0 : group_outputs(problem) <= 8 ? group_outputs(problem) : 1;
 }
 
-static void finish_piece(const void *data, int64_t item, int worker) {
-    (void)worker;
+/* The block's rows are lines, and its columns pixels. */
+static void finish_lines(const void *data, const struct box_block *lines) {
     const struct finishing *job = data;
     const struct requantize *whole = &job->whole;
-    const int64_t pieces = ceil_div(job->line_pixels, job->piece_pixels);
-    const struct range pixels = range_part(job->line_pixels, job->piece_pixels, item % pieces);
-    const int64_t pixel = view_offset(&job->sum_lines, item / pieces) / whole->sum_step + pixels.begin;
-    const int64_t start = view_offset(&job->out_lines, item / pieces) + pixels.begin * whole->out_step;
-
     struct requantize piece = *whole;
-    piece.rows = range_count(pixels);
+    piece.rows = lines->columns;
     piece.columns /= job->calls;
-    for (int64_t call = 0, column = 0; call < job->calls; call++, column += piece.columns) {
-        piece.sums = (const float *)whole->sums + pixel * whole->sum_step + column;
-        piece.out = writable_element_at(whole->out_type, whole->out, start + column);
-        if (whole->residual) piece.residual = element_at(whole->out_type, whole->residual, start + column);
-        if (whole->windows) piece.windows = (const float *)whole->windows + pixel * whole->window_step + call;
-        if (whole->w_zero) piece.w_zero = element_at(whole->w_type, whole->w_zero, column);
-        if (whole->integer_bias) piece.integer_bias = whole->integer_bias + column;
-        if (whole->epilogue.scale) piece.epilogue.scale = whole->epilogue.scale + column;
-        if (whole->epilogue.bias) piece.epilogue.bias = whole->epilogue.bias + column;
-        job->kernels->requantize(&piece);
+    piece.sum_step = lines->from_steps[1];
+    piece.window_step *= piece.sum_step / whole->sum_step;
+    piece.out_step = job->is_direct ? lines->to_steps[1] : piece.sum_step;
+    for (int64_t line = 0; line < lines->rows; line++) {
+        const int64_t sum = lines->from + line * lines->from_steps[0];
+        const int64_t start = job->is_direct ? lines->to + line * lines->to_steps[0] : sum;
+        for (int64_t call = 0, column = 0; call < job->calls; call++, column += piece.columns) {
+            piece.sums = (const float *)whole->sums + sum + column;
+            piece.out = writable_element_at(whole->out_type, whole->out, start + column);
+            if (whole->residual)
+                piece.residual = element_at(whole->out_type, whole->residual, start + column);
+            if (whole->windows)
+                piece.windows =
+                    (const float *)whole->windows + sum / whole->sum_step * whole->window_step + call;
+            if (whole->w_zero) piece.w_zero = element_at(whole->w_type, whole->w_zero, column);
+            if (whole->integer_bias) piece.integer_bias = whole->integer_bias + column;
+            if (whole->epilogue.scale) piece.epilogue.scale = whole->epilogue.scale + column;
+            if (whole->epilogue.bias) piece.epilogue.bias = whole->epilogue.bias + column;
+            job->kernels->requantize(&piece);
+        }
     }
-}
-
-/* Where each line starts. Lines that follow one another in both views are joined. */
-static void list_lines(struct finishing *job, struct view sums, struct view out) {
-    sums.extent[2] = out.extent[2] = 1;
-    job->line_pixels = 1;
-    for (int i = VIEW_RANK - 1; i >= 0; i--) {
-        if (sums.extent[i] == 1) continue;
-        if (job->line_pixels == 1 && sums.stride[i] == job->whole.sum_step)
-            job->whole.out_step = out.stride[i];
-        if (sums.stride[i] != job->line_pixels * job->whole.sum_step ||
-            out.stride[i] != job->line_pixels * job->whole.out_step)
-            break;
-        job->line_pixels *= sums.extent[i];
-        sums.extent[i] = out.extent[i] = 1;
-    }
-    job->sum_lines = sums;
-    job->out_lines = out;
 }
 
 static struct requantize epilogue_of(const struct staged_box *box, const struct side *side) {
@@ -102,32 +84,23 @@ static struct requantize epilogue_of(const struct staged_box *box, const struct 
 static void finish_box(const struct staged_box *box, const struct side *side) {
     const struct staged_plan *plan = box->plan;
     const struct operands *operands = &box->operands;
-    const struct clipped part = box_clip(box, side);
-    struct finishing job = {plan->kernels, epilogue_of(box, side),
-                            .piece_pixels = ceil_div(SUMS_PER_ITEM, side->channels)};
-    job.calls = job.whole.windows && job.whole.row_has_one_window ? plan->base.problem.groups : 1;
-    void *out = job.whole.out = writable_element_at(side->type, operands->out, part.tensor_offset);
+    struct finishing job = {plan->base.microkernels, epilogue_of(box, side), side->strides.channel == 1, 1};
+    if (job.whole.windows && job.whole.row_has_one_window) job.calls = plan->base.problem.groups;
+    job.whole.out = job.is_direct ? operands->out
+                                  : (float *)((char *)operands->workspace + plan->own_offset) +
+                                        side_pixels(side, plan->images) * job.whole.window_step;
     if (plan->base.problem.has_residual)
-        job.whole.residual = element_at(side->type, operands->residual, part.tensor_offset);
+        job.whole.residual = job.is_direct ? operands->residual : job.whole.out;
 
-    const bool is_direct = side->strides.channel == 1;
-    if (!is_direct) {
-        job.whole.out = (float *)((char *)operands->workspace + plan->own_offset) +
-                        side_pixels(side, plan->images) * job.whole.window_step;
-        if (job.whole.residual) {
-            view_copy_run(plan->kernels, &operands->team,
-                          (struct view_copy){job.whole.residual, job.whole.out, &part.in_tensor,
-                                             &part.in_stage, side->type, side->type});
-            job.whole.residual = job.whole.out;
-        }
-    }
-    list_lines(&job, part.in_stage, is_direct ? part.in_tensor : part.in_stage);
-    team_run(&operands->team, view_elements(&job.sum_lines) * ceil_div(job.line_pixels, job.piece_pixels),
-             finish_piece, &job);
-    if (!is_direct)
-        view_copy_run(
-            plan->kernels, &operands->team,
-            (struct view_copy){job.whole.out, out, &part.in_stage, &part.in_tensor, side->type, side->type});
+    struct box copy = box_of_side(box, side);
+    copy.stage_type = side->type;
+    copy.pads = false;
+    struct box pixels = copy;
+    pixels.axes[BOX_CHANNELS].count = 1;
+    if (!job.is_direct && job.whole.residual)
+        box_load(job.kernels, &operands->team, &copy, operands->residual, job.whole.out);
+    box_visit(&operands->team, &pixels, side->channels, finish_lines, &job);
+    if (!job.is_direct) box_store(job.kernels, &operands->team, &copy, job.whole.out, operands->out);
 }
 
 static bool child_finishes(const struct problem *problem, enum convoy_dtype staged_type) {
@@ -205,7 +178,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const struct problem *problem = request->problem;
     if (request->configuration->parameters[STAGED_TYPE] == CONVOY_F32 && !cpu_f32_is_exact(problem))
         return decline(request, "the sum is too long for f32 to hold exactly");
-    struct staged_plan *plan = plan_create(sizeof *plan, &packed_by_child, problem);
+    struct staged_plan *plan = plan_start(request, sizeof *plan, &packed_by_child, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     struct staging_method method = {.child = first_child(problem, request->configuration)};
@@ -213,16 +186,10 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
         method.stages_all = true;
         method.pixel_size = own_pixel_size(problem);
     }
-    convoy_status status = staging_plan(plan, request, &method, &packed_once);
-    if (status == CONVOY_OK && problem->has_w_zero) {
-        const struct problem windows = window_sums(problem, &plan->base.children[0]->problem);
-        status = staging_add_child(plan, request, &windows);
-    }
-    if (status == CONVOY_OK)
-        *result = &plan->base;
-    else
-        plan_destroy(&plan->base);
-    return status;
+    const convoy_status status = staging_plan(plan, request, &method, &packed_once);
+    if (status != CONVOY_OK || !problem->has_w_zero) return status;
+    const struct problem windows = window_sums(problem, &plan->base.children[0]->problem);
+    return staging_add_child(plan, request, &windows);
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {

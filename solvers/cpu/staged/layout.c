@@ -2,8 +2,6 @@
  * back or, if it is a filter gradient, added to those of the boxes before it in its run. So a result is
  * rounded only once.
  */
-#include "base/arithmetic.h"
-#include "solvers/cpu/engine/common.h"
 #include "solvers/cpu/engine/partial_sums.h"
 #include "solvers/cpu/staged/staging.h"
 
@@ -49,7 +47,7 @@ static void add_gradient_of_box(const struct staged_box *box) {
     child.out = box->is_first ? total : partial_sums_part(&plan->sums, &whole, box->plan->runs + box->run);
     plan_run(box->plan->base.children[plan->child_by_axes[short_axes(&box->plan->y, box->at.at)]], &child);
     if (!box->is_first)
-        box->plan->kernels->add_rows(
+        box->plan->base.microkernels->add_rows(
             &(struct row_sum){child.out, total, 1, view_elements(&plan->sums.view), 0, true});
 }
 
@@ -67,14 +65,9 @@ static void run_box(const struct staged_box *box) {
 
 static void run(const struct plan *base, const struct operands *operands) {
     const struct layout_plan *plan = (const struct layout_plan *)base;
-    const struct problem *problem = &base->problem;
-    if (problem->pass == CONVOY_BACKWARD_FILTER) {
-        staging_run(&plan->staged, operands, add_gradient_of_box);
-        partial_sums_finish(&plan->sums, problem, operands, plan->staged.runs);
-        return;
-    }
-    const struct operands converted = cpu_widen_bias(plan->staged.kernels, problem, operands, 0);
-    staging_run(&plan->staged, &converted, run_box);
+    const bool is_gradient = base->problem.pass == CONVOY_BACKWARD_FILTER;
+    staging_run(&plan->staged, operands, is_gradient ? add_gradient_of_box : run_box);
+    if (is_gradient) partial_sums_finish(&plan->sums, &base->problem, operands, plan->staged.runs);
 }
 
 /* The child converts the filter itself, as it packs it. */
@@ -96,7 +89,7 @@ static struct problem widened(const struct problem *problem, const struct config
 static size_t shared_size(struct layout_plan *plan, const struct request *request, int64_t parts) {
     const struct problem *problem = request->problem;
     if (problem->pass != CONVOY_BACKWARD_FILTER) return cpu_bias_size(problem);
-    plan->sums = partial_sums_channels_last(request->context, problem, parts);
+    plan->sums = partial_sums_of(request->context, problem, parts, SUMS_CHANNELS_LAST);
     return plan->sums.size;
 }
 
@@ -141,7 +134,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     if (parameters[KEEPS_BF16] &&
         (problem->pass == CONVOY_BACKWARD_FILTER || problem->types[problem_source(problem)] != CONVOY_BF16))
         return decline(request, "keeps bf16 only where that is multiplied by a filter");
-    struct layout_plan *plan = plan_create(sizeof *plan, &packed_by_child, problem);
+    struct layout_plan *plan = plan_start(request, sizeof *plan, &packed_by_child, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     const bool is_gradient = problem->pass == CONVOY_BACKWARD_FILTER;
@@ -151,18 +144,12 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
                                           .wants_large_boxes =
                                               parameters[LARGE_BOXES] || (is_gradient && runs == 0),
                                           .most_runs = runs};
-    convoy_status status = staging_plan(&plan->staged, request, &method, &packed_once);
-    if (status == CONVOY_OK && is_gradient)
-        status = ceil_div(staging_box_count(&plan->staged), plan->staged.runs) > MOST_BOXES_IN_A_RUN
-                     ? decline(request, sums_too_long)
-                     : plan_short_boxes(plan, request);
-    if (status != CONVOY_OK) {
-        plan_destroy(&plan->staged.base);
-        return status;
-    }
+    const convoy_status status = staging_plan(&plan->staged, request, &method, &packed_once);
+    if (status != CONVOY_OK || !is_gradient) return status;
+    if (ceil_div(staging_box_count(&plan->staged), plan->staged.runs) > MOST_BOXES_IN_A_RUN)
+        return decline(request, sums_too_long);
     if (staging_box_count(&plan->staged) == 1) (void)shared_size(plan, request, 1);
-    *result = &plan->staged.base;
-    return CONVOY_OK;
+    return plan_short_boxes(plan, request);
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {

@@ -3,12 +3,14 @@
 
 #include <math.h>
 
-#include "solvers/cpu/engine/blocking.h"
-#include "solvers/cpu/engine/box.h"
-#include "solvers/cpu/engine/common.h"
+#include "base/memory.h"
 
 /* A smaller box would leave a child too little to do with each pass over its filter. */
 enum { LEAST_SHARED_PIXELS = 1024, LEAST_PRIVATE_PIXELS = 192 };
+
+/* Each piece of a line of a channels-first tensor is a stream to start, which a few lines of the cache repay.
+ */
+enum { LEAST_LINE_BYTES = 4 * CACHE_LINE };
 
 /* Winograd's tiles are four outputs long, or six along a single axis. */
 enum { TILE = 4, LINE_TILE = 12 };
@@ -230,8 +232,8 @@ static int64_t private_pixels(const struct design *design) {
                       4 * whole->in_channels * problem_taps(whole)) *
         (is_cut_in_x(whole) ? floor((double)problem_in_pixels(whole) / (double)problem_out_pixels(whole))
                             : 1);
-    const double cycles =
-        cpu_tensor_bytes(whole) / 4 + problem_products(whole) / (2 * context->cpu.kernels->lanes);
+    const double cycles = cpu_tensor_bytes(whole) / sizeof(float) +
+                          problem_products(whole) / (MULTIPLY_ADD_UNITS * context->cpu.kernels->lanes);
     const int64_t shares = min64(cpu_items_wanted(context, cycles), 4 * context_planning_threads(context));
     return (int64_t)fmax(fmax(least, 1), fmin(fitting, pixels / (double)shares));
 }
@@ -250,7 +252,7 @@ static struct box_size private_box(const struct design *design) {
                                          : axis->dilation * (!suits_tiles(whole)                 ? 1
                                                              : problem_taps(whole) == axis->taps ? LINE_TILE
                                                                                                  : TILE);
-        const int64_t least = a == WIDTH ? max64(wanted / 16, 56) : 1;
+        const int64_t least = a == WIDTH ? max64(wanted / 16, LEAST_LINE_BYTES / (int64_t)sizeof(float)) : 1;
         const int64_t size =
             max64(max64(wanted / (box_pixels(box) / box.axes[a]), least), 4 * window / (axis->stride / step));
         box.axes[a] = even_size(box.axes[a], min64(size, box.axes[a]), saturating_multiply(step, tile));
@@ -284,7 +286,7 @@ static convoy_status plan_box(const struct staged_plan *plan, const struct reque
 /* The workspace that is left for one box's children, beside a filter that the plan packs into it. */
 static size_t child_room(const struct staged_plan *plan, const struct request *request, size_t packed_size) {
     const size_t taken =
-        plan->shared_size +
+        plan->base.shared_size +
         (request->problem->constant_filter ? 0 : cpu_scratch_size((int64_t)packed_size / 4 + 1));
     if (taken >= request->workspace_limit) return 0;
     const size_t each = (request->workspace_limit - taken) / (size_t)worker_count(plan, request->context);
@@ -321,12 +323,13 @@ static void describe(struct staged_plan *plan, const struct context *context) {
     const int64_t boxes = staging_box_count(plan);
     const double copied = (double)boxes * (double)plan->child_offset / sizeof(float);
     base->run_seconds =
-        (double)ceil_div(boxes, worker_count(plan, context)) * seconds + view_copy_seconds(context, copied);
+        (double)ceil_div(boxes, worker_count(plan, context)) * seconds + box_seconds(context, copied);
+    base->items = plan->runs;
     if (plan->is_private)
-        cpu_reserve_scratch(base, context, plan->shared_size,
+        cpu_reserve_scratch(base, context, plan->base.shared_size,
                             plan->child_offset + cpu_scratch_size((int64_t)size / 4), plan->runs);
     else
-        base->scratch_size = plan->shared_size + plan->child_offset + size;
+        base->scratch_size = plan->base.shared_size + plan->child_offset + size;
 }
 
 convoy_status staging_add_child(struct staged_plan *plan, const struct request *request,
@@ -342,8 +345,7 @@ convoy_status staging_add_child(struct staged_plan *plan, const struct request *
 convoy_status staging_plan(struct staged_plan *plan, const struct request *request,
                            const struct staging_method *method, const struct plan_functions *packed_once) {
     const struct design design = {plan, request, method, problem_flattened(&method->child)};
-    plan->kernels = request->context->cpu.kernels;
-    plan->shared_size = method->shared_size;
+    plan->base.shared_size = method->shared_size;
     struct plan *child = NULL;
     convoy_status status = CONVOY_UNSUPPORTED;
     if (!method->wants_large_boxes) {

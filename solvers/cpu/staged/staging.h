@@ -6,8 +6,8 @@
 #ifndef CONVOY_SOLVERS_CPU_STAGED_STAGING_H
 #define CONVOY_SOLVERS_CPU_STAGED_STAGING_H
 
-#include "problem/view.h"
-#include "solvers/solver.h"
+#include "solvers/cpu/engine/box.h"
+#include "solvers/cpu/engine/common.h"
 
 /* x or y. Along an axis, box k holds `size` positions from `first + k * advance` on. Some may lie outside the
  * tensor: those read as zeros, and are not written back. */
@@ -36,12 +36,10 @@ struct staging_method {
 /* The first member of such a rewrite's plan. Its first child does one box. */
 struct staged_plan {
     struct plan base;
-    const struct cpu_kernels *kernels;
     struct side x, y;
-    int64_t batch, images; /* of the whole, and of a box */
-    bool is_private;       /* each box is one worker's */
-    int64_t runs;          /* into which the boxes fall; one if they are not private */
-    size_t shared_size;
+    int64_t batch, images;           /* of the whole, and of a box */
+    bool is_private;                 /* each box is one worker's */
+    int64_t runs;                    /* into which the boxes fall; one if they are not private */
     size_t own_offset, child_offset; /* in a box's scratch */
 };
 
@@ -70,16 +68,12 @@ struct staged_box {
     void *shared;
 };
 
-void staging_run(const struct staged_plan *plan, const struct operands *operands,
-                 void (*run_box)(const struct staged_box *box));
+typedef void (*box_runner)(const struct staged_box *box);
+void staging_run(const struct staged_plan *plan, const struct operands *operands, box_runner run_box);
 
-/* The part of a box that lies inside its tensor. */
-struct clipped {
-    struct view in_tensor, in_stage;
-    int64_t tensor_offset, stage_offset;
-};
-
-struct clipped box_clip(const struct staged_box *box, const struct side *side);
+/* What moves between a side's tensor and its copy. The channels are the last axis. */
+enum { BOX_CHANNELS = 1 + AXES };
+struct box box_of_side(const struct staged_box *box, const struct side *side);
 
 /* Where the child finds a tensor that it reads. Each element of an integer one is less by `zero`, and then
  * `padding` is the byte that stands for 0. */

@@ -1,8 +1,4 @@
 /* Running the boxes that staging.c has chosen. */
-#include <string.h>
-
-#include "base/arithmetic.h"
-#include "solvers/cpu/engine/box.h"
 #include "solvers/cpu/staged/staging.h"
 
 static int64_t boxes_along(const struct staged_plan *plan, int a) {
@@ -15,68 +11,39 @@ int64_t staging_box_count(const struct staged_plan *plan) {
            boxes_along(plan, WIDTH);
 }
 
-static struct view view_with(const struct strides *strides, const int64_t extents[2 + AXES]) {
-    return (struct view){{extents[0], 1, extents[1], extents[2], extents[3], extents[4]},
-                         {strides->batch, 0, strides->channel, strides->axis[DEPTH], strides->axis[HEIGHT],
-                          strides->axis[WIDTH]}};
-}
-
-struct clipped box_clip(const struct staged_box *box, const struct side *side) {
-    int64_t extents[2 + AXES] = {min64(box->plan->images, box->plan->batch - box->at.image), side->channels};
-    struct pixel in_tensor = {.image = box->at.image};
-    struct pixel in_stage = {0};
+struct box box_of_side(const struct staged_box *box, const struct side *side) {
+    const struct strides *from = &side->strides, *to = &side->staged_strides;
+    struct box copy = {side->type, side->staged_type, .pads = true};
     for (int a = 0; a < AXES; a++) {
         const int64_t first = side->axes[a].first + box->at.at[a] * side->axes[a].advance;
-        in_tensor.at[a] = max64(first, 0);
-        in_stage.at[a] = in_tensor.at[a] - first;
-        extents[2 + a] = min64(first + side->axes[a].size, side->axes[a].extent) - in_tensor.at[a];
-        if (extents[2 + a] <= 0) return (struct clipped){.tensor_offset = 0};
+        copy.axes[1 + a] = box_part((struct range){first, first + side->axes[a].size}, side->axes[a].extent,
+                                    from->axis[a], to->axis[a]);
     }
-    return (struct clipped){view_with(&side->strides, extents), view_with(&side->staged_strides, extents),
-                            pixel_offset(&side->strides, in_tensor),
-                            pixel_offset(&side->staged_strides, in_stage)};
+    copy.axes[0] = box_part((struct range){box->at.image, box->at.image + box->plan->images},
+                            box->plan->batch, from->batch, to->batch);
+    copy.axes[BOX_CHANNELS] =
+        box_part((struct range){0, side->channels}, side->channels, from->channel, to->channel);
+    return copy;
 }
 
 static void *stage_of(const struct staged_box *box, const struct side *side) {
     return (char *)box->operands.workspace + side->offset;
 }
 
-/* Of a side that is used in place, whose boxes are not cut into. */
+/* Of a side that is used in place, whose boxes lie wholly inside it. */
 static int64_t offset_in_place(const struct staged_box *box, const struct side *side) {
-    return box_clip(box, side).tensor_offset;
-}
-
-/* Fills the stage before the first line that the copy will write, between its lines, and after the last. */
-static void fill_padding(const struct staged_box *box, const struct side *side, const struct clipped *part,
-                         uint8_t padding) {
-    char *stage = stage_of(box, side);
-    const int64_t element = (int64_t)dtype_size(side->staged_type);
-    const int64_t pixel = side->pixel_step;
-    struct view lines = part->in_stage;
-    const int64_t length = lines.extent[VIEW_RANK - 1] * pixel;
-    lines.extent[2] = lines.extent[VIEW_RANK - 1] = 1;
-    int64_t done = 0;
-    for (int64_t line = 0, count = view_elements(&lines); line < count; line++) {
-        const int64_t start = part->stage_offset + view_offset(&lines, line);
-        memset(stage + done * element, padding, (size_t)((start - done) * element));
-        done = start + length;
-    }
-    memset(stage + done * element, padding,
-           (size_t)((side_pixels(side, box->plan->images) * pixel - done) * element));
+    struct pixel first = box->at;
+    for (int a = 0; a < AXES; a++) first.at[a] = side->axes[a].first + first.at[a] * side->axes[a].advance;
+    return pixel_offset(&side->strides, first);
 }
 
 const void *box_input(const struct staged_box *box, const struct side *side, const void *tensor, int32_t zero,
                       uint8_t padding) {
     if (!side->is_staged) return element_at(side->type, tensor, offset_in_place(box, side));
-    const struct clipped part = box_clip(box, side);
-    if (view_elements(&part.in_stage) / side->channels < side_pixels(side, box->plan->images))
-        fill_padding(box, side, &part, padding);
-    view_copy_less(
-        box->plan->kernels, &box->operands.team,
-        (struct view_copy){element_at(side->type, tensor, part.tensor_offset),
-                           writable_element_at(side->staged_type, stage_of(box, side), part.stage_offset),
-                           &part.in_tensor, &part.in_stage, side->type, side->staged_type},
-        zero);
+    struct box copy = box_of_side(box, side);
+    copy.zero = zero;
+    copy.padding = padding;
+    box_load(box->plan->base.microkernels, &box->operands.team, &copy, tensor, stage_of(box, side));
     return stage_of(box, side);
 }
 
@@ -87,11 +54,9 @@ void *box_output(const struct staged_box *box, const struct side *side) {
 
 void box_deliver(const struct staged_box *box, const struct side *side) {
     if (!side->is_staged) return;
-    const struct clipped part = box_clip(box, side);
-    view_copy_run(box->plan->kernels, &box->operands.team,
-                  (struct view_copy){stage_of(box, side),
-                                     writable_element_at(side->type, box->operands.out, part.tensor_offset),
-                                     &part.in_stage, &part.in_tensor, side->staged_type, side->type});
+    const struct box copy = box_of_side(box, side);
+    box_store(box->plan->base.microkernels, &box->operands.team, &copy, stage_of(box, side),
+              box->operands.out);
 }
 
 struct operands box_child_operands(const struct staged_box *box) {
@@ -100,35 +65,23 @@ struct operands box_child_operands(const struct staged_box *box) {
     return child;
 }
 
-struct job {
-    const struct staged_plan *plan;
-    const struct operands *operands;
-    void (*run_box)(const struct staged_box *box);
-};
-
-static void run_boxes(const void *data, int64_t run, int worker) {
-    const struct job *job = data;
-    const struct staged_plan *plan = job->plan;
-    struct staged_box box = {plan, .run = run, .operands = *job->operands,
-                             .shared = job->operands->workspace};
-    box.operands.workspace = (char *)box.shared + plan->shared_size + plan->base.worker_size * (size_t)worker;
+/* A single item runs on the caller's thread, and so may use the whole team. */
+static void run_boxes(const struct work *work, int64_t run) {
+    const struct staged_plan *plan = (const struct staged_plan *)work->plan;
+    struct staged_box box = {plan, .run = run, .operands = *work->operands,
+                             .shared = work->operands->workspace};
+    box.operands.workspace = work->scratch;
     if (plan->is_private) box.operands.team = (struct team){.threads = 1};
     const struct range numbers = range_share(staging_box_count(plan), plan->runs, run);
     for (int64_t number = numbers.begin; number < numbers.end; number++) {
         box.is_first = number == numbers.begin;
         box.at.image = number;
-        for (int a = AXES - 1; a >= 0; box.at.image /= boxes_along(plan, a--))
-            box.at.at[a] = box.at.image % boxes_along(plan, a);
+        for (int a = AXES - 1; a >= 0; a--) box.at.at[a] = take_digit(&box.at.image, boxes_along(plan, a));
         box.at.image *= plan->images;
-        job->run_box(&box);
+        (*(const box_runner *)work->data)(&box);
     }
 }
 
-void staging_run(const struct staged_plan *plan, const struct operands *operands,
-                 void (*run_box)(const struct staged_box *box)) {
-    const struct job job = {plan, operands, run_box};
-    if (plan->is_private)
-        team_run(&operands->team, plan->runs, run_boxes, &job);
-    else
-        run_boxes(&job, 0, 0);
+void staging_run(const struct staged_plan *plan, const struct operands *operands, box_runner run_box) {
+    cpu_run(&plan->base, operands, run_boxes, (void *)&run_box);
 }

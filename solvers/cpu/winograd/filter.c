@@ -1,55 +1,56 @@
 #include "solvers/cpu/winograd/filter.h"
 
 /* A block has a matrix of steps by columns for each point and depth tap. */
-static int64_t matrix_count(const struct winograd_filter *filter) {
-    return filter->tiling.points * filter->problem->axes[DEPTH].taps;
+static int64_t matrix_count(const struct tiled_plan *plan) {
+    return plan->tiling.points * plan->gemm.problem->axes[DEPTH].taps;
 }
 
-static int64_t padded_columns(const struct winograd_filter *filter, struct range columns) {
-    return round_up(range_count(columns), filter->panels.granule);
+static int64_t padded_columns(const struct tiled_plan *plan, struct range columns) {
+    return round_up(range_count(columns), plan->gemm.family->granule);
 }
 
-int64_t filter_block_matrix(const struct winograd_filter *filter, struct filter_block block) {
-    return range_count(chunk_steps(&filter->chunks, block.chunk)) * padded_columns(filter, block.columns);
+int64_t filter_block_matrix(const struct tiled_plan *plan, struct filter_block block) {
+    return range_count(chunk_steps(&plan->gemm.chunks, block.chunk)) * padded_columns(plan, block.columns);
 }
 
-int64_t filter_block_point_step(const struct winograd_filter *filter, struct filter_block block) {
-    return filter->problem->axes[DEPTH].taps * filter_block_matrix(filter, block) + LINE_FLOATS;
+int64_t filter_block_point_step(const struct tiled_plan *plan, struct filter_block block) {
+    return plan->gemm.problem->axes[DEPTH].taps * filter_block_matrix(plan, block) + LINE_FLOATS;
 }
 
 /* A slab has several groups only if it has all their columns, so slabs and groups need no telling apart. */
-int64_t filter_block_offset(const struct winograd_filter *filter, struct filter_block block) {
-    const int64_t steps = filter->chunks.taps * filter->chunks.depth;
-    const int64_t group_columns = padded_columns(filter, (struct range){0, filter->slabs.columns});
-    const int64_t slab = block.group * filter->slabs.parts + block.columns.begin / filter->slabs.slab_columns;
-    const int64_t gaps = (slab * filter->chunks.count + block.chunk.index) * filter->tiling.points;
+int64_t filter_block_offset(const struct tiled_plan *plan, struct filter_block block) {
+    const int64_t steps = plan->gemm.chunks.taps * plan->gemm.chunks.depth;
+    const int64_t group_columns = padded_columns(plan, (struct range){0, plan->gemm.slabs.columns});
+    const int64_t slab =
+        block.group * plan->gemm.slabs.parts + block.columns.begin / plan->gemm.slabs.slab_columns;
+    const int64_t gaps = (slab * plan->gemm.chunks.count + block.chunk.index) * plan->tiling.points;
     return gaps * LINE_FLOATS +
-           matrix_count(filter) *
+           matrix_count(plan) *
                ((block.group * group_columns + block.columns.begin) * steps +
-                chunk_steps(&filter->chunks, block.chunk).begin * padded_columns(filter, block.columns));
+                chunk_steps(&plan->gemm.chunks, block.chunk).begin * padded_columns(plan, block.columns));
 }
 
-int64_t winograd_filter_floats(const struct winograd_filter *filter) {
+int64_t winograd_filter_floats(const struct tiled_plan *plan) {
     const int64_t columns =
-        filter->slabs.groups * padded_columns(filter, (struct range){0, filter->slabs.columns});
-    const int64_t blocks = filter->slabs.groups * filter->slabs.parts * filter->chunks.count;
+        plan->gemm.slabs.groups * padded_columns(plan, (struct range){0, plan->gemm.slabs.columns});
+    const int64_t blocks = plan->gemm.slabs.groups * plan->gemm.slabs.parts * plan->gemm.chunks.count;
     return saturating_add(
-        saturating_multiply(matrix_count(filter) * filter->chunks.taps * filter->chunks.depth, columns),
-        blocks * filter->tiling.points * LINE_FLOATS);
+        saturating_multiply(matrix_count(plan) * plan->gemm.chunks.taps * plan->gemm.chunks.depth, columns),
+        blocks * plan->tiling.points * LINE_FLOATS);
 }
 
-double winograd_filter_cycles(const struct winograd_filter *filter) {
-    const struct tiling *tiling = &filter->tiling;
-    const double tiles = (double)winograd_filter_floats(filter) / (double)tiling->points;
-    return tiles * tiling_transform_cycles(tiling) / filter->panels.kernels->lanes;
+double winograd_filter_cycles(const struct tiled_plan *plan) {
+    const struct tiling *tiling = &plan->tiling;
+    const double tiles = (double)winograd_filter_floats(plan) / (double)tiling->points;
+    return tiles * tiling_transform_cycles(tiling) / plan->gemm.panels.kernels->lanes;
 }
 
 /* A piece's taps are one tile, whose "channels" are all the floats that a panel has for the chunk's depth. */
-static void transform_piece(const struct winograd_filter *filter, const float *plane, int64_t width,
+static void transform_piece(const struct tiled_plan *plan, const float *plane, int64_t width,
                             struct piece piece, struct range depth, struct points points) {
-    const struct tiling *tiling = &filter->tiling;
-    const ptrdiff_t column_step = filter->chunks.depth * width;
-    const ptrdiff_t row_step = filter->problem->axes[WIDTH].taps * column_step;
+    const struct tiling *tiling = &plan->tiling;
+    const ptrdiff_t column_step = plan->gemm.chunks.depth * width;
+    const ptrdiff_t row_step = plan->gemm.problem->axes[WIDTH].taps * column_step;
     tiling->kernels->filter(&(struct transform){
         .from = plane,
         .to = points.first,
@@ -61,23 +62,24 @@ static void transform_piece(const struct winograd_filter *filter, const float *p
         .channels = range_count(depth) * width});
 }
 
-void filter_block_transform(const struct winograd_filter *filter, const float *plain,
-                            struct filter_block block, float *to) {
-    const struct problem *problem = filter->problem;
+void filter_block_transform(const struct tiled_plan *plan, const float *plain, struct filter_block block,
+                            float *to) {
+    const struct problem *problem = plan->gemm.problem;
     const int64_t depth_taps = problem->axes[DEPTH].taps;
-    const int64_t plane_steps = problem_taps(problem) / depth_taps * filter->chunks.depth;
-    const int64_t matrix = filter_block_matrix(filter, block);
-    const int64_t steps = range_count(chunk_steps(&filter->chunks, block.chunk));
-    for (int64_t column = block.columns.begin; column < block.columns.end; column += filter->panels.width) {
-        const int64_t width = panels_width_at(&filter->panels, problem, column);
-        const float *panel = plain + panels_offset(&filter->panels, problem, block.group, column);
+    const int64_t plane_steps = problem_taps(problem) / depth_taps * plan->gemm.chunks.depth;
+    const int64_t matrix = filter_block_matrix(plan, block);
+    const int64_t steps = range_count(chunk_steps(&plan->gemm.chunks, block.chunk));
+    for (int64_t column = block.columns.begin; column < block.columns.end;
+         column += plan->gemm.family->tile_columns) {
+        const int64_t width = panels_width_at(&plan->gemm.panels, column);
+        const float *panel = plain + panels_offset(&plan->gemm.panels, block.group, column);
         for (int64_t tap = 0; tap < depth_taps; tap++) {
             float *first = to + tap * matrix + (column - block.columns.begin) * steps;
             struct points next = {first, range_count(block.chunk.depth) * width,
-                                  filter_block_point_step(filter, block)};
+                                  filter_block_point_step(plan, block)};
             for (int64_t piece = block.chunk.taps.begin; piece < block.chunk.taps.end; piece++) {
-                transform_piece(filter, panel + tap * plane_steps * width, width,
-                                tiling_piece(&filter->tiling, problem, piece), block.chunk.depth, next);
+                transform_piece(plan, panel + tap * plane_steps * width, width,
+                                tiling_piece(&plan->tiling, problem, piece), block.chunk.depth, next);
                 next = points_from(next, 1);
             }
         }
@@ -85,7 +87,7 @@ void filter_block_transform(const struct winograd_filter *filter, const float *p
 }
 
 struct packing {
-    const struct winograd_filter *filter;
+    const struct tiled_plan *plan;
     const float *plain;
     float *packed;
 };
@@ -93,17 +95,17 @@ struct packing {
 static void pack_chunk(const void *data, int64_t item, int worker) {
     (void)worker;
     const struct packing *job = data;
-    const struct winograd_filter *filter = job->filter;
-    const struct slab slab = slab_at(&filter->slabs, item / filter->chunks.count);
+    const struct tiled_plan *plan = job->plan;
+    const struct slab slab = slab_at(&plan->gemm.slabs, item / plan->gemm.chunks.count);
     for (int64_t group = slab.groups.begin; group < slab.groups.end; group++) {
         const struct filter_block block = {group, slab.columns,
-                                           chunk_at(&filter->chunks, item % filter->chunks.count)};
-        filter_block_transform(filter, job->plain, block, job->packed + filter_block_offset(filter, block));
+                                           chunk_at(&plan->gemm.chunks, item % plan->gemm.chunks.count)};
+        filter_block_transform(plan, job->plain, block, job->packed + filter_block_offset(plan, block));
     }
 }
 
-void winograd_filter_pack(const struct winograd_filter *filter, const float *plain, float *packed,
+void winograd_filter_pack(const struct tiled_plan *plan, const float *plain, float *packed,
                           const struct team *team) {
-    team_run(team, filter->slabs.count * filter->chunks.count, pack_chunk,
-             &(struct packing){filter, plain, packed});
+    team_run(team, plan->gemm.slabs.count * plan->gemm.chunks.count, pack_chunk,
+             &(struct packing){plan, plain, packed});
 }

@@ -5,18 +5,9 @@
 #ifndef CONVOY_SOLVERS_CPU_WINOGRAD_FILTER_H
 #define CONVOY_SOLVERS_CPU_WINOGRAD_FILTER_H
 
-#include "solvers/cpu/engine/blocking.h"
-#include "solvers/cpu/engine/panels.h"
 #include "solvers/cpu/winograd/tiling.h"
 
-struct winograd_filter {
-    const struct problem *problem;
-    struct tiling tiling;
-    struct panels panels;
-    struct slabbing slabs;
-    struct chunking chunks; /* its taps are the pieces, and its depth is in words */
-};
-
+/* The plan's chunks have the pieces for taps. */
 struct filter_block {
     int64_t group;
     struct range columns;
@@ -24,25 +15,25 @@ struct filter_block {
 };
 
 /* The floats of a block for one point and one depth tap. */
-int64_t filter_block_matrix(const struct winograd_filter *filter, struct filter_block block);
+int64_t filter_block_matrix(const struct tiled_plan *plan, struct filter_block block);
 
 /* The floats from one point of a block to the next. */
-int64_t filter_block_point_step(const struct winograd_filter *filter, struct filter_block block);
+int64_t filter_block_point_step(const struct tiled_plan *plan, struct filter_block block);
 
 /* Where a block starts in the whole. */
-int64_t filter_block_offset(const struct winograd_filter *filter, struct filter_block block);
+int64_t filter_block_offset(const struct tiled_plan *plan, struct filter_block block);
 
 /* Transforms one block of the filter's plain panels. */
-void filter_block_transform(const struct winograd_filter *filter, const float *plain,
-                            struct filter_block block, float *to);
+void filter_block_transform(const struct tiled_plan *plan, const float *plain, struct filter_block block,
+                            float *to);
 
 /* The floats of the whole, or INT64_MAX if that overflows. */
-int64_t winograd_filter_floats(const struct winograd_filter *filter);
+int64_t winograd_filter_floats(const struct tiled_plan *plan);
 
 /* The cycles that transforming the whole takes, apart from storing it in memory. */
-double winograd_filter_cycles(const struct winograd_filter *filter);
+double winograd_filter_cycles(const struct tiled_plan *plan);
 
-void winograd_filter_pack(const struct winograd_filter *filter, const float *plain, float *packed,
+void winograd_filter_pack(const struct tiled_plan *plan, const float *plain, float *packed,
                           const struct team *team);
 
 #endif

@@ -6,26 +6,22 @@
  * caches. Integers go the same way in words of two channels, but their sums are transformed back in parts
  * that are short enough to be exact.
  *
- * Floats are guarded. The packed filter has plain panels, then the guard's profile of them, and then, unless
- * they are transformed late, their points. */
+ * Floats are guarded. The packed filter has the guard's panels and their profile; then the family's panels,
+ * if it is another; and then, unless they are transformed late, the points of those. */
 #include <math.h>
 #include <string.h>
 
 #include "base/hash.h"
-#include "solvers/cpu/engine/common.h"
 #include "solvers/cpu/winograd/filter.h"
 #include "solvers/cpu/winograd/tile_review.h"
 
-enum parameter { POINTS, TILED_AXES, TRANSFORMS_LATE, BLOCK_PERCENT };
+enum parameter { TRANSFORMS_LATE = TILED_AXES + 1, BLOCK_PERCENT };
 enum { MAX_ROWS = 192, MAX_DEPTHS = MAX_WINDOW_PLANES, MAX_DEPTH_TAPS = 16 };
 
 /* Where the guard gives up, so does the rest of the item. So an item has this many slabs of blocks if it can,
  * and on the worst data only the first is done twice. */
 enum { LEAST_SLABS_PER_ITEM = 4 };
 enum { CHUNK_STEPS = 256, LATE_CHUNK_STEPS = 128 };
-
-#define PROFILE_CYCLES 0.15 /* for each weight */
-#define GUARD_FACTOR 1.3    /* on the transforms of x and y */
 
 /* A late configuration transforms each block of the filter just before it is used, which saves a trip through
  * memory when the filter changes at every run. */
@@ -43,61 +39,72 @@ static const struct configuration configurations[] = {
     {"6x6-large-blocks", true, {6, 2, false, 200}},
     {"8-small-blocks", true, {8, 1, false, 50}},
     {"8-large-blocks", true, {8, 1, false, 200}},
+    FAMILY_CONFIGURATIONS("6x6-", 6, 2, false, 100) /* and then the end: */
     {NULL, false, {0}},
 };
 
-/* A block is some tiles at a range of depths. Its rows are numbered depth by depth. Each input slice is
- * transformed once, for all the depths that read it. An item is a run of blocks, and a share of the slabs. */
+/* A block is some tiles at a range of depths, and the engine's lines are those ranges. Its rows are numbered
+ * depth by depth. Each input slice is transformed once, for all the depths that read it. */
 struct winograd_plan {
-    struct plan base;
-    struct problem in_words; /* x's channels and strides count those */
-    struct winograd_filter filter;
-    int64_t plain_floats;  /* of the packed filter, that come before its points */
-    int64_t summed_chunks; /* before they are transformed back */
-    void (*gemm)(const struct product *product);
+    struct tiled_plan tiled;
+    struct problem in_words;             /* x's channels and strides count those */
+    int64_t plain_offset, points_offset; /* in the packed filter */
+    int64_t summed_chunks;               /* before they are transformed back */
     bool late, is_guarded;
     struct forward_guard guard;
     float tolerance;
-    int64_t block_tiles, block_depths;
-    int64_t tile_blocks, depth_blocks, block_runs, slab_parts;
-    int64_t readahead_bytes;
+    int64_t block_depths;
     struct points inputs, sums;  /* their steps */
     struct tile_windows windows; /* likewise */
     /* In one worker's scratch, which starts with the inputs. */
-    size_t sums_offset, filter_offset, window_sums_offset, window_norms_offset, doubts_offset, shares_offset;
-};
-
-struct job {
-    const struct winograd_plan *plan;
-    const struct operands *operands;
+    size_t sums_offset, filter_offset, window_sums_offset, window_norms_offset, doubts_offset, shares_offset,
+        scratch_size;
 };
 
 struct block {
+    const struct winograd_plan *plan;
+    const struct tiling *tiling;
     struct range tiles, depths, slices;
     struct points inputs, sums;
     int64_t channels; /* of one piece in `inputs` */
-    ptrdiff_t input_rows[MAX_ROWS], sum_rows[MAX_ROWS];
     /* For each depth tap, the rows for which it falls inside x, and where the first of them has its inputs.
      */
     struct range tap_rows[MAX_DEPTH_TAPS];
     ptrdiff_t tap_inputs[MAX_DEPTH_TAPS];
-    struct readahead *readahead;
-    float *late_filter;
     struct tile_windows windows; /* group by group, for those of a slab */
-    uint64_t *doubts;            /* at one depth */
-    float *shares;
 };
 
-/* The kernel counts the inputs' rows in terms, of which a word has `terms`. */
-static void place_rows(const struct axis *depth, int terms, struct block *block) {
-    const int64_t tiles = range_count(block->tiles);
+static void run_item(struct gemm_task *task) {
+    const struct winograd_plan *plan = (const struct winograd_plan *)task->plan;
+    struct block block = {plan, &plan->tiled.tiling, .inputs = plan->inputs, .sums = plan->sums,
+                          .windows = plan->windows};
+    block.inputs.first = (void *)task->scratch;
+    block.sums.first = (void *)(task->scratch + plan->sums_offset);
+    block.windows.first.sums = (void *)(task->scratch + plan->window_sums_offset);
+    block.windows.first.norms = (void *)(task->scratch + plan->window_norms_offset);
+    task->state = &block;
+    (void)gemm_sweep(task);
+}
+
+/* The rows of x are those of the inputs, and the rows of y those of the sums. */
+static void open_block(struct gemm_task *task) {
+    struct block *block = task->state;
+    const struct axis *depth = &task->problem->axes[DEPTH];
+    const struct range rows = gemm_block_rows(task->plan, task->block);
+    const int64_t first = rows.begin % block->tiling->tiles;
+    const int64_t tiles = range_count(rows);
+    block->tiles = (struct range){first, first + tiles};
+    block->depths = range_part(depth->out, block->plan->block_depths, rows.begin / block->tiling->tiles);
+    block->slices = axis_inputs_read(depth, block->depths);
+
     const int64_t depths = range_count(block->depths);
+    const int64_t terms = family_terms(task->plan->family);
     const ptrdiff_t slice_step = tiles * block->inputs.tile_step;
     for (int64_t d = 0; d < depths; d++)
         for (int64_t t = 0; t < tiles; t++) {
-            block->input_rows[d * tiles + t] =
+            task->x_rows[d * tiles + t] =
                 (d * depth->stride * slice_step + t * block->inputs.tile_step) * terms;
-            block->sum_rows[d * tiles + t] = (d * tiles + t) * block->sums.tile_step;
+            task->y_rows[d * tiles + t] = (d * tiles + t) * block->sums.tile_step;
         }
     for (int64_t tap = 0; tap < depth->taps; tap++) {
         const struct range inside = axis_outputs_inside(depth, tap);
@@ -114,445 +121,357 @@ static struct tile_windows windows_of(const struct block *block, int64_t member)
                                  block->windows.plane_step};
 }
 
-/* The weighing comes first: it reads x in order, and so fetches it faster than the transform would. */
-static void transform_inputs(const struct job *job, struct block *block, struct range groups) {
-    const struct problem *problem = &job->plan->in_words;
-    const float *x = (const float *)job->operands->x + groups.begin * problem->in_channels;
+/* For all chunks at once. The weighing comes first: it reads x in order, and so fetches it faster than the
+ * transform would. */
+static void transform_inputs(struct gemm_task *task) {
+    if (!task->opens_groups || !task->chunk.first) return;
+    struct block *block = task->state;
+    const struct problem *problem = task->problem;
+    const struct range groups = task->slab.groups;
+    const float *x = (const float *)task->operands->x + groups.begin * problem->in_channels;
     block->channels = range_count(groups) * problem->in_channels;
-    for (int64_t member = 0; member < range_count(groups) && job->plan->is_guarded; member++)
-        tiles_weigh(&job->plan->filter.tiling, &job->plan->guard, x + member * problem->in_channels,
-                    block->tiles, block->depths, windows_of(block, member));
-    for (int64_t slice = block->slices.begin; slice < block->slices.end; slice++) {
-        const struct points points =
-            points_from(block->inputs, (slice - block->slices.begin) * range_count(block->tiles));
-        tiling_transform_inputs(&job->plan->filter.tiling, problem, x + slice * problem->x.axis[DEPTH],
-                                block->tiles, block->channels, points);
-    }
+    for (int64_t member = 0; member < range_count(groups) && block->plan->is_guarded; member++)
+        tiles_weigh(block->tiling, &block->plan->guard, x + member * problem->in_channels, block->tiles,
+                    block->depths, windows_of(block, member));
+    for (int64_t slice = block->slices.begin; slice < block->slices.end; slice++)
+        tiling_transform_inputs(
+            block->tiling, problem, x + slice * problem->x.axis[DEPTH], block->tiles, block->channels,
+            points_from(block->inputs, (slice - block->slices.begin) * range_count(block->tiles)));
 }
 
 /* The first depth tap starts the sums of its own rows. This starts those of the others. */
 static void clear_other_rows(const struct block *block, float *sums, int64_t columns) {
     const int64_t rows = range_count(block->depths) * range_count(block->tiles);
     for (int64_t row = 0; row < block->tap_rows[0].begin; row++)
-        memset(sums + block->sum_rows[row], 0, (size_t)columns * sizeof *sums);
+        memset(sums + row * block->sums.tile_step, 0, (size_t)columns * sizeof *sums);
     for (int64_t row = block->tap_rows[0].end; row < rows; row++)
-        memset(sums + block->sum_rows[row], 0, (size_t)columns * sizeof *sums);
+        memset(sums + row * block->sums.tile_step, 0, (size_t)columns * sizeof *sums);
 }
 
-/* Adds one block of the filter into the sums. `member` is its group's place in the slab. */
-static void multiply(const struct winograd_plan *plan, const struct block *block, int64_t member,
-                     struct filter_block part, const float *weights) {
-    const struct problem *problem = &plan->in_words;
-    const int64_t matrix = filter_block_matrix(&plan->filter, part);
+/* Adds the cell's block of one group's filter into the sums. */
+static void multiply_group(struct gemm_task *task, int64_t group, bool starts_sums) {
+    const struct block *block = task->state;
+    const struct winograd_plan *plan = block->plan;
+    const struct problem *problem = task->problem;
+    const struct filter_block part = {group, task->slab.columns, task->chunk};
+    const float *packed = task->operands->w;
+    float *late = (void *)(task->scratch + plan->filter_offset);
+    if (plan->late) filter_block_transform(&plan->tiled, packed + plan->plain_offset, part, late);
+    const float *weights =
+        plan->late ? late : packed + plan->points_offset + filter_block_offset(&plan->tiled, part);
+
+    const int64_t matrix = filter_block_matrix(&plan->tiled, part);
     struct tap pieces[MAX_CHUNK_TAPS];
-    struct product product = {.x_rows = block->input_rows,
+    struct product product = {.x_rows = task->x_rows,
                               .columns = range_count(part.columns),
                               .taps = pieces,
                               .tap_count = range_count(part.chunk.taps),
-                              .depth = range_count(part.chunk.depth),
-                              .readahead = block->readahead};
-    product.panel_stride = product.tap_count * product.depth * plan->filter.panels.width;
+                              .depth = range_count(part.chunk.depth)};
+    product.panel_stride = product.tap_count * product.depth * task->plan->family->tile_columns;
     product.lookahead = min64(product.panel_stride, matrix);
     for (int64_t i = 0; i < product.tap_count; i++)
         pieces[i] = (struct tap){((part.chunk.taps.begin + i) * block->channels + part.chunk.depth.begin) *
-                                     word_terms(plan->filter.panels.word),
+                                     family_terms(task->plan->family),
                                  i * product.depth};
 
-    const int64_t point_step = filter_block_point_step(&plan->filter, part);
-    for (int64_t point = 0; point < plan->filter.tiling.points; point++, weights += point_step) {
+    const int64_t member = group - task->slab.groups.begin;
+    const int64_t point_step = filter_block_point_step(&plan->tiled, part);
+    for (int64_t point = 0; point < block->tiling->points; point++, weights += point_step) {
         const float *inputs =
             block->inputs.first + point * block->inputs.point_step + member * problem->in_channels;
         product.y = block->sums.first + point * block->sums.point_step + member * problem->out_channels;
-        if (part.chunk.first) clear_other_rows(block, product.y, product.columns);
+        if (starts_sums) clear_other_rows(block, product.y, product.columns);
         for (int64_t tap = 0; tap < problem->axes[DEPTH].taps; tap++) {
             product.x = inputs + block->tap_inputs[tap];
-            product.y_rows = block->sum_rows + block->tap_rows[tap].begin;
+            product.y_rows = task->y_rows + block->tap_rows[tap].begin;
             product.rows = range_count(block->tap_rows[tap]);
             product.w = weights + tap * matrix;
-            product.epilogue.addend = part.chunk.first && tap == 0 ? NULL : product.y;
-            if (product.rows > 0) plan->gemm(&product);
+            product.epilogue.addend = starts_sums && tap == 0 ? NULL : product.y;
+            if (product.rows > 0) gemm_product(task, &product);
         }
     }
-}
-
-static void multiply_slab(const struct job *job, const struct block *block, struct slab slab,
-                          struct range chunks) {
-    const struct winograd_plan *plan = job->plan;
-    const struct winograd_filter *filter = &plan->filter;
-    const float *packed = job->operands->w;
-    for (int64_t group = slab.groups.begin; group < slab.groups.end; group++)
-        for (int64_t c = chunks.begin; c < chunks.end; c++) {
-            struct filter_block part = {group, slab.columns, chunk_at(&filter->chunks, c)};
-            part.chunk.first = c == chunks.begin;
-            if (plan->late) filter_block_transform(filter, packed, part, block->late_filter);
-            multiply(plan, block, group - slab.groups.begin, part,
-                     plan->late ? block->late_filter
-                                : packed + plan->plain_floats + filter_block_offset(filter, part));
-        }
 }
 
 static struct points sums_at(const struct block *block, int64_t depth) {
     return points_from(block->sums, (depth - block->depths.begin) * range_count(block->tiles));
 }
 
-static float *plane_at(const struct job *job, int64_t depth, int64_t channel) {
-    return (float *)job->operands->out + depth * job->plan->in_words.y.axis[DEPTH] + channel;
+static float *plane_at(const struct gemm_task *task, int64_t depth, int64_t channel) {
+    return (float *)task->operands->out + depth * task->problem->y.axis[DEPTH] + channel;
 }
 
-static void finish_exactly(const struct job *job, const struct block *block, struct slab slab) {
-    const struct winograd_plan *plan = job->plan;
-    const struct problem *problem = &plan->in_words;
-    const int64_t channel = slab.groups.begin * problem->out_channels + slab.columns.begin;
-    for (int64_t i = 0; i * plan->summed_chunks < plan->filter.chunks.count; i++) {
-        multiply_slab(job, block, slab, range_part(plan->filter.chunks.count, plan->summed_chunks, i));
-        for (int64_t d = block->depths.begin; d < block->depths.end; d++) {
-            float *plane = plane_at(job, d, channel);
-            const struct epilogue epilogue = i > 0 ? (struct epilogue){.addend = plane}
-                                                   : cpu_epilogue(problem, job->operands, channel, plane);
-            tiling_transform_outputs(&plan->filter.tiling, problem, sums_at(block, d), block->tiles,
-                                     range_count(slab.groups) * range_count(slab.columns), epilogue, NULL,
-                                     plane);
-        }
+static void add_exact_sums(const struct gemm_task *task) {
+    const struct block *block = task->state;
+    const int64_t channel = slab_channel(&task->plan->slabs, task->slab);
+    for (int64_t d = block->depths.begin; d < block->depths.end; d++) {
+        float *plane = plane_at(task, d, channel);
+        const struct epilogue epilogue = task->chunk.index >= block->plan->summed_chunks
+                                             ? (struct epilogue){.addend = plane}
+                                             : cpu_epilogue(task->problem, task->operands, channel, plane);
+        tiling_transform_outputs(block->tiling, task->problem, sums_at(block, d), block->tiles,
+                                 slab_channels(task->slab), epilogue, NULL, plane);
     }
+}
+
+static void multiply(struct gemm_task *task) {
+    const struct winograd_plan *plan = (const struct winograd_plan *)task->plan;
+    const int64_t summed = task->chunk.index % plan->summed_chunks;
+    for (int64_t group = task->slab.groups.begin; group < task->slab.groups.end; group++)
+        multiply_group(task, group, summed == 0);
+    if (!plan->is_guarded && (task->chunk.last || summed + 1 == plan->summed_chunks)) add_exact_sums(task);
 }
 
 /* Each group has windows of its own, so it is transformed back on its own. */
-static void transform_and_judge(const struct job *job, const struct block *block, struct slab slab,
-                                int64_t depth) {
-    const struct winograd_plan *plan = job->plan;
-    const struct problem *problem = &plan->in_words;
-    const struct tiling *tiling = &plan->filter.tiling;
-    const size_t results = (size_t)(range_count(block->tiles) * tiling_results(tiling));
-    memset(block->doubts, 0, results * sizeof *block->doubts);
-    memset(block->shares, 0, results * sizeof *block->shares);
+static struct judged_tiles transform_and_judge(const struct gemm_task *task, int64_t depth) {
+    const struct block *block = task->state;
+    const struct winograd_plan *plan = block->plan;
+    const struct slab slab = task->slab;
+    const int64_t results = range_count(block->tiles) * tiling_results(block->tiling);
+    uint64_t *doubts = memset(task->scratch + plan->doubts_offset, 0, (size_t)results * sizeof *doubts);
+    float *shares = memset(task->scratch + plan->shares_offset, 0, (size_t)results * sizeof *shares);
     for (int64_t member = 0; member < range_count(slab.groups); member++) {
-        const int64_t group = slab.groups.begin + member;
-        const int64_t channel = group * problem->out_channels + slab.columns.begin;
         const struct tile_guard guard = {
             .tolerance = plan->tolerance,
-            .doubts = block->doubts,
-            .shares = block->shares,
-            .first_bit = (int)(member * problem->out_channels),
-            .filter = forward_guard_filter(&plan->guard, job->operands->w, group, slab.columns.begin),
+            .doubts = doubts,
+            .shares = shares,
+            .first_bit = (int)(member * task->problem->out_channels),
+            .filter = forward_guard_filter(&plan->guard, task->operands->w, slab.groups.begin + member,
+                                           slab.columns.begin),
             .windows = tile_windows_at(windows_of(block, member), depth - block->depths.begin)};
         struct points sums = sums_at(block, depth);
         sums.first += guard.first_bit;
-        float *plane = plane_at(job, depth, channel);
-        tiling_transform_outputs(tiling, problem, sums, block->tiles, range_count(slab.columns),
-                                 cpu_epilogue(problem, job->operands, channel, plane), &guard, plane);
+        const int64_t channel = slab_channel(&task->plan->slabs, slab) + guard.first_bit;
+        float *plane = plane_at(task, depth, channel);
+        tiling_transform_outputs(block->tiling, task->problem, sums, block->tiles, range_count(slab.columns),
+                                 cpu_epilogue(task->problem, task->operands, channel, plane), &guard, plane);
     }
+    return (struct judged_tiles){block->tiles, depth,  sums_at(block, depth),
+                                 doubts,       shares, (depth - block->depths.begin) * results};
 }
 
-/* Returns false if the guard gave up. The slab is right all the same. */
-static bool finish_guarded(const struct job *job, const struct block *block, int64_t index) {
-    const struct winograd_plan *plan = job->plan;
-    const struct tiling *tiling = &plan->filter.tiling;
-    const struct slab slab = slab_at(&plan->filter.slabs, index);
-    const int64_t plane_pixels = range_count(block->tiles) * tiling_results(tiling);
-    multiply_slab(job, block, slab, (struct range){0, plan->filter.chunks.count});
-
+/* The slab is right even if the guard gives up. */
+static bool finish(struct gemm_task *task) {
+    const struct block *block = task->state;
+    const struct tiling *tiling = block->tiling;
+    if (!block->plan->is_guarded) return true;
     struct review review;
-    review_open(&review, &plan->guard, job->operands, (struct range){index, index + 1},
-                range_count(block->depths) * plane_pixels, tiling->width.output_step);
-    for (int64_t d = block->depths.begin; d < block->depths.end; d++) {
-        transform_and_judge(job, block, slab, d);
-        tiles_review(tiling,
-                     (struct judged_tiles){block->tiles, d, sums_at(block, d), block->doubts, block->shares,
-                                           (d - block->depths.begin) * plane_pixels},
-                     &review);
-    }
+    review_open(&review, &block->plan->guard, task->operands,
+                (struct range){task->slab_index, task->slab_index + 1},
+                range_count(block->depths) * range_count(block->tiles) * tiling_results(tiling),
+                tiling->width.output_step);
+    for (int64_t d = block->depths.begin; d < block->depths.end; d++)
+        tiles_review(tiling, transform_and_judge(task, d), &review);
     review_close(&review);
     return !review.has_given_up;
 }
 
-static void compute_directly(const struct job *job, const struct block *block, struct range slabs) {
-    const struct tiling *tiling = &job->plan->filter.tiling;
+static void compute_directly(struct gemm_task *task, struct range slabs) {
+    const struct block *block = task->state;
     struct review review;
-    review_open(&review, &job->plan->guard, job->operands, slabs, 0, tiling->width.output_step);
+    review_open(&review, &block->plan->guard, task->operands, slabs, 0, block->tiling->width.output_step);
     for (int64_t d = block->depths.begin; d < block->depths.end; d++)
-        tiles_compute(tiling, block->tiles, d, &review);
+        tiles_compute(block->tiling, block->tiles, d, &review);
     review_close(&review);
 }
 
 /* While it multiplies for one slab, a block fetches that slab's outputs. It also fetches the inputs that are
  * transformed next: those of the next slab if that has other groups, and otherwise the next block's. */
-static void read_ahead(const struct job *job, const struct block *block, int64_t index) {
-    const struct winograd_plan *plan = job->plan;
-    const struct problem *problem = &plan->in_words;
-    const struct winograd_filter *filter = &plan->filter;
-    const struct slab slab = slab_at(&filter->slabs, index);
-    const int64_t columns = range_count(slab.groups) * range_count(slab.columns);
-    const float *y =
-        (const float *)job->operands->out + slab.groups.begin * problem->out_channels + slab.columns.begin;
-    readahead_clear(block->readahead);
+static void read_ahead(struct gemm_task *task) {
+    const struct block *block = task->state;
+    const struct problem *problem = task->problem;
+    const struct slabbing *slabs = &task->plan->slabs;
     for (int64_t d = block->depths.begin; d < block->depths.end; d++)
-        tiling_read_ahead(&filter->tiling, problem, TENSOR_Y,
-                          (struct channels){y + d * problem->y.axis[DEPTH], columns, CONVOY_F32},
-                          block->tiles, block->readahead);
+        tiling_read_ahead(block->tiling, problem, TENSOR_Y,
+                          (struct channels){plane_at(task, d, slab_channel(slabs, task->slab)),
+                                            slab_channels(task->slab), CONVOY_F32},
+                          block->tiles, &task->readahead);
 
-    const struct range groups = slab_at(&filter->slabs, (index + 1) % filter->slabs.count).groups;
+    const struct range groups = slab_at(slabs, (task->slab_index + 1) % slabs->count).groups;
     struct range tiles = block->tiles;
-    if (slab.groups.end == problem->groups)
-        tiles = (struct range){tiles.end, min64(tiles.end + plan->block_tiles, filter->tiling.tiles)};
-    const struct range share =
-        range_share(range_count(tiles), filter->slabs.parts, index % filter->slabs.parts);
+    if (task->slab.groups.end == problem->groups)
+        tiles = (struct range){tiles.end, min64(tiles.end + task->plan->block_rows, block->tiling->tiles)};
+    const struct range share = range_share(range_count(tiles), slabs->parts, task->slab_index % slabs->parts);
     tiles = (struct range){tiles.begin + share.begin, tiles.begin + share.end};
-    const int64_t next_group = slab.groups.end % problem->groups;
-    const float *x = (const float *)job->operands->x + next_group * problem->in_channels;
+    const float *x =
+        (const float *)task->operands->x + task->slab.groups.end % problem->groups * problem->in_channels;
     for (int64_t slice = block->slices.begin; slice < block->slices.end; slice++)
-        tiling_read_ahead(&filter->tiling, problem, TENSOR_X,
+        tiling_read_ahead(block->tiling, problem, TENSOR_X,
                           (struct channels){x + slice * problem->x.axis[DEPTH],
                                             range_count(groups) * problem->in_channels, CONVOY_F32},
-                          tiles, block->readahead);
-
-    const int64_t rows = range_count(block->depths) * range_count(block->tiles);
-    const int64_t steps =
-        filter->tiling.points * filter->tiling.pieces * problem->axes[DEPTH].taps * problem->in_channels;
-    readahead_pace(block->readahead, (double)(rows * columns) * (double)steps, plan->readahead_bytes);
+                          tiles, &task->readahead);
 }
 
-static void block_open(const struct winograd_plan *plan, int64_t index, char *scratch, struct block *block) {
-    const struct axis *depth = &plan->in_words.axes[DEPTH];
-    block->tiles = range_part(plan->filter.tiling.tiles, plan->block_tiles, index % plan->tile_blocks);
-    block->depths = range_part(depth->out, plan->block_depths, index / plan->tile_blocks);
-    block->slices = axis_inputs_read(depth, block->depths);
-    block->inputs = plan->inputs;
-    block->inputs.first = (void *)scratch;
-    block->sums = plan->sums;
-    block->sums.first = (void *)(scratch + plan->sums_offset);
-    block->late_filter = (void *)(scratch + plan->filter_offset);
-    block->windows = plan->windows;
-    block->windows.first.sums = (void *)(scratch + plan->window_sums_offset);
-    block->windows.first.norms = (void *)(scratch + plan->window_norms_offset);
-    block->doubts = (void *)(scratch + plan->doubts_offset);
-    block->shares = (void *)(scratch + plan->shares_offset);
-    place_rows(depth, word_terms(plan->filter.panels.word), block);
+static size_t scratch_size(const struct gemm_plan *plan) {
+    return ((const struct winograd_plan *)plan)->scratch_size;
 }
 
-static void run_item(const void *data, int64_t item, int worker) {
-    const struct job *job = data;
-    const struct winograd_plan *plan = job->plan;
-    const struct range slabs =
-        range_share(plan->filter.slabs.count, plan->slab_parts, item % plan->slab_parts);
-    const struct range blocks =
-        range_share(plan->depth_blocks * plan->tile_blocks, plan->block_runs, item / plan->slab_parts);
-    struct readahead readahead;
-    struct block block = {.readahead = &readahead};
-    bool pays = true;
-    for (int64_t b = blocks.begin; b < blocks.end; b++) {
-        block_open(plan, b, (char *)cpu_scratch(job->operands, plan->base.worker_size, worker), &block);
-        int64_t s = slabs.begin;
-        for (; s < slabs.end && pays; s++) {
-            const struct slab slab = slab_at(&plan->filter.slabs, s);
-            if (s == slabs.begin || slab.columns.begin == 0) transform_inputs(job, &block, slab.groups);
-            read_ahead(job, &block, s);
-            if (plan->is_guarded)
-                pays = finish_guarded(job, &block, s);
-            else
-                finish_exactly(job, &block, slab);
-        }
-        if (s < slabs.end) compute_directly(job, &block, (struct range){s, slabs.end});
-    }
-}
-
-static int64_t item_count(const struct winograd_plan *plan) { return plan->block_runs * plan->slab_parts; }
-
-static void run(const struct plan *plan, const struct operands *operands) {
-    const struct job job = {(const struct winograd_plan *)plan, operands};
-    if (job.plan->is_guarded && forward_guard_runs_exactly(&job.plan->guard, operands)) return;
-    team_run(&operands->team, item_count(job.plan), run_item, &job);
-}
-
-static void pack(const struct plan *base, const void *w, void *packed, const struct team *team) {
+static void run(const struct plan *base, const struct operands *operands) {
     const struct winograd_plan *plan = (const struct winograd_plan *)base;
-    panels_pack(&plan->filter.panels, &base->problem, w, packed, team);
-    if (plan->is_guarded) forward_guard_profile(&plan->guard, packed, team);
-    if (!plan->late) winograd_filter_pack(&plan->filter, packed, (float *)packed + plan->plain_floats, team);
+    if (!plan->is_guarded || !forward_guard_runs_exactly(&plan->guard, operands)) gemm_run(base, operands);
+}
+
+static void pack(const struct plan *base, const void *w, void *to, const struct team *team) {
+    const struct winograd_plan *plan = (const struct winograd_plan *)base;
+    float *packed = to;
+    if (plan->is_guarded) forward_guard_pack(&plan->guard, w, packed, team);
+    if (!plan->is_guarded || plan->plain_offset > 0) gemm_pack(base, w, packed + plan->plain_offset, team);
+    if (!plan->late)
+        winograd_filter_pack(&plan->tiled, packed + plan->plain_offset, packed + plan->points_offset, team);
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
-    if (!context->flags.allow_winograd) return "allow_winograd is off";
     const char *reason = tiling_unsuited(context, problem, CONVOY_FORWARD);
     if (reason) return reason;
-    if (problem->axes[DEPTH].taps > MAX_DEPTH_TAPS) return "the filter is too deep";
-    return NULL;
-}
-
-static double gemm_cycles_per_row(const struct winograd_plan *plan) {
-    const struct problem *problem = &plan->in_words;
-    const struct winograd_filter *filter = &plan->filter;
-    const double steps = (double)(filter->tiling.pieces * problem->in_channels + 4 * filter->chunks.count);
-    const double depth_taps = (double)problem->axes[DEPTH].taps * axis_share_inside(&problem->axes[DEPTH]);
-    return (double)(filter->tiling.points * problem->groups) * depth_taps * steps *
-           cpu_gemm_cycles(filter->panels.kernels, problem->out_channels) *
-           cpu_word_cycles(filter->panels.word);
+    return problem->axes[DEPTH].taps > MAX_DEPTH_TAPS ? "the filter is too deep" : NULL;
 }
 
 /* Every block reads the whole filter, so the further away that lies, the more rows a block needs. Otherwise
  * few are best, since the transformed tiles then stay in the nearer caches. */
 static int64_t rows_wanted(const struct winograd_plan *plan, const struct cpu *cpu) {
-    const int64_t floats = winograd_filter_floats(&plan->filter);
     if (plan->late) return 72;
-    if (floats > cpu->l3_bytes / 4 / (int64_t)sizeof(float)) return 48;
-    return 24;
+    return winograd_filter_floats(&plan->tiled) > cpu->l3_bytes / 4 / (int64_t)sizeof(float) ? 48 : 24;
 }
 
-static void lay_out_scratch(struct winograd_plan *plan, const struct context *context) {
-    const struct problem *problem = &plan->in_words;
-    const struct winograd_filter *filter = &plan->filter;
-    const int64_t points = filter->tiling.points;
-    const int64_t slices = axis_span(&problem->axes[DEPTH], plan->block_depths);
-    const int64_t steps = filter->tiling.pieces * filter->slabs.slab_groups * problem->in_channels;
-    const int64_t columns = filter->slabs.slab_groups * filter->slabs.slab_columns;
+static void lay_out_scratch(struct winograd_plan *plan) {
+    const struct gemm_plan *gemm = &plan->tiled.gemm;
+    const struct tiling *tiling = &plan->tiled.tiling;
+    const int64_t slices = axis_span(&gemm->problem->axes[DEPTH], plan->block_depths);
+    const int64_t steps = tiling->pieces * gemm->slabs.slab_groups * gemm->problem->in_channels;
     plan->inputs.tile_step = steps < 256 ? steps : staggered(steps);
-    plan->inputs.point_step = staggered(slices * plan->block_tiles * plan->inputs.tile_step);
-    plan->sums.tile_step = columns;
-    plan->sums.point_step = staggered(plan->block_depths * plan->block_tiles * columns);
+    plan->inputs.point_step = staggered(slices * gemm->block_rows * plan->inputs.tile_step);
+    plan->sums.tile_step = gemm->slabs.slab_groups * gemm->slabs.slab_columns;
+    plan->sums.point_step = staggered(plan->block_depths * gemm->block_rows * plan->sums.tile_step);
+    plan->windows = tile_windows_of(tiling, gemm->block_rows);
 
-    const struct filter_block largest = {0, {0, filter->slabs.slab_columns}, chunk_at(&filter->chunks, 0)};
-    const int64_t late_floats = points * filter_block_point_step(filter, largest);
-    plan->sums_offset = cpu_scratch_size(points * plan->inputs.point_step);
-    plan->filter_offset = plan->sums_offset + cpu_scratch_size(points * plan->sums.point_step);
-    plan->window_sums_offset = plan->filter_offset + (plan->late ? cpu_scratch_size(late_floats) : 0);
-
-    plan->windows = tile_windows_of(&filter->tiling, plan->block_tiles);
-    const size_t windows =
-        cpu_scratch_size(filter->slabs.slab_groups * plan->block_depths * plan->windows.plane_step);
-    plan->window_norms_offset = plan->window_sums_offset + windows;
-    plan->doubts_offset = plan->window_norms_offset + windows;
-    const int64_t results = plan->block_tiles * tiling_results(&filter->tiling);
-    plan->shares_offset = plan->doubts_offset + cpu_array_size(results, sizeof(uint64_t));
-    cpu_reserve_scratch(&plan->base, context, 0, plan->shares_offset + cpu_scratch_size(results),
-                        item_count(plan));
+    const struct filter_block largest = {0, {0, gemm->slabs.slab_columns}, chunk_at(&gemm->chunks, 0)};
+    const int64_t late_step = plan->late ? filter_block_point_step(&plan->tiled, largest) : 0;
+    const int64_t windows = gemm->slabs.slab_groups * plan->block_depths * plan->windows.plane_step;
+    const int64_t results = gemm->block_rows * tiling_results(tiling);
+    size_t *size = &plan->scratch_size;
+    *size = cpu_scratch_size(tiling->points * plan->inputs.point_step);
+    plan->sums_offset = cpu_add_array(size, tiling->points * plan->sums.point_step, sizeof(float));
+    plan->filter_offset = cpu_add_array(size, tiling->points * late_step, sizeof(float));
+    plan->window_sums_offset = cpu_add_array(size, windows, sizeof(float));
+    plan->window_norms_offset = cpu_add_array(size, windows, sizeof(float));
+    plan->doubts_offset = cpu_add_array(size, results, sizeof(uint64_t));
+    plan->shares_offset = cpu_add_array(size, results, sizeof(float));
 }
 
 static void share_out(struct winograd_plan *plan, const struct context *context, int64_t rows) {
-    const int64_t tiles = plan->filter.tiling.tiles;
-    const int64_t depths = plan->in_words.axes[DEPTH].out;
-    plan->block_depths = even_part(depths, min64(MAX_DEPTHS, rows / TILE_ROWS));
-    plan->depth_blocks = ceil_div(depths, plan->block_depths);
+    struct gemm_plan *gemm = &plan->tiled.gemm;
+    const struct axis *depth = &gemm->problem->axes[DEPTH];
+    const int64_t tile = gemm->family->tile_rows;
+    plan->block_depths = even_part(depth->out, min64(MAX_DEPTHS, rows / tile));
+    gemm->lines = ceil_div(depth->out, plan->block_depths);
+    gemm->line_rows = plan->tiled.tiling.tiles;
+    gemm->products = plan->tiled.tiling.points * depth->taps * plan->block_depths;
     const int64_t most_tiles = ceil_div(rows, plan->block_depths);
-    const int64_t blocks = max64((tiles + most_tiles / 2) / most_tiles, 1);
-    plan->block_tiles = ceil_div(tiles, blocks);
-    if (blocks > 1 && rows >= TILE_ROWS) plan->block_tiles = round_up(plan->block_tiles, TILE_ROWS);
-    plan->block_tiles = min64(plan->block_tiles, MAX_ROWS / plan->block_depths);
-    plan->tile_blocks = ceil_div(tiles, plan->block_tiles);
-
-    /* Each share of the slabs transforms the inputs anew, so there are only as many as keep threads busy. */
-    const int64_t threads = context_planning_threads(context);
-    const int64_t items = plan->tile_blocks * plan->depth_blocks;
-    const int64_t parts = items >= 4 * threads ? 1 : threads / gcd64(items, threads);
-    plan->slab_parts = min64(min64(parts, ceil_div(4 * threads, items)), plan->filter.slabs.count);
-    const int64_t run = ceil_div(LEAST_SLABS_PER_ITEM, plan->filter.slabs.count);
-    plan->block_runs = min64(max64(round_up(items / run, threads), threads == 1 ? 1 : 4 * threads), items);
-    lay_out_scratch(plan, context);
+    const int64_t blocks = max64((gemm->line_rows + most_tiles / 2) / most_tiles, 1);
+    gemm->block_rows =
+        min64(round_up(ceil_div(gemm->line_rows, blocks), blocks > 1 && rows >= tile ? tile : 1),
+              MAX_ROWS / plan->block_depths);
+    lay_out_scratch(plan);
+    gemm_share_blocks(gemm, context, LEAST_SLABS_PER_ITEM);
 }
 
-static double run_seconds(const struct winograd_plan *plan, const struct context *context) {
-    const struct problem *problem = &plan->in_words;
-    const struct tiling *tiling = &plan->filter.tiling;
+static double cycles_of(const struct winograd_plan *plan, const struct context *context) {
+    const struct gemm_plan *gemm = &plan->tiled.gemm;
+    const struct problem *problem = gemm->problem;
+    const struct axis *depth = &problem->axes[DEPTH];
+    const struct tiling *tiling = &plan->tiled.tiling;
     const double lanes = context->cpu.kernels->lanes;
-    const double rows = (double)tiling->tiles * (double)problem->axes[DEPTH].out;
-    const double blocks = (double)(plan->tile_blocks * plan->depth_blocks);
-    const double slices = (double)(plan->depth_blocks * axis_span(&problem->axes[DEPTH], plan->block_depths));
+    const double rows = (double)tiling->tiles * (double)depth->out;
+    const double blocks = (double)gemm_block_count(gemm);
+    const double slices = (double)(gemm->lines * axis_span(depth, plan->block_depths));
     const double repeats =
-        ceil((double)plan->slab_parts * (double)plan->filter.slabs.parts / (double)plan->filter.slabs.count);
+        ceil((double)gemm->slab_parts * (double)gemm->slabs.parts / (double)gemm->slabs.count);
     const double inputs = (double)tiling->tiles * slices * repeats * (double)tiling->pieces *
                           ceil((double)(problem->groups * problem->in_channels) / lanes);
-    const double outputs = rows * (double)ceil_div(plan->filter.chunks.count, plan->summed_chunks) *
+    const double outputs = rows * (double)ceil_div(gemm->chunks.count, plan->summed_chunks) *
                            ceil((double)(problem->groups * problem->out_channels) / lanes);
-
-    double cycles = rows * gemm_cycles_per_row(plan);
-    if (plan->late)
-        cycles = 1.1 * cycles + 2 * blocks * winograd_filter_cycles(&plan->filter);
-    else
-        cycles = cpu_overlapped(
-            cycles, blocks * cpu_traffic_cycles(context, sizeof(float) *
-                                                             (double)winograd_filter_floats(&plan->filter)));
-    cycles += (inputs + outputs) * tiling_transform_cycles(tiling) * (plan->is_guarded ? GUARD_FACTOR : 1);
-    return cpu_seconds(context, (struct cost){cycles, cpu_tensor_bytes(problem), item_count(plan)});
+    const double steps =
+        (double)(tiling->pieces * problem->in_channels) + POINT_CHUNK_STEPS * (double)gemm->chunks.count;
+    const double products = rows * (double)(tiling->points * problem->groups * depth->taps) *
+                            axis_share_inside(depth) * steps *
+                            cpu_product_cycles(gemm->family, problem->out_channels);
+    const double filter_bytes = sizeof(float) * (double)winograd_filter_floats(&plan->tiled);
+    return (plan->late ? LATE_PRODUCT_FACTOR * products +
+                             LATE_TRANSFORM_FACTOR * blocks * winograd_filter_cycles(&plan->tiled)
+                       : cpu_overlapped(products, blocks * cpu_traffic_cycles(context, filter_bytes))) +
+           (inputs + outputs) * tiling_transform_cycles(tiling) * (plan->is_guarded ? GUARDED_FACTOR : 1);
 }
 
 static void describe_packing(struct winograd_plan *plan, const struct context *context) {
-    const struct winograd_filter *filter = &plan->filter;
-    panels_describe(&filter->panels, context, &plan->base);
-    plan->plain_floats = plan->is_guarded
-                             ? forward_guard_floats(&plan->guard)
-                             : round_up((int64_t)(plan->base.packed_size / sizeof(float)), LINE_FLOATS);
-    const int64_t point_floats = plan->late ? 0 : winograd_filter_floats(filter);
-    plan->base.packed_size = cpu_scratch_size(saturating_add(plan->plain_floats, point_floats));
+    struct gemm_plan *gemm = &plan->tiled.gemm;
+    panels_describe(&gemm->panels, context, &gemm->base);
+    const bool shares_panels = plan->is_guarded && plan->guard.direct->family == gemm->family;
+    const int64_t guard_floats = plan->is_guarded ? forward_guard_floats(&plan->guard) : 0;
+    plan->plain_offset = shares_panels ? 0 : guard_floats;
+    plan->points_offset =
+        guard_floats +
+        (shares_panels ? 0 : round_up((int64_t)(gemm->base.packed_size / sizeof(float)), LINE_FLOATS));
+    const int64_t point_floats = plan->late ? 0 : winograd_filter_floats(&plan->tiled);
+    gemm->base.packed_size = cpu_scratch_size(saturating_add(plan->points_offset, point_floats));
 
-    uint64_t id = hash_text(plan->base.packed_id, "winograd");
-    const struct tiled_axis *axes[] = {&filter->tiling.height, &filter->tiling.width};
+    uint64_t id = hash_integer(hash_text(gemm->base.packed_id, "winograd"), plan->plain_offset);
+    const struct tiled_axis *axes[] = {&plan->tiled.tiling.height, &plan->tiled.tiling.width};
     for (size_t a = 0; a < COUNT_OF(axes) && !plan->late; a++)
         id = hash_integer(hash_integer(id, axes[a]->points), axes[a]->tap_step);
-    plan->base.packed_id = id | 1;
+    gemm->base.packed_id = id | 1;
 
-    double cycles = PROFILE_CYCLES * (double)plan->plain_floats;
-    if (!plan->late)
-        cycles += winograd_filter_cycles(filter) +
+    double cycles = PROFILED_WEIGHT * (double)plan->points_offset;
+    if (!plan->late) /* what is written is first read into the cache */
+        cycles += winograd_filter_cycles(&plan->tiled) +
                   2 * cpu_traffic_cycles(context, sizeof(float) * (double)point_floats);
-    plan->base.pack_seconds += cpu_seconds(
-        context, (struct cost){.cycles = cycles, .items = filter->slabs.count * filter->chunks.count});
-}
-
-static convoy_status add_guard(struct winograd_plan *plan, const struct request *request) {
-    const struct winograd_filter *filter = &plan->filter;
-    const struct chunking *chunks = &filter->chunks;
-    plan->is_guarded = true;
-    plan->tolerance = guard_tolerance(chunks->chunk_taps * chunks->chunk_depth +
-                                      chunks->count * request->problem->axes[DEPTH].taps);
-    return forward_guard_plan(&plan->guard, &plan->base, request,
-                              tiling_saving(&filter->tiling, request->problem));
-}
-
-static struct problem in_words(const struct problem *problem, enum word word) {
-    struct problem words = *problem;
-    words.in_channels /= word_terms(word);
-    words.x.batch /= word_terms(word);
-    for (int a = 0; a < AXES; a++) words.x.axis[a] /= word_terms(word);
-    return words;
+    gemm->base.pack_seconds += cpu_seconds(
+        context, (struct cost){.cycles = cycles, .items = gemm->slabs.count * gemm->chunks.count});
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     static const struct plan_functions functions = {.pack = pack, .run = run};
+    static const struct gemm_method method = {scratch_size,     run_item, open_block, read_ahead,
+                                              transform_inputs, multiply, finish,     compute_directly};
     const struct context *context = request->context;
     const struct problem *problem = request->problem;
-    const int *parameters = request->configuration->parameters;
-    const bool late = parameters[TRANSFORMS_LATE];
-    struct tiling tiling;
-    const char *reason =
-        tiling_create(context->cpu.kernels, problem, parameters[POINTS], parameters[TILED_AXES], &tiling);
-    if (reason) return decline(request, reason);
-    const enum word word = problem_is_integer(problem) ? WORD_I16 : WORD_F32;
-    const int64_t summed_steps = word == WORD_I16 ? tiling_exact_steps(&tiling, problem) : INT64_MAX;
-    if (summed_steps == 0) return decline(request, "the transforms of this filter would overflow");
+    convoy_status status = tiling_start(request, sizeof(struct winograd_plan), &functions, &method, result);
+    if (status != CONVOY_OK) return status;
+    struct winograd_plan *plan = (struct winograd_plan *)*result;
+    struct gemm_plan *gemm = &plan->tiled.gemm;
+    const struct gemm_family *family = gemm->family;
+    if (problem->in_channels % family->group != 0 || SLAB_WIDTH % family->tile_columns != 0)
+        return decline(request, "the family's groups or panels do not divide the channels");
+    plan->is_guarded = !problem_is_integer(problem);
+    const int64_t summed_steps =
+        plan->is_guarded ? INT64_MAX : tiling_exact_steps(&plan->tiled.tiling, problem);
+    if (summed_steps < family_steps(family))
+        return decline(request, "the transforms of this filter would overflow");
 
-    struct winograd_plan *plan = plan_create(sizeof *plan, &functions, problem);
-    if (!plan) return CONVOY_OUT_OF_MEMORY;
-    plan->late = late;
-    plan->readahead_bytes = context->cpu.l3_bytes / 32;
-    plan->in_words = in_words(problem, word);
-    plan->gemm = word == WORD_F32 ? context->cpu.kernels->gemm : context->cpu.kernels->word_gemm[word];
-    const struct chunking chunks = chunking_of(tiling.pieces, plan->in_words.in_channels,
-                                               min64(late ? LATE_CHUNK_STEPS : CHUNK_STEPS, summed_steps));
-    plan->filter = (struct winograd_filter){
-        &plan->base.problem, tiling, panels_for_words(context->cpu.kernels, word),
-        slabbing_of(problem->groups, problem->out_channels, GEMM_SLAB_WIDTH), chunks};
-    plan->summed_chunks = min64(summed_steps / (chunks.chunk_taps * chunks.chunk_depth), chunks.count);
-    const convoy_status status = word == WORD_F32 ? add_guard(plan, request) : CONVOY_OK;
-    if (status != CONVOY_OK) {
-        plan_destroy(&plan->base);
-        return status;
-    }
+    plan->late = request->configuration->parameters[TRANSFORMS_LATE];
+    plan->in_words = *problem;
+    plan->in_words.in_channels /= family_terms(family);
+    plan->in_words.x.batch /= family_terms(family);
+    for (int a = 0; a < AXES; a++) plan->in_words.x.axis[a] /= family_terms(family);
+    gemm->problem = &plan->in_words;
+    gemm->readahead_bytes = context->cpu.l3_bytes / 32;
+    gemm->slabs = slabbing_of(problem->groups, problem->out_channels, SLAB_WIDTH);
+    gemm->chunks =
+        chunking_of(plan->tiled.tiling.pieces, gemm->panels.depth,
+                    min64(plan->late ? LATE_CHUNK_STEPS : CHUNK_STEPS, summed_steps), family_steps(family));
+    plan->summed_chunks =
+        min64(summed_steps / (gemm->chunks.chunk_taps * gemm->chunks.chunk_depth), gemm->chunks.count);
+    plan->tolerance =
+        guard_tolerance(gemm_chunk_roundings(gemm) + gemm->chunks.count * problem->axes[DEPTH].taps);
+    if (plan->is_guarded)
+        status = forward_guard_plan(&plan->guard, &gemm->base, request,
+                                    tiling_saving(&plan->tiled.tiling, problem));
+    if (status != CONVOY_OK) return status;
     describe_packing(plan, context);
 
-    int64_t rows = rows_wanted(plan, &context->cpu) * parameters[BLOCK_PERCENT] / 100;
+    int64_t rows = rows_wanted(plan, &context->cpu) * request->configuration->parameters[BLOCK_PERCENT] / 100;
     for (share_out(plan, context, rows);
-         rows > 1 && plan_workspace_size(&plan->base) > request->workspace_limit;)
+         rows > 1 && plan_workspace_size(&gemm->base) > request->workspace_limit;)
         share_out(plan, context, rows /= 2);
-    plan->base.run_seconds = run_seconds(plan, context);
-    *result = &plan->base;
+    gemm_estimate(gemm, context, cycles_of(plan, context));
     return CONVOY_OK;
 }
 

@@ -6,13 +6,10 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "solvers/cpu/engine/blocking.h"
-#include "solvers/cpu/engine/common.h"
-#include "solvers/cpu/engine/partial_sums.h"
 #include "solvers/cpu/guard/gradient.h"
 #include "solvers/cpu/winograd/tiling.h"
 
-enum parameter { POINTS, TILED_AXES, BLOCK_TILES, BLOCK_CHANNELS };
+enum parameter { BLOCK_TILES = TILED_AXES + 1, BLOCK_CHANNELS };
 
 /* The transform back magnifies the error of a long sum, so it comes after this many blocks at the latest. */
 enum { MAX_BLOCKS_PER_SEGMENT = 64 };
@@ -25,34 +22,28 @@ static const struct configuration configurations[] = {
     {"6x6-wide-blocks", true, {6, 2, 64, 256}},
     {"6x6-short-sums", true, {6, 2, 32, 128}},
     {"6x6-long-sums", true, {6, 2, 128, 128}},
+    FAMILY_CONFIGURATIONS("6x6-", 6, 2, 64, 128) /* and then the end: */
     {NULL, false, {0}},
 };
 
+/* A chunk is some input channels at one depth tap. */
 struct gradient_plan {
-    struct plan base;
-    struct tiling tiling;
-    struct partial_sums sums;
+    struct tiled_plan tiled;
     struct gradient_guard guard;
-    struct slabbing slabs;
-    int64_t block_inputs, input_blocks; /* of one group */
-    int64_t block_tiles, readahead_bytes;
     /* In a worker's scratch. A "tile" of the products is an output channel. */
     struct points inputs, gradients, products;
     size_t gradients_offset, products_offset;
     /* An inquiry's scratch lies over those three. These follow, and are by output but for the last three. */
     size_t excess_offset, needs_offset, evidence_offset, doubts_offset, need_rows_offset;
-    size_t input_levels_offset, output_levels_offset;
+    size_t input_levels_offset, output_levels_offset, scratch_size;
 };
 
-struct job {
-    const struct gradient_plan *plan;
-    const struct operands *operands;
-    atomic_bool *has_given_up; /* whichever item does so first, the direct way then does the whole */
-};
-
-/* Rows number the tiles of the item's depths, depth by depth. */
+/* Rows number the tiles of the item's depths, depth by depth. How many blocks they make depends on the data.
+ * The task's `data` is a flag: whichever item gives up first, the direct way then does the whole. */
 struct item {
     const struct gradient_plan *plan;
+    const struct tiling *tiling;
+    const struct problem *problem;
     const struct operands *operands;
     struct slab slab;
     struct range channels; /* input channels of each of the slab's groups */
@@ -62,22 +53,23 @@ struct item {
     float *sums;         /* of its first output and input, in its part */
     char *scratch;
     struct points inputs, gradients, products;
-};
-
-/* Some of an item's rows. */
-struct block {
-    struct range rows;
-    int64_t segment;
-    bool opens_segment, closes_segment, is_last, is_even;
+    int64_t segment_blocks;
+    bool is_even;
     float tolerance;
 };
 
 static float *floats_at(const struct item *item, size_t offset) { return (void *)(item->scratch + offset); }
 
+static struct range rows_of_block(const struct gemm_task *task, int64_t block) {
+    const struct range all = ((const struct item *)task->state)->rows;
+    const struct range share = range_share(range_count(all), task->blocks.end, block);
+    return (struct range){all.begin + share.begin, all.begin + share.end};
+}
+
 /* With `ahead`, the rows' tiles are only listed in it. */
 static void transform_rows(const struct item *item, struct range rows, struct readahead *ahead) {
-    const struct problem *problem = &item->plan->base.problem;
-    const struct tiling *tiling = &item->plan->tiling;
+    const struct problem *problem = item->problem;
+    const struct tiling *tiling = item->tiling;
     const int64_t groups = range_count(item->slab.groups);
     const float *x = (const float *)item->operands->x + item->slab.groups.begin * problem->in_channels +
                      item->channels.begin;
@@ -105,72 +97,75 @@ static void transform_rows(const struct item *item, struct range rows, struct re
     }
 }
 
-/* On even data, little is lost by bounding the variance of several tiles at once. Returns the steps that are
- * left. */
-static int64_t pool_variance(const struct item *item, int64_t tiles) {
-    const struct gradient_plan *plan = item->plan;
-    const int64_t groups = range_count(item->slab.groups);
-    plan->sums.kernels->guard->pool(&(struct pooling){
-        item->inputs.first + plan->tiling.points * item->inputs.point_step, tiles,
-        plan->tiling.pieces * groups * range_count(item->channels), item->inputs.tile_step, true});
-    plan->sums.kernels->guard->pool(
-        &(struct pooling){item->gradients.first + plan->tiling.points * item->gradients.point_step, tiles,
-                          groups * range_count(item->slab.columns), item->gradients.tile_step, false});
-    return ceil_div(tiles, POOLED_ROWS);
+static void fetch(struct gemm_task *task) {
+    transform_rows(task->state, rows_of_block(task, task->block), NULL);
 }
 
-/* The variance is one more point, which is summed over all the item's segments. */
-static void multiply(const struct item *item, struct block block, struct readahead *ahead) {
-    const struct gradient_plan *plan = item->plan;
+static void read_ahead(struct gemm_task *task) {
+    if (task->block + 1 < task->blocks.end)
+        transform_rows(task->state, rows_of_block(task, task->block + 1), &task->readahead);
+}
+
+/* The variance is one more point, which is summed over all the item's segments. On even data, little is lost
+ * by bounding it for several tiles at once. */
+static void multiply(struct gemm_task *task) {
+    const struct item *item = task->state;
+    const struct tiling *tiling = item->tiling;
     const int64_t groups = range_count(item->slab.groups);
     const int64_t channels = range_count(item->channels);
-    const int64_t joined = groups == 1 ? plan->tiling.pieces : 1; /* one group's pieces lie side by side */
+    const int64_t joined = groups == 1 ? tiling->pieces : 1; /* one group's pieces lie side by side */
+    const struct guard_kernels *guard = task->plan->base.microkernels->guard;
     struct outer_product product = {.rows = range_count(item->slab.columns),
                                     .columns = joined * channels,
-                                    .steps = range_count(block.rows),
+                                    .steps = range_count(rows_of_block(task, task->block)),
                                     .a_step = item->gradients.tile_step,
                                     .b_step = item->inputs.tile_step,
                                     .c_step = item->products.tile_step,
-                                    .readahead = ahead,
-                                    .accumulate = !block.opens_segment};
-    for (int64_t point = 0; point <= plan->tiling.points; point++) {
-        if (point == plan->tiling.points) {
-            product.accumulate |= block.segment > 0;
-            if (block.is_even) product.steps = pool_variance(item, product.steps);
+                                    .accumulate = task->block % item->segment_blocks > 0};
+    for (int64_t point = 0; point <= tiling->points; point++) {
+        float *a = item->gradients.first + point * item->gradients.point_step;
+        float *b = item->inputs.first + point * item->inputs.point_step;
+        if (point == tiling->points) product.accumulate = task->block > 0;
+        if (point == tiling->points && item->is_even) {
+            guard->pool(&(struct pooling){a, product.steps, groups * product.rows, product.a_step, false});
+            guard->pool(&(struct pooling){b, product.steps, tiling->pieces * groups * channels,
+                                          product.b_step, true});
+            product.steps = ceil_div(product.steps, POOLED_ROWS);
         }
+        (void)gemm_make_side(task->plan->family, a, product.a_step, product.steps, groups * product.rows);
+        (void)gemm_make_side(task->plan->family, b, product.b_step, product.steps,
+                             tiling->pieces * groups * channels);
         for (int64_t member = 0; member < groups; member++)
-            for (int64_t piece = 0; piece < plan->tiling.pieces; piece += joined) {
-                product.a =
-                    item->gradients.first + point * item->gradients.point_step + member * product.rows;
-                product.b = item->inputs.first + point * item->inputs.point_step +
-                            (piece * groups + member) * channels;
+            for (int64_t piece = 0; piece < tiling->pieces; piece += joined) {
+                product.a = a + member * product.rows;
+                product.b = b + (piece * groups + member) * channels;
                 product.c = points_from(item->products, member * product.rows).first +
                             point * item->products.point_step + piece * channels;
-                plan->sums.kernels->outer(&product);
+                gemm_outer(task, product);
             }
     }
 }
 
 static float *evidence_of(const struct item *item, int64_t output) {
     return floats_at(item, item->plan->evidence_offset) +
-           output * block_taps(&item->plan->base.problem) * range_count(item->channels);
+           output * block_taps(item->problem) * range_count(item->channels);
 }
 
 static uint64_t *doubts_of(const struct item *item, int64_t output) {
     return (uint64_t *)(void *)(item->scratch + item->plan->doubts_offset) +
-           output * block_taps(&item->plan->base.problem) * words_for(range_count(item->channels));
+           output * block_taps(item->problem) * words_for(range_count(item->channels));
 }
 
-static void transform_back(const struct item *item, struct block block) {
+static void transform_back(const struct item *item, bool is_first, bool is_last) {
     const struct gradient_plan *plan = item->plan;
-    const struct tiling *tiling = &plan->tiling;
-    const struct filter_strides *order = &plan->sums.order;
+    const struct tiling *tiling = item->tiling;
+    const struct filter_strides *order = &plan->tiled.gemm.sums.order;
     const int64_t channels = range_count(item->channels);
-    const int64_t line = plan->base.problem.axes[WIDTH].taps;
-    const int64_t outputs = range_count(item->slab.groups) * range_count(item->slab.columns);
+    const int64_t line = item->problem->axes[WIDTH].taps;
+    const int64_t outputs = slab_channels(item->slab);
     memset(doubts_of(item, 0), 0, (size_t)(doubts_of(item, outputs) - doubts_of(item, 0)) * sizeof(uint64_t));
     for (int64_t index = 0; index < tiling->pieces; index++) {
-        const struct piece piece = tiling_piece(tiling, &plan->base.problem, index);
+        const struct piece piece = tiling_piece(tiling, item->problem, index);
         struct transform transform = {
             .to = item->sums,
             .rows = {tiling->height.tap_step * order->axis[HEIGHT], 0, piece.taps[0], tiling->height.taps},
@@ -178,10 +173,10 @@ static void transform_back(const struct item *item, struct block block) {
             .tiles = 1,
             .point_step = item->products.point_step,
             .channels = channels,
-            .epilogue = {.addend = block.segment > 0 ? item->sums : NULL},
-            .guard = {.tolerance = block.tolerance,
+            .epilogue = {.addend = is_first ? NULL : item->sums},
+            .guard = {.tolerance = item->tolerance,
                       .tap_steps = {tiling->height.tap_step * line, tiling->width.tap_step},
-                      .is_last = block.is_last}};
+                      .is_last = is_last}};
         const int64_t tap = piece.first_tap[0] * line + piece.first_tap[1];
         for (int64_t output = 0; output < outputs; output++) {
             const ptrdiff_t at = (output * tiling->pieces + index) * channels;
@@ -203,27 +198,25 @@ static void transform_back(const struct item *item, struct block block) {
 
 static int64_t lines_of(const void *data, struct range tiles, struct out_line *lines) {
     const struct item *item = data;
-    const struct tiling *tiling = &item->plan->tiling;
+    const struct tiling *tiling = item->tiling;
     const int64_t row = item->rows.begin + tiles.begin;
     const int64_t first = row % tiling->tiles;
     const struct tile_run run = tiling_run(tiling, (struct range){first, first + range_count(tiles)},
                                            item->depths.begin + row / tiling->tiles);
-    for (int i = 0; i < tiling->height.outputs; i++)
-        lines[i] = tiling_line(tiling, &item->plan->base.problem, run, i);
+    for (int i = 0; i < tiling->height.outputs; i++) lines[i] = tiling_line(tiling, item->problem, run, i);
     return run.tiles;
 }
 
 /* Each piece has a row of needs. */
 static void list_need_rows(const struct item *item) {
     const struct gradient_plan *plan = item->plan;
-    const struct tiling *tiling = &plan->tiling;
+    const struct tiling *tiling = item->tiling;
     struct need_row *rows = (void *)(item->scratch + plan->need_rows_offset);
     for (int64_t index = 0; index < tiling->pieces; index++) {
-        const struct piece piece = tiling_piece(tiling, &plan->base.problem, index);
+        const struct piece piece = tiling_piece(tiling, item->problem, index);
         for (int64_t i = 0; i < piece.taps[0]; i++)
             for (int64_t j = 0; j < piece.taps[1]; j++)
-                rows[(piece.first_tap[0] + i * tiling->height.tap_step) *
-                         plan->base.problem.axes[WIDTH].taps +
+                rows[(piece.first_tap[0] + i * tiling->height.tap_step) * item->problem->axes[WIDTH].taps +
                      piece.first_tap[1] + j * tiling->width.tap_step] = (struct need_row){
                     index * range_count(item->channels),
                     tiling_share_of_need(tiling, i, tiling->height.taps, j, tiling->width.taps)};
@@ -233,12 +226,12 @@ static void list_need_rows(const struct item *item) {
 /* One of the item's groups, for the guard. */
 static struct gradient_block guarded_group(const struct item *item, int64_t member) {
     const struct gradient_plan *plan = item->plan;
-    const struct problem *problem = &plan->base.problem;
-    const struct tiling *tiling = &plan->tiling;
+    const struct problem *problem = item->problem;
+    const struct tiling *tiling = item->tiling;
     const int64_t group = item->slab.groups.begin + member;
     const int64_t output = member * range_count(item->slab.columns);
     return (struct gradient_block){
-        .kernels = plan->sums.kernels,
+        .kernels = plan->tiled.gemm.base.microkernels,
         .problem = problem,
         .x = (const float *)item->operands->x + group * problem->in_channels + item->channels.begin,
         .y = (const float *)item->operands->y + group * problem->out_channels + item->slab.columns.begin,
@@ -247,65 +240,19 @@ static struct gradient_block guarded_group(const struct item *item, int64_t memb
         .depth_tap = item->depth_tap,
         .pixels = {range_count(item->rows), tiling->height.outputs, tiling->width.outputs,
                    tiling->width.output_step, lines_of, item},
-        .sums = item->sums + output * plan->sums.order.out,
-        .sums_step = plan->sums.order.out,
+        .sums = item->sums + output * plan->tiled.gemm.sums.order.out,
+        .sums_step = plan->tiled.gemm.sums.order.out,
         .needs = floats_at(item, plan->needs_offset) + output * tiling->pieces * range_count(item->channels),
         .needs_step = tiling->pieces * range_count(item->channels),
         .need_rows = (void *)(item->scratch + plan->need_rows_offset),
         .doubts = doubts_of(item, output)};
 }
 
-static void run_block(const struct item *item, struct block block) {
-    const struct gradient_plan *plan = item->plan;
-    const struct range next = {block.rows.end,
-                               min64(block.rows.end + range_count(block.rows), item->rows.end)};
-    const int64_t products = plan->tiling.points * plan->tiling.pieces * range_count(item->slab.groups) *
-                             range_count(item->slab.columns) * range_count(item->channels);
-    struct readahead ahead;
-    readahead_clear(&ahead);
-    transform_rows(item, block.rows, NULL);
-    transform_rows(item, next, &ahead);
-    readahead_pace(&ahead, (double)products * (double)max64(range_count(block.rows), 1),
-                   plan->readahead_bytes);
-    multiply(item, block, &ahead);
-    if (block.closes_segment) transform_back(item, block);
-}
-
-static int64_t filter_blocks(const struct gradient_plan *plan) {
-    return plan->input_blocks * plan->slabs.count * plan->base.problem.axes[DEPTH].taps;
-}
-
-static struct item item_at(const struct job *job, int64_t number, char *scratch) {
-    const struct gradient_plan *plan = job->plan;
-    const struct problem *problem = &plan->base.problem;
-    const struct filter_strides *order = &plan->sums.order;
-    const int64_t part = number / filter_blocks(plan);
-    const int64_t index = number % filter_blocks(plan);
-    struct item item = {.plan = plan,
-                        .operands = job->operands,
-                        .slab = slab_at(&plan->slabs, index / plan->input_blocks % plan->slabs.count),
-                        .channels =
-                            range_part(problem->in_channels, plan->block_inputs, index % plan->input_blocks),
-                        .depth_tap = index / plan->input_blocks / plan->slabs.count,
-                        .inputs = plan->inputs,
-                        .gradients = plan->gradients,
-                        .products = plan->products};
-    item.depths = axis_outputs_inside(&problem->axes[DEPTH], item.depth_tap);
-    item.rows = range_share(range_count(item.depths) * plan->tiling.tiles, plan->sums.parts, part);
-    item.sums = partial_sums_part(&plan->sums, job->operands, part) + item.slab.groups.begin * order->group +
-                item.slab.columns.begin * order->out + item.depth_tap * order->axis[DEPTH] +
-                item.channels.begin;
-    item.scratch = scratch;
-    item.inputs.first = floats_at(&item, 0);
-    item.gradients.first = floats_at(&item, plan->gradients_offset);
-    item.products.first = floats_at(&item, plan->products_offset);
-    return item;
-}
-
 /* Even with no rows there is one, which writes the zeros. */
 static int64_t segments_of(const struct gradient_plan *plan, int64_t rows, bool is_even) {
-    const int64_t wanted = is_even ? 1 : gradient_guard_segments(rows * tiling_results(&plan->tiling));
-    return max64(clamp64(wanted, 1, rows), ceil_div(rows, plan->block_tiles * MAX_BLOCKS_PER_SEGMENT));
+    const int64_t wanted = is_even ? 1 : gradient_guard_segments(rows * tiling_results(&plan->tiled.tiling));
+    return max64(clamp64(wanted, 1, rows),
+                 ceil_div(rows, plan->tiled.gemm.block_rows * MAX_BLOCKS_PER_SEGMENT));
 }
 
 static bool find_levels(const struct item *item) {
@@ -321,7 +268,12 @@ static bool find_levels(const struct item *item) {
 
 /* After the last segment its doubts are settled. After another they only tell whether it is worth going on.
  */
-static bool review_segment(const struct item *item, bool is_last) {
+static bool finish(struct gemm_task *task) {
+    const struct item *item = task->state;
+    const bool is_last = task->block + 1 == task->blocks.end;
+    if (atomic_load_explicit((atomic_bool *)task->data, memory_order_relaxed)) return false;
+    if ((task->block + 1) % item->segment_blocks != 0) return true;
+    transform_back(item, task->block < item->segment_blocks, is_last);
     for (int64_t member = 0; member < range_count(item->slab.groups); member++) {
         const struct gradient_block group = guarded_group(item, member);
         if (!(is_last ? gradient_guard_settle(&group, item->scratch) : gradient_guard_has_hope(&group)))
@@ -330,45 +282,57 @@ static bool review_segment(const struct item *item, bool is_last) {
     return true;
 }
 
+static struct item item_of(const struct gemm_task *task) {
+    const struct gradient_plan *plan = (const struct gradient_plan *)task->plan;
+    const struct filter_strides *order = &task->plan->sums.order;
+    const struct chunk chunk = chunk_at(&task->plan->chunks, task->chunks.begin);
+    struct item item = {plan,
+                        &plan->tiled.tiling,
+                        task->problem,
+                        task->operands,
+                        slab_at(&task->plan->slabs, task->slabs.begin),
+                        chunk.depth,
+                        chunk.taps.begin,
+                        .scratch = task->scratch,
+                        .inputs = plan->inputs,
+                        .gradients = plan->gradients,
+                        .products = plan->products};
+    item.depths = axis_outputs_inside(&task->problem->axes[DEPTH], item.depth_tap);
+    item.rows = range_share(range_count(item.depths) * item.tiling->tiles, task->plan->parts, task->part);
+    item.sums = partial_sums_part(&task->plan->sums, task->operands, task->part) +
+                item.slab.groups.begin * order->group + item.slab.columns.begin * order->out +
+                item.depth_tap * order->axis[DEPTH] + item.channels.begin;
+    item.inputs.first = floats_at(&item, 0);
+    item.gradients.first = floats_at(&item, plan->gradients_offset);
+    item.products.first = floats_at(&item, plan->products_offset);
+    return item;
+}
+
 /* Returns false if the guard gives up, here or in another item. */
-static bool sum_item(const struct job *job, const struct item *item) {
-    const struct gradient_plan *plan = job->plan;
+static bool sum_item(struct gemm_task *task, struct item *item) {
+    const struct gemm_family *family = task->plan->family;
     const int64_t rows = range_count(item->rows);
-    const bool is_even = find_levels(item);
-    if (!is_even && rows > 0 && !plan->guard.pays_if_uneven) return false;
-    const int64_t segments = segments_of(plan, rows, is_even);
-    const int64_t segment_blocks = max64(ceil_div(rows, segments * plan->block_tiles), 1);
-    const int64_t blocks = segments * segment_blocks;
-    struct block block = {.is_even = is_even,
-                          .tolerance = guard_tolerance(ceil_div(rows, blocks) + segment_blocks + segments)};
+    if (atomic_load_explicit((atomic_bool *)task->data, memory_order_relaxed)) return false;
+    item->is_even = find_levels(item);
+    if (!item->is_even && rows > 0 && !item->plan->guard.pays_if_uneven) return false;
+    const int64_t segments = segments_of(item->plan, rows, item->is_even);
+    item->segment_blocks = max64(ceil_div(rows, segments * task->plan->block_rows), 1);
+    task->blocks = (struct range){0, segments * item->segment_blocks};
+    item->tolerance = guard_tolerance(ceil_div(rows, task->blocks.end * family->group) * family->roundings +
+                                      item->segment_blocks + segments);
     list_need_rows(item);
-    for (int64_t b = 0; b < blocks; b++) {
-        if (atomic_load_explicit(job->has_given_up, memory_order_relaxed)) return false;
-        const struct range share = range_share(rows, blocks, b);
-        block.rows = (struct range){item->rows.begin + share.begin, item->rows.begin + share.end};
-        block.segment = b / segment_blocks;
-        block.opens_segment = b % segment_blocks == 0;
-        block.closes_segment = (b + 1) % segment_blocks == 0;
-        block.is_last = b + 1 == blocks;
-        run_block(item, block);
-        if (block.closes_segment && !review_segment(item, block.is_last)) return false;
-    }
-    return true;
+    task->state = item;
+    return gemm_sweep(task);
 }
 
-static void run_item(const void *data, int64_t number, int worker) {
-    const struct job *job = data;
-    const struct gradient_plan *plan = job->plan;
-    const struct item item = item_at(
-        job, number, (char *)cpu_scratch(job->operands, plan->base.worker_size, worker) + plan->sums.size);
-    if (!sum_item(job, &item)) atomic_store_explicit(job->has_given_up, true, memory_order_relaxed);
+static void run_item(struct gemm_task *task) {
+    struct item item = item_of(task);
+    if (!sum_item(task, &item)) atomic_store_explicit((atomic_bool *)task->data, true, memory_order_relaxed);
 }
 
-static bool sum_items(const struct plan *base, const struct operands *operands) {
-    const struct gradient_plan *plan = (const struct gradient_plan *)base;
+static bool sum_items(const struct plan *plan, const struct operands *operands) {
     atomic_bool has_given_up = false;
-    team_run(&operands->team, plan->sums.parts * filter_blocks(plan), run_item,
-             &(struct job){plan, operands, &has_given_up});
+    cpu_run(plan, operands, gemm_run_item, &has_given_up);
     return !has_given_up;
 }
 
@@ -377,114 +341,108 @@ static void run(const struct plan *plan, const struct operands *operands) {
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
-    if (!context->flags.allow_winograd) return "allow_winograd is off";
     return tiling_unsuited(context, problem, CONVOY_BACKWARD_FILTER);
 }
 
-static double rows_of(const struct gradient_plan *plan) {
-    const struct axis *depth = &plan->base.problem.axes[DEPTH];
-    return (double)plan->tiling.tiles * (double)(depth->out * depth->taps) * axis_share_inside(depth);
-}
-
-/* These transforms fetch both x and y, with no arithmetic to hide that behind, and they serve the guard. */
-#define TRANSFORM_FACTOR 1.7
-
-static double cycles_of(const struct gradient_plan *plan, const struct cpu_kernels *kernels, int64_t parts) {
-    const struct problem *problem = &plan->base.problem;
-    const struct tiling *tiling = &plan->tiling;
-    const double groups = (double)problem->groups;
-    const double product = groups * (double)(tiling->points * tiling->pieces) *
-                           cpu_outer_cycles(kernels, problem->out_channels, problem->in_channels);
-    const double channels = (double)(tiling->pieces * problem->in_channels * plan->slabs.parts +
-                                     problem->out_channels * plan->input_blocks);
-    const int64_t segments = segments_of(plan, tiling->tiles * problem->axes[DEPTH].out / parts, true);
-    const double back =
-        groups *
-        (double)(parts * segments * problem->axes[DEPTH].taps * tiling->pieces * problem->out_channels) *
-        ceil((double)problem->in_channels / kernels->lanes);
-    return rows_of(plan) * product * (1 + 6.0 / (double)plan->block_tiles) +
-           (rows_of(plan) * groups * channels / kernels->lanes + back) * TRANSFORM_FACTOR *
-               tiling_transform_cycles(tiling);
+static double cycles_of(const struct gradient_plan *plan, int64_t parts) {
+    const struct gemm_plan *gemm = &plan->tiled.gemm;
+    const struct problem *problem = gemm->problem;
+    const struct axis *depth = &problem->axes[DEPTH];
+    const struct tiling *tiling = &plan->tiled.tiling;
+    const double lanes = gemm->base.microkernels->lanes;
+    const double rows = (double)tiling->tiles * (double)(depth->out * depth->taps) * axis_share_inside(depth);
+    const double product =
+        (double)gemm->products * cpu_outer_cycles(gemm->family, problem->out_channels, problem->in_channels);
+    const double channels = (double)(tiling->pieces * problem->in_channels * gemm->slabs.parts +
+                                     problem->out_channels * gemm->chunks.slices);
+    const int64_t segments = segments_of(plan, gemm->line_rows / parts, true);
+    const double back = (double)(parts * segments * depth->taps * tiling->pieces * problem->out_channels) *
+                        ceil((double)problem->in_channels / lanes);
+    return (double)problem->groups *
+           (rows * product * (1 + POINT_OUTER_STEPS / (double)gemm->block_rows) +
+            (rows * channels / lanes + back) * GRADIENT_FACTOR * tiling_transform_cycles(tiling));
 }
 
 static struct points points_of(int64_t rows, int64_t floats) {
     return (struct points){NULL, staggered(floats), staggered(rows * staggered(floats))};
 }
 
+static void lay_out_scratch(struct gradient_plan *plan) {
+    const struct gemm_plan *gemm = &plan->tiled.gemm;
+    const int64_t rows = round_up(gemm->block_rows, gemm->family->group);
+    const int64_t inputs = gemm->chunks.chunk_depth;
+    const int64_t outputs = gemm->slabs.slab_groups * gemm->slabs.slab_columns;
+    const int64_t points = plan->tiled.tiling.points + 1;
+    const int64_t columns = plan->tiled.tiling.pieces * inputs;
+    const int64_t taps = block_taps(gemm->problem);
+    plan->inputs = points_of(rows, gemm->slabs.slab_groups * columns);
+    plan->gradients = points_of(rows, outputs);
+    plan->products = (struct points){NULL, columns, staggered(outputs * columns)};
+    size_t *size = &plan->scratch_size;
+    *size = cpu_scratch_size(points * plan->inputs.point_step);
+    plan->gradients_offset = cpu_add_array(size, points * plan->gradients.point_step, sizeof(float));
+    plan->products_offset = cpu_add_array(size, points * plan->products.point_step, sizeof(float));
+    *size = (size_t)max64((int64_t)*size,
+                          (int64_t)inquiry_scratch_size(gemm->problem, gemm->slabs.slab_columns, inputs));
+    plan->excess_offset = cpu_add_array(size, outputs * columns, sizeof(float));
+    plan->needs_offset = cpu_add_array(size, outputs * columns, sizeof(float));
+    plan->evidence_offset = cpu_add_array(size, outputs * taps * inputs, sizeof(float));
+    plan->doubts_offset = cpu_add_array(size, outputs * taps * words_for(inputs), sizeof(uint64_t));
+    plan->need_rows_offset = cpu_add_array(size, taps, sizeof(struct need_row));
+    plan->input_levels_offset = cpu_add_array(size, gemm->slabs.slab_groups * inputs, sizeof(float));
+    plan->output_levels_offset = cpu_add_array(size, outputs, sizeof(float));
+}
+
+static size_t scratch_size(const struct gemm_plan *plan) {
+    return ((const struct gradient_plan *)plan)->scratch_size;
+}
+
 /* `side` is the most channels of x, all pieces counted, and of dy in one block. */
 static void lay_out(struct gradient_plan *plan, const struct context *context, int64_t tiles, int64_t side) {
-    const struct problem *problem = &plan->base.problem;
-    const int64_t pieces = plan->tiling.pieces;
-    const int64_t most_inputs = max64(side / min64(pieces, 2), LINE_FLOATS);
-    plan->block_inputs =
+    struct gemm_plan *gemm = &plan->tiled.gemm;
+    const struct problem *problem = gemm->problem;
+    const int64_t most_inputs = max64(side / min64(plan->tiled.tiling.pieces, 2), LINE_FLOATS);
+    const int64_t inputs =
         min64(round_up(even_part(problem->in_channels, most_inputs), LINE_FLOATS), problem->in_channels);
-    plan->input_blocks = ceil_div(problem->in_channels, plan->block_inputs);
+    const int64_t slices = ceil_div(problem->in_channels, inputs);
+    gemm->chunks =
+        (struct chunking){problem->axes[DEPTH].taps,         problem->in_channels, 1, inputs, slices,
+                          problem->axes[DEPTH].taps * slices};
     int64_t width = round_up(even_part(problem->out_channels, side), LINE_FLOATS);
     if (problem->groups > 1 && problem->out_channels <= side)
         width = problem->out_channels *
-                max64(min64(side, 64) / max64(problem->in_channels, problem->out_channels), 1);
-    if (plan->input_blocks > 1) width = min64(width, problem->out_channels);
-    plan->slabs = slabbing_of(problem->groups, problem->out_channels, width);
-    plan->block_tiles = min64(tiles, plan->tiling.tiles * problem->axes[DEPTH].out);
-
-    const double cycles = cycles_of(plan, context->cpu.kernels, 1);
-    plan->sums = partial_sums_channels_last(
-        context, problem, partial_sums_wanted(context, problem, filter_blocks(plan), cycles / 4));
-    const int64_t outputs = plan->slabs.slab_groups * plan->slabs.slab_columns;
-    plan->inputs = points_of(plan->block_tiles, pieces * plan->slabs.slab_groups * plan->block_inputs);
-    plan->gradients = points_of(plan->block_tiles, outputs);
-    const int64_t points = plan->tiling.points + 1;
-    const int64_t columns = pieces * plan->block_inputs;
-    plan->products = (struct points){NULL, columns, staggered(outputs * columns)};
-    const size_t point_size = cpu_scratch_size(outputs * columns);
-    plan->gradients_offset = cpu_scratch_size(points * plan->inputs.point_step);
-    plan->products_offset = plan->gradients_offset + cpu_scratch_size(points * plan->gradients.point_step);
-    plan->excess_offset =
-        (size_t)max64((int64_t)(plan->products_offset + cpu_scratch_size(points * plan->products.point_step)),
-                      (int64_t)inquiry_scratch_size(problem, plan->slabs.slab_columns, plan->block_inputs));
-    plan->needs_offset = plan->excess_offset + point_size;
-    plan->evidence_offset = plan->needs_offset + point_size;
-    plan->doubts_offset =
-        plan->evidence_offset + cpu_scratch_size(outputs * block_taps(problem) * plan->block_inputs);
-    plan->need_rows_offset =
-        plan->doubts_offset +
-        cpu_array_size(outputs * block_taps(problem) * words_for(plan->block_inputs), sizeof(uint64_t));
-    plan->input_levels_offset =
-        plan->need_rows_offset + cpu_array_size(block_taps(problem), sizeof(struct need_row));
-    plan->output_levels_offset =
-        plan->input_levels_offset + cpu_scratch_size(plan->slabs.slab_groups * plan->block_inputs);
-    const size_t worker_size = plan->output_levels_offset + cpu_scratch_size(outputs);
-    cpu_reserve_scratch(&plan->base, context, plan->sums.size, worker_size,
-                        plan->sums.parts * filter_blocks(plan));
+                max64(min64(side, SLAB_WIDTH) / max64(problem->in_channels, problem->out_channels), 1);
+    gemm->slabs = slabbing_of(problem->groups, problem->out_channels,
+                              slices > 1 ? min64(width, problem->out_channels) : width);
+    gemm->block_rows = min64(tiles, gemm->line_rows);
+    lay_out_scratch(plan);
+    gemm_cut_sum(gemm, context, SUMS_CHANNELS_LAST,
+                 partial_sums_wanted(context, problem, gemm->slabs.count * gemm->chunks.count,
+                                     cycles_of(plan, 1) / 4));
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     static const struct plan_functions functions = {.run = run};
+    static const struct gemm_method method = {scratch_size, run_item, NULL,   read_ahead,
+                                              fetch,        multiply, finish, NULL};
     const struct context *context = request->context;
-    const struct problem *problem = request->problem;
     const int *parameters = request->configuration->parameters;
-    struct tiling tiling;
-    const char *reason =
-        tiling_create(context->cpu.kernels, problem, parameters[POINTS], parameters[TILED_AXES], &tiling);
-    if (reason) return decline(request, reason);
-    struct gradient_plan *plan = plan_create(sizeof *plan, &functions, problem);
-    if (!plan) return CONVOY_OUT_OF_MEMORY;
-    plan->tiling = tiling;
-    plan->readahead_bytes = context->cpu.l3_bytes / 16;
-
-    for (int shift = 0; shift == 0 || (shift <= 2 && plan->base.scratch_size > request->workspace_limit);
+    const convoy_status status =
+        tiling_start(request, sizeof(struct gradient_plan), &functions, &method, result);
+    if (status != CONVOY_OK) return status;
+    struct gradient_plan *plan = (struct gradient_plan *)*result;
+    struct gemm_plan *gemm = &plan->tiled.gemm;
+    if (!gemm->family->outer) return decline(request, no_such_family);
+    gemm->line_rows = plan->tiled.tiling.tiles * gemm->problem->axes[DEPTH].out;
+    gemm->products = plan->tiled.tiling.points * plan->tiled.tiling.pieces;
+    gemm->readahead_bytes = context->cpu.l3_bytes / 16;
+    for (int shift = 0; shift == 0 || (shift <= 2 && gemm->base.scratch_size > request->workspace_limit);
          shift++)
         lay_out(plan, context, parameters[BLOCK_TILES] >> shift, parameters[BLOCK_CHANNELS] >> shift);
-    const struct cost cost = {cycles_of(plan, context->cpu.kernels, plan->sums.parts),
-                              cpu_tensor_bytes(problem), plan->sums.parts * filter_blocks(plan)};
-    plan->base.run_seconds = cpu_seconds(context, cost) + partial_sums_seconds(&plan->sums, context, problem);
-    const convoy_status status = gradient_guard_plan(
-        &plan->guard, &plan->base, request, (struct gradient_algorithm){sum_items, &plan->sums, cost});
-    if (status == CONVOY_OK)
-        *result = &plan->base;
-    else
-        plan_destroy(&plan->base);
-    return status;
+    const double cycles = cycles_of(plan, gemm->parts);
+    gemm_estimate(gemm, context, cycles);
+    return gradient_guard_plan(&plan->guard, &gemm->base, request,
+                               (struct gradient_algorithm){sum_items, &gemm->sums, cycles});
 }
 
 const struct solver cpu_winograd_gradient_solver = {

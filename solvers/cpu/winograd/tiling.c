@@ -1,8 +1,5 @@
 #include "solvers/cpu/winograd/tiling.h"
 
-#include "base/arithmetic.h"
-#include "solvers/cpu/engine/common.h"
-
 enum { MIN_CHANNELS = 4, MAX_PIECES = 1024 };
 
 static bool axis_can_be_tiled(const struct axis *axis) { return axis->taps > axis_tap_step(axis); }
@@ -44,6 +41,7 @@ static const char *integers_unsuited(const struct context *context, const struct
 
 const char *tiling_unsuited(const struct context *context, const struct problem *problem,
                             enum convoy_pass pass) {
+    if (!context->flags.allow_winograd) return "allow_winograd is off";
     const char *reason = (problem_is_integer(problem) ? integers_unsuited
                                                       : cpu_unsuited_channels_last)(context, problem, pass);
     if (reason) return reason;
@@ -54,8 +52,9 @@ const char *tiling_unsuited(const struct context *context, const struct problem 
     return NULL;
 }
 
-const char *tiling_create(const struct cpu_kernels *kernels, const struct problem *problem, int points,
-                          int axes, struct tiling *tiling) {
+/* Returns why it cannot, or null. */
+static const char *tile_problem(const struct cpu_kernels *kernels, const struct problem *problem, int points,
+                                int axes, struct tiling *tiling) {
     const bool wide = axis_can_be_tiled(&problem->axes[WIDTH]);
     const bool high = axis_can_be_tiled(&problem->axes[HEIGHT]) && (axes == 2 || !wide);
     if (wide + high != axes) return "the filter is longer than its stride along one axis only";
@@ -70,6 +69,21 @@ const char *tiling_create(const struct cpu_kernels *kernels, const struct proble
     tiling->pieces = tiling->height.pieces * tiling->width.pieces;
     tiling->tiles = problem->batch * tiling->height.tiles * tiling->width.tiles;
     return tiling->pieces > MAX_PIECES ? "the filter is too large" : NULL;
+}
+
+convoy_status tiling_start(const struct request *request, size_t bytes,
+                           const struct plan_functions *functions, const struct gemm_method *method,
+                           struct plan **result) {
+    const int *parameters = request->configuration->parameters;
+    struct tiling tiling;
+    const char *reason = tile_problem(request->context->cpu.kernels, request->problem, parameters[POINTS],
+                                      parameters[TILED_AXES], &tiling);
+    if (reason) return decline(request, reason);
+    const struct gemm_family *family = gemm_family_for(request, request->problem->types[TENSOR_X]);
+    if (!family) return decline(request, no_such_family);
+    struct tiled_plan *plan = gemm_start(request, bytes, functions, method, family, result);
+    if (plan) plan->tiling = tiling;
+    return plan ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
 }
 
 int64_t tiling_exact_steps(const struct tiling *tiling, const struct problem *problem) {
@@ -260,5 +274,5 @@ void tiling_read_ahead(const struct tiling *tiling, const struct problem *proble
 
 double tiling_transform_cycles(const struct tiling *tiling) {
     const bool both_axes = tiling->height.points > 1 && tiling->width.points > 1;
-    return (double)tiling->points * (both_axes ? 4.5 : 4.0);
+    return (double)tiling->points * (both_axes ? POINT_ON_TWO_AXES : POINT_ON_ONE_AXIS);
 }

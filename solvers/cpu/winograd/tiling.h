@@ -7,9 +7,7 @@
 #ifndef CONVOY_SOLVERS_CPU_WINOGRAD_TILING_H
 #define CONVOY_SOLVERS_CPU_WINOGRAD_TILING_H
 
-#include "context/context.h"
 #include "solvers/cpu/direct/regions.h"
-#include "solvers/cpu/engine/readahead.h"
 
 struct tiled_axis {
     int points, taps, outputs; /* of one piece and one tile: points = taps + outputs - 1 */
@@ -27,9 +25,18 @@ struct tiling {
     int64_t tiles; /* of one depth, through the whole batch */
 };
 
-/* Tiles `axes` axes, 1 or 2, with so many points each. Returns why it cannot, or null. */
-const char *tiling_create(const struct cpu_kernels *kernels, const struct problem *problem, int points,
-                          int axes, struct tiling *tiling);
+/* The first member of both solvers' plans. */
+struct tiled_plan {
+    struct gemm_plan gemm;
+    struct tiling tiling;
+};
+
+enum { POINTS, TILED_AXES }; /* their first parameters: 1 or 2 axes have so many points each */
+
+/* Chooses the family and the tiling, and starts a plan of so many bytes. */
+convoy_status tiling_start(const struct request *request, size_t bytes,
+                           const struct plan_functions *functions, const struct gemm_method *method,
+                           struct plan **result);
 
 /* For integers: the most steps, each two channels of one piece at every depth, that are sure to be exact when
  * their sum is transformed back. It is 0 if the filter would outgrow its 16 bits. */

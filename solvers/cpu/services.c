@@ -1,6 +1,4 @@
-#include "solvers/cpu/fill.h"
-
-#include "base/arithmetic.h"
+/* What the CPU does for the rewrites that serve any device. */
 #include "problem/activation.h"
 #include "solvers/cpu/engine/box.h"
 #include "solvers/cpu/engine/common.h"
@@ -71,15 +69,13 @@ static void fill_planes(const void *data, int64_t item, int worker) {
     for (int64_t c = channels.begin; c < channels.end; c++)
         element_store(value_type, &values, c - channels.begin, gap_value(job, c, 0));
 
-    const struct view from = {{1, 1, range_count(channels), 1, axes[HEIGHT].in, axes[WIDTH].in}, {0, 0, 1}};
-    struct view to = view_of(problem, TENSOR_X);
-    memcpy(to.extent, from.extent, sizeof to.extent);
-    const int64_t offset =
-        pixel_offset(&problem->x, problem_in_line(problem, item / blocks * axes[HEIGHT].in)) +
-        channels.begin * problem->x.channel;
-    view_copy_alone(job->kernels,
-                    (struct view_copy){&values, writable_element_at(type, job->operands->out, offset), &from,
-                                       &to, value_type, type});
+    const struct pixel plane = problem_in_line(problem, item / blocks * axes[HEIGHT].in);
+    struct box box = {type, value_type,
+                      .axes[DEPTH] = box_part(channels, channels.end, problem->x.channel, 1)};
+    for (int a = HEIGHT; a < AXES; a++)
+        box.axes[a] = box_part((struct range){0, axes[a].in}, axes[a].in, problem->x.axis[a], 0);
+    box_store(job->kernels, NULL, &box, &values,
+              writable_element_at(type, job->operands->out, pixel_offset(&problem->x, plane)));
 }
 
 static void fill_line(const void *data, int64_t line, int worker) {
@@ -97,15 +93,16 @@ static void fill_line(const void *data, int64_t line, int worker) {
                         period * strides->axis[WIDTH]);
 }
 
-const char *fill_unsuited(const struct context *context, const struct problem *problem) {
+static const char *gaps_unsuited(const struct context *context, const struct problem *problem) {
     /* The bare sums of integers are filled with the bits of an f32 zero. */
     const bool is_bare = problem->types[TENSOR_X] == CONVOY_I32 && !problem_has_epilogue(problem);
     return (is_bare ? cpu_unsuited_pass : cpu_unsuited_floating)(context, problem, CONVOY_BACKWARD_DATA);
 }
 
-void fill_gaps(const struct cpu_kernels *kernels, const struct problem *problem,
-               const struct operands *operands, bool (*reaches)(const struct axis *axis, int64_t position)) {
-    const struct job job = {kernels, problem, operands, reaches};
+static void fill_gaps(const struct plan *plan, const struct operands *operands,
+                      bool (*reaches)(const struct axis *axis, int64_t position)) {
+    const struct problem *problem = &plan->problem;
+    const struct job job = {plan->microkernels, problem, operands, reaches};
     const int64_t blocks = ceil_div(problem->groups * problem->in_channels, BLOCK_CHANNELS);
     if (suits_kernel(problem) || problem->has_residual)
         team_run(&operands->team, problem_in_pixels(problem) / problem->axes[WIDTH].in, fill_line, &job);
@@ -113,7 +110,9 @@ void fill_gaps(const struct cpu_kernels *kernels, const struct problem *problem,
         team_run(&operands->team, problem->batch * problem->axes[DEPTH].in * blocks, fill_planes, &job);
 }
 
-double sweep_seconds(const struct context *context, const struct problem *problem) {
+static double sweep_seconds(const struct context *context, const struct problem *problem) {
     return cpu_seconds(context, (struct cost){.bytes = cpu_tensor_bytes(problem),
                                               .items = problem_in_pixels(problem) / problem->axes[WIDTH].in});
 }
+
+const struct device_services cpu_services = {gaps_unsuited, fill_gaps, sweep_seconds};
