@@ -1,0 +1,15 @@
+# These tests link the microkernels and little else. test/solvers adds the emulated set, later.
+add_library(kernel_harness STATIC epilogues.c harness.c ../support/guarded.c ${PROJECT_SOURCE_DIR}/problem/activation.c)
+target_link_libraries(kernel_harness PUBLIC ${CMOCKA_LIBRARY} m)
+target_include_directories(kernel_harness SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
+foreach(isa portable neon avx2 avx512 emulated_avx512)
+  string(TOUPPER ${isa} name)
+  target_sources(kernel_harness PRIVATE $<$<TARGET_EXISTS:kernels_${isa}>:$<TARGET_OBJECTS:kernels_${isa}>>)
+  target_compile_definitions(kernel_harness PRIVATE HAS_${name}=$<TARGET_EXISTS:kernels_${isa}>)
+endforeach()
+
+foreach(name add_rows copy depthwise finish gemm planar requantize winograd)
+  add_executable(test_kernels_${name} ${name}_test.c)
+  target_link_libraries(test_kernels_${name} PRIVATE kernel_harness)
+  add_test(NAME kernels/${name} COMMAND test_kernels_${name})
+endforeach()
