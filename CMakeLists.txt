@@ -49,6 +49,7 @@ include(cmake/libraries.cmake)
 include(cmake/modulefile.cmake)
 
 add_subdirectory(mpi)
+add_subdirectory(frontend)
 add_subdirectory(cli)
 add_subdirectory(bench)
 if(CONVOY_PYTHON)

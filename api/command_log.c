@@ -12,7 +12,7 @@
 #include "base/file_limit.h"
 #include "base/memory.h"
 #include "base/names.h"
-#include "problem/driver_write.h"
+#include "problem/driver/write.h"
 
 enum destination { NOWHERE, STANDARD_ERROR, NAMED_FILE };
 

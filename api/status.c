@@ -1,6 +1,6 @@
 /* The version, and statuses and errors in words. */
 #include "base/error.h"
-#include "base/quote.h"
+#include "base/text/quote.h"
 
 const char *convoy_version(void) {
     return TEXT_OF(CONVOY_VERSION_MAJOR) "." TEXT_OF(CONVOY_VERSION_MINOR) "." TEXT_OF(CONVOY_VERSION_PATCH);

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/printable.h"
+#include "base/text/printable.h"
 
 void log_message(const struct log *log, enum convoy_log_level level, const char *format, ...) {
     if (level > log->level) return;

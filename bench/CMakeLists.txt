@@ -1,11 +1,12 @@
 # All of the benchmark that needs no rival at build time. cuDNN is opened at run time.
 add_library(convoy_bench_support STATIC
-  chart.c contestant.c convoy.c machine.c match.c options.c race.c report.c report_json.c results.c sweep.c
+  contestant.c convoy.c machine.c match.c options.c race.c
+  report/chart.c report/json.c report/report.c report/results.c report/sweep.c
   cudnn/cudnn.c cudnn/descriptors.c cudnn/operation.c)
-target_link_libraries(convoy_bench_support PUBLIC convoy_cli_support)
+target_link_libraries(convoy_bench_support PUBLIC convoy_frontend)
 
 add_executable(convoy-bench-lookup lookup.c)
-target_link_libraries(convoy-bench-lookup PRIVATE convoy_cli_support)
+target_link_libraries(convoy-bench-lookup PRIVATE convoy_frontend)
 
 add_executable(convoy-bench lineup.c main.c)
 target_compile_definitions(convoy-bench PRIVATE WORKLOADS_FOLDER="${PROJECT_SOURCE_DIR}/workloads")

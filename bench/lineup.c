@@ -10,7 +10,7 @@
 #include "base/folder.h"
 #include "base/memory.h"
 #include "bench/machine.h"
-#include "cli/terminal.h"
+#include "frontend/terminal.h"
 #include "solvers/gpu/tile.h"
 
 /* A GPU's peaks are worked out from its clocks. */

@@ -9,9 +9,9 @@
 #include "base/clock.h"
 #include "base/median.h"
 #include "base/memory.h"
-#include "cli/table.h"
-#include "cli/workload.h"
 #include "db/upkeep.h"
+#include "frontend/table.h"
+#include "frontend/workload.h"
 
 enum { RECORDS = 100000, SAMPLES = 2000, CACHE_HITS_A_SAMPLE = 100, NEIGHBOURS = 4 };
 

@@ -8,15 +8,15 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "bench/chart.h"
 #include "bench/lineup.h"
 #include "bench/machine.h"
-#include "bench/report.h"
-#include "bench/sweep.h"
-#include "cli/describe.h"
-#include "cli/output_file.h"
-#include "cli/terminal.h"
-#include "cli/workload.h"
+#include "bench/report/chart.h"
+#include "bench/report/report.h"
+#include "bench/report/sweep.h"
+#include "frontend/describe.h"
+#include "frontend/output_file.h"
+#include "frontend/terminal.h"
+#include "frontend/workload.h"
 
 enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
 

@@ -3,7 +3,7 @@
 #define CONVOY_BENCH_MATCH_H
 
 #include "bench/race.h"
-#include "bench/results.h"
+#include "bench/report/results.h"
 
 struct match {
     struct contestant *contestants[MAX_SERIES][SIDES];

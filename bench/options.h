@@ -3,7 +3,7 @@
 #define CONVOY_BENCH_OPTIONS_H
 
 #include "bench/race.h"
-#include "bench/results.h"
+#include "bench/report/results.h"
 
 struct options {
     int threads[MAX_SERIES]; /* 0 is all */

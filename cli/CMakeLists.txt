@@ -1,18 +1,14 @@
-# What the command line shares with the benchmark.
-add_library(convoy_cli_support STATIC describe.c draft.c json.c lines.c output_file.c table.c terminal.c text.c
-  workload.c)
-target_link_libraries(convoy_cli_support PUBLIC convoy_internal cJSON::cJSON PRIVATE ZLIB::ZLIB)
-
-add_executable(convoy_cli doctor.c find.c job.c main.c measure.c options.c problems.c run.c solvers.c)
-target_sources(convoy_cli PRIVATE doctor_devices.c doctor_network.c findings.c)
+add_executable(convoy_cli find.c job.c main.c measure.c options.c problems.c run.c solvers.c)
+target_sources(convoy_cli PRIVATE doctor/command.c doctor/devices.c doctor/findings.c doctor/network.c)
 target_sources(convoy_cli PRIVATE
   db/census.c db/command.c db/export.c db/import.c db/json_stream.c db/list.c db/prune.c db/stats.c)
 target_sources(convoy_cli PRIVATE
-  tune/assistant.c tune/charts.c tune/command.c tune/crew.c tune/html.c tune/network.c tune/progress.c
-  tune/report.c tune/schedule.c tune/session.c tune/summary.c tune/task.c tune/worker.c)
+  tune/assistant.c tune/command.c tune/crew.c tune/network.c tune/progress.c
+  tune/schedule.c tune/session.c tune/summary.c tune/task.c tune/worker.c
+  tune/report/charts.c tune/report/html.c tune/report/report.c)
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
-convoy_embed(convoy_cli tune/report.css report_style)
-target_link_libraries(convoy_cli PRIVATE convoy_cli_support)
+convoy_embed(convoy_cli tune/report/report.css report_style)
+target_link_libraries(convoy_cli PRIVATE convoy_frontend)
 set_target_properties(convoy_cli PROPERTIES OUTPUT_NAME convoy RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(GNUInstallDirs)

@@ -1,7 +1,7 @@
 /* convoy find: how each problem's solver was chosen. */
 #include "base/arithmetic.h"
 #include "cli/job.h"
-#include "cli/table.h"
+#include "frontend/table.h"
 
 /* These cannot fail for an index below the count. */
 static convoy_candidate candidate_at(const convoy_plan *plan, size_t index) {

@@ -7,9 +7,9 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cli/terminal.h"
 #include "find/choice.h"
-#include "problem/driver_write.h"
+#include "frontend/terminal.h"
+#include "problem/driver/write.h"
 
 /* ---- Input ---- */
 

@@ -4,9 +4,9 @@
 #define CONVOY_CLI_JOB_H
 
 #include "cli/command.h"
-#include "cli/describe.h"
-#include "cli/json.h"
-#include "cli/workload.h"
+#include "frontend/describe.h"
+#include "frontend/json.h"
+#include "frontend/workload.h"
 
 struct job {
     const struct options *options;

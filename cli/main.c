@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/command.h"
-#include "cli/terminal.h"
+#include "frontend/terminal.h"
 
 static const struct command *const commands[] = {&problems_command, &run_command, &find_command,
                                                  &tune_command,     &db_command,  &solvers_command,

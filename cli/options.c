@@ -6,13 +6,13 @@
 #include <strings.h>
 
 #include "base/arithmetic.h"
-#include "base/duration.h"
-#include "base/size.h"
-#include "cli/terminal.h"
+#include "base/text/duration.h"
+#include "base/text/size.h"
 #include "context/team.h"
 #include "find/filter.h"
 #include "find/mode.h"
-#include "problem/driver_typos.h"
+#include "frontend/terminal.h"
+#include "problem/driver/typos.h"
 
 /* ---- Values ---- */
 

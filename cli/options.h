@@ -2,8 +2,8 @@
 #ifndef CONVOY_CLI_OPTIONS_H
 #define CONVOY_CLI_OPTIONS_H
 
-#include "cli/text.h"
-#include "problem/driver_read.h"
+#include "frontend/text.h"
+#include "problem/driver/read.h"
 
 /* A command takes whole groups of options. --json and --help are for every command. */
 enum option_group {

@@ -3,7 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "cli/job.h"
-#include "cli/table.h"
+#include "frontend/table.h"
 
 static convoy_status list_for_people(const struct job *job) {
     static const struct column columns[] = {{"layer", ALIGN_LEFT},  {"count", ALIGN_RIGHT},

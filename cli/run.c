@@ -4,7 +4,7 @@
 #include "base/arithmetic.h"
 #include "cli/job.h"
 #include "cli/measure.h"
-#include "cli/table.h"
+#include "frontend/table.h"
 
 static const struct column columns[] = {
     {"layer", ALIGN_LEFT},    {"count", ALIGN_RIGHT},     {"solver", ALIGN_LEFT},

@@ -1,9 +1,9 @@
 /* convoy solvers: the table of solvers. */
 #include "base/arithmetic.h"
 #include "cli/command.h"
-#include "cli/json.h"
-#include "cli/table.h"
-#include "cli/text.h"
+#include "frontend/json.h"
+#include "frontend/table.h"
+#include "frontend/text.h"
 #include "solvers/solver.h"
 
 /* The flag that each trait answers to, and the value under which the solver declines. */

@@ -1,6 +1,6 @@
 #include "db/schema.h"
 
-#include "base/quote.h"
+#include "base/text/quote.h"
 
 #define HEADER \
     "PRAGMA application_id = " TEXT_OF(FIND_DB_APPLICATION_ID) "; PRAGMA user_version = " TEXT_OF( \

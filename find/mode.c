@@ -4,8 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/duration.h"
 #include "base/environment.h"
+#include "base/text/duration.h"
 
 /* Most searches end far sooner, since they time only a slice. */
 #define DEFAULT_BUDGET_SECONDS 0.25

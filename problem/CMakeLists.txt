@@ -1,3 +1,3 @@
 target_sources(convoy_internal PRIVATE activation.c overlap.c types.c problem.c validate.c view.c)
-target_sources(convoy_internal PRIVATE driver_flags.c driver_layer.c driver_marks.c driver_read.c driver_typos.c
-  driver_words.c driver_write.c)
+target_sources(convoy_internal PRIVATE driver/flags.c driver/layer.c driver/marks.c driver/read.c driver/typos.c
+  driver/words.c driver/write.c)

@@ -10,10 +10,10 @@
 #include "bench/machine.h"
 #include "bench/modes/modes.h"
 #include "bench/modes/sizes.h"
-#include "cli/output_file.h"
-#include "cli/table.h"
-#include "cli/text.h"
 #include "find/mode.h"
+#include "frontend/output_file.h"
+#include "frontend/table.h"
+#include "frontend/text.h"
 
 static const char usage[] =
     "Usage: convoy-bench-modes [OPTION]... FILE...\n\n"

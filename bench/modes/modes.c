@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "bench/race.h"
-#include "cli/describe.h"
-#include "cli/terminal.h"
+#include "frontend/describe.h"
+#include "frontend/terminal.h"
 
 static const struct duration DURATION = {7, 0.02};
 

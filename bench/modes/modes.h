@@ -2,7 +2,7 @@
 #ifndef CONVOY_BENCH_MODES_MODES_H
 #define CONVOY_BENCH_MODES_MODES_H
 
-#include "cli/workload.h"
+#include "frontend/workload.h"
 
 /* One way to plan. Its user db is a new one, unless it names a file. */
 struct method {

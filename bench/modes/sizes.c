@@ -5,10 +5,10 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cli/terminal.h"
-#include "cli/text.h"
 #include "find/random.h"
 #include "find/trial.h"
+#include "frontend/terminal.h"
+#include "frontend/text.h"
 
 enum { WORKSPACE_BYTES = 256 << 20, LARGEST = 2 };
 

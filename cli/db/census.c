@@ -1,10 +1,10 @@
 #include "cli/db/census.h"
-#include "cli/describe.h"
+#include "frontend/describe.h"
 
 #include <inttypes.h>
 
-#include "cli/terminal.h"
 #include "find/dossier.h"
+#include "frontend/terminal.h"
 
 enum { MOST_ERRORS_TOLD = 20 };
 

@@ -3,7 +3,7 @@
 #define CONVOY_CLI_DB_CENSUS_H
 
 #include "cli/db/actions.h"
-#include "cli/json.h"
+#include "frontend/json.h"
 
 struct census {
     int64_t records; /* all of them */

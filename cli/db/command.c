@@ -5,7 +5,7 @@
 #include "base/arithmetic.h"
 #include "cli/command.h"
 #include "cli/db/actions.h"
-#include "cli/terminal.h"
+#include "frontend/terminal.h"
 
 static const struct action {
     const char *name;

@@ -4,8 +4,8 @@
 
 #include "cli/db/census.h"
 #include "cli/db/export_format.h"
-#include "cli/output_file.h"
-#include "cli/terminal.h"
+#include "frontend/output_file.h"
+#include "frontend/terminal.h"
 
 static const struct file_kind export_kind = {"an export", "{\"application\": \"" EXPORT_APPLICATION "\", "};
 

@@ -9,7 +9,7 @@
 #include "cli/db/census.h"
 #include "cli/db/export_format.h"
 #include "cli/db/json_stream.h"
-#include "cli/terminal.h"
+#include "frontend/terminal.h"
 
 struct intake {
     struct db_task *task;

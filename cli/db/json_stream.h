@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "base/error.h"
-#include "cli/lines.h"
+#include "frontend/lines.h"
 
 /* Of one value. Its bytes are counted without indentation. */
 enum { MAX_JSON_DEPTH = 16, MAX_JSON_BYTES = 1 << 20 };

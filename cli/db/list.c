@@ -1,9 +1,9 @@
 /* convoy db list: a table of the records. */
 #include "base/arithmetic.h"
 #include "cli/db/census.h"
-#include "cli/describe.h"
-#include "cli/table.h"
 #include "find/dossier.h"
+#include "frontend/describe.h"
+#include "frontend/table.h"
 #include "problem/view.h"
 
 /* A key does not say how much padding there is at the end, so this prefers as much as at the start. */

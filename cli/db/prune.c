@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "cli/db/census.h"
-#include "cli/terminal.h"
+#include "frontend/terminal.h"
 
 struct pruning {
     struct upkeep file;

@@ -6,8 +6,8 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "cli/db/census.h"
-#include "cli/table.h"
 #include "db/schema.h"
+#include "frontend/table.h"
 
 /* ---- Counting by name ---- */
 

@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/output_file.h"
-#include "cli/terminal.h"
 #include "cli/tune/assistant.h"
-#include "cli/tune/report.h"
+#include "cli/tune/report/report.h"
 #include "cli/tune/summary.h"
+#include "frontend/output_file.h"
+#include "frontend/terminal.h"
 
 static convoy_status tune_problems(struct job *job) {
     struct session *session = job->data;

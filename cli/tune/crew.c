@@ -6,9 +6,9 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cli/options.h"
-#include "cli/terminal.h"
 #include "cli/tune/worker.h"
 #include "find/dossier.h"
+#include "frontend/terminal.h"
 
 /* How long a signal may go unnoticed. */
 #define TICK_SECONDS 0.1

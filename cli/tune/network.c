@@ -10,10 +10,10 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cli/command.h"
-#include "cli/describe.h"
-#include "cli/terminal.h"
 #include "db/loan.h"
 #include "find/dossier.h"
+#include "frontend/describe.h"
+#include "frontend/terminal.h"
 #include "group/ranks/join.h"
 
 /* An assistant answers within a tick, whatever its worker is doing. */

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "cli/terminal.h"
+#include "frontend/terminal.h"
 
 #define REDRAW_SECONDS 0.1
 #define LINE_SECONDS 10.0

@@ -7,9 +7,9 @@
 #include "api/plan.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cli/terminal.h"
 #include "cli/tune/crew.h"
 #include "cli/tune/progress.h"
+#include "frontend/terminal.h"
 
 /* A task that overruns the budget by this many seconds, and by this part of it, is given up. */
 #define GRACE_SECONDS 1.0

@@ -4,7 +4,7 @@
 
 #include "api/buffers.h"
 #include "base/arithmetic.h"
-#include "cli/table.h"
+#include "frontend/table.h"
 
 /* ---- Wording ---- */
 

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "base/duration.h"
 #include "base/memory.h"
+#include "base/text/duration.h"
 #include "group/ranks/progress.h"
 
 #define DEFAULT_TIMEOUT_SECONDS 1800.0

@@ -1,7 +1,7 @@
 #include <float.h>
 #include <locale.h>
 
-#include "base/decimal.h"
+#include "base/text/decimal.h"
 #include "test/support/sandbox.h"
 
 static void numbers_are_short_and_survive(void **state) {

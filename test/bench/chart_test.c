@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "bench/chart.h"
+#include "bench/report/chart.h"
 #include "test/bench/example.h"
 #include "test/support/sandbox.h"
 

@@ -2,8 +2,8 @@
 #include <glob.h>
 
 #include "bench/cudnn/operation.h"
-#include "cli/describe.h"
-#include "cli/workload.h"
+#include "frontend/describe.h"
+#include "frontend/workload.h"
 #include "test/support/fixtures.h"
 
 static struct cudnn_functions cudnn;

@@ -2,7 +2,7 @@
 #ifndef CONVOY_TEST_BENCH_EXAMPLE_H
 #define CONVOY_TEST_BENCH_EXAMPLE_H
 
-#include "bench/results.h"
+#include "bench/report/results.h"
 
 /* A layer's times in seconds: the subject's and the rival's on one thread, then on two. */
 static inline struct layer_result example_layer(enum convoy_pass pass, int64_t calls, const double times[4]) {

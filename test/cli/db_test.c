@@ -11,7 +11,7 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "cli/db/json_stream.h"
-#include "cli/output_file.h"
+#include "frontend/output_file.h"
 #include "test/cli/program.h"
 
 #define LAYER "conv -n 2 -c 8 -H 9 -W 7 -k 16 -y 3 -x 3 -p 1 -q 1 -u 2 -v 2 -F 1"

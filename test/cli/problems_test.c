@@ -6,7 +6,7 @@
 #include <zlib.h>
 
 #include "base/arithmetic.h"
-#include "cli/lines.h"
+#include "frontend/lines.h"
 #include "test/cli/program.h"
 
 #define FIRST "MIOpenDriver conv -n 2 -c 8 -H 9 -W 7 -k 4 -F 1"

@@ -1,8 +1,8 @@
 # Only scripts/fuzz links the targets. Any other build shows them to the compiler's warnings and to the linter.
 add_library(fuzz_support STATIC fuzz.c round_trip.c)
-target_link_libraries(fuzz_support PUBLIC test_support convoy_cli_support)
+target_link_libraries(fuzz_support PUBLIC test_support convoy_frontend)
 
-set(import_sources db/census.c db/export.c db/import.c db/json_stream.c output_file.c)
+set(import_sources db/census.c db/export.c db/import.c db/json_stream.c)
 list(TRANSFORM import_sources PREPEND ${PROJECT_SOURCE_DIR}/cli/)
 
 foreach(name driver_lines import problem stored)

@@ -1,6 +1,6 @@
 /* The input is a log. Each problem in it must be valid, and survive being written and read, byte for byte. */
 #include "base/arithmetic.h"
-#include "cli/workload.h"
+#include "frontend/workload.h"
 #include "test/fuzz/fuzz.h"
 #include "test/fuzz/round_trip.h"
 

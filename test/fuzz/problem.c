@@ -7,7 +7,7 @@
 #include "api/handles.h"
 #include "base/arithmetic.h"
 #include "find/dossier.h"
-#include "problem/driver_write.h"
+#include "problem/driver/write.h"
 #include "problem/types.h"
 #include "problem/view.h"
 #include "test/fuzz/fuzz.h"

@@ -1,6 +1,6 @@
 #include "test/fuzz/round_trip.h"
 
-#include "problem/driver_write.h"
+#include "problem/driver/write.h"
 #include "test/support/fixtures.h"
 
 convoy_problem round_trip(const convoy_problem *layer, bool constant_filter) {

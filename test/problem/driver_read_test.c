@@ -4,7 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "problem/driver_read.h"
+#include "problem/driver/read.h"
 #include "test/support/sandbox.h"
 
 /* All that one line gave. */

@@ -3,8 +3,8 @@
 
 #include "base/error.h"
 #include "find/random.h"
-#include "problem/driver_read.h"
-#include "problem/driver_write.h"
+#include "problem/driver/read.h"
+#include "problem/driver/write.h"
 #include "problem/types.h"
 #include "test/support/fixtures.h"
 

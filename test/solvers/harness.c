@@ -6,7 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
-#include "problem/driver_write.h"
+#include "problem/driver/write.h"
 #include "test/solvers/device.h"
 #include "test/solvers/layers.h"
 #include "test/support/accuracy.h"

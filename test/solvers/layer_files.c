@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "problem/driver_read.h"
+#include "problem/driver/read.h"
 #include "test/solvers/layers.h"
 #include "test/support/sandbox.h"
 

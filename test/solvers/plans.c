@@ -5,7 +5,7 @@
 
 #include "api/handles.h"
 #include "base/arithmetic.h"
-#include "problem/driver_write.h"
+#include "problem/driver/write.h"
 #include "test/solvers/layers.h"
 #include "test/support/accuracy.h"
 

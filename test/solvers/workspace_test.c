@@ -1,5 +1,5 @@
 /* The workspace limit is hard, and costs neither the result nor, by default, the fast solvers. */
-#include "problem/driver_read.h"
+#include "problem/driver/read.h"
 #include "solvers/cpu/common.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layer_files.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "problem/driver_write.h"
+#include "problem/driver/write.h"
 #include "solvers/gpu/common.h"
 #include "solvers/recipe.h"
 #include "test/solvers/device.h"

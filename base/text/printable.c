@@ -1,0 +1,50 @@
+#include "base/text/printable.h"
+
+#include <stdint.h>
+
+#include "base/arithmetic.h"
+
+static bool is_continuation(char byte) { return ((unsigned char)byte & 0xc0) == 0x80; }
+
+/* Rules out controls, those that reorder text among them, and surrogates. */
+static bool is_printable(uint32_t code) {
+    static const uint32_t unprintable[][2] = {{0, 0x1f},        {0x7f, 0x9f},     {0x2028, 0x202e},
+                                              {0x2066, 0x2069}, {0xd800, 0xdfff}, {0x110000, UINT32_MAX}};
+    for (size_t i = 0; i < COUNT_OF(unprintable); i++)
+        if (code >= unprintable[i][0] && code <= unprintable[i][1]) return false;
+    return true;
+}
+
+/* The bytes of the printable character that starts here, or 0 if none does. */
+static int printable_length(const char *text) {
+    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    const unsigned char lead = (unsigned char)*text;
+    if (lead < 0x80) return is_printable(lead);
+    if (lead < 0xc0 || lead >= 0xf8) return 0;
+    const int length = 2 + (lead >= 0xe0) + (lead >= 0xf0);
+    uint32_t code = lead & (0x7fU >> length);
+    for (int i = 1; i < length; i++) {
+        if (!is_continuation(text[i])) return 0;
+        code = code << 6 | ((unsigned char)text[i] & 0x3fU);
+    }
+    return code >= least[length] && is_printable(code) ? length : 0;
+}
+
+void text_sanitize(char *text) {
+    while (*text) {
+        const int length = printable_length(text);
+        if (length == 0) *text = '?';
+        text += length ? length : 1;
+    }
+}
+
+bool text_is_clean(const char *text) {
+    for (int length = 1; *text && length > 0; text += length) length = printable_length(text);
+    return !*text;
+}
+
+int text_width(const char *text) {
+    int width = 0;
+    for (; *text; text++) width += !is_continuation(*text);
+    return width;
+}

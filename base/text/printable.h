@@ -1,0 +1,17 @@
+/* Cleaning text that users supplied, before it is shown. */
+#ifndef CONVOY_BASE_TEXT_PRINTABLE_H
+#define CONVOY_BASE_TEXT_PRINTABLE_H
+
+#include <stdbool.h>
+
+/* Replaces, in place, each control character and each byte that is not valid UTF-8 with a question mark. What
+ * is left cannot steer a terminal, and is fit for JSON. */
+void text_sanitize(char *text);
+
+/* Whether that would change nothing. */
+bool text_is_clean(const char *text);
+
+/* The columns that clean text takes on a terminal, at one for each character. */
+int text_width(const char *text);
+
+#endif

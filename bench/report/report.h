@@ -1,0 +1,18 @@
+/* The results on standard output, as tables for people or as JSON. */
+#ifndef CONVOY_BENCH_REPORT_REPORT_H
+#define CONVOY_BENCH_REPORT_REPORT_H
+
+#include "bench/report/results.h"
+
+/* The machine, the contestants and what they run. */
+void report_heading(const struct results *results);
+
+convoy_status report_layers(const struct results *results, const struct workload_result *workload);
+
+/* There is at least one workload. */
+convoy_status report_summary(const struct results *results);
+
+/* All of the above in one document, which doc/benchmarks.md describes. */
+convoy_status report_json(const struct results *results);
+
+#endif

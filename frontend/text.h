@@ -1,0 +1,23 @@
+/* Text for people: short phrases, and numbers with their units. */
+#ifndef CONVOY_FRONTEND_TEXT_H
+#define CONVOY_FRONTEND_TEXT_H
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "base/text/printable.h"
+
+/* A short text that needs no freeing. */
+struct phrase {
+    char text[2048];
+};
+
+/* Cuts what does not fit. */
+PRINTF_LIKE(2) void phrase_append(struct phrase *phrase, const char *format, ...);
+
+struct phrase phrase_seconds(double seconds);                /* "1.62 ms" */
+struct phrase phrase_duration(double seconds);               /* of a wait: "0.4 s", "42 s", "2 h 5 min" */
+struct phrase phrase_bytes(double bytes);                    /* "4.00 MiB" */
+struct phrase phrase_count(int64_t count, const char *noun); /* "1 line", "2 lines" */
+
+#endif

@@ -1,0 +1,173 @@
+#include "frontend/workload.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "base/hash.h"
+#include "base/memory.h"
+#include "frontend/lines.h"
+#include "frontend/terminal.h"
+#include "frontend/text.h"
+
+enum { FIRST_CAPACITY = 64, LINES_PER_PROGRESS = 1 << 17 };
+
+/* ---- The set of problems ---- */
+
+/* FNV's low bits depend only on the low bits of its input, hence the fold. */
+static size_t first_slot(const struct workload *workload, const convoy_problem *layer) {
+    const uint64_t hash = hash_bytes(HASH_START, layer, sizeof *layer);
+    return (size_t)(hash ^ hash >> 32) & (2 * workload->capacity - 1);
+}
+
+/* The slot that holds a problem, or the free one where it belongs. */
+static size_t *find_slot(const struct workload *workload, const struct workload_entry *wanted) {
+    for (size_t i = first_slot(workload, &wanted->layer);; i = (i + 1) & (2 * workload->capacity - 1)) {
+        size_t *slot = &workload->slots[i];
+        if (*slot == 0) return slot;
+        const struct workload_entry *entry = &workload->entries[*slot - 1];
+        if (entry->constant_filter == wanted->constant_filter && entry->allow_tf32 == wanted->allow_tf32 &&
+            /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the hash is of its bytes too */
+            memcmp(&entry->layer, &wanted->layer, sizeof entry->layer) == 0)
+            return slot;
+    }
+}
+
+static convoy_status grow(struct workload *workload) {
+    const size_t capacity = workload->capacity ? 2 * workload->capacity : FIRST_CAPACITY;
+    struct workload_entry *entries = memory_resize(workload->entries, capacity, sizeof *entries);
+    if (!entries) return CONVOY_OUT_OF_MEMORY;
+    workload->entries = entries;
+    size_t *slots = memory_allocate(2 * capacity, sizeof *slots);
+    if (!slots) return CONVOY_OUT_OF_MEMORY;
+    memory_free(workload->slots);
+    workload->slots = slots;
+    workload->capacity = capacity;
+    for (size_t i = 0; i < workload->count; i++) *find_slot(workload, &entries[i]) = i + 1;
+    return CONVOY_OK;
+}
+
+static convoy_status add_problem(struct workload *workload, const struct driver_problem *problem,
+                                 int64_t calls) {
+    if (workload->count == workload->capacity && grow(workload) != CONVOY_OK) return CONVOY_OUT_OF_MEMORY;
+    const struct workload_entry added = {problem->layer, problem->constant_filter, problem->allow_tf32,
+                                         .count = 1};
+    size_t *slot = find_slot(workload, &added);
+    if (*slot == 0) {
+        workload->entries[workload->count++] = added;
+        *slot = workload->count;
+    }
+    struct workload_entry *entry = &workload->entries[*slot - 1];
+    if (calls > 0) {
+        entry->count = saturating_add(entry->is_called ? entry->count : 0, calls);
+        entry->is_called = true;
+    }
+    return CONVOY_OK;
+}
+
+void workload_destroy(struct workload *workload) {
+    memory_free(workload->entries);
+    memory_free(workload->slots);
+}
+
+/* ---- Reading ---- */
+
+struct source {
+    struct workload *workload;
+    const char *name;
+    int64_t line;               /* 0 for what is not about one line of a file */
+    bool has_content;           /* a convolution or an error */
+    struct driver_command held; /* the last command, until it is sure that the next line is not its rest */
+};
+
+static struct phrase line_suffix(const struct source *source) {
+    struct phrase suffix = {""};
+    if (source->line > 0) phrase_append(&suffix, ":%" PRId64, source->line);
+    return suffix;
+}
+
+static void report_error(struct source *source) {
+    terminal_error("%s%s: %s", source->name, line_suffix(source).text, error_text());
+    source->workload->errors++;
+    source->has_content = true;
+}
+
+static convoy_status add_held(struct source *source) {
+    const struct driver_command *held = &source->held;
+    convoy_status status = CONVOY_OK;
+    for (int i = 0; i < held->count && status == CONVOY_OK; i++)
+        status = add_problem(source->workload, &held->problems[i], held->calls);
+    source->held.count = 0;
+    return status;
+}
+
+/* Without its rest, the head of a wrapped command would pass for another layer. */
+static void drop_wrapped_head(struct source *source, uint64_t fields_of_rest) {
+    if (source->held.count == 0 || (source->held.fields & fields_of_rest)) return;
+    source->held.count = 0;
+    error_set("%s. That command is left out", error_text());
+}
+
+static convoy_status read_line(struct source *source, char *line) {
+    driver_line_prepare(line);
+    const char *cursor = line;
+    for (bool is_first = true;; is_first = false) {
+        struct driver_command command;
+        const enum driver_result result = driver_read(&source->workload->overrides, &cursor, &command);
+        if (result == DRIVER_END) return is_first ? add_held(source) : CONVOY_OK;
+        if (result == DRIVER_WRAPPED) drop_wrapped_head(source, command.fields);
+        if (add_held(source) != CONVOY_OK) return CONVOY_OUT_OF_MEMORY;
+        if (result == DRIVER_CONVOLUTION) {
+            source->has_content = true;
+            source->held = command;
+        } else if (result == DRIVER_OTHER_OPERATOR) {
+            source->workload->skipped++;
+        } else {
+            report_error(source);
+        }
+    }
+}
+
+static convoy_status read_lines(struct source *source, struct lines *lines) {
+    convoy_status status = CONVOY_OK;
+    while (status == CONVOY_OK) {
+        struct line line;
+        const enum line_result result = lines_next(lines, &line);
+        source->line = line.number;
+        if (result == LINE_READ) {
+            status = read_line(source, line.text);
+        } else if (result == LINE_TOO_LONG) {
+            error_set("the line is longer than the limit of %d bytes", MAX_LINE_LENGTH);
+            report_error(source);
+        } else {
+            source->line = 0;
+            if (result == LINE_FAILED) report_error(source);
+            break;
+        }
+        if (line.number % LINES_PER_PROGRESS == 0)
+            terminal_progress("reading line %" PRId64 " of %s", line.number, source->name);
+    }
+    terminal_end_progress();
+    return status == CONVOY_OK ? add_held(source) : status;
+}
+
+convoy_status workload_read_file(struct workload *workload, const char *path) {
+    struct source source = {workload, .name = strcmp(path, "-") == 0 ? "<stdin>" : path};
+    struct lines *lines = NULL;
+    convoy_status status = lines_open(path, &lines);
+    if (status == CONVOY_OUT_OF_MEMORY) return status;
+    if (status != CONVOY_OK) {
+        report_error(&source);
+        return CONVOY_OK;
+    }
+    status = read_lines(&source, lines);
+    lines_close(lines);
+    if (status == CONVOY_OK && !source.has_content) terminal_warning("%s holds no convolution", source.name);
+    return status;
+}
+
+convoy_status workload_read_line(struct workload *workload, const char *name, char *line) {
+    struct source source = {workload, .name = name};
+    const convoy_status status = read_line(&source, line);
+    return status == CONVOY_OK ? add_held(&source) : status;
+}

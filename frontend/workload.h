@@ -1,0 +1,38 @@
+/* A workload: the distinct problems in some logs of driver lines, and how often each is called. */
+#ifndef CONVOY_FRONTEND_WORKLOAD_H
+#define CONVOY_FRONTEND_WORKLOAD_H
+
+#include "problem/driver/read.h"
+
+struct workload_entry {
+    convoy_problem layer; /* valid */
+    bool constant_filter;
+    bool allow_tf32;
+    bool is_called; /* false if the logs show only searches for it; its count is then 1 */
+    int64_t count;
+};
+
+/* Start from all zeros, and set the overrides before reading. */
+struct workload {
+    struct driver_overrides overrides;
+
+    struct workload_entry *entries; /* in order of first appearance */
+    size_t count;
+    int64_t skipped; /* commands of other operators */
+    int64_t errors;  /* lines that were refused, and files that could not be read */
+
+    size_t capacity;
+    size_t *slots; /* a hash table of twice the capacity: an entry's index plus 1, or 0 if free */
+};
+
+/* Adds the problems of a file, or of standard input for "-". Whatever is wrong with the file or a line is
+ * told on standard error and counted in `errors`, and the rest is still read. Fails only if memory runs out.
+ */
+convoy_status workload_read_file(struct workload *workload, const char *path);
+
+/* Likewise for one line, which is changed. `name` is what messages call it. */
+convoy_status workload_read_line(struct workload *workload, const char *name, char *line);
+
+void workload_destroy(struct workload *workload);
+
+#endif

@@ -1,0 +1,32 @@
+/* What the flags of one command mean: from their values to a checked layer. */
+#ifndef CONVOY_PROBLEM_DRIVER_LAYER_H
+#define CONVOY_PROBLEM_DRIVER_LAYER_H
+
+#include "problem/driver/flags.h"
+
+struct driver_values {
+    int64_t of[FIELDS]; /* for FIELD_STRIDES, how many there are */
+    bool given[FIELDS];
+    int64_t strides[TENSORS][2 + AXES];
+    double leaky_slope;
+    bool from_logger; /* MIOpen's logger wrote the command */
+    bool asks_for_help;
+};
+
+/* Flags of an axis that the layer lacks, and output padding without a transpose, may hold any number. */
+bool driver_field_is_used(const struct driver_values *values, int field);
+
+/* Gives the layer in one pass, with every byte defined, no zero that stands for 1, and only the parts of the
+ * epilogue that the pass takes. It has yet to pass problem_from_public, but whatever one flag is to blame for
+ * is caught here, and the error names the flag. */
+convoy_status driver_layer(const struct driver_values *values, enum convoy_pass pass, convoy_problem *layer);
+
+/* The extents of one of the caller's tensors, in channels-first axis order. */
+struct shape {
+    int rank;
+    int64_t extent[2 + AXES];
+};
+
+convoy_status driver_layer_shapes(const convoy_problem *layer, struct shape shapes[TENSORS]);
+
+#endif
