@@ -1,6 +1,6 @@
 # All of the benchmark that needs no rival at build time. cuDNN is opened at run time.
 add_library(convoy_bench_support STATIC
-  contestant.c convoy.c machine.c match.c options.c race.c
+  comparison.c convoy.c implementation.c machine.c options.c race.c
   report/chart.c report/json.c report/report.c report/results.c report/sweep.c
   cudnn/cudnn.c cudnn/descriptors.c cudnn/operation.c)
 target_link_libraries(convoy_bench_support PUBLIC convoy_frontend)
@@ -8,7 +8,7 @@ target_link_libraries(convoy_bench_support PUBLIC convoy_frontend)
 add_executable(convoy-bench-lookup lookup.c)
 target_link_libraries(convoy-bench-lookup PRIVATE convoy_frontend)
 
-add_executable(convoy-bench lineup.c main.c)
+add_executable(convoy-bench main.c setup.c)
 target_compile_definitions(convoy-bench PRIVATE WORKLOADS_FOLDER="${PROJECT_SOURCE_DIR}/workloads")
 target_link_libraries(convoy-bench PRIVATE convoy_bench_support)
 

@@ -1,9 +1,9 @@
-/* Convoy as a contestant. It uses the public API alone, as a framework would. */
+/* Convoy as an implementation. It uses the public API alone, as a framework would. */
 #include <stdio.h>
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "bench/contestant.h"
+#include "bench/implementation.h"
 #include "context/gpu/library.h"
 
 /* clang-format off */
@@ -22,7 +22,7 @@ struct api {
 };
 
 struct build {
-    struct contestant contestant;
+    struct implementation implementation;
     struct api api;
     convoy_context *context;
 };
@@ -85,10 +85,10 @@ static convoy_status plan(convoy_context *context, const struct task *task, stru
     return status == CONVOY_OK && options.constant_filter ? pack_filter(planned) : status;
 }
 
-static convoy_status prepare(struct contestant *contestant, const struct task *task, int way,
+static convoy_status prepare(struct implementation *implementation, const struct task *task, int way,
                              struct runner **runner) {
     (void)way;
-    const struct build *build = (const struct build *)contestant;
+    const struct build *build = (const struct build *)implementation;
     struct planned *planned = memory_allocate(1, sizeof *planned);
     if (!planned) return CONVOY_OUT_OF_MEMORY;
     planned->runner = (struct runner){.run = run, .destroy = destroy};
@@ -102,38 +102,39 @@ static convoy_status prepare(struct contestant *contestant, const struct task *t
     return status;
 }
 
-static void close_build(struct contestant *contestant) {
-    struct build *build = (struct build *)contestant;
+static void close_build(struct implementation *implementation) {
+    struct build *build = (struct build *)implementation;
     build->api.context_destroy(build->context);
     memory_free(build);
 }
 
 static convoy_status open_build(struct api api, const char *name, const convoy_context_options *options,
-                                struct contestant **contestant) {
+                                struct implementation **implementation) {
     struct build *build = memory_allocate(1, sizeof *build);
     if (!build) return CONVOY_OUT_OF_MEMORY;
     build->api = api;
-    build->contestant = (struct contestant){
+    build->implementation = (struct implementation){
         .prepare = prepare, .close = close_build, .ways = 1, .keeps_the_promise = true, .name = name};
-    (void)snprintf(build->contestant.version, sizeof build->contestant.version, "%s", api.version());
+    (void)snprintf(build->implementation.version, sizeof build->implementation.version, "%s", api.version());
     const convoy_status status = relay(&api, api.context_create(options, &build->context));
     if (status == CONVOY_OK)
-        *contestant = &build->contestant;
+        *implementation = &build->implementation;
     else
-        close_build(&build->contestant);
+        close_build(&build->implementation);
     return status;
 }
 
-convoy_status contestant_open_convoy(const convoy_context_options *options, struct contestant **contestant) {
-    return open_build((struct api){FUNCTIONS(OWN)}, "Convoy", options, contestant);
+convoy_status implementation_open_convoy(const convoy_context_options *options,
+                                         struct implementation **implementation) {
+    return open_build((struct api){FUNCTIONS(OWN)}, "Convoy", options, implementation);
 }
 
-convoy_status contestant_open_build(const char *file, const convoy_context_options *options,
-                                    struct contestant **contestant) {
+convoy_status implementation_open_build(const char *file, const convoy_context_options *options,
+                                        struct implementation **implementation) {
     static const struct symbol symbols[] = {FUNCTIONS(SYMBOL){NULL, 0}};
     struct library library;
     struct api api;
     if (!library_open_file(&library, file) || !library_bind(&library, symbols, &api))
         return FAIL(CONVOY_INVALID, "the other build cannot be used: %s", library.text);
-    return open_build(api, "other build", options, contestant);
+    return open_build(api, "other build", options, implementation);
 }

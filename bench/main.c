@@ -8,11 +8,11 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "bench/lineup.h"
 #include "bench/machine.h"
 #include "bench/report/chart.h"
 #include "bench/report/report.h"
 #include "bench/report/sweep.h"
+#include "bench/setup.h"
 #include "frontend/describe.h"
 #include "frontend/output_file.h"
 #include "frontend/terminal.h"
@@ -66,21 +66,21 @@ static void label_layer(const struct options *options, convoy_problem layer, str
 }
 
 /* Returns the number of layers that failed, each of which has been reported and is left out of the result. */
-static size_t measure_layers(const struct options *options, const struct match *match,
+static size_t measure_layers(const struct options *options, const struct comparison *comparison,
                              const struct workload *workload, struct workload_result *result) {
     size_t failures = 0;
     for (size_t i = 0; i < workload->count; i++) {
         const struct workload_entry *entry = &workload->entries[i];
         struct layer_result *layer = &result->layers[result->layer_count];
         *layer = (struct layer_result){.pass = (enum convoy_pass)entry->layer.pass, .calls = entry->count};
-        convoy_problem played = entry->layer;
-        const convoy_status status = options->sweep ? sweep_fit_batch(&played) : CONVOY_OK;
-        label_layer(options, played, layer);
-        if (options->dtype == CONVOY_U8 && !options->sweep) quantize(&played);
+        convoy_problem timed = entry->layer;
+        const convoy_status status = options->sweep ? sweep_fit_batch(&timed) : CONVOY_OK;
+        label_layer(options, timed, layer);
+        if (options->dtype == CONVOY_U8 && !options->sweep) quantize(&timed);
         if (options->layers && !strstr(layer->label, options->layers)) continue;
 
         terminal_progress("%s, %zu of %zu: %s", result->name, i + 1, workload->count, layer->label);
-        if (status == CONVOY_OK && match_play(match, &played, layer) == CONVOY_OK) {
+        if (status == CONVOY_OK && comparison_run(comparison, &timed, layer) == CONVOY_OK) {
             result->layer_count++;
         } else {
             terminal_error("%s: %s: %s", result->name, layer->label, error_text());
@@ -92,7 +92,7 @@ static size_t measure_layers(const struct options *options, const struct match *
 }
 
 /* Adds the workload to the results, which have room for it, unless none of its layers was measured. */
-static convoy_status measure_workload(const struct options *options, const struct match *match,
+static convoy_status measure_workload(const struct options *options, const struct comparison *comparison,
                                       const char *argument, struct results *results) {
     struct workload workload = {0};
     struct workload_result result = {0};
@@ -103,7 +103,8 @@ static convoy_status measure_workload(const struct options *options, const struc
         if (!result.layers) status = CONVOY_OUT_OF_MEMORY;
     }
     if (status == CONVOY_OK)
-        results->failures += (size_t)workload.errors + measure_layers(options, match, &workload, &result);
+        results->failures +=
+            (size_t)workload.errors + measure_layers(options, comparison, &workload, &result);
     workload_destroy(&workload);
     if (result.layer_count == 0) {
         memory_free(result.layers);
@@ -113,7 +114,7 @@ static convoy_status measure_workload(const struct options *options, const struc
     return options->json || options->summary ? CONVOY_OK : report_layers(results, &result);
 }
 
-static convoy_status measure(const struct options *options, const struct match *match,
+static convoy_status measure(const struct options *options, const struct comparison *comparison,
                              struct results *results) {
     glob_t defaults = {0};
     char **arguments = options->workloads;
@@ -126,7 +127,7 @@ static convoy_status measure(const struct options *options, const struct match *
     convoy_status status = results->workloads ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
     for (size_t i = 0; i < count && status == CONVOY_OK; i++) {
         (void)fflush(stdout);
-        status = measure_workload(options, match, arguments[i], results);
+        status = measure_workload(options, comparison, arguments[i], results);
     }
     globfree(&defaults);
     if (status == CONVOY_OK && results->workload_count == 0)
@@ -180,18 +181,18 @@ int main(int argc, char **argv) {
     if (options.help) return fputs(options_help, stdout) == EOF ? EXIT_FAILED : EXIT_DONE;
 
     const double start = clock_seconds();
-    struct lineup lineup = {0};
+    struct setup setup = {0};
     struct results results = {0};
     convoy_status status = check_outputs(&options);
-    if (status == CONVOY_OK) status = lineup_open(&options, &lineup, &results);
+    if (status == CONVOY_OK) status = setup_open(&options, &setup, &results);
     if (status == CONVOY_OK) status = options_list_settings(&options, &results);
     if (status == CONVOY_OK && !options.json) report_heading(&results);
-    if (status == CONVOY_OK) status = measure(&options, &lineup.match, &results);
+    if (status == CONVOY_OK) status = measure(&options, &setup.comparison, &results);
     if (status == CONVOY_OK && !results.gpu[0]) note_a_busy_machine(clock_seconds() - start, &results);
     if (status == CONVOY_OK) status = conclude(&options, &results);
     if (results.warning[0]) terminal_warning("%s", results.warning);
     if (status != CONVOY_OK) terminal_error("%s", error_text());
     results_destroy(&results);
-    lineup_close(&lineup);
+    setup_close(&setup);
     return status == CONVOY_OK ? EXIT_DONE : EXIT_FAILED;
 }

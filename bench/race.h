@@ -2,7 +2,7 @@
 #ifndef CONVOY_BENCH_RACE_H
 #define CONVOY_BENCH_RACE_H
 
-#include "bench/contestant.h"
+#include "bench/implementation.h"
 #include "find/stage.h"
 
 enum { MAX_LANES = 16, MAX_ROUNDS = 1001 };

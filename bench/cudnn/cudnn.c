@@ -1,4 +1,4 @@
-/* cuDNN as a contestant. Its ways are the engine configurations that its heuristics rank first. */
+/* cuDNN as an implementation. Its ways are the engine configurations that its heuristics rank first. */
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -15,7 +15,7 @@ enum { MOST_RANKED = 96, MOST_NOTES = 32 };
 #define TOLERATED_ERROR 0.05
 
 struct rival {
-    struct contestant contestant;
+    struct implementation implementation;
     struct cudnn_functions cudnn;
     struct gpu_session *session;
     void *handle; /* on the default stream */
@@ -141,9 +141,9 @@ static bool make_ready(struct engine *engine, const struct problem *problem, voi
     return !engine->batch.error && run(&engine->runner) == CONVOY_OK;
 }
 
-static convoy_status prepare(struct contestant *contestant, const struct task *task, int way,
+static convoy_status prepare(struct implementation *implementation, const struct task *task, int way,
                              struct runner **runner) {
-    const struct rival *rival = (const struct rival *)contestant;
+    const struct rival *rival = (const struct rival *)implementation;
     struct problem problem;
     convoy_status status = problem_from_public(&task->layer, &problem);
     if (status != CONVOY_OK) return status;
@@ -167,8 +167,8 @@ static convoy_status prepare(struct contestant *contestant, const struct task *t
     return status;
 }
 
-static void close_rival(struct contestant *contestant) {
-    struct rival *rival = (struct rival *)contestant;
+static void close_rival(struct implementation *implementation) {
+    struct rival *rival = (struct rival *)implementation;
     struct gpu_stream stream = gpu_stream_open(rival->session, NULL);
     (void)rival->cudnn.destroy(rival->handle);
     (void)gpu_stream_close(&stream);
@@ -183,12 +183,12 @@ static convoy_status start(struct rival *rival) {
         stream.status =
             FAIL(CONVOY_DEVICE_FAILURE, "cuDNN could not start: %s", rival->cudnn.error_name(error));
     const size_t version = rival->cudnn.version();
-    (void)snprintf(rival->contestant.version, sizeof rival->contestant.version, "%zu.%zu.%zu",
+    (void)snprintf(rival->implementation.version, sizeof rival->implementation.version, "%zu.%zu.%zu",
                    version / 10000, version / 100 % 100, version % 100);
     return gpu_stream_close(&stream);
 }
 
-convoy_status contestant_open_cudnn(struct gpu_session *session, struct contestant **contestant) {
+convoy_status implementation_open_cudnn(struct gpu_session *session, struct implementation **implementation) {
     struct rival *rival = memory_allocate(1, sizeof *rival);
     if (!rival) return CONVOY_OUT_OF_MEMORY;
     *rival = (struct rival){{.prepare = prepare,
@@ -200,7 +200,7 @@ convoy_status contestant_open_cudnn(struct gpu_session *session, struct contesta
     convoy_status status = cudnn_load(&rival->cudnn);
     if (status == CONVOY_OK) status = start(rival);
     if (status == CONVOY_OK)
-        *contestant = &rival->contestant;
+        *implementation = &rival->implementation;
     else
         memory_free(rival);
     return status;

@@ -1,11 +1,11 @@
-/* oneDNN as a contestant, through its C API. */
+/* oneDNN as an implementation, through its C API. */
 #include <omp.h>
 #include <oneapi/dnnl/dnnl_debug.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/memory.h"
-#include "bench/contestant.h"
+#include "bench/implementation.h"
 #include "bench/onednn/geometry.h"
 
 /* A way is any combination of these. */
@@ -14,7 +14,7 @@ enum { WINOGRAD = 1, FEWER_AXES = 2, PLAIN_FILTER = 4, REORDERED_IMAGES = 8, WAY
 enum { MAX_ARGUMENTS = 6 }; /* x, w, y, the bias, the scale and the scratchpad */
 
 struct library {
-    struct contestant contestant;
+    struct implementation implementation;
     dnnl_engine_t engine;
     dnnl_stream_t stream;
     int threads;
@@ -208,7 +208,7 @@ static int idle_axes(const convoy_problem *layer, const int64_t *out_size) {
     return axis;
 }
 
-static convoy_status prepare(struct contestant *contestant, const struct task *task, int way,
+static convoy_status prepare(struct implementation *implementation, const struct task *task, int way,
                              struct runner **runner) {
     int64_t out_size[3] = {0};
     const convoy_status valid = convoy_problem_output_size(&task->layer, out_size);
@@ -221,7 +221,7 @@ static convoy_status prepare(struct contestant *contestant, const struct task *t
     struct prepared *prepared = memory_allocate(1, sizeof *prepared);
     if (!prepared) return CONVOY_OUT_OF_MEMORY;
     prepared->runner = (struct runner){.run = run, .destroy = destroy};
-    prepared->library = (const struct library *)contestant;
+    prepared->library = (const struct library *)implementation;
     omp_set_num_threads(prepared->library->threads); /* a primitive is shaped for the count at its creation */
 
     struct geometry geometry;
@@ -237,29 +237,29 @@ static convoy_status prepare(struct contestant *contestant, const struct task *t
 
 /* ---- The library ---- */
 
-static void close_library(struct contestant *contestant) {
-    struct library *library = (struct library *)contestant;
+static void close_library(struct implementation *implementation) {
+    struct library *library = (struct library *)implementation;
     if (library->stream) (void)dnnl_stream_destroy(library->stream);
     if (library->engine) (void)dnnl_engine_destroy(library->engine);
     memory_free(library);
 }
 
-convoy_status contestant_open_onednn(int threads, struct contestant **contestant) {
+convoy_status implementation_open_onednn(int threads, struct implementation **implementation) {
     struct library *library = memory_allocate(1, sizeof *library);
     if (!library) return CONVOY_OUT_OF_MEMORY;
     library->threads = threads;
-    library->contestant =
-        (struct contestant){.prepare = prepare, .close = close_library, .ways = WAYS, .name = "oneDNN"};
+    library->implementation =
+        (struct implementation){.prepare = prepare, .close = close_library, .ways = WAYS, .name = "oneDNN"};
     const dnnl_version_t *version = dnnl_version();
-    (void)snprintf(library->contestant.version, sizeof library->contestant.version, "%d.%d.%d",
+    (void)snprintf(library->implementation.version, sizeof library->implementation.version, "%d.%d.%d",
                    version->major, version->minor, version->patch);
 
     dnnl_status_t status = dnnl_engine_create(&library->engine, dnnl_cpu, 0);
     if (status == dnnl_success)
         status = dnnl_stream_create(&library->stream, library->engine, dnnl_stream_default_flags);
     if (status == dnnl_success)
-        *contestant = &library->contestant;
+        *implementation = &library->implementation;
     else
-        close_library(&library->contestant);
+        close_library(&library->implementation);
     return translate(status);
 }

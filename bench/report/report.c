@@ -19,16 +19,12 @@ static void speed_cell(struct table *table, double speed) {
         table_cell(table, style, "%.2f", speed);
 }
 
-static void empty_cells(struct table *table, int count) {
-    for (int i = 0; i < count; i++) table_cell(table, STYLE_PLAIN, "%s", "");
-}
-
 /* The cells that layers and workloads share: each side's time and share of the peak, and the speed. */
 static void score_cells(struct table *table, const struct score *score, double peak) {
     for (enum side side = 0; side < SIDES; side++) {
         if (isnan(score->seconds[side])) {
             table_cell(table, STYLE_DIM, "-");
-            empty_cells(table, 1);
+            table_skip(table, 1);
             continue;
         }
         table_cell(table, STYLE_PLAIN, "%s", phrase_seconds(score->seconds[side]).text);
@@ -91,7 +87,7 @@ static convoy_status print_layers(const struct results *results, const struct wo
     const struct score whole = workload_score(results, workload, series, ANY_PASS);
     table_cell(&table, STYLE_BOLD, "%s",
                whole.unopposed && !isnan(whole.speed) ? "calls with a rival" : "all calls");
-    empty_cells(&table, 1);
+    table_skip(&table, 1);
     score_cells(&table, &whole, peak);
 
     terminal_print(stdout, STYLE_PLAIN, "\n");
@@ -120,9 +116,9 @@ static void add_summary_row(struct table *table, const struct results *results,
     if (workload) {
         score_cells(table, &score, results->series[series].peak);
     } else {
-        empty_cells(table, 2 * SIDES);
+        table_skip(table, 2 * SIDES);
         speed_cell(table, score.speed);
-        empty_cells(table, 1);
+        table_skip(table, 1);
     }
     if (series > 0) speed_cell(table, thread_gain_share(results, workload, pass));
 }

@@ -4,7 +4,7 @@
 
 #include "bench/report/results.h"
 
-/* The machine, the contestants and what they run. */
+/* The machine, the implementations and what they run. */
 void report_heading(const struct results *results);
 
 convoy_status report_layers(const struct results *results, const struct workload_result *workload);

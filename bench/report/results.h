@@ -2,7 +2,7 @@
 #ifndef CONVOY_BENCH_REPORT_RESULTS_H
 #define CONVOY_BENCH_REPORT_RESULTS_H
 
-#include "bench/contestant.h"
+#include "bench/implementation.h"
 #include "frontend/text.h"
 
 /* A speed is the rival's time over the subject's, so above 1 the subject is ahead. */

@@ -31,26 +31,27 @@ convoy_status sweep_fit_batch(convoy_problem *layer) {
     return CONVOY_OK;
 }
 
-struct placing {
+struct layer_margin {
     const struct layer_result *layer;
     double margin; /* the figure over its bar */
 };
 
 static int by_margin(const void *a, const void *b) {
-    const double difference = ((const struct placing *)a)->margin - ((const struct placing *)b)->margin;
+    const double difference =
+        ((const struct layer_margin *)a)->margin - ((const struct layer_margin *)b)->margin;
     return (difference > 0) - (difference < 0);
 }
 
-static convoy_status print_worst(const struct results *results, int series, const struct placing *placings,
-                                 size_t count) {
+static convoy_status print_worst(const struct results *results, int series,
+                                 const struct layer_margin *margins, size_t count) {
     static const struct column columns[] = {{"layer", ALIGN_LEFT},  {"time", ALIGN_RIGHT},
                                             {"speed", ALIGN_RIGHT}, {"roofline", ALIGN_RIGHT},
                                             {"solver", ALIGN_LEFT}, {"against", ALIGN_LEFT}};
     struct table table = {.columns = columns, .column_count = COUNT_OF(columns), .indent = 2};
-    for (size_t i = 0; i < count && (i < WORST_SHOWN || placings[i].margin < 1); i++) {
-        const struct layer_result *layer = placings[i].layer;
+    for (size_t i = 0; i < count && (i < WORST_SHOWN || margins[i].margin < 1); i++) {
+        const struct layer_result *layer = margins[i].layer;
         const struct outcome *outcomes = layer->outcomes[series];
-        table_cell(&table, placings[i].margin < 1 ? STYLE_BAD : STYLE_PLAIN, "%s", layer->label);
+        table_cell(&table, margins[i].margin < 1 ? STYLE_BAD : STYLE_PLAIN, "%s", layer->label);
         table_cell(&table, STYLE_PLAIN, "%s", phrase_seconds(outcomes[SUBJECT].seconds).text);
         if (isnan(outcomes[RIVAL].seconds))
             table_cell(&table, STYLE_DIM, "-");
@@ -66,10 +67,10 @@ static convoy_status print_worst(const struct results *results, int series, cons
 convoy_status sweep_report(const struct results *results, int series) {
     size_t count = 0;
     for (size_t w = 0; w < results->workload_count; w++) count += results->workloads[w].layer_count;
-    struct placing *placings = memory_allocate(count, sizeof *placings);
-    if (!placings) return CONVOY_OUT_OF_MEMORY;
+    struct layer_margin *margins = memory_allocate(count, sizeof *margins);
+    if (!margins) return CONVOY_OUT_OF_MEMORY;
     size_t under = 0;
-    struct placing *next = placings;
+    struct layer_margin *next = margins;
     for (size_t w = 0; w < results->workload_count; w++)
         for (size_t i = 0; i < results->workloads[w].layer_count; i++, next++) {
             next->layer = &results->workloads[w].layers[i];
@@ -78,14 +79,14 @@ convoy_status sweep_report(const struct results *results, int series) {
                                         : speed / SPEED_BAR;
             under += next->margin < 1;
         }
-    qsort(placings, count, sizeof *placings, by_margin);
+    qsort(margins, count, sizeof *margins, by_margin);
     terminal_print(stdout, STYLE_PLAIN, "\n");
     terminal_print(
         stdout, STYLE_BOLD,
         "On %s, %zu of %zu are under %.1f of %s or, without it, %.0f%% of the roofline (%s a second)\n",
         results_place(results, series).text, under, count, SPEED_BAR, results->names[RIVAL],
         100 * ROOFLINE_BAR, phrase_bytes(results->series[series].bandwidth).text);
-    const convoy_status status = print_worst(results, series, placings, count);
-    memory_free(placings);
+    const convoy_status status = print_worst(results, series, margins, count);
+    memory_free(margins);
     return status;
 }

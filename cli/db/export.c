@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/db/census.h"
 #include "cli/db/export_format.h"
+#include "cli/db/scan.h"
 #include "frontend/output_file.h"
 #include "frontend/terminal.h"
 
@@ -54,7 +54,7 @@ static convoy_status write_records(void *data, FILE *stream) {
     convoy_status status = upkeep_begin(&file, task->path, ACCESS_READ, task->may_be_absent);
     if (status == CONVOY_OK) {
         (void)fprintf(output->stream, "%s\"format\": %d, \"records\": [", export_kind.start, FIND_DB_FORMAT);
-        status = survey_run(task, &file, &(struct survey){write_record, .data = output});
+        status = scan_run(task, &file, &(struct scan){write_record, .data = output});
     }
     if (status == CONVOY_OK) (void)fputs("\n]}\n", output->stream);
     return upkeep_end(&file, status);

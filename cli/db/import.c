@@ -6,12 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/db/census.h"
 #include "cli/db/export_format.h"
 #include "cli/db/json_stream.h"
+#include "cli/db/scan.h"
 #include "frontend/terminal.h"
 
-struct intake {
+struct import {
     struct db_task *task;
     struct upkeep target;
     struct tally tally;
@@ -73,26 +73,26 @@ static convoy_status read_record(const cJSON *object, struct record *record) {
 
 /* ---- An export ---- */
 
-static void import_record(struct intake *intake, struct json_stream *stream) {
+static void import_record(struct import *import, struct json_stream *stream) {
     cJSON *object = json_stream_value(stream);
     if (!object) return;
     struct record record = {0};
     const convoy_status status = read_record(object, &record);
     if (status == CONVOY_INVALID) {
-        db_task_refuse(intake->task, stream->name, "line", stream->value_line);
-        intake->invalid++;
+        db_task_refuse(import->task, stream->name, "line", stream->value_line);
+        import->invalid++;
     } else {
         stream->status =
-            status == CONVOY_OK ? upkeep_add(&intake->target, &record, false, &intake->tally) : status;
+            status == CONVOY_OK ? upkeep_add(&import->target, &record, false, &import->tally) : status;
     }
     record_free(&record);
     cJSON_Delete(object);
 }
 
-static void import_records(struct intake *intake, struct json_stream *stream) {
+static void import_records(struct import *import, struct json_stream *stream) {
     json_stream_expect(stream, '[');
     if (json_stream_accept(stream, ']')) return;
-    do import_record(intake, stream);
+    do import_record(import, stream);
     while (json_stream_has_more(stream, ']'));
 }
 
@@ -100,11 +100,11 @@ struct members {
     bool has_application, has_format, has_records;
 };
 
-static void import_member(struct intake *intake, struct json_stream *stream, const char *key,
+static void import_member(struct import *import, struct json_stream *stream, const char *key,
                           struct members *members) {
     if (strcmp(key, "records") == 0) {
         members->has_records = true;
-        import_records(intake, stream);
+        import_records(import, stream);
         return;
     }
     cJSON *value = json_stream_value(stream);
@@ -122,7 +122,7 @@ static void import_member(struct intake *intake, struct json_stream *stream, con
     cJSON_Delete(value);
 }
 
-static convoy_status import_file(struct intake *intake, const char *path) {
+static convoy_status import_file(struct import *import, const char *path) {
     struct json_stream stream;
     struct members members = {0};
     json_stream_open(&stream, path);
@@ -132,7 +132,7 @@ static convoy_status import_file(struct intake *intake, const char *path) {
         const char *name = cJSON_GetStringValue(key);
         if (!name) json_stream_fail(&stream, "this is not valid JSON; expected a key");
         json_stream_expect(&stream, ':');
-        if (name) import_member(intake, &stream, name, &members);
+        if (name) import_member(import, &stream, name, &members);
         cJSON_Delete(key);
     }
     if (stream.status == CONVOY_OK && !(members.has_application && members.has_format && members.has_records))
@@ -146,64 +146,64 @@ static convoy_status import_file(struct intake *intake, const char *path) {
 /* ---- Another find-db ---- */
 
 static convoy_status merge_record(void *data, const struct record *record) {
-    struct intake *intake = data;
-    return upkeep_add(&intake->target, record, true, &intake->tally);
+    struct import *import = data;
+    return upkeep_add(&import->target, record, true, &import->tally);
 }
 
 /* A pattern such as *.sqlite may well match the target, which has nothing to add to itself. */
-static bool is_target(const struct intake *intake, const char *path) {
+static bool is_target(const struct import *import, const char *path) {
     struct stat source, target;
-    return stat(path, &source) == 0 && stat(intake->target.path, &target) == 0 &&
+    return stat(path, &source) == 0 && stat(import->target.path, &target) == 0 &&
            source.st_dev == target.st_dev && source.st_ino == target.st_ino;
 }
 
-static convoy_status merge_file(struct intake *intake, const char *path) {
-    if (is_target(intake, path)) return CONVOY_OK;
+static convoy_status merge_file(struct import *import, const char *path) {
+    if (is_target(import, path)) return CONVOY_OK;
     struct upkeep source;
-    struct survey survey = {merge_record, .data = intake};
+    struct scan scan = {merge_record, .data = import};
     convoy_status status = upkeep_begin(&source, path, ACCESS_READ, false);
-    if (status == CONVOY_OK) status = survey_run(intake->task, &source, &survey);
-    intake->invalid += survey.census.invalid;
+    if (status == CONVOY_OK) status = scan_run(import->task, &source, &scan);
+    import->invalid += scan.counts.invalid;
     return upkeep_end(&source, status);
 }
 
 /* ---- Either ---- */
 
-static convoy_status report(const struct intake *intake, int64_t failed_files) {
-    const struct tally *tally = &intake->tally;
-    if (!intake->task->options->json) {
+static convoy_status report(const struct import *import, int64_t failed_files) {
+    const struct tally *tally = &import->tally;
+    if (!import->task->options->json) {
         terminal_print(stdout, STYLE_PLAIN,
                        "%s: %s added, %" PRId64 " put in the place of others, %" PRId64
                        " left out for a newer or harder search, %" PRId64 " invalid.\n",
-                       intake->task->path, phrase_count(tally->added, "record").text, tally->replacing,
-                       tally->outdone, intake->invalid);
+                       import->task->path, phrase_count(tally->added, "record").text, tally->replacing,
+                       tally->outdone, import->invalid);
         return CONVOY_OK;
     }
     cJSON *document = json_create();
-    json_text(document, "path", intake->task->path);
+    json_text(document, "path", import->task->path);
     json_integer(document, "added", tally->added);
     json_integer(document, "replacing", tally->replacing);
     json_integer(document, "outdone", tally->outdone);
-    json_integer(document, "invalid", intake->invalid);
+    json_integer(document, "invalid", import->invalid);
     json_integer(document, "failed_files", failed_files);
     return json_print(document);
 }
 
 static convoy_status add_files(struct db_task *task,
-                               convoy_status (*add)(struct intake *, const char *path)) {
-    struct intake intake = {.task = task};
+                               convoy_status (*add)(struct import *, const char *path)) {
+    struct import import = {.task = task};
     int64_t failed_files = 0;
     for (int i = 0; i < task->file_count; i++) {
-        const struct tally before = intake.tally;
-        const convoy_status status = upkeep_begin(&intake.target, task->path, ACCESS_CREATE, false);
-        if (status != CONVOY_OK) return upkeep_end(&intake.target, status);
-        if (upkeep_end(&intake.target, add(&intake, task->files[i])) == CONVOY_OK) continue;
+        const struct tally before = import.tally;
+        const convoy_status status = upkeep_begin(&import.target, task->path, ACCESS_CREATE, false);
+        if (status != CONVOY_OK) return upkeep_end(&import.target, status);
+        if (upkeep_end(&import.target, add(&import, task->files[i])) == CONVOY_OK) continue;
         terminal_error("%s", error_text());
-        intake.tally = before;
+        import.tally = before;
         failed_files++;
     }
     task->errors += failed_files;
-    return report(&intake, failed_files);
+    return report(&import, failed_files);
 }
 
 convoy_status db_import(struct db_task *task) { return add_files(task, import_file); }

@@ -1,6 +1,6 @@
 /* convoy db list: a table of the records. */
 #include "base/arithmetic.h"
-#include "cli/db/census.h"
+#include "cli/db/scan.h"
 #include "find/dossier.h"
 #include "frontend/describe.h"
 #include "frontend/table.h"
@@ -79,14 +79,14 @@ convoy_status db_list(struct db_task *task) {
                                             {"winner", ALIGN_LEFT}, {"configuration", ALIGN_LEFT},
                                             {"run", ALIGN_RIGHT},   {"device", ALIGN_LEFT}};
     struct table table = {columns, .column_count = COUNT_OF(columns)};
-    struct survey survey = {add_row, .data = &table};
-    const convoy_status status = survey_task(task, &survey);
+    struct scan scan = {add_row, .data = &table};
+    const convoy_status status = scan_task(task, &scan);
     if (table.cell_count > 0 || table.out_of_memory) {
         if (table_print(&table) != CONVOY_OK) return CONVOY_OUT_OF_MEMORY;
         terminal_print(stdout, STYLE_PLAIN, "\n");
     }
     if (status == CONVOY_OK)
-        terminal_print(stdout, STYLE_PLAIN, "%s in %s.\n", phrase_count(survey.census.records, "record").text,
+        terminal_print(stdout, STYLE_PLAIN, "%s in %s.\n", phrase_count(scan.counts.records, "record").text,
                        task->path);
     return status;
 }

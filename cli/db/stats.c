@@ -5,7 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
-#include "cli/db/census.h"
+#include "cli/db/scan.h"
 #include "db/schema.h"
 #include "frontend/table.h"
 
@@ -69,12 +69,13 @@ static void add_counts(cJSON *object, const struct group *group) {
         json_integer(object, effort->name, group->by_effort[effort->value]);
 }
 
-static convoy_status print_json(const char *path, const struct stats *stats, const struct census *census) {
+static convoy_status print_json(const char *path, const struct stats *stats,
+                                const struct record_counts *counts) {
     cJSON *document = json_create();
     json_text(document, "path", path);
     json_integer(document, "format", FIND_DB_FORMAT);
     json_integer(document, "bytes", stats->bytes);
-    census_add_json(document, census);
+    counts_add_json(document, counts);
     json_integer(document, "candidates", stats->candidates);
     cJSON *devices = json_array(document, "devices");
     for (const struct group *group = stats->devices.first; group; group = group->next) {
@@ -112,19 +113,19 @@ static convoy_status print_groups(const char *title, const struct groups *groups
     return table_print(&table);
 }
 
-static void print_waste(const struct census *census) {
-    if (census->stale + census->invalid > 0)
+static void print_waste(const struct record_counts *counts) {
+    if (counts->stale + counts->invalid > 0)
         terminal_print(stdout, STYLE_WARNING,
                        "'convoy db prune' would delete %" PRId64 " stale and %" PRId64 " invalid.\n",
-                       census->stale, census->invalid);
+                       counts->stale, counts->invalid);
 }
 
 static convoy_status print_for_people(const char *path, const struct stats *stats,
-                                      const struct census *census) {
+                                      const struct record_counts *counts) {
     terminal_print(
-        stdout, STYLE_PLAIN, "%s: %s with %s, in %s.\n", path, phrase_count(census->records, "record").text,
+        stdout, STYLE_PLAIN, "%s: %s with %s, in %s.\n", path, phrase_count(counts->records, "record").text,
         phrase_count(stats->candidates, "candidate").text, phrase_bytes((double)stats->bytes).text);
-    print_waste(census);
+    print_waste(counts);
     const convoy_status status = print_groups("device", &stats->devices);
     return status == CONVOY_OK ? print_groups("winner", &stats->winners) : status;
 }
@@ -132,10 +133,10 @@ static convoy_status print_for_people(const char *path, const struct stats *stat
 convoy_status db_stats(struct db_task *task) {
     struct stat file;
     struct stats stats = {.bytes = stat(task->path, &file) == 0 ? file.st_size : 0};
-    struct survey survey = {count_record, .data = &stats};
-    convoy_status status = survey_task(task, &survey);
+    struct scan scan = {count_record, .data = &stats};
+    convoy_status status = scan_task(task, &scan);
     if (status == CONVOY_OK)
-        status = (task->options->json ? print_json : print_for_people)(task->path, &stats, &survey.census);
+        status = (task->options->json ? print_json : print_for_people)(task->path, &stats, &scan.counts);
     tdestroy(stats.devices.tree, free_group);
     tdestroy(stats.winners.tree, free_group);
     return status;
@@ -145,26 +146,26 @@ convoy_status db_stats(struct db_task *task) {
 
 convoy_status db_check(struct db_task *task) {
     struct upkeep file;
-    struct survey survey = {0};
+    struct scan scan = {0};
     convoy_status status = upkeep_begin(&file, task->path, ACCESS_READ, task->may_be_absent);
     if (status == CONVOY_OK) status = upkeep_verify(&file);
-    if (status == CONVOY_OK) status = survey_run(task, &file, &survey);
+    if (status == CONVOY_OK) status = scan_run(task, &file, &scan);
     status = upkeep_end(&file, status);
-    const bool is_sound = status == CONVOY_OK && survey.census.invalid == 0;
+    const bool is_sound = status == CONVOY_OK && scan.counts.invalid == 0;
     if (task->options->json) {
         cJSON *document = json_create();
         json_text(document, "path", task->path);
         json_boolean(document, "ok", is_sound);
         if (status == CONVOY_OK)
-            census_add_json(document, &survey.census);
+            counts_add_json(document, &scan.counts);
         else
             json_text(document, "error", error_text());
         if (json_print(document) != CONVOY_OK) return CONVOY_OUT_OF_MEMORY;
     } else if (status == CONVOY_OK) {
         terminal_print(stdout, is_sound ? STYLE_GOOD : STYLE_BAD, "%s: %s, %s.\n", task->path,
-                       phrase_count(survey.census.records, "record").text,
+                       phrase_count(scan.counts.records, "record").text,
                        is_sound ? "sound" : "not all valid");
-        print_waste(&survey.census);
+        print_waste(&scan.counts);
     }
     return status;
 }

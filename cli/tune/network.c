@@ -81,7 +81,7 @@ static void dismiss_assistants(struct network *network) {
         network_pause();
         if (clock_seconds() < deadline) continue;
         error_set("ending the job, since there is no answer from %s",
-                  roll_list(is_silent, network->count).text);
+                  rank_list(is_silent, network->count).text);
         end_job(network);
     }
     memory_free(is_silent);

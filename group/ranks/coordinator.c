@@ -8,8 +8,8 @@
 #include "base/memory.h"
 #include "problem/types.h"
 
-struct poll {
-    struct poll *next;
+struct negotiation {
+    struct negotiation *next;
     struct submission first; /* which the others must match */
     int first_rank;
     struct verdict verdict;
@@ -17,11 +17,11 @@ struct poll {
 };
 
 /* The first cause stays. */
-PRINTF_LIKE(2) static void refuse(struct poll *poll, const char *format, ...) {
-    if (poll->verdict.refusal.text[0]) return;
+PRINTF_LIKE(2) static void refuse(struct negotiation *negotiation, const char *format, ...) {
+    if (negotiation->verdict.refusal.text[0]) return;
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(poll->verdict.refusal.text, CAUSE_CAPACITY, format, arguments);
+    (void)vsnprintf(negotiation->verdict.refusal.text, CAUSE_CAPACITY, format, arguments);
     va_end(arguments);
 }
 
@@ -41,41 +41,44 @@ static bool matches(const struct submission *a, const struct submission *b) {
     return a->kind == b->kind && a->count == b->count && a->dtype == b->dtype && a->root == b->root;
 }
 
-/* After a forfeit a name may have several polls, one for each use. Each rank joins them in their order. */
+/* After a forfeit a name may have several negotiations, one for each use. Each rank joins them in their
+ * order. */
 convoy_status coordinator_take(struct coordinator *coordinator, int from, const struct submission *request) {
-    struct poll **link = &coordinator->polls, *joined = NULL;
+    struct negotiation **link = &coordinator->negotiations, *joined = NULL;
     for (; *link; link = &(*link)->next) {
         if (strcmp((*link)->first.name.text, request->name.text) != 0) continue;
         if (!(*link)->has_asked[from]) break;
         joined = *link;
     }
-    struct poll *poll = *link;
+    struct negotiation *negotiation = *link;
     if (request->is_duplicate) {
-        /* Otherwise the first has its verdict already, and any poll is for the name's next use. */
+        /* Otherwise the first has its verdict already, and any negotiation is for the name's next use. */
         if (joined) refuse(joined, "rank %d submitted that name twice", from);
         return CONVOY_OK;
     }
-    if (!poll) {
-        poll = *link = memory_allocate(1, sizeof *poll + (size_t)coordinator->ranks * sizeof(bool));
-        if (!poll) return CONVOY_OUT_OF_MEMORY;
-        poll->first = *request;
-        poll->first_rank = from;
-        poll->verdict = (struct verdict){request->name, .all_on_device = true};
+    if (!negotiation) {
+        negotiation = *link =
+            memory_allocate(1, sizeof *negotiation + (size_t)coordinator->ranks * sizeof(bool));
+        if (!negotiation) return CONVOY_OUT_OF_MEMORY;
+        negotiation->first = *request;
+        negotiation->first_rank = from;
+        negotiation->verdict = (struct verdict){request->name, .all_on_device = true};
     }
-    if (request->is_forfeit) refuse(poll, "rank %d could not submit it; the error there says why", from);
-    if (!matches(&poll->first, request))
-        refuse(poll, "it is %s on rank %d, but %s on rank %d", describe(&poll->first).text, poll->first_rank,
-               describe(request).text, from);
-    poll->verdict.all_on_device &= request->on_device != 0;
-    poll->has_asked[from] = true;
+    if (request->is_forfeit)
+        refuse(negotiation, "rank %d could not submit it; the error there says why", from);
+    if (!matches(&negotiation->first, request))
+        refuse(negotiation, "it is %s on rank %d, but %s on rank %d", describe(&negotiation->first).text,
+               negotiation->first_rank, describe(request).text, from);
+    negotiation->verdict.all_on_device &= request->on_device != 0;
+    negotiation->has_asked[from] = true;
     return CONVOY_OK;
 }
 
-static bool is_complete(struct poll *poll, int ranks, const bool *has_left) {
+static bool is_complete(struct negotiation *negotiation, int ranks, const bool *has_left) {
     for (int rank = 0; rank < ranks; rank++) {
-        if (poll->has_asked[rank]) continue;
+        if (negotiation->has_asked[rank]) continue;
         if (!has_left[rank]) return false;
-        refuse(poll, "rank %d has left without submitting it", rank);
+        refuse(negotiation, "rank %d has left without submitting it", rank);
     }
     return true;
 }
@@ -83,26 +86,26 @@ static bool is_complete(struct poll *poll, int ranks, const bool *has_left) {
 convoy_status coordinator_decide(struct coordinator *coordinator, const bool *has_left,
                                  struct outbox *verdicts, bool *is_owed) {
     memset(is_owed, 0, (size_t)coordinator->ranks * sizeof *is_owed);
-    for (struct poll **link = &coordinator->polls; *link;) {
-        struct poll *poll = *link;
-        if (!is_complete(poll, coordinator->ranks, has_left)) {
-            link = &poll->next;
+    for (struct negotiation **link = &coordinator->negotiations; *link;) {
+        struct negotiation *negotiation = *link;
+        if (!is_complete(negotiation, coordinator->ranks, has_left)) {
+            link = &negotiation->next;
             continue;
         }
         const convoy_status status =
-            outbox_add(verdicts, MESSAGE_VERDICTS, &poll->verdict, sizeof poll->verdict);
+            outbox_add(verdicts, MESSAGE_VERDICTS, &negotiation->verdict, sizeof negotiation->verdict);
         if (status != CONVOY_OK) return status;
-        for (int rank = 0; rank < coordinator->ranks; rank++) is_owed[rank] |= poll->has_asked[rank];
-        *link = poll->next;
-        memory_free(poll);
+        for (int rank = 0; rank < coordinator->ranks; rank++) is_owed[rank] |= negotiation->has_asked[rank];
+        *link = negotiation->next;
+        memory_free(negotiation);
     }
     return CONVOY_OK;
 }
 
 void coordinator_destroy(struct coordinator *coordinator) {
-    while (coordinator->polls) {
-        struct poll *poll = coordinator->polls;
-        coordinator->polls = poll->next;
-        memory_free(poll);
+    while (coordinator->negotiations) {
+        struct negotiation *negotiation = coordinator->negotiations;
+        coordinator->negotiations = negotiation->next;
+        memory_free(negotiation);
     }
 }

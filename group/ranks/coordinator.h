@@ -7,7 +7,8 @@
 /* Set the number of ranks and zero the rest. */
 struct coordinator {
     int ranks;
-    struct poll *polls; /* one for each use of a name that some rank has asked for, the oldest first */
+    struct negotiation
+        *negotiations; /* one for each use of a name that some rank has asked for, the oldest first */
 };
 
 convoy_status coordinator_take(struct coordinator *coordinator, int from, const struct submission *request);

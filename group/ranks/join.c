@@ -9,8 +9,8 @@
 
 #define DEFAULT_TIMEOUT_SECONDS 1800.0
 
-/* Answers to the roll call within the shorter limit. */
-#define ANSWERS_PER_LIMIT 4
+/* Heartbeats within the shorter limit. */
+#define BEATS_PER_LIMIT 4
 
 #define JOIN_NAME "convoy_ranks_join"
 
@@ -44,7 +44,7 @@ static convoy_status list_lacking(struct ranks *ranks, bool has, struct cause *l
     lacks[ranks->rank] = !has;
     const convoy_status status = ranks_exchange(ranks, JOIN_NAME, OPERATION_SUM, lacks, (size_t)ranks->count);
     for (int rank = 0; rank < ranks->count; rank++) ranks->is_missing[rank] = lacks[rank];
-    *list = roll_list(ranks->is_missing, ranks->count);
+    *list = rank_list(ranks->is_missing, ranks->count);
     memory_free(lacks);
     return status;
 }
@@ -107,7 +107,7 @@ static convoy_status agree(struct ranks *ranks, convoy_status status) {
 static void destroy(struct ranks *ranks, bool is_quiet) {
     transfer_close(&ranks->transfer);
     ranks->transport.close(ranks->transport.data, is_quiet);
-    roll_close(&ranks->roll);
+    heartbeat_close(&ranks->heartbeat);
     coordinator_destroy(&ranks->coordinator);
     memory_free(ranks->requests.bytes);
     memory_free(ranks->outgoing.bytes);
@@ -128,8 +128,8 @@ static convoy_status prepare(struct ranks *ranks) {
     ranks->is_missing = memory_allocate((size_t)ranks->count, sizeof *ranks->is_missing);
     ranks->is_owed = memory_allocate((size_t)ranks->count, sizeof *ranks->is_owed);
     if (!ranks->has_left || !ranks->is_missing || !ranks->is_owed) return CONVOY_OUT_OF_MEMORY;
-    return roll_open(&ranks->roll, ranks->rank, ranks->count,
-                     fmin(ranks->stall_seconds, ranks->timeout_seconds) / ANSWERS_PER_LIMIT);
+    return heartbeat_open(&ranks->heartbeat, ranks->rank, ranks->count,
+                          fmin(ranks->stall_seconds, ranks->timeout_seconds) / BEATS_PER_LIMIT);
 }
 
 static void initialize(const struct context *context, const convoy_transport *transport,

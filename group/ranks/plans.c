@@ -8,14 +8,14 @@
 /* Both exchanges are sums of a table in which each place is filled by one rank, and is zero on the others. */
 #define WORDS(table, count) ((count) * sizeof *(table) / sizeof(int32_t))
 
-/* What a rank has to plan. Ranks with the same agenda are a party. */
-struct agenda {
+/* What a rank has to plan. Ranks with the same signature are a subgroup. */
+struct signature {
     uint64_t hash, count;
 };
 
-struct party {
+struct subgroup {
     size_t place, members; /* this rank's among them */
-    size_t first, total;   /* of the party's winners in the table, and of all parties' */
+    size_t first, total;   /* of the subgroup's winners in the table, and of all subgroups' */
 };
 
 static uint64_t hash_query(uint64_t hash, const struct query *query) {
@@ -25,42 +25,43 @@ static uint64_t hash_query(uint64_t hash, const struct query *query) {
     return hash_text(hash_integer(hash, query->mode), query->pinned);
 }
 
-static struct agenda agenda_of(const struct context *context, const struct query *queries, size_t count) {
+static struct signature signature_of(const struct context *context, const struct query *queries,
+                                     size_t count) {
     const struct device_key device = device_key_of(context);
     uint64_t hash =
         hash_text(hash_text(hash_text(HASH_START, device.backend), device.model), device.architecture);
     hash = hash_integer(hash_text(hash, convoy_version()), device.units);
     for (size_t i = 0; i < count; i++) hash = hash_query(hash, &queries[i]);
-    return (struct agenda){hash, count};
+    return (struct signature){hash, count};
 }
 
-static bool is_same(const struct agenda *a, const struct agenda *b) {
+static bool is_same(const struct signature *a, const struct signature *b) {
     return a->hash == b->hash && a->count == b->count;
 }
 
-static struct party party_of(const struct agenda *agendas, int ranks, int own) {
-    struct party party = {.members = 1};
+static struct subgroup subgroup_of(const struct signature *signatures, int ranks, int own) {
+    struct subgroup subgroup = {.members = 1};
     for (int rank = 0; rank < ranks; rank++) {
-        int founder = 0;
-        while (!is_same(&agendas[founder], &agendas[rank])) founder++;
-        const bool is_member = is_same(&agendas[rank], &agendas[own]);
-        if (founder == rank && is_member) party.first = party.total;
-        if (founder == rank) party.total += agendas[rank].count;
-        party.place += is_member && rank < own;
-        party.members += is_member && rank != own;
+        int leader = 0;
+        while (!is_same(&signatures[leader], &signatures[rank])) leader++;
+        const bool is_member = is_same(&signatures[rank], &signatures[own]);
+        if (leader == rank && is_member) subgroup.first = subgroup.total;
+        if (leader == rank) subgroup.total += signatures[rank].count;
+        subgroup.place += is_member && rank < own;
+        subgroup.members += is_member && rank != own;
     }
-    return party;
+    return subgroup;
 }
 
-static convoy_status find_party(struct ranks *ranks, const char *name, struct agenda own,
-                                struct party *party) {
-    struct agenda *agendas = memory_allocate((size_t)ranks->count, sizeof *agendas);
-    if (!agendas) return ranks_forfeit(ranks, name, CONVOY_OUT_OF_MEMORY);
-    agendas[ranks->rank] = own;
+static convoy_status find_subgroup(struct ranks *ranks, const char *name, struct signature own,
+                                   struct subgroup *subgroup) {
+    struct signature *signatures = memory_allocate((size_t)ranks->count, sizeof *signatures);
+    if (!signatures) return ranks_forfeit(ranks, name, CONVOY_OUT_OF_MEMORY);
+    signatures[ranks->rank] = own;
     const convoy_status status =
-        ranks_exchange(ranks, name, OPERATION_SUM, agendas, WORDS(agendas, (size_t)ranks->count));
-    if (status == CONVOY_OK) *party = party_of(agendas, ranks->count, ranks->rank);
-    memory_free(agendas);
+        ranks_exchange(ranks, name, OPERATION_SUM, signatures, WORDS(signatures, (size_t)ranks->count));
+    if (status == CONVOY_OK) *subgroup = subgroup_of(signatures, ranks->count, ranks->rank);
+    memory_free(signatures);
     return status;
 }
 
@@ -72,9 +73,9 @@ static size_t first_like(const struct query *queries, size_t index) {
 
 /* Deals the distinct queries round. A failure leaves no winner, so each rank then meets it for itself. */
 static void search_share(const struct finder *finder, const struct query *queries, size_t count,
-                         const struct party *party, struct choice **choices, struct standing *winners) {
+                         const struct subgroup *subgroup, struct choice **choices, struct standing *winners) {
     for (size_t i = 0, dealt = 0; i < count; i++)
-        if (first_like(queries, i) == i && dealt++ % party->members == party->place &&
+        if (first_like(queries, i) == i && dealt++ % subgroup->members == subgroup->place &&
             finder_choose(finder, &queries[i], &choices[i]) == CONVOY_OK)
             winners[i] = choices[i]->ranking[0];
 }
@@ -91,14 +92,15 @@ static convoy_status take_winner(const struct finder *finder, const struct query
 
 convoy_status ranks_choose(struct ranks *ranks, const char *name, const struct finder *finder,
                            const struct query *queries, size_t count, struct choice **choices) {
-    struct party party = {.members = 1};
-    convoy_status status = find_party(ranks, name, agenda_of(finder->context, queries, count), &party);
+    struct subgroup subgroup = {.members = 1};
+    convoy_status status =
+        find_subgroup(ranks, name, signature_of(finder->context, queries, count), &subgroup);
     if (status != CONVOY_OK) return status;
-    struct standing *table = memory_allocate(party.total, sizeof *table);
+    struct standing *table = memory_allocate(subgroup.total, sizeof *table);
     if (!table) return ranks_forfeit(ranks, name, CONVOY_OUT_OF_MEMORY);
-    struct standing *winners = table + party.first;
-    search_share(finder, queries, count, &party, choices, winners);
-    status = ranks_exchange(ranks, name, OPERATION_SUM, table, WORDS(table, party.total));
+    struct standing *winners = table + subgroup.first;
+    search_share(finder, queries, count, &subgroup, choices, winners);
+    status = ranks_exchange(ranks, name, OPERATION_SUM, table, WORDS(table, subgroup.total));
     for (size_t i = 0; i < count && status == CONVOY_OK; i++) {
         const size_t first = first_like(queries, i);
         if (first < i) choices[i] = choice_retain(choices[first]);

@@ -76,7 +76,7 @@ static convoy_status take_message(struct ranks *ranks, const struct message *mes
         for (size_t i = 0; i < message->count; i++)
             take_verdict(ranks, (const struct verdict *)message->entries + i);
         return CONVOY_OK;
-    case MESSAGE_WAITING: return roll_hear(&ranks->roll, message, clock_seconds());
+    case MESSAGE_WAITING: return heartbeat_hear(&ranks->heartbeat, message, clock_seconds());
     case MESSAGE_FAREWELL: ranks->has_left[message->from] = true; return coordinate(ranks);
     default:
         (void)snprintf(ranks->failure.text, CAUSE_CAPACITY, "rank %d gave up: %.*s", message->from,

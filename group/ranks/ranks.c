@@ -4,9 +4,9 @@
 
 #include "base/memory.h"
 #include "group/ranks/progress.h"
-#include "group/ranks/vigil.h"
+#include "group/ranks/watchdog.h"
 
-static convoy_status standing_failure(const struct ranks *ranks) {
+static convoy_status lasting_failure(const struct ranks *ranks) {
     return ranks_have_failed(ranks) ? FAIL(CONVOY_DEVICE_FAILURE, "%s", ranks->failure.text) : CONVOY_OK;
 }
 
@@ -36,7 +36,7 @@ static convoy_status submit(struct ranks *ranks, const char *name, const convoy_
     (void)snprintf(made->request.name.text, NAME_CAPACITY, "%s", name);
 
     (void)pthread_mutex_lock(&ranks->lock);
-    convoy_status status = standing_failure(ranks);
+    convoy_status status = lasting_failure(ranks);
     if (status == CONVOY_OK) status = enlist(ranks, made);
     if (status == CONVOY_OK && draft->request.is_forfeit) ranks_announce(ranks);
     (void)pthread_mutex_unlock(&ranks->lock);
@@ -72,13 +72,13 @@ convoy_status ranks_forfeit(struct ranks *ranks, const char *name, convoy_status
 convoy_status ranks_poll(struct ranks *ranks) {
     (void)pthread_mutex_lock(&ranks->lock);
     (void)ranks_advance(ranks);
-    const convoy_status status = standing_failure(ranks);
+    const convoy_status status = lasting_failure(ranks);
     (void)pthread_mutex_unlock(&ranks->lock);
     return status;
 }
 
 static convoy_status outcome_of(const struct ranks *ranks, const convoy_operation *operation) {
-    if (operation->state != OPERATION_DONE) return standing_failure(ranks);
+    if (operation->state != OPERATION_DONE) return lasting_failure(ranks);
     if (!operation->verdict.refusal.text[0]) return CONVOY_OK;
     return FAIL(CONVOY_INVALID, "\"%s\" was not done: %s", operation->request.name.text,
                 operation->verdict.refusal.text);
@@ -94,8 +94,8 @@ convoy_status ranks_test(struct ranks *ranks, convoy_operation *operation, int32
     (void)pthread_mutex_lock(&ranks->lock);
     convoy_status status = check_is_own(ranks, operation);
     if (status == CONVOY_OK) {
-        *is_done = vigil_look(ranks, operation);
-        status = standing_failure(ranks);
+        *is_done = watchdog_poll(ranks, operation);
+        status = lasting_failure(ranks);
     }
     (void)pthread_mutex_unlock(&ranks->lock);
     return status;
@@ -105,7 +105,7 @@ convoy_status ranks_wait(struct ranks *ranks, convoy_operation *operation) {
     (void)pthread_mutex_lock(&ranks->lock);
     convoy_status status = check_is_own(ranks, operation);
     if (status == CONVOY_OK) {
-        vigil_keep(ranks, operation);
+        watchdog_wait(ranks, operation);
         status = outcome_of(ranks, operation);
         operations_remove(operations_find(&ranks->operations, operation->request.name.text));
     }
@@ -135,9 +135,9 @@ convoy_status ranks_take_leave(struct ranks *ranks) {
     (void)pthread_mutex_lock(&ranks->lock);
     (void)ranks_advance(ranks); /* the notice of a duplicate may be unsent */
     if (!ranks_have_failed(ranks)) ranks_check(ranks, say_farewell(ranks));
-    vigil_keep(ranks, NULL);
+    watchdog_wait(ranks, NULL);
     while (ranks->forfeits) operations_remove(&ranks->forfeits);
-    const convoy_status status = standing_failure(ranks);
+    const convoy_status status = lasting_failure(ranks);
     (void)pthread_mutex_unlock(&ranks->lock);
     return status;
 }

@@ -5,11 +5,11 @@
 #include <pthread.h>
 
 #include "group/ranks/coordinator.h"
-#include "group/ranks/roll.h"
+#include "group/ranks/heartbeat.h"
 #include "group/ranks/transfer.h"
 
 /* How long something has been waited for, in seconds. Start from zeros. */
-struct vigil {
+struct watchdog {
     double last_look; /* on the clock */
     double waited, waited_at_report;
 };
@@ -21,7 +21,7 @@ struct convoy_operation {
     struct submission request;
     convoy_values values;
     struct verdict verdict;
-    struct vigil vigil;
+    struct watchdog watchdog;
 };
 
 struct ranks {
@@ -36,7 +36,7 @@ struct ranks {
     struct outbox requests, outgoing;
     struct coordinator coordinator;
     struct transfer transfer;
-    struct roll roll;
+    struct heartbeat heartbeat;
     bool *has_left, *is_missing, *is_owed; /* by rank; the last two are scratch */
     struct cause failure;                  /* empty until no operation can finish any more */
 };

@@ -1,4 +1,4 @@
-foreach(name chart cudnn_operation match options results)
+foreach(name chart cudnn_operation comparison options results)
   convoy_add_test(bench/${name})
   target_link_libraries(test_bench_${name} PRIVATE convoy_bench_support)
 endforeach()

@@ -90,7 +90,7 @@ static void the_commands_on_problems_keep_their_keys(void **state) {
     assert_keys(run_job(1, "tune --json --solver gpu.naive" LAYER), "problems/0", "error:text state:text");
 }
 
-#define CENSUS "path:text records:number stale:number invalid:number"
+#define RECORD_COUNTS "path:text records:number stale:number invalid:number"
 #define EFFORTS "records:number reduced:number normal:number tuned:number"
 #define INTAKE "path:text added:number replacing:number outdone:number invalid:number failed_files:number"
 
@@ -102,12 +102,12 @@ static void the_actions_on_a_find_db_keep_their_keys(void **state) {
     assert_keys(convoy(0, "db export --json out.json"), "", "path:text records:number");
     assert_keys(convoy(0, "db import --json --db other.sqlite out.json"), "", INTAKE);
     assert_keys(convoy(0, "db merge --json other.sqlite"), "", INTAKE);
-    assert_keys(convoy(0, "db prune --json"), "", CENSUS " deleted:number");
-    assert_keys(convoy(0, "db check --json"), "", CENSUS " ok:flag");
+    assert_keys(convoy(0, "db prune --json"), "", RECORD_COUNTS " deleted:number");
+    assert_keys(convoy(0, "db check --json"), "", RECORD_COUNTS " ok:flag");
     assert_keys(convoy(1, "db check --json out.json"), "", "path:text ok:flag error:text");
 
     const struct result *result = convoy(0, "db stats --json");
-    assert_keys(result, "", CENSUS " format:number bytes:number candidates:number");
+    assert_keys(result, "", RECORD_COUNTS " format:number bytes:number candidates:number");
     assert_keys(result, "devices/0", EFFORTS " backend:text architecture:text model:text units:number");
     assert_keys(result, "winners/0", EFFORTS " solver:text");
 }

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "group/ranks/roll.h"
+#include "group/ranks/heartbeat.h"
 #include "mpi/transport.h"
 #include "test/mpi/world.h"
 
@@ -178,11 +178,11 @@ static void leaving_after_mpi_has_ended_is_an_error_and_no_abort(void **state) {
 static void long_lists_of_ranks_are_shortened(void **state) {
     (void)state;
     bool is_listed[1000] = {true, false, true, true, true, false, true};
-    assert_string_equal(roll_list(is_listed, 2).text, "rank 0");
-    assert_string_equal(roll_list(is_listed, 1000).text, "ranks 0, 2-4, 6");
-    assert_string_equal(roll_list(is_listed + 7, 900).text, "");
+    assert_string_equal(rank_list(is_listed, 2).text, "rank 0");
+    assert_string_equal(rank_list(is_listed, 1000).text, "ranks 0, 2-4, 6");
+    assert_string_equal(rank_list(is_listed + 7, 900).text, "");
     for (int rank = 0; rank < 1000; rank++) is_listed[rank] = rank % 2;
-    assert_mentions(roll_list(is_listed, 1000).text, ", 61 and 469 more");
+    assert_mentions(rank_list(is_listed, 1000).text, ", 61 and 469 more");
 }
 
 int main(void) {

@@ -1,4 +1,4 @@
-#include "bench/match.h"
+#include "bench/comparison.h"
 
 #include <assert.h>
 #include <math.h>
@@ -21,7 +21,7 @@ static const double TURN_SECONDS = 200e-6, GPU_TURN_SECONDS = 2e-3;
 static const double GPU_MOST_WASTED_SECONDS = 0.25;
 
 /* A task, and the random tensors that it points to. */
-struct arena {
+struct instance {
     struct task task;
     struct problem problem;
     struct stage stage;
@@ -29,30 +29,32 @@ struct arena {
 
 /* Without VNNI, oneDNN adds pairs of products in 16 bits, and halves the filter if x is signed. So that it
  * can be checked, the weights are even and within 7 bits. Nor is it given zero points, which cost it more. */
-static void suit_integers_to_rival(struct arena *arena) {
-    struct operands *operands = &arena->stage.placed.operands;
-    const struct view filter = view_of(&arena->problem, TENSOR_W);
-    const enum convoy_dtype type = arena->problem.types[TENSOR_W];
+static void suit_integers_to_rival(struct instance *instance) {
+    struct operands *operands = &instance->stage.placed.operands;
+    const struct view filter = view_of(&instance->problem, TENSOR_W);
+    const enum convoy_dtype type = instance->problem.types[TENSOR_W];
     for (int64_t i = view_elements(&filter) - 1; i >= 0; i--) {
         const int64_t at = view_offset(&filter, i);
         element_store(type, (void *)operands->w, at, 2 * trunc(element_load(type, operands->w, at) / 4));
     }
     operands->source_zero = operands->result_zero = 0;
-    reference_compute(&arena->problem, operands, &arena->stage.reference);
+    reference_compute(&instance->problem, operands, &instance->stage.reference);
 }
 
-static convoy_status arena_create(const struct match *match, const convoy_problem *layer,
-                                  int64_t batch_factor, struct arena *arena) {
-    struct task *task = &arena->task;
-    *task = (struct task){
-        .layer = *layer, .time_packing = match->time_packing, .allow_tf32 = match->context.flags.allow_tf32};
+static convoy_status instance_create(const struct comparison *comparison, const convoy_problem *layer,
+                                     int64_t batch_factor, struct instance *instance) {
+    struct task *task = &instance->task;
+    *task = (struct task){.layer = *layer,
+                          .time_packing = comparison->time_packing,
+                          .allow_tf32 = comparison->context.flags.allow_tf32};
     task->layer.batch = saturating_multiply(layer->batch, batch_factor);
-    convoy_status status = problem_from_public(&task->layer, &arena->problem);
-    if (status == CONVOY_OK) status = stage_open(&arena->stage, &match->context, NULL, &arena->problem, 0);
+    convoy_status status = problem_from_public(&task->layer, &instance->problem);
+    if (status == CONVOY_OK)
+        status = stage_open(&instance->stage, &comparison->context, NULL, &instance->problem, 0);
     if (status != CONVOY_OK) return status;
-    if (match->context.gpu.session) task->stream = &arena->stage.stream;
-    if (!task->stream && problem_is_integer(&arena->problem)) suit_integers_to_rival(arena);
-    task->tensors = trial_args(&arena->stage.placed, &task->layer);
+    if (comparison->context.gpu.session) task->stream = &instance->stage.stream;
+    if (!task->stream && problem_is_integer(&instance->problem)) suit_integers_to_rival(instance);
+    task->tensors = trial_args(&instance->stage.placed, &task->layer);
     return CONVOY_OK;
 }
 
@@ -64,7 +66,7 @@ struct entry {
 };
 
 /* Gives CONVOY_UNSUPPORTED for a way that is to be passed over. */
-static convoy_status qualify(const struct contestant *contestant, struct entry *entry) {
+static convoy_status qualify(const struct implementation *implementation, struct entry *entry) {
     struct runner *runner = entry->runner;
     stage_spoil(entry->stage);
     convoy_status status =
@@ -73,10 +75,10 @@ static convoy_status qualify(const struct contestant *contestant, struct entry *
     if (status != CONVOY_OK) return status;
 
     const struct check check =
-        stage_check(entry->stage, contestant->keeps_the_promise ? PROMISED_BOUND : INFINITY);
+        stage_check(entry->stage, implementation->keeps_the_promise ? PROMISED_BOUND : INFINITY);
     if (entry->stage->stream.status != CONVOY_OK) return entry->stage->stream.status;
-    const bool is_tolerant = contestant->tolerated_error > 0;
-    if (!(is_tolerant ? check.error <= contestant->tolerated_error : check.passed))
+    const bool is_tolerant = implementation->tolerated_error > 0;
+    if (!(is_tolerant ? check.error <= implementation->tolerated_error : check.passed))
         return FAIL(is_tolerant ? CONVOY_UNSUPPORTED : CONVOY_DEVICE_FAILURE,
                     "%s gave a wrong result, with a relative error of %.2g", runner->method, check.error);
     entry->outcome.error = check.error;
@@ -95,7 +97,7 @@ static struct lane lane_of(const struct entry *entry, double fastest_seconds, in
 }
 
 /* Moves the fastest entry to the front. */
-static convoy_status hold_heat(struct entry *entries, int count, struct duration duration) {
+static convoy_status pick_fastest(struct entry *entries, int count, struct duration duration) {
     struct lane lanes[MAX_LANES];
     for (int i = 0; i < count; i++) lanes[i] = lane_of(&entries[i], entries[0].outcome.seconds, 1);
     const convoy_status status = race(lanes, count, duration);
@@ -126,58 +128,58 @@ static int drop_hopeless(struct entry *entries, int count, double *wasted) {
     return kept;
 }
 
-/* The contestant's fastest way. It is timed afresh in the final, since the least of several noisy times is
- * too low. Gives CONVOY_UNSUPPORTED if there is no way, and then `best` says why. */
-static convoy_status enter(struct contestant *contestant, struct arena *arena, struct duration duration,
-                           struct entry *best) {
-    assert(contestant->ways <= MAX_LANES);
+/* The implementation's fastest way. It is timed afresh beside the other side, since the least of several
+ * noisy times is too low. Gives CONVOY_UNSUPPORTED if there is no way, and then `best` says why. */
+static convoy_status enter(struct implementation *implementation, struct instance *instance,
+                           struct duration duration, struct entry *best) {
+    assert(implementation->ways <= MAX_LANES);
     struct entry entries[MAX_LANES] = {0};
     int count = 0;
-    const char *excuse = "no implementation";
+    const char *reason = "no implementation";
     convoy_status status = CONVOY_OK;
     double wasted = 0;
-    for (int way = 0; way < contestant->ways && status == CONVOY_OK; way++) {
+    for (int way = 0; way < implementation->ways && status == CONVOY_OK; way++) {
         count = drop_hopeless(entries, count, &wasted);
-        if (arena->task.stream && wasted > GPU_MOST_WASTED_SECONDS) break;
+        if (instance->task.stream && wasted > GPU_MOST_WASTED_SECONDS) break;
         struct entry *entry = &entries[count];
-        *entry = (struct entry){.stage = &arena->stage};
+        *entry = (struct entry){.stage = &instance->stage};
         const double start = clock_seconds();
-        status = contestant->prepare(contestant, &arena->task, way, &entry->runner);
+        status = implementation->prepare(implementation, &instance->task, way, &entry->runner);
         entry->outcome.prepare_seconds = clock_seconds() - start;
         if (status == CONVOY_UNSUPPORTED) {
             status = CONVOY_OK;
         } else if (status == CONVOY_OK && entry->runner->is_reference) {
             entry->runner->destroy(entry->runner);
-            excuse = "only reference code";
+            reason = "only reference code";
         } else if (status == CONVOY_OK) {
-            status = qualify(contestant, &entries[count++]);
+            status = qualify(implementation, &entries[count++]);
             if (status != CONVOY_UNSUPPORTED) continue;
             entries[--count].runner->destroy(entry->runner);
-            excuse = "only wrong results";
+            reason = "only wrong results";
             status = CONVOY_OK;
         }
     }
     if (status == CONVOY_OK && count == 0) {
         best->outcome = (struct outcome){.seconds = NAN, .prepare_seconds = NAN, .error = NAN};
-        (void)snprintf(best->outcome.method, sizeof best->outcome.method, "%s", excuse);
+        (void)snprintf(best->outcome.method, sizeof best->outcome.method, "%s", reason);
         status = CONVOY_UNSUPPORTED;
     }
     if (status == CONVOY_OK) count = drop_hopeless(entries, count, &wasted);
-    if (status == CONVOY_OK && count > 1) status = hold_heat(entries, count, duration);
+    if (status == CONVOY_OK && count > 1) status = pick_fastest(entries, count, duration);
 
     for (int i = status == CONVOY_OK ? 1 : 0; i < count; i++) entries[i].runner->destroy(entries[i].runner);
-    if (status != CONVOY_OK) return FAIL(status, "%s: %s", contestant->name, error_text());
+    if (status != CONVOY_OK) return FAIL(status, "%s: %s", implementation->name, error_text());
     *best = entries[0];
     return CONVOY_OK;
 }
 
-static convoy_status hold_final(const struct match *match, const struct entry entries[SIDES],
+static convoy_status time_sides(const struct comparison *comparison, const struct entry entries[SIDES],
                                 struct outcome outcomes[SIDES]) {
-    const double factor = (double)match->batch_factor;
+    const double factor = (double)comparison->batch_factor;
     const double fastest = fmin(entries[SUBJECT].outcome.seconds, entries[RIVAL].outcome.seconds * factor);
     struct lane lanes[SIDES] = {[SUBJECT] = lane_of(&entries[SUBJECT], fastest, 1)};
-    if (entries[RIVAL].runner) lanes[RIVAL] = lane_of(&entries[RIVAL], fastest, match->batch_factor);
-    const convoy_status status = race(lanes, entries[RIVAL].runner ? SIDES : 1, match->duration);
+    if (entries[RIVAL].runner) lanes[RIVAL] = lane_of(&entries[RIVAL], fastest, comparison->batch_factor);
+    const convoy_status status = race(lanes, entries[RIVAL].runner ? SIDES : 1, comparison->duration);
     for (enum side side = 0; side < SIDES; side++) {
         outcomes[side] = entries[side].outcome;
         if (entries[side].runner)
@@ -186,21 +188,22 @@ static convoy_status hold_final(const struct match *match, const struct entry en
     return status;
 }
 
-static convoy_status play_series(const struct match *match, int series, struct arena *arenas[SIDES],
-                                 struct outcome outcomes[SIDES]) {
+static convoy_status run_series(const struct comparison *comparison, int series,
+                                struct instance *instances[SIDES], struct outcome outcomes[SIDES]) {
     struct entry entries[SIDES] = {0};
     convoy_status status = CONVOY_OK;
     for (enum side side = 0; side < SIDES && status == CONVOY_OK; side++)
-        status = enter(match->contestants[series][side], arenas[side], match->duration, &entries[side]);
+        status = enter(comparison->implementations[series][side], instances[side], comparison->duration,
+                       &entries[side]);
     const bool is_unopposed = status == CONVOY_UNSUPPORTED && isnan(entries[RIVAL].outcome.seconds);
-    if (status == CONVOY_OK || is_unopposed) status = hold_final(match, entries, outcomes);
+    if (status == CONVOY_OK || is_unopposed) status = time_sides(comparison, entries, outcomes);
     for (enum side side = 0; side < SIDES; side++)
         if (entries[side].runner) entries[side].runner->destroy(entries[side].runner);
     return status;
 }
 
-convoy_status match_play(const struct match *match, const convoy_problem *layer,
-                         struct layer_result *result) {
+convoy_status comparison_run(const struct comparison *comparison, const convoy_problem *layer,
+                             struct layer_result *result) {
     if (layer->batch == 0) return FAIL(CONVOY_INVALID, "the batch is empty, so there is nothing to time");
     if (types_check_pass(layer) != CONVOY_OK) return CONVOY_UNSUPPORTED;
     if ((layer->has_scale && !dtype_is_byte(layer->dtype)) || layer->has_residual)
@@ -210,19 +213,19 @@ convoy_status match_play(const struct match *match, const convoy_problem *layer,
         return FAIL(CONVOY_UNSUPPORTED,
                     "the line has the activation %s, but only plain convolutions are timed",
                     name_of(activation_names, layer->activation));
-    struct arena given = {0};
-    struct arena larger = {0};
-    struct arena *arenas[SIDES] = {&given, &given};
-    convoy_status status = arena_create(match, layer, 1, &given);
-    if (status == CONVOY_OK && match->batch_factor > 1) {
-        status = arena_create(match, layer, match->batch_factor, &larger);
-        arenas[SUBJECT] = &larger;
+    struct instance given = {0};
+    struct instance larger = {0};
+    struct instance *instances[SIDES] = {&given, &given};
+    convoy_status status = instance_create(comparison, layer, 1, &given);
+    if (status == CONVOY_OK && comparison->batch_factor > 1) {
+        status = instance_create(comparison, layer, comparison->batch_factor, &larger);
+        instances[SUBJECT] = &larger;
     }
     result->is_depthwise = given.problem.groups > 1 && given.problem.in_channels == 1;
     result->flops = 2 * problem_products(&given.problem);
     result->bytes = cpu_tensor_bytes(&given.problem);
-    for (int series = 0; series < match->series_count && status == CONVOY_OK; series++)
-        status = play_series(match, series, arenas, result->outcomes[series]);
+    for (int series = 0; series < comparison->series_count && status == CONVOY_OK; series++)
+        status = run_series(comparison, series, instances, result->outcomes[series]);
     stage_close(&larger.stage);
     stage_close(&given.stage);
     return status;

@@ -1,4 +1,4 @@
-#include "cli/db/census.h"
+#include "cli/db/scan.h"
 #include "frontend/describe.h"
 
 #include <inttypes.h>
@@ -8,18 +8,18 @@
 
 enum { MOST_ERRORS_TOLD = 20 };
 
-bool census_count(struct census *census, const struct record *record, bool sound) {
+bool counts_add(struct record_counts *counts, const struct record *record, bool sound) {
     const bool is_stale = sound && record_is_stale(record);
-    census->records++;
-    census->stale += is_stale;
-    census->invalid += !sound;
+    counts->records++;
+    counts->stale += is_stale;
+    counts->invalid += !sound;
     return sound && !is_stale;
 }
 
-void census_add_json(cJSON *object, const struct census *census) {
-    json_integer(object, "records", census->records);
-    json_integer(object, "stale", census->stale);
-    json_integer(object, "invalid", census->invalid);
+void counts_add_json(cJSON *object, const struct record_counts *counts) {
+    json_integer(object, "records", counts->records);
+    json_integer(object, "stale", counts->stale);
+    json_integer(object, "invalid", counts->invalid);
 }
 
 void db_task_refuse(struct db_task *task, const char *path, const char *place, int64_t number) {
@@ -33,25 +33,25 @@ void db_task_refuse(struct db_task *task, const char *path, const char *place, i
 struct visit {
     struct db_task *task;
     const char *path;
-    struct survey *survey;
+    struct scan *scan;
 };
 
-static convoy_status survey_record(void *data, const struct record *record, bool sound) {
+static convoy_status scan_record(void *data, const struct record *record, bool sound) {
     const struct visit *visit = data;
-    struct survey *survey = visit->survey;
+    struct scan *scan = visit->scan;
     if (!sound) db_task_refuse(visit->task, visit->path, "record", record->id);
-    (void)census_count(&survey->census, record, sound);
-    return sound && survey->visit ? survey->visit(survey->data, record) : CONVOY_OK;
+    (void)counts_add(&scan->counts, record, sound);
+    return sound && scan->visit ? scan->visit(scan->data, record) : CONVOY_OK;
 }
 
-convoy_status survey_run(struct db_task *task, struct upkeep *file, struct survey *survey) {
-    return upkeep_walk(file, survey_record, &(struct visit){task, file->name, survey});
+convoy_status scan_run(struct db_task *task, struct upkeep *file, struct scan *scan) {
+    return upkeep_walk(file, scan_record, &(struct visit){task, file->name, scan});
 }
 
-convoy_status survey_task(struct db_task *task, struct survey *survey) {
+convoy_status scan_task(struct db_task *task, struct scan *scan) {
     struct upkeep file;
     convoy_status status = upkeep_begin(&file, task->path, ACCESS_READ, task->may_be_absent);
-    if (status == CONVOY_OK) status = survey_run(task, &file, survey);
+    if (status == CONVOY_OK) status = scan_run(task, &file, scan);
     return upkeep_end(&file, status);
 }
 

@@ -2,15 +2,15 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "bench/match.h"
+#include "bench/comparison.h"
 #include "test/support/sandbox.h"
 
 enum conduct { ABSENT, SLOW, HONEST, IDLE, REFERENCE };
 enum { WAYS = 3, DELAY_MICROSECONDS = 20000 };
 
 struct mock {
-    struct contestant contestant;
-    struct contestant *convoy;
+    struct implementation implementation;
+    struct implementation *convoy;
     const enum conduct *conducts; /* of each way */
 };
 
@@ -33,9 +33,9 @@ static void destroy(struct runner *runner) {
     test_free(mock);
 }
 
-static convoy_status prepare(struct contestant *contestant, const struct task *task, int way,
+static convoy_status prepare(struct implementation *implementation, const struct task *task, int way,
                              struct runner **runner) {
-    const struct mock *mock = (const struct mock *)contestant;
+    const struct mock *mock = (const struct mock *)implementation;
     if (mock->conducts[way] == ABSENT) return CONVOY_UNSUPPORTED;
     struct mock_runner *made = test_malloc(sizeof *made);
     *made = (struct mock_runner){.runner = {.run = run,
@@ -63,14 +63,14 @@ static convoy_status play(const enum conduct conducts[WAYS], int64_t batch_facto
                                   .y_layout = CONVOY_CHANNELS_LAST};
     const convoy_context_options options = {
         .size = sizeof options, .threads = 1, .find_mode = CONVOY_FIND_FAST};
-    struct mock mock = {.contestant = {.prepare = prepare, .ways = WAYS, .name = "mock"},
+    struct mock mock = {.implementation = {.prepare = prepare, .ways = WAYS, .name = "mock"},
                         .conducts = conducts};
-    assert_ok(contestant_open_convoy(&options, &mock.convoy));
-    const struct match match = {.contestants = {{mock.convoy, &mock.contestant}},
-                                .series_count = 1,
-                                .batch_factor = batch_factor,
-                                .duration = {.rounds = 5}};
-    const convoy_status status = match_play(&match, &layer, result);
+    assert_ok(implementation_open_convoy(&options, &mock.convoy));
+    const struct comparison comparison = {.implementations = {{mock.convoy, &mock.implementation}},
+                                          .series_count = 1,
+                                          .batch_factor = batch_factor,
+                                          .duration = {.rounds = 5}};
+    const convoy_status status = comparison_run(&comparison, &layer, result);
     mock.convoy->close(mock.convoy);
     return status;
 }
@@ -111,7 +111,8 @@ static void an_activation_is_refused_by_name(void **state) {
     (void)state;
     const convoy_problem layer = {.size = sizeof layer, .batch = 1, .activation = CONVOY_RELU};
     struct layer_result result = {0};
-    assert_error(match_play(&(struct match){0}, &layer, &result), CONVOY_UNSUPPORTED, "activation relu");
+    assert_error(comparison_run(&(struct comparison){0}, &layer, &result), CONVOY_UNSUPPORTED,
+                 "activation relu");
 }
 
 int main(void) {

@@ -1,4 +1,4 @@
-#include "group/ranks/vigil.h"
+#include "group/ranks/watchdog.h"
 
 #include <math.h>
 
@@ -19,8 +19,8 @@ static void rest(struct ranks *ranks, double idle_seconds) {
     (void)pthread_mutex_lock(&ranks->lock);
 }
 
-static convoy_status answer_roll(struct ranks *ranks, double now) {
-    ranks->roll.last_spoken = now;
+static convoy_status send_heartbeat(struct ranks *ranks, double now) {
+    ranks->heartbeat.last_sent = now;
     convoy_status status = CONVOY_OK;
     for (const convoy_operation *own = ranks->operations; own && status == CONVOY_OK; own = own->next)
         if (own->state != OPERATION_DONE)
@@ -34,13 +34,13 @@ static bool is_awaited(const struct ranks *ranks, int rank) {
     return !ranks->has_left[rank] || (rank == COORDINATOR && ranks->forfeits);
 }
 
-/* Sets is_missing, and the error text to an account of the wait. */
-static void give_account(struct ranks *ranks, const convoy_operation *operation, double waited, double now) {
+/* Sets is_missing, and the error text to a description of the wait. */
+static void describe_wait(struct ranks *ranks, const convoy_operation *operation, double waited, double now) {
     if (operation)
-        roll_find_missing(&ranks->roll, operation->request.name.text, now, ranks->is_missing);
+        heartbeat_find_missing(&ranks->heartbeat, operation->request.name.text, now, ranks->is_missing);
     else
         for (int rank = 0; rank < ranks->count; rank++) ranks->is_missing[rank] = is_awaited(ranks, rank);
-    const struct cause missing = roll_list(ranks->is_missing, ranks->count);
+    const struct cause missing = rank_list(ranks->is_missing, ranks->count);
     if (!operation)
         error_set("waited %.3g s for %s to leave", waited, missing.text);
     else if (missing.text[0])
@@ -54,7 +54,7 @@ static void give_account(struct ranks *ranks, const convoy_operation *operation,
 
 /* Of the ranks that wait for the same thing, the lowest speaks. */
 static void report_one(struct ranks *ranks, const convoy_operation *operation, double waited, double now) {
-    give_account(ranks, operation, waited, now);
+    describe_wait(ranks, operation, waited, now);
     for (int rank = 0; rank < ranks->rank; rank++)
         if (!ranks->is_missing[rank]) return;
     log_message(&ranks->context->log, CONVOY_LOG_WARNING, "rank %d has %s", ranks->rank, error_text());
@@ -65,7 +65,7 @@ static void report(struct ranks *ranks, double waited, double now) {
     if (!ranks->operations) report_one(ranks, NULL, waited, now);
     for (convoy_operation *own = ranks->operations; own; own = own->next) {
         if (own->state != OPERATION_DONE) report_one(ranks, own, waited, now);
-        own->vigil.waited_at_report = own->vigil.waited;
+        own->watchdog.waited_at_report = own->watchdog.waited;
     }
 }
 
@@ -78,41 +78,43 @@ static bool is_over(const struct ranks *ranks, const convoy_operation *operation
 }
 
 /* A scheduler may suspend a whole job, and that time is no rank's fault. */
-static void count_time(const struct ranks *ranks, struct vigil *vigil, double now) {
-    if (vigil->last_look != 0) vigil->waited += fmin(now - vigil->last_look, ranks->roll.period);
-    vigil->last_look = now;
+static void count_time(const struct ranks *ranks, struct watchdog *watchdog, double now) {
+    if (watchdog->last_look != 0)
+        watchdog->waited += fmin(now - watchdog->last_look, ranks->heartbeat.period);
+    watchdog->last_look = now;
 }
 
 /* Returns whether anything advanced. */
-static bool take_turn(struct ranks *ranks, const convoy_operation *operation, struct vigil *vigil) {
+static bool take_turn(struct ranks *ranks, const convoy_operation *operation, struct watchdog *watchdog) {
     const bool has_advanced = ranks_advance(ranks);
     if (is_over(ranks, operation)) return has_advanced;
     const double now = clock_seconds();
-    count_time(ranks, vigil, now);
-    if (roll_is_due(&ranks->roll, vigil->waited, now)) ranks_check(ranks, answer_roll(ranks, now));
-    if (vigil->waited >= fmax(ranks->stall_seconds, 2 * vigil->waited_at_report)) {
-        report(ranks, vigil->waited, now);
-        vigil->waited_at_report = vigil->waited;
+    count_time(ranks, watchdog, now);
+    if (heartbeat_is_due(&ranks->heartbeat, watchdog->waited, now))
+        ranks_check(ranks, send_heartbeat(ranks, now));
+    if (watchdog->waited >= fmax(ranks->stall_seconds, 2 * watchdog->waited_at_report)) {
+        report(ranks, watchdog->waited, now);
+        watchdog->waited_at_report = watchdog->waited;
     }
-    if (vigil->waited >= ranks->timeout_seconds) {
-        give_account(ranks, operation, vigil->waited, now);
+    if (watchdog->waited >= ranks->timeout_seconds) {
+        describe_wait(ranks, operation, watchdog->waited, now);
         ranks_check(ranks, CONVOY_DEVICE_FAILURE);
     }
     return has_advanced;
 }
 
-bool vigil_look(struct ranks *ranks, convoy_operation *operation) {
-    (void)take_turn(ranks, operation, &operation->vigil);
+bool watchdog_poll(struct ranks *ranks, convoy_operation *operation) {
+    (void)take_turn(ranks, operation, &operation->watchdog);
     return is_over(ranks, operation);
 }
 
-void vigil_keep(struct ranks *ranks, convoy_operation *operation) {
-    struct vigil for_leaving = {0}, *vigil = operation ? &operation->vigil : &for_leaving;
+void watchdog_wait(struct ranks *ranks, convoy_operation *operation) {
+    struct watchdog for_leaving = {0}, *watchdog = operation ? &operation->watchdog : &for_leaving;
     double last_change = clock_seconds();
     while (!is_over(ranks, operation)) {
-        const bool has_advanced = take_turn(ranks, operation, vigil);
+        const bool has_advanced = take_turn(ranks, operation, watchdog);
         if (is_over(ranks, operation)) return;
-        if (has_advanced) last_change = vigil->last_look;
-        rest(ranks, vigil->last_look - last_change);
+        if (has_advanced) last_change = watchdog->last_look;
+        rest(ranks, watchdog->last_look - last_change);
     }
 }

@@ -1,4 +1,4 @@
-#include "bench/lineup.h"
+#include "bench/setup.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -29,42 +29,43 @@ static struct series describe_series(const struct options *options, const struct
 }
 
 /* Each side starts from an empty db on each number of threads, or it would borrow the others' records. */
-static convoy_status open_convoy(const struct options *options, const struct lineup *lineup, int threads,
-                                 const char *library, struct contestant **contestant) {
+static convoy_status open_convoy(const struct options *options, const struct setup *setup, int threads,
+                                 const char *library, struct implementation **implementation) {
     char db[PATH_MAX];
-    (void)snprintf(db, sizeof db, "%s/%d-threads%s.sqlite", lineup->cache_dir, threads,
+    (void)snprintf(db, sizeof db, "%s/%d-threads%s.sqlite", setup->cache_dir, threads,
                    library ? "-other" : "");
     const bool has_db = options->db || variable_value(VARIABLE_USER_DB);
     const convoy_context_options settings = {.size = sizeof settings,
-                                             .device = lineup->match.context.device.name,
+                                             .device = setup->comparison.context.device.name,
                                              .cache_dir =
-                                                 options->cache_dir ? options->cache_dir : lineup->cache_dir,
+                                                 options->cache_dir ? options->cache_dir : setup->cache_dir,
                                              .user_db = has_db ? options->db : db,
                                              .log = terminal_log,
                                              .threads = threads,
                                              .find_mode = options->find_mode};
-    return library ? contestant_open_build(library, &settings, contestant)
-                   : contestant_open_convoy(&settings, contestant);
+    return library ? implementation_open_build(library, &settings, implementation)
+                   : implementation_open_convoy(&settings, implementation);
 }
 
-static convoy_status open_rival(const struct options *options, const struct lineup *lineup, int threads,
-                                struct contestant **rival) {
-    const struct context *context = &lineup->match.context;
+static convoy_status open_rival(const struct options *options, const struct setup *setup, int threads,
+                                struct implementation **rival) {
+    const struct context *context = &setup->comparison.context;
     if (options->library || options->batch_factor > 1)
-        return open_convoy(options, lineup, threads, options->library, rival);
+        return open_convoy(options, setup, threads, options->library, rival);
     switch (context->device.backend) {
-    case BACKEND_CPU: return contestant_open_onednn(threads, rival);
-    case BACKEND_CUDA: return contestant_open_cudnn(context->gpu.session, rival);
-    default: *rival = contestant_nobody(); return CONVOY_OK;
+    case BACKEND_CPU: return implementation_open_onednn(threads, rival);
+    case BACKEND_CUDA: return implementation_open_cudnn(context->gpu.session, rival);
+    default: *rival = implementation_none(); return CONVOY_OK;
     }
 }
 
-static convoy_status add_series(const struct options *options, int threads, struct lineup *lineup,
+static convoy_status add_series(const struct options *options, int threads, struct setup *setup,
                                 struct results *results) {
-    results->series[results->series_count++] = describe_series(options, &lineup->match.context, threads);
-    struct contestant **contestants = lineup->match.contestants[lineup->match.series_count++];
-    const convoy_status status = open_convoy(options, lineup, threads, NULL, &contestants[SUBJECT]);
-    return status == CONVOY_OK ? open_rival(options, lineup, threads, &contestants[RIVAL]) : status;
+    results->series[results->series_count++] = describe_series(options, &setup->comparison.context, threads);
+    struct implementation **implementations =
+        setup->comparison.implementations[setup->comparison.series_count++];
+    const convoy_status status = open_convoy(options, setup, threads, NULL, &implementations[SUBJECT]);
+    return status == CONVOY_OK ? open_rival(options, setup, threads, &implementations[RIVAL]) : status;
 }
 
 static void name_device(const struct context *context, struct results *results) {
@@ -78,23 +79,23 @@ static void name_device(const struct context *context, struct results *results) 
                        "the device is a stand-in, so none of these figures is a speed");
 }
 
-static void name_sides(const struct match *match, struct results *results) {
+static void name_sides(const struct comparison *comparison, struct results *results) {
     for (enum side side = 0; side < SIDES; side++) {
-        const struct contestant *contestant = match->contestants[0][side];
+        const struct implementation *implementation = comparison->implementations[0][side];
         char *name = results->names[side];
-        if (side == SUBJECT && match->batch_factor > 1)
-            (void)snprintf(name, sizeof *results->names, "%s x%" PRId64, contestant->name,
-                           match->batch_factor);
+        if (side == SUBJECT && comparison->batch_factor > 1)
+            (void)snprintf(name, sizeof *results->names, "%s x%" PRId64, implementation->name,
+                           comparison->batch_factor);
         else
-            (void)snprintf(name, sizeof *results->names, "%s", contestant->name);
-        (void)snprintf(results->versions[side], sizeof *results->versions, "%s", contestant->version);
+            (void)snprintf(name, sizeof *results->names, "%s", implementation->name);
+        (void)snprintf(results->versions[side], sizeof *results->versions, "%s", implementation->version);
     }
 }
 
-convoy_status lineup_open(const struct options *options, struct lineup *lineup, struct results *results) {
-    lineup->match = (struct match){.batch_factor = options->batch_factor,
-                                   .time_packing = options->time_packing,
-                                   .duration = options->duration};
+convoy_status setup_open(const struct options *options, struct setup *setup, struct results *results) {
+    setup->comparison = (struct comparison){.batch_factor = options->batch_factor,
+                                            .time_packing = options->time_packing,
+                                            .duration = options->duration};
     *results = (struct results){.pass = options->pass,
                                 .dtype = options->dtype,
                                 .layout = options->layout,
@@ -109,28 +110,28 @@ convoy_status lineup_open(const struct options *options, struct lineup *lineup, 
                                                                   .allow_tf32 = options->allow_tf32},
                                         &context);
     if (status != CONVOY_OK) return status;
-    lineup->match.context = context;
+    setup->comparison.context = context;
     name_device(&context, results);
 
     status = machine_check_openmp();
-    if (status == CONVOY_OK) status = machine_temporary_folder(&lineup->cache_dir);
+    if (status == CONVOY_OK) status = machine_temporary_folder(&setup->cache_dir);
     const bool on_gpu = context.gpu.session != NULL;
     for (int i = 0; i < options->series_count && status == CONVOY_OK; i++) {
         const int threads = options->threads[i] && !on_gpu ? options->threads[i] : context.threads;
         if (i == 0 || threads != results->series[0].threads)
-            status = add_series(options, threads, lineup, results);
-        if (i == 0 && status == CONVOY_OK) name_sides(&lineup->match, results);
+            status = add_series(options, threads, setup, results);
+        if (i == 0 && status == CONVOY_OK) name_sides(&setup->comparison, results);
     }
     return status;
 }
 
-void lineup_close(struct lineup *lineup) {
-    for (int series = 0; series < lineup->match.series_count; series++)
+void setup_close(struct setup *setup) {
+    for (int series = 0; series < setup->comparison.series_count; series++)
         for (enum side side = 0; side < SIDES; side++) {
-            struct contestant *contestant = lineup->match.contestants[series][side];
-            if (contestant) contestant->close(contestant);
+            struct implementation *implementation = setup->comparison.implementations[series][side];
+            if (implementation) implementation->close(implementation);
         }
-    context_close(&lineup->match.context);
-    if (lineup->cache_dir) folder_remove(lineup->cache_dir);
-    memory_free(lineup->cache_dir);
+    context_close(&setup->comparison.context);
+    if (setup->cache_dir) folder_remove(setup->cache_dir);
+    memory_free(setup->cache_dir);
 }

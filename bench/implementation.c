@@ -1,4 +1,4 @@
-#include "bench/contestant.h"
+#include "bench/implementation.h"
 
 #include "base/memory.h"
 #include "context/gpu/stream.h"
@@ -18,9 +18,9 @@ void task_release(const struct task *task, void *memory) {
         memory_free(memory);
 }
 
-static void close_nobody(struct contestant *contestant) { (void)contestant; }
+static void close_none(struct implementation *implementation) { (void)implementation; }
 
-struct contestant *contestant_nobody(void) {
-    static struct contestant nobody = {.close = close_nobody, .name = "no rival"};
-    return &nobody;
+struct implementation *implementation_none(void) {
+    static struct implementation none = {.close = close_none, .name = "no rival"};
+    return &none;
 }

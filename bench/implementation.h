@@ -1,7 +1,7 @@
 /* A library as the benchmark sees it. Convoy and each of its rivals implement this, and nothing else in the
  * benchmark names them. */
-#ifndef CONVOY_BENCH_CONTESTANT_H
-#define CONVOY_BENCH_CONTESTANT_H
+#ifndef CONVOY_BENCH_IMPLEMENTATION_H
+#define CONVOY_BENCH_IMPLEMENTATION_H
 
 #include <convoy.h>
 #include <stdbool.h>
@@ -23,7 +23,7 @@ struct task {
 convoy_status task_allocate(const struct task *task, size_t bytes, void **memory);
 void task_release(const struct task *task, void *memory);
 
-/* One way of doing one task, ready to be timed. The first member of each contestant's own struct. */
+/* One way of doing one task, ready to be timed. The first member of each implementation's own struct. */
 struct runner {
     convoy_status (*run)(struct runner *runner);
 
@@ -37,14 +37,14 @@ struct runner {
     bool is_reference; /* code that is not meant to be fast: it is never run, nor counted as a rival */
 };
 
-/* A library on a fixed number of threads. The first member of each contestant's own struct. */
-struct contestant {
+/* A library on a fixed number of threads. The first member of each implementation's own struct. */
+struct implementation {
     /* Does all that need not be repeated at each step, for one of `ways` ways of putting a task to the
      * library. Gives CONVOY_UNSUPPORTED for a way that it does not offer. The benchmark keeps the fastest. */
-    convoy_status (*prepare)(struct contestant *contestant, const struct task *task, int way,
+    convoy_status (*prepare)(struct implementation *implementation, const struct task *task, int way,
                              struct runner **runner);
 
-    void (*close)(struct contestant *contestant);
+    void (*close)(struct implementation *implementation);
 
     int ways;
     bool keeps_the_promise; /* on accuracy, to which it is then held */
@@ -57,18 +57,19 @@ struct contestant {
 };
 
 /* Convoy, through its public API. */
-convoy_status contestant_open_convoy(const convoy_context_options *options, struct contestant **contestant);
+convoy_status implementation_open_convoy(const convoy_context_options *options,
+                                         struct implementation **implementation);
 
 /* Likewise for the libconvoy.so of another build. */
-convoy_status contestant_open_build(const char *file, const convoy_context_options *options,
-                                    struct contestant **contestant);
+convoy_status implementation_open_build(const char *file, const convoy_context_options *options,
+                                        struct implementation **implementation);
 
-convoy_status contestant_open_onednn(int threads, struct contestant **contestant);
+convoy_status implementation_open_onednn(int threads, struct implementation **implementation);
 
-/* The session is of a CUDA device, and outlives the contestant. */
-convoy_status contestant_open_cudnn(struct gpu_session *session, struct contestant **contestant);
+/* The session is of a CUDA device, and outlives the implementation. */
+convoy_status implementation_open_cudnn(struct gpu_session *session, struct implementation **implementation);
 
 /* Has no way of doing anything, so the other side is timed alone. */
-struct contestant *contestant_nobody(void);
+struct implementation *implementation_none(void);
 
 #endif
