@@ -16,6 +16,10 @@ convoy_require(OpenMP_C_FOUND "OpenMP" "gcc (or libomp-dev, for clang)")
 find_package(SQLite3 3.30)
 convoy_require(SQLite3_FOUND "SQLite 3.30 or later" libsqlite3-dev)
 
+# Its header is all that is used.
+find_path(XXHASH_INCLUDE_DIR xxhash.h)
+convoy_require(XXHASH_INCLUDE_DIR "xxHash's header" libxxhash-dev)
+
 find_package(ZLIB)
 convoy_require(ZLIB_FOUND "zlib" zlib1g-dev)
 

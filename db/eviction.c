@@ -2,17 +2,18 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/digest.h"
 #include "base/memory.h"
-#include "base/sha256.h"
 
 struct entry {
-    struct digest name;
+    char name[NAME_MAX + 1];
     struct timespec used;
     size_t size;
 };
@@ -24,8 +25,10 @@ struct listing {
 
 void eviction_note_use(const char *entry) { (void)utimensat(AT_FDCWD, entry, NULL, AT_SYMLINK_NOFOLLOW); }
 
+/* Of any hash, since every version that shares the folder shares its limit. */
 static bool is_digest(const char *name) {
-    return strspn(name, "0123456789abcdef") == DIGEST_LENGTH && name[DIGEST_LENGTH] == '\0';
+    const size_t digits = strspn(name, "0123456789abcdef");
+    return digits >= DIGEST_LENGTH && name[digits] == '\0';
 }
 
 /* False if memory ran out. */
@@ -44,7 +47,7 @@ static bool list_entries(DIR *folder, struct listing *listing) {
         }
         struct entry *entry = &listing->entries[listing->count++];
         *entry = (struct entry){.used = status.st_mtim, .size = (size_t)status.st_size};
-        memcpy(entry->name.text, file->d_name, DIGEST_LENGTH);
+        memcpy(entry->name, file->d_name, strlen(file->d_name));
         listing->bytes += entry->size;
     }
     return true;
@@ -55,7 +58,7 @@ static int compare_uses(const void *first, const void *second) {
     const struct entry *a = first, *b = second;
     if (a->used.tv_sec != b->used.tv_sec) return a->used.tv_sec < b->used.tv_sec ? -1 : 1;
     if (a->used.tv_nsec != b->used.tv_nsec) return a->used.tv_nsec < b->used.tv_nsec ? -1 : 1;
-    return strcmp(a->name.text, b->name.text);
+    return strcmp(a->name, b->name);
 }
 
 void eviction_trim(const char *folder, size_t limit) {
@@ -65,7 +68,7 @@ void eviction_trim(const char *folder, size_t limit) {
     if (list_entries(opened, &listing) && listing.bytes > limit) {
         qsort(listing.entries, listing.count, sizeof *listing.entries, compare_uses);
         for (const struct entry *entry = listing.entries; listing.bytes > limit; entry++) {
-            (void)unlinkat(dirfd(opened), entry->name.text, 0);
+            (void)unlinkat(dirfd(opened), entry->name, 0);
             listing.bytes -= entry->size;
         }
     }

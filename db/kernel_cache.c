@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "base/arithmetic.h"
+#include "base/digest.h"
 #include "base/file_limit.h"
 #include "base/folder.h"
 #include "base/memory.h"
-#include "base/sha256.h"
 #include "db/eviction.h"
 #include "db/private_folder.h"
 
@@ -61,17 +61,9 @@ static void warn_once(struct kernel_cache *cache, const char *cause) {
 
 static struct digest name_entry(const struct kernel_key *key) {
     const char *const parts[] = {ENTRY_FORMAT, key->source, key->options, key->architecture, key->compiler};
-    struct sha256 hash = sha256_start();
-    for (size_t i = 0; i < COUNT_OF(parts); i++) sha256_add(&hash, parts[i], strlen(parts[i]) + 1);
-    return sha256_finish(hash);
-}
-
-/* Covers the name, so that a whole entry under another's name is damaged too. */
-static struct digest seal_of(const struct digest *name, const void *binary, size_t size) {
-    struct sha256 hash = sha256_start();
-    sha256_add(&hash, name->text, DIGEST_LENGTH);
-    sha256_add(&hash, binary, size);
-    return sha256_finish(hash);
+    struct digest name = {0};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) name = digest_add(name, parts[i], strlen(parts[i]));
+    return name;
 }
 
 static convoy_status file_failure(const char *action, const char *path) {
@@ -116,7 +108,7 @@ static convoy_status load_entry(const char *path, const struct digest *name,
         status = FAIL(CONVOY_UNSUPPORTED, "%s is cut short", path);
     if (status == CONVOY_OK) {
         const struct kernel_binary binary = {path, entry.bytes, entry.size - DIGEST_LENGTH};
-        const struct digest seal = seal_of(name, binary.bytes, binary.size);
+        const struct digest seal = digest_add(*name, binary.bytes, binary.size);
         status = memcmp(seal.text, entry.bytes + binary.size, DIGEST_LENGTH) == 0
                      ? toolchain->load(toolchain->data, &binary)
                      : FAIL(CONVOY_UNSUPPORTED, "%s is damaged", path);
@@ -133,12 +125,13 @@ static convoy_status append_seal(const char *path, struct digest seal) {
     return close(file) == 0 && written ? CONVOY_OK : file_failure("write", path);
 }
 
-/* Turns a new binary into an entry. */
+/* Turns a new binary into an entry. The seal covers the name, so that a whole entry under another's name is
+ * damaged too. */
 static convoy_status seal_file(const char *path, const struct digest *name) {
     if (chmod(path, S_IRUSR | S_IWUSR) != 0) return file_failure("find the new kernel", path);
     struct contents binary = {0};
     convoy_status status = read_file(path, &binary);
-    if (status == CONVOY_OK) status = append_seal(path, seal_of(name, binary.bytes, binary.size));
+    if (status == CONVOY_OK) status = append_seal(path, digest_add(*name, binary.bytes, binary.size));
     memory_free(binary.bytes);
     return status;
 }

@@ -1,6 +1,6 @@
 /* The kernel cache: a private folder of compiled kernels, for any back end.
  *
- * An entry is one file, named by the SHA-256 of its key. It holds the binary and then a seal, the SHA-256 of
+ * An entry is one file, named by the digest of its key. It holds the binary and then a seal, the digest of
  * that name and the binary. It is built aside and renamed into place, so any number of threads and processes
  * may use one folder with no lock: at worst, two of them build the same kernel. No entry is ever written to,
  * so one that is evicted stays whole for whoever has it mapped. */

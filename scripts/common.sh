@@ -9,7 +9,7 @@ JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 # Debian's and Ubuntu's packages. In command=package, any copy of the command on the PATH will do.
 BUILD_PACKAGES=(cc=gcc libc6-dev make=make cmake=cmake pkg-config=pkg-config
-    libsqlite3-dev libcjson-dev zlib1g-dev libopenblas0-pthread)
+    libsqlite3-dev libxxhash-dev libcjson-dev zlib1g-dev libopenblas0-pthread)
 TEST_PACKAGES=(libcmocka-dev libsimde-dev)
 CLUSTER_PACKAGES=(libopenmpi-dev mpirun=openmpi-bin environment-modules)
 LINT_PACKAGES=(git=git clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck mandoc=mandoc)

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/digest.h"
 #include "base/memory.h"
-#include "base/sha256.h"
 #include "context/context.h"
 #include "context/gpu/session.h"
 #include "context/gpu/stream.h"
@@ -111,12 +111,12 @@ static convoy_status load_module(const struct order *order) {
 /* ---- Finding ---- */
 
 static struct digest digest_of(const struct gpu_file *files) {
-    struct sha256 hash = sha256_start();
+    struct digest digest = {0};
     for (const struct gpu_file *file = files; file->name; file++) {
-        sha256_add(&hash, file->name, strlen(file->name) + 1);
-        sha256_add(&hash, file->text, strlen(file->text) + 1);
+        digest = digest_add(digest, file->name, strlen(file->name));
+        digest = digest_add(digest, file->text, strlen(file->text));
     }
-    return sha256_finish(hash);
+    return digest;
 }
 
 /* Adds it if it is new. Null if memory ran out. */

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/arithmetic.h"
-#include "base/sha256.h"
+#include "base/digest.h"
 #include "db/kernel_cache.h"
 #include "db/private_folder.h"
 #include "test/support/sandbox.h"
@@ -254,6 +254,9 @@ static void eviction_spares_other_files_and_what_is_mapped(void **state) {
     char *mapped = mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0);
     assert_true(mapped != MAP_FAILED && close(file) == 0);
     assert_ok(build("a user's own", NULL, sandbox_path(KERNELS "/notes")));
+    assert_ok(
+        build("an entry under a longer digest", NULL,
+              sandbox_path(KERNELS "/0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef")));
 
     limit = 0;
     assert_ok(load_numbered(0));
