@@ -18,8 +18,6 @@
 #include "frontend/terminal.h"
 #include "frontend/workload.h"
 
-enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
-
 /* An argument that names no file may name one of the project's workloads. */
 static convoy_status read_workload(const struct options *options, const char *argument,
                                    struct workload *workload) {
@@ -117,8 +115,8 @@ static convoy_status measure_workload(const struct options *options, const struc
 static convoy_status measure(const struct options *options, const struct comparison *comparison,
                              struct results *results) {
     glob_t defaults = {0};
-    char **arguments = options->workloads;
-    size_t count = (size_t)options->workload_count;
+    char **arguments = options->workloads.words;
+    size_t count = (size_t)options->workloads.count;
     if (count == 0 && glob(WORKLOADS_FOLDER "/*.txt", 0, NULL, &defaults) == 0) {
         arguments = defaults.gl_pathv;
         count = defaults.gl_pathc;
@@ -178,7 +176,10 @@ int main(int argc, char **argv) {
         terminal_error("%s (see --help)", error_text());
         return EXIT_USAGE;
     }
-    if (options.help) return fputs(options_help, stdout) == EOF ? EXIT_FAILED : EXIT_DONE;
+    if (options.help) {
+        options_print_help();
+        return terminal_flush() ? EXIT_DONE : EXIT_FAILED;
+    }
 
     const double start = clock_seconds();
     struct setup setup = {0};

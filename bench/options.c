@@ -1,108 +1,15 @@
 #include "bench/options.h"
 
-#include <getopt.h>
-#include <inttypes.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/environment.h"
 #include "base/error.h"
-#include "base/names.h"
+#include "base/text/decimal.h"
 #include "context/team.h"
 #include "find/mode.h"
 
-const char options_help[] =
-    "usage: convoy-bench [OPTION...] [WORKLOAD...]\n"
-    "\n"
-    "Times Convoy beside oneDNN or cuDNN. A workload is a file of driver lines, - for standard input,\n"
-    "or the name of one in workloads/, such as resnet50. The default is all of those.\n"
-    "\n"
-    "What to run:\n"
-    "  --device DEVICE     cpu (the default), beside oneDNN; cuda:N, beside cuDNN; or hip:N, alone\n"
-    "  --threads LIST      one or two counts, each a number or all (default 1,all)\n"
-    "  --pass PASS         forward (the default), backward-data, backward-filter or all\n"
-    "  --dtype TYPE        f32 (the default), f16, bf16 or f64 for every tensor; i8 for i8 by i8 into\n"
-    "                      i32; u8 for u8 by i8, scaled into u8\n"
-    "  --tf32              on a GPU, both sides may round f32 inputs to TF32\n"
-    "  --layout LAYOUT     nhwc (the default) or nchw, for every tensor\n"
-    "  --time-packing      filters change at every step, so both sides pack them in every run\n"
-    "  --batch N           in place of each line's batch\n"
-    "  --layers TEXT       only the layers whose description holds TEXT, such as \" 3x3\"\n"
-    "  --sweep             each line's own type, layout and passes at a batch that is quick; lists the "
-    "worst\n"
-    "  --against-batch N   in place of the rival: Convoy at N times the batch, beside itself\n"
-    "  --against-library FILE\n"
-    "                      in place of the rival: the libconvoy.so of another build\n"
-    "\n"
-    "How Convoy plans:\n"
-    "  --find-mode MODE    by name or number; fast_hybrid is the default\n"
-    "  --db FILE           this user find-db, in place of an empty one\n"
-    "  --kernels FOLDER    the compiled kernels of this cache folder, in place of none\n"
-    "\n"
-    "How long each layer is timed, on each number of threads:\n"
-    "  --rounds N          at least this many rounds (default 5)\n"
-    "  --seconds S         and at least this long (default 0.1)\n"
-    "\n"
-    "What to print:\n"
-    "  --each-line         a workload's speed is the geometric mean over its lines, not a ratio of sums\n"
-    "  --summary           no table of layers\n"
-    "  --json              JSON in place of tables\n"
-    "  --chart FILE        also draw the speeds, in SVG\n"
-    "\n"
-    "Exit status: 0 done, 1 a line was invalid or a layer failed, 2 wrong usage.\n";
-
 enum { MAX_BATCH = 1 << 30, MAX_SECONDS = 3600 };
-
-enum key {
-    KEY_HELP = 'h',
-    KEY_THREADS = 256,
-    KEY_DEVICE,
-    KEY_PASS,
-    KEY_DTYPE,
-    KEY_TF32,
-    KEY_LAYOUT,
-    KEY_TIME_PACKING,
-    KEY_BATCH,
-    KEY_LAYERS,
-    KEY_AGAINST_BATCH,
-    KEY_AGAINST_LIBRARY,
-    KEY_FIND_MODE,
-    KEY_DB,
-    KEY_KERNELS,
-    KEY_ROUNDS,
-    KEY_SECONDS,
-    KEY_EACH_LINE,
-    KEY_SWEEP,
-    KEY_SUMMARY,
-    KEY_JSON,
-    KEY_CHART,
-};
-
-static const struct option keys[] = {
-    {"help", no_argument, NULL, KEY_HELP},
-    {"threads", required_argument, NULL, KEY_THREADS},
-    {"device", required_argument, NULL, KEY_DEVICE},
-    {"pass", required_argument, NULL, KEY_PASS},
-    {"dtype", required_argument, NULL, KEY_DTYPE},
-    {"tf32", no_argument, NULL, KEY_TF32},
-    {"layout", required_argument, NULL, KEY_LAYOUT},
-    {"time-packing", no_argument, NULL, KEY_TIME_PACKING},
-    {"batch", required_argument, NULL, KEY_BATCH},
-    {"layers", required_argument, NULL, KEY_LAYERS},
-    {"against-batch", required_argument, NULL, KEY_AGAINST_BATCH},
-    {"against-library", required_argument, NULL, KEY_AGAINST_LIBRARY},
-    {"find-mode", required_argument, NULL, KEY_FIND_MODE},
-    {"db", required_argument, NULL, KEY_DB},
-    {"kernels", required_argument, NULL, KEY_KERNELS},
-    {"rounds", required_argument, NULL, KEY_ROUNDS},
-    {"seconds", required_argument, NULL, KEY_SECONDS},
-    {"each-line", no_argument, NULL, KEY_EACH_LINE},
-    {"sweep", no_argument, NULL, KEY_SWEEP},
-    {"summary", no_argument, NULL, KEY_SUMMARY},
-    {"json", no_argument, NULL, KEY_JSON},
-    {"chart", required_argument, NULL, KEY_CHART},
-    {0},
-};
 
 static const struct name passes[] = {{"forward", CONVOY_FORWARD},
                                      {"backward-data", CONVOY_BACKWARD_DATA},
@@ -120,72 +27,85 @@ static const struct name dtypes[] = {{"f32", CONVOY_F32},
 static const struct name layouts[] = {
     {"nchw", CONVOY_CHANNELS_FIRST}, {"nhwc", CONVOY_CHANNELS_LAST}, {NULL, 0}};
 
-static convoy_status parse_count(const char *option, const char *text, int64_t least, int64_t most,
-                                 int64_t *count) {
-    char *end = NULL;
-    *count = strtoll(text, &end, 10);
-    if (end != text && !*end && *count >= least && *count <= most) return CONVOY_OK;
-    return FAIL(CONVOY_INVALID, "%s is \"%.100s\", but must be a whole number from %" PRId64 " to %" PRId64,
-                option, text, least, most);
-}
-
-static convoy_status parse_rounds(const char *text, int *rounds) {
-    int64_t count = 0;
-    const convoy_status status = parse_count("--rounds", text, 1, MAX_ROUNDS, &count);
-    if (status == CONVOY_OK) *rounds = (int)count;
-    return status;
-}
-
-static convoy_status parse_seconds(const char *text, double *seconds) {
-    char *end = NULL;
-    *seconds = strtod(text, &end);
-    if (end != text && !*end && *seconds >= 0 && *seconds <= MAX_SECONDS) return CONVOY_OK;
-    return FAIL(CONVOY_INVALID, "--seconds is \"%.100s\", but must be a number from 0 to %d", text,
+static convoy_status read_seconds(const struct option_row *row, const char *text, void *field) {
+    double *seconds = field;
+    if (decimal_read(text, seconds) && *seconds >= 0 && *seconds <= MAX_SECONDS) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID, "%s is \"%.100s\", but must be a number from 0 to %d", row->name, text,
                 MAX_SECONDS);
 }
 
-static convoy_status parse_threads(const char *text, struct options *options) {
+static convoy_status read_threads(const struct option_row *row, const char *text, void *field) {
+    struct options *options = field;
     const char *rest = text;
     char item[32];
     options->series_count = 0;
     while (options->series_count < MAX_SERIES && name_list_next(&rest, item, sizeof item)) {
         int64_t threads = 0;
-        if (strcmp(item, "all") != 0 && parse_count("--threads", item, 1, MAX_THREADS, &threads) != CONVOY_OK)
+        if (strcmp(item, "all") != 0 && option_integer(row, item, &threads) != CONVOY_OK)
             return FAIL(CONVOY_INVALID, "%s, or all", error_text());
         options->threads[options->series_count++] = (int)threads;
     }
     if (options->series_count > 0 && !*rest) return CONVOY_OK;
-    return FAIL(CONVOY_INVALID, "--threads is \"%.100s\", but must be one or two counts, such as 1,all",
+    return FAIL(CONVOY_INVALID, "%s is \"%.100s\", but must be one or two counts, such as 1,all", row->name,
                 text);
 }
 
-static convoy_status apply(enum key key, const char *value, struct options *options) {
-    switch (key) {
-    case KEY_THREADS: return parse_threads(value, options);
-    case KEY_PASS: return name_parse(passes, "--pass", value, &options->pass);
-    case KEY_DTYPE: return name_parse(dtypes, "--dtype", value, &options->dtype);
-    case KEY_LAYOUT: return name_parse(layouts, "--layout", value, &options->layout);
-    case KEY_BATCH: return parse_count("--batch", value, 1, MAX_BATCH, &options->batch);
-    case KEY_AGAINST_BATCH:
-        return parse_count("--against-batch", value, 2, MAX_BATCH, &options->batch_factor);
-    case KEY_FIND_MODE: return mode_parse("--find-mode", value, &options->find_mode);
-    case KEY_ROUNDS: return parse_rounds(value, &options->duration.rounds);
-    case KEY_SECONDS: return parse_seconds(value, &options->duration.seconds);
-    case KEY_DEVICE: options->device = value; break;
-    case KEY_AGAINST_LIBRARY: options->library = value; break;
-    case KEY_LAYERS: options->layers = value; break;
-    case KEY_DB: options->db = value; break;
-    case KEY_KERNELS: options->cache_dir = value; break;
-    case KEY_CHART: options->chart = value; break;
-    case KEY_TF32: options->allow_tf32 = true; break;
-    case KEY_TIME_PACKING: options->time_packing = true; break;
-    case KEY_EACH_LINE: options->each_line = true; break;
-    case KEY_SWEEP: options->sweep = options->each_line = true; break;
-    case KEY_SUMMARY: options->summary = true; break;
-    case KEY_JSON: options->json = true; break;
-    case KEY_HELP: options->help = true; break;
-    }
-    return CONVOY_OK;
+#define AT(field) .offset = offsetof(struct options, field)
+
+static const struct option_row table[] = {
+    {.help = "What to run"},
+    {"--device", "DEVICE", "cpu (the default), beside oneDNN; cuda:N, beside cuDNN; or hip:N, alone",
+     option_text, AT(device)},
+    {"--threads", "LIST", "one or two counts, each a number or all (default 1,all)", read_threads, .least = 1,
+     .most = MAX_THREADS},
+    {"--pass", "PASS", "forward (the default), backward-data, backward-filter or all", option_name, AT(pass),
+     .names = passes},
+    {"--dtype", "TYPE",
+     "f32 (the default), f16, bf16, f64, i8 (by i8 into i32) or u8 (by i8, scaled into u8)", option_name,
+     AT(dtype), .names = dtypes},
+    {"--tf32", NULL, "on a GPU, both sides may round f32 inputs to TF32", option_switch, AT(allow_tf32)},
+    {"--layout", "LAYOUT", "nhwc (the default) or nchw, for every tensor", option_name, AT(layout),
+     .names = layouts},
+    {"--time-packing", NULL, "filters change at every step, so both sides pack them in every run",
+     option_switch, AT(time_packing)},
+    {"--batch", "N", "in place of each line's batch", option_integer, AT(batch), 1, MAX_BATCH},
+    {"--layers", "TEXT", "only the layers whose description holds TEXT, such as \" 3x3\"", option_text,
+     AT(layers)},
+    {"--sweep", NULL, "each line's own type, layout and passes at a batch that is quick; lists the worst",
+     option_switch, AT(sweep)},
+    {"--against-batch", "N", "in place of the rival: Convoy at N times the batch, beside itself",
+     option_integer, AT(batch_factor), 2, MAX_BATCH},
+    {"--against-library", "FILE", "in place of the rival: the libconvoy.so of another build", option_text,
+     AT(library)},
+
+    {.help = "How Convoy plans"},
+    {"--find-mode", "MODE", "by name or number; fast_hybrid is the default", option_find_mode, AT(find_mode)},
+    {"--db", "FILE", "this user find-db, in place of an empty one", option_text, AT(db)},
+    {"--kernels", "FOLDER", "the compiled kernels of this cache folder, in place of none", option_text,
+     AT(cache_dir)},
+
+    {.help = "How long each layer is timed, on each number of threads"},
+    {"--rounds", "N", "at least this many rounds (default 5)", option_integer, AT(duration.rounds), 1,
+     MAX_ROUNDS},
+    {"--seconds", "S", "and at least this long (default 0.1)", read_seconds, AT(duration.seconds)},
+
+    {.help = "What to print"},
+    {"--each-line", NULL, "a workload's speed is the geometric mean over its lines, not a ratio of sums",
+     option_switch, AT(each_line)},
+    {"--summary", NULL, "no table of layers", option_switch, AT(summary)},
+    {"--json", NULL, "JSON in place of tables", option_switch, AT(json)},
+    {"--chart", "FILE", "also draw the speeds, in SVG", option_text, AT(chart)},
+    {"--help", NULL, "this help", option_switch, AT(help)},
+    {0},
+};
+
+void options_print_help(void) {
+    (void)puts(
+        "usage: convoy-bench [OPTION...] [WORKLOAD...]\n\n"
+        "Times Convoy beside oneDNN or cuDNN. A workload is a file of driver lines, - for standard input,\n"
+        "or the name of one in workloads/, such as resnet50. The default is all of those.");
+    arguments_print_help(table, 0);
+    (void)puts("\nExit status: 0 done, 1 a line was invalid or a layer failed, 2 wrong usage.");
 }
 
 convoy_status options_parse(int argc, char **argv, struct options *options) {
@@ -197,18 +117,10 @@ convoy_status options_parse(int argc, char **argv, struct options *options) {
                                 .layout = CONVOY_CHANNELS_LAST,
                                 .batch_factor = 1,
                                 .duration = {.rounds = 5, .seconds = 0.1}};
-    optind = 0; /* starts getopt afresh */
-    for (int key; (key = getopt_long(argc, argv, ":h", keys, NULL)) != -1;) {
-        if (key == ':') return FAIL(CONVOY_INVALID, "%s needs a value", argv[optind - 1]);
-        if (key == '?' && optopt > 0 && optopt < KEY_THREADS)
-            return FAIL(CONVOY_INVALID, "-%c is not an option", optopt);
-        if (key == '?') return FAIL(CONVOY_INVALID, "%.100s is not an option", argv[optind - 1]);
-        const convoy_status status = apply((enum key)key, optarg, options);
-        if (status != CONVOY_OK) return status;
-    }
-    options->workloads = argv + optind;
-    options->workload_count = argc - optind;
-    return CONVOY_OK;
+    const convoy_status status =
+        arguments_read(&(struct syntax){.table = table}, argc, argv, options, &options->workloads);
+    options->each_line |= options->sweep;
+    return status;
 }
 
 convoy_status options_list_settings(const struct options *options, struct results *results) {

@@ -4,6 +4,7 @@
 
 #include "bench/race.h"
 #include "bench/report/results.h"
+#include "frontend/arguments.h"
 
 struct options {
     int threads[MAX_SERIES]; /* 0 is all */
@@ -17,11 +18,10 @@ struct options {
     struct duration duration;
     const char *library, *layers, *db, *cache_dir, *chart; /* null if not given */
     bool allow_tf32, time_packing, each_line, sweep, summary, json, help;
-    char **workloads;
-    int workload_count;
+    struct operand_list workloads;
 };
 
-extern const char options_help[];
+void options_print_help(void);
 
 /* The options point into `argv`, which is reordered. */
 convoy_status options_parse(int argc, char **argv, struct options *options);

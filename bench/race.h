@@ -9,7 +9,7 @@ enum { MAX_LANES = 16, MAX_ROUNDS = 1001 };
 
 /* A race goes on until it has had both, or MAX_ROUNDS. */
 struct duration {
-    int rounds;
+    int64_t rounds;
     double seconds;
 };
 

@@ -4,8 +4,6 @@
 
 #include "cli/options.h"
 
-enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
-
 struct command {
     const char *name;
     const char *operands;    /* for the usage line, if they are not those of OPTIONS_INPUT */

@@ -29,7 +29,7 @@ static void print_command_help(const struct command *command) {
     const char *input = command->option_groups & OPTIONS_INPUT ? " FILE... | - | DRIVER COMMAND" : "";
     (void)printf(" convoy %s [OPTION]...%s\n\n%s", command->name,
                  command->operands ? command->operands : input, command->description);
-    options_print_help(command->option_groups);
+    arguments_print_help(option_table, command->option_groups);
 }
 
 static const struct command *command_named(const char *name) {
@@ -81,7 +81,7 @@ static enum exit_status dispatch(int count, char **arguments) {
         return EXIT_DONE;
     }
     const struct command *command = command_named(first);
-    return command ? start_command(command, count - 1, arguments + 1) : refuse_command(first);
+    return command ? start_command(command, count, arguments) : refuse_command(first);
 }
 
 int main(int argc, char **argv) {

@@ -1,214 +1,121 @@
 #include "cli/options.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-#include "base/arithmetic.h"
 #include "base/text/duration.h"
 #include "base/text/size.h"
 #include "context/team.h"
 #include "find/filter.h"
-#include "find/mode.h"
 #include "frontend/terminal.h"
 #include "problem/driver/typos.h"
 
-/* ---- Values ---- */
-
-/* An option as it was given. */
-struct argument {
-    const char *name, *value;
-};
-
-static convoy_status parse_integer(struct argument given, int64_t least, int64_t most, int64_t *value) {
-    const struct driver_word word = {given.value, (int)strlen(given.value), false};
-    if (word_to_integer(word, value) && *value >= least && *value <= most) return CONVOY_OK;
-    return FAIL(CONVOY_INVALID, "%s is \"%.100s\", but must be a whole number from %" PRId64 " to %" PRId64,
-                given.name, given.value, least, most);
-}
-
 /* ---- The options ---- */
 
-static convoy_status read_layout(struct argument given, struct options *options) {
-    static const struct name layouts[] = {{"nchw", CONVOY_CHANNELS_FIRST},
-                                          {"nhwc", CONVOY_CHANNELS_LAST},
-                                          {"ncdhw", CONVOY_CHANNELS_FIRST},
-                                          {"ndhwc", CONVOY_CHANNELS_LAST},
-                                          {NULL, 0}};
-    int layout = 0;
-    const convoy_status status = name_parse(layouts, given.name, given.value, &layout);
-    options->overrides.has_layout = true;
-    options->overrides.layout = (enum convoy_layout)layout;
-    return status;
+static const struct name layouts[] = {{"nchw", CONVOY_CHANNELS_FIRST},
+                                      {"nhwc", CONVOY_CHANNELS_LAST},
+                                      {"ncdhw", CONVOY_CHANNELS_FIRST},
+                                      {"ndhwc", CONVOY_CHANNELS_LAST},
+                                      {NULL, 0}};
+
+static const struct name passes[] = {{"forward", 1 << CONVOY_FORWARD},
+                                     {"backward-data", 1 << CONVOY_BACKWARD_DATA},
+                                     {"backward-filter", 1 << CONVOY_BACKWARD_FILTER},
+                                     {"all", ALL_PASSES},
+                                     {NULL, 0}};
+
+static convoy_status read_layout(const struct option_row *row, const char *text, void *field) {
+    struct driver_overrides *overrides = field;
+    overrides->has_layout = true;
+    return option_name(row, text, &overrides->layout);
 }
 
-static convoy_status read_dtype(struct argument given, struct options *options) {
-    int dtype = 0;
-    const convoy_status status = name_parse(dtype_names, given.name, given.value, &dtype);
-    options->overrides.dtype = (enum convoy_dtype)dtype;
-    return status;
+static convoy_status read_batch(const struct option_row *row, const char *text, void *field) {
+    struct driver_overrides *overrides = field;
+    overrides->has_batch = true;
+    return option_integer(row, text, &overrides->batch);
 }
 
-static convoy_status read_batch(struct argument given, struct options *options) {
-    options->overrides.has_batch = true;
-    return parse_integer(given, 0, INT64_C(1) << 48, &options->overrides.batch);
-}
-
-static convoy_status read_pass(struct argument given, struct options *options) {
-    int pass = 0;
-    const bool is_all = strcasecmp(given.value, "all") == 0;
-    if (!is_all && name_parse(pass_names, given.name, given.value, &pass) != CONVOY_OK)
-        return FAIL(CONVOY_INVALID, "%s, all", error_text());
-    options->overrides.passes = is_all ? ALL_PASSES : 1U << pass;
-    return CONVOY_OK;
-}
-
-static convoy_status read_constant_filter(struct argument given, struct options *options) {
-    (void)given;
-    options->overrides.constant_filter = true;
-    return CONVOY_OK;
-}
-
-static convoy_status read_device(struct argument given, struct options *options) {
-    options->context.device = given.value;
-    return CONVOY_OK;
-}
-
-static convoy_status read_threads(struct argument given, struct options *options) {
+static convoy_status read_threads(const struct option_row *row, const char *text, void *field) {
     int64_t threads = 0;
-    const convoy_status status = parse_integer(given, 1, MAX_THREADS, &threads);
-    options->context.threads = (int32_t)threads;
+    const convoy_status status = option_integer(row, text, &threads);
+    *(int32_t *)field = (int32_t)threads;
     return status;
 }
 
-static convoy_status read_find_mode(struct argument given, struct options *options) {
-    return mode_parse(given.name, given.value, &options->context.find_mode);
-}
-
-static convoy_status read_workspace_limit(struct argument given, struct options *options) {
-    options->plan.has_workspace_limit = true;
-    return size_parse(given.name, given.value, &options->plan.workspace_limit);
+static convoy_status read_workspace_limit(const struct option_row *row, const char *text, void *field) {
+    convoy_plan_options *plan = field;
+    plan->has_workspace_limit = true;
+    return size_parse(row->name, text, &plan->workspace_limit);
 }
 
 /* A slip in a name is caught here, once, and not by every problem. */
-static convoy_status read_solver(struct argument given, struct options *options) {
-    options->plan.solver = given.value;
-    return pin_check(given.name, given.value);
+static convoy_status read_solver(const struct option_row *row, const char *text, void *field) {
+    *(const char **)field = text;
+    return pin_check(row->name, text);
 }
 
-static convoy_status read_deterministic(struct argument given, struct options *options) {
-    (void)given;
-    options->context.deterministic = CONVOY_ON;
+static convoy_status read_on(const struct option_row *row, const char *text, void *field) {
+    (void)row, (void)text;
+    *(int32_t *)field = CONVOY_ON;
     return CONVOY_OK;
 }
 
-static convoy_status read_db(struct argument given, struct options *options) {
-    options->db = given.value;
-    return CONVOY_OK;
+static convoy_status read_budget(const struct option_row *row, const char *text, void *field) {
+    double *seconds = field;
+    const convoy_status status = duration_parse(row->name, text, seconds);
+    if (status != CONVOY_OK || *seconds > 0) return status;
+    return FAIL(CONVOY_INVALID, "%s must be more than 0; leave it out to tune everything", row->name);
 }
 
-static convoy_status read_dry_run(struct argument given, struct options *options) {
-    (void)given;
-    options->dry_run = true;
-    return CONVOY_OK;
-}
+#define AT(field) offsetof(struct options, field)
 
-static convoy_status read_budget(struct argument given, struct options *options) {
-    const convoy_status status = duration_parse(given.name, given.value, &options->budget);
-    if (status != CONVOY_OK || options->budget > 0) return status;
-    return FAIL(CONVOY_INVALID, "%s must be more than 0; leave it out to tune everything", given.name);
-}
+const struct option_row option_table[] = {
+    {.help = "Options that override the lines"},
+    {"--layout", "LAYOUT", "nchw or nhwc (or ncdhw, ndhwc), for all three tensors", read_layout,
+     AT(overrides), .names = layouts, .groups = OPTIONS_INPUT},
+    {"--dtype", "TYPE", "f32, f16, bf16, f64, i8 or u8, for every tensor", option_name, AT(overrides.dtype),
+     .names = dtype_names, .groups = OPTIONS_INPUT},
+    {"--batch", "N", "the batch size", read_batch, AT(overrides), .most = INT64_C(1) << 48,
+     .groups = OPTIONS_INPUT},
+    {"--pass", "PASS", "forward, backward-data, backward-filter or all", option_name, AT(overrides.passes),
+     .names = passes, .groups = OPTIONS_INPUT},
+    {"--constant-filter", NULL, "pack each filter beforehand, as for inference", option_switch,
+     AT(overrides.constant_filter), .groups = OPTIONS_INPUT},
 
-static convoy_status read_report(struct argument given, struct options *options) {
-    options->report = given.value;
-    return CONVOY_OK;
-}
+    {.help = "Options for the device"},
+    {"--device", "DEVICE", "auto, cpu, cuda:N or hip:N", option_text, AT(context.device),
+     .groups = OPTIONS_DEVICE},
+    {"--threads", "N", "the number of CPU threads", read_threads, AT(context.threads), .least = 1,
+     .most = MAX_THREADS, .groups = OPTIONS_DEVICE},
 
-static convoy_status read_mpi(struct argument given, struct options *options) {
-    (void)given;
-    options->mpi = true;
-    return CONVOY_OK;
-}
+    {.help = "Options for planning"},
+    {"--find-mode", "MODE", "normal, fast, hybrid, fast_hybrid, ..., or 1 to 7", option_find_mode,
+     AT(context.find_mode), .groups = OPTIONS_PLANNING},
+    {"--workspace-limit", "SIZE", "such as 0, 64MiB or 1GiB (default 256MiB)", read_workspace_limit, AT(plan),
+     .groups = OPTIONS_PLANNING | OPTIONS_TUNING},
+    {"--solver", "NAME", "use this solver, or fail", read_solver, AT(plan.solver),
+     .groups = OPTIONS_PLANNING | OPTIONS_TUNING},
+    {"--deterministic", NULL, "the same bits on every run, with nothing timed", read_on,
+     AT(context.deterministic), .groups = OPTIONS_PLANNING},
 
-static convoy_status read_json(struct argument given, struct options *options) {
-    (void)given;
-    options->json = true;
-    return CONVOY_OK;
-}
+    {.help = "Options for tuning"},
+    {"--budget", "TIME", "such as 90s, 10m or 2h (default: until all is tuned)", read_budget, AT(budget),
+     .groups = OPTIONS_TUNING},
+    {"--report", "FILE", "write an HTML page with charts", option_text, AT(report), .groups = OPTIONS_TUNING},
+    {"--mpi", NULL, "share the work among the ranks that mpirun started", option_switch, AT(mpi),
+     .groups = OPTIONS_TUNING},
 
-static convoy_status read_help(struct argument given, struct options *options) {
-    (void)given;
-    options->help = true;
-    return CONVOY_OK;
-}
+    {.help = "Options for the find-db"},
+    {"--db", "FILE", "the find-db to work on (default: the user db)", option_text, AT(db),
+     .groups = OPTIONS_DB | OPTIONS_TUNING},
+    {"--dry-run", NULL, "have prune count, and delete nothing", option_switch, AT(dry_run),
+     .groups = OPTIONS_DB},
 
-static const struct option {
-    const char *name;
-    const char *value; /* what the help calls it; null for a switch */
-    unsigned groups;   /* that have it; 0 for every command */
-    convoy_status (*read)(struct argument given, struct options *options);
-    const char *help;
-} option_table[] = {
-    {"--layout", "LAYOUT", OPTIONS_INPUT, read_layout,
-     "nchw or nhwc (or ncdhw, ndhwc), for all three tensors"},
-    {"--dtype", "TYPE", OPTIONS_INPUT, read_dtype, "f32, f16, bf16, f64, i8 or u8, for every tensor"},
-    {"--batch", "N", OPTIONS_INPUT, read_batch, "the batch size"},
-    {"--pass", "PASS", OPTIONS_INPUT, read_pass, "forward, backward-data, backward-filter or all"},
-    {"--constant-filter", NULL, OPTIONS_INPUT, read_constant_filter,
-     "pack each filter beforehand, as for inference"},
-    {"--device", "DEVICE", OPTIONS_DEVICE, read_device, "auto, cpu, cuda:N or hip:N"},
-    {"--threads", "N", OPTIONS_DEVICE, read_threads, "the number of CPU threads"},
-    {"--budget", "TIME", OPTIONS_TUNING, read_budget, "such as 90s, 10m or 2h (default: until all is tuned)"},
-    {"--report", "FILE", OPTIONS_TUNING, read_report, "write an HTML page with charts"},
-    {"--mpi", NULL, OPTIONS_TUNING, read_mpi, "share the work among the ranks that mpirun started"},
-    {"--find-mode", "MODE", OPTIONS_PLANNING, read_find_mode,
-     "normal, fast, hybrid, fast_hybrid, ..., or 1 to 7"},
-    {"--workspace-limit", "SIZE", OPTIONS_PLANNING | OPTIONS_TUNING, read_workspace_limit,
-     "such as 0, 64MiB or 1GiB (default 256MiB)"},
-    {"--solver", "NAME", OPTIONS_PLANNING | OPTIONS_TUNING, read_solver, "use this solver, or fail"},
-    {"--deterministic", NULL, OPTIONS_PLANNING, read_deterministic,
-     "the same bits on every run, with nothing timed"},
-    {"--db", "FILE", OPTIONS_DB | OPTIONS_TUNING, read_db, "the find-db to work on (default: the user db)"},
-    {"--dry-run", NULL, OPTIONS_DB, read_dry_run, "have prune count, and delete nothing"},
-    {"--json", NULL, 0, read_json, "print JSON"},
-    {"--help", NULL, 0, read_help, "print this help"},
+    {.help = "Options for output"},
+    {"--json", NULL, "print JSON", option_switch, .offset = AT(json)},
+    {"--help", NULL, "print this help", option_switch, .offset = AT(help)},
+    {0},
 };
-
-void options_print_help(unsigned groups) {
-    static const struct {
-        unsigned group;
-        const char *title;
-    } sections[] = {{OPTIONS_INPUT, "Options that override the lines"},
-                    {OPTIONS_DEVICE, "Options for the device"},
-                    {OPTIONS_PLANNING, "Options for planning"},
-                    {OPTIONS_DB, "Options for the find-db"},
-                    {OPTIONS_TUNING, "Options for tuning"},
-                    {0, "Options for output"}};
-    enum { NAME_AND_VALUE_WIDTH = 22 };
-    for (size_t s = 0; s < COUNT_OF(sections); s++) {
-        if (sections[s].group & ~groups) continue;
-        terminal_print(stdout, STYLE_PLAIN, "\n");
-        terminal_print(stdout, STYLE_BOLD, "%s:\n", sections[s].title);
-        for (const struct option *option = option_table; option < option_table + COUNT_OF(option_table);
-             option++)
-            if (option->groups == sections[s].group || (option->groups & sections[s].group))
-                terminal_print(stdout, STYLE_PLAIN, "  %s %-*s %s\n", option->name,
-                               NAME_AND_VALUE_WIDTH - (int)strlen(option->name),
-                               option->value ? option->value : "", option->help);
-    }
-}
-
-/* ---- The arguments ---- */
-
-/* By the text before any equals sign. */
-static const struct option *option_named(const char *text) {
-    if (strcmp(text, "-h") == 0) text = "--help";
-    const struct driver_word name = {text, (int)strcspn(text, "="), false};
-    for (size_t i = 0; i < COUNT_OF(option_table); i++)
-        if (word_is(name, option_table[i].name)) return &option_table[i];
-    return NULL;
-}
 
 struct phrase options_reword(const char *error) {
     struct phrase reworded = {""};
@@ -218,7 +125,7 @@ struct phrase options_reword(const char *error) {
         phrase_append(&reworded, "--%.*s", (int)(end - start), error + start);
         for (char *c = reworded.text; *c; c++)
             if (*c == '_') *c = '-';
-        if (option_named(reworded.text))
+        if (option_named(option_table, reworded.text))
             error += end;
         else
             reworded.text[0] = '\0';
@@ -227,28 +134,7 @@ struct phrase options_reword(const char *error) {
     return reworded;
 }
 
-/* Reads the option at `*next` and moves past it and its value. */
-static convoy_status parse_option(int count, char **arguments, int *next, unsigned groups,
-                                  struct options *options) {
-    const char *text = arguments[(*next)++];
-    const struct option *option = option_named(text);
-    if (!option)
-        return FAIL(CONVOY_INVALID, "there is no option %.100s%s", text,
-                    (groups & OPTIONS_INPUT) && text[1] != '-'
-                        ? "; a driver command starts with a word such as conv"
-                        : "");
-    if (option->groups && !(option->groups & groups))
-        return FAIL(CONVOY_INVALID, "this command does not take %s", option->name);
-
-    const char *equals = strchr(text, '=');
-    const char *value = equals ? equals + 1 : NULL;
-    if (!option->value && value) return FAIL(CONVOY_INVALID, "%s takes no value", option->name);
-    if (option->value && !value && *next < count && !option_named(arguments[*next]))
-        value = arguments[(*next)++];
-    if (option->value && !(value && *value))
-        return FAIL(CONVOY_INVALID, "%s needs a value: %s", option->name, option->help);
-    return option->read((struct argument){option->name, value}, options);
-}
+/* ---- The operands ---- */
 
 /* The command may come as one argument, in quotes. A misspelt type starts one too, so that its reader names
  * the slip, if a driver's flag shows that it is no file. `next` is null after the last argument. */
@@ -257,50 +143,45 @@ static bool starts_driver_command(const char *argument, const char *next) {
     struct driver_word second = word_next(&argument);
     if (driver_is_program(first) || (driver_is_convolution(first) && (!second.text || *second.text == '-')))
         return true;
-    if (!second.text && next && !option_named(next)) second = word_next(&next);
+    if (!second.text && next && !option_named(option_table, next)) second = word_next(&next);
     return first.text && typos_resembles_type(first) && flag_word_split(second).flag;
 }
 
-/* The driver's reader would call one of the program's own options unknown. */
-static convoy_status take_driver_command(int count, char **words, struct options *options) {
-    for (int i = 0; i < count; i++) options->help |= strcmp(words[i], "--help") == 0;
-    for (int i = 0; i < count && !options->help; i++) {
-        const struct option *option = option_named(words[i]);
-        if (option && strncmp(words[i], "--", 2) == 0 && option->read != read_dtype)
-            return FAIL(CONVOY_INVALID, "%s must come before the driver command", option->name);
+/* The driver's reader would call one of the program's own options unknown. It has a --dtype too. */
+static convoy_status check_driver_command(struct options *options) {
+    char **words = options->operands;
+    for (int i = 0; i < options->operand_count; i++) options->help |= strcmp(words[i], "--help") == 0;
+    for (int i = 0; i < options->operand_count && !options->help; i++) {
+        const struct option_row *row = option_named(option_table, words[i]);
+        if (row && strncmp(words[i], "--", 2) == 0 && strcmp(row->name, "--dtype") != 0)
+            return FAIL(CONVOY_INVALID, "%s must come before the driver command", row->name);
     }
-    options->operands = words;
-    options->operand_count = count;
-    options->is_driver_command = true;
     return CONVOY_OK;
 }
 
 convoy_status options_parse(int count, char **arguments, unsigned groups, struct options *options) {
     *options = (struct options){.context = {.size = sizeof options->context, .log = terminal_log},
-                                .plan = {.size = sizeof options->plan},
-                                .operands = arguments};
-    bool only_paths = false;
-    for (int next = 0; next < count && !options->help;) {
-        const char *text = arguments[next];
-        if (!only_paths && strcmp(text, "--") == 0) {
-            only_paths = true;
-            next++;
-        } else if (!only_paths && text[0] == '-' && text[1] != '\0') {
-            const convoy_status status = parse_option(count, arguments, &next, groups, options);
-            if (status != CONVOY_OK) return status;
-        } else if (!(groups & (OPTIONS_INPUT | OPTIONS_DB))) {
-            return FAIL(CONVOY_INVALID, "this command takes only options, and \"%.100s\" is none", text);
-        } else if (!only_paths && (groups & OPTIONS_INPUT) &&
-                   starts_driver_command(text, next + 1 < count ? arguments[next + 1] : NULL)) {
-            if (options->operand_count > 0)
-                return FAIL(CONVOY_INVALID, "give files or a driver command, not both");
-            return take_driver_command(count - next, arguments + next, options);
-        } else {
-            arguments[options->operand_count++] = arguments[next++];
-        }
-    }
-    if ((groups & OPTIONS_INPUT) && options->operand_count == 0 && !options->help)
+                                .plan = {.size = sizeof options->plan}};
+    const bool reads_lines = groups & OPTIONS_INPUT;
+    const struct syntax plain = {option_table, .groups = groups};
+    const struct syntax with_lines = {
+        option_table, groups, "; a driver command starts with a word such as conv", starts_driver_command};
+    struct operand_list operands;
+    const convoy_status status =
+        arguments_read(reads_lines ? &with_lines : &plain, count, arguments, options, &operands);
+    if (status != CONVOY_OK || options->help) return status;
+    options->operands = operands.words;
+    options->operand_count = operands.count;
+    options->is_driver_command = operands.rest > 0;
+
+    if (operands.count > 0 && !reads_lines && !(groups & OPTIONS_DB))
+        return FAIL(CONVOY_INVALID, "this command takes only options, and \"%.100s\" is none",
+                    operands.words[0]);
+    if (operands.count == 0 && reads_lines)
         return FAIL(CONVOY_INVALID,
                     "give a file of driver lines, - for standard input, or one driver command");
-    return CONVOY_OK;
+    if (!options->is_driver_command) return CONVOY_OK;
+    if (operands.rest < operands.count)
+        return FAIL(CONVOY_INVALID, "give files or a driver command, not both");
+    return check_driver_command(options);
 }

@@ -2,6 +2,7 @@
 #ifndef CONVOY_CLI_OPTIONS_H
 #define CONVOY_CLI_OPTIONS_H
 
+#include "frontend/arguments.h"
 #include "frontend/text.h"
 #include "problem/driver/read.h"
 
@@ -30,11 +31,11 @@ struct options {
     bool is_driver_command;
 };
 
-/* Reads the arguments that follow a command's name, and moves the operands to their front. Everything from
+/* Reads the arguments of a command, the first of which is its name, and reorders them. Everything from
  * the first word of a driver command on belongs to that command, except --help. */
 convoy_status options_parse(int count, char **arguments, unsigned groups, struct options *options);
 
-void options_print_help(unsigned groups);
+extern const struct option_row option_table[];
 
 /* One of the library's errors, with the option that the user typed in the place of a leading "options.x". */
 struct phrase options_reword(const char *error);

@@ -18,8 +18,8 @@ static void options_may_follow_workloads(void **state) {
     assert_int_equal(options.threads[0], 0);
     assert_int_equal(options.pass, ANY_PASS);
     assert_int_equal(options.batch_factor, 10);
-    assert_int_equal(options.workload_count, 2);
-    assert_string_equal(options.workloads[1], "-");
+    assert_int_equal(options.workloads.count, 2);
+    assert_string_equal(options.workloads.words[1], "-");
 }
 
 static void an_error_names_the_option(void **state) {
@@ -27,13 +27,19 @@ static void an_error_names_the_option(void **state) {
     static const struct {
         char *option, *value, *words;
     } cases[] = {
-        {"--threads", "0", "--threads is \"0\""},   {"--threads", "1,2,3", "one or two counts"},
-        {"--threads", "", "one or two counts"},     {"--pass", "sideways", "backward-filter, all"},
-        {"--batch", "4x", "--batch is \"4x\""},     {"--rounds", "99999999999999999999", "--rounds is"},
-        {"--seconds", "nan", "--seconds is"},       {"--find-mode", "quick", "--find-mode is"},
-        {"--chart", NULL, "--chart needs a value"}, {"--colour", NULL, "--colour is not an option"},
-        {"--dtype", "i32", "f32, f16, bf16"},       {"--layout", "chwn", "nchw, nhwc"},
-        {"-xy", NULL, "-x is not an option"},
+        {"--threads", "0", "--threads is \"0\""},
+        {"--threads", "1,2,3", "one or two counts"},
+        {"--threads", "", "one or two counts"},
+        {"--pass", "sideways", "backward-filter, all"},
+        {"--batch", "4x", "--batch is \"4x\""},
+        {"--rounds", "99999999999999999999", "--rounds is"},
+        {"--seconds", "nan", "--seconds is"},
+        {"--find-mode", "quick", "--find-mode is"},
+        {"--chart", NULL, "--chart needs a value"},
+        {"--colour", NULL, "no option --colour"},
+        {"--dtype", "i32", "f32, f16, bf16"},
+        {"--layout", "chwn", "nchw, nhwc"},
+        {"-xy", NULL, "no option -x"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         struct options options;

@@ -36,6 +36,8 @@ static void wrong_usage_is_explained_with_status_2(void **state) {
         {"--json run log", "a command must come before --json"},
         {"run", "give a file of driver lines"},
         {"run --fast log", "no option --fast"},
+        {"run --d cpu log", "no option --d"},
+        {"run --batch= log", "--batch needs a value"},
         {"run -n 8", "starts with a word such as conv"},
         {"run log --batch", "--batch needs a value"},
         {"run --batch --json log", "--batch needs a value"},
