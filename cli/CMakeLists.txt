@@ -1,7 +1,7 @@
 add_executable(convoy_cli find.c job.c main.c measure.c options.c problems.c run.c solvers.c)
 target_sources(convoy_cli PRIVATE doctor/command.c doctor/devices.c doctor/findings.c doctor/network.c)
 target_sources(convoy_cli PRIVATE
-  db/scan.c db/command.c db/export.c db/import.c db/json_stream.c db/list.c db/prune.c db/stats.c)
+  db/scan.c db/command.c db/export.c db/import.c db/list.c db/prune.c db/stats.c)
 target_sources(convoy_cli PRIVATE
   tune/assistant.c tune/command.c tune/crew.c tune/network.c tune/progress.c
   tune/schedule.c tune/session.c tune/summary.c tune/task.c tune/worker.c

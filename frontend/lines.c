@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <stdbool.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,26 +12,41 @@
 
 enum { CHUNK_BYTES = 1 << 16, NO_MORE = -1 };
 
-enum encoding { BYTES, UTF16_LITTLE, UTF16_BIG };
-
 struct lines {
     gzFile file; /* zlib passes a file that is not compressed through */
-    enum encoding encoding;
+    bool is_utf16;
+    iconv_t to_utf8; /* if it is */
     bool has_ended, has_failed;
     bool in_long_line; /* the rest of it is still to be skipped */
     int64_t number;
-    size_t next, filled;
-    unsigned char chunk[CHUNK_BYTES];
-    char text[MAX_LINE_LENGTH + LONGEST_CHARACTER + 1];
+    char *next, *end; /* of the text that waits in one of these two: */
+    char raw[CHUNK_BYTES], converted[2 * CHUNK_BYTES];
+    size_t unconverted; /* at the start of `raw`: a character that the last chunk cut */
+    char text[MAX_LINE_LENGTH + 2];
 };
+
+/* Half a surrogate pair becomes a question mark. */
+static void convert(struct lines *lines) {
+    char *from = lines->raw;
+    size_t left = (size_t)(lines->end - from), room = sizeof lines->converted;
+    lines->next = lines->end = lines->converted;
+    while (iconv(lines->to_utf8, &from, &left, &lines->end, &room) == (size_t)-1 && errno == EILSEQ) {
+        *lines->end++ = '?';
+        room--, from += 2, left -= 2;
+    }
+    memmove(lines->raw, from, lines->unconverted = left);
+}
 
 static bool refill(struct lines *lines) {
     if (lines->has_ended) return false;
-    const int count = gzread(lines->file, lines->chunk, sizeof lines->chunk);
-    lines->next = 0;
-    lines->filled = count > 0 ? (size_t)count : 0;
-    if (count > 0) return true;
-
+    char *start = lines->raw + lines->unconverted;
+    const int count = gzread(lines->file, start, (unsigned)(CHUNK_BYTES - lines->unconverted));
+    if (count > 0) {
+        lines->next = lines->raw;
+        lines->end = start + count;
+        if (lines->is_utf16) convert(lines);
+        return true;
+    }
     const int cause = errno;
     int code = Z_OK;
     (void)gzerror(lines->file, &code);
@@ -43,32 +59,25 @@ static bool refill(struct lines *lines) {
     return false;
 }
 
-static int peek_byte(struct lines *lines) {
-    return lines->next < lines->filled || refill(lines) ? lines->chunk[lines->next] : NO_MORE;
+static int peek(struct lines *lines) {
+    while (lines->next == lines->end)
+        if (!refill(lines)) return NO_MORE;
+    return (unsigned char)*lines->next;
 }
 
-/* A byte, or a unit of UTF-16. Every chunk but the last is full, so no unit straddles two. */
-static int peek_unit(struct lines *lines) {
-    const int first = peek_byte(lines);
-    if (lines->encoding == BYTES || first == NO_MORE) return first;
-    if (lines->next + 1 == lines->filled) return NO_MORE;
-    const int second = lines->chunk[lines->next + 1];
-    return lines->encoding == UTF16_LITTLE ? second << 8 | first : first << 8 | second;
+static int take(struct lines *lines) {
+    const int byte = peek(lines);
+    if (byte != NO_MORE) lines->next++;
+    return byte;
 }
 
-static int take_unit(struct lines *lines) {
-    const int unit = peek_unit(lines);
-    if (unit != NO_MORE) lines->next += lines->encoding == BYTES ? 1 : 2;
-    return unit;
-}
-
-/* By the byte-order mark, or else by the zero half of the first two characters. */
-static enum encoding detect_encoding(const unsigned char *bytes, size_t count) {
-    if (count < 4) return BYTES;
-    if (bytes[0] == 0xff && bytes[1] == 0xfe) return UTF16_LITTLE;
-    if (bytes[0] == 0xfe && bytes[1] == 0xff) return UTF16_BIG;
-    if (bytes[0] && !bytes[1] && bytes[2] && !bytes[3]) return UTF16_LITTLE;
-    return !bytes[0] && bytes[1] && !bytes[2] && bytes[3] ? UTF16_BIG : BYTES;
+/* By the byte-order mark, or else by the zero half of the first two characters. Null if it is neither. */
+static const char *utf16_name(const char bytes[4]) {
+    if (memcmp(bytes, "\xff\xfe", 2) == 0 || (bytes[0] && !bytes[1] && bytes[2] && !bytes[3]))
+        return "UTF-16LE";
+    if (memcmp(bytes, "\xfe\xff", 2) == 0 || (!bytes[0] && bytes[1] && !bytes[2] && bytes[3]))
+        return "UTF-16BE";
+    return NULL;
 }
 
 convoy_status lines_open(const char *path, struct lines **lines) {
@@ -82,39 +91,44 @@ convoy_status lines_open(const char *path, struct lines **lines) {
         return FAIL(CONVOY_OUT_OF_MEMORY, "there is no memory left to read it");
     }
     opened->number = 1;
-    if (refill(opened)) opened->encoding = detect_encoding(opened->chunk, opened->filled);
+    const char *encoding = refill(opened) && opened->end - opened->raw >= 4 ? utf16_name(opened->raw) : NULL;
+    if (encoding && (intptr_t)(opened->to_utf8 = iconv_open("UTF-8", encoding)) == -1) {
+        error_set("iconv cannot read %s: %s", encoding, strerror(errno));
+        lines_close(opened);
+        return CONVOY_UNSUPPORTED;
+    }
+    opened->is_utf16 = encoding != NULL;
+    if (encoding) convert(opened);
     *lines = opened;
     return CONVOY_OK;
 }
 
 void lines_close(struct lines *lines) {
+    if (lines->is_utf16) (void)iconv_close(lines->to_utf8);
     (void)gzclose(lines->file);
     memory_free(lines);
 }
 
-/* Stores a unit as UTF-8 and returns the bytes used. No command needs what lies beyond U+FFFF, so surrogates
- * are not paired. */
-static size_t store_unit(enum encoding encoding, int unit, char *text) {
-    if (encoding == BYTES || unit < 0x80) {
-        text[0] = (char)(unit ? unit : ' ');
-        return 1;
+convoy_status lines_read_whole(struct lines *lines, size_t limit, char **text, size_t *length) {
+    *text = memory_allocate(1, 1);
+    for (*length = 0; *text && peek(lines) != NO_MORE; lines->next = lines->end) {
+        const size_t count = (size_t)(lines->end - lines->next);
+        if (count > limit - *length)
+            return FAIL(CONVOY_INVALID, "it is longer than the limit of %zu bytes", limit);
+        char *longer = memory_resize(*text, *length + count + 1, 1);
+        if (!longer) return CONVOY_OUT_OF_MEMORY;
+        *(char *)mempcpy(longer + *length, lines->next, count) = '\0';
+        *text = longer;
+        *length += count;
     }
-    const size_t length = unit < 0x800 ? 2 : 3;
-    for (size_t i = length - 1; i > 0; i--, unit >>= 6) text[i] = (char)(0x80 | (unit & 0x3f));
-    text[0] = (char)((length == 2 ? 0xc0 : 0xe0) | unit);
-    return length;
+    return !*text ? CONVOY_OUT_OF_MEMORY : lines->has_failed ? CONVOY_INVALID : CONVOY_OK;
 }
 
-int lines_next_character(struct lines *lines, char text[LONGEST_CHARACTER]) {
-    const int unit = take_unit(lines);
-    return unit == NO_MORE ? -lines->has_failed : (int)store_unit(lines->encoding, unit, text);
-}
-
-/* Whether `unit`, just taken, ends a line. If so, takes the rest of the line ending. */
-static bool ends_line(struct lines *lines, int unit) {
-    if (unit != '\n' && unit != '\r') return unit == NO_MORE;
-    while (unit == '\r' && (peek_unit(lines) == '\r' || peek_unit(lines) == '\n')) unit = take_unit(lines);
-    lines->number += unit == '\n';
+/* Whether `byte`, just taken, ends a line. If so, takes the rest of the line ending. */
+static bool ends_line(struct lines *lines, int byte) {
+    if (byte != '\n' && byte != '\r') return byte == NO_MORE;
+    while (byte == '\r' && (peek(lines) == '\r' || peek(lines) == '\n')) byte = take(lines);
+    lines->number += byte == '\n';
     return true;
 }
 
@@ -132,15 +146,15 @@ static bool continue_line(char *text, size_t *length) {
 }
 
 enum line_result lines_next(struct lines *lines, struct line *line) {
-    while (lines->in_long_line) lines->in_long_line = !ends_line(lines, take_unit(lines));
+    while (lines->in_long_line) lines->in_long_line = !ends_line(lines, take(lines));
     *line = (struct line){lines->text, lines->number};
     size_t length = 0;
     for (;;) {
-        const int unit = take_unit(lines);
-        if (unit == NO_MORE && lines->has_failed) return LINE_FAILED; /* half a command would be misread */
-        if (unit == NO_MORE && length == 0) return LINE_END;
-        if (!ends_line(lines, unit))
-            length += store_unit(lines->encoding, unit, lines->text + length);
+        const int byte = take(lines);
+        if (byte == NO_MORE && lines->has_failed) return LINE_FAILED; /* half a command would be misread */
+        if (byte == NO_MORE && length == 0) return LINE_END;
+        if (!ends_line(lines, byte))
+            lines->text[length++] = (char)(byte ? byte : ' ');
         else if (!continue_line(lines->text, &length))
             break;
         if (length > MAX_LINE_LENGTH) {

@@ -7,8 +7,6 @@
 /* In bytes, continuations included. */
 enum { MAX_LINE_LENGTH = 1 << 20 };
 
-enum { LONGEST_CHARACTER = 3 };
-
 struct lines;
 
 /* "-" is standard input. Neither here nor below does the error text name the path. */
@@ -31,8 +29,7 @@ struct line {
  * lone carriage return, as progress bars write, ends a line without advancing the number. */
 enum line_result lines_next(struct lines *lines, struct line *line);
 
-/* In place of lines: gives the next character as UTF-8, and returns its bytes. A file that is not UTF-16
- * comes byte by byte. Returns 0 at the end, and -1 with an error text on failure. */
-int lines_next_character(struct lines *lines, char text[LONGEST_CHARACTER]);
+/* In place of lines: the whole text, with a terminator. The caller frees it, even after a failure. */
+convoy_status lines_read_whole(struct lines *lines, size_t limit, char **text, size_t *length);
 
 #endif

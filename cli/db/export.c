@@ -34,13 +34,17 @@ struct output {
     int64_t records;
 };
 
-static convoy_status write_record(void *data, const struct record *record) {
-    struct output *output = data;
-    cJSON *object = json_create();
+void record_to_json(const struct record *record, cJSON *object) {
     add_fields(object, record_fields, record);
     cJSON *candidates = json_array(object, "candidates");
     for (size_t i = 0; i < record->row_count; i++)
         add_fields(json_object(candidates, NULL), row_fields, &record->rows[i]);
+}
+
+static convoy_status write_record(void *data, const struct record *record) {
+    struct output *output = data;
+    cJSON *object = json_create();
+    record_to_json(record, object);
     (void)fputs(output->records++ ? ",\n" : "\n", output->stream);
     return json_write_compact(object, output->stream);
 }

@@ -6,9 +6,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory.h"
+#include "base/room.h"
+#include "base/text/quote.h"
 #include "cli/db/export_format.h"
-#include "cli/db/json_stream.h"
 #include "cli/db/scan.h"
+#include "frontend/lines.h"
 #include "frontend/terminal.h"
 
 struct import {
@@ -59,7 +62,7 @@ static convoy_status read_fields(const cJSON *object, const struct record_field 
     return status;
 }
 
-static convoy_status read_record(const cJSON *object, struct record *record) {
+convoy_status record_from_json(const cJSON *object, struct record *record) {
     convoy_status status = read_fields(object, record_fields, record);
     if (status != CONVOY_OK) return status;
     const cJSON *candidates = cJSON_GetObjectItemCaseSensitive(object, "candidates");
@@ -73,74 +76,97 @@ static convoy_status read_record(const cJSON *object, struct record *record) {
 
 /* ---- An export ---- */
 
-static void import_record(struct import *import, struct json_stream *stream) {
-    cJSON *object = json_stream_value(stream);
-    if (!object) return;
+/* cJSON's tree takes up to about this many times the bytes of an export. */
+#define TREE_FACTOR 8.0
+
+#define NOT_AN_EXPORT \
+    "it is not an export, which is a JSON object with application, format and records; to add a find-db, " \
+    "use merge"
+
+static convoy_status fail_at(const char *text, const char *place, const char *cause) {
+    int64_t line = 1;
+    for (; text < place; text++) line += *text == '\n';
+    return FAIL(CONVOY_INVALID, "line %" PRId64 ": %s", line, cause);
+}
+
+/* cJSON would cut a text there without a word. */
+static const char *find_null_character(const char *text, size_t length) {
+    for (const char *escape = text; (escape = strchr(escape, '\\')) && escape[1]; escape += 2)
+        if (strncmp(escape, "\\u0000", strlen("\\u0000")) == 0) return escape;
+    return memchr(text, '\0', length);
+}
+
+static convoy_status parse(const char *text, size_t length, cJSON **document) {
+    if (text[strspn(text, "\xef\xbb\xbf \t\r\n")] != '{') return FAIL(CONVOY_INVALID, NOT_AN_EXPORT);
+    const char *end = find_null_character(text, length);
+    if (end) return fail_at(text, end, "a text holds a null character");
+    if (room_check(TREE_FACTOR * (double)length) != CONVOY_OK) return CONVOY_OUT_OF_MEMORY;
+    errno = 0;
+    *document = cJSON_ParseWithOpts(text, &end, false);
+    if (!*document && errno == ENOMEM)
+        return FAIL(CONVOY_OUT_OF_MEMORY, "there is no memory left for the JSON");
+    if (!*document && !strpbrk(end, "[]{}")) return fail_at(text, end, "the JSON is cut short");
+    if (!*document)
+        return fail_at(
+            text, end,
+            "this is not valid JSON, or is nested deeper than the limit of " TEXT_OF(CJSON_NESTING_LIMIT));
+    end += strspn(end, " \t\r\n");
+    return *end ? fail_at(text, end, "this is not valid JSON; expected the end of the file") : CONVOY_OK;
+}
+
+static convoy_status read_document(const char *path, cJSON **document) {
+    struct lines *lines = NULL;
+    convoy_status status = lines_open(path, &lines);
+    if (status != CONVOY_OK) return status;
+    char *text = NULL;
+    size_t length = 0;
+    status = lines_read_whole(lines, MAX_EXPORT_BYTES, &text, &length);
+    lines_close(lines);
+    if (status == CONVOY_OK) status = parse(text, length, document);
+    memory_free(text);
+    return status;
+}
+
+static convoy_status check_head(const cJSON *document) {
+    const char *application = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(document, "application"));
+    const cJSON *given = cJSON_GetObjectItemCaseSensitive(document, "format");
+    if (!application || strcmp(application, EXPORT_APPLICATION) != 0 || !given ||
+        !cJSON_IsArray(cJSON_GetObjectItemCaseSensitive(document, "records")))
+        return FAIL(CONVOY_INVALID, NOT_AN_EXPORT);
+    const struct value format = integer_of(given);
+    if (format.type != VALUE_INTEGER || format.integer < 1)
+        return FAIL(CONVOY_INVALID, "format must be a whole number such as %d", FIND_DB_FORMAT);
+    if (format.integer > FIND_DB_FORMAT)
+        return FAIL(CONVOY_INVALID, "format %" PRId64 " is from a later version of Convoy", format.integer);
+    return CONVOY_OK;
+}
+
+static convoy_status import_record(struct import *import, const char *name, int64_t number,
+                                   const cJSON *object) {
     struct record record = {0};
-    const convoy_status status = read_record(object, &record);
+    convoy_status status = record_from_json(object, &record);
     if (status == CONVOY_INVALID) {
-        db_task_refuse(import->task, stream->name, "line", stream->value_line);
+        db_task_refuse(import->task, name, number);
         import->invalid++;
-    } else {
-        stream->status =
-            status == CONVOY_OK ? upkeep_add(&import->target, &record, false, &import->tally) : status;
+        status = CONVOY_OK;
+    } else if (status == CONVOY_OK) {
+        status = upkeep_add(&import->target, &record, false, &import->tally);
     }
     record_free(&record);
-    cJSON_Delete(object);
-}
-
-static void import_records(struct import *import, struct json_stream *stream) {
-    json_stream_expect(stream, '[');
-    if (json_stream_accept(stream, ']')) return;
-    do import_record(import, stream);
-    while (json_stream_has_more(stream, ']'));
-}
-
-struct members {
-    bool has_application, has_format, has_records;
-};
-
-static void import_member(struct import *import, struct json_stream *stream, const char *key,
-                          struct members *members) {
-    if (strcmp(key, "records") == 0) {
-        members->has_records = true;
-        import_records(import, stream);
-        return;
-    }
-    cJSON *value = json_stream_value(stream);
-    if (strcmp(key, "application") == 0)
-        members->has_application =
-            cJSON_IsString(value) && strcmp(value->valuestring, EXPORT_APPLICATION) == 0;
-    if (strcmp(key, "format") == 0) {
-        members->has_format = true;
-        const struct value format = value ? integer_of(value) : (struct value){0};
-        if (format.type != VALUE_INTEGER || format.integer < 1)
-            json_stream_fail(stream, "format must be a whole number such as %d", FIND_DB_FORMAT);
-        else if (format.integer > FIND_DB_FORMAT)
-            json_stream_fail(stream, "format %" PRId64 " is from a later version of Convoy", format.integer);
-    }
-    cJSON_Delete(value);
+    return status;
 }
 
 static convoy_status import_file(struct import *import, const char *path) {
-    struct json_stream stream;
-    struct members members = {0};
-    json_stream_open(&stream, path);
-    bool has_more = json_stream_accept(&stream, '{') && !json_stream_accept(&stream, '}');
-    for (; has_more; has_more = json_stream_has_more(&stream, '}')) {
-        cJSON *key = json_stream_value(&stream);
-        const char *name = cJSON_GetStringValue(key);
-        if (!name) json_stream_fail(&stream, "this is not valid JSON; expected a key");
-        json_stream_expect(&stream, ':');
-        if (name) import_member(import, &stream, name, &members);
-        cJSON_Delete(key);
-    }
-    if (stream.status == CONVOY_OK && !(members.has_application && members.has_format && members.has_records))
-        stream.status = FAIL(CONVOY_INVALID,
-                             "%s: it is not an export, which is a JSON object with application, format and "
-                             "records; to add a find-db, use merge",
-                             stream.name);
-    return json_stream_close(&stream);
+    const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
+    cJSON *document = NULL;
+    convoy_status status = read_document(path, &document);
+    if (status == CONVOY_OK) status = check_head(document);
+    if (status != CONVOY_OK) error_set("%s: %s", name, error_text());
+    const cJSON *object = cJSON_GetArrayItem(cJSON_GetObjectItemCaseSensitive(document, "records"), 0);
+    for (int64_t number = 1; object && status == CONVOY_OK; object = object->next)
+        status = import_record(import, name, number++, object);
+    cJSON_Delete(document);
+    return status;
 }
 
 /* ---- Another find-db ---- */

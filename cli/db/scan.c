@@ -22,9 +22,9 @@ void counts_add_json(cJSON *object, const struct record_counts *counts) {
     json_integer(object, "invalid", counts->invalid);
 }
 
-void db_task_refuse(struct db_task *task, const char *path, const char *place, int64_t number) {
+void db_task_refuse(struct db_task *task, const char *path, int64_t number) {
     if (task->errors < MOST_ERRORS_TOLD)
-        terminal_error("%s: %s %" PRId64 ": %s", path, place, number, error_text());
+        terminal_error("%s: record %" PRId64 ": %s", path, number, error_text());
     else if (task->errors == MOST_ERRORS_TOLD)
         terminal_error("further invalid records are not listed");
     task->errors++;
@@ -39,7 +39,7 @@ struct visit {
 static convoy_status scan_record(void *data, const struct record *record, bool sound) {
     const struct visit *visit = data;
     struct scan *scan = visit->scan;
-    if (!sound) db_task_refuse(visit->task, visit->path, "record", record->id);
+    if (!sound) db_task_refuse(visit->task, visit->path, record->id);
     (void)counts_add(&scan->counts, record, sound);
     return sound && scan->visit ? scan->visit(scan->data, record) : CONVOY_OK;
 }

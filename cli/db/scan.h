@@ -16,9 +16,8 @@ bool counts_add(struct record_counts *counts, const struct record *record, bool 
 
 void counts_add_json(cJSON *object, const struct record_counts *counts);
 
-/* Counts an error in one record, and tells the first few. The error text says what is wrong, and `place` is
- * what `number` counts, such as "line". */
-void db_task_refuse(struct db_task *task, const char *path, const char *place, int64_t number);
+/* Counts an error in one record, and tells the first few. The error text says what is wrong. */
+void db_task_refuse(struct db_task *task, const char *path, int64_t number);
 
 struct scan {
     convoy_status (*visit)(void *data, const struct record *record); /* optional; gets the valid ones */

@@ -10,7 +10,6 @@
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
-#include "cli/db/json_stream.h"
 #include "frontend/output_file.h"
 #include "test/cli/program.h"
 
@@ -125,7 +124,10 @@ static void imported_text_stays_text(void **state) {
 
 static void an_invalid_record_is_named_and_the_others_are_imported(void **state) {
     (void)state;
+    static char long_text[1 << 20];
+    memset(long_text, 'x', sizeof long_text - 1);
     const char *const cases[][3] = {
+        {"Example CPU", long_text, "model"},
         {"\"forward\"", "\"sideways\"", "pass is \"sideways\", but must be one of"},
         {"\"batch\":", "\"Batch\":", "batch is missing"},
         {"\"batch\":2", "\"batch\":2.5", "batch must be a whole number"},
@@ -142,7 +144,7 @@ static void an_invalid_record_is_named_and_the_others_are_imported(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         write_edited("bad.json", cases[i][0], cases[i][1]);
         const struct result *result = convoy(1, "db import bad.json");
-        assert_mentions(result->err, "bad.json: line 2: ");
+        assert_mentions(result->err, "bad.json: record 1: ");
         assert_mentions(result->err, cases[i][2]);
         assert_int_equal(count_records("find-db.sqlite"), 2);
     }
@@ -155,22 +157,21 @@ static void assert_adds_nothing(const char *arguments, const char *words) {
 
 static void a_file_that_cannot_be_read_to_its_end_adds_nothing(void **state) {
     (void)state;
-    char *long_text = memory_format("%*s", MAX_JSON_BYTES, "");
+    char deep[CJSON_NESTING_LIMIT + 1] = "";
+    memset(deep, '[', CJSON_NESTING_LIMIT);
     const char *const cases[][3] = {{"\n]}", "", "the JSON is cut short"},
                                     {"\n]}", "]} {}", "expected the end of the file"},
                                     {"\n]}", ",]}", "not valid JSON"},
                                     {"\"format\": 1", "\"format\": 2", "later version"},
                                     {"\"convoy\"", "\"other\"", "not an export"},
                                     {"\"format\": 1", "\"format\": null", "format must be a whole number"},
-                                    {"\"forward\"", "forward", "line 2: the value that starts here"},
-                                    {"\"forward\"", "[[[[[[[[[[[[[[[[", "deeper than the limit of 16"},
-                                    {"Example CPU", "a\\u0000b", "null character"},
-                                    {"Example CPU", long_text, "longer than the limit"}};
+                                    {"\"forward\"", "forward", "line 2: this is not valid JSON"},
+                                    {"\"forward\"", deep, "deeper than the limit of 1000"},
+                                    {"Example CPU", "a\\u0000b", "null character"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         write_edited("bad.json", cases[i][0], cases[i][1]);
         assert_adds_nothing("db import bad.json", cases[i][2]);
     }
-    memory_free(long_text);
     assert_adds_nothing("db import one.sqlite", "use merge");
     assert_adds_nothing("db import -", "standard input: it is not an export");
     assert_adds_nothing("db merge one.json", "one.json: file is not a database");

@@ -52,11 +52,11 @@ static void a_line_longer_than_the_memory_is_passed_over(void **state) {
 static void json_is_refused_where_it_passes_a_limit(void **state) {
     (void)state;
     append("deep", "{\"records\":", 1, 1);
-    append("deep", "[[[[[[[[[[[[[[[[", MIB / 16, 2048);
-    assert_mentions(convoy_within(GIB, 1, "db import deep")->err, "nested deeper than the limit of 16");
+    append("deep", "[[[[[[[[[[[[[[[[", MIB / 16, 64);
+    assert_mentions(convoy_within(GIB, 1, "db import deep")->err, "nested deeper than the limit of 1000");
     append("long", "{\"records\":[\"", 1, 1);
     append("long", "0123456789abcdef", MIB / 16, 2048);
-    assert_mentions(convoy_within(GIB, 1, "db import long")->err, "longer than the limit of 1048576 bytes");
+    assert_mentions(convoy_within(GIB, 1, "db import long")->err, "longer than the limit of 536870912 bytes");
 }
 
 static void a_problem_past_the_cap_or_the_limit_fails_alone(void **state) {

@@ -124,6 +124,18 @@ static void reads_utf16(void **state) {
     }
 }
 
+/* The pairs of surrogates are at odd places, so one lies across every bound between two reads. */
+static void reads_long_and_broken_utf16(void **state) {
+    (void)state;
+    enum { PAIRS = 50000 };
+    static const uint16_t rest[] = u"\xd800 \xdc00\n" LOG "\xd800";
+    static uint16_t text[3 + 2 * PAIRS + COUNT_OF(rest)] = u"\ufeff# ";
+    for (size_t i = 0; i < PAIRS; i++) memcpy(text + 3 + 2 * i, u"\U0001F600", 2 * sizeof *text);
+    memcpy(text + COUNT_OF(text) - COUNT_OF(rest), rest, sizeof rest);
+    write_bytes("log", text, sizeof text - 1);
+    assert_is_the_log(convoy_with((struct streams){.in = "log"}, 0, "problems --json -"));
+}
+
 static void reads_gzip_and_notices_a_cut(void **state) {
     (void)state;
     gzFile file = gzopen(sandbox_path("log.gz"), "wb");
@@ -244,6 +256,7 @@ int main(void) {
         SANDBOXED(searches_add_a_problem_but_no_call),
         SANDBOXED(reads_any_line_ending_and_continuation),
         SANDBOXED(reads_utf16),
+        SANDBOXED(reads_long_and_broken_utf16),
         SANDBOXED(reads_gzip_and_notices_a_cut),
         SANDBOXED(bad_lines_and_files_are_named_and_the_rest_is_read),
         SANDBOXED(only_a_line_past_the_limit_is_refused),

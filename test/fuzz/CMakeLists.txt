@@ -2,7 +2,7 @@
 add_library(fuzz_support STATIC fuzz.c round_trip.c)
 target_link_libraries(fuzz_support PUBLIC test_support convoy_frontend)
 
-set(import_sources db/scan.c db/export.c db/import.c db/json_stream.c)
+set(import_sources db/scan.c db/export.c db/import.c)
 list(TRANSFORM import_sources PREPEND ${PROJECT_SOURCE_DIR}/cli/)
 
 foreach(name driver_lines import problem stored)
