@@ -3,7 +3,7 @@ target_sources(convoy_cli PRIVATE doctor/command.c doctor/devices.c doctor/findi
 target_sources(convoy_cli PRIVATE
   db/scan.c db/command.c db/export.c db/import.c db/list.c db/prune.c db/stats.c)
 target_sources(convoy_cli PRIVATE
-  tune/assistant.c tune/command.c tune/crew.c tune/network.c tune/progress.c
+  tune/cluster.c tune/command.c tune/progress.c
   tune/schedule.c tune/session.c tune/summary.c tune/task.c tune/worker.c
   tune/report/charts.c tune/report/html.c tune/report/report.c)
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
@@ -17,7 +17,7 @@ install(FILES ${PROJECT_SOURCE_DIR}/doc/convoy.1 DESTINATION ${CMAKE_INSTALL_MAN
 
 # The program finds the module from its own place, so that the prefix can be moved.
 file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/convoy)
-set_source_files_properties(tune/network.c PROPERTIES COMPILE_DEFINITIONS MPI_MODULE_FOLDER="${module_folder}")
+set_source_files_properties(tune/cluster.c PROPERTIES COMPILE_DEFINITIONS MPI_MODULE_FOLDER="${module_folder}")
 if(TARGET convoy_mpi)
   add_library(convoy_tune_mpi MODULE tune/mpi_module.c)
   target_link_libraries(convoy_tune_mpi PRIVATE convoy_mpi_transport MPI::MPI_C)

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "cli/tune/assistant.h"
+#include "base/memory.h"
+#include "cli/tune/cluster.h"
 #include "cli/tune/report/report.h"
 #include "cli/tune/summary.h"
 #include "frontend/output_file.h"
@@ -11,8 +12,7 @@
 
 static convoy_status tune_problems(struct job *job) {
     struct session *session = job->data;
-    session->job = job;
-    convoy_status status = session_run(session);
+    convoy_status status = session_run(session, job);
     if (status == CONVOY_OK && job->options->json) summary_add_json(session);
     if (status == CONVOY_OK && !job->options->json) status = summary_print(session);
     if (status == CONVOY_OK && job->options->report && job->workload.count > 0 &&
@@ -20,7 +20,7 @@ static convoy_status tune_problems(struct job *job) {
         terminal_error("%s", error_text());
         job->failures++;
     }
-    schedule_destroy(&session->schedule);
+    memory_free(session->schedule.items);
     return status;
 }
 
@@ -45,20 +45,20 @@ static enum exit_status start(const struct options *given) {
 
     /* mpirun gives its ranks a terminal even when its own output goes to a file. */
     if (options->mpi) (void)setenv("NO_COLOR", "1", 1);
-    struct network network = {0};
-    const convoy_status of_network = options->mpi ? network_open(&network) : CONVOY_OK;
-    if (of_network != CONVOY_OK) {
+    struct cluster cluster = {0};
+    const convoy_status of_cluster = options->mpi ? cluster_open(&cluster) : CONVOY_OK;
+    if (of_cluster != CONVOY_OK) {
         terminal_error("%s", error_text());
-        return of_network == CONVOY_INVALID ? EXIT_USAGE : EXIT_FAILED;
+        return of_cluster == CONVOY_INVALID ? EXIT_USAGE : EXIT_FAILED;
     }
-    struct session session = {.network = options->mpi ? &network : NULL};
+    struct session session = {.cluster = options->mpi ? &cluster : NULL};
     enum exit_status status = EXIT_DONE;
-    if (network.rank == 0)
+    if (cluster.ranks.rank == 0)
         status = lead(options, &session);
     else
-        session.is_working = !assistant_serve(&network, &options->context);
+        session_assist(&session, options);
     /* After a signal the other ranks are dead or soon will be, since mpirun ends a job that has lost one. */
-    if (options->mpi && !session.signal) network_close(&network);
+    if (options->mpi && !session.signal) cluster_close(&cluster);
     if (!session.signal && !session.is_working) return status;
 
     /* Dying of the signal tells a shell to stop its script too. The handler is gone, having run once. */

@@ -8,11 +8,15 @@
 #define REDRAW_SECONDS 0.1
 #define LINE_SECONDS 10.0
 
-static size_t count_done(const struct schedule *schedule, enum task_kind kind) {
+/* Of this rank's share, whose size goes to `all`. */
+static size_t count_done(const struct schedule *schedule, enum task_kind kind, size_t *all) {
     static const enum stage goals[] = {
         [TASK_ESTIMATE] = STAGE_ESTIMATED, [TASK_SURVEY] = STAGE_SURVEYED, [TASK_TUNE] = STAGE_TUNED};
     size_t done = 0;
-    for (size_t i = 0; i < schedule->count; i++) done += schedule->items[i].stage >= goals[kind];
+    for (const struct item *item = schedule->items; item < schedule->items + schedule->count; item++) {
+        *all += item->rank == schedule->rank;
+        done += item->rank == schedule->rank && item->stage >= goals[kind];
+    }
     return done;
 }
 
@@ -32,7 +36,8 @@ void progress_show(struct progress *progress, const struct task *task) {
     progress->due = now + (redraws ? REDRAW_SECONDS : LINE_SECONDS);
 
     const struct schedule *schedule = &progress->session->schedule;
-    const size_t done = count_done(schedule, task->kind);
+    size_t all = 0;
+    const size_t done = count_done(schedule, task->kind, &all);
     if (done != progress->done || task->kind != progress->kind) {
         progress->needed = schedule_seconds_needed(schedule);
         progress->needed_at = now;
@@ -41,7 +46,7 @@ void progress_show(struct progress *progress, const struct task *task) {
     progress->kind = task->kind;
 
     struct phrase line = {""};
-    phrase_append(&line, "[%zu/%zu] ", done, schedule->count);
+    phrase_append(&line, "[%zu/%zu] ", done, all);
     if (task->kind != TASK_ESTIMATE)
         phrase_append(&line, "about %s left, ", phrase_duration(round(seconds_left(progress, now))).text);
     phrase_append(&line, "%s %s", verbs[task->kind],

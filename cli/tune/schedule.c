@@ -1,6 +1,8 @@
 #include "cli/tune/schedule.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
@@ -10,8 +12,8 @@
 #define SURVEY_RUNS 4.0
 #define FIRST_PACE 2.0
 
-bool standing_is_guess(const struct standing *standing) {
-    return standing->origin == CONVOY_ORIGIN_ESTIMATED || standing->origin == CONVOY_ORIGIN_NEIGHBOUR;
+bool answer_is_guess(const struct standing *answer) {
+    return answer->origin == CONVOY_ORIGIN_ESTIMATED || answer->origin == CONVOY_ORIGIN_NEIGHBOUR;
 }
 
 static double weight_of(const struct item *item) { return (double)item->count * item->after.seconds; }
@@ -27,11 +29,41 @@ static struct item *heaviest(const struct schedule *schedule, enum stage stage, 
     struct item *best = NULL;
     *weight = 0;
     for (struct item *item = schedule->items; item < schedule->items + schedule->count; item++) {
-        if (item->stage != stage || item->is_taken || least_seconds(item) > seconds_left) continue;
+        if (item->rank != schedule->rank || item->stage != stage || item->is_taken ||
+            least_seconds(item) > seconds_left)
+            continue;
         *weight += weight_of(item);
         if (!best || weight_of(item) > weight_of(best)) best = item;
     }
     return best;
+}
+
+/* Every rank must come to the same order, so the place breaks a tie. */
+static int by_falling_weight(const void *left, const void *right) {
+    const struct item *a = *(struct item *const *)left, *b = *(struct item *const *)right;
+    if (weight_of(a) != weight_of(b)) return weight_of(a) < weight_of(b) ? 1 : -1;
+    return (a > b) - (a < b);
+}
+
+convoy_status schedule_deal(struct schedule *schedule, const int32_t *ranks, int count) {
+    struct item **waiting = memory_allocate(schedule->count, sizeof(struct item *));
+    if (!waiting) return CONVOY_OUT_OF_MEMORY;
+    size_t listed = 0;
+    for (struct item *item = schedule->items; item < schedule->items + schedule->count; item++) {
+        item->rank = 0;
+        item->is_taken = false;
+        if (item_is_unreached(item)) waiting[listed++] = item;
+    }
+    qsort(waiting, listed, sizeof(struct item *), by_falling_weight);
+    for (size_t i = 0; i < listed; i++) waiting[i]->rank = ranks[i % (size_t)count];
+    memory_free(waiting);
+    return CONVOY_OK;
+}
+
+bool schedule_has_next(const struct schedule *schedule, double seconds_left) {
+    double weight = 0;
+    return heaviest(schedule, STAGE_ESTIMATED, seconds_left, &weight) ||
+           heaviest(schedule, STAGE_SURVEYED, seconds_left, &weight);
 }
 
 bool schedule_next(struct schedule *schedule, double seconds_left, struct task *task) {
@@ -40,7 +72,7 @@ bool schedule_next(struct schedule *schedule, double seconds_left, struct task *
     if (!item) item = heaviest(schedule, STAGE_SURVEYED, seconds_left, &weight);
     if (!item) return false;
     item->is_taken = true;
-    const double part = weight > 0 ? fmin(1, schedule->workers * weight_of(item) / weight) : 1;
+    const double part = weight > 0 ? weight_of(item) / weight : 1;
     task->kind = item->stage == STAGE_ESTIMATED ? TASK_SURVEY : TASK_TUNE;
     task->item = (size_t)(item - schedule->items);
     task->query = item->query;
@@ -50,9 +82,8 @@ bool schedule_next(struct schedule *schedule, double seconds_left, struct task *
 
 static enum stage stage_after(const struct task *task, const struct tuning *tuning) {
     if (tuning->was_tuned) return STAGE_WAS_TUNED;
-    if (task->kind == TASK_TUNE) return standing_is_guess(&tuning->after) ? STAGE_UNTIMED : STAGE_TUNED;
-    return task->kind == TASK_ESTIMATE && standing_is_guess(&tuning->after) ? STAGE_ESTIMATED
-                                                                            : STAGE_SURVEYED;
+    if (task->kind == TASK_TUNE) return answer_is_guess(&tuning->after) ? STAGE_UNTIMED : STAGE_TUNED;
+    return task->kind == TASK_ESTIMATE && answer_is_guess(&tuning->after) ? STAGE_ESTIMATED : STAGE_SURVEYED;
 }
 
 void schedule_finish(struct schedule *schedule, const struct task *task, const struct task_result *result) {
@@ -63,7 +94,7 @@ void schedule_finish(struct schedule *schedule, const struct task *task, const s
     if (result->status != CONVOY_OK) {
         item->stage = STAGE_FAILED;
         item->before = item->after = (struct standing){0};
-        item->error = memory_format("%s", result->error);
+        memcpy(item->error, result->error, sizeof item->error);
         return;
     }
     item->stage = stage_after(task, &result->tuning);
@@ -74,32 +105,16 @@ void schedule_finish(struct schedule *schedule, const struct task *task, const s
     schedule->tuning_least += tuning_least_seconds(item->before.seconds);
 }
 
-void schedule_give_back(struct schedule *schedule, const struct task *task) {
-    schedule->items[task->item].is_taken = false;
-}
-
-bool schedule_give_back_suspect(struct schedule *schedule, const struct task *task) {
-    struct item *item = &schedule->items[task->item];
-    if (item->is_suspect) return false;
-    item->is_suspect = true;
-    schedule_give_back(schedule, task);
-    return true;
-}
-
 double schedule_seconds_needed(const struct schedule *schedule) {
     const double pace =
         schedule->tuning_least > 0 ? schedule->tuning_spent / schedule->tuning_least : FIRST_PACE;
     double seconds = 0;
     for (const struct item *item = schedule->items; item < schedule->items + schedule->count; item++) {
+        if (item->rank != schedule->rank) continue;
         if (item->stage == STAGE_ESTIMATED) seconds += least_seconds(item);
         if (item_is_unreached(item)) seconds += pace * tuning_least_seconds(item->after.seconds);
     }
-    return seconds / schedule->workers;
-}
-
-void schedule_destroy(struct schedule *schedule) {
-    for (size_t i = 0; schedule->items && i < schedule->count; i++) memory_free(schedule->items[i].error);
-    memory_free(schedule->items);
+    return seconds;
 }
 
 struct totals schedule_totals(const struct schedule *schedule) {

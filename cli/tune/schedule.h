@@ -18,43 +18,42 @@ enum stage {
     STAGES
 };
 
+/* It is flat, so that it can go to another rank. */
 struct item {
     int64_t count; /* of calls */
     enum stage stage;
     struct query query;            /* of its last task, and so of the next */
+    int rank;                      /* whose share it is in */
     bool is_taken;                 /* by a task under way */
     bool is_suspect;               /* a device has died during one of its tasks */
     struct standing before, after; /* the same until it is tuned; zeros while it has no time */
     double seconds;                /* spent on it */
-    char *error;                   /* after a failure, unless memory ran out */
+    char error[ERROR_CAPACITY];    /* empty until it has failed */
 };
 
-/* Set the first three members and each item's count, and zero the rest. */
+/* Set the first two members and each item's count, and zero the rest. */
 struct schedule {
     struct item *items;
     size_t count;
-    int workers;
+    int rank; /* this one, which takes only the items of its share */
 
     double tuning_spent, tuning_least; /* over the items tuned so far, to tell the pace */
 };
 
-/* Takes an item, and fills in its task. False if none is waiting that fits in
- * `seconds_left`, which is infinite without a budget. */
+/* Deals the waiting items round the ranks, the heaviest first, so that each gets a like share of the weight.
+ * The rest are rank 0's. */
+convoy_status schedule_deal(struct schedule *schedule, const int32_t *ranks, int count);
+
+/* Whether an item is waiting that fits in `seconds_left`, which is infinite without a budget. */
+bool schedule_has_next(const struct schedule *schedule, double seconds_left);
+
+/* Likewise, and takes it and fills in its task. */
 bool schedule_next(struct schedule *schedule, double seconds_left, struct task *task);
 
 void schedule_finish(struct schedule *schedule, const struct task *task, const struct task_result *result);
 
-/* For a task whose worker is lost. */
-void schedule_give_back(struct schedule *schedule, const struct task *task);
-
-/* For a task during which its worker's device died. It may be the cause, and would then go on to kill every
- * other. So an item is given back once, and the next time this returns false. */
-bool schedule_give_back_suspect(struct schedule *schedule, const struct task *task);
-
-/* A guess at the time that all the remaining work would take. */
+/* A guess at the time that the rest of this rank's share would take. */
 double schedule_seconds_needed(const struct schedule *schedule);
-
-void schedule_destroy(struct schedule *schedule);
 
 struct totals {
     size_t in_stage[STAGES];
@@ -71,9 +70,9 @@ static inline bool item_is_unreached(const struct item *item) { return item->sta
 static inline bool item_has_time(const struct item *item) { return item->after.seconds > 0; }
 
 /* Whether its time is a guess, and no measurement of this very problem. */
-bool standing_is_guess(const struct standing *standing);
+bool answer_is_guess(const struct standing *answer);
 
 /* Tuning times `before` too, whatever its origin. */
-static inline bool item_is_guess(const struct item *item) { return standing_is_guess(&item->after); }
+static inline bool item_is_guess(const struct item *item) { return answer_is_guess(&item->after); }
 
 #endif

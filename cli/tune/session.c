@@ -2,18 +2,26 @@
 
 #include <math.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "api/handles.h"
 #include "api/plan.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "cli/tune/crew.h"
+#include "cli/tune/cluster.h"
 #include "cli/tune/progress.h"
+#include "cli/tune/worker.h"
+#include "frontend/output_file.h"
 #include "frontend/terminal.h"
 
 /* A task that overruns the budget by this many seconds, and by this part of it, is given up. */
 #define GRACE_SECONDS 1.0
 #define GRACE_PART 0.02
+
+/* Between two looks at the signals and the other ranks. They are seldom during a task, since this thread may
+ * share a core with what is being timed. */
+#define BUSY_TICK_SECONDS 0.1
+enum { IDLE_TICK_MICROSECONDS = 2000 };
 
 /* ---- Ending early ---- */
 
@@ -28,14 +36,16 @@ static void catch_signals(void) {
     (void)sigaction(SIGTERM, &action, NULL);
 }
 
-double session_seconds_left(const struct session *session) {
-    const double budget = session->job->options->budget;
-    return budget > 0 ? session->start + budget - clock_seconds() : INFINITY;
+static void set_budget(struct session *session, double seconds) {
+    session->end = clock_seconds() + seconds;
+    session->grace = fmax(GRACE_SECONDS, GRACE_PART * seconds);
 }
 
+double session_seconds_left(const struct session *session) { return session->end - clock_seconds(); }
+
 static bool goes_on(const struct session *session) {
-    const double grace = fmax(GRACE_SECONDS, GRACE_PART * session->job->options->budget);
-    return !caught_signal && session->ending != ENDING_UNSTORED && session_seconds_left(session) > -grace;
+    return !caught_signal && session->ending != ENDING_UNSTORED &&
+           session_seconds_left(session) > -session->grace;
 }
 
 /* ---- Tasks ---- */
@@ -55,23 +65,45 @@ static convoy_status write_query(const struct session *session, struct task *tas
 }
 
 /* Elsewhere a fault of the find-db costs a warning. Here it would waste the whole run. */
-static bool was_lost(const struct finder *finder, const struct task *task) {
+static convoy_status check_stored(const struct finder *finder, const struct query *query) {
     const struct find_db *db = &finder->db;
     const bool is_suspect = db->file_count == 0 || !db->files[0].is_user || db->files[0].warned;
-    return is_suspect && !finder_is_tuned(finder, &task->query);
+    if (!is_suspect || finder_is_tuned(finder, query)) return CONVOY_OK;
+    return FAIL(CONVOY_UNSUPPORTED, "its result could not be stored; give --db a file that can be written");
 }
 
-static void finish(struct session *session, const struct task *task, struct task_result result) {
+static void finish(struct session *session, const struct task *task, const struct task_result *result) {
+    schedule_finish(&session->schedule, task, result);
     struct job *job = session->job;
+    if (job && result->status != CONVOY_OK)
+        job_fail(job, &job->workload.entries[task->item], NULL, result->error);
+}
+
+/* A rank that cannot go on leaves the rest of its share for the next deal. Rank 0 is the last resort. */
+static bool drops_out(struct session *session, const char *what, const char *cause) {
+    struct cluster *cluster = session->cluster;
+    if (!cluster || (session->job && cluster->sharers == 1)) return false;
+    terminal_warning("rank %d %s; going on without it: %s", cluster->ranks.rank, what, cause);
+    cluster->is_fit = false;
+    return true;
+}
+
+/* A task under which a device died may be the cause, and would go on to kill every other. So it is dealt
+ * again only once. */
+static void take_result(struct session *session, const struct task *task, struct task_result result) {
+    struct item *item = &session->schedule.items[task->item];
     const bool has_record =
-        result.status == CONVOY_OK && task->kind == TASK_TUNE && !standing_is_guess(&result.tuning.after);
-    if (has_record && was_lost(&job->context->finder, task)) {
+        result.status == CONVOY_OK && task->kind == TASK_TUNE && !answer_is_guess(&result.tuning.after);
+    if (has_record && check_stored(&session->context->finder, &task->query) != CONVOY_OK) {
+        result = task_failure(CONVOY_UNSUPPORTED);
+        if (!session->job && drops_out(session, "has no find-db", result.error)) return;
         session->ending = ENDING_UNSTORED;
-        result = task_failure(
-            FAIL(CONVOY_UNSUPPORTED, "its result could not be stored; give --db a file that can be written"));
     }
-    schedule_finish(&session->schedule, task, &result);
-    if (result.status != CONVOY_OK) job_fail(job, &job->workload.entries[task->item], NULL, result.error);
+    if (result.has_lost_device && drops_out(session, "has lost its device", result.error) &&
+        !item->is_suspect)
+        item->is_suspect = true;
+    else
+        finish(session, task, &result);
 }
 
 /* Gives an item the time that the find-db or the estimate has for it. */
@@ -84,57 +116,122 @@ static void estimate(struct session *session, size_t index) {
         return;
     }
     struct task_result result = status == CONVOY_OK ? task_perform(finder, &task) : task_failure(status);
-    result.tuning.was_tuned = result.status == CONVOY_OK && !standing_is_guess(&result.tuning.after) &&
+    result.tuning.was_tuned = result.status == CONVOY_OK && !answer_is_guess(&result.tuning.after) &&
                               finder_is_tuned(finder, &task.query);
-    finish(session, &task, result);
+    finish(session, &task, &result);
 }
 
-static void work(struct session *session, struct crew *crew) {
+/* Performs this rank's share, and then waits for the others'. */
+static void work(struct session *session, struct progress *progress) {
+    struct cluster *cluster = session->cluster;
+    struct task *task = &session->task;
+    while (!caught_signal) {
+        if (!session->is_working && goes_on(session) && (!cluster || cluster->is_fit) &&
+            schedule_next(&session->schedule, session_seconds_left(session), task)) {
+            worker_assign(session->worker, task);
+            session->is_working = true;
+        }
+        const bool is_busy = session->is_working && goes_on(session);
+        if (!(cluster ? cluster_is_busy(cluster, is_busy) : is_busy)) break;
+        if (!is_busy) {
+            (void)usleep(IDLE_TICK_MICROSECONDS);
+            continue;
+        }
+        if (progress) progress_show(progress, task);
+        struct task_result result;
+        session->is_working = !worker_collect(session->worker, BUSY_TICK_SECONDS, &result);
+        if (!session->is_working) take_result(session, task, result);
+    }
+}
+
+/* ---- Rank 0 ---- */
+
+/* Makes an item of another rank's share its own again, whether or not its result has come. */
+static void take_back(struct session *session, size_t index) {
+    struct item *item = &session->schedule.items[index];
+    item->is_taken = false;
+    if (item->rank == 0) return;
+    item->rank = 0;
+    if (item->stage == STAGE_FAILED)
+        job_fail(session->job, &session->job->workload.entries[index], NULL, item->error);
+    if (item->stage != STAGE_TUNED || check_stored(&session->context->finder, &item->query) == CONVOY_OK)
+        return;
+    session->ending = ENDING_UNSTORED;
+    const struct task_result failure = task_failure(CONVOY_UNSUPPORTED);
+    finish(session, &(struct task){TASK_TUNE, index, .query = item->query}, &failure);
+}
+
+/* One deal is all, unless a rank drops out. */
+static void lead(struct session *session, struct progress *progress) {
+    struct cluster *cluster = session->cluster;
+    struct schedule *schedule = &session->schedule;
+    double seconds_left = session_seconds_left(session);
+    while (goes_on(session) && cluster_deal(cluster, session->context, schedule, &seconds_left)) {
+        session->ranks = cluster->sharers;
+        work(session, progress);
+        if (!caught_signal) cluster_gather(cluster, session->context, schedule);
+        for (size_t i = 0; i < schedule->count; i++) take_back(session, i);
+        seconds_left = session_seconds_left(session);
+        if (!schedule_has_next(schedule, seconds_left)) break;
+    }
+    if (session->ranks > 1 && (caught_signal || cluster->has_failed))
+        terminal_warning("what the other ranks have tuned is in their find-dbs, but is not shown here");
+    if (cluster->has_failed && session->ending == ENDING_COMPLETE) session->ending = ENDING_LOST_RANK;
+}
+
+convoy_status session_run(struct session *session, struct job *job) {
+    const struct workload *workload = &job->workload;
+    struct schedule *schedule = &session->schedule;
+    session->job = job;
+    session->context = job->context;
+    session->ranks = 1;
+    *schedule = (struct schedule){memory_allocate(workload->count, sizeof *schedule->items),
+                                  .count = workload->count};
+    const convoy_status status =
+        schedule->items ? worker_start(job->context, &session->worker) : CONVOY_OUT_OF_MEMORY;
+    if (status != CONVOY_OK) return status;
+    for (size_t i = 0; i < workload->count; i++) schedule->items[i].count = workload->entries[i].count;
+
+    catch_signals();
+    const double start = clock_seconds();
+    set_budget(session, job->options->budget > 0 ? job->options->budget : INFINITY);
     struct progress progress = {.session = session};
-    for (size_t i = 0; i < session->schedule.count && goes_on(session); i++) {
+    for (size_t i = 0; i < schedule->count && goes_on(session); i++) {
         progress_show(&progress, &(struct task){TASK_ESTIMATE, .item = i});
         estimate(session, i);
     }
-    struct task latest = {0};
-    for (enum crew_event event = CREW_RESULT; goes_on(session);) {
-        struct task task;
-        while (event != CREW_NOTHING && crew->busy < crew->fit &&
-               schedule_next(&session->schedule, session_seconds_left(session), &task)) {
-            crew_assign(crew, &task);
-            latest = task;
-        }
-        if (crew->busy == 0) break;
-        progress_show(&progress, &latest);
-        struct task_result result;
-        event = crew_collect(crew, &task, &result);
-        session->schedule.workers = crew->fit;
-        if (event == CREW_LOSS) schedule_give_back(&session->schedule, &task);
-        const bool is_culprit =
-            event == CREW_BREAKDOWN && !schedule_give_back_suspect(&session->schedule, &task);
-        if (event == CREW_RESULT || is_culprit) finish(session, &task, result);
-    }
+    (session->cluster ? lead : work)(session, &progress);
     terminal_end_progress();
-}
+    session->seconds = clock_seconds() - start;
 
-convoy_status session_run(struct session *session) {
-    const struct workload *workload = &session->job->workload;
-    struct schedule *schedule = &session->schedule;
-    *schedule = (struct schedule){memory_allocate(workload->count, sizeof *schedule->items), workload->count,
-                                  .workers = 1};
-    if (!schedule->items) return CONVOY_OUT_OF_MEMORY;
-    for (size_t i = 0; i < workload->count; i++) schedule->items[i].count = workload->entries[i].count;
-    struct crew crew;
-    const convoy_status status = crew_open(session->job->context, session->network, &crew);
-    if (status == CONVOY_OK) {
-        schedule->workers = crew.fit;
-        catch_signals();
-        session->start = clock_seconds();
-        work(session, &crew);
-        session->seconds = clock_seconds() - session->start;
-    }
-    session->is_working = !crew_close(&crew);
+    session->is_working = !worker_stop(session->worker);
     session->signal = caught_signal;
     if (session->ending == ENDING_COMPLETE && schedule_totals(schedule).unreached > 0)
         session->ending = session->signal ? ENDING_SIGNAL : ENDING_BUDGET;
-    return status;
+    return CONVOY_OK;
+}
+
+/* ---- The other ranks ---- */
+
+void session_assist(struct session *session, const struct options *options) {
+    struct cluster *cluster = session->cluster;
+    struct schedule *schedule = &session->schedule;
+    cluster->is_fit = output_db_check(options->db) == CONVOY_OK &&
+                      convoy_context_create(&options->context, &session->context) == CONVOY_OK &&
+                      worker_start(session->context, &session->worker) == CONVOY_OK;
+    const struct phrase fault = options_reword(error_text());
+    bool is_fault_told = cluster->is_fit; /* only once there is work, since rank 0 may fail alike */
+    for (double seconds_left = 0; cluster_deal(cluster, session->context, schedule, &seconds_left);) {
+        if (!is_fault_told) terminal_warning("rank %d takes no part: %s", cluster->ranks.rank, fault.text);
+        is_fault_told = true;
+        set_budget(session, seconds_left);
+        /* This rank's find-db may lack the answer so far, which the gain is measured against. */
+        for (struct item *item = schedule->items; item < schedule->items + schedule->count; item++)
+            if (item->stage == STAGE_SURVEYED) item->stage = STAGE_ESTIMATED;
+        work(session, NULL);
+        cluster_gather(cluster, session->context, schedule);
+    }
+    session->is_working = !worker_stop(session->worker);
+    convoy_context_destroy(session->context);
+    memory_free(schedule->items);
 }

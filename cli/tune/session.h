@@ -1,27 +1,35 @@
-/* One run of convoy tune: hands tasks to the workers until none is left, or the budget or a signal ends it.
- */
+/* One run of convoy tune: hands tasks to the worker until none is left, or the budget or a signal ends it. */
 #ifndef CONVOY_CLI_TUNE_SESSION_H
 #define CONVOY_CLI_TUNE_SESSION_H
 
 #include "cli/job.h"
 #include "cli/tune/schedule.h"
 
-enum ending { ENDING_COMPLETE, ENDING_BUDGET, ENDING_SIGNAL, ENDING_UNSTORED };
+enum ending { ENDING_COMPLETE, ENDING_BUDGET, ENDING_SIGNAL, ENDING_UNSTORED, ENDING_LOST_RANK };
 
-/* Set the first two members and zero the rest. */
+/* Set the first member and zero the rest. */
 struct session {
-    struct job *job;
-    struct network *network;  /* null without --mpi */
+    struct cluster *cluster; /* null without --mpi */
+    struct job *job;         /* only on rank 0 */
+    convoy_context *context;
+    struct worker *worker;
     struct schedule schedule; /* an item for each entry of the job's workload */
-    double start, seconds;    /* on the clock, and how long the run took */
+    int ranks;                /* that shared the work at the end */
+    double end, grace;        /* of the budget: on the clock, and by how long a task may overrun it */
+    double seconds;           /* that the run took */
     enum ending ending;
-    int signal;      /* that ended it, or 0 */
-    bool is_working; /* a thread still is, so the process must end without its exit handlers */
+    int signal;       /* that ended it, or 0 */
+    bool is_working;  /* the worker is in the midst of a task; at the end, the process must then skip its exit
+                         handlers */
+    struct task task; /* that one */
 };
 
-/* Tells of each problem that fails. Fails itself only if it cannot begin. The caller destroys the schedule.
- */
-convoy_status session_run(struct session *session);
+/* Tells of each problem that fails. Fails itself only if it cannot begin. The caller frees the schedule's
+ * items. */
+convoy_status session_run(struct session *session, struct job *job);
+
+/* In place of that, on every rank but the first: tunes the shares that it is dealt, until it is dismissed. */
+void session_assist(struct session *session, const struct options *options);
 
 /* Of the budget; infinite without one. */
 double session_seconds_left(const struct session *session);

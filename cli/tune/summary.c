@@ -20,9 +20,9 @@ struct phrase phrase_gain(double before, double after) {
     return phrase;
 }
 
-struct phrase phrase_standing(const struct standing *standing) {
+struct phrase phrase_answer(const struct standing *answer) {
     struct phrase phrase = {""};
-    phrase_append(&phrase, "%s (%s)", standing->solver, standing->configuration);
+    phrase_append(&phrase, "%s (%s)", answer->solver, answer->configuration);
     return phrase;
 }
 
@@ -53,7 +53,7 @@ struct phrase summary_achieved(const struct session *session) {
     phrase_append(&phrase, "Tuned %s in %s",
                   phrase_count((int64_t)totals.in_stage[STAGE_TUNED], "problem").text,
                   phrase_duration(session->seconds).text);
-    if (session->schedule.workers > 1) phrase_append(&phrase, " on %d ranks", session->schedule.workers);
+    if (session->ranks > 1) phrase_append(&phrase, " on %d ranks", session->ranks);
     const size_t earlier = totals.in_stage[STAGE_WAS_TUNED];
     if (earlier) phrase_append(&phrase, "; %zu %s already tuned", earlier, earlier == 1 ? "was" : "were");
     phrase_append(&phrase, ".");
@@ -63,7 +63,8 @@ struct phrase summary_achieved(const struct session *session) {
 struct phrase summary_unreached(const struct session *session) {
     static const char *const causes[] = {[ENDING_BUDGET] = "The budget did not reach",
                                          [ENDING_SIGNAL] = "Interrupted before",
-                                         [ENDING_UNSTORED] = "Stopped before"};
+                                         [ENDING_UNSTORED] = "Stopped before",
+                                         [ENDING_LOST_RANK] = "A rank was lost, so rank 0 has no result for"};
     const struct totals totals = schedule_totals(&session->schedule);
     struct phrase phrase = {""};
     if (totals.unreached == 0) return phrase;
@@ -72,7 +73,7 @@ struct phrase summary_unreached(const struct session *session) {
     if (totals.in_stage[STAGE_UNSEEN] == 0)
         phrase_append(&phrase, ", with %.1f%% of the time, which would take about %s to tune",
                       100 * totals.unreached_seconds / totals.after,
-                      phrase_duration(schedule_seconds_needed(&session->schedule)).text);
+                      phrase_duration(schedule_seconds_needed(&session->schedule) / session->ranks).text);
     phrase_append(&phrase, ". A new run goes on from here.");
     return phrase;
 }
@@ -95,7 +96,7 @@ static void add_row(struct table *table, const struct session *session, size_t i
     const double least_gain_shown = 1.005;
     table_cell(table, before->seconds >= least_gain_shown * after->seconds ? STYLE_GOOD : style, "%s",
                item->stage == STAGE_TUNED ? phrase_gain(before->seconds, after->seconds).text : "");
-    table_cell(table, style, "%s", phrase_standing(after).text);
+    table_cell(table, style, "%s", phrase_answer(after).text);
     table_cell(table, item_is_unreached(item) ? STYLE_WARNING : style, "%s", phrase_change(item).text);
 }
 
@@ -123,29 +124,30 @@ convoy_status summary_print(const struct session *session) {
 
 /* ---- JSON ---- */
 
-static void add_standing(cJSON *object, const struct standing *standing) {
-    json_text(object, "solver", standing->solver);
-    json_text(object, "configuration", standing->configuration);
-    json_text(object, "origin", origin_name((int32_t)standing->origin));
-    json_number(object, "run_ms", standing->seconds * 1e3);
-    json_integer(object, "workspace", (int64_t)workspace_with_slack(standing->workspace_size));
+static void add_answer(cJSON *object, const struct standing *answer) {
+    json_text(object, "solver", answer->solver);
+    json_text(object, "configuration", answer->configuration);
+    json_text(object, "origin", origin_name((int32_t)answer->origin));
+    json_number(object, "run_ms", answer->seconds * 1e3);
+    json_integer(object, "workspace", (int64_t)workspace_with_slack(answer->workspace_size));
 }
 
 static void add_item(struct job *job, const struct workload_entry *entry, const struct item *item) {
     cJSON *object = job_add_problem(job, entry);
     json_text(object, "state", state_name(item));
     json_number(object, "plan_ms", item->seconds * 1e3);
-    if (item->error) json_text(object, "error", options_reword(item->error).text);
+    if (*item->error) json_text(object, "error", options_reword(item->error).text);
     if (!item_has_time(item)) return;
-    add_standing(object, &item->after);
-    add_standing(json_object(object, "before"), &item->before);
+    add_answer(object, &item->after);
+    add_answer(json_object(object, "before"), &item->before);
 }
 
 void summary_add_json(const struct session *session) {
     static const char *const endings[] = {[ENDING_COMPLETE] = "complete",
                                           [ENDING_BUDGET] = "budget",
                                           [ENDING_SIGNAL] = "signal",
-                                          [ENDING_UNSTORED] = "unstored"};
+                                          [ENDING_UNSTORED] = "unstored",
+                                          [ENDING_LOST_RANK] = "lost rank"};
     struct job *job = session->job;
     for (size_t i = 0; i < session->schedule.count; i++)
         add_item(job, &job->workload.entries[i], &session->schedule.items[i]);
@@ -153,7 +155,7 @@ void summary_add_json(const struct session *session) {
     cJSON *object = json_object(job->document, "tuning");
     json_text(object, "ending", endings[session->ending]);
     json_number(object, "seconds", session->seconds);
-    json_integer(object, "ranks", session->schedule.workers);
+    json_integer(object, "ranks", session->ranks);
     json_integer(object, "tuned", (int64_t)totals.in_stage[STAGE_TUNED]);
     json_integer(object, "already_tuned", (int64_t)totals.in_stage[STAGE_WAS_TUNED]);
     json_integer(object, "not_reached", (int64_t)totals.unreached);

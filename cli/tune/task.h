@@ -1,5 +1,4 @@
-/* One piece of a tuning run's work. A task and its result are flat, so that they can go to another process.
- */
+/* One piece of a tuning run's work. */
 #ifndef CONVOY_CLI_TUNE_TASK_H
 #define CONVOY_CLI_TUNE_TASK_H
 
@@ -18,9 +17,11 @@ struct task {
     double seconds; /* that tuning may take; infinite without a budget */
 };
 
+enum { ERROR_CAPACITY = 512 };
+
 struct task_result {
     convoy_status status;
-    char error[512];
+    char error[ERROR_CAPACITY];
     bool has_lost_device; /* it failed, and so would every later task there */
     struct tuning tuning; /* after mere planning, `before` and `after` are both the plan */
     double seconds;       /* that it took */

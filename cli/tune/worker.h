@@ -1,5 +1,5 @@
 /* A thread that performs tasks, one at a time. A search cannot be broken off, so this leaves the main thread
- * free to show progress, to answer signals and other ranks, and to keep the budget. */
+ * free to show progress, to answer signals and the other ranks, and to keep the budget. */
 #ifndef CONVOY_CLI_TUNE_WORKER_H
 #define CONVOY_CLI_TUNE_WORKER_H
 

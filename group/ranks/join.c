@@ -3,10 +3,12 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "base/environment.h"
 #include "base/memory.h"
 #include "base/text/duration.h"
 #include "group/ranks/progress.h"
 
+#define DEFAULT_STALL_SECONDS 60.0
 #define DEFAULT_TIMEOUT_SECONDS 1800.0
 
 /* Heartbeats within the shorter limit. */
@@ -14,8 +16,10 @@
 
 #define JOIN_NAME "convoy_ranks_join"
 
-convoy_status ranks_read_limit(double option, const char *option_name, enum variable variable,
-                               double *seconds) {
+/* The option unless that is 0, or else the variable, in seconds or with a unit. Leaves `seconds` as it is if
+ * neither is set, or after a failure. */
+static convoy_status read_limit(double option, const char *option_name, enum variable variable,
+                                double *seconds) {
     const char *text = option == 0 ? variable_value(variable) : NULL;
     if (option == 0 && !text) return CONVOY_OK;
     double value = option;
@@ -28,11 +32,11 @@ convoy_status ranks_read_limit(double option, const char *option_name, enum vari
 }
 
 static convoy_status read_limits(const convoy_ranks_options *options, struct ranks *ranks) {
-    const convoy_status status = ranks_read_limit(options->stall_seconds, "options.stall_seconds",
-                                                  VARIABLE_STALL_SECONDS, &ranks->stall_seconds);
+    const convoy_status status = read_limit(options->stall_seconds, "options.stall_seconds",
+                                            VARIABLE_STALL_SECONDS, &ranks->stall_seconds);
     if (status != CONVOY_OK) return status;
-    return ranks_read_limit(options->timeout_seconds, "options.timeout_seconds", VARIABLE_TIMEOUT_SECONDS,
-                            &ranks->timeout_seconds);
+    return read_limit(options->timeout_seconds, "options.timeout_seconds", VARIABLE_TIMEOUT_SECONDS,
+                      &ranks->timeout_seconds);
 }
 
 /* ---- Agreeing ---- */

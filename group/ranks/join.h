@@ -2,7 +2,6 @@
 #ifndef CONVOY_GROUP_RANKS_JOIN_H
 #define CONVOY_GROUP_RANKS_JOIN_H
 
-#include "base/environment.h"
 #include "group/ranks/ranks.h"
 
 /* Reads the options, which have this version's size, and the environment. After a failure the transport is
@@ -14,12 +13,5 @@ convoy_status ranks_leave(struct ranks *ranks);
 /* In place of a join, after a failure whose error text is set: fails the other ranks' joins, which would
  * otherwise wait for this one, and closes the transport. */
 convoy_status ranks_decline(const convoy_transport *transport, convoy_status failure);
-
-/* Reads a limit: the option unless that is 0, or else the variable, in seconds or with a unit. Leaves
- * `seconds` as it is if neither is set, or after a failure. */
-convoy_status ranks_read_limit(double option, const char *option_name, enum variable variable,
-                               double *seconds);
-
-#define DEFAULT_STALL_SECONDS 60.0
 
 #endif

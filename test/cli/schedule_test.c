@@ -6,10 +6,10 @@
 #include "test/support/sandbox.h"
 
 static struct item item_of(enum stage stage, int64_t count, double seconds) {
-    const struct standing standing = {.seconds = seconds,
-                                      .origin = stage == STAGE_ESTIMATED ? CONVOY_ORIGIN_ESTIMATED
-                                                                         : CONVOY_ORIGIN_USER_DB};
-    return (struct item){.count = count, .stage = stage, .before = standing, .after = standing};
+    const struct standing answer = {.seconds = seconds,
+                                    .origin = stage == STAGE_ESTIMATED ? CONVOY_ORIGIN_ESTIMATED
+                                                                       : CONVOY_ORIGIN_USER_DB};
+    return (struct item){.count = count, .stage = stage, .before = answer, .after = answer};
 }
 
 static struct task expect(struct schedule *schedule, double seconds_left, enum task_kind kind, size_t item) {
@@ -32,7 +32,7 @@ static void all_is_surveyed_and_then_tuned_by_its_measured_weight(void **state) 
     (void)state;
     struct item items[] = {item_of(STAGE_ESTIMATED, 1, 3e-3), item_of(STAGE_ESTIMATED, 4, 1e-3),
                            item_of(STAGE_SURVEYED, 1, 5e-3), item_of(STAGE_WAS_TUNED, 100, 1)};
-    struct schedule schedule = {items, COUNT_OF(items), .workers = 1};
+    struct schedule schedule = {items, .count = COUNT_OF(items)};
     finish(&schedule, expect(&schedule, INFINITY, TASK_SURVEY, 1), 1e-3, 1e-3, 0);
     finish(&schedule, expect(&schedule, INFINITY, TASK_SURVEY, 0), 9e-3, 9e-3, 0);
     static const size_t order[] = {0, 2, 1};
@@ -51,7 +51,7 @@ static void a_share_follows_the_weight_among_those_that_wait(void **state) {
     (void)state;
     struct item items[] = {item_of(STAGE_SURVEYED, 3000, 1e-3), item_of(STAGE_SURVEYED, 999, 1e-3),
                            item_of(STAGE_SURVEYED, 1, 1e-3), item_of(STAGE_WAS_TUNED, 100, 1)};
-    struct schedule schedule = {items, COUNT_OF(items), .workers = 1};
+    struct schedule schedule = {items, .count = COUNT_OF(items)};
     assert_true(fabs(expect(&schedule, 100, TASK_TUNE, 0).seconds - 75) < 1e-9);
     assert_true(fabs(expect(&schedule, 90, TASK_TUNE, 1).seconds - 89.91) < 1e-9);
     assert_true(expect(&schedule, 80, TASK_TUNE, 2).seconds == 80);
@@ -62,11 +62,15 @@ static void a_share_is_never_below_the_least_or_above_what_is_left(void **state)
     struct item items[10];
     for (size_t i = 0; i < COUNT_OF(items); i++) items[i] = item_of(STAGE_SURVEYED, 1, 1e-3);
     const double least = tuning_least_seconds(1e-3);
-    struct schedule schedule = {items, COUNT_OF(items), .workers = 1};
+    struct schedule schedule = {items, .count = COUNT_OF(items)};
     assert_true(expect(&schedule, 2 * least, TASK_TUNE, 0).seconds == least);
-    schedule.workers = 3;
+    items[0].stage = STAGE_TUNED;
+    int32_t ranks[64];
+    for (int32_t i = 0; i < 64; i++) ranks[i] = i;
+    assert_ok(schedule_deal(&schedule, ranks, 3));
     assert_true(fabs(expect(&schedule, 90, TASK_TUNE, 1).seconds - 30) < 1e-9);
-    schedule.workers = 64;
+    assert_ok(schedule_deal(&schedule, ranks, 64));
+    schedule.rank = 1;
     assert_true(expect(&schedule, 90, TASK_TUNE, 2).seconds == 90);
 }
 
@@ -74,7 +78,7 @@ static void what_does_not_fit_is_passed_over(void **state) {
     (void)state;
     struct item items[] = {item_of(STAGE_ESTIMATED, 1, 60), item_of(STAGE_SURVEYED, 1, 20),
                            item_of(STAGE_SURVEYED, 1, 1e-3)};
-    struct schedule schedule = {items, COUNT_OF(items), .workers = 1};
+    struct schedule schedule = {items, .count = COUNT_OF(items)};
     const struct task task = expect(&schedule, 10, TASK_TUNE, 2);
     assert_true(task.seconds == 10);
     finish(&schedule, task, 1e-3, 1e-3, 1);
@@ -88,15 +92,30 @@ static void the_time_needed_follows_the_pace_and_the_workers(void **state) {
     (void)state;
     struct item items[5];
     for (size_t i = 0; i < COUNT_OF(items); i++) items[i] = item_of(STAGE_SURVEYED, 1, 1e-3);
-    struct schedule schedule = {items, COUNT_OF(items), .workers = 2};
+    struct schedule schedule = {items, .count = COUNT_OF(items)};
     finish(&schedule, expect(&schedule, INFINITY, TASK_TUNE, 0), 1e-3, 1e-3, 7);
+    assert_ok(schedule_deal(&schedule, (int32_t[]){0, 1}, 2));
     assert_true(fabs(schedule_seconds_needed(&schedule) - 14) < 1e-9);
 
-    const struct task lost = expect(&schedule, INFINITY, TASK_TUNE, 1);
-    schedule_give_back(&schedule, &lost);
-    schedule.workers--;
+    expect(&schedule, INFINITY, TASK_TUNE, 1); /* and never finished */
+    assert_ok(schedule_deal(&schedule, (int32_t[]){0}, 1));
     assert_true(fabs(schedule_seconds_needed(&schedule) - 28) < 1e-9);
     expect(&schedule, INFINITY, TASK_TUNE, 1);
+}
+
+static void what_waits_is_dealt_round_by_weight(void **state) {
+    (void)state;
+    struct item items[] = {item_of(STAGE_SURVEYED, 1, 1), item_of(STAGE_WAS_TUNED, 9, 1),
+                           item_of(STAGE_ESTIMATED, 4, 1), item_of(STAGE_SURVEYED, 2, 1),
+                           item_of(STAGE_SURVEYED, 3, 1)};
+    struct schedule schedule = {items, .count = COUNT_OF(items)};
+    assert_ok(schedule_deal(&schedule, (int32_t[]){2, 5}, 2));
+    static const int ranks[] = {5, 0, 2, 2, 5};
+    for (size_t i = 0; i < COUNT_OF(items); i++) assert_int_equal(items[i].rank, ranks[i]);
+    assert_false(schedule_has_next(&schedule, INFINITY));
+    schedule.rank = 5;
+    assert_true(schedule_has_next(&schedule, INFINITY));
+    expect(&schedule, INFINITY, TASK_TUNE, 4);
 }
 
 int main(void) {
@@ -106,6 +125,7 @@ int main(void) {
         cmocka_unit_test(a_share_is_never_below_the_least_or_above_what_is_left),
         cmocka_unit_test(what_does_not_fit_is_passed_over),
         cmocka_unit_test(the_time_needed_follows_the_pace_and_the_workers),
+        cmocka_unit_test(what_waits_is_dealt_round_by_weight),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -30,7 +30,7 @@ test_training() {
     done
 }
 
-# The other ranks are given a folder of their own, in which no find-db may appear.
+# The other ranks are given a folder of their own, as where no file system is shared.
 test_tune() {
     write_log 6
     local tune=("$PROGRAM" tune --mpi --report page.html -)
@@ -39,7 +39,8 @@ test_tune() {
     expect out 'Tuned 6 problems in .* on 3 ranks'
     expect page.html '6 of 6'
     [[ $(grep -c '^total' out) == 1 ]] || fail "more than one rank printed a table"
-    [[ ! -e elsewhere/find-db.sqlite ]] || fail "another rank wrote a find-db"
+    [[ $("$PROGRAM" db list elsewhere/find-db.sqlite | grep -c ' tuned ') == 4 ]] ||
+        fail "the other ranks should have stored their shares as they went"
     "$PROGRAM" db check
     "$PROGRAM" tune log >out
     expect out '6 were already tuned'
@@ -83,8 +84,34 @@ test_tune_killed_rank() {
 
 test_tune_hung_rank() {
     CONVOY_STALL_SECONDS=2 lose_rank STOP
-    expect err 'rank 1 has been silent'
-    expect out 'Tuned 16 problems'
+    expect err 'rank 0: waited .* which lacks rank 1'
+    expect out 'Tuned 8 problems'
+    expect out 'A rank was lost, so rank 0 has no result for 8 problems'
+    "$mpirun" -n 2 "$PROGRAM" tune --mpi log >out 2>err || fail "resuming failed"
+    expect out 'Tuned [1-7] problems? .* were already tuned'
+}
+
+# Rank 1 works for longer than the limit on silence, while rank 0 has nothing left to do.
+test_tune_slow_rank() {
+    write_log 2
+    printf '#!/bin/sh\nsleep 3\nexit 1\n' >cc
+    chmod +x cc
+    local tune=(CONVOY_STALL_SECONDS=2 CONVOY_SOLVERS= "$PROGRAM" tune --mpi log)
+    "$mpirun" -n 1 env CONVOY_CC=false "${tune[@]}" : -n 1 env "CONVOY_CC=$work/cc" "${tune[@]}" >out 2>err ||
+        fail "a slow rank was taken for a lost one"
+    expect out 'Tuned 2 problems in .* on 2 ranks'
+}
+
+test_tune_unstored() {
+    write_log 4
+    local tune=("$PROGRAM" tune --mpi log)
+    "$mpirun" -n 1 "${tune[@]}" : -n 1 "${tune[@]}" --db log/db >out 2>err || fail "rank 0 did not take over"
+    expect err 'rank 1 has no find-db'
+    expect out 'Tuned 4 problems'
+
+    ! "$mpirun" -n 1 "${tune[@]}" --db log/db : -n 1 "${tune[@]}" --db own >out 2>err ||
+        fail "rank 0 stored nothing, and did not fail"
+    [[ $(grep -c 'could not be stored' err) == 3 ]] || fail "its own result and rank 1's two should be named"
 }
 
 # tune_on_gpus FAULT...: a rank for each fault, on a stand-in of its own.

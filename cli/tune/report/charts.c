@@ -10,7 +10,7 @@
 enum { MOST_ROWS = 10 };
 
 /* The seconds of all the calls of one problem, or of several. */
-struct slice {
+struct entry {
     size_t item; /* the first of them */
     size_t problems;
     double before, after;
@@ -21,64 +21,65 @@ struct slice {
 struct charts {
     FILE *stream;
     const struct session *session;
-    struct slice *slices; /* room for one for each item */
+    struct entry *entries; /* room for one for each item */
     size_t count;
     double total; /* seconds, after */
 };
 
-/* ---- Slices ---- */
+/* ---- Entries ---- */
 
-static struct slice slice_of(const struct charts *charts, size_t index) {
+static struct entry entry_of(const struct charts *charts, size_t index) {
     const struct item *item = &charts->session->schedule.items[index];
-    return (struct slice){.item = index,
+    return (struct entry){.item = index,
                           .problems = 1,
                           .before = (double)item->count * item->before.seconds,
                           .after = (double)item->count * item->after.seconds,
                           .is_guess = item_is_guess(item)};
 }
 
-static void absorb(struct slice *slice, struct slice other) {
-    slice->problems += other.problems;
-    slice->before += other.before;
-    slice->after += other.after;
-    slice->is_guess |= other.is_guess;
+static void absorb(struct entry *entry, struct entry other) {
+    entry->problems += other.problems;
+    entry->before += other.before;
+    entry->after += other.after;
+    entry->is_guess |= other.is_guess;
 }
 
 static int by_falling_rank(const void *left, const void *right) {
-    const struct slice *a = left, *b = right;
+    const struct entry *a = left, *b = right;
     if (a->rank != b->rank) return a->rank < b->rank ? 1 : -1;
     return (a->item > b->item) - (a->item < b->item);
 }
 
 static void sort(struct charts *charts) {
-    qsort(charts->slices, charts->count, sizeof *charts->slices, by_falling_rank);
+    qsort(charts->entries, charts->count, sizeof *charts->entries, by_falling_rank);
 }
 
-/* Sorts the slices, and folds those that would be too many into the last. */
+/* Sorts the entries, and folds those that would be too many into the last. */
 static void shorten(struct charts *charts) {
     sort(charts);
-    while (charts->count > MOST_ROWS + 1) absorb(&charts->slices[MOST_ROWS], charts->slices[--charts->count]);
+    while (charts->count > MOST_ROWS + 1)
+        absorb(&charts->entries[MOST_ROWS], charts->entries[--charts->count]);
 }
 
-static struct phrase label_of(const struct charts *charts, const struct slice *slice) {
-    return slice->problems == 1 ? session_describe_item(charts->session, slice->item)
-                                : phrase_count((int64_t)slice->problems, "other problem");
+static struct phrase label_of(const struct charts *charts, const struct entry *entry) {
+    return entry->problems == 1 ? session_describe_item(charts->session, entry->item)
+                                : phrase_count((int64_t)entry->problems, "other problem");
 }
 
-/* The folded slice sets no scale, since it would dwarf the rest. It gets no bar either. */
-static double longest(const struct charts *charts, double (*length)(const struct slice *slice)) {
+/* The folded entry sets no scale, since it would dwarf the rest. It gets no bar either. */
+static double longest(const struct charts *charts, double (*length)(const struct entry *entry)) {
     double most = 0;
     for (size_t i = 0; i < charts->count; i++)
-        if (charts->slices[i].problems == 1) most = fmax(most, length(&charts->slices[i]));
+        if (charts->entries[i].problems == 1) most = fmax(most, length(&charts->entries[i]));
     return most;
 }
 
-static double whole_length(const struct slice *slice) { return fmax(slice->before, slice->after); }
-static double saved_length(const struct slice *slice) { return fmax(0, slice->before - slice->after); }
+static double whole_length(const struct entry *entry) { return fmax(entry->before, entry->after); }
+static double saved_length(const struct entry *entry) { return fmax(0, entry->before - entry->after); }
 
-static struct phrase share_of(const struct charts *charts, const struct slice *slice) {
+static struct phrase share_of(const struct charts *charts, const struct entry *entry) {
     struct phrase phrase = {""};
-    phrase_append(&phrase, "%.1f%%", 100 * slice->after / charts->total);
+    phrase_append(&phrase, "%.1f%%", 100 * entry->after / charts->total);
     return phrase;
 }
 
@@ -88,9 +89,9 @@ static void write_time(struct charts *charts) {
     const struct schedule *schedule = &charts->session->schedule;
     charts->count = 0;
     for (size_t i = 0; i < schedule->count; i++) {
-        struct slice slice = slice_of(charts, i);
-        slice.rank = slice.after;
-        if (item_has_time(&schedule->items[i])) charts->slices[charts->count++] = slice;
+        struct entry entry = entry_of(charts, i);
+        entry.rank = entry.after;
+        if (item_has_time(&schedule->items[i])) charts->entries[charts->count++] = entry;
     }
     shorten(charts);
     html_write(charts->stream, "<section id=\"time\">\n<h2>Where the time goes</h2>\n<p class=\"key\">"
@@ -98,12 +99,12 @@ static void write_time(struct charts *charts) {
                                "<span class=\"saved\">saved by this run</span></p>\n");
     html_begin_chart(charts->stream, "Layer", "All calls", "Share");
     const double scale = longest(charts, whole_length);
-    for (const struct slice *slice = charts->slices; slice < charts->slices + charts->count; slice++) {
-        const struct bar bar = {slice->after / scale, saved_length(slice) / scale,
-                                item_is_unreached(&schedule->items[slice->item])};
-        html_chart_row(charts->stream, label_of(charts, slice).text,
-                       slice->problems == 1 ? bar : (struct bar){0},
-                       phrase_time(slice->after, slice->is_guess).text, share_of(charts, slice).text);
+    for (const struct entry *entry = charts->entries; entry < charts->entries + charts->count; entry++) {
+        const struct bar bar = {entry->after / scale, saved_length(entry) / scale,
+                                item_is_unreached(&schedule->items[entry->item])};
+        html_chart_row(charts->stream, label_of(charts, entry).text,
+                       entry->problems == 1 ? bar : (struct bar){0},
+                       phrase_time(entry->after, entry->is_guess).text, share_of(charts, entry).text);
     }
     html_end_chart(charts->stream);
     html_write(charts->stream, "</section>\n");
@@ -114,22 +115,22 @@ static void write_winners(struct charts *charts) {
     charts->count = 0;
     for (size_t i = 0; i < charts->session->schedule.count; i++) {
         if (!item_has_time(&items[i])) continue;
-        struct slice *slice = charts->slices, *end = slice + charts->count;
-        while (slice < end && strcmp(items[slice->item].after.solver, items[i].after.solver) != 0) slice++;
-        if (slice == end) charts->slices[charts->count++] = (struct slice){.item = i};
-        absorb(slice, slice_of(charts, i));
-        slice->rank = slice->after;
+        struct entry *entry = charts->entries, *end = entry + charts->count;
+        while (entry < end && strcmp(items[entry->item].after.solver, items[i].after.solver) != 0) entry++;
+        if (entry == end) charts->entries[charts->count++] = (struct entry){.item = i};
+        absorb(entry, entry_of(charts, i));
+        entry->rank = entry->after;
     }
     sort(charts);
     html_write(charts->stream, "<section id=\"winners\">\n<h2>The winners</h2>\n"
                                "<p>The time that is spent in each solver.</p>\n");
     html_begin_chart(charts->stream, "Solver", "Problems", "Share");
-    for (const struct slice *slice = charts->slices; slice < charts->slices + charts->count; slice++) {
+    for (const struct entry *entry = charts->entries; entry < charts->entries + charts->count; entry++) {
         struct phrase problems = {""};
-        phrase_append(&problems, "%zu", slice->problems);
-        html_chart_row(charts->stream, items[slice->item].after.solver,
-                       (struct bar){.solid = slice->after / charts->slices[0].after}, problems.text,
-                       share_of(charts, slice).text);
+        phrase_append(&problems, "%zu", entry->problems);
+        html_chart_row(charts->stream, items[entry->item].after.solver,
+                       (struct bar){.solid = entry->after / charts->entries[0].after}, problems.text,
+                       share_of(charts, entry).text);
     }
     html_end_chart(charts->stream);
     html_write(charts->stream, "</section>\n");
@@ -138,9 +139,9 @@ static void write_winners(struct charts *charts) {
 static void write_gains(struct charts *charts) {
     charts->count = 0;
     for (size_t i = 0; i < charts->session->schedule.count; i++) {
-        struct slice slice = slice_of(charts, i);
-        slice.rank = saved_length(&slice);
-        if (slice.rank > 0) charts->slices[charts->count++] = slice;
+        struct entry entry = entry_of(charts, i);
+        entry.rank = saved_length(&entry);
+        if (entry.rank > 0) charts->entries[charts->count++] = entry;
     }
     shorten(charts);
     html_write(charts->stream, "<section id=\"gains\">\n<h2>The gains</h2>\n<p>$</p>\n",
@@ -148,11 +149,11 @@ static void write_gains(struct charts *charts) {
                              : "This run made no problem faster.");
     if (charts->count) html_begin_chart(charts->stream, "Layer", "Saved", "Gain");
     const double scale = longest(charts, saved_length);
-    for (const struct slice *slice = charts->slices; slice < charts->slices + charts->count; slice++)
-        html_chart_row(charts->stream, label_of(charts, slice).text,
-                       (struct bar){.saved = slice->problems == 1 ? saved_length(slice) / scale : 0},
-                       phrase_seconds(saved_length(slice)).text,
-                       phrase_gain(slice->before, slice->after).text);
+    for (const struct entry *entry = charts->entries; entry < charts->entries + charts->count; entry++)
+        html_chart_row(charts->stream, label_of(charts, entry).text,
+                       (struct bar){.saved = entry->problems == 1 ? saved_length(entry) / scale : 0},
+                       phrase_seconds(saved_length(entry)).text,
+                       phrase_gain(entry->before, entry->after).text);
     if (charts->count) html_end_chart(charts->stream);
     html_write(charts->stream, "</section>\n");
 }
@@ -160,11 +161,11 @@ static void write_gains(struct charts *charts) {
 convoy_status charts_write(FILE *stream, const struct session *session) {
     struct charts charts = {stream, session, .total = schedule_totals(&session->schedule).after};
     if (charts.total == 0) return CONVOY_OK;
-    charts.slices = memory_allocate(session->schedule.count, sizeof *charts.slices);
-    if (!charts.slices) return CONVOY_OUT_OF_MEMORY;
+    charts.entries = memory_allocate(session->schedule.count, sizeof *charts.entries);
+    if (!charts.entries) return CONVOY_OUT_OF_MEMORY;
     write_time(&charts);
     write_winners(&charts);
     write_gains(&charts);
-    memory_free(charts.slices);
+    memory_free(charts.entries);
     return CONVOY_OK;
 }

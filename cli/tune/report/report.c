@@ -90,9 +90,9 @@ static void write_problem(FILE *stream, const struct session *session, size_t in
             phrase_time(before->seconds, item_is_guess(item)).text,
             phrase_time(after->seconds, item_is_guess(item)).text,
             item->stage == STAGE_TUNED ? phrase_gain(before->seconds, after->seconds).text : "",
-            phrase_standing(after).text);
+            phrase_answer(after).text);
     else
-        html_write(stream, "<td colspan=\"4\">$</td>", item->error ? options_reword(item->error).text : "");
+        html_write(stream, "<td colspan=\"4\">$</td>", options_reword(item->error).text);
     html_write(stream, "<td>$</td></tr>\n", phrase_change(item).text);
 }
 
