@@ -95,7 +95,9 @@ static convoy_status rank_problems(struct job *job) {
     return CONVOY_OK;
 }
 
-static enum exit_status start(const struct options *options) { return job_run(options, true, rank_problems); }
+static enum exit_status start(const struct options *options) {
+    return job_run(options, true, rank_problems, NULL);
+}
 
 const struct command find_command = {
     .name = "find",

@@ -159,8 +159,8 @@ static convoy_status work_and_print(struct job *job, convoy_status (*work)(struc
     return json_print(job->document);
 }
 
-static enum exit_status run(const struct options *options, bool plans, convoy_status (*work)(struct job *job),
-                            void *data) {
+enum exit_status job_run(const struct options *options, bool plans, convoy_status (*work)(struct job *job),
+                         void *data) {
     struct job job = {options, .workload = {.overrides = options->overrides}, .data = data};
     convoy_status status = plans ? convoy_context_create(&options->context, &job.context) : CONVOY_OK;
     if (status != CONVOY_OK) {
@@ -179,13 +179,4 @@ static enum exit_status run(const struct options *options, bool plans, convoy_st
     workload_destroy(&job.workload);
     convoy_context_destroy(job.context);
     return is_done ? EXIT_DONE : EXIT_FAILED;
-}
-
-enum exit_status job_run(const struct options *options, bool plans, convoy_status (*work)(struct job *job)) {
-    return run(options, plans, work, NULL);
-}
-
-enum exit_status job_run_with(const struct options *options, convoy_status (*work)(struct job *job),
-                              void *data) {
-    return run(options, true, work, data);
 }

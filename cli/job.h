@@ -19,11 +19,8 @@ struct job {
 
 /* Reads the input, and lets `work` go through it and print what people see; `work` fails only if the whole
  * command does. Then prints the JSON, if that is wanted, and gives the exit status. */
-enum exit_status job_run(const struct options *options, bool plans, convoy_status (*work)(struct job *job));
-
-/* Likewise for a job that plans, and whose work needs data of its own. */
-enum exit_status job_run_with(const struct options *options, convoy_status (*work)(struct job *job),
-                              void *data);
+enum exit_status job_run(const struct options *options, bool plans, convoy_status (*work)(struct job *job),
+                         void *data);
 
 convoy_plan_options job_plan_options(const struct job *job, const struct workload_entry *entry);
 

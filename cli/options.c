@@ -2,8 +2,7 @@
 
 #include <string.h>
 
-#include "base/text/duration.h"
-#include "base/text/size.h"
+#include "base/text/quantity.h"
 #include "context/team.h"
 #include "find/filter.h"
 #include "frontend/terminal.h"

@@ -40,7 +40,7 @@ static convoy_status list_problems(struct job *job) {
 }
 
 static enum exit_status start(const struct options *options) {
-    return job_run(options, false, list_problems);
+    return job_run(options, false, list_problems, NULL);
 }
 
 const struct command problems_command = {

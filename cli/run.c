@@ -108,7 +108,9 @@ static convoy_status run_problems(struct job *job) {
     return job->options->json ? CONVOY_OK : print_table(job, &table, &totals);
 }
 
-static enum exit_status start(const struct options *options) { return job_run(options, true, run_problems); }
+static enum exit_status start(const struct options *options) {
+    return job_run(options, true, run_problems, NULL);
+}
 
 const struct command run_command = {
     .name = "run",

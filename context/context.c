@@ -8,7 +8,7 @@
 #include "base/folder.h"
 #include "base/memory.h"
 #include "base/names.h"
-#include "base/text/size.h"
+#include "base/text/quantity.h"
 #include "context/compiler.h"
 #include "context/gpu/nccl.h"
 #include "context/gpu/session.h"

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "base/environment.h"
-#include "base/text/duration.h"
+#include "base/text/quantity.h"
 
 /* Most searches end far sooner, since they time only a slice. */
 #define DEFAULT_BUDGET_SECONDS 0.25

@@ -15,7 +15,7 @@ struct replica {
     uint64_t version;      /* 0 while it is empty */
     uint64_t last_version; /* that it has had */
     bool is_open;          /* a writer has it */
-    uint64_t borrowers;    /* the other members whose streams may still be copying from it */
+    uint64_t copiers;      /* the other members whose streams may still be copying from it */
 };
 
 static bool holds(const struct replica *replica, uint64_t version) {
@@ -28,20 +28,20 @@ static char *memory_at(const struct replica *replica, int64_t at) {
 
 /* ---- Replicas ---- */
 
-/* Holds back whatever overwrites or frees a replica until its borrowers have taken their copies. */
-static convoy_status await_borrowers(const struct group *group, struct replica *replica) {
+/* Holds back whatever overwrites or frees a replica until its copiers have taken their copies. */
+static convoy_status await_copiers(const struct group *group, struct replica *replica) {
     convoy_status status = CONVOY_OK;
     for (int i = 0; i < group->count; i++) {
-        if (!(replica->borrowers >> i & 1)) continue;
-        const struct member *borrower = &group->members[i];
+        if (!(replica->copiers >> i & 1)) continue;
+        const struct member *copier = &group->members[i];
         struct gpu_stream stream = group_stream(group, replica->place == CONVOY_HOST ? i : replica->place);
         if (replica->place == CONVOY_HOST)
             (void)gpu_wait(&stream);
         else
-            gpu_follow(&stream, borrower->context->gpu.session, borrower->stream);
+            gpu_follow(&stream, copier->context->gpu.session, copier->stream);
         if (gpu_stream_close(&stream) != CONVOY_OK) status = stream.status;
     }
-    if (status == CONVOY_OK) replica->borrowers = 0;
+    if (status == CONVOY_OK) replica->copiers = 0;
     return status;
 }
 
@@ -67,7 +67,7 @@ static bool fits(const struct replica *replica, int place, struct range range) {
 static convoy_status clear_or_add(struct buffer *buffer, int place, struct range range,
                                   struct replica **room) {
     if (!*room) return add_replica(buffer, place, range, room);
-    const convoy_status status = await_borrowers(buffer->group, *room);
+    const convoy_status status = await_copiers(buffer->group, *room);
     if (status == CONVOY_OK) (*room)->version = 0;
     return status;
 }
@@ -91,7 +91,7 @@ convoy_status buffer_open(struct buffer *buffer, struct group *group, const char
 void buffer_close(struct buffer *buffer) {
     for (struct replica *replica = buffer->replicas, *next; replica; replica = next) {
         next = replica->next;
-        (void)await_borrowers(buffer->group, replica);
+        (void)await_copiers(buffer->group, replica);
         group_release(buffer->group, replica->place, replica->memory);
         memory_free(replica);
     }
@@ -224,7 +224,7 @@ static convoy_status move_to_gpu(struct reader *reader, struct piece *piece, cha
     struct group *group = reader->buffer->group;
     const size_t bytes = (size_t)range_count(piece->range);
     const char *from = memory_at(piece->source, piece->range.begin);
-    if (piece->route != ROUTE_OWN) piece->source->borrowers |= UINT64_C(1) << reader->place;
+    if (piece->route != ROUTE_OWN) piece->source->copiers |= UINT64_C(1) << reader->place;
     if (piece->route == ROUTE_PEER) {
         const struct member *owner = &group->members[piece->source->place];
         gpu_follow(&reader->stream, owner->context->gpu.session, owner->stream);

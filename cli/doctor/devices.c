@@ -1,5 +1,5 @@
-#include "cli/doctor/devices.h"
-
+/* The part of convoy doctor that is about back ends and their devices. */
+#include "cli/doctor/findings.h"
 #include "context/cublas.h"
 #include "context/gpu/mesh.h"
 #include "frontend/text.h"

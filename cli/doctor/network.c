@@ -1,7 +1,7 @@
-#include "cli/doctor/network.h"
-
-#include "context/gpu/nccl.h"
+/* The part of convoy doctor that is about NCCL, RCCL and their networks. */
 #include "context/gpu/network.h"
+#include "cli/doctor/findings.h"
+#include "context/gpu/nccl.h"
 #include "frontend/text.h"
 
 /* What a GPU back end has. */

@@ -34,7 +34,7 @@ static enum exit_status lead(const struct options *options, struct session *sess
         terminal_error("%s", error_text());
         return EXIT_FAILED;
     }
-    return job_run_with(options, tune_problems, session);
+    return job_run(options, true, tune_problems, session);
 }
 
 static enum exit_status start(const struct options *given) {
@@ -59,7 +59,7 @@ static enum exit_status start(const struct options *given) {
         session_assist(&session, options);
     /* After a signal the other ranks are dead or soon will be, since mpirun ends a job that has lost one. */
     if (options->mpi && !session.signal) cluster_close(&cluster);
-    if (!session.signal && !session.is_working) return status;
+    if (!session.signal && !session.worker.is_busy) return status;
 
     /* Dying of the signal tells a shell to stop its script too. The handler is gone, having run once. */
     const bool is_written = terminal_flush();

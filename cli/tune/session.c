@@ -10,7 +10,6 @@
 #include "base/memory.h"
 #include "cli/tune/cluster.h"
 #include "cli/tune/progress.h"
-#include "cli/tune/worker.h"
 #include "frontend/output_file.h"
 #include "frontend/terminal.h"
 
@@ -124,23 +123,19 @@ static void estimate(struct session *session, size_t index) {
 /* Performs this rank's share, and then waits for the others'. */
 static void work(struct session *session, struct progress *progress) {
     struct cluster *cluster = session->cluster;
-    struct task *task = &session->task;
+    struct worker *worker = &session->worker;
     while (!caught_signal) {
-        if (!session->is_working && goes_on(session) && (!cluster || cluster->is_fit) &&
-            schedule_next(&session->schedule, session_seconds_left(session), task)) {
-            worker_assign(session->worker, task);
-            session->is_working = true;
-        }
-        const bool is_busy = session->is_working && goes_on(session);
+        while (!worker->is_busy && goes_on(session) && (!cluster || cluster->is_fit) &&
+               schedule_next(&session->schedule, session_seconds_left(session), &worker->task))
+            if (!worker_start(worker, session->context)) take_result(session, &worker->task, worker->result);
+        const bool is_busy = worker->is_busy && goes_on(session);
         if (!(cluster ? cluster_is_busy(cluster, is_busy) : is_busy)) break;
         if (!is_busy) {
             (void)usleep(IDLE_TICK_MICROSECONDS);
             continue;
         }
-        if (progress) progress_show(progress, task);
-        struct task_result result;
-        session->is_working = !worker_collect(session->worker, BUSY_TICK_SECONDS, &result);
-        if (!session->is_working) take_result(session, task, result);
+        if (progress) progress_show(progress, &worker->task);
+        if (worker_collect(worker, BUSY_TICK_SECONDS)) take_result(session, &worker->task, worker->result);
     }
 }
 
@@ -187,9 +182,7 @@ convoy_status session_run(struct session *session, struct job *job) {
     session->ranks = 1;
     *schedule = (struct schedule){memory_allocate(workload->count, sizeof *schedule->items),
                                   .count = workload->count};
-    const convoy_status status =
-        schedule->items ? worker_start(job->context, &session->worker) : CONVOY_OUT_OF_MEMORY;
-    if (status != CONVOY_OK) return status;
+    if (!schedule->items) return CONVOY_OUT_OF_MEMORY;
     for (size_t i = 0; i < workload->count; i++) schedule->items[i].count = workload->entries[i].count;
 
     catch_signals();
@@ -204,7 +197,6 @@ convoy_status session_run(struct session *session, struct job *job) {
     terminal_end_progress();
     session->seconds = clock_seconds() - start;
 
-    session->is_working = !worker_stop(session->worker);
     session->signal = caught_signal;
     if (session->ending == ENDING_COMPLETE && schedule_totals(schedule).unreached > 0)
         session->ending = session->signal ? ENDING_SIGNAL : ENDING_BUDGET;
@@ -217,8 +209,7 @@ void session_assist(struct session *session, const struct options *options) {
     struct cluster *cluster = session->cluster;
     struct schedule *schedule = &session->schedule;
     cluster->is_fit = output_db_check(options->db) == CONVOY_OK &&
-                      convoy_context_create(&options->context, &session->context) == CONVOY_OK &&
-                      worker_start(session->context, &session->worker) == CONVOY_OK;
+                      convoy_context_create(&options->context, &session->context) == CONVOY_OK;
     const struct phrase fault = options_reword(error_text());
     bool is_fault_told = cluster->is_fit; /* only once there is work, since rank 0 may fail alike */
     for (double seconds_left = 0; cluster_deal(cluster, session->context, schedule, &seconds_left);) {
@@ -231,7 +222,6 @@ void session_assist(struct session *session, const struct options *options) {
         work(session, NULL);
         cluster_gather(cluster, session->context, schedule);
     }
-    session->is_working = !worker_stop(session->worker);
     convoy_context_destroy(session->context);
     memory_free(schedule->items);
 }

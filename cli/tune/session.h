@@ -4,6 +4,7 @@
 
 #include "cli/job.h"
 #include "cli/tune/schedule.h"
+#include "cli/tune/worker.h"
 
 enum ending { ENDING_COMPLETE, ENDING_BUDGET, ENDING_SIGNAL, ENDING_UNSTORED, ENDING_LOST_RANK };
 
@@ -12,16 +13,13 @@ struct session {
     struct cluster *cluster; /* null without --mpi */
     struct job *job;         /* only on rank 0 */
     convoy_context *context;
-    struct worker *worker;
+    struct worker worker;
     struct schedule schedule; /* an item for each entry of the job's workload */
     int ranks;                /* that shared the work at the end */
     double end, grace;        /* of the budget: on the clock, and by how long a task may overrun it */
     double seconds;           /* that the run took */
     enum ending ending;
-    int signal;       /* that ended it, or 0 */
-    bool is_working;  /* the worker is in the midst of a task; at the end, the process must then skip its exit
-                         handlers */
-    struct task task; /* that one */
+    int signal; /* that ended it, or 0 */
 };
 
 /* Tells of each problem that fails. Fails itself only if it cannot begin. The caller frees the schedule's

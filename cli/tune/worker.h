@@ -1,22 +1,26 @@
-/* A thread that performs tasks, one at a time. A search cannot be broken off, so this leaves the main thread
+/* Performing a task on a thread of its own. A search cannot be broken off, so this leaves the main thread
  * free to show progress, to answer signals and the other ranks, and to keep the budget. */
 #ifndef CONVOY_CLI_TUNE_WORKER_H
 #define CONVOY_CLI_TUNE_WORKER_H
 
+#include <pthread.h>
+
 #include "cli/tune/task.h"
 
-struct worker;
+/* Start from zeros. While it is busy, it belongs to its thread and has a hold on the context. If it is never
+ * collected it must stay where it is, and the process must end without running its exit handlers. */
+struct worker {
+    bool is_busy;
+    struct task task;
+    struct task_result result;
+    convoy_context *context;
+    pthread_t thread;
+};
 
-convoy_status worker_start(convoy_context *context, struct worker **worker);
+/* Begins the worker's task. If there is no thread to be had, returns false with a result that says so. */
+bool worker_start(struct worker *worker, convoy_context *context);
 
-/* The worker is idle. */
-void worker_assign(struct worker *worker, const struct task *task);
-
-/* Waits up to `seconds` for the task's result. The worker is idle once this has returned true. */
-bool worker_collect(struct worker *worker, double seconds, struct task_result *result);
-
-/* Returns false if the thread is in the midst of a task. It then runs on, with a hold on the context, and the
- * process must end without running its exit handlers. Null is fine. */
-bool worker_stop(struct worker *worker);
+/* Waits up to `seconds`, less than one, for the result. The worker is idle once this has returned true. */
+bool worker_collect(struct worker *worker, double seconds);
 
 #endif

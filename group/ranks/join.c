@@ -5,7 +5,7 @@
 
 #include "base/environment.h"
 #include "base/memory.h"
-#include "base/text/duration.h"
+#include "base/text/quantity.h"
 #include "group/ranks/progress.h"
 
 #define DEFAULT_STALL_SECONDS 60.0

@@ -1,4 +1,4 @@
-#include "base/text/duration.h"
+#include "base/text/quantity.h"
 #include "test/support/sandbox.h"
 
 static void units_and_sums_are_read(void **state) {

@@ -36,7 +36,7 @@ foreach(case training tune tune_unlike_ranks tune_killed_rank tune_hung_rank tun
     tune_dead_gpu tune_deadly_problem)
   add_mpi_test(${case} ${CMAKE_CURRENT_SOURCE_DIR}/programs_test.sh ${case})
 endforeach()
-set_tests_properties(mpi/gpu/hip mpi/gpu_rounding/hip mpi/tune_hung_rank mpi/tune_slow_rank PROPERTIES LABELS slow)
+set_tests_properties(mpi/gpu/hip mpi/gpu_rounding/hip mpi/tune_hung_rank PROPERTIES LABELS slow)
 
 # Names are matched twice: by rank 0 when it pairs requests, and by each rank when it hears a verdict.
 function(match_by_order name source right wrong)
