@@ -43,7 +43,7 @@ def compile_frozen(model: nn.Module) -> Run:
     return torch.compile(model)
 
 
-CONTESTANTS: dict[str, Prepare] = {
+VARIANTS: dict[str, Prepare] = {
     "pytorch": lambda model: model,
     "convoy": convoy.torch.convert,
     "fused": lambda model: convoy.torch.convert(model, fuse=True),
@@ -92,7 +92,7 @@ def warm_up(steps: dict[str, Step], tolerance: float = TOLERANCE) -> None:
 
 
 def race(steps: dict[str, Step], rounds: int, calls: int = 1, device: str = "cpu") -> dict[str, float]:
-    """Gives the median seconds of a call. The contestants take turns, and each round starts with another."""
+    """Gives the median seconds of a call. The variants take turns, and each round starts with another."""
     names = list(steps)
     times: dict[str, list[float]] = {name: [] for name in names}
     for index in range(rounds):
@@ -116,18 +116,18 @@ def time_model(name: str, mode: str, options: argparse.Namespace) -> dict[str, f
     torch.manual_seed(0)
     images = torch.randn(options.batch, 3, options.size, options.size, device=options.device)
     model = build_model(name, images)
-    contestants = ["pytorch", "convoy"]
+    variants = ["pytorch", "convoy"]
     if mode == "inference":
-        contestants += ["fused", "compiled"] if options.compile else ["fused"]
+        variants += ["fused", "compiled"] if options.compile else ["fused"]
     steps = {
-        f"{contestant} {label}": (inference if mode == "inference" else training)(
+        f"{variant} {label}": (inference if mode == "inference" else training)(
             copy.deepcopy(model).to(memory_format=memory_format),  # type: ignore[call-overload,unused-ignore]
-            under_autocast(CONTESTANTS[contestant], options),
+            under_autocast(VARIANTS[variant], options),
             images.contiguous(memory_format=memory_format),
         )
-        for contestant in contestants
+        for variant in variants
         for label, memory_format in FORMATS.items()
-        if (contestant, label) != ("compiled", "nchw")  # it would change to channels-last by itself
+        if (variant, label) != ("compiled", "nchw")  # it would change to channels-last by itself
     }
     warm_up(steps, TOLERANCE if images.is_cpu and not options.autocast else COARSE_TOLERANCE)
     return race(steps, options.rounds, 1 if images.is_cpu else 5, options.device)
@@ -143,10 +143,10 @@ def time_tiny_call() -> dict[str, float]:
     return race(steps, rounds=51, calls=200)
 
 
-def build_for_inference(name: str, contestant: str) -> Run:
+def build_for_inference(name: str, variant: str) -> Run:
     torch.manual_seed(0)
     model = build_model(name, torch.randn(2, 3, 64, 64)).eval()
-    return CONTESTANTS[contestant](model)
+    return VARIANTS[variant](model)
 
 
 @torch.no_grad()
@@ -161,14 +161,14 @@ def time_first_calls(name: str, options: argparse.Namespace) -> dict[str, float]
 
 
 @torch.no_grad()
-def measure_memory(name: str, contestant: str, options: argparse.Namespace) -> dict[str, float]:
+def measure_memory(name: str, variant: str, options: argparse.Namespace) -> dict[str, float]:
     """The peak of the process, in MiB, after one image and after those of all sizes."""
-    model, peaks = build_for_inference(name, contestant), []
+    model, peaks = build_for_inference(name, variant), []
     sides = range(options.size // 2, options.size * 3 // 2)
     for size in random.Random(0).sample(list(itertools.product(sides, sides)), options.sizes):
         model(torch.randn(options.batch, 3, *size))
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
-    return {f"{contestant}, first": peaks[0], f"{contestant}, all": peaks[-1]}
+    return {f"{variant}, first": peaks[0], f"{variant}, all": peaks[-1]}
 
 
 def in_new_process(function: Callable[..., dict[str, float]], *arguments: Any) -> dict[str, float]:

@@ -14,7 +14,7 @@
 /* Most readers of JSON round a larger integer, so it is written as a text of digits. */
 #define LARGEST_JSON_INTEGER ((INT64_C(1) << 53) - 1)
 
-/* Of the text, once it is uncompressed and in UTF-8. That is some 300,000 records. */
+/* Of the text, once it is uncompressed and in UTF-8. That is some 70,000 tuned records, or more of others. */
 enum { MAX_EXPORT_BYTES = 512 << 20 };
 
 /* One item of the records. Reading fills a record of zeros, which the caller frees even after a failure. */
