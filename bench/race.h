@@ -2,14 +2,14 @@
 #ifndef CONVOY_BENCH_RACE_H
 #define CONVOY_BENCH_RACE_H
 
-#include "bench/contestant.h"
+#include "bench/implementation.h"
 #include "find/stage.h"
 
 enum { MAX_LANES = 16, MAX_ROUNDS = 1001 };
 
 /* A race goes on until it has had both, or MAX_ROUNDS. */
 struct duration {
-    int rounds;
+    int64_t rounds;
     double seconds;
 };
 

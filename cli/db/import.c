@@ -6,12 +6,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/db/census.h"
+#include "base/memory.h"
+#include "base/room.h"
+#include "base/text/quote.h"
 #include "cli/db/export_format.h"
-#include "cli/db/json_stream.h"
-#include "cli/terminal.h"
+#include "cli/db/scan.h"
+#include "frontend/lines.h"
+#include "frontend/terminal.h"
 
-struct intake {
+struct import {
     struct db_task *task;
     struct upkeep target;
     struct tally tally;
@@ -59,7 +62,7 @@ static convoy_status read_fields(const cJSON *object, const struct record_field 
     return status;
 }
 
-static convoy_status read_record(const cJSON *object, struct record *record) {
+convoy_status record_from_json(const cJSON *object, struct record *record) {
     convoy_status status = read_fields(object, record_fields, record);
     if (status != CONVOY_OK) return status;
     const cJSON *candidates = cJSON_GetObjectItemCaseSensitive(object, "candidates");
@@ -73,137 +76,160 @@ static convoy_status read_record(const cJSON *object, struct record *record) {
 
 /* ---- An export ---- */
 
-static void import_record(struct intake *intake, struct json_stream *stream) {
-    cJSON *object = json_stream_value(stream);
-    if (!object) return;
+/* cJSON's tree takes up to about this many times the bytes of an export. */
+#define TREE_FACTOR 8.0
+
+#define NOT_AN_EXPORT \
+    "it is not an export, which is a JSON object with application, format and records; to add a find-db, " \
+    "use merge"
+
+static convoy_status fail_at(const char *text, const char *place, const char *cause) {
+    int64_t line = 1;
+    for (; text < place; text++) line += *text == '\n';
+    return FAIL(CONVOY_INVALID, "line %" PRId64 ": %s", line, cause);
+}
+
+/* cJSON would cut a text there without a word. */
+static const char *find_null_character(const char *text, size_t length) {
+    for (const char *escape = text; (escape = strchr(escape, '\\')) && escape[1]; escape += 2)
+        if (strncmp(escape, "\\u0000", strlen("\\u0000")) == 0) return escape;
+    return memchr(text, '\0', length);
+}
+
+static convoy_status parse(const char *text, size_t length, cJSON **document) {
+    if (text[strspn(text, "\xef\xbb\xbf \t\r\n")] != '{') return FAIL(CONVOY_INVALID, NOT_AN_EXPORT);
+    const char *end = find_null_character(text, length);
+    if (end) return fail_at(text, end, "a text holds a null character");
+    if (room_check(TREE_FACTOR * (double)length) != CONVOY_OK) return CONVOY_OUT_OF_MEMORY;
+    errno = 0;
+    *document = cJSON_ParseWithOpts(text, &end, false);
+    if (!*document && errno == ENOMEM)
+        return FAIL(CONVOY_OUT_OF_MEMORY, "there is no memory left for the JSON");
+    if (!*document && !strpbrk(end, "[]{}")) return fail_at(text, end, "the JSON is cut short");
+    if (!*document)
+        return fail_at(
+            text, end,
+            "this is not valid JSON, or is nested deeper than the limit of " TEXT_OF(CJSON_NESTING_LIMIT));
+    end += strspn(end, " \t\r\n");
+    return *end ? fail_at(text, end, "this is not valid JSON; expected the end of the file") : CONVOY_OK;
+}
+
+static convoy_status read_document(const char *path, cJSON **document) {
+    struct lines *lines = NULL;
+    convoy_status status = lines_open(path, &lines);
+    if (status != CONVOY_OK) return status;
+    char *text = NULL;
+    size_t length = 0;
+    status = lines_read_whole(lines, MAX_EXPORT_BYTES, &text, &length);
+    lines_close(lines);
+    if (status == CONVOY_OK) status = parse(text, length, document);
+    memory_free(text);
+    return status;
+}
+
+static convoy_status check_head(const cJSON *document) {
+    const char *application = cJSON_GetStringValue(cJSON_GetObjectItemCaseSensitive(document, "application"));
+    const cJSON *given = cJSON_GetObjectItemCaseSensitive(document, "format");
+    if (!application || strcmp(application, EXPORT_APPLICATION) != 0 || !given ||
+        !cJSON_IsArray(cJSON_GetObjectItemCaseSensitive(document, "records")))
+        return FAIL(CONVOY_INVALID, NOT_AN_EXPORT);
+    const struct value format = integer_of(given);
+    if (format.type != VALUE_INTEGER || format.integer < 1)
+        return FAIL(CONVOY_INVALID, "format must be a whole number such as %d", FIND_DB_FORMAT);
+    if (format.integer > FIND_DB_FORMAT)
+        return FAIL(CONVOY_INVALID, "format %" PRId64 " is from a later version of Convoy", format.integer);
+    return CONVOY_OK;
+}
+
+static convoy_status import_record(struct import *import, const char *name, int64_t number,
+                                   const cJSON *object) {
     struct record record = {0};
-    const convoy_status status = read_record(object, &record);
+    convoy_status status = record_from_json(object, &record);
     if (status == CONVOY_INVALID) {
-        db_task_refuse(intake->task, stream->name, "line", stream->value_line);
-        intake->invalid++;
-    } else {
-        stream->status =
-            status == CONVOY_OK ? upkeep_add(&intake->target, &record, false, &intake->tally) : status;
+        db_task_refuse(import->task, name, number);
+        import->invalid++;
+        status = CONVOY_OK;
+    } else if (status == CONVOY_OK) {
+        status = upkeep_add(&import->target, &record, false, &import->tally);
     }
     record_free(&record);
-    cJSON_Delete(object);
+    return status;
 }
 
-static void import_records(struct intake *intake, struct json_stream *stream) {
-    json_stream_expect(stream, '[');
-    if (json_stream_accept(stream, ']')) return;
-    do import_record(intake, stream);
-    while (json_stream_has_more(stream, ']'));
-}
-
-struct members {
-    bool has_application, has_format, has_records;
-};
-
-static void import_member(struct intake *intake, struct json_stream *stream, const char *key,
-                          struct members *members) {
-    if (strcmp(key, "records") == 0) {
-        members->has_records = true;
-        import_records(intake, stream);
-        return;
-    }
-    cJSON *value = json_stream_value(stream);
-    if (strcmp(key, "application") == 0)
-        members->has_application =
-            cJSON_IsString(value) && strcmp(value->valuestring, EXPORT_APPLICATION) == 0;
-    if (strcmp(key, "format") == 0) {
-        members->has_format = true;
-        const struct value format = value ? integer_of(value) : (struct value){0};
-        if (format.type != VALUE_INTEGER || format.integer < 1)
-            json_stream_fail(stream, "format must be a whole number such as %d", FIND_DB_FORMAT);
-        else if (format.integer > FIND_DB_FORMAT)
-            json_stream_fail(stream, "format %" PRId64 " is from a later version of Convoy", format.integer);
-    }
-    cJSON_Delete(value);
-}
-
-static convoy_status import_file(struct intake *intake, const char *path) {
-    struct json_stream stream;
-    struct members members = {0};
-    json_stream_open(&stream, path);
-    bool has_more = json_stream_accept(&stream, '{') && !json_stream_accept(&stream, '}');
-    for (; has_more; has_more = json_stream_has_more(&stream, '}')) {
-        cJSON *key = json_stream_value(&stream);
-        const char *name = cJSON_GetStringValue(key);
-        if (!name) json_stream_fail(&stream, "this is not valid JSON; expected a key");
-        json_stream_expect(&stream, ':');
-        if (name) import_member(intake, &stream, name, &members);
-        cJSON_Delete(key);
-    }
-    if (stream.status == CONVOY_OK && !(members.has_application && members.has_format && members.has_records))
-        stream.status = FAIL(CONVOY_INVALID,
-                             "%s: it is not an export, which is a JSON object with application, format and "
-                             "records; to add a find-db, use merge",
-                             stream.name);
-    return json_stream_close(&stream);
+static convoy_status import_file(struct import *import, const char *path) {
+    const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
+    cJSON *document = NULL;
+    convoy_status status = read_document(path, &document);
+    if (status == CONVOY_OK) status = check_head(document);
+    if (status != CONVOY_OK) error_set("%s: %s", name, error_text());
+    const cJSON *object = cJSON_GetArrayItem(cJSON_GetObjectItemCaseSensitive(document, "records"), 0);
+    for (int64_t number = 1; object && status == CONVOY_OK; object = object->next)
+        status = import_record(import, name, number++, object);
+    cJSON_Delete(document);
+    return status;
 }
 
 /* ---- Another find-db ---- */
 
 static convoy_status merge_record(void *data, const struct record *record) {
-    struct intake *intake = data;
-    return upkeep_add(&intake->target, record, true, &intake->tally);
+    struct import *import = data;
+    return upkeep_add(&import->target, record, true, &import->tally);
 }
 
 /* A pattern such as *.sqlite may well match the target, which has nothing to add to itself. */
-static bool is_target(const struct intake *intake, const char *path) {
+static bool is_target(const struct import *import, const char *path) {
     struct stat source, target;
-    return stat(path, &source) == 0 && stat(intake->target.path, &target) == 0 &&
+    return stat(path, &source) == 0 && stat(import->target.path, &target) == 0 &&
            source.st_dev == target.st_dev && source.st_ino == target.st_ino;
 }
 
-static convoy_status merge_file(struct intake *intake, const char *path) {
-    if (is_target(intake, path)) return CONVOY_OK;
+static convoy_status merge_file(struct import *import, const char *path) {
+    if (is_target(import, path)) return CONVOY_OK;
     struct upkeep source;
-    struct survey survey = {merge_record, .data = intake};
+    struct scan scan = {merge_record, .data = import};
     convoy_status status = upkeep_begin(&source, path, ACCESS_READ, false);
-    if (status == CONVOY_OK) status = survey_run(intake->task, &source, &survey);
-    intake->invalid += survey.census.invalid;
+    if (status == CONVOY_OK) status = scan_run(import->task, &source, &scan);
+    import->invalid += scan.counts.invalid;
     return upkeep_end(&source, status);
 }
 
 /* ---- Either ---- */
 
-static convoy_status report(const struct intake *intake, int64_t failed_files) {
-    const struct tally *tally = &intake->tally;
-    if (!intake->task->options->json) {
+static convoy_status report(const struct import *import, int64_t failed_files) {
+    const struct tally *tally = &import->tally;
+    if (!import->task->options->json) {
         terminal_print(stdout, STYLE_PLAIN,
                        "%s: %s added, %" PRId64 " put in the place of others, %" PRId64
                        " left out for a newer or harder search, %" PRId64 " invalid.\n",
-                       intake->task->path, phrase_count(tally->added, "record").text, tally->replacing,
-                       tally->outdone, intake->invalid);
+                       import->task->path, phrase_count(tally->added, "record").text, tally->replacing,
+                       tally->outdone, import->invalid);
         return CONVOY_OK;
     }
     cJSON *document = json_create();
-    json_text(document, "path", intake->task->path);
+    json_text(document, "path", import->task->path);
     json_integer(document, "added", tally->added);
     json_integer(document, "replacing", tally->replacing);
     json_integer(document, "outdone", tally->outdone);
-    json_integer(document, "invalid", intake->invalid);
+    json_integer(document, "invalid", import->invalid);
     json_integer(document, "failed_files", failed_files);
     return json_print(document);
 }
 
 static convoy_status add_files(struct db_task *task,
-                               convoy_status (*add)(struct intake *, const char *path)) {
-    struct intake intake = {.task = task};
+                               convoy_status (*add)(struct import *, const char *path)) {
+    struct import import = {.task = task};
     int64_t failed_files = 0;
     for (int i = 0; i < task->file_count; i++) {
-        const struct tally before = intake.tally;
-        const convoy_status status = upkeep_begin(&intake.target, task->path, ACCESS_CREATE, false);
-        if (status != CONVOY_OK) return upkeep_end(&intake.target, status);
-        if (upkeep_end(&intake.target, add(&intake, task->files[i])) == CONVOY_OK) continue;
+        const struct tally before = import.tally;
+        const convoy_status status = upkeep_begin(&import.target, task->path, ACCESS_CREATE, false);
+        if (status != CONVOY_OK) return upkeep_end(&import.target, status);
+        if (upkeep_end(&import.target, add(&import, task->files[i])) == CONVOY_OK) continue;
         terminal_error("%s", error_text());
-        intake.tally = before;
+        import.tally = before;
         failed_files++;
     }
     task->errors += failed_files;
-    return report(&intake, failed_files);
+    return report(&import, failed_files);
 }
 
 convoy_status db_import(struct db_task *task) { return add_files(task, import_file); }

@@ -6,7 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
-#include "problem/driver_write.h"
+#include "problem/driver/write.h"
 #include "solvers/cpu/engine/gemm.h"
 #include "test/solvers/device.h"
 #include "test/solvers/layers.h"
