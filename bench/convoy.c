@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "bench/contestant.h"
-#include "context/gpu/library.h"
+#include "context/gpu/vendors/library.h"
 
 /* clang-format off */
 #define FUNCTIONS(X) \

@@ -11,7 +11,7 @@
 #include "base/memory.h"
 #include "bench/machine.h"
 #include "cli/terminal.h"
-#include "solvers/gpu/tile.h"
+#include "solvers/gpu/engine/tile.h"
 
 /* A GPU's peaks are worked out from its clocks. */
 static struct series describe_series(const struct options *options, const struct context *context,

@@ -1,8 +1,8 @@
 #include "cli/doctor_devices.h"
 
 #include "cli/text.h"
-#include "context/cublas.h"
 #include "context/gpu/mesh.h"
+#include "context/gpu/vendors/cublas.h"
 
 static struct phrase topic_of(const char *subject, const char *aspect) {
     struct phrase topic = {""};

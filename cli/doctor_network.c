@@ -1,8 +1,8 @@
 #include "cli/doctor_network.h"
 
 #include "cli/text.h"
-#include "context/gpu/nccl.h"
-#include "context/gpu/network.h"
+#include "context/gpu/collectives/nccl.h"
+#include "context/gpu/collectives/network.h"
 
 /* What a GPU back end has. */
 struct inventory {

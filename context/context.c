@@ -10,7 +10,7 @@
 #include "base/names.h"
 #include "base/size.h"
 #include "context/compiler.h"
-#include "context/gpu/nccl.h"
+#include "context/gpu/collectives/nccl.h"
 #include "context/gpu/session.h"
 #include "db/kernel_cache.h"
 

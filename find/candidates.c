@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "solvers/gpu/builds.h"
+#include "solvers/gpu/engine/builds.h"
 
 convoy_status candidates_open(struct candidates *candidates, const struct finder *finder,
                               const struct query *query) {

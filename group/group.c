@@ -1,7 +1,7 @@
 #include "group/group.h"
 
 #include "base/memory.h"
-#include "context/gpu/nccl.h"
+#include "context/gpu/collectives/nccl.h"
 #include "context/gpu/session.h"
 
 convoy_status group_add(struct group *group, const struct context *context, const struct finder *finder,

@@ -2,8 +2,8 @@
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
-#include "context/gpu/nccl.h"
-#include "solvers/gpu/reduction.h"
+#include "context/gpu/collectives/nccl.h"
+#include "solvers/gpu/engine/reduction.h"
 
 struct adder {
     struct kernels kernels;

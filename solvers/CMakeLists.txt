@@ -48,24 +48,5 @@ target_sources(convoy_internal PRIVATE
   cpu/winograd_filter.c
   cpu/winograd_gradient.c
   cpu/word_gemm.c
-  gpu/bias_gradient.c
-  gpu/builds.c
-  gpu/common.c
-  gpu/copy.c
-  gpu/cublas.c
-  gpu/depthwise.c
-  gpu/gemm.c
-  gpu/halo.c
-  gpu/im2col.c
-  gpu/kernel.c
-  gpu/layout.c
-  gpu/naive.c
-  gpu/patches.c
-  gpu/product.c
-  gpu/reduction.c
-  gpu/staging.c
-  gpu/tensors.c
-  gpu/tile.c
-  gpu/walk.c
-  gpu/winograd.c
 )
+add_subdirectory(gpu)

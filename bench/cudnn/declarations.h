@@ -1,11 +1,11 @@
-/* What the benchmark copies by hand from the headers of cuDNN 9, in the form of context/gpu/declarations.h.
- */
+/* What the benchmark copies by hand from the headers of cuDNN 9, in the form of
+ * context/gpu/vendors/declarations.h. */
 #ifndef CONVOY_BENCH_CUDNN_DECLARATIONS_H
 #define CONVOY_BENCH_CUDNN_DECLARATIONS_H
 
 #include <stdint.h>
 
-#include "context/gpu/declarations.h"
+#include "context/gpu/vendors/declarations.h"
 
 /* clang-format off */
 struct cudnn_functions {

@@ -1,7 +1,7 @@
 #include "bench/cudnn/descriptors.h"
 
 #include "base/arithmetic.h"
-#include "context/gpu/vendor.h"
+#include "context/gpu/vendors/vendor.h"
 
 #define SYMBOL(member, symbol) {#symbol, offsetof(struct cudnn_functions, member)},
 

@@ -2,7 +2,7 @@
 #ifndef CONVOY_CONTEXT_GPU_COMPILER_H
 #define CONVOY_CONTEXT_GPU_COMPILER_H
 
-#include "context/gpu/vendor.h"
+#include "context/gpu/vendors/vendor.h"
 
 enum { MAX_TARGETS = 64 };
 

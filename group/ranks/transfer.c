@@ -4,7 +4,7 @@
 #include "base/element.h"
 #include "base/memory.h"
 #include "context/gpu/stream.h"
-#include "solvers/gpu/copy.h"
+#include "solvers/gpu/engine/copy.h"
 
 /* Enough to hide a network's latency, and little enough to stay in the cache between its two copies. */
 enum { PIECE_BYTES = 2 << 20 };

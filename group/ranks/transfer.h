@@ -5,9 +5,9 @@
 #ifndef CONVOY_GROUP_RANKS_TRANSFER_H
 #define CONVOY_GROUP_RANKS_TRANSFER_H
 
-#include "context/gpu/nccl.h"
+#include "context/gpu/collectives/nccl.h"
 #include "group/ranks/message.h"
-#include "solvers/gpu/kernel.h"
+#include "solvers/gpu/engine/kernel.h"
 
 /* Set the first three members and zero the rest. */
 struct transfer {

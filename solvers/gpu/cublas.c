@@ -1,8 +1,8 @@
 /* A 1x1 layer as a batch of cuBLAS's matrix products. Under gpu.im2col it serves any filter. */
-#include "context/cublas.h"
+#include "context/gpu/vendors/cublas.h"
 #include "base/arithmetic.h"
-#include "solvers/gpu/common.h"
-#include "solvers/gpu/tile.h"
+#include "solvers/gpu/engine/plan.h"
+#include "solvers/gpu/engine/tile.h"
 
 enum { TYPICAL_SIDE = 128 };
 

@@ -2,8 +2,8 @@
 #include <math.h>
 
 #include "base/arithmetic.h"
-#include "solvers/gpu/common.h"
-#include "solvers/gpu/walk.h"
+#include "solvers/gpu/engine/plan.h"
+#include "solvers/gpu/engine/walk.h"
 
 KERNEL_SOURCE(depthwise);
 KERNEL_SOURCE(depthwise_gradient);

@@ -1,7 +1,7 @@
 /* The implicit GEMM, for all three passes: on matrix units, in TF32, in plain arithmetic, and compiled for
  * the exact shape. */
-#include "solvers/gpu/common.h"
-#include "solvers/gpu/product.h"
+#include "solvers/gpu/engine/plan.h"
+#include "solvers/gpu/engine/product.h"
 
 struct gemm_plan {
     struct gpu_plan gpu;

@@ -4,9 +4,9 @@
 #include <math.h>
 
 #include "base/arithmetic.h"
-#include "solvers/gpu/common.h"
-#include "solvers/gpu/tile.h"
-#include "solvers/gpu/walk.h"
+#include "solvers/gpu/engine/plan.h"
+#include "solvers/gpu/engine/tile.h"
+#include "solvers/gpu/engine/walk.h"
 
 KERNEL_SOURCE(halo);
 KERNEL_SOURCE(halo_gradient);

@@ -1,6 +1,6 @@
 /* The definition on a GPU, for the problems that no other solver takes. It needs no workspace. */
 #include "base/arithmetic.h"
-#include "solvers/gpu/common.h"
+#include "solvers/gpu/engine/plan.h"
 
 KERNEL_SOURCE(naive);
 

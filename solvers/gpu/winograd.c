@@ -1,9 +1,9 @@
 /* Winograd's F(4x4, 3x3) in f32, for the forward pass and backward data. Tiles are transformed into the
  * workspace, multiplied as a 1x1 layer that has a group for each sample, and transformed back. */
 #include "base/arithmetic.h"
-#include "solvers/gpu/common.h"
-#include "solvers/gpu/product.h"
-#include "solvers/gpu/walk.h"
+#include "solvers/gpu/engine/plan.h"
+#include "solvers/gpu/engine/product.h"
+#include "solvers/gpu/engine/walk.h"
 
 KERNEL_SOURCE(winograd);
 

@@ -15,7 +15,7 @@ set_tests_properties(context/nccl_default/cuda context/nccl_default/hip PROPERTI
 convoy_test_on_gpus(context/nccl_without_blocking STAND_INS_ONLY COMMAND test_context_nccl)
 set_property(TEST context/nccl_without_blocking/cuda context/nccl_without_blocking/hip APPEND PROPERTY
   ENVIRONMENT NCCL_COMM_BLOCKING=0)
-plant_fault(unnamed_network context/gpu/nccl.c "config.network = network.name" ""
+plant_fault(unnamed_network context/gpu/collectives/nccl.c "config.network = network.name" ""
   nccl a_required_plug_in_that_fails_to_start_is_not_replaced_by_sockets)
 
 convoy_add_test(context/library)

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "api/handles.h"
-#include "context/gpu/nccl.h"
-#include "context/gpu/network.h"
+#include "context/gpu/collectives/nccl.h"
+#include "context/gpu/collectives/network.h"
 #include "test/support/gpu.h"
 
 enum { RANKS = 3, COUNT = 5, ROUNDS = 20 };

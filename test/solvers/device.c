@@ -7,7 +7,7 @@
 
 #include "base/folder.h"
 #include "context/gpu/stream.h"
-#include "solvers/gpu/tensors.h"
+#include "solvers/gpu/engine/tensors.h"
 #include "solvers/recipe.h"
 #include "test/support/fixtures.h"
 

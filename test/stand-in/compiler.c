@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "context/gpu/declarations.h"
+#include "context/gpu/vendors/declarations.h"
 #include "test/stand-in/emulator/emulator.h"
 #include "test/stand-in/settings.h"
 

@@ -1,9 +1,9 @@
 /* The parts of the vendors' drivers that a caller of Convoy uses and Convoy does not. Tests play that caller,
- * on a stand-in or on a GPU. The form is that of context/gpu/declarations.h. */
+ * on a stand-in or on a GPU. The form is that of context/gpu/vendors/declarations.h. */
 #ifndef CONVOY_TEST_STAND_IN_EXTRAS_H
 #define CONVOY_TEST_STAND_IN_EXTRAS_H
 
-#include "context/gpu/declarations.h"
+#include "context/gpu/vendors/declarations.h"
 
 /* CUmemAccessDesc and hipMemAccessDesc. */
 struct pool_access {

@@ -4,8 +4,8 @@
 #include <math.h>
 
 #include "base/element.h"
-#include "solvers/gpu/tensors.h"
-#include "solvers/gpu/tile.h"
+#include "solvers/gpu/engine/tensors.h"
+#include "solvers/gpu/engine/tile.h"
 #include "solvers/recipe.h"
 #include "test/solvers/device.h"
 #include "test/solvers/layers.h"

@@ -11,7 +11,7 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "context/gpu/compiler.h"
-#include "solvers/gpu/common.h"
+#include "solvers/gpu/engine/plan.h"
 #include "solvers/recipe.h"
 #include "test/solvers/device.h"
 #include "test/solvers/layers.h"

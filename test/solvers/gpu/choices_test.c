@@ -5,7 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "problem/driver_write.h"
-#include "solvers/gpu/common.h"
+#include "solvers/gpu/engine/plan.h"
 #include "solvers/recipe.h"
 #include "test/solvers/device.h"
 #include "test/solvers/layer_files.h"

@@ -6,7 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "context/gpu/stream.h"
-#include "solvers/gpu/tensors.h"
+#include "solvers/gpu/engine/tensors.h"
 #include "solvers/recipe.h"
 #include "test/solvers/device.h"
 #include "test/solvers/layers.h"

@@ -7,7 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "context/gpu/runtime.h"
-#include "solvers/gpu/common.h"
+#include "solvers/gpu/engine/plan.h"
 #include "test/solvers/device.h"
 #include "test/solvers/layers.h"
 #include "test/stand-in/control.h"

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "context/cublas.h"
+#include "context/gpu/vendors/cublas.h"
 #include "test/solvers/device.h"
 #include "test/solvers/gpu/takers.h"
 #include "test/solvers/harness.h"

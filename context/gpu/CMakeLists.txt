@@ -1,0 +1,17 @@
+target_sources(convoy_internal PRIVATE
+  compiler.c
+  graph.c
+  kernels.c
+  mesh.c
+  rates.c
+  runtime.c
+  session.c
+  stream.c
+  collectives/nccl.c
+  collectives/network.c
+  vendors/cublas.c
+  vendors/cuda.c
+  vendors/hip.c
+  vendors/library.c
+  vendors/packages.c
+)

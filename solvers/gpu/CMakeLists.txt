@@ -1,0 +1,22 @@
+target_sources(convoy_internal PRIVATE
+  cublas.c
+  depthwise.c
+  gemm.c
+  halo.c
+  naive.c
+  winograd.c
+  engine/bias_gradient.c
+  engine/builds.c
+  engine/copy.c
+  engine/kernel.c
+  engine/plan.c
+  engine/product.c
+  engine/reduction.c
+  engine/tensors.c
+  engine/tile.c
+  engine/walk.c
+  rewrites/im2col.c
+  rewrites/layout.c
+  rewrites/patches.c
+  rewrites/staging.c
+)

@@ -1,0 +1,78 @@
+#include "solvers/gpu/engine/plan.h"
+
+#include "base/arithmetic.h"
+#include "solvers/gpu/engine/walk.h"
+
+const char *gpu_unsuited(const struct context *context, const struct problem *problem) {
+    if (context->device.backend == BACKEND_CPU) return "runs only on a GPU";
+    if (problem_is_integer(problem)) return "needs floating types";
+    if (problem->batch == 0) return "the batch is empty";
+    const int64_t channels = problem->groups * max64(problem->in_channels, problem->out_channels);
+    if (saturating_multiply(channels, problem_taps(problem)) > MAX_COUNT) return "the filter is too large";
+    return max64(problem_in_pixels(problem), problem_out_pixels(problem)) > MAX_COUNT
+               ? "the batch has over 2^30 pixels"
+               : NULL;
+}
+
+const char *gpu_unsuited_walk(const struct context *context, const struct problem *problem) {
+    const char *reason = gpu_unsuited(context, problem);
+    if (reason) return reason;
+    if (problem->pass == CONVOY_BACKWARD_FILTER && problem->types[TENSOR_X] != problem->types[TENSOR_Y])
+        return "needs x and y in one type";
+    return walk_unsuited(problem);
+}
+
+convoy_status gpu_plan_load(struct plan *plan, const struct context *context) {
+    return kernels_load(plan->kernels, context);
+}
+
+void *gpu_plan_create(size_t bytes, const struct problem *problem,
+                      void (*run)(const struct plan *plan, const struct operands *operands)) {
+    struct gpu_plan *plan = plan_create(bytes, NULL, problem);
+    if (!plan) return NULL;
+    plan->functions = (struct plan_functions){.load = gpu_plan_load, .run = run};
+    plan->base.functions = &plan->functions;
+    plan->base.kernels = &plan->kernels;
+    return plan;
+}
+
+struct problem with_packed_filter(const struct problem *problem) {
+    struct problem packed = *problem;
+    packed.types[TENSOR_W] = element_type(problem);
+    problem_set_layout(&packed, TENSOR_W, CONVOY_CHANNELS_LAST);
+    return packed;
+}
+
+static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
+    copy_run(&((const struct gpu_plan *)plan)->packing, team->stream, w, packed);
+}
+
+struct problem gpu_plan_packing(struct gpu_plan *plan, const struct gpu *gpu, bool is_wanted) {
+    const struct problem *problem = &plan->base.problem;
+    if (!problem->constant_filter && !is_wanted) return *problem;
+    const struct problem packed = with_packed_filter(problem);
+    plan->packing =
+        copy_plan(&plan->kernels, gpu, typed_view_of(problem, TENSOR_W), typed_view_of(&packed, TENSOR_W));
+    plan->functions.pack = pack;
+    plan->base.pack_seconds = plan->packing.launch.seconds;
+    plan->base.packed_size = (size_t)tensor_bytes(&packed, TENSOR_W);
+    plan->base.packed_id = plan_packed_id(problem, "gpu-channels-last", packed.types[TENSOR_W]);
+    return packed;
+}
+
+void gpu_plan_bias_gradient(struct gpu_plan *plan, const struct request *request) {
+    struct gpu_bias_gradient *gradient = &plan->bias_gradient;
+    *gradient = gpu_bias_gradient_plan(&plan->kernels, &request->context->gpu, request->problem,
+                                       request->workspace_limit);
+    plan->base.run_seconds += gradient->launch.seconds + gradient->reduction.launch.seconds;
+    if (gradient->reduction.parts_size > plan->base.scratch_size)
+        plan->base.scratch_size = gradient->reduction.parts_size;
+}
+
+convoy_status gpu_plan_deliver(struct gpu_plan *plan, convoy_status status, struct plan **result) {
+    if (status == CONVOY_OK)
+        *result = &plan->base;
+    else
+        plan_destroy(&plan->base);
+    return status;
+}

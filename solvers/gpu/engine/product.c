@@ -1,0 +1,260 @@
+#include "solvers/gpu/engine/product.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "base/arithmetic.h"
+#include "solvers/gpu/engine/walk.h"
+
+enum {
+    PART_GRAIN = 128,    /* terms, a multiple of every tile's step */
+    PLAIN_STRETCH = 128, /* in f32, where the totals stay in registers and folding costs little */
+    MOST_WAVES = 4       /* for which a split is tried; beyond, the last wave matters little */
+};
+
+/* The whole product. */
+struct extents {
+    int64_t rows, columns, terms;
+    int64_t count; /* of such products: the groups, times the phases */
+};
+
+static struct extents extents_of(const struct problem *problem, const struct walk *walk) {
+    const int64_t window = walk_taps(walk) * walk->source_channels.value;
+    if (problem->pass == CONVOY_BACKWARD_FILTER)
+        return (struct extents){walk->target_channels, window, walk->rows, problem->groups};
+    return (struct extents){walk->rows, walk->target_channels, window, problem->groups * walk->phases.value};
+}
+
+static int64_t tile_count(const struct extents *extents, const struct tile *tile) {
+    return ceil_div(extents->rows, tile->rows) * ceil_div(extents->columns, tile->columns) * extents->count;
+}
+
+static int stretch_of(const struct context *context, const struct problem *problem, bool uses_matrix) {
+    if (!uses_matrix && problem_sum_type(problem) == CONVOY_F32) return PLAIN_STRETCH;
+    return longest_stretch(context, element_type(problem));
+}
+
+/* It does not go by the size of the image, which would then call for other builds. */
+static bool has_long_sums(const struct problem *problem, int stretch) {
+    const struct walk walk = walk_of(problem);
+    return stretch == PLAIN_STRETCH || problem->pass == CONVOY_BACKWARD_FILTER ||
+           extents_of(problem, &walk).terms > stretch;
+}
+
+/* A build that gathers its rows gathers its columns too, which keeps the builds few. */
+static struct tile_job job_of(const struct context *context, const struct problem *problem,
+                              bool uses_matrix) {
+    const bool is_filter = problem->pass == CONVOY_BACKWARD_FILTER;
+    const bool rows = tensor_has_runs(problem, is_filter ? TENSOR_Y : problem_source(problem), CHANNEL_AXIS);
+    const bool columns = is_filter ? tensor_has_runs(problem, TENSOR_X, CHANNEL_AXIS)
+                                   : tensor_has_runs(problem, TENSOR_W, FILTER_IN_AXIS);
+    const int stretch = stretch_of(context, problem, uses_matrix);
+    return (struct tile_job){problem->pass,
+                             element_type(problem),
+                             view_of(problem, problem_target(problem)).extent[CHANNEL_AXIS],
+                             uses_matrix,
+                             !rows,
+                             !rows || !columns,
+                             has_long_strides(problem),
+                             has_long_sums(problem, stretch),
+                             stretch};
+}
+
+/* A run of a filter gradient's columns must be evenly spaced in the result. */
+static bool can_write_result(const struct problem *problem) {
+    if (problem->pass != CONVOY_BACKWARD_FILTER) return true;
+    if (problem->in_channels % run_length(element_type(problem)) == 0) return true;
+    int64_t next = problem->in_channels * problem->w.in;
+    for (int a = WIDTH; a >= 0; next *= problem->axes[a--].taps)
+        if (problem->axes[a].taps > 1 && problem->w.axis[a] != next) return false;
+    return true;
+}
+
+/* What the choice of a split goes by. */
+struct survey {
+    const struct gpu *gpu;
+    const struct problem *problem;
+    struct extents extents;
+    int64_t result_elements;
+    double mean_terms; /* of a phase */
+};
+
+static int64_t depth_for(const struct survey *survey, int64_t parts) {
+    return round_up(ceil_div(survey->extents.terms, parts), PART_GRAIN);
+}
+
+static double parts_bytes(const struct survey *survey, int64_t parts) {
+    const size_t size = dtype_size(problem_sum_type(survey->problem));
+    return parts > 1 ? (double)parts * (double)survey->result_elements * (double)size : 0;
+}
+
+static double grid_seconds(const struct survey *survey, const struct tile *tile, int64_t parts) {
+    const double terms = fmin((double)depth_for(survey, parts), survey->mean_terms);
+    struct launch_cost cost = tile_cost(survey->gpu, tile, tile_count(&survey->extents, tile) * parts, terms);
+    cost.bytes =
+        problem_bytes(survey->problem) + scattered_bytes(survey->problem) + parts_bytes(survey, parts);
+    return launch_seconds(survey->gpu, cost);
+}
+
+/* Tries the splits that just fill the units, or a few waves. */
+static int64_t choose_parts(const struct survey *survey, const struct tile *tile, int64_t most) {
+    const struct gpu *gpu = survey->gpu;
+    int64_t best = 1;
+    double best_seconds = INFINITY;
+    for (int layers = 0; layers <= MOST_WAVES * tile_residents(gpu, tile); layers++) {
+        const int64_t filling = (int64_t)layers * gpu->compute_units / tile_count(&survey->extents, tile);
+        const int64_t wanted = clamp64(filling, 1, most);
+        const int64_t parts = ceil_div(survey->extents.terms, depth_for(survey, wanted));
+        const struct launch_cost adding = {.bytes = parts_bytes(survey, parts)};
+        const double seconds =
+            grid_seconds(survey, tile, parts) + (parts > 1 ? launch_seconds(gpu, adding) : 0);
+        if (seconds >= best_seconds) continue;
+        best = parts;
+        best_seconds = seconds;
+    }
+    return best;
+}
+
+/* `written` is the problem with the strides of what the kernel writes. */
+static const char *plan_grid(struct product_grid *grid, const struct survey *survey,
+                             const struct problem *written, const struct tile *tile, int64_t depth) {
+    const struct extents *extents = &survey->extents;
+    const int64_t parts = ceil_div(extents->terms, depth);
+    const int64_t blocks = saturating_multiply(tile_count(extents, tile), parts);
+    grid->shape.walk = walk_of(written);
+    grid->shape.part_stride = survey->result_elements;
+    grid->shape.column_tiles = divisor_of(ceil_div(extents->columns, tile->columns));
+    grid->shape.groups = divisor_of(written->groups);
+    grid->shape.row_tiles = divisor_of(ceil_div(extents->rows, tile->rows));
+    grid->shape.part_depth = (int)depth;
+    grid->launch =
+        (struct launch){NULL, blocks, tile->threads, tile->shared_bytes, grid_seconds(survey, tile, parts)};
+    return grid_unsuited(survey->gpu, blocks);
+}
+
+static struct survey survey_of(const struct gpu *gpu, const struct problem *problem) {
+    const struct walk walk = walk_of(problem);
+    const struct view result = view_of(problem, problem_result(problem));
+    struct survey survey = {gpu, problem, extents_of(problem, &walk), view_elements(&result), 0};
+    survey.mean_terms = (double)survey.extents.terms;
+    if (walk.is_backward)
+        survey.mean_terms = (double)(problem_taps(problem) * problem->out_channels) / walk.phases.value;
+    return survey;
+}
+
+static const struct configuration *tiles_for(struct product_method method) {
+    return method.uses_matrix ? matrix_tiles : plain_tiles;
+}
+
+static const char *plan_with_tile(struct gpu_product *product, struct kernels *kernels,
+                                  const struct context *context, const struct problem *problem,
+                                  struct product_method method) {
+    memset(product, 0, sizeof *product);
+    struct tile tile;
+    const struct tile_job job = job_of(context, problem, method.uses_matrix);
+    const char *reason = tile_build(context, method.tile, job, &tile);
+    if (reason) return reason;
+
+    const struct survey survey = survey_of(&context->gpu, problem);
+    const enum convoy_dtype sum_type = problem_sum_type(problem);
+    const int64_t most = reduction_most_parts(survey.result_elements, sum_type, method.workspace_limit);
+    const int64_t wanted = choose_parts(&survey, &tile, most) * method.tile->parameters[PARTS_FACTOR];
+    const int64_t depth = depth_for(&survey, clamp64(wanted, 1, most));
+    const int64_t parts = ceil_div(survey.extents.terms, depth);
+    struct problem written = *problem;
+    if (parts > 1 || !can_write_result(problem)) {
+        if (most == 0) return lack_of_workspace;
+        const struct view result = channels_last_result(problem);
+        product->reduction = reduction_plan(kernels, &context->gpu, &result, sum_type, parts);
+        problem_set_layout(&written, problem_result(problem), CONVOY_CHANNELS_LAST);
+    }
+    product->has_runs = tensor_has_runs(&written, problem_result(problem), CHANNEL_AXIS);
+
+    reason = plan_grid(&product->usual, &survey, &written, &tile, depth);
+    if (reason) return reason;
+    struct kernel *kernel = tile_kernel(kernels, &tile);
+    if (method.is_exact) kernel->exact_shape = &product->usual.shape;
+    product->usual.launch.kernel = kernel;
+    product->seconds = product->usual.launch.seconds + product->reduction.launch.seconds;
+    if (method.is_aligned || job.gathers_rows) return NULL;
+
+    /* With the same parts, it gives the same bits. */
+    reason = tile_build_unaligned(context, job, &tile);
+    if (!reason) reason = plan_grid(&product->unaligned, &survey, &written, &tile, depth);
+    if (!reason) product->unaligned.launch.kernel = tile_kernel(kernels, &tile);
+    return reason;
+}
+
+const struct configuration ranked_tiles[] = {{"best", false, {0}}, {"second", true, {0}}, {NULL, false, {0}}};
+
+static const struct configuration *tile_of_rank(const struct context *context, const struct problem *problem,
+                                                struct product_method method, int rank) {
+    const struct configuration *best[2] = {NULL, NULL};
+    double seconds[2] = {INFINITY, INFINITY};
+    method.is_aligned = true;
+    for (method.tile = tiles_for(method); method.tile->name; method.tile++) {
+        struct kernels kernels = {.count = 0};
+        struct gpu_product product;
+        if (method.tile->tuning_only || plan_with_tile(&product, &kernels, context, problem, method))
+            continue;
+        for (int place = 1; place >= 0 && product.seconds < seconds[place]; place--) {
+            best[1] = best[place];
+            seconds[1] = seconds[place];
+            best[place] = method.tile;
+            seconds[place] = product.seconds;
+        }
+    }
+    return best[rank];
+}
+
+/* A network that needs one of the broad general tiles soon needs the other, and two compile in the time of
+ * one. */
+static void add_companions(struct kernels *kernels, const struct context *context,
+                           struct product_method method, struct tile_job job) {
+    if (method.tile->parameters[BREADTH] < BROAD_TILE || job.gathers_columns) return;
+    job.channels = MAX_COUNT;
+    for (const struct configuration *other = tiles_for(method); other->name; other++) {
+        struct tile tile;
+        if (!other->tuning_only && tile_is_general(context, other, job) &&
+            !tile_build(context, other, job, &tile))
+            (void)tile_kernel(kernels, &tile);
+    }
+}
+
+static const char *plan_with_general_tile(struct gpu_product *product, struct kernels *kernels,
+                                          const struct context *context, const struct problem *problem,
+                                          struct product_method method) {
+    const struct tile_job job = job_of(context, problem, method.uses_matrix);
+    if (!tile_is_general(context, method.tile, job)) return "only a thorough search builds this tile";
+    const char *reason = plan_with_tile(product, kernels, context, problem, method);
+    if (!reason) add_companions(kernels, context, method, job);
+    return reason;
+}
+
+const char *product_plan(struct gpu_product *product, struct kernels *kernels, const struct context *context,
+                         const struct problem *problem, struct product_method method) {
+    if (method.tile == &ranked_tiles[0] || method.tile == &ranked_tiles[1])
+        method.tile = tile_of_rank(context, problem, method, (int)(method.tile - ranked_tiles));
+    else if (context->flags.general_kernels_only)
+        return plan_with_general_tile(product, kernels, context, problem, method);
+    return method.tile ? plan_with_tile(product, kernels, context, problem, method)
+                       : "no tile suits the problem";
+}
+
+void product_run(const struct gpu_product *product, const struct problem *problem,
+                 const struct operands *operands) {
+    const void *source = operand_of(operands, problem_source(problem));
+    const void *other = operand_of(operands, problem_other(problem));
+    const bool is_usual = !product->unaligned.launch.kernel || (is_aligned(source) && is_aligned(other));
+    const struct product_grid *grid = is_usual ? &product->usual : &product->unaligned;
+    const bool is_split = product->reduction.launch.kernel != NULL;
+    struct gemm_arguments arguments = {
+        source, other, epilogue_for_run(epilogue_of(problem, product->has_runs), problem, operands),
+        grid->shape};
+    if (is_split) {
+        arguments.epilogue = reduction_input(&product->reduction, operands->workspace);
+        arguments.epilogue.is_vector = product->has_runs;
+    }
+    launch_run(&grid->launch, operands->team.stream, &arguments, sizeof arguments);
+    if (is_split) reduction_finish(&product->reduction, problem, operands, operands->workspace);
+}
