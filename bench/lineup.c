@@ -21,11 +21,12 @@ static struct series describe_series(const struct options *options, const struct
         return (struct series){threads, machine_peak(&context->cpu, threads),
                                options->sweep ? machine_bandwidth(threads) : 0};
     const bool is_half = options->dtype == CONVOY_F16 || options->dtype == CONVOY_BF16;
-    const double rate = options->dtype == CONVOY_F64 ? gpu->f64_rate : gpu->f32_rate;
+    const struct gpu_peaks peaks = gpu_peaks_of(gpu);
+    const double rate = options->dtype == CONVOY_F64 ? peaks.f64 : peaks.f32;
     const bool is_tf32 =
         options->dtype == CONVOY_F32 && options->allow_tf32 && has_matrix_units(context, CONVOY_F32);
-    const double matrix_rate = is_half ? gpu->matrix_rate : is_tf32 ? gpu->matrix_rate / 2 : 0;
-    return (struct series){threads, 2 * fmax(rate, matrix_rate), gpu->bytes_per_second};
+    const double matrix_rate = is_half ? peaks.matrix : is_tf32 ? peaks.matrix / GPU_TF32_SLOWDOWN : 0;
+    return (struct series){threads, 2 * fmax(rate, matrix_rate), peaks.bytes};
 }
 
 /* Each side starts from an empty db on each number of threads, or it would borrow the others' records. */

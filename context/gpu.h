@@ -16,12 +16,9 @@ struct gpu {
     int max_unit_threads;
     int64_t max_block_shared_bytes; /* static and dynamic together, with any opting in done for you */
     int64_t unit_shared_bytes, l2_bytes;
-    int64_t max_grid[3]; /* in blocks of any size */
-
-    /* Peaks, for estimates. Multiply-adds are the whole device's; matrix_rate is 0 without matrix units. */
-    double bytes_per_second;
-    double f32_rate, f64_rate, matrix_rate; /* multiply-adds a second, the last in f16 */
-    double launch_seconds;
+    int64_t max_grid[3];             /* in blocks of any size */
+    double core_hertz, memory_hertz; /* these three are 0 if the driver does not know them */
+    int bus_bits;
 
     bool stand_in;               /* the driver is one of the tests', so times mean nothing */
     bool capturing;              /* set on find's copy of the context: no memory may be taken */

@@ -3,7 +3,6 @@ target_sources(convoy_internal PRIVATE
   graph.c
   kernels.c
   mesh.c
-  rates.c
   runtime.c
   session.c
   stream.c

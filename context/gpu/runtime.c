@@ -6,7 +6,6 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "context/gpu/rates.h"
 
 /* How the tests' drivers begin the names of their devices. */
 #define STAND_IN_MODEL "Convoy stand-in"
@@ -128,12 +127,11 @@ convoy_status runtime_describe(const struct runtime *runtime, int index, struct 
     gpu->max_block_shared_bytes = values[ATTRIBUTE_BLOCK_SHARED];
     gpu->unit_shared_bytes = values[ATTRIBUTE_UNIT_SHARED];
     gpu->l2_bytes = values[ATTRIBUTE_L2_BYTES];
+    gpu->core_hertz = 1e3 * values[ATTRIBUTE_CLOCK];
+    gpu->memory_hertz = 1e3 * values[ATTRIBUTE_MEMORY_CLOCK];
+    gpu->bus_bits = values[ATTRIBUTE_BUS_BITS];
     memcpy(gpu->max_grid, vendor->max_grid, sizeof gpu->max_grid);
     gpu->stand_in = strncmp(gpu->model, STAND_IN_MODEL, strlen(STAND_IN_MODEL)) == 0;
-    rates_estimate(runtime->backend,
-                   (struct clocks){1e3 * values[ATTRIBUTE_CLOCK], 1e3 * values[ATTRIBUTE_MEMORY_CLOCK],
-                                   values[ATTRIBUTE_BUS_BITS]},
-                   gpu);
     return CONVOY_OK;
 }
 

@@ -9,6 +9,7 @@ target_sources(convoy_internal PRIVATE
   engine/builds.c
   engine/copy.c
   engine/kernel.c
+  engine/machine.c
   engine/plan.c
   engine/product.c
   engine/reduction.c

@@ -4,8 +4,6 @@
 #include "solvers/gpu/engine/plan.h"
 #include "solvers/gpu/engine/tile.h"
 
-enum { TYPICAL_SIDE = 128 };
-
 struct cublas_plan {
     struct gpu_plan gpu;
     struct cublas_product product;
@@ -75,18 +73,19 @@ static double estimate(const struct context *context, const struct problem *flat
     const struct gpu *gpu = &context->gpu;
     const enum convoy_dtype type = product->input_type;
     const bool uses_matrix = dtype_size(type) == 2 && has_matrix_units(context, type);
-    const double rate = uses_matrix ? gpu->matrix_rate : type == CONVOY_F64 ? gpu->f64_rate : gpu->f32_rate;
+    const struct gpu_peaks peaks = gpu_peaks_of(gpu);
+    const double rate = uses_matrix ? peaks.matrix : type == CONVOY_F64 ? peaks.f64 : peaks.f32;
     const int leading =
         matrix_storage_of(product->a.shape).leading | matrix_storage_of(product->b.shape).leading;
-    const double area = (double)round_up(product->c.shape.rows, TYPICAL_SIDE / 2) *
-                        (double)round_up(product->c.shape.columns, TYPICAL_SIDE / 2);
+    const double area = (double)round_up(product->c.shape.rows, CUBLAS_TILE_SIDE / 2) *
+                        (double)round_up(product->c.shape.columns, CUBLAS_TILE_SIDE / 2);
     const double products = area * (double)product->a.shape.columns * product->count;
-    const int64_t blocks = (int64_t)(area / (TYPICAL_SIDE * TYPICAL_SIDE)) * product->count + 1;
-    return gpu->launch_seconds / 2 +
-           launch_seconds(gpu, (struct launch_cost){.unit_seconds = products / rate *
-                                                                    (leading % run_length(type) ? 3 : 1),
-                                                    .bytes = problem_bytes(flat) + (double)parts_size,
-                                                    .round_trips = 4 * launch_waves(gpu, blocks, 2)});
+    const int64_t blocks = (int64_t)(area / (CUBLAS_TILE_SIDE * CUBLAS_TILE_SIDE)) * product->count + 1;
+    const struct launch_cost cost = {
+        .unit_seconds = products / rate * (leading % run_length(type) ? CUBLAS_UNALIGNED_SLOWDOWN : 1),
+        .bytes = problem_bytes(flat) + (double)parts_size,
+        .trips = CUBLAS_BLOCK_TRIPS * launch_waves(gpu, blocks, CUBLAS_RESIDENTS)};
+    return CUBLAS_CALL_SECONDS + launch_seconds(gpu, cost);
 }
 
 static const char *plan_product(struct cublas_plan *plan, const struct request *request) {

@@ -1,6 +1,4 @@
 /* Depthwise layers, in all three passes. Channels are the groups here. */
-#include <math.h>
-
 #include "base/arithmetic.h"
 #include "solvers/gpu/engine/plan.h"
 #include "solvers/gpu/engine/walk.h"
@@ -19,11 +17,9 @@ static const struct configuration configurations[] = {
 enum {
     MOST_TAPS = 1024, /* whose weights, for a run of channels, fit MOST_WEIGHT_BYTES */
     MOST_WEIGHT_BYTES = 32 << 10,
-    LINE_LANES = 8,     /* whose runs make a whole cache line */
-    USUAL_SUM = 256,    /* in a thread of the gradient, unless the workspace is too small */
-    LONGEST_SUM = 1024, /* which keeps the bounds on accuracy even then */
-    ROW_INSTRUCTIONS = 120,
-    INPUT_INSTRUCTIONS = 5
+    LINE_LANES = 8,    /* whose runs make a whole cache line */
+    USUAL_SUM = 256,   /* in a thread of the gradient, unless the workspace is too small */
+    LONGEST_SUM = 1024 /* which keeps the bounds on accuracy even then */
 };
 
 struct depthwise_plan {
@@ -104,14 +100,17 @@ static double estimate(const struct gpu *gpu, const struct depthwise_plan *plan,
     const int run = run_length(element_type(problem));
     const double loads = piece_inputs(method) + more_loads;
     const double products = method->strip * method->piece * run;
-    const double each =
-        products + loads * (run + INPUT_INSTRUCTIONS * (method->is_vector ? 1 : run)) + ROW_INSTRUCTIONS;
+    const double each = products +
+                        loads * (run + DEPTHWISE_LOAD_INSTRUCTIONS * (method->is_vector ? 1 : run)) +
+                        DEPTHWISE_PIECE_INSTRUCTIONS;
     const double threads = (double)round_up(plan->usual.blocks, gpu->compute_units) * DEPTHWISE_THREADS;
     const struct launch_cost cost = {
         .instructions = threads * pieces * each,
-        .unit_seconds = element_type(problem) == CONVOY_F64 ? threads * pieces * products / gpu->f64_rate : 0,
+        .unit_seconds =
+            element_type(problem) == CONVOY_F64 ? threads * pieces * products / gpu_peaks_of(gpu).f64 : 0,
         .bytes = problem_bytes(problem) + scattered_bytes(problem) + (double)plan->reduction.parts_size,
-        .round_trips = launch_waves(gpu, plan->usual.blocks, method->resident) * (2 + pieces / 2)};
+        .trips = launch_waves(gpu, plan->usual.blocks, method->resident) *
+                 (DEPTHWISE_BLOCK_TRIPS + pieces * DEPTHWISE_PIECE_TRIPS)};
     return launch_seconds(gpu, cost);
 }
 

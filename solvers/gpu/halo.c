@@ -26,12 +26,6 @@ enum {
     MOST_GRADIENT_TILES = 20 /* likewise, at eight */
 };
 
-/* For the estimate: the instructions of a fetched chunk and of a result, and the cycles of loading a
- * fragment. */
-#define CHUNK_INSTRUCTIONS 35.0
-#define RESULT_INSTRUCTIONS 12.0
-#define FRAGMENT_INSTRUCTIONS 512.0
-
 struct halo_plan {
     struct gpu_plan gpu;
     struct launch launch;
@@ -139,8 +133,9 @@ static double box_seconds(const struct gpu *gpu, const struct halo_arguments *ar
     const double fragments = steps * (method->term_tiles + (is_filter ? method->channel_tiles : 0));
     const double chunks = arguments->source_box.chunks + (is_filter ? arguments->target_box.chunks : 0);
     const double results = is_filter ? 0 : pixels * result_columns(method);
-    return fmax(products / gpu->matrix_rate, fragments * FRAGMENT_INSTRUCTIONS / gpu->f32_rate) +
-           (chunks * CHUNK_INSTRUCTIONS + results * RESULT_INSTRUCTIONS) / gpu->f32_rate;
+    const struct gpu_peaks peaks = gpu_peaks_of(gpu);
+    return fmax(products / peaks.matrix, fragments * HALO_FRAGMENT_INSTRUCTIONS / peaks.f32) +
+           (chunks * HALO_CHUNK_INSTRUCTIONS + results * RESULT_INSTRUCTIONS) / peaks.f32;
 }
 
 /* Tries even cuts of the target. Those that cost a resident block are the last choice. False if none fits. */
@@ -163,7 +158,7 @@ static bool choose_boxes(struct halo_arguments *arguments, const struct request 
             const double seconds =
                 (double)(ceil_div(extents[WIDTH], width) * ceil_div(extents[HEIGHT], height)) *
                 box_seconds(gpu, arguments, method, is_filter) *
-                (bytes > shared_room(request->context, method->resident) ? 2 : 1);
+                (bytes > shared_room(request->context, method->resident) ? HALO_CROWDED_SLOWDOWN : 1);
             if (bytes > gpu->max_block_shared_bytes || seconds >= best_seconds) continue;
             best_seconds = seconds;
             best[HEIGHT] = height;
@@ -216,10 +211,10 @@ static const char *plan_grid(struct halo_plan *plan, const struct request *reque
     const int64_t blocks = sharing * arguments->slabs.value;
     const double turns = (double)ceil_div(boxes, sharing);
     const struct launch_cost cost = {
-        .unit_seconds = (double)round_up(blocks, gpu->compute_units) * (turns + 1) *
+        .unit_seconds = (double)round_up(blocks, gpu->compute_units) * (turns + HALO_FILTER_BOXES) *
                         box_seconds(gpu, arguments, method, is_filter),
         .bytes = problem_bytes(problem) + scattered_bytes(problem) + (double)plan->reduction.parts_size,
-        .round_trips = launch_waves(gpu, blocks, resident) * (6 + 2 * turns)};
+        .trips = launch_waves(gpu, blocks, resident) * (HALO_BLOCK_TRIPS + HALO_BOX_TRIPS * turns)};
     plan->launch = (struct launch){add_kernel(&plan->gpu.kernels, request, method), blocks, method->threads,
                                    (size_t)bytes, launch_seconds(gpu, cost)};
     plan->gpu.base.run_seconds = plan->launch.seconds + plan->reduction.launch.seconds;

@@ -4,7 +4,7 @@
 
 KERNEL_SOURCE(naive);
 
-enum { MOST_BLOCKS = 1 << 16, INSTRUCTIONS_PER_PRODUCT = 60, INSTRUCTIONS_PER_ELEMENT = 1500 };
+enum { MOST_BLOCKS = 1 << 16 };
 
 struct naive_plan {
     struct gpu_plan gpu;
@@ -72,12 +72,13 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
                         .threads = BLOCK_THREADS};
 
     const double products = problem_products(&problem);
-    plan->gpu.base.run_seconds = launch_seconds(
-        gpu, (struct launch_cost){.instructions = products * INSTRUCTIONS_PER_PRODUCT +
-                                                  (double)plan->arguments.elements * INSTRUCTIONS_PER_ELEMENT,
-                                  .unit_seconds = 4 * products / gpu->f64_rate,
-                                  .bytes = problem_bytes(&problem),
-                                  .round_trips = products / (double)max64(plan->arguments.threads, 1)});
+    const struct launch_cost cost = {
+        .instructions = products * NAIVE_PRODUCT_INSTRUCTIONS +
+                        (double)plan->arguments.elements * NAIVE_RESULT_INSTRUCTIONS,
+        .unit_seconds = NAIVE_PRODUCT_F64_OPERATIONS * products / gpu_peaks_of(gpu).f64,
+        .bytes = problem_bytes(&problem),
+        .trips = products / (double)max64(plan->arguments.threads, 1)};
+    plan->gpu.base.run_seconds = launch_seconds(gpu, cost);
     return gpu_plan_deliver(&plan->gpu, CONVOY_OK, result);
 }
 

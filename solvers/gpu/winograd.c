@@ -7,7 +7,7 @@
 
 KERNEL_SOURCE(winograd);
 
-enum { SAMPLES = WINOGRAD_POINTS * WINOGRAD_POINTS, RUN = 4, LEAST_CHANNELS = 4, ITEM_INSTRUCTIONS = 1400 };
+enum { SAMPLES = WINOGRAD_POINTS * WINOGRAD_POINTS, RUN = 4, LEAST_CHANNELS = 4 };
 
 struct transform_launch {
     struct launch launch;
@@ -77,9 +77,10 @@ static struct transform_launch plan_transform(struct winograd_plan *plan, const 
     const int64_t group_stride = view.stride[tensor == TENSOR_W ? FILTER_GROUP_AXIS : GROUP_AXIS];
     const int64_t items = view_elements(&view) / SAMPLES / RUN;
     const int64_t blocks = ceil_div(items, WINOGRAD_THREADS);
-    const struct launch_cost cost = {.instructions = (double)items * ITEM_INSTRUCTIONS,
-                                     .bytes = 1.5 * tensor_bytes(&plan->samples, tensor),
-                                     .round_trips = 2 * launch_waves(gpu, blocks, 2)};
+    const struct launch_cost cost = {.instructions = (double)items * WINOGRAD_THREAD_INSTRUCTIONS,
+                                     .bytes = WINOGRAD_SAMPLE_BYTES * tensor_bytes(&plan->samples, tensor),
+                                     .trips = WINOGRAD_BLOCK_TRIPS *
+                                              launch_waves(gpu, blocks, WINOGRAD_RESIDENTS)};
     return (struct transform_launch){
         {kernels_add(&plan->gpu.kernels, &winograd_source, "-DELEMENT=%d -DSTAGE=%d -DHAS_LONG_STRIDES=1",
                      TYPE_F32, stages[tensor]),
@@ -124,7 +125,7 @@ static const char *plan_rounds(struct winograd_plan *plan, const struct request 
     base->run_seconds =
         (double)ceil_div(walk.rows, plan->samples.batch) *
             (plan->source.launch.seconds + plan->product.seconds + plan->target.launch.seconds) +
-        scattered_bytes(problem) / gpu->bytes_per_second;
+        scattered_bytes(problem) / gpu_peaks_of(gpu).bytes;
     return reason;
 }
 

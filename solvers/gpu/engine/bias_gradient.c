@@ -4,7 +4,7 @@
 
 KERNEL_SOURCE(bias_gradient);
 
-enum { MOST_LANES = 16, RESIDENT = 4, INSTRUCTIONS_PER_RUN = 50 };
+enum { MOST_LANES = 16 };
 
 static enum tensor summed_tensor(const struct problem *problem) {
     return problem->bias == BIAS_ON_X ? TENSOR_X : TENSOR_Y;
@@ -42,7 +42,7 @@ struct gpu_bias_gradient gpu_bias_gradient_plan(struct kernels *kernels, const s
     const enum convoy_dtype sum_type = problem_sum_type(problem);
 
     const int64_t sweep = BIAS_PIXELS_AT_ONCE * BLOCK_THREADS / arguments->lanes.value;
-    const int64_t wanted = ceil_div((int64_t)gpu->compute_units * RESIDENT, arguments->slabs.value);
+    const int64_t wanted = ceil_div((int64_t)gpu->compute_units * BIAS_RESIDENTS, arguments->slabs.value);
     const int64_t most = reduction_most_parts(arguments->channels, sum_type, workspace_limit);
     const int64_t sweeps = ceil_div(ceil_div(arguments->pixels, sweep), clamp64(wanted, 1, most));
     arguments->block_pixels = (int)(sweeps * sweep);
@@ -56,9 +56,9 @@ struct gpu_bias_gradient gpu_bias_gradient_plan(struct kernels *kernels, const s
     gradient.launch = (struct launch){
         kernels_add(kernels, &bias_gradient_source, "-DELEMENT=%d", type), parts * arguments->slabs.value,
         BLOCK_THREADS, BLOCK_THREADS * (size_t)run_length(type) * dtype_size(sum_type),
-        launch_seconds(gpu, (struct launch_cost){.instructions = bytes / CHUNK_BYTES * INSTRUCTIONS_PER_RUN,
+        launch_seconds(gpu, (struct launch_cost){.instructions = bytes / CHUNK_BYTES * BIAS_RUN_INSTRUCTIONS,
                                                  .bytes = bytes,
-                                                 .round_trips = (double)sweeps})};
+                                                 .trips = (double)sweeps})};
     return gradient;
 }
 

@@ -5,7 +5,7 @@
 KERNEL_SOURCE(copy);
 
 /* A side of a tile is at most as long as a block has threads. */
-enum { LONGEST_SHIFT = 8, SHORTEST_SHIFT = COPY_TILE_SHIFT - LONGEST_SHIFT, INSTRUCTIONS_PER_ELEMENT = 20 };
+enum { LONGEST_SHIFT = 8, SHORTEST_SHIFT = COPY_TILE_SHIFT - LONGEST_SHIFT };
 
 /* Sorts the axes by their strides in the result, and joins those that continue each other on both sides. */
 static int list_axes(const struct view *from, const struct view *to, struct copy_axis *axes) {
@@ -71,11 +71,10 @@ struct gpu_copy copy_plan(struct kernels *kernels, const struct gpu *gpu, struct
     copy.launch.shared_bytes = (((size_t)1 << shift) + 1) * (from.type == CONVOY_F64 ? 8 : 4) << shifts[1];
     const double elements = (double)view_elements(&from.view);
     copy.launch.seconds = launch_seconds(
-        gpu,
-        (struct launch_cost){
-            .instructions = (double)copy.launch.blocks * (INSTRUCTIONS_PER_ELEMENT << COPY_TILE_SHIFT),
-            .bytes = elements * (double)(dtype_size(from.type) + dtype_size(to.type)),
-            .round_trips = launch_waves(gpu, copy.launch.blocks, gpu->max_unit_threads / BLOCK_THREADS)});
+        gpu, (struct launch_cost){
+                 .instructions = (double)copy.launch.blocks * (COPY_ELEMENT_INSTRUCTIONS << COPY_TILE_SHIFT),
+                 .bytes = elements * (double)(dtype_size(from.type) + dtype_size(to.type)),
+                 .trips = launch_waves(gpu, copy.launch.blocks, gpu->max_unit_threads / BLOCK_THREADS)});
     return copy;
 }
 

@@ -1,17 +1,12 @@
 #include "solvers/gpu/engine/kernel.h"
 
 #include <assert.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
-
-/* Estimates only rank candidates. These are typical of published measurements, and none is fitted. */
-#define SHARE_OF_PEAK 0.85
-#define ROUND_TRIP_SECONDS 6e-7
 
 bool kernels_are_alike(const struct kernel *a, const struct kernel *b) {
     return a->source->text == b->source->text && !a->exact_shape && !b->exact_shape &&
@@ -68,20 +63,6 @@ void launch_run(const struct launch *launch, struct gpu_stream *stream, const vo
 
 const char *grid_unsuited(const struct gpu *gpu, int64_t blocks) {
     return blocks > min64(gpu->max_grid[0], INT32_MAX) ? "the grid would be too large" : NULL;
-}
-
-/* Overlap is never perfect, so the lesser bounds count a little. That also breaks ties. */
-double launch_seconds(const struct gpu *gpu, struct launch_cost cost) {
-    const double bounds[] = {(cost.instructions / gpu->f32_rate + cost.unit_seconds) / SHARE_OF_PEAK,
-                             cost.bytes / gpu->bytes_per_second / SHARE_OF_PEAK,
-                             cost.round_trips * ROUND_TRIP_SECONDS};
-    double cubes = 0;
-    for (size_t i = 0; i < COUNT_OF(bounds); i++) cubes += bounds[i] * bounds[i] * bounds[i];
-    return gpu->launch_seconds + cbrt(cubes);
-}
-
-double launch_waves(const struct gpu *gpu, int64_t blocks, int resident) {
-    return (double)ceil_div(blocks, (int64_t)gpu->compute_units * resident);
 }
 
 int shift_for(int64_t value) {

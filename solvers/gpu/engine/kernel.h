@@ -1,10 +1,11 @@
-/* The kernels that a GPU plan needs, their launches, and what those cost. */
+/* The kernels that a GPU plan needs, and their launches. */
 #ifndef CONVOY_SOLVERS_GPU_ENGINE_KERNEL_H
 #define CONVOY_SOLVERS_GPU_ENGINE_KERNEL_H
 
 #include "base/error.h"
 #include "context/context.h"
 #include "kernels/gpu/arguments.h"
+#include "solvers/gpu/engine/machine.h"
 
 enum { MAX_KERNELS = 10, OPTIONS_CAPACITY = 320 };
 
@@ -57,19 +58,6 @@ void launch_run(const struct launch *launch, struct gpu_stream *stream, const vo
 
 /* Null, or why there cannot be so many blocks. */
 const char *grid_unsuited(const struct gpu *gpu, int64_t blocks);
-
-/* What bounds a launch. Each overlaps with the others. */
-struct launch_cost {
-    double instructions; /* of single threads, counted as multiply-adds in f32 */
-    double unit_seconds; /* for which the busiest compute unit works besides */
-    double bytes;        /* to and from the device's memory */
-    double round_trips;  /* to memory, one after another */
-};
-
-double launch_seconds(const struct gpu *gpu, struct launch_cost cost);
-
-/* How many times the device fills up with blocks, if a compute unit holds `resident`. */
-double launch_waves(const struct gpu *gpu, int64_t blocks, int resident);
 
 /* For a value from 0 to 2^31 - 1. Dividing by 0 gives a number that means nothing. */
 struct divisor divisor_of(int64_t value);

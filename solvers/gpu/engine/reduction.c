@@ -10,9 +10,7 @@ KERNEL_SOURCE(reduce);
 enum {
     LAST_AXIS = TENSOR_AXES - 1,
     LARGEST_TEAM_SHIFT = 6,
-    SHORT_SUM = 64, /* of parts in one thread, which keeps it quick */
-    INSTRUCTIONS_PER_RUN = 150,
-    SECTOR_BYTES = 32
+    SHORT_SUM = 64 /* of parts in one thread, which keeps it quick */
 };
 
 int64_t reduction_most_parts(int64_t elements, enum convoy_dtype sum_type, size_t workspace_limit) {
@@ -72,12 +70,13 @@ struct reduction reduction_plan(struct kernels *kernels, const struct gpu *gpu, 
         reduction.arguments.strides[a] = result->stride[a];
     }
 
-    const size_t written = result->stride[LAST_AXIS] == 1 ? dtype_size(sum_type) : SECTOR_BYTES;
-    reduction.launch.seconds = launch_seconds(
-        gpu, (struct launch_cost){.instructions = (double)runs * INSTRUCTIONS_PER_RUN,
-                                  .bytes = (double)reduction.parts_size + (double)elements * (double)written,
-                                  .round_trips = launch_waves(gpu, reduction.launch.blocks, 4) *
-                                                 (1 + ldexp((double)parts, -team_shift) / 4)});
+    const size_t written = result->stride[LAST_AXIS] == 1 ? dtype_size(sum_type) : GPU_SECTOR_BYTES;
+    const struct launch_cost cost = {
+        .instructions = (double)runs * REDUCTION_RUN_INSTRUCTIONS,
+        .bytes = (double)reduction.parts_size + (double)elements * (double)written,
+        .trips = launch_waves(gpu, reduction.launch.blocks, REDUCTION_RESIDENTS) *
+                 (REDUCTION_BLOCK_TRIPS + ldexp((double)parts, -team_shift) * REDUCTION_PART_TRIPS)};
+    reduction.launch.seconds = launch_seconds(gpu, cost);
     return reduction;
 }
 

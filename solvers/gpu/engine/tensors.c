@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
+#include "solvers/gpu/engine/machine.h"
 
 static_assert(TYPE_F32 == CONVOY_F32 && TYPE_F16 == CONVOY_F16 && TYPE_BF16 == CONVOY_BF16 &&
                   TYPE_F64 == CONVOY_F64,
@@ -47,7 +48,7 @@ double problem_bytes(const struct problem *problem) {
 double scattered_bytes(const struct problem *problem) {
     const double x = problem->x.channel == 1 ? 0 : tensor_bytes(problem, TENSOR_X);
     const double y = problem->y.channel == 1 ? 0 : tensor_bytes(problem, TENSOR_Y);
-    return 4 * (x + y);
+    return GPU_SCATTER_BYTES * (x + y);
 }
 
 size_t workspace_part(int64_t elements, enum convoy_dtype type) {

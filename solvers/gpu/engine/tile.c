@@ -41,19 +41,12 @@ enum {
     REGISTERS_OF_A_UNIT = 65536
 };
 
-/* For the estimates: the caches bring the units this many times what memory brings, and the instructions of
- * a step's addresses, of a gathered element, and of a result. */
-#define CACHE_SPEEDUP 2.5
-#define STEP_INSTRUCTIONS 60.0
-#define GATHER_INSTRUCTIONS 24.0
-#define RESULT_INSTRUCTIONS 12.0
-
 bool has_mma(const struct context *context) {
     return context->device.backend == BACKEND_CUDA && context->gpu.capability >= 80;
 }
 
 bool has_matrix_units(const struct context *context, enum convoy_dtype element) {
-    if (element == CONVOY_F64 || context->gpu.matrix_rate == 0) return false;
+    if (element == CONVOY_F64 || gpu_peaks_of(&context->gpu).matrix == 0) return false;
     return element != CONVOY_F32 || has_mma(context) || context->gpu.capability == 0x942;
 }
 
@@ -184,29 +177,32 @@ int tile_residents(const struct gpu *gpu, const struct tile *tile) {
 }
 
 /* Of the whole device. The less of a tile a team has, the more time goes into loading its fragments. */
-static double product_rate(const struct gpu *gpu, const struct tile *tile) {
+static double product_rate(const struct gpu *gpu, struct gpu_peaks peaks, const struct tile *tile) {
     const double rows = (double)tile->rows / tile->teams_down;
     const double columns = (double)tile->columns / tile->teams_across;
     const double reuse = rows * columns / (rows + columns);
     const enum convoy_dtype element = tile->job.element;
     const bool widens = element == CONVOY_F16 && gpu->capability == 0x90a; /* see kernels/gpu/matrix.h */
-    const int slowdown = widens ? 4 : element == CONVOY_F32 ? 2 : 1;
-    if (tile->job.uses_matrix) return gpu->matrix_rate / slowdown * reuse / (reuse + 6);
-    return fmin(gpu->f32_rate * reuse / (reuse + 16), element == CONVOY_F64 ? gpu->f64_rate : INFINITY);
+    const int slowdown = widens ? GPU_WIDENED_SLOWDOWN : element == CONVOY_F32 ? GPU_TF32_SLOWDOWN : 1;
+    if (tile->job.uses_matrix) return peaks.matrix / slowdown * reuse / (reuse + GEMM_MATRIX_HALF_RATE_REUSE);
+    return fmin(peaks.f32 * reuse / (reuse + GEMM_PLAIN_HALF_RATE_REUSE),
+                element == CONVOY_F64 ? peaks.f64 : INFINITY);
 }
 
 struct launch_cost tile_cost(const struct gpu *gpu, const struct tile *tile, int64_t blocks, double terms) {
+    const struct gpu_peaks peaks = gpu_peaks_of(gpu);
     const double step_terms = (double)tile->depth_bytes / (double)dtype_size(tile->job.element);
     const double steps = ceil(terms / step_terms);
     const double area = tile->rows * tile->columns;
     const double gathered = tile->job.gathers_rows * tile->rows + tile->job.gathers_columns * tile->columns;
     const double instructions =
-        tile->threads * STEP_INSTRUCTIONS + gathered * step_terms * GATHER_INSTRUCTIONS;
-    const double working = area * step_terms / product_rate(gpu, tile) + instructions / gpu->f32_rate / 2;
+        tile->threads * GEMM_STEP_INSTRUCTIONS + gathered * step_terms * GEMM_GATHER_INSTRUCTIONS;
+    const double working =
+        area * step_terms / product_rate(gpu, peaks, tile) + instructions / peaks.f32 * GEMM_EXPOSED_SHARE;
     const double feeding =
-        (tile->rows + tile->columns) * tile->depth_bytes / (CACHE_SPEEDUP * gpu->bytes_per_second);
-    const double block_seconds = steps * fmax(working, feeding) + area * RESULT_INSTRUCTIONS / gpu->f32_rate;
+        (tile->rows + tile->columns) * tile->depth_bytes / (GPU_CACHE_SPEEDUP * peaks.bytes);
+    const double block_seconds = steps * fmax(working, feeding) + area * RESULT_INSTRUCTIONS / peaks.f32;
     return (struct launch_cost){.unit_seconds = (double)round_up(blocks, gpu->compute_units) * block_seconds,
-                                .round_trips = launch_waves(gpu, blocks, tile_residents(gpu, tile)) *
-                                               (3 + steps / tile->stages)};
+                                .trips = launch_waves(gpu, blocks, tile_residents(gpu, tile)) *
+                                         (GEMM_BLOCK_TRIPS + steps / tile->stages)};
 }

@@ -6,8 +6,6 @@
 KERNEL_SOURCE(im2col);
 KERNEL_SOURCE(col2im);
 
-enum { ITEM_INSTRUCTIONS = 120, ELEMENT_INSTRUCTIONS = 25 };
-
 /* The problem along the folded axes alone, whose y is the patches. Its filter says where in a patch each tap
  * and channel lies. */
 static struct problem folding_of(const struct problem *problem, int first_folded_axis) {
@@ -41,10 +39,11 @@ struct gpu_patches gpu_patches_plan(struct kernels *kernels, const struct gpu *g
     const double elements = (double)problem_out_pixels(&folding) * (double)folding.out_channels;
     const int64_t blocks = ceil_div(items, BLOCK_THREADS);
     const struct launch_cost cost = {
-        .instructions = (double)items * ITEM_INSTRUCTIONS +
-                        elements * ELEMENT_INSTRUCTIONS / (plan.arguments.is_vector ? run_length(type) : 1),
+        .instructions =
+            (double)items * PATCH_THREAD_INSTRUCTIONS +
+            elements * PATCH_LOAD_INSTRUCTIONS / (plan.arguments.is_vector ? run_length(type) : 1),
         .bytes = tensor_bytes(problem, TENSOR_X) + elements * (double)dtype_size(type),
-        .round_trips = launch_waves(gpu, blocks, gpu->max_unit_threads / BLOCK_THREADS)};
+        .trips = launch_waves(gpu, blocks, gpu->max_unit_threads / BLOCK_THREADS)};
     plan.launch =
         (struct launch){kernels_add(kernels, sums ? &col2im_source : &im2col_source,
                                     "-DELEMENT=%d -DHAS_LONG_STRIDES=%d", type, has_long_strides(&folding)),
