@@ -7,7 +7,6 @@
 struct cublas_plan {
     struct gpu_plan gpu;
     struct cublas_product product;
-    struct reduction reduction; /* for an epilogue, or a gradient's sum over the images */
 };
 
 static convoy_status load(struct plan *plan, const struct context *context) {
@@ -15,15 +14,13 @@ static convoy_status load(struct plan *plan, const struct context *context) {
     return status == CONVOY_OK ? gpu_plan_load(plan, context) : status;
 }
 
-static void run(const struct plan *base, const struct operands *operands) {
+static void launch(const struct plan *base, const struct operands *operands) {
     const struct cublas_plan *plan = (const struct cublas_plan *)base;
     const struct problem *problem = &base->problem;
-    const size_t taken = plan->reduction.parts_size;
+    const size_t taken = plan->gpu.reduction.parts_size;
     cublas_multiply(operands->team.stream, &plan->product, operand_of(operands, problem_source(problem)),
                     operand_of(operands, problem_other(problem)), taken ? operands->workspace : operands->out,
                     (char *)operands->workspace + taken, base->scratch_size - taken);
-    if (taken) reduction_finish(&plan->reduction, problem, operands, operands->workspace);
-    gpu_bias_gradient_run(&plan->gpu.bias_gradient, problem, operands);
 }
 
 /* A flat problem has a product for each image or, if it has only one, for each group. Images are pixels by
@@ -96,32 +93,27 @@ static const char *plan_product(struct cublas_plan *plan, const struct request *
     const struct problem packed = gpu_plan_packing(&plan->gpu, gpu, converts);
     const struct problem flat = problem_flattened(&packed);
     if (!is_flat(&flat)) return "needs pixels that are evenly spaced, in the batch or else in a single group";
-    struct plan *base = &plan->gpu.base;
-    const size_t taken = plan_workspace_size(base);
-    if (taken > request->workspace_limit) return lack_of_workspace;
+    const size_t room = gpu_plan_room(&plan->gpu, request);
 
     plan->product = product_of(&flat);
     if (!takes(&plan->product.a) || !takes(&plan->product.b)) return "cuBLAS cannot describe the strides";
     if (plan->product.a.shape.columns > longest_stretch(request->context, plan->product.input_type))
         return sums_too_long;
-    if (!can_write_result(&flat)) {
+    if (!can_write_result(&flat)) { /* a reduction applies the epilogue, or sums a gradient's images */
         const struct view result = channels_last_result(problem);
         const int64_t parts = flat.pass == CONVOY_BACKWARD_FILTER ? flat.batch : 1;
         const enum convoy_dtype sum_type = problem_sum_type(problem);
-        if (parts > reduction_most_parts(view_elements(&result), sum_type, request->workspace_limit - taken))
-            return lack_of_workspace;
+        if (parts > reduction_most_parts(view_elements(&result), sum_type, room)) return lack_of_workspace;
         const struct problem sums = problem_of_sums(&flat);
         plan->product = product_of(&sums);
         if (parts > 1) plan->product.c.batch_step = view_elements(&result);
-        plan->reduction = reduction_plan(&plan->gpu.kernels, gpu, &result, sum_type, parts);
+        plan->gpu.reduction = reduction_plan(&plan->gpu.kernels, gpu, &result, sum_type, parts);
     }
-    const size_t parts_size = plan->reduction.parts_size;
-    const size_t library_size = cublas_workspace_size(gpu, request->workspace_limit - taken - parts_size);
+    const size_t parts_size = plan->gpu.reduction.parts_size;
+    const size_t library_size = cublas_workspace_size(gpu, room - parts_size);
     if (library_size == 0) return lack_of_workspace;
-    base->scratch_size = parts_size + library_size;
-    base->run_seconds =
-        estimate(request->context, &flat, &plan->product, parts_size) + plan->reduction.launch.seconds;
-    gpu_plan_bias_gradient(&plan->gpu, request);
+    plan->gpu.base.scratch_size = library_size;
+    plan->gpu.base.run_seconds = estimate(request->context, &flat, &plan->product, parts_size);
     return NULL;
 }
 
@@ -134,11 +126,10 @@ static const char *applicable(const struct context *context, const struct proble
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
-    struct cublas_plan *plan = gpu_plan_create(sizeof *plan, request->problem, run);
+    struct cublas_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->gpu.functions.load = load;
-    const char *reason = plan_product(plan, request);
-    return gpu_plan_deliver(&plan->gpu, reason ? decline(request, reason) : CONVOY_OK, result);
+    return gpu_plan_finish(&plan->gpu, request, plan_product(plan, request), result);
 }
 
 const struct solver gpu_cublas_solver = {

@@ -26,23 +26,19 @@ struct depthwise_plan {
     struct gpu_plan gpu;
     struct launch usual, unaligned;
     struct depthwise_arguments arguments;
-    struct reduction reduction; /* of the gradient */
 };
 
-static void run(const struct plan *base, const struct operands *operands) {
+static void launch(const struct plan *base, const struct operands *operands) {
     const struct depthwise_plan *plan = (const struct depthwise_plan *)base;
     const struct problem *problem = &base->problem;
     const bool is_filter = problem->pass == CONVOY_BACKWARD_FILTER;
     struct depthwise_arguments arguments = plan->arguments;
     arguments.source = operand_of(operands, problem_source(problem));
     arguments.other = operand_of(operands, problem_other(problem));
-    arguments.epilogue = is_filter ? reduction_input(&plan->reduction, operands->workspace)
-                                   : epilogue_for_run(arguments.epilogue, problem, operands);
+    arguments.epilogue = gpu_plan_epilogue(&plan->gpu, arguments.epilogue.is_vector, operands);
     const bool is_usual = is_aligned(arguments.source) && (!is_filter || is_aligned(arguments.other));
     launch_run(is_usual ? &plan->usual : &plan->unaligned, operands->team.stream, &arguments,
                sizeof arguments);
-    if (is_filter) reduction_finish(&plan->reduction, problem, operands, operands->workspace);
-    gpu_bias_gradient_run(&plan->gpu.bias_gradient, problem, operands);
 }
 
 /* ---- What both kernels share ---- */
@@ -108,7 +104,7 @@ static double estimate(const struct gpu *gpu, const struct depthwise_plan *plan,
         .instructions = threads * pieces * each,
         .unit_seconds =
             element_type(problem) == CONVOY_F64 ? threads * pieces * products / gpu_peaks_of(gpu).f64 : 0,
-        .bytes = problem_bytes(problem) + scattered_bytes(problem) + (double)plan->reduction.parts_size,
+        .bytes = problem_bytes(problem) + scattered_bytes(problem) + (double)plan->gpu.reduction.parts_size,
         .trips = launch_waves(gpu, plan->usual.blocks, method->resident) *
                  (DEPTHWISE_BLOCK_TRIPS + pieces * DEPTHWISE_PIECE_TRIPS)};
     return launch_seconds(gpu, cost);
@@ -136,7 +132,7 @@ static void plan_image(struct depthwise_plan *plan, const struct request *reques
     const struct walk *walk = &arguments->walk;
     const size_t lane_bytes = (size_t)walk_taps(walk) * run_bytes(problem);
     share_out_channels(arguments, problem, min64(2 * LINE_LANES, (int64_t)(MOST_WEIGHT_BYTES / lane_bytes)));
-    arguments->epilogue = epilogue_of(problem, tensor_has_runs(problem, problem_result(problem), GROUP_AXIS));
+    arguments->epilogue.is_vector = tensor_has_runs(problem, problem_result(problem), GROUP_AXIS);
 
     const int64_t sharing = (int64_t)arguments->slabs.value * walk->phases.value;
     const int64_t turns = turns_for_waves(request, arguments, method, sharing);
@@ -179,7 +175,7 @@ static bool plan_gradient(struct depthwise_plan *plan, const struct request *req
     result.extent[VIEW_RANK - 1] = problem->groups;
     result.stride[VIEW_RANK - 1] = problem->w.group;
     result.extent[FILTER_GROUP_AXIS] = 1;
-    plan->reduction = reduction_plan(&plan->gpu.kernels, gpu, &result, sum_type, parts);
+    plan->gpu.reduction = reduction_plan(&plan->gpu.kernels, gpu, &result, sum_type, parts);
     plan->usual.blocks = sharing * parts;
     plan->usual.shared_bytes = DEPTHWISE_THREADS * run_bytes(problem);
     plan->usual.seconds = estimate(gpu, plan, method, (double)turns, method->strip);
@@ -197,7 +193,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const struct method method = method_of(request->problem, request->configuration->parameters[STRIP]);
     if (method.strip > 4 && (method.step > 1 || !method.is_vector))
         return decline(request, "long strips need runs of channels, and no stride along the width");
-    struct depthwise_plan *plan = gpu_plan_create(sizeof *plan, request->problem, run);
+    struct depthwise_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     const struct problem problem = gpu_plan_packing(&plan->gpu, &request->context->gpu, false);
     plan->arguments = (struct depthwise_arguments){.walk = walk_in_strips(&problem, 1, method.strip),
@@ -206,13 +202,11 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     if (problem.pass != CONVOY_BACKWARD_FILTER)
         plan_image(plan, request, &problem, &method);
     else if (!plan_gradient(plan, request, &method))
-        return gpu_plan_deliver(&plan->gpu, decline(request, lack_of_workspace), result);
+        return gpu_plan_finish(&plan->gpu, request, lack_of_workspace, result);
     add_kernels(plan, &problem, method);
-    plan->gpu.base.run_seconds = plan->usual.seconds + plan->reduction.launch.seconds;
-    plan->gpu.base.scratch_size = plan->reduction.parts_size;
-    gpu_plan_bias_gradient(&plan->gpu, request);
-    const char *reason = grid_unsuited(&request->context->gpu, plan->usual.blocks);
-    return gpu_plan_deliver(&plan->gpu, reason ? decline(request, reason) : CONVOY_OK, result);
+    plan->gpu.base.run_seconds = plan->usual.seconds;
+    return gpu_plan_finish(&plan->gpu, request, grid_unsuited(&request->context->gpu, plan->usual.blocks),
+                           result);
 }
 
 const struct solver gpu_depthwise_solver = {

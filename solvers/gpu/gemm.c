@@ -8,10 +8,12 @@ struct gemm_plan {
     struct gpu_product product;
 };
 
-static void run(const struct plan *base, const struct operands *operands) {
+static void launch(const struct plan *base, const struct operands *operands) {
     const struct gemm_plan *plan = (const struct gemm_plan *)base;
-    product_run(&plan->product, &base->problem, operands);
-    gpu_bias_gradient_run(&plan->gpu.bias_gradient, &base->problem, operands);
+    product_launch(&plan->product, operands->team.stream,
+                   operand_of(operands, problem_source(&base->problem)),
+                   operand_of(operands, problem_other(&base->problem)),
+                   gpu_plan_epilogue(&plan->gpu, plan->product.has_runs, operands));
 }
 
 /* On every run, if the filter has another type, or if that gives it runs and there is room. */
@@ -29,17 +31,13 @@ static bool wants_packing(const struct request *request) {
 static convoy_status plan_with(const struct request *request, struct product_method method,
                                struct plan **result) {
     const struct context *context = request->context;
-    struct gemm_plan *plan = gpu_plan_create(sizeof *plan, request->problem, run);
+    struct gemm_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
-    struct plan *base = &plan->gpu.base;
     const struct problem problem = gpu_plan_packing(&plan->gpu, &context->gpu, wants_packing(request));
-    const size_t taken = plan_workspace_size(base);
-    method.workspace_limit = request->workspace_limit > taken ? request->workspace_limit - taken : 0;
-    const char *reason = product_plan(&plan->product, &plan->gpu.kernels, context, &problem, method);
-    base->run_seconds = plan->product.seconds;
-    base->scratch_size = plan->product.reduction.parts_size;
-    gpu_plan_bias_gradient(&plan->gpu, request);
-    return gpu_plan_deliver(&plan->gpu, reason ? decline(request, reason) : CONVOY_OK, result);
+    method.workspace_limit = gpu_plan_room(&plan->gpu, request);
+    const char *reason = product_plan(&plan->product, &plan->gpu, context, &problem, method);
+    plan->gpu.base.run_seconds = plan->product.usual.launch.seconds;
+    return gpu_plan_finish(&plan->gpu, request, reason, result);
 }
 
 static bool has_halves_for_matrix_units(const struct context *context, const struct problem *problem) {

@@ -30,23 +30,18 @@ struct halo_plan {
     struct gpu_plan gpu;
     struct launch launch;
     struct halo_arguments arguments;
-    struct reduction reduction; /* of the gradient */
 };
 
-static void run(const struct plan *base, const struct operands *operands) {
+static void launch(const struct plan *base, const struct operands *operands) {
     const struct halo_plan *plan = (const struct halo_plan *)base;
     const struct problem *problem = &base->problem;
-    const bool is_filter = problem->pass == CONVOY_BACKWARD_FILTER;
     struct halo_arguments arguments = plan->arguments;
     arguments.source = operand_of(operands, problem_source(problem));
     arguments.other = operand_of(operands, problem_other(problem));
     arguments.is_vector &= is_aligned(arguments.source);
     arguments.is_other_vector &= is_aligned(arguments.other);
-    arguments.epilogue = is_filter ? reduction_input(&plan->reduction, operands->workspace)
-                                   : epilogue_for_run(arguments.epilogue, problem, operands);
+    arguments.epilogue = gpu_plan_epilogue(&plan->gpu, arguments.epilogue.is_vector, operands);
     launch_run(&plan->launch, operands->team.stream, &arguments, sizeof arguments);
-    if (is_filter) reduction_finish(&plan->reduction, problem, operands, operands->workspace);
-    gpu_bias_gradient_run(&plan->gpu.bias_gradient, problem, operands);
 }
 
 /* ---- Sharing out the filter ---- */
@@ -204,7 +199,7 @@ static const char *plan_grid(struct halo_plan *plan, const struct request *reque
             reduction_most_parts(view_elements(&result), CONVOY_F32, request->workspace_limit);
         if (most == 0) return lack_of_workspace;
         sharing = min64(sharing, most);
-        plan->reduction = reduction_plan(&plan->gpu.kernels, gpu, &result, CONVOY_F32, sharing);
+        plan->gpu.reduction = reduction_plan(&plan->gpu.kernels, gpu, &result, CONVOY_F32, sharing);
     }
     arguments->box_step = (int)sharing;
 
@@ -213,12 +208,11 @@ static const char *plan_grid(struct halo_plan *plan, const struct request *reque
     const struct launch_cost cost = {
         .unit_seconds = (double)round_up(blocks, gpu->compute_units) * (turns + HALO_FILTER_BOXES) *
                         box_seconds(gpu, arguments, method, is_filter),
-        .bytes = problem_bytes(problem) + scattered_bytes(problem) + (double)plan->reduction.parts_size,
+        .bytes = problem_bytes(problem) + scattered_bytes(problem) + (double)plan->gpu.reduction.parts_size,
         .trips = launch_waves(gpu, blocks, resident) * (HALO_BLOCK_TRIPS + HALO_BOX_TRIPS * turns)};
     plan->launch = (struct launch){add_kernel(&plan->gpu.kernels, request, method), blocks, method->threads,
                                    (size_t)bytes, launch_seconds(gpu, cost)};
-    plan->gpu.base.run_seconds = plan->launch.seconds + plan->reduction.launch.seconds;
-    plan->gpu.base.scratch_size = plan->reduction.parts_size;
+    plan->gpu.base.run_seconds = plan->launch.seconds;
     return grid_unsuited(gpu, blocks);
 }
 
@@ -249,25 +243,22 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
                        "a GEMM's tile comes close on this layer, so only a thorough search builds it");
     struct method method;
     (void)share_out(given, &method);
-    struct halo_plan *plan = gpu_plan_create(sizeof *plan, request->problem, run);
+    struct halo_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     const struct problem problem = gpu_plan_packing(&plan->gpu, &request->context->gpu, false);
     struct halo_arguments *arguments = &plan->arguments;
     *arguments = (struct halo_arguments){
-        .epilogue = epilogue_of(&problem, tensor_has_runs(&problem, problem_result(&problem), CHANNEL_AXIS)),
+        .epilogue.is_vector = tensor_has_runs(&problem, problem_result(&problem), CHANNEL_AXIS),
         .slabs = divisor_of(problem.groups / method.slab_groups),
         .group_units = divisor_of(method.group_units),
         .slab_groups = method.slab_groups,
         .is_vector = true,
         .is_other_vector = problem.pass != CONVOY_BACKWARD_DATA &&
                            tensor_has_runs(&problem, problem_other(&problem), CHANNEL_AXIS)};
-    const char *reason = "the halo does not fit shared memory";
-    if (choose_boxes(arguments, request, &method)) {
-        arguments->walk = walk_in_strips(&problem, arguments->box_height, arguments->target_box.width.value);
-        reason = plan_grid(plan, request, &method);
-        gpu_plan_bias_gradient(&plan->gpu, request);
-    }
-    return gpu_plan_deliver(&plan->gpu, reason ? decline(request, reason) : CONVOY_OK, result);
+    if (!choose_boxes(arguments, request, &method))
+        return gpu_plan_finish(&plan->gpu, request, "the halo does not fit shared memory", result);
+    arguments->walk = walk_in_strips(&problem, arguments->box_height, arguments->target_box.width.value);
+    return gpu_plan_finish(&plan->gpu, request, plan_grid(plan, request, &method), result);
 }
 
 const struct solver gpu_halo_solver = {

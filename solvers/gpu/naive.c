@@ -12,14 +12,14 @@ struct naive_plan {
     struct naive_arguments arguments;
 };
 
-static void run(const struct plan *base, const struct operands *operands) {
+static void launch(const struct plan *base, const struct operands *operands) {
     const struct naive_plan *plan = (const struct naive_plan *)base;
     struct naive_arguments arguments = plan->arguments;
     arguments.x.data = operands->x;
     arguments.w.data = operands->w;
     arguments.y.data = operands->y;
     arguments.bias_gradient = operands->bias_gradient;
-    arguments.epilogue = epilogue_for_run(arguments.epilogue, &base->problem, operands);
+    arguments.epilogue = epilogue_of(&base->problem, false, operands);
     launch_run(&plan->launch, operands->team.stream, &arguments, sizeof arguments);
 }
 
@@ -35,7 +35,6 @@ static struct naive_arguments describe(const struct problem *problem) {
     struct naive_arguments arguments = {.x = describe_tensor(problem, TENSOR_X),
                                         .w = describe_tensor(problem, TENSOR_W),
                                         .y = describe_tensor(problem, TENSOR_Y),
-                                        .epilogue = epilogue_of(problem, false),
                                         .batch = problem->batch,
                                         .in_channels = problem->in_channels,
                                         .out_channels = problem->out_channels,
@@ -60,7 +59,7 @@ static const char *applicable(const struct context *context, const struct proble
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     const struct gpu *gpu = &request->context->gpu;
-    struct naive_plan *plan = gpu_plan_create(sizeof *plan, request->problem, run);
+    struct naive_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     const struct problem problem = gpu_plan_packing(&plan->gpu, gpu, false);
     plan->arguments = describe(&problem);
@@ -79,7 +78,8 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
         .bytes = problem_bytes(&problem),
         .trips = products / (double)max64(plan->arguments.threads, 1)};
     plan->gpu.base.run_seconds = launch_seconds(gpu, cost);
-    return gpu_plan_deliver(&plan->gpu, CONVOY_OK, result);
+    *result = &plan->gpu.base; /* with no gpu_plan_finish, since the kernel sums the bias gradient itself */
+    return CONVOY_OK;
 }
 
 const struct solver gpu_naive_solver = {

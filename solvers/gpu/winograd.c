@@ -30,23 +30,22 @@ static void pack(const struct plan *base, const void *w, void *packed, const str
     launch_run(&filter->launch, team->stream, &arguments, sizeof arguments);
 }
 
-static void run(const struct plan *base, const struct operands *operands) {
+static void launch(const struct plan *base, const struct operands *operands) {
     const struct winograd_plan *plan = (const struct winograd_plan *)base;
-    const struct operands samples = {.x = operands->workspace,
-                                     .w = operands->w,
-                                     .out = (char *)operands->workspace + plan->sums_offset,
-                                     .team = operands->team};
+    const struct gpu_epilogue sums = {.out = (char *)operands->workspace + plan->sums_offset,
+                                      .type = TYPE_F32,
+                                      .is_vector = plan->product.has_runs};
     struct winograd_arguments source = plan->source.arguments;
     source.from = operand_of(operands, problem_source(&base->problem));
     source.is_vector &= is_aligned(source.from);
     source.epilogue.out = operands->workspace;
     struct winograd_arguments target = plan->target.arguments;
-    target.from = samples.out;
-    target.epilogue = epilogue_for_run(target.epilogue, &base->problem, operands);
+    target.from = sums.out;
+    target.epilogue = epilogue_of(&base->problem, target.epilogue.is_vector, operands);
     for (int64_t first = 0; first < source.walk.rows; first += plan->samples.batch) {
         source.first_row = target.first_row = (int)first;
         launch_run(&plan->source.launch, operands->team.stream, &source, sizeof source);
-        product_run(&plan->product, &plan->samples, &samples);
+        product_launch(&plan->product, operands->team.stream, operands->workspace, operands->w, sums);
         launch_run(&plan->target.launch, operands->team.stream, &target, sizeof target);
     }
 }
@@ -85,7 +84,7 @@ static struct transform_launch plan_transform(struct winograd_plan *plan, const 
         {kernels_add(&plan->gpu.kernels, &winograd_source, "-DELEMENT=%d -DSTAGE=%d -DHAS_LONG_STRIDES=1",
                      TYPE_F32, stages[tensor]),
          blocks, WINOGRAD_THREADS, 0, launch_seconds(gpu, cost)},
-        {.epilogue = epilogue_of(problem, tensor_has_runs(problem, problem_result(problem), CHANNEL_AXIS)),
+        {.epilogue.is_vector = tensor_has_runs(problem, problem_result(problem), CHANNEL_AXIS),
          .walk = *walk,
          .runs = divisor_of(view.extent[CHANNEL_AXIS] / RUN),
          .groups = divisor_of(problem->groups),
@@ -107,8 +106,7 @@ static const char *plan_rounds(struct winograd_plan *plan, const struct request 
     base->packed_id = plan_packed_id(problem, "gpu-winograd", problem->pass);
 
     /* A tile's samples are a multiple of 576 bytes, so they keep the alignment. */
-    const size_t taken = plan_workspace_size(base);
-    const size_t room = request->workspace_limit > taken ? request->workspace_limit - taken : 0;
+    const size_t room = gpu_plan_room(&plan->gpu, request);
     const size_t tile_bytes = (size_t)(tensor_bytes(&one, TENSOR_X) + tensor_bytes(&one, TENSOR_Y));
     const size_t most = (room < MAX_COUNT ? room : MAX_COUNT) / tile_bytes;
     if (most == 0) return lack_of_workspace;
@@ -116,7 +114,7 @@ static const char *plan_rounds(struct winograd_plan *plan, const struct request 
     plan->sums_offset = (size_t)tensor_bytes(&plan->samples, TENSOR_X);
     base->scratch_size = tile_bytes * (size_t)plan->samples.batch;
 
-    const char *reason = product_plan(&plan->product, &plan->gpu.kernels, request->context, &plan->samples,
+    const char *reason = product_plan(&plan->product, &plan->gpu, request->context, &plan->samples,
                                       (struct product_method){request->configuration, .is_aligned = true});
     plan->source = plan_transform(plan, gpu, &walk, TENSOR_X);
     plan->filter = plan_transform(plan, gpu, &walk, TENSOR_W);
@@ -124,7 +122,7 @@ static const char *plan_rounds(struct winograd_plan *plan, const struct request 
     base->pack_seconds = plan->filter.launch.seconds;
     base->run_seconds =
         (double)ceil_div(walk.rows, plan->samples.batch) *
-            (plan->source.launch.seconds + plan->product.seconds + plan->target.launch.seconds) +
+            (plan->source.launch.seconds + plan->product.usual.launch.seconds + plan->target.launch.seconds) +
         scattered_bytes(problem) / gpu_peaks_of(gpu).bytes;
     return reason;
 }
@@ -146,11 +144,10 @@ static const char *applicable(const struct context *context, const struct proble
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
-    struct winograd_plan *plan = gpu_plan_create(sizeof *plan, request->problem, run);
+    struct winograd_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->gpu.functions.pack = pack;
-    const char *reason = plan_rounds(plan, request);
-    return gpu_plan_deliver(&plan->gpu, reason ? decline(request, reason) : CONVOY_OK, result);
+    return gpu_plan_finish(&plan->gpu, request, plan_rounds(plan, request), result);
 }
 
 const struct solver gpu_winograd_solver = {

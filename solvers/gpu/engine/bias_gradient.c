@@ -65,12 +65,12 @@ struct gpu_bias_gradient gpu_bias_gradient_plan(struct kernels *kernels, const s
 void gpu_bias_gradient_run(const struct gpu_bias_gradient *gradient, const struct problem *problem,
                            const struct operands *operands) {
     if (!gradient->launch.kernel) return;
-    const bool is_split = gradient->reduction.launch.kernel != NULL;
+    const struct gpu_epilogue parts = {.out = operands->workspace, .type = (int)problem_sum_type(problem)};
     const struct gpu_epilogue result = {.out = operands->bias_gradient, .type = (int)problem->bias_type};
     struct bias_arguments arguments = gradient->arguments;
     arguments.image = operand_of(operands, summed_tensor(problem));
     arguments.is_vector &= is_aligned(arguments.image);
-    arguments.epilogue = is_split ? reduction_input(&gradient->reduction, operands->workspace) : result;
+    arguments.epilogue = gradient->reduction.launch.kernel ? parts : result;
     launch_run(&gradient->launch, operands->team.stream, &arguments, sizeof arguments);
-    if (is_split) reduction_run(&gradient->reduction, operands->team.stream, operands->workspace, result);
+    reduction_run(&gradient->reduction, operands->team.stream, operands->workspace, result);
 }

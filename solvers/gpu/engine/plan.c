@@ -26,11 +26,27 @@ convoy_status gpu_plan_load(struct plan *plan, const struct context *context) {
     return kernels_load(plan->kernels, context);
 }
 
-void *gpu_plan_create(size_t bytes, const struct problem *problem,
-                      void (*run)(const struct plan *plan, const struct operands *operands)) {
+struct gpu_epilogue gpu_plan_epilogue(const struct gpu_plan *plan, bool has_runs,
+                                      const struct operands *operands) {
+    const struct problem *problem = &plan->base.problem;
+    if (!plan->reduction.launch.kernel) return epilogue_of(problem, has_runs, operands);
+    return (struct gpu_epilogue){
+        .out = operands->workspace, .type = (int)problem_sum_type(problem), .is_vector = has_runs};
+}
+
+static void run(const struct plan *base, const struct operands *operands) {
+    const struct gpu_plan *plan = (const struct gpu_plan *)base;
+    plan->launch(base, operands);
+    reduction_run(&plan->reduction, operands->team.stream, operands->workspace,
+                  epilogue_of(&base->problem, true, operands));
+    gpu_bias_gradient_run(&plan->bias_gradient, &base->problem, operands);
+}
+
+void *gpu_plan_create(size_t bytes, const struct problem *problem, gpu_launcher launch) {
     struct gpu_plan *plan = plan_create(bytes, NULL, problem);
     if (!plan) return NULL;
     plan->functions = (struct plan_functions){.load = gpu_plan_load, .run = run};
+    plan->launch = launch;
     plan->base.functions = &plan->functions;
     plan->base.kernels = &plan->kernels;
     return plan;
@@ -60,19 +76,26 @@ struct problem gpu_plan_packing(struct gpu_plan *plan, const struct gpu *gpu, bo
     return packed;
 }
 
-void gpu_plan_bias_gradient(struct gpu_plan *plan, const struct request *request) {
-    struct gpu_bias_gradient *gradient = &plan->bias_gradient;
-    *gradient = gpu_bias_gradient_plan(&plan->kernels, &request->context->gpu, request->problem,
-                                       request->workspace_limit);
-    plan->base.run_seconds += gradient->launch.seconds + gradient->reduction.launch.seconds;
-    if (gradient->reduction.parts_size > plan->base.scratch_size)
-        plan->base.scratch_size = gradient->reduction.parts_size;
+size_t gpu_plan_room(const struct gpu_plan *plan, const struct request *request) {
+    const size_t taken = plan_workspace_size(&plan->base) - plan->base.scratch_size;
+    return request->workspace_limit > taken ? request->workspace_limit - taken : 0;
 }
 
-convoy_status gpu_plan_deliver(struct gpu_plan *plan, convoy_status status, struct plan **result) {
-    if (status == CONVOY_OK)
-        *result = &plan->base;
-    else
-        plan_destroy(&plan->base);
-    return status;
+/* The bias gradient comes last, so it takes over the scratch. */
+convoy_status gpu_plan_finish(struct gpu_plan *plan, const struct request *request, const char *reason,
+                              struct plan **result) {
+    struct plan *base = &plan->base;
+    if (reason) {
+        plan_destroy(base);
+        return decline(request, reason);
+    }
+    base->run_seconds += plan->reduction.launch.seconds;
+    base->scratch_size += plan->reduction.parts_size;
+    struct gpu_bias_gradient *bias = &plan->bias_gradient;
+    *bias = gpu_bias_gradient_plan(&plan->kernels, &request->context->gpu, request->problem,
+                                   request->workspace_limit);
+    base->run_seconds += bias->launch.seconds + bias->reduction.launch.seconds;
+    if (bias->reduction.parts_size > base->scratch_size) base->scratch_size = bias->reduction.parts_size;
+    *result = base;
+    return CONVOY_OK;
 }

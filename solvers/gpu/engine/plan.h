@@ -1,4 +1,5 @@
-/* What the GPU solvers' plans share. */
+/* What every GPU solver's plan does besides its own kernels: loading, packing the filter, ending a split sum,
+ * and the bias gradient. */
 #ifndef CONVOY_SOLVERS_GPU_ENGINE_PLAN_H
 #define CONVOY_SOLVERS_GPU_ENGINE_PLAN_H
 
@@ -6,12 +7,18 @@
 #include "solvers/gpu/engine/copy.h"
 #include "solvers/solver.h"
 
-/* The first member of every GPU solver's plan. */
+/* Queues a solver's own kernels. */
+typedef void (*gpu_launcher)(const struct plan *plan, const struct operands *operands);
+
+/* The first member of every GPU solver's plan. A run is `launch`, then the reduction, then the bias gradient.
+ * A step that a plan lacks is all zeros. */
 struct gpu_plan {
     struct plan base;
     struct plan_functions functions;
     struct kernels kernels;
     struct gpu_copy packing;
+    gpu_launcher launch;
+    struct reduction reduction; /* whose parts come first in the workspace */
     struct gpu_bias_gradient bias_gradient;
 };
 
@@ -22,22 +29,26 @@ const char *gpu_unsuited(const struct context *context, const struct problem *pr
 const char *gpu_unsuited_walk(const struct context *context, const struct problem *problem);
 
 /* As plan_create. The plan's `load` loads its kernels. */
-void *gpu_plan_create(size_t bytes, const struct problem *problem,
-                      void (*run)(const struct plan *plan, const struct operands *operands));
+void *gpu_plan_create(size_t bytes, const struct problem *problem, gpu_launcher launch);
 
 convoy_status gpu_plan_load(struct plan *plan, const struct context *context);
 
 /* The problem with its filter as all GPU solvers but Winograd pack it: channels-last, in the element type. */
 struct problem with_packed_filter(const struct problem *problem);
 
-/* Gives the plan a `pack` if the filter is constant, or `is_wanted`. Returns the problem as `run` sees it. */
+/* Gives the plan a `pack` if the filter is constant, or `is_wanted`. Returns the problem as a run sees it. */
 struct problem gpu_plan_packing(struct gpu_plan *plan, const struct gpu *gpu, bool is_wanted);
 
-/* Adds the bias gradient, if there is one, to a plan whose time and scratch are set. It shares that scratch.
- */
-void gpu_plan_bias_gradient(struct gpu_plan *plan, const struct request *request);
+/* The workspace that packing leaves. */
+size_t gpu_plan_room(const struct gpu_plan *plan, const struct request *request);
 
-/* Hands the plan over if the status is CONVOY_OK, and otherwise destroys it. */
-convoy_status gpu_plan_deliver(struct gpu_plan *plan, convoy_status status, struct plan **result);
+/* With a reason, destroys the plan and declines. Otherwise it adds the reduction and the bias gradient to the
+ * time and the scratch of `launch`, and hands the plan over. */
+convoy_status gpu_plan_finish(struct gpu_plan *plan, const struct request *request, const char *reason,
+                              struct plan **result);
+
+/* For the kernel that sums: the problem's epilogue or, before a reduction, one that only writes the parts. */
+struct gpu_epilogue gpu_plan_epilogue(const struct gpu_plan *plan, bool has_runs,
+                                      const struct operands *operands);
 
 #endif

@@ -71,7 +71,7 @@ static bool can_write_result(const struct problem *problem) {
 }
 
 /* What the choice of a split goes by. */
-struct survey {
+struct product_work {
     const struct gpu *gpu;
     const struct problem *problem;
     struct extents extents;
@@ -79,35 +79,34 @@ struct survey {
     double mean_terms; /* of a phase */
 };
 
-static int64_t depth_for(const struct survey *survey, int64_t parts) {
-    return round_up(ceil_div(survey->extents.terms, parts), PART_GRAIN);
+static int64_t depth_for(const struct product_work *work, int64_t parts) {
+    return round_up(ceil_div(work->extents.terms, parts), PART_GRAIN);
 }
 
-static double parts_bytes(const struct survey *survey, int64_t parts) {
-    const size_t size = dtype_size(problem_sum_type(survey->problem));
-    return parts > 1 ? (double)parts * (double)survey->result_elements * (double)size : 0;
+static double parts_bytes(const struct product_work *work, int64_t parts) {
+    const size_t size = dtype_size(problem_sum_type(work->problem));
+    return parts > 1 ? (double)parts * (double)work->result_elements * (double)size : 0;
 }
 
-static double grid_seconds(const struct survey *survey, const struct tile *tile, int64_t parts) {
-    const double terms = fmin((double)depth_for(survey, parts), survey->mean_terms);
-    struct launch_cost cost = tile_cost(survey->gpu, tile, tile_count(&survey->extents, tile) * parts, terms);
-    cost.bytes =
-        problem_bytes(survey->problem) + scattered_bytes(survey->problem) + parts_bytes(survey, parts);
-    return launch_seconds(survey->gpu, cost);
+static double grid_seconds(const struct product_work *work, const struct tile *tile, int64_t parts) {
+    const double terms = fmin((double)depth_for(work, parts), work->mean_terms);
+    struct launch_cost cost = tile_cost(work->gpu, tile, tile_count(&work->extents, tile) * parts, terms);
+    cost.bytes = problem_bytes(work->problem) + scattered_bytes(work->problem) + parts_bytes(work, parts);
+    return launch_seconds(work->gpu, cost);
 }
 
 /* Tries the splits that just fill the units, or a few waves. */
-static int64_t choose_parts(const struct survey *survey, const struct tile *tile, int64_t most) {
-    const struct gpu *gpu = survey->gpu;
+static int64_t choose_parts(const struct product_work *work, const struct tile *tile, int64_t most) {
+    const struct gpu *gpu = work->gpu;
     int64_t best = 1;
     double best_seconds = INFINITY;
     for (int layers = 0; layers <= MOST_WAVES * tile_residents(gpu, tile); layers++) {
-        const int64_t filling = (int64_t)layers * gpu->compute_units / tile_count(&survey->extents, tile);
+        const int64_t filling = (int64_t)layers * gpu->compute_units / tile_count(&work->extents, tile);
         const int64_t wanted = clamp64(filling, 1, most);
-        const int64_t parts = ceil_div(survey->extents.terms, depth_for(survey, wanted));
-        const struct launch_cost adding = {.bytes = parts_bytes(survey, parts)};
+        const int64_t parts = ceil_div(work->extents.terms, depth_for(work, wanted));
+        const struct launch_cost adding = {.bytes = parts_bytes(work, parts)};
         const double seconds =
-            grid_seconds(survey, tile, parts) + (parts > 1 ? launch_seconds(gpu, adding) : 0);
+            grid_seconds(work, tile, parts) + (parts > 1 ? launch_seconds(gpu, adding) : 0);
         if (seconds >= best_seconds) continue;
         best = parts;
         best_seconds = seconds;
@@ -116,37 +115,33 @@ static int64_t choose_parts(const struct survey *survey, const struct tile *tile
 }
 
 /* `written` is the problem with the strides of what the kernel writes. */
-static const char *plan_grid(struct product_grid *grid, const struct survey *survey,
+static const char *plan_grid(struct product_grid *grid, const struct product_work *work,
                              const struct problem *written, const struct tile *tile, int64_t depth) {
-    const struct extents *extents = &survey->extents;
+    const struct extents *extents = &work->extents;
     const int64_t parts = ceil_div(extents->terms, depth);
     const int64_t blocks = saturating_multiply(tile_count(extents, tile), parts);
     grid->shape.walk = walk_of(written);
-    grid->shape.part_stride = survey->result_elements;
+    grid->shape.part_stride = work->result_elements;
     grid->shape.column_tiles = divisor_of(ceil_div(extents->columns, tile->columns));
     grid->shape.groups = divisor_of(written->groups);
     grid->shape.row_tiles = divisor_of(ceil_div(extents->rows, tile->rows));
     grid->shape.part_depth = (int)depth;
     grid->launch =
-        (struct launch){NULL, blocks, tile->threads, tile->shared_bytes, grid_seconds(survey, tile, parts)};
-    return grid_unsuited(survey->gpu, blocks);
+        (struct launch){NULL, blocks, tile->threads, tile->shared_bytes, grid_seconds(work, tile, parts)};
+    return grid_unsuited(work->gpu, blocks);
 }
 
-static struct survey survey_of(const struct gpu *gpu, const struct problem *problem) {
+static struct product_work work_of(const struct gpu *gpu, const struct problem *problem) {
     const struct walk walk = walk_of(problem);
     const struct view result = view_of(problem, problem_result(problem));
-    struct survey survey = {gpu, problem, extents_of(problem, &walk), view_elements(&result), 0};
-    survey.mean_terms = (double)survey.extents.terms;
+    struct product_work work = {gpu, problem, extents_of(problem, &walk), view_elements(&result), 0};
+    work.mean_terms = (double)work.extents.terms;
     if (walk.is_backward)
-        survey.mean_terms = (double)(problem_taps(problem) * problem->out_channels) / walk.phases.value;
-    return survey;
+        work.mean_terms = (double)(problem_taps(problem) * problem->out_channels) / walk.phases.value;
+    return work;
 }
 
-static const struct configuration *tiles_for(struct product_method method) {
-    return method.uses_matrix ? matrix_tiles : plain_tiles;
-}
-
-static const char *plan_with_tile(struct gpu_product *product, struct kernels *kernels,
+static const char *plan_with_tile(struct gpu_product *product, struct gpu_plan *plan,
                                   const struct context *context, const struct problem *problem,
                                   struct product_method method) {
     memset(product, 0, sizeof *product);
@@ -155,33 +150,32 @@ static const char *plan_with_tile(struct gpu_product *product, struct kernels *k
     const char *reason = tile_build(context, method.tile, job, &tile);
     if (reason) return reason;
 
-    const struct survey survey = survey_of(&context->gpu, problem);
+    const struct product_work work = work_of(&context->gpu, problem);
     const enum convoy_dtype sum_type = problem_sum_type(problem);
-    const int64_t most = reduction_most_parts(survey.result_elements, sum_type, method.workspace_limit);
-    const int64_t wanted = choose_parts(&survey, &tile, most) * method.tile->parameters[PARTS_FACTOR];
-    const int64_t depth = depth_for(&survey, clamp64(wanted, 1, most));
-    const int64_t parts = ceil_div(survey.extents.terms, depth);
+    const int64_t most = reduction_most_parts(work.result_elements, sum_type, method.workspace_limit);
+    const int64_t wanted = choose_parts(&work, &tile, most) * method.tile->parameters[PARTS_FACTOR];
+    const int64_t depth = depth_for(&work, clamp64(wanted, 1, most));
+    const int64_t parts = ceil_div(work.extents.terms, depth);
     struct problem written = *problem;
     if (parts > 1 || !can_write_result(problem)) {
         if (most == 0) return lack_of_workspace;
         const struct view result = channels_last_result(problem);
-        product->reduction = reduction_plan(kernels, &context->gpu, &result, sum_type, parts);
+        plan->reduction = reduction_plan(&plan->kernels, &context->gpu, &result, sum_type, parts);
         problem_set_layout(&written, problem_result(problem), CONVOY_CHANNELS_LAST);
     }
     product->has_runs = tensor_has_runs(&written, problem_result(problem), CHANNEL_AXIS);
 
-    reason = plan_grid(&product->usual, &survey, &written, &tile, depth);
+    reason = plan_grid(&product->usual, &work, &written, &tile, depth);
     if (reason) return reason;
-    struct kernel *kernel = tile_kernel(kernels, &tile);
+    struct kernel *kernel = tile_kernel(&plan->kernels, &tile);
     if (method.is_exact) kernel->exact_shape = &product->usual.shape;
     product->usual.launch.kernel = kernel;
-    product->seconds = product->usual.launch.seconds + product->reduction.launch.seconds;
     if (method.is_aligned || job.gathers_rows) return NULL;
 
     /* With the same parts, it gives the same bits. */
     reason = tile_build_unaligned(context, job, &tile);
-    if (!reason) reason = plan_grid(&product->unaligned, &survey, &written, &tile, depth);
-    if (!reason) product->unaligned.launch.kernel = tile_kernel(kernels, &tile);
+    if (!reason) reason = plan_grid(&product->unaligned, &work, &written, &tile, depth);
+    if (!reason) product->unaligned.launch.kernel = tile_kernel(&plan->kernels, &tile);
     return reason;
 }
 
@@ -192,16 +186,16 @@ static const struct configuration *tile_of_rank(const struct context *context, c
     const struct configuration *best[2] = {NULL, NULL};
     double seconds[2] = {INFINITY, INFINITY};
     method.is_aligned = true;
-    for (method.tile = tiles_for(method); method.tile->name; method.tile++) {
-        struct kernels kernels = {.count = 0};
+    for (method.tile = tiles_for(method.uses_matrix); method.tile->name; method.tile++) {
+        struct gpu_plan plan = {0};
         struct gpu_product product;
-        if (method.tile->tuning_only || plan_with_tile(&product, &kernels, context, problem, method))
-            continue;
-        for (int place = 1; place >= 0 && product.seconds < seconds[place]; place--) {
+        if (method.tile->tuning_only || plan_with_tile(&product, &plan, context, problem, method)) continue;
+        const double own = product.usual.launch.seconds + plan.reduction.launch.seconds;
+        for (int place = 1; place >= 0 && own < seconds[place]; place--) {
             best[1] = best[place];
             seconds[1] = seconds[place];
             best[place] = method.tile;
-            seconds[place] = product.seconds;
+            seconds[place] = own;
         }
     }
     return best[rank];
@@ -209,11 +203,11 @@ static const struct configuration *tile_of_rank(const struct context *context, c
 
 /* A network that needs one of the broad general tiles soon needs the other, and two compile in the time of
  * one. */
-static void add_companions(struct kernels *kernels, const struct context *context,
-                           struct product_method method, struct tile_job job) {
+static void add_general_tiles(struct kernels *kernels, const struct context *context,
+                              struct product_method method, struct tile_job job) {
     if (method.tile->parameters[BREADTH] < BROAD_TILE || job.gathers_columns) return;
     job.channels = MAX_COUNT;
-    for (const struct configuration *other = tiles_for(method); other->name; other++) {
+    for (const struct configuration *other = tiles_for(method.uses_matrix); other->name; other++) {
         struct tile tile;
         if (!other->tuning_only && tile_is_general(context, other, job) &&
             !tile_build(context, other, job, &tile))
@@ -221,40 +215,23 @@ static void add_companions(struct kernels *kernels, const struct context *contex
     }
 }
 
-static const char *plan_with_general_tile(struct gpu_product *product, struct kernels *kernels,
-                                          const struct context *context, const struct problem *problem,
-                                          struct product_method method) {
-    const struct tile_job job = job_of(context, problem, method.uses_matrix);
-    if (!tile_is_general(context, method.tile, job)) return "only a thorough search builds this tile";
-    const char *reason = plan_with_tile(product, kernels, context, problem, method);
-    if (!reason) add_companions(kernels, context, method, job);
-    return reason;
-}
-
-const char *product_plan(struct gpu_product *product, struct kernels *kernels, const struct context *context,
+const char *product_plan(struct gpu_product *product, struct gpu_plan *plan, const struct context *context,
                          const struct problem *problem, struct product_method method) {
-    if (method.tile == &ranked_tiles[0] || method.tile == &ranked_tiles[1])
+    if (method.tile == &ranked_tiles[0] || method.tile == &ranked_tiles[1]) {
         method.tile = tile_of_rank(context, problem, method, (int)(method.tile - ranked_tiles));
-    else if (context->flags.general_kernels_only)
-        return plan_with_general_tile(product, kernels, context, problem, method);
-    return method.tile ? plan_with_tile(product, kernels, context, problem, method)
-                       : "no tile suits the problem";
+        if (!method.tile) return "no tile suits the problem";
+    } else if (context->flags.general_kernels_only) {
+        const struct tile_job job = job_of(context, problem, method.uses_matrix);
+        if (!tile_is_general(context, method.tile, job)) return "only a thorough search builds this tile";
+        add_general_tiles(&plan->kernels, context, method, job);
+    }
+    return plan_with_tile(product, plan, context, problem, method);
 }
 
-void product_run(const struct gpu_product *product, const struct problem *problem,
-                 const struct operands *operands) {
-    const void *source = operand_of(operands, problem_source(problem));
-    const void *other = operand_of(operands, problem_other(problem));
+void product_launch(const struct gpu_product *product, struct gpu_stream *stream, const void *source,
+                    const void *other, struct gpu_epilogue epilogue) {
     const bool is_usual = !product->unaligned.launch.kernel || (is_aligned(source) && is_aligned(other));
     const struct product_grid *grid = is_usual ? &product->usual : &product->unaligned;
-    const bool is_split = product->reduction.launch.kernel != NULL;
-    struct gemm_arguments arguments = {
-        source, other, epilogue_for_run(epilogue_of(problem, product->has_runs), problem, operands),
-        grid->shape};
-    if (is_split) {
-        arguments.epilogue = reduction_input(&product->reduction, operands->workspace);
-        arguments.epilogue.is_vector = product->has_runs;
-    }
-    launch_run(&grid->launch, operands->team.stream, &arguments, sizeof arguments);
-    if (is_split) reduction_finish(&product->reduction, problem, operands, operands->workspace);
+    const struct gemm_arguments arguments = {source, other, epilogue, grid->shape};
+    launch_run(&grid->launch, stream, &arguments, sizeof arguments);
 }

@@ -1,8 +1,8 @@
-/* One implicit GEMM: its launch, another for unaligned inputs, and the end of its sum if that is split. */
+/* One implicit GEMM: its tile, the split of its sum, its launch, and another for unaligned inputs. */
 #ifndef CONVOY_SOLVERS_GPU_ENGINE_PRODUCT_H
 #define CONVOY_SOLVERS_GPU_ENGINE_PRODUCT_H
 
-#include "solvers/gpu/engine/reduction.h"
+#include "solvers/gpu/engine/plan.h"
 #include "solvers/gpu/engine/tile.h"
 
 /* For a solver that offers only the tiles with the best two estimates. */
@@ -20,18 +20,16 @@ struct gpu_product {
     struct product_grid {
         struct launch launch;
         struct gemm_shape shape;
-    } usual, unaligned;         /* the second is all zeros if the first always serves */
-    struct reduction reduction; /* all zeros if the kernel writes the result itself */
-    bool has_runs;              /* in what the kernel writes */
-    double seconds;
+    } usual, unaligned; /* the second is all zeros if the first always serves */
+    bool has_runs;      /* in what the kernel writes */
 };
 
-/* Null, or why not. A walk must suit the problem, whose inputs have one type. The product must not move. */
-const char *product_plan(struct gpu_product *product, struct kernels *kernels, const struct context *context,
+/* Null, or why not. A walk must suit the problem, whose inputs have one type. The plan gets the kernels, and
+ * a reduction unless the kernel writes the result itself. The product must not move. */
+const char *product_plan(struct gpu_product *product, struct gpu_plan *plan, const struct context *context,
                          const struct problem *problem, struct product_method method);
 
-/* Needs reduction.parts_size of workspace. It leaves out a bias gradient. */
-void product_run(const struct gpu_product *product, const struct problem *problem,
-                 const struct operands *operands);
+void product_launch(const struct gpu_product *product, struct gpu_stream *stream, const void *source,
+                    const void *other, struct gpu_epilogue epilogue);
 
 #endif

@@ -57,8 +57,7 @@ struct reduction reduction_plan(struct kernels *kernels, const struct gpu *gpu, 
         .launch = {kernels_add(kernels, &reduce_source, "-DELEMENT=%d", sum_type),
                    ceil_div(runs, BLOCK_THREADS >> team_shift), BLOCK_THREADS,
                    .shared_bytes = BLOCK_THREADS * CHUNK_BYTES},
-        .arguments = {.epilogue = {.type = (int)sum_type,
-                                   .is_vector = view_has_runs(result, LAST_AXIS, run_length(sum_type))},
+        .arguments = {.epilogue.is_vector = view_has_runs(result, LAST_AXIS, run_length(sum_type)),
                       .part_stride = elements,
                       .runs = (int)runs,
                       .channels = (int)channels,
@@ -80,22 +79,13 @@ struct reduction reduction_plan(struct kernels *kernels, const struct gpu *gpu, 
     return reduction;
 }
 
-struct gpu_epilogue reduction_input(const struct reduction *reduction, void *parts) {
-    return (struct gpu_epilogue){.out = parts, .type = reduction->arguments.epilogue.type};
-}
-
 void reduction_run(const struct reduction *reduction, struct gpu_stream *stream, const void *parts,
                    struct gpu_epilogue epilogue) {
+    if (!reduction->launch.kernel) return;
     struct reduce_arguments arguments = reduction->arguments;
     epilogue.is_vector =
         arguments.epilogue.is_vector && is_aligned(epilogue.out) && is_aligned(epilogue.residual);
     arguments.parts = parts;
     arguments.epilogue = epilogue;
     launch_run(&reduction->launch, stream, &arguments, sizeof arguments);
-}
-
-void reduction_finish(const struct reduction *reduction, const struct problem *problem,
-                      const struct operands *operands, const void *parts) {
-    reduction_run(reduction, operands->team.stream, parts,
-                  epilogue_for_run(epilogue_of(problem, true), problem, operands));
 }

@@ -21,15 +21,8 @@ struct view channels_last_result(const struct problem *problem);
 struct reduction reduction_plan(struct kernels *kernels, const struct gpu *gpu, const struct view *result,
                                 enum convoy_dtype sum_type, int64_t parts);
 
-/* The epilogue of the kernel that writes the parts. */
-struct gpu_epilogue reduction_input(const struct reduction *reduction, void *parts);
-
-/* It decides for itself whether the result has runs. */
+/* It decides for itself whether the result has runs. One that is all zeros does nothing. */
 void reduction_run(const struct reduction *reduction, struct gpu_stream *stream, const void *parts,
                    struct gpu_epilogue epilogue);
-
-/* The same, with the problem's own epilogue. */
-void reduction_finish(const struct reduction *reduction, const struct problem *problem,
-                      const struct operands *operands, const void *parts);
 
 #endif

@@ -55,23 +55,19 @@ size_t workspace_part(int64_t elements, enum convoy_dtype type) {
     return (size_t)round_up(elements * (int64_t)dtype_size(type), CACHE_LINE);
 }
 
-struct gpu_epilogue epilogue_of(const struct problem *problem, bool has_runs) {
-    return (struct gpu_epilogue){.slope = problem->leaky_slope,
+struct gpu_epilogue epilogue_of(const struct problem *problem, bool has_runs,
+                                const struct operands *operands) {
+    const bool adds_bias = problem->bias != BIAS_NONE && problem->pass != CONVOY_BACKWARD_FILTER;
+    const void *residual = problem->has_residual ? operands->residual : NULL;
+    return (struct gpu_epilogue){.out = operands->out,
+                                 .scale = problem->has_scale ? operands->scale : NULL,
+                                 .bias = adds_bias ? operands->bias : NULL,
+                                 .residual = residual,
+                                 .slope = problem->leaky_slope,
                                  .type = (int)problem->types[problem_result(problem)],
                                  .bias_type = (int)problem->bias_type,
                                  .activation = (int)problem->activation,
-                                 .is_vector = has_runs};
-}
-
-struct gpu_epilogue epilogue_for_run(struct gpu_epilogue epilogue, const struct problem *problem,
-                                     const struct operands *operands) {
-    const bool adds_bias = problem->bias != BIAS_NONE && problem->pass != CONVOY_BACKWARD_FILTER;
-    epilogue.out = operands->out;
-    epilogue.scale = problem->has_scale ? operands->scale : NULL;
-    epilogue.bias = adds_bias ? operands->bias : NULL;
-    epilogue.residual = problem->has_residual ? operands->residual : NULL;
-    epilogue.is_vector &= is_aligned(epilogue.out) && is_aligned(epilogue.residual);
-    return epilogue;
+                                 .is_vector = has_runs && is_aligned(operands->out) && is_aligned(residual)};
 }
 
 struct problem problem_of_sums(const struct problem *problem) {

@@ -46,12 +46,9 @@ double scattered_bytes(const struct problem *problem);
 /* Rounds a part of the workspace up, so that the next is aligned. */
 size_t workspace_part(int64_t elements, enum convoy_dtype type);
 
-/* The problem's epilogue, still without pointers. */
-struct gpu_epilogue epilogue_of(const struct problem *problem, bool has_runs);
-
-/* The same with a run's pointers. */
-struct gpu_epilogue epilogue_for_run(struct gpu_epilogue epilogue, const struct problem *problem,
-                                     const struct operands *operands);
+/* `has_runs` says whether the result has them if it is aligned. */
+struct gpu_epilogue epilogue_of(const struct problem *problem, bool has_runs,
+                                const struct operands *operands);
 
 /* The problem without an epilogue, whose result is channels-last and has the type of the sums. */
 struct problem problem_of_sums(const struct problem *problem);

@@ -100,12 +100,13 @@ const char *tile_build(const struct context *context, const struct configuration
     if (parameters[BREADTH] > max64(narrowest, 2 * job.channels - 1))
         return "half the tile would hold the channels";
 
-    /* On mma.sync, TF32 that is turned by hand leaves no room for 128 sums, so there are twice the warps. */
+    /* On mma.sync, TF32 that is transposed by hand leaves no room for 128 sums, so there are twice the warps.
+     */
     const int warps = parameters[WARPS_ALONG] * parameters[WARPS_ACROSS];
-    const bool is_crowded = job.uses_matrix && has_mma(context) && job.element == CONVOY_F32 &&
-                            job.pass != CONVOY_FORWARD && area >= 64 * 64 * warps;
-    if (is_crowded && area > 128 * 128) return "the tile is too large for TF32 in this pass";
-    const int along = parameters[WARPS_ALONG] * (is_crowded ? 2 : 1);
+    const bool doubles_warps = job.uses_matrix && has_mma(context) && job.element == CONVOY_F32 &&
+                               job.pass != CONVOY_FORWARD && area >= 64 * 64 * warps;
+    if (doubles_warps && area > 128 * 128) return "the tile is too large for TF32 in this pass";
+    const int along = parameters[WARPS_ALONG] * (doubles_warps ? 2 : 1);
     *tile = (struct tile){.job = job,
                           .rows = parameters[is_filter ? BREADTH : LENGTH],
                           .columns = parameters[is_filter ? LENGTH : BREADTH],
@@ -129,7 +130,7 @@ const char *tile_build(const struct context *context, const struct configuration
 }
 
 const char *tile_build_unaligned(const struct context *context, struct tile_job job, struct tile *tile) {
-    const struct configuration *first = job.uses_matrix ? matrix_tiles : plain_tiles;
+    const struct configuration *first = tiles_for(job.uses_matrix);
     job.gathers_rows = job.gathers_columns = true;
     job.channels = first->parameters[BREADTH];
     return tile_build(context, first, job, tile);
@@ -150,8 +151,7 @@ static bool outdoes(const int *other, const int *own) {
 bool tile_is_general(const struct context *context, const struct configuration *configuration,
                      struct tile_job job) {
     struct tile tile;
-    for (const struct configuration *other = job.uses_matrix ? matrix_tiles : plain_tiles; other->name;
-         other++)
+    for (const struct configuration *other = tiles_for(job.uses_matrix); other->name; other++)
         if (is_moderate(other) && outdoes(other->parameters, configuration->parameters) &&
             !tile_build(context, other, job, &tile))
             return false;

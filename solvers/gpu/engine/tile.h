@@ -15,6 +15,10 @@ enum { BROAD_TILE = 64 };
 /* On matrix units, and on ordinary ones. */
 extern const struct configuration matrix_tiles[], plain_tiles[];
 
+static inline const struct configuration *tiles_for(bool uses_matrix) {
+    return uses_matrix ? matrix_tiles : plain_tiles;
+}
+
 /* What a build is to do. */
 struct tile_job {
     enum convoy_pass pass;

@@ -51,18 +51,16 @@ struct gpu_patches gpu_patches_plan(struct kernels *kernels, const struct gpu *g
     return plan;
 }
 
-void gpu_patches_gather(const struct gpu_patches *plan, const struct operands *operands, void *patches) {
+void gpu_patches_run(const struct gpu_patches *plan, const struct problem *problem,
+                     const struct operands *operands, void *patches) {
     struct patch_arguments arguments = plan->arguments;
-    arguments.from = operands->x;
-    arguments.epilogue.out = patches;
-    arguments.is_vector &= is_aligned(operands->x);
-    launch_run(&plan->launch, operands->team.stream, &arguments, sizeof arguments);
-}
-
-void gpu_patches_sum(const struct gpu_patches *plan, const struct problem *problem,
-                     const struct operands *operands, const void *patches) {
-    struct patch_arguments arguments = plan->arguments;
-    arguments.from = patches;
-    arguments.epilogue = epilogue_for_run(epilogue_of(problem, arguments.is_vector), problem, operands);
+    if (problem->pass == CONVOY_BACKWARD_DATA) {
+        arguments.from = patches;
+        arguments.epilogue = epilogue_of(problem, arguments.is_vector, operands);
+    } else {
+        arguments.from = operands->x;
+        arguments.epilogue.out = patches;
+        arguments.is_vector &= is_aligned(operands->x);
+    }
     launch_run(&plan->launch, operands->team.stream, &arguments, sizeof arguments);
 }

@@ -17,11 +17,9 @@ int64_t gpu_patch_channels(const struct problem *problem, int first_folded_axis)
 struct gpu_patches gpu_patches_plan(struct kernels *kernels, const struct gpu *gpu,
                                     const struct problem *problem, int first_folded_axis);
 
-/* Unless the pass is backward data: writes the patches of x. */
-void gpu_patches_gather(const struct gpu_patches *plan, const struct operands *operands, void *patches);
-
-/* For backward data: adds up patches, which have the type of the sums, into the result. */
-void gpu_patches_sum(const struct gpu_patches *plan, const struct problem *problem,
-                     const struct operands *operands, const void *patches);
+/* Writes the patches of x. For backward data they have the type of the sums, and it adds them up into the
+ * result. */
+void gpu_patches_run(const struct gpu_patches *plan, const struct problem *problem,
+                     const struct operands *operands, void *patches);
 
 #endif

@@ -38,7 +38,7 @@ static void bring_in(const struct staged_plan *plan, const struct transfer *tran
     if (transfer->in.launch.kernel)
         copy_run(&transfer->in, operands->team.stream, from, place_of(plan, operands, tensor));
     else if (is_folded(&plan->staging, tensor) && tensor != problem_result(problem))
-        gpu_patches_gather(&transfer->patches, operands, place_of(plan, operands, tensor));
+        gpu_patches_run(&transfer->patches, problem, operands, place_of(plan, operands, tensor));
 }
 
 static void take_out(const struct staged_plan *plan, const struct transfer *transfer, enum tensor tensor,
@@ -47,7 +47,7 @@ static void take_out(const struct staged_plan *plan, const struct transfer *tran
     if (transfer->out.launch.kernel)
         copy_run(&transfer->out, operands->team.stream, place_of(plan, operands, tensor), operands->out);
     else if (is_folded(&plan->staging, tensor) && tensor == problem_result(problem))
-        gpu_patches_sum(&transfer->patches, problem, operands, place_of(plan, operands, tensor));
+        gpu_patches_run(&transfer->patches, problem, operands, place_of(plan, operands, tensor));
 }
 
 static struct operands from_image(const struct problem *problem, const struct operands *operands,
@@ -72,9 +72,8 @@ static struct operands child_operands(const struct staged_plan *plan, const stru
     return child;
 }
 
-static void run(const struct plan *base, const struct operands *operands) {
+static void launch(const struct plan *base, const struct operands *operands) {
     const struct staged_plan *plan = (const struct staged_plan *)base;
-    gpu_bias_gradient_run(&plan->gpu.bias_gradient, &base->problem, operands);
     for (enum tensor tensor = 0; tensor < TENSORS; tensor++)
         if (plan->clears[tensor])
             gpu_fill(operands->team.stream, place_of(plan, operands, tensor), 0,
@@ -212,7 +211,7 @@ static void plan_filter(struct staged_plan *plan, const struct gpu *gpu) {
 
 /* Those of the rewrites within it too, since they add to the same sum. */
 static int64_t rounds_in_all(const struct plan *plan) {
-    if (plan->functions->run != run) return 1;
+    if (!plan->kernels || ((const struct gpu_plan *)plan)->launch != launch) return 1;
     return ((const struct staged_plan *)plan)->rounds * rounds_in_all(plan->children[0]);
 }
 
@@ -240,14 +239,16 @@ static convoy_status plan_rounds(struct staged_plan *plan, const struct request 
     if (request->problem->pass == CONVOY_BACKWARD_FILTER && rounds_in_all(&plan->gpu.base) > MOST_ADDITIONS)
         return decline(request, sums_too_long);
     plan_filter(plan, &request->context->gpu);
-    gpu_plan_bias_gradient(&plan->gpu, request);
     return CONVOY_OK;
 }
 
 convoy_status gpu_staging_plan(const struct request *request, struct gpu_staging staging,
                                struct plan **result) {
-    struct staged_plan *plan = gpu_plan_create(sizeof *plan, request->problem, run);
+    struct staged_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->staging = staging;
-    return gpu_plan_deliver(&plan->gpu, plan_rounds(plan, request), result);
+    const convoy_status status = plan_rounds(plan, request);
+    if (status == CONVOY_OK) return gpu_plan_finish(&plan->gpu, request, NULL, result);
+    plan_destroy(&plan->gpu.base);
+    return status;
 }
