@@ -15,37 +15,32 @@ struct gpu {
     int compute_units, warp_size;
     int max_unit_threads;
     int64_t max_block_shared_bytes; /* static and dynamic together, with any opting in done for you */
-    int64_t unit_shared_bytes, l2_bytes;
+    int64_t unit_shared_bytes;
     int64_t max_grid[3];             /* in blocks of any size */
     double core_hertz, memory_hertz; /* these three are 0 if the driver does not know them */
     int bus_bits;
 
     bool stand_in;               /* the driver is one of the tests', so times mean nothing */
     bool capturing;              /* set on find's copy of the context: no memory may be taken */
-    struct gpu_session *session; /* the context's hold on the device; null if plans are only estimated */
+    struct gpu_session *session; /* the context's use of the device; null if plans are only estimated */
 };
 
 /* ---- Kernels ---- */
 
-struct gpu_file {
-    const char *name, *text;
-};
-
-/* What is compiled at once, as C++17 for the context's architecture. */
-struct gpu_program {
-    /* The source, then the headers under the names that it includes them by, then a null name. */
-    const struct gpu_file *files;
-    const char *options; /* such as "-DTILE=128 -DHALF", split at spaces; only -D suits both compilers */
+/* A text that includes nothing, with its name for messages and its one extern "C" kernel. */
+struct gpu_source {
+    const char *file, *entry, *text;
 };
 
 /* Owned by the context, and loaded for as long as that lives, so a plan has nothing to unload. */
 struct gpu_kernel;
 
-/* Finds the extern "C" kernel `entry`, compiling its program only if neither the context nor the kernel cache
- * has it. Threads compile different programs at once, and it copies what it keeps. A program that does not
- * build is CONVOY_UNSUPPORTED, with one warning for each source and context. For a plan's `load`. */
-convoy_status gpu_kernel_load(const struct context *context, const struct gpu_program *program,
-                              const char *entry, const struct gpu_kernel **kernel);
+/* Compiles the source as C++17 for the context's architecture, unless the context or the kernel cache has it.
+ * `options`, such as "-DTILE=128 -DHALF", are split at spaces; only -D suits both compilers. Threads compile
+ * different kernels at once, and it copies what it keeps. A kernel that does not build is CONVOY_UNSUPPORTED,
+ * with one warning for each source and context. For a plan's `load`. */
+convoy_status gpu_kernel_load(const struct context *context, const struct gpu_source *source,
+                              const char *options, const struct gpu_kernel **kernel);
 
 /* ---- Work on a stream ---- */
 

@@ -31,10 +31,9 @@ bool gpu_compiler_builds_for(const struct gpu_compiler *compiler, int capability
     return compiler->target_count == 0;
 }
 
-char *gpu_compiler_options(const struct gpu_compiler *compiler, const struct gpu_program *program,
+char *gpu_compiler_options(const struct gpu_compiler *compiler, const char *options,
                            const char *architecture) {
-    return memory_format("%s%s -std=c++17 %s", compiler->vendor->architecture_option, architecture,
-                         program->options ? program->options : "");
+    return memory_format("%s%s -std=c++17 %s", compiler->vendor->architecture_option, architecture, options);
 }
 
 static convoy_status fail_call(const struct gpu_compiler *compiler, int error, const char *log) {
@@ -43,23 +42,6 @@ static convoy_status fail_call(const struct gpu_compiler *compiler, int error, c
     if (!first) first = compiler->call.error_name(error);
     return FAIL(CONVOY_UNSUPPORTED, "%s failed: %.*s", compiler->vendor->compiler_name,
                 (int)strcspn(first, "\n"), first);
-}
-
-static convoy_status create_unit(const struct gpu_compiler *compiler, const struct gpu_file *files,
-                                 void **unit) {
-    size_t count = 0;
-    while (files[count + 1].name) count++;
-    const char **texts = memory_allocate(2 * count + 1, sizeof *texts);
-    if (!texts) return CONVOY_OUT_OF_MEMORY;
-    const char **names = texts + count;
-    for (size_t i = 0; i < count; i++) {
-        texts[i] = files[i + 1].text;
-        names[i] = files[i + 1].name;
-    }
-    const int error = compiler->call.create(unit, files->text, files->name, (int)count, count ? texts : NULL,
-                                            count ? names : NULL);
-    memory_free(texts);
-    return error ? fail_call(compiler, error, NULL) : CONVOY_OK;
 }
 
 /* Null if there is none. */
@@ -90,16 +72,16 @@ static convoy_status compile_unit(const struct gpu_compiler *compiler, void *uni
     return error ? fail_call(compiler, error, NULL) : CONVOY_OK;
 }
 
-convoy_status gpu_compile(const struct gpu_compiler *compiler, const struct gpu_program *program,
-                          const char *architecture, struct gpu_binary *binary) {
+convoy_status gpu_compile(const struct gpu_compiler *compiler, const struct gpu_source *source,
+                          const char *options, const char *architecture, struct gpu_binary *binary) {
     *binary = (struct gpu_binary){0};
-    char *options = gpu_compiler_options(compiler, program, architecture);
+    char *all = gpu_compiler_options(compiler, options, architecture);
+    if (!all) return CONVOY_OUT_OF_MEMORY;
     void *unit = NULL;
-    convoy_status status = options ? create_unit(compiler, program->files, &unit) : CONVOY_OUT_OF_MEMORY;
-    if (status == CONVOY_OK) {
-        status = compile_unit(compiler, unit, options, binary);
-        (void)compiler->call.destroy(&unit);
-    }
-    memory_free(options);
+    const int error = compiler->call.create(&unit, source->text, source->file, 0, NULL, NULL);
+    const convoy_status status =
+        error ? fail_call(compiler, error, NULL) : compile_unit(compiler, unit, all, binary);
+    if (!error) (void)compiler->call.destroy(&unit);
+    memory_free(all);
     return status;
 }

@@ -21,8 +21,8 @@ bool gpu_compiler_open(struct gpu_compiler *compiler, const struct vendor *vendo
 
 bool gpu_compiler_builds_for(const struct gpu_compiler *compiler, int capability);
 
-/* All the options that a program is compiled with, as a new string. */
-char *gpu_compiler_options(const struct gpu_compiler *compiler, const struct gpu_program *program,
+/* All the options that a source is compiled with, as a new string. */
+char *gpu_compiler_options(const struct gpu_compiler *compiler, const char *options,
                            const char *architecture);
 
 /* The caller frees both pointers, even after a failure. */
@@ -33,7 +33,7 @@ struct gpu_binary {
 };
 
 /* CONVOY_UNSUPPORTED comes with the compiler's first error. Thread-safe. */
-convoy_status gpu_compile(const struct gpu_compiler *compiler, const struct gpu_program *program,
-                          const char *architecture, struct gpu_binary *binary);
+convoy_status gpu_compile(const struct gpu_compiler *compiler, const struct gpu_source *source,
+                          const char *options, const char *architecture, struct gpu_binary *binary);
 
 #endif

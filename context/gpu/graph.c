@@ -2,17 +2,12 @@
 
 #include "base/memory.h"
 
-static bool succeeded(const struct runtime *runtime, int error) {
-    if (error) (void)runtime->vendor->take_error(error);
-    return !error;
-}
-
 static int owner_in_node(const struct runtime *runtime, void *node, const void *pointer) {
     int type = 0;
     struct graph_allocation allocation = {0};
-    const bool allocates = succeeded(runtime, runtime->call.node_type(node, &type)) &&
+    const bool allocates = runtime_succeeded(runtime, runtime->call.node_type(node, &type)) &&
                            type == DRIVER_ALLOCATION_NODE &&
-                           succeeded(runtime, runtime->call.node_allocation(node, &allocation));
+                           runtime_succeeded(runtime, runtime->call.node_allocation(node, &allocation));
     return allocates && (uintptr_t)pointer - (uintptr_t)allocation.address < allocation.bytes
                ? allocation.device
                : -1;
@@ -23,12 +18,13 @@ int graph_owner_of(const struct runtime *runtime, void *stream, const void *poin
     int status = DRIVER_NOT_CAPTURING;
     void *graph = NULL;
     size_t count = 0;
-    if (!stream || !succeeded(runtime, call->capture_details(stream, &status, NULL, &graph, NULL, NULL)) ||
-        status != DRIVER_CAPTURE_ACTIVE || !succeeded(runtime, call->list_nodes(graph, NULL, &count)) ||
-        count == 0)
+    if (!stream ||
+        !runtime_succeeded(runtime, call->capture_details(stream, &status, NULL, &graph, NULL, NULL)) ||
+        status != DRIVER_CAPTURE_ACTIVE ||
+        !runtime_succeeded(runtime, call->list_nodes(graph, NULL, &count)) || count == 0)
         return -1;
     void **nodes = memory_allocate(count, sizeof *nodes);
-    if (!nodes || !succeeded(runtime, call->list_nodes(graph, nodes, &count))) count = 0;
+    if (!nodes || !runtime_succeeded(runtime, call->list_nodes(graph, nodes, &count))) count = 0;
     int owner = -1;
     while (count > 0 && owner < 0) owner = owner_in_node(runtime, nodes[--count], pointer);
     memory_free(nodes);

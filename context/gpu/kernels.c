@@ -4,39 +4,33 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/hash.h"
 #include "base/memory.h"
-#include "base/sha256.h"
 #include "context/context.h"
 #include "context/gpu/session.h"
 #include "context/gpu/stream.h"
 #include "db/kernel_cache.h"
 
+/* One that has been asked for. The session's lock guards the list and the failures, and a kernel's own lock
+ * the rest, so that different kernels compile at once. */
 struct gpu_kernel {
     struct gpu_kernel *next;
-    void *function;
-    char entry[];
-};
-
-/* A program that has been asked for. The session's lock guards the list and the failures, and a module's own
- * lock the rest, so that different programs compile at once. */
-struct gpu_module {
-    struct gpu_module *next;
-    struct digest files;
-    char *options;
-    char *failure; /* in place of the handle, so that it is neither built nor warned of again */
+    uint64_t source_hash;
+    char *options; /* all of the compiler's */
+    char *failure; /* in place of the module, so that it is neither built nor warned of again */
     pthread_mutex_t lock;
-    void *handle;
+    void *module, *function;
     void *image; /* which HIP reads for as long as the module is loaded */
-    struct gpu_kernel *kernels;
+    char entry[];
 };
 
 /* ---- Building ---- */
 
-struct order {
+struct build_job {
     const struct context *context;
-    const struct gpu_program *program;
-    struct gpu_stream *stream;
-    struct gpu_module *module;
+    const struct gpu_source *source;
+    const char *options;
+    struct gpu_kernel *kernel;
 };
 
 static convoy_status write_binary(const char *path, const struct gpu_binary *binary) {
@@ -48,153 +42,127 @@ static convoy_status write_binary(const char *path, const struct gpu_binary *bin
 
 static convoy_status build(void *data, const char *folder, const char *output) {
     (void)folder;
-    const struct order *order = data;
-    const struct context *context = order->context;
+    const struct build_job *job = data;
+    const struct context *context = job->context;
     const double start = clock_seconds();
     struct gpu_binary binary;
-    convoy_status status = gpu_compile(&context->gpu.session->runtime->compiler, order->program,
+    convoy_status status = gpu_compile(&context->gpu.session->runtime->compiler, job->source, job->options,
                                        context->gpu.architecture, &binary);
     if (status == CONVOY_OK) status = write_binary(output, &binary);
     memory_free(binary.bytes);
     memory_free(binary.log);
     if (status != CONVOY_OK) return status;
     atomic_fetch_add(&context->counters->compiles, 1);
-    log_message(&context->log, CONVOY_LOG_INFO, "compiled %s (%s) in %.2f s", order->program->files->name,
-                order->module->options, clock_seconds() - start);
+    log_message(&context->log, CONVOY_LOG_INFO, "compiled %s (%s) in %.2f s", job->source->file,
+                job->kernel->options, clock_seconds() - start);
     return CONVOY_OK;
 }
 
 static convoy_status load(void *data, const struct kernel_binary *binary) {
-    const struct order *order = data;
-    const struct gpu_session *session = order->stream->session;
-    void *handle = NULL, *image = memory_allocate_buffer(binary->size);
+    const struct build_job *job = data;
+    const struct gpu_session *session = job->context->gpu.session;
+    void *module = NULL, *image = memory_allocate_buffer(binary->size);
     if (!image) return CONVOY_OUT_OF_MEMORY;
-    const int error = session->runtime->call.load_module(&handle, memcpy(image, binary->bytes, binary->size));
+    const int error = session->runtime->call.load_module(&module, memcpy(image, binary->bytes, binary->size));
     if (error) {
         memory_free(image);
     } else {
-        order->module->handle = handle;
-        order->module->image = image;
+        job->kernel->module = module;
+        job->kernel->image = image;
     }
     return runtime_check(session->runtime, session->device.index, error, "load it");
 }
 
-/* Keeps the error text. Returns whether it is the first failure of the module's source. */
-static bool note_failure(struct gpu_session *session, struct gpu_module *module) {
+/* Keeps the error text. Returns whether it is the first failure of the kernel's source. */
+static bool note_failure(struct gpu_session *session, struct gpu_kernel *kernel) {
     bool is_first = true;
-    (void)pthread_mutex_lock(&session->modules_lock);
-    for (const struct gpu_module *each = session->modules; each; each = each->next)
-        is_first &= !each->failure || strcmp(each->files.text, module->files.text) != 0;
-    module->failure = memory_format("%s", error_text());
-    (void)pthread_mutex_unlock(&session->modules_lock);
+    (void)pthread_mutex_lock(&session->kernels_lock);
+    for (const struct gpu_kernel *each = session->kernels; each; each = each->next)
+        is_first &= !each->failure || each->source_hash != kernel->source_hash;
+    kernel->failure = memory_format("%s", error_text());
+    (void)pthread_mutex_unlock(&session->kernels_lock);
     return is_first;
 }
 
-/* A lack of memory may pass, so it is not held against the program. */
-static convoy_status load_module(const struct order *order) {
-    const struct context *context = order->context;
-    struct gpu_module *module = order->module;
-    if (module->handle) return CONVOY_OK;
-    if (module->failure) return FAIL(CONVOY_UNSUPPORTED, "%s", module->failure);
-    const struct kernel_key key = {module->files.text, module->options, context->gpu.architecture,
+/* A lack of memory may pass, so it is not held against the kernel. */
+static convoy_status load_module(const struct build_job *job) {
+    const struct context *context = job->context;
+    struct gpu_kernel *kernel = job->kernel;
+    if (kernel->failure) return FAIL(CONVOY_UNSUPPORTED, "%s", kernel->failure);
+    const struct kernel_key key = {job->source->text, kernel->options, context->gpu.architecture,
                                    context->gpu.session->runtime->compiler.identity};
-    const convoy_status status = kernel_cache_load(context->kernel_cache, &key,
-                                                   &(struct kernel_toolchain){build, load, (void *)order});
+    const convoy_status status =
+        kernel_cache_load(context->kernel_cache, &key, &(struct kernel_toolchain){build, load, (void *)job});
     if (status == CONVOY_OK || status == CONVOY_OUT_OF_MEMORY) return status;
-    const bool is_news = note_failure(context->gpu.session, module);
-    log_message(&context->log, is_news ? CONVOY_LOG_WARNING : CONVOY_LOG_INFO,
-                "the kernels of %s (%s) are left out: %s", order->program->files->name, module->options,
-                error_text());
+    const bool is_first = note_failure(context->gpu.session, kernel);
+    log_message(&context->log, is_first ? CONVOY_LOG_WARNING : CONVOY_LOG_INFO,
+                "the kernels of %s (%s) are left out: %s", job->source->file, kernel->options, error_text());
     return CONVOY_UNSUPPORTED;
+}
+
+static convoy_status load_function(struct gpu_kernel *kernel, const struct gpu *gpu,
+                                   struct gpu_stream *stream) {
+    const struct runtime *runtime = gpu->session->runtime;
+    void *function = NULL;
+    int error = runtime->call.get_function(&function, kernel->module, kernel->entry);
+    if (!error) error = runtime->vendor->allow_shared_memory(function, (int)gpu->max_block_shared_bytes);
+    gpu_stream_note(stream, error, "load a kernel");
+    if (error) return FAIL(stream->status, "%s: %s", kernel->entry, error_text());
+    kernel->function = function;
+    return CONVOY_OK;
 }
 
 /* ---- Finding ---- */
 
-static struct digest digest_of(const struct gpu_file *files) {
-    struct sha256 hash = sha256_start();
-    for (const struct gpu_file *file = files; file->name; file++) {
-        sha256_add(&hash, file->name, strlen(file->name) + 1);
-        sha256_add(&hash, file->text, strlen(file->text) + 1);
-    }
-    return sha256_finish(hash);
-}
-
 /* Adds it if it is new. Null if memory ran out. */
-static struct gpu_module *find_module(const struct context *context, const struct gpu_program *program) {
-    struct gpu_session *session = context->gpu.session;
-    const struct digest files = digest_of(program->files);
-    char *options = gpu_compiler_options(&session->runtime->compiler, program, context->gpu.architecture);
+static struct gpu_kernel *find_kernel(const struct gpu *gpu, const struct gpu_source *source,
+                                      const char *given) {
+    struct gpu_session *session = gpu->session;
+    const uint64_t hash = hash_text(HASH_START, source->text);
+    const size_t entry_size = strlen(source->entry) + 1;
+    char *options = gpu_compiler_options(&session->runtime->compiler, given, gpu->architecture);
     if (!options) return NULL;
-    (void)pthread_mutex_lock(&session->modules_lock);
-    struct gpu_module *module = session->modules;
-    while (module && (strcmp(module->options, options) != 0 || strcmp(module->files.text, files.text) != 0))
-        module = module->next;
-    if (!module && (module = memory_allocate(1, sizeof *module)) != NULL) {
-        *module = (struct gpu_module){session->modules, files, options, .lock = PTHREAD_MUTEX_INITIALIZER};
-        session->modules = module;
+    (void)pthread_mutex_lock(&session->kernels_lock);
+    struct gpu_kernel *kernel = session->kernels;
+    while (kernel && (kernel->source_hash != hash || strcmp(kernel->options, options) != 0))
+        kernel = kernel->next;
+    if (!kernel && (kernel = memory_allocate(1, sizeof *kernel + entry_size)) != NULL) {
+        *kernel = (struct gpu_kernel){session->kernels, hash, options, .lock = PTHREAD_MUTEX_INITIALIZER};
+        memcpy(kernel->entry, source->entry, entry_size);
+        session->kernels = kernel;
         options = NULL;
     }
-    (void)pthread_mutex_unlock(&session->modules_lock);
+    (void)pthread_mutex_unlock(&session->kernels_lock);
     memory_free(options);
-    return module;
+    return kernel;
 }
 
-static convoy_status find_kernel(const struct order *order, const char *entry,
-                                 const struct gpu_kernel **kernel) {
-    struct gpu_module *module = order->module;
-    for (*kernel = module->kernels; *kernel; *kernel = (*kernel)->next)
-        if (strcmp((*kernel)->entry, entry) == 0) return CONVOY_OK;
-
-    const struct runtime *runtime = order->stream->session->runtime;
-    void *function = NULL;
-    int error = runtime->call.get_function(&function, module->handle, entry);
-    if (!error)
-        error =
-            runtime->vendor->allow_shared_memory(function, (int)order->context->gpu.max_block_shared_bytes);
-    gpu_stream_note(order->stream, error, "load a kernel");
-    if (error) return FAIL(order->stream->status, "%s: %s", entry, error_text());
-
-    struct gpu_kernel *made = memory_allocate(1, sizeof *made + strlen(entry) + 1);
-    if (!made) return CONVOY_OUT_OF_MEMORY;
-    made->next = module->kernels;
-    made->function = function;
-    memcpy(made->entry, entry, strlen(entry) + 1);
-    *kernel = module->kernels = made;
-    return CONVOY_OK;
-}
-
-convoy_status gpu_kernel_load(const struct context *context, const struct gpu_program *program,
-                              const char *entry, const struct gpu_kernel **kernel) {
-    struct gpu_module *module = find_module(context, program);
-    if (!module) return CONVOY_OUT_OF_MEMORY;
+convoy_status gpu_kernel_load(const struct context *context, const struct gpu_source *source,
+                              const char *options, const struct gpu_kernel **result) {
+    struct gpu_kernel *kernel = find_kernel(&context->gpu, source, options);
+    if (!kernel) return CONVOY_OUT_OF_MEMORY;
     struct gpu_stream stream = gpu_stream_open(context->gpu.session, NULL);
     convoy_status status = stream.status;
-    if (status == CONVOY_OK) {
-        const struct order order = {context, program, &stream, module};
-        (void)pthread_mutex_lock(&module->lock);
-        status = load_module(&order);
-        if (status == CONVOY_OK) status = find_kernel(&order, entry, kernel);
-        (void)pthread_mutex_unlock(&module->lock);
-    }
+    (void)pthread_mutex_lock(&kernel->lock);
+    if (status == CONVOY_OK && !kernel->module)
+        status = load_module(&(struct build_job){context, source, options, kernel});
+    if (status == CONVOY_OK && !kernel->function) status = load_function(kernel, &context->gpu, &stream);
+    (void)pthread_mutex_unlock(&kernel->lock);
     (void)gpu_stream_close(&stream);
+    if (status == CONVOY_OK) *result = kernel;
     return status;
 }
 
-void modules_unload(struct gpu_session *session) {
-    while (session->modules) {
-        struct gpu_module *module = session->modules;
-        session->modules = module->next;
-        while (module->kernels) {
-            struct gpu_kernel *kernel = module->kernels;
-            module->kernels = kernel->next;
-            memory_free(kernel);
-        }
-        const int error = module->handle ? session->runtime->call.unload_module(module->handle) : 0;
-        if (error) (void)session->runtime->vendor->take_error(error);
-        memory_free(module->image);
-        memory_free(module->options);
-        memory_free(module->failure);
-        memory_free(module);
+void gpu_kernels_unload(struct gpu_session *session) {
+    const struct runtime *runtime = session->runtime;
+    while (session->kernels) {
+        struct gpu_kernel *kernel = session->kernels;
+        session->kernels = kernel->next;
+        if (kernel->module) (void)runtime_succeeded(runtime, runtime->call.unload_module(kernel->module));
+        memory_free(kernel->image);
+        memory_free(kernel->options);
+        memory_free(kernel->failure);
+        memory_free(kernel);
     }
 }
 

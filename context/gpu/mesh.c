@@ -99,8 +99,8 @@ static enum link try_link(struct mesh *mesh, int reader, int owner) {
     if (!error) error = call->can_access_peer(&possible, from->device, to->device);
     if (!error && !possible) return LINK_IMPOSSIBLE;
     if (!error) error = enable(mesh, reader, owner);
-    if (error) (void)mesh->runtime->vendor->take_error(error);
-    return !error || error == DRIVER_PEER_ALREADY_ENABLED ? LINK_OPEN : LINK_REFUSED;
+    return runtime_succeeded(mesh->runtime, error) || error == DRIVER_PEER_ALREADY_ENABLED ? LINK_OPEN
+                                                                                           : LINK_REFUSED;
 }
 
 const char *mesh_obstacle(struct mesh *mesh, int reader, int owner) {

@@ -126,7 +126,6 @@ convoy_status runtime_describe(const struct runtime *runtime, int index, struct 
     gpu->max_unit_threads = values[ATTRIBUTE_UNIT_THREADS];
     gpu->max_block_shared_bytes = values[ATTRIBUTE_BLOCK_SHARED];
     gpu->unit_shared_bytes = values[ATTRIBUTE_UNIT_SHARED];
-    gpu->l2_bytes = values[ATTRIBUTE_L2_BYTES];
     gpu->core_hertz = 1e3 * values[ATTRIBUTE_CLOCK];
     gpu->memory_hertz = 1e3 * values[ATTRIBUTE_MEMORY_CLOCK];
     gpu->bus_bits = values[ATTRIBUTE_BUS_BITS];

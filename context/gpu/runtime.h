@@ -33,6 +33,12 @@ convoy_status runtime_describe(const struct runtime *runtime, int index, struct 
  */
 convoy_status runtime_check_compiler(const struct runtime *runtime, const struct gpu *gpu);
 
+/* For a driver's result that is not to be reported. It keeps a failure from the caller's own later checks. */
+static inline bool runtime_succeeded(const struct runtime *runtime, int error) {
+    if (error) (void)runtime->vendor->take_error(error);
+    return !error;
+}
+
 /* Turns a driver's result into a status. The error reads "cuda:0 could not <action>: <cause>". */
 convoy_status runtime_check(const struct runtime *runtime, int index, int error, const char *action);
 

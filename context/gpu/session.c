@@ -24,7 +24,7 @@ convoy_status session_open(const convoy_context_options *options, struct device 
                                     .allocate = options->allocate,
                                     .release = options->release,
                                     .allocator_data = options->allocator_data,
-                                    .modules_lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .kernels_lock = PTHREAD_MUTEX_INITIALIZER,
                                     .cublas_lock = PTHREAD_MUTEX_INITIALIZER};
     status = mesh_create(runtime, peer_mask, &session->mesh);
     if (status == CONVOY_OK) status = take_hold(session);
@@ -40,12 +40,11 @@ convoy_status session_open(const convoy_context_options *options, struct device 
 void session_close(struct gpu_session *session) {
     if (!session) return;
     const struct runtime *runtime = session->runtime;
-    if (session->modules || session->cublas) {
+    if (session->kernels || session->cublas) {
         struct gpu_stream stream = gpu_stream_open(session, NULL);
-        const int error = stream.status == CONVOY_OK ? runtime->call.wait_for_device() : 0;
-        if (error) (void)runtime->vendor->take_error(error);
+        if (stream.status == CONVOY_OK) (void)runtime_succeeded(runtime, runtime->call.wait_for_device());
         cublas_close(session);
-        modules_unload(session);
+        gpu_kernels_unload(session);
         (void)gpu_stream_close(&stream);
     }
     mesh_destroy(session->mesh);

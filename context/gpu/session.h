@@ -16,8 +16,8 @@ struct gpu_session {
     convoy_release_hook release;
     void *allocator_data;
 
-    pthread_mutex_t modules_lock;
-    struct gpu_module *modules;
+    pthread_mutex_t kernels_lock;
+    struct gpu_kernel *kernels;
 
     pthread_mutex_t cublas_lock; /* a handle has one stream and one workspace at a time */
     void *cublas;
@@ -31,7 +31,7 @@ convoy_status session_open(const convoy_context_options *options, struct device 
 void session_close(struct gpu_session *session);
 
 /* For session_close, with the device current. */
-void modules_unload(struct gpu_session *session);
+void gpu_kernels_unload(struct gpu_session *session);
 void cublas_close(struct gpu_session *session);
 
 #endif

@@ -96,7 +96,7 @@ static void nvrtc_gets_the_builtins_that_lie_beside_it(void **state) {
     assert_true(gpu_compiler_open(&compiler, &cuda_vendor,
                                   (struct whereabouts){STAND_IN_FOLDER "/libnvrtc", NULL, 13, 13}));
     struct gpu_binary binary;
-    assert_ok(gpu_compile(&compiler, &(struct gpu_program){increment_files, ""}, "sm_90", &binary));
+    assert_ok(gpu_compile(&compiler, &increment_source, "", "sm_90", &binary));
     memory_free(binary.bytes);
     memory_free(binary.log);
 }

@@ -12,15 +12,9 @@
 enum { SUCCESS = 0, OUT_OF_MEMORY = 1, INVALID_PROGRAM = 4, INVALID_OPTION = 5, COMPILATION = 6 };
 
 struct program {
-    char *source; /* with the headers written in */
+    char *source;
     struct image_header header;
     struct emulator_image image;
-};
-
-struct headers {
-    int count;
-    const char *const *texts, *const *names;
-    bool *written;
 };
 
 /* One file serves under the name of each version. */
@@ -78,50 +72,20 @@ static const char *error_name(int error) {
     return error == INVALID_OPTION ? "an option is invalid" : "the stand-in compiler failed";
 }
 
-/* The header that a line includes, or -1. */
-static int included_by(const char *line, const struct headers *headers) {
-    static const char directive[] = "#include \"";
-    if (strncmp(line, directive, strlen(directive)) != 0) return -1;
-    const char *name = line + strlen(directive);
-    for (int i = 0; i < headers->count; i++) {
-        const size_t length = strlen(headers->names[i]);
-        if (strncmp(name, headers->names[i], length) == 0 && name[length] == '"') return i;
-    }
-    return -1;
-}
-
-/* Headers have guards, so each is written once. */
-static void write_expanded(FILE *file, const char *text, const struct headers *headers) {
-    while (*text) {
-        const int length = (int)strcspn(text, "\n"), header = included_by(text, headers);
-        if (header < 0) {
-            (void)fprintf(file, "%.*s\n", length, text);
-        } else if (!headers->written[header]) {
-            headers->written[header] = true;
-            write_expanded(file, headers->texts[header], headers);
-        }
-        text += length + (text[length] == '\n');
-    }
-}
-
+/* Convoy's sources come with their headers written in. */
 static int create(void **handle, const char *source, const char *name, int header_count,
                   const char *const *texts, const char *const *names) {
+    if (header_count != 0 || texts || names) return INVALID_PROGRAM;
     struct program *program = calloc(1, sizeof *program);
-    const struct headers headers = {header_count, texts, names,
-                                    calloc((size_t)header_count + 1, sizeof(bool))};
-    size_t size = 0;
-    FILE *file = program && headers.written ? open_memstream(&program->source, &size) : NULL;
-    if (file) {
-        write_expanded(file, source, &headers);
-        (void)fclose(file);
-        memcpy(program->header.magic, IMAGE_MAGIC, sizeof IMAGE_MAGIC);
-        (void)snprintf(program->header.label, LABEL_CAPACITY, "%s", name);
-        *handle = program;
-    } else {
+    if (program) program->source = strdup(source);
+    if (!program || !program->source) {
         free(program);
+        return OUT_OF_MEMORY;
     }
-    free(headers.written);
-    return file ? SUCCESS : OUT_OF_MEMORY;
+    memcpy(program->header.magic, IMAGE_MAGIC, sizeof IMAGE_MAGIC);
+    (void)snprintf(program->header.label, LABEL_CAPACITY, "%s", name);
+    *handle = program;
+    return SUCCESS;
 }
 
 static int destroy(void **handle) {

@@ -78,22 +78,21 @@ void *new_stream(void) {
     return stream;
 }
 
-const struct gpu_file increment_files[] = {
-    {"increment.c", "struct increment { float *values; };\n"
-                    "KERNEL(increment, struct increment, 64, 1) {\n"
-                    "    float *at = arguments.values + 64 * block_x() + thread_index(), value;\n"
-                    "    __typeof__(load_global(at, 4, true)) bytes = load_global(at, 4, true);\n"
-                    "    memcpy(&value, &bytes, 4);\n"
-                    "    value += 1;\n"
-                    "    memcpy(&bytes, &value, 4);\n"
-                    "    store_global(at, 4, bytes);\n"
-                    "}\n"},
-    {NULL, NULL}};
+const struct gpu_source increment_source = {
+    "increment.c", "increment",
+    "struct increment { float *values; };\n"
+    "KERNEL(increment, struct increment, 64, 1) {\n"
+    "    float *at = arguments.values + 64 * block_x() + thread_index(), value;\n"
+    "    __typeof__(load_global(at, 4, true)) bytes = load_global(at, 4, true);\n"
+    "    memcpy(&value, &bytes, 4);\n"
+    "    value += 1;\n"
+    "    memcpy(&bytes, &value, 4);\n"
+    "    store_global(at, 4, bytes);\n"
+    "}\n"};
 
 const struct gpu_kernel *load_increment(const convoy_context *context) {
     const struct gpu_kernel *kernel = NULL;
-    assert_ok(
-        gpu_kernel_load(&context->context, &(struct gpu_program){increment_files, ""}, "increment", &kernel));
+    assert_ok(gpu_kernel_load(&context->context, &increment_source, "", &kernel));
     return kernel;
 }
 

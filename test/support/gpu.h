@@ -47,7 +47,7 @@ struct increment {
 
 enum { INCREMENT_THREADS = 64 };
 
-extern const struct gpu_file increment_files[];
+extern const struct gpu_source increment_source;
 
 const struct gpu_kernel *load_increment(const convoy_context *context);
 void launch_increment(struct gpu_stream *stream, const struct gpu_kernel *kernel, float *values);

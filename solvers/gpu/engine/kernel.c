@@ -13,7 +13,7 @@ bool kernels_are_alike(const struct kernel *a, const struct kernel *b) {
            strcmp(a->options, b->options) == 0;
 }
 
-struct kernel *kernels_add(struct kernels *kernels, const struct kernel_source *source, const char *format,
+struct kernel *kernels_add(struct kernels *kernels, const struct gpu_source *source, const char *format,
                            ...) {
     struct kernel wanted = {.source = source};
     va_list arguments;
@@ -40,11 +40,9 @@ char *kernel_options(const struct kernel *kernel) {
 
 convoy_status kernel_load(struct kernel *kernel, const struct context *context) {
     if (kernel->loaded) return CONVOY_OK;
-    const struct gpu_file files[] = {{kernel->source->file, kernel->source->text}, {NULL, NULL}};
     char *options = kernel_options(kernel);
-    const convoy_status status = options ? gpu_kernel_load(context, &(struct gpu_program){files, options},
-                                                           kernel->source->entry, &kernel->loaded)
-                                         : CONVOY_OUT_OF_MEMORY;
+    const convoy_status status =
+        options ? gpu_kernel_load(context, kernel->source, options, &kernel->loaded) : CONVOY_OUT_OF_MEMORY;
     memory_free(options);
     return status;
 }

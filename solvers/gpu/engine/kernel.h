@@ -12,17 +12,13 @@ enum { MAX_KERNELS = 10, OPTIONS_CAPACITY = 320 };
 /* The most that a kernel counts in an int, which leaves it room to round up and to look ahead. */
 #define MAX_COUNT (INT64_C(1) << 30)
 
-/* A file of kernels/gpu/, and the kernel in it. */
-struct kernel_source {
-    const char *file, *entry, *text;
-};
-
+/* Declares a file of kernels/gpu/, as `name`_source. */
 #define KERNEL_SOURCE(name) \
     extern const char gpu_##name##_source[]; \
-    static const struct kernel_source name##_source = {#name ".c", #name, gpu_##name##_source}
+    static const struct gpu_source name##_source = {#name ".c", #name, gpu_##name##_source}
 
 struct kernel {
-    const struct kernel_source *source;
+    const struct gpu_source *source;
     char options[OPTIONS_CAPACITY];
     const struct gemm_shape *exact_shape; /* in the plan; null for a build that serves all shapes */
     const struct gpu_kernel *loaded;
@@ -37,8 +33,8 @@ struct kernels {
 bool kernels_are_alike(const struct kernel *a, const struct kernel *b);
 
 /* Lists a build, unless it is listed already. Nothing is compiled before kernels_load. */
-struct kernel *kernels_add(struct kernels *kernels, const struct kernel_source *source, const char *format,
-                           ...) PRINTF_LIKE(3);
+struct kernel *kernels_add(struct kernels *kernels, const struct gpu_source *source, const char *format, ...)
+    PRINTF_LIKE(3);
 
 /* All of a build's options as a new string, or null if memory ran out. */
 char *kernel_options(const struct kernel *kernel);

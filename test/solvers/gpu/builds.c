@@ -87,16 +87,16 @@ static int list(void) {
 EACH_SOURCE(DECLARE)
 
 static convoy_status compile_line(const struct gpu_compiler *compiler, const char *architecture, char *line) {
-    static const struct kernel_source *const sources[] = {EACH_SOURCE(ADDRESS)};
+    static const struct gpu_source *const sources[] = {EACH_SOURCE(ADDRESS)};
     const char *output = strsep(&line, " ");
     const char *name = line ? strsep(&line, " ") : "";
-    struct gpu_file files[] = {{name, NULL}, {NULL, NULL}};
+    const struct gpu_source *source = NULL;
     for (size_t i = 0; i < COUNT_OF(sources); i++)
-        if (strcmp(sources[i]->file, name) == 0) files[0].text = sources[i]->text;
-    if (!files[0].text) return FAIL(CONVOY_INVALID, "there is no kernel source called %s", name);
+        if (strcmp(sources[i]->file, name) == 0) source = sources[i];
+    if (!source) return FAIL(CONVOY_INVALID, "there is no kernel source called %s", name);
 
     struct gpu_binary binary;
-    convoy_status status = gpu_compile(compiler, &(struct gpu_program){files, line}, architecture, &binary);
+    convoy_status status = gpu_compile(compiler, source, line ? line : "", architecture, &binary);
     if (binary.log && binary.log[0]) (void)fprintf(stderr, "%s %s:\n%s\n", name, line, binary.log);
     FILE *file = status == CONVOY_OK ? fopen(output, "wb") : NULL;
     const bool is_written = file && fwrite(binary.bytes, 1, binary.size, file) == binary.size;

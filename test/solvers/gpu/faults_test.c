@@ -29,7 +29,7 @@ static convoy_status run_with(const struct fault *fault, const char *replacement
     struct kernel *kernel = ((struct gpu_plan *)plan)->kernels.items;
     while (strcmp(kernel->source->entry, fault->entry) != 0 || strstr(kernel->options, "IS_VECTOR=0"))
         kernel++;
-    struct kernel_source source = *kernel->source;
+    struct gpu_source source = *kernel->source;
     const char *at = strstr(source.text, fault->sound);
     if (!at) fail_msg("%s no longer has \"%s\"", source.file, fault->sound);
     char *text = memory_format("%.*s%s%s", (int)(at - source.text), source.text, replacement,
