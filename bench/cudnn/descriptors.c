@@ -8,7 +8,7 @@
 convoy_status cudnn_load(struct cudnn_functions *cudnn) {
     static const struct symbol symbols[] = {CUDNN_FUNCTIONS(SYMBOL){0}};
     struct library library;
-    if (library_open(&library, (struct whereabouts){"libcudnn", cuda_vendor.compiler.homes, 9, 9}) &&
+    if (library_open(&library, (struct library_query){"libcudnn", cuda_vendor.compiler.paths, 9, 9}) &&
         library_bind(&library, symbols, cudnn))
         return CONVOY_OK;
     return FAIL(CONVOY_UNSUPPORTED, "the rival on a CUDA device is cuDNN, but %s", library.text);

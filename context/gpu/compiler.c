@@ -7,9 +7,9 @@
 #include "base/memory.h"
 
 bool gpu_compiler_open(struct gpu_compiler *compiler, const struct vendor *vendor,
-                       struct whereabouts whereabouts) {
+                       struct library_query query) {
     *compiler = (struct gpu_compiler){.vendor = vendor};
-    if (!library_open(&compiler->library, whereabouts) ||
+    if (!library_open(&compiler->library, query) ||
         !library_bind(&compiler->library, vendor->compiler_symbols, &compiler->call))
         return false;
 

@@ -17,7 +17,7 @@ struct gpu_compiler {
 
 /* If there is none, the library's text says why. */
 bool gpu_compiler_open(struct gpu_compiler *compiler, const struct vendor *vendor,
-                       struct whereabouts whereabouts);
+                       struct library_query query);
 
 bool gpu_compiler_builds_for(const struct gpu_compiler *compiler, int capability);
 

@@ -23,8 +23,8 @@ struct mesh {
     uint64_t admitted;
     int size;
     pthread_mutex_t lock; /* for trying a link */
-    uint64_t held;
-    struct hold holds[MAX_DEVICES];
+    uint64_t retained;
+    struct device_reference references[MAX_DEVICES];
     atomic_uchar links[MAX_DEVICES][MAX_DEVICES]; /* by reader and owner */
     atomic_int completeness;
 };
@@ -60,7 +60,7 @@ convoy_status mesh_create(const struct runtime *runtime, uint64_t admitted, stru
 void mesh_destroy(struct mesh *mesh) {
     if (!mesh) return;
     for (int i = 0; i < mesh->size; i++)
-        if (mesh->held & bit_of(i)) mesh->runtime->vendor->let_go(&mesh->holds[i]);
+        if (mesh->retained & bit_of(i)) mesh->runtime->vendor->release(&mesh->references[i]);
     (void)pthread_mutex_destroy(&mesh->lock);
     memory_free(mesh);
 }
@@ -70,21 +70,22 @@ int mesh_size(const struct mesh *mesh) { return mesh->size; }
 bool mesh_admits(const struct mesh *mesh, int index) { return mesh->admitted & bit_of(index); }
 
 /* Access would end with either device's context. */
-static int keep_hold(struct mesh *mesh, int index) {
-    const int error = mesh->held & bit_of(index) ? 0 : mesh->runtime->vendor->hold(&mesh->holds[index]);
-    if (!error) mesh->held |= bit_of(index);
+static int retain(struct mesh *mesh, int index) {
+    const int error =
+        mesh->retained & bit_of(index) ? 0 : mesh->runtime->vendor->retain(&mesh->references[index]);
+    if (!error) mesh->retained |= bit_of(index);
     return error;
 }
 
 static int enable(struct mesh *mesh, int reader, int owner) {
     const struct vendor *vendor = mesh->runtime->vendor;
     int previous = 0;
-    int error = keep_hold(mesh, reader);
-    if (!error) error = keep_hold(mesh, owner);
-    if (!error) error = vendor->enter(&mesh->holds[reader], &previous);
+    int error = retain(mesh, reader);
+    if (!error) error = retain(mesh, owner);
+    if (!error) error = vendor->enter(&mesh->references[reader], &previous);
     if (error) return error;
-    error = vendor->enable_peer(&mesh->holds[owner]);
-    (void)vendor->leave(&mesh->holds[reader], previous);
+    error = vendor->enable_peer(&mesh->references[owner]);
+    (void)vendor->leave(&mesh->references[reader], previous);
     return error;
 }
 
@@ -92,7 +93,7 @@ static enum link try_link(struct mesh *mesh, int reader, int owner) {
     if (reader == owner) return LINK_OPEN;
     if (!mesh_admits(mesh, reader) || !mesh_admits(mesh, owner)) return LINK_MASKED;
     const struct driver_functions *call = &mesh->runtime->call;
-    struct hold *from = &mesh->holds[reader], *to = &mesh->holds[owner];
+    struct device_reference *from = &mesh->references[reader], *to = &mesh->references[owner];
     int possible = 0;
     int error = call->get_device(&from->device, reader);
     if (!error) error = call->get_device(&to->device, owner);

@@ -1,7 +1,7 @@
 /* Which devices of a back end reach each other's memory. All of it is thread-safe.
  *
  * A peer counts once access to it has been enabled. That is done for each pair when it is first asked about,
- * since it takes hold of both devices, which costs hundreds of megabytes on each. */
+ * since it retains both devices, which costs hundreds of megabytes on each. */
 #ifndef CONVOY_CONTEXT_GPU_MESH_H
 #define CONVOY_CONTEXT_GPU_MESH_H
 

@@ -53,7 +53,7 @@ static int count_served(const struct runtime *runtime, const struct gpu_compiler
  * first that is found, unless another builds for more of them. */
 static void choose_toolkit(struct runtime *runtime) {
     const struct vendor *vendor = runtime->vendor;
-    struct whereabouts any = vendor->compiler;
+    struct library_query any = vendor->compiler;
     any.newest = (int)min64(any.newest, runtime->major);
     runtime->toolkit = any;
     if (!gpu_compiler_open(&runtime->compiler, vendor, any)) {
@@ -65,7 +65,7 @@ static void choose_toolkit(struct runtime *runtime) {
     }
     int served = count_served(runtime, &runtime->compiler);
     for (int major = any.newest; major >= any.oldest && served < runtime_count_devices(runtime); major--) {
-        const struct whereabouts one = {any.stem, any.homes, major, major};
+        const struct library_query one = {any.stem, any.paths, major, major};
         struct gpu_compiler other;
         if (!gpu_compiler_open(&other, vendor, one) || count_served(runtime, &other) <= served) continue;
         runtime->compiler = other;

@@ -13,8 +13,8 @@ struct runtime {
     const struct vendor *vendor;
     struct library driver;
     struct driver_functions call;
-    int major, minor;           /* the driver's version */
-    struct whereabouts toolkit; /* the compiler's, narrowed to what suits the driver and the devices */
+    int major, minor;             /* the driver's version */
+    struct library_query toolkit; /* the compiler's, narrowed to what suits the driver and the devices */
     struct gpu_compiler compiler;
     char absence[768]; /* why the back end cannot be used, or empty */
     bool may_have_gpu; /* there is a driver, and it does not deny that */
@@ -26,7 +26,7 @@ const struct runtime *runtime_of(enum backend backend);
 /* 0 if the back end is absent. */
 int runtime_count_devices(const struct runtime *runtime);
 
-/* Describes a device without taking hold of it, so `gpu` gets no session. */
+/* Describes a device without retaining it, so `gpu` gets no session. */
 convoy_status runtime_describe(const struct runtime *runtime, int index, struct gpu *gpu);
 
 /* CONVOY_UNSUPPORTED, with what to install, if no kernel can be built for a device that has been described.

@@ -3,10 +3,10 @@
 #include "base/memory.h"
 #include "context/gpu/stream.h"
 
-static convoy_status take_hold(struct gpu_session *session) {
+static convoy_status retain_device(struct gpu_session *session) {
     const struct runtime *runtime = session->runtime;
-    int error = runtime->call.get_device(&session->hold.device, session->device.index);
-    if (!error) error = runtime->vendor->hold(&session->hold);
+    int error = runtime->call.get_device(&session->reference.device, session->device.index);
+    if (!error) error = runtime->vendor->retain(&session->reference);
     return runtime_check(runtime, session->device.index, error, "be opened");
 }
 
@@ -27,7 +27,7 @@ convoy_status session_open(const convoy_context_options *options, struct device 
                                     .kernels_lock = PTHREAD_MUTEX_INITIALIZER,
                                     .cublas_lock = PTHREAD_MUTEX_INITIALIZER};
     status = mesh_create(runtime, peer_mask, &session->mesh);
-    if (status == CONVOY_OK) status = take_hold(session);
+    if (status == CONVOY_OK) status = retain_device(session);
     if (status == CONVOY_OK) {
         gpu->session = session;
     } else {
@@ -48,6 +48,6 @@ void session_close(struct gpu_session *session) {
         (void)gpu_stream_close(&stream);
     }
     mesh_destroy(session->mesh);
-    runtime->vendor->let_go(&session->hold);
+    runtime->vendor->release(&session->reference);
     memory_free(session);
 }

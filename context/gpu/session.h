@@ -1,4 +1,4 @@
-/* A context's hold on its GPU, and what it keeps there. */
+/* A context's reference to its GPU, and what it keeps there. */
 #ifndef CONVOY_CONTEXT_GPU_SESSION_H
 #define CONVOY_CONTEXT_GPU_SESSION_H
 
@@ -9,7 +9,7 @@
 struct gpu_session {
     const struct runtime *runtime;
     struct device device;
-    struct hold hold;
+    struct device_reference reference;
     struct mesh *mesh;
 
     convoy_allocate_hook allocate; /* null, with the next, for the driver's */

@@ -8,11 +8,11 @@ static const struct driver_functions *driver_of(const struct gpu_stream *stream)
     return &stream->session->runtime->call;
 }
 
-static bool is_sound(const struct gpu_stream *stream) { return stream->status == CONVOY_OK; }
+static bool is_ok(const struct gpu_stream *stream) { return stream->status == CONVOY_OK; }
 
 void gpu_stream_note(struct gpu_stream *stream, int error, const char *action) {
     const struct gpu_session *session = stream->session;
-    if (is_sound(stream))
+    if (is_ok(stream))
         stream->status = runtime_check(session->runtime, session->device.index, error, action);
     else if (error)
         (void)session->runtime->vendor->take_error(error);
@@ -21,7 +21,7 @@ void gpu_stream_note(struct gpu_stream *stream, int error, const char *action) {
 struct gpu_stream gpu_stream_open(struct gpu_session *session, void *handle) {
     struct gpu_stream stream = {.session = session, .handle = handle, .capture_mode = DRIVER_CAPTURE_RELAXED};
     if (!session) return stream;
-    const int error = session->runtime->vendor->enter(&session->hold, &stream.previous_device);
+    const int error = session->runtime->vendor->enter(&session->reference, &stream.previous_device);
     gpu_stream_note(&stream, error, "be made current");
     stream.entered = !error;
     if (stream.entered) (void)driver_of(&stream)->exchange_capture_mode(&stream.capture_mode);
@@ -32,7 +32,7 @@ convoy_status gpu_stream_close(struct gpu_stream *stream) {
     if (stream->entered) {
         (void)driver_of(stream)->exchange_capture_mode(&stream->capture_mode);
         const struct gpu_session *session = stream->session;
-        gpu_stream_note(stream, session->runtime->vendor->leave(&session->hold, stream->previous_device),
+        gpu_stream_note(stream, session->runtime->vendor->leave(&session->reference, stream->previous_device),
                         "give way to the caller's device");
     }
     stream->entered = false;
@@ -40,7 +40,7 @@ convoy_status gpu_stream_close(struct gpu_stream *stream) {
 }
 
 bool gpu_is_capturing(struct gpu_stream *stream) {
-    if (!stream->entered || !is_sound(stream)) return false;
+    if (!stream->entered || !is_ok(stream)) return false;
     int status = DRIVER_NOT_CAPTURING;
     const int error = driver_of(stream)->capture_status(stream->handle, &status);
     if (error == DRIVER_CAPTURE_IMPLICIT) { /* the default stream, while one that it would join is captured */
@@ -80,7 +80,7 @@ static const char *obstacle_to(const struct gpu_session *session, struct locatio
 }
 
 void gpu_check_reach(struct gpu_stream *stream, const void *pointer, const char *name) {
-    if (!stream->entered || !is_sound(stream)) return;
+    if (!stream->entered || !is_ok(stream)) return;
     const struct gpu_session *session = stream->session;
     const struct location location = locate(stream, pointer);
     const char *obstacle = obstacle_to(session, location);
@@ -96,12 +96,12 @@ bool gpu_reaches(const struct gpu_stream *stream, const void *pointer) {
 }
 
 void *gpu_allocate(struct gpu_stream *stream, size_t bytes) {
-    if (!is_sound(stream) || bytes == 0) return NULL;
+    if (!is_ok(stream) || bytes == 0) return NULL;
     const struct gpu_session *session = stream->session;
     void *memory = NULL;
     if (!session->allocate) {
         gpu_stream_note(stream, driver_of(stream)->allocate(&memory, bytes), "allocate memory");
-        return is_sound(stream) ? memory : NULL;
+        return is_ok(stream) ? memory : NULL;
     }
     memory = session->allocate(session->allocator_data, bytes, stream->handle);
     if (!memory) {
@@ -113,7 +113,7 @@ void *gpu_allocate(struct gpu_stream *stream, size_t bytes) {
         stream->status =
             FAIL(CONVOY_INVALID, "what options.allocate gave is not aligned to %d bytes", GPU_ALIGNMENT);
     gpu_check_reach(stream, memory, "what options.allocate gave");
-    if (is_sound(stream)) return memory;
+    if (is_ok(stream)) return memory;
     session->release(session->allocator_data, memory, stream->handle);
     return NULL;
 }
@@ -129,24 +129,24 @@ void gpu_release(struct gpu_stream *stream, void *memory) {
 }
 
 void gpu_fill(struct gpu_stream *stream, void *memory, unsigned char byte, size_t bytes) {
-    if (is_sound(stream) && bytes > 0)
+    if (is_ok(stream) && bytes > 0)
         gpu_stream_note(stream, driver_of(stream)->fill(memory, byte, bytes, stream->handle), "fill memory");
 }
 
 void gpu_upload(struct gpu_stream *stream, void *device, const void *host, size_t bytes) {
-    if (is_sound(stream) && bytes > 0)
+    if (is_ok(stream) && bytes > 0)
         gpu_stream_note(stream, driver_of(stream)->upload(device, host, bytes, stream->handle),
                         "copy from the host");
 }
 
 void gpu_download(struct gpu_stream *stream, void *host, const void *device, size_t bytes) {
-    if (is_sound(stream) && bytes > 0)
+    if (is_ok(stream) && bytes > 0)
         gpu_stream_note(stream, driver_of(stream)->download(host, device, bytes, stream->handle),
                         "copy to the host");
 }
 
 void gpu_copy(struct gpu_stream *stream, void *to, const void *from, size_t bytes) {
-    if (is_sound(stream) && bytes > 0)
+    if (is_ok(stream) && bytes > 0)
         gpu_stream_note(stream, driver_of(stream)->copy(to, from, bytes, stream->handle), "copy memory");
 }
 
@@ -154,22 +154,21 @@ void gpu_copy(struct gpu_stream *stream, void *to, const void *from, size_t byte
 
 /* The driver keeps a destroyed event for as long as a stream needs it. */
 void gpu_follow(struct gpu_stream *stream, struct gpu_session *session, void *leader) {
-    if (!is_sound(stream)) return;
+    if (!is_ok(stream)) return;
     const struct driver_functions *driver = driver_of(stream);
     const char *const action = "mark its work for another device";
     void *event = NULL;
     struct gpu_stream ahead = gpu_stream_open(session, leader);
-    if (is_sound(&ahead)) gpu_stream_note(&ahead, driver->create_event(&event, DRIVER_EVENT_UNTIMED), action);
-    if (is_sound(&ahead)) gpu_stream_note(&ahead, driver->record_event(event, leader), action);
+    if (is_ok(&ahead)) gpu_stream_note(&ahead, driver->create_event(&event, DRIVER_EVENT_UNTIMED), action);
+    if (is_ok(&ahead)) gpu_stream_note(&ahead, driver->record_event(event, leader), action);
     stream->status = gpu_stream_close(&ahead);
-    if (is_sound(stream))
+    if (is_ok(stream))
         gpu_stream_note(stream, driver->follow_event(stream->handle, event, 0), "wait for another device");
     if (event) gpu_stream_note(stream, driver->destroy_event(event), action);
 }
 
 bool gpu_is_done(struct gpu_stream *stream) {
-    const int error =
-        stream->entered && is_sound(stream) ? driver_of(stream)->query_stream(stream->handle) : 0;
+    const int error = stream->entered && is_ok(stream) ? driver_of(stream)->query_stream(stream->handle) : 0;
     if (error == DRIVER_NOT_READY)
         (void)stream->session->runtime->vendor->take_error(error);
     else
@@ -196,11 +195,11 @@ double gpu_time(struct gpu_stream *stream, void (*work)(void *data), void *data)
     const char *const action = "time its work";
     void *events[2] = {NULL, NULL};
     float milliseconds = 0;
-    for (int i = 0; i < 2 && is_sound(stream); i++)
+    for (int i = 0; i < 2 && is_ok(stream); i++)
         gpu_stream_note(stream, driver->create_event(&events[i], 0), action);
-    if (is_sound(stream)) gpu_stream_note(stream, driver->record_event(events[0], stream->handle), action);
-    if (is_sound(stream)) work(data);
-    if (is_sound(stream)) gpu_stream_note(stream, driver->record_event(events[1], stream->handle), action);
+    if (is_ok(stream)) gpu_stream_note(stream, driver->record_event(events[0], stream->handle), action);
+    if (is_ok(stream)) work(data);
+    if (is_ok(stream)) gpu_stream_note(stream, driver->record_event(events[1], stream->handle), action);
     if (gpu_wait(stream) == CONVOY_OK)
         gpu_stream_note(stream, driver->elapsed_time(&milliseconds, events[0], events[1]), action);
     for (int i = 0; i < 2; i++)

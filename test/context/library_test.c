@@ -9,15 +9,15 @@
 #include "base/memory.h"
 #include "test/support/gpu.h"
 
-static const struct homes homes = {{"nvidia/*/lib", "torch/lib"}, FOLDER};
+static const struct install_paths paths = {{"nvidia/*/lib", "torch/lib"}, FOLDER};
 
 static void the_newest_version_serves_unless_another_is_loaded(void **state) {
     (void)state;
     struct library library;
     assert_non_null(dlopen(FOLDER "/libversioned.so.1", RTLD_NOW));
-    assert_true(library_open(&library, (struct whereabouts){"libversioned", &homes, 3, 1}));
+    assert_true(library_open(&library, (struct library_query){"libversioned", &paths, 3, 1}));
     assert_mentions(library.text, "libversioned.so.1");
-    assert_true(library_open(&library, (struct whereabouts){"libversioned", &homes, 4, 2}));
+    assert_true(library_open(&library, (struct library_query){"libversioned", &paths, 4, 2}));
     assert_mentions(library.text, "libversioned.so.3");
 
     const struct symbol symbols[] = {{"no_such_function", 0}, {NULL, 0}};
@@ -29,7 +29,7 @@ static void the_newest_version_serves_unless_another_is_loaded(void **state) {
 static void what_was_looked_for_is_told(void **state) {
     (void)state;
     struct library library;
-    assert_false(library_open(&library, (struct whereabouts){"libversioned", &homes, 7, 6}));
+    assert_false(library_open(&library, (struct library_query){"libversioned", &paths, 7, 6}));
     assert_string_equal(library.text, "libversioned.so.7 or libversioned.so.6 was not found on the loader's "
                                       "path, in Python's packages or in " FOLDER);
 }
@@ -43,9 +43,9 @@ static void install(const char *path, int version) {
 }
 
 static bool is_found(const char *stem, int version) {
-    const struct homes nowhere = {{"nvidia/*/lib", "torch/lib"}, "/nowhere"};
+    const struct install_paths nowhere = {{"nvidia/*/lib", "torch/lib"}, "/nowhere"};
     struct library library;
-    return library_open(&library, (struct whereabouts){stem, &nowhere, version, version});
+    return library_open(&library, (struct library_query){stem, &nowhere, version, version});
 }
 
 static void pythons_packages_are_searched(void **state) {
@@ -94,7 +94,7 @@ static void nvrtc_gets_the_builtins_that_lie_beside_it(void **state) {
     (void)state;
     static struct gpu_compiler compiler;
     assert_true(gpu_compiler_open(&compiler, &cuda_vendor,
-                                  (struct whereabouts){STAND_IN_FOLDER "/libnvrtc", NULL, 13, 13}));
+                                  (struct library_query){STAND_IN_FOLDER "/libnvrtc", NULL, 13, 13}));
     struct gpu_binary binary;
     assert_ok(gpu_compile(&compiler, &increment_source, "", "sm_90", &binary));
     memory_free(binary.bytes);

@@ -22,20 +22,20 @@ struct communicator {
 
 static struct nccl for_cuda = {.name = "NCCL"}, for_hip = {.name = "RCCL"};
 
-static void open_library(struct nccl *nccl, struct whereabouts whereabouts) {
+static void open_library(struct nccl *nccl, struct library_query query) {
     static const struct symbol symbols[] = {NCCL_FUNCTIONS(SYMBOL){0}};
     struct library *library = &nccl->library;
-    if (!library_open(library, whereabouts) || !library_bind(library, symbols, &nccl->call)) return;
+    if (!library_open(library, query) || !library_bind(library, symbols, &nccl->call)) return;
     if (nccl->call.version(&nccl->version) != 0 || nccl->version < NCCL_OLDEST_VERSION)
         library_give_up(library, "is older than version 2.17");
 }
 
 static void open_for_cuda(void) {
-    open_library(&for_cuda, (struct whereabouts){"libnccl", cuda_vendor.compiler.homes, 2, 2});
+    open_library(&for_cuda, (struct library_query){"libnccl", cuda_vendor.compiler.paths, 2, 2});
 }
 
 static void open_for_hip(void) {
-    open_library(&for_hip, (struct whereabouts){"librccl", hip_vendor.compiler.homes, 1, 1});
+    open_library(&for_hip, (struct library_query){"librccl", hip_vendor.compiler.paths, 1, 1});
 }
 
 const struct nccl *nccl_of(enum backend backend) {
@@ -96,7 +96,7 @@ static void note(const struct nccl *nccl, struct gpu_stream *stream, int error, 
 
 /* Under NCCL_COMM_BLOCKING=0, which outranks a communicator's configuration, a call may return before it has
  * done its work, or even queued it. This waits for that, and gives the call's true result. */
-static int settle(const struct nccl *nccl, void *handle, int result) {
+static int await(const struct nccl *nccl, void *handle, int result) {
     while (result == ncclInProgress) {
         const int error = nccl->call.network_fault(handle, &result);
         if (error) return error;
@@ -106,10 +106,10 @@ static int settle(const struct nccl *nccl, void *handle, int result) {
 }
 
 /* For one call that served them all. */
-static int settle_all(struct communicator *const *communicators, int count, int result) {
+static int await_all(struct communicator *const *communicators, int count, int result) {
     int first = result == ncclInProgress ? 0 : result;
     for (int i = 0; i < count; i++) {
-        const int own = settle(communicators[i]->nccl, communicators[i]->handle, result);
+        const int own = await(communicators[i]->nccl, communicators[i]->handle, result);
         if (!first) first = own;
     }
     return first;
@@ -164,7 +164,7 @@ convoy_status communicator_join(const struct context *context, const struct nccl
     if (stream.status == CONVOY_OK) {
         const int result = made->nccl->call.join(&made->handle, ranks, *id, rank, &config);
         is_live = has_begun(result);
-        note(made->nccl, &stream, settle(made->nccl, made->handle, result),
+        note(made->nccl, &stream, await(made->nccl, made->handle, result),
              config.network ? "join the ranks over the OFI plug-in" : "join the ranks");
     }
     status = gpu_stream_close(&stream);
@@ -191,7 +191,7 @@ convoy_status communicators_link(const struct context *const *contexts, int coun
         const int result = nccl->call.link_all(handles, count, devices);
         are_live = has_begun(result);
         for (int i = 0; i < count; i++) communicators[i]->handle = handles[i];
-        note(nccl, &stream, settle_all(communicators, count, result), "link the devices");
+        note(nccl, &stream, await_all(communicators, count, result), "link the devices");
     }
     const convoy_status status = gpu_stream_close(&stream);
     for (int i = 0; i < count && status != CONVOY_OK; i++) {
@@ -240,7 +240,7 @@ void communicator_sum(struct communicator *communicator, struct gpu_stream *stre
                       enum convoy_dtype dtype) {
     if (stream->status != CONVOY_OK || count == 0) return;
     const int result = queue_sum(communicator, stream->handle, data, count, dtype);
-    note(communicator->nccl, stream, settle(communicator->nccl, communicator->handle, result), "sum");
+    note(communicator->nccl, stream, await(communicator->nccl, communicator->handle, result), "sum");
 }
 
 void communicator_broadcast(struct communicator *communicator, struct gpu_stream *stream, void *data,
@@ -249,7 +249,7 @@ void communicator_broadcast(struct communicator *communicator, struct gpu_stream
     if (stream->status != CONVOY_OK || bytes == 0) return;
     const int result =
         nccl->call.broadcast(data, data, bytes, ncclUint8, root, communicator->handle, stream->handle);
-    note(nccl, stream, settle(nccl, communicator->handle, result), "broadcast");
+    note(nccl, stream, await(nccl, communicator->handle, result), "broadcast");
 }
 
 bool communicator_poll(struct communicator *communicator, struct gpu_stream *stream) {
@@ -270,6 +270,6 @@ convoy_status communicators_sum(struct communicator *const *communicators, void 
         const int result = queue_sum(communicators[i], streams[i], data[i], count, dtype);
         if (!has_begun(result)) note(nccl, &first, result, "sum");
     }
-    note(nccl, &first, settle_all(communicators, ranks, nccl->call.end_batch()), "sum");
+    note(nccl, &first, await_all(communicators, ranks, nccl->call.end_batch()), "sum");
     return gpu_stream_close(&first);
 }
