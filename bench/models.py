@@ -21,7 +21,7 @@ from torch import nn
 
 import convoy
 import convoy.torch
-from convoy.torch._contest import SLOWER, clock
+from convoy.torch._race import SLOWER, clock
 
 MODELS = ["resnet50", "vgg16", "mobilenet_v2", "convnext_tiny"]
 FORMATS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}

@@ -1,4 +1,4 @@
-/* Lends a context a framework's threads and its GPU allocator. */
+/* Gives a context a framework's threads and its GPU allocator. */
 #ifndef CONVOY_PYTHON_HOOKS_H
 #define CONVOY_PYTHON_HOOKS_H
 

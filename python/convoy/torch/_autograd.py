@@ -7,9 +7,9 @@ from torch.autograd import forward_ad
 
 from convoy._stats import count_fallback
 from convoy.torch import _passes
-from convoy.torch._contest import SLOWER
 from convoy.torch._passes import Gradients, Wanted
 from convoy.torch._plans import Geometry
+from convoy.torch._race import SLOWER
 from convoy.torch._runtime import Declined, count_once
 
 PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)

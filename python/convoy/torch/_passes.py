@@ -7,9 +7,9 @@ import torch
 
 from convoy._problem import Pass
 from convoy._stats import count_fallback
-from convoy.torch._contest import SLOWER
 from convoy.torch._formats import dense_view, gives_channels_last
 from convoy.torch._plans import Geometry, Plan, aligned, check_layer, key_of, view_of
+from convoy.torch._race import SLOWER
 from convoy.torch._runtime import Declined, current_settings
 
 Wanted = tuple[bool, bool, bool]  # the gradients of x, w and the bias
@@ -49,16 +49,16 @@ def _run_faster(
     on_convoy: Callable[[], Result],
     on_pytorch: Callable[[], Result],
 ) -> Result:
-    if not (contest := plan.contest):
+    if not (race := plan.race):
         return on_convoy()
 
     def rival() -> Result:
         with torch._C.DisableTorchFunction():  # or `enabled` would hand the call back
             return on_pytorch()
 
-    if contest.is_due():
-        contest.hold(on_convoy, rival, _PYTHON_SECONDS)
-    if not contest.is_lost:
+    if race.is_due():
+        race.run(on_convoy, rival, _PYTHON_SECONDS)
+    if not race.is_lost:
         return on_convoy()
     _lost_passes.setdefault(_key_of_layer(*layer), set()).add(plan.direction)
     count_fallback(SLOWER)

@@ -9,8 +9,8 @@ import torch
 from convoy import _native, _stats
 from convoy._errors import InvalidError, UnsupportedError
 from convoy._problem import DTYPES, Layer, Pass, Shape, View, describe, output_shape, switch
-from convoy.torch._contest import find_contest
 from convoy.torch._memory import new_result, workspace
+from convoy.torch._race import find_race
 from convoy.torch._runtime import Declined, Settings, current_stream, open_context
 
 
@@ -99,7 +99,7 @@ class Plan:
         self.result = views[{Pass.BACKWARD_DATA: 0, Pass.BACKWARD_FILTER: 1, Pass.FORWARD: 2}[direction]]
         self._elements = math.prod(self.result.shape)
         problem = (direction, geometry, views, constant_filter, *epilogue.items())
-        self.contest = find_contest(problem, self.result.dtype, settings)
+        self.race = find_race(problem, self.result.dtype, settings)
 
     def new_result(self, like: torch.Tensor) -> torch.Tensor:
         return new_result(like, self.result, self._elements)
@@ -123,5 +123,5 @@ class Plan:
             stream=current_stream(self._device),
             **addresses,
         )
-        if self.contest:
+        if self.race:
             _stats.discount_if_trial()

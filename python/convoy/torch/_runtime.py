@@ -85,7 +85,7 @@ def _find_openmp() -> int:
 
 
 class _CachingAllocator:
-    """Lends searches the GPU memory that PyTorch holds, since the driver may have none left."""
+    """Gives searches the GPU memory that PyTorch holds, since the driver may have none left."""
 
     def __init__(self, device: torch.device) -> None:
         self.device = device

@@ -70,14 +70,14 @@ class FusedLayer:
         if snapshot is None or not snapshot.holds(weights):
             snapshot = self._snapshot = take_snapshot(self._operation, Weights(*weights))
         ready = snapshot.ready.get(key) or snapshot.prepare(key, x, wanted, settings)
-        contest = ready.plan.contest
-        if contest and contest.is_due():
+        race = ready.plan.race
+        if race and race.is_due():
             spare = None if residual is None else residual.clone()  # either side may write to it
-            contest.hold(
+            race.run(
                 lambda: self._run_plan(ready, x, spare),
                 lambda: self._run_in_steps(wanted, self._as_given(x), spare, weights),
             )
-        if contest and contest.is_lost:
+        if race and race.is_lost:
             snapshot.forget(key)
             self._slower = {key} | (self._slower if len(self._slower) < _MOST_SLOWER_INPUTS else set())
             raise Declined("the steps are faster")

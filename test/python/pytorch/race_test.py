@@ -12,7 +12,7 @@ from torch_support import assert_near, channels_last, images, layout, wired, wit
 
 import convoy
 import convoy.torch
-from convoy.torch import _contest, _passes, _plans, _runtime
+from convoy.torch import _passes, _plans, _race, _runtime
 
 
 class Script:
@@ -35,10 +35,10 @@ class Script:
         return run
 
 
-def forget_contests():
+def forget_races():
     _passes._plans.clear()
     _passes._lost_passes.clear()
-    _contest._contest_of.cache_clear()
+    _race._race_of.cache_clear()
 
 
 @pytest.fixture
@@ -52,18 +52,18 @@ def script(monkeypatch, only_convoy):
     def name_gradient(args, _):
         return "data" if args[-1][0] else "filter"
 
-    monkeypatch.setattr(_contest, "has_unused_matrix_units", lambda: True)
-    monkeypatch.setattr(_contest, "clock", script.clock)
+    monkeypatch.setattr(_race, "has_unused_matrix_units", lambda: True)
+    monkeypatch.setattr(_race, "clock", script.clock)
     monkeypatch.setattr(_plans.Plan, "run", script.charged("convoy", _plans.Plan.run, name_ours))
     monkeypatch.setattr(
         torch, "convolution", script.charged("pytorch", torch.convolution, lambda *_: "forward")
     )
     gradients = script.charged("pytorch", _passes._pytorchs_gradients, name_gradient)
     monkeypatch.setattr(_passes, "_pytorchs_gradients", gradients)
-    forget_contests()
+    forget_races()
     convoy.torch.use_faster_kernel(True)
     yield script
-    forget_contests()
+    forget_races()
 
 
 def tensors(dtype=torch.bfloat16, width=7):
@@ -77,7 +77,7 @@ def step(function, given):
 
 
 def slower_calls():
-    return convoy.stats()["fallback_reasons"].get(_contest.SLOWER, 0)
+    return convoy.stats()["fallback_reasons"].get(_race.SLOWER, 0)
 
 
 @pytest.mark.parametrize(
@@ -164,8 +164,8 @@ def test_a_side_that_lacks_the_memory_loses(script, owner, name, calls, counted,
 def test_nothing_is_timed(script, case, counted, monkeypatch):
     script.costs["pytorch"] = 0.1
     convoy.torch.use_faster_kernel(case != "switch")
-    monkeypatch.setattr(_contest, "has_unused_matrix_units", lambda: case != "no matrix units")
-    monkeypatch.setattr(_contest, "is_in_capture", lambda device: case == "capture")
+    monkeypatch.setattr(_race, "has_unused_matrix_units", lambda: case != "no matrix units")
+    monkeypatch.setattr(_race, "is_in_capture", lambda device: case == "capture")
     monkeypatch.setattr(torch, "are_deterministic_algorithms_enabled", lambda: case == "deterministic")
     step(convoy.torch.conv2d, tensors(torch.float32 if case == "f32" else torch.bfloat16))
     assert (script.readings, script.runs, counted("calls")) == (0, {"convoy": 3}, 3)
@@ -174,9 +174,9 @@ def test_nothing_is_timed(script, case, counted, monkeypatch):
 @pytest.mark.parametrize(("mode", "is_timed"), [("2", False), ("hybrid", True)])
 def test_the_fast_mode_times_nothing(mode, is_timed):
     code = (
-        "import torch, convoy.torch; from convoy.torch import _contest; readings = []; "
-        "_contest.has_unused_matrix_units = lambda: True; "
-        "_contest.clock = lambda device: readings.append(0) or len(readings); "
+        "import torch, convoy.torch; from convoy.torch import _race; readings = []; "
+        "_race.has_unused_matrix_units = lambda: True; "
+        "_race.clock = lambda device: readings.append(0) or len(readings); "
         "x = torch.ones(1, 1, 4, 4, dtype=torch.bfloat16); convoy.torch.conv2d(x, x); print(bool(readings))"
     )
     assert run_python("-c", code, CONVOY_FIND_MODE=mode) == f"{is_timed}\n"
@@ -185,7 +185,7 @@ def test_the_fast_mode_times_nothing(mode, is_timed):
 def test_a_capture_follows_an_earlier_outcome_and_leaves_none(script, counted, monkeypatch):
     script.costs["pytorch"] = 0.5
     for is_captured, fallbacks in ((True, 0), (False, 1), (True, 2)):
-        monkeypatch.setattr(_contest, "is_in_capture", lambda device, answer=is_captured: answer)
+        monkeypatch.setattr(_race, "is_in_capture", lambda device, answer=is_captured: answer)
         convoy.torch.conv2d(*tensors())
         assert counted("fallbacks") == fallbacks
 

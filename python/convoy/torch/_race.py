@@ -17,7 +17,7 @@ SLOWER = "PyTorch's own kernel is faster on this problem"
 _ROUNDS = 3
 _TURN_SECONDS, _MOST_CALLS = 1e-3, 16  # short calls run back to back, as a model's do
 _CLEAR_RATIO, _CLEAR_SECONDS = 2, 5e-3  # a gap that is not worth timing again
-_MOST_CONTESTS = 4096
+_MOST_RACES = 4096
 
 # As Linux names them: x86's AMX, and Arm's BFMMLA and SME.
 _MATRIX_UNITS = {"amx_bf16", "amx_fp16", "bf16", "sme"}
@@ -45,15 +45,15 @@ def is_in_capture(device: torch.device) -> bool:
         return torch.cuda.is_current_stream_capturing()
 
 
-class Contest:
-    """For one problem. Until it has been held, Convoy serves."""
+class Race:
+    """For one problem. Until it has run, Convoy serves."""
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
-        self._is_held = self.is_lost = False
+        self._has_run = self.is_lost = False
 
     def is_due(self) -> bool:
-        return not self._is_held and not is_in_capture(self._device)
+        return not self._has_run and not is_in_capture(self._device)
 
     def _time(self, side: Side, calls: int) -> float:
         """Infinite for a side that lacks the memory."""
@@ -81,22 +81,22 @@ class Contest:
             own, other = min(own, self._time(ours, calls)), min(other, self._time(rival, calls))
         return other <= max(own, least_seconds)
 
-    def hold(self, ours: Side, rival: Side, least_seconds: float = 0) -> None:
+    def run(self, ours: Side, rival: Side, least_seconds: float = 0) -> None:
         """Both sides run several times, so they must change nothing of the caller's.
 
         Ours counts as taking at least `least_seconds`, for work on the host that the call leaves out.
         """
         with _stats.uncounted():
             self.is_lost = self._is_rival_as_fast(ours, rival, least_seconds)
-        self._is_held = True
+        self._has_run = True
 
 
-@functools.lru_cache(_MOST_CONTESTS)
-def _contest_of(problem: Hashable, settings: Settings) -> Contest:
-    return Contest(settings.device)
+@functools.lru_cache(_MOST_RACES)
+def _race_of(problem: Hashable, settings: Settings) -> Race:
+    return Race(settings.device)
 
 
-def find_contest(problem: Hashable, dtype: str, settings: Settings) -> Contest | None:
+def find_race(problem: Hashable, dtype: str, settings: Settings) -> Race | None:
     """None if Convoy is to serve untimed. The outcome outlives a plan, which a new weight or a full cache ends."""
     if settings.deterministic or not settings.uses_faster_kernel:
         return None
@@ -104,4 +104,4 @@ def find_contest(problem: Hashable, dtype: str, settings: Settings) -> Contest |
         return None
     if _native.context_find_mode(open_context(settings.device, settings.threads)) == FIND_MODES["fast"]:
         return None
-    return _contest_of(problem, settings)
+    return _race_of(problem, settings)
