@@ -12,7 +12,8 @@
 #include "db/kernel_cache.h"
 
 /* One that has been asked for. The session's lock guards the list and the failures, and a kernel's own lock
- * the rest, so that different kernels compile at once. */
+ * the rest, so that different kernels compile at once. NVRTC does that from 12.3 on; hiprtc holds a lock of
+ * its own. */
 struct gpu_kernel {
     struct gpu_kernel *next;
     uint64_t source_hash;
