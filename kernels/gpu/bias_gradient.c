@@ -28,17 +28,17 @@ KERNEL(bias_gradient, struct bias_arguments, BLOCK_THREADS, 2) {
     const int first = part * arguments.block_pixels;
     const int end = least(first + arguments.block_pixels, arguments.pixels);
 
-    struct run_tally tally = {run_of(0), run_of(0)};
+    struct kahan_run running = {run_of(0), run_of(0)};
     for (int pixel = first + worker; pixel < end && worker < workers;
          pixel += BIAS_PIXELS_AT_ONCE * workers) {
         const struct run few = arguments.is_vector ? sum_few(&arguments, pixel, workers, end, channel, true)
                                                    : sum_few(&arguments, pixel, workers, end, channel, false);
-        tally_add_run(&tally, few);
+        kahan_add_run(&running, few);
     }
 
     /* In two rounds, which keeps each sum short. */
     const int middle = least(workers, 16);
-    struct run sum = sum_over_threads(&tally.total, BLOCK_THREADS, middle * lanes, workers / middle);
+    struct run sum = sum_over_threads(&running.total, BLOCK_THREADS, middle * lanes, workers / middle);
     barrier();
     sum = sum_over_threads(&sum, BLOCK_THREADS, lanes, middle);
     const struct place to = {(index64)part * arguments.channels + channel, 1, arguments.channels - channel};

@@ -15,14 +15,14 @@ KERNEL(col2im, struct patch_arguments, BLOCK_THREADS, 2) {
     const unsigned window = window_of(walk, &phase, &row);
     const int count = walk->target_channels - channel;
 
-    struct run_tally tally = {run_of(0), run_of(0)};
+    struct kahan_run running = {run_of(0), run_of(0)};
     for (int tap = 0; tap < phase_taps(&phase); tap++) {
         const struct term term = term_at(walk, &phase, tap, 0);
         const struct place from = {row.source + term.source + phase.filter_start + term.filter + channel, 1,
                                    is_in_window(walk, window, term.tap) ? count : 0};
-        tally_add_run(&tally, widen(load_chunk(arguments.from, from, walk->target_channels % RUN == 0)));
+        kahan_add_run(&running, widen(load_chunk(arguments.from, from, walk->target_channels % RUN == 0)));
     }
     const struct factors factors = load_factors(&arguments.epilogue, channel, count);
     const struct place to = {row.target + channel * walk->target_channel, walk->target_channel, count};
-    finish(&arguments.epilogue, &factors, to, tally.total);
+    finish(&arguments.epilogue, &factors, to, running.total);
 }

@@ -139,14 +139,14 @@ DEVICE void fold(real *total, real *sum) {
     *sum = rest * 0 == 0 ? rest : 0;
 }
 
-/* A sum of any length. Start from zeros. */
-struct tally {
+/* Kahan's compensated sum, of any length. Start from zeros. */
+struct kahan_sum {
     real total, rest;
 };
 
-DEVICE void tally_add(struct tally *tally, real term) {
-    tally->rest += term;
-    fold(&tally->total, &tally->rest);
+DEVICE void kahan_add(struct kahan_sum *running, real term) {
+    running->rest += term;
+    fold(&running->total, &running->rest);
 }
 
 /* ---- Runs: as many neighbouring channels as a chunk of the inputs holds ---- */
@@ -242,13 +242,13 @@ DEVICE void add_run(struct run *to, struct run term) {
     UNROLL for (int i = 0; i < RUN; i++) to->values[i] += term.values[i];
 }
 
-struct run_tally {
+struct kahan_run {
     struct run total, rest;
 };
 
-DEVICE void tally_add_run(struct run_tally *tally, struct run term) {
-    add_run(&tally->rest, term);
-    UNROLL for (int i = 0; i < RUN; i++) fold(&tally->total.values[i], &tally->rest.values[i]);
+DEVICE void kahan_add_run(struct kahan_run *running, struct run term) {
+    add_run(&running->rest, term);
+    UNROLL for (int i = 0; i < RUN; i++) fold(&running->total.values[i], &running->rest.values[i]);
 }
 
 /* The sum of the runs of `count` threads that lie `step` apart, in their order, for the first of them. The

@@ -33,12 +33,12 @@ DEVICE void fetch_boxes(const struct halo_arguments *job, const struct share *sh
     fetch_box(&job->target_box, &target, job->is_other_vector, to + job->source_box.bytes);
 }
 
-/* Both operands are turned. Where a position does not exist both are zeros, since x may hold NaN there. */
+/* Both operands are transposed. At a position that does not exist both are zeros, as x may be NaN there. */
 DEVICE void add_box(struct sums *sums, const struct halo_arguments *job, const struct row *box,
                     const struct runs *runs, int from) {
     NO_UNROLL for (int first = 0; first < job->box_pixels; first += SLICE_TERMS) {
-        const struct position in_y = position_of(job, box, first + turned_fragment_term(false));
-        const struct position in_x = position_of(job, box, first + turned_fragment_term(true));
+        const struct position in_y = position_of(job, box, first + transposed_fragment_term(false));
+        const struct position in_x = position_of(job, box, first + transposed_fragment_term(true));
         const int y = from + job->source_box.bytes + position_address(&job->target_box, in_y);
         const int x = from + position_address(&job->source_box, in_x);
         struct factor rows[ROW_TILES];
@@ -83,9 +83,10 @@ KERNEL(halo_gradient, struct halo_arguments, THREADS, RESIDENT) {
     const int first_term = take_digit(&group, job->group_units) * COLUMN_TILES * SIDE;
     struct runs runs;
     UNROLL for (int i = 0; i < ROW_TILES; i++) runs.rows[i] =
-        (group * channels + least(i * SIDE + turned_fragment_line(false), channels - RUN)) * ELEMENT_BYTES;
+        (group * channels + least(i * SIDE + transposed_fragment_line(false), channels - RUN)) *
+        ELEMENT_BYTES;
     UNROLL for (int j = 0; j < COLUMN_TILES; j++) runs.columns[j] =
-        term_address(job, &share, group, first_term + j * SIDE + turned_fragment_line(true));
+        term_address(job, &share, group, first_term + j * SIDE + transposed_fragment_line(true));
 
     struct sums sums = {{{{0}}}};
     struct sums totals = sums;

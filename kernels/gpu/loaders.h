@@ -104,14 +104,14 @@ DEVICE void fetch_source(const struct loader *loader, const struct walk *walk, c
 DEVICE void fetch_filter(const struct loader *loader, const struct walk *walk, const struct task *task,
                          int first_term, near_offset first, int stage, struct chunk *held, int layer) {
     const struct operand columns = column_operand();
-    const bool is_contiguous = columns.is_turned && !columns.is_gathered;
+    const bool is_contiguous = columns.is_transposed && !columns.is_gathered;
     UNROLL for (int piece = 0; piece < slot_pieces(columns); piece++) {
-        const int number = first_term + slot_term(columns) + (columns.is_turned ? layer : piece);
+        const int number = first_term + slot_term(columns) + (columns.is_transposed ? layer : piece);
         const near_offset term = columns.is_gathered
                                      ? term_of(walk, &task->phase, number).filter
                                      : near_sum(first, layer * (near_offset)walk->filter_source);
         UNROLL for (int slot = 0; slot < COLUMN_SLOTS; slot++) {
-            const int further = slot_distance(columns, slot) + (columns.is_turned ? piece : 0);
+            const int further = slot_distance(columns, slot) + (columns.is_transposed ? piece : 0);
             const char *from =
                 is_contiguous ? element_address(near_address(loader->filter, loader->column, term), further)
                               : near_address(loader->filter, loader->column + term,
@@ -196,11 +196,11 @@ DEVICE struct pixel pixel_of_step(struct loader *loader, const struct walk *walk
     const int first = first_term + slot_term(row_operand());
     if (HAS_LONG_STRIDES) return pixel_of(walk, task, first + layer);
     const unsigned step = (unsigned)(first_term - task->first_term) / STEP_TERMS;
-    const int turn = (int)(step * TURNED_LAYERS % TERM_THREADS) + layer;
+    const int turn = (int)(step * TRANSPOSED_LAYERS % TERM_THREADS) + layer;
     const int place = thread_index() % TERM_THREADS;
     if (turn == 0)
         loader->own =
-            pixel_of(walk, task, first + place / TURNED_LAYERS * STEP_TERMS + place % TURNED_LAYERS);
+            pixel_of(walk, task, first + place / TRANSPOSED_LAYERS * STEP_TERMS + place % TRANSPOSED_LAYERS);
     const int owner = thread_index() - place + turn;
     const struct pixel pixel = {(int)word_of_thread((unsigned)loader->own.source, owner),
                                 (int)word_of_thread((unsigned)loader->own.target, owner),
@@ -236,7 +236,7 @@ DEVICE void fetch_target(const struct loader *loader, const struct walk *walk, c
 
 DEVICE void fetch(struct loader *loader, const struct walk *walk, const struct task *task, int first_term,
                   int stage, struct held *held) {
-    UNROLL for (int layer = 0; layer < TURNED_LAYERS; layer++) {
+    UNROLL for (int layer = 0; layer < TRANSPOSED_LAYERS; layer++) {
         const struct pixel pixel = pixel_of_step(loader, walk, task, first_term, layer);
         const bool exists = first_term + slot_term(row_operand()) + layer < task->end_term;
         fetch_source(loader, walk, pixel, stage, held->columns + layer * COLUMN_SLOTS);

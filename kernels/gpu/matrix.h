@@ -55,9 +55,11 @@ DEVICE int fragment_chunk(bool is_columns) {
     return USES_MATRIX ? lane_index() / SIDE : 0;
 }
 
-/* The same for a 16-bit operand that mma.sync turns as it loads it: the first line of a run, and its term. */
-DEVICE int turned_fragment_line(bool is_columns) { return fragment_line(is_columns) & 8; }
-DEVICE int turned_fragment_term(bool is_columns) { return fragment_chunk(is_columns) * 8 + lane_index() % 8; }
+/* The same for a 16-bit operand that mma.sync loads transposed: the first line of a run, and its term. */
+DEVICE int transposed_fragment_line(bool is_columns) { return fragment_line(is_columns) & 8; }
+DEVICE int transposed_fragment_term(bool is_columns) {
+    return fragment_chunk(is_columns) * 8 + lane_index() % 8;
+}
 
 DEVICE struct chunk load_fragment(int address) {
 #if USES_MMA

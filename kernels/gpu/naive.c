@@ -40,7 +40,7 @@ DEVICE real sum_along_outer_axis(const struct naive_arguments *job, const index6
     const index64 *x = job->x.strides;
     const index64 *w = job->w.strides;
     const index64 *y = job->y.strides;
-    struct tally sum = {0, 0};
+    struct kahan_sum sum = {0, 0};
     for (index64 i = 0; i < count; i++) {
         const index64 image = is_filter ? i : at[OUTER];
         const index64 in = job->pass == PASS_FORWARD ? i : at[INNER];
@@ -48,7 +48,7 @@ DEVICE real sum_along_outer_axis(const struct naive_arguments *job, const index6
         const struct offsets term = {base.x + image * x[OUTER] + group * x[MIDDLE] + in * x[INNER],
                                      base.w + group * w[OUTER] + out * w[MIDDLE] + in * w[INNER],
                                      base.y + image * y[OUTER] + group * y[MIDDLE] + out * y[INNER]};
-        tally_add(&sum, product_at(job, term));
+        kahan_add(&sum, product_at(job, term));
     }
     return sum.total;
 }
@@ -58,7 +58,7 @@ DEVICE index64 terms_along(const struct naive_arguments *job, int a) {
 }
 
 DEVICE real sum_terms(const struct naive_arguments *job, const index64 *at) {
-    struct tally sum = {0, 0};
+    struct kahan_sum sum = {0, 0};
     for (index64 d = 0; d < terms_along(job, 0); d++) {
         struct offsets plane = {0, 0, 0};
         if (!reach_term(job, 0, at[FIRST_SPATIAL], d, &plane)) continue;
@@ -68,7 +68,7 @@ DEVICE real sum_terms(const struct naive_arguments *job, const index64 *at) {
             for (index64 w = 0; w < terms_along(job, 2); w++) {
                 struct offsets point = line;
                 if (reach_term(job, 2, at[FIRST_SPATIAL + 2], w, &point))
-                    tally_add(&sum, sum_along_outer_axis(job, at, point));
+                    kahan_add(&sum, sum_along_outer_axis(job, at, point));
             }
         }
     }
@@ -104,12 +104,12 @@ DEVICE void write_bias_gradient(const struct naive_arguments *job, struct naive_
     const index64 first =
         channel / channels * image.strides[MIDDLE] + channel % channels * image.strides[INNER];
     const index64 *strides = image.strides + FIRST_SPATIAL;
-    struct tally sum = {0, 0};
+    struct kahan_sum sum = {0, 0};
     for (index64 n = 0; n < job->batch; n++)
         for (index64 d = 0; d < extents[0]; d++)
             for (index64 h = 0; h < extents[1]; h++)
                 for (index64 w = 0; w < extents[2]; w++)
-                    tally_add(&sum, load_real(image.type, image.data,
+                    kahan_add(&sum, load_real(image.type, image.data,
                                               first + n * image.strides[OUTER] + d * strides[0] +
                                                   h * strides[1] + w * strides[2]));
     store_real(job->epilogue.bias_type, job->bias_gradient, channel, sum.total);

@@ -11,15 +11,15 @@ KERNEL(reduce, struct reduce_arguments, BLOCK_THREADS, 2) {
     struct place from = {(index64)line * arguments.channels + channel, 1,
                          exists ? arguments.channels - channel : 0};
 
-    struct run_tally tally = {run_of(0), run_of(0)};
+    struct kahan_run running = {run_of(0), run_of(0)};
     const int first_part = thread_index() * team / BLOCK_THREADS;
     from.offset += first_part * arguments.part_stride;
     for (int part = first_part; part < arguments.part_count; part += team) {
-        tally_add_run(&tally, widen(load_chunk(arguments.parts, from, arguments.channels % RUN == 0)));
+        kahan_add_run(&running, widen(load_chunk(arguments.parts, from, arguments.channels % RUN == 0)));
         from.offset += team * arguments.part_stride;
     }
     const struct run sum =
-        team > 1 ? sum_over_threads(&tally.total, BLOCK_THREADS, block_runs, team) : tally.total;
+        team > 1 ? sum_over_threads(&running.total, BLOCK_THREADS, block_runs, team) : running.total;
     if (first_part > 0) return;
 
     const index64 stride = arguments.strides[TENSOR_AXES - 1];

@@ -1,7 +1,7 @@
 /* A GEMM's tile in shared memory, and the share of it that each thread brings there.
  *
  * A block sums ROWS x COLUMNS results, DEPTH_BYTES of terms in a step. A stage holds a step's two operands.
- * One is *turned* if its terms run down the rows in shared memory, as they do in the tensor that it comes
+ * One is *transposed* if its terms run down the rows in shared memory, as they do in the tensor that it comes
  * from.
  *
  * AMD's matrix units want two neighbouring terms in each word, and no load of theirs transposes. So there a
@@ -18,9 +18,9 @@
 enum {
     STEP_TERMS = DEPTH_BYTES / ELEMENT_BYTES,
     STAGE_BYTES = (ROWS + COLUMNS) * DEPTH_BYTES,
-    TURNED_LAYERS = ZIPS_TERMS ? 2 : 1,
-    ROW_LAYERS = PASS == PASS_FILTER ? TURNED_LAYERS : 1,
-    COLUMN_LAYERS = PASS != PASS_FORWARD ? TURNED_LAYERS : 1,
+    TRANSPOSED_LAYERS = ZIPS_TERMS ? 2 : 1,
+    ROW_LAYERS = PASS == PASS_FILTER ? TRANSPOSED_LAYERS : 1,
+    COLUMN_LAYERS = PASS != PASS_FORWARD ? TRANSPOSED_LAYERS : 1,
     SWEEP_LINES = THREADS * RUN / STEP_TERMS, /* that the block fetches with a chunk for each thread */
     ROW_SLOTS = (ROWS - 1) / (SWEEP_LINES * ROW_LAYERS) + 1,
     COLUMN_SLOTS = (COLUMNS - 1) / (SWEEP_LINES * COLUMN_LAYERS) + 1
@@ -29,7 +29,7 @@ enum {
 /* Its fields are literals. One that is gathered comes an element at a time. */
 struct operand {
     int start, width, slots, layers;
-    bool is_turned, is_gathered, is_columns;
+    bool is_transposed, is_gathered, is_columns;
 };
 
 DEVICE struct operand row_operand(void) {
@@ -43,14 +43,14 @@ DEVICE struct operand column_operand(void) {
     return operand;
 }
 
-/* The lines that share a chunk of a turned operand. */
-enum { CHUNK_LINES = RUN / TURNED_LAYERS };
+/* The lines that share a chunk of a transposed operand. */
+enum { CHUNK_LINES = RUN / TRANSPOSED_LAYERS };
 
 /* Of a term of one row, or column, from the operand's start in a stage. The term is of a first layer. */
 DEVICE int operand_offset(struct operand operand, int line, int term) {
-    if (!operand.is_turned) return swizzled(line, term * ELEMENT_BYTES, DEPTH_BYTES);
+    if (!operand.is_transposed) return swizzled(line, term * ELEMENT_BYTES, DEPTH_BYTES);
     const int in_run = line & (RUN - 1);
-    const int element = line - in_run + in_run % CHUNK_LINES * TURNED_LAYERS;
+    const int element = line - in_run + in_run % CHUNK_LINES * TRANSPOSED_LAYERS;
     return swizzled(term + in_run / CHUNK_LINES, element * ELEMENT_BYTES, operand.width * ELEMENT_BYTES);
 }
 
@@ -63,16 +63,16 @@ DEVICE int operand_address(struct operand operand, int stage, int line, int more
 }
 
 /* A thread's slots all start at the same term of a step, so it works out only one. This many neighbouring
- * threads have the same term of a turned operand. */
-enum { TERM_THREADS = THREADS * TURNED_LAYERS / STEP_TERMS };
+ * threads have the same term of a transposed operand. */
+enum { TERM_THREADS = THREADS * TRANSPOSED_LAYERS / STEP_TERMS };
 
 DEVICE int slot_term(struct operand operand) {
-    return operand.is_turned ? thread_index() / TERM_THREADS * TURNED_LAYERS
-                             : thread_index() % (STEP_TERMS / RUN) * RUN;
+    return operand.is_transposed ? thread_index() / TERM_THREADS * TRANSPOSED_LAYERS
+                                 : thread_index() % (STEP_TERMS / RUN) * RUN;
 }
 
 DEVICE int first_slot_line(struct operand operand) {
-    return operand.is_turned ? thread_index() % TERM_THREADS * RUN : thread_index() / (STEP_TERMS / RUN);
+    return operand.is_transposed ? thread_index() % TERM_THREADS * RUN : thread_index() / (STEP_TERMS / RUN);
 }
 
 /* The lines from a thread's first slot to another. */
@@ -125,7 +125,7 @@ DEVICE void fetch_piece(struct operand operand, int stage, struct chunk *held, i
 DEVICE struct chunk slot_chunk(struct operand operand, const struct chunk *held, int chunk) {
     struct chunk zipped = held[0];
 #if ZIPS_TERMS
-    UNROLL for (int i = 0; i < CHUNK_LINES && operand.is_turned; i++) {
+    UNROLL for (int i = 0; i < CHUNK_LINES && operand.is_transposed; i++) {
         const int line = chunk * CHUNK_LINES + i;
         zipped.words[i] = zip_halves(held[0].words[line / 2], held[operand.slots].words[line / 2], line % 2);
     }
