@@ -40,7 +40,7 @@ struct gpu_kernel;
  * different kernels at once, and it copies what it keeps. A kernel that does not build is CONVOY_UNSUPPORTED,
  * with one warning for each source and context. For a plan's `load`. */
 convoy_status gpu_kernel_load(const struct context *context, const struct gpu_source *source,
-                              const char *options, const struct gpu_kernel **kernel);
+                              const char *options, const struct gpu_kernel **result);
 
 /* ---- Work on a stream ---- */
 

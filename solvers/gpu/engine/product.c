@@ -187,7 +187,9 @@ static const struct configuration *tile_of_rank(const struct context *context, c
     double seconds[2] = {INFINITY, INFINITY};
     method.is_aligned = true;
     for (method.tile = tiles_for(method.uses_matrix); method.tile->name; method.tile++) {
-        struct gpu_plan plan = {0};
+        struct gpu_plan plan; /* too large to clear whole for each tile */
+        plan.kernels.count = 0;
+        plan.reduction.launch.seconds = 0;
         struct gpu_product product;
         if (method.tile->tuning_only || plan_with_tile(&product, &plan, context, problem, method)) continue;
         const double own = product.usual.launch.seconds + plan.reduction.launch.seconds;
