@@ -76,7 +76,8 @@ struct product_work {
     const struct problem *problem;
     struct extents extents;
     int64_t result_elements;
-    double mean_terms; /* of a phase */
+    double tensor_bytes; /* that memory moves, whatever the split */
+    double mean_terms;   /* of a phase */
 };
 
 static int64_t depth_for(const struct product_work *work, int64_t parts) {
@@ -91,7 +92,7 @@ static double parts_bytes(const struct product_work *work, int64_t parts) {
 static double grid_seconds(const struct product_work *work, const struct tile *tile, int64_t parts) {
     const double terms = fmin((double)depth_for(work, parts), work->mean_terms);
     struct launch_cost cost = tile_cost(work->gpu, tile, tile_count(&work->extents, tile) * parts, terms);
-    cost.bytes = problem_bytes(work->problem) + scattered_bytes(work->problem) + parts_bytes(work, parts);
+    cost.bytes = work->tensor_bytes + parts_bytes(work, parts);
     return launch_seconds(work->gpu, cost);
 }
 
@@ -134,7 +135,12 @@ static const char *plan_grid(struct product_grid *grid, const struct product_wor
 static struct product_work work_of(const struct gpu *gpu, const struct problem *problem) {
     const struct walk walk = walk_of(problem);
     const struct view result = view_of(problem, problem_result(problem));
-    struct product_work work = {gpu, problem, extents_of(problem, &walk), view_elements(&result), 0};
+    struct product_work work = {gpu,
+                                problem,
+                                extents_of(problem, &walk),
+                                view_elements(&result),
+                                problem_bytes(problem) + scattered_bytes(problem),
+                                0};
     work.mean_terms = (double)work.extents.terms;
     if (walk.is_backward)
         work.mean_terms = (double)(problem_taps(problem) * problem->out_channels) / walk.phases.value;
