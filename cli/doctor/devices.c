@@ -1,7 +1,7 @@
 /* The part of convoy doctor that is about back ends and their devices. */
 #include "cli/doctor/findings.h"
-#include "context/cublas.h"
 #include "context/gpu/mesh.h"
+#include "context/gpu/vendors/cublas.h"
 #include "frontend/text.h"
 
 static struct phrase topic_of(const char *subject, const char *aspect) {

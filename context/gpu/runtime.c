@@ -6,7 +6,6 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "context/gpu/rates.h"
 
 /* How the tests' drivers begin the names of their devices. */
 #define STAND_IN_MODEL "Convoy stand-in"
@@ -54,7 +53,7 @@ static int count_served(const struct runtime *runtime, const struct gpu_compiler
  * first that is found, unless another builds for more of them. */
 static void choose_toolkit(struct runtime *runtime) {
     const struct vendor *vendor = runtime->vendor;
-    struct whereabouts any = vendor->compiler;
+    struct library_query any = vendor->compiler;
     any.newest = (int)min64(any.newest, runtime->major);
     runtime->toolkit = any;
     if (!gpu_compiler_open(&runtime->compiler, vendor, any)) {
@@ -66,7 +65,7 @@ static void choose_toolkit(struct runtime *runtime) {
     }
     int served = count_served(runtime, &runtime->compiler);
     for (int major = any.newest; major >= any.oldest && served < runtime_count_devices(runtime); major--) {
-        const struct whereabouts one = {any.stem, any.homes, major, major};
+        const struct library_query one = {any.stem, any.paths, major, major};
         struct gpu_compiler other;
         if (!gpu_compiler_open(&other, vendor, one) || count_served(runtime, &other) <= served) continue;
         runtime->compiler = other;
@@ -127,13 +126,11 @@ convoy_status runtime_describe(const struct runtime *runtime, int index, struct 
     gpu->max_unit_threads = values[ATTRIBUTE_UNIT_THREADS];
     gpu->max_block_shared_bytes = values[ATTRIBUTE_BLOCK_SHARED];
     gpu->unit_shared_bytes = values[ATTRIBUTE_UNIT_SHARED];
-    gpu->l2_bytes = values[ATTRIBUTE_L2_BYTES];
+    gpu->core_hertz = 1e3 * values[ATTRIBUTE_CLOCK];
+    gpu->memory_hertz = 1e3 * values[ATTRIBUTE_MEMORY_CLOCK];
+    gpu->bus_bits = values[ATTRIBUTE_BUS_BITS];
     memcpy(gpu->max_grid, vendor->max_grid, sizeof gpu->max_grid);
     gpu->stand_in = strncmp(gpu->model, STAND_IN_MODEL, strlen(STAND_IN_MODEL)) == 0;
-    rates_estimate(runtime->backend,
-                   (struct clocks){1e3 * values[ATTRIBUTE_CLOCK], 1e3 * values[ATTRIBUTE_MEMORY_CLOCK],
-                                   values[ATTRIBUTE_BUS_BITS]},
-                   gpu);
     return CONVOY_OK;
 }
 

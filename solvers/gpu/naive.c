@@ -1,10 +1,10 @@
 /* The definition on a GPU, for the problems that no other solver takes. It needs no workspace. */
 #include "base/arithmetic.h"
-#include "solvers/gpu/common.h"
+#include "solvers/gpu/engine/plan.h"
 
 KERNEL_SOURCE(naive);
 
-enum { MOST_BLOCKS = 1 << 16, INSTRUCTIONS_PER_PRODUCT = 60, INSTRUCTIONS_PER_ELEMENT = 1500 };
+enum { MOST_BLOCKS = 1 << 16 };
 
 struct naive_plan {
     struct gpu_plan gpu;
@@ -12,14 +12,14 @@ struct naive_plan {
     struct naive_arguments arguments;
 };
 
-static void run(const struct plan *base, const struct operands *operands) {
+static void launch(const struct plan *base, const struct operands *operands) {
     const struct naive_plan *plan = (const struct naive_plan *)base;
     struct naive_arguments arguments = plan->arguments;
     arguments.x.data = operands->x;
     arguments.w.data = operands->w;
     arguments.y.data = operands->y;
     arguments.bias_gradient = operands->bias_gradient;
-    arguments.epilogue = epilogue_for_run(arguments.epilogue, &base->problem, operands);
+    arguments.epilogue = epilogue_of(&base->problem, false, operands);
     launch_run(&plan->launch, operands->team.stream, &arguments, sizeof arguments);
 }
 
@@ -35,7 +35,6 @@ static struct naive_arguments describe(const struct problem *problem) {
     struct naive_arguments arguments = {.x = describe_tensor(problem, TENSOR_X),
                                         .w = describe_tensor(problem, TENSOR_W),
                                         .y = describe_tensor(problem, TENSOR_Y),
-                                        .epilogue = epilogue_of(problem, false),
                                         .batch = problem->batch,
                                         .in_channels = problem->in_channels,
                                         .out_channels = problem->out_channels,
@@ -60,7 +59,7 @@ static const char *applicable(const struct context *context, const struct proble
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     const struct gpu *gpu = &request->context->gpu;
-    struct naive_plan *plan = gpu_plan_create(sizeof *plan, request->problem, run);
+    struct naive_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     const struct problem problem = gpu_plan_packing(&plan->gpu, gpu, false);
     plan->arguments = describe(&problem);
@@ -72,13 +71,15 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
                         .threads = BLOCK_THREADS};
 
     const double products = problem_products(&problem);
-    plan->gpu.base.run_seconds = launch_seconds(
-        gpu, (struct launch_cost){.instructions = products * INSTRUCTIONS_PER_PRODUCT +
-                                                  (double)plan->arguments.elements * INSTRUCTIONS_PER_ELEMENT,
-                                  .unit_seconds = 4 * products / gpu->f64_rate,
-                                  .bytes = problem_bytes(&problem),
-                                  .round_trips = products / (double)max64(plan->arguments.threads, 1)});
-    return gpu_plan_deliver(&plan->gpu, CONVOY_OK, result);
+    const struct launch_cost cost = {
+        .instructions = products * NAIVE_PRODUCT_INSTRUCTIONS +
+                        (double)plan->arguments.elements * NAIVE_RESULT_INSTRUCTIONS,
+        .unit_seconds = NAIVE_PRODUCT_F64_OPERATIONS * products / gpu_peaks_of(gpu).f64,
+        .bytes = problem_bytes(&problem),
+        .trips = products / (double)max64(plan->arguments.threads, 1)};
+    plan->gpu.base.run_seconds = launch_seconds(gpu, cost);
+    *result = &plan->gpu.base; /* with no gpu_plan_finish, since the kernel sums the bias gradient itself */
+    return CONVOY_OK;
 }
 
 const struct solver gpu_naive_solver = {

@@ -7,7 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "context/gpu/runtime.h"
-#include "solvers/gpu/common.h"
+#include "solvers/gpu/engine/plan.h"
 #include "test/solvers/device.h"
 #include "test/solvers/layers.h"
 #include "test/stand-in/control.h"
@@ -29,7 +29,7 @@ static convoy_status run_with(const struct fault *fault, const char *replacement
     struct kernel *kernel = ((struct gpu_plan *)plan)->kernels.items;
     while (strcmp(kernel->source->entry, fault->entry) != 0 || strstr(kernel->options, "IS_VECTOR=0"))
         kernel++;
-    struct kernel_source source = *kernel->source;
+    struct gpu_source source = *kernel->source;
     const char *at = strstr(source.text, fault->sound);
     if (!at) fail_msg("%s no longer has \"%s\"", source.file, fault->sound);
     char *text = memory_format("%.*s%s%s", (int)(at - source.text), source.text, replacement,
