@@ -1,4 +1,4 @@
-"""Times what Winograd's guard costs on data other than noise. doc/benchmarks.md has the method and the results."""
+"""Times what Winograd's guard costs on data other than noise. doc/benchmarks.md has the results."""
 
 import argparse
 import statistics

@@ -1,4 +1,5 @@
-/* convoy-bench: times Convoy beside a rival on workloads of driver lines. doc/benchmarks.md has the method.
+/* convoy-bench: times Convoy beside a rival on workloads of driver lines. doc/internals/benchmarking.md has
+ * the method.
  */
 #include <errno.h>
 #include <glob.h>

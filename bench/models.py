@@ -1,4 +1,4 @@
-"""Times whole models on Convoy beside PyTorch. doc/python.md has the method and the results."""
+"""Times whole models on Convoy beside PyTorch. doc/benchmarks.md has the results."""
 
 import argparse
 import copy

@@ -12,7 +12,7 @@ convoy_status report_layers(const struct results *results, const struct workload
 /* There is at least one workload. */
 convoy_status report_summary(const struct results *results);
 
-/* All of the above in one document, which doc/benchmarks.md describes. */
+/* All of the above in one document, which doc/internals/benchmarking.md describes. */
 convoy_status report_json(const struct results *results);
 
 #endif

@@ -1,4 +1,4 @@
-# The README, the manual and the man page. doc/building.md says how their examples are marked.
+# The README, the manual and the man page. doc/internals/testing.md says how their examples are marked.
 foreach(case links names_exist coverage man_page)
   add_test(NAME doc/${case} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/text_test.sh ${case} $<TARGET_FILE:convoy_cli>)
 endforeach()
@@ -16,9 +16,9 @@ endif()
 add_test(NAME doc/examples COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples_test.sh)
 set_tests_properties(doc/examples PROPERTIES ENVIRONMENT "${environment}")
 
-# The solver that doc/architecture.md adds, and a table with its row, which takes the place of the library's.
+# The solver that the manual adds, and a table with its row, which takes the place of the library's.
 set(command ${CMAKE_CURRENT_SOURCE_DIR}/add_solver.sh
-  ${PROJECT_SOURCE_DIR}/doc/architecture.md ${PROJECT_SOURCE_DIR}/solvers/table.c)
+  ${PROJECT_SOURCE_DIR}/doc/internals/adding-a-solver.md ${PROJECT_SOURCE_DIR}/solvers/table.c)
 add_custom_command(OUTPUT pointwise.c table.c COMMAND ${command} DEPENDS ${command} VERBATIM)
 convoy_add_test(doc/solver)
 target_sources(test_doc_solver PRIVATE pointwise.c table.c)

@@ -1,6 +1,6 @@
 # Writes each example of a Markdown or man page to the file `folder`/LINE, where LINE is the line that opens it.
-# Prints a row for each: line|language|frame|architecture|the reason not to run it. doc/building.md has the comments
-# that give the last three.
+# Prints a row for each: line|language|frame|architecture|the reason not to run it. doc/internals/testing.md has
+# the comments that give the last three.
 function begin(language) {
     print FNR "|" language "|" note["frame:"] "|" note["only on"] "|" note["not run:"]
     file = folder "/" FNR

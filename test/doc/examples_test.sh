@@ -95,7 +95,7 @@ check_page() {
 }
 
 cd "$root"
-(($# > 0)) || set -- README.md doc/*.md doc/*.1
+(($# > 0)) || set -- README.md doc/*.md doc/internals/*.md doc/*.1
 
 # One thread and no compiled kernels keep the examples that tune short.
 unset DESTDIR "${!CONVOY_@}"

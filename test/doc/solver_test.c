@@ -1,4 +1,4 @@
-/* The solver of "Adding a solver" in doc/architecture.md does what that page says. */
+/* The solver of doc/internals/adding-a-solver.md does what that page says. */
 #include "test/solvers/one_solver.h"
 
 #define SOLVER "cpu.pointwise"

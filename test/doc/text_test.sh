@@ -4,7 +4,7 @@ set -euo pipefail
 export LC_ALL=C
 program=$2
 cd "$(dirname "${BASH_SOURCE[0]}")/../.."
-pages=(README.md doc/*.md)
+pages=(README.md doc/*.md doc/internals/*.md)
 failed=0
 
 fault() {
@@ -28,16 +28,16 @@ test_links() {
     for page in "${pages[@]}"; do
         for link in $(prose "$page" | grep -oE '\]\([^)]+\)' | sed 's/^](//; s/)$//' | grep -v ://); do
             file=${link%%#*}
-            file=${page%"${page##*/}"}${file:-${page##*/}}
+            file=$(realpath -ms --relative-to=. "${page%"${page##*/}"}${file:-${page##*/}}")
             if [[ ! -e $file ]]; then
                 fault "$page links to $link, but there is no such file"
-            elif [[ $link == *#* && ${headings[${file#doc/../}]:-} != *" ${link#*#} "* ]]; then
+            elif [[ $link == *#* && ${headings[$file]:-} != *" ${link#*#} "* ]]; then
                 fault "$page links to $link, but there is no such heading"
             fi
         done
     done
-    for page in doc/*.md; do
-        [[ $page == doc/README.md ]] || grep -qF "](${page#doc/})" doc/README.md || fault "the index lacks $page"
+    for page in "${pages[@]}"; do
+        [[ $page == *README.md ]] || grep -qF "](${page#doc/})" doc/README.md || fault "the index lacks $page"
     done
 }
 
@@ -110,7 +110,7 @@ test_coverage() {
     for list in commands db_actions options; do expect_named "$list" doc/command-line.md; done
     expect_named convoy_variables doc/*.md
     expect_named functions doc/*.md
-    expect_named solvers doc/solvers.md
+    expect_named solvers doc/internals/solvers.md
 }
 
 "test_$1"

@@ -10,7 +10,7 @@ from support import ROOT, random
 
 import convoy
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("doc/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("doc/**/*.md"))]
 
 
 def pages_with(language):

@@ -1,4 +1,4 @@
-# The stand-ins for both vendors' libraries, under the real ones' names: see doc/gpu-testing.md.
+# The stand-ins for both vendors' libraries, under the real ones' names: see doc/internals/gpu-testing.md.
 add_subdirectory(emulator)
 
 add_custom_target(stand_ins ALL)

@@ -1,5 +1,5 @@
 /* How tests steer the stand-ins. Settings are environment variables, which are read whenever they matter, so
- * they serve alike within a test and for a program that it starts. doc/gpu-testing.md lists them. */
+ * they serve alike within a test and for a program that it starts. See doc/internals/gpu-testing.md. */
 #ifndef CONVOY_TEST_STAND_IN_CONTROL_H
 #define CONVOY_TEST_STAND_IN_CONTROL_H
 
