@@ -234,10 +234,10 @@ CONVOY_API int32_t convoy_context_find_mode(const convoy_context *context);
 /* What a context has done since it was created. */
 typedef struct convoy_counters {
     size_t size;
-    uint64_t searches;        /* problems for which candidates were timed */
-    uint64_t timed;           /* candidates timed, not counting a stored one that runs as a yardstick */
-    uint64_t compiles;        /* kernels compiled, not counting those found in the kernel cache */
-    uint64_t db_hits;         /* problems answered by the find-db, also from a neighbour */
+    uint64_t searches; /* problems for which candidates were timed */
+    uint64_t timed;    /* candidates timed, not counting a stored winner that runs again for comparison */
+    uint64_t compiles; /* kernels compiled, not counting those found in the kernel cache */
+    uint64_t db_hits;  /* problems answered by the find-db, also from a neighbour */
     uint64_t plan_cache_hits; /* problems answered by a plan made before */
 } convoy_counters;
 

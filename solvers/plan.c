@@ -3,10 +3,14 @@
 #include "base/arithmetic.h"
 #include "base/hash.h"
 #include "base/memory.h"
+#include "solvers/solver.h"
 
-void *plan_create(size_t bytes, const struct plan_functions *functions, const struct problem *problem) {
-    struct plan *plan = memory_allocate(1, bytes);
-    if (plan) *plan = (struct plan){.functions = functions, .problem = *problem, .bytes = bytes};
+void *plan_create(const struct request *request, size_t bytes, const struct plan_functions *functions,
+                  struct plan **result) {
+    struct plan *plan = *result = memory_allocate(1, bytes);
+    if (plan)
+        *plan =
+            (struct plan){functions, *request->problem, bytes, .microkernels = request->context->cpu.kernels};
     return plan;
 }
 

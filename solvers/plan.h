@@ -71,9 +71,6 @@ struct plan {
     size_t child_count;
 };
 
-/* A zeroed plan of `bytes` bytes, or null if memory ran out. */
-void *plan_create(size_t bytes, const struct plan_functions *functions, const struct problem *problem);
-
 /* Takes ownership of the child, even on failure. */
 convoy_status plan_add_child(struct plan *plan, struct plan *child);
 

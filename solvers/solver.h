@@ -16,8 +16,8 @@ enum trait {
     TRAIT_ON_REQUEST = 1 << 6 /* may give a wrong result, so only a list or a pin that names it gets it */
 };
 
-/* A named setting of a solver's parameters. The find-db stores the name, so a change of meaning needs a new
- * revision of the solver. */
+/* A named setting of a solver's parameters, which serves problems of any size. The find-db stores the name,
+ * so a change of meaning needs a new revision of the solver. */
 struct configuration {
     const char *name;
     bool tuning_only; /* left out of ordinary searches */
@@ -117,12 +117,8 @@ extern const char sums_too_long[];
 
 /* A zeroed plan of `bytes` bytes for the request's problem, which is also put in `result`. Null if memory ran
  * out. */
-static inline void *plan_start(const struct request *request, size_t bytes,
-                               const struct plan_functions *functions, struct plan **result) {
-    *result = plan_create(bytes, functions, request->problem);
-    if (*result) (*result)->microkernels = request->context->cpu.kernels;
-    return *result;
-}
+void *plan_create(const struct request *request, size_t bytes, const struct plan_functions *functions,
+                  struct plan **result);
 
 /* For a solver's `plan` to return. `reason` is a constant string. */
 static inline convoy_status decline(const struct request *request, const char *reason) {

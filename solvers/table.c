@@ -3,80 +3,49 @@
 
 #include "solvers/solver.h"
 
-extern const struct solver slices_solver;
-extern const struct solver layout_solver;
-extern const struct solver integers_solver;
-extern const struct solver phases_solver;
-extern const struct solver interleave_solver;
-extern const struct solver gpu_im2col_solver;
-extern const struct solver gpu_few_channels_solver;
-extern const struct solver gpu_layout_solver;
-extern const struct solver cpu_depthwise_solver;
-extern const struct solver cpu_small_groups_solver;
-extern const struct solver cpu_few_outputs_solver;
-extern const struct solver cpu_gemm_solver;
-extern const struct solver cpu_word_gemm_solver;
-extern const struct solver cpu_few_channels_solver;
-extern const struct solver cpu_winograd_solver;
-extern const struct solver cpu_depthwise_data_solver;
-extern const struct solver cpu_depthwise_gradient_solver;
-extern const struct solver cpu_gemm_gradient_solver;
-extern const struct solver cpu_few_channels_gradient_solver;
-extern const struct solver cpu_winograd_gradient_solver;
-extern const struct solver cpu_planar_solver;
-extern const struct solver cpu_planar_gradient_solver;
-extern const struct solver cpu_im2col_solver;
-extern const struct solver cpu_compiled_solver;
-extern const struct solver cpu_naive_solver;
-extern const struct solver gpu_depthwise_solver;
-extern const struct solver gpu_halo_solver;
-extern const struct solver gpu_matrix_gemm_solver;
-extern const struct solver gpu_tf32_gemm_solver;
-extern const struct solver gpu_gemm_solver;
-extern const struct solver gpu_winograd_solver;
-extern const struct solver gpu_cublas_solver;
-extern const struct solver gpu_compiled_solver;
-extern const struct solver gpu_naive_solver;
-
 /* clang-format off */
-const struct solver *const solver_table[] = {
-    &slices_solver,
-    &layout_solver,
-    &integers_solver,
-    &phases_solver,
-    &interleave_solver,
-    &gpu_im2col_solver,
-    &gpu_few_channels_solver,
-    &gpu_layout_solver,
-    &cpu_depthwise_solver,
-    &cpu_small_groups_solver,
-    &cpu_few_outputs_solver,
-    &cpu_gemm_solver,
-    &cpu_word_gemm_solver,
-    &cpu_few_channels_solver,
-    &cpu_winograd_solver,
-    &cpu_depthwise_data_solver,
-    &cpu_depthwise_gradient_solver,
-    &cpu_gemm_gradient_solver,
-    &cpu_few_channels_gradient_solver,
-    &cpu_winograd_gradient_solver,
-    &cpu_planar_solver,
-    &cpu_planar_gradient_solver,
-    &cpu_im2col_solver,
-    &cpu_compiled_solver,
-    &cpu_naive_solver,
-    &gpu_depthwise_solver,
-    &gpu_halo_solver,
-    &gpu_matrix_gemm_solver,
-    &gpu_tf32_gemm_solver,
-    &gpu_gemm_solver,
-    &gpu_winograd_solver,
-    &gpu_cublas_solver,
-    &gpu_compiled_solver,
-    &gpu_naive_solver,
-    NULL,
-};
+#define SOLVERS(X) \
+    X(slices) \
+    X(layout) \
+    X(integers) \
+    X(phases) \
+    X(interleave) \
+    X(gpu_im2col) \
+    X(gpu_few_channels) \
+    X(gpu_layout) \
+    X(cpu_depthwise) \
+    X(cpu_small_groups) \
+    X(cpu_few_outputs) \
+    X(cpu_gemm) \
+    X(cpu_word_gemm) \
+    X(cpu_few_channels) \
+    X(cpu_winograd) \
+    X(cpu_depthwise_data) \
+    X(cpu_depthwise_gradient) \
+    X(cpu_gemm_gradient) \
+    X(cpu_few_channels_gradient) \
+    X(cpu_winograd_gradient) \
+    X(cpu_planar) \
+    X(cpu_planar_gradient) \
+    X(cpu_im2col) \
+    X(cpu_compiled) \
+    X(cpu_naive) \
+    X(gpu_depthwise) \
+    X(gpu_halo) \
+    X(gpu_matrix_gemm) \
+    X(gpu_tf32_gemm) \
+    X(gpu_gemm) \
+    X(gpu_winograd) \
+    X(gpu_cublas) \
+    X(gpu_compiled) \
+    X(gpu_naive)
 /* clang-format on */
+
+#define DECLARE(name) extern const struct solver name##_solver;
+SOLVERS(DECLARE)
+
+#define ROW(name) &name##_solver,
+const struct solver *const solver_table[] = {SOLVERS(ROW) NULL};
 
 extern const struct device_services cpu_services;
 

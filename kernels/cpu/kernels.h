@@ -42,7 +42,7 @@ struct tap {
 enum { MAX_SPANS = 48 };
 
 /* Addresses to prefetch, a few with each step of the arithmetic. The kernel moves through them from call to
- * call. */
+ * call. Without it, layers with few channels wait on memory for half their time. */
 struct readahead {
     int next, count;
     float bytes_per_product;
@@ -58,12 +58,12 @@ struct readahead {
  *     y[o * y_step + c] = sum over lines l and t < taps of
  *                         x[l.x + (first + o * stride + t) * x_step + c] * W(l.w + t, c)
  *
- * without the terms whose column is outside [0, width). W is in panels of one vector of channels.
+ * without the terms whose column is outside [0, width). W is in whole panels of one vector of channels.
  * `factors` is W and `out` is y. For the gradient `factors` is y, and each term is added to `out`, which is
  * W.
  *
- * x and y are both f32, f16 or bf16. Or x is bytes, each less by `x_zero`, whose sums f32 must hold exactly;
- * y is then i32 with no epilogue, or is what `requantize` makes of the sums. */
+ * x and y are both f32, f16 or bf16. Or, but for the gradient, x is bytes, each less by `x_zero`, whose sums
+ * f32 must hold exactly; y is then i32 with no epilogue, or is what `requantize` makes of the sums. */
 struct depthwise_row {
     const void *x, *factors;
     void *out;
@@ -89,7 +89,8 @@ struct row_sum {
 };
 
 /* The samples that a tile has along one axis. Sample i is `step` after sample i - 1, and exists if it is in
- * [begin, end): one that does not reads as zero, and is not written. */
+ * [begin, end): one that does not reads as zero, and is not written. A transform back needs `begin` to be 0.
+ */
 struct tile_axis {
     ptrdiff_t step;
     int64_t begin, end;
@@ -111,8 +112,8 @@ struct transform {
 };
 
 /* The transforms on a grid of points. Along an axis with n points, a tile of x has n samples, and a filter of
- * r taps gives n + 1 - r outputs: y = output(input(x) * filter(w)). One point means no transform.
- * The last two are the adjoints of the two before: dw = filter_gradient(gradient_input(x) *
+ * r taps, from 2 to n - 1, gives n + 1 - r outputs: y = output(input(x) * filter(w)). One point means no
+ * transform. The last two are the adjoints of the two before: dw = filter_gradient(gradient_input(x) *
  * output_gradient(dy)).
  *
  * Those two operands have one more point after the others. Its product, summed over the tiles, is the
@@ -140,9 +141,10 @@ struct copy {
 
 /* The epilogue of an integer problem. With s = sums[r][c] - w_zero[c] * windows[r][c] + integer_bias[c],
  *
- *     out[r][c] = round(activation(s * scale[c] + bias[c] + residual[r][c] - zero)) + zero
+ *     out[r][c] = round(activation(s * scale[c] + bias[c] + (residual[r][c] - zero))) + zero
  *
- * saturated to its type. Any part but the sums may be null. */
+ * with ties to even, and saturated to its type; f32 is not rounded. Any part but the sums may be null, though
+ * the windows and w_zero go together. */
 struct requantize {
     int64_t rows, columns;
     const void *sums, *windows;
@@ -153,8 +155,9 @@ struct requantize {
     enum convoy_dtype w_type;
     const int32_t *integer_bias;
     struct epilogue epilogue; /* without an addend */
-    bool stays_integer;       /* nothing goes through f32 */
-    const void *residual;     /* of out's type and step, and perhaps out itself */
+    bool stays_integer;   /* to i32, with no scale, f32 bias or activation but the ReLUs: nothing goes through
+                             f32 */
+    const void *residual; /* of out's type and step, and perhaps out itself */
     void *out;
     ptrdiff_t out_step;
     const ptrdiff_t *out_rows; /* where each row starts, in place of the step */
@@ -174,7 +177,8 @@ struct cpu_kernels {
     const char *name;
     int lanes; /* floats in a vector */
 
-    const struct gemm_family *families[MAX_FAMILIES]; /* by `enum family`, whether supported or not */
+    const struct gemm_family
+        *families[MAX_FAMILIES]; /* by their numbers in gemm/families.h, whether supported or not */
 
     void (*depthwise)(const struct depthwise_row *row);
     void (*depthwise_gradient)(const struct depthwise_row *row);
@@ -201,7 +205,7 @@ struct cpu_kernels {
     void (*copy)(const struct copy *copy);
 
     /* From bytes, each less by `zero`, to f32, i16 or bytes; or from bf16 to itself. `copy` takes these too.
-     */
+     * In a copy for a child, the byte after a row of three may be written too. */
     void (*copy_narrow)(const struct copy *copy, int32_t zero);
 
     /* Runs `rounds` rounds of independent multiply-adds on registers, and returns how many floating-point

@@ -232,7 +232,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const struct grid grid = choose_grid(context->cpu.kernels, problem);
     if (edge_tiles(&grid) > MAX_EDGE_TILES || unrolled_products(&grid, problem) > MAX_UNROLLED_PRODUCTS)
         return decline(request, "the filter and its padding are too wide to unroll");
-    struct compiled_plan *plan = plan_start(request, sizeof *plan, &functions, result);
+    struct compiled_plan *plan = plan_create(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     plan->grid = grid;

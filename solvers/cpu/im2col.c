@@ -182,7 +182,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const enum convoy_layout w_layout = problem_layout(problem, TENSOR_W);
     const bool packs = problem->constant_filter || w_layout == CONVOY_STRIDED;
     struct im2col_plan *plan =
-        plan_start(request, sizeof *plan, packs ? &with_packing : &without_packing, result);
+        plan_create(request, sizeof *plan, packs ? &with_packing : &without_packing, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     plan->filter = filter_matrix(problem);

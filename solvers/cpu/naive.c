@@ -209,8 +209,8 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     static const struct plan_functions with_packing = {.pack = pack, .run = run};
     static const struct plan_functions without_packing = {.run = run};
     const struct problem *problem = request->problem;
-    struct plan *plan = plan_start(request, sizeof *plan,
-                                   problem->constant_filter ? &with_packing : &without_packing, result);
+    struct plan *plan = plan_create(request, sizeof *plan,
+                                    problem->constant_filter ? &with_packing : &without_packing, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     const struct view filter = view_of(problem, TENSOR_W);

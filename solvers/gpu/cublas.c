@@ -126,10 +126,10 @@ static const char *applicable(const struct context *context, const struct proble
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
-    struct cublas_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
+    struct cublas_plan *plan = gpu_plan_create(request, sizeof *plan, launch, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->gpu.functions.load = load;
-    return gpu_plan_finish(&plan->gpu, request, plan_product(plan, request), result);
+    return gpu_plan_finish(&plan->gpu, request, plan_product(plan, request));
 }
 
 const struct solver gpu_cublas_solver = {

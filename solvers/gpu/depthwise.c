@@ -193,7 +193,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const struct method method = method_of(request->problem, request->configuration->parameters[STRIP]);
     if (method.strip > 4 && (method.step > 1 || !method.is_vector))
         return decline(request, "long strips need runs of channels, and no stride along the width");
-    struct depthwise_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
+    struct depthwise_plan *plan = gpu_plan_create(request, sizeof *plan, launch, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     const struct problem problem = gpu_plan_packing(&plan->gpu, &request->context->gpu, false);
     plan->arguments = (struct depthwise_arguments){.walk = walk_in_strips(&problem, 1, method.strip),
@@ -202,11 +202,10 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     if (problem.pass != CONVOY_BACKWARD_FILTER)
         plan_image(plan, request, &problem, &method);
     else if (!plan_gradient(plan, request, &method))
-        return gpu_plan_finish(&plan->gpu, request, lack_of_workspace, result);
+        return decline(request, lack_of_workspace);
     add_kernels(plan, &problem, method);
     plan->gpu.base.run_seconds = plan->usual.seconds;
-    return gpu_plan_finish(&plan->gpu, request, grid_unsuited(&request->context->gpu, plan->usual.blocks),
-                           result);
+    return gpu_plan_finish(&plan->gpu, request, grid_unsuited(&request->context->gpu, plan->usual.blocks));
 }
 
 const struct solver gpu_depthwise_solver = {

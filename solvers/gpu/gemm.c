@@ -31,13 +31,13 @@ static bool wants_packing(const struct request *request) {
 static convoy_status plan_with(const struct request *request, struct product_method method,
                                struct plan **result) {
     const struct context *context = request->context;
-    struct gemm_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
+    struct gemm_plan *plan = gpu_plan_create(request, sizeof *plan, launch, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     const struct problem problem = gpu_plan_packing(&plan->gpu, &context->gpu, wants_packing(request));
     method.workspace_limit = gpu_plan_room(&plan->gpu, request);
     const char *reason = product_plan(&plan->product, &plan->gpu, context, &problem, method);
     plan->gpu.base.run_seconds = plan->product.usual.launch.seconds;
-    return gpu_plan_finish(&plan->gpu, request, reason, result);
+    return gpu_plan_finish(&plan->gpu, request, reason);
 }
 
 static bool has_halves_for_matrix_units(const struct context *context, const struct problem *problem) {

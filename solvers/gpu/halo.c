@@ -243,7 +243,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
                        "a GEMM's tile comes close on this layer, so only a thorough search builds it");
     struct method method;
     (void)share_out(given, &method);
-    struct halo_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
+    struct halo_plan *plan = gpu_plan_create(request, sizeof *plan, launch, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     const struct problem problem = gpu_plan_packing(&plan->gpu, &request->context->gpu, false);
     struct halo_arguments *arguments = &plan->arguments;
@@ -256,9 +256,9 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
         .is_other_vector = problem.pass != CONVOY_BACKWARD_DATA &&
                            tensor_has_runs(&problem, problem_other(&problem), CHANNEL_AXIS)};
     if (!choose_boxes(arguments, request, &method))
-        return gpu_plan_finish(&plan->gpu, request, "the halo does not fit shared memory", result);
+        return decline(request, "the halo does not fit shared memory");
     arguments->walk = walk_in_strips(&problem, arguments->box_height, arguments->target_box.width.value);
-    return gpu_plan_finish(&plan->gpu, request, plan_grid(plan, request, &method), result);
+    return gpu_plan_finish(&plan->gpu, request, plan_grid(plan, request, &method));
 }
 
 const struct solver gpu_halo_solver = {

@@ -59,7 +59,7 @@ static const char *applicable(const struct context *context, const struct proble
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     const struct gpu *gpu = &request->context->gpu;
-    struct naive_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
+    struct naive_plan *plan = gpu_plan_create(request, sizeof *plan, launch, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     const struct problem problem = gpu_plan_packing(&plan->gpu, gpu, false);
     plan->arguments = describe(&problem);
@@ -78,8 +78,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
         .bytes = problem_bytes(&problem),
         .trips = products / (double)max64(plan->arguments.threads, 1)};
     plan->gpu.base.run_seconds = launch_seconds(gpu, cost);
-    *result = &plan->gpu.base; /* with no gpu_plan_finish, since the kernel sums the bias gradient itself */
-    return CONVOY_OK;
+    return CONVOY_OK; /* with no gpu_plan_finish, since the kernel sums the bias gradient itself */
 }
 
 const struct solver gpu_naive_solver = {

@@ -144,10 +144,10 @@ static const char *applicable(const struct context *context, const struct proble
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
-    struct winograd_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
+    struct winograd_plan *plan = gpu_plan_create(request, sizeof *plan, launch, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->gpu.functions.pack = pack;
-    return gpu_plan_finish(&plan->gpu, request, plan_rounds(plan, request), result);
+    return gpu_plan_finish(&plan->gpu, request, plan_rounds(plan, request));
 }
 
 const struct solver gpu_winograd_solver = {

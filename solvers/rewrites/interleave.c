@@ -108,7 +108,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const int64_t count =
         axis_lattices(&axes[DEPTH]) * axis_lattices(&axes[HEIGHT]) * axis_lattices(&axes[WIDTH]);
     struct interleave_plan *plan =
-        plan_start(request, sizeof *plan + (size_t)count * sizeof *plan->placements, &functions, result);
+        plan_create(request, sizeof *plan + (size_t)count * sizeof *plan->placements, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->count = count;
 

@@ -152,8 +152,8 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const struct problem *problem = request->problem;
     const int64_t count = phase_count(problem);
     struct phases_plan *plan =
-        plan_start(request, sizeof *plan + (size_t)count * sizeof *plan->placements,
-                   problem->constant_filter ? &packed_first : &packed_by_children, result);
+        plan_create(request, sizeof *plan + (size_t)count * sizeof *plan->placements,
+                    problem->constant_filter ? &packed_first : &packed_by_children, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->services = services_of(request->context);
     plan->has_gaps = has_gaps(problem);

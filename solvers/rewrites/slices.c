@@ -84,7 +84,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const struct problem *problem = request->problem;
     const int64_t most_bytes = (int64_t)(request->workspace_limit / LIMIT_PER_SLICE);
     if (filter_bytes(problem) <= most_bytes) return decline(request, "the whole filter fits the workspace");
-    struct slices_plan *plan = plan_start(request, sizeof *plan, &functions, result);
+    struct slices_plan *plan = plan_create(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     const int64_t extent = sliced_extent(problem);

@@ -3,4 +3,4 @@
 set -euo pipefail
 
 awk '/^```$/ { inside = 0 } inside; /^```c$/ { inside = 1 }' "$1" >pointwise.c
-awk '/cpu_naive_solver/ { row = $0; sub(/naive/, "pointwise", row); print row } 1' "$2" >table.c
+awk '/X\(cpu_naive\)/ { print "    X(cpu_pointwise) \\" } 1' "$2" >table.c

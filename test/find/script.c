@@ -63,8 +63,8 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     static const struct plan_functions with_packing = {.load = load, .pack = pack, .run = run};
     static const struct plan_functions without_packing = {.load = load, .run = run};
     const struct problem *problem = request->problem;
-    struct scripted_plan *plan =
-        plan_create(sizeof *plan, problem->constant_filter ? &with_packing : &without_packing, problem);
+    struct scripted_plan *plan = plan_create(
+        request, sizeof *plan, problem->constant_filter ? &with_packing : &without_packing, result);
     struct plan *naive = NULL;
     assert_ok(cpu_naive_solver.plan(request, &naive));
     assert_ok(plan_add_child(&plan->base, naive));
@@ -75,7 +75,6 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     plan->base.scratch_size = plan->part->workspace;
     plan->base.packed_size = naive->packed_size;
     plan->base.packed_id = plan_packed_id(problem, "scripted", role == ALPHA_SECOND ? ALPHA : role);
-    *result = &plan->base;
     return CONVOY_OK;
 }
 
@@ -159,7 +158,7 @@ static convoy_status plan_wrap(const struct request *request, struct plan **plan
     const convoy_status status =
         request->planner.plan(request, &problem, true, request->workspace_limit, &child);
     if (status != CONVOY_OK) return status;
-    *plan = plan_create(sizeof **plan, &functions, request->problem);
+    assert_non_null(plan_create(request, sizeof **plan, &functions, plan));
     (*plan)->run_seconds = plan_seconds(child);
     (*plan)->scratch_size = plan_workspace_size(child);
     return plan_add_child(*plan, child);

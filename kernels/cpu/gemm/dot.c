@@ -1,5 +1,6 @@
-/* The family for fewer columns than would fill a vector. Its panels are one column wide. Vectors run along
- * the sum, so each lane takes only its share of the steps, and the lanes are added up at the end. */
+/* The family for fewer columns than would fill a vector. Its panels, and so its granule, are one column wide.
+ * Vectors run along the sum, so each lane takes only its share of the steps, and the lanes are added up at
+ * the end. */
 #include "kernels/cpu/gemm/results.h"
 
 enum { MAX_ROWS = 4, MAX_COLUMNS = 3 };

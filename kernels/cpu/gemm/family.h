@@ -21,8 +21,8 @@
  * that are left, padded with zeros to a multiple of `granule`. Step s of a panel that is so `width` wide has
  * its column k at word s * width + k.
  *
- * Of the activations a kernel applies only ReLU, and ignores the others. If the sums are i32, so are y, the
- * bias and the addend, and the epilogue has no other part. */
+ * Of the activations a kernel applies only ReLU, and ignores the others. If the sums are i32, which wrap
+ * round, so are y, the bias and the addend, and the epilogue has no other part. */
 struct product {
     const void *x;
     const ptrdiff_t *x_rows;
@@ -39,7 +39,8 @@ struct product {
     ptrdiff_t lookahead;         /* from a panel's first step to what will be read after it */
     struct readahead *readahead; /* may be null */
 
-    /* For a family that `narrows`, these may take the place of y and of the addend. */
+    /* For a family that `narrows`, these may take the place of y and of the addend. The bias is still added.
+     */
     const struct requantize
         *requantize;    /* of i32 sums, and plain. The results are at y_rows from its `out` */
     uint16_t *narrow_y; /* of f32 sums, in bf16, with no activation but ReLU */

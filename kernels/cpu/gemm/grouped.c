@@ -1,5 +1,5 @@
 /* The family for groups so small that several share a vector. One product spans them all: column k takes only
- * the `depth` channels of its own group, a power of two that divides the lanes.
+ * the `depth` channels of its own group, a power of two that divides the lanes and the columns.
  *
  *     y[y_rows[r] + k] = sum over t and i < depth of x[x_rows[r] + t.x + (k ^ i)] * W(t.w + i, k ^ i)
  *

@@ -4,7 +4,9 @@
 
 #include "kernels/cpu/gemm/results.h"
 
-/* TILE_ROWS by TILE_VECTORS registers are sums, and the rest hold operands. */
+/* TILE_ROWS by TILE_VECTORS registers are sums, and the rest hold operands. On AVX2 that is 15 of the 16, so
+ * after a change look for vector loads and stores on the stack in the inner loops: one spill costs a tenth of
+ * the speed. */
 enum { TILE_ROWS = 6, TILE_VECTORS = REGISTERS / 8 };
 
 /* Expands X once for each height of a tile, followed by the other arguments. */

@@ -34,7 +34,7 @@ struct planar_product {
     const void *addend;       /* null, or at the same offsets as y, and perhaps y itself */
     enum convoy_activation activation;
     double slope;
-    bool ends_exactly;           /* nothing is read past the end of the last run */
+    bool ends_exactly;           /* only the last run is short, and nothing is read past its end */
     struct readahead *readahead; /* optional */
 };
 

@@ -101,7 +101,7 @@ convoy_status boxes_start(const struct request *request, size_t bytes, const str
     const struct axis *axes = problem->axes;
     const int staged = request->configuration->parameters[0];
     if (staged && problem->types[TENSOR_X] != CONVOY_F32) return decline(request, "stages only f32");
-    struct boxes *boxes = plan_start(request, bytes, functions, result);
+    struct boxes *boxes = plan_create(request, bytes, functions, result);
     if (!boxes) return CONVOY_OUT_OF_MEMORY;
     const int64_t lanes = context->cpu.kernels->lanes;
     const double taps = (double)problem_taps(problem) * axis_share_inside(&axes[HEIGHT]);

@@ -117,7 +117,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     static const struct plan_functions functions = {.pack = pack, .run = run};
     const struct context *context = request->context;
     const struct problem *problem = request->problem;
-    struct data_plan *plan = plan_start(request, sizeof *plan, &functions, result);
+    struct data_plan *plan = plan_create(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     const struct axis *width = &problem->axes[WIDTH];
     plan->item_columns =

@@ -103,7 +103,7 @@ const struct gemm_family *gemm_family_for(const struct request *request, enum co
 bool gemm_has_family(const struct context *context, enum convoy_dtype x_type);
 extern const char no_such_family[];
 
-/* As plan_start. The plan has one line of all the output pixels, and one product in a cell. */
+/* As plan_create. The plan has one line of all the output pixels, and one product in a cell. */
 void *gemm_start(const struct request *request, size_t bytes, const struct plan_functions *functions,
                  const struct gemm_method *method, const struct gemm_family *family, struct plan **result);
 

@@ -31,7 +31,7 @@ bool gemm_has_family(const struct context *context, enum convoy_dtype x_type) {
 
 void *gemm_start(const struct request *request, size_t bytes, const struct plan_functions *functions,
                  const struct gemm_method *method, const struct gemm_family *family, struct plan **result) {
-    struct gemm_plan *plan = plan_start(request, bytes, functions, result);
+    struct gemm_plan *plan = plan_create(request, bytes, functions, result);
     if (!plan) return NULL;
     plan->method = method;
     plan->family = family;

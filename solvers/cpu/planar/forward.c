@@ -261,7 +261,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const struct problem *problem = request->problem;
     const struct box_use use = use_of(request);
     if (!is_accurate(problem, &use)) return decline(request, sums_too_long);
-    struct planar_plan *plan = plan_start(request, sizeof *plan, &filter_in_place, result);
+    struct planar_plan *plan = plan_create(request, sizeof *plan, &filter_in_place, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     describe_packing(&plan->base, context);
     plan->boxes = planar_boxes_of(context, problem, use);

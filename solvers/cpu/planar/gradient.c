@@ -147,7 +147,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     static const struct plan_functions functions = {.run = run};
     const struct context *context = request->context;
     const struct problem *problem = request->problem;
-    struct gradient_plan *plan = plan_start(request, sizeof *plan, &functions, result);
+    struct gradient_plan *plan = plan_create(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     struct planar_boxes *boxes = &plan->boxes;
     *boxes = planar_boxes_of(context, problem, use_of(request));

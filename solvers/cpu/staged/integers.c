@@ -178,7 +178,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const struct problem *problem = request->problem;
     if (request->configuration->parameters[STAGED_TYPE] == CONVOY_F32 && !cpu_f32_is_exact(problem))
         return decline(request, "the sum is too long for f32 to hold exactly");
-    struct staged_plan *plan = plan_start(request, sizeof *plan, &packed_by_child, result);
+    struct staged_plan *plan = plan_create(request, sizeof *plan, &packed_by_child, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     struct staging_method method = {.child = first_child(problem, request->configuration)};

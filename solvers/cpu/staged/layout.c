@@ -134,7 +134,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     if (parameters[KEEPS_BF16] &&
         (problem->pass == CONVOY_BACKWARD_FILTER || problem->types[problem_source(problem)] != CONVOY_BF16))
         return decline(request, "keeps bf16 only where that is multiplied by a filter");
-    struct layout_plan *plan = plan_start(request, sizeof *plan, &packed_by_child, result);
+    struct layout_plan *plan = plan_create(request, sizeof *plan, &packed_by_child, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     const bool is_gradient = problem->pass == CONVOY_BACKWARD_FILTER;

@@ -42,8 +42,9 @@ static void run(const struct plan *base, const struct operands *operands) {
     gpu_bias_gradient_run(&plan->bias_gradient, &base->problem, operands);
 }
 
-void *gpu_plan_create(size_t bytes, const struct problem *problem, gpu_launcher launch) {
-    struct gpu_plan *plan = plan_create(bytes, NULL, problem);
+void *gpu_plan_create(const struct request *request, size_t bytes, gpu_launcher launch,
+                      struct plan **result) {
+    struct gpu_plan *plan = plan_create(request, bytes, NULL, result);
     if (!plan) return NULL;
     plan->functions = (struct plan_functions){.load = gpu_plan_load, .run = run};
     plan->launch = launch;
@@ -82,13 +83,9 @@ size_t gpu_plan_room(const struct gpu_plan *plan, const struct request *request)
 }
 
 /* The bias gradient comes last, so it takes over the scratch. */
-convoy_status gpu_plan_finish(struct gpu_plan *plan, const struct request *request, const char *reason,
-                              struct plan **result) {
+convoy_status gpu_plan_finish(struct gpu_plan *plan, const struct request *request, const char *reason) {
     struct plan *base = &plan->base;
-    if (reason) {
-        plan_destroy(base);
-        return decline(request, reason);
-    }
+    if (reason) return decline(request, reason);
     base->run_seconds += plan->reduction.launch.seconds;
     base->scratch_size += plan->reduction.parts_size;
     struct gpu_bias_gradient *bias = &plan->bias_gradient;
@@ -96,6 +93,5 @@ convoy_status gpu_plan_finish(struct gpu_plan *plan, const struct request *reque
                                    request->workspace_limit);
     base->run_seconds += bias->launch.seconds + bias->reduction.launch.seconds;
     if (bias->reduction.parts_size > base->scratch_size) base->scratch_size = bias->reduction.parts_size;
-    *result = base;
     return CONVOY_OK;
 }

@@ -29,7 +29,7 @@ const char *gpu_unsuited(const struct context *context, const struct problem *pr
 const char *gpu_unsuited_walk(const struct context *context, const struct problem *problem);
 
 /* As plan_create. The plan's `load` loads its kernels. */
-void *gpu_plan_create(size_t bytes, const struct problem *problem, gpu_launcher launch);
+void *gpu_plan_create(const struct request *request, size_t bytes, gpu_launcher launch, struct plan **result);
 
 convoy_status gpu_plan_load(struct plan *plan, const struct context *context);
 
@@ -42,10 +42,9 @@ struct problem gpu_plan_packing(struct gpu_plan *plan, const struct gpu *gpu, bo
 /* The workspace that packing leaves. */
 size_t gpu_plan_room(const struct gpu_plan *plan, const struct request *request);
 
-/* With a reason, destroys the plan and declines. Otherwise it adds the reduction and the bias gradient to the
- * time and the scratch of `launch`, and hands the plan over. */
-convoy_status gpu_plan_finish(struct gpu_plan *plan, const struct request *request, const char *reason,
-                              struct plan **result);
+/* With a reason, declines. Otherwise it adds the reduction and the bias gradient to the time and the scratch
+ * of `launch`. */
+convoy_status gpu_plan_finish(struct gpu_plan *plan, const struct request *request, const char *reason);
 
 /* For the kernel that sums: the problem's epilogue or, before a reduction, one that only writes the parts. */
 struct gpu_epilogue gpu_plan_epilogue(const struct gpu_plan *plan, bool has_runs,

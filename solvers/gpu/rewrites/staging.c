@@ -244,11 +244,9 @@ static convoy_status plan_rounds(struct staged_plan *plan, const struct request 
 
 convoy_status gpu_staging_plan(const struct request *request, struct gpu_staging staging,
                                struct plan **result) {
-    struct staged_plan *plan = gpu_plan_create(sizeof *plan, request->problem, launch);
+    struct staged_plan *plan = gpu_plan_create(request, sizeof *plan, launch, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->staging = staging;
     const convoy_status status = plan_rounds(plan, request);
-    if (status == CONVOY_OK) return gpu_plan_finish(&plan->gpu, request, NULL, result);
-    plan_destroy(&plan->gpu.base);
-    return status;
+    return status == CONVOY_OK ? gpu_plan_finish(&plan->gpu, request, NULL) : status;
 }
