@@ -43,8 +43,8 @@ static bool matches(const struct submission *a, const struct submission *b) {
 
 /* After a forfeit a name may have several negotiations, one for each use. Each rank joins them in their
  * order. */
-convoy_status coordinator_take(struct coordinator *coordinator, int from, const struct submission *request) {
-    struct negotiation **link = &coordinator->negotiations, *joined = NULL;
+static convoy_status take_request(struct ranks *ranks, int from, const struct submission *request) {
+    struct negotiation **link = &ranks->negotiations, *joined = NULL;
     for (; *link; link = &(*link)->next) {
         if (strcmp((*link)->first.name.text, request->name.text) != 0) continue;
         if (!(*link)->has_asked[from]) break;
@@ -57,8 +57,7 @@ convoy_status coordinator_take(struct coordinator *coordinator, int from, const 
         return CONVOY_OK;
     }
     if (!negotiation) {
-        negotiation = *link =
-            memory_allocate(1, sizeof *negotiation + (size_t)coordinator->ranks * sizeof(bool));
+        negotiation = *link = memory_allocate(1, sizeof *negotiation + (size_t)ranks->count * sizeof(bool));
         if (!negotiation) return CONVOY_OUT_OF_MEMORY;
         negotiation->first = *request;
         negotiation->first_rank = from;
@@ -74,38 +73,54 @@ convoy_status coordinator_take(struct coordinator *coordinator, int from, const 
     return CONVOY_OK;
 }
 
-static bool is_complete(struct negotiation *negotiation, int ranks, const bool *has_left) {
-    for (int rank = 0; rank < ranks; rank++) {
+/* A refusal too waits for all the ranks, or a late request would be matched with the name's next use. */
+static bool is_complete(const struct ranks *ranks, struct negotiation *negotiation) {
+    for (int rank = 0; rank < ranks->count; rank++) {
         if (negotiation->has_asked[rank]) continue;
-        if (!has_left[rank]) return false;
+        if (!ranks->peers[rank].has_left) return false;
         refuse(negotiation, "rank %d has left without submitting it", rank);
     }
     return true;
 }
 
-convoy_status coordinator_decide(struct coordinator *coordinator, const bool *has_left,
-                                 struct outbox *verdicts, bool *is_owed) {
-    memset(is_owed, 0, (size_t)coordinator->ranks * sizeof *is_owed);
-    for (struct negotiation **link = &coordinator->negotiations; *link;) {
+static void remove_negotiation(struct negotiation **link) {
+    struct negotiation *negotiation = *link;
+    *link = negotiation->next;
+    memory_free(negotiation);
+}
+
+/* A verdict is owed to each rank that asked, which after a forfeit may have left. */
+static convoy_status collect_verdicts(struct ranks *ranks) {
+    for (struct negotiation **link = &ranks->negotiations; *link;) {
         struct negotiation *negotiation = *link;
-        if (!is_complete(negotiation, coordinator->ranks, has_left)) {
+        if (!is_complete(ranks, negotiation)) {
             link = &negotiation->next;
             continue;
         }
-        const convoy_status status =
-            outbox_add(verdicts, MESSAGE_VERDICTS, &negotiation->verdict, sizeof negotiation->verdict);
+        const convoy_status status = outbox_add(&ranks->outgoing, MESSAGE_VERDICTS, &negotiation->verdict,
+                                                sizeof negotiation->verdict);
         if (status != CONVOY_OK) return status;
-        for (int rank = 0; rank < coordinator->ranks; rank++) is_owed[rank] |= negotiation->has_asked[rank];
-        *link = negotiation->next;
-        memory_free(negotiation);
+        for (int rank = 0; rank < ranks->count; rank++)
+            ranks->peers[rank].is_owed |= negotiation->has_asked[rank];
+        remove_negotiation(link);
     }
     return CONVOY_OK;
 }
 
-void coordinator_destroy(struct coordinator *coordinator) {
-    while (coordinator->negotiations) {
-        struct negotiation *negotiation = coordinator->negotiations;
-        coordinator->negotiations = negotiation->next;
-        memory_free(negotiation);
+/* The whole message comes first, so that a duplicate in it is seen before its name has a verdict. */
+convoy_status coordinate(struct ranks *ranks, const struct message *message) {
+    convoy_status status = CONVOY_OK;
+    for (size_t i = 0; i < message->count && status == CONVOY_OK; i++)
+        status = take_request(ranks, message->from, (const struct submission *)message->entries + i);
+    if (status == CONVOY_OK) status = collect_verdicts(ranks);
+    for (int rank = 0; rank < ranks->count && status == CONVOY_OK; rank++) {
+        if (ranks->peers[rank].is_owed) status = outbox_send(&ranks->outgoing, &ranks->transport, rank);
+        ranks->peers[rank].is_owed = false;
     }
+    ranks->outgoing.size = 0;
+    return status;
+}
+
+void coordinator_close(struct ranks *ranks) {
+    while (ranks->negotiations) remove_negotiation(&ranks->negotiations);
 }

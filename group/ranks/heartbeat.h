@@ -5,29 +5,17 @@
 #ifndef CONVOY_GROUP_RANKS_HEARTBEAT_H
 #define CONVOY_GROUP_RANKS_HEARTBEAT_H
 
-#include "group/ranks/message.h"
-
-struct heartbeat {
-    int rank, ranks;
-    double period; /* between one rank's beats */
-    double last_heard, last_sent;
-    struct beat *beats; /* by rank */
-};
-
-/* heartbeat_close frees the heartbeat even if this fails. */
-convoy_status heartbeat_open(struct heartbeat *heartbeat, int rank, int ranks, double period);
-void heartbeat_close(struct heartbeat *heartbeat);
+#include "group/ranks/ranks.h"
 
 /* Takes a MESSAGE_WAITING. */
-convoy_status heartbeat_hear(struct heartbeat *heartbeat, const struct message *message, double now);
+convoy_status heartbeat_hear(struct ranks *ranks, const struct message *message, double now);
 
-/* Whether a rank that has waited so long should send a beat now. One that has only just come joins in when it
- * hears the others, so as not to be reported missing. */
-bool heartbeat_is_due(const struct heartbeat *heartbeat, double waited, double now);
+/* Sends a beat if one is due from a rank that has waited so long. One that has only just come joins in when
+ * it hears the others, so as not to be reported missing. */
+convoy_status heartbeat_send(struct ranks *ranks, double waited, double now);
 
-/* Sets is_missing[rank] for each rank, taking this one to be there. */
-void heartbeat_find_missing(const struct heartbeat *heartbeat, const char *name, double now,
-                            bool *is_missing);
+/* Whether a rank has lately said that it waits for the name. */
+bool heartbeat_names(const struct ranks *ranks, int rank, const char *name, double now);
 
 /* Such as "rank 3" or "ranks 0, 2-5"; empty for none. */
 struct cause rank_list(const bool *is_listed, int ranks);

@@ -1,12 +1,12 @@
 #include "group/ranks/join.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #include "base/environment.h"
 #include "base/memory.h"
 #include "base/text/quantity.h"
-#include "group/ranks/progress.h"
+#include "group/ranks/coordinator.h"
+#include "group/ranks/heartbeat.h"
 
 #define DEFAULT_STALL_SECONDS 60.0
 #define DEFAULT_TIMEOUT_SECONDS 1800.0
@@ -31,33 +31,30 @@ static convoy_status read_limit(double option, const char *option_name, enum var
     return CONVOY_OK;
 }
 
-static convoy_status read_limits(const convoy_ranks_options *options, struct ranks *ranks) {
-    const convoy_status status = read_limit(options->stall_seconds, "options.stall_seconds",
-                                            VARIABLE_STALL_SECONDS, &ranks->stall_seconds);
-    if (status != CONVOY_OK) return status;
-    return read_limit(options->timeout_seconds, "options.timeout_seconds", VARIABLE_TIMEOUT_SECONDS,
-                      &ranks->timeout_seconds);
-}
-
 /* ---- Agreeing ---- */
 
-/* Sets is_missing for the ranks that do not have what this one says whether it has, and lists them. */
-static convoy_status list_lacking(struct ranks *ranks, bool has, struct cause *list) {
-    int32_t *lacks = memory_allocate((size_t)ranks->count, sizeof *lacks);
-    if (!lacks) return CONVOY_OUT_OF_MEMORY;
-    lacks[ranks->rank] = !has;
-    const convoy_status status = ranks_exchange(ranks, JOIN_NAME, OPERATION_SUM, lacks, (size_t)ranks->count);
-    for (int rank = 0; rank < ranks->count; rank++) ranks->is_missing[rank] = lacks[rank];
-    *list = rank_list(ranks->is_missing, ranks->count);
-    memory_free(lacks);
-    return status;
+/* How a rank has come through a step of joining. */
+enum outcome { OUTCOME_READY, OUTCOME_LACKS_NCCL, OUTCOME_FAILED };
+
+static struct cause list_ranks(struct ranks *ranks, const int32_t *outcomes, enum outcome listed) {
+    for (int rank = 0; rank < ranks->count; rank++)
+        ranks->is_missing[rank] = outcomes[rank] == (int32_t)listed;
+    return rank_list(ranks->is_missing, ranks->count);
 }
 
-/* Makes one rank's failure every rank's, so that none goes on to wait for it. */
-static convoy_status share_status(struct ranks *ranks, convoy_status own) {
-    struct cause error, failed;
-    (void)snprintf(error.text, sizeof error.text, "%s", error_text());
-    const convoy_status status = list_lacking(ranks, own == CONVOY_OK, &failed);
+/* Makes one rank's failure every rank's, so that none goes on to wait for it, and lists those that lack NCCL.
+ */
+static convoy_status share_status(struct ranks *ranks, convoy_status own, bool has_nccl,
+                                  struct cause *lacking) {
+    const struct cause error = cause_of_error();
+    int32_t *outcomes = memory_allocate((size_t)ranks->count, sizeof *outcomes);
+    if (!outcomes) return CONVOY_OUT_OF_MEMORY;
+    outcomes[ranks->rank] = own != CONVOY_OK ? OUTCOME_FAILED : has_nccl ? OUTCOME_READY : OUTCOME_LACKS_NCCL;
+    const convoy_status status =
+        ranks_exchange(ranks, JOIN_NAME, OPERATION_SUM, outcomes, (size_t)ranks->count);
+    const struct cause failed = list_ranks(ranks, outcomes, OUTCOME_FAILED);
+    *lacking = list_ranks(ranks, outcomes, OUTCOME_LACKS_NCCL);
+    memory_free(outcomes);
     if (own != CONVOY_OK) return FAIL(own, "%s", error.text);
     if (status != CONVOY_OK || !failed.text[0]) return status;
     return FAIL(CONVOY_DEVICE_FAILURE, "%s could not join; the error there says why", failed.text);
@@ -68,8 +65,7 @@ static convoy_status share_status(struct ranks *ranks, convoy_status own) {
 static convoy_status share_nccl_status(struct ranks *ranks, convoy_status own, struct cause *lacking) {
     const bool does_without = own == CONVOY_DEVICE_FAILURE && ranks->context->nccl == NCCL_IF_FOUND;
     if (does_without) log_message(&ranks->context->log, CONVOY_LOG_WARNING, "%s", error_text());
-    const convoy_status status = share_status(ranks, does_without ? CONVOY_OK : own);
-    return status == CONVOY_OK ? list_lacking(ranks, !does_without, lacking) : status;
+    return share_status(ranks, does_without ? CONVOY_OK : own, !does_without, lacking);
 }
 
 static convoy_status join_nccl(struct ranks *ranks, struct cause *lacking) {
@@ -98,12 +94,12 @@ static convoy_status do_without_nccl(const struct ranks *ranks, const char *lack
 static convoy_status agree(struct ranks *ranks, convoy_status status) {
     bool has_nccl = false;
     if (status == CONVOY_OK) status = nccl_decide(ranks->context, NCCL_ACROSS_PROCESSES, &has_nccl);
-    status = share_status(ranks, status);
     struct cause lacking;
-    if (status == CONVOY_OK) status = list_lacking(ranks, has_nccl, &lacking);
+    status = share_status(ranks, status, has_nccl, &lacking);
     if (status == CONVOY_OK && !lacking.text[0]) status = join_nccl(ranks, &lacking);
     if (status != CONVOY_OK || !lacking.text[0]) return status;
-    return share_status(ranks, has_nccl ? do_without_nccl(ranks, lacking.text) : CONVOY_OK);
+    return share_status(ranks, has_nccl ? do_without_nccl(ranks, lacking.text) : CONVOY_OK, has_nccl,
+                        &lacking);
 }
 
 /* ---- The whole ---- */
@@ -111,13 +107,12 @@ static convoy_status agree(struct ranks *ranks, convoy_status status) {
 static void destroy(struct ranks *ranks, bool is_quiet) {
     transfer_close(&ranks->transfer);
     ranks->transport.close(ranks->transport.data, is_quiet);
-    heartbeat_close(&ranks->heartbeat);
-    coordinator_destroy(&ranks->coordinator);
+    coordinator_close(ranks);
     memory_free(ranks->requests.bytes);
     memory_free(ranks->outgoing.bytes);
-    memory_free(ranks->has_left);
+    for (int rank = 0; ranks->peers && rank < ranks->count; rank++) memory_free(ranks->peers[rank].awaited);
+    memory_free(ranks->peers);
     memory_free(ranks->is_missing);
-    memory_free(ranks->is_owed);
     (void)pthread_mutex_destroy(&ranks->lock);
 }
 
@@ -126,25 +121,26 @@ static convoy_status prepare(struct ranks *ranks) {
     if (cause) return FAIL(CONVOY_INVALID, "%s", cause);
     if (ranks->rank < 0 || ranks->rank >= ranks->count)
         return FAIL(CONVOY_INVALID, "transport.open gave rank %d of %d", ranks->rank, ranks->count);
-    ranks->coordinator.ranks = ranks->count;
     ranks->transfer = (struct transfer){ranks->context, &ranks->transport, .rank = ranks->rank};
-    ranks->has_left = memory_allocate((size_t)ranks->count, sizeof *ranks->has_left);
+    ranks->beat_seconds = fmin(ranks->stall_seconds, ranks->timeout_seconds) / BEATS_PER_LIMIT;
+    ranks->last_beat_heard = ranks->last_beat_sent = -INFINITY;
+    ranks->peers = memory_allocate((size_t)ranks->count, sizeof *ranks->peers);
     ranks->is_missing = memory_allocate((size_t)ranks->count, sizeof *ranks->is_missing);
-    ranks->is_owed = memory_allocate((size_t)ranks->count, sizeof *ranks->is_owed);
-    if (!ranks->has_left || !ranks->is_missing || !ranks->is_owed) return CONVOY_OUT_OF_MEMORY;
-    return heartbeat_open(&ranks->heartbeat, ranks->rank, ranks->count,
-                          fmin(ranks->stall_seconds, ranks->timeout_seconds) / BEATS_PER_LIMIT);
-}
-
-static void initialize(const struct context *context, const convoy_transport *transport,
-                       struct ranks *ranks) {
-    *ranks = (struct ranks){context, *transport, .stall_seconds = DEFAULT_STALL_SECONDS,
-                            .timeout_seconds = DEFAULT_TIMEOUT_SECONDS};
-    (void)pthread_mutex_init(&ranks->lock, NULL);
+    return ranks->peers && ranks->is_missing ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
 }
 
 /* `own` is this rank's status so far. */
-static convoy_status meet(struct ranks *ranks, convoy_status own) {
+static convoy_status meet(const struct context *context, const convoy_transport *transport,
+                          const convoy_ranks_options *options, convoy_status own, struct ranks *ranks) {
+    *ranks = (struct ranks){context, *transport, .stall_seconds = DEFAULT_STALL_SECONDS,
+                            .timeout_seconds = DEFAULT_TIMEOUT_SECONDS};
+    (void)pthread_mutex_init(&ranks->lock, NULL);
+    if (own == CONVOY_OK)
+        own = read_limit(options->stall_seconds, "options.stall_seconds", VARIABLE_STALL_SECONDS,
+                         &ranks->stall_seconds);
+    if (own == CONVOY_OK)
+        own = read_limit(options->timeout_seconds, "options.timeout_seconds", VARIABLE_TIMEOUT_SECONDS,
+                         &ranks->timeout_seconds);
     convoy_status status = prepare(ranks);
     if (status != CONVOY_OK) {
         destroy(ranks, false);
@@ -152,23 +148,20 @@ static convoy_status meet(struct ranks *ranks, convoy_status own) {
     }
     status = agree(ranks, own);
     if (status == CONVOY_OK) return CONVOY_OK;
-    struct cause error;
-    (void)snprintf(error.text, sizeof error.text, "%s", error_text());
+    const struct cause error = cause_of_error();
     (void)ranks_leave(ranks);
     return FAIL(status, "%s", error.text);
 }
 
 convoy_status ranks_join(const struct context *context, const convoy_transport *transport,
                          const convoy_ranks_options *options, struct ranks *ranks) {
-    initialize(context, transport, ranks);
-    return meet(ranks, read_limits(options, ranks));
+    return meet(context, transport, options, CONVOY_OK, ranks);
 }
 
 convoy_status ranks_decline(const convoy_transport *transport, convoy_status failure) {
     const struct context bare = {.log.level = CONVOY_LOG_WARNING};
     struct ranks ranks;
-    initialize(&bare, transport, &ranks);
-    return meet(&ranks, failure);
+    return meet(&bare, transport, &(convoy_ranks_options){0}, failure, &ranks);
 }
 
 convoy_status ranks_leave(struct ranks *ranks) {

@@ -1,8 +1,15 @@
 #include "group/ranks/message.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/memory.h"
+
+struct cause cause_of_error(void) {
+    struct cause cause;
+    (void)snprintf(cause.text, sizeof cause.text, "%s", error_text());
+    return cause;
+}
 
 convoy_status transport_check(const char *cause) {
     return cause ? FAIL(CONVOY_DEVICE_FAILURE, "%s", cause) : CONVOY_OK;
@@ -33,7 +40,7 @@ convoy_status message_receive(const convoy_transport *transport, struct message 
                                                       [MESSAGE_VERDICTS] = sizeof(struct verdict),
                                                       [MESSAGE_WAITING] = sizeof(struct operation_name),
                                                       [MESSAGE_FAILURE] = sizeof(struct cause),
-                                                      [MESSAGE_FAREWELL] = 1};
+                                                      [MESSAGE_FAREWELL] = sizeof(struct submission)};
     int32_t from = -1;
     const void *bytes = NULL;
     size_t size = 0;

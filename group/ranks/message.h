@@ -11,8 +11,8 @@
 
 enum { COORDINATOR = 0, NAME_CAPACITY = 128, CAUSE_CAPACITY = 384 };
 
-/* Rises whenever a struct in this file changes. */
-enum { PROTOCOL = 2 };
+/* Rises whenever a struct in this file changes, or the steps of joining. */
+enum { PROTOCOL = 3 };
 
 enum message_kind {
     MESSAGE_REQUESTS, /* struct submission */
@@ -72,6 +72,9 @@ struct message {
 };
 
 convoy_status message_receive(const convoy_transport *transport, struct message *message);
+
+/* A copy of the error text. */
+struct cause cause_of_error(void);
 
 /* Turns what a transport's function returned into a status. */
 convoy_status transport_check(const char *cause);

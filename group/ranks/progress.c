@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "group/ranks/coordinator.h"
+#include "group/ranks/heartbeat.h"
 
 convoy_operation **operations_find(convoy_operation **list, const char *name) {
     convoy_operation **link = list;
@@ -29,7 +31,7 @@ convoy_status ranks_tell_others(struct ranks *ranks) {
 
 void ranks_check(struct ranks *ranks, convoy_status status) {
     if (status == CONVOY_OK || ranks_have_failed(ranks)) return;
-    (void)snprintf(ranks->failure.text, CAUSE_CAPACITY, "%s", error_text());
+    ranks->failure = cause_of_error();
     ranks->outgoing.size = 0;
     if (outbox_add(&ranks->outgoing, MESSAGE_FAILURE, &ranks->failure, sizeof ranks->failure) == CONVOY_OK)
         (void)ranks_tell_others(ranks);
@@ -54,30 +56,15 @@ static void take_verdict(struct ranks *ranks, const struct verdict *verdict) {
     *link = operation;
 }
 
-/* Follows a whole message, so that a duplicate in it is seen before its name has a verdict. */
-static convoy_status coordinate(struct ranks *ranks) {
-    struct outbox *verdicts = &ranks->outgoing;
-    convoy_status status = coordinator_decide(&ranks->coordinator, ranks->has_left, verdicts, ranks->is_owed);
-    for (int rank = 0; rank < ranks->count && status == CONVOY_OK; rank++)
-        if (ranks->is_owed[rank]) status = outbox_send(verdicts, &ranks->transport, rank);
-    verdicts->size = 0;
-    return status;
-}
-
 static convoy_status take_message(struct ranks *ranks, const struct message *message) {
-    convoy_status status = CONVOY_OK;
     switch (message->kind) {
-    case MESSAGE_REQUESTS:
-        for (size_t i = 0; i < message->count && status == CONVOY_OK; i++)
-            status = coordinator_take(&ranks->coordinator, message->from,
-                                      (const struct submission *)message->entries + i);
-        return status == CONVOY_OK ? coordinate(ranks) : status;
+    case MESSAGE_REQUESTS: return coordinate(ranks, message);
     case MESSAGE_VERDICTS:
         for (size_t i = 0; i < message->count; i++)
             take_verdict(ranks, (const struct verdict *)message->entries + i);
         return CONVOY_OK;
-    case MESSAGE_WAITING: return heartbeat_hear(&ranks->heartbeat, message, clock_seconds());
-    case MESSAGE_FAREWELL: ranks->has_left[message->from] = true; return coordinate(ranks);
+    case MESSAGE_WAITING: return heartbeat_hear(ranks, message, clock_seconds());
+    case MESSAGE_FAREWELL: ranks->peers[message->from].has_left = true; return coordinate(ranks, message);
     default:
         (void)snprintf(ranks->failure.text, CAUSE_CAPACITY, "rank %d gave up: %.*s", message->from,
                        CAUSE_CAPACITY - 32, ((const struct cause *)message->entries)->text);
@@ -110,14 +97,11 @@ static bool advance_transfers(struct ranks *ranks) {
     bool has_advanced = false;
     while (ranks->approved && !ranks_have_failed(ranks)) {
         convoy_operation *operation = ranks->approved;
-        enum transfer_progress progress = TRANSFER_WAITS;
-        ranks_check(ranks, transfer_advance(&ranks->transfer, &operation->request, &operation->values,
-                                            operation->verdict.all_on_device, &progress));
-        if (progress == TRANSFER_WAITS || ranks_have_failed(ranks)) break;
+        bool has_arrived = false;
+        ranks_check(ranks, transfer_advance(&ranks->transfer, operation, &has_arrived));
+        if (!has_arrived) break;
         has_advanced = true;
-        if (progress != TRANSFER_DONE) continue;
-        operation->state = OPERATION_DONE;
-        ranks->approved = operation->next_approved;
+        if (operation->state == OPERATION_DONE) ranks->approved = operation->next_approved;
     }
     return has_advanced;
 }

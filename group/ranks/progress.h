@@ -13,6 +13,10 @@ void ranks_check(struct ranks *ranks, convoy_status status);
 
 static inline bool ranks_have_failed(const struct ranks *ranks) { return ranks->failure.text[0] != '\0'; }
 
+static inline convoy_status ranks_status(const struct ranks *ranks) {
+    return ranks_have_failed(ranks) ? FAIL(CONVOY_DEVICE_FAILURE, "%s", ranks->failure.text) : CONVOY_OK;
+}
+
 /* Sends what is in `outgoing` to all the other ranks that can be reached, and empties it. */
 convoy_status ranks_tell_others(struct ranks *ranks);
 

@@ -4,8 +4,6 @@
 
 #include <pthread.h>
 
-#include "group/ranks/coordinator.h"
-#include "group/ranks/heartbeat.h"
 #include "group/ranks/transfer.h"
 
 /* How long something has been waited for, in seconds. Start from zeros. */
@@ -24,21 +22,34 @@ struct convoy_operation {
     struct watchdog watchdog;
 };
 
+/* What a rank knows of another, or of itself. */
+struct peer {
+    bool has_left;
+    bool is_owed; /* one of the verdicts that the coordinator is about to send */
+
+    /* Its last heartbeat. */
+    double heard;
+    struct operation_name *awaited;
+    size_t awaited_count;
+};
+
 struct ranks {
     const struct context *context;
     convoy_transport transport;
     int32_t rank, count;
     double stall_seconds, timeout_seconds;
+    double beat_seconds; /* between one rank's heartbeats */
 
     pthread_mutex_t lock; /* guards all below, and the transport */
     convoy_operation *operations, *approved;
     convoy_operation *forfeits; /* each is owed a verdict, before any operation of its name */
     struct outbox requests, outgoing;
-    struct coordinator coordinator;
+    struct negotiation *negotiations; /* the coordinator's: one for each use of a name, the oldest first */
     struct transfer transfer;
-    struct heartbeat heartbeat;
-    bool *has_left, *is_missing, *is_owed; /* by rank; the last two are scratch */
-    struct cause failure;                  /* empty until no operation can finish any more */
+    double last_beat_heard, last_beat_sent;
+    struct peer *peers;
+    bool *is_missing;     /* scratch, by rank */
+    struct cause failure; /* empty until no operation can finish any more */
 };
 
 /* A name that is in use is refused here, and the operation that holds it then fails on every rank, unless
@@ -50,6 +61,8 @@ convoy_status ranks_submit(struct ranks *ranks, const char *name, enum operation
  * vain. The name is free again at once. Returns `failure`, and keeps the error text. */
 convoy_status ranks_forfeit(struct ranks *ranks, const char *name, convoy_status failure);
 
+/* Waiting for other ranks is never silent: there is a report at the first limit, and a failure at the second.
+ */
 convoy_status ranks_poll(struct ranks *ranks);
 convoy_status ranks_test(struct ranks *ranks, convoy_operation *operation, int32_t *is_done);
 convoy_status ranks_wait(struct ranks *ranks, convoy_operation *operation);

@@ -4,6 +4,7 @@
 #include "base/element.h"
 #include "base/memory.h"
 #include "context/gpu/stream.h"
+#include "group/ranks/ranks.h"
 #include "solvers/gpu/engine/copy.h"
 
 /* Enough to hide a network's latency, and little enough to stay in the cache between its two copies. */
@@ -12,34 +13,25 @@ enum { PIECE_BYTES = 2 << 20 };
 /* Each piece takes a poll to move on, so most layers' gradients should be a single one. */
 enum { DEVICE_PIECE_VALUES = 4 << 20 };
 
-static bool is_sum_of_halves(const struct submission *request, const convoy_values *values) {
-    return request->kind == OPERATION_SUM && (values->dtype == CONVOY_F16 || values->dtype == CONVOY_BF16);
-}
-
-/* The piece that was moving has arrived. */
-static enum transfer_progress count_piece(struct transfer *transfer, const convoy_values *values) {
-    transfer->moved += transfer->moving;
-    transfer->moving = 0;
-    if (transfer->moved < values->count) return TRANSFER_ADVANCED;
-    transfer->moved = 0;
-    return TRANSFER_DONE;
+static bool is_sum_of_halves(const struct submission *request) {
+    return request->kind == OPERATION_SUM && (request->dtype == CONVOY_F16 || request->dtype == CONVOY_BF16);
 }
 
 /* ---- Through NCCL ---- */
 
-static void advance_in_place(struct transfer *transfer, struct gpu_stream *stream,
-                             const struct submission *request, const convoy_values *values,
-                             enum transfer_progress *progress) {
+/* This and the next return whether the piece has arrived. */
+static bool advance_in_place(struct transfer *transfer, struct gpu_stream *stream,
+                             const convoy_operation *operation) {
+    const convoy_values *values = &operation->values;
     const enum convoy_dtype dtype = (enum convoy_dtype)values->dtype;
     const size_t count = (size_t)values->count;
-    if (!transfer->moving && request->kind == OPERATION_SUM)
+    if (!transfer->moving && operation->request.kind == OPERATION_SUM)
         communicator_sum(transfer->communicator, stream, values->data, count, dtype);
-    if (!transfer->moving && request->kind == OPERATION_BROADCAST)
+    if (!transfer->moving && operation->request.kind == OPERATION_BROADCAST)
         communicator_broadcast(transfer->communicator, stream, values->data, count * dtype_size(dtype),
-                               request->root);
-    const bool is_done = communicator_poll(transfer->communicator, stream);
-    transfer->moving = is_done ? 0 : values->count;
-    *progress = is_done ? TRANSFER_DONE : TRANSFER_WAITS;
+                               operation->request.root);
+    transfer->moving = values->count;
+    return communicator_poll(transfer->communicator, stream);
 }
 
 /* Queues a copy of the piece that is moving. */
@@ -56,8 +48,8 @@ static void convert(struct transfer *transfer, struct gpu_stream *stream, enum c
 
 /* NCCL would round a half type at each step. The total is narrowed only once it is there, since work that was
  * queued behind a sum would still write the caller's data after that sum had been cancelled. */
-static void advance_widened(struct transfer *transfer, struct gpu_stream *stream, const convoy_values *values,
-                            enum transfer_progress *progress) {
+static bool advance_widened(struct transfer *transfer, struct gpu_stream *stream,
+                            const convoy_values *values) {
     const enum convoy_dtype dtype = (enum convoy_dtype)values->dtype;
     void *own = writable_element_at(dtype, values->data, transfer->moved);
     if (!transfer->device_buffer)
@@ -70,20 +62,18 @@ static void advance_widened(struct transfer *transfer, struct gpu_stream *stream
         communicator_sum(transfer->communicator, stream, transfer->device_buffer, (size_t)transfer->moving,
                          CONVOY_F32);
     }
-    if (!communicator_poll(transfer->communicator, stream)) return;
+    if (!communicator_poll(transfer->communicator, stream)) return false;
     convert(transfer, stream, CONVOY_F32, transfer->device_buffer, dtype, own);
-    if (gpu_wait(stream) != CONVOY_OK) return;
-    transfer->is_widened = false;
-    *progress = count_piece(transfer, values);
+    transfer->is_widened = gpu_wait(stream) != CONVOY_OK;
+    return !transfer->is_widened;
 }
 
-static convoy_status advance_on_device(struct transfer *transfer, const struct submission *request,
-                                       const convoy_values *values, enum transfer_progress *progress) {
-    struct gpu_stream stream = gpu_stream_open(transfer->context->gpu.session, values->stream);
-    if (is_sum_of_halves(request, values))
-        advance_widened(transfer, &stream, values, progress);
-    else
-        advance_in_place(transfer, &stream, request, values, progress);
+static convoy_status advance_on_device(struct transfer *transfer, const convoy_operation *operation,
+                                       bool *has_arrived) {
+    struct gpu_stream stream = gpu_stream_open(transfer->context->gpu.session, operation->values.stream);
+    *has_arrived = is_sum_of_halves(&operation->request)
+                       ? advance_widened(transfer, &stream, &operation->values)
+                       : advance_in_place(transfer, &stream, operation);
     return gpu_stream_close(&stream);
 }
 
@@ -97,10 +87,10 @@ struct piece {
     int64_t count;
 };
 
-static struct piece piece_of(const struct transfer *transfer, const struct submission *request,
-                             const convoy_values *values) {
+static struct piece piece_of(const struct transfer *transfer, const convoy_operation *operation) {
+    const convoy_values *values = &operation->values;
     const enum convoy_dtype dtype = (enum convoy_dtype)values->dtype;
-    const bool widens = is_sum_of_halves(request, values);
+    const bool widens = is_sum_of_halves(&operation->request);
     const enum convoy_dtype wire_dtype = widens ? CONVOY_F32 : dtype;
     return (struct piece){
         .dtype = dtype,
@@ -141,52 +131,59 @@ static void narrow(const struct piece *piece) {
         halves[i] = piece->dtype == CONVOY_F16 ? f16_narrow(floats[i]) : bf16_narrow(floats[i]);
 }
 
-static convoy_status start_piece(struct transfer *transfer, const struct submission *request,
-                                 const convoy_values *values) {
-    if (!transfer->buffer) transfer->buffer = memory_allocate_buffer(PIECE_BYTES + PIECE_BYTES / 2);
-    if (!transfer->buffer) return CONVOY_OUT_OF_MEMORY;
-    const struct piece piece = piece_of(transfer, request, values);
-    const bool is_sum = request->kind == OPERATION_SUM;
+static convoy_status start_piece(struct transfer *transfer, const convoy_operation *operation,
+                                 const struct piece *piece) {
+    const int32_t root = operation->request.root, count = (int32_t)piece->count;
+    const bool is_sum = operation->request.kind == OPERATION_SUM;
     const convoy_status status =
-        is_sum || request->root == transfer->rank ? copy(transfer, values, &piece, true) : CONVOY_OK;
+        is_sum || root == transfer->rank ? copy(transfer, &operation->values, piece, true) : CONVOY_OK;
     if (status != CONVOY_OK) return status;
-    if (piece.wire_dtype != piece.dtype) widen(&piece);
+    if (piece->wire_dtype != piece->dtype) widen(piece);
 
     const convoy_transport *transport = transfer->transport;
-    const int32_t count = (int32_t)piece.count;
+    const int32_t bytes = count * (int32_t)dtype_size(piece->dtype);
     transfer->moving = count;
     transfer->is_in_transport = true;
-    return transport_check(is_sum ? transport->start_sum(transport->data, piece.wire, count, piece.wire_dtype)
-                                  : transport->start_broadcast(transport->data, piece.wire,
-                                                               count * (int32_t)dtype_size(piece.dtype),
-                                                               request->root));
+    return transport_check(is_sum
+                               ? transport->start_sum(transport->data, piece->wire, count, piece->wire_dtype)
+                               : transport->start_broadcast(transport->data, piece->wire, bytes, root));
 }
 
-static convoy_status finish_piece(struct transfer *transfer, const struct submission *request,
-                                  const convoy_values *values) {
-    const struct piece piece = piece_of(transfer, request, values);
+static convoy_status advance_on_host(struct transfer *transfer, const convoy_operation *operation,
+                                     bool *has_arrived) {
+    if (!transfer->buffer) transfer->buffer = memory_allocate_buffer(PIECE_BYTES + PIECE_BYTES / 2);
+    if (!transfer->buffer) return CONVOY_OUT_OF_MEMORY;
+    const struct piece piece = piece_of(transfer, operation);
+    convoy_status status = transfer->moving ? CONVOY_OK : start_piece(transfer, operation, &piece);
+    int32_t is_done = false;
+    if (status == CONVOY_OK)
+        status = transport_check(transfer->transport->test(transfer->transport->data, &is_done));
+    if (status != CONVOY_OK || !is_done) return status;
+
+    *has_arrived = true;
     transfer->is_in_transport = false;
     if (piece.wire_dtype != piece.dtype) narrow(&piece);
-    const bool is_source = request->kind == OPERATION_BROADCAST && request->root == transfer->rank;
-    return is_source ? CONVOY_OK : copy(transfer, values, &piece, false);
+    const bool is_source =
+        operation->request.kind == OPERATION_BROADCAST && operation->request.root == transfer->rank;
+    return is_source ? CONVOY_OK : copy(transfer, &operation->values, &piece, false);
 }
 
-convoy_status transfer_advance(struct transfer *transfer, const struct submission *request,
-                               const convoy_values *values, bool all_on_device,
-                               enum transfer_progress *progress) {
-    *progress = request->count == 0 ? TRANSFER_DONE : TRANSFER_WAITS;
-    if (request->count == 0) return CONVOY_OK;
-    if (all_on_device && transfer->communicator)
-        return advance_on_device(transfer, request, values, progress);
+/* ---- Either way ---- */
 
-    convoy_status status = transfer->moving ? CONVOY_OK : start_piece(transfer, request, values);
-    int32_t has_arrived = false;
-    if (status == CONVOY_OK)
-        status = transport_check(transfer->transport->test(transfer->transport->data, &has_arrived));
-    if (status != CONVOY_OK || !has_arrived) return status;
-    status = finish_piece(transfer, request, values);
-    *progress = count_piece(transfer, values);
-    return status;
+convoy_status transfer_advance(struct transfer *transfer, convoy_operation *operation, bool *has_arrived) {
+    *has_arrived = operation->values.count == 0;
+    const bool by_nccl = operation->verdict.all_on_device && transfer->communicator;
+    convoy_status status = CONVOY_OK;
+    if (!*has_arrived)
+        status = by_nccl ? advance_on_device(transfer, operation, has_arrived)
+                         : advance_on_host(transfer, operation, has_arrived);
+    if (status != CONVOY_OK || !*has_arrived) return status;
+    transfer->moved += transfer->moving;
+    transfer->moving = 0;
+    if (transfer->moved < operation->values.count) return CONVOY_OK;
+    transfer->moved = 0;
+    operation->state = OPERATION_DONE;
+    return CONVOY_OK;
 }
 
 void transfer_abort(struct transfer *transfer) {

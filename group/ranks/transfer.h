@@ -27,12 +27,9 @@ struct transfer {
     void *stream;
 };
 
-enum transfer_progress { TRANSFER_WAITS, TRANSFER_ADVANCED, TRANSFER_DONE };
-
-/* Call it with the same operation until that is done. After a failure the transfer can only be closed. */
-convoy_status transfer_advance(struct transfer *transfer, const struct submission *request,
-                               const convoy_values *values, bool all_on_device,
-                               enum transfer_progress *progress);
+/* Call it with the same operation, which has its verdict, until it has marked that as done. `has_arrived`
+ * says whether a piece did. After a failure the transfer can only be closed. */
+convoy_status transfer_advance(struct transfer *transfer, convoy_operation *operation, bool *has_arrived);
 
 /* Cancels what NCCL has queued, which would otherwise hold up the caller's stream for ever. */
 void transfer_abort(struct transfer *transfer);
