@@ -1,10 +1,12 @@
-/* Pointers and sized structs, as they cross the API. `name` is what an error calls the argument. */
+/* Pointers, sized structs and their fields, as they cross the API. `name` is what an error calls the
+ * argument. */
 #ifndef CONVOY_API_ARGUMENT_H
 #define CONVOY_API_ARGUMENT_H
 
 #include <convoy_group.h>
 
 #include <convoy_ranks.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 
@@ -17,6 +19,9 @@ static inline convoy_status check_truth(const char *name, int32_t value) {
     return FAIL(CONVOY_INVALID, "%s is %d, but must be 0 or 1%s", name, value,
                 value == CONVOY_OFF ? "; it is no convoy_switch" : "");
 }
+
+/* For the zero points among a run's arguments. */
+convoy_status zero_points_check(const convoy_problem *layer, int32_t x_zero, int32_t y_zero, bool has_w_zero);
 
 /* A struct's size in the first release, below which a caller's is an error, and in this version. */
 struct sizes {

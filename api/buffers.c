@@ -34,27 +34,23 @@ void *packed_filter_start(const struct plan *plan, void *packed_w) {
     return bytes + header.offset;
 }
 
-static struct header read_header(const void *packed_w) {
-    struct header header;
-    memcpy(&header, packed_w, sizeof header);
-    return header;
-}
-
-static convoy_status check_header(struct header header) {
-    if (header.id != 0 && header.offset - sizeof header <= SLACK) return CONVOY_OK;
+static convoy_status read_header(const void *packed_w, struct header *header) {
+    memcpy(header, packed_w, sizeof *header);
+    if (header->id != 0 && header->offset - sizeof *header <= SLACK) return CONVOY_OK;
     return FAIL(CONVOY_INVALID,
                 "args.packed_w is not a packed filter: make one with convoy_plan_pack_filter");
 }
 
 convoy_status packed_filter_id(const void *packed_w, uint64_t *id) {
-    const struct header header = read_header(packed_w);
+    struct header header;
+    const convoy_status status = read_header(packed_w, &header);
     *id = header.id;
-    return check_header(header);
+    return status;
 }
 
 convoy_status packed_filter_open(const struct plan *plan, const void *packed_w, const void **payload) {
-    const struct header header = read_header(packed_w);
-    const convoy_status status = check_header(header);
+    struct header header;
+    const convoy_status status = read_header(packed_w, &header);
     if (status != CONVOY_OK) return status;
     if (header.id != plan->packed_id)
         return FAIL(CONVOY_INVALID,

@@ -2,21 +2,25 @@
 #ifndef CONVOY_API_COMMAND_LOG_H
 #define CONVOY_API_COMMAND_LOG_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 
 #include "base/log.h"
 
-struct command_log;
+/* All zeros are a log that is off. */
+struct command_log {
+    enum log_destination { TO_NOWHERE, TO_STDERR, TO_FILE } destination;
+    int descriptor;
+    const struct log *log;
+    atomic_bool has_warned;
+};
 
-/* Gives null if the variable is unset or off. A file that cannot be opened is an error. */
-convoy_status command_log_open(const struct log *log, struct command_log **commands);
-
-/* Null is fine. */
+/* A file that cannot be opened is an error, and leaves `commands` as it was. */
+convoy_status command_log_open(const struct log *log, struct command_log *commands);
 void command_log_close(struct command_log *commands);
 
-/* Logs a valid layer: one call of it, or else only that it was planned. Never allocates, and does nothing if
- * `commands` is null. A line is one write, so threads and processes can share a file. A write that fails
- * gets one warning and fails no convolution. */
+/* Logs a valid layer: one call of it, or else only that it was planned. Never allocates. A line is one write,
+ * so threads and processes can share a file. A write that fails gets one warning and fails no convolution. */
 void command_log_write(struct command_log *commands, const convoy_problem *layer, bool constant_filter,
                        bool is_call);
 

@@ -29,7 +29,7 @@ convoy_status convoy_context_create(const convoy_context_options *options, convo
 
 void convoy_context_destroy(convoy_context *context) {
     if (!context || atomic_fetch_sub_explicit(&context->references, 1, memory_order_acq_rel) != 1) return;
-    command_log_close(context->commands);
+    command_log_close(&context->commands);
     finder_close(&context->finder);
     context_close(&context->context);
     memory_free(context);

@@ -1,11 +1,10 @@
 /* Groups and their buffers. */
-#include "api/group.h"
-
 #include <inttypes.h>
 
 #include "api/argument.h"
 #include "api/handles.h"
 #include "base/memory.h"
+#include "group/buffer.h"
 
 /* Sizes and versions stay so far from overflow that no sum of them needs a check. */
 #define MAX_NUMBER (UINT64_C(1) << 62)
@@ -13,12 +12,15 @@
 /* ---- Groups ---- */
 
 static convoy_status add_context(convoy_group *group, convoy_context *context, void *stream) {
-    const int index = group->group.count;
+    const int index = group->count;
     if (!context) return FAIL(CONVOY_INVALID, "contexts[%d] is null", index);
-    const convoy_status status = group_add(&group->group, &context->context, &context->finder, stream);
-    if (status != CONVOY_OK) return status;
-    atomic_fetch_add_explicit(&context->references, 1, memory_order_relaxed);
-    group->contexts[index] = context;
+    const char *device = convoy_context_device(context);
+    for (int i = 0; i < index; i++)
+        if (strcmp(group_device_name(group, i), device) == 0)
+            return FAIL(CONVOY_INVALID, "contexts[%d] and contexts[%d] both have the device %s", i, index,
+                        device);
+    group->members[group->count++] =
+        (struct member){context_retain(context), &context->context, &context->finder, .stream = stream};
     return CONVOY_OK;
 }
 
@@ -47,15 +49,14 @@ convoy_status convoy_group_create(convoy_context *const *contexts, int32_t count
 
 void convoy_group_destroy(convoy_group *group) {
     if (!group || --group->references > 0) return;
-    group_close(&group->group);
-    for (int i = 0; i < group->group.count; i++) convoy_context_destroy(group->contexts[i]);
+    group_close(group);
+    for (int i = 0; i < group->count; i++) convoy_context_destroy(group->members[i].handle);
     memory_free(group);
 }
 
 static convoy_status check_device(const convoy_group *group, int32_t device, bool may_be_host) {
-    if ((device >= 0 && device < group->group.count) || (may_be_host && device == CONVOY_HOST))
-        return CONVOY_OK;
-    return FAIL(CONVOY_INVALID, "device is %d, but must be 0 to %d%s", device, group->group.count - 1,
+    if ((device >= 0 && device < group->count) || (may_be_host && device == CONVOY_HOST)) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID, "device is %d, but must be 0 to %d%s", device, group->count - 1,
                 may_be_host ? ", or CONVOY_HOST" : "");
 }
 
@@ -65,7 +66,7 @@ convoy_status convoy_group_share(const convoy_group *group, int32_t device, int6
     if (batch < 0) return FAIL(CONVOY_INVALID, "batch is %" PRId64 ", but must be at least 0", batch);
     const convoy_status status = check_device(group, device, false);
     if (status != CONVOY_OK) return status;
-    const struct range images = group_share(&group->group, device, batch);
+    const struct range images = group_share(group, device, batch);
     *first = images.begin;
     *count = range_count(images);
     return CONVOY_OK;
@@ -73,7 +74,7 @@ convoy_status convoy_group_share(const convoy_group *group, int32_t device, int6
 
 convoy_status convoy_group_traffic(const convoy_group *group, convoy_traffic *traffic) {
     if (!group) return fail_null("group");
-    return sized_write("traffic", traffic, &group->group.traffic, SIZES_OF(*traffic));
+    return sized_write("traffic", traffic, &group->traffic, SIZES_OF(*traffic));
 }
 
 /* ---- Buffers ---- */
@@ -92,9 +93,8 @@ convoy_status convoy_buffer_create(convoy_group *group, const char *name, size_t
     if (status != CONVOY_OK) return status;
     convoy_buffer *made = memory_allocate(1, sizeof *made);
     if (!made) return CONVOY_OUT_OF_MEMORY;
-    made->group = group;
     group->references++;
-    status = buffer_open(&made->buffer, &group->group, name, (int64_t)bytes);
+    status = buffer_open(made, group, name, (int64_t)bytes);
     if (status == CONVOY_OK)
         *buffer = made;
     else
@@ -104,21 +104,21 @@ convoy_status convoy_buffer_create(convoy_group *group, const char *name, size_t
 
 void convoy_buffer_destroy(convoy_buffer *buffer) {
     if (!buffer) return;
-    buffer_close(&buffer->buffer);
+    buffer_close(buffer);
     convoy_group_destroy(buffer->group);
     memory_free(buffer);
 }
 
-uint64_t convoy_buffer_version(const convoy_buffer *buffer) { return buffer ? buffer->buffer.newest : 0; }
+uint64_t convoy_buffer_version(const convoy_buffer *buffer) { return buffer ? buffer->newest : 0; }
 
 static convoy_status check_part(const convoy_buffer *buffer, int32_t device, size_t offset, size_t bytes) {
     if (!buffer) return fail_null("buffer");
-    const size_t size = (size_t)buffer->buffer.bytes;
+    const size_t size = (size_t)buffer->bytes;
     if (offset > size || bytes > size - offset)
         return FAIL(CONVOY_INVALID, "offset is %zu and bytes is %zu, but \"%.200s\" has only %zu bytes",
-                    offset, bytes, buffer->buffer.name, size);
+                    offset, bytes, buffer->name, size);
     const convoy_status status = check_device(buffer->group, device, true);
-    return status == CONVOY_OK ? group_check_streams(&buffer->group->group) : status;
+    return status == CONVOY_OK ? group_check_streams(buffer->group) : status;
 }
 
 static struct range range_at(size_t offset, size_t bytes) {
@@ -132,7 +132,7 @@ convoy_status convoy_buffer_read(convoy_buffer *buffer, int32_t device, size_t o
     const convoy_status status = check_part(buffer, device, offset, bytes);
     if (status != CONVOY_OK) return status;
     const struct reading reading = {device, range_at(offset, bytes), version, "convoy_buffer_read"};
-    return buffer_read(&buffer->buffer, reading, memory);
+    return buffer_read(buffer, reading, memory);
 }
 
 convoy_status convoy_buffer_write(convoy_buffer *buffer, int32_t device, size_t offset, size_t bytes,
@@ -140,12 +140,11 @@ convoy_status convoy_buffer_write(convoy_buffer *buffer, int32_t device, size_t 
     if (!memory) return fail_null("memory");
     *memory = NULL;
     const convoy_status status = check_part(buffer, device, offset, bytes);
-    return status == CONVOY_OK ? buffer_write(&buffer->buffer, device, range_at(offset, bytes), memory)
-                               : status;
+    return status == CONVOY_OK ? buffer_write(buffer, device, range_at(offset, bytes), memory) : status;
 }
 
 convoy_status convoy_buffer_commit(convoy_buffer *buffer, void *memory, uint64_t version) {
     if (!buffer) return fail_null("buffer");
     const convoy_status status = check_number("version", version);
-    return status == CONVOY_OK ? buffer_commit(&buffer->buffer, memory, version) : status;
+    return status == CONVOY_OK ? buffer_commit(buffer, memory, version) : status;
 }

@@ -2,10 +2,8 @@
 #include <inttypes.h>
 
 #include "api/argument.h"
-#include "api/group.h"
 #include "api/handles.h"
 #include "api/plan.h"
-#include "api/zero_points.h"
 #include "base/memory.h"
 #include "group/split.h"
 
@@ -26,23 +24,25 @@ static void log_commands(const convoy_group_plan *plan, bool is_call) {
         if (share->types[TENSOR_W] != split->problem.types[TENSOR_W])
             layer.w_dtype = (int32_t)share->types[TENSOR_W];
         if (share->bias_type != split->problem.bias_type) layer.bias_dtype = (int32_t)share->bias_type;
-        command_log_write(plan->group->contexts[member]->commands, &layer, share->constant_filter, is_call);
+        command_log_write(&plan->group->members[member].handle->commands, &layer, share->constant_filter,
+                          is_call);
     }
 }
 
 static convoy_status open_split(convoy_group_plan *plan, const convoy_problem *problem,
                                 convoy_plan_options options) {
-    struct group *group = &plan->group->group;
+    convoy_group *group = plan->group;
     struct query *queries = memory_allocate((size_t)group->count, sizeof *queries);
+    convoy_plan whole = {0};
     convoy_status status = queries ? group_check_streams(group) : CONVOY_OUT_OF_MEMORY;
     for (int member = 0; member < group->count && status == CONVOY_OK; member++) {
-        convoy_plan checked;
         options.stream = group->members[member].stream;
-        status = handle_prepare(plan->group->contexts[member], problem, &options, &checked, &queries[member]);
-        if (status == CONVOY_OK) plan->layer = checked.layer;
+        status = handle_prepare(group->members[member].handle, problem, &options, &whole, &queries[member]);
     }
+    plan->layer = whole.layer;
     if (status == CONVOY_OK)
-        status = split_open(&plan->split, group, queries, (enum convoy_pass)plan->layer.pass);
+        status =
+            split_open(&plan->split, group, queries, whole.footprints, (enum convoy_pass)plan->layer.pass);
     if (status == CONVOY_OK) log_commands(plan, /*is_call=*/false);
     memory_free(queries);
     return status;
@@ -90,14 +90,14 @@ static convoy_status check_buffer(const convoy_group_plan *plan, const struct ar
                                   enum operand operand) {
     const char *name = arguments[operand].name;
     const convoy_buffer *buffer = arguments[operand].buffer;
-    const struct extent *extents = plan->split.extents;
+    const int64_t *bytes = plan->split.bytes;
     if (!buffer) return fail_null(name);
     if (buffer->group != plan->group) return FAIL(CONVOY_INVALID, "%s is a buffer of another group", name);
-    if (buffer->buffer.bytes != extents[operand].bytes)
+    if (buffer->bytes != bytes[operand])
         return FAIL(CONVOY_INVALID, "%s is \"%.200s\", of %" PRId64 " bytes, but the tensor has %" PRId64,
-                    name, buffer->buffer.name, buffer->buffer.bytes, extents[operand].bytes);
+                    name, buffer->name, buffer->bytes, bytes[operand]);
     for (enum operand other = 0; operand >= OPERAND_OUT && other < operand; other++)
-        if (extents[other].bytes > 0 && arguments[other].buffer == buffer &&
+        if (bytes[other] > 0 && arguments[other].buffer == buffer &&
             !(operand == OPERAND_OUT && other == OPERAND_RESIDUAL))
             return FAIL(CONVOY_INVALID, "%s and %s are the same buffer", name, arguments[other].name);
     return CONVOY_OK;
@@ -117,10 +117,10 @@ static convoy_status read_buffers(const convoy_group_plan *plan, const convoy_gr
         [OPERAND_OUT] = {"args.out", args->out},
         [OPERAND_BIAS_GRADIENT] = {"args.bias_gradient", args->bias_gradient}};
     for (enum operand operand = 0; operand < OPERANDS; operand++) {
-        if (plan->split.extents[operand].bytes == 0) continue;
+        if (plan->split.bytes[operand] == 0) continue;
         const convoy_status status = check_buffer(plan, arguments, operand);
         if (status != CONVOY_OK) return status;
-        operands->buffers[operand] = &arguments[operand].buffer->buffer;
+        operands->buffers[operand] = arguments[operand].buffer;
     }
     return CONVOY_OK;
 }
@@ -133,7 +133,7 @@ convoy_status convoy_group_plan_run(convoy_group_plan *plan, const convoy_group_
     struct split_operands operands = {.source_zero = own.x_zero, .result_zero = own.y_zero};
     status = zero_points_check(&plan->layer, own.x_zero, own.y_zero, own.w_zero != NULL);
     if (status == CONVOY_OK) status = read_buffers(plan, &own, &operands);
-    if (status == CONVOY_OK) status = group_check_streams(&plan->group->group);
+    if (status == CONVOY_OK) status = group_check_streams(plan->group);
     if (status == CONVOY_OK) status = split_run(&plan->split, &operands);
     if (status == CONVOY_OK) log_commands(plan, /*is_call=*/true);
     return status;

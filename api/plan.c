@@ -79,18 +79,23 @@ static convoy_status read_stream(const convoy_context *context, void *handle, st
     return gpu_stream_close(&stream);
 }
 
-static void measure_tensors(const struct problem *problem, convoy_plan *plan) {
+static void measure_tensors(const struct problem *problem, struct footprint footprints[OPERANDS]) {
+    memset(footprints, 0, OPERANDS * sizeof *footprints);
+    const enum tensor result = problem_result(problem);
     for (enum tensor tensor = 0; tensor < TENSORS; tensor++) {
         const struct view view = view_of(problem, tensor);
-        plan->tensors[tensor] = footprint_of_view(&view, dtype_size(problem->types[tensor]));
+        footprints[tensor == result ? OPERAND_OUT : (int)tensor] =
+            footprint_of_view(&view, dtype_size(problem->types[tensor]));
     }
-    const int64_t channels = plan->layer.out_channels;
-    plan->scale =
-        footprint_of_array(problem->has_scale ? channels : 0, dtype_size(problem_sum_type(problem)));
-    plan->w_zero =
-        footprint_of_array(problem->has_w_zero ? channels : 0, dtype_size(problem->types[TENSOR_W]));
-    plan->bias =
-        footprint_of_array(problem->bias != BIAS_NONE ? channels : 0, dtype_size(problem->bias_type));
+    if (problem->has_residual) footprints[OPERAND_RESIDUAL] = footprints[OPERAND_OUT];
+    const int64_t channels = problem_epilogue_channels(problem);
+    if (problem->has_scale)
+        footprints[OPERAND_SCALE] = footprint_of_array(channels, dtype_size(problem_sum_type(problem)));
+    if (problem->has_w_zero)
+        footprints[OPERAND_W_ZERO] = footprint_of_array(channels, dtype_size(problem->types[TENSOR_W]));
+    if (problem->bias != BIAS_NONE)
+        footprints[result == TENSOR_W ? OPERAND_BIAS_GRADIENT : OPERAND_BIAS] =
+            footprint_of_array(channels, dtype_size(problem->bias_type));
 }
 
 convoy_status handle_prepare(const convoy_context *context, const convoy_problem *problem,
@@ -100,28 +105,19 @@ convoy_status handle_prepare(const convoy_context *context, const convoy_problem
     if (status == CONVOY_OK) status = read_options(context, options, query);
     if (status == CONVOY_OK) status = types_check_pass(&plan->layer);
     if (status == CONVOY_OK) status = read_stream(context, options->stream, query);
-    if (status == CONVOY_OK) measure_tensors(&query->problem, plan);
+    if (status == CONVOY_OK) measure_tensors(&query->problem, plan->footprints);
     return status;
 }
 
-static void attach(convoy_context *context, const struct query *query, convoy_plan *plan) {
-    atomic_fetch_add_explicit(&context->references, 1, memory_order_relaxed);
-    plan->context = context;
-    plan->flags = query->flags;
-}
-
-convoy_status handle_open(convoy_context *context, const struct query *query, convoy_plan *plan) {
-    command_log_write(context->commands, &plan->layer, query->problem.constant_filter, /*is_call=*/false);
-    const convoy_status status = finder_choose(&context->finder, query, &plan->choice);
-    if (status == CONVOY_OK) attach(context, query, plan);
-    return status;
-}
-
-void handle_open_with(convoy_context *context, const struct query *query, struct choice *choice,
-                      convoy_plan *plan) {
-    command_log_write(context->commands, &plan->layer, query->problem.constant_filter, /*is_call=*/false);
+convoy_status handle_open(convoy_context *context, const struct query *query, struct choice *choice,
+                          convoy_plan *plan) {
+    command_log_write(&context->commands, &plan->layer, query->problem.constant_filter, /*is_call=*/false);
+    const convoy_status status = choice ? CONVOY_OK : finder_choose(&context->finder, query, &choice);
+    if (status != CONVOY_OK) return status;
+    plan->context = context_retain(context);
     plan->choice = choice;
-    attach(context, query, plan);
+    plan->flags = query->flags;
+    return CONVOY_OK;
 }
 
 /* The choice goes first, since its kernels may belong to the context. */
@@ -140,7 +136,7 @@ convoy_status convoy_plan_create(convoy_context *context, const convoy_problem *
     convoy_plan *made = memory_allocate(1, sizeof *made);
     struct query query;
     status = made ? handle_prepare(context, problem, &own, made, &query) : CONVOY_OUT_OF_MEMORY;
-    if (status == CONVOY_OK) status = handle_open(context, &query, made);
+    if (status == CONVOY_OK) status = handle_open(context, &query, NULL, made);
     if (status == CONVOY_OK)
         *plan = made;
     else

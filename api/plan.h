@@ -10,12 +10,10 @@
 convoy_status handle_prepare(const convoy_context *context, const convoy_problem *problem,
                              const convoy_plan_options *options, convoy_plan *plan, struct query *query);
 
-/* Plans into a prepared handle. After a failure there is nothing to close. */
-convoy_status handle_open(convoy_context *context, const struct query *query, convoy_plan *plan);
-
-/* Likewise with a choice that has been made, whose reference the handle takes. */
-void handle_open_with(convoy_context *context, const struct query *query, struct choice *choice,
-                      convoy_plan *plan);
+/* Plans into a prepared handle, and after a failure there is nothing to close. Given a choice, it takes that
+ * reference instead, and cannot fail. */
+convoy_status handle_open(convoy_context *context, const struct query *query, struct choice *choice,
+                          convoy_plan *plan);
 
 void handle_close(convoy_plan *plan);
 

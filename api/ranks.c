@@ -44,8 +44,7 @@ convoy_status convoy_ranks_join(convoy_context *context, const convoy_transport 
         memory_free(made);
         return status;
     }
-    atomic_fetch_add_explicit(&context->references, 1, memory_order_relaxed);
-    made->context = context;
+    made->context = context_retain(context);
     *ranks = made;
     return CONVOY_OK;
 }
@@ -179,7 +178,7 @@ convoy_status convoy_ranks_plan(convoy_ranks *ranks, const char *name, const con
                  : ranks_forfeit(&ranks->ranks, name, status);
     for (size_t i = 0; i < count && choices; i++) {
         if (status == CONVOY_OK) {
-            handle_open_with(context, &queries[i], choices[i], plans[i]);
+            (void)handle_open(context, &queries[i], choices[i], plans[i]);
             continue;
         }
         choice_release(choices[i]);

@@ -3,7 +3,6 @@
 #include "api/buffers.h"
 #include "api/handles.h"
 #include "api/plan.h"
-#include "api/zero_points.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "context/gpu/stream.h"
@@ -62,7 +61,7 @@ convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, vo
     if (!inner->problem.constant_filter)
         return FAIL(CONVOY_INVALID, "plan was made without options.constant_filter, so it packs no filter");
     const struct footprint packed = footprint_of_array((int64_t)packed_filter_size(inner), 1);
-    const struct region regions[] = {{"w", w, &plan->tensors[TENSOR_W], false},
+    const struct region regions[] = {{"w", w, &plan->footprints[OPERAND_W], false},
                                      {"packed_w", packed_w, &packed, true}};
     struct gpu_stream opened = open_stream(plan->context, stream);
     const convoy_status status = check_regions(regions, COUNT_OF(regions), &opened);
@@ -87,31 +86,26 @@ static convoy_status check_numbers(const convoy_problem *layer, const convoy_arg
     return zero_points_check(layer, args->x_zero, args->y_zero, args->w_zero != NULL);
 }
 
-/* The handle need only be prepared. */
-static convoy_status check_pointers(const convoy_plan *plan, const struct problem *problem,
-                                    const convoy_args *args, size_t packed_size, size_t workspace_size,
-                                    struct gpu_stream *stream) {
-    const enum tensor x = plan->layer.transposed ? TENSOR_Y : TENSOR_X;
-    const enum tensor y = plan->layer.transposed ? TENSOR_X : TENSOR_Y;
-    const enum tensor result = problem_result(problem);
-    const bool filter_pass = result == TENSOR_W;
-    const bool separate_residual = problem->has_residual && args->residual != args->out;
+/* The handle need only be prepared. `packed_size` is 0 unless the filter is constant. */
+static convoy_status check_pointers(const convoy_plan *plan, const convoy_args *args, size_t packed_size,
+                                    size_t workspace_size, struct gpu_stream *stream) {
     static const struct footprint unused;
+    const struct footprint *footprints = plan->footprints;
     const struct footprint packed = footprint_of_array((int64_t)packed_size, 1);
     const struct footprint workspace = footprint_of_array((int64_t)workspace_size, 1);
 
     const struct region regions[] = {
-        {"args.x", args->x, result == x ? &unused : &plan->tensors[x], false},
-        {"args.dy", args->dy, result == y ? &unused : &plan->tensors[y], false},
-        {"args.w", args->w, filter_pass || problem->constant_filter ? &unused : &plan->tensors[TENSOR_W],
-         false},
+        {"args.x", args->x, &footprints[plan->layer.transposed ? OPERAND_Y : OPERAND_X], false},
+        {"args.dy", args->dy, &footprints[plan->layer.transposed ? OPERAND_X : OPERAND_Y], false},
+        {"args.w", args->w, packed_size > 0 ? &unused : &footprints[OPERAND_W], false},
         {"args.packed_w", args->packed_w, &packed, false},
-        {"args.w_zero", args->w_zero, &plan->w_zero, false},
-        {"args.scale", args->scale, &plan->scale, false},
-        {"args.bias", args->bias, filter_pass ? &unused : &plan->bias, false},
-        {"args.out", args->out, &plan->tensors[result], true},
-        {"args.residual", args->residual, separate_residual ? &plan->tensors[result] : &unused, false},
-        {"args.bias_gradient", args->bias_gradient, filter_pass ? &plan->bias : &unused, true},
+        {"args.w_zero", args->w_zero, &footprints[OPERAND_W_ZERO], false},
+        {"args.scale", args->scale, &footprints[OPERAND_SCALE], false},
+        {"args.bias", args->bias, &footprints[OPERAND_BIAS], false},
+        {"args.out", args->out, &footprints[OPERAND_OUT], true},
+        {"args.residual", args->residual,
+         args->residual == args->out ? &unused : &footprints[OPERAND_RESIDUAL], false},
+        {"args.bias_gradient", args->bias_gradient, &footprints[OPERAND_BIAS_GRADIENT], true},
         {"args.workspace", args->workspace, &workspace, true},
     };
     return check_regions(regions, COUNT_OF(regions), stream);
@@ -153,7 +147,7 @@ static convoy_status compute(const convoy_plan *plan, const convoy_args *args) {
     struct operands operands = operands_of(plan, args);
     struct gpu_stream stream = open_stream(plan->context, args->stream);
     if (stream.session) operands.team.stream = &stream;
-    convoy_status status = check_pointers(plan, &inner->problem, args, convoy_plan_packed_filter_size(plan),
+    convoy_status status = check_pointers(plan, args, convoy_plan_packed_filter_size(plan),
                                           convoy_plan_workspace_size(plan), &stream);
     if (status == CONVOY_OK && inner->problem.constant_filter) {
         if (stream.session)
@@ -170,7 +164,7 @@ static convoy_status run(const convoy_plan *plan, const convoy_args *args) {
     convoy_status status = check_numbers(&plan->layer, args, convoy_plan_workspace_size(plan));
     if (status == CONVOY_OK && !plan->choice->idle) status = compute(plan, args);
     if (status == CONVOY_OK)
-        command_log_write(plan->context->commands, &plan->layer, plan->choice->plan->problem.constant_filter,
+        command_log_write(&plan->context->commands, &plan->layer, plan->choice->plan->problem.constant_filter,
                           /*is_call=*/true);
     return status;
 }
@@ -210,7 +204,7 @@ static convoy_status check_before_planning(const convoy_plan *plan, const struct
     const convoy_status status = check_numbers(&plan->layer, args, 0);
     if (status != CONVOY_OK || is_idle(problem)) return status;
     const size_t least_packed_size = problem->constant_filter ? 1 : 0;
-    return check_pointers(plan, problem, args, least_packed_size, 0, stream);
+    return check_pointers(plan, args, least_packed_size, 0, stream);
 }
 
 static convoy_status run_with_own_workspace(const convoy_plan *plan, convoy_args args,
@@ -239,7 +233,7 @@ static convoy_status convolve(convoy_context *context, const convoy_problem *pro
     convoy_status status = fit_options(args, stream, options);
     if (status == CONVOY_OK) status = handle_prepare(context, problem, options, &plan, &query);
     if (status == CONVOY_OK) status = check_before_planning(&plan, &query.problem, args, stream);
-    if (status == CONVOY_OK) status = handle_open(context, &query, &plan);
+    if (status == CONVOY_OK) status = handle_open(context, &query, NULL, &plan);
     if (status != CONVOY_OK) return status;
     status = args->workspace ? run(&plan, args) : run_with_own_workspace(&plan, *args, stream);
     handle_close(&plan);

@@ -29,7 +29,7 @@ static char *memory_at(const struct replica *replica, int64_t at) {
 /* ---- Replicas ---- */
 
 /* Holds back whatever overwrites or frees a replica until its copiers have taken their copies. */
-static convoy_status await_copiers(const struct group *group, struct replica *replica) {
+static convoy_status await_copiers(const convoy_group *group, struct replica *replica) {
     convoy_status status = CONVOY_OK;
     for (int i = 0; i < group->count; i++) {
         if (!(replica->copiers >> i & 1)) continue;
@@ -45,7 +45,7 @@ static convoy_status await_copiers(const struct group *group, struct replica *re
     return status;
 }
 
-static convoy_status add_replica(struct buffer *buffer, int place, struct range range,
+static convoy_status add_replica(convoy_buffer *buffer, int place, struct range range,
                                  struct replica **added) {
     struct replica *replica = memory_allocate(1, sizeof *replica);
     if (!replica) return CONVOY_OUT_OF_MEMORY;
@@ -64,7 +64,7 @@ static bool fits(const struct replica *replica, int place, struct range range) {
 }
 
 /* Empties `*room` for new contents, or adds a replica if it is null. */
-static convoy_status clear_or_add(struct buffer *buffer, int place, struct range range,
+static convoy_status clear_or_add(convoy_buffer *buffer, int place, struct range range,
                                   struct replica **room) {
     if (!*room) return add_replica(buffer, place, range, room);
     const convoy_status status = await_copiers(buffer->group, *room);
@@ -73,7 +73,7 @@ static convoy_status clear_or_add(struct buffer *buffer, int place, struct range
 }
 
 /* Gives an empty replica to copy a version into. That never costs a newer one, nor what a writer has. */
-static convoy_status make_room(struct buffer *buffer, int place, struct range range, uint64_t version,
+static convoy_status make_room(convoy_buffer *buffer, int place, struct range range, uint64_t version,
                                struct replica **room) {
     *room = NULL;
     for (struct replica *each = buffer->replicas; each; each = each->next)
@@ -83,12 +83,12 @@ static convoy_status make_room(struct buffer *buffer, int place, struct range ra
     return clear_or_add(buffer, place, range, room);
 }
 
-convoy_status buffer_open(struct buffer *buffer, struct group *group, const char *name, int64_t bytes) {
-    *buffer = (struct buffer){group, memory_format("%s", name), bytes, .serial = ++group->buffers_made};
+convoy_status buffer_open(convoy_buffer *buffer, convoy_group *group, const char *name, int64_t bytes) {
+    *buffer = (convoy_buffer){group, memory_format("%s", name), bytes, .serial = ++group->buffers_made};
     return buffer->name ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
 }
 
-void buffer_close(struct buffer *buffer) {
+void buffer_close(convoy_buffer *buffer) {
     for (struct replica *replica = buffer->replicas, *next; replica; replica = next) {
         next = replica->next;
         (void)await_copiers(buffer->group, replica);
@@ -105,7 +105,7 @@ enum route { ROUTE_OWN, ROUTE_PEER, ROUTE_HOST, ROUTE_DETOUR, ROUTE_NONE };
 
 /* A reading that is under way, with the reader's stream open. */
 struct reader {
-    struct buffer *buffer;
+    convoy_buffer *buffer;
     struct reading wants; /* with a definite version, which is 0 if the buffer has none */
     int place;
     struct gpu_stream stream;
@@ -146,7 +146,7 @@ static struct piece piece_at(const struct reader *reader, int64_t at) {
 
 /* ---- When nothing holds it ---- */
 
-static void describe_host_copy(const struct buffer *buffer, int64_t at, char *text, size_t capacity) {
+static void describe_host_copy(const convoy_buffer *buffer, int64_t at, char *text, size_t capacity) {
     const struct replica *newest = NULL;
     bool is_open = false;
     for (const struct replica *each = buffer->replicas; each; each = each->next) {
@@ -163,7 +163,7 @@ static void describe_host_copy(const struct buffer *buffer, int64_t at, char *te
 }
 
 static convoy_status fail_to_find(const struct reader *reader, struct range missing) {
-    const struct buffer *buffer = reader->buffer;
+    const convoy_buffer *buffer = reader->buffer;
     const struct reading *wants = &reader->wants;
     const char *device = group_device_name(buffer->group, wants->device);
     char host[64];
@@ -190,7 +190,7 @@ static convoy_status check_all_is_held(const struct reader *reader) {
 
 /* ---- Moving ---- */
 
-static convoy_status download(struct group *group, const struct piece *piece, char *to) {
+static convoy_status download(convoy_group *group, const struct piece *piece, char *to) {
     const size_t bytes = (size_t)range_count(piece->range);
     struct gpu_stream stream = group_stream(group, piece->source->place);
     gpu_download(&stream, to, memory_at(piece->source, piece->range.begin), bytes);
@@ -199,7 +199,7 @@ static convoy_status download(struct group *group, const struct piece *piece, ch
     return gpu_stream_close(&stream);
 }
 
-static convoy_status move_to_host(struct group *group, const struct piece *piece, char *to) {
+static convoy_status move_to_host(convoy_group *group, const struct piece *piece, char *to) {
     if (piece->route != ROUTE_OWN) return download(group, piece, to);
     memcpy(to, memory_at(piece->source, piece->range.begin), (size_t)range_count(piece->range));
     return CONVOY_OK;
@@ -207,7 +207,7 @@ static convoy_status move_to_host(struct group *group, const struct piece *piece
 
 /* The host keeps the piece, so other devices that cannot reach it need no second download. */
 static convoy_status detour(const struct reader *reader, struct piece *piece) {
-    struct group *group = reader->buffer->group;
+    convoy_group *group = reader->buffer->group;
     struct replica *stop = NULL;
     convoy_status status = make_room(reader->buffer, CONVOY_HOST, piece->range, reader->wants.version, &stop);
     if (status == CONVOY_OK) status = download(group, piece, stop->memory);
@@ -221,7 +221,7 @@ static convoy_status detour(const struct reader *reader, struct piece *piece) {
 static convoy_status move_to_gpu(struct reader *reader, struct piece *piece, char *to) {
     const convoy_status status = piece->route == ROUTE_DETOUR ? detour(reader, piece) : CONVOY_OK;
     if (status != CONVOY_OK) return status;
-    struct group *group = reader->buffer->group;
+    convoy_group *group = reader->buffer->group;
     const size_t bytes = (size_t)range_count(piece->range);
     const char *from = memory_at(piece->source, piece->range.begin);
     if (piece->route != ROUTE_OWN) piece->source->copiers |= UINT64_C(1) << reader->place;
@@ -255,65 +255,51 @@ static convoy_status gather(struct reader *reader, char *memory) {
 
 /* ---- Reading ---- */
 
-static uint64_t version_wanted(const struct buffer *buffer, struct reading reading) {
-    return reading.version == CONVOY_LATEST ? buffer->newest : reading.version;
-}
-
-/* The stream, which is to be closed, has failed unless all that is wanted is held. */
-static struct reader start_reading(struct buffer *buffer, struct reading reading) {
-    reading.version = version_wanted(buffer, reading);
+/* Copies what is wanted to `*memory` or, if that is null, into a replica, whose memory it gives. */
+static convoy_status pull(convoy_buffer *buffer, struct reading reading, char **memory) {
     struct reader reader = {buffer, reading, group_place(buffer->group, reading.device),
                             group_stream(buffer->group, reading.device)};
-    if (reader.stream.status == CONVOY_OK) reader.stream.status = check_all_is_held(&reader);
-    return reader;
+    struct replica *room = NULL;
+    convoy_status status = reader.stream.status;
+    if (status == CONVOY_OK) status = check_all_is_held(&reader);
+    if (status == CONVOY_OK && !*memory)
+        status = make_room(buffer, reader.place, reading.range, reading.version, &room);
+    if (status == CONVOY_OK) status = gather(&reader, room ? room->memory : *memory);
+    reader.stream.status = status;
+    status = gpu_stream_close(&reader.stream);
+    if (status != CONVOY_OK || !room) return status;
+    room->version = room->last_version = reading.version;
+    *memory = room->memory;
+    return CONVOY_OK;
 }
 
-static convoy_status finish_reading(struct reader *reader, convoy_status status) {
-    if (reader->stream.status == CONVOY_OK) reader->stream.status = status;
-    const convoy_status closed = gpu_stream_close(&reader->stream);
-    return status != CONVOY_OK ? status : closed;
-}
-
-static const struct replica *own_replica(const struct buffer *buffer, struct reading reading) {
+static const struct replica *own_replica(const convoy_buffer *buffer, struct reading reading) {
     const int place = group_place(buffer->group, reading.device);
     const struct replica *each = buffer->replicas;
-    while (each && !(each->place == place && holds(each, version_wanted(buffer, reading)) &&
+    while (each && !(each->place == place && holds(each, reading.version) &&
                      each->range.begin <= reading.range.begin && each->range.end >= reading.range.end))
         each = each->next;
     return each;
 }
 
-convoy_status buffer_read(struct buffer *buffer, struct reading reading, const void **memory) {
+convoy_status buffer_read(convoy_buffer *buffer, struct reading reading, const void **memory) {
     *memory = NULL;
     if (range_count(reading.range) == 0) return CONVOY_OK;
+    if (reading.version == CONVOY_LATEST) reading.version = buffer->newest;
     const struct replica *own = own_replica(buffer, reading);
-    if (own) {
-        *memory = memory_at(own, reading.range.begin);
-        return CONVOY_OK;
-    }
-    struct reader reader = start_reading(buffer, reading);
-    struct replica *room = NULL;
-    convoy_status status = reader.stream.status;
-    if (status == CONVOY_OK)
-        status = make_room(buffer, reader.place, reading.range, reader.wants.version, &room);
-    if (status == CONVOY_OK) status = gather(&reader, room->memory);
-    status = finish_reading(&reader, status);
-    if (status != CONVOY_OK) return status;
-    room->version = room->last_version = reader.wants.version;
-    *memory = room->memory;
-    return CONVOY_OK;
+    char *found = own ? memory_at(own, reading.range.begin) : NULL;
+    const convoy_status status = own ? CONVOY_OK : pull(buffer, reading, &found);
+    *memory = found;
+    return status;
 }
 
-convoy_status buffer_read_into(struct buffer *buffer, struct reading reading, char *memory) {
-    struct reader reader = start_reading(buffer, reading);
-    const convoy_status status =
-        reader.stream.status == CONVOY_OK ? gather(&reader, memory) : reader.stream.status;
-    return finish_reading(&reader, status);
+convoy_status buffer_read_into(convoy_buffer *buffer, struct reading reading, char *memory) {
+    return pull(buffer, reading, &memory);
 }
 
 /* ---- Writing ---- */
 
-convoy_status buffer_write(struct buffer *buffer, int device, struct range range, void **memory) {
+convoy_status buffer_write(convoy_buffer *buffer, int device, struct range range, void **memory) {
     *memory = NULL;
     if (range_count(range) == 0) return CONVOY_OK;
     const int place = group_place(buffer->group, device);
@@ -327,7 +313,7 @@ convoy_status buffer_write(struct buffer *buffer, int device, struct range range
     return CONVOY_OK;
 }
 
-convoy_status buffer_commit(struct buffer *buffer, const void *memory, uint64_t version) {
+convoy_status buffer_commit(convoy_buffer *buffer, const void *memory, uint64_t version) {
     if (!memory) return CONVOY_OK;
     struct replica *replica = buffer->replicas;
     while (replica && !(replica->is_open && replica->memory == memory)) replica = replica->next;

@@ -7,8 +7,8 @@
 
 #include "group/group.h"
 
-struct buffer {
-    struct group *group;
+struct convoy_buffer {
+    convoy_group *group;
     char *name;
     int64_t bytes;
     uint64_t serial; /* tells it from every other buffer that the group has had */
@@ -25,17 +25,17 @@ struct reading {
 };
 
 /* buffer_close frees it even if this fails. */
-convoy_status buffer_open(struct buffer *buffer, struct group *group, const char *name, int64_t bytes);
+convoy_status buffer_open(convoy_buffer *buffer, convoy_group *group, const char *name, int64_t bytes);
 
 /* All zeros are fine. */
-void buffer_close(struct buffer *buffer);
+void buffer_close(convoy_buffer *buffer);
 
-convoy_status buffer_read(struct buffer *buffer, struct reading reading, const void **memory);
+convoy_status buffer_read(convoy_buffer *buffer, struct reading reading, const void **memory);
 
-/* Reads into the caller's own memory on the device, and keeps no copy there. */
-convoy_status buffer_read_into(struct buffer *buffer, struct reading reading, char *memory);
+/* Reads a definite version into the caller's own memory on the device, and keeps no copy there. */
+convoy_status buffer_read_into(convoy_buffer *buffer, struct reading reading, char *memory);
 
-convoy_status buffer_write(struct buffer *buffer, int device, struct range range, void **memory);
-convoy_status buffer_commit(struct buffer *buffer, const void *memory, uint64_t version);
+convoy_status buffer_write(convoy_buffer *buffer, int device, struct range range, void **memory);
+convoy_status buffer_commit(convoy_buffer *buffer, const void *memory, uint64_t version);
 
 #endif

@@ -4,22 +4,12 @@
 #include "context/gpu/collectives/nccl.h"
 #include "context/gpu/session.h"
 
-convoy_status group_add(struct group *group, const struct context *context, const struct finder *finder,
-                        void *stream) {
-    for (int i = 0; i < group->count; i++)
-        if (strcmp(group_device_name(group, i), context->device.name) == 0)
-            return FAIL(CONVOY_INVALID, "contexts[%d] and contexts[%d] both have the device %s", i,
-                        group->count, context->device.name);
-    group->members[group->count++] = (struct member){.context = context, .finder = finder, .stream = stream};
-    return CONVOY_OK;
-}
-
-void group_close(struct group *group) {
+void group_close(convoy_group *group) {
     for (int i = 0; i < group->count; i++) group_release(group, i, group->members[i].scratch);
     for (int i = 0; i < group->count; i++) communicator_leave(group->communicators[i]);
 }
 
-convoy_status group_check_streams(const struct group *group) {
+convoy_status group_check_streams(const convoy_group *group) {
     for (int i = 0; i < group->count; i++) {
         struct gpu_stream stream = group_stream(group, i);
         if (gpu_is_capturing(&stream))
@@ -34,7 +24,7 @@ convoy_status group_check_streams(const struct group *group) {
 
 /* NCCL opens peer access for itself, so it is left out where CONVOY_PEER_MASK forbids that, unless it is
  * required. */
-static bool suits_nccl(const struct group *group) {
+static bool suits_nccl(const convoy_group *group) {
     const struct context *first = group->members[0].context;
     for (int i = 0; i < group->count; i++) {
         const struct context *context = group->members[i].context;
@@ -45,46 +35,46 @@ static bool suits_nccl(const struct group *group) {
     return true;
 }
 
-static convoy_status try_to_link(struct group *group, bool *by_nccl) {
+static convoy_status try_to_link(convoy_group *group) {
     const struct context *contexts[MAX_MEMBERS], *first = group->members[0].context;
     for (int i = 0; i < group->count; i++) contexts[i] = group->members[i].context;
-    convoy_status status = nccl_decide(first, NCCL_IN_PROCESS, by_nccl);
-    if (!*by_nccl) return status;
+    bool has_nccl = false;
+    convoy_status status = nccl_decide(first, NCCL_IN_PROCESS, &has_nccl);
+    if (!has_nccl) return status;
     status = communicators_link(contexts, group->count, group->communicators);
     if (status != CONVOY_DEVICE_FAILURE || first->nccl != NCCL_IF_FOUND) return status;
     log_message(&first->log, CONVOY_LOG_WARNING, "sums will be slower, since %s", error_text());
-    *by_nccl = false;
     return CONVOY_OK;
 }
 
-convoy_status group_link(struct group *group, bool *by_nccl) {
-    *by_nccl = group->link == LINK_BY_NCCL;
-    if (group->link != LINK_UNDECIDED) return CONVOY_OK;
-    const convoy_status status = suits_nccl(group) ? try_to_link(group, by_nccl) : CONVOY_OK;
-    if (status == CONVOY_OK) group->link = *by_nccl ? LINK_BY_NCCL : LINK_NONE;
+convoy_status group_link(convoy_group *group, bool *by_nccl) {
+    const convoy_status status =
+        !group->is_link_decided && suits_nccl(group) ? try_to_link(group) : CONVOY_OK;
+    group->is_link_decided = status == CONVOY_OK;
+    *by_nccl = group->communicators[0] != NULL;
     return status;
 }
 
 /* ---- Places ---- */
 
-static struct gpu_session *session_of(const struct group *group, int device) {
+static struct gpu_session *session_of(const convoy_group *group, int device) {
     return device == CONVOY_HOST ? NULL : group->members[device].context->gpu.session;
 }
 
-int group_place(const struct group *group, int device) {
+int group_place(const convoy_group *group, int device) {
     return session_of(group, device) ? device : CONVOY_HOST;
 }
 
-const char *group_device_name(const struct group *group, int device) {
+const char *group_device_name(const convoy_group *group, int device) {
     return device == CONVOY_HOST ? "the host" : group->members[device].context->device.name;
 }
 
-struct gpu_stream group_stream(const struct group *group, int device) {
+struct gpu_stream group_stream(const convoy_group *group, int device) {
     struct gpu_session *session = session_of(group, device);
     return gpu_stream_open(session, session ? group->members[device].stream : NULL);
 }
 
-convoy_status group_allocate(const struct group *group, int device, size_t bytes, char **memory) {
+convoy_status group_allocate(const convoy_group *group, int device, size_t bytes, char **memory) {
     struct gpu_stream stream = group_stream(group, device);
     *memory = stream.session ? gpu_allocate(&stream, bytes) : memory_allocate_buffer(bytes);
     const convoy_status status = gpu_stream_close(&stream);
@@ -94,7 +84,7 @@ convoy_status group_allocate(const struct group *group, int device, size_t bytes
     return status;
 }
 
-void group_release(const struct group *group, int device, void *memory) {
+void group_release(const convoy_group *group, int device, void *memory) {
     struct gpu_stream stream = group_stream(group, device);
     if (stream.session)
         gpu_release(&stream, memory);
@@ -103,7 +93,7 @@ void group_release(const struct group *group, int device, void *memory) {
     (void)gpu_stream_close(&stream);
 }
 
-convoy_status group_reserve(struct group *group, int member, size_t bytes) {
+convoy_status group_reserve(convoy_group *group, int member, size_t bytes) {
     struct member *owner = &group->members[member];
     if (bytes <= owner->scratch_size) return CONVOY_OK;
     char *larger = NULL;

@@ -11,6 +11,7 @@
 enum { MAX_MEMBERS = 64 };
 
 struct member {
+    convoy_context *handle; /* which holds the next two */
     const struct context *context;
     const struct finder *finder;
     void *stream;
@@ -20,51 +21,48 @@ struct member {
     size_t scratch_size;
 };
 
-struct group {
+struct convoy_group {
+    size_t references; /* the caller's, and one for each buffer and plan */
     struct member members[MAX_MEMBERS];
     int count;
     convoy_traffic traffic;
     uint64_t buffers_made;
 
-    enum { LINK_UNDECIDED, LINK_BY_NCCL, LINK_NONE } link;
-    struct communicator *communicators[MAX_MEMBERS];
+    bool is_link_decided;
+    struct communicator *communicators[MAX_MEMBERS]; /* null unless sums go through NCCL */
 };
 
-/* Fails if the device is in the group already. There must be room. */
-convoy_status group_add(struct group *group, const struct context *context, const struct finder *finder,
-                        void *stream);
-
-void group_close(struct group *group);
+void group_close(convoy_group *group);
 
 /* The images of a batch that a member works on. No share is larger than an earlier one. */
-static inline struct range group_share(const struct group *group, int member, int64_t batch) {
+static inline struct range group_share(const convoy_group *group, int member, int64_t batch) {
     return range_share(batch, group->count, member);
 }
 
 /* Versions are the host's bookkeeping, which the replay of a graph would not repeat. So this fails if a
  * member's stream is being captured. */
-convoy_status group_check_streams(const struct group *group);
+convoy_status group_check_streams(const convoy_group *group);
 
 /* Says whether sums go through NCCL. The first call links the devices, which takes seconds. */
-convoy_status group_link(struct group *group, bool *by_nccl);
+convoy_status group_link(convoy_group *group, bool *by_nccl);
 
 /* ---- Places: a member's index, or CONVOY_HOST ---- */
 
 /* Where a device keeps its memory: the CPU's is the host's. */
-int group_place(const struct group *group, int device);
+int group_place(const convoy_group *group, int device);
 
-const char *group_device_name(const struct group *group, int device);
+const char *group_device_name(const convoy_group *group, int device);
 
 /* To be closed. The host's is that of a CPU context. */
-struct gpu_stream group_stream(const struct group *group, int device);
+struct gpu_stream group_stream(const convoy_group *group, int device);
 
 /* Aligned for any solver. `bytes` is not 0. */
-convoy_status group_allocate(const struct group *group, int device, size_t bytes, char **memory);
+convoy_status group_allocate(const convoy_group *group, int device, size_t bytes, char **memory);
 
 /* Waits for the device's stream first. Null is fine. */
-void group_release(const struct group *group, int device, void *memory);
+void group_release(const convoy_group *group, int device, void *memory);
 
 /* Makes a member's scratch at least so large. A failure leaves it as it was. */
-convoy_status group_reserve(struct group *group, int member, size_t bytes);
+convoy_status group_reserve(convoy_group *group, int member, size_t bytes);
 
 #endif

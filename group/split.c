@@ -7,33 +7,13 @@
 #include "find/adopt.h"
 #include "problem/view.h"
 
-/* ---- The tensors ---- */
-
-static struct extent tensor_extent(const struct problem *problem, enum tensor tensor) {
-    const struct view view = view_of(problem, tensor);
-    const int64_t bytes = view_elements(&view) * (int64_t)dtype_size(problem->types[tensor]);
-    return (struct extent){bytes, tensor == TENSOR_W || bytes == 0 ? 0 : bytes / problem->batch};
-}
-
-static struct extent channel_extent(const struct problem *problem, bool exists, enum convoy_dtype type) {
-    return (struct extent){exists ? problem_epilogue_channels(problem) * (int64_t)dtype_size(type) : 0, 0};
-}
-
-static void measure(const struct problem *problem, struct extent extents[OPERANDS]) {
-    const enum tensor result = problem_result(problem);
-    for (enum tensor tensor = 0; tensor < TENSORS; tensor++)
-        extents[tensor == result ? OPERAND_OUT : (int)tensor] = tensor_extent(problem, tensor);
-    if (problem->has_residual) extents[OPERAND_RESIDUAL] = extents[OPERAND_OUT];
-    extents[OPERAND_SCALE] = channel_extent(problem, problem->has_scale, problem_sum_type(problem));
-    extents[OPERAND_W_ZERO] = channel_extent(problem, problem->has_w_zero, problem->types[TENSOR_W]);
-    extents[result == TENSOR_W ? OPERAND_BIAS_GRADIENT : OPERAND_BIAS] =
-        channel_extent(problem, problem->bias != BIAS_NONE, problem->bias_type);
-}
-
-static convoy_status check_density(const struct problem *problem) {
-    for (enum tensor tensor = 0; tensor < TENSORS; tensor++)
-        if (tensor_extent(problem, tensor).bytes > 0 && problem_layout(problem, tensor) == CONVOY_STRIDED)
+static convoy_status check_density(const struct problem *problem,
+                                   const struct footprint footprints[OPERANDS]) {
+    for (enum tensor tensor = 0; tensor < TENSORS; tensor++) {
+        const enum operand operand = tensor == problem_result(problem) ? OPERAND_OUT : (enum operand)tensor;
+        if (!footprint_is_empty(&footprints[operand]) && problem_layout(problem, tensor) == CONVOY_STRIDED)
             return FAIL(CONVOY_UNSUPPORTED, "a group needs tensors that are channels-first or channels-last");
+    }
     return CONVOY_OK;
 }
 
@@ -46,10 +26,10 @@ static convoy_status open_sums(struct split *split, bool is_deterministic) {
     convoy_status status = CONVOY_OK;
     if (!is_deterministic && shape.terms == split->group->count)
         status = group_link(split->group, &shape.by_nccl);
-    for (int operand = OPERAND_OUT;
-         operand < OPERANDS && split->extents[operand].bytes > 0 && status == CONVOY_OK; operand++) {
+    for (int operand = OPERAND_OUT; operand < OPERANDS && split->bytes[operand] > 0 && status == CONVOY_OK;
+         operand++) {
         shape.type = operand == OPERAND_OUT ? problem->types[TENSOR_W] : problem->bias_type;
-        shape.elements = split->extents[operand].bytes / (int64_t)dtype_size(shape.type);
+        shape.elements = split->bytes[operand] / (int64_t)dtype_size(shape.type);
         shape.has_residual = operand == OPERAND_OUT && problem->has_residual;
         status = sum_open(&split->sums[split->sum_count++], split->group, shape);
     }
@@ -93,7 +73,7 @@ static convoy_status follow(const struct finder *finder, struct query query, con
 }
 
 static convoy_status open_share(struct split *split, int member, struct query query) {
-    struct group *group = split->group;
+    convoy_group *group = split->group;
     const struct member *own = &group->members[member];
     struct share *share = &split->shares[member];
     share->images = group_share(group, member, split->problem.batch);
@@ -113,15 +93,16 @@ static convoy_status open_share(struct split *split, int member, struct query qu
     return group_allocate(group, member, plan->packed_size ? plan->packed_size : 1, &share->packed);
 }
 
-convoy_status split_open(struct split *split, struct group *group, const struct query *queries,
-                         enum convoy_pass callers_pass) {
+convoy_status split_open(struct split *split, convoy_group *group, const struct query *queries,
+                         const struct footprint footprints[OPERANDS], enum convoy_pass callers_pass) {
     const struct problem *problem = &queries[0].problem;
     *split = (struct split){.group = group, .problem = *problem};
     (void)snprintf(split->operation, sizeof split->operation, "the %s pass",
                    name_of(pass_names, (int)callers_pass));
-    convoy_status status = check_density(problem);
+    convoy_status status = check_density(problem, footprints);
     if (status != CONVOY_OK || is_idle(problem)) return status;
-    measure(problem, split->extents);
+    for (enum operand operand = 0; operand < OPERANDS; operand++)
+        split->bytes[operand] = footprints[operand].end;
     split->share_count = (int)clamp64(problem->batch, 1, group->count);
     if (problem->pass == CONVOY_BACKWARD_FILTER && split->share_count > 1)
         status = open_sums(split, queries[0].flags.deterministic);

@@ -18,16 +18,20 @@ struct run {
 
 /* The bytes of an operand's buffer that a member reads or writes. */
 static struct range range_of(const struct split *split, int member, enum operand operand) {
-    const struct extent extent = split->extents[operand];
-    const struct range images = split->shares[member].images;
-    if (extent.image_bytes)
-        return (struct range){images.begin * extent.image_bytes, images.end * extent.image_bytes};
+    const int64_t bytes = split->bytes[operand];
+    const bool has_images = operand == OPERAND_X || operand == OPERAND_Y ||
+                            (operand >= OPERAND_RESIDUAL && split->problem.pass != CONVOY_BACKWARD_FILTER);
+    if (has_images && bytes > 0) {
+        const struct range images = split->shares[member].images;
+        const int64_t image_bytes = bytes / split->problem.batch;
+        return (struct range){images.begin * image_bytes, images.end * image_bytes};
+    }
     const bool is_elsewhere =
         operand >= OPERAND_RESIDUAL && split->sum_count > 0 && !sum_ends_on(&split->sums[0], member);
-    return (struct range){0, is_elsewhere ? 0 : extent.bytes};
+    return (struct range){0, is_elsewhere ? 0 : bytes};
 }
 
-static bool has_packed(const struct share *share, const struct buffer *w) {
+static bool has_packed(const struct share *share, const convoy_buffer *w) {
     return share->packed && share->packed_serial == w->serial && share->packed_version == w->newest;
 }
 
@@ -35,7 +39,7 @@ static convoy_status read_inputs(struct run *run, int member) {
     const struct split *split = run->split;
     convoy_status status = CONVOY_OK;
     for (enum operand operand = 0; operand < OPERAND_OUT && status == CONVOY_OK; operand++) {
-        struct buffer *buffer = run->operands->buffers[operand];
+        convoy_buffer *buffer = run->operands->buffers[operand];
         const struct reading reading = {member, range_of(split, member, operand), CONVOY_LATEST,
                                         split->operation};
         if (range_count(reading.range) == 0 ||
@@ -55,7 +59,7 @@ static convoy_status open_results(struct run *run, int member) {
     struct split *split = run->split;
     struct pointers *own = &run->members[member];
     convoy_status status = CONVOY_OK;
-    for (int i = 0; i < RESULTS && split->extents[OPERAND_OUT + i].bytes > 0 && status == CONVOY_OK; i++) {
+    for (int i = 0; i < RESULTS && split->bytes[OPERAND_OUT + i] > 0 && status == CONVOY_OK; i++) {
         const enum operand operand = OPERAND_OUT + i;
         status = buffer_write(run->operands->buffers[operand], member, range_of(split, member, operand),
                               &own->results[i]);
@@ -91,7 +95,7 @@ static convoy_status convolve(struct run *run, int member) {
                                       .workspace = scratch_of(split, member, split->sum_count),
                                       .team = team};
     if (share->packed && own->inputs[OPERAND_W]) {
-        const struct buffer *w = run->operands->buffers[OPERAND_W];
+        const convoy_buffer *w = run->operands->buffers[OPERAND_W];
         plan->functions->pack(plan, own->inputs[OPERAND_W], share->packed, &team);
         share->packed_serial = stream.status == CONVOY_OK ? w->serial : 0;
         share->packed_version = w->newest;
@@ -110,7 +114,7 @@ static convoy_status convolve_on_cpu(struct run *run, int member) {
 }
 
 static convoy_status commit_result(const struct run *run, int result) {
-    struct buffer *buffer = run->operands->buffers[OPERAND_OUT + result];
+    convoy_buffer *buffer = run->operands->buffers[OPERAND_OUT + result];
     const uint64_t version = buffer->newest + 1;
     convoy_status status = CONVOY_OK;
     for (int member = 0; member < run->split->share_count && status == CONVOY_OK; member++)
@@ -127,7 +131,7 @@ convoy_status split_run(struct split *split, const struct split_operands *operan
         for (int member = 0; member < split->share_count && status == CONVOY_OK; member++)
             status = steps[step](&run, member);
     for (int i = 0; i < split->sum_count && status == CONVOY_OK; i++) status = sum_finish(&split->sums[i]);
-    for (int i = 0; i < RESULTS && split->extents[OPERAND_OUT + i].bytes > 0 && status == CONVOY_OK; i++)
+    for (int i = 0; i < RESULTS && split->bytes[OPERAND_OUT + i] > 0 && status == CONVOY_OK; i++)
         status = commit_result(&run, i);
     return status;
 }

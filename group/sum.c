@@ -47,7 +47,7 @@ static convoy_status load_adder(struct sum *sum, int member) {
     return kernels_load(&adder->kernels, context);
 }
 
-convoy_status sum_open(struct sum *sum, struct group *group, struct sum_shape shape) {
+convoy_status sum_open(struct sum *sum, convoy_group *group, struct sum_shape shape) {
     *sum = (struct sum){group, shape, .adders = memory_allocate((size_t)shape.terms, sizeof *sum->adders)};
     if (!sum->adders) return CONVOY_OUT_OF_MEMORY;
     convoy_status status =
@@ -76,7 +76,7 @@ convoy_status sum_prepare(struct sum *sum, int member, struct sum_operands opera
 /* ---- Finishing ---- */
 
 static convoy_status reduce_by_nccl(const struct sum *sum) {
-    struct group *group = sum->group;
+    convoy_group *group = sum->group;
     void *streams[MAX_MEMBERS], *terms[MAX_MEMBERS];
     for (int member = 0; member < group->count; member++) {
         streams[member] = group->members[member].stream;

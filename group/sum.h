@@ -17,14 +17,14 @@ struct sum_shape {
 };
 
 struct sum {
-    struct group *group;
+    convoy_group *group;
     struct sum_shape shape;
-    struct buffer others; /* without NCCL, the terms of all but the first member */
+    convoy_buffer others; /* without NCCL, the terms of all but the first member */
     struct adder *adders; /* one for each term */
 };
 
 /* Builds kernels. sum_close frees it even if this fails. */
-convoy_status sum_open(struct sum *sum, struct group *group, struct sum_shape shape);
+convoy_status sum_open(struct sum *sum, convoy_group *group, struct sum_shape shape);
 
 /* All zeros are fine. */
 void sum_close(struct sum *sum);
