@@ -33,4 +33,5 @@ set_tests_properties(solvers/random_long solvers/uneven_all PROPERTIES LABELS sl
 convoy_add_test(solvers/differential SLOW)
 target_link_libraries(test_solvers_differential PRIVATE solver_harness)
 
+add_subdirectory(families)
 add_subdirectory(gpu)
