@@ -2,8 +2,8 @@
 #ifndef CONVOY_API_PLAN_H
 #define CONVOY_API_PLAN_H
 
+#include "find/candidates/query.h"
 #include "find/choice.h"
-#include "find/query.h"
 
 /* Checks the arguments, and gives the handle its layer and footprints, which is enough to check a run's
  * tensors before a search. `options` has this version's size. There is nothing to close yet. */

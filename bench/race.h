@@ -3,7 +3,7 @@
 #define CONVOY_BENCH_RACE_H
 
 #include "bench/contestant.h"
-#include "find/stage.h"
+#include "find/timing/stage.h"
 
 enum { MAX_LANES = 16, MAX_ROUNDS = 1001 };
 

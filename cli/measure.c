@@ -2,7 +2,7 @@
 
 #include "api/handles.h"
 #include "base/median.h"
-#include "find/stage.h"
+#include "find/timing/stage.h"
 
 enum { MOST_RUNS = 15 };
 

@@ -2,7 +2,7 @@
 #ifndef CONVOY_CLI_MEASURE_H
 #define CONVOY_CLI_MEASURE_H
 
-#include "find/check.h"
+#include "find/verify/check.h"
 
 struct measurement {
     double seconds; /* the median of a few runs, or of just one if that is long */

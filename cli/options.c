@@ -10,7 +10,7 @@
 #include "base/size.h"
 #include "cli/terminal.h"
 #include "context/team.h"
-#include "find/filter.h"
+#include "find/candidates/filter.h"
 #include "find/mode.h"
 #include "problem/driver_typos.h"
 

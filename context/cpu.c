@@ -19,23 +19,32 @@ enum isa { ISA_PORTABLE, ISA_NEON, ISA_AVX2, ISA_AVX512 };
 static const struct name isa_names[] = {
     {"avx512", ISA_AVX512}, {"avx2", ISA_AVX2}, {"neon", ISA_NEON}, {"portable", ISA_PORTABLE}, {NULL, 0}};
 
+struct instruction_set {
+    const struct cpu_kernels *kernels;
+    const char *name;
+};
+
 #ifdef __x86_64__
 
-static const struct cpu_kernels *widest_kernels(enum isa cap) {
+static struct instruction_set widest_set(enum isa cap) {
     __builtin_cpu_init();
     unsigned features[4] = {0};
     __get_cpuid(1, features, features + 1, features + 2, features + 3);
     const bool has_avx2 =
         __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && (features[2] & bit_F16C);
-    if (cap < ISA_AVX2 || !has_avx2) return &cpu_kernels_portable;
+    if (cap < ISA_AVX2 || !has_avx2) return (struct instruction_set){&cpu_kernels_portable, "portable"};
     if (cap >= ISA_AVX512 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512vl")) {
-        if (!__builtin_cpu_supports("avx512vnni")) return &cpu_kernels_avx512;
-        return __builtin_cpu_supports("avx512bf16") ? &cpu_kernels_bf16_avx512 : &cpu_kernels_vnni_avx512;
+        if (!__builtin_cpu_supports("avx512vnni"))
+            return (struct instruction_set){&cpu_kernels_avx512, "avx512"};
+        if (!__builtin_cpu_supports("avx512bf16"))
+            return (struct instruction_set){&cpu_kernels_vnni_avx512, "avx512+vnni"};
+        return (struct instruction_set){&cpu_kernels_bf16_avx512, "avx512+vnni+bf16"};
     }
     const bool has_vnni = __get_cpuid_count(7, 1, features, features + 1, features + 2, features + 3) &&
                           (features[0] & bit_AVXVNNI);
-    return has_vnni ? &cpu_kernels_vnni_avx2 : &cpu_kernels_avx2;
+    return has_vnni ? (struct instruction_set){&cpu_kernels_vnni_avx2, "avx2+vnni"}
+                    : (struct instruction_set){&cpu_kernels_avx2, "avx2"};
 }
 
 /* A hypervisor may give several generations one brand string, so the family and model follow it. */
@@ -58,12 +67,12 @@ static void read_model(char *model, size_t capacity) {
 
 #else
 
-static const struct cpu_kernels *widest_kernels(enum isa cap) {
+static struct instruction_set widest_set(enum isa cap) {
 #ifdef __aarch64__
-    if (cap >= ISA_NEON) return &cpu_kernels_neon;
+    if (cap >= ISA_NEON) return (struct instruction_set){&cpu_kernels_neon, "neon"};
 #endif
     (void)cap;
-    return &cpu_kernels_portable;
+    return (struct instruction_set){&cpu_kernels_portable, "portable"};
 }
 
 static void read_model(char *model, size_t capacity) {
@@ -85,7 +94,9 @@ convoy_status cpu_detect(const char *max_isa, struct cpu *cpu) {
         const convoy_status status = name_parse(isa_names, setting.source, setting.text, &cap);
         if (status != CONVOY_OK) return status;
     }
-    cpu->kernels = widest_kernels((enum isa)cap);
+    const struct instruction_set set = widest_set((enum isa)cap);
+    cpu->kernels = set.kernels;
+    cpu->instructions = set.name;
     read_model(cpu->model, sizeof cpu->model);
     cpu->l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
     cpu->l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10);

@@ -9,6 +9,7 @@
 struct cpu {
     char model[96];
     const struct cpu_kernels *kernels; /* of the widest instruction set that is present and allowed */
+    const char *instructions;          /* that set and its dot products, such as "avx512+vnni" */
     int64_t l1_bytes, l2_bytes;        /* the data caches of one core */
     int64_t l3_bytes;
 };

@@ -8,22 +8,22 @@
 #include "base/file_limit.h"
 #include "base/folder.h"
 #include "base/memory.h"
-#include "db/loan.h"
 #include "db/set_aside.h"
 #include "db/tables.h"
 
 /* ---- Threads and forks ---- */
 
-/* Guards every connection, and the list of the files that have been used. */
+/* Guards every connection, and the list of the open files. */
 static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
-static struct db_file *used_files;
+static LIST_HEAD(, db_file) open_files;
 
 static void leave_gate(void) { (void)pthread_mutex_unlock(&gate); }
 
 /* A child can neither use nor safely close a connection that it inherits. */
 static void close_all_for_fork(void) {
     (void)pthread_mutex_lock(&gate);
-    for (struct db_file *file = used_files; file; file = file->next) connection_close(file->connection);
+    for (struct db_file *file = LIST_FIRST(&open_files); file; file = LIST_NEXT(file, link))
+        connection_close(file->connection);
 }
 
 static void register_fork_handlers(void) { (void)pthread_atfork(close_all_for_fork, leave_gate, leave_gate); }
@@ -32,20 +32,6 @@ static void enter_gate(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     (void)pthread_once(&once, register_fork_handlers);
     (void)pthread_mutex_lock(&gate);
-}
-
-static void enlist(struct db_file *file) {
-    if (file->link) return;
-    file->next = used_files;
-    file->link = &used_files;
-    if (file->next) file->next->link = &file->next;
-    used_files = file;
-}
-
-static void discharge(struct db_file *file) {
-    connection_close(file->connection);
-    if (file->link) *file->link = file->next;
-    if (file->next) file->next->link = file->link;
 }
 
 /* ---- The files ---- */
@@ -64,6 +50,9 @@ static convoy_status add_file(struct find_db *db, const char *path, size_t lengt
     *file->connection = (struct connection){
         .path = file->path, .is_read_only = !is_user, .wait_milliseconds = LOCK_WAIT_MILLISECONDS};
     db->file_count++;
+    enter_gate();
+    LIST_INSERT_HEAD(&open_files, file, link);
+    leave_gate();
     return CONVOY_OK;
 }
 
@@ -86,12 +75,13 @@ convoy_status find_db_open(const char *user_path, const char *system_paths, cons
 
 void find_db_close(struct find_db *db) {
     enter_gate();
-    for (size_t i = 0; i < db->file_count; i++) discharge(&db->files[i]);
-    leave_gate();
-    for (size_t i = 0; i < db->file_count; i++) {
-        memory_free(db->files[i].path);
-        memory_free(db->files[i].connection);
+    for (struct db_file *file = db->files; file < db->files + db->file_count; file++) {
+        LIST_REMOVE(file, link);
+        connection_close(file->connection);
+        memory_free(file->connection);
+        memory_free(file->path);
     }
+    leave_gate();
     memory_free(db->files);
 }
 
@@ -124,7 +114,6 @@ static struct outcome attempt(struct connection *connection, struct transaction 
 static struct outcome persevere(struct db_file *file, struct transaction transaction) {
     struct connection *connection = file->connection;
     enter_gate();
-    enlist(file);
     struct outcome outcome = attempt(connection, transaction);
     if (outcome.fault == FAULT_PASSING || outcome.fault == FAULT_DAMAGED)
         outcome = attempt(connection, transaction);
@@ -147,41 +136,38 @@ static enum fault transact(const struct find_db *db, struct db_file *file, struc
 
 /* ---- Reading ---- */
 
-struct file_reading {
-    struct reading reading;
-    int (*read)(struct database *database, struct reading *reading);
-    size_t earlier; /* records, from the files before */
-};
+static int read_records(struct database *database, void *reading) { return tables_read(database, reading); }
 
-static int read_file(struct database *database, void *data) {
-    struct file_reading *from = data;
-    records_truncate(from->reading.records, from->earlier);
-    from->reading.garbled = 0;
-    return from->read(database, &from->reading);
-}
-
-static struct records read_files(const struct find_db *db, const struct record_key *key, size_t neighbours,
-                                 int (*read)(struct database *database, struct reading *reading)) {
+static struct records read_files(const struct find_db *db, const struct record_key *key, size_t neighbours) {
     const struct record wanted = {.key = stored_key_of(key)};
     struct records records = {0};
     for (struct db_file *file = db->files; file < db->files + db->file_count; file++) {
-        struct file_reading from = {{&wanted, neighbours, &records, 0}, read, records.count};
-        if (transact(db, file, (struct transaction){ACCESS_READ, read_file, &from}) != FAULT_NONE)
-            records_truncate(&records, from.earlier);
-        else if (from.reading.garbled > 0)
+        struct reading reading = {&wanted, neighbours, &records, .earlier = records.count};
+        if (transact(db, file, (struct transaction){ACCESS_READ, read_records, &reading}) != FAULT_NONE)
+            records_truncate(&records, reading.earlier);
+        else if (reading.garbled > 0)
             warn(db, file, "use a record in", "it makes no sense; 'convoy db check' tells more");
-        for (size_t i = from.earlier; i < records.count; i++)
+        for (size_t i = reading.earlier; i < records.count; i++)
             records.items[i].origin = file->is_user ? CONVOY_ORIGIN_USER_DB : CONVOY_ORIGIN_SYSTEM_DB;
     }
     return records;
 }
 
+static struct records read_memory(const struct records *all, struct stored_key wanted) {
+    struct records records = {0};
+    for (const struct record *record = all->items; record < all->items + all->count; record++)
+        if (problem_equals(&record->key.problem, &wanted.problem) &&
+            stored_key_same_device(&record->key, &wanted))
+            (void)records_append(&records, record);
+    return records;
+}
+
 struct records find_db_read(const struct find_db *db, const struct record_key *key) {
-    return db->loan ? loan_read(db->loan, key) : read_files(db, key, 0, tables_read);
+    return db->in_memory ? read_memory(db->in_memory, stored_key_of(key)) : read_files(db, key, 0);
 }
 
 struct records find_db_read_neighbours(const struct find_db *db, const struct record_key *key, size_t most) {
-    return db->loan ? (struct records){0} : read_files(db, key, most, tables_read_neighbours);
+    return db->in_memory ? (struct records){0} : read_files(db, key, most);
 }
 
 static int count_records(struct database *database, void *count) { return tables_count(database, count); }
@@ -204,9 +190,18 @@ struct db_report find_db_inspect(const struct db_file *file) {
 /* ---- Writing ---- */
 
 static void change_user_file(const struct find_db *db, struct transaction transaction) {
-    if (db->loan || db->file_count == 0 || !db->files[0].is_user) return;
+    if (db->in_memory || db->file_count == 0 || !db->files[0].is_user) return;
     /* Once a damaged file has been set aside, its path is free for a new one. */
     if (transact(db, db->files, transaction) == FAULT_DAMAGED) (void)transact(db, db->files, transaction);
+}
+
+static void write_memory(struct records *all, const struct record *record) {
+    if (records_append(all, record) != CONVOY_OK) return;
+    struct record added = all->items[all->count - 1];
+    added.id = 0;
+    added.origin = CONVOY_ORIGIN_USER_DB;
+    memmove(all->items + 1, all->items, (all->count - 1) * sizeof added);
+    all->items[0] = added;
 }
 
 static int write_record(struct database *database, void *record) { return tables_write(database, record); }
@@ -215,7 +210,7 @@ void find_db_write(const struct find_db *db, const struct record_key *key, const
     struct record dated = *record;
     dated.key = stored_key_of(key);
     dated.found_at = time(NULL);
-    if (db->loan) loan_write(db->loan, &dated);
+    if (db->in_memory) write_memory(db->in_memory, &dated);
     change_user_file(db, (struct transaction){ACCESS_CREATE, write_record, &dated});
 }
 

@@ -7,6 +7,7 @@
 #define CONVOY_DB_FIND_DB_H
 
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 #include "base/log.h"
 #include "db/record.h"
@@ -16,15 +17,17 @@ struct db_file {
     bool is_user;
     atomic_bool warned;
     struct connection *connection;
-    struct db_file *next,
-        **link; /* among the files that a fork must close; `link` is null until first used */
+    LIST_ENTRY(db_file) link; /* among all open files, which a fork must close */
 };
 
 struct find_db {
     struct db_file *files; /* the user's comes first, if there is one */
     size_t file_count;
     struct log log;
-    struct records *loan; /* if set, in place of the files, and for one thread at a time: see db/loan.h */
+
+    /* If set, these stand in for the files, in a process that searches on another's behalf. The newest comes
+     * first, and one thread at a time may use them. */
+    struct records *in_memory;
 };
 
 /* `system_paths` is split by colons, and either may be null. Touches no file. find_db_close frees the db even

@@ -87,7 +87,8 @@ convoy_status record_check(const struct record *record) {
     return check_key(&record->key);
 }
 
-bool offer_covers(const char *offered, const char *needed) {
+/* Whether every item of `needed` is in `offered`. Each item has a blank on both sides. */
+static bool offer_covers(const char *offered, const char *needed) {
     while (needed[0] && needed[1]) {
         const size_t length = 1 + strcspn(needed + 1, " ");
         if (!memmem(offered, strlen(offered), needed, length + 1)) return false;
@@ -119,6 +120,22 @@ bool record_supersedes(const struct record *a, const struct record *b) {
 void record_free(struct record *record) {
     memory_free(record->offered);
     memory_free(record->rows);
+}
+
+convoy_status records_append(struct records *records, const struct record *record) {
+    struct record *items = memory_resize(records->items, records->count + 1, sizeof *items);
+    if (!items) return CONVOY_OUT_OF_MEMORY;
+    records->items = items;
+    struct record copy = *record;
+    copy.offered = memory_format("%s", record->offered);
+    copy.rows = memory_allocate(record->row_count, sizeof *copy.rows);
+    if (!copy.offered || !copy.rows) {
+        record_free(&copy);
+        return CONVOY_OUT_OF_MEMORY;
+    }
+    memcpy(copy.rows, record->rows, record->row_count * sizeof *copy.rows);
+    items[records->count++] = copy;
+    return CONVOY_OK;
 }
 
 void records_truncate(struct records *records, size_t count) {

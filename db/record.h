@@ -64,14 +64,14 @@ struct row {
 struct record {
     enum effort effort;
     struct limits limits;
-    char *offered; /* the solvers that the search chose among, with their revisions */
+    char *offered; /* what the search had to choose from: see find/records/scope.c */
     struct row *rows;
     size_t row_count;
 
     /* Filled in for a record that has been read. */
     struct stored_key key;
     int64_t found_at;          /* in seconds since 1970 */
-    int64_t id;                /* within its file */
+    int64_t id;                /* within its file; 0 for one that was added in memory */
     enum convoy_origin origin; /* the kind of that file */
 };
 
@@ -88,13 +88,13 @@ struct row *record_add_row(struct record *record);
 /* Whether the fields of a record from outside, each valid by itself, make sense together. */
 convoy_status record_check(const struct record *record);
 
-/* Whether every item of `needed` is in `offered`. Each item has a blank on both sides. */
-bool offer_covers(const char *offered, const char *needed);
-
 /* These compare two records of one key. The same search has the same effort, limits and offer. A record
  * supersedes another if its search was harder and it answers every caller that the other would. */
 bool record_is_same_search(const struct record *a, const struct record *b);
 bool record_supersedes(const struct record *a, const struct record *b);
+
+/* Appends a copy, with rows and an offer of its own. */
+convoy_status records_append(struct records *records, const struct record *record);
 
 /* Frees all but the first `count`. */
 void records_truncate(struct records *records, size_t count);

@@ -69,7 +69,7 @@ static const struct record *append_record(struct database *database, struct stat
     return NULL;
 }
 
-int tables_read(struct database *database, struct reading *reading) {
+static int read_key(struct database *database, struct reading *reading) {
     struct statement select = prepare_for(
         database,
         "SELECT id, @search, found_at FROM records WHERE (@key) = (?key) ORDER BY found_at DESC, id DESC",
@@ -121,7 +121,7 @@ static bool next_device(struct database *database, struct record *place, int *co
     return found;
 }
 
-int tables_read_neighbours(struct database *database, struct reading *reading) {
+static int read_neighbours(struct database *database, struct reading *reading) {
     int code = read_sizes(database, reading->wanted, reading);
     struct record place = {.key = reading->wanted->key};
     place.key.model[0] = '\0';
@@ -132,12 +132,18 @@ int tables_read_neighbours(struct database *database, struct reading *reading) {
     return code;
 }
 
-int tables_walk(struct database *database, table_visitor visit, void *data) {
+int tables_read(struct database *database, struct reading *reading) {
+    records_truncate(reading->records, reading->earlier);
+    reading->garbled = 0;
+    return reading->neighbours > 0 ? read_neighbours(database, reading) : read_key(database, reading);
+}
+
+int tables_walk(struct database *database, record_visitor visit, void *data, convoy_status *status) {
     struct statement select = statement_prepare(database, "SELECT id, @record FROM records ORDER BY id");
-    for (bool goes_on = true; goes_on && statement_step(&select);) {
+    for (*status = CONVOY_OK; *status == CONVOY_OK && statement_step(&select);) {
         struct record record;
         const bool sound = take_record(database, &select, NULL, &record);
-        goes_on = select.code == SQLITE_OK && visit(data, &record, sound);
+        if (select.code == SQLITE_OK) *status = visit(data, &record, sound);
         record_free(&record);
     }
     return statement_finish(&select);

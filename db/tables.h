@@ -8,21 +8,20 @@
 /* What is asked for and what has been found. A record that makes no sense is left out and counted. */
 struct reading {
     const struct record *wanted; /* only its key counts */
-    size_t neighbours;           /* how many on each side, for each device */
+    size_t neighbours;           /* how many on each side, for each device; 0 for the key's own records */
     struct records *records;     /* appended to */
+    size_t earlier;              /* how many of those stay, so that a reading can be tried again */
     int garbled;
 };
 
-/* These give what find_db_read and find_db_read_neighbours do. */
+/* Gives what find_db_read or find_db_read_neighbours does. */
 int tables_read(struct database *database, struct reading *reading);
-int tables_read_neighbours(struct database *database, struct reading *reading);
 
-/* A record that makes no sense has only its id, and the error text says why. False stops the walk. The
- * visitor may remove the record. */
-typedef bool (*table_visitor)(void *data, const struct record *record, bool sound);
+/* A record that makes no sense has only its id, and the error text says why. A failure stops the walk. */
+typedef convoy_status (*record_visitor)(void *data, const struct record *record, bool sound);
 
-/* In the order in which they were written. */
-int tables_walk(struct database *database, table_visitor visit, void *data);
+/* In the order in which they were written. The visitor may remove its record, and `status` is its last. */
+int tables_walk(struct database *database, record_visitor visit, void *data, convoy_status *status);
 
 /* Replaces the record of the same search, if there is one. */
 int tables_write(struct database *database, const struct record *record);

@@ -4,7 +4,6 @@
 
 #include "base/folder.h"
 #include "base/memory.h"
-#include "db/tables.h"
 
 static bool is_open(const struct upkeep *upkeep) { return upkeep->connection.database.handle != NULL; }
 
@@ -38,23 +37,11 @@ convoy_status upkeep_end(struct upkeep *upkeep, convoy_status status) {
 
 /* ---- Records ---- */
 
-struct walk {
-    record_visitor visit;
-    void *data;
-    convoy_status status;
-};
-
-static bool visit_record(void *data, const struct record *record, bool sound) {
-    struct walk *walk = data;
-    walk->status = walk->visit(walk->data, record, sound);
-    return walk->status == CONVOY_OK;
-}
-
 convoy_status upkeep_walk(struct upkeep *upkeep, record_visitor visit, void *data) {
     if (!is_open(upkeep)) return CONVOY_OK;
-    struct walk walk = {visit, data, CONVOY_OK};
-    const int code = tables_walk(&upkeep->connection.database, visit_record, &walk);
-    return walk.status == CONVOY_OK ? checked(upkeep, code) : walk.status;
+    convoy_status status = CONVOY_OK;
+    const int code = tables_walk(&upkeep->connection.database, visit, data, &status);
+    return status == CONVOY_OK ? checked(upkeep, code) : status;
 }
 
 /* Leaves the connection open even on failure, since a walk is using it. */

@@ -4,6 +4,7 @@
 #define CONVOY_DB_UPKEEP_H
 
 #include "db/connection.h"
+#include "db/tables.h"
 
 /* One transaction. */
 struct upkeep {
@@ -17,9 +18,6 @@ convoy_status upkeep_begin(struct upkeep *upkeep, const char *path, enum access 
 
 /* Follows every upkeep_begin. Commits if `status` is CONVOY_OK, and otherwise rolls back and returns it. */
 convoy_status upkeep_end(struct upkeep *upkeep, convoy_status status);
-
-/* A record that makes no sense has only its id, and the error text says why. A failure stops the walk. */
-typedef convoy_status (*record_visitor)(void *data, const struct record *record, bool sound);
 
 /* In the order in which they were written. The visitor may remove its record. */
 convoy_status upkeep_walk(struct upkeep *upkeep, record_visitor visit, void *data);

@@ -1,24 +1,6 @@
 target_sources(convoy_internal PRIVATE
-  adopt.c
-  cache.c
-  candidates.c
-  check.c
-  choice.c
-  decide.c
-  dossier.c
-  filter.c
-  finder.c
-  heat.c
-  lock.c
-  mode.c
-  neighbours.c
-  policy.c
-  race.c
-  reference.c
-  refusal.c
-  search.c
-  slice.c
-  stage.c
-  trial.c
-  tune.c
-)
+  cache.c choice.c finder.c lock.c mode.c policy.c steps.c tune.c
+  candidates/candidates.c candidates/filter.c candidates/refusal.c candidates/times.c
+  records/lookup.c records/neighbours.c records/scope.c records/store.c
+  timing/race.c timing/search.c timing/slice.c timing/stage.c timing/timing.c
+  verify/check.c verify/reference.c verify/trial.c)

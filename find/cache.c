@@ -1,5 +1,7 @@
 #include "find/cache.h"
 
+#include <sys/queue.h>
+
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "find/lock.h"
@@ -8,36 +10,39 @@
 enum { BUCKET_BITS = 11, BUCKETS = 1 << BUCKET_BITS };
 
 struct entry {
-    struct entry *older, *newer;
-    struct entry *next, **link; /* in its bucket: the entry after it, and the pointer to it */
+    TAILQ_ENTRY(entry) by_use;
+    LIST_ENTRY(entry) in_bucket;
     size_t bytes;
     struct choice *choice;
     struct query query;
 };
 
+TAILQ_HEAD(entries, entry);
+
 struct cache {
     size_t bytes, byte_limit;
-    struct entry *oldest, *newest;
-    struct entry *buckets[BUCKETS];
+    struct entries entries; /* the least recently used comes first */
+    LIST_HEAD(, entry) buckets[BUCKETS];
 };
 
 struct cache *cache_create(size_t byte_limit) {
     struct cache *cache = memory_allocate(1, sizeof *cache);
-    if (cache) cache->byte_limit = byte_limit;
+    if (!cache) return NULL;
+    cache->byte_limit = byte_limit;
+    TAILQ_INIT(&cache->entries);
     return cache;
 }
 
-static void free_chain(struct entry *entry) {
-    while (entry) {
-        struct entry *next = entry->next;
+static void free_entries(const struct entries *entries) {
+    for (struct entry *entry = TAILQ_FIRST(entries), *next = NULL; entry; entry = next) {
+        next = TAILQ_NEXT(entry, by_use);
         choice_release(entry->choice);
         memory_free(entry);
-        entry = next;
     }
 }
 
 void cache_destroy(struct cache *cache) {
-    for (size_t i = 0; cache && i < BUCKETS; i++) free_chain(cache->buckets[i]);
+    if (cache) free_entries(&cache->entries);
     memory_free(cache);
 }
 
@@ -51,57 +56,19 @@ static size_t bucket_of(const struct query *query) {
     return (size_t)(hash >> (64 - BUCKET_BITS));
 }
 
-static void join_bucket(struct entry **bucket, struct entry *entry) {
-    entry->next = *bucket;
-    entry->link = bucket;
-    if (entry->next) entry->next->link = &entry->next;
-    *bucket = entry;
-}
-
-static void leave_bucket(const struct entry *entry) {
-    *entry->link = entry->next;
-    if (entry->next) entry->next->link = entry->link;
-}
-
-static void leave_order(struct cache *cache, const struct entry *entry) {
-    *(entry->older ? &entry->older->newer : &cache->oldest) = entry->newer;
-    *(entry->newer ? &entry->newer->older : &cache->newest) = entry->older;
-}
-
-static void become_newest(struct cache *cache, struct entry *entry) {
-    entry->older = cache->newest;
-    entry->newer = NULL;
-    *(cache->newest ? &cache->newest->newer : &cache->oldest) = entry;
-    cache->newest = entry;
-}
-
 struct choice *cache_get(struct cache *cache, const struct query *query) {
     const size_t bucket = bucket_of(query);
     struct choice *choice = NULL;
     find_lock();
-    struct entry *entry = cache->buckets[bucket];
-    while (entry && !query_equal(&entry->query, query)) entry = entry->next;
+    struct entry *entry = LIST_FIRST(&cache->buckets[bucket]);
+    while (entry && !query_equal(&entry->query, query)) entry = LIST_NEXT(entry, in_bucket);
     if (entry) {
-        leave_order(cache, entry);
-        become_newest(cache, entry);
+        TAILQ_REMOVE(&cache->entries, entry, by_use);
+        TAILQ_INSERT_TAIL(&cache->entries, entry, by_use);
         choice = choice_retain(entry->choice);
     }
     find_unlock();
     return choice;
-}
-
-/* Returns the evicted as a chain, since freeing a plan may be too slow to do under the lock. */
-static struct entry *evict(struct cache *cache) {
-    struct entry *evicted = NULL;
-    while (cache->oldest && cache->bytes > cache->byte_limit) {
-        struct entry *entry = cache->oldest;
-        leave_bucket(entry);
-        leave_order(cache, entry);
-        cache->bytes -= entry->bytes;
-        entry->next = evicted;
-        evicted = entry;
-    }
-    return evicted;
 }
 
 void cache_put(struct cache *cache, const struct query *query, struct choice *choice) {
@@ -110,11 +77,16 @@ void cache_put(struct cache *cache, const struct query *query, struct choice *ch
     *entry = (struct entry){
         .bytes = sizeof *entry + choice_bytes(choice), .choice = choice_retain(choice), .query = *query};
     const size_t bucket = bucket_of(query);
+    struct entries evicted = TAILQ_HEAD_INITIALIZER(evicted);
     find_lock();
-    join_bucket(&cache->buckets[bucket], entry);
-    become_newest(cache, entry);
-    cache->bytes += entry->bytes;
-    struct entry *evicted = evict(cache);
+    LIST_INSERT_HEAD(&cache->buckets[bucket], entry, in_bucket);
+    TAILQ_INSERT_TAIL(&cache->entries, entry, by_use);
+    for (cache->bytes += entry->bytes; cache->bytes > cache->byte_limit; cache->bytes -= entry->bytes) {
+        entry = TAILQ_FIRST(&cache->entries);
+        LIST_REMOVE(entry, in_bucket);
+        TAILQ_REMOVE(&cache->entries, entry, by_use);
+        TAILQ_INSERT_TAIL(&evicted, entry, by_use);
+    }
     find_unlock();
-    free_chain(evicted);
+    free_entries(&evicted); /* which may be too slow to do under the lock */
 }

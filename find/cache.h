@@ -3,7 +3,6 @@
 #define CONVOY_FIND_CACHE_H
 
 #include "find/choice.h"
-#include "find/query.h"
 
 /* Any number of threads may use one at once. */
 struct cache;

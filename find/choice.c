@@ -3,50 +3,70 @@
 #include <stdio.h>
 
 #include "base/memory.h"
-#include "find/refusal.h"
+#include "find/candidates/refusal.h"
 
 const struct name origin_names[] = {
     {"searched", CONVOY_ORIGIN_SEARCHED},   {"user-db", CONVOY_ORIGIN_USER_DB},
     {"system-db", CONVOY_ORIGIN_SYSTEM_DB}, {"estimated", CONVOY_ORIGIN_ESTIMATED},
     {"neighbour", CONVOY_ORIGIN_NEIGHBOUR}, {NULL, 0}};
 
-struct standing standing_of(const struct candidate *candidate) {
-    struct standing standing = {.seconds = candidate->seconds,
-                                .workspace_size = plan_workspace_size(candidate->plan),
-                                .origin = candidate->origin};
-    memcpy(standing.solver, candidate->text.solver, sizeof standing.solver);
-    memcpy(standing.configuration, candidate->text.configuration, sizeof standing.configuration);
-    return standing;
+/* Marks the candidate's solvers in `ranked`, by row of the table. */
+static void rank(struct choice *choice, struct candidate_time time, bool *ranked) {
+    struct candidate *candidate = time.candidate;
+    struct ranked_candidate *entry = &choice->ranking[choice->ranking_count++];
+    *entry = (struct ranked_candidate){.seconds = time.seconds,
+                                       .workspace_size = plan_workspace_size(candidate->plan),
+                                       .origin = time.origin};
+    memcpy(entry->solver, candidate->text.solver, sizeof entry->solver);
+    memcpy(entry->configuration, candidate->text.configuration, sizeof entry->configuration);
+    for (int i = 0; i < candidate->recipe.count; i++)
+        ranked[solver_index(candidate->recipe.steps[i].solver)] = true;
+    if (choice->plan) return;
+    choice->plan = candidate->plan;
+    candidate->plan = NULL;
 }
 
-static void list_refusals(const struct candidates *candidates, struct choice *choice) {
-    for (const struct solver *const *solver = solver_table; *solver; solver++) {
-        const char *reason = refusal_reason(candidates, *solver);
-        if (!reason) continue;
+static void fill(struct choice *choice, const struct candidates *candidates, const struct times *times,
+                 bool *ranked) {
+    for (size_t i = 0; i < times->count; i++)
+        if (!is_rejected(times->items[i].candidate)) rank(choice, times->items[i], ranked);
+    for (struct candidate *each = first_listed(candidates->all); each; each = first_listed(each->next))
+        if (!times_find(times, each))
+            rank(choice, (struct candidate_time){each, each->estimate, .origin = CONVOY_ORIGIN_ESTIMATED},
+                 ranked);
+    for (size_t i = 0; solver_table[i]; i++) {
+        if (ranked[i]) continue;
         struct refusal *refusal = &choice->refusals[choice->refusal_count++];
-        refusal->solver = *solver;
-        (void)snprintf(refusal->reason, sizeof refusal->reason, "%s", reason);
+        refusal->solver = solver_table[i];
+        (void)snprintf(refusal->reason, sizeof refusal->reason, "%s",
+                       refusal_reason(candidates, refusal->solver));
     }
 }
 
-convoy_status choice_create(struct candidates *candidates, bool idle, struct choice **choice) {
+convoy_status choice_create(const struct candidates *candidates, const struct times *times, bool idle,
+                            struct choice **choice) {
     struct choice *made = memory_allocate(1, sizeof *made);
     if (!made) return CONVOY_OUT_OF_MEMORY;
     atomic_init(&made->references, 1);
+    made->idle = idle;
     made->ranking = memory_allocate(candidates->count, sizeof *made->ranking);
     made->refusals = memory_allocate(solver_count(), sizeof *made->refusals);
-    if (!made->ranking || !made->refusals) {
+    bool *ranked = memory_allocate(solver_count(), sizeof *ranked);
+    const bool has_memory = made->ranking && made->refusals && ranked;
+    if (has_memory) {
+        fill(made, candidates, times, ranked);
+        *choice = made;
+    } else {
         choice_release(made);
-        return CONVOY_OUT_OF_MEMORY;
     }
-    for (size_t i = 0; i < candidates->count; i++)
-        made->ranking[made->ranking_count++] = standing_of(&candidates->items[i]);
-    list_refusals(candidates, made);
-    made->idle = idle;
-    made->plan = candidates->items[0].plan;
-    candidates->items[0].plan = NULL;
-    *choice = made;
-    return CONVOY_OK;
+    memory_free(ranked);
+    return has_memory ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
+}
+
+bool choice_is_from_records(const struct choice *choice) {
+    for (size_t i = 0; i < choice->ranking_count; i++)
+        if (choice->ranking[i].origin == CONVOY_ORIGIN_SEARCHED) return false;
+    return choice->ranking->origin != CONVOY_ORIGIN_ESTIMATED;
 }
 
 struct choice *choice_retain(struct choice *choice) {

@@ -3,18 +3,16 @@
 #ifndef CONVOY_FIND_CHOICE_H
 #define CONVOY_FIND_CHOICE_H
 
-#include "solvers/recipe.h"
+#include "find/candidates/times.h"
 
 extern const struct name origin_names[]; /* "searched", "user-db", ... */
 
-struct standing {
+struct ranked_candidate {
     char solver[RECIPE_TEXT_CAPACITY], configuration[RECIPE_TEXT_CAPACITY];
     double seconds;
     size_t workspace_size;
     enum convoy_origin origin;
 };
-
-enum { REASON_CAPACITY = 200 };
 
 struct refusal {
     const struct solver *solver;
@@ -25,19 +23,19 @@ struct choice {
     atomic_size_t references;
     struct plan *plan;
     bool idle; /* the result is empty: the plan is one image's, and serves only to pack filters */
-    struct standing *ranking; /* the plan's own comes first */
+    struct ranked_candidate *ranking; /* the plan's own comes first */
     size_t ranking_count;
     struct refusal *refusals;
     size_t refusal_count;
 };
 
-struct candidate;
-struct candidates;
+/* Ranks the candidates that have times, and then the others that are listed. Takes the plan of the first,
+ * which is loaded. The caller holds the one reference. */
+convoy_status choice_create(const struct candidates *candidates, const struct times *times, bool idle,
+                            struct choice **choice);
 
-struct standing standing_of(const struct candidate *candidate);
-
-/* Takes the plan of the first candidate, which is loaded. The caller holds the one reference. */
-convoy_status choice_create(struct candidates *candidates, bool idle, struct choice **choice);
+/* Whether the find-db held all the times that it needed. */
+bool choice_is_from_records(const struct choice *choice);
 
 struct choice *choice_retain(struct choice *choice);
 

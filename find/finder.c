@@ -2,9 +2,8 @@
 
 #include "base/environment.h"
 #include "base/memory.h"
-#include "find/decide.h"
 #include "find/lock.h"
-#include "find/refusal.h"
+#include "find/steps.h"
 
 /* Several thousand plans. One that is evicted costs only a look-up in the find-db. */
 #define CACHE_BYTES ((size_t)64 << 20)
@@ -44,31 +43,17 @@ void finder_close(struct finder *finder) {
     find_db_close(&finder->db);
 }
 
-/* A miss counts as answered by the find-db too, if its records held all the times that it needed. */
-static void report(const struct context *context, const struct choice *choice) {
-    bool timed = false;
-    for (size_t i = 0; i < choice->ranking_count; i++)
-        timed |= choice->ranking[i].origin == CONVOY_ORIGIN_SEARCHED;
-    const struct standing *winner = choice->ranking;
-    context->counters->db_hits += !timed && winner->origin != CONVOY_ORIGIN_ESTIMATED;
-    log_message(&context->log, CONVOY_LOG_INFO, "chose %s (%s): %.4g ms, %s", winner->solver,
+static convoy_status make_choice(const struct finder *finder, const struct query *query,
+                                 struct choice **choice) {
+    const struct policy policy = policy_of(query, &finder->settings);
+    const convoy_status status = steps_choose(finder, query, &policy, choice);
+    if (status != CONVOY_OK) return status;
+    const struct ranked_candidate *winner = (*choice)->ranking;
+    finder->context->counters->db_hits += choice_is_from_records(*choice);
+    log_message(&finder->context->log, CONVOY_LOG_INFO, "chose %s (%s): %.4g ms, %s", winner->solver,
                 winner->configuration, 1e3 * winner->seconds, name_of(origin_names, (int)winner->origin));
-}
-
-static convoy_status make_choice(const struct finder *finder, struct query query, struct choice **choice) {
-    const struct policy policy = policy_of(&query, &finder->settings);
-    /* There is nothing to run, but packed filters must be those of the same layer with images in it. */
-    const bool idle = is_idle(&query.problem);
-    if (idle) query.problem.batch = 1;
-
-    struct candidates candidates;
-    convoy_status status = candidates_open(&candidates, finder, &query);
-    if (status == CONVOY_OK) status = decide(&candidates, &policy);
-    if (status == CONVOY_OK && !idle) refusal_warn_of_workspace(&candidates);
-    if (status == CONVOY_OK) status = choice_create(&candidates, idle, choice);
-    if (status == CONVOY_OK) report(finder->context, *choice);
-    candidates_close(&candidates);
-    return status;
+    cache_put(finder->cache, query, *choice);
+    return CONVOY_OK;
 }
 
 static bool take_from_cache(const struct finder *finder, const struct query *query, struct choice **choice) {
@@ -87,11 +72,22 @@ convoy_status finder_choose(const struct finder *finder, const struct query *que
     /* Of the threads that miss together, the first does the work and the others find it in the cache. */
     struct claim claim;
     claim_take(&claim, finder, query);
-    convoy_status status = CONVOY_OK;
-    if (!take_from_cache(finder, query, choice)) {
-        status = make_choice(finder, *query, choice);
-        if (status == CONVOY_OK) cache_put(finder->cache, query, *choice);
-    }
+    const convoy_status status =
+        take_from_cache(finder, query, choice) ? CONVOY_OK : make_choice(finder, query, choice);
     claim_drop(&claim);
     return status;
+}
+
+convoy_status finder_adopt(const struct finder *finder, const struct query *query,
+                           const struct ranked_candidate *winner, struct choice **choice) {
+    if (is_idle(&query->problem)) return finder_choose(finder, query, choice); /* which is never searched */
+    const convoy_status status = steps_adopt(finder, query, winner, choice);
+    if (status != CONVOY_OK) return status;
+    struct claim claim;
+    claim_take(&claim, finder, query);
+    struct choice *earlier = cache_get(finder->cache, query);
+    if (!earlier) cache_put(finder->cache, query, *choice);
+    choice_release(earlier);
+    claim_drop(&claim);
+    return CONVOY_OK;
 }

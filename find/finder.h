@@ -4,7 +4,6 @@
 
 #include "db/find_db.h"
 #include "find/cache.h"
-#include "find/filter.h"
 #include "find/mode.h"
 
 /* What find keeps for one context. Any number of threads may use it at once. */
@@ -14,7 +13,7 @@ struct finder {
     struct filter filter;
     struct find_db db;
     struct cache *cache;
-    atomic_bool *warned; /* by row of the solver table: that it has failed, or was forced on a large layer */
+    atomic_bool *warned; /* as in struct candidates */
 };
 
 /* Reads the options, which have this version's size, and the environment. Touches no file. The context must
@@ -25,5 +24,11 @@ void finder_close(struct finder *finder);
 
 /* The caller gets a reference to the choice. */
 convoy_status finder_choose(const struct finder *finder, const struct query *query, struct choice **choice);
+
+/* Takes over the winner of a search that another process or device made, with its time and origin. Times
+ * nothing and uses no find-db. The plan cache keeps the choice unless it has one. CONVOY_UNSUPPORTED if the
+ * winner cannot be built here. */
+convoy_status finder_adopt(const struct finder *finder, const struct query *query,
+                           const struct ranked_candidate *winner, struct choice **choice);
 
 #endif

@@ -4,7 +4,7 @@
 #ifndef CONVOY_FIND_LOCK_H
 #define CONVOY_FIND_LOCK_H
 
-#include "find/query.h"
+#include "find/candidates/query.h"
 
 void find_lock(void);
 void find_unlock(void);

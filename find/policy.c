@@ -26,11 +26,11 @@ struct policy policy_of(const struct query *query, const struct find_settings *s
                             .reads_records = !estimates_only && !(times && searches_again(mode, enforce)),
                             .verifies = times && !trusts,
                             .times = times,
-                            .effort = times ? effort_of(mode, enforce) : EFFORT_REDUCED,
+                            .search.effort = times ? effort_of(mode, enforce) : EFFORT_REDUCED,
                             .hit_flags = query->flags};
-    const bool reduced = policy.effort == EFFORT_REDUCED;
+    const bool reduced = policy.search.effort == EFFORT_REDUCED;
     policy.borrows = policy.reads_records && reduced && !cleans;
-    policy.budget_seconds = reduced ? settings->budget_seconds : INFINITY;
+    policy.search.budget_seconds = reduced ? settings->budget_seconds : INFINITY;
     if (mode == CONVOY_FIND_DYNAMIC_HYBRID) policy.hit_flags.dynamic_solvers_only = true;
 
     policy.miss_flags = policy.hit_flags;

@@ -7,7 +7,7 @@
 struct tuning {
     /* `before` is what the find-db or the estimates chose until now. The two are timed side by side, unless
      * the problem was tuned already or is one that is never timed. */
-    struct standing before, after;
+    struct ranked_candidate before, after;
     bool was_tuned; /* already */
 };
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/arithmetic.h"
-#include "find/adopt.h"
+#include "find/finder.h"
 #include "problem/view.h"
 
 /* ---- The tensors ---- */

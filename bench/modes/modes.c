@@ -38,7 +38,7 @@ static convoy_status plan_all(const struct workload *workload, const char *folde
     return status;
 }
 
-static const struct standing *choice_of(const convoy_plan *plan) { return plan->choice->ranking; }
+static const struct ranked_candidate *choice_of(const convoy_plan *plan) { return plan->choice->ranking; }
 
 static bool is_same_choice(const convoy_plan *a, const convoy_plan *b) {
     return strcmp(choice_of(a)->solver, choice_of(b)->solver) == 0 &&
@@ -101,8 +101,8 @@ static void show_losses(const struct comparison *comparison, const struct worklo
                         const struct layer_times *layer) {
     for (int m = 0; m < comparison->count; m++) {
         const double loss = (layer->seconds[m] - layer->best) / comparison->best_seconds;
-        const struct standing *chosen = choice_of(layer->plans[m]),
-                              *best = choice_of(layer->plans[layer->winner]);
+        const struct ranked_candidate *chosen = choice_of(layer->plans[m]),
+                                      *best = choice_of(layer->plans[layer->winner]);
         if (loss >= 0.005)
             terminal_print(stderr, STYLE_PLAIN, "%s loses %.1f%% on %s: %s %s takes %.2f times %s %s\n",
                            comparison->methods[m].name, 100 * loss, describe_layer(&entry->layer, false).text,

@@ -7,8 +7,8 @@
 #include "base/memory.h"
 #include "cli/terminal.h"
 #include "cli/text.h"
-#include "find/random.h"
-#include "find/trial.h"
+#include "find/verify/random.h"
+#include "find/verify/trial.h"
 
 enum { WORKSPACE_BYTES = 256 << 20, LARGEST = 2 };
 

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "cli/terminal.h"
-#include "find/dossier.h"
+#include "find/records/scope.h"
 
 enum { MOST_ERRORS_TOLD = 20 };
 

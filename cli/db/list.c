@@ -3,7 +3,7 @@
 #include "cli/db/census.h"
 #include "cli/describe.h"
 #include "cli/table.h"
-#include "find/dossier.h"
+#include "find/records/scope.h"
 #include "problem/view.h"
 
 /* A key does not say how much padding there is at the end, so this prefers as much as at the start. */

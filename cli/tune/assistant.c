@@ -5,7 +5,6 @@
 #include "api/handles.h"
 #include "base/clock.h"
 #include "cli/tune/worker.h"
-#include "db/loan.h"
 
 /* It looks up this seldom during a task, since it may share a core with what is being timed. */
 #define TICK_SECONDS 0.1
@@ -16,7 +15,7 @@ struct assistant {
     struct network *network;
     convoy_context *context;
     struct worker *worker;
-    struct records loan;
+    struct records records;
     bool is_busy;
     double last_sent;
 };
@@ -31,7 +30,7 @@ static void greet(struct assistant *assistant, const convoy_context_options *opt
     if (status == CONVOY_OK) status = worker_start(assistant->context, &assistant->worker);
     struct parcel hello = {.kind = PARCEL_HELLO};
     if (status == CONVOY_OK) {
-        assistant->context->finder.db.loan = &assistant->loan;
+        assistant->context->finder.db.in_memory = &assistant->records;
         hello.identity = identity_of(assistant->context);
     } else {
         hello.result = task_failure(status);
@@ -52,24 +51,24 @@ static void tend_task(struct assistant *assistant) {
                                         .timed = atomic_exchange(&counters->timed, 0),
                                         .compiles = atomic_exchange(&counters->compiles, 0),
                                         .db_hits = atomic_exchange(&counters->db_hits, 0)};
-    parcel.records.items = assistant->loan.items;
-    while (parcel.records.count < assistant->loan.count &&
-           loan_has_added(&assistant->loan.items[parcel.records.count]))
+    parcel.records.items = assistant->records.items;
+    while (parcel.records.count < assistant->records.count &&
+           assistant->records.items[parcel.records.count].id == 0)
         parcel.records.count++;
     tell(assistant, &parcel);
-    records_free(&assistant->loan);
+    records_free(&assistant->records);
     assistant->is_busy = false;
 }
 
 bool assistant_serve(struct network *network, const convoy_context_options *options) {
-    static struct assistant assistant; /* a worker that runs on still uses the loan */
+    static struct assistant assistant; /* a worker that runs on still uses the records */
     assistant.network = network;
     greet(&assistant, options);
     for (;;) {
         const struct parcel parcel = network_receive(network);
         if (parcel.kind == PARCEL_GOODBYE) break;
         if (parcel.kind == PARCEL_TASK) {
-            assistant.loan = parcel.records;
+            assistant.records = parcel.records;
             assistant.is_busy = true;
             worker_assign(assistant.worker, &parcel.task);
         }
@@ -79,7 +78,7 @@ bool assistant_serve(struct network *network, const convoy_context_options *opti
             network_pause();
     }
     const bool has_stopped = worker_stop(assistant.worker);
-    if (has_stopped) records_free(&assistant.loan);
+    if (has_stopped) records_free(&assistant.records);
     convoy_context_destroy(assistant.context);
     return has_stopped;
 }

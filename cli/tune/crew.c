@@ -8,7 +8,7 @@
 #include "cli/options.h"
 #include "cli/terminal.h"
 #include "cli/tune/worker.h"
-#include "find/dossier.h"
+#include "find/records/scope.h"
 
 /* How long a signal may go unnoticed. */
 #define TICK_SECONDS 0.1

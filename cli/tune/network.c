@@ -12,8 +12,7 @@
 #include "cli/command.h"
 #include "cli/describe.h"
 #include "cli/terminal.h"
-#include "db/loan.h"
-#include "find/dossier.h"
+#include "find/records/scope.h"
 #include "group/ranks/join.h"
 
 /* An assistant answers within a tick, whatever its worker is doing. */

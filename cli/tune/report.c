@@ -8,7 +8,7 @@
 #include "cli/tune/charts.h"
 #include "cli/tune/html.h"
 #include "cli/tune/summary.h"
-#include "find/dossier.h"
+#include "find/records/scope.h"
 #include "problem/driver_write.h"
 
 extern const char report_style[]; /* report.css */
@@ -78,7 +78,7 @@ static void write_totals(FILE *stream, const struct session *session) {
 static void write_problem(FILE *stream, const struct session *session, size_t index) {
     const struct workload_entry *entry = &session->job->workload.entries[index];
     const struct item *item = &session->schedule.items[index];
-    const struct standing *before = &item->before, *after = &item->after;
+    const struct ranked_candidate *before = &item->before, *after = &item->after;
     html_write(stream, "<tr><th scope=\"row\"><details><summary>$</summary><code>$</code></details></th>",
                session_describe_item(session, index).text,
                driver_write(&entry->layer, entry->constant_filter, 1).text);

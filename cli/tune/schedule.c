@@ -10,7 +10,7 @@
 #define SURVEY_RUNS 4.0
 #define FIRST_PACE 2.0
 
-bool standing_is_guess(const struct standing *standing) {
+bool standing_is_guess(const struct ranked_candidate *standing) {
     return standing->origin == CONVOY_ORIGIN_ESTIMATED || standing->origin == CONVOY_ORIGIN_NEIGHBOUR;
 }
 
@@ -62,7 +62,7 @@ void schedule_finish(struct schedule *schedule, const struct task *task, const s
     item->seconds += result->seconds;
     if (result->status != CONVOY_OK) {
         item->stage = STAGE_FAILED;
-        item->before = item->after = (struct standing){0};
+        item->before = item->after = (struct ranked_candidate){0};
         item->error = memory_format("%s", result->error);
         return;
     }

@@ -21,12 +21,12 @@ enum stage {
 struct item {
     int64_t count; /* of calls */
     enum stage stage;
-    struct query query;            /* of its last task, and so of the next */
-    bool is_taken;                 /* by a task under way */
-    bool is_suspect;               /* a device has died during one of its tasks */
-    struct standing before, after; /* the same until it is tuned; zeros while it has no time */
-    double seconds;                /* spent on it */
-    char *error;                   /* after a failure, unless memory ran out */
+    struct query query;                    /* of its last task, and so of the next */
+    bool is_taken;                         /* by a task under way */
+    bool is_suspect;                       /* a device has died during one of its tasks */
+    struct ranked_candidate before, after; /* the same until it is tuned; zeros while it has no time */
+    double seconds;                        /* spent on it */
+    char *error;                           /* after a failure, unless memory ran out */
 };
 
 /* Set the first three members and each item's count, and zero the rest. */
@@ -71,7 +71,7 @@ static inline bool item_is_unreached(const struct item *item) { return item->sta
 static inline bool item_has_time(const struct item *item) { return item->after.seconds > 0; }
 
 /* Whether its time is a guess, and no measurement of this very problem. */
-bool standing_is_guess(const struct standing *standing);
+bool standing_is_guess(const struct ranked_candidate *standing);
 
 /* Tuning times `before` too, whatever its origin. */
 static inline bool item_is_guess(const struct item *item) { return standing_is_guess(&item->after); }

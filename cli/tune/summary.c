@@ -20,7 +20,7 @@ struct phrase phrase_gain(double before, double after) {
     return phrase;
 }
 
-struct phrase phrase_standing(const struct standing *standing) {
+struct phrase phrase_standing(const struct ranked_candidate *standing) {
     struct phrase phrase = {""};
     phrase_append(&phrase, "%s (%s)", standing->solver, standing->configuration);
     return phrase;
@@ -89,7 +89,7 @@ static void add_row(struct table *table, const struct session *session, size_t i
         table_remark(table, item->stage == STAGE_FAILED ? STYLE_BAD : style, "%s", state_name(item));
         return;
     }
-    const struct standing *before = &item->before, *after = &item->after;
+    const struct ranked_candidate *before = &item->before, *after = &item->after;
     table_cell(table, style, "%s", phrase_time(before->seconds, item_is_guess(item)).text);
     table_cell(table, style, "%s", phrase_time(after->seconds, item_is_guess(item)).text);
     const double least_gain_shown = 1.005;
@@ -123,7 +123,7 @@ convoy_status summary_print(const struct session *session) {
 
 /* ---- JSON ---- */
 
-static void add_standing(cJSON *object, const struct standing *standing) {
+static void add_standing(cJSON *object, const struct ranked_candidate *standing) {
     json_text(object, "solver", standing->solver);
     json_text(object, "configuration", standing->configuration);
     json_text(object, "origin", origin_name((int32_t)standing->origin));

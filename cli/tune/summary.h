@@ -7,9 +7,9 @@
 convoy_status summary_print(const struct session *session);
 void summary_add_json(const struct session *session);
 
-struct phrase phrase_time(double seconds, bool is_guess);       /* "1.62 ms", or "~1.62 ms" */
-struct phrase phrase_gain(double before, double after);         /* "1.25x" */
-struct phrase phrase_standing(const struct standing *standing); /* "cpu.gemm (wide)" */
+struct phrase phrase_time(double seconds, bool is_guess);               /* "1.62 ms", or "~1.62 ms" */
+struct phrase phrase_gain(double before, double after);                 /* "1.25x" */
+struct phrase phrase_standing(const struct ranked_candidate *standing); /* "cpu.gemm (wide)" */
 
 /* Such as "was cpu.gemm (wide)", "unchanged" or "not reached". */
 struct phrase phrase_change(const struct item *item);

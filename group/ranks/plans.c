@@ -2,8 +2,8 @@
 
 #include "base/hash.h"
 #include "base/memory.h"
-#include "find/adopt.h"
-#include "find/dossier.h"
+#include "find/finder.h"
+#include "find/records/scope.h"
 
 /* Both exchanges are sums of a table in which each place is filled by one rank, and is zero on the others. */
 #define WORDS(table, count) ((count) * sizeof *(table) / sizeof(int32_t))
@@ -72,7 +72,8 @@ static size_t first_like(const struct query *queries, size_t index) {
 
 /* Deals the distinct queries round. A failure leaves no winner, so each rank then meets it for itself. */
 static void search_share(const struct finder *finder, const struct query *queries, size_t count,
-                         const struct party *party, struct choice **choices, struct standing *winners) {
+                         const struct party *party, struct choice **choices,
+                         struct ranked_candidate *winners) {
     for (size_t i = 0, dealt = 0; i < count; i++)
         if (first_like(queries, i) == i && dealt++ % party->members == party->place &&
             finder_choose(finder, &queries[i], &choices[i]) == CONVOY_OK)
@@ -80,7 +81,7 @@ static void search_share(const struct finder *finder, const struct query *querie
 }
 
 static convoy_status take_winner(const struct finder *finder, const struct query *query,
-                                 const struct standing *winner, struct choice **choice) {
+                                 const struct ranked_candidate *winner, struct choice **choice) {
     if (winner->solver[0]) {
         if (finder_adopt(finder, query, winner, choice) == CONVOY_OK) return CONVOY_OK;
         log_message(&finder->context->log, CONVOY_LOG_WARNING, "planning apart from the other ranks: %s",
@@ -94,9 +95,9 @@ convoy_status ranks_choose(struct ranks *ranks, const char *name, const struct f
     struct party party = {.members = 1};
     convoy_status status = find_party(ranks, name, agenda_of(finder->context, queries, count), &party);
     if (status != CONVOY_OK) return status;
-    struct standing *table = memory_allocate(party.total, sizeof *table);
+    struct ranked_candidate *table = memory_allocate(party.total, sizeof *table);
     if (!table) return ranks_forfeit(ranks, name, CONVOY_OUT_OF_MEMORY);
-    struct standing *winners = table + party.first;
+    struct ranked_candidate *winners = table + party.first;
     search_share(finder, queries, count, &party, choices, winners);
     status = ranks_exchange(ranks, name, OPERATION_SUM, table, WORDS(table, party.total));
     for (size_t i = 0; i < count && status == CONVOY_OK; i++) {

@@ -6,9 +6,9 @@
 #include "test/support/sandbox.h"
 
 static struct item item_of(enum stage stage, int64_t count, double seconds) {
-    const struct standing standing = {.seconds = seconds,
-                                      .origin = stage == STAGE_ESTIMATED ? CONVOY_ORIGIN_ESTIMATED
-                                                                         : CONVOY_ORIGIN_USER_DB};
+    const struct ranked_candidate standing = {.seconds = seconds,
+                                              .origin = stage == STAGE_ESTIMATED ? CONVOY_ORIGIN_ESTIMATED
+                                                                                 : CONVOY_ORIGIN_USER_DB};
     return (struct item){.count = count, .stage = stage, .before = standing, .after = standing};
 }
 

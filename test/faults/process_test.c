@@ -2,7 +2,7 @@
 #include <dirent.h>
 #include <dlfcn.h>
 
-#include "find/check.h"
+#include "find/verify/check.h"
 #include "test/support/fixtures.h"
 
 struct library_in_use {

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "find/check.h"
+#include "find/verify/check.h"
 #include "problem/view.h"
 #include "test/support/fixtures.h"
 

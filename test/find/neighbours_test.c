@@ -59,7 +59,7 @@ static void a_neighbour_is_held_to_the_limits_of_a_hit(void **state) {
 static void the_same_device_wins_and_then_the_nearest(void **state) {
     (void)state;
     assert_result(plan_sized(4, 7, 9, NULL), "beta", SEARCHED, 2);
-    parts[ALPHA].time = 1;
+    parts[ALPHA].time = 1.1;
     assert_result(plan_sized(13, 7, 9, NULL), "alpha", SEARCHED, 2);
     assert_result(plan_sized(6, 7, 9, NULL), "beta", NEIGHBOUR, 0);
     assert_result(plan_sized(8, 7, 9, NULL), "alpha", NEIGHBOUR, 0);

@@ -38,7 +38,7 @@ static void close_rivals_run_longer_than_losers(void **state) {
 
 static void a_tiny_run_is_repeated(void **state) {
     (void)state;
-    parts[BETA].time = 0.001;
+    parts[BETA].time = 0.0005;
     assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
     assert_true(parts[BETA].runs >= 100);
 }

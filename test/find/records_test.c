@@ -1,4 +1,5 @@
 /* When a record is a hit, which record wins, and what a miss reuses. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -70,6 +71,79 @@ static void a_new_revision_is_timed_again_and_old_rows_stay(void **state) {
     assert_result(plan_afresh(NULL), "beta", SEARCHED, 1);
     assert_result(plan_afresh(NULL), "beta", USER_DB, 0);
     assert_int_equal(in_user_db("SELECT count(*) FROM candidates WHERE solver = 'beta'"), 2);
+}
+
+/* Plans as a version would whose alpha has only the first `count` configurations. */
+static struct result plan_with_configurations(int count, const convoy_plan_options *options) {
+    const char *name = alpha_configurations[count].name;
+    alpha_configurations[count].name = NULL;
+    const struct result result = plan_afresh(options);
+    alpha_configurations[count].name = name;
+    return result;
+}
+
+static void a_new_configuration_is_a_miss_and_is_timed_alone(void **state) {
+    (void)state;
+    parts[ALPHA_SECOND].time = 0.5;
+    assert_result(plan_with_configurations(1, IN_MODE(HYBRID)), "built", SEARCHED, 4);
+    assert_result(plan_with_configurations(1, IN_MODE(HYBRID)), "built", USER_DB, 0);
+    const int runs = parts[BETA].runs;
+    const struct result result = plan_afresh(IN_MODE(HYBRID));
+    assert_result(result, "alpha", SEARCHED, 1);
+    assert_string_equal(result.configuration, "second");
+    assert_int_equal(parts[BETA].runs, runs);
+    assert_result(plan_afresh(IN_MODE(HYBRID)), "alpha", USER_DB, 0);
+}
+
+static void a_new_configuration_for_tuning_is_a_miss_only_for_tuning(void **state) {
+    (void)state;
+    setenv("CONVOY_FIND_ENFORCE", "SEARCH", 1);
+    assert_result(plan_with_configurations(3, NULL), "built", SEARCHED, ROLES - 1);
+    unsetenv("CONVOY_FIND_ENFORCE");
+    assert_result(plan_afresh(IN_MODE(HYBRID)), "built", USER_DB, 0);
+    setenv("CONVOY_FIND_ENFORCE", "SEARCH", 1);
+    const int runs = parts[ALPHA_FAR].runs;
+    assert_result(plan_afresh(NULL), "alpha", SEARCHED, 1);
+    assert_int_equal(parts[ALPHA_FAR].runs, runs);
+    assert_result(plan_afresh(NULL), "alpha", USER_DB, 0);
+}
+
+static void a_miss_keeps_the_winner_of_tuning(void **state) {
+    (void)state;
+    setenv("CONVOY_FIND_ENFORCE", "SEARCH", 1);
+    assert_result(plan_afresh(NULL), "alpha", SEARCHED, ROLES);
+    unsetenv("CONVOY_FIND_ENFORCE");
+    beta_solver.revision = 2;
+    assert_result(plan_afresh(NULL), "alpha", USER_DB, 1);
+    assert_string_equal(plan_afresh(NULL).configuration, "tuning");
+}
+
+static void a_record_from_other_instructions_is_no_hit_and_lends_no_time(void **state) {
+    (void)state;
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    in_user_db("UPDATE records SET offered = replace(offered, ' instructions:', ' instructions:other+')");
+    assert_result(plan_afresh(IN_MODE(FAST)), "alpha", ESTIMATED, 0);
+    convoy_problem near = small_layer();
+    near.batch++;
+    assert_result(plan_layer_afresh(near, IN_MODE(FAST)), "alpha", ESTIMATED, 0);
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    assert_result(plan_afresh(NULL), "beta", USER_DB, 0);
+    assert_int_equal(in_user_db("SELECT count(*) FROM records"), 2);
+}
+
+/* Release 0.1 writes no other items, and looks for no other. */
+static void a_record_that_lists_only_trees_is_a_hit(void **state) {
+    (void)state;
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    assert_int_equal(
+        in_user_db("SELECT offered LIKE ' alpha@1 % beta@1 % gamma@1 % cpu.naive@%' FROM records"), 1);
+    char sql[128];
+    (void)snprintf(sql, sizeof sql, "UPDATE records SET offered = ' alpha@1 beta@1 gamma@1 cpu.naive@%d '",
+                   solver_named("cpu.naive")->revision);
+    in_user_db(sql);
+    assert_result(plan_afresh(NULL), "beta", USER_DB, 0);
+    make_user_db_the_system_db();
+    assert_result(plan_afresh(NULL), "beta", SYSTEM_DB, 0);
 }
 
 static void a_record_that_names_an_unknown_solver_is_a_miss(void **state) {
@@ -167,6 +241,11 @@ int main(void) {
         SCRIPTED(a_search_under_a_filter_or_a_pin_is_a_miss_without_it),
         SCRIPTED(a_stored_last_resort_hides_no_other),
         SCRIPTED(a_new_revision_is_timed_again_and_old_rows_stay),
+        SCRIPTED(a_new_configuration_is_a_miss_and_is_timed_alone),
+        SCRIPTED(a_new_configuration_for_tuning_is_a_miss_only_for_tuning),
+        SCRIPTED(a_miss_keeps_the_winner_of_tuning),
+        SCRIPTED(a_record_from_other_instructions_is_no_hit_and_lends_no_time),
+        SCRIPTED(a_record_that_lists_only_trees_is_a_hit),
         SCRIPTED(a_record_that_names_an_unknown_solver_is_a_miss),
         SCRIPTED(a_stored_winner_that_cannot_be_built_yields),
         SCRIPTED(the_harder_search_wins_and_then_the_user_db),

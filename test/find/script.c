@@ -99,11 +99,11 @@ static const char *beta_applicable(const struct context *context, const struct p
 
 #define ONLY(role) ((const struct configuration[]){{"default", false, {role}}, {NULL, false, {0}}})
 
-static const struct configuration alpha_configurations[] = {{"default", false, {ALPHA}},
-                                                            {"second", false, {ALPHA_SECOND}},
-                                                            {"far", false, {ALPHA_FAR}},
-                                                            {"tuning", true, {ALPHA_TUNING}},
-                                                            {NULL, false, {0}}};
+struct configuration alpha_configurations[] = {{"default", false, {ALPHA}},
+                                               {"second", false, {ALPHA_SECOND}},
+                                               {"far", false, {ALPHA_FAR}},
+                                               {"tuning", true, {ALPHA_TUNING}},
+                                               {NULL, false, {0}}};
 
 static const struct solver built_solver = {.name = "built",
                                            .revision = 1,

@@ -37,6 +37,7 @@ struct part {
 extern struct part parts[ROLES];
 extern bool times_scale; /* with the pixels, so that the table holds for small_layer() alone */
 extern struct solver beta_solver;
+extern struct configuration alpha_configurations[]; /* "default", "second", "far" and "tuning" */
 
 /* Restores the table above, and enters the sandbox with one thread. */
 int script_enter(void **state);

@@ -6,7 +6,7 @@
 
 #include "api/handles.h"
 #include "base/arithmetic.h"
-#include "find/dossier.h"
+#include "find/records/scope.h"
 #include "problem/driver_write.h"
 #include "problem/types.h"
 #include "problem/view.h"

@@ -6,10 +6,12 @@
 #include "api/handles.h"
 #include "api/plan.h"
 #include "base/arithmetic.h"
+#include "base/memory.h"
 #include "db/connection.h"
 #include "db/fields.h"
 #include "db/tables.h"
-#include "find/dossier.h"
+#include "find/policy.h"
+#include "find/records/scope.h"
 #include "test/fuzz/fuzz.h"
 #include "test/solvers/layers.h"
 #include "test/solvers/plans.h"
@@ -51,7 +53,9 @@ static struct recipe take_any_recipe(struct input *input) {
 static struct recipe take_recipe(struct input *input, const struct candidates *candidates) {
     struct recipe recipe = take_any_recipe(input);
     if (take_choice(input, 4) == 3) return recipe;
-    const struct recipe *tail = &candidates->items[take_bytes(input, 1) % candidates->count].recipe;
+    const struct candidate *candidate = candidates->all;
+    for (size_t i = take_bytes(input, 1) % candidates->count; i > 0; i--) candidate = candidate->next;
+    const struct recipe *tail = &candidate->recipe;
     const int kept = (int)min64(recipe.count - 1, MAX_STEPS - tail->count);
     memcpy(recipe.steps + kept, tail->steps, (size_t)tail->count * sizeof *tail->steps);
     recipe.count = kept + tail->count;
@@ -111,23 +115,20 @@ static void store_alone(const char *path, const struct record *record) {
 /* Starts from the record that a search for the query would leave. */
 static void take_record(struct input *input, const struct finder *finder, const struct query *query) {
     const struct policy policy = policy_of(query, &finder->settings);
-    struct candidates candidates;
-    struct dossier dossier;
-    assert_ok(candidates_open(&candidates, finder, query));
-    candidates.for_tuning = true;
-    assert_ok(candidates_list(&candidates, policy.miss_flags));
-    assert_ok(dossier_open(&dossier, &candidates, &(struct policy){.effort = EFFORT_TUNED}));
+    struct candidates candidates = {query, &finder->filter, finder->warned, .context = *finder->context};
+    struct record record;
+    assert_ok(candidates_list(&candidates, policy.miss_flags, true));
+    assert_ok(scope_record(&candidates, EFFORT_TUNED, &record));
 
     struct row rows[MOST_ROWS];
-    struct record record = dossier.search;
-    record.key = stored_key_of(&dossier.key);
+    record.key = stored_key_of(&(struct record_key){&query->problem, device_key_of(finder->context)});
     record.rows = rows;
     record.row_count = 1 + (size_t)take_choice(input, MOST_ROWS);
     for (size_t i = 0; i < record.row_count; i++) rows[i] = take_row(input, &candidates);
     for (int i = take_choice(input, MOST_CHANGES + 1); i > 0; i--) take_change(input, &record);
     store_alone(finder->db.files[0].path, &record);
-    dossier_close(&dossier);
-    candidates_close(&candidates);
+    memory_free(record.offered);
+    candidates_free(&candidates);
 }
 
 void fuzz_one(struct input *input) {

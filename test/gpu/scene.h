@@ -2,7 +2,7 @@
 #ifndef CONVOY_TEST_GPU_SCENE_H
 #define CONVOY_TEST_GPU_SCENE_H
 
-#include "find/stage.h"
+#include "find/timing/stage.h"
 #include "test/support/gpu.h"
 
 /* It cannot be moved. Its device is current while it is open, so scenes close in the reverse order. */

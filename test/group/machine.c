@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "api/handles.h"
-#include "find/random.h"
+#include "find/verify/random.h"
 
 /* As they stood at the last take_traffic. `put` and `get` add their own bytes to the driver's. */
 static convoy_traffic last_traffic;

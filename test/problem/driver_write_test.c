@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "find/random.h"
+#include "find/verify/random.h"
 #include "problem/driver_read.h"
 #include "problem/driver_write.h"
 #include "problem/types.h"

@@ -1,6 +1,6 @@
 /* Overlaps within and between strided tensors, against marking every byte. */
 #include "base/arithmetic.h"
-#include "find/random.h"
+#include "find/verify/random.h"
 #include "problem/overlap.h"
 #include "test/support/sandbox.h"
 

@@ -8,8 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "find/filter.h"
-#include "find/random.h"
+#include "find/candidates/filter.h"
+#include "find/verify/random.h"
 #include "test/solvers/device.h"
 #include "test/solvers/harness.h"
 #include "test/solvers/layers.h"

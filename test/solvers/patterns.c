@@ -6,7 +6,7 @@
 
 #include "base/arithmetic.h"
 #include "base/element.h"
-#include "find/random.h"
+#include "find/verify/random.h"
 #include "test/solvers/layers.h"
 #include "test/support/accuracy.h"
 #include "test/support/sandbox.h"

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "find/check.h"
+#include "find/verify/check.h"
 
 convoy_problem small_layer(void) {
     return (convoy_problem){.size = sizeof(convoy_problem),

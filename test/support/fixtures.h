@@ -3,7 +3,7 @@
 #ifndef CONVOY_TEST_SUPPORT_FIXTURES_H
 #define CONVOY_TEST_SUPPORT_FIXTURES_H
 
-#include "find/trial.h"
+#include "find/verify/trial.h"
 #include "test/support/sandbox.h"
 
 #define CONTEXT_OPTIONS(...) (&(convoy_context_options){.size = sizeof(convoy_context_options), __VA_ARGS__})
