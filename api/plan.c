@@ -188,12 +188,12 @@ size_t convoy_plan_candidate_count(const convoy_plan *plan) { return plan ? plan
 convoy_status convoy_plan_candidate(const convoy_plan *plan, size_t index, convoy_candidate *candidate) {
     const convoy_status status = check_index(plan, index, convoy_plan_candidate_count(plan), "candidates");
     if (status != CONVOY_OK) return status;
-    const struct ranked_candidate *standing = &plan->choice->ranking[index];
-    const convoy_candidate result = {.solver = standing->solver,
-                                     .configuration = standing->configuration,
-                                     .seconds = standing->seconds,
+    const struct ranked_candidate *ranked = &plan->choice->ranking[index];
+    const convoy_candidate result = {.solver = ranked->solver,
+                                     .configuration = ranked->configuration,
+                                     .seconds = ranked->seconds,
                                      .workspace_size = public_workspace_size(plan->choice, index),
-                                     .origin = (int32_t)standing->origin};
+                                     .origin = (int32_t)ranked->origin};
     return sized_write("candidate", candidate, &result, SIZES_OF(result));
 }
 

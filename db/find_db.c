@@ -14,24 +14,26 @@
 /* ---- Threads and forks ---- */
 
 /* Guards every connection, and the list of the open files. */
-static pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, db_file) open_files;
 
-static void leave_gate(void) { (void)pthread_mutex_unlock(&gate); }
+static void unlock_files(void) { (void)pthread_mutex_unlock(&mutex); }
 
 /* A child can neither use nor safely close a connection that it inherits. */
 static void close_all_for_fork(void) {
-    (void)pthread_mutex_lock(&gate);
+    (void)pthread_mutex_lock(&mutex);
     for (struct db_file *file = LIST_FIRST(&open_files); file; file = LIST_NEXT(file, link))
         connection_close(file->connection);
 }
 
-static void register_fork_handlers(void) { (void)pthread_atfork(close_all_for_fork, leave_gate, leave_gate); }
+static void register_fork_handlers(void) {
+    (void)pthread_atfork(close_all_for_fork, unlock_files, unlock_files);
+}
 
-static void enter_gate(void) {
+static void lock_files(void) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     (void)pthread_once(&once, register_fork_handlers);
-    (void)pthread_mutex_lock(&gate);
+    (void)pthread_mutex_lock(&mutex);
 }
 
 /* ---- The files ---- */
@@ -50,9 +52,9 @@ static convoy_status add_file(struct find_db *db, const char *path, size_t lengt
     *file->connection = (struct connection){
         .path = file->path, .is_read_only = !is_user, .wait_milliseconds = LOCK_WAIT_MILLISECONDS};
     db->file_count++;
-    enter_gate();
+    lock_files();
     LIST_INSERT_HEAD(&open_files, file, link);
-    leave_gate();
+    unlock_files();
     return CONVOY_OK;
 }
 
@@ -74,14 +76,14 @@ convoy_status find_db_open(const char *user_path, const char *system_paths, cons
 }
 
 void find_db_close(struct find_db *db) {
-    enter_gate();
+    lock_files();
     for (struct db_file *file = db->files; file < db->files + db->file_count; file++) {
         LIST_REMOVE(file, link);
         connection_close(file->connection);
         memory_free(file->connection);
         memory_free(file->path);
     }
-    leave_gate();
+    unlock_files();
     memory_free(db->files);
 }
 
@@ -111,9 +113,9 @@ static struct outcome attempt(struct connection *connection, struct transaction 
 
 /* Opening a file again cures a stale handle on a network. It also tells damage from a read that failed once,
  * which SQLite may report alike. */
-static struct outcome persevere(struct db_file *file, struct transaction transaction) {
+static struct outcome attempt_with_retry(struct db_file *file, struct transaction transaction) {
     struct connection *connection = file->connection;
-    enter_gate();
+    lock_files();
     struct outcome outcome = attempt(connection, transaction);
     if (outcome.fault == FAULT_PASSING || outcome.fault == FAULT_DAMAGED)
         outcome = attempt(connection, transaction);
@@ -122,12 +124,12 @@ static struct outcome persevere(struct db_file *file, struct transaction transac
     if (outcome.fault == FAULT_LOCKED) connection->wait_milliseconds = 0;
     if (outcome.fault == FAULT_NONE && transaction.access != ACCESS_READ)
         connection->wait_milliseconds = LOCK_WAIT_MILLISECONDS;
-    leave_gate();
+    unlock_files();
     return outcome;
 }
 
 static enum fault transact(const struct find_db *db, struct db_file *file, struct transaction transaction) {
-    const struct outcome outcome = persevere(file, transaction);
+    const struct outcome outcome = attempt_with_retry(file, transaction);
     const bool is_unused = file->is_user && (outcome.fault == FAULT_ABSENT || outcome.fault == FAULT_EMPTY);
     if (outcome.fault != FAULT_NONE && !is_unused)
         warn(db, file, transaction.access == ACCESS_READ ? "read" : "write to", outcome.cause);
@@ -176,11 +178,11 @@ struct db_report find_db_inspect(const struct db_file *file) {
     struct db_report report = {.state = DB_SOUND};
     struct connection connection = {
         .path = file->path, .is_read_only = true, .wait_milliseconds = LOCK_WAIT_MILLISECONDS};
-    enter_gate();
+    lock_files();
     const struct outcome outcome =
         attempt(&connection, (struct transaction){ACCESS_READ, count_records, &report.records});
     connection_close(&connection);
-    leave_gate();
+    unlock_files();
     if (outcome.fault != FAULT_NONE)
         report.state = outcome.fault == FAULT_ABSENT || outcome.fault == FAULT_EMPTY ? DB_ABSENT : DB_FAULTY;
     (void)snprintf(report.cause, sizeof report.cause, "%s", outcome.cause);

@@ -36,7 +36,7 @@ static void place_on_gpu(struct stage *stage, const struct context *context) {
     struct trial *placed = &stage->placed;
     trial_measure(problem, placed);
     for (int i = 0; i < TRIAL_BUFFERS; i++) placed->allocations[i] = gpu_allocate(stream, placed->sizes[i]);
-    if (stream->status == CONVOY_OK) stream->status = trial_create_brief(problem, &stage->host);
+    if (stream->status == CONVOY_OK) stream->status = trial_create_patterns(problem, &stage->host);
     if (stream->status != CONVOY_OK) return;
 
     trial_point(problem, placed);
@@ -44,7 +44,7 @@ static void place_on_gpu(struct stage *stage, const struct context *context) {
     if (context->flags.allow_tf32) cut_to_tf32(problem, &stage->host);
     for (int i = 0; i < TRIAL_BUFFERS; i++)
         if (placed->allocations[i] && !trial_is_result(problem, i)) place_input(stage, i);
-    reference_compute_from_brief(problem, &stage->host.operands, context_team(context), &stage->reference);
+    reference_compute_from_patterns(problem, &stage->host.operands, context_team(context), &stage->reference);
 }
 
 static void place_on_cpu(struct stage *stage, const struct context *context, double other_bytes) {

@@ -1,5 +1,6 @@
 /* A trial, set up where a context's plans run, with the means to time them and to check what they write. A
- * GPU is current while its stage is open, and the host then keeps only a brief trial, whatever the size. */
+ * GPU is current while its stage is open, and the host then keeps only the patterns of its inputs, whatever
+ * the size. */
 #ifndef CONVOY_FIND_TIMING_STAGE_H
 #define CONVOY_FIND_TIMING_STAGE_H
 

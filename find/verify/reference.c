@@ -17,12 +17,12 @@ enum { SPATIAL = VIEW_RANK - AXES, CORNERS = 1 << AXES };
 struct source {
     const struct problem *problem;
     const struct operands *operands;
-    bool is_brief;
+    bool is_periodic;
 };
 
 static double input_at(const struct source *source, enum convoy_dtype dtype, const void *input,
                        int64_t offset) {
-    return element_load(dtype, input, source->is_brief ? floor_mod(offset, TRIAL_PERIOD) : offset);
+    return element_load(dtype, input, source->is_periodic ? floor_mod(offset, TRIAL_PERIOD) : offset);
 }
 
 struct sum {
@@ -77,7 +77,7 @@ static void add_run(const struct walk *walk, const int64_t offsets[TENSORS], str
     const enum tensor first = walk->first, second = walk->second;
     const enum convoy_dtype *types = walk->source.problem->types;
     struct sum run = {0};
-    if (types[first] == CONVOY_F32 && types[second] == CONVOY_F32 && !walk->source.is_brief) {
+    if (types[first] == CONVOY_F32 && types[second] == CONVOY_F32 && !walk->source.is_periodic) {
         const float *a = walk->tensors[first], *b = walk->tensors[second];
         for (int64_t i = 0; i < walk->run; i++)
             add_term(&run, (double)a[offsets[first] + i * walk->steps[first]] *
@@ -285,7 +285,7 @@ void reference_compute(const struct problem *problem, const struct operands *ope
     take_samples((struct source){problem, operands, false}, team, reference);
 }
 
-void reference_compute_from_brief(const struct problem *problem, const struct operands *brief,
-                                  struct team team, struct reference *reference) {
-    take_samples((struct source){problem, brief, true}, team, reference);
+void reference_compute_from_patterns(const struct problem *problem, const struct operands *patterns,
+                                     struct team team, struct reference *reference) {
+    take_samples((struct source){problem, patterns, true}, team, reference);
 }

@@ -30,9 +30,9 @@ double reference_seconds(const struct problem *problem);
 void reference_compute(const struct problem *problem, const struct operands *operands,
                        struct reference *reference);
 
-/* For a GPU, from the operands of a brief trial (find/verify/trial.h). Long sums are shared among the team.
+/* For a GPU, from the patterns of a trial (find/verify/trial.h). Long sums are shared among the team.
  */
-void reference_compute_from_brief(const struct problem *problem, const struct operands *brief,
-                                  struct team team, struct reference *reference);
+void reference_compute_from_patterns(const struct problem *problem, const struct operands *patterns,
+                                     struct team team, struct reference *reference);
 
 #endif

@@ -156,21 +156,21 @@ convoy_status trial_create(const struct problem *problem, struct trial *trial) {
 }
 
 /* Two periods hold one that starts anywhere. */
-static struct buffer brief_buffer_of(const struct problem *problem, int index) {
+static struct buffer pattern_of(const struct problem *problem, int index) {
     const struct buffer whole = buffer_of(problem, index);
     return (struct buffer){whole.is_used && !whole.is_result, false, whole.dtype, {0, 2 * TRIAL_PERIOD}};
 }
 
-convoy_status trial_create_brief(const struct problem *problem, struct trial *brief) {
-    *brief = (struct trial){0};
-    return create(problem, brief_buffer_of, brief);
+convoy_status trial_create_patterns(const struct problem *problem, struct trial *patterns) {
+    *patterns = (struct trial){0};
+    return create(problem, pattern_of, patterns);
 }
 
-const void *trial_first_period(const struct problem *problem, const struct trial *brief, int index,
+const void *trial_first_period(const struct problem *problem, const struct trial *patterns, int index,
                                size_t *bytes) {
     const struct buffer buffer = buffer_of(problem, index);
     *bytes = (size_t)min64(range_count(buffer.span), TRIAL_PERIOD) * dtype_size(buffer.dtype);
-    return element_at(buffer.dtype, brief->allocations[index], floor_mod(buffer.span.begin, TRIAL_PERIOD));
+    return element_at(buffer.dtype, patterns->allocations[index], floor_mod(buffer.span.begin, TRIAL_PERIOD));
 }
 
 void trial_destroy(struct trial *trial) {

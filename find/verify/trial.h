@@ -41,10 +41,10 @@ bool trial_is_result(const struct problem *problem, int index);
 
 /* All that the host needs of it: no results, and of each input just the pattern. The element at an offset is
  * the one at that offset modulo the period. */
-convoy_status trial_create_brief(const struct problem *problem, struct trial *brief);
+convoy_status trial_create_patterns(const struct problem *problem, struct trial *patterns);
 
 /* One period, as it stands at the start of an input's whole allocation. */
-const void *trial_first_period(const struct problem *problem, const struct trial *brief, int index,
+const void *trial_first_period(const struct problem *problem, const struct trial *patterns, int index,
                                size_t *bytes);
 
 #endif

@@ -34,7 +34,7 @@ static void a_far_size_or_another_layer_is_searched(void **state) {
     assert_result(plan_layer_afresh(layer, NULL), "beta", SEARCHED, 2);
 }
 
-static void a_solver_that_is_built_for_one_shape_is_never_lent(void **state) {
+static void a_solver_that_is_built_for_one_shape_is_never_borrowed(void **state) {
     (void)state;
     assert_result(plan_afresh(IN_MODE(NORMAL)), "built", SEARCHED, 5);
     assert_result(plan_sized(3, 7, 9, NULL), "gamma", NEIGHBOUR, 0);
@@ -75,7 +75,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SCRIPTED(a_close_size_answers_and_is_not_stored),
         SCRIPTED(a_far_size_or_another_layer_is_searched),
-        SCRIPTED(a_solver_that_is_built_for_one_shape_is_never_lent),
+        SCRIPTED(a_solver_that_is_built_for_one_shape_is_never_borrowed),
         SCRIPTED(a_full_search_and_a_deterministic_plan_borrow_nothing),
         SCRIPTED(a_neighbour_is_held_to_the_limits_of_a_hit),
         SCRIPTED(the_same_device_wins_and_then_the_nearest),

@@ -118,7 +118,7 @@ static void a_miss_keeps_the_winner_of_tuning(void **state) {
     assert_string_equal(plan_afresh(NULL).configuration, "tuning");
 }
 
-static void a_record_from_other_instructions_is_no_hit_and_lends_no_time(void **state) {
+static void a_record_from_other_instructions_is_no_hit_and_gives_no_time(void **state) {
     (void)state;
     assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
     in_user_db("UPDATE records SET offered = replace(offered, ' instructions:', ' instructions:other+')");
@@ -244,7 +244,7 @@ int main(void) {
         SCRIPTED(a_new_configuration_is_a_miss_and_is_timed_alone),
         SCRIPTED(a_new_configuration_for_tuning_is_a_miss_only_for_tuning),
         SCRIPTED(a_miss_keeps_the_winner_of_tuning),
-        SCRIPTED(a_record_from_other_instructions_is_no_hit_and_lends_no_time),
+        SCRIPTED(a_record_from_other_instructions_is_no_hit_and_gives_no_time),
         SCRIPTED(a_record_that_lists_only_trees_is_a_hit),
         SCRIPTED(a_record_that_names_an_unknown_solver_is_a_miss),
         SCRIPTED(a_stored_winner_that_cannot_be_built_yields),

@@ -1,10 +1,10 @@
-/* A trial on a GPU, of which the host has only a brief. */
+/* A trial on a GPU, of which the host has only the patterns. */
 #include <stdlib.h>
 
 #include "test/gpu/scene.h"
 
-/* Puts the inputs through the CPU's check too, which shows that they are what the brief says. */
-static void assert_is_the_brief_repeated(convoy_problem layer) {
+/* Puts the inputs through the CPU's check too, which shows that they are what the patterns say. */
+static void assert_repeats_the_patterns(convoy_problem layer) {
     convoy_context *context = new_context(NULL);
     struct scene scene;
     scene_open(&scene, context, layer, NULL);
@@ -35,7 +35,7 @@ static void the_device_holds_what_the_sums_were_made_from(void **state) {
     layer.batch = 151;
     layer.dtype = CONVOY_F16;
     layer.pass = CONVOY_BACKWARD_FILTER;
-    assert_is_the_brief_repeated(layer);
+    assert_repeats_the_patterns(layer);
 
     layer = aligned_layer();
     layer.batch = 40;
@@ -43,7 +43,7 @@ static void the_device_holds_what_the_sums_were_made_from(void **state) {
     layer.x_layout = CONVOY_STRIDED;
     const int64_t strides[] = {-600, 1, 80, -8};
     for (int i = 0; i < 4; i++) layer.x_strides[i] = strides[i];
-    assert_is_the_brief_repeated(layer);
+    assert_repeats_the_patterns(layer);
 }
 
 static void little_crosses_the_bus_whatever_the_size(void **state) {
