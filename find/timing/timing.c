@@ -54,10 +54,10 @@ static convoy_status merge(const struct race *race, const struct times *earlier,
 
 /* If the favourite's loss is in doubt, so is the win of a candidate that sat out with an earlier time. */
 static void forget_wins(struct times *times, double over_seconds) {
-    size_t wins = 0;
-    while (times->items[wins].seconds < over_seconds) wins++;
-    times->count -= wins;
-    memmove(times->items, times->items + wins, times->count * sizeof *times->items);
+    size_t kept = 0;
+    for (size_t i = 0; i < times->count; i++)
+        if (times->items[i].seconds >= over_seconds) times->items[kept++] = times->items[i];
+    times->count = kept;
 }
 
 static convoy_status take_times(struct race *race, bool is_decisive, struct times *times, size_t *timed) {
