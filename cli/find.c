@@ -1,7 +1,7 @@
 /* convoy find: how each problem's solver was chosen. */
 #include "base/arithmetic.h"
 #include "cli/job.h"
-#include "cli/table.h"
+#include "frontend/table.h"
 
 /* These cannot fail for an index below the count. */
 static convoy_candidate candidate_at(const convoy_plan *plan, size_t index) {
@@ -95,7 +95,9 @@ static convoy_status rank_problems(struct job *job) {
     return CONVOY_OK;
 }
 
-static enum exit_status start(const struct options *options) { return job_run(options, true, rank_problems); }
+static enum exit_status start(const struct options *options) {
+    return job_run(options, true, rank_problems, NULL);
+}
 
 const struct command find_command = {
     .name = "find",

@@ -3,7 +3,7 @@
 
 #include "base/arithmetic.h"
 #include "cli/job.h"
-#include "cli/table.h"
+#include "frontend/table.h"
 
 static convoy_status list_for_people(const struct job *job) {
     static const struct column columns[] = {{"layer", ALIGN_LEFT},  {"count", ALIGN_RIGHT},
@@ -40,7 +40,7 @@ static convoy_status list_problems(struct job *job) {
 }
 
 static enum exit_status start(const struct options *options) {
-    return job_run(options, false, list_problems);
+    return job_run(options, false, list_problems, NULL);
 }
 
 const struct command problems_command = {

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/db/census.h"
 #include "cli/db/export_format.h"
-#include "cli/output_file.h"
-#include "cli/terminal.h"
+#include "cli/db/scan.h"
+#include "frontend/output_file.h"
+#include "frontend/terminal.h"
 
 static const struct file_kind export_kind = {"an export", "{\"application\": \"" EXPORT_APPLICATION "\", "};
 
@@ -34,13 +34,17 @@ struct output {
     int64_t records;
 };
 
-static convoy_status write_record(void *data, const struct record *record) {
-    struct output *output = data;
-    cJSON *object = json_create();
+void record_to_json(const struct record *record, cJSON *object) {
     add_fields(object, record_fields, record);
     cJSON *candidates = json_array(object, "candidates");
     for (size_t i = 0; i < record->row_count; i++)
         add_fields(json_object(candidates, NULL), row_fields, &record->rows[i]);
+}
+
+static convoy_status write_record(void *data, const struct record *record) {
+    struct output *output = data;
+    cJSON *object = json_create();
+    record_to_json(record, object);
     (void)fputs(output->records++ ? ",\n" : "\n", output->stream);
     return json_write_compact(object, output->stream);
 }
@@ -54,7 +58,7 @@ static convoy_status write_records(void *data, FILE *stream) {
     convoy_status status = upkeep_begin(&file, task->path, ACCESS_READ, task->may_be_absent);
     if (status == CONVOY_OK) {
         (void)fprintf(output->stream, "%s\"format\": %d, \"records\": [", export_kind.start, FIND_DB_FORMAT);
-        status = survey_run(task, &file, &(struct survey){write_record, .data = output});
+        status = scan_run(task, &file, &(struct scan){write_record, .data = output});
     }
     if (status == CONVOY_OK) (void)fputs("\n]}\n", output->stream);
     return upkeep_end(&file, status);

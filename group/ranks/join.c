@@ -3,19 +3,23 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "base/duration.h"
+#include "base/environment.h"
 #include "base/memory.h"
+#include "base/text/quantity.h"
 #include "group/ranks/progress.h"
 
+#define DEFAULT_STALL_SECONDS 60.0
 #define DEFAULT_TIMEOUT_SECONDS 1800.0
 
-/* Answers to the roll call within the shorter limit. */
-#define ANSWERS_PER_LIMIT 4
+/* Heartbeats within the shorter limit. */
+#define BEATS_PER_LIMIT 4
 
 #define JOIN_NAME "convoy_ranks_join"
 
-convoy_status ranks_read_limit(double option, const char *option_name, enum variable variable,
-                               double *seconds) {
+/* The option unless that is 0, or else the variable, in seconds or with a unit. Leaves `seconds` as it is if
+ * neither is set, or after a failure. */
+static convoy_status read_limit(double option, const char *option_name, enum variable variable,
+                                double *seconds) {
     const char *text = option == 0 ? variable_value(variable) : NULL;
     if (option == 0 && !text) return CONVOY_OK;
     double value = option;
@@ -28,11 +32,11 @@ convoy_status ranks_read_limit(double option, const char *option_name, enum vari
 }
 
 static convoy_status read_limits(const convoy_ranks_options *options, struct ranks *ranks) {
-    const convoy_status status = ranks_read_limit(options->stall_seconds, "options.stall_seconds",
-                                                  VARIABLE_STALL_SECONDS, &ranks->stall_seconds);
+    const convoy_status status = read_limit(options->stall_seconds, "options.stall_seconds",
+                                            VARIABLE_STALL_SECONDS, &ranks->stall_seconds);
     if (status != CONVOY_OK) return status;
-    return ranks_read_limit(options->timeout_seconds, "options.timeout_seconds", VARIABLE_TIMEOUT_SECONDS,
-                            &ranks->timeout_seconds);
+    return read_limit(options->timeout_seconds, "options.timeout_seconds", VARIABLE_TIMEOUT_SECONDS,
+                      &ranks->timeout_seconds);
 }
 
 /* ---- Agreeing ---- */
@@ -44,7 +48,7 @@ static convoy_status list_lacking(struct ranks *ranks, bool has, struct cause *l
     lacks[ranks->rank] = !has;
     const convoy_status status = ranks_exchange(ranks, JOIN_NAME, OPERATION_SUM, lacks, (size_t)ranks->count);
     for (int rank = 0; rank < ranks->count; rank++) ranks->is_missing[rank] = lacks[rank];
-    *list = roll_list(ranks->is_missing, ranks->count);
+    *list = rank_list(ranks->is_missing, ranks->count);
     memory_free(lacks);
     return status;
 }
@@ -107,7 +111,7 @@ static convoy_status agree(struct ranks *ranks, convoy_status status) {
 static void destroy(struct ranks *ranks, bool is_quiet) {
     transfer_close(&ranks->transfer);
     ranks->transport.close(ranks->transport.data, is_quiet);
-    roll_close(&ranks->roll);
+    heartbeat_close(&ranks->heartbeat);
     coordinator_destroy(&ranks->coordinator);
     memory_free(ranks->requests.bytes);
     memory_free(ranks->outgoing.bytes);
@@ -128,8 +132,8 @@ static convoy_status prepare(struct ranks *ranks) {
     ranks->is_missing = memory_allocate((size_t)ranks->count, sizeof *ranks->is_missing);
     ranks->is_owed = memory_allocate((size_t)ranks->count, sizeof *ranks->is_owed);
     if (!ranks->has_left || !ranks->is_missing || !ranks->is_owed) return CONVOY_OUT_OF_MEMORY;
-    return roll_open(&ranks->roll, ranks->rank, ranks->count,
-                     fmin(ranks->stall_seconds, ranks->timeout_seconds) / ANSWERS_PER_LIMIT);
+    return heartbeat_open(&ranks->heartbeat, ranks->rank, ranks->count,
+                          fmin(ranks->stall_seconds, ranks->timeout_seconds) / BEATS_PER_LIMIT);
 }
 
 static void initialize(const struct context *context, const convoy_transport *transport,
