@@ -155,21 +155,12 @@ static struct records read_files(const struct find_db *db, const struct record_k
     return records;
 }
 
-static struct records read_memory(const struct records *all, struct stored_key wanted) {
-    struct records records = {0};
-    for (const struct record *record = all->items; record < all->items + all->count; record++)
-        if (problem_equals(&record->key.problem, &wanted.problem) &&
-            stored_key_same_device(&record->key, &wanted))
-            (void)records_append(&records, record);
-    return records;
-}
-
 struct records find_db_read(const struct find_db *db, const struct record_key *key) {
-    return db->in_memory ? read_memory(db->in_memory, stored_key_of(key)) : read_files(db, key, 0);
+    return read_files(db, key, 0);
 }
 
 struct records find_db_read_neighbours(const struct find_db *db, const struct record_key *key, size_t most) {
-    return db->in_memory ? (struct records){0} : read_files(db, key, most);
+    return read_files(db, key, most);
 }
 
 static int count_records(struct database *database, void *count) { return tables_count(database, count); }
@@ -192,18 +183,9 @@ struct db_report find_db_inspect(const struct db_file *file) {
 /* ---- Writing ---- */
 
 static void change_user_file(const struct find_db *db, struct transaction transaction) {
-    if (db->in_memory || db->file_count == 0 || !db->files[0].is_user) return;
+    if (db->file_count == 0 || !db->files[0].is_user) return;
     /* Once a damaged file has been set aside, its path is free for a new one. */
     if (transact(db, db->files, transaction) == FAULT_DAMAGED) (void)transact(db, db->files, transaction);
-}
-
-static void write_memory(struct records *all, const struct record *record) {
-    if (records_append(all, record) != CONVOY_OK) return;
-    struct record added = all->items[all->count - 1];
-    added.id = 0;
-    added.origin = CONVOY_ORIGIN_USER_DB;
-    memmove(all->items + 1, all->items, (all->count - 1) * sizeof added);
-    all->items[0] = added;
 }
 
 static int write_record(struct database *database, void *record) { return tables_write(database, record); }
@@ -212,7 +194,6 @@ void find_db_write(const struct find_db *db, const struct record_key *key, const
     struct record dated = *record;
     dated.key = stored_key_of(key);
     dated.found_at = time(NULL);
-    if (db->in_memory) write_memory(db->in_memory, &dated);
     change_user_file(db, (struct transaction){ACCESS_CREATE, write_record, &dated});
 }
 

@@ -24,10 +24,6 @@ struct find_db {
     struct db_file *files; /* the user's comes first, if there is one */
     size_t file_count;
     struct log log;
-
-    /* If set, these stand in for the files, in a process that searches on another's behalf. The newest comes
-     * first, and one thread at a time may use them. */
-    struct records *in_memory;
 };
 
 /* `system_paths` is split by colons, and either may be null. Touches no file. find_db_close frees the db even

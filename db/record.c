@@ -122,22 +122,6 @@ void record_free(struct record *record) {
     memory_free(record->rows);
 }
 
-convoy_status records_append(struct records *records, const struct record *record) {
-    struct record *items = memory_resize(records->items, records->count + 1, sizeof *items);
-    if (!items) return CONVOY_OUT_OF_MEMORY;
-    records->items = items;
-    struct record copy = *record;
-    copy.offered = memory_format("%s", record->offered);
-    copy.rows = memory_allocate(record->row_count, sizeof *copy.rows);
-    if (!copy.offered || !copy.rows) {
-        record_free(&copy);
-        return CONVOY_OUT_OF_MEMORY;
-    }
-    memcpy(copy.rows, record->rows, record->row_count * sizeof *copy.rows);
-    items[records->count++] = copy;
-    return CONVOY_OK;
-}
-
 void records_truncate(struct records *records, size_t count) {
     while (records->count > count) record_free(&records->items[--records->count]);
 }

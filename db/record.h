@@ -71,7 +71,7 @@ struct record {
     /* Filled in for a record that has been read. */
     struct stored_key key;
     int64_t found_at;          /* in seconds since 1970 */
-    int64_t id;                /* within its file; 0 for one that was added in memory */
+    int64_t id;                /* within its file */
     enum convoy_origin origin; /* the kind of that file */
 };
 
@@ -92,9 +92,6 @@ convoy_status record_check(const struct record *record);
  * supersedes another if its search was harder and it answers every caller that the other would. */
 bool record_is_same_search(const struct record *a, const struct record *b);
 bool record_supersedes(const struct record *a, const struct record *b);
-
-/* Appends a copy, with rows and an offer of its own. */
-convoy_status records_append(struct records *records, const struct record *record);
 
 /* Frees all but the first `count`. */
 void records_truncate(struct records *records, size_t count);
