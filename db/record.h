@@ -64,7 +64,7 @@ struct row {
 struct record {
     enum effort effort;
     struct limits limits;
-    char *offered; /* the solvers that the search chose among, with their revisions */
+    char *offered; /* what the search had to choose from: see find/records/scope.c */
     struct row *rows;
     size_t row_count;
 
@@ -87,9 +87,6 @@ struct row *record_add_row(struct record *record);
 
 /* Whether the fields of a record from outside, each valid by itself, make sense together. */
 convoy_status record_check(const struct record *record);
-
-/* Whether every item of `needed` is in `offered`. Each item has a blank on both sides. */
-bool offer_covers(const char *offered, const char *needed);
 
 /* These compare two records of one key. The same search has the same effort, limits and offer. A record
  * supersedes another if its search was harder and it answers every caller that the other would. */

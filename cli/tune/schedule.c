@@ -12,7 +12,7 @@
 #define SURVEY_RUNS 4.0
 #define FIRST_PACE 2.0
 
-bool answer_is_guess(const struct standing *answer) {
+bool answer_is_guess(const struct ranked_candidate *answer) {
     return answer->origin == CONVOY_ORIGIN_ESTIMATED || answer->origin == CONVOY_ORIGIN_NEIGHBOUR;
 }
 
@@ -93,7 +93,7 @@ void schedule_finish(struct schedule *schedule, const struct task *task, const s
     item->seconds += result->seconds;
     if (result->status != CONVOY_OK) {
         item->stage = STAGE_FAILED;
-        item->before = item->after = (struct standing){0};
+        item->before = item->after = (struct ranked_candidate){0};
         memcpy(item->error, result->error, sizeof item->error);
         return;
     }

@@ -22,13 +22,13 @@ enum stage {
 struct item {
     int64_t count; /* of calls */
     enum stage stage;
-    struct query query;            /* of its last task, and so of the next */
-    int rank;                      /* whose share it is in */
-    bool is_taken;                 /* by a task under way */
-    bool is_suspect;               /* a device has died during one of its tasks */
-    struct standing before, after; /* the same until it is tuned; zeros while it has no time */
-    double seconds;                /* spent on it */
-    char error[ERROR_CAPACITY];    /* empty until it has failed */
+    struct query query;                    /* of its last task, and so of the next */
+    int rank;                              /* whose share it is in */
+    bool is_taken;                         /* by a task under way */
+    bool is_suspect;                       /* a device has died during one of its tasks */
+    struct ranked_candidate before, after; /* the same until it is tuned; zeros while it has no time */
+    double seconds;                        /* spent on it */
+    char error[ERROR_CAPACITY];            /* empty until it has failed */
 };
 
 /* Set the first two members and each item's count, and zero the rest. */
@@ -70,7 +70,7 @@ static inline bool item_is_unreached(const struct item *item) { return item->sta
 static inline bool item_has_time(const struct item *item) { return item->after.seconds > 0; }
 
 /* Whether its time is a guess, and no measurement of this very problem. */
-bool answer_is_guess(const struct standing *answer);
+bool answer_is_guess(const struct ranked_candidate *answer);
 
 /* Tuning times `before` too, whatever its origin. */
 static inline bool item_is_guess(const struct item *item) { return answer_is_guess(&item->after); }

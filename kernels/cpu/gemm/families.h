@@ -8,9 +8,9 @@
 /* Those that the solvers use unless a configuration names another. */
 #define STANDARD_FAMILIES(X, ...) \
     X(f32, __VA_ARGS__) \
-    X(bf16, __VA_ARGS__) \
     X(i16, __VA_ARGS__) \
     X(bytes, __VA_ARGS__) \
+    X(bf16, __VA_ARGS__) \
     X(dot, __VA_ARGS__) \
     X(grouped, __VA_ARGS__)
 
@@ -24,6 +24,10 @@
 #define FAMILIES(X) STANDARD_FAMILIES(X, ) OFFERED_FAMILIES(X, )
 
 #define FAMILY_NUMBER(name, ...) FAMILY_##name,
-enum family_number { NO_FAMILY, FAMILIES(FAMILY_NUMBER) FAMILY_END, FIRST_OFFERED_FAMILY = FAMILY_grouped + 1 };
+enum family_number {
+    NO_FAMILY,
+    FAMILIES(FAMILY_NUMBER) FAMILY_END,
+    FIRST_OFFERED_FAMILY = FAMILY_grouped + 1
+};
 
 #endif
