@@ -4,7 +4,7 @@
 
 #include "base/text/quantity.h"
 #include "context/team.h"
-#include "find/filter.h"
+#include "find/candidates/filter.h"
 #include "frontend/terminal.h"
 #include "problem/driver/typos.h"
 

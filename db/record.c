@@ -87,7 +87,8 @@ convoy_status record_check(const struct record *record) {
     return check_key(&record->key);
 }
 
-bool offer_covers(const char *offered, const char *needed) {
+/* Whether every item of `needed` is in `offered`. Each item has a blank on both sides. */
+static bool offer_covers(const char *offered, const char *needed) {
     while (needed[0] && needed[1]) {
         const size_t length = 1 + strcspn(needed + 1, " ");
         if (!memmem(offered, strlen(offered), needed, length + 1)) return false;

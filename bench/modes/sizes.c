@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "find/random.h"
-#include "find/trial.h"
+#include "find/verify/random.h"
+#include "find/verify/trial.h"
 #include "frontend/terminal.h"
 #include "frontend/text.h"
 

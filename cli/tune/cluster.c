@@ -9,7 +9,7 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "cli/db/export_format.h"
-#include "find/dossier.h"
+#include "find/records/scope.h"
 #include "frontend/arguments.h"
 #include "frontend/describe.h"
 #include "frontend/json.h"
