@@ -15,10 +15,11 @@ enum { TAG = 0 };
 /* Well below the size at which an MPI stops sending at once, and needs the sender's help to deliver. */
 enum { SHORT_BYTES = 2048 };
 
-/* A message that MPI may still be reading, or one to this rank itself. */
+/* A message that MPI may still be reading or writing, or one to this rank itself. */
 struct letter {
     struct letter *next;
     MPI_Request request;
+    int from;
     size_t size;
     _Alignas(max_align_t) char bytes[];
 };
@@ -27,15 +28,9 @@ struct link {
     MPI_Comm callers, own;
     int rank;
     struct letter *sent;
-    struct letter *kept, *given; /* to this rank: those to come, the oldest first, and the last given out */
-
-    /* The message that is arriving, or was last given out. A long one needs its sender's help, so it is
-     * received without blocking. */
-    MPI_Request arrival;
-    MPI_Status envelope;
-    void *inbox;
-    int inbox_size;
-
+    struct letter *kept;     /* from this rank to itself, the oldest first */
+    struct letter *arriving; /* a long one needs its sender's help, so it is received without blocking */
+    struct letter *given;    /* out by the last call */
     MPI_Request collective;
     char cause[MPI_MAX_ERROR_STRING + 64];
 };
@@ -101,7 +96,6 @@ static void close_link(void *data, int32_t is_quiet) {
         while (!sweep(link) && link->sent && is_quiet) continue;
         if (is_quiet) (void)MPI_Comm_free(&link->own);
     }
-    if (link->arrival == MPI_REQUEST_NULL) free(link->inbox);
     for (struct letter *next; link->kept; link->kept = next) {
         next = link->kept->next;
         free(link->kept);
@@ -112,13 +106,18 @@ static void close_link(void *data, int32_t is_quiet) {
 
 /* ---- Messages ---- */
 
+static struct letter *new_letter(int from, size_t size) {
+    struct letter *letter = malloc(sizeof *letter + size);
+    if (letter) *letter = (struct letter){.request = MPI_REQUEST_NULL, .from = from, .size = size};
+    return letter;
+}
+
 static const char *send_message(void *data, int32_t to, const void *bytes, size_t size) {
     struct link *link = data;
     if (!mpi_is_running()) return ENDED_EARLY;
     if (size > INT_MAX) return "a message is too long for MPI";
-    struct letter *letter = malloc(sizeof *letter + size);
+    struct letter *letter = new_letter(link->rank, size);
     if (!letter) return NO_MEMORY;
-    *letter = (struct letter){.request = MPI_REQUEST_NULL, .size = size};
     memcpy(letter->bytes, bytes, size);
     if (to == link->rank) {
         struct letter **end = &link->kept;
@@ -132,15 +131,15 @@ static const char *send_message(void *data, int32_t to, const void *bytes, size_
 }
 
 static const char *begin_arrival(struct link *link) {
-    int has_come = 0;
-    const char *cause = CALL(link, MPI_Iprobe, MPI_ANY_SOURCE, TAG, link->own, &has_come, &link->envelope);
-    if (!cause && has_come) cause = CALL(link, MPI_Get_count, &link->envelope, MPI_BYTE, &link->inbox_size);
+    int has_come = 0, size = 0;
+    MPI_Status envelope;
+    const char *cause = CALL(link, MPI_Iprobe, MPI_ANY_SOURCE, TAG, link->own, &has_come, &envelope);
+    if (!cause && has_come) cause = CALL(link, MPI_Get_count, &envelope, MPI_BYTE, &size);
     if (cause || !has_come) return cause;
-    free(link->inbox);
-    link->inbox = malloc((size_t)link->inbox_size + 1);
-    if (!link->inbox) return NO_MEMORY;
-    return CALL(link, MPI_Irecv, link->inbox, link->inbox_size, MPI_BYTE, link->envelope.MPI_SOURCE, TAG,
-                link->own, &link->arrival);
+    struct letter *letter = link->arriving = new_letter(envelope.MPI_SOURCE, (size_t)size);
+    if (!letter) return NO_MEMORY;
+    return CALL(link, MPI_Irecv, letter->bytes, size, MPI_BYTE, letter->from, TAG, link->own,
+                &letter->request);
 }
 
 static bool is_sending_long(const struct link *link) {
@@ -149,32 +148,24 @@ static bool is_sending_long(const struct link *link) {
     return letter != NULL;
 }
 
-static void give_kept(struct link *link, int32_t *from, const void **bytes, size_t *size) {
-    free(link->given);
-    link->given = link->kept;
-    link->kept = link->given->next;
-    *from = link->rank;
-    *bytes = link->given->bytes;
-    *size = link->given->size;
-}
-
 static const char *receive_message(void *data, int32_t *from, const void **bytes, size_t *size) {
     struct link *link = data;
     *from = -1;
     if (!mpi_is_running()) return ENDED_EARLY;
     const char *cause = sweep(link);
-    if (!cause && link->kept && !is_sending_long(link)) {
-        give_kept(link, from, bytes, size);
-        return NULL;
-    }
-    if (!cause && link->arrival == MPI_REQUEST_NULL) cause = begin_arrival(link);
-    if (cause || link->arrival == MPI_REQUEST_NULL) return cause;
-    int is_whole = 0;
-    cause = CALL(link, MPI_Test, &link->arrival, &is_whole, MPI_STATUS_IGNORE);
+    const bool is_own = link->kept && !is_sending_long(link);
+    struct letter **next = is_own ? &link->kept : &link->arriving;
+    if (!cause && !*next) cause = begin_arrival(link);
+    int is_whole = is_own;
+    if (!cause && !is_own && *next)
+        cause = CALL(link, MPI_Test, &(*next)->request, &is_whole, MPI_STATUS_IGNORE);
     if (cause || !is_whole) return cause;
-    *from = link->envelope.MPI_SOURCE;
-    *bytes = link->inbox;
-    *size = (size_t)link->inbox_size;
+    free(link->given);
+    link->given = *next;
+    *next = link->given->next;
+    *from = link->given->from;
+    *bytes = link->given->bytes;
+    *size = link->given->size;
     return NULL;
 }
 
@@ -199,9 +190,7 @@ static const char *test_collective(void *data, int32_t *is_done) {
 
 convoy_transport transport_on(MPI_Comm communicator) {
     struct link *link = malloc(sizeof *link);
-    if (link)
-        *link = (struct link){communicator, MPI_COMM_NULL, .arrival = MPI_REQUEST_NULL,
-                              .collective = MPI_REQUEST_NULL};
+    if (link) *link = (struct link){communicator, MPI_COMM_NULL, .collective = MPI_REQUEST_NULL};
     return (convoy_transport){.size = sizeof(convoy_transport),
                               .data = link,
                               .open = open_link,
