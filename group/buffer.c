@@ -255,27 +255,24 @@ static convoy_status gather(struct reader *reader, char *memory) {
 
 /* ---- Reading ---- */
 
-/* Copies what is wanted to `*memory` or, if that is null, into a replica, whose memory it gives. */
-static convoy_status pull(convoy_buffer *buffer, struct reading reading, char **memory) {
+/* Copies what is wanted to `memory` or, if there is a `room`, into a replica that it gives there. */
+static convoy_status pull(convoy_buffer *buffer, struct reading reading, char *memory,
+                          struct replica **room) {
     struct reader reader = {buffer, reading, group_place(buffer->group, reading.device),
                             group_stream(buffer->group, reading.device)};
-    struct replica *room = NULL;
     convoy_status status = reader.stream.status;
     if (status == CONVOY_OK) status = check_all_is_held(&reader);
-    if (status == CONVOY_OK && !*memory)
-        status = make_room(buffer, reader.place, reading.range, reading.version, &room);
-    if (status == CONVOY_OK) status = gather(&reader, room ? room->memory : *memory);
+    if (status == CONVOY_OK && room)
+        status = make_room(buffer, reader.place, reading.range, reading.version, room);
+    if (status == CONVOY_OK) status = gather(&reader, room ? (*room)->memory : memory);
     reader.stream.status = status;
-    status = gpu_stream_close(&reader.stream);
-    if (status != CONVOY_OK || !room) return status;
-    room->version = room->last_version = reading.version;
-    *memory = room->memory;
-    return CONVOY_OK;
+    const convoy_status closed = gpu_stream_close(&reader.stream);
+    return status != CONVOY_OK ? status : closed;
 }
 
-static const struct replica *own_replica(const convoy_buffer *buffer, struct reading reading) {
+static struct replica *own_replica(const convoy_buffer *buffer, struct reading reading) {
     const int place = group_place(buffer->group, reading.device);
-    const struct replica *each = buffer->replicas;
+    struct replica *each = buffer->replicas;
     while (each && !(each->place == place && holds(each, reading.version) &&
                      each->range.begin <= reading.range.begin && each->range.end >= reading.range.end))
         each = each->next;
@@ -286,15 +283,18 @@ convoy_status buffer_read(convoy_buffer *buffer, struct reading reading, const v
     *memory = NULL;
     if (range_count(reading.range) == 0) return CONVOY_OK;
     if (reading.version == CONVOY_LATEST) reading.version = buffer->newest;
-    const struct replica *own = own_replica(buffer, reading);
-    char *found = own ? memory_at(own, reading.range.begin) : NULL;
-    const convoy_status status = own ? CONVOY_OK : pull(buffer, reading, &found);
-    *memory = found;
-    return status;
+    struct replica *own = own_replica(buffer, reading);
+    if (!own) {
+        const convoy_status status = pull(buffer, reading, NULL, &own);
+        if (status != CONVOY_OK) return status;
+        own->version = own->last_version = reading.version;
+    }
+    *memory = memory_at(own, reading.range.begin);
+    return CONVOY_OK;
 }
 
 convoy_status buffer_read_into(convoy_buffer *buffer, struct reading reading, char *memory) {
-    return pull(buffer, reading, &memory);
+    return pull(buffer, reading, memory, NULL);
 }
 
 /* ---- Writing ---- */

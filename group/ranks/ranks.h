@@ -61,8 +61,7 @@ convoy_status ranks_submit(struct ranks *ranks, const char *name, enum operation
  * vain. The name is free again at once. Returns `failure`, and keeps the error text. */
 convoy_status ranks_forfeit(struct ranks *ranks, const char *name, convoy_status failure);
 
-/* Waiting for other ranks is never silent: there is a report at the first limit, and a failure at the second.
- */
+/* A test or a wait is never silent: it reports at the first limit, and fails at the second. */
 convoy_status ranks_poll(struct ranks *ranks);
 convoy_status ranks_test(struct ranks *ranks, convoy_operation *operation, int32_t *is_done);
 convoy_status ranks_wait(struct ranks *ranks, convoy_operation *operation);
