@@ -1,44 +1,15 @@
 /* convoy find: how each problem's solver was chosen. */
 #include "base/arithmetic.h"
 #include "cli/job.h"
-#include "frontend/table.h"
 
-/* These cannot fail for an index below the count. */
-static convoy_candidate candidate_at(const convoy_plan *plan, size_t index) {
-    convoy_candidate candidate = {.size = sizeof candidate};
-    (void)convoy_plan_candidate(plan, index, &candidate);
-    return candidate;
-}
+static void add_candidate(struct table *table, cJSON *item, size_t index, const convoy_candidate *candidate,
+                          double operations) {
+    json_text(item, "solver", candidate->solver);
+    json_text(item, "configuration", candidate->configuration);
+    json_text(item, "origin", origin_name(candidate->origin));
+    json_number(item, "run_ms", candidate->seconds * 1e3);
+    json_integer(item, "workspace", (int64_t)candidate->workspace_size);
 
-static convoy_decline decline_at(const convoy_plan *plan, size_t index) {
-    convoy_decline decline = {.size = sizeof decline};
-    (void)convoy_plan_decline(plan, index, &decline);
-    return decline;
-}
-
-static void add_ranking(cJSON *object, const struct planned *planned) {
-    job_add_plan(object, planned);
-    cJSON *candidates = json_array(object, "candidates");
-    for (size_t i = 0; i < convoy_plan_candidate_count(planned->plan); i++) {
-        const convoy_candidate candidate = candidate_at(planned->plan, i);
-        cJSON *item = json_object(candidates, NULL);
-        json_text(item, "solver", candidate.solver);
-        json_text(item, "configuration", candidate.configuration);
-        json_text(item, "origin", origin_name(candidate.origin));
-        json_number(item, "run_ms", candidate.seconds * 1e3);
-        json_integer(item, "workspace", (int64_t)candidate.workspace_size);
-    }
-    cJSON *declined = json_array(object, "declined");
-    for (size_t i = 0; i < convoy_plan_decline_count(planned->plan); i++) {
-        const convoy_decline decline = decline_at(planned->plan, i);
-        cJSON *item = json_object(declined, NULL);
-        json_text(item, "solver", decline.solver);
-        json_text(item, "reason", decline.reason);
-    }
-}
-
-static void add_candidate_row(struct table *table, size_t index, const convoy_candidate *candidate,
-                              double operations) {
     const bool is_estimate = candidate->origin == CONVOY_ORIGIN_ESTIMATED;
     const enum style usual = is_estimate ? STYLE_DIM : STYLE_PLAIN;
     const enum style style = index == 0 ? STYLE_GOOD : usual;
@@ -52,46 +23,50 @@ static void add_candidate_row(struct table *table, size_t index, const convoy_ca
     table_cell(table, style, "%s", origin_name(candidate->origin));
 }
 
-static convoy_status print_ranking(const struct workload_entry *entry, const struct planned *planned) {
+static convoy_status print_ranking(const struct job *job, const struct planned *planned,
+                                   struct table *table) {
+    const struct workload_entry *entry = planned->entry;
+    if (entry - job->workload.entries > job->failures) terminal_print(stdout, STYLE_PLAIN, "\n");
+    terminal_print(stdout, STYLE_BOLD, "%s", describe_layer(&entry->layer, entry->constant_filter).text);
+    terminal_print(stdout, STYLE_PLAIN, "  (%s, planned in %s)\n", phrase_count(entry->count, "call").text,
+                   phrase_seconds(planned->seconds).text);
+    return table_print(table);
+}
+
+static convoy_status show_ranking(const struct job *job, const struct planned *planned) {
     static const struct column columns[] = {
         {"#", ALIGN_RIGHT},    {"solver", ALIGN_LEFT},   {"configuration", ALIGN_LEFT},
         {"run", ALIGN_RIGHT},  {"GFLOP/s", ALIGN_RIGHT}, {"workspace", ALIGN_RIGHT},
         {"origin", ALIGN_LEFT}};
-    terminal_print(stdout, STYLE_BOLD, "%s", describe_layer(&entry->layer, entry->constant_filter).text);
-    terminal_print(stdout, STYLE_PLAIN, "  (%s, planned in %s)\n", phrase_count(entry->count, "call").text,
-                   phrase_seconds(planned->seconds).text);
-
     struct table table = {columns, .column_count = COUNT_OF(columns), .indent = 2};
-    for (size_t i = 0; i < convoy_plan_candidate_count(planned->plan); i++) {
-        const convoy_candidate candidate = candidate_at(planned->plan, i);
-        add_candidate_row(&table, i, &candidate, layer_operations(&entry->layer));
+    cJSON *candidates = json_array(planned->object, "candidates");
+    convoy_candidate candidate = {.size = sizeof candidate};
+    for (size_t i = 0; convoy_plan_candidate(planned->plan, i, &candidate) == CONVOY_OK; i++) {
+        add_candidate(&table, json_object(candidates, NULL), i, &candidate,
+                      layer_operations(&planned->entry->layer));
     }
-    for (size_t i = 0; i < convoy_plan_decline_count(planned->plan); i++) {
-        const convoy_decline decline = decline_at(planned->plan, i);
+    cJSON *declined = json_array(planned->object, "declined");
+    convoy_decline decline = {.size = sizeof decline};
+    for (size_t i = 0; convoy_plan_decline(planned->plan, i, &decline) == CONVOY_OK; i++) {
+        cJSON *item = json_object(declined, NULL);
+        json_text(item, "solver", decline.solver);
+        json_text(item, "reason", decline.reason);
         table_cell(&table, STYLE_DIM, "-");
         table_cell(&table, STYLE_DIM, "%s", decline.solver);
         table_remark(&table, STYLE_DIM, "declined: %s", decline.reason);
     }
-    return table_print(&table);
+    if (!job->options->json) return print_ranking(job, planned, &table);
+    table_discard(&table);
+    return CONVOY_OK;
 }
 
 static convoy_status rank_problems(struct job *job) {
-    const bool json = job->options->json;
     for (size_t i = 0; i < job->workload.count; i++) {
-        const struct workload_entry *entry = &job->workload.entries[i];
-        cJSON *object = json ? job_add_problem(job, entry) : NULL;
         struct planned planned;
-        convoy_status status = job_plan(job, entry, &planned);
-        if (status == CONVOY_OK && json) {
-            add_ranking(object, &planned);
-        } else if (status == CONVOY_OK) {
-            if ((int64_t)i > job->failures) terminal_print(stdout, STYLE_PLAIN, "\n");
-            status = print_ranking(entry, &planned);
-        }
-        if (status != CONVOY_OK) job_fail(job, entry, object, error_text());
-        convoy_plan_destroy(planned.plan);
+        const convoy_status status = job_plan(job, i, &planned);
+        job_finish(job, &planned, status == CONVOY_OK ? show_ranking(job, &planned) : status);
     }
-    if (!json) job_print_summary(job);
+    if (!job->options->json) job_print_summary(job);
     return CONVOY_OK;
 }
 

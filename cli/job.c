@@ -49,21 +49,35 @@ convoy_plan_options job_plan_options(const struct job *job, const struct workloa
     return options;
 }
 
-convoy_status job_plan(const struct job *job, const struct workload_entry *entry, struct planned *planned) {
-    terminal_progress("[%td/%zu] %s", entry - job->workload.entries + 1, job->workload.count,
+convoy_status job_plan(struct job *job, size_t index, struct planned *planned) {
+    const struct workload_entry *entry = &job->workload.entries[index];
+    terminal_progress("[%zu/%zu] %s", index + 1, job->workload.count,
                       describe_layer(&entry->layer, entry->constant_filter).text);
     const convoy_plan_options options = job_plan_options(job, entry);
-    *planned = (struct planned){.choice = {.size = sizeof planned->choice}};
+    *planned =
+        (struct planned){entry, job_add_problem(job, entry), .choice = {.size = sizeof planned->choice}};
     const double start = clock_seconds();
     const convoy_status status = convoy_plan_create(job->context, &entry->layer, &options, &planned->plan);
     planned->seconds = clock_seconds() - start;
-    return status == CONVOY_OK ? convoy_plan_candidate(planned->plan, 0, &planned->choice) : status;
+    if (status != CONVOY_OK) return status;
+    (void)convoy_plan_candidate(planned->plan, 0, &planned->choice); /* every plan has one */
+    json_text(planned->object, "solver", convoy_plan_solver(planned->plan));
+    json_text(planned->object, "configuration", planned->choice.configuration);
+    json_text(planned->object, "origin", origin_name(planned->choice.origin));
+    json_number(planned->object, "plan_ms", planned->seconds * 1e3);
+    json_integer(planned->object, "workspace", (int64_t)convoy_plan_workspace_size(planned->plan));
+    return CONVOY_OK;
+}
+
+void job_finish(struct job *job, const struct planned *planned, convoy_status status) {
+    if (status != CONVOY_OK) job_fail(job, planned->entry, planned->object, error_text());
+    convoy_plan_destroy(planned->plan);
 }
 
 void job_fail(struct job *job, const struct workload_entry *entry, cJSON *object, const char *error) {
     job->failures++;
     const struct phrase reworded = options_reword(error);
-    if (object) json_text(object, "error", reworded.text);
+    json_text(object, "error", reworded.text);
     terminal_error("%s: %s", describe_layer(&entry->layer, entry->constant_filter).text, reworded.text);
 }
 
@@ -80,14 +94,6 @@ cJSON *job_add_problem(struct job *job, const struct workload_entry *entry) {
         for (int i = 0; i < shape.rank; i++) json_integer(extents, NULL, shape.extent[i]);
     }
     return object;
-}
-
-void job_add_plan(cJSON *object, const struct planned *planned) {
-    json_text(object, "solver", convoy_plan_solver(planned->plan));
-    json_text(object, "configuration", planned->choice.configuration);
-    json_text(object, "origin", origin_name(planned->choice.origin));
-    json_number(object, "plan_ms", planned->seconds * 1e3);
-    json_integer(object, "workspace", (int64_t)convoy_plan_workspace_size(planned->plan));
 }
 
 /* ---- The whole job ---- */
@@ -130,6 +136,16 @@ void job_print_summary(const struct job *job) {
     if (workload->errors)
         terminal_print(stdout, STYLE_BAD, " %s in the input.", phrase_count(workload->errors, "error").text);
     terminal_print(stdout, STYLE_PLAIN, "\n");
+}
+
+convoy_status job_print_table(const struct job *job, struct table *table) {
+    if (job->options->json) {
+        table_discard(table);
+        return CONVOY_OK;
+    }
+    const convoy_status status = table_print(table);
+    if (status == CONVOY_OK) job_print_summary(job);
+    return status;
 }
 
 static void add_totals(const struct job *job) {

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "frontend/describe.h"
 #include "frontend/json.h"
+#include "frontend/table.h"
 #include "frontend/workload.h"
 
 struct job {
@@ -24,24 +25,32 @@ enum exit_status job_run(const struct options *options, bool plans, convoy_statu
 
 convoy_plan_options job_plan_options(const struct job *job, const struct workload_entry *entry);
 
+/* A problem between job_plan and job_finish. */
 struct planned {
-    convoy_plan *plan; /* for the caller to destroy; null after a failure */
+    const struct workload_entry *entry;
+    cJSON *object;     /* its JSON, or null */
+    convoy_plan *plan; /* null after a failure */
     double seconds;
     convoy_candidate choice;
 };
 
-/* Shows the entry as the one in progress, and plans it. */
-convoy_status job_plan(const struct job *job, const struct workload_entry *entry, struct planned *planned);
+/* Shows an entry as the one in progress, plans it, and adds both to the JSON. */
+convoy_status job_plan(struct job *job, size_t index, struct planned *planned);
+
+/* Follows every job_plan. `status` is that of all the work on the problem. */
+void job_finish(struct job *job, const struct planned *planned, convoy_status status);
 
 /* Counts a failed problem and tells of it on standard error. `object` is its JSON, or null. */
 void job_fail(struct job *job, const struct workload_entry *entry, cJSON *object, const char *error);
 
-/* Adds a problem to the JSON, and then how it was planned. */
+/* Without --json this gives null, which takes keys as any object does, and keeps none. */
 cJSON *job_add_problem(struct job *job, const struct workload_entry *entry);
-void job_add_plan(cJSON *object, const struct planned *planned);
 
 /* One line for people: the numbers of problems and calls, what was left out, and what find did. */
 void job_print_summary(const struct job *job);
+
+/* Prints the table and then that line, or with --json discards the table. */
+convoy_status job_print_table(const struct job *job, struct table *table);
 
 /* Such as "user-db". */
 const char *origin_name(int32_t origin);

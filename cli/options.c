@@ -117,20 +117,13 @@ const struct option_row option_table[] = {
 };
 
 struct phrase options_reword(const char *error) {
-    struct phrase reworded = {""};
-    const size_t start = strlen("options.");
-    if (strncmp(error, "options.", start) == 0) {
-        const size_t end = strcspn(error, " ");
-        phrase_append(&reworded, "--%.*s", (int)(end - start), error + start);
-        for (char *c = reworded.text; *c; c++)
-            if (*c == '_') *c = '-';
-        if (option_named(option_table, reworded.text))
-            error += end;
-        else
-            reworded.text[0] = '\0';
-    }
-    phrase_append(&reworded, "%s", error);
-    return reworded;
+    const size_t start = strlen("options."), end = strcspn(error, " ");
+    if (strncmp(error, "options.", start) != 0) return phrase_of("%s", error);
+    struct phrase option = phrase_of("--%.*s", (int)(end - start), error + start);
+    for (char *c = option.text; *c; c++)
+        if (*c == '_') *c = '-';
+    return option_named(option_table, option.text) ? phrase_of("%s%s", option.text, error + end)
+                                                   : phrase_of("%s", error);
 }
 
 /* ---- The operands ---- */

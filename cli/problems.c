@@ -3,7 +3,6 @@
 
 #include "base/arithmetic.h"
 #include "cli/job.h"
-#include "frontend/table.h"
 
 static convoy_status list_for_people(const struct job *job) {
     static const struct column columns[] = {{"layer", ALIGN_LEFT},  {"count", ALIGN_RIGHT},
@@ -28,9 +27,7 @@ static convoy_status list_for_people(const struct job *job) {
     table_cell(&table, STYLE_BOLD, "all calls");
     table_skip(&table, 3);
     table_cell(&table, STYLE_BOLD, "%.1f", total / 1e6);
-    const convoy_status status = table_print(&table);
-    if (status == CONVOY_OK) job_print_summary(job);
-    return status;
+    return job_print_table(job, &table);
 }
 
 static convoy_status list_problems(struct job *job) {

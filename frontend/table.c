@@ -118,3 +118,8 @@ convoy_status table_print(struct table *table) {
     return table->out_of_memory ? FAIL(CONVOY_OUT_OF_MEMORY, "there is no memory left for a table")
                                 : CONVOY_OK;
 }
+
+void table_discard(struct table *table) {
+    for (size_t i = 0; i < table->cell_count; i++) memory_free(table->cells[i].text);
+    memory_free(table->cells);
+}

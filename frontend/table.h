@@ -39,4 +39,7 @@ void table_skip(struct table *table, int count);
 /* Prints the table and frees its cells. */
 convoy_status table_print(struct table *table);
 
+/* In place of that, only frees them. */
+void table_discard(struct table *table);
+
 #endif

@@ -16,6 +16,15 @@ void phrase_append(struct phrase *phrase, const char *format, ...) {
     va_end(arguments);
 }
 
+struct phrase phrase_of(const char *format, ...) {
+    struct phrase phrase;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(phrase.text, sizeof phrase.text, format, arguments);
+    va_end(arguments);
+    return phrase;
+}
+
 /* Three significant digits, or more if the whole part has them. */
 static struct phrase quantity(double value, const char *unit) {
     struct phrase phrase = {""};

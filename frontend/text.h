@@ -15,6 +15,9 @@ struct phrase {
 /* Cuts what does not fit. */
 PRINTF_LIKE(2) void phrase_append(struct phrase *phrase, const char *format, ...);
 
+/* A new phrase, cut likewise. */
+PRINTF_LIKE(1) struct phrase phrase_of(const char *format, ...);
+
 struct phrase phrase_seconds(double seconds);                /* "1.62 ms" */
 struct phrase phrase_duration(double seconds);               /* of a wait: "0.4 s", "42 s", "2 h 5 min" */
 struct phrase phrase_bytes(double bytes);                    /* "4.00 MiB" */

@@ -5,13 +5,20 @@
 #include "cli/options.h"
 #include "db/upkeep.h"
 
+struct record_counts {
+    int64_t records; /* all of them */
+    int64_t stale;   /* as record_is_stale says */
+    int64_t invalid; /* those that make no sense */
+};
+
 struct db_task {
     const struct options *options;
     const char *path;   /* of the find-db to work on */
     bool may_be_absent; /* it is the user db, which only the first search creates */
     char **files;       /* the action's operands */
     int file_count;
-    int64_t errors; /* that have been told, and after which the work went on */
+    struct record_counts counts; /* of the records that it has gone through */
+    int64_t errors;              /* that have been told, and after which the work went on */
 };
 
 /* A failure that ends the action comes back untold. */

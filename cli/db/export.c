@@ -41,10 +41,16 @@ void record_to_json(const struct record *record, cJSON *object) {
         add_fields(json_object(candidates, NULL), row_fields, &record->rows[i]);
 }
 
+/* Not before the find-db has proved readable, so that a failure to open it prints nothing. */
+static void write_head(FILE *stream) {
+    (void)fprintf(stream, "%s\"format\": %d, \"records\": [", export_kind.start, FIND_DB_FORMAT);
+}
+
 static convoy_status write_record(void *data, const struct record *record) {
     struct output *output = data;
     cJSON *object = json_create();
     record_to_json(record, object);
+    if (output->records == 0) write_head(output->stream);
     (void)fputs(output->records++ ? ",\n" : "\n", output->stream);
     return json_write_compact(object, output->stream);
 }
@@ -53,15 +59,10 @@ static convoy_status write_record(void *data, const struct record *record) {
 static convoy_status write_records(void *data, FILE *stream) {
     struct output *output = data;
     output->stream = stream;
-    struct db_task *task = output->task;
-    struct upkeep file;
-    convoy_status status = upkeep_begin(&file, task->path, ACCESS_READ, task->may_be_absent);
-    if (status == CONVOY_OK) {
-        (void)fprintf(output->stream, "%s\"format\": %d, \"records\": [", export_kind.start, FIND_DB_FORMAT);
-        status = scan_run(task, &file, &(struct scan){write_record, .data = output});
-    }
-    if (status == CONVOY_OK) (void)fputs("\n]}\n", output->stream);
-    return upkeep_end(&file, status);
+    const convoy_status status = db_task_scan(output->task, NULL, write_record, output);
+    if (status == CONVOY_OK && output->records == 0) write_head(stream);
+    if (status == CONVOY_OK) (void)fputs("\n]}\n", stream);
+    return status;
 }
 
 convoy_status db_export(struct db_task *task) {

@@ -18,7 +18,6 @@ struct import {
     struct db_task *task;
     struct upkeep target;
     struct tally tally;
-    int64_t invalid;
 };
 
 /* ---- One record of an export ---- */
@@ -147,7 +146,7 @@ static convoy_status import_record(struct import *import, const char *name, int6
     convoy_status status = record_from_json(object, &record);
     if (status == CONVOY_INVALID) {
         db_task_refuse(import->task, name, number);
-        import->invalid++;
+        import->task->counts.invalid++;
         status = CONVOY_OK;
     } else if (status == CONVOY_OK) {
         status = upkeep_add(&import->target, &record, false, &import->tally);
@@ -184,13 +183,7 @@ static bool is_target(const struct import *import, const char *path) {
 }
 
 static convoy_status merge_file(struct import *import, const char *path) {
-    if (is_target(import, path)) return CONVOY_OK;
-    struct upkeep source;
-    struct scan scan = {merge_record, .data = import};
-    convoy_status status = upkeep_begin(&source, path, ACCESS_READ, false);
-    if (status == CONVOY_OK) status = scan_run(import->task, &source, &scan);
-    import->invalid += scan.counts.invalid;
-    return upkeep_end(&source, status);
+    return is_target(import, path) ? CONVOY_OK : db_task_scan(import->task, path, merge_record, import);
 }
 
 /* ---- Either ---- */
@@ -202,7 +195,7 @@ static convoy_status report(const struct import *import, int64_t failed_files) {
                        "%s: %s added, %" PRId64 " put in the place of others, %" PRId64
                        " left out for a newer or harder search, %" PRId64 " invalid.\n",
                        import->task->path, phrase_count(tally->added, "record").text, tally->replacing,
-                       tally->outdone, import->invalid);
+                       tally->outdone, import->task->counts.invalid);
         return CONVOY_OK;
     }
     cJSON *document = json_create();
@@ -210,7 +203,7 @@ static convoy_status report(const struct import *import, int64_t failed_files) {
     json_integer(document, "added", tally->added);
     json_integer(document, "replacing", tally->replacing);
     json_integer(document, "outdone", tally->outdone);
-    json_integer(document, "invalid", import->invalid);
+    json_integer(document, "invalid", import->task->counts.invalid);
     json_integer(document, "failed_files", failed_files);
     return json_print(document);
 }

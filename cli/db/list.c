@@ -79,14 +79,13 @@ convoy_status db_list(struct db_task *task) {
                                             {"winner", ALIGN_LEFT}, {"configuration", ALIGN_LEFT},
                                             {"run", ALIGN_RIGHT},   {"device", ALIGN_LEFT}};
     struct table table = {columns, .column_count = COUNT_OF(columns)};
-    struct scan scan = {add_row, .data = &table};
-    const convoy_status status = scan_task(task, &scan);
+    const convoy_status status = db_task_scan(task, NULL, add_row, &table);
     if (table.cell_count > 0 || table.out_of_memory) {
         if (table_print(&table) != CONVOY_OK) return CONVOY_OUT_OF_MEMORY;
         terminal_print(stdout, STYLE_PLAIN, "\n");
     }
     if (status == CONVOY_OK)
-        terminal_print(stdout, STYLE_PLAIN, "%s in %s.\n", phrase_count(scan.counts.records, "record").text,
+        terminal_print(stdout, STYLE_PLAIN, "%s in %s.\n", phrase_count(task->counts.records, "record").text,
                        task->path);
     return status;
 }

@@ -1,9 +1,9 @@
 #include "cli/db/scan.h"
-#include "frontend/describe.h"
 
 #include <inttypes.h>
 
 #include "find/dossier.h"
+#include "frontend/describe.h"
 #include "frontend/terminal.h"
 
 enum { MOST_ERRORS_TOLD = 20 };
@@ -16,10 +16,13 @@ bool counts_add(struct record_counts *counts, const struct record *record, bool 
     return sound && !is_stale;
 }
 
-void counts_add_json(cJSON *object, const struct record_counts *counts) {
-    json_integer(object, "records", counts->records);
-    json_integer(object, "stale", counts->stale);
-    json_integer(object, "invalid", counts->invalid);
+cJSON *db_task_document(const struct db_task *task) {
+    cJSON *document = json_create();
+    json_text(document, "path", task->path);
+    json_integer(document, "records", task->counts.records);
+    json_integer(document, "stale", task->counts.stale);
+    json_integer(document, "invalid", task->counts.invalid);
+    return document;
 }
 
 void db_task_refuse(struct db_task *task, const char *path, int64_t number) {
@@ -30,29 +33,27 @@ void db_task_refuse(struct db_task *task, const char *path, int64_t number) {
     task->errors++;
 }
 
-struct visit {
+struct scan {
     struct db_task *task;
-    const char *path;
-    struct scan *scan;
+    convoy_status (*visit)(void *data, const struct record *record);
+    void *data;
+    struct upkeep file;
 };
 
 static convoy_status scan_record(void *data, const struct record *record, bool sound) {
-    const struct visit *visit = data;
-    struct scan *scan = visit->scan;
-    if (!sound) db_task_refuse(visit->task, visit->path, record->id);
-    (void)counts_add(&scan->counts, record, sound);
+    const struct scan *scan = data;
+    if (!sound) db_task_refuse(scan->task, scan->file.name, record->id);
+    (void)counts_add(&scan->task->counts, record, sound);
     return sound && scan->visit ? scan->visit(scan->data, record) : CONVOY_OK;
 }
 
-convoy_status scan_run(struct db_task *task, struct upkeep *file, struct scan *scan) {
-    return upkeep_walk(file, scan_record, &(struct visit){task, file->name, scan});
-}
-
-convoy_status scan_task(struct db_task *task, struct scan *scan) {
-    struct upkeep file;
-    convoy_status status = upkeep_begin(&file, task->path, ACCESS_READ, task->may_be_absent);
-    if (status == CONVOY_OK) status = scan_run(task, &file, scan);
-    return upkeep_end(&file, status);
+convoy_status db_task_scan(struct db_task *task, const char *path,
+                           convoy_status (*visit)(void *data, const struct record *record), void *data) {
+    struct scan scan = {task, visit, .data = data};
+    convoy_status status =
+        upkeep_begin(&scan.file, path ? path : task->path, ACCESS_READ, !path && task->may_be_absent);
+    if (status == CONVOY_OK) status = upkeep_walk(&scan.file, scan_record, &scan);
+    return upkeep_end(&scan.file, status);
 }
 
 const struct row *record_winner(const struct record *record) {

@@ -13,10 +13,10 @@
 
 /* The records of one device, or those that one solver won. */
 struct group {
-    char *name;
     struct stored_key key; /* of the first */
     int64_t records, by_effort[EFFORT_TUNED + 1];
     struct group *next;
+    char name[];
 };
 
 struct groups {
@@ -28,20 +28,18 @@ static int compare_groups(const void *a, const void *b) {
     return strcmp(((const struct group *)a)->name, ((const struct group *)b)->name);
 }
 
-static void free_group(void *group) {
-    if (group) memory_free(((struct group *)group)->name);
-    memory_free(group);
-}
-
 static convoy_status count_in(struct groups *groups, const char *name, const struct record *record) {
-    struct group *made = memory_allocate(1, sizeof *made);
-    if (made) *made = (struct group){memory_format("%s", name), .key = record->key};
-    struct group **found = made && made->name ? tsearch(made, &groups->tree, compare_groups) : NULL;
+    const size_t name_size = strlen(name) + 1;
+    struct group *made = memory_allocate(1, sizeof *made + name_size);
+    if (!made) return CONVOY_OUT_OF_MEMORY;
+    made->key = record->key;
+    memcpy(made->name, name, name_size);
+    struct group **found = tsearch(made, &groups->tree, compare_groups);
     if (found && *found == made) {
         *(groups->last ? &groups->last->next : &groups->first) = made;
         groups->last = made;
     } else {
-        free_group(made);
+        memory_free(made);
     }
     if (!found) return FAIL(CONVOY_OUT_OF_MEMORY, "there is no memory left to count the records");
     (*found)->records++;
@@ -69,13 +67,10 @@ static void add_counts(cJSON *object, const struct group *group) {
         json_integer(object, effort->name, group->by_effort[effort->value]);
 }
 
-static convoy_status print_json(const char *path, const struct stats *stats,
-                                const struct record_counts *counts) {
-    cJSON *document = json_create();
-    json_text(document, "path", path);
+static convoy_status print_json(const struct db_task *task, const struct stats *stats) {
+    cJSON *document = db_task_document(task);
     json_integer(document, "format", FIND_DB_FORMAT);
     json_integer(document, "bytes", stats->bytes);
-    counts_add_json(document, counts);
     json_integer(document, "candidates", stats->candidates);
     cJSON *devices = json_array(document, "devices");
     for (const struct group *group = stats->devices.first; group; group = group->next) {
@@ -120,12 +115,12 @@ static void print_waste(const struct record_counts *counts) {
                        counts->stale, counts->invalid);
 }
 
-static convoy_status print_for_people(const char *path, const struct stats *stats,
-                                      const struct record_counts *counts) {
-    terminal_print(
-        stdout, STYLE_PLAIN, "%s: %s with %s, in %s.\n", path, phrase_count(counts->records, "record").text,
-        phrase_count(stats->candidates, "candidate").text, phrase_bytes((double)stats->bytes).text);
-    print_waste(counts);
+static convoy_status print_for_people(const struct db_task *task, const struct stats *stats) {
+    terminal_print(stdout, STYLE_PLAIN, "%s: %s with %s, in %s.\n", task->path,
+                   phrase_count(task->counts.records, "record").text,
+                   phrase_count(stats->candidates, "candidate").text,
+                   phrase_bytes((double)stats->bytes).text);
+    print_waste(&task->counts);
     const convoy_status status = print_groups("device", &stats->devices);
     return status == CONVOY_OK ? print_groups("winner", &stats->winners) : status;
 }
@@ -133,12 +128,10 @@ static convoy_status print_for_people(const char *path, const struct stats *stat
 convoy_status db_stats(struct db_task *task) {
     struct stat file;
     struct stats stats = {.bytes = stat(task->path, &file) == 0 ? file.st_size : 0};
-    struct scan scan = {count_record, .data = &stats};
-    convoy_status status = scan_task(task, &scan);
-    if (status == CONVOY_OK)
-        status = (task->options->json ? print_json : print_for_people)(task->path, &stats, &scan.counts);
-    tdestroy(stats.devices.tree, free_group);
-    tdestroy(stats.winners.tree, free_group);
+    convoy_status status = db_task_scan(task, NULL, count_record, &stats);
+    if (status == CONVOY_OK) status = (task->options->json ? print_json : print_for_people)(task, &stats);
+    tdestroy(stats.devices.tree, memory_free);
+    tdestroy(stats.winners.tree, memory_free);
     return status;
 }
 
@@ -146,26 +139,23 @@ convoy_status db_stats(struct db_task *task) {
 
 convoy_status db_check(struct db_task *task) {
     struct upkeep file;
-    struct scan scan = {0};
     convoy_status status = upkeep_begin(&file, task->path, ACCESS_READ, task->may_be_absent);
-    if (status == CONVOY_OK) status = upkeep_verify(&file);
-    if (status == CONVOY_OK) status = scan_run(task, &file, &scan);
-    status = upkeep_end(&file, status);
-    const bool is_sound = status == CONVOY_OK && scan.counts.invalid == 0;
+    status = upkeep_end(&file, status == CONVOY_OK ? upkeep_verify(&file) : status);
+    if (status == CONVOY_OK) status = db_task_scan(task, NULL, NULL, NULL);
+    const bool is_sound = status == CONVOY_OK && task->counts.invalid == 0;
     if (task->options->json) {
-        cJSON *document = json_create();
-        json_text(document, "path", task->path);
-        json_boolean(document, "ok", is_sound);
-        if (status == CONVOY_OK)
-            counts_add_json(document, &scan.counts);
-        else
+        cJSON *document = status == CONVOY_OK ? db_task_document(task) : json_create();
+        if (status != CONVOY_OK) {
+            json_text(document, "path", task->path);
             json_text(document, "error", error_text());
+        }
+        json_boolean(document, "ok", is_sound);
         if (json_print(document) != CONVOY_OK) return CONVOY_OUT_OF_MEMORY;
     } else if (status == CONVOY_OK) {
         terminal_print(stdout, is_sound ? STYLE_GOOD : STYLE_BAD, "%s: %s, %s.\n", task->path,
-                       phrase_count(scan.counts.records, "record").text,
+                       phrase_count(task->counts.records, "record").text,
                        is_sound ? "sound" : "not all valid");
-        print_waste(&scan.counts);
+        print_waste(&task->counts);
     }
     return status;
 }

@@ -4,12 +4,6 @@
 #include "context/gpu/vendors/cublas.h"
 #include "frontend/text.h"
 
-static struct phrase topic_of(const char *subject, const char *aspect) {
-    struct phrase topic = {""};
-    phrase_append(&topic, "%s %s", subject, aspect);
-    return topic;
-}
-
 static void examine_device(struct report *report, const struct runtime *runtime, int index) {
     const struct device device = device_named(runtime->backend, index);
     struct gpu gpu;
@@ -33,11 +27,11 @@ static void examine_reader(struct report *report, struct mesh *mesh, struct devi
         if (!first_obstacle) first_obstacle = obstacle;
     }
     if (first_obstacle) phrase_append(&row, "   (%s)", first_obstacle);
-    add_finding(report, topic_of(reader.name, "reaches").text, STATE_OK, "%s", row.text);
+    add_finding(report, phrase_of("%s reaches", reader.name).text, STATE_OK, "%s", row.text);
 }
 
 static void examine_peers(struct report *report, const struct runtime *runtime) {
-    const struct phrase topic = topic_of(name_of(backend_names, (int)runtime->backend), "peers");
+    const struct phrase topic = phrase_of("%s peers", name_of(backend_names, (int)runtime->backend));
     uint64_t admitted = 0;
     struct mesh *mesh = NULL;
     if (mesh_read_mask(&admitted) != CONVOY_OK || mesh_create(runtime, admitted, &mesh) != CONVOY_OK) {
@@ -56,7 +50,7 @@ static void examine_peers(struct report *report, const struct runtime *runtime) 
 
 static void examine_runtime(struct report *report, const struct runtime *runtime) {
     const struct vendor *vendor = runtime->vendor;
-    add_finding(report, topic_of(vendor->name, "driver").text, STATE_OK, "%s: version %d.%d",
+    add_finding(report, phrase_of("%s driver", vendor->name).text, STATE_OK, "%s: version %d.%d",
                 runtime->driver.text, runtime->major, runtime->minor);
     add_finding(report, vendor->compiler_name, STATE_OK, "%s", runtime->compiler.library.text);
     if (runtime->backend == BACKEND_CUDA) {
@@ -73,7 +67,7 @@ void examine_backends(struct report *report, const struct context *context) {
     bool allowed[BACKENDS];
     (void)backends_allowed(allowed); /* the context was made with the same list */
     for (enum backend backend = 0; backend < BACKENDS; backend++) {
-        const struct phrase topic = topic_of(name_of(backend_names, (int)backend), "back end");
+        const struct phrase topic = phrase_of("%s back end", name_of(backend_names, (int)backend));
         const char *absence = allowed[backend] ? backend_absence(backend) : "CONVOY_BACKENDS rules it out";
         if (absence)
             add_finding(report, topic.text,

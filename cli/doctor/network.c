@@ -29,8 +29,7 @@ static struct inventory examine_library(struct report *report, enum backend back
         add_finding(report, nccl->name, state_without(inventory, demand >= NCCL_REQUIRED), "%s",
                     nccl->library.text);
 
-    struct phrase topic = {""};
-    phrase_append(&topic, "%s plug-in", nccl->name);
+    const struct phrase topic = phrase_of("%s plug-in", nccl->name);
     const bool lacks_required = demand == NCCL_REQUIRED_WITH_OFI && !network.is_ofi;
     if (network.has_plug_in && !lacks_required)
         add_finding(report, topic.text, STATE_OK, "%s%s", network.text, network.advice);

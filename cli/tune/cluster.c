@@ -25,8 +25,7 @@ static convoy_status find_module(struct phrase *path) {
     const char *slash =
         readlink("/proc/self/exe", program, sizeof program - 1) > 0 ? strrchr(program, '/') : NULL;
     for (size_t i = 0; i < COUNT_OF(folders) && slash; i++) {
-        *path = (struct phrase){""};
-        phrase_append(path, "%.*s/%s/convoy-tune-mpi.so", (int)(slash - program), program, folders[i]);
+        *path = phrase_of("%.*s/%s/convoy-tune-mpi.so", (int)(slash - program), program, folders[i]);
         if (access(path->text, F_OK) == 0) return CONVOY_OK;
     }
     return FAIL(CONVOY_UNSUPPORTED,
@@ -101,10 +100,8 @@ struct deal {
 };
 
 static struct phrase describe_own_device(const convoy_context *context) {
-    struct phrase phrase = {""};
-    phrase_append(&phrase, "Convoy %s on %s", convoy_version(),
-                  describe_device_key(device_key_of(&context->context)).text);
-    return phrase;
+    return phrase_of("Convoy %s on %s", convoy_version(),
+                     describe_device_key(device_key_of(&context->context)).text);
 }
 
 /* Rank 0 takes any time to read the logs, or to store what it has gathered. */

@@ -45,8 +45,7 @@ void progress_show(struct progress *progress, const struct task *task) {
     progress->done = done;
     progress->kind = task->kind;
 
-    struct phrase line = {""};
-    phrase_append(&line, "[%zu/%zu] ", done, all);
+    struct phrase line = phrase_of("[%zu/%zu] ", done, all);
     if (task->kind != TASK_ESTIMATE)
         phrase_append(&line, "about %s left, ", phrase_duration(round(seconds_left(progress, now))).text);
     phrase_append(&line, "%s %s", verbs[task->kind],

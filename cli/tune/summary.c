@@ -4,26 +4,19 @@
 
 #include "api/buffers.h"
 #include "base/arithmetic.h"
-#include "frontend/table.h"
 
 /* ---- Wording ---- */
 
 struct phrase phrase_time(double seconds, bool is_guess) {
-    struct phrase phrase = {""};
-    phrase_append(&phrase, "%s%s", is_guess ? "~" : "", phrase_seconds(seconds).text);
-    return phrase;
+    return phrase_of("%s%s", is_guess ? "~" : "", phrase_seconds(seconds).text);
 }
 
 struct phrase phrase_gain(double before, double after) {
-    struct phrase phrase = {""};
-    phrase_append(&phrase, "%.2fx", before / after);
-    return phrase;
+    return phrase_of("%.2fx", before / after);
 }
 
 struct phrase phrase_answer(const struct standing *answer) {
-    struct phrase phrase = {""};
-    phrase_append(&phrase, "%s (%s)", answer->solver, answer->configuration);
-    return phrase;
+    return phrase_of("%s (%s)", answer->solver, answer->configuration);
 }
 
 static const char *state_name(const struct item *item) {
@@ -35,23 +28,17 @@ static const char *state_name(const struct item *item) {
 }
 
 struct phrase phrase_change(const struct item *item) {
-    struct phrase phrase = {""};
-    if (item->stage != STAGE_TUNED)
-        phrase_append(&phrase, "%s", state_name(item));
-    else if (strcmp(item->before.solver, item->after.solver) != 0)
-        phrase_append(&phrase, "was %s", item->before.solver);
-    else if (strcmp(item->before.configuration, item->after.configuration) != 0)
-        phrase_append(&phrase, "was (%s)", item->before.configuration);
-    else
-        phrase_append(&phrase, "unchanged");
-    return phrase;
+    const struct standing *before = &item->before, *after = &item->after;
+    if (item->stage != STAGE_TUNED) return phrase_of("%s", state_name(item));
+    if (strcmp(before->solver, after->solver) != 0) return phrase_of("was %s", before->solver);
+    if (strcmp(before->configuration, after->configuration) == 0) return phrase_of("unchanged");
+    return phrase_of("was (%s)", before->configuration);
 }
 
 struct phrase summary_achieved(const struct session *session) {
     const struct totals totals = schedule_totals(&session->schedule);
-    struct phrase phrase = {""};
-    phrase_append(&phrase, "Tuned %s in %s",
-                  phrase_count((int64_t)totals.in_stage[STAGE_TUNED], "problem").text,
+    struct phrase phrase =
+        phrase_of("Tuned %s in %s", phrase_count((int64_t)totals.in_stage[STAGE_TUNED], "problem").text,
                   phrase_duration(session->seconds).text);
     if (session->ranks > 1) phrase_append(&phrase, " on %d ranks", session->ranks);
     const size_t earlier = totals.in_stage[STAGE_WAS_TUNED];
@@ -66,10 +53,8 @@ struct phrase summary_unreached(const struct session *session) {
                                          [ENDING_UNSTORED] = "Stopped before",
                                          [ENDING_LOST_RANK] = "A rank was lost, so rank 0 has no result for"};
     const struct totals totals = schedule_totals(&session->schedule);
-    struct phrase phrase = {""};
-    if (totals.unreached == 0) return phrase;
-    phrase_append(&phrase, "%s %s", causes[session->ending],
-                  phrase_count((int64_t)totals.unreached, "problem").text);
+    struct phrase phrase =
+        phrase_of("%s %s", causes[session->ending], phrase_count((int64_t)totals.unreached, "problem").text);
     if (totals.in_stage[STAGE_UNSEEN] == 0)
         phrase_append(&phrase, ", with %.1f%% of the time, which would take about %s to tune",
                       100 * totals.unreached_seconds / totals.after,
@@ -114,9 +99,8 @@ convoy_status summary_print(const struct session *session) {
         table_cell(&table, STYLE_BOLD, "%s", phrase_time(totals.after, totals.has_estimates).text);
         table_cell(&table, STYLE_BOLD, "%s", phrase_gain(totals.before, totals.after).text);
     }
-    const convoy_status status = table_print(&table);
+    const convoy_status status = job_print_table(session->job, &table);
     if (status != CONVOY_OK) return status;
-    job_print_summary(session->job);
     terminal_print(stdout, STYLE_PLAIN, "%s\n", summary_achieved(session).text);
     if (totals.unreached > 0) terminal_print(stdout, STYLE_WARNING, "%s\n", summary_unreached(session).text);
     return CONVOY_OK;

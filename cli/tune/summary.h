@@ -14,7 +14,7 @@ struct phrase phrase_answer(const struct standing *answer); /* "cpu.gemm (wide)"
 /* Such as "was cpu.gemm (wide)", "unchanged" or "not reached". */
 struct phrase phrase_change(const struct item *item);
 
-/* Sentences: what was tuned, and then what was not reached and why, which is empty if all was. */
+/* Sentences: what was tuned, and then, only if something was not reached, what and why. */
 struct phrase summary_achieved(const struct session *session);
 struct phrase summary_unreached(const struct session *session);
 

@@ -18,9 +18,10 @@ struct entry {
     bool is_guess;
 };
 
-struct charts {
-    FILE *stream;
+/* A chart is a table with a label, a bar and two figures in each row. */
+struct chart {
     const struct session *session;
+    FILE *stream;
     struct entry *entries; /* room for one for each item */
     size_t count;
     double total; /* seconds, after */
@@ -28,14 +29,8 @@ struct charts {
 
 /* ---- Entries ---- */
 
-static struct entry entry_of(const struct charts *charts, size_t index) {
-    const struct item *item = &charts->session->schedule.items[index];
-    return (struct entry){.item = index,
-                          .problems = 1,
-                          .before = (double)item->count * item->before.seconds,
-                          .after = (double)item->count * item->after.seconds,
-                          .is_guess = item_is_guess(item)};
-}
+static double spent(const struct entry *entry) { return entry->after; }
+static double saved(const struct entry *entry) { return fmax(0, entry->before - entry->after); }
 
 static void absorb(struct entry *entry, struct entry other) {
     entry->problems += other.problems;
@@ -50,122 +45,126 @@ static int by_falling_rank(const void *left, const void *right) {
     return (a->item > b->item) - (a->item < b->item);
 }
 
-static void sort(struct charts *charts) {
-    qsort(charts->entries, charts->count, sizeof *charts->entries, by_falling_rank);
+/* An entry for each problem whose rank is not 0, or for each winner of those, in falling order. */
+static void gather(struct chart *chart, double (*rank)(const struct entry *entry), bool by_winner) {
+    const struct item *items = chart->session->schedule.items;
+    chart->count = 0;
+    for (size_t i = 0; i < chart->session->schedule.count; i++) {
+        const double calls = (double)items[i].count;
+        const struct entry one = {i, 1, calls * items[i].before.seconds, calls * items[i].after.seconds,
+                                  .is_guess = item_is_guess(&items[i])};
+        if (rank(&one) == 0) continue;
+        struct entry *end = chart->entries + chart->count, *entry = by_winner ? chart->entries : end;
+        while (entry < end && strcmp(items[entry->item].after.solver, items[i].after.solver) != 0) entry++;
+        if (entry == end) chart->entries[chart->count++] = (struct entry){.item = i};
+        absorb(entry, one);
+        entry->rank = rank(entry);
+    }
+    qsort(chart->entries, chart->count, sizeof *chart->entries, by_falling_rank);
+    /* The problems that would be too many are folded into the last entry. */
+    while (!by_winner && chart->count > MOST_ROWS + 1)
+        absorb(&chart->entries[MOST_ROWS], chart->entries[--chart->count]);
 }
 
-/* Sorts the entries, and folds those that would be too many into the last. */
-static void shorten(struct charts *charts) {
-    sort(charts);
-    while (charts->count > MOST_ROWS + 1)
-        absorb(&charts->entries[MOST_ROWS], charts->entries[--charts->count]);
-}
-
-static struct phrase label_of(const struct charts *charts, const struct entry *entry) {
-    return entry->problems == 1 ? session_describe_item(charts->session, entry->item)
+static struct phrase label_of(const struct chart *chart, const struct entry *entry) {
+    return entry->problems == 1 ? session_describe_item(chart->session, entry->item)
                                 : phrase_count((int64_t)entry->problems, "other problem");
 }
 
-/* The folded entry sets no scale, since it would dwarf the rest. It gets no bar either. */
-static double longest(const struct charts *charts, double (*length)(const struct entry *entry)) {
-    double most = 0;
-    for (size_t i = 0; i < charts->count; i++)
-        if (charts->entries[i].problems == 1) most = fmax(most, length(&charts->entries[i]));
-    return most;
+static struct phrase share_of(const struct chart *chart, const struct entry *entry) {
+    return phrase_of("%.1f%%", 100 * entry->after / chart->total);
 }
 
-static double whole_length(const struct entry *entry) { return fmax(entry->before, entry->after); }
-static double saved_length(const struct entry *entry) { return fmax(0, entry->before - entry->after); }
+/* ---- Markup ---- */
 
-static struct phrase share_of(const struct charts *charts, const struct entry *entry) {
-    struct phrase phrase = {""};
-    phrase_append(&phrase, "%.1f%%", 100 * entry->after / charts->total);
-    return phrase;
+/* Parts of a bar, from the left, as fractions of the chart's width. */
+struct bar {
+    double solid; /* time that is spent */
+    double saved; /* time that no longer is */
+    bool is_faint;
+};
+
+static void begin_table(const struct chart *chart, const char *label, const char *first, const char *second) {
+    html_write(chart->stream,
+               "<table class=\"chart\">\n<thead><tr><th>$</th><td></td><th class=\"number\">$</th>"
+               "<th class=\"number\">$</th></tr></thead>\n<tbody>\n",
+               label, first, second);
+}
+
+static void write_part(FILE *stream, const char *kind, double begin, double length) {
+    if (length > 0)
+        (void)fprintf(stream, "<rect class=\"%s\" x=\"%.2f%%\" width=\"%.2f%%\" height=\"100%%\"/>", kind,
+                      100 * begin, 100 * length);
+}
+
+/* The figures beside a bar say all that it does, so a screen reader is spared it. */
+static void write_row(FILE *stream, const char *label, struct bar bar, const char *first,
+                      const char *second) {
+    html_write(stream, "<tr><th scope=\"row\">$</th><td><svg aria-hidden=\"true\">", label);
+    write_part(stream, bar.is_faint ? "faint" : "solid", 0, bar.solid);
+    write_part(stream, "saved", bar.solid, bar.saved);
+    html_write(stream, "</svg></td><td class=\"number\">$</td><td class=\"number\">$</td></tr>\n", first,
+               second);
+}
+
+static void end_section(const struct chart *chart) {
+    html_write(chart->stream, chart->count ? "</tbody>\n</table>\n</section>\n" : "</section>\n");
 }
 
 /* ---- The charts ---- */
 
-static void write_time(struct charts *charts) {
-    const struct schedule *schedule = &charts->session->schedule;
-    charts->count = 0;
-    for (size_t i = 0; i < schedule->count; i++) {
-        struct entry entry = entry_of(charts, i);
-        entry.rank = entry.after;
-        if (item_has_time(&schedule->items[i])) charts->entries[charts->count++] = entry;
+/* The folded entry sets no scale, since it would dwarf the rest. It gets no bar either. */
+static void write_time(struct chart *chart) {
+    gather(chart, spent, false);
+    html_write(chart->stream, "<section id=\"time\">\n<h2>Where the time goes</h2>\n<p class=\"key\">"
+                              "<span class=\"solid\">tuned</span> <span class=\"faint\">not reached</span> "
+                              "<span class=\"saved\">saved by this run</span></p>\n");
+    begin_table(chart, "Layer", "All calls", "Share");
+    double scale = 0;
+    for (const struct entry *entry = chart->entries; entry < chart->entries + chart->count; entry++)
+        if (entry->problems == 1) scale = fmax(scale, spent(entry) + saved(entry));
+    for (const struct entry *entry = chart->entries; entry < chart->entries + chart->count; entry++) {
+        const struct bar bar = {spent(entry) / scale, saved(entry) / scale,
+                                item_is_unreached(&chart->session->schedule.items[entry->item])};
+        write_row(chart->stream, label_of(chart, entry).text, entry->problems == 1 ? bar : (struct bar){0},
+                  phrase_time(entry->after, entry->is_guess).text, share_of(chart, entry).text);
     }
-    shorten(charts);
-    html_write(charts->stream, "<section id=\"time\">\n<h2>Where the time goes</h2>\n<p class=\"key\">"
-                               "<span class=\"solid\">tuned</span> <span class=\"faint\">not reached</span> "
-                               "<span class=\"saved\">saved by this run</span></p>\n");
-    html_begin_chart(charts->stream, "Layer", "All calls", "Share");
-    const double scale = longest(charts, whole_length);
-    for (const struct entry *entry = charts->entries; entry < charts->entries + charts->count; entry++) {
-        const struct bar bar = {entry->after / scale, saved_length(entry) / scale,
-                                item_is_unreached(&schedule->items[entry->item])};
-        html_chart_row(charts->stream, label_of(charts, entry).text,
-                       entry->problems == 1 ? bar : (struct bar){0},
-                       phrase_time(entry->after, entry->is_guess).text, share_of(charts, entry).text);
-    }
-    html_end_chart(charts->stream);
-    html_write(charts->stream, "</section>\n");
+    end_section(chart);
 }
 
-static void write_winners(struct charts *charts) {
-    const struct item *items = charts->session->schedule.items;
-    charts->count = 0;
-    for (size_t i = 0; i < charts->session->schedule.count; i++) {
-        if (!item_has_time(&items[i])) continue;
-        struct entry *entry = charts->entries, *end = entry + charts->count;
-        while (entry < end && strcmp(items[entry->item].after.solver, items[i].after.solver) != 0) entry++;
-        if (entry == end) charts->entries[charts->count++] = (struct entry){.item = i};
-        absorb(entry, entry_of(charts, i));
-        entry->rank = entry->after;
-    }
-    sort(charts);
-    html_write(charts->stream, "<section id=\"winners\">\n<h2>The winners</h2>\n"
-                               "<p>The time that is spent in each solver.</p>\n");
-    html_begin_chart(charts->stream, "Solver", "Problems", "Share");
-    for (const struct entry *entry = charts->entries; entry < charts->entries + charts->count; entry++) {
-        struct phrase problems = {""};
-        phrase_append(&problems, "%zu", entry->problems);
-        html_chart_row(charts->stream, items[entry->item].after.solver,
-                       (struct bar){.solid = entry->after / charts->entries[0].after}, problems.text,
-                       share_of(charts, entry).text);
-    }
-    html_end_chart(charts->stream);
-    html_write(charts->stream, "</section>\n");
+static void write_winners(struct chart *chart) {
+    gather(chart, spent, true);
+    html_write(chart->stream, "<section id=\"winners\">\n<h2>The winners</h2>\n"
+                              "<p>The time that is spent in each solver.</p>\n");
+    begin_table(chart, "Solver", "Problems", "Share");
+    for (const struct entry *entry = chart->entries; entry < chart->entries + chart->count; entry++)
+        write_row(chart->stream, chart->session->schedule.items[entry->item].after.solver,
+                  (struct bar){.solid = spent(entry) / spent(chart->entries)},
+                  phrase_of("%zu", entry->problems).text, share_of(chart, entry).text);
+    end_section(chart);
 }
 
-static void write_gains(struct charts *charts) {
-    charts->count = 0;
-    for (size_t i = 0; i < charts->session->schedule.count; i++) {
-        struct entry entry = entry_of(charts, i);
-        entry.rank = saved_length(&entry);
-        if (entry.rank > 0) charts->entries[charts->count++] = entry;
-    }
-    shorten(charts);
-    html_write(charts->stream, "<section id=\"gains\">\n<h2>The gains</h2>\n<p>$</p>\n",
-               charts->count ? "The time that this run saved, over all calls of a layer."
-                             : "This run made no problem faster.");
-    if (charts->count) html_begin_chart(charts->stream, "Layer", "Saved", "Gain");
-    const double scale = longest(charts, saved_length);
-    for (const struct entry *entry = charts->entries; entry < charts->entries + charts->count; entry++)
-        html_chart_row(charts->stream, label_of(charts, entry).text,
-                       (struct bar){.saved = entry->problems == 1 ? saved_length(entry) / scale : 0},
-                       phrase_seconds(saved_length(entry)).text,
-                       phrase_gain(entry->before, entry->after).text);
-    if (charts->count) html_end_chart(charts->stream);
-    html_write(charts->stream, "</section>\n");
+static void write_gains(struct chart *chart) {
+    gather(chart, saved, false);
+    html_write(chart->stream, "<section id=\"gains\">\n<h2>The gains</h2>\n<p>$</p>\n",
+               chart->count ? "The time that this run saved, over all calls of a layer."
+                            : "This run made no problem faster.");
+    if (chart->count) begin_table(chart, "Layer", "Saved", "Gain");
+    for (const struct entry *entry = chart->entries; entry < chart->entries + chart->count; entry++)
+        write_row(chart->stream, label_of(chart, entry).text,
+                  (struct bar){.saved = entry->problems == 1 ? saved(entry) / saved(chart->entries) : 0},
+                  phrase_seconds(saved(entry)).text, phrase_gain(entry->before, entry->after).text);
+    end_section(chart);
 }
 
 convoy_status charts_write(FILE *stream, const struct session *session) {
-    struct charts charts = {stream, session, .total = schedule_totals(&session->schedule).after};
-    if (charts.total == 0) return CONVOY_OK;
-    charts.entries = memory_allocate(session->schedule.count, sizeof *charts.entries);
-    if (!charts.entries) return CONVOY_OUT_OF_MEMORY;
-    write_time(&charts);
-    write_winners(&charts);
-    write_gains(&charts);
-    memory_free(charts.entries);
+    struct chart chart = {session, stream, .total = schedule_totals(&session->schedule).after};
+    if (chart.total == 0) return CONVOY_OK;
+    chart.entries = memory_allocate(session->schedule.count, sizeof *chart.entries);
+    if (!chart.entries) return CONVOY_OUT_OF_MEMORY;
+    write_time(&chart);
+    write_winners(&chart);
+    write_gains(&chart);
+    memory_free(chart.entries);
     return CONVOY_OK;
 }

@@ -54,8 +54,8 @@ static void write_head(FILE *stream, const struct session *session) {
 static void write_totals(FILE *stream, const struct session *session) {
     const struct totals totals = schedule_totals(&session->schedule);
     if (totals.calls > 0) {
-        struct phrase tuned = {""};
-        phrase_append(&tuned, "%zu of %zu", totals.in_stage[STAGE_TUNED] + totals.in_stage[STAGE_WAS_TUNED],
+        const struct phrase tuned =
+            phrase_of("%zu of %zu", totals.in_stage[STAGE_TUNED] + totals.in_stage[STAGE_WAS_TUNED],
                       session->schedule.count);
         html_write(
             stream,
