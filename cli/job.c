@@ -77,7 +77,7 @@ void job_finish(struct job *job, const struct planned *planned, convoy_status st
 void job_fail(struct job *job, const struct workload_entry *entry, cJSON *object, const char *error) {
     job->failures++;
     const struct phrase reworded = options_reword(error);
-    json_text(object, "error", reworded.text);
+    if (object) json_text(object, "error", reworded.text);
     terminal_error("%s: %s", describe_layer(&entry->layer, entry->constant_filter).text, reworded.text);
 }
 

@@ -19,76 +19,59 @@ static const struct {
     {TRAIT_TF32, "allow_tf32", false},
 };
 
-static void add_object(cJSON *list, const struct solver *solver) {
-    cJSON *object = json_object(list, NULL);
+/* A row under a solver's summary, unless there is nothing to say. */
+static void add_detail(struct table *table, const char *label, const char *detail) {
+    if (!*detail) return;
+    table_skip(table, 1);
+    table_cell(table, STYLE_DIM, "%s %s", label, detail);
+}
+
+static void add_configurations(cJSON *list, struct table *table, const struct solver *solver) {
+    struct phrase usual = {""}, tuning_only = {""};
+    for (const struct configuration *each = solver->configurations; each->name; each++) {
+        cJSON *item = json_object(list, NULL);
+        json_text(item, "name", each->name);
+        json_boolean(item, "tuning_only", each->tuning_only);
+        struct phrase *names = each->tuning_only ? &tuning_only : &usual;
+        phrase_append(names, "%s%s", *names->text ? ", " : "", each->name);
+    }
+    if (solver->configurations != default_configuration) add_detail(table, "configurations:", usual.text);
+    add_detail(table, "only when tuning:", tuning_only.text);
+}
+
+static void add_solver(cJSON *object, struct table *table, const struct solver *solver) {
     json_text(object, "name", solver->name);
     json_text(object, "summary", solver->summary);
     json_integer(object, "revision", solver->revision);
-    cJSON *configurations = json_array(object, "configurations");
-    for (const struct configuration *each = solver->configurations; each->name; each++) {
-        cJSON *item = json_object(configurations, NULL);
-        json_text(item, "name", each->name);
-        json_boolean(item, "tuning_only", each->tuning_only);
-    }
+    table_cell(table, STYLE_BOLD, "%s", solver->name);
+    table_cell(table, STYLE_PLAIN, "%s", solver->summary);
+    add_configurations(json_array(object, "configurations"), table, solver);
+
     cJSON *flags = json_object(object, "declines_if");
-    for (size_t i = 0; i < COUNT_OF(answers); i++)
-        if (solver->traits & answers[i].trait) json_boolean(flags, answers[i].flag, answers[i].declines_if);
+    struct phrase conditions = {""};
+    for (size_t i = 0; i < COUNT_OF(answers); i++) {
+        if (!(solver->traits & answers[i].trait)) continue;
+        json_boolean(flags, answers[i].flag, answers[i].declines_if);
+        phrase_append(&conditions, "%s%s is %s", *conditions.text ? " or " : "", answers[i].flag,
+                      answers[i].declines_if ? "on" : "off");
+    }
+    add_detail(table, "declines if", conditions.text);
+
     json_boolean(object, "last_resort", solver->traits & TRAIT_LAST_RESORT);
     json_boolean(object, "on_request", solver->traits & TRAIT_ON_REQUEST);
-}
-
-static convoy_status print_json(void) {
-    cJSON *document = json_create();
-    cJSON *list = json_array(document, "solvers");
-    for (const struct solver *const *solver = solver_table; *solver; solver++) add_object(list, *solver);
-    return json_print(document);
-}
-
-/* A row under a solver's summary, unless there is nothing to say. */
-static void add_detail(struct table *table, const char *label, struct phrase detail) {
-    if (!*detail.text) return;
-    table_skip(table, 1);
-    table_cell(table, STYLE_DIM, "%s %s", label, detail.text);
-}
-
-static struct phrase configurations_of(const struct solver *solver, bool tuning_only) {
-    struct phrase names = {""};
-    for (const struct configuration *each = solver->configurations; each->name; each++)
-        if (each->tuning_only == tuning_only)
-            phrase_append(&names, "%s%s", *names.text ? ", " : "", each->name);
-    return names;
-}
-
-static struct phrase conditions_of(const struct solver *solver) {
-    struct phrase conditions = {""};
-    for (size_t i = 0; i < COUNT_OF(answers); i++)
-        if (solver->traits & answers[i].trait)
-            phrase_append(&conditions, "%s%s is %s", *conditions.text ? " or " : "", answers[i].flag,
-                          answers[i].declines_if ? "on" : "off");
-    return conditions;
-}
-
-static convoy_status print_table(void) {
-    static const struct column columns[] = {{NULL, ALIGN_LEFT}, {NULL, ALIGN_LEFT}};
-    struct table table = {columns, .column_count = COUNT_OF(columns)};
-    for (const struct solver *const *each = solver_table; *each; each++) {
-        const struct solver *solver = *each;
-        table_cell(&table, STYLE_BOLD, "%s", solver->name);
-        table_cell(&table, STYLE_PLAIN, "%s", solver->summary);
-        if (solver->configurations != default_configuration)
-            add_detail(&table, "configurations:", configurations_of(solver, false));
-        add_detail(&table, "only when tuning:", configurations_of(solver, true));
-        add_detail(&table, "declines if", conditions_of(solver));
-        if (solver->traits & TRAIT_LAST_RESORT)
-            add_detail(&table, "chosen only if", (struct phrase){"no other solver applies"});
-        if (solver->traits & TRAIT_ON_REQUEST)
-            add_detail(&table, "chosen only if", (struct phrase){"CONVOY_SOLVERS or a pin names it"});
-    }
-    return table_print(&table);
+    if (solver->traits & TRAIT_LAST_RESORT) add_detail(table, "chosen only if", "no other solver applies");
+    if (solver->traits & TRAIT_ON_REQUEST)
+        add_detail(table, "chosen only if", "CONVOY_SOLVERS or a pin names it");
 }
 
 static enum exit_status start(const struct options *options) {
-    if ((options->json ? print_json() : print_table()) == CONVOY_OK) return EXIT_DONE;
+    static const struct column columns[] = {{NULL, ALIGN_LEFT}, {NULL, ALIGN_LEFT}};
+    struct table table = {columns, .column_count = COUNT_OF(columns)};
+    cJSON *document = options->json ? json_create() : NULL, *list = json_array(document, "solvers");
+    for (const struct solver *const *each = solver_table; *each; each++)
+        add_solver(json_object(list, NULL), &table, *each);
+    if (options->json) table_discard(&table);
+    if ((options->json ? json_print(document) : table_print(&table)) == CONVOY_OK) return EXIT_DONE;
     terminal_error("%s", error_text());
     return EXIT_FAILED;
 }

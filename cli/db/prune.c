@@ -28,7 +28,9 @@ convoy_status db_prune(struct db_task *task) {
     const struct record_counts *counts = &task->counts;
     const int64_t waste = counts->stale + counts->invalid;
     if (task->options->json) {
-        cJSON *document = db_task_document(task);
+        cJSON *document = json_create();
+        json_text(document, "path", task->path);
+        counts_add_json(document, counts);
         json_integer(document, "deleted", deletes ? waste : 0);
         return json_print(document);
     }

@@ -16,13 +16,10 @@ bool counts_add(struct record_counts *counts, const struct record *record, bool 
     return sound && !is_stale;
 }
 
-cJSON *db_task_document(const struct db_task *task) {
-    cJSON *document = json_create();
-    json_text(document, "path", task->path);
-    json_integer(document, "records", task->counts.records);
-    json_integer(document, "stale", task->counts.stale);
-    json_integer(document, "invalid", task->counts.invalid);
-    return document;
+void counts_add_json(cJSON *object, const struct record_counts *counts) {
+    json_integer(object, "records", counts->records);
+    json_integer(object, "stale", counts->stale);
+    json_integer(object, "invalid", counts->invalid);
 }
 
 void db_task_refuse(struct db_task *task, const char *path, int64_t number) {

@@ -8,8 +8,7 @@
 /* Counts a record, and returns whether it is valid and not stale. */
 bool counts_add(struct record_counts *counts, const struct record *record, bool sound);
 
-/* A new document, with the task's path and counts. */
-cJSON *db_task_document(const struct db_task *task);
+void counts_add_json(cJSON *object, const struct record_counts *counts);
 
 /* Counts an error in one record, and tells the first few. The error text says what is wrong. */
 void db_task_refuse(struct db_task *task, const char *path, int64_t number);

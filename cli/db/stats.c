@@ -68,9 +68,11 @@ static void add_counts(cJSON *object, const struct group *group) {
 }
 
 static convoy_status print_json(const struct db_task *task, const struct stats *stats) {
-    cJSON *document = db_task_document(task);
+    cJSON *document = json_create();
+    json_text(document, "path", task->path);
     json_integer(document, "format", FIND_DB_FORMAT);
     json_integer(document, "bytes", stats->bytes);
+    counts_add_json(document, &task->counts);
     json_integer(document, "candidates", stats->candidates);
     cJSON *devices = json_array(document, "devices");
     for (const struct group *group = stats->devices.first; group; group = group->next) {
@@ -144,12 +146,13 @@ convoy_status db_check(struct db_task *task) {
     if (status == CONVOY_OK) status = db_task_scan(task, NULL, NULL, NULL);
     const bool is_sound = status == CONVOY_OK && task->counts.invalid == 0;
     if (task->options->json) {
-        cJSON *document = status == CONVOY_OK ? db_task_document(task) : json_create();
-        if (status != CONVOY_OK) {
-            json_text(document, "path", task->path);
-            json_text(document, "error", error_text());
-        }
+        cJSON *document = json_create();
+        json_text(document, "path", task->path);
         json_boolean(document, "ok", is_sound);
+        if (status == CONVOY_OK)
+            counts_add_json(document, &task->counts);
+        else
+            json_text(document, "error", error_text());
         if (json_print(document) != CONVOY_OK) return CONVOY_OUT_OF_MEMORY;
     } else if (status == CONVOY_OK) {
         terminal_print(stdout, is_sound ? STYLE_GOOD : STYLE_BAD, "%s: %s, %s.\n", task->path,

@@ -197,12 +197,13 @@ static void examine(struct report *report, const struct options *options) {
 
 static enum exit_status start(const struct options *options) {
     static const struct column columns[] = {{NULL, ALIGN_LEFT}, {NULL, ALIGN_LEFT}, {NULL, ALIGN_LEFT}};
-    struct report report = {.table = {columns, .column_count = COUNT_OF(columns)}, .is_json = options->json};
     cJSON *document = options->json ? json_create() : NULL;
-    if (options->json) report.findings = json_array(document, "findings");
+    struct report report = {json_array(document, "findings"),
+                            .table = {columns, .column_count = COUNT_OF(columns)}};
     examine(&report, options);
-    if (options->json) json_boolean(document, "ok", !report.has_error);
+    json_boolean(document, "ok", !report.has_error);
 
+    if (options->json) table_discard(&report.table);
     const convoy_status status = options->json ? json_print(document) : table_print(&report.table);
     if (status != CONVOY_OK) terminal_error("%s", error_text());
     return status == CONVOY_OK && !report.has_error ? EXIT_DONE : EXIT_FAILED;

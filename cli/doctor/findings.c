@@ -19,14 +19,11 @@ void add_finding(struct report *report, const char *topic, enum state state, con
     va_end(arguments);
 
     report->has_error |= state == STATE_ERROR;
-    if (report->is_json) {
-        cJSON *finding = json_object(report->findings, NULL);
-        json_text(finding, "topic", topic);
-        json_text(finding, "state", states[state].name);
-        json_text(finding, "detail", detail.text);
-    } else {
-        table_cell(&report->table, STYLE_BOLD, "%s", topic);
-        table_cell(&report->table, states[state].style, "%s", states[state].name);
-        table_cell(&report->table, STYLE_PLAIN, "%s", detail.text);
-    }
+    cJSON *finding = json_object(report->findings, NULL);
+    json_text(finding, "topic", topic);
+    json_text(finding, "state", states[state].name);
+    json_text(finding, "detail", detail.text);
+    table_cell(&report->table, STYLE_BOLD, "%s", topic);
+    table_cell(&report->table, states[state].style, "%s", states[state].name);
+    table_cell(&report->table, STYLE_PLAIN, "%s", detail.text);
 }

@@ -14,9 +14,9 @@ enum state {
 };
 
 struct report {
-    cJSON *findings; /* with --json; otherwise they go to the table */
+    cJSON *findings; /* null without --json */
     struct table table;
-    bool is_json, has_error;
+    bool has_error;
 };
 
 PRINTF_LIKE(4)

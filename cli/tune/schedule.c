@@ -29,8 +29,7 @@ static struct item *heaviest(const struct schedule *schedule, enum stage stage, 
     struct item *best = NULL;
     *weight = 0;
     for (struct item *item = schedule->items; item < schedule->items + schedule->count; item++) {
-        if (item->rank != schedule->rank || item->stage != stage || item->is_taken ||
-            least_seconds(item) > seconds_left)
+        if (item->rank != schedule->rank || item->stage != stage || least_seconds(item) > seconds_left)
             continue;
         *weight += weight_of(item);
         if (!best || weight_of(item) > weight_of(best)) best = item;
@@ -51,7 +50,6 @@ convoy_status schedule_deal(struct schedule *schedule, const int32_t *ranks, int
     size_t listed = 0;
     for (struct item *item = schedule->items; item < schedule->items + schedule->count; item++) {
         item->rank = 0;
-        item->is_taken = false;
         if (item_is_unreached(item)) waiting[listed++] = item;
     }
     qsort(waiting, listed, sizeof(struct item *), by_falling_weight);
@@ -60,48 +58,40 @@ convoy_status schedule_deal(struct schedule *schedule, const int32_t *ranks, int
     return CONVOY_OK;
 }
 
-bool schedule_has_next(const struct schedule *schedule, double seconds_left) {
+bool schedule_next(const struct schedule *schedule, double seconds_left, struct task *task) {
     double weight = 0;
-    return heaviest(schedule, STAGE_ESTIMATED, seconds_left, &weight) ||
-           heaviest(schedule, STAGE_SURVEYED, seconds_left, &weight);
-}
-
-bool schedule_next(struct schedule *schedule, double seconds_left, struct task *task) {
-    double weight = 0;
-    struct item *item = heaviest(schedule, STAGE_ESTIMATED, seconds_left, &weight);
+    const struct item *item = heaviest(schedule, STAGE_ESTIMATED, seconds_left, &weight);
     if (!item) item = heaviest(schedule, STAGE_SURVEYED, seconds_left, &weight);
     if (!item) return false;
-    item->is_taken = true;
     const double part = weight > 0 ? weight_of(item) / weight : 1;
-    task->kind = item->stage == STAGE_ESTIMATED ? TASK_SURVEY : TASK_TUNE;
-    task->item = (size_t)(item - schedule->items);
-    task->query = item->query;
-    task->seconds = fmax(least_seconds(item), part * seconds_left);
+    *task = (struct task){item->stage == STAGE_ESTIMATED ? TASK_SURVEY : TASK_TUNE,
+                          (size_t)(item - schedule->items), item->query,
+                          .seconds = fmax(least_seconds(item), part * seconds_left)};
     return true;
 }
 
-static enum stage stage_after(const struct task *task, const struct tuning *tuning) {
-    if (tuning->was_tuned) return STAGE_WAS_TUNED;
-    if (task->kind == TASK_TUNE) return answer_is_guess(&tuning->after) ? STAGE_UNTIMED : STAGE_TUNED;
-    return task->kind == TASK_ESTIMATE && answer_is_guess(&tuning->after) ? STAGE_ESTIMATED : STAGE_SURVEYED;
+static enum stage stage_after(const struct task *task) {
+    if (task->tuning.was_tuned) return STAGE_WAS_TUNED;
+    if (task->kind == TASK_TUNE) return answer_is_guess(&task->tuning.after) ? STAGE_UNTIMED : STAGE_TUNED;
+    return task->kind == TASK_ESTIMATE && answer_is_guess(&task->tuning.after) ? STAGE_ESTIMATED
+                                                                               : STAGE_SURVEYED;
 }
 
-void schedule_finish(struct schedule *schedule, const struct task *task, const struct task_result *result) {
+void schedule_finish(struct schedule *schedule, const struct task *task) {
     struct item *item = &schedule->items[task->item];
-    item->is_taken = false;
     item->query = task->query;
-    item->seconds += result->seconds;
-    if (result->status != CONVOY_OK) {
+    item->seconds += task->seconds_taken;
+    if (task->has_failed) {
         item->stage = STAGE_FAILED;
         item->before = item->after = (struct standing){0};
-        memcpy(item->error, result->error, sizeof item->error);
+        memcpy(item->error, task->error, sizeof item->error);
         return;
     }
-    item->stage = stage_after(task, &result->tuning);
-    item->before = result->tuning.before;
-    item->after = result->tuning.after;
+    item->stage = stage_after(task);
+    item->before = task->tuning.before;
+    item->after = task->tuning.after;
     if (item->stage != STAGE_TUNED) return;
-    schedule->tuning_spent += result->seconds;
+    schedule->tuning_spent += task->seconds_taken;
     schedule->tuning_least += tuning_least_seconds(item->before.seconds);
 }
 

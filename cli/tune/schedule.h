@@ -24,7 +24,6 @@ struct item {
     enum stage stage;
     struct query query;            /* of its last task, and so of the next */
     int rank;                      /* whose share it is in */
-    bool is_taken;                 /* by a task under way */
     bool is_suspect;               /* a device has died during one of its tasks */
     struct standing before, after; /* the same until it is tuned; zeros while it has no time */
     double seconds;                /* spent on it */
@@ -44,13 +43,11 @@ struct schedule {
  * The rest are rank 0's. */
 convoy_status schedule_deal(struct schedule *schedule, const int32_t *ranks, int count);
 
-/* Whether an item is waiting that fits in `seconds_left`, which is infinite without a budget. */
-bool schedule_has_next(const struct schedule *schedule, double seconds_left);
+/* Whether an item is waiting that fits in `seconds_left`, which is infinite without a budget. If so it gives
+ * the task, and the same again until that is finished. */
+bool schedule_next(const struct schedule *schedule, double seconds_left, struct task *task);
 
-/* Likewise, and takes it and fills in its task. */
-bool schedule_next(struct schedule *schedule, double seconds_left, struct task *task);
-
-void schedule_finish(struct schedule *schedule, const struct task *task, const struct task_result *result);
+void schedule_finish(struct schedule *schedule, const struct task *task);
 
 /* A guess at the time that the rest of this rank's share would take. */
 double schedule_seconds_needed(const struct schedule *schedule);

@@ -63,19 +63,21 @@ static convoy_status write_query(const struct session *session, struct task *tas
     return handle_prepare(job->context, &entry->layer, &options, &unused, &task->query);
 }
 
-/* Elsewhere a fault of the find-db costs a warning. Here it would waste the whole run. */
-static convoy_status check_stored(const struct finder *finder, const struct query *query) {
+/* Elsewhere a fault of the find-db costs a warning. Here it would waste the run, so it fails the task. */
+static bool is_stored(const struct session *session, struct task *task) {
+    const struct finder *finder = &session->context->finder;
     const struct find_db *db = &finder->db;
     const bool is_suspect = db->file_count == 0 || !db->files[0].is_user || db->files[0].warned;
-    if (!is_suspect || finder_is_tuned(finder, query)) return CONVOY_OK;
-    return FAIL(CONVOY_UNSUPPORTED, "its result could not be stored; give --db a file that can be written");
+    if (!is_suspect || finder_is_tuned(finder, &task->query)) return true;
+    task_note(task, FAIL(CONVOY_UNSUPPORTED,
+                         "its result could not be stored; give --db a file that can be written"));
+    return false;
 }
 
-static void finish(struct session *session, const struct task *task, const struct task_result *result) {
-    schedule_finish(&session->schedule, task, result);
+static void finish(struct session *session, const struct task *task) {
+    schedule_finish(&session->schedule, task);
     struct job *job = session->job;
-    if (job && result->status != CONVOY_OK)
-        job_fail(job, &job->workload.entries[task->item], NULL, result->error);
+    if (job && task->has_failed) job_fail(job, &job->workload.entries[task->item], NULL, task->error);
 }
 
 /* A rank that cannot go on leaves the rest of its share for the next deal. Rank 0 is the last resort. */
@@ -89,35 +91,32 @@ static bool drops_out(struct session *session, const char *what, const char *cau
 
 /* A task under which a device died may be the cause, and would go on to kill every other. So it is dealt
  * again only once. */
-static void take_result(struct session *session, const struct task *task, struct task_result result) {
+static void take_result(struct session *session, struct task *task) {
     struct item *item = &session->schedule.items[task->item];
     const bool has_record =
-        result.status == CONVOY_OK && task->kind == TASK_TUNE && !answer_is_guess(&result.tuning.after);
-    if (has_record && check_stored(&session->context->finder, &task->query) != CONVOY_OK) {
-        result = task_failure(CONVOY_UNSUPPORTED);
-        if (!session->job && drops_out(session, "has no find-db", result.error)) return;
+        !task->has_failed && task->kind == TASK_TUNE && !answer_is_guess(&task->tuning.after);
+    if (has_record && !is_stored(session, task)) {
+        if (!session->job && drops_out(session, "has no find-db", task->error)) return;
         session->ending = ENDING_UNSTORED;
     }
-    if (result.has_lost_device && drops_out(session, "has lost its device", result.error) &&
-        !item->is_suspect)
+    if (task->has_lost_device && drops_out(session, "has lost its device", task->error) && !item->is_suspect)
         item->is_suspect = true;
     else
-        finish(session, task, &result);
+        finish(session, task);
 }
 
 /* Gives an item the time that the find-db or the estimate has for it. */
-static void estimate(struct session *session, size_t index) {
-    const struct finder *finder = &session->job->context->finder;
-    struct task task = {TASK_ESTIMATE, .item = index};
-    const convoy_status status = write_query(session, &task);
-    if (status == CONVOY_OK && task.query.problem.batch == 0) {
-        session->schedule.items[index].stage = STAGE_UNTIMED;
+static void estimate(struct session *session, struct task *task) {
+    const struct finder *finder = &session->context->finder;
+    task_note(task, write_query(session, task));
+    if (!task->has_failed && task->query.problem.batch == 0) {
+        session->schedule.items[task->item].stage = STAGE_UNTIMED;
         return;
     }
-    struct task_result result = status == CONVOY_OK ? task_perform(finder, &task) : task_failure(status);
-    result.tuning.was_tuned = result.status == CONVOY_OK && !answer_is_guess(&result.tuning.after) &&
-                              finder_is_tuned(finder, &task.query);
-    finish(session, &task, &result);
+    if (!task->has_failed) task_perform(finder, task);
+    task->tuning.was_tuned =
+        !task->has_failed && !answer_is_guess(&task->tuning.after) && finder_is_tuned(finder, &task->query);
+    finish(session, task);
 }
 
 /* Performs this rank's share, and then waits for the others'. */
@@ -127,7 +126,7 @@ static void work(struct session *session, struct progress *progress) {
     while (!caught_signal) {
         while (!worker->is_busy && goes_on(session) && (!cluster || cluster->is_fit) &&
                schedule_next(&session->schedule, session_seconds_left(session), &worker->task))
-            if (!worker_start(worker, session->context)) take_result(session, &worker->task, worker->result);
+            if (!worker_start(worker, session->context)) take_result(session, &worker->task);
         const bool is_busy = worker->is_busy && goes_on(session);
         if (!(cluster ? cluster_is_busy(cluster, is_busy) : is_busy)) break;
         if (!is_busy) {
@@ -135,7 +134,7 @@ static void work(struct session *session, struct progress *progress) {
             continue;
         }
         if (progress) progress_show(progress, &worker->task);
-        if (worker_collect(worker, BUSY_TICK_SECONDS)) take_result(session, &worker->task, worker->result);
+        if (worker_collect(worker, BUSY_TICK_SECONDS)) take_result(session, &worker->task);
     }
 }
 
@@ -144,16 +143,14 @@ static void work(struct session *session, struct progress *progress) {
 /* Makes an item of another rank's share its own again, whether or not its result has come. */
 static void take_back(struct session *session, size_t index) {
     struct item *item = &session->schedule.items[index];
-    item->is_taken = false;
     if (item->rank == 0) return;
     item->rank = 0;
     if (item->stage == STAGE_FAILED)
         job_fail(session->job, &session->job->workload.entries[index], NULL, item->error);
-    if (item->stage != STAGE_TUNED || check_stored(&session->context->finder, &item->query) == CONVOY_OK)
-        return;
+    struct task task = {TASK_TUNE, index, .query = item->query};
+    if (item->stage != STAGE_TUNED || is_stored(session, &task)) return;
     session->ending = ENDING_UNSTORED;
-    const struct task_result failure = task_failure(CONVOY_UNSUPPORTED);
-    finish(session, &(struct task){TASK_TUNE, index, .query = item->query}, &failure);
+    finish(session, &task);
 }
 
 /* One deal is all, unless a rank drops out. */
@@ -167,7 +164,7 @@ static void lead(struct session *session, struct progress *progress) {
         if (!caught_signal) cluster_gather(cluster, session->context, schedule);
         for (size_t i = 0; i < schedule->count; i++) take_back(session, i);
         seconds_left = session_seconds_left(session);
-        if (!schedule_has_next(schedule, seconds_left)) break;
+        if (!schedule_next(schedule, seconds_left, &(struct task){0})) break;
     }
     if (session->ranks > 1 && (caught_signal || cluster->has_failed))
         terminal_warning("what the other ranks have tuned is in their find-dbs, but is not shown here");
@@ -190,8 +187,9 @@ convoy_status session_run(struct session *session, struct job *job) {
     set_budget(session, job->options->budget > 0 ? job->options->budget : INFINITY);
     struct progress progress = {.session = session};
     for (size_t i = 0; i < schedule->count && goes_on(session); i++) {
-        progress_show(&progress, &(struct task){TASK_ESTIMATE, .item = i});
-        estimate(session, i);
+        struct task task = {TASK_ESTIMATE, .item = i};
+        progress_show(&progress, &task);
+        estimate(session, &task);
     }
     (session->cluster ? lead : work)(session, &progress);
     terminal_end_progress();

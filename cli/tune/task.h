@@ -10,26 +10,25 @@ enum task_kind {
     TASK_TUNE
 };
 
+enum { ERROR_CAPACITY = 512 };
+
+/* Set the first four members and zero the rest, which are its result. */
 struct task {
     enum task_kind kind;
     size_t item; /* its place in the schedule */
     struct query query;
     double seconds; /* that tuning may take; infinite without a budget */
-};
 
-enum { ERROR_CAPACITY = 512 };
-
-struct task_result {
-    convoy_status status;
+    bool has_failed;
     char error[ERROR_CAPACITY];
     bool has_lost_device; /* it failed, and so would every later task there */
     struct tuning tuning; /* after mere planning, `before` and `after` are both the plan */
-    double seconds;       /* that it took */
+    double seconds_taken;
 };
 
-struct task_result task_perform(const struct finder *finder, const struct task *task);
+void task_perform(const struct finder *finder, struct task *task);
 
-/* The result of a task that failed with this thread's error text. */
-struct task_result task_failure(convoy_status status);
+/* Keeps the first status that is a failure, with this thread's error text. */
+void task_note(struct task *task, convoy_status status);
 
 #endif

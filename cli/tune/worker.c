@@ -7,7 +7,7 @@
 
 static void *perform(void *data) {
     struct worker *worker = data;
-    worker->result = task_perform(&worker->context->finder, &worker->task);
+    task_perform(&worker->context->finder, &worker->task);
     return NULL;
 }
 
@@ -15,8 +15,7 @@ bool worker_start(struct worker *worker, convoy_context *context) {
     worker->context = context;
     const int error = pthread_create(&worker->thread, NULL, perform, worker);
     if (error)
-        worker->result =
-            task_failure(FAIL(CONVOY_OUT_OF_MEMORY, "could not start a thread: %s", strerror(error)));
+        task_note(&worker->task, FAIL(CONVOY_OUT_OF_MEMORY, "could not start a thread: %s", strerror(error)));
     else
         context->references++;
     return worker->is_busy = !error;

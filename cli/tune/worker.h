@@ -7,17 +7,17 @@
 
 #include "cli/tune/task.h"
 
-/* Start from zeros. While it is busy, it belongs to its thread and has a hold on the context. If it is never
- * collected it must stay where it is, and the process must end without running its exit handlers. */
+/* Start from zeros. While it is busy, its task's result belongs to its thread, and it has a hold on the
+ * context. If it is never collected it must stay where it is, and the process must end without running its
+ * exit handlers. */
 struct worker {
     bool is_busy;
     struct task task;
-    struct task_result result;
     convoy_context *context;
     pthread_t thread;
 };
 
-/* Begins the worker's task. If there is no thread to be had, returns false with a result that says so. */
+/* Begins the worker's task. If there is no thread to be had, the task fails and this returns false. */
 bool worker_start(struct worker *worker, convoy_context *context);
 
 /* Waits up to `seconds`, less than one, for the result. The worker is idle once this has returned true. */

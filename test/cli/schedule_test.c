@@ -21,11 +21,10 @@ static struct task expect(struct schedule *schedule, double seconds_left, enum t
 }
 
 static void finish(struct schedule *schedule, struct task task, double before, double after, double spent) {
-    const struct task_result result = {
-        .tuning = {.before = {.seconds = before, .origin = CONVOY_ORIGIN_SEARCHED},
-                   .after = {.seconds = after, .origin = CONVOY_ORIGIN_SEARCHED}},
-        .seconds = spent};
-    schedule_finish(schedule, &task, &result);
+    task.tuning = (struct tuning){.before = {.seconds = before, .origin = CONVOY_ORIGIN_SEARCHED},
+                                  .after = {.seconds = after, .origin = CONVOY_ORIGIN_SEARCHED}};
+    task.seconds_taken = spent;
+    schedule_finish(schedule, &task);
 }
 
 static void all_is_surveyed_and_then_tuned_by_its_measured_weight(void **state) {
@@ -53,7 +52,9 @@ static void a_share_follows_the_weight_among_those_that_wait(void **state) {
                            item_of(STAGE_SURVEYED, 1, 1e-3), item_of(STAGE_WAS_TUNED, 100, 1)};
     struct schedule schedule = {items, .count = COUNT_OF(items)};
     assert_true(fabs(expect(&schedule, 100, TASK_TUNE, 0).seconds - 75) < 1e-9);
+    items[0].stage = STAGE_TUNED;
     assert_true(fabs(expect(&schedule, 90, TASK_TUNE, 1).seconds - 89.91) < 1e-9);
+    items[1].stage = STAGE_TUNED;
     assert_true(expect(&schedule, 80, TASK_TUNE, 2).seconds == 80);
 }
 
@@ -112,9 +113,9 @@ static void what_waits_is_dealt_round_by_weight(void **state) {
     assert_ok(schedule_deal(&schedule, (int32_t[]){2, 5}, 2));
     static const int ranks[] = {5, 0, 2, 2, 5};
     for (size_t i = 0; i < COUNT_OF(items); i++) assert_int_equal(items[i].rank, ranks[i]);
-    assert_false(schedule_has_next(&schedule, INFINITY));
+    assert_false(schedule_next(&schedule, INFINITY, &(struct task){0}));
     schedule.rank = 5;
-    assert_true(schedule_has_next(&schedule, INFINITY));
+    assert_true(schedule_next(&schedule, INFINITY, &(struct task){0}));
     expect(&schedule, INFINITY, TASK_TUNE, 4);
 }
 
