@@ -69,7 +69,7 @@ options() {
 
 library_variables() { sed -n 's/.*\[VARIABLE_\w*\] = "\(\w*\)".*/\1/p' base/environment.c; }
 
-program_variables() { grep -rhoE 'getenv\("\w+"' cli | cut -d'"' -f2; }
+program_variables() { grep -rhoE 'getenv\("\w+"' cli frontend | cut -d'"' -f2; }
 
 functions() { sed -n 's/^CONVOY_API [^(]*\(convoy_\w*\)(.*/\1/p' include/*.h; }
 

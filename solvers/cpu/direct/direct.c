@@ -74,22 +74,15 @@ static void *gathered_group(const struct gemm_task *task, int64_t group) {
                                group % plan->slabs.slab_groups * group_step(plan));
 }
 
-void direct_list_outputs(struct gemm_task *task, struct range pixels) {
-    const struct problem *problem = task->problem;
-    struct pixel pixel = problem_out_pixel(problem, pixels.begin);
-    for (int64_t row = 0; row < range_count(pixels);) {
-        const int64_t count = min64(problem->axes[WIDTH].out - pixel.at[WIDTH], range_count(pixels) - row);
-        const int64_t first = pixel_offset(&problem->y, pixel);
-        for (int64_t i = 0; i < count; i++) task->y_rows[row++] = first + i * problem->y.axis[WIDTH];
-        problem_next_out_pixel(problem, &pixel, count);
-    }
-}
-
 static void list_rows(struct gemm_task *task) {
+    const struct problem *problem = task->problem;
     const struct range pixels = gemm_block_rows(task->plan, task->block);
     const int64_t step = row_words(task->plan) * family_terms(task->plan->family);
-    for (int64_t r = 0; r < range_count(pixels); r++) task->x_rows[r] = r * step;
-    direct_list_outputs(task, pixels);
+    struct pixel pixel = problem_out_pixel(problem, pixels.begin);
+    for (int64_t r = 0; r < range_count(pixels); r++, problem_next_out_pixel(problem, &pixel, 1)) {
+        task->x_rows[r] = r * step;
+        task->y_rows[r] = pixel_offset(&problem->y, pixel);
+    }
 }
 
 /* The copy kernel moves any type of two bytes as bf16. Padding stands for 0. */

@@ -26,7 +26,4 @@ convoy_status direct_plan(const struct request *request, const struct direct_des
 void direct_run_lines(const struct gemm_plan *plan, const struct operands *operands, struct out_lines lines,
                       struct range slabs);
 
-/* Fills a task's y_rows with the pixels of its block, in order. */
-void direct_list_outputs(struct gemm_task *task, struct range pixels);
-
 #endif

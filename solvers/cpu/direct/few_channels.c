@@ -1,7 +1,6 @@
 /* Direct convolution for a handful of input channels, as in a network's first layer. The sum over one tap
  * would be too short to run well, so each output's whole patch is made one contiguous sum. x may have any
  * layout. */
-#include "solvers/cpu/direct/direct.h"
 #include "solvers/cpu/direct/patches.h"
 
 enum parameter { BLOCK_ROWS };
@@ -10,8 +9,20 @@ static const struct configuration configurations[] = {
     {"default", false, {MAX_BLOCK_ROWS}}, {"short-blocks", true, {96}}, {NULL, false, {0}}};
 
 static void multiply(struct gemm_task *task) {
+    const struct problem *problem = task->problem;
     const struct range pixels = gemm_block_rows(task->plan, task->block);
-    direct_list_outputs(task, pixels);
+    const int64_t x_step = patch_step(problem), y_step = problem->y.axis[WIDTH];
+    struct pixel pixel = problem_out_pixel(problem, pixels.begin);
+    for (int64_t row = 0, used = 0; row < range_count(pixels);) {
+        const int64_t count = min64(problem->axes[WIDTH].out - pixel.at[WIDTH], range_count(pixels) - row);
+        const int64_t first = pixel_offset(&problem->y, pixel);
+        for (int64_t i = 0; i < count; i++, row++) {
+            task->x_rows[row] = used + i * x_step;
+            task->y_rows[row] = first + i * y_step;
+        }
+        used += patches_copy_line(task, pixel, count, (float *)(void *)task->scratch + used);
+        problem_next_out_pixel(problem, &pixel, count);
+    }
     gemm_multiply(task,
                   (struct gemm_rows){{0, range_count(pixels)}, task->scratch, 0, &(struct tap){0, 0}, 1});
 }
@@ -34,8 +45,7 @@ static const char *applicable(const struct context *context, const struct proble
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     static const struct plan_functions functions = {.pack = pack, .run = gemm_run};
-    static const struct gemm_method method = {
-        .scratch_size = patches_size, .open_block = patches_copy, .multiply = multiply};
+    static const struct gemm_method method = {.scratch_size = patches_size, .multiply = multiply};
     const struct problem *problem = request->problem;
     struct gemm_plan *plan = patches_start(request, &functions, &method, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;

@@ -11,8 +11,9 @@ static const struct configuration configurations[] = {
 static void multiply(struct gemm_task *task) {
     const struct problem *problem = task->problem;
     const struct range pixels = gemm_block_rows(task->plan, task->block);
-    const float *y = (const float *)task->operands->y +
-                     pixel_offset(&problem->y, problem_out_pixel(problem, pixels.begin));
+    const struct pixel first = problem_out_pixel(problem, pixels.begin);
+    const float *y = (const float *)task->operands->y + pixel_offset(&problem->y, first);
+    (void)patches_copy_line(task, first, range_count(pixels), (void *)task->scratch);
     gemm_accumulate(task, 0, (struct gemm_side){(void *)task->scratch, patch_step(problem)},
                     (struct gemm_side){y, problem->y.axis[WIDTH]}, range_count(pixels));
 }
@@ -23,8 +24,7 @@ static const char *applicable(const struct context *context, const struct proble
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     static const struct plan_functions functions = {.run = gemm_run};
-    static const struct gemm_method method = {
-        .scratch_size = patches_size, .open_block = patches_copy, .multiply = multiply};
+    static const struct gemm_method method = {.scratch_size = patches_size, .multiply = multiply};
     const struct problem *problem = request->problem;
     struct gemm_plan *plan = patches_start(request, &functions, &method, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;

@@ -50,8 +50,7 @@ struct gemm_plan *patches_start(const struct request *request, const struct plan
     return plan;
 }
 
-/* Copies the columns that `count` outputs of one line read, from `pixel` on. Returns the floats written. */
-static int64_t copy_line(const struct gemm_task *task, struct pixel pixel, int64_t count, float *stage) {
+int64_t patches_copy_line(const struct gemm_task *task, struct pixel pixel, int64_t count, float *stage) {
     const struct problem *problem = task->problem;
     const struct axis *axes = problem->axes;
     struct box box = {CONVOY_F32, CONVOY_F32, .pads = true};
@@ -68,17 +67,4 @@ static int64_t copy_line(const struct gemm_task *task, struct pixel pixel, int64
     box_load(task->plan->base.microkernels, NULL, &box,
              (const float *)task->operands->x + pixel.image * problem->x.batch, stage);
     return range_count(columns) * step;
-}
-
-void patches_copy(struct gemm_task *task) {
-    const struct problem *problem = task->problem;
-    const struct range pixels = gemm_block_rows(task->plan, task->block);
-    const int64_t step = patch_step(problem);
-    struct pixel pixel = problem_out_pixel(problem, pixels.begin);
-    for (int64_t row = 0, used = 0; row < range_count(pixels);) {
-        const int64_t count = min64(problem->axes[WIDTH].out - pixel.at[WIDTH], range_count(pixels) - row);
-        for (int64_t i = 0; i < count; i++) task->x_rows[row++] = used + i * step;
-        used += copy_line(task, pixel, count, (float *)(void *)task->scratch + used);
-        problem_next_out_pixel(problem, &pixel, count);
-    }
 }

@@ -29,7 +29,7 @@ double patch_cycles(const struct problem *problem);
 struct gemm_plan *patches_start(const struct request *request, const struct plan_functions *functions,
                                 const struct gemm_method *method, struct plan **result);
 
-/* Copies the patches of the task's block to its scratch, and lists their offsets in x_rows. */
-void patches_copy(struct gemm_task *task);
+/* Copies the columns that `count` outputs of one line read, from `pixel` on. Returns the floats written. */
+int64_t patches_copy_line(const struct gemm_task *task, struct pixel pixel, int64_t count, float *stage);
 
 #endif

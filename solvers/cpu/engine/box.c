@@ -12,16 +12,17 @@ struct dimension {
     ptrdiff_t from, to;
 };
 
-/* Positions that all exist, and the offsets of the first. */
+/* Positions that all exist, and the offsets of the first. No dimension has an extent of 1. */
 struct solid {
+    int rank;
     struct dimension dimensions[VIEW_RANK];
     ptrdiff_t from, to;
 };
 
 /* A walk goes over blocks of the matrix that the first two dimensions make. An item is a run of blocks. */
 struct walk {
-    struct solid solid;
-    int64_t block[VIEW_RANK], blocks[VIEW_RANK];
+    const struct solid *solid;
+    int64_t block[2];
     int64_t block_count, item_blocks;
     box_visitor visit;
     const void *data;
@@ -30,74 +31,72 @@ struct walk {
 static void visit_blocks(const void *data, int64_t item, int worker) {
     (void)worker;
     const struct walk *walk = data;
-    const struct dimension *sides = walk->solid.dimensions;
+    const struct solid *solid = walk->solid;
+    const struct dimension *sides = solid->dimensions;
     const struct range numbers = range_part(walk->block_count, walk->item_blocks, item);
     int64_t at[VIEW_RANK] = {0};
-    for (int64_t i = 0, rest = numbers.begin; rest > 0; i++)
-        at[i] = take_digit(&rest, walk->blocks[i]) * walk->block[i];
-    struct box_block block = {.from_steps = {sides[1].from, sides[0].from},
-                              .to_steps = {sides[1].to, sides[0].to}};
+    for (int64_t i = 0, rest = numbers.begin; rest > 0; i++) {
+        const int64_t size = i < 2 ? walk->block[i] : 1;
+        at[i] = take_digit(&rest, ceil_div(sides[i].extent, size)) * size;
+    }
     for (int64_t number = numbers.begin; number < numbers.end; number++) {
-        block.rows = min64(walk->block[1], sides[1].extent - at[1]);
-        block.columns = min64(walk->block[0], sides[0].extent - at[0]);
-        block.from = walk->solid.from;
-        block.to = walk->solid.to;
-        for (int i = 0; i < VIEW_RANK; i++) {
+        struct box_block block = {min64(walk->block[1], sides[1].extent - at[1]),
+                                  min64(walk->block[0], sides[0].extent - at[0]),
+                                  solid->from,
+                                  solid->to,
+                                  {sides[1].from, sides[0].from},
+                                  {sides[1].to, sides[0].to}};
+        for (int i = 0; i < solid->rank; i++) {
             block.from += at[i] * sides[i].from;
             block.to += at[i] * sides[i].to;
         }
         walk->visit(walk->data, &block);
-        for (int i = 0; i < VIEW_RANK && (at[i] += walk->block[i]) >= sides[i].extent; i++) at[i] = 0;
+        for (int i = 0; i < solid->rank && (at[i] += i < 2 ? walk->block[i] : 1) >= sides[i].extent; i++)
+            at[i] = 0;
     }
 }
 
-static void move_before(struct dimension *dimensions, int index, int place) {
-    const struct dimension moved = dimensions[index];
-    for (; index > place; index--) dimensions[index] = dimensions[index - 1];
-    dimensions[place] = moved;
+/* Keeps the dimensions in the order of the destination's steps. */
+static void add_dimension(struct solid *solid, struct dimension added) {
+    if (added.extent == 1) return;
+    int place = solid->rank++;
+    for (; place > 0 && abs64(solid->dimensions[place - 1].to) > abs64(added.to); place--)
+        solid->dimensions[place] = solid->dimensions[place - 1];
+    solid->dimensions[place] = added;
 }
 
-/* Sorts by the destination's steps, and joins the dimensions that follow one another on both sides. The
- * second is then the source's closest, if the first is not; or the longest, if the first is too short for a
- * call. */
-static void order_dimensions(struct dimension *dimensions) {
-    int count = 0;
-    for (int i = 0; i < VIEW_RANK; i++) {
-        if (dimensions[i].extent == 1) continue;
-        int place = count;
-        while (place > 0 && abs64(dimensions[place - 1].to) > abs64(dimensions[i].to)) place--;
-        dimensions[count] = dimensions[i];
-        move_before(dimensions, count++, place);
-    }
-    int joined = count > 0;
+/* Joins the dimensions that follow one another on both sides. The second is then the source's closest, if the
+ * first is not; or the longest, if the first is too short for a call. */
+static void choose_matrix(struct solid *solid) {
+    struct dimension *sides = solid->dimensions;
+    const int count = solid->rank;
+    solid->rank = count > 0;
     for (int i = 1; i < count; i++) {
-        struct dimension *last = &dimensions[joined - 1];
-        if (dimensions[i].to == last->to * last->extent && dimensions[i].from == last->from * last->extent)
-            last->extent *= dimensions[i].extent;
+        struct dimension *last = &sides[solid->rank - 1];
+        if (sides[i].to == last->to * last->extent && sides[i].from == last->from * last->extent)
+            last->extent *= sides[i].extent;
         else
-            dimensions[joined++] = dimensions[i];
+            sides[solid->rank++] = sides[i];
     }
-    for (int i = joined; i < VIEW_RANK; i++) dimensions[i] = (struct dimension){1, 1, 1};
-    for (int i = 2; i < joined; i++)
-        if (dimensions[0].from != 1
-                ? dimensions[i].from == 1
-                : dimensions[0].extent <= SHORT_ROW && dimensions[i].extent > dimensions[1].extent)
-            move_before(dimensions, i, 1);
+    for (int i = solid->rank; i < 2; i++) sides[i] = (struct dimension){1, 1, 1};
+    for (int i = 2; i < solid->rank; i++) {
+        const struct dimension other = sides[i];
+        if (sides[0].from != 1 ? other.from != 1
+                               : sides[0].extent > SHORT_ROW || other.extent <= sides[1].extent)
+            continue;
+        for (int j = i; j > 1; j--) sides[j] = sides[j - 1];
+        sides[1] = other;
+    }
 }
 
 /* An item has about `most` positions. */
-static void walk_solid(const struct team *team, const struct solid *solid, int64_t most, box_visitor visit,
+static void walk_solid(const struct team *team, struct solid *solid, int64_t most, box_visitor visit,
                        const void *data) {
-    struct walk walk = {.solid = *solid, .block_count = 1, .visit = visit, .data = data};
-    struct dimension *sides = walk.solid.dimensions;
-    order_dimensions(sides);
-    for (int i = 0; i < VIEW_RANK; i++) {
-        walk.block[i] = i < 2 ? sides[i].extent : 1;
-        walk.blocks[i] = i < 2 ? 1 : sides[i].extent;
-        walk.block_count *= walk.blocks[i];
-    }
+    choose_matrix(solid);
+    const struct dimension *sides = solid->dimensions;
+    struct walk walk = {solid, {sides[0].extent, sides[1].extent}, 1, INT64_MAX, visit, data};
+    for (int i = 2; i < solid->rank; i++) walk.block_count *= sides[i].extent;
     if (!team) {
-        walk.item_blocks = walk.block_count;
         visit_blocks(&walk, 0, 0);
         return;
     }
@@ -108,15 +107,20 @@ static void walk_solid(const struct team *team, const struct solid *solid, int64
     walk.block[first] = min64(sides[first].extent, transposes ? TRANSPOSED_SIDE : most);
     walk.block[!first] =
         clamp64(most / (transposes ? 2 * TRANSPOSED_SIDE : walk.block[0]), 1, sides[!first].extent);
-    for (int i = 0; i < 2; i++) walk.block_count *= walk.blocks[i] = ceil_div(sides[i].extent, walk.block[i]);
+    for (int i = 0; i < 2; i++) walk.block_count *= ceil_div(sides[i].extent, walk.block[i]);
     walk.item_blocks = ceil_div(most, walk.block[0] * walk.block[1]);
     team_run(team, ceil_div(walk.block_count, walk.item_blocks), visit_blocks, &walk);
 }
 
+/* An axis that is left out has one position. */
+static struct range all_positions(const struct box_axis *axis) {
+    return (struct range){0, axis->spacing ? axis->count : 1};
+}
+
 static struct range positions_inside(const struct box_axis *axis) {
-    if (axis->spacing == 0) return (struct range){0, 1};
-    if (axis->first >= 0 && axis->first + (axis->count - 1) * axis->spacing < axis->extent)
-        return (struct range){0, axis->count};
+    if (axis->spacing == 0 ||
+        (axis->first >= 0 && axis->first + (axis->count - 1) * axis->spacing < axis->extent))
+        return all_positions(axis);
     const int64_t begin = clamp64(ceil_div(-axis->first, axis->spacing), 0, axis->count);
     return (struct range){begin,
                           clamp64(ceil_div(axis->extent - axis->first, axis->spacing), begin, axis->count)};
@@ -124,18 +128,20 @@ static struct range positions_inside(const struct box_axis *axis) {
 
 /* Returns whether any position exists. */
 static bool clip(const struct box *box, bool loads, struct solid *solid) {
-    solid->from = solid->to = 0;
-    for (int i = 0; i < VIEW_RANK; i++) {
-        const struct box_axis *axis = &box->axes[i];
+    ptrdiff_t in_tensor = 0, in_stage = 0;
+    solid->rank = 0;
+    for (const struct box_axis *axis = box->axes; axis < box->axes + VIEW_RANK; axis++) {
         const struct range inside = positions_inside(axis);
         if (range_count(inside) == 0) return false;
-        const ptrdiff_t step = range_count(inside) > 1 ? axis->spacing * axis->tensor_step : 0;
-        solid->dimensions[i] = loads ? (struct dimension){range_count(inside), step, axis->stage_step}
-                                     : (struct dimension){range_count(inside), axis->stage_step, step};
-        *(loads ? &solid->from : &solid->to) +=
-            (axis->first + inside.begin * axis->spacing) * axis->tensor_step;
-        *(loads ? &solid->to : &solid->from) += inside.begin * axis->stage_step;
+        in_tensor += (axis->first + inside.begin * axis->spacing) * axis->tensor_step;
+        in_stage += inside.begin * axis->stage_step;
+        if (range_count(inside) == 1) continue; /* its spacing may then be of any size */
+        const ptrdiff_t step = axis->spacing * axis->tensor_step;
+        add_dimension(solid, (struct dimension){range_count(inside), loads ? step : axis->stage_step,
+                                                loads ? axis->stage_step : step});
     }
+    solid->from = loads ? in_tensor : in_stage;
+    solid->to = loads ? in_stage : in_tensor;
     return true;
 }
 
@@ -175,27 +181,22 @@ static void fill_block(const void *data, const struct box_block *block) {
                    ends->padding, (size_t)run * dtype_size(type));
 }
 
-/* Along each axis in turn, fills what lies before and after the tensor, and goes on with what is between. */
-static void pad(const struct box *box, const struct ends *ends) {
-    struct solid rest = {.from = 0};
-    for (int i = 0; i < VIEW_RANK; i++)
-        rest.dimensions[i] =
-            (struct dimension){box->axes[i].spacing ? box->axes[i].count : 1, 0, box->axes[i].stage_step};
+/* Fills some positions of one axis: those inside the tensor along the earlier axes, and all along the later.
+ */
+static void fill(const struct box *box, const struct ends *ends, int index, struct range outside) {
+    struct solid slab;
+    slab.rank = 0;
+    slab.from = slab.to = 0;
     for (int i = 0; i < VIEW_RANK; i++) {
-        struct dimension *dimension = &rest.dimensions[i];
-        const struct range inside = positions_inside(&box->axes[i]);
-        const struct range outside[] = {{0, inside.begin}, {inside.end, dimension->extent}};
-        for (size_t end = 0; end < COUNT_OF(outside); end++) {
-            if (range_count(outside[end]) == 0) continue;
-            struct solid slab = rest;
-            slab.dimensions[i].extent = range_count(outside[end]);
-            slab.to += outside[end].begin * dimension->to;
-            walk_solid(NULL, &slab, 0, fill_block, ends);
-        }
-        if (range_count(inside) == 0) return;
-        dimension->extent = range_count(inside);
-        rest.to += inside.begin * dimension->to;
+        const struct box_axis *axis = &box->axes[i];
+        const struct range part = i < index    ? positions_inside(axis)
+                                  : i == index ? outside
+                                               : all_positions(axis);
+        if (range_count(part) == 0) return;
+        add_dimension(&slab, (struct dimension){range_count(part), 0, axis->stage_step});
+        slab.to += part.begin * axis->stage_step;
     }
+    walk_solid(NULL, &slab, 0, fill_block, ends);
 }
 
 void box_load(const struct cpu_kernels *kernels, const struct team *team, const struct box *box,
@@ -205,7 +206,12 @@ void box_load(const struct cpu_kernels *kernels, const struct team *team, const 
                               box->zero,
                               box->padding};
     struct solid solid;
-    if (box->pads) pad(box, &ends);
+    for (int i = 0; i < VIEW_RANK && box->pads; i++) {
+        const struct range inside = positions_inside(&box->axes[i]);
+        if (inside.begin > 0) fill(box, &ends, i, (struct range){0, inside.begin});
+        if (inside.end < box->axes[i].count)
+            fill(box, &ends, i, (struct range){inside.end, box->axes[i].count});
+    }
     if (clip(box, true, &solid)) walk_solid(team, &solid, ELEMENTS_PER_ITEM, copy_block, &ends);
 }
 

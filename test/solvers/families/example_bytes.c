@@ -4,7 +4,9 @@
 
 enum { SIDE = 32, GRANULE = 16, GROUP = 64, TERMS = 4 };
 
-static uint32_t word_or_zero(const float *words, int64_t at) { return words ? bits_of_float(words[at]) : 0; }
+static uint32_t word_or_zero(const float *values, int64_t at) {
+    return values ? bits_of_float(values[at]) : 0;
+}
 
 static uint32_t sum_of(const struct product *product, int64_t row, int64_t column) {
     const int64_t first = column - column % SIDE;
