@@ -8,30 +8,21 @@
 #include "context/gpu/vendors/declarations.h"
 
 /* clang-format off */
-struct cudnn_functions {
-    size_t (*version)(void);
-    const char *(*error_name)(int error);
-    int (*create)(void **handle);
-    int (*destroy)(void *handle);
-    int (*create_descriptor)(int kind, void **descriptor);
-    int (*destroy_descriptor)(void *descriptor);
-    int (*set)(void *descriptor, int attribute, int type, int64_t count, const void *values);
-    int (*get)(void *descriptor, int attribute, int type, int64_t capacity, int64_t *count, void *values);
-    int (*finalize)(void *descriptor);
-    int (*execute)(void *handle, void *plan, void *pack);
-};
-
 #define CUDNN_FUNCTIONS(X) \
-    X(version, cudnnGetVersion) \
-    X(error_name, cudnnGetErrorString) \
-    X(create, cudnnCreate) \
-    X(destroy, cudnnDestroy) \
-    X(create_descriptor, cudnnBackendCreateDescriptor) \
-    X(destroy_descriptor, cudnnBackendDestroyDescriptor) \
-    X(set, cudnnBackendSetAttribute) \
-    X(get, cudnnBackendGetAttribute) \
-    X(finalize, cudnnBackendFinalize) \
-    X(execute, cudnnBackendExecute)
+    X(version, cudnnGetVersion, size_t, (void)) \
+    X(error_name, cudnnGetErrorString, const char *, (int error)) \
+    X(create, cudnnCreate, int, (void **handle)) \
+    X(destroy, cudnnDestroy, int, (void *handle)) \
+    X(create_descriptor, cudnnBackendCreateDescriptor, int, (int kind, void **descriptor)) \
+    X(destroy_descriptor, cudnnBackendDestroyDescriptor, int, (void *descriptor)) \
+    X(set, cudnnBackendSetAttribute, int, \
+      (void *descriptor, int attribute, int type, int64_t count, const void *values)) \
+    X(get, cudnnBackendGetAttribute, int, \
+      (void *descriptor, int attribute, int type, int64_t capacity, int64_t *count, void *values)) \
+    X(finalize, cudnnBackendFinalize, int, (void *descriptor)) \
+    X(execute, cudnnBackendExecute, int, (void *handle, void *plan, void *pack))
+
+struct cudnn_functions { CUDNN_FUNCTIONS(AS_MEMBER) };
 
 #define CUDNN_CONSTANTS(X) \
     X(CUDNN_STATUS_BAD_PARAM, 2000) \

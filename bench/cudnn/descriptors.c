@@ -3,7 +3,7 @@
 #include "base/arithmetic.h"
 #include "context/gpu/vendors/vendor.h"
 
-#define SYMBOL(member, symbol) {#symbol, offsetof(struct cudnn_functions, member)},
+#define SYMBOL(member, symbol, ...) {#symbol, offsetof(struct cudnn_functions, member)},
 
 convoy_status cudnn_load(struct cudnn_functions *cudnn) {
     static const struct symbol symbols[] = {CUDNN_FUNCTIONS(SYMBOL){0}};

@@ -84,7 +84,7 @@ static void open_runtime(struct runtime *runtime) {
     if (!runtime->may_have_gpu)
         ABSENT(runtime, "%s", runtime->driver.text);
     else if (library_bind(&runtime->driver, vendor->driver_symbols, &runtime->call) &&
-             vendor->bind(&runtime->driver))
+             library_bind(&runtime->driver, vendor->own_symbols, vendor->own_functions))
         start_driver(runtime);
     else
         ABSENT(runtime, "%s; install a newer driver", runtime->driver.text);

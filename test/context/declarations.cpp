@@ -84,14 +84,14 @@ static bool is_same_symbol(const char *ours, const char *theirs) {
 std::remove_pointer_t<PFN_cuStreamGetCaptureInfo_v11030> cuStreamGetCaptureInfo_v2;
 #endif
 
-#define DRIVER(member, cuda, hip) FUNCTION(driver_functions, member, #cuda, cuda)
-#define EXTRA(member, cuda, hip) FUNCTION(extra_functions, member, #cuda, cuda)
-#define COMPILER(member, cuda, hip) FUNCTION(compiler_functions, member, #cuda, cuda)
+#define DRIVER(member, cuda, hip, ...) FUNCTION(driver_functions, member, #cuda, cuda)
+#define EXTRA(member, cuda, hip, ...) FUNCTION(extra_functions, member, #cuda, cuda)
+#define COMPILER(member, cuda, hip, ...) FUNCTION(compiler_functions, member, #cuda, cuda)
 #define SHARED(name, value, cuda, hip) CONSTANT(cuda, value)
 #define ATTRIBUTE(name, cuda_value, cuda, hip_value, hip) CONSTANT(cuda, cuda_value)
-#define OWN(member, symbol) FUNCTION(cuda_functions, member, #symbol, symbol)
-#define NVRTC(member, symbol) FUNCTION(nvrtc_functions, member, #symbol, symbol)
-#define CUBLAS(member, symbol) FUNCTION(cublas_functions, member, #symbol, symbol)
+#define OWN(member, symbol, ...) FUNCTION(cuda_functions, member, #symbol, symbol)
+#define NVRTC(member, symbol, ...) FUNCTION(nvrtc_functions, member, #symbol, symbol)
+#define CUBLAS(member, symbol, ...) FUNCTION(cublas_functions, member, #symbol, symbol)
 
 // Of cuBLAS's two products, the one that the library exports.
 using Product = cublasStatus_t (*)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
@@ -117,14 +117,14 @@ static void check_vendor() {
 #include <hip/hip_runtime_api.h>
 #if __has_include(<hip/hiprtc.h>)
 #include <hip/hiprtc.h>
-#define COMPILER(member, cuda, hip) FUNCTION(compiler_functions, member, #hip, hip)
+#define COMPILER(member, cuda, hip, ...) FUNCTION(compiler_functions, member, #hip, hip)
 #endif
 
-#define DRIVER(member, cuda, hip) FUNCTION(driver_functions, member, #hip, hip)
-#define EXTRA(member, cuda, hip) FUNCTION(extra_functions, member, #hip, hip)
+#define DRIVER(member, cuda, hip, ...) FUNCTION(driver_functions, member, #hip, hip)
+#define EXTRA(member, cuda, hip, ...) FUNCTION(extra_functions, member, #hip, hip)
 #define SHARED(name, value, cuda, hip) CONSTANT(hip, value)
 #define ATTRIBUTE(name, cuda_value, cuda, hip_value, hip) CONSTANT(hip, hip_value)
-#define OWN(member, symbol) FUNCTION(hip_functions, member, #symbol, symbol)
+#define OWN(member, symbol, ...) FUNCTION(hip_functions, member, #symbol, symbol)
 
 // Of the overloads of hipMallocAsync, the one that the library exports.
 using PoolAllocation = hipError_t (*)(void **, size_t, hipStream_t);
@@ -148,12 +148,12 @@ static void check_vendor() {
 
 #ifdef CHECK_CUDNN
 #include <cudnn.h>
-#define CUDNN(member, symbol) FUNCTION(cudnn_functions, member, #symbol, symbol)
+#define CUDNN(member, symbol, ...) FUNCTION(cudnn_functions, member, #symbol, symbol)
 #endif
 
 #ifdef CHECK_NCCL
 #include <nccl.h>
-#define NCCL(member, symbol) FUNCTION(nccl_functions, member, #symbol, symbol)
+#define NCCL(member, symbol, ...) FUNCTION(nccl_functions, member, #symbol, symbol)
 
 static void check_nccl() {
     NCCL_FUNCTIONS(NCCL)

@@ -67,7 +67,7 @@ options() {
     for command in $(commands); do "$program" "$command" --help; done | sed -n 's/^  \(--[a-z-]*\) .*/\1/p' | sort -u
 }
 
-library_variables() { sed -n 's/.*\[VARIABLE_\w*\] = "\(\w*\)".*/\1/p' base/environment.c; }
+library_variables() { sed -n 's/.*X(VARIABLE_\w*, "\(\w*\)").*/\1/p' base/environment.h; }
 
 program_variables() { grep -rhoE 'getenv\("\w+"' cli | cut -d'"' -f2; }
 

@@ -54,7 +54,7 @@ static int list_targets(int *capabilities) {
     return SUCCESS;
 }
 
-#define EXPORT_OWN(member, symbol) EXPORT_AS(nvrtc_functions, member, symbol)
+#define EXPORT_OWN(member, symbol, ...) EXPORT_AS(nvrtc_functions, member, symbol)
 NVRTC_FUNCTIONS(EXPORT_OWN)
 
 /* As the real one does, it opens its builtins by their bare name. */
@@ -142,5 +142,5 @@ static int binary(void *handle, char *bytes) {
     return SUCCESS;
 }
 
-#define EXPORT(member, cuda, hip) EXPORT_EITHER(compiler_functions, member, cuda, hip)
+#define EXPORT(member, cuda, hip, ...) EXPORT_EITHER(compiler_functions, member, cuda, hip)
 COMPILER_FUNCTIONS(EXPORT)

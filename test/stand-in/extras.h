@@ -11,40 +11,27 @@ struct pool_access {
 };
 
 /* clang-format off */
-struct extra_functions {
-    int (*current_device)(int *device);
-    int (*create_stream)(void **stream, unsigned flags);
-    int (*destroy_stream)(void *stream);
-    int (*begin_capture)(void *stream, int mode);
-    int (*end_capture)(void *stream, void **graph);
-    int (*instantiate_graph)(void **executable, void *graph, unsigned long long flags);
-    int (*launch_graph)(void *executable, void *stream);
-    int (*destroy_graph)(void *graph);
-    int (*destroy_executable)(void *executable);
-    int (*allocate_managed)(void **memory, size_t bytes, unsigned flags);
-    int (*allocate_pinned)(void **memory, size_t bytes, unsigned flags);
-    int (*release_pinned)(void *memory);
-    int (*allocate_from_pool)(void **memory, size_t bytes, void *stream);
-    int (*default_pool)(void **pool, int device);
-    int (*set_pool_access)(void *pool, const struct pool_access *access, size_t count);
-};
-
 #define EXTRA_FUNCTIONS(X) \
-    X(current_device, cuCtxGetDevice, hipGetDevice) \
-    X(create_stream, cuStreamCreate, hipStreamCreateWithFlags) \
-    X(destroy_stream, cuStreamDestroy_v2, hipStreamDestroy) \
-    X(begin_capture, cuStreamBeginCapture_v2, hipStreamBeginCapture) \
-    X(end_capture, cuStreamEndCapture, hipStreamEndCapture) \
-    X(instantiate_graph, cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags) \
-    X(launch_graph, cuGraphLaunch, hipGraphLaunch) \
-    X(destroy_graph, cuGraphDestroy, hipGraphDestroy) \
-    X(destroy_executable, cuGraphExecDestroy, hipGraphExecDestroy) \
-    X(allocate_managed, cuMemAllocManaged, hipMallocManaged) \
-    X(allocate_pinned, cuMemHostAlloc, hipHostMalloc) \
-    X(release_pinned, cuMemFreeHost, hipHostFree) \
-    X(allocate_from_pool, cuMemAllocAsync, hipMallocAsync) \
-    X(default_pool, cuDeviceGetDefaultMemPool, hipDeviceGetDefaultMemPool) \
-    X(set_pool_access, cuMemPoolSetAccess, hipMemPoolSetAccess)
+    X(current_device, cuCtxGetDevice, hipGetDevice, int, (int *device)) \
+    X(create_stream, cuStreamCreate, hipStreamCreateWithFlags, int, (void **stream, unsigned flags)) \
+    X(destroy_stream, cuStreamDestroy_v2, hipStreamDestroy, int, (void *stream)) \
+    X(begin_capture, cuStreamBeginCapture_v2, hipStreamBeginCapture, int, (void *stream, int mode)) \
+    X(end_capture, cuStreamEndCapture, hipStreamEndCapture, int, (void *stream, void **graph)) \
+    X(instantiate_graph, cuGraphInstantiateWithFlags, hipGraphInstantiateWithFlags, int, \
+      (void **executable, void *graph, unsigned long long flags)) \
+    X(launch_graph, cuGraphLaunch, hipGraphLaunch, int, (void *executable, void *stream)) \
+    X(destroy_graph, cuGraphDestroy, hipGraphDestroy, int, (void *graph)) \
+    X(destroy_executable, cuGraphExecDestroy, hipGraphExecDestroy, int, (void *executable)) \
+    X(allocate_managed, cuMemAllocManaged, hipMallocManaged, int, \
+      (void **memory, size_t bytes, unsigned flags)) \
+    X(allocate_pinned, cuMemHostAlloc, hipHostMalloc, int, (void **memory, size_t bytes, unsigned flags)) \
+    X(release_pinned, cuMemFreeHost, hipHostFree, int, (void *memory)) \
+    X(allocate_from_pool, cuMemAllocAsync, hipMallocAsync, int, (void **memory, size_t bytes, void *stream)) \
+    X(default_pool, cuDeviceGetDefaultMemPool, hipDeviceGetDefaultMemPool, int, (void **pool, int device)) \
+    X(set_pool_access, cuMemPoolSetAccess, hipMemPoolSetAccess, int, \
+      (void *pool, const struct pool_access *access, size_t count))
+
+struct extra_functions { EXTRA_FUNCTIONS(AS_SHARED_MEMBER) };
 
 #define EXTRA_CONSTANTS(X) \
     X(STREAM_NON_BLOCKING, 1, CU_STREAM_NON_BLOCKING, hipStreamNonBlocking) \

@@ -7,8 +7,8 @@
 #include "api/handles.h"
 #include "base/arithmetic.h"
 
-#define CUDA_SYMBOL(member, cuda, hip) {#cuda, offsetof(struct extra_functions, member)},
-#define HIP_SYMBOL(member, cuda, hip) {#hip, offsetof(struct extra_functions, member)},
+#define CUDA_SYMBOL(member, cuda, hip, ...) {#cuda, offsetof(struct extra_functions, member)},
+#define HIP_SYMBOL(member, cuda, hip, ...) {#hip, offsetof(struct extra_functions, member)},
 
 struct rig rig;
 

@@ -18,7 +18,7 @@ struct communicator {
 
 /* ---- The library ---- */
 
-#define SYMBOL(member, symbol) {#symbol, offsetof(struct nccl_functions, member)},
+#define SYMBOL(member, symbol, ...) {#symbol, offsetof(struct nccl_functions, member)},
 
 static struct nccl for_cuda = {.name = "NCCL"}, for_hip = {.name = "RCCL"};
 

@@ -220,5 +220,5 @@ static int multiply(void *data, int a_form, int b_form, int m, int n, int k, con
     return call_end(stream_submit(handle->stream, task) ? EXECUTION_FAILED : 0);
 }
 
-#define EXPORT(member, symbol) EXPORT_AS(cublas_functions, member, symbol)
+#define EXPORT(member, symbol, ...) EXPORT_AS(cublas_functions, member, symbol)
 CUBLAS_FUNCTIONS(EXPORT)

@@ -122,7 +122,7 @@ static int set_function_attribute(void *function, int attribute, int value) {
     return call_end(error);
 }
 
-#define EXPORT(member, symbol) EXPORT_AS(cuda_functions, member, symbol)
+#define EXPORT(member, symbol, ...) EXPORT_AS(cuda_functions, member, symbol)
 CUDA_FUNCTIONS(EXPORT)
 
 /* The real NVRTC opens whatever driver it finds, and crashes unless this is there. */

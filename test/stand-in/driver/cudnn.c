@@ -265,5 +265,5 @@ static int execute(void *handle, void *plan, void *pack) {
     return call_end(stream_submit(NULL, task) ? CUDNN_STATUS_BAD_PARAM : 0);
 }
 
-#define EXPORT(member, symbol) EXPORT_AS(cudnn_functions, member, symbol)
+#define EXPORT(member, symbol, ...) EXPORT_AS(cudnn_functions, member, symbol)
 CUDNN_FUNCTIONS(EXPORT)

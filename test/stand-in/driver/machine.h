@@ -8,8 +8,8 @@
 #include "test/stand-in/extras.h"
 #include "test/stand-in/settings.h"
 
-#define EXPORT_DRIVER(member, cuda, hip) EXPORT_EITHER(driver_functions, member, cuda, hip)
-#define EXPORT_EXTRA(member, cuda, hip) EXPORT_EITHER(extra_functions, member, cuda, hip)
+#define EXPORT_DRIVER(member, cuda, hip, ...) EXPORT_EITHER(driver_functions, member, cuda, hip)
+#define EXPORT_EXTRA(member, cuda, hip, ...) EXPORT_EITHER(extra_functions, member, cuda, hip)
 
 enum { MOST_DEVICES = 8, MOST_BLOCK_THREADS = 1024 };
 

@@ -8,7 +8,7 @@
 
 #include "test/stand-in/driver/machine.h"
 
-#define EXPORT_NCCL(member, symbol) EXPORT_AS(nccl_functions, member, symbol)
+#define EXPORT_NCCL(member, symbol, ...) EXPORT_AS(nccl_functions, member, symbol)
 
 enum { DRIVER_FAILED = 1, SYSTEM_ERROR = 2, INVALID_ARGUMENT = 4, INVALID_USAGE = 5, REMOTE_ERROR = 6 };
 
