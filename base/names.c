@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/error.h"
+#include "base/text/append.h"
 
 const char *name_of(const struct name *table, int value) {
     while (table->name && table->value != value) table++;
@@ -18,10 +18,8 @@ convoy_status name_parse(const struct name *table, const char *source, const cha
             return CONVOY_OK;
         }
     char valid[512] = "";
-    for (const struct name *entry = table; entry->name; entry++) {
-        const size_t used = strlen(valid);
-        (void)snprintf(valid + used, sizeof valid - used, "%s%s", used ? ", " : "", entry->name);
-    }
+    for (const struct name *entry = table; entry->name; entry++)
+        APPEND(valid, "%s%s", valid[0] ? ", " : "", entry->name);
     return FAIL(CONVOY_INVALID, "%s is \"%.100s\", but must be one of: %s", source, text, valid);
 }
 

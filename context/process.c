@@ -6,13 +6,12 @@
 #include <signal.h>
 #include <spawn.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/error.h"
+#include "base/text/append.h"
 
 enum { POLL_MILLISECONDS = 2 };
 
@@ -61,8 +60,7 @@ static void collect(struct pollfd *source, struct process_output *output) {
     char chunk[4 * sizeof output->text];
     const ssize_t count = read(source->fd, chunk, sizeof chunk);
     if (count == 0) source->fd = -1;
-    const size_t used = strlen(output->text);
-    if (count > 0) (void)snprintf(output->text + used, sizeof output->text - used, "%.*s", (int)count, chunk);
+    if (count > 0) APPEND(output->text, "%.*s", (int)count, chunk);
 }
 
 /* False if time ran out. It watches the child and not the end of the pipe, which never comes if another of

@@ -4,26 +4,21 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text/append.h"
 #include "problem/view.h"
 
 const char lack_of_workspace[] = "needs more workspace than the limit allows";
 const char sums_too_long[] = "its sums would be too long to be accurate";
 
-static void append(char text[RECIPE_TEXT_CAPACITY], const char *separator, const char *part) {
-    if (*text) strncat(text, separator, RECIPE_TEXT_CAPACITY - 1 - strlen(text));
-    strncat(text, part, RECIPE_TEXT_CAPACITY - 1 - strlen(text));
-}
-
 struct recipe_text recipe_to_text(const struct recipe *recipe) {
     struct recipe_text text = {"", "", ""};
     for (int i = 0; i < recipe->count; i++) {
-        char revision[16];
-        (void)snprintf(revision, sizeof revision, "%d", recipe->steps[i].solver->revision);
-        append(text.solver, "(", recipe->steps[i].solver->name);
-        append(text.configuration, "/", recipe->steps[i].configuration->name);
-        append(text.revision, "/", revision);
+        const struct step *step = &recipe->steps[i];
+        APPEND(text.solver, "%s%s", i ? "(" : "", step->solver->name);
+        APPEND(text.configuration, "%s%s", i ? "/" : "", step->configuration->name);
+        APPEND(text.revision, "%s%d", i ? "/" : "", step->solver->revision);
     }
-    for (int i = 1; i < recipe->count; i++) append(text.solver, "", ")");
+    for (int i = 1; i < recipe->count; i++) APPEND(text.solver, ")");
     return text;
 }
 

@@ -1,19 +1,16 @@
 #include "context/gpu/runtime.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "base/error.h"
+#include "base/text/append.h"
 
 /* How the tests' drivers begin the names of their devices. */
 #define STAND_IN_MODEL "Convoy stand-in"
 
 static struct runtime cuda_runtime = {.backend = BACKEND_CUDA, .vendor = &cuda_vendor};
 static struct runtime hip_runtime = {.backend = BACKEND_HIP, .vendor = &hip_vendor};
-
-#define ABSENT(runtime, ...) (void)snprintf((runtime)->absence, sizeof(runtime)->absence, __VA_ARGS__)
 
 /* ---- Starting ---- */
 
@@ -29,13 +26,14 @@ static void start_driver(struct runtime *runtime) {
     runtime->minor = version % vendor->version_unit / (vendor->version_unit / 100);
     runtime->may_have_gpu = error != DRIVER_NO_DEVICE && error != CUDA_ERROR_STUB_LIBRARY;
     if (!runtime->may_have_gpu)
-        ABSENT(runtime, "%s has no device to offer: %s", runtime->driver.text, vendor->take_error(error));
+        APPEND(runtime->absence, "%s has no device to offer: %s", runtime->driver.text,
+               vendor->take_error(error));
     else if (error)
-        ABSENT(runtime,
+        APPEND(runtime->absence,
                "%s could not start: %s (error %d); after an upgrade of the driver, restart the machine",
                runtime->driver.text, vendor->take_error(error), error);
     else if (runtime->major < vendor->compiler.oldest)
-        ABSENT(runtime, "%s is for %s %d.%d, but %d or later is needed; install a newer driver",
+        APPEND(runtime->absence, "%s is for %s %d.%d, but %d or later is needed; install a newer driver",
                runtime->driver.text, vendor->name, runtime->major, runtime->minor, vendor->compiler.oldest);
 }
 
@@ -59,8 +57,8 @@ static void choose_toolkit(struct runtime *runtime) {
     if (!gpu_compiler_open(&runtime->compiler, vendor, any)) {
         char advice[128];
         vendor->advise(any.newest, advice, sizeof advice);
-        ABSENT(runtime, "kernels need %s, but %s; %s", vendor->compiler_name, runtime->compiler.library.text,
-               advice);
+        APPEND(runtime->absence, "kernels need %s, but %s; %s", vendor->compiler_name,
+               runtime->compiler.library.text, advice);
         return;
     }
     int served = count_served(runtime, &runtime->compiler);
@@ -75,19 +73,19 @@ static void choose_toolkit(struct runtime *runtime) {
     struct gpu first;
     if (served == 0 && runtime_describe(runtime, 0, &first) == CONVOY_OK &&
         runtime_check_compiler(runtime, &first) != CONVOY_OK)
-        ABSENT(runtime, "%s", error_text());
+        APPEND(runtime->absence, "%s", error_text());
 }
 
 static void open_runtime(struct runtime *runtime) {
     const struct vendor *vendor = runtime->vendor;
     runtime->may_have_gpu = library_open(&runtime->driver, vendor->driver);
     if (!runtime->may_have_gpu)
-        ABSENT(runtime, "%s", runtime->driver.text);
+        APPEND(runtime->absence, "%s", runtime->driver.text);
     else if (library_bind(&runtime->driver, vendor->driver_symbols, &runtime->call) &&
              library_bind(&runtime->driver, vendor->own_symbols, vendor->own_functions))
         start_driver(runtime);
     else
-        ABSENT(runtime, "%s; install a newer driver", runtime->driver.text);
+        APPEND(runtime->absence, "%s; install a newer driver", runtime->driver.text);
     if (!runtime->absence[0]) choose_toolkit(runtime);
 }
 

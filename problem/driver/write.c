@@ -1,29 +1,18 @@
 #include "problem/driver/write.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "base/arithmetic.h"
-#include "base/error.h"
+#include "base/text/append.h"
 #include "base/text/decimal.h"
 #include "problem/driver/flags.h"
 
-PRINTF_LIKE(2) static void append(struct driver_line *line, const char *format, ...) {
-    const size_t used = strlen(line->text);
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(line->text + used, sizeof line->text - used, format, arguments);
-    va_end(arguments);
-}
-
 static void write_number(struct driver_line *line, int field, int64_t value) {
-    append(line, " %s %" PRId64, driver_flag_spelling(field).text, value);
+    APPEND(line->text, " %s %" PRId64, driver_flag_spelling(field).text, value);
 }
 
 static void write_name(struct driver_line *line, int field, int value) {
-    append(line, " %s %s", driver_flag_spelling(field).text, name_of(driver_flags[field].names, value));
+    APPEND(line->text, " %s %s", driver_flag_spelling(field).text, name_of(driver_flags[field].names, value));
 }
 
 /* A 1-D layer gets a height of 1, as MIOpen has it. A value below the flag's least is a zero that means 1. */
@@ -54,10 +43,11 @@ static void write_shape(struct driver_line *line, const convoy_problem *layer) {
 static void write_layout(struct driver_line *line, enum tensor tensor, int rank, int32_t layout,
                          const int64_t *strides) {
     if (layout == CONVOY_CHANNELS_LAST)
-        append(line, " --%s %s", driver_flags[FIELD_LAYOUT + tensor].name, rank == AXES ? "NDHWC" : "NHWC");
+        APPEND(line->text, " --%s %s", driver_flags[FIELD_LAYOUT + tensor].name,
+               rank == AXES ? "NDHWC" : "NHWC");
     if (layout != CONVOY_STRIDED) return;
     write_number(line, FIELD_STRIDES + (int)tensor, strides[0]);
-    for (int i = 1; i < rank + 2; i++) append(line, ",%" PRId64, strides[i]);
+    for (int i = 1; i < rank + 2; i++) APPEND(line->text, ",%" PRId64, strides[i]);
 }
 
 /* The line's own type is that of x. */
@@ -76,14 +66,14 @@ static void write_epilogue(struct driver_line *line, const convoy_problem *layer
     if (layer->has_residual) write_number(line, FIELD_RESIDUAL, 1);
     if (layer->activation != CONVOY_IDENTITY) write_name(line, FIELD_ACTIVATION, layer->activation);
     if (layer->activation == CONVOY_LEAKY_RELU)
-        append(line, " %s %s", driver_flag_spelling(FIELD_LEAKY_SLOPE).text,
+        APPEND(line->text, " %s %s", driver_flag_spelling(FIELD_LEAKY_SLOPE).text,
                decimal_write(layer->leaky_slope).text);
 }
 
 struct driver_line driver_write(const convoy_problem *layer, bool constant_filter, int64_t calls) {
     struct driver_line line = {""};
     const char *operation = name_of(driver_operation_names, layer_dtype(layer, TENSOR_X));
-    append(&line, "%s", operation ? operation : "conv");
+    APPEND(line.text, "%s", operation ? operation : "conv");
     write_shape(&line, layer);
     write_layout(&line, TENSOR_X, layer->spatial_rank, layer->x_layout, layer->x_strides);
     write_layout(&line, TENSOR_W, layer->spatial_rank, layer->w_layout, layer->w_strides);

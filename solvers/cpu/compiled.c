@@ -5,11 +5,9 @@
  * nothing may be compiled. */
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
 
 #include "base/memory.h"
+#include "base/text/append.h"
 #include "context/compiler.h"
 #include "solvers/cpu/engine/gemm.h"
 #include "solvers/cpu/engine/lane_filter.h"
@@ -99,35 +97,27 @@ struct prelude {
     char text[PRELUDE_CAPACITY];
 };
 
-PRINTF_LIKE(2) static void append(struct prelude *prelude, const char *format, ...) {
-    const size_t used = strlen(prelude->text);
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(prelude->text + used, sizeof prelude->text - used, format, arguments);
-    va_end(arguments);
-}
-
 static void define(struct prelude *prelude, const char *name, int64_t value) {
-    append(prelude, "#define %s (%" PRId64 "LL)\n", name, value);
+    APPEND(prelude->text, "#define %s (%" PRId64 "LL)\n", name, value);
 }
 
 static void define_axis(struct prelude *prelude, const char *name, const struct problem *problem, int a) {
     const struct axis *axis = &problem->axes[a];
     const int64_t fields[] = {axis->in,       axis->out, axis->taps,         axis->stride,
                               axis->dilation, axis->pad, problem->x.axis[a], problem->y.axis[a]};
-    append(prelude, "#define %s {", name);
-    for (size_t i = 0; i < COUNT_OF(fields); i++) append(prelude, "%" PRId64 ",", fields[i]);
-    append(prelude, "}\n");
+    APPEND(prelude->text, "#define %s {", name);
+    for (size_t i = 0; i < COUNT_OF(fields); i++) APPEND(prelude->text, "%" PRId64 ",", fields[i]);
+    APPEND(prelude->text, "}\n");
 }
 
 static void define_edge_tiles(struct prelude *prelude, const struct grid *grid, int64_t row_pixels) {
-    append(prelude, "#define EDGE_TILES(TILE)");
+    APPEND(prelude->text, "#define EDGE_TILES(TILE)");
     for (int64_t i = 0; i < edge_tiles(grid); i++) {
         const int64_t tile = i < grid->inner.begin ? i : i + range_count(grid->inner);
         const int64_t pixels = min64(grid->tile_width, row_pixels - tile * grid->tile_width);
-        append(prelude, " TILE(%" PRId64 ", %" PRId64 ")", tile, pixels);
+        APPEND(prelude->text, " TILE(%" PRId64 ", %" PRId64 ")", tile, pixels);
     }
-    append(prelude, "\n");
+    APPEND(prelude->text, "\n");
 }
 
 /* The numbers of images and of threads do not appear, so they need no new build. */

@@ -7,7 +7,7 @@
 #include <strings.h>
 
 #include "base/environment.h"
-#include "base/error.h"
+#include "base/text/append.h"
 #include "context/gpu/vendors/library.h"
 
 /* A plug-in exports ncclNetPlugin_vN for each version of the interface that it speaks. */
@@ -66,15 +66,14 @@ static bool try_file(const char *file, struct network *network) {
     struct library library;
     const bool is_open = library_open_file(&library, file);
     const char *name = is_open ? name_in(library.handle) : NULL;
-    const size_t used = name ? 0 : strlen(network->text);
-    char *rest = network->text + used;
     if (name) {
-        (void)snprintf(network->name, sizeof network->name, "%s", name);
-        (void)snprintf(network->path, sizeof network->path, "%s", library.text);
-        (void)snprintf(rest, sizeof network->text, "%s, for the network \"%.63s\"", library.text, name);
+        *network = (struct network){.has_plug_in = true};
+        APPEND(network->name, "%s", name);
+        APPEND(network->path, "%s", library.text);
+        APPEND(network->text, "%s, for the network \"%s\"", library.text, network->name);
     } else {
-        (void)snprintf(rest, sizeof network->text - used, "%s%s%s", used ? "; " : "", library.text,
-                       is_open ? " is no network plug-in" : "");
+        APPEND(network->text, "%s%s%s", network->text[0] ? "; " : "", library.text,
+               is_open ? " is no network plug-in" : "");
     }
     if (is_open) (void)dlclose(library.handle);
     return name != NULL;
@@ -101,12 +100,10 @@ static bool names_ofi(const char *name) {
 static void advise(enum backend backend, struct network *network) {
     struct network other = {0};
     if (!names_ofi(network->name) && try_list(backend, "ofi", &other) && names_ofi(other.name))
-        (void)snprintf(network->advice, sizeof network->advice, "; NCCL_NET_PLUGIN=ofi would load %s",
-                       other.path);
+        APPEND(network->advice, "; NCCL_NET_PLUGIN=ofi would load %s", other.path);
     else if (backend == BACKEND_HIP && network->has_plug_in)
-        (void)snprintf(network->advice, sizeof network->advice,
-                       "; set NCCL_NET_PLUGIN=%s, since the RCCL of ROCm 7.2 looks for another name",
-                       network->path);
+        APPEND(network->advice, "; set NCCL_NET_PLUGIN=%s, since the RCCL of ROCm 7.2 looks for another name",
+               network->path);
 }
 
 void network_find(enum backend backend, struct network *network) {
@@ -116,8 +113,8 @@ void network_find(enum backend backend, struct network *network) {
     read_setting(backend, VARIABLE_NCCL_NET, forced);
     const bool is_unset = !list[0];
     if (is_unset) (void)snprintf(list, sizeof list, "lib%s-net.so", stem_of(backend));
-    if (strcasecmp(list, "none") != 0) network->has_plug_in = try_list(backend, list, network);
-    if (!network->text[0]) (void)snprintf(network->text, sizeof network->text, "NCCL_NET_PLUGIN names none");
+    if (strcasecmp(list, "none") != 0) (void)try_list(backend, list, network);
+    if (!network->text[0]) APPEND(network->text, "NCCL_NET_PLUGIN names none");
     if (is_unset) advise(backend, network);
     if (!network->has_plug_in) return;
 
