@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <ftw.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,6 +13,23 @@ char *path_absolute(const char *path, size_t length) {
     if (path[0] == '/') return memory_format("%.*s", (int)length, path);
     char here[PATH_MAX];
     return memory_format("%s/%.*s", getcwd(here, sizeof here) ? here : ".", (int)length, path);
+}
+
+bool folder_list_next(const char **list, char folder[PATH_MAX]) {
+    while (*list && **list) {
+        const size_t length = strcspn(*list, ":");
+        (void)snprintf(folder, PATH_MAX, "%.*s", (int)length, *list);
+        *list += length + ((*list)[length] == ':');
+        if (folder[0] == '/') return true;
+    }
+    return false;
+}
+
+convoy_status file_write_new(const char *path, const void *bytes, size_t size) {
+    FILE *file = fopen(path, "wxe");
+    const bool written = file && fwrite(bytes, 1, size, file) == size;
+    if (file && fclose(file) == 0 && written) return CONVOY_OK;
+    return FAIL(CONVOY_UNSUPPORTED, "could not write %s: %s", path, strerror(errno));
 }
 
 bool folder_make_above(const char *path) {

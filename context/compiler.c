@@ -1,7 +1,6 @@
 #include "context/compiler.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +8,7 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/environment.h"
+#include "base/folder.h"
 #include "base/memory.h"
 #include "context/process.h"
 #include "db/kernel_cache.h"
@@ -38,33 +38,21 @@ struct compiler {
 
 /* ---- Finding it ---- */
 
-static bool is_program(const char *path) {
+static bool try_program(struct path *path, const char *folder, const char *name) {
     struct stat status;
-    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
-}
-
-static bool format_program(struct path *path, const char *folder, size_t length, const char *name) {
-    const int needed = snprintf(path->text, sizeof path->text, "%.*s/%s", (int)length, folder, name);
-    return needed > 0 && (size_t)needed < sizeof path->text && is_program(path->text);
-}
-
-/* Passes over relative entries, so that nothing in the working directory is run unasked. */
-static bool search_path(const char *name, struct path *path) {
-    for (const char *entry = variable_value(VARIABLE_PATH); entry && *entry;) {
-        const size_t length = strcspn(entry, ":");
-        if (entry[0] == '/' && format_program(path, entry, length, name)) return true;
-        entry += length + (entry[length] == ':');
-    }
-    return false;
+    return path_join(path, folder, name) && stat(path->text, &status) == 0 && S_ISREG(status.st_mode) &&
+           access(path->text, X_OK) == 0;
 }
 
 /* The path is absolute, but keeps its links: programs such as ccache act on the name that they are called by.
  */
 static bool find_program(const char *name, struct path *path) {
-    if (!strchr(name, '/')) return search_path(name, path);
-    if (name[0] == '/') return format_program(path, "", 0, name + 1);
-    struct path here;
-    return getcwd(here.text, sizeof here.text) && format_program(path, here.text, strlen(here.text), name);
+    char folder[PATH_MAX];
+    if (name[0] == '/') return try_program(path, "", name + 1);
+    if (strchr(name, '/')) return getcwd(folder, sizeof folder) && try_program(path, folder, name);
+    for (const char *list = variable_value(VARIABLE_PATH); folder_list_next(&list, folder);)
+        if (try_program(path, folder, name)) return true;
+    return false;
 }
 
 /* Null, or why there is none. */
@@ -97,10 +85,6 @@ const char *compiler_path(const struct context *context) {
 }
 
 const char *compiler_absence(const struct context *context) { return context->compiler->absence; }
-
-const char *kernel_cache_folder(const struct context *context) {
-    return kernel_cache_path(context->kernel_cache);
-}
 
 /* ---- Running it ---- */
 
@@ -135,13 +119,6 @@ static const char *options_for(const struct cpu_kernels *kernels) {
     return COMMON_OPTIONS;
 }
 
-static convoy_status write_text(const char *path, const char *text) {
-    FILE *file = fopen(path, "wxe");
-    const bool written = file && fputs(text, file) >= 0;
-    if (file && fclose(file) == 0 && written) return CONVOY_OK;
-    return FAIL(CONVOY_UNSUPPORTED, "could not write %s: %s", path, strerror(errno));
-}
-
 static convoy_status run_compiler(const char *program, const char *options, const char *input,
                                   const char *output) {
     const char *arguments[MAX_ARGUMENTS] = {program, input, "-o", output};
@@ -170,7 +147,7 @@ static convoy_status build(void *data, const char *folder, const char *output) {
     const double start = clock_seconds();
     struct path input;
     if (!path_join(&input, folder, "kernel.c")) return CONVOY_UNSUPPORTED;
-    convoy_status status = write_text(input.text, order->key.source);
+    convoy_status status = file_write_new(input.text, order->key.source, strlen(order->key.source));
     if (status == CONVOY_OK)
         status = run_compiler(compiler_path(context), order->key.options, input.text, output);
     if (status != CONVOY_OK) return status;

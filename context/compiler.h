@@ -23,9 +23,6 @@ const char *compiler_absence(const struct context *context);
 /* Runs the compiler, which must have been found, and gives the first line that it prints of its version. */
 convoy_status compiler_version(const struct context *context, char *text, size_t capacity);
 
-/* Where compiled kernels are kept, or null if the context has no cache folder. It may not exist yet. */
-const char *kernel_cache_folder(const struct context *context);
-
 /* Loaded code. All zeros is an empty module. */
 struct module {
     void *library;

@@ -13,6 +13,7 @@
 #include "cli/measure.h"
 #include "context/compiler.h"
 #include "context/openblas.h"
+#include "db/kernel_cache.h"
 #include "db/private_folder.h"
 #include "find/mode.h"
 
@@ -134,7 +135,7 @@ static void examine_find_db(struct report *report, const struct find_db *db) {
 }
 
 static void examine_kernel_cache(struct report *report, const struct context *context) {
-    const char *folder = kernel_cache_folder(context);
+    const char *folder = kernel_cache_path(context->kernel_cache);
     struct path resolved;
     if (folder && private_folder_open(folder, &resolved))
         add_finding(report, "kernel cache", STATE_OK, "%s", folder);

@@ -1,9 +1,9 @@
 /* A context's kernels: from source, by way of the kernel cache, to a launch. */
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/folder.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "context/context.h"
@@ -34,13 +34,6 @@ struct build_job {
     struct gpu_kernel *kernel;
 };
 
-static convoy_status write_binary(const char *path, const struct gpu_binary *binary) {
-    FILE *file = fopen(path, "wbxe");
-    const bool written = file && fwrite(binary->bytes, 1, binary->size, file) == binary->size;
-    if (file && fclose(file) == 0 && written) return CONVOY_OK;
-    return FAIL(CONVOY_UNSUPPORTED, "could not write %s: %s", path, strerror(errno));
-}
-
 static convoy_status build(void *data, const char *folder, const char *output) {
     (void)folder;
     const struct build_job *job = data;
@@ -49,7 +42,7 @@ static convoy_status build(void *data, const char *folder, const char *output) {
     struct gpu_binary binary;
     convoy_status status = gpu_compile(&context->gpu.session->runtime->compiler, job->source, job->options,
                                        context->gpu.architecture, &binary);
-    if (status == CONVOY_OK) status = write_binary(output, &binary);
+    if (status == CONVOY_OK) status = file_write_new(output, binary.bytes, binary.size);
     memory_free(binary.bytes);
     memory_free(binary.log);
     if (status != CONVOY_OK) return status;
