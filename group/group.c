@@ -39,7 +39,7 @@ static bool suits_nccl(const struct group *group) {
     for (int i = 0; i < group->count; i++) {
         const struct context *context = group->members[i].context;
         if (!context->gpu.session || context->device.backend != first->device.backend) return false;
-        if (first->nccl == NCCL_IF_FOUND && !mesh_admits(context->gpu.session->mesh, context->device.index))
+        if (first->nccl == NCCL_IF_FOUND && !mesh_admits(&context->gpu.session->mesh, context->device.index))
             return false;
     }
     return true;

@@ -27,7 +27,7 @@ static void examine_device(struct report *report, const struct runtime *runtime,
 static void examine_reader(struct report *report, struct mesh *mesh, struct device reader) {
     struct phrase row = {""};
     const char *first_obstacle = NULL;
-    for (int owner = 0; owner < mesh_size(mesh); owner++) {
+    for (int owner = 0; owner < mesh->size; owner++) {
         const char *obstacle = mesh_obstacle(mesh, reader.index, owner);
         phrase_append(&row, "%*s", owner ? 3 : 0, obstacle ? "." : "x");
         if (!first_obstacle) first_obstacle = obstacle;
@@ -39,19 +39,19 @@ static void examine_reader(struct report *report, struct mesh *mesh, struct devi
 static void examine_peers(struct report *report, const struct runtime *runtime) {
     const struct phrase topic = topic_of(name_of(backend_names, (int)runtime->backend), "peers");
     uint64_t admitted = 0;
-    struct mesh *mesh = NULL;
-    if (mesh_read_mask(&admitted) != CONVOY_OK || mesh_create(runtime, admitted, &mesh) != CONVOY_OK) {
+    if (mesh_read_mask(&admitted) != CONVOY_OK) {
         add_finding(report, topic.text, STATE_ERROR, "%s", error_text());
         return;
     }
+    struct mesh mesh;
+    mesh_open(&mesh, runtime, admitted);
     struct phrase heading = {""};
-    for (int owner = 0; owner < mesh_size(mesh); owner++)
-        phrase_append(&heading, "%*d", owner ? 3 : 0, owner);
+    for (int owner = 0; owner < mesh.size; owner++) phrase_append(&heading, "%*d", owner ? 3 : 0, owner);
     add_finding(report, topic.text, STATE_OK, "%s   (the mesh is %s)", heading.text,
-                mesh_is_complete(mesh) ? "complete" : "not complete");
-    for (int reader = 0; reader < mesh_size(mesh); reader++)
-        examine_reader(report, mesh, device_named(runtime->backend, reader));
-    mesh_destroy(mesh);
+                mesh_is_complete(&mesh) ? "complete" : "not complete");
+    for (int reader = 0; reader < mesh.size; reader++)
+        examine_reader(report, &mesh, device_named(runtime->backend, reader));
+    mesh_close(&mesh);
 }
 
 static void examine_runtime(struct report *report, const struct runtime *runtime) {

@@ -2,12 +2,10 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/environment.h"
-#include "base/memory.h"
+#include "base/error.h"
 
 enum link { LINK_UNTRIED, LINK_OPEN, LINK_MASKED, LINK_IMPOSSIBLE, LINK_REFUSED, LINKS };
 
@@ -15,19 +13,6 @@ static const char *const obstacles[LINKS] = {
     [LINK_MASKED] = "CONVOY_PEER_MASK keeps one of the two out of peer access",
     [LINK_IMPOSSIBLE] = "the driver offers no peer access in that direction",
     [LINK_REFUSED] = "the driver refused to enable peer access"};
-
-enum completeness { UNDERIVED, COMPLETE, INCOMPLETE };
-
-struct mesh {
-    const struct runtime *runtime;
-    uint64_t admitted;
-    int size;
-    pthread_mutex_t lock; /* for trying a link */
-    uint64_t retained;
-    struct device_reference references[MAX_DEVICES];
-    atomic_uchar links[MAX_DEVICES][MAX_DEVICES]; /* by reader and owner */
-    atomic_int completeness;
-};
 
 static uint64_t bit_of(int index) { return UINT64_C(1) << index; }
 
@@ -47,41 +32,32 @@ convoy_status mesh_read_mask(uint64_t *admitted) {
         variable_name(VARIABLE_PEER_MASK), text);
 }
 
-convoy_status mesh_create(const struct runtime *runtime, uint64_t admitted, struct mesh **mesh) {
-    struct mesh *made = *mesh = memory_allocate(1, sizeof *made);
-    if (!made) return CONVOY_OUT_OF_MEMORY;
-    made->runtime = runtime;
-    made->admitted = admitted;
-    made->size = runtime_count_devices(runtime);
-    (void)pthread_mutex_init(&made->lock, NULL);
-    return CONVOY_OK;
+void mesh_open(struct mesh *mesh, const struct runtime *runtime, uint64_t admitted) {
+    *mesh =
+        (struct mesh){runtime, admitted, runtime_count_devices(runtime), .lock = PTHREAD_MUTEX_INITIALIZER};
 }
 
-void mesh_destroy(struct mesh *mesh) {
-    if (!mesh) return;
-    for (int i = 0; i < mesh->size; i++)
+void mesh_close(struct mesh *mesh) {
+    for (int i = 0; i < MAX_DEVICES; i++)
         if (mesh->retained & bit_of(i)) mesh->runtime->vendor->release(&mesh->references[i]);
-    (void)pthread_mutex_destroy(&mesh->lock);
-    memory_free(mesh);
 }
-
-int mesh_size(const struct mesh *mesh) { return mesh->size; }
 
 bool mesh_admits(const struct mesh *mesh, int index) { return mesh->admitted & bit_of(index); }
 
-/* Access would end with either device's context. */
-static int retain(struct mesh *mesh, int index) {
-    const int error =
-        mesh->retained & bit_of(index) ? 0 : mesh->runtime->vendor->retain(&mesh->references[index]);
+int mesh_retain(struct mesh *mesh, int index) {
+    if (mesh->retained & bit_of(index)) return 0;
+    int error = mesh->runtime->call.get_device(&mesh->references[index].device, index);
+    if (!error) error = mesh->runtime->vendor->retain(&mesh->references[index]);
     if (!error) mesh->retained |= bit_of(index);
     return error;
 }
 
+/* Access would end with either device's context. */
 static int enable(struct mesh *mesh, int reader, int owner) {
     const struct vendor *vendor = mesh->runtime->vendor;
     int previous = 0;
-    int error = retain(mesh, reader);
-    if (!error) error = retain(mesh, owner);
+    int error = mesh_retain(mesh, reader);
+    if (!error) error = mesh_retain(mesh, owner);
     if (!error) error = vendor->enter(&mesh->references[reader], &previous);
     if (error) return error;
     error = vendor->enable_peer(&mesh->references[owner]);
@@ -93,11 +69,10 @@ static enum link try_link(struct mesh *mesh, int reader, int owner) {
     if (reader == owner) return LINK_OPEN;
     if (!mesh_admits(mesh, reader) || !mesh_admits(mesh, owner)) return LINK_MASKED;
     const struct driver_functions *call = &mesh->runtime->call;
-    struct device_reference *from = &mesh->references[reader], *to = &mesh->references[owner];
-    int possible = 0;
-    int error = call->get_device(&from->device, reader);
-    if (!error) error = call->get_device(&to->device, owner);
-    if (!error) error = call->can_access_peer(&possible, from->device, to->device);
+    int from = 0, to = 0, possible = 0;
+    int error = call->get_device(&from, reader);
+    if (!error) error = call->get_device(&to, owner);
+    if (!error) error = call->can_access_peer(&possible, from, to);
     if (!error && !possible) return LINK_IMPOSSIBLE;
     if (!error) error = enable(mesh, reader, owner);
     return runtime_succeeded(mesh->runtime, error) || error == DRIVER_PEER_ALREADY_ENABLED ? LINK_OPEN
@@ -123,11 +98,7 @@ uint64_t mesh_peer_mask(struct mesh *mesh, int reader) {
 }
 
 bool mesh_is_complete(struct mesh *mesh) {
-    if (mesh->completeness == UNDERIVED) {
-        int links = 0;
-        for (int reader = 0; reader < mesh->size; reader++)
-            links += __builtin_popcountll(mesh_peer_mask(mesh, reader));
-        mesh->completeness = links == mesh->size * mesh->size ? COMPLETE : INCOMPLETE;
-    }
-    return mesh->completeness == COMPLETE;
+    for (int reader = 0; reader < mesh->size; reader++)
+        if (__builtin_popcountll(mesh_peer_mask(mesh, reader)) < mesh->size) return false;
+    return true;
 }

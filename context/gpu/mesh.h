@@ -5,19 +5,31 @@
 #ifndef CONVOY_CONTEXT_GPU_MESH_H
 #define CONVOY_CONTEXT_GPU_MESH_H
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 #include "context/gpu/runtime.h"
 
-struct mesh;
+struct mesh {
+    const struct runtime *runtime;
+    uint64_t admitted;
+    int size;
+    pthread_mutex_t lock; /* for trying a link */
+    uint64_t retained;
+    struct device_reference references[MAX_DEVICES];
+    atomic_uchar links[MAX_DEVICES][MAX_DEVICES]; /* by reader and owner */
+};
 
 /* Reads CONVOY_PEER_MASK, whose bit N lets device N take part in peer access. All do if it is unset. */
 convoy_status mesh_read_mask(uint64_t *admitted);
 
-convoy_status mesh_create(const struct runtime *runtime, uint64_t admitted, struct mesh **mesh);
+void mesh_open(struct mesh *mesh, const struct runtime *runtime, uint64_t admitted);
 
-/* Null is fine. Access stays enabled, since the rest of the process may rely on it by now. */
-void mesh_destroy(struct mesh *mesh);
+/* Releases the devices. Access stays enabled, since the rest of the process may rely on it by now. */
+void mesh_close(struct mesh *mesh);
 
-int mesh_size(const struct mesh *mesh);
+/* Fills a device's reference, and gives the driver's result. Only for a mesh that is not shared yet. */
+int mesh_retain(struct mesh *mesh, int index);
 
 /* Whether CONVOY_PEER_MASK lets a device take part. */
 bool mesh_admits(const struct mesh *mesh, int index);

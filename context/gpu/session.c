@@ -3,13 +3,6 @@
 #include "base/memory.h"
 #include "context/gpu/stream.h"
 
-static convoy_status retain_device(struct gpu_session *session) {
-    const struct runtime *runtime = session->runtime;
-    int error = runtime->call.get_device(&session->reference.device, session->device.index);
-    if (!error) error = runtime->vendor->retain(&session->reference);
-    return runtime_check(runtime, session->device.index, error, "be opened");
-}
-
 convoy_status session_open(const convoy_context_options *options, struct device device, uint64_t peer_mask,
                            struct gpu *gpu) {
     const struct runtime *runtime = runtime_of(device.backend);
@@ -17,24 +10,18 @@ convoy_status session_open(const convoy_context_options *options, struct device 
     if (status != CONVOY_OK) return status;
     status = runtime_check_compiler(runtime, gpu);
     if (status != CONVOY_OK) return FAIL(status, "%s cannot be used: %s", device.name, error_text());
-    struct gpu_session *session = memory_allocate(1, sizeof *session);
+    struct gpu_session *session = gpu->session = memory_allocate(1, sizeof *session);
     if (!session) return CONVOY_OUT_OF_MEMORY;
     *session = (struct gpu_session){.runtime = runtime,
                                     .device = device,
+                                    .reference = &session->mesh.references[device.index],
                                     .allocate = options->allocate,
                                     .release = options->release,
                                     .allocator_data = options->allocator_data,
                                     .kernels_lock = PTHREAD_MUTEX_INITIALIZER,
                                     .cublas_lock = PTHREAD_MUTEX_INITIALIZER};
-    status = mesh_create(runtime, peer_mask, &session->mesh);
-    if (status == CONVOY_OK) status = retain_device(session);
-    if (status == CONVOY_OK) {
-        gpu->session = session;
-    } else {
-        mesh_destroy(session->mesh);
-        memory_free(session);
-    }
-    return status;
+    mesh_open(&session->mesh, runtime, peer_mask);
+    return runtime_check(runtime, device.index, mesh_retain(&session->mesh, device.index), "be opened");
 }
 
 void session_close(struct gpu_session *session) {
@@ -47,7 +34,6 @@ void session_close(struct gpu_session *session) {
         gpu_kernels_unload(session);
         (void)gpu_stream_close(&stream);
     }
-    mesh_destroy(session->mesh);
-    runtime->vendor->release(&session->reference);
+    mesh_close(&session->mesh);
     memory_free(session);
 }

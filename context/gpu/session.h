@@ -2,15 +2,13 @@
 #ifndef CONVOY_CONTEXT_GPU_SESSION_H
 #define CONVOY_CONTEXT_GPU_SESSION_H
 
-#include <pthread.h>
-
 #include "context/gpu/mesh.h"
 
 struct gpu_session {
     const struct runtime *runtime;
     struct device device;
-    struct device_reference reference;
-    struct mesh *mesh;
+    struct mesh mesh;
+    const struct device_reference *reference; /* the mesh's, to this device */
 
     convoy_allocate_hook allocate; /* null, with the next, for the driver's */
     convoy_release_hook release;
@@ -23,7 +21,7 @@ struct gpu_session {
     void *cublas;
 };
 
-/* Fills `gpu`, with its session unless this fails. `options` has this version's size. */
+/* Fills `gpu`, whose session must be closed even if this fails. `options` has this version's size. */
 convoy_status session_open(const convoy_context_options *options, struct device device, uint64_t peer_mask,
                            struct gpu *gpu);
 

@@ -21,7 +21,7 @@ void gpu_stream_note(struct gpu_stream *stream, int error, const char *action) {
 struct gpu_stream gpu_stream_open(struct gpu_session *session, void *handle) {
     struct gpu_stream stream = {.session = session, .handle = handle, .capture_mode = DRIVER_CAPTURE_RELAXED};
     if (!session) return stream;
-    const int error = session->runtime->vendor->enter(&session->reference, &stream.previous_device);
+    const int error = session->runtime->vendor->enter(session->reference, &stream.previous_device);
     gpu_stream_note(&stream, error, "be made current");
     stream.entered = !error;
     if (stream.entered) (void)driver_of(&stream)->exchange_capture_mode(&stream.capture_mode);
@@ -32,7 +32,7 @@ convoy_status gpu_stream_close(struct gpu_stream *stream) {
     if (stream->entered) {
         (void)driver_of(stream)->exchange_capture_mode(&stream->capture_mode);
         const struct gpu_session *session = stream->session;
-        gpu_stream_note(stream, session->runtime->vendor->leave(&session->reference, stream->previous_device),
+        gpu_stream_note(stream, session->runtime->vendor->leave(session->reference, stream->previous_device),
                         "give way to the caller's device");
     }
     stream->entered = false;
@@ -65,14 +65,14 @@ static struct location locate(const struct gpu_stream *stream, const void *point
 }
 
 /* Null if the device reaches it. */
-static const char *obstacle_to(const struct gpu_session *session, struct location location) {
+static const char *obstacle_to(struct gpu_session *session, struct location location) {
     const int reader = session->device.index;
     switch (location.kind) {
     case MEMORY_PAGEABLE:
         return "it is neither pinned nor managed; to compute on it there, use the device cpu";
     case MEMORY_PINNED: return location.granted ? NULL : "it is pinned, but not mapped at that address";
     case MEMORY_MANAGED: return NULL;
-    case MEMORY_DEVICE: return mesh_obstacle(session->mesh, reader, location.owner);
+    case MEMORY_DEVICE: return mesh_obstacle(&session->mesh, reader, location.owner);
     case MEMORY_POOL:
         return location.granted || location.owner == reader ? NULL : "its pool or mapping grants no access";
     }
@@ -81,7 +81,7 @@ static const char *obstacle_to(const struct gpu_session *session, struct locatio
 
 void gpu_check_reach(struct gpu_stream *stream, const void *pointer, const char *name) {
     if (!stream->entered || !is_ok(stream)) return;
-    const struct gpu_session *session = stream->session;
+    struct gpu_session *session = stream->session;
     const struct location location = locate(stream, pointer);
     const char *obstacle = obstacle_to(session, location);
     if (!obstacle) return;

@@ -55,12 +55,12 @@ static void assert_refused(convoy_status status, const char *owner, int reader, 
 }
 
 static uint64_t peer_mask_of(const struct reader *reader) {
-    const struct gpu_session *session = reader->context->context.gpu.session;
-    return mesh_peer_mask(session->mesh, session->device.index);
+    struct gpu_session *session = reader->context->context.gpu.session;
+    return mesh_peer_mask(&session->mesh, session->device.index);
 }
 
 static bool sees_a_complete_mesh(const struct reader *reader) {
-    return mesh_is_complete(reader->context->context.gpu.session->mesh);
+    return mesh_is_complete(&reader->context->context.gpu.session->mesh);
 }
 
 static void plain_host_memory_is_refused_in_any_argument(void **state) {

@@ -13,7 +13,7 @@
 struct communicator {
     const struct nccl *nccl;
     struct gpu_session *session;
-    void *handle;
+    void *handle; /* null unless joining has begun */
 };
 
 /* ---- The library ---- */
@@ -126,13 +126,6 @@ convoy_status communicator_make_id(const struct context *context, struct nccl_id
     return gpu_stream_close(&stream);
 }
 
-static void discard(struct communicator *communicator, bool is_live) {
-    if (is_live)
-        communicator_abort(communicator);
-    else
-        memory_free(communicator);
-}
-
 static convoy_status create(const struct context *context, struct communicator **communicator) {
     const struct nccl *nccl = NULL;
     const convoy_status status = open_required(context, &nccl);
@@ -160,10 +153,9 @@ convoy_status communicator_join(const struct context *context, const struct nccl
     if (status != CONVOY_OK) return status;
 
     struct gpu_stream stream = gpu_stream_open(made->session, NULL);
-    bool is_live = false;
     if (stream.status == CONVOY_OK) {
         const int result = made->nccl->call.join(&made->handle, ranks, *id, rank, &config);
-        is_live = has_begun(result);
+        if (!has_begun(result)) made->handle = NULL;
         note(made->nccl, &stream, await(made->nccl, made->handle, result),
              config.network ? "join the ranks over the OFI plug-in" : "join the ranks");
     }
@@ -171,7 +163,7 @@ convoy_status communicator_join(const struct context *context, const struct nccl
     if (status == CONVOY_OK)
         *communicator = made;
     else
-        discard(made, is_live);
+        communicator_abort(made);
     return status;
 }
 
@@ -186,16 +178,14 @@ convoy_status communicators_link(const struct context *const *contexts, int coun
         if (stream.status == CONVOY_OK) stream.status = create(contexts[i], &communicators[i]);
     }
     const struct nccl *nccl = nccl_of(contexts[0]->device.backend);
-    bool are_live = false;
     if (stream.status == CONVOY_OK) {
         const int result = nccl->call.link_all(handles, count, devices);
-        are_live = has_begun(result);
-        for (int i = 0; i < count; i++) communicators[i]->handle = handles[i];
+        for (int i = 0; i < count && has_begun(result); i++) communicators[i]->handle = handles[i];
         note(nccl, &stream, await_all(communicators, count, result), "link the devices");
     }
     const convoy_status status = gpu_stream_close(&stream);
     for (int i = 0; i < count && status != CONVOY_OK; i++) {
-        discard(communicators[i], are_live);
+        communicator_abort(communicators[i]);
         communicators[i] = NULL;
     }
     return status;
@@ -203,7 +193,7 @@ convoy_status communicators_link(const struct context *const *contexts, int coun
 
 static void end(struct communicator *communicator, int (*function)(void *handle)) {
     struct gpu_stream stream = gpu_stream_open(communicator->session, NULL);
-    (void)function(communicator->handle);
+    if (communicator->handle) (void)function(communicator->handle);
     (void)gpu_stream_close(&stream);
     memory_free(communicator);
 }
