@@ -1,7 +1,5 @@
 #include "base/text/printable.h"
 
-#include <stdint.h>
-
 #include "base/arithmetic.h"
 
 static bool is_continuation(char byte) { return ((unsigned char)byte & 0xc0) == 0x80; }
@@ -15,19 +13,26 @@ static bool is_printable(uint32_t code) {
     return true;
 }
 
+int text_decode(const char *text, uint32_t *code) {
+    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    const uint32_t lead = *code = (unsigned char)*text;
+    if (lead < 0xc0 || lead >= 0xf8) return 1;
+    const int length = 2 + (lead >= 0xe0) + (lead >= 0xf0);
+    uint32_t whole = lead & (0x7fU >> length);
+    for (int i = 1; i < length; i++) {
+        if (!is_continuation(text[i])) return 1;
+        whole = whole << 6 | ((unsigned char)text[i] & 0x3fU);
+    }
+    if (whole < least[length]) return 1;
+    *code = whole;
+    return length;
+}
+
 /* The bytes of the printable character that starts here, or 0 if none does. */
 static int printable_length(const char *text) {
-    static const uint32_t least[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    const unsigned char lead = (unsigned char)*text;
-    if (lead < 0x80) return is_printable(lead);
-    if (lead < 0xc0 || lead >= 0xf8) return 0;
-    const int length = 2 + (lead >= 0xe0) + (lead >= 0xf0);
-    uint32_t code = lead & (0x7fU >> length);
-    for (int i = 1; i < length; i++) {
-        if (!is_continuation(text[i])) return 0;
-        code = code << 6 | ((unsigned char)text[i] & 0x3fU);
-    }
-    return code >= least[length] && is_printable(code) ? length : 0;
+    uint32_t code = 0;
+    const int length = text_decode(text, &code);
+    return is_printable(code) && (length > 1 || code < 0x80) ? length : 0;
 }
 
 void text_sanitize(char *text) {

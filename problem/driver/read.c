@@ -146,12 +146,6 @@ struct opening {
     bool from_logger, is_search;
 };
 
-static const struct name *operation_named(struct driver_word word) {
-    for (const struct name *operation = driver_operation_names; operation->name; operation++)
-        if (word_is(word, operation->name)) return operation;
-    return NULL;
-}
-
 /* Prose and other programs' commands hold these words too, so it is the neighbours that decide. */
 static bool opens_command(struct driver_word before, struct driver_word word, const char *cursor) {
     const bool after_driver = driver_is_program(before);
@@ -232,7 +226,7 @@ static convoy_status list_problems(const struct driver_values *values, struct dr
 static enum driver_result read_convolution(const struct driver_overrides *overrides,
                                            const struct opening *opening, const char **cursor,
                                            struct driver_command *command) {
-    const struct name *operation = operation_named(opening->operation);
+    const struct name *operation = word_look_up(opening->operation, driver_operation_names);
     if (!operation)
         return FAIL(DRIVER_REFUSED, "%.*s is not supported; conv, convfp16, convbfp16 and convint8 are",
                     WORD_SHOWN(opening->operation));

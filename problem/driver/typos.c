@@ -67,10 +67,8 @@ convoy_status typing_check(const struct typing *typing, const struct driver_valu
 static bool suits(const struct driver_flag *flag, struct driver_word value) {
     int64_t number = 0;
     if (flag->kind == FLAG_NUMBER) return word_to_integer(value, &number);
-    if (flag->kind != FLAG_NAME) return value.length > 0 && !word_looks_like_flag(value);
-    const struct name *name = flag->names;
-    while (name->name && !word_is(value, name->name)) name++;
-    return name->name != NULL;
+    if (flag->kind == FLAG_NAME) return word_look_up(value, flag->names) != NULL;
+    return value.length > 0 && !word_looks_like_flag(value);
 }
 
 /* A null `end` is that of the line. */

@@ -1,58 +1,34 @@
 #include "problem/driver/words.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/arithmetic.h"
+#include "base/text/printable.h"
 
 enum { ESCAPE = 0x1b, DROPPED = 0 };
 
-/* Ranges of characters, in UTF-8, that stand for one of ASCII or for nothing. */
+/* Ranges of characters that stand for one of ASCII or for nothing. The first five are bytes of Windows-1252.
+ */
 static const struct {
-    const char *first, *last;
+    uint32_t first, last;
     char plain;
 } lookalikes[] = {
-    {u8"\u00a0", u8"\u00a0", ' '},     {u8"\u00ad", u8"\u00ad", DROPPED}, {u8"\u2000", u8"\u200a", ' '},
-    {u8"\u200b", u8"\u200f", DROPPED}, {u8"\u2010", u8"\u2015", '-'},     {u8"\u2018", u8"\u201b", '\''},
-    {u8"\u201c", u8"\u201f", '"'},     {u8"\u202f", u8"\u202f", ' '},     {u8"\u2060", u8"\u2060", DROPPED},
-    {u8"\u2212", u8"\u2212", '-'},     {u8"\u3000", u8"\u3000", ' '},     {u8"\ufeff", u8"\ufeff", DROPPED},
+    {0x91, 0x92, '\''},     {0x93, 0x94, '"'},     {0x96, 0x97, '-'},         {0xa0, 0xa0, ' '},
+    {0xad, 0xad, DROPPED},  {0x2000, 0x200a, ' '}, {0x200b, 0x200f, DROPPED}, {0x2010, 0x2015, '-'},
+    {0x2018, 0x201b, '\''}, {0x201c, 0x201f, '"'}, {0x202f, 0x202f, ' '},     {0x2060, 0x2060, DROPPED},
+    {0x2212, 0x2212, '-'},  {0x3000, 0x3000, ' '}, {0xfeff, 0xfeff, DROPPED},
 };
-
-/* The same, for the bytes of Windows-1252. */
-static char from_windows_1252(char byte) {
-    switch ((unsigned char)byte) {
-    case 0x91:
-    case 0x92: return '\'';
-    case 0x93:
-    case 0x94: return '"';
-    case 0x96:
-    case 0x97: return '-';
-    case 0xa0: return ' ';
-    default: return byte;
-    }
-}
-
-/* The length of the UTF-8 sequence that starts here, or 1 if none does. */
-static size_t sequence_length(const char *text) {
-    const unsigned char lead = (unsigned char)*text;
-    const size_t length = 1U + (lead >= 0xc2) + (lead >= 0xe0) + (lead >= 0xf0);
-    for (size_t i = 1; i < length; i++)
-        if (((unsigned char)text[i] & 0xc0) != 0x80) return 1;
-    return length;
-}
 
 /* Copies the character at `*from`, which is not ASCII, or the one that it stands for. */
 static void clean_character(const char **from, char **to) {
     const char *character = *from;
-    const size_t length = sequence_length(character);
+    uint32_t code = 0;
+    const size_t length = (size_t)text_decode(character, &code);
     *from += length;
-    if (length == 1) {
-        *(*to)++ = from_windows_1252(*character);
-        return;
-    }
     for (size_t i = 0; i < COUNT_OF(lookalikes); i++)
-        if (strncmp(character, lookalikes[i].first, length) >= 0 &&
-            strncmp(character, lookalikes[i].last, length) <= 0) {
+        if (code >= lookalikes[i].first && code <= lookalikes[i].last) {
             if (lookalikes[i].plain != DROPPED) *(*to)++ = lookalikes[i].plain;
             return;
         }
@@ -140,6 +116,11 @@ bool word_is(struct driver_word word, const char *text) {
     return (size_t)word.length == strlen(text) && word_starts_with(word, text);
 }
 
+const struct name *word_look_up(struct driver_word word, const struct name *table) {
+    while (table->name && !word_is(word, table->name)) table++;
+    return table->name ? table : NULL;
+}
+
 bool word_starts_with(struct driver_word word, const char *text) {
     const size_t length = strlen(text);
     return word.text && (size_t)word.length >= length && strncasecmp(word.text, text, length) == 0;
@@ -164,13 +145,7 @@ bool word_is_shell_operator(struct driver_word word) {
 
 bool word_to_integer(struct driver_word word, int64_t *value) {
     if (word.length == 0) return false;
-    const bool negative = word.text[0] == '-';
-    const int first = negative || word.text[0] == '+';
-    int64_t magnitude = 0;
-    for (int i = first; i < word.length; i++) {
-        if (!is_digit(word.text[i])) return false;
-        magnitude = saturating_add(saturating_multiply(magnitude, 10), word.text[i] - '0');
-    }
-    *value = negative ? -magnitude : magnitude;
-    return first < word.length;
+    char *end = NULL;
+    *value = max64(strtoll(word.text, &end, 10), -INT64_MAX);
+    return end == word.text + word.length;
 }

@@ -2,8 +2,7 @@
 #ifndef CONVOY_PROBLEM_DRIVER_WORDS_H
 #define CONVOY_PROBLEM_DRIVER_WORDS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "base/names.h"
 
 /* A piece of a line, without a terminator. */
 struct driver_word {
@@ -28,8 +27,10 @@ struct driver_word word_next_value(const char **cursor);
 /* The part of a word from `offset` on, without the quotes around it. */
 struct driver_word word_tail(struct driver_word word, int offset);
 
-/* These three ignore letter case. */
+/* These four ignore letter case. */
 bool word_is(struct driver_word word, const char *text);
+const struct name *word_look_up(struct driver_word word,
+                                const struct name *table); /* null if it is not there */
 bool word_starts_with(struct driver_word word, const char *text);
 bool word_ends_with(struct driver_word word, const char *text);
 
