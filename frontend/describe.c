@@ -87,11 +87,6 @@ struct phrase describe_layer(const convoy_problem *layer, bool constant_filter) 
     return phrase;
 }
 
-struct shape layer_shape(const convoy_problem *layer, enum tensor tensor) {
-    struct shape shapes[TENSORS];
-    return driver_layer_shapes(layer, shapes) == CONVOY_OK ? shapes[tensor] : (struct shape){0};
-}
-
 struct phrase describe_tensor(const convoy_problem *layer, enum tensor tensor) {
     const struct shape shape = layer_shape(layer, tensor);
     struct phrase phrase = {""};

@@ -10,8 +10,6 @@
  * default. */
 struct phrase describe_layer(const convoy_problem *layer, bool constant_filter);
 
-struct shape layer_shape(const convoy_problem *layer, enum tensor tensor);
-
 /* That shape in words, such as "8x64x56x56". */
 struct phrase describe_tensor(const convoy_problem *layer, enum tensor tensor);
 

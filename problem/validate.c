@@ -1,7 +1,6 @@
 /* Checks a caller's problem and makes it canonical. Whatever passes is small enough that solvers can compute
  * any offset in it, padding included, and count any pieces of its work, in 64 bits. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/arithmetic.h"
 #include "base/error.h"
@@ -147,35 +146,21 @@ static convoy_status check_products(const struct problem *problem) {
                 "in_channels, out_channels, in_size and filter_size");
 }
 
-/* The caller's stride for an axis of `extent`, or 0 where it is never used. */
-static int64_t used_stride(int64_t stride, int64_t extent) { return extent > 1 ? stride : 0; }
-
 static convoy_status read_strides(const struct argument *argument, int rank, enum tensor tensor,
                                   struct problem *problem) {
-    const struct view view = view_of(problem, tensor);
-    const bool is_filter = tensor == TENSOR_W;
-    int64_t extents[2 + AXES] = {is_filter ? view.extent[0] * view.extent[1] : view.extent[0],
-                                 is_filter ? view.extent[2] : view.extent[1] * view.extent[2]};
-    memcpy(extents + 2, view.extent + VIEW_RANK - rank, (size_t)rank * sizeof *extents);
-
-    int64_t strides[2 + AXES] = {0};
+    int64_t extents[2 + AXES], strides[2 + AXES] = {0};
+    problem_extents(problem, tensor, rank, extents);
     int64_t span = 0;
     for (int i = 0; i < rank + 2; i++) {
-        const int64_t stride = used_stride(argument->strides[i], extents[i]);
-        const int64_t step = abs64(max64(stride, -INT64_MAX));
-        span = saturating_add(span, saturating_multiply(step, max64(extents[i] - 1, 0)));
-        strides[i < 2 ? i : i + AXES - rank] = stride;
+        if (extents[i] <= 1) continue; /* its stride is never used */
+        strides[i] = argument->strides[i];
+        span =
+            saturating_add(span, saturating_multiply(abs64(max64(strides[i], -INT64_MAX)), extents[i] - 1));
     }
     if (span > MAX_ELEMENTS)
         return FAIL(CONVOY_INVALID, "the span of problem.%s_strides overflows the limit of 2^48 elements",
                     argument->name);
-    if (is_filter)
-        problem->w = (struct filter_strides){
-            strides[0] * problem->out_channels, strides[0], strides[1], {strides[2], strides[3], strides[4]}};
-    else
-        *(tensor == TENSOR_X ? &problem->x : &problem->y) =
-            (struct strides){strides[0], strides[1], {strides[2], strides[3], strides[4]}};
-    problem_normalize(problem);
+    problem_set_strides(problem, tensor, rank, strides);
     return CONVOY_OK;
 }
 

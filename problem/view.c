@@ -53,27 +53,38 @@ struct range view_span(const struct view *view) {
     return span;
 }
 
-void problem_set_layout(struct problem *problem, enum tensor tensor, enum convoy_layout layout) {
+void problem_extents(const struct problem *problem, enum tensor tensor, int rank, int64_t *extents) {
     const struct view view = view_of(problem, tensor);
-    const int64_t channels = tensor == TENSOR_W ? view.extent[2] : view.extent[1] * view.extent[2];
-    const bool last = layout == CONVOY_CHANNELS_LAST;
-    struct strides dense;
-    int64_t step = last ? channels : 1;
-    for (int a = AXES - 1; a >= 0; a--) {
-        dense.axis[a] = step;
-        step *= view.extent[SPATIAL + a];
-    }
-    dense.channel = last ? 1 : step;
-    dense.batch = last ? step : step * channels;
+    extents[0] = tensor == TENSOR_W ? view.extent[0] * view.extent[1] : view.extent[0];
+    extents[1] = tensor == TENSOR_W ? view.extent[2] : view.extent[1] * view.extent[2];
+    memcpy(extents + 2, view.extent + VIEW_RANK - rank, (size_t)rank * sizeof *extents);
+}
 
-    if (tensor == TENSOR_W) {
-        problem->w = (struct filter_strides){
-            .group = dense.batch * problem->out_channels, .out = dense.batch, .in = dense.channel};
-        memcpy(problem->w.axis, dense.axis, sizeof dense.axis);
-    } else {
-        *(tensor == TENSOR_X ? &problem->x : &problem->y) = dense;
-    }
+void problem_set_strides(struct problem *problem, enum tensor tensor, int rank, const int64_t *strides) {
+    struct strides set = {strides[0], strides[1], {0}};
+    memcpy(set.axis + AXES - rank, strides + 2, (size_t)rank * sizeof *strides);
+    if (tensor == TENSOR_W)
+        problem->w = (struct filter_strides){set.batch * problem->out_channels,
+                                             set.batch,
+                                             set.channel,
+                                             {set.axis[DEPTH], set.axis[HEIGHT], set.axis[WIDTH]}};
+    else
+        *(tensor == TENSOR_X ? &problem->x : &problem->y) = set;
     problem_normalize(problem);
+}
+
+void problem_set_layout(struct problem *problem, enum tensor tensor, enum convoy_layout layout) {
+    const bool last = layout == CONVOY_CHANNELS_LAST;
+    int64_t extents[2 + AXES], strides[2 + AXES];
+    problem_extents(problem, tensor, AXES, extents);
+    int64_t step = last ? extents[1] : 1;
+    for (int i = 2 + WIDTH; i >= 2; i--) {
+        strides[i] = step;
+        step *= extents[i];
+    }
+    strides[1] = last ? 1 : step;
+    strides[0] = last ? step : step * extents[1];
+    problem_set_strides(problem, tensor, AXES, strides);
 }
 
 static bool has_layout(const struct problem *problem, enum tensor tensor, enum convoy_layout layout) {

@@ -24,6 +24,11 @@ int64_t view_offset(const struct view *view, int64_t index);
 /* The offsets that the elements span. `begin` is negative if a stride is. */
 struct range view_span(const struct view *view);
 
+/* These two list a tensor's axes as callers do: (batch, channel) or (out, in), then the last `rank` spatial
+ * ones. */
+void problem_extents(const struct problem *problem, enum tensor tensor, int rank, int64_t *extents);
+void problem_set_strides(struct problem *problem, enum tensor tensor, int rank, const int64_t *strides);
+
 /* Gives a tensor the strides of a dense layout: CONVOY_CHANNELS_FIRST or CONVOY_CHANNELS_LAST. */
 void problem_set_layout(struct problem *problem, enum tensor tensor, enum convoy_layout layout);
 

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "problem/view.h"
 
 #define SPELLED(field) driver_flag_spelling(field).text
 
@@ -98,15 +99,13 @@ static convoy_status read_axis(const struct driver_values *values, int i, convoy
 
 /* Dense strides with the first axis moved to the end. */
 static convoy_status batch_last_strides(const convoy_problem *layer, enum tensor tensor, int64_t *strides) {
-    struct shape shapes[TENSORS];
-    const convoy_status status = driver_layer_shapes(layer, shapes);
-    if (status != CONVOY_OK) return status;
-    const struct shape *shape = &shapes[tensor];
+    const struct shape shape = layer_shape(layer, tensor);
+    if (shape.rank == 0) return CONVOY_INVALID;
     strides[0] = 1;
-    int64_t step = max64(shape->extent[0], 1);
-    for (int i = shape->rank - 1; i > 0; i--) {
+    int64_t step = max64(shape.extent[0], 1);
+    for (int i = shape.rank - 1; i > 0; i--) {
         strides[i] = step;
-        step *= shape->extent[i];
+        step *= shape.extent[i];
     }
     return CONVOY_OK;
 }
@@ -170,21 +169,13 @@ convoy_status driver_layer(const struct driver_values *values, enum convoy_pass 
     return status;
 }
 
-convoy_status driver_layer_shapes(const convoy_problem *layer, struct shape shapes[TENSORS]) {
+struct shape layer_shape(const convoy_problem *layer, enum tensor tensor) {
     convoy_problem dense = *layer;
     dense.x_layout = dense.w_layout = dense.y_layout = CONVOY_CHANNELS_FIRST;
     struct problem problem;
-    const convoy_status status = problem_from_public(&dense, &problem);
-    if (status != CONVOY_OK) return status;
-
-    const int rank = layer->spatial_rank + 2;
-    shapes[TENSOR_X] = (struct shape){rank, {layer->batch, layer->in_channels}};
-    shapes[TENSOR_W] = (struct shape){rank, {problem.groups * problem.out_channels, problem.in_channels}};
-    shapes[TENSOR_Y] = (struct shape){rank, {layer->batch, layer->out_channels}};
-    for (int i = 2; i < rank; i++) {
-        shapes[TENSOR_X].extent[i] = layer->in_size[i - 2];
-        shapes[TENSOR_W].extent[i] = layer->filter_size[i - 2];
-    }
-    problem_public_output_size(layer, &problem, shapes[TENSOR_Y].extent + 2);
-    return CONVOY_OK;
+    if (problem_from_public(&dense, &problem) != CONVOY_OK) return (struct shape){0};
+    struct shape shape = {.rank = layer->spatial_rank + 2};
+    if (layer->transposed && tensor != TENSOR_W) tensor = tensor == TENSOR_X ? TENSOR_Y : TENSOR_X;
+    problem_extents(&problem, tensor, layer->spatial_rank, shape.extent);
+    return shape;
 }

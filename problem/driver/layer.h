@@ -27,6 +27,7 @@ struct shape {
     int64_t extent[2 + AXES];
 };
 
-convoy_status driver_layer_shapes(const convoy_problem *layer, struct shape shapes[TENSORS]);
+/* Of rank 0, with the error text set, if the layer is not valid. */
+struct shape layer_shape(const convoy_problem *layer, enum tensor tensor);
 
 #endif
