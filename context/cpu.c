@@ -77,10 +77,14 @@ static int64_t cache_bytes(int name, int64_t fallback) {
 void cpu_use_kernels(struct cpu *cpu, const struct cpu_kernels *kernels) {
     cpu->kernels = kernels;
     cpu->families = 0;
+    (void)snprintf(cpu->instructions, sizeof cpu->instructions, "%s", kernels->name);
     for (unsigned i = 0; i < MAX_FAMILIES; i++) {
         const struct gemm_family *family = kernels->families[i];
-        if (family && family->product && (!family->is_supported || family->is_supported()))
-            cpu->families |= 1U << i;
+        if (!family || !family->product || (family->feature && !family->is_supported())) continue;
+        cpu->families |= 1U << i;
+        const size_t used = strlen(cpu->instructions);
+        if (family->feature && !strstr(cpu->instructions, family->feature))
+            (void)snprintf(cpu->instructions + used, sizeof cpu->instructions - used, "+%s", family->feature);
     }
 }
 

@@ -1,7 +1,7 @@
 /* convoy db list: a table of the records. */
 #include "base/arithmetic.h"
 #include "cli/db/scan.h"
-#include "find/dossier.h"
+#include "find/records/scope.h"
 #include "frontend/describe.h"
 #include "frontend/table.h"
 #include "problem/view.h"

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "find/dossier.h"
+#include "find/records/scope.h"
 #include "frontend/terminal.h"
 
 enum { MOST_ERRORS_TOLD = 20 };
