@@ -99,7 +99,8 @@ static convoy_status load_function(struct gpu_kernel *kernel, const struct gpu *
     const struct runtime *runtime = gpu->session->runtime;
     void *function = NULL;
     int error = runtime->call.get_function(&function, kernel->module, kernel->entry);
-    if (!error) error = runtime->vendor->allow_shared_memory(function, (int)gpu->max_block_shared_bytes);
+    if (!error && runtime->vendor->allow_shared_memory)
+        error = runtime->vendor->allow_shared_memory(function, (int)gpu->max_block_shared_bytes);
     gpu_stream_note(stream, error, "load a kernel");
     if (error) return FAIL(stream->status, "%s: %s", kernel->entry, error_text());
     kernel->function = function;

@@ -38,16 +38,17 @@ void mesh_open(struct mesh *mesh, const struct runtime *runtime, uint64_t admitt
 }
 
 void mesh_close(struct mesh *mesh) {
-    for (int i = 0; i < MAX_DEVICES; i++)
+    for (int i = 0; i < MAX_DEVICES && mesh->runtime->vendor->release; i++)
         if (mesh->retained & bit_of(i)) mesh->runtime->vendor->release(&mesh->references[i]);
 }
 
 bool mesh_admits(const struct mesh *mesh, int index) { return mesh->admitted & bit_of(index); }
 
 int mesh_retain(struct mesh *mesh, int index) {
+    const struct runtime *runtime = mesh->runtime;
     if (mesh->retained & bit_of(index)) return 0;
-    int error = mesh->runtime->call.get_device(&mesh->references[index].device, index);
-    if (!error) error = mesh->runtime->vendor->retain(&mesh->references[index]);
+    int error = runtime->call.get_device(&mesh->references[index].device, index);
+    if (!error && runtime->vendor->retain) error = runtime->vendor->retain(&mesh->references[index]);
     if (!error) mesh->retained |= bit_of(index);
     return error;
 }
