@@ -214,6 +214,7 @@ static void every_form_gives_the_same_layer(void **state) {
         u8"\ufeffconv\u00a0-n\u202f2 -c\u200b 8 -I NHWC",
         u8"conv \u2014batchsize 2 \u2013c \u20188\u2019 \u2212I \u201cNHWC\u201d",
         "conv\xa0\x96n 2 -c 8 -I \x93NHWC\x94",
+        "con\xadv \xc2\x96n 2 -c 8 -I NHWC",
     };
     for (size_t i = 0; i < COUNT_OF(forms); i++) assert_same_layer(forms[i], "conv -n 2 -c 8 -I NHWC");
 }
