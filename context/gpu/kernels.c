@@ -1,9 +1,9 @@
 /* A context's kernels: from source, by way of the kernel cache, to a launch. */
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/folder.h"
 #include "base/hash.h"
 #include "base/memory.h"
 #include "context/context.h"
@@ -34,13 +34,6 @@ struct build_job {
     struct gpu_kernel *kernel;
 };
 
-static convoy_status write_binary(const char *path, const struct gpu_binary *binary) {
-    FILE *file = fopen(path, "wbxe");
-    const bool written = file && fwrite(binary->bytes, 1, binary->size, file) == binary->size;
-    if (file && fclose(file) == 0 && written) return CONVOY_OK;
-    return FAIL(CONVOY_UNSUPPORTED, "could not write %s: %s", path, strerror(errno));
-}
-
 static convoy_status build(void *data, const char *folder, const char *output) {
     (void)folder;
     const struct build_job *job = data;
@@ -49,7 +42,7 @@ static convoy_status build(void *data, const char *folder, const char *output) {
     struct gpu_binary binary;
     convoy_status status = gpu_compile(&context->gpu.session->runtime->compiler, job->source, job->options,
                                        context->gpu.architecture, &binary);
-    if (status == CONVOY_OK) status = write_binary(output, &binary);
+    if (status == CONVOY_OK) status = file_write_new(output, binary.bytes, binary.size);
     memory_free(binary.bytes);
     memory_free(binary.log);
     if (status != CONVOY_OK) return status;
@@ -106,7 +99,8 @@ static convoy_status load_function(struct gpu_kernel *kernel, const struct gpu *
     const struct runtime *runtime = gpu->session->runtime;
     void *function = NULL;
     int error = runtime->call.get_function(&function, kernel->module, kernel->entry);
-    if (!error) error = runtime->vendor->allow_shared_memory(function, (int)gpu->max_block_shared_bytes);
+    if (!error && runtime->vendor->allow_shared_memory)
+        error = runtime->vendor->allow_shared_memory(function, (int)gpu->max_block_shared_bytes);
     gpu_stream_note(stream, error, "load a kernel");
     if (error) return FAIL(stream->status, "%s: %s", kernel->entry, error_text());
     kernel->function = function;
