@@ -85,8 +85,8 @@ void assert_run_is_right(const convoy_plan *plan, const convoy_problem *layer, c
     const int64_t elements = shape_elements(&shape);
     const bool is_filter = layer->pass == CONVOY_BACKWARD_FILTER;
     const int count = (int)min64(elements, is_filter ? FILTER_SAMPLES : IMAGE_SAMPLES);
-    double results[IMAGE_SAMPLES];
-    struct exact exact[IMAGE_SAMPLES];
+    double results[IMAGE_SAMPLES] = {0};
+    struct exact exact[IMAGE_SAMPLES] = {0};
     uint64_t seed = 1;
     for (int i = 0; i < count; i++) {
         const int64_t index = count == elements ? i : sample_index(&shape, i, &seed);
