@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "find/dossier.h"
 #include "find/records/scope.h"
 #include "frontend/describe.h"
 #include "frontend/terminal.h"
