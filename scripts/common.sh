@@ -112,7 +112,7 @@ install_python_tools() {
     fi
     step "Installing Python's tools in $PYTHON_TOOLS"
     "$PYTHON_TOOLS/bin/python" -m pip install --quiet torch torchvision timm scikit-image onnxscript ruff mypy pytest \
-        expecttest
+        expecttest cffi
 }
 
 # install_wheel [PIP OPTION...] builds the wheel, and installs it in $PYTHON_TOOLS.
