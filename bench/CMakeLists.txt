@@ -1,6 +1,6 @@
 # All of the benchmark that needs no rival at build time. cuDNN is opened at run time.
 add_library(convoy_bench_support STATIC
-  comparison.c convoy.c implementation.c machine.c options.c race.c
+  comparison.c convoy.c implementation.c machine.c options.c race.c task.c
   report/chart.c report/json.c report/report.c report/results.c report/sweep.c
   cudnn/cudnn.c cudnn/descriptors.c cudnn/operation.c)
 target_link_libraries(convoy_bench_support PUBLIC convoy_frontend)

@@ -2,16 +2,13 @@
 #ifndef CONVOY_BENCH_COMPARISON_H
 #define CONVOY_BENCH_COMPARISON_H
 
-#include "bench/race.h"
 #include "bench/report/results.h"
 
 struct comparison {
-    struct implementation *implementations[MAX_SERIES][SIDES];
-    int series_count;
+    const struct options *options;
     struct context context; /* of the device; all zeros will do for the CPU */
-    int64_t batch_factor;   /* the subject runs at this many times the layer's batch; usually 1 */
-    bool time_packing;
-    struct duration duration;
+    struct implementation *implementations[MAX_SERIES][SIDES]; /* a null rival has no way */
+    int series_count;
 };
 
 /* Fills in the result's `flops` and `outcomes`. A wrong result on either side is a failure. If the

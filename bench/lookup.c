@@ -2,7 +2,6 @@
  *
  * It searches each layer of a workload once. Copies of those records at other batch sizes then fill the file,
  * so that every look-up is a real hit on a problem that the context has not seen. */
-#include <string.h>
 #include <unistd.h>
 
 #include "api/handles.h"
@@ -10,7 +9,8 @@
 #include "base/median.h"
 #include "base/memory.h"
 #include "db/upkeep.h"
-#include "frontend/table.h"
+#include "find/records/scope.h"
+#include "frontend/terminal.h"
 #include "frontend/workload.h"
 
 enum { RECORDS = 100000, SAMPLES = 2000, CACHE_HITS_A_SAMPLE = 100, NEIGHBOURS = 4 };
@@ -18,8 +18,6 @@ enum { RECORDS = 100000, SAMPLES = 2000, CACHE_HITS_A_SAMPLE = 100, NEIGHBOURS =
 struct bench {
     struct workload workload;
     convoy_context_options options;
-    struct record *records; /* one for each layer */
-    size_t record_count;
     int64_t batches; /* that each layer has a record for */
 };
 
@@ -32,60 +30,46 @@ static convoy_status plan_once(convoy_context *context, const convoy_problem *la
     return status;
 }
 
-/* Keeps a copy, whose rows and offer belong to the bench. */
-static convoy_status keep_record(void *data, const struct record *record, bool sound) {
-    struct bench *bench = data;
-    if (!sound || bench->record_count == bench->workload.count) return FAIL(CONVOY_INVALID, "a stray record");
-    struct record *copy = &bench->records[bench->record_count++];
-    *copy = *record;
-    copy->offered = memory_format("%s", record->offered);
-    copy->rows = memory_allocate(record->row_count, sizeof *copy->rows);
-    if (!copy->offered || !copy->rows) return CONVOY_OUT_OF_MEMORY;
-    memcpy(copy->rows, record->rows, record->row_count * sizeof *copy->rows);
-    return CONVOY_OK;
+static convoy_status search(convoy_context *context, const convoy_problem *layer, struct records *found) {
+    struct problem problem;
+    convoy_status status = plan_once(context, layer);
+    if (status == CONVOY_OK) status = problem_from_public(layer, &problem);
+    if (status != CONVOY_OK) return status;
+    *found =
+        find_db_read(&context->finder.db, &(struct record_key){&problem, device_key_of(&context->context)});
+    return found->count > 0 ? CONVOY_OK : FAIL(CONVOY_INVALID, "a layer left no record");
 }
 
-static struct record_key key_of(const struct record *record, const struct problem *problem) {
-    const struct stored_key *key = &record->key;
-    return (struct record_key){problem,
-                               {.backend = key->backend,
-                                .model = key->model,
-                                .architecture = key->architecture,
-                                .units = key->units}};
+static convoy_status add_copy(struct upkeep *file, const convoy_context *context, convoy_problem layer,
+                              int64_t batch, struct record record) {
+    layer.batch = batch;
+    struct problem problem;
+    const convoy_status status = problem_from_public(&layer, &problem);
+    if (status != CONVOY_OK) return status;
+    record.key = stored_key_of(&(struct record_key){&problem, device_key_of(&context->context)});
+    return upkeep_add(file, &record, false, &(struct tally){0});
 }
 
-static convoy_status add_batch(const struct bench *bench, struct upkeep *file, int64_t batch) {
-    convoy_status status = CONVOY_OK;
-    for (size_t i = 0; i < bench->record_count && status == CONVOY_OK; i++) {
-        convoy_problem layer = bench->workload.entries[i].layer;
-        layer.batch = batch;
-        struct problem problem;
-        status = problem_from_public(&layer, &problem);
-        if (status != CONVOY_OK) break;
-        struct record record = bench->records[i];
-        const struct record_key key = key_of(&bench->records[i], &problem);
-        record.key = stored_key_of(&key);
-        status = upkeep_add(file, &record, false, &(struct tally){0});
-    }
-    return status;
-}
-
-static convoy_status fill(struct bench *bench) {
+static convoy_status fill(const struct bench *bench) {
+    const struct workload *workload = &bench->workload;
+    struct records *found = memory_allocate(workload->count, sizeof *found);
+    if (!found) return CONVOY_OUT_OF_MEMORY;
     convoy_context *context = NULL;
     convoy_status status = convoy_context_create(&bench->options, &context);
-    for (size_t i = 0; i < bench->workload.count && status == CONVOY_OK; i++)
-        status = plan_once(context, &bench->workload.entries[i].layer);
+    for (size_t i = 0; i < workload->count && status == CONVOY_OK; i++)
+        status = search(context, &workload->entries[i].layer, &found[i]);
+    if (status == CONVOY_OK) {
+        struct upkeep file;
+        status = upkeep_begin(&file, bench->options.user_db, ACCESS_WRITE, false);
+        for (int64_t batch = 2; batch <= bench->batches; batch++)
+            for (size_t i = 0; i < workload->count && status == CONVOY_OK; i++)
+                status = add_copy(&file, context, workload->entries[i].layer, batch, *found[i].items);
+        status = upkeep_end(&file, status);
+    }
+    for (size_t i = 0; i < workload->count; i++) records_free(&found[i]);
+    memory_free(found);
     convoy_context_destroy(context);
-    if (status != CONVOY_OK) return status;
-
-    struct upkeep file;
-    status = upkeep_begin(&file, bench->options.user_db, ACCESS_WRITE, false);
-    if (status == CONVOY_OK) status = upkeep_walk(&file, keep_record, bench);
-    if (status == CONVOY_OK && bench->record_count < bench->workload.count)
-        status = FAIL(CONVOY_INVALID, "some layers left no record");
-    for (int64_t batch = 2; batch <= bench->batches && status == CONVOY_OK; batch++)
-        status = add_batch(bench, &file, batch);
-    return upkeep_end(&file, status);
+    return status;
 }
 
 /* ---- Timing ---- */
@@ -115,7 +99,7 @@ static convoy_status time_sample(const struct bench *bench, convoy_context *cont
     struct problem problem;
     if (status == CONVOY_OK) status = problem_from_public(&layer, &problem);
     if (status != CONVOY_OK) return status;
-    const struct record_key key = key_of(bench->records, &problem);
+    const struct record_key key = {&problem, device_key_of(&context->context)};
     start = clock_seconds();
     struct records neighbours = find_db_read_neighbours(&context->finder.db, &key, NEIGHBOURS);
     seconds[NEIGHBOURS_READ][sample] = clock_seconds() - start;
@@ -124,21 +108,16 @@ static convoy_status time_sample(const struct bench *bench, convoy_context *cont
     return has_neighbours ? CONVOY_OK : FAIL(CONVOY_INVALID, "a problem had no neighbours");
 }
 
-static convoy_status print_times(const struct bench *bench, double seconds[MEASURES][SAMPLES]) {
+static void print_times(const struct bench *bench, double seconds[MEASURES][SAMPLES]) {
     static const char *const names[MEASURES] = {"find-db hit", "plan-cache hit", "reading 8 neighbours"};
-    static const struct column columns[] = {
-        {"case", ALIGN_LEFT}, {"median", ALIGN_RIGHT}, {"mean", ALIGN_RIGHT}};
     terminal_print(stdout, STYLE_PLAIN, "%d problems, in a find-db of %zu records\n", SAMPLES,
                    (size_t)bench->batches * bench->workload.count);
-    struct table table = {columns, .column_count = 3};
     for (enum measure measure = 0; measure < MEASURES; measure++) {
         double total = 0;
         for (size_t i = 0; i < SAMPLES; i++) total += seconds[measure][i];
-        table_cell(&table, STYLE_PLAIN, "%s", names[measure]);
-        table_cell(&table, STYLE_PLAIN, "%.2f us", 1e6 * median(seconds[measure], SAMPLES));
-        table_cell(&table, STYLE_PLAIN, "%.2f us", 1e6 * total / SAMPLES);
+        terminal_print(stdout, STYLE_PLAIN, "%-20s  median %7.2f us, mean %7.2f us\n", names[measure],
+                       1e6 * median(seconds[measure], SAMPLES), 1e6 * total / SAMPLES);
     }
-    return table_print(&table);
 }
 
 static convoy_status time_hits(const struct bench *bench) {
@@ -152,7 +131,8 @@ static convoy_status time_hits(const struct bench *bench) {
     convoy_context_destroy(context);
     if (status == CONVOY_OK && counters.db_hits != SAMPLES)
         return FAIL(CONVOY_INVALID, "only %d of %d look-ups were hits", (int)counters.db_hits, SAMPLES);
-    return status == CONVOY_OK ? print_times(bench, seconds) : status;
+    if (status == CONVOY_OK) print_times(bench, seconds);
+    return status;
 }
 
 static convoy_status run(struct bench *bench, const char *workload_path) {
@@ -161,8 +141,7 @@ static convoy_status run(struct bench *bench, const char *workload_path) {
     if (status != CONVOY_OK) return status;
     if (layers == 0) return FAIL(CONVOY_INVALID, "%s holds no convolution", workload_path);
     bench->batches = (int64_t)((RECORDS + layers - 1) / layers);
-    bench->records = memory_allocate(layers, sizeof *bench->records);
-    status = bench->records ? fill(bench) : CONVOY_OUT_OF_MEMORY;
+    status = fill(bench);
     return status == CONVOY_OK ? time_hits(bench) : status;
 }
 
@@ -175,7 +154,6 @@ int main(int argc, char **argv) {
                           .options = {.size = sizeof bench.options, .device = "cpu", .user_db = argv[2]}};
     const convoy_status status = run(&bench, argv[1]);
     if (status != CONVOY_OK) terminal_error("%s", error_text());
-    records_free(&(struct records){bench.records, bench.record_count});
     workload_destroy(&bench.workload);
     return status != CONVOY_OK;
 }

@@ -11,8 +11,20 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/folder.h"
 #include "base/memory.h"
 #include "context/team.h"
+
+static double least_seconds(int attempts, int threads, int64_t items,
+                            void (*work)(const void *job, int64_t item, int worker), const void *job) {
+    double least = INFINITY;
+    for (int attempt = 0; attempt < attempts; attempt++) {
+        const double start = clock_seconds();
+        team_run(&(struct team){.threads = threads}, items, work, job);
+        least = fmin(least, clock_seconds() - start);
+    }
+    return least;
+}
 
 /* Many short attempts, so that one of them has the cores to itself. */
 enum { PEAK_ATTEMPTS = 200, PEAK_ROUNDS = 1 << 20 };
@@ -23,15 +35,8 @@ static void spin(const void *job, int64_t item, int worker) {
 }
 
 double machine_peak(const struct cpu *cpu, int threads) {
-    const struct team team = {.threads = threads};
     const double flops = threads * cpu->kernels->peak(PEAK_ROUNDS);
-    double peak = 0;
-    for (int attempt = 0; attempt < PEAK_ATTEMPTS; attempt++) {
-        const double start = clock_seconds();
-        team_run(&team, threads, spin, cpu->kernels);
-        peak = fmax(peak, flops / (clock_seconds() - start));
-    }
-    return peak;
+    return flops / least_seconds(PEAK_ATTEMPTS, threads, threads, spin, cpu->kernels);
 }
 
 enum { COPY_ATTEMPTS = 8, COPY_PIECES = 64, COPY_PIECE_BYTES = 4 << 20 };
@@ -47,14 +52,9 @@ double machine_bandwidth(int threads) {
     void *memory = memory_allocate_buffer(bytes);
     if (!memory) return NAN;
     memset(memory, 1, bytes);
-    double bandwidth = 0;
-    for (int attempt = 0; attempt < COPY_ATTEMPTS; attempt++) {
-        const double start = clock_seconds();
-        team_run(&(struct team){.threads = threads}, COPY_PIECES, copy_piece, memory);
-        bandwidth = fmax(bandwidth, (double)bytes / (clock_seconds() - start));
-    }
+    const double seconds = least_seconds(COPY_ATTEMPTS, threads, COPY_PIECES, copy_piece, memory);
     memory_free(memory);
-    return bandwidth;
+    return (double)bytes / seconds;
 }
 
 /* The second number in a thread's schedstat is its time on the run queue, in nanoseconds. */
@@ -100,14 +100,17 @@ convoy_status machine_check_openmp(void) {
                 runtimes.paths[0], runtimes.paths[1]);
 }
 
-convoy_status machine_temporary_folder(char **path) {
+char *machine_create_folder(void) {
     const char *parent = getenv("TMPDIR");
     if (!parent || !*parent) parent = "/tmp";
-    *path = memory_format("%s/convoy-bench-XXXXXX", parent);
-    if (!*path) return CONVOY_OUT_OF_MEMORY;
-    if (mkdtemp(*path)) return CONVOY_OK;
+    char *folder = memory_format("%s/convoy-bench-XXXXXX", parent);
+    if (!folder || mkdtemp(folder)) return folder;
     error_set("could not create a folder in %s: %s", parent, strerror(errno));
-    memory_free(*path);
-    *path = NULL;
-    return CONVOY_INVALID;
+    memory_free(folder);
+    return NULL;
+}
+
+void machine_remove_folder(char *folder) {
+    if (folder) folder_remove(folder);
+    memory_free(folder);
 }

@@ -19,7 +19,8 @@ double machine_seconds_waited(void);
  * other needs, and alternating calls would be many times slower than either alone. */
 convoy_status machine_check_openmp(void);
 
-/* Creates an empty folder under TMPDIR. The caller removes it and frees the path. */
-convoy_status machine_temporary_folder(char **path);
+/* Creates an empty folder under TMPDIR, or gives null and sets the error text. Null is fine to remove. */
+char *machine_create_folder(void);
+void machine_remove_folder(char *folder);
 
 #endif

@@ -1,7 +1,6 @@
 /* convoy-bench: times Convoy beside a rival on workloads of driver lines. doc/internals/benchmarking.md has
  * the method.
  */
-#include <errno.h>
 #include <glob.h>
 #include <limits.h>
 #include <string.h>
@@ -151,24 +150,29 @@ static convoy_status write_chart(void *results, FILE *stream) {
     return CONVOY_OK;
 }
 
-static convoy_status check_outputs(const struct options *options) {
-    if (output_db_check(options->db) != CONVOY_OK) return CONVOY_INVALID;
-    return options->chart ? output_file_check(options->chart, chart_kind) : CONVOY_OK;
-}
-
 static convoy_status conclude(const struct options *options, const struct results *results) {
     convoy_status status = options->json ? report_json(results) : report_summary(results);
     for (int i = 0; options->sweep && !options->json && i < results->series_count && status == CONVOY_OK; i++)
         status = sweep_report(results, i);
     if (status != CONVOY_OK) return status;
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return FAIL(CONVOY_INVALID, "could not write to standard output: %s", strerror(errno));
     if (results->failures > 0)
         return FAIL(CONVOY_INVALID, "the figures leave out %s%s",
                     phrase_count((int64_t)results->failures, "failure").text,
                     options->chart ? ", so no chart is drawn" : "");
     return options->chart ? output_file_write(options->chart, chart_kind, write_chart, (void *)results)
                           : CONVOY_OK;
+}
+
+static convoy_status run(const char *folder, struct comparison *comparison, struct results *results) {
+    const struct options *options = comparison->options;
+    const double start = clock_seconds();
+    convoy_status status = output_db_check(options->db);
+    if (status == CONVOY_OK && options->chart) status = output_file_check(options->chart, chart_kind);
+    if (status == CONVOY_OK) status = setup_open(folder, comparison, results);
+    if (status == CONVOY_OK && !options->json) report_heading(results);
+    if (status == CONVOY_OK) status = measure(options, comparison, results);
+    if (status == CONVOY_OK && !results->gpu) note_a_busy_machine(clock_seconds() - start, results);
+    return status == CONVOY_OK ? conclude(options, results) : status;
 }
 
 int main(int argc, char **argv) {
@@ -182,19 +186,15 @@ int main(int argc, char **argv) {
         return terminal_flush() ? EXIT_DONE : EXIT_FAILED;
     }
 
-    const double start = clock_seconds();
-    struct setup setup = {0};
-    struct results results = {0};
-    convoy_status status = check_outputs(&options);
-    if (status == CONVOY_OK) status = setup_open(&options, &setup, &results);
-    if (status == CONVOY_OK) status = options_list_settings(&options, &results);
-    if (status == CONVOY_OK && !options.json) report_heading(&results);
-    if (status == CONVOY_OK) status = measure(&options, &setup.comparison, &results);
-    if (status == CONVOY_OK && !results.gpu[0]) note_a_busy_machine(clock_seconds() - start, &results);
-    if (status == CONVOY_OK) status = conclude(&options, &results);
+    struct comparison comparison = {.options = &options};
+    struct results results = {.options = &options};
+    char *folder = machine_create_folder();
+    const convoy_status status = folder ? run(folder, &comparison, &results) : CONVOY_INVALID;
+    const bool is_written = terminal_flush();
     if (results.warning[0]) terminal_warning("%s", results.warning);
     if (status != CONVOY_OK) terminal_error("%s", error_text());
     results_destroy(&results);
-    setup_close(&setup);
-    return status == CONVOY_OK ? EXIT_DONE : EXIT_FAILED;
+    setup_close(&comparison);
+    machine_remove_folder(folder);
+    return status == CONVOY_OK && is_written ? EXIT_DONE : EXIT_FAILED;
 }

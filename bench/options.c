@@ -108,6 +108,19 @@ void options_print_help(void) {
     (void)puts("\nExit status: 0 done, 1 a line was invalid or a layer failed, 2 wrong usage.");
 }
 
+static convoy_status list_settings(struct options *options) {
+    enum convoy_find_mode mode = DEFAULT_FIND_MODE;
+    const convoy_status status = mode_choose(options->find_mode, &mode);
+    const struct changed_setting settings[MAX_SETTINGS] = {
+        {"find_mode", mode == DEFAULT_FIND_MODE ? NULL : name_of(find_mode_names, (int)mode)},
+        {"user_db", setting_choose(options->db, "--db", VARIABLE_USER_DB).text},
+        {"system_db", variable_value(VARIABLE_SYSTEM_DB)},
+        {"solvers", variable_value(VARIABLE_SOLVERS)}};
+    for (int i = 0; i < MAX_SETTINGS; i++)
+        if (settings[i].value) options->settings[options->setting_count++] = settings[i];
+    return status;
+}
+
 convoy_status options_parse(int argc, char **argv, struct options *options) {
     *options = (struct options){.threads = {1, 0},
                                 .series_count = 2,
@@ -120,19 +133,5 @@ convoy_status options_parse(int argc, char **argv, struct options *options) {
     const convoy_status status =
         arguments_read(&(struct syntax){.table = table}, argc, argv, options, &options->workloads);
     options->each_line |= options->sweep;
-    return status;
-}
-
-convoy_status options_list_settings(const struct options *options, struct results *results) {
-    enum convoy_find_mode mode = DEFAULT_FIND_MODE;
-    const convoy_status status = mode_choose(options->find_mode, &mode);
-    const struct changed_setting settings[MAX_SETTINGS] = {
-        {"find_mode", mode == DEFAULT_FIND_MODE ? NULL : name_of(find_mode_names, (int)mode)},
-        {"user_db", setting_choose(options->db, "--db", VARIABLE_USER_DB).text},
-        {"system_db", variable_value(VARIABLE_SYSTEM_DB)},
-        {"solvers", variable_value(VARIABLE_SOLVERS)}};
-    results->setting_count = 0;
-    for (int i = 0; i < MAX_SETTINGS; i++)
-        if (settings[i].value) results->settings[results->setting_count++] = settings[i];
-    return status;
+    return status == CONVOY_OK && !options->help ? list_settings(options) : status;
 }

@@ -3,8 +3,15 @@
 #define CONVOY_BENCH_OPTIONS_H
 
 #include "bench/race.h"
-#include "bench/report/results.h"
 #include "frontend/arguments.h"
+
+/* A series is all the measurements on one number of threads. */
+enum { MAX_SERIES = 2 };
+
+/* In place of an enum convoy_pass: whichever passes were measured, together. */
+enum { ANY_PASS = -1 };
+
+enum { MAX_SETTINGS = 4 };
 
 struct options {
     int threads[MAX_SERIES]; /* 0 is all */
@@ -19,14 +26,17 @@ struct options {
     const char *library, *layers, *db, *cache_dir, *chart; /* null if not given */
     bool allow_tf32, time_packing, each_line, sweep, summary, json, help;
     struct operand_list workloads;
+
+    /* Where the options or the environment make Convoy plan otherwise than by default. */
+    struct changed_setting {
+        const char *name, *value;
+    } settings[MAX_SETTINGS];
+    int setting_count;
 };
 
 void options_print_help(void);
 
 /* The options point into `argv`, which is reordered. */
 convoy_status options_parse(int argc, char **argv, struct options *options);
-
-/* Notes in the results where the options or the environment make Convoy plan otherwise than by default. */
-convoy_status options_list_settings(const struct options *options, struct results *results);
 
 #endif

@@ -3,9 +3,8 @@
 #define CONVOY_BENCH_RACE_H
 
 #include "bench/implementation.h"
-#include "find/timing/stage.h"
 
-enum { MAX_LANES = 16, MAX_ROUNDS = 1001 };
+enum { MAX_ROUNDS = 1001 };
 
 /* A race goes on until it has had both, or MAX_ROUNDS. */
 struct duration {
@@ -13,18 +12,14 @@ struct duration {
     double seconds;
 };
 
-struct lane {
-    struct runner *runner;
-    struct stage *stage; /* that its tensors are on */
-    int64_t calls;       /* in each round; at least 1 */
-    double seconds;      /* set by the race: the median over the rounds, for one call */
-};
+/* Makes a runner's calls, and gives the time of one. */
+convoy_status take_turn(struct runner *runner, double *seconds);
 
-/* Makes a lane's calls, and gives the time of one. */
-convoy_status lane_take_turn(const struct lane *lane, double *seconds);
+/* Sets the seconds of each outcome. Each round gives every runner its turn, so a change in the machine's
+ * speed meets them all alike. They have been run before, and there are at most MAX_WAYS. */
+convoy_status race(struct runner **runners, int count, struct duration duration);
 
-/* Each round gives every lane its turn, so a change in the machine's speed meets them all alike. The runners
- * have been run before, and there are at most MAX_LANES. */
-convoy_status race(struct lane *lanes, int count, struct duration duration);
+/* Its index. Time it afresh, since the least of several noisy times is too low. */
+int race_winner(struct runner **runners, int count);
 
 #endif

@@ -3,12 +3,8 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #include "base/environment.h"
-#include "base/folder.h"
-#include "base/memory.h"
 #include "bench/machine.h"
 #include "frontend/terminal.h"
 #include "solvers/gpu/engine/tile.h"
@@ -30,43 +26,37 @@ static struct series describe_series(const struct options *options, const struct
 }
 
 /* Each side starts from an empty db on each number of threads, or it would borrow the others' records. */
-static convoy_status open_convoy(const struct options *options, const struct setup *setup, int threads,
+static convoy_status open_convoy(const struct comparison *comparison, const char *folder, int threads,
                                  const char *library, struct implementation **implementation) {
+    const struct options *options = comparison->options;
     char db[PATH_MAX];
-    (void)snprintf(db, sizeof db, "%s/%d-threads%s.sqlite", setup->cache_dir, threads,
-                   library ? "-other" : "");
+    (void)snprintf(db, sizeof db, "%s/%d-threads%s.sqlite", folder, threads, library ? "-other" : "");
     const bool has_db = options->db || variable_value(VARIABLE_USER_DB);
     const convoy_context_options settings = {.size = sizeof settings,
-                                             .device = setup->comparison.context.device.name,
-                                             .cache_dir =
-                                                 options->cache_dir ? options->cache_dir : setup->cache_dir,
+                                             .device = comparison->context.device.name,
+                                             .cache_dir = options->cache_dir ? options->cache_dir : folder,
                                              .user_db = has_db ? options->db : db,
                                              .log = terminal_log,
                                              .threads = threads,
                                              .find_mode = options->find_mode};
-    return library ? implementation_open_build(library, &settings, implementation)
-                   : implementation_open_convoy(&settings, implementation);
+    return implementation_open_convoy(library, &settings, implementation);
 }
 
-static convoy_status open_rival(const struct options *options, const struct setup *setup, int threads,
-                                struct implementation **rival) {
-    const struct context *context = &setup->comparison.context;
-    if (options->library || options->batch_factor > 1)
-        return open_convoy(options, setup, threads, options->library, rival);
-    switch (context->device.backend) {
-    case BACKEND_CPU: return implementation_open_onednn(threads, rival);
-    case BACKEND_CUDA: return implementation_open_cudnn(context->gpu.session, rival);
-    default: *rival = implementation_none(); return CONVOY_OK;
-    }
-}
-
-static convoy_status add_series(const struct options *options, int threads, struct setup *setup,
+static convoy_status add_series(struct comparison *comparison, const char *folder, int threads,
                                 struct results *results) {
-    results->series[results->series_count++] = describe_series(options, &setup->comparison.context, threads);
-    struct implementation **implementations =
-        setup->comparison.implementations[setup->comparison.series_count++];
-    const convoy_status status = open_convoy(options, setup, threads, NULL, &implementations[SUBJECT]);
-    return status == CONVOY_OK ? open_rival(options, setup, threads, &implementations[RIVAL]) : status;
+    const struct options *options = comparison->options;
+    const struct context *context = &comparison->context;
+    results->series[results->series_count++] = describe_series(options, context, threads);
+    struct implementation **sides = comparison->implementations[comparison->series_count++];
+    const convoy_status status = open_convoy(comparison, folder, threads, NULL, &sides[SUBJECT]);
+    if (status != CONVOY_OK) return status;
+    if (options->library || options->batch_factor > 1)
+        return open_convoy(comparison, folder, threads, options->library, &sides[RIVAL]);
+    switch (context->device.backend) {
+    case BACKEND_CPU: return implementation_open_onednn(threads, &sides[RIVAL]);
+    case BACKEND_CUDA: return implementation_open_cudnn(context->gpu.session, &sides[RIVAL]);
+    default: return CONVOY_OK;
+    }
 }
 
 static void name_device(const struct context *context, struct results *results) {
@@ -74,65 +64,44 @@ static void name_device(const struct context *context, struct results *results) 
     (void)snprintf(results->processor, sizeof results->processor, "%s, %s",
                    gpu->session ? gpu->model : context->cpu.model,
                    gpu->session ? gpu->architecture : context->cpu.kernels->name);
-    if (gpu->session) (void)snprintf(results->gpu, sizeof results->gpu, "%s", context->device.name);
+    if (gpu->session) results->gpu = context->device.name;
     if (gpu->stand_in)
         (void)snprintf(results->warning, sizeof results->warning,
                        "the device is a stand-in, so none of these figures is a speed");
 }
 
-static void name_sides(const struct comparison *comparison, struct results *results) {
+static void name_sides(struct implementation *const sides[SIDES], struct results *results) {
     for (enum side side = 0; side < SIDES; side++) {
-        const struct implementation *implementation = comparison->implementations[0][side];
-        char *name = results->names[side];
-        if (side == SUBJECT && comparison->batch_factor > 1)
-            (void)snprintf(name, sizeof *results->names, "%s x%" PRId64, implementation->name,
-                           comparison->batch_factor);
-        else
-            (void)snprintf(name, sizeof *results->names, "%s", implementation->name);
-        (void)snprintf(results->versions[side], sizeof *results->versions, "%s", implementation->version);
+        const int64_t factor = side == SUBJECT ? results->options->batch_factor : 1;
+        (void)snprintf(results->names[side], sizeof *results->names, factor > 1 ? "%s x%" PRId64 : "%s",
+                       sides[side] ? sides[side]->name : "no rival", factor);
+        results->versions[side] = sides[side] ? sides[side]->version : "";
     }
 }
 
-convoy_status setup_open(const struct options *options, struct setup *setup, struct results *results) {
-    setup->comparison = (struct comparison){.batch_factor = options->batch_factor,
-                                            .time_packing = options->time_packing,
-                                            .duration = options->duration};
-    *results = (struct results){.pass = options->pass,
-                                .dtype = options->dtype,
-                                .layout = options->layout,
-                                .batch_factor = options->batch_factor,
-                                .allow_tf32 = options->allow_tf32,
-                                .time_packing = options->time_packing,
-                                .sweep = options->sweep,
-                                .each_line = options->each_line};
+convoy_status setup_open(const char *folder, struct comparison *comparison, struct results *results) {
+    const struct options *options = comparison->options;
+    const convoy_context_options device = {
+        .size = sizeof device, .device = options->device, .allow_tf32 = options->allow_tf32};
     struct context context;
-    convoy_status status = context_open(&(convoy_context_options){.size = sizeof(convoy_context_options),
-                                                                  .device = options->device,
-                                                                  .allow_tf32 = options->allow_tf32},
-                                        &context);
+    convoy_status status = context_open(&device, &context);
     if (status != CONVOY_OK) return status;
-    setup->comparison.context = context;
-    name_device(&context, results);
+    comparison->context = context;
+    name_device(&comparison->context, results);
 
     status = machine_check_openmp();
-    if (status == CONVOY_OK) status = machine_temporary_folder(&setup->cache_dir);
-    const bool on_gpu = context.gpu.session != NULL;
     for (int i = 0; i < options->series_count && status == CONVOY_OK; i++) {
-        const int threads = options->threads[i] && !on_gpu ? options->threads[i] : context.threads;
+        const int threads = options->threads[i] && !results->gpu ? options->threads[i] : context.threads;
         if (i == 0 || threads != results->series[0].threads)
-            status = add_series(options, threads, setup, results);
-        if (i == 0 && status == CONVOY_OK) name_sides(&setup->comparison, results);
+            status = add_series(comparison, folder, threads, results);
     }
+    if (status == CONVOY_OK) name_sides(comparison->implementations[0], results);
     return status;
 }
 
-void setup_close(struct setup *setup) {
-    for (int series = 0; series < setup->comparison.series_count; series++)
-        for (enum side side = 0; side < SIDES; side++) {
-            struct implementation *implementation = setup->comparison.implementations[series][side];
-            if (implementation) implementation->close(implementation);
-        }
-    context_close(&setup->comparison.context);
-    if (setup->cache_dir) folder_remove(setup->cache_dir);
-    memory_free(setup->cache_dir);
+void setup_close(struct comparison *comparison) {
+    for (int series = 0; series < comparison->series_count; series++)
+        for (enum side side = 0; side < SIDES; side++)
+            implementation_close(comparison->implementations[series][side]);
+    context_close(&comparison->context);
 }

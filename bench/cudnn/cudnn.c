@@ -5,7 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "bench/cudnn/operation.h"
-#include "bench/race.h"
+#include "bench/implementation.h"
 #include "context/gpu/stream.h"
 
 enum { MOST_RANKED = 96, MOST_NOTES = 32 };
@@ -23,33 +23,28 @@ struct rival {
 
 struct engine {
     struct runner runner;
-    const struct rival *rival;
-    const struct task *task;
+    void *handle;
     struct batch batch;
     void *plan, *pack, *workspace;
 };
 
 static convoy_status run(struct runner *runner) {
     const struct engine *engine = (const struct engine *)runner;
-    const struct cudnn_functions *cudnn = &engine->rival->cudnn;
-    const int error = cudnn->execute(engine->rival->handle, engine->plan, engine->pack);
-    return error ? FAIL(CONVOY_DEVICE_FAILURE, "%s failed: %s", runner->method, cudnn->error_name(error))
+    const struct cudnn_functions *cudnn = engine->batch.cudnn;
+    const int error = cudnn->execute(engine->handle, engine->plan, engine->pack);
+    return error ? FAIL(CONVOY_DEVICE_FAILURE, "%s failed: %s", runner->outcome.method,
+                        cudnn->error_name(error))
                  : CONVOY_OK;
 }
 
-static void destroy(struct runner *runner) {
-    struct engine *engine = (struct engine *)runner;
-    task_release(engine->task, engine->workspace);
-    batch_destroy(&engine->batch);
-    memory_free(engine);
-}
+static void release(struct runner *runner) { batch_destroy(&((struct engine *)runner)->batch); }
 
-static void *create_graph(struct engine *engine, const struct problem *problem) {
+static void *create_graph(struct engine *engine) {
     struct batch *batch = &engine->batch;
-    void *operation = operation_create(batch, &engine->task->layer, problem);
+    void *operation = operation_create(batch, engine->runner.task);
     void *graph = batch_create(batch, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
     batch_set_descriptor(batch, graph, CUDNN_ATTR_OPERATIONGRAPH_OPS, operation);
-    batch_set(batch, graph, CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, 1, &engine->rival->handle);
+    batch_set(batch, graph, CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, 1, &engine->handle);
     return batch_finalize(batch, graph);
 }
 
@@ -101,24 +96,24 @@ static void create_plan(struct engine *engine, void *configuration, int way) {
     struct batch *batch = &engine->batch;
     void *plan = engine->plan = batch_create(batch, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
     batch_set_descriptor(batch, plan, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration);
-    batch_set(batch, plan, CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, 1, &engine->rival->handle);
+    batch_set(batch, plan, CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, 1, &engine->handle);
     batch_finalize(batch, plan);
     int64_t workspace_size = 0, index = 0;
     batch_get(batch, plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &workspace_size);
     batch_get(batch, engine_of(batch, configuration), CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, 1,
               &index);
-    engine->runner.workspace_size = (size_t)workspace_size;
-    (void)snprintf(engine->runner.method, sizeof engine->runner.method, "engine %" PRId64 ", ranked %d",
-                   index, way + 1);
+    engine->runner.outcome.workspace_size = (size_t)workspace_size;
+    (void)snprintf(engine->runner.outcome.method, sizeof engine->runner.outcome.method,
+                   "engine %" PRId64 ", ranked %d", index, way + 1);
 }
 
-static void create_pack(struct engine *engine, const struct problem *problem) {
+static void create_pack(struct engine *engine, const struct task *task) {
     static const int64_t ids[TENSORS] = {TENSOR_X, TENSOR_W, TENSOR_Y};
-    const convoy_args *args = &engine->task->tensors;
-    const bool transposed = engine->task->layer.transposed;
+    const convoy_args *args = &task->tensors;
+    const bool transposed = task->layer.transposed;
     const void *pointers[TENSORS] = {transposed ? args->dy : args->x, args->w,
                                      transposed ? args->x : args->dy};
-    pointers[problem_result(problem)] = args->out;
+    pointers[problem_result(&task->problem)] = args->out;
 
     struct batch *batch = &engine->batch;
     void *pack = engine->pack = batch_create(batch, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
@@ -130,49 +125,36 @@ static void create_pack(struct engine *engine, const struct problem *problem) {
 
 /* The heuristics also rank engines that turn out not to build, fit or run. The first run loads the kernels.
  */
-static bool make_ready(struct engine *engine, const struct problem *problem, void *graph, int way) {
-    const bool keeps_f32 = problem->types[TENSOR_X] == CONVOY_F32 && !engine->task->allow_tf32;
+static bool make_ready(struct engine *engine, void *graph, int way) {
+    struct runner *runner = &engine->runner;
+    const bool keeps_f32 = runner->task->problem.types[TENSOR_X] == CONVOY_F32 && !runner->task->allow_tf32;
     void *configuration = find_configuration(&engine->batch, graph, keeps_f32, way);
     if (!configuration) return false;
     create_plan(engine, configuration, way);
-    if (engine->batch.error || task_allocate(engine->task, engine->runner.workspace_size, &engine->workspace))
+    if (engine->batch.error || runner_allocate(runner, runner->outcome.workspace_size, &engine->workspace))
         return false;
-    create_pack(engine, problem);
-    return !engine->batch.error && run(&engine->runner) == CONVOY_OK;
+    create_pack(engine, runner->task);
+    return !engine->batch.error && run(runner) == CONVOY_OK;
 }
 
-static convoy_status prepare(struct implementation *implementation, const struct task *task, int way,
-                             struct runner **runner) {
-    const struct rival *rival = (const struct rival *)implementation;
-    struct problem problem;
-    convoy_status status = problem_from_public(&task->layer, &problem);
-    if (status != CONVOY_OK) return status;
-    if (!operation_is_possible(&task->layer, &problem)) return CONVOY_UNSUPPORTED;
-    struct engine *engine = memory_allocate(1, sizeof *engine);
-    if (!engine) return CONVOY_OUT_OF_MEMORY;
-    *engine =
-        (struct engine){{.run = run, .destroy = destroy}, rival, task, .batch = {.cudnn = &rival->cudnn}};
-
-    void *graph = create_graph(engine, &problem);
+static convoy_status prepare(struct runner *runner, int way) {
+    if (!operation_is_possible(runner->task)) return CONVOY_UNSUPPORTED;
+    const struct rival *rival = (const struct rival *)runner->implementation;
+    struct engine *engine = (struct engine *)runner;
+    engine->handle = rival->handle;
+    engine->batch.cudnn = &rival->cudnn;
+    void *graph = create_graph(engine);
     const int category = engine->batch.error / 1000 * 1000;
     if (engine->batch.error && category != CUDNN_STATUS_NOT_SUPPORTED)
-        status =
-            FAIL(CONVOY_INVALID, "it refuses the layer: %s", rival->cudnn.error_name(engine->batch.error));
-    else
-        status = make_ready(engine, &problem, graph, way) ? gpu_wait(task->stream) : CONVOY_UNSUPPORTED;
-    if (status == CONVOY_OK)
-        *runner = &engine->runner;
-    else
-        destroy(&engine->runner);
-    return status;
+        return FAIL(CONVOY_INVALID, "it refuses the layer: %s", rival->cudnn.error_name(engine->batch.error));
+    return make_ready(engine, graph, way) ? gpu_wait(runner->task->stream) : CONVOY_UNSUPPORTED;
 }
 
 static void close_rival(struct implementation *implementation) {
     struct rival *rival = (struct rival *)implementation;
     struct gpu_stream stream = gpu_stream_open(rival->session, NULL);
-    (void)rival->cudnn.destroy(rival->handle);
+    if (rival->handle) (void)rival->cudnn.destroy(rival->handle);
     (void)gpu_stream_close(&stream);
-    memory_free(rival);
 }
 
 /* CUDA's runtime, which cuDNN is built on, takes up the primary context that it finds current. */
@@ -191,17 +173,11 @@ static convoy_status start(struct rival *rival) {
 convoy_status implementation_open_cudnn(struct gpu_session *session, struct implementation **implementation) {
     struct rival *rival = memory_allocate(1, sizeof *rival);
     if (!rival) return CONVOY_OUT_OF_MEMORY;
-    *rival = (struct rival){{.prepare = prepare,
-                             .close = close_rival,
-                             .ways = MAX_LANES,
-                             .tolerated_error = TOLERATED_ERROR,
-                             .name = "cuDNN"},
+    *rival = (struct rival){{prepare, run, .release = release, .close = close_rival,
+                             .runner_size = sizeof(struct engine), .ways = MAX_WAYS,
+                             .tolerated_error = TOLERATED_ERROR, .name = "cuDNN"},
                             .session = session};
-    convoy_status status = cudnn_load(&rival->cudnn);
-    if (status == CONVOY_OK) status = start(rival);
-    if (status == CONVOY_OK)
-        *implementation = &rival->implementation;
-    else
-        memory_free(rival);
-    return status;
+    *implementation = &rival->implementation;
+    const convoy_status status = cudnn_load(&rival->cudnn);
+    return status == CONVOY_OK ? start(rival) : status;
 }

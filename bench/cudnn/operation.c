@@ -47,45 +47,24 @@ static int type_code(enum convoy_dtype dtype) {
     }
 }
 
-/* The layer's word counts rather than the strides, which fit both layouts where there is one channel. */
-static int32_t layout_of(const convoy_problem *layer, enum tensor tensor) {
-    if (tensor == TENSOR_W) return layer->w_layout;
-    return (tensor == TENSOR_X) == !layer->transposed ? layer->x_layout : layer->y_layout;
-}
-
 /* cuDNN has no convolutions in one dimension. */
-static int first_axis(const convoy_problem *layer) { return layer->spatial_rank == AXES ? DEPTH : HEIGHT; }
+static int axes_of(const struct task *task) { return task->layer.spatial_rank == AXES ? AXES : 2; }
 
-bool operation_is_possible(const convoy_problem *layer, const struct problem *problem) {
-    for (enum tensor tensor = 0; tensor < TENSORS; tensor++)
-        if (problem->types[tensor] != problem->types[TENSOR_X] || layout_of(layer, tensor) == CONVOY_STRIDED)
-            return false;
-    return type_code(problem->types[TENSOR_X]) >= 0 && !problem_has_epilogue(problem);
+bool operation_is_possible(const struct task *task) {
+    const enum convoy_dtype *types = task->problem.types;
+    return types[TENSOR_W] == types[TENSOR_X] && types[TENSOR_Y] == types[TENSOR_X] &&
+           type_code(types[TENSOR_X]) >= 0 && task_is_dense(task) && !problem_has_epilogue(&task->problem);
 }
 
 /* cuDNN works out the groups from the channels of x and w. */
-static void *create_tensor(struct batch *batch, const convoy_problem *layer, const struct problem *problem,
-                           enum tensor tensor) {
-    const int64_t ins = problem->groups * problem->in_channels,
-                  outs = problem->groups * problem->out_channels;
-    const int64_t channels[TENSORS] = {ins, problem->in_channels, outs};
-    int64_t extents[2 + AXES] = {tensor == TENSOR_W ? outs : problem->batch, channels[tensor]};
-    int rank = 2;
-    for (const struct axis *axis = problem->axes + first_axis(layer); axis < problem->axes + AXES; axis++)
-        extents[rank++] = (const int64_t[TENSORS]){axis->in, axis->taps, axis->out}[tensor];
-
-    const bool channels_last = layout_of(layer, tensor) == CONVOY_CHANNELS_LAST;
-    int64_t strides[2 + AXES], step = channels_last ? extents[1] : 1;
-    for (int i = rank - 1; i >= 2; step *= extents[i--]) strides[i] = step;
-    strides[1] = channels_last ? 1 : step;
-    strides[0] = channels_last ? step : step * extents[1];
-
-    const int type = type_code(problem->types[tensor]);
+static void *create_tensor(struct batch *batch, const struct task *task, enum tensor tensor) {
+    const struct dense_shape shape = task_shape(task, tensor, axes_of(task));
+    const int type = type_code(task->problem.types[tensor]);
     const int64_t id = tensor;
     void *made = batch_create(batch, CUDNN_BACKEND_TENSOR_DESCRIPTOR);
     batch_set(batch, made, CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, 1, &type);
-    batch_set(batch, made, CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, rank, extents);
-    batch_set(batch, made, CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, rank, strides);
+    batch_set(batch, made, CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, shape.rank, shape.extents);
+    batch_set(batch, made, CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, shape.rank, shape.strides);
     batch_set(batch, made, CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, 1, &id);
     batch_set(batch, made, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, 1, &ALIGNMENT);
     return batch_finalize(batch, made);
@@ -97,14 +76,14 @@ static int64_t padding_after(const struct axis *axis) {
     return clamp64(axis->pad, least, least + axis->stride - 1);
 }
 
-static void *create_convolution(struct batch *batch, const convoy_problem *layer,
-                                const struct problem *problem) {
-    int64_t before[AXES], after[AXES], strides[AXES], dilations[AXES], rank = 0;
-    for (const struct axis *axis = problem->axes + first_axis(layer); axis < problem->axes + AXES; axis++) {
-        before[rank] = axis->pad;
-        after[rank] = padding_after(axis);
-        strides[rank] = axis->stride;
-        dilations[rank++] = axis->dilation;
+static void *create_convolution(struct batch *batch, const struct problem *problem, int64_t rank) {
+    int64_t before[AXES], after[AXES], strides[AXES], dilations[AXES];
+    for (int64_t i = 0; i < rank; i++) {
+        const struct axis *axis = &problem->axes[AXES - rank + i];
+        before[i] = axis->pad;
+        after[i] = padding_after(axis);
+        strides[i] = axis->stride;
+        dilations[i] = axis->dilation;
     }
     const int sum_type = type_code(problem_sum_type(problem)), mode = CUDNN_CROSS_CORRELATION;
     void *made = batch_create(batch, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
@@ -126,13 +105,13 @@ static void set_factor(struct batch *batch, void *operation, int attribute, enum
         batch_set(batch, operation, attribute, CUDNN_TYPE_FLOAT, 1, &(float){(float)value});
 }
 
-void *operation_create(struct batch *batch, const convoy_problem *layer, const struct problem *problem) {
+void *operation_create(struct batch *batch, const struct task *task) {
+    const struct problem *problem = &task->problem;
     const struct form *form = &forms[problem->pass];
     void *made = batch_create(batch, form->kind);
     for (enum tensor tensor = 0; tensor < TENSORS; tensor++)
-        batch_set_descriptor(batch, made, form->tensors[tensor],
-                             create_tensor(batch, layer, problem, tensor));
-    batch_set_descriptor(batch, made, form->convolution, create_convolution(batch, layer, problem));
+        batch_set_descriptor(batch, made, form->tensors[tensor], create_tensor(batch, task, tensor));
+    batch_set_descriptor(batch, made, form->convolution, create_convolution(batch, problem, axes_of(task)));
     set_factor(batch, made, form->alpha, problem_sum_type(problem), 1);
     set_factor(batch, made, form->beta, problem_sum_type(problem), 0);
     return batch_finalize(batch, made);

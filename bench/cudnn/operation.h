@@ -3,12 +3,12 @@
 #define CONVOY_BENCH_CUDNN_OPERATION_H
 
 #include "bench/cudnn/descriptors.h"
-#include "problem/problem.h"
+#include "bench/task.h"
 
-/* Whether it is a bare convolution of dense tensors in one floating type. `problem` is the layer's. */
-bool operation_is_possible(const convoy_problem *layer, const struct problem *problem);
+/* Whether it is a bare convolution of dense tensors in one floating type. */
+bool operation_is_possible(const struct task *task);
 
 /* Needs no device. A tensor's id is its enum tensor. */
-void *operation_create(struct batch *batch, const convoy_problem *layer, const struct problem *problem);
+void *operation_create(struct batch *batch, const struct task *task);
 
 #endif

@@ -4,28 +4,24 @@
 
 #include "frontend/workload.h"
 
+enum { MAX_METHODS = 10 };
+
 /* One way to plan. Its user db is a new one, unless it names a file. */
 struct method {
     const char *name;
     convoy_context_options options;
-};
-
-struct score {
     double planning_seconds, loading_seconds; /* the second is the part that went on compiling */
     double step_seconds;                      /* one run of every call */
 };
 
-enum { MAX_METHODS = 10 };
-
 struct comparison {
-    const struct method *methods;
+    struct method methods[MAX_METHODS];
     int count;
-    bool shows_losses; /* prints each layer on which a method loses 0.5% of a step */
-    struct score scores[MAX_METHODS];
+    bool shows_losses;   /* prints each layer on which a method loses 0.5% of a step */
     double best_seconds; /* of a step, with the fastest of all methods' choices for each layer */
 };
 
-/* Fills in the scores. `folder` is empty, and takes the caches. */
+/* Fills in the seconds. `folder` is empty, and takes the caches. */
 convoy_status modes_compare(const struct workload *workload, const char *folder,
                             struct comparison *comparison);
 

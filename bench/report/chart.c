@@ -26,18 +26,18 @@ static const char STYLE[] =
     "<style>\n"
     "text{font:13px -apple-system,'Segoe UI',Helvetica,Arial,sans-serif;fill:#1f2328}\n"
     ".title{font-size:17px;font-weight:600}.mean{font-weight:600}.end{text-anchor:end}\n"
-    ".note,.tick{font-size:12px;fill:#59636e}.tick{text-anchor:middle}.value{font-size:12px}\n"
-    ".card{fill:#fff;stroke:#d1d9e0}.halo{fill:#fff}.grid{stroke:#e4e8ec}\n"
+    ".note,.tick{font-size:12px;fill:#59636e}.tick{text-anchor:middle}\n"
+    ".value{font-size:12px;paint-order:stroke;stroke:#fff;stroke-width:6}\n"
+    ".card{fill:#fff;stroke:#d1d9e0}.grid{stroke:#e4e8ec}\n"
     ".par{stroke:#1f2328;stroke-width:1.5}.series0{fill:#1f6feb}.series1{fill:#f0a03c}\n"
     "@media (prefers-color-scheme:dark){\n"
-    "text{fill:#e6edf3}.note,.tick{fill:#9198a1}.card{fill:#0d1117;stroke:#3d444d}.halo{fill:#0d1117}\n"
+    "text{fill:#e6edf3}.note,.tick{fill:#9198a1}.card{fill:#0d1117;stroke:#3d444d}.value{stroke:#0d1117}\n"
     ".grid{stroke:#262c36}.par{stroke:#e6edf3}.series0{fill:#4493f8}}\n"
     "</style>\n";
 
 struct chart {
     const struct results *results;
     FILE *out;
-    size_t rows; /* one for each workload, and the mean if there are several */
     int row_height, plot_bottom;
     double tick_step;
     int ticks; /* after the one at 0; the last is at the plot's right edge */
@@ -74,40 +74,29 @@ static void put_upright(const struct chart *chart, double x, const char *classes
 
 static const char *series_class(int series) { return series == 0 ? "series0" : "series1"; }
 
-static double row_speed(const struct results *results, size_t row, int series) {
-    if (row == results->workload_count) return mean_speed(results, series, ANY_PASS);
-    return workload_score(results, &results->workloads[row], series, ANY_PASS).speed;
-}
-
 static double x_of(const struct chart *chart, double speed) {
     return PLOT_LEFT + PLOT_WIDTH * speed / (chart->tick_step * chart->ticks);
 }
 
-static int bar_top(const struct chart *chart, size_t row, int series) {
-    return PLOT_TOP + (int)row * chart->row_height + ROW_GAP / 2 + series * (BAR_HEIGHT + BAR_GAP);
-}
-
 static struct chart lay_out(const struct results *results, FILE *out) {
     struct chart chart = {.results = results, .out = out, .tick_step = 0.25};
-    chart.rows = results->workload_count + (results->workload_count > 1);
     chart.row_height = results->series_count * (BAR_HEIGHT + BAR_GAP) - BAR_GAP + ROW_GAP;
-    chart.plot_bottom = PLOT_TOP + (int)chart.rows * chart.row_height;
+    chart.plot_bottom = PLOT_TOP + (int)summary_rows(results) * chart.row_height;
 
     double longest = 1;
-    for (size_t row = 0; row < chart.rows; row++)
+    for (size_t row = 0; row < summary_rows(results); row++)
         for (int series = 0; series < results->series_count; series++)
-            longest = fmax(longest, row_speed(results, row, series));
+            longest =
+                fmax(longest, workload_score(results, summary_row(results, row), series, ANY_PASS).speed);
     while (longest > MAX_TICKS * chart.tick_step) chart.tick_step *= 2;
     chart.ticks = (int)ceil(longest / chart.tick_step);
     return chart;
 }
 
 static void draw_heading(const struct results *results, FILE *out) {
-    char description[128];
-    results_describe(results, description, sizeof description);
     put_text(out, MARGIN, 36, "title", "%s's speed over %s's", results->names[SUBJECT],
              results->names[RIVAL]);
-    put_text(out, MARGIN, 57, "note", "Longer is faster: %s", description);
+    put_text(out, MARGIN, 57, "note", "Longer is faster: %s", results_describe(results).text);
     for (int series = 0; series < results->series_count; series++) {
         const int x = CHART_WIDTH - (results->series_count - series) * LEGEND_ITEM_WIDTH - MARGIN / 2;
         put_box(out, x, 24, BAR_HEIGHT, series_class(series));
@@ -123,39 +112,23 @@ static void draw_grid(const struct chart *chart) {
     }
 }
 
-static void draw_bars(const struct chart *chart) {
-    const struct results *results = chart->results;
-    for (size_t row = 0; row < chart->rows; row++) {
-        const bool is_mean = row == results->workload_count;
-        const double middle = PLOT_TOP + ((double)row + 0.5) * chart->row_height;
-        put_text(chart->out, PLOT_LEFT - 10, middle + 4, is_mean ? "end mean" : "end", "%s",
-                 is_mean ? "geometric mean" : results->workloads[row].name);
-        for (int series = 0; series < results->series_count; series++)
-            if (!isnan(row_speed(results, row, series)))
-                put_box(chart->out, PLOT_LEFT, bar_top(chart, row, series),
-                        x_of(chart, row_speed(results, row, series)) - PLOT_LEFT, series_class(series));
-    }
-}
-
 /* A value stands at the end of its bar, or past the line at 1 if that would cross it. */
-static void draw_values(const struct chart *chart) {
-    enum { VALUE_WIDTH = 32 };
-    const struct results *results = chart->results;
-    const double par = x_of(chart, 1);
-    for (size_t row = 0; row < chart->rows; row++)
-        for (int series = 0; series < results->series_count; series++) {
-            const double speed = row_speed(results, row, series);
-            const int top = bar_top(chart, row, series);
-            if (isnan(speed)) {
-                put_text(chart->out, PLOT_LEFT + 5, top + BAR_HEIGHT - 3, "note", "no rival");
-                continue;
-            }
-            const double end = x_of(chart, speed);
-            const double x = (end < par && end + VALUE_WIDTH + 4 > par ? par : end) + 2;
-            put_box(chart->out, x, top, VALUE_WIDTH, "halo");
-            put_text(chart->out, x + 3, top + BAR_HEIGHT - 3,
-                     row == results->workload_count ? "value mean" : "value", "%.2f", speed);
+static void draw_row(const struct chart *chart, const struct workload_result *workload, int top) {
+    enum { VALUE_WIDTH = 36 };
+    put_text(chart->out, PLOT_LEFT - 10, top + 0.5 * chart->row_height + 4, workload ? "end" : "end mean",
+             "%s", workload ? workload->name : "geometric mean");
+    for (int series = 0; series < chart->results->series_count; series++) {
+        const double speed = workload_score(chart->results, workload, series, ANY_PASS).speed;
+        const int y = top + ROW_GAP / 2 + series * (BAR_HEIGHT + BAR_GAP);
+        if (isnan(speed)) {
+            put_text(chart->out, PLOT_LEFT + 5, y + BAR_HEIGHT - 3, "note", "no rival");
+            continue;
         }
+        const double end = x_of(chart, speed), par = x_of(chart, 1);
+        put_box(chart->out, PLOT_LEFT, y, end - PLOT_LEFT, series_class(series));
+        put_text(chart->out, (end < par && end + VALUE_WIDTH > par ? par : end) + 5, y + BAR_HEIGHT - 3,
+                 workload ? "value" : "value mean", "%.2f", speed);
+    }
 }
 
 void chart_write(const struct results *results, FILE *out) {
@@ -168,10 +141,10 @@ void chart_write(const struct results *results, FILE *out) {
                   CHART_WIDTH, height, CHART_WIDTH, height, STYLE, CHART_WIDTH - 1, height - 1);
     draw_heading(results, out);
     draw_grid(&chart);
-    draw_bars(&chart);
+    for (size_t row = 0; row < summary_rows(results); row++)
+        draw_row(&chart, summary_row(results, row), PLOT_TOP + (int)row * chart.row_height);
     put_upright(&chart, x_of(&chart, 1), "par");
     put_text(out, x_of(&chart, 1), PLOT_TOP - 7, "tick", "%s", results->names[RIVAL]);
-    draw_values(&chart);
     put_text(out, MARGIN, height - 17, "note", "%s %s and %s %s on %s", results->names[SUBJECT],
              results->versions[SUBJECT], results->names[RIVAL], results->versions[RIVAL], results->processor);
     (void)fputs("</svg>\n", out);

@@ -1,7 +1,5 @@
-#include <math.h>
-
-#include "bench/report/report.h"
 #include "frontend/json.h"
+#include "bench/report/report.h"
 #include "problem/problem.h"
 
 static const char *const side_keys[SIDES] = {[SUBJECT] = "subject", [RIVAL] = "rival"};
@@ -58,7 +56,7 @@ static void add_workload(cJSON *object, const struct results *results, const str
 static void add_series(cJSON *object, const struct results *results, int series) {
     json_integer(object, "threads", results->series[series].threads);
     json_number(object, "peak_gflops", results->series[series].peak / 1e9);
-    json_number(object, "speed", mean_speed(results, series, ANY_PASS));
+    json_number(object, "speed", workload_score(results, NULL, series, ANY_PASS).speed);
     json_number(object, "depthwise_speed", depthwise_speed(results, series));
     if (series > 0) json_number(object, "thread_gain", thread_gain_share(results, NULL, ANY_PASS));
     const struct worst worst = worst_layer(results, series);
@@ -74,25 +72,26 @@ static void add_series(cJSON *object, const struct results *results, int series)
 }
 
 convoy_status report_json(const struct results *results) {
+    const struct options *options = results->options;
     cJSON *root = json_create();
-    json_text(root, "device", results->gpu[0] ? results->gpu : "cpu");
+    json_text(root, "device", results->gpu ? results->gpu : "cpu");
     json_text(root, "processor", results->processor);
     for (enum side side = 0; side < SIDES; side++) {
         cJSON *entry = json_object(root, side_keys[side]);
         json_text(entry, "name", results->names[side]);
         json_text(entry, "version", results->versions[side]);
     }
-    json_text(root, "pass", results->pass == ANY_PASS ? "all" : name_of(pass_names, results->pass));
-    json_text(root, "dtype", name_of(dtype_names, results->dtype));
-    json_text(root, "layout", results->layout == CONVOY_CHANNELS_LAST ? "nhwc" : "nchw");
-    json_boolean(root, "tf32", results->allow_tf32);
-    json_boolean(root, "time_packing", results->time_packing);
-    json_boolean(root, "each_line", results->each_line);
-    json_integer(root, "batch_factor", results->batch_factor);
+    json_text(root, "pass", options->pass == ANY_PASS ? "all" : name_of(pass_names, options->pass));
+    json_text(root, "dtype", name_of(dtype_names, options->dtype));
+    json_text(root, "layout", options->layout == CONVOY_CHANNELS_LAST ? "nhwc" : "nchw");
+    json_boolean(root, "tf32", options->allow_tf32);
+    json_boolean(root, "time_packing", options->time_packing);
+    json_boolean(root, "each_line", options->each_line);
+    json_integer(root, "batch_factor", options->batch_factor);
     json_integer(root, "failures", (int64_t)results->failures);
     cJSON *settings = json_object(root, "settings");
-    for (int i = 0; i < results->setting_count; i++)
-        json_text(settings, results->settings[i].name, results->settings[i].value);
+    for (int i = 0; i < options->setting_count; i++)
+        json_text(settings, options->settings[i].name, options->settings[i].value);
     cJSON *warnings = json_array(root, "warnings");
     if (results->warning[0]) json_text(warnings, NULL, results->warning);
     cJSON *all_series = json_array(root, "series");

@@ -35,27 +35,27 @@ static void score_cells(struct table *table, const struct score *score, double p
 }
 
 void report_heading(const struct results *results) {
-    char description[128];
-    results_describe(results, description, sizeof description);
+    const struct options *options = results->options;
     terminal_print(stdout, STYLE_BOLD, "%s %s beside %s %s: %s\n", results->names[SUBJECT],
-                   results->versions[SUBJECT], results->names[RIVAL], results->versions[RIVAL], description);
+                   results->versions[SUBJECT], results->names[RIVAL], results->versions[RIVAL],
+                   results_describe(results).text);
     terminal_print(stdout, STYLE_PLAIN, "%s", results->processor);
     for (int series = 0; series < results->series_count; series++)
         terminal_print(stdout, STYLE_PLAIN, "%s %.0f GFLOP/s on %s", series ? "," : "; peak",
                        results->series[series].peak / 1e9, results_place(results, series).text);
     terminal_print(stdout, STYLE_PLAIN, "\n");
-    if (results->batch_factor > 1)
+    if (options->batch_factor > 1)
         terminal_print(stdout, STYLE_PLAIN,
                        "%s runs at %" PRId64 " times the batch, and its times are divided by as much.\n",
-                       results->names[SUBJECT], results->batch_factor);
+                       results->names[SUBJECT], options->batch_factor);
 
-    for (int i = 0; i < results->setting_count; i++)
-        terminal_print(stdout, STYLE_WARNING, "%s is %s\n", results->settings[i].name,
-                       results->settings[i].value);
+    for (int i = 0; i < options->setting_count; i++)
+        terminal_print(stdout, STYLE_WARNING, "%s is %s\n", options->settings[i].name,
+                       options->settings[i].value);
 }
 
-static convoy_status print_layers(const struct results *results, const struct workload_result *workload,
-                                  int series) {
+convoy_status report_layer_table(const struct results *results, const struct workload_result *workload,
+                                 int series, bool has_sum) {
     const struct column columns[] = {
         {"layer", ALIGN_LEFT},
         {"calls", ALIGN_RIGHT},
@@ -84,29 +84,29 @@ static convoy_status print_layers(const struct results *results, const struct wo
         if (has_roofline)
             table_cell(&table, STYLE_PLAIN, "%.0f%%", 100 * roofline_share(results, layer, series, SUBJECT));
     }
+    if (!has_sum) return table_print(&table);
     const struct score whole = workload_score(results, workload, series, ANY_PASS);
     table_cell(&table, STYLE_BOLD, "%s",
                whole.unopposed && !isnan(whole.speed) ? "calls with a rival" : "all calls");
     table_skip(&table, 1);
     score_cells(&table, &whole, peak);
-
-    terminal_print(stdout, STYLE_PLAIN, "\n");
-    terminal_print(stdout, STYLE_BOLD, "%s on %s\n", workload->name, results_place(results, series).text);
     return table_print(&table);
 }
 
 convoy_status report_layers(const struct results *results, const struct workload_result *workload) {
     convoy_status status = CONVOY_OK;
-    for (int series = 0; series < results->series_count && status == CONVOY_OK; series++)
-        status = print_layers(results, workload, series);
+    for (int series = 0; series < results->series_count && status == CONVOY_OK; series++) {
+        terminal_print(stdout, STYLE_PLAIN, "\n");
+        terminal_print(stdout, STYLE_BOLD, "%s on %s\n", workload->name, results_place(results, series).text);
+        status = report_layer_table(results, workload, series, true);
+    }
     return status;
 }
 
 /* The row of a workload in one pass, or of the geometric mean if `workload` is null. */
 static void add_summary_row(struct table *table, const struct results *results,
                             const struct workload_result *workload, int series, int pass) {
-    const struct score score = workload ? workload_score(results, workload, series, pass)
-                                        : (struct score){.speed = mean_speed(results, series, pass)};
+    const struct score score = workload_score(results, workload, series, pass);
     if (isnan(score.speed) && score.unopposed == 0) return;
     if (pass != ANY_PASS)
         table_cell(table, STYLE_DIM, "  %s", name_of(pass_names, pass));
@@ -132,12 +132,10 @@ static convoy_status print_summary(const struct results *results, int series) {
     };
     struct table table = {
         .columns = columns, .column_count = (int)COUNT_OF(columns) - (series == 0), .indent = 2};
-    const size_t rows = results->workload_count + (results->workload_count > 1);
-    const int last_pass = results->pass == ANY_PASS ? CONVOY_BACKWARD_FILTER : ANY_PASS;
-    for (size_t w = 0; w < rows; w++)
+    const int last_pass = results->options->pass == ANY_PASS ? CONVOY_BACKWARD_FILTER : ANY_PASS;
+    for (size_t w = 0; w < summary_rows(results); w++)
         for (int pass = ANY_PASS; pass <= last_pass; pass++)
-            add_summary_row(&table, results, w < results->workload_count ? &results->workloads[w] : NULL,
-                            series, pass);
+            add_summary_row(&table, results, summary_row(results, w), series, pass);
 
     terminal_print(stdout, STYLE_PLAIN, "\n");
     terminal_print(stdout, STYLE_BOLD, "Summary on %s\n", results_place(results, series).text);
@@ -168,7 +166,7 @@ convoy_status report_summary(const struct results *results) {
     const char *rival = results->names[RIVAL];
     terminal_print(stdout, STYLE_PLAIN, "\n");
     terminal_print(stdout, STYLE_DIM, "speed: %s's time over %s's%s\n", rival, subject,
-                   results->each_line ? ", as the geometric mean over a workload's lines" : "");
+                   results->options->each_line ? ", as the geometric mean over a workload's lines" : "");
     terminal_print(stdout, STYLE_DIM, "peak: a direct convolution's FLOP/s, as a share of the peak\n");
     if (results->series_count > 1)
         terminal_print(stdout, STYLE_DIM, "thread gain: %s's gain over %s, as a share of %s's gain\n",

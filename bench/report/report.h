@@ -7,6 +7,9 @@
 /* The machine, the implementations and what they run. */
 void report_heading(const struct results *results);
 
+/* Under the caller's title. With `has_sum`, a last row adds up the calls. */
+convoy_status report_layer_table(const struct results *results, const struct workload_result *workload,
+                                 int series, bool has_sum);
 convoy_status report_layers(const struct results *results, const struct workload_result *workload);
 
 /* There is at least one workload. */

@@ -1,7 +1,6 @@
 #include "bench/report/results.h"
 
 #include <math.h>
-#include <stdio.h>
 
 #include "base/memory.h"
 #include "problem/problem.h"
@@ -13,21 +12,21 @@ void results_destroy(struct results *results) {
     memory_free(results->workloads);
 }
 
-void results_describe(const struct results *results, char *text, size_t capacity) {
-    if (results->sweep) {
-        (void)snprintf(text, capacity, "each line as it is written");
-        return;
-    }
-    (void)snprintf(text, capacity, "%s, %s, %s, %s",
-                   results->pass == ANY_PASS ? "three passes" : name_of(pass_names, results->pass),
-                   results->allow_tf32 && results->dtype == CONVOY_F32 ? "TF32"
-                                                                       : name_of(dtype_names, results->dtype),
-                   results->layout == CONVOY_CHANNELS_LAST ? "channels-last" : "channels-first",
-                   results->time_packing ? "packing timed" : "filters packed beforehand");
+struct phrase results_describe(const struct results *results) {
+    const struct options *options = results->options;
+    if (options->sweep) return (struct phrase){"each line as it is written"};
+    const bool is_tf32 = options->allow_tf32 && options->dtype == CONVOY_F32;
+    struct phrase description = {""};
+    phrase_append(&description, "%s, %s, %s, %s",
+                  options->pass == ANY_PASS ? "three passes" : name_of(pass_names, options->pass),
+                  is_tf32 ? "TF32" : name_of(dtype_names, options->dtype),
+                  options->layout == CONVOY_CHANNELS_LAST ? "channels-last" : "channels-first",
+                  options->time_packing ? "packing timed" : "filters packed beforehand");
+    return description;
 }
 
 struct phrase results_place(const struct results *results, int series) {
-    if (!results->gpu[0]) return phrase_count(results->series[series].threads, "thread");
+    if (!results->gpu) return phrase_count(results->series[series].threads, "thread");
     struct phrase place = {""};
     phrase_append(&place, "%s", results->gpu);
     return place;
@@ -73,27 +72,36 @@ static struct score sum_calls(const struct results *results, const struct worklo
             score.largest_workspace = call.largest_workspace;
     }
     if (all_calls > 0)
-        score.speed =
-            results->each_line ? exp(log_speeds / all_calls) : score.seconds[RIVAL] / score.seconds[SUBJECT];
+        score.speed = results->options->each_line ? exp(log_speeds / all_calls)
+                                                  : score.seconds[RIVAL] / score.seconds[SUBJECT];
     return score;
 }
 
-struct score workload_score(const struct results *results, const struct workload_result *workload, int series,
-                            int pass) {
-    const struct score opposed = sum_calls(results, workload, series, pass, false);
-    return isnan(opposed.speed) ? sum_calls(results, workload, series, pass, true) : opposed;
-}
-
-double mean_speed(const struct results *results, int series, int pass) {
+static double mean_speed(const struct results *results, int series, int pass) {
     double log_speeds = 0;
     int count = 0;
     for (size_t w = 0; w < results->workload_count; w++) {
-        const double speed = workload_score(results, &results->workloads[w], series, pass).speed;
+        const double speed = sum_calls(results, &results->workloads[w], series, pass, false).speed;
         if (isnan(speed)) continue;
         log_speeds += log(speed);
         count++;
     }
     return count > 0 ? exp(log_speeds / count) : NAN;
+}
+
+struct score workload_score(const struct results *results, const struct workload_result *workload, int series,
+                            int pass) {
+    if (!workload) return (struct score){{NAN, NAN}, .speed = mean_speed(results, series, pass)};
+    const struct score opposed = sum_calls(results, workload, series, pass, false);
+    return isnan(opposed.speed) ? sum_calls(results, workload, series, pass, true) : opposed;
+}
+
+size_t summary_rows(const struct results *results) {
+    return results->workload_count + (results->workload_count > 1);
+}
+
+const struct workload_result *summary_row(const struct results *results, size_t row) {
+    return row < results->workload_count ? &results->workloads[row] : NULL;
 }
 
 double depthwise_speed(const struct results *results, int series) {
@@ -110,9 +118,7 @@ double depthwise_speed(const struct results *results, int series) {
 
 /* A ratio of gains is a ratio of speeds: (s1 / sN) / (r1 / rN) = (rN / sN) / (r1 / s1). */
 double thread_gain_share(const struct results *results, const struct workload_result *workload, int pass) {
-    const int last = results->series_count - 1;
-    if (!workload) return mean_speed(results, last, pass) / mean_speed(results, 0, pass);
-    return workload_score(results, workload, last, pass).speed /
+    return workload_score(results, workload, results->series_count - 1, pass).speed /
            workload_score(results, workload, 0, pass).speed;
 }
 

@@ -2,25 +2,11 @@
 #ifndef CONVOY_BENCH_REPORT_RESULTS_H
 #define CONVOY_BENCH_REPORT_RESULTS_H
 
-#include "bench/implementation.h"
+#include "bench/options.h"
 #include "frontend/text.h"
 
 /* A speed is the rival's time over the subject's, so above 1 the subject is ahead. */
 enum side { SUBJECT, RIVAL, SIDES };
-
-/* A series is all the measurements on one number of threads. */
-enum { MAX_SERIES = 2 };
-
-/* In place of an enum convoy_pass: whichever passes were measured, together. */
-enum { ANY_PASS = -1 };
-
-struct outcome {
-    double seconds;         /* the median for one call, scaled to the layer's own batch */
-    double prepare_seconds; /* planning, with any search, and packing */
-    double error;           /* against sampled float64 sums, in relative L2 norm */
-    size_t workspace_size;
-    char method[METHOD_CAPACITY]; /* or why the rival did not run, and then the figures are NaN */
-};
 
 /* One pass of one distinct layer. */
 struct layer_result {
@@ -28,9 +14,9 @@ struct layer_result {
     enum convoy_pass pass;
     int64_t calls;
     bool is_depthwise;
-    double flops; /* of one call, as a direct convolution */
-    double bytes; /* of x, w and y */
-    struct outcome outcomes[MAX_SERIES][SIDES];
+    double flops;                               /* of one call, as a direct convolution */
+    double bytes;                               /* of x, w and y */
+    struct outcome outcomes[MAX_SERIES][SIDES]; /* with times scaled to the layer's own batch */
 };
 
 struct workload_result {
@@ -45,24 +31,12 @@ struct series {
     double bandwidth; /* in bytes read and written a second; on the CPU, 0 except in a sweep */
 };
 
-enum { MAX_SETTINGS = 4 };
-
-/* A context option that is not at its default. */
-struct changed_setting {
-    const char *name, *value;
-};
-
 struct results {
+    const struct options *options;
     char processor[128];
-    char gpu[24]; /* such as "cuda:0", and then there is one series; empty on the CPU */
-    char names[SIDES][32], versions[SIDES][64];
-    int pass;             /* an enum convoy_pass, or ANY_PASS */
-    int dtype, layout;    /* of every tensor */
-    int64_t batch_factor; /* the subject ran at this many times the batch */
-    bool allow_tf32, time_packing, sweep;
-    bool each_line; /* a workload's speed is the geometric mean over its calls, not a ratio of sums */
-    struct changed_setting settings[MAX_SETTINGS];
-    int setting_count;
+    const char *gpu; /* such as "cuda:0", and then there is one series; null on the CPU */
+    char names[SIDES][32];
+    const char *versions[SIDES];
     struct series series[MAX_SERIES];
     int series_count;
     struct workload_result *workloads;
@@ -74,7 +48,7 @@ struct results {
 void results_destroy(struct results *results);
 
 /* What was run, such as "forward, f32, channels-last, filters packed beforehand". */
-void results_describe(const struct results *results, char *text, size_t capacity);
+struct phrase results_describe(const struct results *results);
 
 /* Where a series ran, such as "2 threads" or "cuda:0". */
 struct phrase results_place(const struct results *results, int series);
@@ -97,17 +71,19 @@ struct score {
 };
 
 struct score layer_score(const struct layer_result *layer, int series);
+
+/* A null workload stands for the geometric mean of those that have the pass, which has only a speed. */
 struct score workload_score(const struct results *results, const struct workload_result *workload, int series,
                             int pass);
 
-/* The geometric mean of the speeds of the workloads that have the pass. */
-double mean_speed(const struct results *results, int series, int pass);
+/* A summary has a row for each workload, and one for the mean if there are several. */
+size_t summary_rows(const struct results *results);
+const struct workload_result *summary_row(const struct results *results, size_t row);
 
 /* The ratio of the two sides' sums over the depthwise calls of all workloads. NaN if there are none. */
 double depthwise_speed(const struct results *results, int series);
 
-/* The subject's gain from the last series' threads, over the first's, as a share of the rival's gain. For
- * the geometric mean if `workload` is null. */
+/* The subject's gain from the last series' threads, over the first's, as a share of the rival's gain. */
 double thread_gain_share(const struct results *results, const struct workload_result *workload, int pass);
 
 struct worst {

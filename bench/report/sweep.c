@@ -5,8 +5,8 @@
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
-#include "frontend/table.h"
-#include "frontend/text.h"
+#include "bench/report/report.h"
+#include "frontend/terminal.h"
 #include "solvers/cpu/engine/common.h"
 
 static const double MOST_BYTES = 0x1p32, QUICK_BYTES = 0x1p28, QUICK_FLOPS = 4e9;
@@ -31,62 +31,42 @@ convoy_status sweep_fit_batch(convoy_problem *layer) {
     return CONVOY_OK;
 }
 
-struct layer_margin {
-    const struct layer_result *layer;
-    double margin; /* the figure over its bar */
+struct ranking {
+    const struct results *results;
+    int series;
 };
 
-static int by_margin(const void *a, const void *b) {
-    const double difference =
-        ((const struct layer_margin *)a)->margin - ((const struct layer_margin *)b)->margin;
+/* A layer's figure over its bar. */
+static double margin(const struct ranking *ranking, const struct layer_result *layer) {
+    const double speed = layer_speed(layer, ranking->series);
+    if (!isnan(speed)) return speed / SPEED_BAR;
+    return roofline_share(ranking->results, layer, ranking->series, SUBJECT) / ROOFLINE_BAR;
+}
+
+static int by_margin(const void *a, const void *b, void *ranking) {
+    const double difference = margin(ranking, a) - margin(ranking, b);
     return (difference > 0) - (difference < 0);
 }
 
-static convoy_status print_worst(const struct results *results, int series,
-                                 const struct layer_margin *margins, size_t count) {
-    static const struct column columns[] = {{"layer", ALIGN_LEFT},  {"time", ALIGN_RIGHT},
-                                            {"speed", ALIGN_RIGHT}, {"roofline", ALIGN_RIGHT},
-                                            {"solver", ALIGN_LEFT}, {"against", ALIGN_LEFT}};
-    struct table table = {.columns = columns, .column_count = COUNT_OF(columns), .indent = 2};
-    for (size_t i = 0; i < count && (i < WORST_SHOWN || margins[i].margin < 1); i++) {
-        const struct layer_result *layer = margins[i].layer;
-        const struct outcome *outcomes = layer->outcomes[series];
-        table_cell(&table, margins[i].margin < 1 ? STYLE_BAD : STYLE_PLAIN, "%s", layer->label);
-        table_cell(&table, STYLE_PLAIN, "%s", phrase_seconds(outcomes[SUBJECT].seconds).text);
-        if (isnan(outcomes[RIVAL].seconds))
-            table_cell(&table, STYLE_DIM, "-");
-        else
-            table_cell(&table, STYLE_PLAIN, "%.2f", layer_speed(layer, series));
-        table_cell(&table, STYLE_PLAIN, "%.0f%%", 100 * roofline_share(results, layer, series, SUBJECT));
-        table_cell(&table, STYLE_PLAIN, "%s", outcomes[SUBJECT].method);
-        table_cell(&table, STYLE_DIM, "%s", outcomes[RIVAL].method);
-    }
-    return table_print(&table);
-}
-
 convoy_status sweep_report(const struct results *results, int series) {
-    size_t count = 0;
+    size_t count = 0, under = 0;
     for (size_t w = 0; w < results->workload_count; w++) count += results->workloads[w].layer_count;
-    struct layer_margin *margins = memory_allocate(count, sizeof *margins);
-    if (!margins) return CONVOY_OUT_OF_MEMORY;
-    size_t under = 0;
-    struct layer_margin *next = margins;
+    struct workload_result all = {.layers = memory_allocate(count, sizeof *all.layers)};
+    if (!all.layers) return CONVOY_OUT_OF_MEMORY;
     for (size_t w = 0; w < results->workload_count; w++)
-        for (size_t i = 0; i < results->workloads[w].layer_count; i++, next++) {
-            next->layer = &results->workloads[w].layers[i];
-            const double speed = layer_speed(next->layer, series);
-            next->margin = isnan(speed) ? roofline_share(results, next->layer, series, SUBJECT) / ROOFLINE_BAR
-                                        : speed / SPEED_BAR;
-            under += next->margin < 1;
-        }
-    qsort(margins, count, sizeof *margins, by_margin);
+        for (size_t i = 0; i < results->workloads[w].layer_count; i++)
+            all.layers[all.layer_count++] = results->workloads[w].layers[i];
+    struct ranking ranking = {results, series};
+    qsort_r(all.layers, count, sizeof *all.layers, by_margin, &ranking);
+    while (under < count && margin(&ranking, &all.layers[under]) < 1) under++;
+    all.layer_count = (size_t)clamp64(WORST_SHOWN, (int64_t)under, (int64_t)count);
     terminal_print(stdout, STYLE_PLAIN, "\n");
     terminal_print(
         stdout, STYLE_BOLD,
         "On %s, %zu of %zu are under %.1f of %s or, without it, %.0f%% of the roofline (%s a second)\n",
         results_place(results, series).text, under, count, SPEED_BAR, results->names[RIVAL],
         100 * ROOFLINE_BAR, phrase_bytes(results->series[series].bandwidth).text);
-    const convoy_status status = print_worst(results, series, margins, count);
-    memory_free(margins);
+    const convoy_status status = report_layer_table(results, &all, series, false);
+    memory_free(all.layers);
     return status;
 }

@@ -24,27 +24,19 @@ static convoy_status run(struct runner *runner) {
     const struct mock_runner *mock = (const struct mock_runner *)runner;
     assert_int_not_equal(mock->conduct, REFERENCE);
     if (mock->conduct == SLOW) usleep(DELAY_MICROSECONDS);
-    return mock->conduct == IDLE ? CONVOY_OK : mock->convoy->run(mock->convoy);
+    return mock->conduct == IDLE ? CONVOY_OK : mock->convoy->implementation->run(mock->convoy);
 }
 
-static void destroy(struct runner *runner) {
-    struct mock_runner *mock = (struct mock_runner *)runner;
-    mock->convoy->destroy(mock->convoy);
-    test_free(mock);
-}
+static void release(struct runner *runner) { runner_destroy(((struct mock_runner *)runner)->convoy); }
 
-static convoy_status prepare(struct implementation *implementation, const struct task *task, int way,
-                             struct runner **runner) {
-    const struct mock *mock = (const struct mock *)implementation;
+static convoy_status prepare(struct runner *runner, int way) {
+    const struct mock *mock = (const struct mock *)runner->implementation;
     if (mock->conducts[way] == ABSENT) return CONVOY_UNSUPPORTED;
-    struct mock_runner *made = test_malloc(sizeof *made);
-    *made = (struct mock_runner){.runner = {.run = run,
-                                            .destroy = destroy,
-                                            .method = {(char)('0' + way)},
-                                            .is_reference = mock->conducts[way] == REFERENCE},
-                                 .conduct = mock->conducts[way]};
-    assert_ok(mock->convoy->prepare(mock->convoy, task, 0, &made->convoy));
-    *runner = &made->runner;
+    struct mock_runner *made = (struct mock_runner *)runner;
+    made->conduct = mock->conducts[way];
+    runner->outcome.method[0] = (char)('0' + way);
+    runner->is_reference = made->conduct == REFERENCE;
+    assert_ok(runner_create(mock->convoy, runner->task, 0, &made->convoy));
     return CONVOY_OK;
 }
 
@@ -63,15 +55,16 @@ static convoy_status play(const enum conduct conducts[WAYS], int64_t batch_facto
                                   .y_layout = CONVOY_CHANNELS_LAST};
     const convoy_context_options options = {
         .size = sizeof options, .threads = 1, .find_mode = CONVOY_FIND_FAST};
-    struct mock mock = {.implementation = {.prepare = prepare, .ways = WAYS, .name = "mock"},
+    struct mock mock = {.implementation = {prepare, run, .release = release,
+                                           .runner_size = sizeof(struct mock_runner), .ways = WAYS,
+                                           .name = "mock"},
                         .conducts = conducts};
-    assert_ok(implementation_open_convoy(&options, &mock.convoy));
-    const struct comparison comparison = {.implementations = {{mock.convoy, &mock.implementation}},
-                                          .series_count = 1,
-                                          .batch_factor = batch_factor,
-                                          .duration = {.rounds = 5}};
+    assert_ok(implementation_open_convoy(NULL, &options, &mock.convoy));
+    const struct options timing = {.batch_factor = batch_factor, .duration = {.rounds = 5}};
+    const struct comparison comparison = {&timing, .implementations = {{mock.convoy, &mock.implementation}},
+                                          .series_count = 1};
     const convoy_status status = comparison_run(&comparison, &layer, result);
-    mock.convoy->close(mock.convoy);
+    implementation_close(mock.convoy);
     return status;
 }
 

@@ -14,9 +14,9 @@ static void need_cudnn(void) {
     skip();
 }
 
-static int verdict_on(const convoy_problem *layer, const struct problem *problem) {
+static int verdict_on(const struct task *task) {
     struct batch batch = {.cudnn = &cudnn};
-    operation_create(&batch, layer, problem);
+    operation_create(&batch, task);
     batch_destroy(&batch);
     return batch.error;
 }
@@ -29,9 +29,9 @@ static void assert_accepts(const char *file, enum convoy_dtype dtype, enum convo
     for (size_t i = 0; i < workload.count; i++) {
         convoy_problem layer = workload.entries[i].layer;
         layer.has_bias = 0;
-        const struct problem problem = canonical(&layer);
-        assert_true(operation_is_possible(&layer, &problem));
-        const int error = verdict_on(&layer, &problem);
+        const struct task task = {layer, .problem = canonical(&layer)};
+        assert_true(operation_is_possible(&task));
+        const int error = verdict_on(&task);
         if (error) fail_msg("%s: %s", describe_layer(&layer, false).text, cudnn.error_name(error));
     }
     workload_destroy(&workload);
@@ -54,10 +54,10 @@ static void a_wrong_description_would_be_refused(void **state) {
     (void)state;
     need_cudnn();
     const convoy_problem layer = small_layer();
-    struct problem problem = canonical(&layer);
-    assert_int_equal(verdict_on(&layer, &problem), 0);
-    problem.axes[WIDTH].stride = 0;
-    assert_int_not_equal(verdict_on(&layer, &problem), 0);
+    struct task task = {layer, .problem = canonical(&layer)};
+    assert_int_equal(verdict_on(&task), 0);
+    task.problem.axes[WIDTH].stride = 0;
+    assert_int_not_equal(verdict_on(&task), 0);
 }
 
 int main(void) {

@@ -14,12 +14,12 @@ static inline struct layer_result example_layer(enum convoy_pass pass, int64_t c
 }
 
 static inline struct results example_results(struct workload_result *workloads, size_t count) {
-    return (struct results){.processor = "A processor",
+    static const struct options options = {
+        .dtype = CONVOY_F32, .layout = CONVOY_CHANNELS_LAST, .batch_factor = 1};
+    return (struct results){.options = &options,
+                            .processor = "A processor",
                             .names = {"Ours", "Theirs"},
                             .versions = {"1.2.3", "4.5.6"},
-                            .dtype = CONVOY_F32,
-                            .layout = CONVOY_CHANNELS_LAST,
-                            .batch_factor = 1,
                             .series = {{1, 100, 0}, {2, 200, 0}},
                             .series_count = 2,
                             .workloads = workloads,

@@ -51,18 +51,15 @@ static void an_error_names_the_option(void **state) {
 static void only_settings_that_are_not_the_default_are_listed(void **state) {
     (void)state;
     struct options options;
-    struct results results = {0};
     assert_ok(parse((char *[]){"bench", "--find-mode", "4", NULL}, &options));
-    assert_ok(options_list_settings(&options, &results));
-    assert_int_equal(results.setting_count, 0);
+    assert_int_equal(options.setting_count, 0);
 
     setenv("CONVOY_SOLVERS", "cpu.gemm", 1);
     assert_ok(parse((char *[]){"bench", "--find-mode", "1", "--db", "tuned.sqlite", NULL}, &options));
-    assert_ok(options_list_settings(&options, &results));
-    assert_int_equal(results.setting_count, 3);
-    assert_string_equal(results.settings[0].value, "NORMAL");
-    assert_string_equal(results.settings[1].value, "tuned.sqlite");
-    assert_string_equal(results.settings[2].name, "solvers");
+    assert_int_equal(options.setting_count, 3);
+    assert_string_equal(options.settings[0].value, "NORMAL");
+    assert_string_equal(options.settings[1].value, "tuned.sqlite");
+    assert_string_equal(options.settings[2].name, "solvers");
 }
 
 int main(void) {

@@ -27,7 +27,8 @@ static void a_workload_is_the_sum_over_its_calls(void **state) {
     assert_near(workload_score(&results, &workload, 0, CONVOY_FORWARD).speed, 16);
     assert_true(isnan(workload_score(&results, &workload, 0, CONVOY_BACKWARD_FILTER).speed));
 
-    results.each_line = true;
+    const struct options each_line = {.each_line = true};
+    results.options = &each_line;
     assert_near(workload_score(&results, &workload, 0, ANY_PASS).speed, 8);
 }
 
@@ -38,8 +39,8 @@ static void workloads_weigh_the_same_in_the_mean(void **state) {
     struct workload_result workloads[] = {{"large", &large, 1}, {"small", &small, 1}};
     const struct results results = example_results(workloads, 2);
 
-    assert_near(mean_speed(&results, 0, ANY_PASS), 2);
-    assert_near(mean_speed(&results, 0, CONVOY_FORWARD), 8);
+    assert_near(workload_score(&results, NULL, 0, ANY_PASS).speed, 2);
+    assert_near(workload_score(&results, NULL, 0, CONVOY_FORWARD).speed, 8);
     assert_near(thread_gain_share(&results, &workloads[0], ANY_PASS), 0.5);
     assert_near(thread_gain_share(&results, &workloads[1], ANY_PASS), 2);
     assert_near(thread_gain_share(&results, NULL, ANY_PASS), 1);
@@ -68,7 +69,7 @@ static void a_layer_without_a_rival_is_in_no_speed(void **state) {
     assert_true(isnan(none.speed) && none.seconds[SUBJECT] == 100);
     const struct score some = workload_score(&results, &workloads[1], 0, ANY_PASS);
     assert_true(some.unopposed == 1 && some.seconds[SUBJECT] == 2);
-    assert_near(mean_speed(&results, 0, ANY_PASS), 3);
+    assert_near(workload_score(&results, NULL, 0, ANY_PASS).speed, 3);
     assert_ptr_equal(worst_layer(&results, 0).layer, &layers[1]);
 }
 
