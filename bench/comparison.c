@@ -139,7 +139,7 @@ static convoy_status run_series(const struct comparison *comparison, int series,
     convoy_status status = CONVOY_OK;
     for (enum side side = 0; side < SIDES && status == CONVOY_OK; side++) {
         const char *absence = "no implementation";
-        if (sides[side])
+        if (side == SUBJECT || sides[RIVAL])
             status = enter(sides[side], tasks[side], comparison->options->duration, &runners[side], &absence);
         outcomes[side] = (struct outcome){.seconds = NAN, .prepare_seconds = NAN, .error = NAN};
         (void)snprintf(outcomes[side].method, sizeof outcomes[side].method, "%s", absence);

@@ -134,7 +134,7 @@ struct worst worst_layer(const struct results *results, int series) {
     struct worst worst = {0};
     for (size_t w = 0; w < results->workload_count; w++) {
         const struct workload_result *workload = &results->workloads[w];
-        const struct score whole = workload_score(results, workload, series, ANY_PASS);
+        const struct score whole = sum_calls(results, workload, series, ANY_PASS, false);
         for (size_t i = 0; i < workload->layer_count; i++) {
             const struct layer_result *layer = &workload->layers[i];
             if (!isnan(layer_speed(layer, series)) && is_significant(layer, series, &whole) &&
