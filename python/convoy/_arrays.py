@@ -83,31 +83,25 @@ def borrow(name: str, tensor: Tensor, stream: int) -> Borrowed:
     return Borrowed(address, view, "cpu" if backend == "cpu" else f"{backend}:{index}", is_writable, capsule)
 
 
-def _elements_at(address: int, view: View) -> NDArray[Any]:
+def elements_of(tensor: Borrowed) -> NDArray[Any]:
     """Memory of the host as an array, whose elements are mere bits."""
-    size = _ITEM_SIZES[view.dtype]
-    first = np.frombuffer((ctypes.c_char * size).from_address(address), f"u{size}")
-    return np.lib.stride_tricks.as_strided(first, view.shape, [stride * size for stride in view.strides])
+    shape, strides, dtype = tensor.view
+    size = _ITEM_SIZES[dtype]
+    first = np.frombuffer((ctypes.c_char * size).from_address(tensor.address), f"u{size}")
+    return np.lib.stride_tricks.as_strided(first, shape, [stride * size for stride in strides])
 
 
-class Realigned:
-    """A copy, with the same strides, of a tensor whose address is no multiple of the size of its elements."""
-
-    @staticmethod
-    def is_needed(tensor: Borrowed) -> bool:
-        is_aligned = tensor.address % _ITEM_SIZES[tensor.view.dtype] == 0
-        return not is_aligned and tensor.device == "cpu" and all(tensor.view.shape)
-
-    def __init__(self, tensor: Borrowed) -> None:
-        view, size = tensor.view, _ITEM_SIZES[tensor.view.dtype]
-        reaches = [(extent - 1) * stride for extent, stride in zip(view.shape, view.strides, strict=True)]
-        self._memory = np.empty(1 + sum(map(abs, reaches)), f"u{size}")
-        self.address = self._memory.ctypes.data - size * sum(min(reach, 0) for reach in reaches)
-        self._original, self._copy = _elements_at(tensor.address, view), _elements_at(self.address, view)
-        self._copy[...] = self._original
-
-    def write_back(self) -> None:
-        self._original[...] = self._copy
+def aligned(tensor: Borrowed) -> Borrowed:
+    """Itself, or a copy with the same strides if its address is no multiple of the size of its elements."""
+    view, size = tensor.view, _ITEM_SIZES[tensor.view.dtype]
+    if tensor.address % size == 0 or tensor.device != "cpu" or not all(view.shape):
+        return tensor
+    reaches = [(extent - 1) * stride for extent, stride in zip(view.shape, view.strides, strict=True)]
+    memory = np.empty(1 + sum(map(abs, reaches)), f"u{size}")
+    address = memory.ctypes.data - size * sum(min(reach, 0) for reach in reaches)
+    copy = tensor._replace(address=address, owner=memory)
+    elements_of(copy)[...] = elements_of(tensor)
+    return copy
 
 
 def repeat_if_single(name: str, value: Tensor | float, length: int, dtype: str, stream: int) -> Tensor:
@@ -116,7 +110,7 @@ def repeat_if_single(name: str, value: Tensor | float, length: int, dtype: str, 
         tensor = borrow(name, value, stream)
         if tensor.device != "cpu" or tensor.view.shape not in ((), (1,)) or tensor.view.dtype == "bfloat16":
             return value
-        return np.repeat(_elements_at(tensor.address, tensor.view).view(tensor.view.dtype), length)
+        return np.repeat(elements_of(tensor).view(tensor.view.dtype), length)
     if "int" in dtype:
         limits = np.iinfo(dtype)
         if not (limits.min <= value <= limits.max and value == int(value)):

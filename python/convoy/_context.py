@@ -53,12 +53,13 @@ class Context:
             allow_winograd=switch(allow_winograd),
             allow_tf32=switch(allow_tf32),
         )
+        self._device, _ = _native.context_choices(self._handle)
         _stats.watch(self, self._handle)
 
     @property
     def device(self) -> str:
         """The device that was chosen, such as "cpu" or "cuda:0"."""
-        return _native.context_device(self._handle)
+        return self._device
 
     def __repr__(self) -> str:
         return f"convoy.Context({self.device!r})"

@@ -7,8 +7,8 @@ from typing import Any, Literal, SupportsIndex, TypedDict
 
 from typing_extensions import Unpack
 
-from convoy import _native
-from convoy._arrays import Borrowed, Realigned, Tensor, allocate_like, borrow, repeat_if_single
+from convoy import _native, _stats
+from convoy._arrays import Borrowed, Tensor, aligned, allocate_like, borrow, elements_of, repeat_if_single
 from convoy._context import Context, default_context
 from convoy._errors import InvalidError
 from convoy._problem import (
@@ -99,22 +99,21 @@ class _Call:
         if (found := self.tensors[name].view.shape) != shape:
             raise InvalidError(f"{name} has shape {found}, but the layer needs {shape}")
 
-    def add_vector(self, name: str, tensor: Tensor | None, length: int, dtype: str | None = None) -> int:
-        """Adds a value for each channel of y. Gives its enum convoy_dtype, or 0 if it is absent."""
+    def add_vector(self, name: str, tensor: Tensor | None, length: int, dtype: str | None = None) -> None:
+        """Adds a value for each channel of y, unless it is absent."""
         if tensor is None:
-            return 0
+            return
         view = self.add(name, tensor).view
         self.expect_shape(name, (length,))
         if length > 1 and view.strides != (1,):
             raise InvalidError(f"{name} has a stride of {view.strides[0]}, but must be contiguous")
         if dtype not in (None, view.dtype):
             raise InvalidError(f"{name} is of type {view.dtype}, but must be {dtype}")
-        return DTYPES[view.dtype]
 
-    def add_per_channel(self, name: str, value: Tensor | float | None, length: int, dtype: str) -> bool:
-        """As add_vector, but one value may stand for all. Gives whether it is present."""
-        tensor = None if value is None else repeat_if_single(name, value, length, dtype, self.stream)
-        return self.add_vector(name, tensor, length, dtype) != 0
+    def add_per_channel(self, name: str, value: Tensor | float | None, length: int, dtype: str) -> None:
+        """As add_vector, but one value may stand for all."""
+        if value is not None:
+            self.add_vector(name, repeat_if_single(name, value, length, dtype, self.stream), length, dtype)
 
     def add_result(self, like: Borrowed, shape: Shape, dtype: str) -> Borrowed:
         if (residual := self.options.get("residual")) is not None:
@@ -132,6 +131,7 @@ class _Call:
         return out
 
     def run(self, problem: Problem, **numbers: int) -> Any:
+        """Tells the problem which tensors of the epilogue there are."""
         context = self.options.get("context") or default_context(next(iter(self.tensors.values())).device)
         device = context.device
         for name, tensor in self.tensors.items():
@@ -139,15 +139,16 @@ class _Call:
                 raise InvalidError(f"{name} is on {tensor.device}, but the call is on {device}")
             if name in _RESULTS and not tensor.is_writable:
                 raise InvalidError(f"{name} is read-only")
-        problem["has_residual"] = "residual" in self.tensors
-        addresses = {name: tensor.address for name, tensor in self.tensors.items()}
-        copies = {
-            name: Realigned(tensor) for name, tensor in self.tensors.items() if Realigned.is_needed(tensor)
-        }
-        addresses |= {name: copy.address for name, copy in copies.items()}
+        problem |= {f"has_{name}": True for name in self.tensors.keys() & ("scale", "residual", "w_zero")}
+        if bias := self.tensors.get("bias") or self.tensors.get("bias_gradient"):
+            problem |= {"has_bias": True, "bias_dtype": DTYPES[bias.view.dtype]}
+        used = {name: aligned(tensor) for name, tensor in self.tensors.items()}
+        addresses = {name: tensor.address for name, tensor in used.items()}
         _native.convolve(context._handle, problem, stream=self.stream, **addresses, **numbers)
-        for name in copies.keys() & _RESULTS:
-            copies[name].write_back()
+        _stats.count_call()
+        for name in _RESULTS:
+            if used.get(name) is not self.tensors.get(name):
+                elements_of(self.tensors[name])[...] = elements_of(used[name])
         return self.result
 
 
@@ -176,17 +177,10 @@ def conv(
     shape = output_shape(layer, source.view.shape, weights.shape)
     dtype = "int32" if "int" in source.view.dtype else source.view.dtype
     y = call.add_result(source, shape, dtype).view
-    bias_dtype = call.add_vector("bias", bias, shape[1])
-    epilogue = {
-        "has_bias": bias is not None,
-        "bias_dtype": bias_dtype,
-        "has_scale": call.add_per_channel(
-            "scale", scale, shape[1], dtype if dtype == "float64" else "float32"
-        ),
-        "has_w_zero": call.add_per_channel("w_zero", w_zero, shape[1], weights.dtype),
-        "activation": look_up("activation", activation, ACTIVATIONS),
-        "leaky_slope": leaky_slope,
-    }
+    call.add_vector("bias", bias, shape[1])
+    call.add_per_channel("scale", scale, shape[1], dtype if dtype == "float64" else "float32")
+    call.add_per_channel("w_zero", w_zero, shape[1], weights.dtype)
+    epilogue = {"activation": look_up("activation", activation, ACTIVATIONS), "leaky_slope": leaky_slope}
     problem = describe(Pass.FORWARD, layer, source.view, weights, y, **epilogue)
     return call.run(problem, x_zero=operator.index(x_zero), y_zero=operator.index(y_zero))
 
@@ -215,6 +209,5 @@ def conv_backward_filter(
     layer = _read_layer(options, source.view.shape, shape)
     call.expect_shape("dy", output_shape(layer, source.view.shape, shape))
     dw = call.add_result(source, shape, source.view.dtype).view
-    bias_dtype = call.add_vector("bias_gradient", bias_gradient, gradient.shape[1])
-    epilogue = {"has_bias": bias_gradient is not None, "bias_dtype": bias_dtype}
-    return call.run(describe(Pass.BACKWARD_FILTER, layer, source.view, dw, gradient, **epilogue))
+    call.add_vector("bias_gradient", bias_gradient, gradient.shape[1])
+    return call.run(describe(Pass.BACKWARD_FILTER, layer, source.view, dw, gradient))

@@ -64,11 +64,6 @@ def dense_strides(shape: Sequence[int], channels_last: bool = False) -> Shape:
     return (batch, channel, *spatial)
 
 
-def split_padding(totals: Sequence[int]) -> tuple[Shape, Shape]:
-    """Into that before and that after. An odd one out goes after."""
-    return tuple(total // 2 for total in totals), tuple(total - total // 2 for total in totals)
-
-
 def with_same_padding(layer: Layer, in_size: Shape, filter_size: Shape) -> Layer:
     """ONNX's SAME_UPPER: y's size is x's divided by the stride and rounded up, or if transposed, times it."""
     totals = []
@@ -76,7 +71,8 @@ def with_same_padding(layer: Layer, in_size: Shape, filter_size: Shape) -> Layer
     for size, taps, step, gap, extra in axes:
         span = (taps - 1) * gap + 1
         totals.append(span + extra - step if layer.transposed else span - 1 - (size - 1) % step)
-    begin, end = split_padding([max(total, 0) for total in totals])
+    begin = tuple(max(total, 0) // 2 for total in totals)
+    end = tuple((max(total, 0) + 1) // 2 for total in totals)  # an odd one out goes after
     if layer.transposed:  # a filter that is shorter than the stride leaves y's end unreached
         extras = (extra - min(total, 0) for extra, total in zip(layer.output_padding, totals, strict=True))
         layer = layer._replace(output_padding=tuple(extras))
@@ -102,7 +98,6 @@ def _out_channels(layer: Layer, w: Shape) -> int:
 
 
 def _describe_shapes(layer: Layer, x: Shape, w: Shape) -> Problem:
-    check_shapes(layer, x, w)
     return {
         **layer._asdict(),
         "spatial_rank": len(w) - 2,
@@ -116,12 +111,13 @@ def _describe_shapes(layer: Layer, x: Shape, w: Shape) -> Problem:
 
 def output_shape(layer: Layer, x: Shape, w: Shape) -> Shape:
     """Checks a layer, and gives the shape of its y."""
+    check_shapes(layer, x, w)
     size = _native.output_size({**_describe_shapes(layer, x, w), "dtype": DTYPES["float32"]})
-    return (x[0], _out_channels(layer, w), *size)
+    return (x[0], _out_channels(layer, w), *size[: len(w) - 2])
 
 
 def describe(direction: Pass, layer: Layer, x: View, w: View, y: View, /, **epilogue: object) -> Problem:
-    """The problem of one pass. A gradient takes the place of its tensor."""
+    """One pass of a layer that output_shape has checked. A gradient takes the place of its tensor."""
     problem = {**_describe_shapes(layer, x.shape, w.shape), **epilogue}
     problem |= {"pass": direction, "dtype": DTYPES[x.dtype]}
     for name, view in (("x", x), ("w", w), ("y", y)):

@@ -24,37 +24,33 @@ class Stats(TypedDict):
 
 _MOST_REASONS = 100  # a reason may quote sizes, of which there is no end
 
+_calls = 0
 _fallbacks: Counter[str] = Counter()
 _live_contexts: set[_native.Context] = set()
 _closed_contexts: Counter[str] = Counter()
-_trials: Counter[str] = Counter()
-_threads_in_trials: set[int] = set()
+_threads_in_trials: list[int] = []  # once for each trial, since they nest
 
 
 @contextmanager
 def uncounted() -> Iterator[None]:
     """What this thread runs within it is a trial, and no call of the user's."""
-    thread = threading.get_ident()
-    is_outermost = thread not in _threads_in_trials
-    _threads_in_trials.add(thread)
+    _threads_in_trials.append(threading.get_ident())
     try:
         yield
     finally:
-        if is_outermost:
-            _threads_in_trials.remove(thread)
+        _threads_in_trials.remove(threading.get_ident())
 
 
-def discount_if_trial() -> None:
-    """To follow a run, which the extension module has counted."""
-    if threading.get_ident() in _threads_in_trials:
-        _trials["calls"] += 1
+def count_call() -> None:
+    global _calls
+    if threading.get_ident() not in _threads_in_trials:
+        _calls += 1
 
 
 def count_fallback(reason: str) -> None:
     if threading.get_ident() not in _threads_in_trials:
-        _fallbacks[
-            reason if reason in _fallbacks or len(_fallbacks) < _MOST_REASONS else "other reasons"
-        ] += 1
+        has_room = reason in _fallbacks or len(_fallbacks) < _MOST_REASONS
+        _fallbacks[reason if has_room else "other reasons"] += 1
 
 
 def watch(owner: object, context: _native.Context) -> None:
@@ -75,7 +71,7 @@ def stats() -> Stats:
         planning.update(_native.context_counters(context))
     reasons = dict(_fallbacks)
     return Stats(
-        calls=_native.count_calls() - _trials["calls"],
+        calls=_calls,
         fallbacks=sum(reasons.values()),
         fallback_reasons=reasons,
         searches=planning["searches"],

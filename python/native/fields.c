@@ -1,13 +1,5 @@
 #include "python/native/fields.h"
 
-enum kind { INT32, INT64, SIZE, REAL, TEXT, ADDRESS, INT64_ARRAY };
-
-struct field {
-    const char *name;
-    enum kind kind;
-    size_t offset, size;
-};
-
 /* The kind comes from the header, so the two cannot disagree. */
 /* clang-format off */
 #define KIND_OF(member) _Generic((member), \
@@ -19,7 +11,7 @@ struct field {
 #define PLAN(name) FIELD(convoy_plan_options, name)
 #define ARG(name) FIELD(convoy_args, name)
 
-static const struct field problem_fields[] = {
+const struct field problem_fields[] = {
     PROBLEM(pass), PROBLEM(dtype), PROBLEM(spatial_rank), PROBLEM(transposed), PROBLEM(batch),
     PROBLEM(in_channels), PROBLEM(out_channels), PROBLEM(groups), PROBLEM(in_size), PROBLEM(filter_size),
     PROBLEM(stride), PROBLEM(dilation), PROBLEM(pad_begin), PROBLEM(pad_end), PROBLEM(output_padding),
@@ -28,15 +20,15 @@ static const struct field problem_fields[] = {
     PROBLEM(x_dtype), PROBLEM(w_dtype), PROBLEM(y_dtype), PROBLEM(bias_dtype), PROBLEM(has_w_zero),
     PROBLEM(leaky_slope), {0}};
 
-static const struct field context_fields[] = {
+const struct field context_fields[] = {
     CONTEXT(device), CONTEXT(max_isa), CONTEXT(solvers), CONTEXT(cache_dir), CONTEXT(user_db),
     CONTEXT(system_db), CONTEXT(threads), CONTEXT(find_mode), CONTEXT(deterministic),
     CONTEXT(allow_winograd), CONTEXT(allow_tf32), {0}};
 
-static const struct field plan_fields[] = {
+const struct field plan_fields[] = {
     PLAN(stream), PLAN(constant_filter), PLAN(deterministic), PLAN(allow_tf32), {0}};
 
-static const struct field args_fields[] = {
+const struct field args_fields[] = {
     ARG(x), ARG(w), ARG(out), ARG(workspace), ARG(workspace_size), ARG(stream), ARG(bias), ARG(packed_w),
     ARG(scale), ARG(residual), ARG(dy), ARG(bias_gradient), ARG(x_zero), ARG(y_zero), ARG(w_zero), {0}};
 /* clang-format on */
@@ -74,7 +66,7 @@ static bool read_field(const struct field *field, PyObject *value, void *place) 
     return !PyErr_Occurred();
 }
 
-static bool read_fields(PyObject *keywords, const struct field *fields, void *result) {
+bool read_fields(PyObject *keywords, const struct field *fields, void *result) {
     PyObject *key = NULL, *value = NULL;
     for (Py_ssize_t position = 0; keywords && PyDict_Next(keywords, &position, &key, &value);) {
         if (value == Py_None) continue;
@@ -89,24 +81,4 @@ static bool read_fields(PyObject *keywords, const struct field *fields, void *re
         if (!read_field(field, value, (char *)result + field->offset)) return false;
     }
     return true;
-}
-
-bool read_problem(PyObject *keywords, convoy_problem *problem) {
-    *problem = (convoy_problem){.size = sizeof *problem};
-    return read_fields(keywords, problem_fields, problem);
-}
-
-bool read_context_options(PyObject *keywords, convoy_context_options *options) {
-    *options = (convoy_context_options){.size = sizeof *options};
-    return read_fields(keywords, context_fields, options);
-}
-
-bool read_plan_options(PyObject *keywords, convoy_plan_options *options) {
-    *options = (convoy_plan_options){.size = sizeof *options};
-    return read_fields(keywords, plan_fields, options);
-}
-
-bool read_args(PyObject *keywords, convoy_args *args) {
-    *args = (convoy_args){.size = sizeof *args};
-    return read_fields(keywords, args_fields, args);
 }

@@ -7,11 +7,17 @@
 #include <convoy.h>
 #include <stdbool.h>
 
+struct field {
+    const char *name;
+    enum { INT32, INT64, SIZE, REAL, TEXT, ADDRESS, INT64_ARRAY } kind;
+    size_t offset, size;
+};
+
+/* Of convoy_problem, convoy_context_options, convoy_plan_options and convoy_args. */
+extern const struct field problem_fields[], context_fields[], plan_fields[], args_fields[];
+
 /* `keywords` is a dict, or null for none. A pointer is given as an address, an array as a sequence, and None
- * is zero. Strings live as long as the dict. A failure sets Python's exception. */
-bool read_problem(PyObject *keywords, convoy_problem *problem);
-bool read_context_options(PyObject *keywords, convoy_context_options *options);
-bool read_plan_options(PyObject *keywords, convoy_plan_options *options);
-bool read_args(PyObject *keywords, convoy_args *args);
+ * leaves a field as it is. Strings live as long as the dict. A failure sets Python's exception. */
+bool read_fields(PyObject *keywords, const struct field *fields, void *result);
 
 #endif

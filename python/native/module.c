@@ -1,4 +1,4 @@
-/* convoy._native: the C API, function for function. Handles are capsules, and tensors are addresses.
+/* convoy._native: the C API. Handles are capsules, and tensors are addresses.
  *
  * It uses Python's stable ABI and nothing of a framework's, so one build serves all their versions. The GIL
  * is released for whatever may take long. _native.pyi has the signatures. */
@@ -17,9 +17,6 @@ struct context {
     struct hooks hooks;
 };
 
-/* Runs that succeeded. The GIL guards it. */
-static unsigned long long calls;
-
 static PyObject *raise_error(convoy_status status) {
     /* A message may quote bytes of the environment, or end within a character. */
     const char *text = convoy_last_error();
@@ -33,10 +30,8 @@ static PyObject *raise_error(convoy_status status) {
     return NULL;
 }
 
-static PyObject *finish_run(convoy_status status) {
-    if (status != CONVOY_OK) return raise_error(status);
-    calls++;
-    Py_RETURN_NONE;
+static PyObject *none_or_error(convoy_status status) {
+    return status == CONVOY_OK ? Py_NewRef(Py_None) : raise_error(status);
 }
 
 /* Converters for PyArg_ParseTuple. */
@@ -58,7 +53,8 @@ static int as_address(PyObject *number, void *address) {
 }
 
 static int as_problem(PyObject *fields, void *problem) {
-    return (PyDict_Check(fields) || PyErr_BadArgument()) && read_problem(fields, problem);
+    *(convoy_problem *)problem = (convoy_problem){.size = sizeof(convoy_problem)};
+    return (PyDict_Check(fields) || PyErr_BadArgument()) && read_fields(fields, problem_fields, problem);
 }
 
 static void context_free(struct context *context) {
@@ -72,9 +68,9 @@ static void context_destroy(PyObject *capsule) { context_free(PyCapsule_GetPoint
 static PyObject *context_create(PyObject *module, PyObject *arguments, PyObject *keywords) {
     (void)module;
     struct hooks hooks = {.allocator = Py_None};
-    convoy_context_options options;
+    convoy_context_options options = {.size = sizeof options};
     if (!PyArg_ParseTuple(arguments, "|O&O", as_address, &hooks.parallel, &hooks.allocator) ||
-        !read_context_options(keywords, &options))
+        !read_fields(keywords, context_fields, &options))
         return NULL;
     struct context *context = PyMem_Malloc(sizeof *context);
     if (!context) return PyErr_NoMemory();
@@ -90,16 +86,11 @@ static PyObject *context_create(PyObject *module, PyObject *arguments, PyObject 
     return capsule;
 }
 
-static PyObject *context_device(PyObject *module, PyObject *capsule) {
+static PyObject *context_choices(PyObject *module, PyObject *capsule) {
     (void)module;
     convoy_context *context = NULL;
-    return as_context(capsule, &context) ? PyUnicode_FromString(convoy_context_device(context)) : NULL;
-}
-
-static PyObject *context_find_mode(PyObject *module, PyObject *capsule) {
-    (void)module;
-    convoy_context *context = NULL;
-    return as_context(capsule, &context) ? PyLong_FromLong(convoy_context_find_mode(context)) : NULL;
+    if (!as_context(capsule, &context)) return NULL;
+    return Py_BuildValue("si", convoy_context_device(context), (int)convoy_context_find_mode(context));
 }
 
 static PyObject *context_counters(PyObject *module, PyObject *capsule) {
@@ -122,9 +113,7 @@ static PyObject *output_size(PyObject *module, PyObject *fields) {
     int64_t size[3] = {0};
     const convoy_status status = convoy_problem_output_size(&problem, size);
     if (status != CONVOY_OK) return raise_error(status);
-    static const char *const formats[] = {"(L)", "(LL)", "(LLL)"};
-    return Py_BuildValue(formats[problem.spatial_rank - 1], (long long)size[0], (long long)size[1],
-                         (long long)size[2]);
+    return Py_BuildValue("LLL", (long long)size[0], (long long)size[1], (long long)size[2]);
 }
 
 static void plan_destroy(PyObject *capsule) {
@@ -136,9 +125,9 @@ static PyObject *plan_create(PyObject *module, PyObject *arguments, PyObject *ke
     (void)module;
     convoy_context *context = NULL;
     convoy_problem problem;
-    convoy_plan_options options;
+    convoy_plan_options options = {.size = sizeof options};
     if (!PyArg_ParseTuple(arguments, "O&O&", as_context, &context, as_problem, &problem) ||
-        !read_plan_options(keywords, &options))
+        !read_fields(keywords, plan_fields, &options))
         return NULL;
     convoy_plan *plan = NULL;
     PyThreadState *thread = PyEval_SaveThread();
@@ -152,14 +141,7 @@ static PyObject *plan_create(PyObject *module, PyObject *arguments, PyObject *ke
         return NULL;
     }
     PyCapsule_SetContext(capsule, Py_NewRef(PyTuple_GetItem(arguments, 0))); /* which owns the hooks */
-    return capsule;
-}
-
-static PyObject *plan_buffers(PyObject *module, PyObject *capsule) {
-    (void)module;
-    convoy_plan *plan = NULL;
-    if (!as_plan(capsule, &plan)) return NULL;
-    return Py_BuildValue("KKK", (unsigned long long)convoy_plan_workspace_size(plan),
+    return Py_BuildValue("NKKK", capsule, (unsigned long long)convoy_plan_workspace_size(plan),
                          (unsigned long long)convoy_plan_packed_filter_size(plan),
                          (unsigned long long)convoy_plan_packed_filter_id(plan));
 }
@@ -174,34 +156,33 @@ static PyObject *plan_pack_filter(PyObject *module, PyObject *arguments) {
     PyThreadState *thread = PyEval_SaveThread();
     const convoy_status status = convoy_plan_pack_filter(plan, w, packed_w, stream);
     PyEval_RestoreThread(thread);
-    if (status != CONVOY_OK) return raise_error(status);
-    Py_RETURN_NONE;
+    return none_or_error(status);
 }
 
 static PyObject *plan_run(PyObject *module, PyObject *arguments, PyObject *keywords) {
     (void)module;
     convoy_plan *plan = NULL;
-    convoy_args args;
-    if (!PyArg_ParseTuple(arguments, "O&", as_plan, &plan) || !read_args(keywords, &args)) return NULL;
+    convoy_args args = {.size = sizeof args};
+    if (!PyArg_ParseTuple(arguments, "O&", as_plan, &plan) || !read_fields(keywords, args_fields, &args))
+        return NULL;
     PyThreadState *thread = PyEval_SaveThread();
     const convoy_status status = convoy_plan_run(plan, &args);
     PyEval_RestoreThread(thread);
-    return finish_run(status);
+    return none_or_error(status);
 }
 
 static PyObject *convolve(PyObject *module, PyObject *arguments, PyObject *keywords) {
     (void)module;
     convoy_context *context = NULL;
     convoy_problem problem;
-    convoy_args args;
+    convoy_args args = {.size = sizeof args};
     if (!PyArg_ParseTuple(arguments, "O&O&", as_context, &context, as_problem, &problem) ||
-        !read_args(keywords, &args))
+        !read_fields(keywords, args_fields, &args))
         return NULL;
-    const convoy_plan_options options = {.size = sizeof options, .stream = args.stream};
     PyThreadState *thread = PyEval_SaveThread();
-    const convoy_status status = convoy_convolve(context, &problem, &options, &args);
+    const convoy_status status = convoy_convolve(context, &problem, NULL, &args);
     PyEval_RestoreThread(thread);
-    return finish_run(status);
+    return none_or_error(status);
 }
 
 /* A large tensor often has fresh pages, and a fault for each 4 KiB can cost more than the convolution. */
@@ -216,11 +197,6 @@ static PyObject *prefer_huge_pages(PyObject *module, PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
-static PyObject *count_calls(PyObject *module, PyObject *nothing) {
-    (void)module, (void)nothing;
-    return PyLong_FromUnsignedLongLong(calls);
-}
-
 static PyObject *version(PyObject *module, PyObject *nothing) {
     (void)module, (void)nothing;
     return PyUnicode_FromString(convoy_version());
@@ -231,12 +207,10 @@ static PyObject *version(PyObject *module, PyObject *nothing) {
 
 static PyMethodDef methods[] = {
     METHOD(context_create, METH_VARARGS | METH_KEYWORDS),
-    METHOD(context_device, METH_O),
-    METHOD(context_find_mode, METH_O),
+    METHOD(context_choices, METH_O),
     METHOD(context_counters, METH_O),
     METHOD(output_size, METH_O),
     METHOD(plan_create, METH_VARARGS | METH_KEYWORDS),
-    METHOD(plan_buffers, METH_O),
     METHOD(plan_pack_filter, METH_VARARGS),
     METHOD(plan_run, METH_VARARGS | METH_KEYWORDS),
     METHOD(convolve, METH_VARARGS | METH_KEYWORDS),
@@ -244,7 +218,6 @@ static PyMethodDef methods[] = {
     METHOD(prefer_huge_pages, METH_VARARGS),
     METHOD(holds_bytes, METH_VARARGS),
     METHOD(holds_items, METH_VARARGS),
-    METHOD(count_calls, METH_NOARGS),
     METHOD(version, METH_NOARGS),
     {0},
 };

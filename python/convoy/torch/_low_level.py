@@ -29,16 +29,14 @@ def _in_order(names: Sequence[str], args: Sequence[Any], kwargs: dict[str, Any])
 
 
 def _read_geometry(x: torch.Tensor, w: torch.Tensor, sizes: Sequence[Any]) -> Geometry:
-    stride, padding, dilation, transposed, output_padding, groups = sizes
     if x is None or w is None or x.dim() != w.dim() or w.dim() not in (3, 4, 5):
         raise Declined("a tensor has the wrong number of axes")
     if torch._C._is_any_autocast_enabled():
         raise Declined("a low-level operator was called under autocast")
-    if transposed:
-        return read_geometry(w.dim() - 2, True, w, (stride, padding, output_padding, groups, dilation))[0]
-    if any(output_padding) if isinstance(output_padding, (tuple, list)) else output_padding:
+    geometry, _ = read_geometry(w, sizes)
+    if not geometry.transposed and any(geometry.output_padding):
         raise Declined("a convolution that is not transposed has output_padding")
-    return read_geometry(w.dim() - 2, False, w, (stride, padding, dilation, groups))[0]
+    return geometry
 
 
 def convolution(name: str, original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -119,10 +119,10 @@ def new_result(like: torch.Tensor, view: View, elements: int) -> torch.Tensor:
         _pool.lock.release()
 
 
-def workspace(device: torch.device, size: int) -> torch.Tensor:
-    if device.type != "cpu":
-        return torch.empty(size, dtype=torch.uint8, device=device)
+def workspace(like: torch.Tensor, size: int) -> torch.Tensor:
+    if not like.is_cpu:
+        return like.new_empty(size, dtype=torch.uint8)
     kept: torch.Tensor | None = getattr(_this_thread, "workspace", None)
     if kept is None or kept.numel() < size:
-        kept = _this_thread.workspace = torch.empty(size, dtype=torch.uint8, device=device)
+        kept = _this_thread.workspace = like.new_empty(size, dtype=torch.uint8)
     return kept

@@ -1,7 +1,7 @@
 """torch.convolution and its gradients on plain tensors, below autograd. Both functions may raise Declined."""
 
-from collections.abc import Callable, Hashable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
 import torch
 
@@ -16,9 +16,8 @@ Wanted = tuple[bool, bool, bool]  # the gradients of x, w and the bias
 Gradients = tuple[torch.Tensor | None, torch.Tensor | None, torch.Tensor | None]
 
 _MOST_PLANS = 2048
-_PYTHON_SECONDS = (
-    50e-6  # that lead to a pass, beyond those of PyTorch's own: no kernel's speed makes up for them
-)
+# What leads to a pass, beyond what leads to PyTorch's own. No kernel's speed makes up for it.
+_PYTHON_SECONDS = 50e-6
 
 Result = TypeVar("Result")
 
@@ -26,12 +25,36 @@ _plans: dict[Hashable, Plan] = {}
 _lost_passes: dict[Hashable, set[Pass]] = {}  # of each layer, those that PyTorch runs faster
 
 
-def _remember(key: Hashable, plan: Plan) -> Plan:
-    """A full cache starts again. That is cheap, since the library has a cache of its own behind it."""
-    if len(_plans) >= _MOST_PLANS:
+def _find_plan(
+    direction: Pass,
+    x: torch.Tensor,
+    w: torch.Tensor,
+    third: torch.Tensor | None,
+    geometry: Geometry,
+    channels_last: bool | None,
+    has_bias: bool,
+) -> Plan:
+    """`third` is the bias in the forward pass, and the gradient of y in the others."""
+    settings = current_settings(x)
+    key = (direction, key_of(x), key_of(w), key_of(third), geometry, channels_last, has_bias, settings)
+    if plan := _plans.get(key):
+        return plan
+    bias, dy = (third, None) if direction == Pass.FORWARD else (None, third)
+    shape = check_layer(x, w, bias, geometry)
+    if dy is not None and (dy.shape, dy.dtype, dy.device) != (shape, x.dtype, x.device):
+        raise Declined("the gradient does not match the result")
+    if channels_last is None:
+        channels_last = gives_channels_last(x, w, geometry)
+    if dy is None:
+        views = (view_of(x), view_of(w), dense_view(x, shape, channels_last))
+    elif direction == Pass.BACKWARD_DATA:
+        views = (dense_view(x, x.shape, channels_last), view_of(w), view_of(dy))
+    else:  # autograd would copy a gradient that is not laid out as its weight
+        views = (view_of(x), view_of(torch.empty_like(w, device="meta")), view_of(dy))
+    if len(_plans) >= _MOST_PLANS:  # to start again is cheap, since the library has a cache of its own
         _plans.clear()
         _lost_passes.clear()
-    _plans[key] = plan
+    _plans[key] = plan = Plan(direction, geometry, views, settings, has_bias=has_bias)
     return plan
 
 
@@ -85,87 +108,47 @@ def forward(
 ) -> torch.Tensor:
     """The result has PyTorch's memory format, unless `channels_last` says which."""
     x, w, bias = aligned(x), aligned(w), None if bias is None else aligned(bias.contiguous())
-    settings = current_settings(x)
-    key = (Pass.FORWARD, key_of(x), key_of(w), key_of(bias), geometry, channels_last, settings)
-    plan = _plans.get(key)
-    if plan is None:
-        shape = check_layer(x, w, bias, geometry)
-        if channels_last is None:
-            channels_last = gives_channels_last(x, w, geometry)
-        views = (view_of(x), view_of(w), dense_view(x, shape, channels_last))
-        plan = _remember(key, Plan(Pass.FORWARD, geometry, views, settings, has_bias=bias is not None))
-
-    def on_convoy() -> torch.Tensor:
-        y = plan.new_result(x)
-        plan.run(x=x.data_ptr(), w=w.data_ptr(), out=y.data_ptr(), bias=_address(bias))
-        return y
-
-    def on_pytorch() -> torch.Tensor:
-        return plan.as_result(torch.convolution(x, w, bias, *geometry))
-
-    return _run_faster(plan, (x, w, geometry), on_convoy, on_pytorch)
+    plan = _find_plan(Pass.FORWARD, x, w, bias, geometry, channels_last, bias is not None)
+    return _run_faster(
+        plan,
+        (x, w, geometry),
+        lambda: plan.run(x, x=x.data_ptr(), w=w.data_ptr(), bias=_address(bias)),
+        lambda: plan.as_result(torch.convolution(x, w, bias, *geometry)),
+    )
 
 
-def _plan_gradient(
-    direction: Pass,
-    dy: torch.Tensor,
-    x: torch.Tensor,
-    w: torch.Tensor,
-    geometry: Geometry,
-    channels_last: bool | None,
-    has_bias: bool = False,
-) -> Plan:
-    settings = current_settings(x)
-    key = (direction, key_of(x), key_of(w), key_of(dy), geometry, channels_last, has_bias, settings)
-    if plan := _plans.get(key):
-        return plan
-    if (dy.shape, dy.dtype, dy.device) != (check_layer(x, w, None, geometry), x.dtype, x.device):
-        raise Declined("the gradient does not match the result")
-    if direction == Pass.BACKWARD_FILTER:  # autograd would copy a gradient that is not laid out as its weight
-        views = (view_of(x), view_of(torch.empty_like(w, device="meta")), view_of(dy))
-    else:
-        if channels_last is None:
-            channels_last = gives_channels_last(x, w, geometry)
-        views = (dense_view(x, x.shape, channels_last), view_of(w), view_of(dy))
-    return _remember(key, Plan(direction, geometry, views, settings, has_bias=has_bias))
-
-
-def _pytorchs_gradients(
+def backward_in_pytorch(
     dy: torch.Tensor, x: torch.Tensor, w: torch.Tensor, geometry: Geometry, wanted: Wanted
-) -> Sequence[torch.Tensor]:
-    """Those that are not wanted may be anything."""
-    return tuple(torch.ops.aten.convolution_backward.default(dy, x, w, dy.shape[1:2], *geometry, wanted))
+) -> tuple[Any, Any, Any]:
+    """Those that are not wanted are None."""
+    dx, dw, dbias = torch.ops.aten.convolution_backward.default(dy, x, w, dy.shape[1:2], *geometry, wanted)
+    return dx if wanted[0] else None, dw if wanted[1] else None, dbias if wanted[2] else None
 
 
 def _data_gradient(
     dy: torch.Tensor, x: torch.Tensor, w: torch.Tensor, geometry: Geometry, channels_last: bool | None
 ) -> torch.Tensor:
-    plan = _plan_gradient(Pass.BACKWARD_DATA, dy, x, w, geometry, channels_last)
-
-    def on_convoy() -> torch.Tensor:
-        dx = plan.new_result(x)
-        plan.run(dy=dy.data_ptr(), w=w.data_ptr(), out=dx.data_ptr())
-        return dx
-
-    def on_pytorch() -> torch.Tensor:
-        return plan.as_result(_pytorchs_gradients(dy, x, w, geometry, (True, False, False))[0])
-
-    return _run_faster(plan, (x, w, geometry), on_convoy, on_pytorch)
+    plan = _find_plan(Pass.BACKWARD_DATA, x, w, dy, geometry, channels_last, False)
+    return _run_faster(
+        plan,
+        (x, w, geometry),
+        lambda: plan.run(x, dy=dy.data_ptr(), w=w.data_ptr()),
+        lambda: plan.as_result(backward_in_pytorch(dy, x, w, geometry, (True, False, False))[0]),
+    )
 
 
 def _filter_gradients(
     dy: torch.Tensor, x: torch.Tensor, w: torch.Tensor, geometry: Geometry, has_bias: bool
 ) -> tuple[torch.Tensor, torch.Tensor | None]:
-    plan = _plan_gradient(Pass.BACKWARD_FILTER, dy, x, w, geometry, None, has_bias)
+    plan = _find_plan(Pass.BACKWARD_FILTER, x, w, dy, geometry, False, has_bias)
 
     def on_convoy() -> tuple[torch.Tensor, torch.Tensor | None]:
-        dw, dbias = plan.new_result(w), dy.new_empty(dy.shape[1]) if has_bias else None
-        plan.run(x=x.data_ptr(), dy=dy.data_ptr(), out=dw.data_ptr(), bias_gradient=_address(dbias))
-        return dw, dbias
+        dbias = dy.new_empty(dy.shape[1]) if has_bias else None
+        return plan.run(w, x=x.data_ptr(), dy=dy.data_ptr(), bias_gradient=_address(dbias)), dbias
 
     def on_pytorch() -> tuple[torch.Tensor, torch.Tensor | None]:
-        _, dw, dbias = _pytorchs_gradients(dy, x, w, geometry, (False, True, has_bias))
-        return plan.as_result(dw), dbias if has_bias else None
+        _, dw, dbias = backward_in_pytorch(dy, x, w, geometry, (False, True, has_bias))
+        return plan.as_result(dw), dbias
 
     return _run_faster(plan, (x, w, geometry), on_convoy, on_pytorch)
 
@@ -187,12 +170,4 @@ def backward(
         dw, dbias = _filter_gradients(dy, x, w, geometry, wanted[2])
     elif wanted[2]:
         dbias = dy.sum((0, *range(2, dy.dim())))
-    return dx, dw, dbias
-
-
-def backward_in_pytorch(
-    dy: torch.Tensor, x: torch.Tensor, w: torch.Tensor, geometry: Geometry, wanted: Wanted
-) -> Gradients:
-    gradients = _pytorchs_gradients(dy, x, w, geometry, wanted)
-    dx, dw, dbias = (gradient if keep else None for gradient, keep in zip(gradients, wanted, strict=True))
     return dx, dw, dbias

@@ -37,7 +37,7 @@ def aligned(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.clone() if tensor.data_ptr() % tensor.itemsize else tensor
 
 
-def has_strides(tensor: torch.Tensor, strides: Shape) -> bool:
+def _has_strides(tensor: torch.Tensor, strides: Shape) -> bool:
     own = tensor.stride()
     return own == strides or all(n == 1 or a == b for n, a, b in zip(tensor.shape, own, strides, strict=True))
 
@@ -85,7 +85,7 @@ class Plan:
         """`views` are those of x, w and y."""
         self.direction, self._device = direction, settings.device
         try:
-            self._handle = _native.plan_create(
+            self._handle, self._workspace_size, self._packed_size, self.packed_id = _native.plan_create(
                 open_context(settings.device, settings.threads),
                 describe(direction, geometry.as_layer(), *views, **epilogue),
                 stream=current_stream(settings.device),
@@ -95,33 +95,36 @@ class Plan:
             )
         except UnsupportedError as error:
             raise Declined(str(error)) from None
-        self._workspace_size, self._packed_size, self.packed_id = _native.plan_buffers(self._handle)
         self.result = views[{Pass.BACKWARD_DATA: 0, Pass.BACKWARD_FILTER: 1, Pass.FORWARD: 2}[direction]]
         self._elements = math.prod(self.result.shape)
         problem = (direction, geometry, views, constant_filter, *epilogue.items())
         self.race = find_race(problem, self.result.dtype, settings)
 
-    def new_result(self, like: torch.Tensor) -> torch.Tensor:
-        return new_result(like, self.result, self._elements)
-
     def as_result(self, tensor: torch.Tensor) -> torch.Tensor:
-        """Gives a result that was computed elsewhere the strides of this plan's."""
-        return tensor if has_strides(tensor, self.result.strides) else self.new_result(tensor).copy_(tensor)
+        """Itself, or a copy if it lacks the strides of this plan's result."""
+        if _has_strides(tensor, self.result.strides):
+            return tensor
+        return new_result(tensor, self.result, self._elements).copy_(tensor)
 
     def pack(self, w: torch.Tensor) -> torch.Tensor:
         packed = w.new_empty(self._packed_size, dtype=torch.uint8)
         _native.plan_pack_filter(self._handle, w.data_ptr(), packed.data_ptr(), current_stream(self._device))
         return packed
 
-    def run(self, **addresses: int | None) -> None:
-        """Takes them under the names of convoy_args."""
-        scratch = workspace(self._device, self._workspace_size) if self._workspace_size else None
+    def run(
+        self, like: torch.Tensor, /, out: torch.Tensor | None = None, **addresses: int | None
+    ) -> torch.Tensor:
+        """Gives `out`, or a new result. The other tensors are addresses, under the names of convoy_args."""
+        if out is None:
+            out = new_result(like, self.result, self._elements)
+        scratch = workspace(out, self._workspace_size) if self._workspace_size else None
         _native.plan_run(
             self._handle,
+            out=out.data_ptr(),
             workspace=None if scratch is None else scratch.data_ptr(),
             workspace_size=self._workspace_size,
-            stream=current_stream(self._device),
+            stream=0 if out.is_cpu else current_stream(self._device),
             **addresses,
         )
-        if self.race:
-            _stats.discount_if_trial()
+        _stats.count_call()
+        return out

@@ -1,6 +1,8 @@
 """The six functions and enabled(), beside PyTorch's."""
 
+import copy
 import itertools
+import pickle
 import random
 import types
 
@@ -270,3 +272,10 @@ def test_convoy_takes_its_tensors_through_dlpack():
     out = channels_last(torch.empty(2, 6, 5, 7, dtype=torch.bfloat16))
     assert convoy.conv(channels_last(x), w, bias, out=out) is out
     assert_near(out, torch.conv2d(x.double(), w.double(), bias.double()))
+
+
+def test_a_model_may_hold_one_of_the_functions():
+    for name in (f"conv{kind}{rank}d" for kind in ("", "_transpose") for rank in (1, 2, 3)):
+        function = getattr(convoy.torch, name)
+        assert function.__name__ == name
+        assert pickle.loads(pickle.dumps(function)) is copy.deepcopy(function) is function

@@ -58,8 +58,8 @@ def script(monkeypatch, only_convoy):
     monkeypatch.setattr(
         torch, "convolution", script.charged("pytorch", torch.convolution, lambda *_: "forward")
     )
-    gradients = script.charged("pytorch", _passes._pytorchs_gradients, name_gradient)
-    monkeypatch.setattr(_passes, "_pytorchs_gradients", gradients)
+    gradients = script.charged("pytorch", _passes.backward_in_pytorch, name_gradient)
+    monkeypatch.setattr(_passes, "backward_in_pytorch", gradients)
     forget_races()
     convoy.torch.use_faster_kernel(True)
     yield script
@@ -128,7 +128,7 @@ def test_a_slow_first_call_and_a_burst_of_load_decide_nothing(script, counted, m
 
     def delayed(*args, **kwargs):
         script.now += 1e-3 * next(delays, 0)
-        run(*args, **kwargs)
+        return run(*args, **kwargs)
 
     monkeypatch.setattr(_plans.Plan, "run", delayed)
     script.costs["pytorch"] = 1.2

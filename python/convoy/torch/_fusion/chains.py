@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from convoy._problem import Activation
 from convoy.torch._functional import FUNCTIONS
+from convoy.torch._plans import Geometry
 
 _TRANSPOSED_FUNCTIONS = (torch.conv_transpose1d, torch.conv_transpose2d, torch.conv_transpose3d)
 _PLAIN = {"stride": 1, "padding": 0, "dilation": 1, "groups": 1}
@@ -32,8 +33,7 @@ _SIMPLE_ACTIVATIONS: dict[object, Activation] = {
 class Operation(NamedTuple):
     """What a chain computes."""
 
-    transposed: bool
-    sizes: tuple[Any, ...]  # the function's arguments after the bias
+    sizes: tuple[Any, ...]  # the function's arguments after the bias, in Geometry's order
     is_linear: bool = False  # functional.linear, which on the pixels of an image is a 1x1 convolution
     eps: float = 0.0  # of the batch norm
     has_residual: bool = False
@@ -141,10 +141,10 @@ class _Finder:
             return None
         if not ((x.dim(), w.dim(), x.device.type) == (4, 2, "cpu") if is_linear else x.dim() == w.dim()):
             return None
+        given = {"transposed": transposed, "output_padding": 0} | given
+        sizes = [given[name] for name in Geometry._fields]
         sizes = [tuple(each) if isinstance(each, list) else each for each in sizes]
-        return Chain(
-            Operation(transposed, tuple(sizes), is_linear), source, [weight, bias, *[None] * 4], [node]
-        )
+        return Chain(Operation(tuple(sizes), is_linear), source, [weight, bias, *[None] * 4], [node])
 
     def _absorb_norm(self, chain: Chain, node: fx.Node) -> bool:
         if operation_of(node) is not functional.batch_norm:

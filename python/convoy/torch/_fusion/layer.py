@@ -11,7 +11,7 @@ from convoy.torch._formats import in_format, is_channels_last
 from convoy.torch._functional import cast_for_autocast
 from convoy.torch._fusion.chains import Operation
 from convoy.torch._fusion.weights import Format, Ready, Snapshot, Weights, take_snapshot
-from convoy.torch._plans import Plan, aligned, has_strides
+from convoy.torch._plans import aligned
 from convoy.torch._runtime import Declined, Settings
 
 _MOST_SLOWER_INPUTS = 1024
@@ -22,6 +22,9 @@ class FusedLayer:
 
     What it cannot fuse, such as an infinite scale, runs in steps. So does what is faster in steps, whose convolution
     may then be PyTorch's.
+
+    Networks such as ConvNeXt write their 1x1 convolutions as linear layers on (batch, height, width, channel). Other
+    linear layers, and all on a GPU, stay with PyTorch.
     """
 
     def __init__(
@@ -61,8 +64,11 @@ class FusedLayer:
     ) -> torch.Tensor:
         if not is_plain(x) or not (residual is None or is_plain(residual)):
             raise Declined("a tensor is not plain")
-        is_cast = torch._C._is_any_autocast_enabled()
-        x = aligned(cast_for_autocast(x) if is_cast else x)
+        is_cast, is_linear = torch._C._is_any_autocast_enabled(), self._operation.is_linear
+        if is_linear and not x.is_contiguous():
+            raise Declined("the input is not an image")
+        given = aligned(cast_for_autocast(x) if is_cast else x)
+        x = given.permute(0, 3, 1, 2) if is_linear else given
         key = (x.shape, x.stride(), x.dtype, is_cast, wanted, settings)
         if self._slower and key in self._slower:
             raise Declined("the steps are faster")
@@ -75,64 +81,23 @@ class FusedLayer:
             spare = None if residual is None else residual.clone()  # either side may write to it
             race.run(
                 lambda: self._run_plan(ready, x, spare),
-                lambda: self._run_in_steps(wanted, self._as_given(x), spare, weights),
+                lambda: self._run_in_steps(wanted, given, spare, weights),
             )
         if race and race.is_lost:
             snapshot.forget(key)
             self._slower = {key} | (self._slower if len(self._slower) < _MOST_SLOWER_INPUTS else set())
             raise Declined("the steps are faster")
-        return self._run_plan(ready, x, residual)
-
-    def _as_given(self, x: torch.Tensor) -> torch.Tensor:
-        """The chain's input, from that of its plan."""
-        return x
+        y = self._run_plan(ready, x, residual)
+        return y.permute(0, 2, 3, 1) if is_linear else y
 
     def _run_plan(self, ready: Ready, x: torch.Tensor, residual: torch.Tensor | None) -> torch.Tensor:
         plan, padding, constants, _keep_alive = ready
         if padding:
             x = nn.functional.pad(x, padding)
         if residual is None:
-            y = plan.new_result(x)
-            plan.run(x=x.data_ptr(), out=y.data_ptr(), **constants)
-        else:
-            y, residual = self._place_sum(plan, x, aligned(residual))
-            plan.run(x=x.data_ptr(), out=y.data_ptr(), residual=residual.data_ptr(), **constants)
-        return y
-
-    def _place_sum(
-        self, plan: Plan, x: torch.Tensor, residual: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Gives the result's memory, and the residual with the same strides."""
+            return plan.run(x, out=None, x=x.data_ptr(), **constants)
         if (residual.shape, residual.dtype, residual.device) != (plan.result.shape, x.dtype, x.device):
             raise Declined("the residual does not fit the result")
-        if not has_strides(residual, plan.result.strides):
-            residual = plan.new_result(x).copy_(residual)
-        elif not self._spends_residual:
-            return plan.new_result(x), residual
-        return residual, residual
-
-
-class FusedLinear(FusedLayer):
-    """Networks such as ConvNeXt write their 1x1 convolutions as linear layers on (batch, height, width, channel).
-
-    Other linear layers, and all on a GPU, stay with PyTorch.
-    """
-
-    def _as_given(self, x: torch.Tensor) -> torch.Tensor:
-        return x.permute(0, 2, 3, 1)
-
-    def _run_fused(
-        self,
-        settings: Settings,
-        wanted: Format,
-        x: torch.Tensor,
-        residual: torch.Tensor | None,
-        weights: Sequence[Any],
-    ) -> torch.Tensor:
-        if not is_plain(x) or not x.is_contiguous():
-            raise Declined("the input is not an image")
-        return (
-            super()
-            ._run_fused(settings, "channels_last", x.permute(0, 3, 1, 2), None, weights)
-            .permute(0, 2, 3, 1)
-        )
+        addend = plan.as_result(aligned(residual))
+        out = addend if self._spends_residual or addend is not residual else None  # a copy is ours too
+        return plan.run(x, out, x=x.data_ptr(), residual=addend.data_ptr(), **constants)

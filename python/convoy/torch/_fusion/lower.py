@@ -15,14 +15,8 @@ from torch.nn import functional
 
 from convoy.torch._enabled import ROUTES
 from convoy.torch._formats import is_channels_last
-from convoy.torch._fusion.chains import (
-    Chain,
-    arguments_of,
-    find_chains,
-    operation_of,
-    read_activation,
-)
-from convoy.torch._fusion.layer import FusedLayer, FusedLinear
+from convoy.torch._fusion.chains import Chain, arguments_of, find_chains, operation_of, read_activation
+from convoy.torch._fusion.layer import FusedLayer
 from convoy.torch._runtime import current_settings
 
 _DROPOUTS = (functional.dropout, functional.dropout1d, functional.dropout2d, functional.dropout3d)
@@ -167,9 +161,8 @@ def lower(module: fx.GraphModule) -> Callable[..., Any]:
     calls: list[fx.Node] = []
     settings: dict[torch.device, fx.Node] = {}
     for chain in chains:
-        kind = FusedLinear if chain.operation.is_linear else FusedLayer
-        layer = kind(chain.operation, _in_steps(chain), chain.residual_is_spent)
-        wanted = formats.get(chain.nodes[-1], "as_pytorch")
+        layer = FusedLayer(chain.operation, _in_steps(chain), chain.residual_is_spent)
+        wanted = formats.get(chain.nodes[-1], "channels_last" if chain.operation.is_linear else "as_pytorch")
         with graph.inserting_before(chain.nodes[0]):
             if (device := chain.input.meta["example_value"].device) not in settings:
                 settings[device] = graph.call_function(current_settings, (chain.input,))

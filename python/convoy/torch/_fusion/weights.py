@@ -13,7 +13,7 @@ from torch import nn
 from convoy._problem import ACTIVATIONS, DTYPES, Pass
 from convoy.torch._autograd import require_plain
 from convoy.torch._formats import dense_view, gives_channels_last, is_channels_last
-from convoy.torch._functional import cast_for_autocast, pad_argument, read_geometry
+from convoy.torch._functional import cast_for_autocast, read_geometry
 from convoy.torch._fusion.chains import Operation
 from convoy.torch._fusion.watch import watch
 from convoy.torch._plans import Plan, check_layer, view_of
@@ -41,7 +41,7 @@ class Ready(NamedTuple):
     plan: Plan
     padding: list[int]  # beyond the plan's
     constants: dict[str, int]  # the addresses of `tensors`, under the names of convoy_args
-    tensors: tuple[torch.Tensor, ...]
+    tensors: tuple[torch.Tensor, ...]  # the first is the packed filter
 
 
 class _Folded(NamedTuple):
@@ -69,12 +69,12 @@ def _can_scale_filter(w: torch.Tensor, scale: torch.Tensor) -> bool:
     return bool(((least >= limits.tiny) & (largest <= limits.max)).all())
 
 
-def _fold(operation: Operation, weights: Weights, w: torch.Tensor) -> _Folded:
+def _fold(weights: Weights, w: torch.Tensor, eps: float, transposed: bool) -> _Folded:
     """Works in float64. The results share no memory with the weights."""
     wide = torch.promote_types(w.dtype, torch.float32)
     scale, bias = None, None if weights.bias is None else weights.bias.to(torch.float64, copy=True)
     if weights.mean is not None and weights.variance is not None:
-        scale = (weights.variance.to(wide) + operation.eps).double().rsqrt()  # zero where PyTorch's sum is
+        scale = (weights.variance.to(wide) + eps).double().rsqrt()  # zero where PyTorch's sum is
         scale = scale if weights.gain is None else scale * weights.gain
         bias = ((0 if bias is None else bias) - weights.mean.double()) * scale
         bias = bias if weights.shift is None else bias + weights.shift
@@ -84,9 +84,7 @@ def _fold(operation: Operation, weights: Weights, w: torch.Tensor) -> _Folded:
         return _Folded(None, epilogue)
     if not all(each.isfinite().all() for each in epilogue.values()):
         raise Declined("which results are NaN depends on the order of the batch norm's steps")
-    if not operation.transposed and _can_scale_filter(
-        w, epilogue["scale"]
-    ):  # more solvers take a problem without a scale
+    if not transposed and _can_scale_filter(w, epilogue["scale"]):  # more solvers take a problem without one
         return _Folded(epilogue.pop("scale").view(-1, *[1] * (w.dim() - 1)), epilogue)
     return _Folded(None, epilogue)
 
@@ -99,7 +97,7 @@ class Snapshot:
         self._operation, self._weights = operation, weights
         self._watches = [watch(each) for each in weights if each is not None]
         self._folded: dict[torch.dtype, _Folded] = {}
-        self._packed: dict[Hashable, torch.Tensor] = {}  # the last was wanted most recently
+        # The newest is last. It is replaced and never changed, since other threads may be reading it.
         self.ready: dict[Hashable, Ready] = {}
 
     def holds(self, weights: Sequence[torch.Tensor | None]) -> bool:
@@ -108,28 +106,24 @@ class Snapshot:
                 return False
         return all(map(operator.is_, weights, self._weights))
 
-    def free_memory(self) -> None:
-        self._packed, self.ready = {}, {}
-
     def forget(self, key: Hashable) -> None:
-        """Takes an input out of `ready`, and frees a packed filter that only it read."""
-        self.ready = ready = {each: value for each, value in self.ready.copy().items() if each != key}
-        read = {id(each.tensors[0]) for each in ready.values()}
-        self._packed = {each: packed for each, packed in self._packed.copy().items() if id(packed) in read}
+        """Takes an input out of `ready`, which frees a packed filter that only it read."""
+        self.ready = {each: value for each, value in self.ready.items() if each != key}
 
     def prepare(self, key: Hashable, x: torch.Tensor, wanted: Format, settings: Settings) -> Ready:
-        """Adds to `ready`."""
+        """Adds to `ready`, which keeps the newest inputs that read the newest packed filters."""
         with torch.no_grad():
             ready = self._prepare(x, wanted, settings)
-        self.ready = dict([*self.ready.copy().items()][1 - _MOST_INPUTS :]) | {key: ready}
+        inputs = [*self.ready.items(), (key, ready)][-_MOST_INPUTS:]
+        packings = [*dict.fromkeys(id(value.tensors[0]) for _, value in reversed(inputs))][:_MOST_PACKINGS]
+        self.ready = {each: value for each, value in inputs if id(value.tensors[0]) in packings}
         return ready
 
     def _prepare(self, x: torch.Tensor, wanted: Format, settings: Settings) -> Ready:
         operation, weights = self._operation, self._weights
         w = cast_for_autocast(weights.filter)
         w = w[..., None, None] if operation.is_linear else w
-        geometry, extra = read_geometry(w.dim() - 2, operation.transposed, w, operation.sizes)
-        padding = pad_argument((0,) * len(extra), extra) if any(extra) else []
+        geometry, padding = read_geometry(w, operation.sizes)
         x = nn.functional.pad(x, padding) if padding else x
         shape = check_layer(x, w, None if weights.bias is None else cast_for_autocast(weights.bias), geometry)
         _check_norm(weights, x, shape[1])
@@ -137,7 +131,8 @@ class Snapshot:
             channels_last = wanted or is_channels_last(w)
         else:
             channels_last = wanted == "channels_last" or gives_channels_last(x, w, geometry)
-        folded = self._folded.get(w.dtype) or self._folded.setdefault(w.dtype, _fold(operation, weights, w))
+        if not (folded := self._folded.get(w.dtype)):
+            folded = self._folded[w.dtype] = _fold(weights, w, operation.eps, geometry.transposed)
         bias = folded.epilogue.get("bias")
         plan = Plan(
             Pass.FORWARD,
@@ -157,16 +152,12 @@ class Snapshot:
         return Ready(plan, padding, addresses, tuple(constants.values()))
 
     def _pack(self, plan: Plan, w: torch.Tensor, scale: torch.Tensor | None) -> torch.Tensor:
-        key, kept = (plan.packed_id, w.dtype), self._packed.copy()
-        packed = kept.pop(key, None)
-        if packed is None:
-            copy = torch.empty_like(w)
-            packed = plan.pack(copy.copy_(w) if scale is None else torch.mul(w, scale, out=copy))
-        if len(kept) >= _MOST_PACKINGS:
-            oldest = kept.pop(next(iter(kept)))
-            self.ready = {key: each for key, each in self.ready.items() if each.tensors[0] is not oldest}
-        self._packed = kept | {key: packed}
-        return packed
+        """Inputs whose plans pack alike share one copy."""
+        for other in self.ready.values():
+            if (other.plan.packed_id, other.plan.result.dtype) == (plan.packed_id, plan.result.dtype):
+                return other.tensors[0]
+        copy = torch.empty_like(w)
+        return plan.pack(copy.copy_(w) if scale is None else torch.mul(w, scale, out=copy))
 
 
 _snapshots: weakref.WeakValueDictionary[Hashable, Snapshot] = weakref.WeakValueDictionary()
@@ -182,6 +173,6 @@ def take_snapshot(operation: Operation, weights: Weights) -> Snapshot:
         if snapshot and snapshot.holds(weights):
             return snapshot
         if snapshot:
-            snapshot.free_memory()  # a graph that no longer runs would keep it
+            snapshot.ready = {}  # a graph that no longer runs would keep its packed filters
         _snapshots[key] = snapshot = Snapshot(operation, weights)
         return snapshot
