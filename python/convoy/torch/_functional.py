@@ -59,102 +59,147 @@ def read_geometry(w: torch.Tensor, sizes: Sequence[Any]) -> tuple[Geometry, list
     return Geometry(stride, padding, dilation, transposed, output_padding, groups), extra
 
 
-class _Function:
-    """Stands in for one of PyTorch's, which gets the calls that Convoy declines."""
-
-    def __init__(self, original: Callable[..., torch.Tensor], rank: int) -> None:
-        self._original, self._rank = original, rank
-        self.__name__ = self.__qualname__ = original.__name__
-        self.__doc__ = f"As torch.nn.functional.{self.__name__}."
-
-    def __reduce__(self) -> str:
-        """It is pickled and copied by its name, as a function is."""
-        return self.__name__
-
-    def _try(
-        self, x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None, *sizes: Any
-    ) -> torch.Tensor | None:
-        """Gives None for a call that is PyTorch's."""
-        try:
-            if not torch.compiler.is_compiling():
-                _autograd.require_plain(x, w, bias)
-                return self._convolve(_autograd.convolution, x, w, bias, sizes)
-            if not is_capturing() and _operators.can_take(x, w, bias):
-                return self._convolve(_operators.convolution, x, w, bias, sizes)
-            count_once(
-                "a compiled call has a complex or nested tensor, a subclass, or a transform of torch.func"
-            )
-        except Declined as reason:
-            if not isinstance(x, torch.fx.Proxy):  # a trace computes nothing
-                count_once(reason.args[0])
-        return None
-
-    def _convolve(
-        self,
-        run: Callable[..., torch.Tensor],
-        x: torch.Tensor,
-        w: torch.Tensor,
-        bias: torch.Tensor | None,
-        sizes: Sequence[Any],
-    ) -> torch.Tensor:
-        """Brings a call to the form of torch.convolution, and runs it or declines."""
-        if x is None or w is None:
-            raise Declined("a tensor is missing")
-        is_batched = x.ndim == self._rank + 2
-        if w.ndim != self._rank + 2 or not (is_batched or x.ndim == self._rank + 1):
-            raise Declined("a tensor has the wrong number of axes")
-        geometry, extra = read_geometry(w, sizes)
-        if torch._C._is_any_autocast_enabled():
-            x, w = cast_for_autocast(x), cast_for_autocast(w)
-            bias = None if bias is None else cast_for_autocast(bias)
-        if not is_batched:
-            x = x.unsqueeze(0)
-        y = run(torch.nn.functional.pad(x, extra) if extra else x, w, bias, geometry)
-        return y if is_batched else y.squeeze(0)
+def _convolve(
+    run: Callable[..., torch.Tensor],
+    rank: int,
+    x: torch.Tensor,
+    w: torch.Tensor,
+    bias: torch.Tensor | None,
+    sizes: Sequence[Any],
+) -> torch.Tensor:
+    """Brings a call to the form of torch.convolution, and runs it or declines."""
+    if x is None or w is None:
+        raise Declined("a tensor is missing")
+    is_batched = x.ndim == rank + 2
+    if w.ndim != rank + 2 or not (is_batched or x.ndim == rank + 1):
+        raise Declined("a tensor has the wrong number of axes")
+    geometry, extra = read_geometry(w, sizes)
+    if torch._C._is_any_autocast_enabled():
+        x, w = cast_for_autocast(x), cast_for_autocast(w)
+        bias = None if bias is None else cast_for_autocast(bias)
+    if not is_batched:
+        x = x.unsqueeze(0)
+    y = run(torch.nn.functional.pad(x, extra) if extra else x, w, bias, geometry)
+    return y if is_batched else y.squeeze(0)
 
 
-class _Convolution(_Function):
-    def __call__(
-        self,
-        input: torch.Tensor,
-        weight: torch.Tensor,
-        bias: torch.Tensor | None = None,
-        stride: Sizes = 1,
-        padding: Sizes | str = 0,
-        dilation: Sizes = 1,
-        groups: int = 1,
-    ) -> torch.Tensor:
-        y = self._try(input, weight, bias, stride, padding, dilation, False, 0, groups)
-        return self._original(input, weight, bias, stride, padding, dilation, groups) if y is None else y
+def _call(
+    original: Callable[..., torch.Tensor],
+    rank: int,
+    transposed: bool,
+    x: torch.Tensor,
+    w: torch.Tensor,
+    bias: torch.Tensor | None,
+    *given: Any,
+) -> torch.Tensor:
+    """`given` are in the order of `original`, which gets the calls that Convoy declines."""
+    if transposed:
+        stride, padding, output_padding, groups, dilation = given
+    else:
+        (stride, padding, dilation, groups), output_padding = given, 0
+    sizes = stride, padding, dilation, transposed, output_padding, groups
+    try:
+        if not torch.compiler.is_compiling():
+            _autograd.require_plain(x, w, bias)
+            return _convolve(_autograd.convolution, rank, x, w, bias, sizes)
+        if not is_capturing() and _operators.can_take(x, w, bias):
+            return _convolve(_operators.convolution, rank, x, w, bias, sizes)
+        count_once("a compiled call has a complex or nested tensor, a subclass, or a transform of torch.func")
+    except Declined as reason:
+        if not isinstance(x, torch.fx.Proxy):  # a trace computes nothing
+            count_once(reason.args[0])
+    return original(x, w, bias, *given)
 
 
-class _TransposedConvolution(_Function):
-    def __call__(
-        self,
-        input: torch.Tensor,
-        weight: torch.Tensor,
-        bias: torch.Tensor | None = None,
-        stride: Sizes = 1,
-        padding: Sizes = 0,
-        output_padding: Sizes = 0,
-        groups: int = 1,
-        dilation: Sizes = 1,
-    ) -> torch.Tensor:
-        y = self._try(input, weight, bias, stride, padding, dilation, True, output_padding, groups)
-        if y is None:
-            return self._original(input, weight, bias, stride, padding, output_padding, groups, dilation)
-        return y
+def conv1d(
+    input: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> torch.Tensor:
+    """As torch.nn.functional.conv1d."""
+    return _call(torch.conv1d, 1, False, input, weight, bias, stride, padding, dilation, groups)
 
 
-conv1d = _Convolution(torch.conv1d, 1)
-conv2d = _Convolution(torch.conv2d, 2)
-conv3d = _Convolution(torch.conv3d, 3)
-conv_transpose1d = _TransposedConvolution(torch.conv_transpose1d, 1)
-conv_transpose2d = _TransposedConvolution(torch.conv_transpose2d, 2)
-conv_transpose3d = _TransposedConvolution(torch.conv_transpose3d, 3)
+def conv2d(
+    input: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> torch.Tensor:
+    """As torch.nn.functional.conv2d."""
+    return _call(torch.conv2d, 2, False, input, weight, bias, stride, padding, dilation, groups)
 
-# Under PyTorch's own.
+
+def conv3d(
+    input: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes | str = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+) -> torch.Tensor:
+    """As torch.nn.functional.conv3d."""
+    return _call(torch.conv3d, 3, False, input, weight, bias, stride, padding, dilation, groups)
+
+
+def conv_transpose1d(
+    input: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> torch.Tensor:
+    """As torch.nn.functional.conv_transpose1d."""
+    sizes = (stride, padding, output_padding, groups, dilation)
+    return _call(torch.conv_transpose1d, 1, True, input, weight, bias, *sizes)
+
+
+def conv_transpose2d(
+    input: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> torch.Tensor:
+    """As torch.nn.functional.conv_transpose2d."""
+    sizes = (stride, padding, output_padding, groups, dilation)
+    return _call(torch.conv_transpose2d, 2, True, input, weight, bias, *sizes)
+
+
+def conv_transpose3d(
+    input: torch.Tensor,
+    weight: torch.Tensor,
+    bias: torch.Tensor | None = None,
+    stride: Sizes = 1,
+    padding: Sizes = 0,
+    output_padding: Sizes = 0,
+    groups: int = 1,
+    dilation: Sizes = 1,
+) -> torch.Tensor:
+    """As torch.nn.functional.conv_transpose3d."""
+    sizes = (stride, padding, output_padding, groups, dilation)
+    return _call(torch.conv_transpose3d, 3, True, input, weight, bias, *sizes)
+
+
 FUNCTIONS: dict[object, Callable[..., torch.Tensor]] = {
-    each._original: each
-    for each in (conv1d, conv2d, conv3d, conv_transpose1d, conv_transpose2d, conv_transpose3d)
+    torch.conv1d: conv1d,
+    torch.conv2d: conv2d,
+    torch.conv3d: conv3d,
+    torch.conv_transpose1d: conv_transpose1d,
+    torch.conv_transpose2d: conv_transpose2d,
+    torch.conv_transpose3d: conv_transpose3d,
 }
