@@ -95,12 +95,29 @@ static void short_lines_of_small_groups_are_not_staged_tap_by_tap(void **state) 
     assert_ahead_of_gemm_gradient((struct plain){8, 32, 8, 8, 7, 7, 3, 1, 1}, "cpu.planar_gradient");
 }
 
+static double gradient_seconds(struct plain shape) {
+    convoy_context *context = estimating_context(1);
+    const convoy_problem layer = in_pass(plain_layer(shape), CONVOY_BACKWARD_FILTER);
+    convoy_plan *plan = new_plan(context, &layer, PLAN_OPTIONS(.solver = "cpu.gemm_gradient"));
+    const double seconds = candidate_of(plan, 0).seconds;
+    convoy_plan_destroy(plan);
+    convoy_context_destroy(context);
+    return seconds;
+}
+
+static void a_gradient_pays_nothing_for_the_inputs_that_a_stride_skips(void **state) {
+    (void)state;
+    assert_true(gradient_seconds((struct plain){64, 1, 96, 1, 56, 56, 1, 4, 0}) <
+                2 * gradient_seconds((struct plain){64, 1, 96, 1, 28, 28, 1, 2, 0}));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pixels_that_share_one_set_of_a_small_l1_are_staged),
         cmocka_unit_test(a_large_l1_needs_no_stage_for_small_filters),
         cmocka_unit_test(pixels_that_spread_over_l1_are_read_in_place),
         cmocka_unit_test(a_first_layer_takes_its_gradient_from_patches),
+        cmocka_unit_test(a_gradient_pays_nothing_for_the_inputs_that_a_stride_skips),
         cmocka_unit_test(short_lines_of_small_groups_are_not_staged_tap_by_tap),
     };
     return cmocka_run_group_tests(tests, sandbox_enter, sandbox_leave);

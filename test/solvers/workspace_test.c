@@ -32,6 +32,28 @@ static void a_limit_of_the_plans_own_size_keeps_its_solver(void **state) {
     }
 }
 
+static void blocks_shrink_to_fit_a_tight_limit(void **state) {
+    (void)state;
+    skip_on_gpu("the solvers are the CPU's");
+    const convoy_problem gradient =
+        in_pass(plain_layer((struct plain){1, 2, 64, 4, 7, 7, 1, 1, 0}), CONVOY_BACKWARD_FILTER);
+    convoy_plan *plan = new_plan(
+        context, &gradient,
+        PLAN_OPTIONS(.has_workspace_limit = 1, .workspace_limit = 8192, .solver = "cpu.gemm_gradient"));
+    assert_plan_is_right(plan, &gradient);
+    convoy_plan_destroy(plan);
+
+    const convoy_problem line = line_layer((struct plain){1, 64, 1, 1, 1, 16000, 5, 1, 2});
+    struct context own = harness_context();
+    const struct solver *depthwise = solver_named("cpu.depthwise");
+    const struct recipe staged = {1, {{depthwise, configuration_named(depthwise, "staged")}}};
+    const struct problem problem = canonical(&line);
+    struct plan *fitted = NULL;
+    assert_ok(recipe_plan(&staged, &own, &problem, 128 << 10, &fitted, &(const char *){NULL}));
+    plan_destroy(fitted);
+    context_close(&own);
+}
+
 static void patches_of_27_gib_are_never_held_at_once(void **state) {
     (void)state;
     const convoy_problem layer = volume_layer((struct plain){1, 1, 64, 64, 256, 256, 3, 1, 1}, 64);
@@ -154,6 +176,7 @@ int main(int argc, char **argv) {
     device_take_argument(&argc, &argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_limit_of_the_plans_own_size_keeps_its_solver),
+        cmocka_unit_test(blocks_shrink_to_fit_a_tight_limit),
         cmocka_unit_test(patches_of_27_gib_are_never_held_at_once),
         cmocka_unit_test(a_search_without_memory_for_the_tensors_still_gives_a_plan),
         cmocka_unit_test(a_copy_whose_offsets_would_overflow_is_declined),

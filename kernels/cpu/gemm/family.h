@@ -67,6 +67,7 @@ struct fold {
     ptrdiff_t step;
 };
 
+/* What the engine has room for. The columns are four of AVX-512's vectors. */
 enum { MAX_TILE_ROWS = 48, MAX_TILE_COLUMNS = 64, MAX_GROUP = 64 };
 
 struct gemm_family {
@@ -79,7 +80,7 @@ struct gemm_family {
     const char *feature;
     bool (*is_supported)(void);
 
-    /* Its types: f32 by f32, bf16 by bf16 into f32, i16 by i16 or u8 by i8 into i32. */
+    /* Its types: f32 by f32, bf16 by bf16 into f32, u8 by i8 or DTYPE_I16 by DTYPE_I16 into i32. */
     enum convoy_dtype x_type, w_type, sum_type;
     bool narrows; /* it can also round its sums in registers, as `struct product` says */
 

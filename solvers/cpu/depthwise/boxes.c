@@ -115,7 +115,9 @@ convoy_status boxes_start(const struct request *request, size_t bytes, const str
 
     /* Halves the box, outermost axis first, until there are enough of them and a stage fits. */
     const int64_t wanted = ceil_div(cpu_items_wanted(context, boxes->cycles), boxes->channel_blocks);
-    const int64_t most_floats = staged ? context->cpu.l2_bytes / 2 / (int64_t)sizeof(float) : INT64_MAX;
+    const size_t room = request->workspace_limit / 2 / (size_t)context_planning_threads(context);
+    const int64_t most_floats =
+        staged ? min64(context->cpu.l2_bytes / 2, (int64_t)room) / (int64_t)sizeof(float) : INT64_MAX;
     for (int a = 0; a < AXES; a++) {
         const int64_t least = a == WIDTH ? 2 * least_columns(&axes[a]) : axes[a].taps > 3 ? 4 : 1;
         while (boxes->size[a] > least &&

@@ -145,7 +145,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const enum convoy_dtype *types = request->problem->types;
     const struct gemm_family *family = gemm_family_for(request, CONVOY_F32);
     if (!family && types[TENSOR_X] == types[TENSOR_Y]) family = gemm_family_for(request, types[TENSOR_X]);
-    if (!family || !family->outer) return decline(request, no_such_family);
+    if (!family || !family->outer) return decline(request, family ? no_outer_kernel : no_such_family);
     struct gradient_plan *plan = gemm_start(request, sizeof *plan, &functions, &method, family, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     struct gemm_plan *gemm = &plan->gemm;

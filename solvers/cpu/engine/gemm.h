@@ -28,7 +28,8 @@ struct gemm_task;
 struct gemm_method {
     /* The bytes of each worker's scratch. */
     size_t (*scratch_size)(const struct gemm_plan *plan);
-    /* Sets up the task's `state` and calls gemm_sweep. */
+    /* Sets up the task's `state` and calls gemm_sweep. If its blocks depend on the data, it numbers `blocks`
+     * anew. */
     void (*run)(struct gemm_task *task);
     void (*open_block)(struct gemm_task *task);
     /* Lists what the next block will touch, if its rows are not pixels. */
@@ -101,7 +102,7 @@ enum { FAMILY_PARAMETER = 5 };
  * does not run it, or it takes another type. */
 const struct gemm_family *gemm_family_for(const struct request *request, enum convoy_dtype x_type);
 bool gemm_has_family(const struct context *context, enum convoy_dtype x_type);
-extern const char no_such_family[];
+extern const char no_such_family[], no_outer_kernel[];
 
 /* As plan_create. The plan has one line of all the output pixels, and one product in a cell. */
 void *gemm_start(const struct request *request, size_t bytes, const struct plan_functions *functions,

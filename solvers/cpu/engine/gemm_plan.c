@@ -2,12 +2,13 @@
 #include "solvers/cpu/engine/gemm.h"
 
 /* A shorter block of a forward pass does too little with each panel, and one of a gradient with each sum. */
-enum { LEAST_CACHED_ROWS = 48, LEAST_SHARED_TILES = 4, LEAST_SUMMED_ROWS = 16 };
+enum { LEAST_CACHED_ROWS = 48, LEAST_SHARED_TILES = 4, LEAST_SUMMED_ROWS = 8 };
 
 /* In one running sum of a gradient, unless the workspace is too small for so many parts. */
 enum { BLOCKS_PER_PART = 256 };
 
-const char no_such_family[] = "the processor has no such kernels for these types";
+const char no_such_family[] = "its family is not for these types, or not for this processor";
+const char no_outer_kernel[] = "its family has no kernel for filter gradients";
 
 static const struct gemm_family *family_if(const struct context *context, int number,
                                            enum convoy_dtype x_type) {
@@ -130,7 +131,7 @@ convoy_status gemm_share_sum(struct gemm_plan *plan, const struct request *reque
     int64_t parts =
         partial_sums_wanted(request->context, plan->problem, plan->slabs.count * plan->chunks.count, cycles);
     parts *= ceil_div(gemm_block_count(plan), parts * BLOCKS_PER_PART);
-    for (int64_t most = plan->block_rows;;) {
+    for (int64_t most = min64(plan->block_rows, plan->line_rows);;) {
         plan->block_rows =
             even_part(plan->lines > 1 ? plan->line_rows : ceil_div(plan->line_rows, parts), most);
         gemm_cut_sum(plan, request->context, order, min64(parts, gemm_block_count(plan)));
@@ -146,8 +147,13 @@ convoy_status gemm_share_sum(struct gemm_plan *plan, const struct request *reque
                : CONVOY_OK;
 }
 
+/* A gradient's own problem leaves out the inputs that a stride skips. */
 void gemm_estimate(struct gemm_plan *plan, const struct context *context, double cycles) {
-    cpu_estimate(&plan->base, context, cycles);
-    if (plan->sums.parts > 0)
-        plan->base.run_seconds += partial_sums_seconds(&plan->sums, context, &plan->base.problem);
+    if (plan->problem->pass != CONVOY_BACKWARD_FILTER) {
+        cpu_estimate(&plan->base, context, cycles);
+        return;
+    }
+    plan->base.run_seconds =
+        cpu_seconds(context, (struct cost){cycles, cpu_tensor_bytes(plan->problem), plan->base.items}) +
+        partial_sums_seconds(&plan->sums, context, &plan->base.problem);
 }

@@ -53,34 +53,49 @@ void panels_describe(const struct panels *panels, const struct context *context,
         context, (struct cost){cycles, 2.0 * (double)plan->packed_size, ceil_div(words, WORDS_PER_ITEM)});
 }
 
-/* The weights are widened to rows of f32, which are the steps themselves unless the family folds them. */
+/* Widens some steps of one tap to rows of f32, a row for each term. `copy` has all but its rows and their
+ * place. */
+static void widen(const struct panels *panels, struct copy copy, struct range steps, float *to) {
+    const int64_t terms = family_terms(panels->family);
+    copy.to = to;
+    copy.rows = min64(steps.end * terms, panels->problem->in_channels) - steps.begin * terms;
+    if (copy.columns < copy.to_steps[0] || copy.rows < range_count(steps) * terms)
+        memset(to, 0, (size_t)(range_count(steps) * terms * copy.to_steps[0]) * sizeof *to);
+    if (copy.rows <= 0) return;
+    copy.from = element_at(copy.from_type, copy.from, steps.begin * terms * copy.from_steps[0]);
+    panels->kernels->copy(&copy);
+}
+
+/* Apart, so that its stage is not on the stack under a panel that is packed late. */
+static __attribute__((noinline)) void widen_and_fold(const struct panels *panels, struct copy copy,
+                                                     struct range steps, float *to) {
+    alignas(CACHE_LINE) float stage[STAGE_FLOATS];
+    const int64_t width = copy.to_steps[0];
+    const int64_t most = STAGE_FLOATS / width / family_terms(panels->family);
+    for (int64_t first = steps.begin; first < steps.end; first += most) {
+        const struct range part = {first, min64(first + most, steps.end)};
+        widen(panels, copy, part, stage);
+        panels->family->fold(
+            &(struct fold){stage, to + (first - steps.begin) * width, range_count(part), width, width});
+    }
+}
+
 void panels_pack_steps(const struct panels *panels, const void *w, int64_t group, int64_t column,
                        struct range steps, float *to) {
-    alignas(CACHE_LINE) float stage[STAGE_FLOATS];
     const struct problem *problem = panels->problem;
-    const struct gemm_family *family = panels->family;
-    const int64_t terms = family_terms(family);
     const int64_t width = panels_width_at(panels, column);
-    const int64_t most = family->fold ? STAGE_FLOATS / width / terms : INT64_MAX;
     struct copy copy = {.columns = min64(width, problem->out_channels - column),
                         .from_steps = {problem->w.in, problem->w.out},
                         .to_steps = {width, 1},
                         .from_type = problem->types[TENSOR_W]};
-    for (int64_t step = steps.begin, count = 0; step < steps.end; step += count, to += count * width) {
-        int64_t tap = step;
-        const int64_t first = take_digit(&tap, panels->depth);
-        count = min64(min64(panels->depth - first, steps.end - step), most);
-        copy.to = family->fold ? stage : to;
-        copy.rows = min64(count * terms, problem->in_channels - first * terms);
-        if (copy.columns < width || copy.rows < count * terms)
-            memset(copy.to, 0, (size_t)(count * terms * width) * sizeof *to);
-        if (copy.rows > 0) {
-            copy.from = element_at(copy.from_type, w,
-                                   group * problem->w.group + column * problem->w.out +
-                                       first * terms * problem->w.in + problem_tap_offset(problem, tap));
-            panels->kernels->copy(&copy);
-        }
-        if (family->fold) family->fold(&(struct fold){stage, to, count, width, width});
+    for (int64_t step = steps.begin, tap = step / panels->depth, first = step % panels->depth;
+         step < steps.end; tap++, first = 0) {
+        const struct range own = {first, min64(first + steps.end - step, panels->depth)};
+        copy.from =
+            element_at(copy.from_type, w,
+                       group * problem->w.group + column * problem->w.out + problem_tap_offset(problem, tap));
+        (panels->family->fold ? widen_and_fold : widen)(panels, copy, own, to + (step - steps.begin) * width);
+        step += range_count(own);
     }
 }
 

@@ -48,20 +48,20 @@ struct item {
     struct sparse_term *terms, *ends[MAX_SPARSE_ROWS];
 };
 
-struct box {
+struct sparse_box {
     struct range along[AXES];
 };
 
-static struct box box_at(const struct item *item, int64_t number) {
+static struct sparse_box box_at(const struct item *item, int64_t number) {
     const struct sparse_gradient *plan = item->plan;
-    struct box box;
+    struct sparse_box box;
     for (int a = WIDTH; a > DEPTH; number /= boxes_along(plan, a--))
         box.along[a] = range_part(plan->problem.axes[a].out, plan->box[a], number % boxes_along(plan, a));
     box.along[DEPTH] = range_part(plan->problem.batch * range_count(item->depths), plan->box[DEPTH], number);
     return box;
 }
 
-static struct pixel corner_of(const struct item *item, struct box box, int64_t plane) {
+static struct pixel corner_of(const struct item *item, struct sparse_box box, int64_t plane) {
     const int64_t depths = range_count(item->depths);
     return (struct pixel){
         plane / depths,
@@ -73,7 +73,7 @@ static ptrdiff_t staged_at(const struct sparse_gradient *plan, int64_t plane, in
     return ((plane * plan->staged[HEIGHT] + line) * plan->staged[WIDTH] + pixel) * plan->panel_columns;
 }
 
-static bool list_box(struct item *item, struct box box) {
+static bool list_box(struct item *item, struct sparse_box box) {
     const struct sparse_gradient *plan = item->plan;
     const struct problem *problem = &plan->problem;
     struct pixel_rectangle rectangle = {.lines = range_count(box.along[HEIGHT]),
@@ -93,7 +93,7 @@ static bool list_box(struct item *item, struct box box) {
 }
 
 /* It leaves the places of the padding as they are. */
-static bool stage_panel(const struct item *item, struct box box, struct range columns) {
+static bool stage_panel(const struct item *item, struct sparse_box box, struct range columns) {
     const struct sparse_gradient *plan = item->plan;
     const struct problem *problem = &plan->problem;
     const struct range lines = axis_inputs_read(&problem->axes[HEIGHT], box.along[HEIGHT]);
@@ -142,7 +142,7 @@ static void multiply_panel(const struct item *item, struct range columns) {
     }
 }
 
-static bool add_box(struct item *item, struct box box) {
+static bool add_box(struct item *item, struct sparse_box box) {
     if (!list_box(item, box)) return false;
     memset(item->stage, 0, (size_t)stage_floats(item->plan) * sizeof(float));
     for (int64_t panel = 0; panel * item->plan->panel_columns < item->columns; panel++) {

@@ -63,12 +63,12 @@ static void finish_lines(const void *data, const struct box_block *lines) {
     }
 }
 
-static struct requantize epilogue_of(const struct staged_box *box, const struct side *side) {
+static struct requantize epilogue_of(const struct staged_box *box, const struct staged_side *side) {
     const struct problem *problem = &box->plan->base.problem;
     const struct operands *operands = &box->operands;
     struct requantize epilogue = cpu_requantize(problem, operands, 0);
     epilogue.columns = side->channels;
-    epilogue.sums = box_output(box, side);
+    epilogue.sums = staging_output(box, side);
     epilogue.sum_step = side->pixel_step;
     epilogue.sums_are_floats = side->staged_type == CONVOY_F32;
     epilogue.windows = problem->has_w_zero ? (char *)operands->workspace + box->plan->own_offset : NULL;
@@ -81,7 +81,7 @@ static struct requantize epilogue_of(const struct staged_box *box, const struct 
 
 /* A result that is not channels-last is made in the box's own scratch, after the windows, and copied from
  * there. */
-static void finish_box(const struct staged_box *box, const struct side *side) {
+static void finish_box(const struct staged_box *box, const struct staged_side *side) {
     const struct staged_plan *plan = box->plan;
     const struct operands *operands = &box->operands;
     struct finishing job = {plan->base.microkernels, epilogue_of(box, side), side->strides.channel == 1, 1};
@@ -92,11 +92,11 @@ static void finish_box(const struct staged_box *box, const struct side *side) {
     if (plan->base.problem.has_residual)
         job.whole.residual = job.is_direct ? operands->residual : job.whole.out;
 
-    struct box copy = box_of_side(box, side);
+    struct box copy = staging_box(box, side);
     copy.stage_type = side->type;
     copy.pads = false;
     struct box pixels = copy;
-    pixels.axes[BOX_CHANNELS].count = 1;
+    pixels.axes[STAGED_CHANNELS].count = 1;
     if (!job.is_direct && job.whole.residual)
         box_load(job.kernels, &operands->team, &copy, operands->residual, job.whole.out);
     box_visit(&operands->team, &pixels, side->channels, finish_lines, &job);
@@ -110,9 +110,9 @@ static bool child_finishes(const struct problem *problem, enum convoy_dtype stag
 static void run_box(const struct staged_box *box) {
     static const int8_t one = 1;
     const struct plan *base = &box->plan->base;
-    const struct side *source = staging_side(box->plan, problem_source(&base->problem));
-    const struct side *result = staging_side(box->plan, problem_result(&base->problem));
-    struct operands child = box_child_operands(box);
+    const struct staged_side *source = staging_side(box->plan, problem_source(&base->problem));
+    const struct staged_side *result = staging_side(box->plan, problem_result(&base->problem));
+    struct operands child = staging_child_operands(box);
 
     /* Bytes have no room to lose their zero point, so they only lose their sign, and the child does the rest.
      */
@@ -121,18 +121,18 @@ static void run_box(const struct staged_box *box) {
                                                                  : 0;
     child.source_zero -= shift;
     const void **input = problem_source(&base->problem) == TENSOR_X ? &child.x : &child.y;
-    *input = box_input(box, source, *input, shift, (uint8_t)child.source_zero);
+    *input = staging_input(box, source, *input, shift, (uint8_t)child.source_zero);
     const bool is_finished = child_finishes(&base->problem, source->staged_type);
     child.residual =
-        is_finished && base->problem.has_residual ? box_input(box, result, child.residual, 0, 0) : NULL;
-    child.out = box_output(box, result);
+        is_finished && base->problem.has_residual ? staging_input(box, result, child.residual, 0, 0) : NULL;
+    child.out = staging_output(box, result);
     plan_run(base->children[0], &child);
     if (base->problem.has_w_zero) {
         child.w = &one;
         child.out = (char *)box->operands.workspace + box->plan->own_offset;
         plan_run(base->children[1], &child);
     }
-    (is_finished ? box_deliver : finish_box)(box, result);
+    (is_finished ? staging_deliver : finish_box)(box, result);
 }
 
 static void run(const struct plan *plan, const struct operands *operands) {

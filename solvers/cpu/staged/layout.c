@@ -31,7 +31,7 @@ struct layout_plan {
 };
 
 /* Bit a is set if the box of this index along each axis reaches past the end of y along axis a. */
-static unsigned short_axes(const struct side *y, const int64_t at[AXES]) {
+static unsigned short_axes(const struct staged_side *y, const int64_t at[AXES]) {
     unsigned axes = 0;
     for (int a = 0; a < AXES; a++) axes |= (unsigned)((at[a] + 1) * y->axes[a].size > y->axes[a].extent) << a;
     return axes;
@@ -41,9 +41,9 @@ static void add_gradient_of_box(const struct staged_box *box) {
     const struct layout_plan *plan = (const struct layout_plan *)box->plan;
     const struct operands whole = {.out = box->operands.out, .workspace = box->shared};
     float *total = partial_sums_part(&plan->sums, &whole, box->run);
-    struct operands child = box_child_operands(box);
-    child.x = box_input(box, &box->plan->x, box->operands.x, 0, 0);
-    child.y = box_input(box, &box->plan->y, box->operands.y, 0, 0);
+    struct operands child = staging_child_operands(box);
+    child.x = staging_input(box, &box->plan->x, box->operands.x, 0, 0);
+    child.y = staging_input(box, &box->plan->y, box->operands.y, 0, 0);
     child.out = box->is_first ? total : partial_sums_part(&plan->sums, &whole, box->plan->runs + box->run);
     plan_run(box->plan->base.children[plan->child_by_axes[short_axes(&box->plan->y, box->at.at)]], &child);
     if (!box->is_first)
@@ -53,14 +53,14 @@ static void add_gradient_of_box(const struct staged_box *box) {
 
 static void run_box(const struct staged_box *box) {
     const struct problem *problem = &box->plan->base.problem;
-    const struct side *result = staging_side(box->plan, problem_result(problem));
-    struct operands child = box_child_operands(box);
+    const struct staged_side *result = staging_side(box->plan, problem_result(problem));
+    struct operands child = staging_child_operands(box);
     const void **source = problem_source(problem) == TENSOR_X ? &child.x : &child.y;
-    *source = box_input(box, staging_side(box->plan, problem_source(problem)), *source, 0, 0);
-    if (problem->has_residual) child.residual = box_input(box, result, child.residual, 0, 0);
-    child.out = box_output(box, result);
+    *source = staging_input(box, staging_side(box->plan, problem_source(problem)), *source, 0, 0);
+    if (problem->has_residual) child.residual = staging_input(box, result, child.residual, 0, 0);
+    child.out = staging_output(box, result);
     plan_run(box->plan->base.children[0], &child);
-    box_deliver(box, result);
+    staging_deliver(box, result);
 }
 
 static void run(const struct plan *base, const struct operands *operands) {
@@ -105,7 +105,7 @@ static int64_t gradient_runs(const struct request *request) {
 
 static convoy_status plan_short_boxes(struct layout_plan *plan, const struct request *request) {
     struct plan *base = &plan->staged.base;
-    const struct side *y = &plan->staged.y;
+    const struct staged_side *y = &plan->staged.y;
     const double seconds = base->run_seconds; /* which they do not add to */
     int64_t last[AXES];
     for (int a = 0; a < AXES; a++) last[a] = (y->axes[a].extent - 1) / y->axes[a].size;

@@ -10,7 +10,7 @@ enum { LEAST_SHARED_PIXELS = 1024, LEAST_PRIVATE_PIXELS = 192 };
 
 /* Each piece of a line of a channels-first tensor is a stream to start, which a few lines of the cache repay.
  */
-enum { LEAST_LINE_BYTES = 4 * CACHE_LINE };
+enum { LEAST_LINE_BYTES = 3 * CACHE_LINE };
 
 /* Winograd's tiles are four outputs long, or six along a single axis. */
 enum { TILE = 4, LINE_TILE = 12 };
@@ -31,7 +31,7 @@ struct design {
 };
 
 /* A cut box holds its padding too, which nothing else bounds. */
-int64_t side_pixels(const struct side *side, int64_t images) {
+int64_t side_pixels(const struct staged_side *side, int64_t images) {
     int64_t pixels = images;
     for (int a = 0; a < AXES; a++) pixels = saturating_multiply(pixels, side->axes[a].size);
     return pixels;
@@ -51,8 +51,8 @@ static int64_t box_pixels(struct box_size box) {
 }
 
 /* Cuts one axis so that each box has `size` positions. */
-static void cut_axis(enum convoy_pass pass, int64_t size, int a, struct axis *axis, struct side *x,
-                     struct side *y) {
+static void cut_axis(enum convoy_pass pass, int64_t size, int a, struct axis *axis, struct staged_side *x,
+                     struct staged_side *y) {
     const int64_t window = (axis->taps - 1) * axis->dilation;
     if (pass != CONVOY_BACKWARD_DATA) {
         x->axes[a].first = -axis->pad;
@@ -70,13 +70,13 @@ static void cut_axis(enum convoy_pass pass, int64_t size, int a, struct axis *ax
     x->axes[a].advance = y->axes[a].advance * axis->stride;
 }
 
-static struct side side_of(const struct design *design, enum tensor tensor) {
+static struct staged_side side_of(const struct design *design, enum tensor tensor) {
     const struct problem *whole = &design->whole;
-    struct side side = {.type = design->request->problem->types[tensor],
-                        .staged_type = whole->types[tensor],
-                        .channels =
-                            whole->groups * (tensor == TENSOR_X ? whole->in_channels : whole->out_channels),
-                        .strides = tensor == TENSOR_X ? whole->x : whole->y};
+    struct staged_side side = {.type = design->request->problem->types[tensor],
+                               .staged_type = whole->types[tensor],
+                               .channels = whole->groups *
+                                           (tensor == TENSOR_X ? whole->in_channels : whole->out_channels),
+                               .strides = tensor == TENSOR_X ? whole->x : whole->y};
     for (int a = 0; a < AXES; a++)
         side.axes[a].extent = side.axes[a].size = tensor == TENSOR_X ? whole->axes[a].in : whole->axes[a].out;
     /* Pixels that lie a large power of two apart would crowd into a few sets of the cache. */
@@ -88,7 +88,7 @@ static struct side side_of(const struct design *design, enum tensor tensor) {
     return side;
 }
 
-static bool stays_inside(const struct side *side, const struct box_size *counts) {
+static bool stays_inside(const struct staged_side *side, const struct box_size *counts) {
     for (int a = 0; a < AXES; a++)
         if (side->axes[a].first < 0 ||
             side->axes[a].first + (counts->axes[a] - 1) * side->axes[a].advance + side->axes[a].size >
@@ -99,7 +99,7 @@ static bool stays_inside(const struct side *side, const struct box_size *counts)
 
 /* Gives the side's copy a place from `offset` on, and returns its end. A word may reach past the last
  * element. */
-static size_t place_side(struct side *side, int64_t images, size_t offset) {
+static size_t place_side(struct staged_side *side, int64_t images, size_t offset) {
     side->offset = offset;
     side->staged_strides = side->strides;
     if (!side->is_staged) return offset;
@@ -115,7 +115,7 @@ static size_t place_side(struct side *side, int64_t images, size_t offset) {
  * of SIZE_MAX. */
 static struct problem cut(const struct design *design, struct box_size box) {
     struct staged_plan *plan = design->plan;
-    struct side *sides[TENSORS] = {[TENSOR_X] = &plan->x, [TENSOR_Y] = &plan->y};
+    struct staged_side *sides[TENSORS] = {[TENSOR_X] = &plan->x, [TENSOR_Y] = &plan->y};
     struct problem child = design->whole;
     struct box_size counts = whole_box(&child);
     plan->x = side_of(design, TENSOR_X);
@@ -131,7 +131,7 @@ static struct problem cut(const struct design *design, struct box_size box) {
     plan->child_offset = SIZE_MAX;
     size_t end = 0;
     for (enum tensor tensor = TENSOR_X; tensor <= TENSOR_Y; tensor += TENSOR_Y - TENSOR_X) {
-        struct side *side = sides[tensor];
+        struct staged_side *side = sides[tensor];
         if (saturating_multiply(side_pixels(side, box.images), side->pixel_step) > MOST_STAGED_ELEMENTS)
             return child;
         side->is_staged = plan->batch % box.images != 0 || !stays_inside(side, &counts) ||

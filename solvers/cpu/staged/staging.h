@@ -11,7 +11,7 @@
 
 /* x or y. Along an axis, box k holds `size` positions from `first + k * advance` on. Some may lie outside the
  * tensor: those read as zeros, and are not written back. */
-struct side {
+struct staged_side {
     enum convoy_dtype type, staged_type;
     bool is_staged;
     size_t offset;                /* of its copy in a box's scratch */
@@ -36,7 +36,7 @@ struct staging_method {
 /* The first member of such a rewrite's plan. Its first child does one box. */
 struct staged_plan {
     struct plan base;
-    struct side x, y;
+    struct staged_side x, y;
     int64_t batch, images;           /* of the whole, and of a box */
     bool is_private;                 /* each box is one worker's */
     int64_t runs;                    /* into which the boxes fall; one if they are not private */
@@ -68,30 +68,30 @@ struct staged_box {
     void *shared;
 };
 
-typedef void (*box_runner)(const struct staged_box *box);
-void staging_run(const struct staged_plan *plan, const struct operands *operands, box_runner run_box);
+typedef void (*staging_runner)(const struct staged_box *box);
+void staging_run(const struct staged_plan *plan, const struct operands *operands, staging_runner run_box);
 
 /* What moves between a side's tensor and its copy. The channels are the last axis. */
-enum { BOX_CHANNELS = 1 + AXES };
-struct box box_of_side(const struct staged_box *box, const struct side *side);
+enum { STAGED_CHANNELS = 1 + AXES };
+struct box staging_box(const struct staged_box *box, const struct staged_side *side);
 
 /* Where the child finds a tensor that it reads. Each element of an integer one is less by `zero`, and then
  * `padding` is the byte that stands for 0. */
-const void *box_input(const struct staged_box *box, const struct side *side, const void *tensor, int32_t zero,
-                      uint8_t padding);
+const void *staging_input(const struct staged_box *box, const struct staged_side *side, const void *tensor,
+                          int32_t zero, uint8_t padding);
 
-/* Where the child writes its result. box_deliver then copies it to the caller's. */
-void *box_output(const struct staged_box *box, const struct side *side);
-void box_deliver(const struct staged_box *box, const struct side *side);
+/* Where the child writes its result. staging_deliver then copies it to the caller's. */
+void *staging_output(const struct staged_box *box, const struct staged_side *side);
+void staging_deliver(const struct staged_box *box, const struct staged_side *side);
 
 /* The operands for a child, less its tensors. */
-struct operands box_child_operands(const struct staged_box *box);
+struct operands staging_child_operands(const struct staged_box *box);
 
-static inline const struct side *staging_side(const struct staged_plan *plan, enum tensor tensor) {
+static inline const struct staged_side *staging_side(const struct staged_plan *plan, enum tensor tensor) {
     return tensor == TENSOR_X ? &plan->x : &plan->y;
 }
 
 /* The pixels of a box. */
-int64_t side_pixels(const struct side *side, int64_t images);
+int64_t side_pixels(const struct staged_side *side, int64_t images);
 
 #endif

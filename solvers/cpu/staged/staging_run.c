@@ -2,7 +2,7 @@
 #include "solvers/cpu/staged/staging.h"
 
 static int64_t boxes_along(const struct staged_plan *plan, int a) {
-    const struct side *side = plan->base.problem.pass == CONVOY_BACKWARD_DATA ? &plan->x : &plan->y;
+    const struct staged_side *side = plan->base.problem.pass == CONVOY_BACKWARD_DATA ? &plan->x : &plan->y;
     return ceil_div(side->axes[a].extent, side->axes[a].size);
 }
 
@@ -11,7 +11,7 @@ int64_t staging_box_count(const struct staged_plan *plan) {
            boxes_along(plan, WIDTH);
 }
 
-struct box box_of_side(const struct staged_box *box, const struct side *side) {
+struct box staging_box(const struct staged_box *box, const struct staged_side *side) {
     const struct strides *from = &side->strides, *to = &side->staged_strides;
     struct box copy = {side->type, side->staged_type, .pads = true};
     for (int a = 0; a < AXES; a++) {
@@ -21,45 +21,45 @@ struct box box_of_side(const struct staged_box *box, const struct side *side) {
     }
     copy.axes[0] = box_part((struct range){box->at.image, box->at.image + box->plan->images},
                             box->plan->batch, from->batch, to->batch);
-    copy.axes[BOX_CHANNELS] =
+    copy.axes[STAGED_CHANNELS] =
         box_part((struct range){0, side->channels}, side->channels, from->channel, to->channel);
     return copy;
 }
 
-static void *stage_of(const struct staged_box *box, const struct side *side) {
+static void *stage_of(const struct staged_box *box, const struct staged_side *side) {
     return (char *)box->operands.workspace + side->offset;
 }
 
 /* Of a side that is used in place, whose boxes lie wholly inside it. */
-static int64_t offset_in_place(const struct staged_box *box, const struct side *side) {
+static int64_t offset_in_place(const struct staged_box *box, const struct staged_side *side) {
     struct pixel first = box->at;
     for (int a = 0; a < AXES; a++) first.at[a] = side->axes[a].first + first.at[a] * side->axes[a].advance;
     return pixel_offset(&side->strides, first);
 }
 
-const void *box_input(const struct staged_box *box, const struct side *side, const void *tensor, int32_t zero,
-                      uint8_t padding) {
+const void *staging_input(const struct staged_box *box, const struct staged_side *side, const void *tensor,
+                          int32_t zero, uint8_t padding) {
     if (!side->is_staged) return element_at(side->type, tensor, offset_in_place(box, side));
-    struct box copy = box_of_side(box, side);
+    struct box copy = staging_box(box, side);
     copy.zero = zero;
     copy.padding = padding;
     box_load(box->plan->base.microkernels, &box->operands.team, &copy, tensor, stage_of(box, side));
     return stage_of(box, side);
 }
 
-void *box_output(const struct staged_box *box, const struct side *side) {
+void *staging_output(const struct staged_box *box, const struct staged_side *side) {
     if (side->is_staged) return stage_of(box, side);
     return writable_element_at(side->type, box->operands.out, offset_in_place(box, side));
 }
 
-void box_deliver(const struct staged_box *box, const struct side *side) {
+void staging_deliver(const struct staged_box *box, const struct staged_side *side) {
     if (!side->is_staged) return;
-    const struct box copy = box_of_side(box, side);
+    const struct box copy = staging_box(box, side);
     box_store(box->plan->base.microkernels, &box->operands.team, &copy, stage_of(box, side),
               box->operands.out);
 }
 
-struct operands box_child_operands(const struct staged_box *box) {
+struct operands staging_child_operands(const struct staged_box *box) {
     struct operands child = box->operands;
     child.workspace = (char *)child.workspace + box->plan->child_offset;
     return child;
@@ -78,10 +78,10 @@ static void run_boxes(const struct work *work, int64_t run) {
         box.at.image = number;
         for (int a = AXES - 1; a >= 0; a--) box.at.at[a] = take_digit(&box.at.image, boxes_along(plan, a));
         box.at.image *= plan->images;
-        (*(const box_runner *)work->data)(&box);
+        (*(const staging_runner *)work->data)(&box);
     }
 }
 
-void staging_run(const struct staged_plan *plan, const struct operands *operands, box_runner run_box) {
+void staging_run(const struct staged_plan *plan, const struct operands *operands, staging_runner run_box) {
     cpu_run(&plan->base, operands, run_boxes, (void *)&run_box);
 }

@@ -429,8 +429,14 @@ static void describe_packing(struct winograd_plan *plan, const struct context *c
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     static const struct plan_functions functions = {.pack = pack, .run = run};
-    static const struct gemm_method method = {scratch_size,     run_item, open_block, read_ahead,
-                                              transform_inputs, multiply, finish,     compute_directly};
+    static const struct gemm_method method = {.scratch_size = scratch_size,
+                                              .run = run_item,
+                                              .open_block = open_block,
+                                              .read_ahead = read_ahead,
+                                              .fetch = transform_inputs,
+                                              .multiply = multiply,
+                                              .finish = finish,
+                                              .fall_back = compute_directly};
     const struct context *context = request->context;
     const struct problem *problem = request->problem;
     convoy_status status = tiling_start(request, sizeof(struct winograd_plan), &functions, &method, result);

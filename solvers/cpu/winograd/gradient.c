@@ -423,8 +423,12 @@ static void lay_out(struct gradient_plan *plan, const struct context *context, i
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     static const struct plan_functions functions = {.run = run};
-    static const struct gemm_method method = {scratch_size, run_item, NULL,   read_ahead,
-                                              fetch,        multiply, finish, NULL};
+    static const struct gemm_method method = {.scratch_size = scratch_size,
+                                              .run = run_item,
+                                              .read_ahead = read_ahead,
+                                              .fetch = fetch,
+                                              .multiply = multiply,
+                                              .finish = finish};
     const struct context *context = request->context;
     const int *parameters = request->configuration->parameters;
     const convoy_status status =
@@ -432,7 +436,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     if (status != CONVOY_OK) return status;
     struct gradient_plan *plan = (struct gradient_plan *)*result;
     struct gemm_plan *gemm = &plan->tiled.gemm;
-    if (!gemm->family->outer) return decline(request, no_such_family);
+    if (!gemm->family->outer) return decline(request, no_outer_kernel);
     gemm->line_rows = plan->tiled.tiling.tiles * gemm->problem->axes[DEPTH].out;
     gemm->products = plan->tiled.tiling.points * plan->tiled.tiling.pieces;
     gemm->readahead_bytes = context->cpu.l3_bytes / 16;

@@ -63,9 +63,16 @@ static void offered_families_are_right_wherever_they_are_taken(void **state) {
     }
 
     struct context context = harness_context();
-    for (int family = FIRST_OFFERED_FAMILY; family < FAMILY_END; family++)
-        if (cpu_family(&context.cpu, family) && plans[family][0] + plans[family][COUNT_OF(takers) - 1] == 0)
+    for (int family = FIRST_OFFERED_FAMILY; family < FAMILY_END; family++) {
+        const struct gemm_family *row = cpu_family(&context.cpu, family);
+        if (!row) continue;
+        const convoy_problem whole_groups =
+            in_dtype(plain_layer((struct plain){1, 1, 4 * row->group, 9, 6, 7, 3, 1, 1}),
+                     row->sum_type == CONVOY_I32 ? CONVOY_I8 : row->x_type);
+        check(&whole_groups, &seed);
+        if (plans[family][0] + plans[family][COUNT_OF(takers) - 1] == 0)
             fail_msg("neither cpu.gemm nor cpu.word_gemm took family %d", family);
+    }
     context_close(&context);
     for (size_t i = 0; i < COUNT_OF(takers) - 1; i++) assert_true(plans[FAMILY_example][i] > 0);
     assert_true(plans[FAMILY_example_bytes][COUNT_OF(takers) - 1] > 0);
