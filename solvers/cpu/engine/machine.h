@@ -22,6 +22,7 @@
 #define MEMORY_BYTES_PER_CYCLE 4.5  /* A */
 #define USABLE_SHARE_OF_L3 0.5      /* A */
 #define UNHIDDEN_SHARE 0.25         /* F  of the shorter of arithmetic and traffic, which prefetching leaves */
+#define READAHEAD_FACTOR 1.25       /* F  on the pace of prefetching, for what overshoots a span */
 #define JOB_CYCLES 500.0            /* F  to start on one thread */
 #define WAKING_CYCLES 4000.0        /* F  to start on several */
 #define LEAST_ITEM_CYCLES 20000.0   /* F  that repay an item */
@@ -40,6 +41,11 @@
 #define PACKED_WEIGHT 0.5      /* F  along the filter's contiguous channels */
 #define SCATTERED_WEIGHT 1.5   /* F  from any other filter, or into lanes */
 #define SUMMED_WEIGHT 50.0     /* F  of work that repay one weight of a further partial sum */
+
+/* The boxes of the rewrites that copy x and y. */
+#define DOUBLED_BOX_LOSS 0.03        /* F  of the time, for each factor of two from the size that suits the cache */
+#define MOST_OVERLAP_FACTOR 1.5      /* F  on the bytes copied, that a box which fits the cache may cost */
+#define LEAST_PRIVATE_EFFICIENCY 0.9 /* F  of the threads, at which boxes of their own beat shared ones */
 
 /* The GEMM engine. A step is on one granule of columns. */
 #define NARROW_PANEL_STEPS 0.38    /* F  more for a panel of one granule, whose sums hide no latency */
@@ -66,6 +72,8 @@
 #define PROFILED_WEIGHT 0.15       /* F  cycles */
 #define REVIEW_STEPS 120           /* F  of a product, that take as long as getting to a doubtful pixel's terms */
 #define WITNESS_STEPS 3            /* C  that a witness's step costs, since no rows share its load */
+#define DOUBTS_SHARE_OF_SAVING 0.75 /* F  that doubts may cost before the guard gives up */
+#define LEAST_DOUBTS_SHARE 0.25    /* F  of the direct way, that they may cost in any case */
 #define DOUBT_VECTORS 200.0        /* F  of terms, that take as long as listing a gradient's doubt */
 #define UNEVEN_SHARE 0.25          /* F  of the cycles, that a trained network's tensors add to a gradient */
 #define UNEVEN_RESULT 20.0         /* F  and cycles for each result */

@@ -1,6 +1,7 @@
 #include "solvers/cpu/engine/readahead.h"
 
 #include "base/arithmetic.h"
+#include "solvers/cpu/engine/machine.h"
 
 void readahead_add(struct readahead *ahead, struct channels channels, int64_t offset, int64_t pixels,
                    int64_t step) {
@@ -73,5 +74,5 @@ void readahead_pace(struct readahead *ahead, double products, int64_t most_bytes
     for (const struct span *span = ahead->spans; span < ahead->spans + ahead->count; span++)
         bytes += (double)(span->end - span->begin) * (double)(span->repeats + 1);
     if (bytes > (double)most_bytes) ahead->count = 0;
-    ahead->bytes_per_product = (float)(1.25 * bytes / products); /* with some to spare for what overshoots */
+    ahead->bytes_per_product = (float)(READAHEAD_FACTOR * bytes / products);
 }

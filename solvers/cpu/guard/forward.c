@@ -38,7 +38,7 @@ convoy_status forward_guard_plan(struct forward_guard *guard, struct plan *plan,
     guard->direct = (const struct gemm_plan *)plan->children[0];
     guard->profile_offset = round_up(packed.groups * guard->direct->panels.group_stride, LINE_FLOATS);
     guard->profile_floats = round_up(packed.groups * padded_columns(guard), LINE_FLOATS);
-    guard->allowance = fmax(0.75 * saving, 0.25);
+    guard->allowance = fmax(DOUBTS_SHARE_OF_SAVING * saving, LEAST_DOUBTS_SHARE);
     list_taps(guard, &packed);
     return CONVOY_OK;
 }

@@ -182,7 +182,7 @@ static struct box_size shared_box(const struct design *design) {
         (void)cut(design, box);
         const bool fits = plan->child_offset <= room_of(design) / 2;
         const double copied = fits ? (double)plan->child_offset * (double)staging_box_count(plan) : 0;
-        if (first_copied > 0 && (!fits || copied > 1.5 * first_copied)) break;
+        if (first_copied > 0 && (!fits || copied > MOST_OVERLAP_FACTOR * first_copied)) break;
         chosen = box;
         if (!fits) continue;
         if (first_copied == 0) first_copied = copied;
@@ -200,13 +200,13 @@ static int64_t even_size(int64_t extent, int64_t wanted, int64_t unit) {
     enum { MOST_TRIES = 256 };
     if (unit >= extent) return extent;
     int64_t best = extent;
-    double least_loss = 0.03 * log2((double)extent / (double)wanted);
+    double least_loss = DOUBLED_BOX_LOSS * log2((double)extent / (double)wanted);
     const int64_t least = max64(wanted * 2 / 3, wanted - saturating_multiply(unit, MOST_TRIES / 2));
     int64_t size = max64(round_up(least, unit), unit);
     for (int i = 0; i < MOST_TRIES && size > 0 && size < extent && size <= 2 * wanted + unit;
          i++, size += unit) {
         const double loss = (double)round_up(extent, size) / (double)extent - 1 +
-                            0.03 * fabs(log2((double)size / (double)wanted));
+                            DOUBLED_BOX_LOSS * fabs(log2((double)size / (double)wanted));
         if (loss < least_loss) {
             best = size;
             least_loss = loss;
@@ -353,7 +353,8 @@ convoy_status staging_plan(struct staged_plan *plan, const struct request *reque
         const struct problem problem = cut(&design, box);
         plan->is_private = true;
         plan->runs = min64(staging_box_count(plan), method->most_runs ? method->most_runs : INT64_MAX);
-        if (private_efficiency(&design, box) > 0.9) status = plan_first_child(plan, request, problem, &child);
+        if (private_efficiency(&design, box) > LEAST_PRIVATE_EFFICIENCY)
+            status = plan_first_child(plan, request, problem, &child);
     }
     if (status == CONVOY_UNSUPPORTED) {
         plan->is_private = false;
