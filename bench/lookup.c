@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "api/handles.h"
+#include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/median.h"
 #include "base/memory.h"
@@ -76,12 +77,15 @@ static convoy_status fill(const struct bench *bench) {
 
 enum measure { DB_HIT, CACHE_HIT, NEIGHBOURS_READ, MEASURES };
 
-/* A different problem for each sample, from all over the file. */
+/* A different problem for each sample. At a still larger batch a copied record would be no hit, since its
+ * winner declines a gradient whose sums are too long. */
+enum { LARGEST_SAMPLED_BATCH = 512 };
+
 static convoy_problem sample_layer(const struct bench *bench, size_t sample) {
     const size_t layers = bench->workload.count;
     const int64_t rounds = (int64_t)(SAMPLES / layers + 1);
     convoy_problem layer = bench->workload.entries[sample % layers].layer;
-    layer.batch = 1 + (int64_t)(sample / layers) * bench->batches / rounds;
+    layer.batch = 1 + (int64_t)(sample / layers) * min64(bench->batches, LARGEST_SAMPLED_BATCH) / rounds;
     return layer;
 }
 
