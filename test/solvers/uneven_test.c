@@ -19,7 +19,7 @@
 #include "test/solvers/layers.h"
 #include "test/support/sandbox.h"
 
-enum { MAX_FAMILIES = 512, NAME_CAPACITY = 64, ANY = -1 };
+enum { MAX_DATA_FAMILIES = 512, NAME_CAPACITY = 64, ANY = -1 };
 
 /* Those that do more harm together than either does with noise or with itself. */
 static const char *const pairs[][2] = {
@@ -153,7 +153,8 @@ struct named_family {
 static void check_layer(const struct named_family *named, int index, int pass) {
     if ((choice.layer != ANY && index != choice.layer) || (choice.pass != ANY && pass != choice.pass)) return;
     uint64_t seed =
-        ((choice.seed * MAX_FAMILIES * MAX_FAMILIES + named->number) * LAYERS + (uint64_t)index) * 3 +
+        ((choice.seed * MAX_DATA_FAMILIES * MAX_DATA_FAMILIES + named->number) * LAYERS + (uint64_t)index) *
+            3 +
         (uint64_t)pass;
     (void)draw(&seed, 0, 0);
     const convoy_problem layer =
@@ -184,7 +185,7 @@ static void the_family_is_within_bounds(void **state) {
     }
 }
 
-static struct named_family families[MAX_FAMILIES];
+static struct named_family families[MAX_DATA_FAMILIES];
 static size_t family_count;
 
 static bool is_chosen(const struct named_family *named) {
@@ -194,11 +195,11 @@ static bool is_chosen(const struct named_family *named) {
 }
 
 static void add_family(const struct pattern *first, const struct pattern *second) {
-    assert_true(family_count < MAX_FAMILIES);
+    assert_true(family_count < MAX_DATA_FAMILIES);
     struct named_family *named = &families[family_count];
-    *named =
-        (struct named_family){.family = {{first, second}},
-                              .number = (uint64_t)((first - patterns) * MAX_FAMILIES + (second - patterns))};
+    *named = (struct named_family){
+        .family = {{first, second}},
+        .number = (uint64_t)((first - patterns) * MAX_DATA_FAMILIES + (second - patterns))};
     (void)snprintf(named->name, sizeof named->name, "%s,%s", first->name, second->name);
     family_count += is_chosen(named);
 }
@@ -250,7 +251,7 @@ int main(int argc, char **argv) {
         print_error("no family is named %s: see the table in patterns.c\n", choice.data);
         return EXIT_FAILURE;
     }
-    static struct CMUnitTest tests[MAX_FAMILIES];
+    static struct CMUnitTest tests[MAX_DATA_FAMILIES];
     for (size_t i = 0; i < family_count; i++)
         tests[i] =
             (struct CMUnitTest){families[i].name, the_family_is_within_bounds, NULL, NULL, &families[i]};

@@ -108,7 +108,8 @@ struct gemm_family {
 
 /* The terms of a step. */
 static inline int64_t family_terms(const struct gemm_family *family) {
-    return (int64_t)(sizeof(float) / dtype_size(family->w_type));
+    const size_t size = dtype_size(family->w_type);
+    return size == 1 ? 4 : size == 2 ? 2 : 1;
 }
 
 /* The steps of a group. */
