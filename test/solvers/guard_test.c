@@ -130,7 +130,8 @@ static bool run_sparse(const convoy_problem *layer, enum tensor side, struct fam
     context.cpu.l1_bytes = 4096 << draw(seed, 0, 3);
     context.cpu.l2_bytes = 16 * context.cpu.l1_bytes;
     const struct problem problem = canonical(layer);
-    const struct partial_sums sums = partial_sums_of(&context, &problem, draw(seed, 1, 3), SUMS_CHANNELS_LAST);
+    const struct partial_sums sums =
+        partial_sums_of(&context, &problem, draw(seed, 1, 3), SUMS_CHANNELS_LAST);
     const struct sparse_gradient plan = sparse_gradient_of(&context, &problem, &sums, side);
     assert_true(isfinite(plan.cycles));
 

@@ -10,7 +10,7 @@
 static const struct generation {
     int capability;
     double f32, f64, matrix; /* multiply-adds, in one compute unit and one clock */
-    double transfers;        /* on each wire of the bus, in one of the memory clocks that the driver reports */
+    double transfers; /* on each wire of the bus, in one of the memory clocks that the driver reports */
 } generations[] = {
     /* clang-format off */
     {0,      64,  32, 0,    2},
