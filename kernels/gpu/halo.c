@@ -5,6 +5,8 @@
 #define USES_MATRIX 1
 #define THREADS HALO_THREADS
 #define ROUND_ROWS HALO_ROUND_PIXELS
+/* The longest filters leave no registers for more. */
+#define MOST_RUNS_IN_FLIGHT (SLICES > 32 ? 2 : 4)
 
 #include "kernels/gpu/box.h"
 #include "kernels/gpu/results.h"

@@ -6,11 +6,15 @@
 #include "kernels/gpu/epilogue.h"
 #include "kernels/gpu/swizzle.h"
 
+#ifndef MOST_RUNS_IN_FLIGHT
+#define MOST_RUNS_IN_FLIGHT 4
+#endif
+
 enum {
     RUNS_ACROSS = COLUMNS / RUN,
     ROWS_AT_ONCE = THREADS / RUNS_ACROSS,
     /* Their residuals are loaded together, or each would wait for memory by itself. */
-    RUNS_IN_FLIGHT = ROUND_ROWS / ROWS_AT_ONCE >= 4 ? 4 : 1
+    RUNS_IN_FLIGHT = ROUND_ROWS / ROWS_AT_ONCE >= 4 ? MOST_RUNS_IN_FLIGHT : 1
 };
 
 #define NO_ROW (-0x7FFFFFFFFFFFFFFFLL)
