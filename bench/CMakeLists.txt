@@ -5,8 +5,10 @@ add_library(convoy_bench_support STATIC
   cudnn/cudnn.c cudnn/descriptors.c cudnn/operation.c)
 target_link_libraries(convoy_bench_support PUBLIC convoy_frontend)
 
-add_executable(convoy-bench-lookup lookup.c)
-target_link_libraries(convoy-bench-lookup PRIVATE convoy_frontend)
+foreach(name estimates lookup)
+  add_executable(convoy-bench-${name} ${name}.c)
+  target_link_libraries(convoy-bench-${name} PRIVATE convoy_frontend)
+endforeach()
 
 add_executable(convoy-bench main.c setup.c)
 target_compile_definitions(convoy-bench PRIVATE WORKLOADS_FOLDER="${PROJECT_SOURCE_DIR}/workloads")

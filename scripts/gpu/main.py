@@ -51,6 +51,9 @@ def read_options() -> argparse.Namespace:
     parser.add_argument(
         "--logs", type=Path, default=kit.ROOT / "build-kit", help="the folder for STAGE.tar.gz"
     )
+    parser.add_argument(
+        "--cache", type=Path, metavar="FOLDER", help="keeps compiled kernels for other stages"
+    )
     options = parser.parse_intermixed_args()
     if not (options.batch >= 1 and options.seconds > _CLOSING_SECONDS and options.job_seconds > 0):
         parser.error(f"--batch and --job-seconds must be above 0, and --seconds above {_CLOSING_SECONDS}")
@@ -81,7 +84,7 @@ def environment_for(setting: Setting) -> dict[str, str]:
         return {variable: ":".join(filter(None, (str(folder), os.environ.get(variable))))}
 
     own = {
-        "CONVOY_CACHE_DIR": str(setting.scratch / "cache"),
+        "CONVOY_CACHE_DIR": str(setting.cache),
         "TMPDIR": str(setting.scratch),
         "PYTHONUNBUFFERED": "1",
     }

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import statistics
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -40,6 +41,10 @@ class Setting:
     manifest: Manifest
     scratch: Path
     workloads: dict[str, list[str]]  # the lines of each
+
+    @property
+    def cache(self) -> Path:
+        return Path(self.options.cache or self.scratch / "cache").absolute()
 
     def convoy(self, command: str, *arguments: str | Path) -> list[str | Path]:
         return [self.kit / "convoy", command, "--device", self.options.backend, *arguments]
@@ -95,6 +100,14 @@ def _describe_benchmark(output: str) -> str:
     return "; ".join(figures + results["warnings"])
 
 
+def _describe_estimates(output: str) -> str:
+    layers: dict[str, list[tuple[float, float]]] = {}
+    for layer, _, _, estimate, time in (line.split("\t") for line in output.splitlines()):
+        layers.setdefault(layer, []).append((float(estimate), float(time)))
+    shares = [min(time for _, time in times) / min(times)[1] for times in layers.values()]
+    return f"the best estimate has {statistics.geometric_mean(shares):.1%} of the best speed"
+
+
 def _describe_models(output: str) -> str:
     """Speeds over PyTorch's in the same memory format."""
 
@@ -131,7 +144,7 @@ def right(setting: Setting) -> list[Phase]:
     def test(name: str, command: list[str]) -> Job:
         words = [word.format(kit=setting.kit, root=ROOT, backend=backend) for word in command]
         own = setting.for_benchmark() if "{kit}/bench/convoy-bench" in command else {}
-        shared = {"SOURCE_FOLDER": str(ROOT), "KERNEL_FOLDER": str(setting.scratch / "cache")}
+        shared = {"SOURCE_FOLDER": str(ROOT), "KERNEL_FOLDER": str(setting.cache)}
         return Job(f"tests/{name}", words, 360, shared | own)
 
     tests = [test(*each) for each in setting.manifest["tests"].items()]
@@ -190,14 +203,14 @@ def pytorch(setting: Setting) -> list[Phase]:
 
 
 def speed(setting: Setting) -> list[Phase]:
-    """three passes beside cuDNN in f16 and TF32, with each layer's share of the roofline; and a cold start"""
+    """three passes beside cuDNN in f16 and TF32, with each layer's share of the roofline; cold starts; estimates"""
     common = [
         "--device",
         setting.options.backend,
         "--seconds",
         "0",
         "--kernels",
-        str(setting.scratch / "cache"),
+        str(setting.cache),
     ]
 
     def race(name: str, *arguments: str) -> Iterator[Job]:
@@ -212,12 +225,19 @@ def speed(setting: Setting) -> list[Phase]:
             f"cold-start/{mode}/{name}", command, 60, {"CONVOY_CACHE_DIR": str(setting.scratch / mode)}
         )
 
+    def survey(name: str, *arguments: str) -> Job:
+        files = [setting.file_of(name, lines) for name, lines in setting.workloads.items()]
+        layers = ["--device", setting.options.backend, "--batch", str(setting.options.batch)]
+        command = [setting.kit / "bench/convoy-bench-estimates", *layers, *arguments, *files]
+        return Job(f"estimates/{name}", command, 240, describe=_describe_estimates, ending=".tsv")
+
     half, tf32 = (
         list(race("f16", *setting.layers("f16"))),
         list(race("tf32", "--tf32", *setting.layers("f32"))),
     )
     cold_starts = [start_cold(next(iter(setting.workloads)), mode) for mode in ("fast", "fast_hybrid")]
-    return [Phase([half[0], tf32[0], *cold_starts, *half[1:], *tf32[1:]])]
+    surveys = [survey("f16", "--dtype", "f16"), survey("tf32", "--dtype", "f32", "--tf32")]
+    return [Phase([half[0], tf32[0], *cold_starts, *half[1:], *tf32[1:], *surveys])]
 
 
 def host(setting: Setting) -> list[Phase]:
