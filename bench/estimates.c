@@ -56,7 +56,7 @@ static convoy_status add_recipe(void *data, const struct recipe *recipe) {
     const convoy_status status =
         recipe_plan(recipe, survey->context, &survey->problem, SIZE_MAX, &plan, &reason);
     if (status != CONVOY_OK) return status == CONVOY_UNSUPPORTED ? CONVOY_OK : status;
-    survey->runs[survey->count++] = (struct trial_run){*recipe, plan};
+    survey->runs[survey->count++] = (struct trial_run){*recipe, .plan = plan};
     survey->best_estimate = fmin(survey->best_estimate, plan_seconds(plan));
     return CONVOY_OK;
 }

@@ -177,7 +177,7 @@ static void judge_results(const struct transform *transform, const struct tile *
         uint64_t *doubts = tile->doubts + i * transform->columns.count;
         float *shares = guard->shares + (doubts - guard->doubts);
         UNROLL for (int j = 0; j < MAX_POINTS - 1; j++) {
-            if (j == columns) break;
+            if (j >= columns) continue;
             const float share = (j == 0 || j == last_column ? row_share : row_share * inner_wide) *
                                 need_for_contrast(tile->largest_norm, windows.norms[j]);
             const vector least =
