@@ -48,7 +48,8 @@ static const char *cause_of(const struct connection *connection, int code) {
     return number && number != ENOENT ? strerror(number) : sqlite3_errstr(code);
 }
 
-static struct outcome outcome_of(struct connection *connection, int code) {
+static struct outcome outcome_of(struct connection *connection) {
+    const int code = connection->database.code;
     if (code == SQLITE_OK) return (struct outcome){.fault = FAULT_NONE};
     return fail(connection, fault_of(code), cause_of(connection, code));
 }
@@ -79,31 +80,28 @@ static struct outcome examine(struct connection *connection, enum access access)
 
 /* The default journal, rollback with full syncs, is the right one: a write-ahead log works neither in a
  * read-only folder nor over a network. */
-static int open_file(struct connection *connection, enum access access, const char *file_system) {
+static void open_file(struct connection *connection, enum access access, const char *file_system) {
     const int flags = (connection->is_read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE) |
                       (access == ACCESS_CREATE ? SQLITE_OPEN_CREATE : 0) | SQLITE_OPEN_NOMUTEX;
-    const int code = sqlite3_open_v2(connection->path, &connection->database.handle, flags, file_system);
-    if (code != SQLITE_OK) return code;
-    sqlite3 *handle = connection->database.handle;
-    (void)sqlite3_extended_result_codes(handle, 1);
+    struct database *database = &connection->database;
+    database->code = sqlite3_open_v2(connection->path, &database->handle, flags, file_system);
+    if (database->code != SQLITE_OK) return;
+    (void)sqlite3_extended_result_codes(database->handle, 1);
     /* The file may be a stranger's, and these are its ways to run SQL of its own. */
-    (void)sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
-    (void)sqlite3_db_config(handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
-    return SQLITE_OK;
+    (void)sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    (void)sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
 }
 
 /* ---- Transactions ---- */
 
 /* A writer takes its lock at once, since SQLite will not wait to upgrade a reader's. */
-static int start(struct connection *connection, enum access access, const char *file_system,
-                 enum contents *contents) {
+static enum contents start(struct connection *connection, enum access access, const char *file_system) {
     struct database *database = &connection->database;
-    int code = database->handle ? SQLITE_OK : open_file(connection, access, file_system);
-    if (code == SQLITE_OK) code = sqlite3_busy_timeout(database->handle, connection->wait_milliseconds);
-    if (code == SQLITE_OK)
-        code = statement_execute(
-            statement_prepare(database, access == ACCESS_READ ? "BEGIN" : "BEGIN IMMEDIATE"));
-    return code == SQLITE_OK ? schema_identify(database, contents) : code;
+    if (!database->handle) open_file(connection, access, file_system);
+    if (database->code == SQLITE_OK)
+        (void)sqlite3_busy_timeout(database->handle, connection->wait_milliseconds);
+    (void)database_run(database, access == ACCESS_READ ? "BEGIN" : "BEGIN IMMEDIATE");
+    return schema_identify(database);
 }
 
 /* SQLite takes the missing end of a page for zeros. The size is final only now that the file is locked. */
@@ -121,22 +119,23 @@ struct outcome connection_begin(struct connection *connection, enum access acces
     const struct outcome outcome = examine(connection, access);
     if (outcome.fault != FAULT_NONE) return outcome;
     connection->is_writing = access != ACCESS_READ;
-    enum contents contents = CONTENTS_NONE;
-    int code = start(connection, access, NULL, &contents);
-    if (lacks_locks(code) && connection->is_read_only) {
+    enum contents contents = start(connection, access, NULL);
+    if (lacks_locks(connection->database.code) && connection->is_read_only) {
         /* As on some clusters' file systems. Nobody can be writing through one either. */
         connection_close(connection);
-        code = start(connection, access, "unix-none", &contents);
+        contents = start(connection, access, "unix-none");
     }
-    if (code == SQLITE_OK && contents != CONTENTS_NONE && is_cut(connection))
+    if (connection->database.code != SQLITE_OK) return outcome_of(connection);
+    if (contents != CONTENTS_NONE && is_cut(connection))
         return fail(connection, FAULT_DAMAGED, "it has been cut short");
-    if (code != SQLITE_OK || contents == CONTENTS_CURRENT) return outcome_of(connection, code);
+    if (contents == CONTENTS_CURRENT) return outcome;
     if (contents == CONTENTS_OTHER_FORMAT)
         return fail(connection, FAULT_OTHER, "it is from a later version of Convoy");
     if (contents == CONTENTS_FOREIGN)
         return fail(connection, FAULT_OTHER, "it is another program's database");
     if (access != ACCESS_CREATE) return fail(connection, FAULT_EMPTY, "it is empty");
-    return outcome_of(connection, schema_create(&connection->database));
+    schema_create(&connection->database);
+    return outcome_of(connection);
 }
 
 /* The connection's own commit is no reason to open the file again. */
@@ -147,9 +146,8 @@ static void note_own_change(struct connection *connection) {
         connection->file = now;
 }
 
-struct outcome connection_end(struct connection *connection, int code) {
-    struct database *database = &connection->database;
-    if (code == SQLITE_OK) code = statement_execute(statement_prepare(database, "COMMIT"));
-    if (code == SQLITE_OK && connection->is_writing) note_own_change(connection);
-    return outcome_of(connection, code);
+struct outcome connection_end(struct connection *connection) {
+    database_commit(&connection->database);
+    if (connection->is_writing && connection->database.code == SQLITE_OK) note_own_change(connection);
+    return outcome_of(connection);
 }

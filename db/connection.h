@@ -48,8 +48,8 @@ struct outcome {
 /* Succeeds only on a find-db of this format, and leaves any other file as it is. */
 struct outcome connection_begin(struct connection *connection, enum access access);
 
-/* Ends a transaction whose work gave an SQLite result code. Anything but SQLITE_OK rolls it back. */
-struct outcome connection_end(struct connection *connection, int code);
+/* Commits, or rolls back if a statement has failed. */
+struct outcome connection_end(struct connection *connection);
 
 void connection_close(struct connection *connection);
 

@@ -98,15 +98,17 @@ static void warn(const struct find_db *db, struct db_file *file, const char *act
 
 struct transaction {
     enum access access;
-    int (*body)(struct database *database, void *data); /* may be run again */
+    void (*body)(struct database *database, void *data); /* may be run again */
     void *data;
 };
 
 static struct outcome attempt(struct connection *connection, struct transaction transaction) {
     const struct file_limit_guard guard = file_limit_guard_begin();
     struct outcome outcome = connection_begin(connection, transaction.access);
-    if (outcome.fault == FAULT_NONE)
-        outcome = connection_end(connection, transaction.body(&connection->database, transaction.data));
+    if (outcome.fault == FAULT_NONE) {
+        transaction.body(&connection->database, transaction.data);
+        outcome = connection_end(connection);
+    }
     file_limit_guard_end(&guard, outcome.fault != FAULT_NONE);
     return outcome;
 }
@@ -138,7 +140,7 @@ static enum fault transact(const struct find_db *db, struct db_file *file, struc
 
 /* ---- Reading ---- */
 
-static int read_records(struct database *database, void *reading) { return tables_read(database, reading); }
+static void read_records(struct database *database, void *reading) { tables_read(database, reading); }
 
 static struct records read_files(const struct find_db *db, const struct record_key *key, size_t neighbours) {
     const struct record wanted = {.key = stored_key_of(key)};
@@ -163,7 +165,9 @@ struct records find_db_read_neighbours(const struct find_db *db, const struct re
     return read_files(db, key, most);
 }
 
-static int count_records(struct database *database, void *count) { return tables_count(database, count); }
+static void count_records(struct database *database, void *count) {
+    *(int64_t *)count = tables_count(database);
+}
 
 struct db_report find_db_inspect(const struct db_file *file) {
     struct db_report report = {.state = DB_SOUND};
@@ -188,7 +192,7 @@ static void change_user_file(const struct find_db *db, struct transaction transa
     if (transact(db, db->files, transaction) == FAULT_DAMAGED) (void)transact(db, db->files, transaction);
 }
 
-static int write_record(struct database *database, void *record) { return tables_write(database, record); }
+static void write_record(struct database *database, void *record) { tables_write(database, record); }
 
 void find_db_write(const struct find_db *db, const struct record_key *key, const struct record *record) {
     struct record dated = *record;
@@ -197,7 +201,7 @@ void find_db_write(const struct find_db *db, const struct record_key *key, const
     change_user_file(db, (struct transaction){ACCESS_CREATE, write_record, &dated});
 }
 
-static int remove_key(struct database *database, void *record) { return tables_remove_key(database, record); }
+static void remove_key(struct database *database, void *record) { tables_remove_key(database, record); }
 
 void find_db_remove(const struct find_db *db, const struct record_key *key) {
     struct record doomed = {.key = stored_key_of(key)};

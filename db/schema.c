@@ -30,25 +30,18 @@ static const char tables[] =
     "  solver TEXT, configuration TEXT, revision TEXT, seconds REAL, workspace INTEGER,\n"
     "  PRIMARY KEY (record, solver, configuration)) WITHOUT ROWID;\n" HEADER;
 
-int schema_identify(struct database *database, enum contents *contents) {
-    int64_t application = 0, format = 0, schema_changes = 0;
-    int code = statement_evaluate(statement_prepare(database, "PRAGMA application_id"), &application);
-    if (code == SQLITE_OK)
-        code = statement_evaluate(statement_prepare(database, "PRAGMA user_version"), &format);
-    if (application == FIND_DB_APPLICATION_ID) {
-        *contents = format == FIND_DB_FORMAT ? CONTENTS_CURRENT : CONTENTS_OTHER_FORMAT;
-        return code;
-    }
-    if (code == SQLITE_OK)
-        code = statement_evaluate(statement_prepare(database, "PRAGMA schema_version"), &schema_changes);
-    *contents = application == 0 && format == 0 && schema_changes == 0 ? CONTENTS_NONE : CONTENTS_FOREIGN;
-    return code;
+enum contents schema_identify(struct database *database) {
+    const int64_t application = database_run(database, "PRAGMA application_id");
+    const int64_t format = database_run(database, "PRAGMA user_version");
+    if (application == FIND_DB_APPLICATION_ID)
+        return format == FIND_DB_FORMAT ? CONTENTS_CURRENT : CONTENTS_OTHER_FORMAT;
+    const int64_t schema_changes = database_run(database, "PRAGMA schema_version");
+    return application == 0 && format == 0 && schema_changes == 0 ? CONTENTS_NONE : CONTENTS_FOREIGN;
 }
 
 /* In the one index, a layer's records lie together, device by device and in order of size. So it serves the
  * search for neighbours too. */
-int schema_create(struct database *database) {
-    const int code = sqlite3_exec(database->handle, tables, NULL, NULL, NULL);
-    if (code != SQLITE_OK) return code;
-    return statement_execute(statement_prepare(database, "CREATE INDEX records_by_key ON records (@key)"));
+void schema_create(struct database *database) {
+    database_note(database, sqlite3_exec(database->handle, tables, NULL, NULL, NULL));
+    (void)database_run(database, "CREATE INDEX records_by_key ON records (@key)");
 }

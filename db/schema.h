@@ -1,4 +1,4 @@
-/* The format of a find-db file. Each function runs inside a transaction and returns an SQLite result code. */
+/* The format of a find-db file. Each function runs inside a transaction. */
 #ifndef CONVOY_DB_SCHEMA_H
 #define CONVOY_DB_SCHEMA_H
 
@@ -12,8 +12,8 @@
 enum contents { CONTENTS_NONE, CONTENTS_CURRENT, CONTENTS_OTHER_FORMAT, CONTENTS_FOREIGN };
 
 /* Does not parse the schema, which in a later version's file might look damaged. */
-int schema_identify(struct database *database, enum contents *contents);
+enum contents schema_identify(struct database *database);
 
-int schema_create(struct database *database);
+void schema_create(struct database *database);
 
 #endif

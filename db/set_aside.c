@@ -9,6 +9,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/text/append.h"
+
 static bool with_suffix(char result[PATH_MAX], const char *path, const char *suffix) {
     if (snprintf(result, PATH_MAX, "%s%s", path, suffix) < PATH_MAX) return true;
     errno = ENAMETOOLONG;
@@ -50,8 +52,5 @@ void set_aside(const struct connection *connection, struct outcome *outcome) {
     const bool moved = lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0 &&
                        is_same_file(path, &connection->file) && rename_to_new_name(path, name);
     if (lock >= 0) (void)close(lock);
-    if (!moved) return;
-    const size_t used = strlen(outcome->cause);
-    (void)snprintf(outcome->cause + used, sizeof outcome->cause - used, "; it has been set aside as %.160s",
-                   strrchr(name, '/') + 1);
+    if (moved) APPEND(outcome->cause, "; it has been set aside as %.160s", strrchr(name, '/') + 1);
 }

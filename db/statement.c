@@ -4,6 +4,27 @@
 
 #include "base/arithmetic.h"
 
+static bool is_sound(const struct database *database) {
+    return database->handle && database->code == SQLITE_OK;
+}
+
+void database_note(struct database *database, int code) {
+    if (database->code == SQLITE_OK) database->code = code;
+}
+
+int64_t database_run(struct database *database, const char *sql) {
+    const struct statement statement = statement_prepare(database, sql);
+    const int64_t value = statement_step(statement) ? sqlite3_column_int64(statement.handle, 0) : 0;
+    (void)sqlite3_reset(statement.handle);
+    return value;
+}
+
+/* A statement that has rows left would keep the file locked. */
+void database_commit(struct database *database) {
+    for (size_t i = 0; i < MAX_STATEMENTS; i++) (void)sqlite3_reset(database->compiled[i].handle);
+    (void)database_run(database, "COMMIT");
+}
+
 void database_close(struct database *database) {
     for (size_t i = 0; i < MAX_STATEMENTS; i++) (void)sqlite3_finalize(database->compiled[i].handle);
     (void)sqlite3_close(database->handle);
@@ -59,13 +80,14 @@ static int compile(sqlite3 *handle, const char *sql, sqlite3_stmt **statement) {
 }
 
 struct statement statement_prepare(struct database *database, const char *sql) {
-    for (struct compiled *slot = database->compiled; slot < database->compiled + MAX_STATEMENTS; slot++) {
-        if (slot->handle && slot->sql != sql) continue;
-        const int code = slot->handle ? SQLITE_OK : compile(database->handle, sql, &slot->handle);
-        slot->sql = sql;
-        return (struct statement){.handle = slot->handle, .code = code};
-    }
-    return (struct statement){.code = SQLITE_INTERNAL};
+    struct compiled *slot = database->compiled;
+    while (slot < database->compiled + MAX_STATEMENTS && slot->handle && slot->sql != sql) slot++;
+    if (slot == database->compiled + MAX_STATEMENTS) database_note(database, SQLITE_INTERNAL);
+    if (!is_sound(database)) return (struct statement){.database = database};
+    slot->sql = sql;
+    database_note(database,
+                  slot->handle ? sqlite3_reset(slot->handle) : compile(database->handle, sql, &slot->handle));
+    return (struct statement){database, .handle = slot->handle};
 }
 
 /* ---- Running ---- */
@@ -78,48 +100,32 @@ static int bind_value(sqlite3_stmt *handle, int index, struct value value) {
 }
 
 void bind_integer(struct statement *statement, int64_t value) {
-    if (statement->code == SQLITE_OK)
-        statement->code = sqlite3_bind_int64(statement->handle, ++statement->bound, value);
+    if (is_sound(statement->database))
+        database_note(statement->database, sqlite3_bind_int64(statement->handle, ++statement->bound, value));
 }
 
-void bind_fields(struct statement *statement, const struct record_field *fields, enum field_part last,
-                 const void *owner) {
+void bind_fields(struct statement *statement, const struct record_field *fields, const void *owner) {
     struct value_buffer buffer;
-    for (; fields->name && fields->part <= last && statement->code == SQLITE_OK; fields++)
-        statement->code =
-            bind_value(statement->handle, ++statement->bound, field_get(fields, owner, &buffer));
+    for (const int count = sqlite3_bind_parameter_count(statement->handle); statement->bound < count;
+         fields++)
+        database_note(statement->database,
+                      bind_value(statement->handle, ++statement->bound, field_get(fields, owner, &buffer)));
 }
 
-bool statement_step(struct statement *statement) {
-    if (statement->code != SQLITE_OK) return false;
-    const int code = sqlite3_step(statement->handle);
-    if (code != SQLITE_ROW && code != SQLITE_DONE) statement->code = code;
+bool statement_step(struct statement statement) {
+    const int code = is_sound(statement.database) ? sqlite3_step(statement.handle) : SQLITE_DONE;
+    if (code != SQLITE_ROW && code != SQLITE_DONE) database_note(statement.database, code);
     return code == SQLITE_ROW;
 }
 
-struct value statement_column(const struct statement *statement, int column) {
-    sqlite3_stmt *handle = statement->handle;
+struct value statement_column(struct statement statement, int column) {
+    sqlite3_stmt *handle = statement.handle;
     const int type = sqlite3_column_type(handle, column);
     if (type == SQLITE_INTEGER)
         return (struct value){VALUE_INTEGER, .integer = sqlite3_column_int64(handle, column)};
     if (type == SQLITE_FLOAT)
         return (struct value){VALUE_REAL, .real = sqlite3_column_double(handle, column)};
     const char *text = type == SQLITE_TEXT ? (const char *)sqlite3_column_text(handle, column) : NULL;
+    if (type == SQLITE_TEXT && !text) database_note(statement.database, SQLITE_NOMEM);
     return (struct value){text ? VALUE_TEXT : VALUE_OTHER, .text = text};
-}
-
-/* Resetting tells of memory that ran out while a column was read. */
-int statement_finish(struct statement *statement) {
-    const int code = sqlite3_reset(statement->handle);
-    return statement->code != SQLITE_OK ? statement->code : code;
-}
-
-int statement_execute(struct statement statement) {
-    (void)statement_step(&statement);
-    return statement_finish(&statement);
-}
-
-int statement_evaluate(struct statement statement, int64_t *value) {
-    *value = statement_step(&statement) ? sqlite3_column_int64(statement.handle, 0) : 0;
-    return statement_finish(&statement);
 }

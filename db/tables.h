@@ -1,5 +1,4 @@
-/* Records in and out of a find-db's tables. Each function runs inside the caller's transaction and returns an
- * SQLite result code. */
+/* Records in and out of a find-db's tables. Each function runs inside the caller's transaction. */
 #ifndef CONVOY_DB_TABLES_H
 #define CONVOY_DB_TABLES_H
 
@@ -15,20 +14,20 @@ struct reading {
 };
 
 /* Gives what find_db_read or find_db_read_neighbours does. */
-int tables_read(struct database *database, struct reading *reading);
+void tables_read(struct database *database, struct reading *reading);
 
 /* A record that makes no sense has only its id, and the error text says why. A failure stops the walk. */
 typedef convoy_status (*record_visitor)(void *data, const struct record *record, bool sound);
 
-/* In the order in which they were written. The visitor may remove its record, and `status` is its last. */
-int tables_walk(struct database *database, record_visitor visit, void *data, convoy_status *status);
+/* In the order in which they were written. The visitor may remove its record. Gives its last status. */
+convoy_status tables_walk(struct database *database, record_visitor visit, void *data);
 
 /* Replaces the record of the same search, if there is one. */
-int tables_write(struct database *database, const struct record *record);
+void tables_write(struct database *database, const struct record *record);
 
-int tables_remove(struct database *database, int64_t id);
-int tables_remove_key(struct database *database, const struct record *record);
+void tables_remove(struct database *database, int64_t id);
+void tables_remove_key(struct database *database, const struct record *record);
 
-int tables_count(struct database *database, int64_t *records);
+int64_t tables_count(struct database *database);
 
 #endif

@@ -5,16 +5,15 @@
 #include "base/folder.h"
 #include "base/memory.h"
 
-static bool is_open(const struct upkeep *upkeep) { return upkeep->connection.database.handle != NULL; }
-
 static convoy_status status_of(const struct upkeep *upkeep, struct outcome outcome) {
     return outcome.fault == FAULT_NONE ? CONVOY_OK
                                        : FAIL(CONVOY_INVALID, "%s: %s", upkeep->name, outcome.cause);
 }
 
 /* A failure ends the transaction. */
-static convoy_status checked(struct upkeep *upkeep, int code) {
-    return code == SQLITE_OK ? CONVOY_OK : status_of(upkeep, connection_end(&upkeep->connection, code));
+static convoy_status checked(struct upkeep *upkeep) {
+    struct connection *connection = &upkeep->connection;
+    return connection->database.code == SQLITE_OK ? CONVOY_OK : status_of(upkeep, connection_end(connection));
 }
 
 convoy_status upkeep_begin(struct upkeep *upkeep, const char *path, enum access access, bool may_be_absent) {
@@ -28,8 +27,7 @@ convoy_status upkeep_begin(struct upkeep *upkeep, const char *path, enum access 
 }
 
 convoy_status upkeep_end(struct upkeep *upkeep, convoy_status status) {
-    if (status == CONVOY_OK && is_open(upkeep))
-        status = status_of(upkeep, connection_end(&upkeep->connection, SQLITE_OK));
+    if (status == CONVOY_OK) status = status_of(upkeep, connection_end(&upkeep->connection));
     connection_close(&upkeep->connection);
     memory_free(upkeep->path);
     return status;
@@ -38,16 +36,12 @@ convoy_status upkeep_end(struct upkeep *upkeep, convoy_status status) {
 /* ---- Records ---- */
 
 convoy_status upkeep_walk(struct upkeep *upkeep, record_visitor visit, void *data) {
-    if (!is_open(upkeep)) return CONVOY_OK;
-    convoy_status status = CONVOY_OK;
-    const int code = tables_walk(&upkeep->connection.database, visit, data, &status);
-    return status == CONVOY_OK ? checked(upkeep, code) : status;
+    const convoy_status status = tables_walk(&upkeep->connection.database, visit, data);
+    return status == CONVOY_OK ? checked(upkeep) : status;
 }
 
-/* Leaves the connection open even on failure, since a walk is using it. */
-convoy_status upkeep_remove(struct upkeep *upkeep, const struct record *record) {
-    const int code = tables_remove(&upkeep->connection.database, record->id);
-    return code == SQLITE_OK ? CONVOY_OK : FAIL(CONVOY_INVALID, "%s: %s", upkeep->name, sqlite3_errstr(code));
+void upkeep_remove(struct upkeep *upkeep, const struct record *record) {
+    tables_remove(&upkeep->connection.database, record->id);
 }
 
 static bool is_outdone(const struct record *record, const struct records *present, bool keeps_harder) {
@@ -59,56 +53,50 @@ static bool is_outdone(const struct record *record, const struct records *presen
     return false;
 }
 
-static int displace(struct database *database, const struct record *record, const struct records *present,
-                    bool keeps_harder, struct tally *tally) {
+static void displace(struct database *database, const struct record *record, const struct records *present,
+                     bool keeps_harder, struct tally *tally) {
     bool replaces = false;
-    int code = SQLITE_OK;
-    for (size_t i = 0; i < present->count && code == SQLITE_OK; i++) {
+    for (size_t i = 0; i < present->count; i++) {
         const struct record *rival = &present->items[i];
         if (!record_is_same_search(record, rival) && !(keeps_harder && record_supersedes(record, rival)))
             continue;
-        code = tables_remove(database, rival->id);
+        tables_remove(database, rival->id);
         replaces = true;
     }
     ++*(replaces ? &tally->replacing : &tally->added);
-    return code == SQLITE_OK ? tables_write(database, record) : code;
+    tables_write(database, record);
 }
 
 convoy_status upkeep_add(struct upkeep *upkeep, const struct record *record, bool keeps_harder,
                          struct tally *tally) {
     struct database *database = &upkeep->connection.database;
     struct records present = {0};
-    int code = tables_read(database, &(struct reading){.wanted = record, .records = &present});
-    if (code == SQLITE_OK && is_outdone(record, &present, keeps_harder))
+    tables_read(database, &(struct reading){.wanted = record, .records = &present});
+    if (is_outdone(record, &present, keeps_harder))
         tally->outdone++;
-    else if (code == SQLITE_OK)
-        code = displace(database, record, &present, keeps_harder, tally);
+    else
+        displace(database, record, &present, keeps_harder, tally);
     records_free(&present);
-    return checked(upkeep, code);
+    return checked(upkeep);
 }
 
 /* ---- The file ---- */
 
 convoy_status upkeep_verify(struct upkeep *upkeep) {
-    if (!is_open(upkeep)) return CONVOY_OK;
-    struct statement check = statement_prepare(&upkeep->connection.database, "PRAGMA integrity_check(1)");
-    const char *finding = statement_step(&check) ? statement_column(&check, 0).text : NULL;
-    convoy_status status = CONVOY_OK;
-    if (finding && strcmp(finding, "ok") != 0) {
-        const char *heading_end = strchr(finding, '\n');
-        status = FAIL(CONVOY_INVALID, "%s: it is damaged: %s", upkeep->name,
-                      heading_end ? heading_end + 1 : finding);
-    }
-    const int code = statement_finish(&check);
-    return status == CONVOY_OK ? checked(upkeep, code) : status;
+    const struct statement check =
+        statement_prepare(&upkeep->connection.database, "PRAGMA integrity_check(1)");
+    const char *finding = statement_step(check) ? statement_column(check, 0).text : NULL;
+    if (!finding || strcmp(finding, "ok") == 0) return checked(upkeep);
+    const char *heading_end = strchr(finding, '\n');
+    return FAIL(CONVOY_INVALID, "%s: it is damaged: %s", upkeep->name,
+                heading_end ? heading_end + 1 : finding);
 }
 
 convoy_status upkeep_compact(struct upkeep *upkeep) {
-    if (!is_open(upkeep)) return CONVOY_OK;
     struct connection *connection = &upkeep->connection;
-    const convoy_status status = status_of(upkeep, connection_end(connection, SQLITE_OK));
+    const convoy_status status = status_of(upkeep, connection_end(connection));
     /* It takes room for a copy and the file to itself. Without those, later records fill the free pages. */
-    if (status == CONVOY_OK) (void)statement_execute(statement_prepare(&connection->database, "VACUUM"));
+    (void)database_run(&connection->database, "VACUUM");
     connection_close(connection);
     return status;
 }

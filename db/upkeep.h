@@ -22,7 +22,8 @@ convoy_status upkeep_end(struct upkeep *upkeep, convoy_status status);
 /* In the order in which they were written. The visitor may remove its record. */
 convoy_status upkeep_walk(struct upkeep *upkeep, record_visitor visit, void *data);
 
-convoy_status upkeep_remove(struct upkeep *upkeep, const struct record *record);
+/* A failure ends the walk, which reports it. */
+void upkeep_remove(struct upkeep *upkeep, const struct record *record);
 
 struct tally {
     int64_t added;     /* beside what was there */

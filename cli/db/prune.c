@@ -12,7 +12,8 @@ struct pruning {
 static convoy_status prune_record(void *data, const struct record *record, bool sound) {
     struct pruning *pruning = data;
     const bool is_useful = counts_add(&pruning->task->counts, record, sound);
-    return is_useful || pruning->task->options->dry_run ? CONVOY_OK : upkeep_remove(&pruning->file, record);
+    if (!is_useful && !pruning->task->options->dry_run) upkeep_remove(&pruning->file, record);
+    return CONVOY_OK;
 }
 
 convoy_status db_prune(struct db_task *task) {

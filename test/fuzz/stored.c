@@ -107,8 +107,9 @@ static void store_alone(const char *path, const struct record *record) {
     assert_int_equal(connection_begin(&connection, ACCESS_CREATE).fault, FAULT_NONE);
     static const char clear[] = "DELETE FROM records; DELETE FROM candidates";
     assert_int_equal(sqlite3_exec(connection.database.handle, clear, NULL, NULL, NULL), SQLITE_OK);
-    assert_int_equal(tables_write(&connection.database, record), SQLITE_OK);
-    assert_int_equal(connection_end(&connection, SQLITE_OK).fault, FAULT_NONE);
+    tables_write(&connection.database, record);
+    assert_int_equal(connection.database.code, SQLITE_OK);
+    assert_int_equal(connection_end(&connection).fault, FAULT_NONE);
     connection_close(&connection);
 }
 
