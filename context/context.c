@@ -91,12 +91,13 @@ static convoy_status read_cache_dir(const convoy_context_options *options, char 
 }
 
 static convoy_status open_kernel_cache(struct context *context) {
-    size_t limit = DEFAULT_KERNEL_CACHE_LIMIT;
+    struct kernel_cache *cache = context->kernel_cache = memory_allocate(1, sizeof *cache);
+    if (!cache) return CONVOY_OUT_OF_MEMORY;
+    *cache = (struct kernel_cache){NULL, P_tmpdir, DEFAULT_KERNEL_CACHE_LIMIT, .log = context->log};
+    if (context->cache_dir) cache->folder = memory_format("%s/kernels", context->cache_dir);
+    if (context->cache_dir && !cache->folder) return CONVOY_OUT_OF_MEMORY;
     const char *text = variable_value(VARIABLE_KERNEL_CACHE_LIMIT);
-    const convoy_status status =
-        text ? size_parse(variable_name(VARIABLE_KERNEL_CACHE_LIMIT), text, &limit) : CONVOY_OK;
-    if (status != CONVOY_OK) return status;
-    return kernel_cache_create(context->cache_dir, P_tmpdir, limit, &context->log, &context->kernel_cache);
+    return text ? size_parse(variable_name(VARIABLE_KERNEL_CACHE_LIMIT), text, &cache->limit) : CONVOY_OK;
 }
 
 /* What only a GPU uses is checked on any device, so that a mistake shows wherever a program is first tried.
@@ -134,7 +135,8 @@ convoy_status context_open(const convoy_context_options *options, struct context
 void context_close(struct context *context) {
     session_close(context->gpu.session);
     compiler_destroy(context->compiler);
-    kernel_cache_destroy(context->kernel_cache);
+    if (context->kernel_cache) memory_free(context->kernel_cache->folder);
+    memory_free(context->kernel_cache);
     memory_free(context->cache_dir);
     memory_free(context->counters);
 }

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,38 +18,6 @@
 #define ENTRY_FORMAT "convoy kernel 1"
 
 enum { MAX_ENTRY_BYTES = 256 << 20 };
-
-struct kernel_cache {
-    char *folder, *temporary_dir;
-    size_t limit;
-    struct log log;
-    atomic_bool warned;
-};
-
-convoy_status kernel_cache_create(const char *cache_dir, const char *temporary_dir, size_t limit,
-                                  const struct log *log, struct kernel_cache **cache) {
-    struct kernel_cache *made = memory_allocate(1, sizeof *made);
-    if (!made) return CONVOY_OUT_OF_MEMORY;
-    made->limit = limit;
-    made->log = *log;
-    made->folder = cache_dir ? memory_format("%s/kernels", cache_dir) : NULL;
-    made->temporary_dir = memory_format("%s", temporary_dir);
-    if ((cache_dir && !made->folder) || !made->temporary_dir) {
-        kernel_cache_destroy(made);
-        return CONVOY_OUT_OF_MEMORY;
-    }
-    *cache = made;
-    return CONVOY_OK;
-}
-
-void kernel_cache_destroy(struct kernel_cache *cache) {
-    if (!cache) return;
-    memory_free(cache->folder);
-    memory_free(cache->temporary_dir);
-    memory_free(cache);
-}
-
-const char *kernel_cache_path(const struct kernel_cache *cache) { return cache->folder; }
 
 static void warn_once(struct kernel_cache *cache, const char *cause) {
     if (atomic_exchange(&cache->warned, true)) return;

@@ -7,21 +7,19 @@
 #ifndef CONVOY_DB_KERNEL_CACHE_H
 #define CONVOY_DB_KERNEL_CACHE_H
 
+#include <stdatomic.h>
+
 #include "base/log.h"
 
-struct kernel_cache;
-
-/* Keeps up to `limit` bytes of kernels in a folder under `cache_dir`. While that is null or unusable, each
- * kernel is built in a folder of its own under `temporary_dir` and not kept, with one warning. Touches no
- * file. */
-convoy_status kernel_cache_create(const char *cache_dir, const char *temporary_dir, size_t limit,
-                                  const struct log *log, struct kernel_cache **cache);
-
-/* Null is fine. */
-void kernel_cache_destroy(struct kernel_cache *cache);
-
-/* Null if there is no `cache_dir`. */
-const char *kernel_cache_path(const struct kernel_cache *cache);
+/* Keeps up to `limit` bytes of kernels in `folder`. While that is null or unusable, each kernel is built in a
+ * folder of its own under `temporary_dir` and not kept, with one warning. */
+struct kernel_cache {
+    char *folder;
+    const char *temporary_dir;
+    size_t limit;
+    struct log log;
+    atomic_bool warned;
+};
 
 /* All that a binary depends on. */
 struct kernel_key {

@@ -135,7 +135,7 @@ static void examine_find_db(struct report *report, const struct find_db *db) {
 }
 
 static void examine_kernel_cache(struct report *report, const struct context *context) {
-    const char *folder = kernel_cache_path(context->kernel_cache);
+    const char *folder = context->kernel_cache->folder;
     struct path resolved;
     if (folder && private_folder_open(folder, &resolved))
         add_finding(report, "kernel cache", STATE_OK, "%s", folder);

@@ -78,7 +78,7 @@ static void the_usual_names_are_tried_in_order_and_none_is_started(void **state)
     reopen();
     assert_string_equal(compiler_path(&context), sandbox_path("./clang"));
     assert_int_not_equal(access(sandbox_path("started"), F_OK), 0);
-    assert_string_equal(kernel_cache_path(context.kernel_cache), sandbox_path("kernels"));
+    assert_string_equal(context.kernel_cache->folder, sandbox_path("kernels"));
 }
 
 static void the_working_directory_is_searched_only_on_request(void **state) {

@@ -137,7 +137,7 @@ static void a_relative_cache_folder_outlasts_a_change_of_directory(void **state)
     convoy_context *context = new_context(CONTEXT_OPTIONS(.cache_dir = "cache"));
     assert_int_equal(chdir("/"), 0);
     assert_true(folder_make_above(sandbox_path("cache/kernels/")));
-    assert_int_equal(access(kernel_cache_path(context->context.kernel_cache), F_OK), 0);
+    assert_int_equal(access(context->context.kernel_cache->folder, F_OK), 0);
     convoy_context_destroy(context);
 }
 

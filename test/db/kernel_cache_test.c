@@ -50,11 +50,13 @@ static void note_warning(void *data, int32_t level, const char *message) {
 static convoy_status load_from(const char *cache_dir, struct kernel_key key, int times) {
     const struct log log = {CONVOY_LOG_WARNING, note_warning, NULL};
     const struct kernel_toolchain toolchain = {build, load, (void *)key.source};
-    struct kernel_cache *cache = NULL;
-    convoy_status status = kernel_cache_create(cache_dir, sandbox_path("tmp"), limit, &log, &cache);
+    struct path folder, temporary_dir;
+    assert_true(!cache_dir || path_join(&folder, cache_dir, "kernels"));
+    (void)snprintf(temporary_dir.text, sizeof temporary_dir.text, "%s", sandbox_path("tmp"));
+    struct kernel_cache cache = {cache_dir ? folder.text : NULL, temporary_dir.text, limit, .log = log};
+    convoy_status status = CONVOY_OK;
     for (int i = 0; i < times && status == CONVOY_OK; i++)
-        status = kernel_cache_load(cache, &key, &toolchain);
-    kernel_cache_destroy(cache);
+        status = kernel_cache_load(&cache, &key, &toolchain);
     return status;
 }
 
