@@ -26,8 +26,8 @@ static void rank(struct choice *choice, struct candidate_time time, bool *ranked
     candidate->plan = NULL;
 }
 
-static void fill(struct choice *choice, const struct candidates *candidates, const struct times *times,
-                 bool *ranked) {
+static void fill(struct choice *choice, const struct candidates *candidates, const struct times *times) {
+    bool ranked[SOLVER_CAPACITY] = {false};
     for (size_t i = 0; i < times->count; i++)
         if (!is_rejected(times->items[i].candidate)) rank(choice, times->items[i], ranked);
     for (struct candidate *each = first_listed(candidates->all); each; each = first_listed(each->next))
@@ -45,22 +45,16 @@ static void fill(struct choice *choice, const struct candidates *candidates, con
 
 convoy_status choice_create(const struct candidates *candidates, const struct times *times, bool idle,
                             struct choice **choice) {
-    struct choice *made = memory_allocate(1, sizeof *made);
+    const size_t ranking_bytes = candidates->count * sizeof(struct ranked_candidate);
+    struct choice *made =
+        memory_allocate(1, sizeof *made + ranking_bytes + solver_count() * sizeof(struct refusal));
     if (!made) return CONVOY_OUT_OF_MEMORY;
     atomic_init(&made->references, 1);
     made->idle = idle;
-    made->ranking = memory_allocate(candidates->count, sizeof *made->ranking);
-    made->refusals = memory_allocate(solver_count(), sizeof *made->refusals);
-    bool *ranked = memory_allocate(solver_count(), sizeof *ranked);
-    const bool has_memory = made->ranking && made->refusals && ranked;
-    if (has_memory) {
-        fill(made, candidates, times, ranked);
-        *choice = made;
-    } else {
-        choice_release(made);
-    }
-    memory_free(ranked);
-    return has_memory ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
+    made->refusals = (struct refusal *)(made->ranking + candidates->count);
+    fill(made, candidates, times);
+    *choice = made;
+    return CONVOY_OK;
 }
 
 bool choice_is_from_records(const struct choice *choice) {
@@ -77,8 +71,6 @@ struct choice *choice_retain(struct choice *choice) {
 void choice_release(struct choice *choice) {
     if (!choice || atomic_fetch_sub_explicit(&choice->references, 1, memory_order_acq_rel) != 1) return;
     plan_destroy(choice->plan);
-    memory_free(choice->ranking);
-    memory_free(choice->refusals);
     memory_free(choice);
 }
 

@@ -23,10 +23,9 @@ struct choice {
     atomic_size_t references;
     struct plan *plan;
     bool idle; /* the result is empty: the plan is one image's, and serves only to pack filters */
-    struct ranked_candidate *ranking; /* the plan's own comes first */
-    size_t ranking_count;
-    struct refusal *refusals;
-    size_t refusal_count;
+    size_t ranking_count, refusal_count;
+    struct refusal *refusals;          /* in the same allocation, after the ranking */
+    struct ranked_candidate ranking[]; /* the plan's own comes first */
 };
 
 /* Ranks the candidates that have times, and then the others that are listed. Takes the plan of the first,

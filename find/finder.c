@@ -39,7 +39,6 @@ convoy_status finder_open(const struct context *context, const convoy_context_op
 void finder_close(struct finder *finder) {
     cache_destroy(finder->cache);
     memory_free(finder->warned);
-    filter_close(&finder->filter);
     find_db_close(&finder->db);
 }
 

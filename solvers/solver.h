@@ -102,6 +102,9 @@ const struct device_services *services_of(const struct context *context);
  * arithmetic, in the order in which they stand in for one that a minor child does not suit. */
 extern const struct solver *const solver_table[];
 
+/* The length of an array that has an item for each of its rows. */
+enum { SOLVER_CAPACITY = 128 };
+
 /* The configurations of a solver that has no parameters. */
 extern const struct configuration default_configuration[];
 

@@ -46,6 +46,7 @@ SOLVERS(DECLARE)
 
 #define ROW(name) &name##_solver,
 const struct solver *const solver_table[] = {SOLVERS(ROW) NULL};
+_Static_assert(sizeof solver_table <= SOLVER_CAPACITY * sizeof(void *), "raise SOLVER_CAPACITY");
 
 extern const struct device_services cpu_services;
 

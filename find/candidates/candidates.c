@@ -78,8 +78,6 @@ convoy_status candidates_list(struct candidates *candidates, struct flags flags,
     context->flags = flags;
     context->gpu.capturing = query->capturing;
     candidates->for_tuning = for_tuning;
-    if (!candidates->rejections) candidates->rejections = memory_allocate(solver_count(), sizeof(char *));
-    if (!candidates->rejections) return CONVOY_OUT_OF_MEMORY;
     convoy_status status =
         for_tuning ? CONVOY_OK : recipe_walk(context, &query->problem, add_ordinary, candidates);
     if (status == CONVOY_OK && !candidates->all)
@@ -100,7 +98,6 @@ void candidates_free(struct candidates *candidates) {
         plan_destroy(each->plan);
         memory_free(each);
     }
-    memory_free((void *)candidates->rejections);
 }
 
 struct candidate *candidates_named(const struct candidates *candidates, const char *solver,

@@ -29,10 +29,11 @@ struct candidates {
 
     struct candidate *all;
     size_t count;
-    const char **rejections; /* by row of the solver table: why its last candidate was left out */
-    int most_steps;          /* of a recipe */
-    bool for_tuning;         /* every configuration is listed */
-    bool lacked_memory;      /* one failed to load for that reason, which may pass */
+    int most_steps;     /* of a recipe */
+    bool for_tuning;    /* every configuration is listed */
+    bool lacked_memory; /* one failed to load for that reason, which may pass */
+
+    const char *rejections[SOLVER_CAPACITY]; /* by row of the table: why its last candidate was left out */
 };
 
 static inline bool is_rejected(const struct candidate *candidate) { return candidate->rejection[0]; }

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "base/environment.h"
-#include "base/memory.h"
 
 size_t solver_count(void) { return solver_index(NULL); }
 
@@ -24,42 +23,30 @@ static bool is_rewrite(const struct solver *solver) { return solver->principal_c
 
 static bool is_on_request(const struct solver *solver) { return solver->traits & TRAIT_ON_REQUEST; }
 
-/* Whether the list has `prefix` and the solver's name as an item. */
-static bool lists(const char *list, const char *prefix, const struct solver *solver) {
-    const size_t skip = strlen(prefix);
-    char item[RECIPE_TEXT_CAPACITY];
-    while (name_list_next(&list, item, sizeof item))
-        if (strncmp(item, prefix, skip) == 0 && strcmp(item + skip, solver->name) == 0) return true;
-    return false;
-}
-
 convoy_status filter_open(const char *option, struct filter *filter) {
     const struct setting setting = setting_choose(option, "options.solvers", VARIABLE_SOLVERS);
-    const char *list = setting.text ? setting.text : "";
     *filter = (struct filter){.source = setting.source};
     (void)snprintf(filter->reason, sizeof filter->reason, "left out by %s", setting.source);
 
+    bool named[SOLVER_CAPACITY] = {false};
     bool names_rewrites = false, names_leaves = false;
     char item[RECIPE_TEXT_CAPACITY];
-    for (const char *rest = list; name_list_next(&rest, item, sizeof item);) {
+    for (const char *list = setting.text; list && name_list_next(&list, item, sizeof item);) {
         const bool removes = item[0] == '-';
         const struct solver *solver = solver_named(item + removes);
         if (!solver) return fail_unknown(setting.source, item + removes);
+        (removes ? filter->excluded : named)[solver_index(solver)] = true;
         if (!removes) *(is_rewrite(solver) ? &names_rewrites : &names_leaves) = true;
     }
 
-    filter->excluded = memory_allocate(solver_count(), sizeof *filter->excluded);
-    if (!filter->excluded) return CONVOY_OUT_OF_MEMORY;
     for (size_t i = 0; solver_table[i]; i++) {
         const struct solver *solver = solver_table[i];
         const bool must_be_named =
             is_on_request(solver) || (is_rewrite(solver) ? names_rewrites : names_leaves);
-        filter->excluded[i] = lists(list, "-", solver) || (must_be_named && !lists(list, "", solver));
+        filter->excluded[i] |= must_be_named && !named[i];
     }
     return CONVOY_OK;
 }
-
-void filter_close(struct filter *filter) { memory_free(filter->excluded); }
 
 bool filter_allows(const struct filter *filter, const struct solver *solver) {
     return !filter->excluded[solver_index(solver)];

@@ -10,16 +10,15 @@ size_t solver_count(void);
 size_t solver_index(const struct solver *solver);
 
 struct filter {
-    bool *excluded;     /* by row of the solver table */
-    const char *source; /* the option or the variable */
-    char reason[40];    /* which those solvers give */
+    bool excluded[SOLVER_CAPACITY]; /* by row of the solver table */
+    const char *source;             /* the option or the variable */
+    char reason[40];                /* which those solvers give */
 };
 
 /* Reads `option`, or CONVOY_SOLVERS if that is null. Naming a solver that does arithmetic leaves out the
  * others that do, naming a rewrite leaves out the other rewrites, and `-name` leaves out that one. A solver
  * that serves only on request is left out unless it is named. */
 convoy_status filter_open(const char *option, struct filter *filter);
-void filter_close(struct filter *filter);
 
 bool filter_allows(const struct filter *filter, const struct solver *solver);
 

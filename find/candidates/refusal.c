@@ -61,26 +61,21 @@ static const char *telling_reason(const struct candidates *candidates, const str
     return is_asked(candidates, solver) && !is_bystander ? refusal_reason(candidates, solver) : NULL;
 }
 
-/* How many of the table's rows from `begin` up to `end` give the reason. */
-static size_t count_giving(const struct candidates *candidates, const char *reason, size_t begin,
-                           size_t end) {
-    size_t count = 0;
-    for (size_t i = begin; i < end; i++) {
-        const char *given = telling_reason(candidates, solver_table[i]);
-        count += given && strcmp(given, reason) == 0;
-    }
-    return count;
-}
-
 /* Adds each distinct reason to the error text, under the first solver that gives it. */
 static void append_reasons(const struct candidates *candidates) {
+    const char *reasons[SOLVER_CAPACITY] = {NULL};
+    for (size_t i = 0; solver_table[i]; i++) reasons[i] = telling_reason(candidates, solver_table[i]);
     for (size_t i = 0; solver_table[i]; i++) {
-        const char *reason = telling_reason(candidates, solver_table[i]);
-        if (!reason || count_giving(candidates, reason, 0, i) > 0) continue;
-        const size_t others = count_giving(candidates, reason, i + 1, solver_count());
+        if (!reasons[i]) continue;
+        size_t others = 0;
+        for (size_t later = i + 1; solver_table[later]; later++)
+            if (reasons[later] && strcmp(reasons[later], reasons[i]) == 0) {
+                reasons[later] = NULL;
+                others++;
+            }
         error_set("%s; %s", error_text(), solver_table[i]->name);
         if (others > 0) error_set("%s and %zu more", error_text(), others);
-        error_set("%s: %s", error_text(), reason);
+        error_set("%s: %s", error_text(), reasons[i]);
     }
 }
 
