@@ -53,11 +53,12 @@ static convoy_status verify_hit(const struct finder *finder, struct lookup *look
  * so comes first. */
 static convoy_status look_up(const struct finder *finder, struct lookup *lookup, const struct policy *policy,
                              struct times *times) {
-    const convoy_status status = lookup_hit(lookup, policy->hit_flags, policy->verifies, times);
-    if (status != CONVOY_OK) return status;
-    if (!lookup->hit) return policy->borrows ? lookup_neighbour(lookup, times) : CONVOY_OK;
-    const bool is_unproven = policy->verifies && lookup->hit->origin == CONVOY_ORIGIN_SYSTEM_DB;
-    return is_unproven ? verify_hit(finder, lookup, times) : CONVOY_OK;
+    if (lookup_hit(lookup, policy->hit_flags, policy->verifies, times)) {
+        const bool is_unproven = policy->verifies && lookup->hit->origin == CONVOY_ORIGIN_SYSTEM_DB;
+        return is_unproven ? verify_hit(finder, lookup, times) : CONVOY_OK;
+    }
+    if (policy->borrows) lookup_neighbour(lookup, times);
+    return CONVOY_OK;
 }
 
 /* ---- Time, check and store ---- */
@@ -66,13 +67,12 @@ static convoy_status search(const struct finder *finder, const struct lookup *lo
                             const struct policy *policy, struct times *times) {
     struct candidates *candidates = lookup->candidates;
     bool is_complete = false;
-    convoy_status status = lookup_earlier_times(lookup, times);
+    lookup_earlier_times(lookup, times);
     struct claim turn; /* two searches at once would spoil each other's times */
     claim_take(&turn, finder, NULL);
-    if (status == CONVOY_OK) status = search_run(candidates, &policy->search, times, &is_complete);
+    const convoy_status status = search_run(candidates, &policy->search, times, &is_complete);
     claim_drop(&turn);
-    if (is_complete && times_load_best(times, candidates) && !candidates->lacked_memory)
-        store_search(lookup, times);
+    if (is_complete && times_load_best(times, candidates)) store_search(lookup, times);
     return status;
 }
 
@@ -133,8 +133,7 @@ bool steps_would_hit(const struct finder *finder, const struct query *query, con
     struct times times = {0};
     struct lookup lookup = read_records(finder, &candidates, policy);
     const bool hits = list(&candidates, policy) == CONVOY_OK &&
-                      lookup_hit(&lookup, policy->hit_flags, policy->verifies, &times) == CONVOY_OK &&
-                      lookup.hit;
+                      lookup_hit(&lookup, policy->hit_flags, policy->verifies, &times);
     records_free(&lookup.records);
     times_free(&times);
     candidates_free(&candidates);

@@ -117,17 +117,15 @@ static struct candidate *candidate_of(const struct candidates *candidates, const
     return each;
 }
 
-convoy_status candidates_admit(struct candidates *candidates, const struct recipe *recipe, struct flags flags,
-                               struct candidate **candidate) {
-    *candidate = NULL;
-    if (recipe->count > candidates->most_steps) return CONVOY_OK;
+struct candidate *candidates_admit(struct candidates *candidates, const struct recipe *recipe,
+                                   struct flags flags) {
+    if (recipe->count > candidates->most_steps) return NULL;
     struct context context = candidates->context;
     context.flags = flags;
-    const convoy_status status =
-        candidate_of(candidates, recipe) ? CONVOY_OK : add(candidates, recipe, &context);
+    if (!candidate_of(candidates, recipe) && add(candidates, recipe, &context) != CONVOY_OK)
+        candidates->lacked_memory = true;
     struct candidate *found = candidate_of(candidates, recipe);
-    if (found && !is_rejected(found)) *candidate = found;
-    return status;
+    return found && !is_rejected(found) ? found : NULL;
 }
 
 double candidates_estimate(const struct candidates *candidates, const struct candidate *candidate,

@@ -31,7 +31,7 @@ struct candidates {
     size_t count;
     int most_steps;     /* of a recipe */
     bool for_tuning;    /* every configuration is listed */
-    bool lacked_memory; /* one failed to load for that reason, which may pass */
+    bool lacked_memory; /* so that a candidate or its time is missing. The lack may pass. */
 
     const char *rejections[SOLVER_CAPACITY]; /* by row of the table: why its last candidate was left out */
 };
@@ -71,10 +71,10 @@ void candidates_free(struct candidates *candidates);
 struct candidate *candidates_named(const struct candidates *candidates, const char *solver,
                                    const char *configuration);
 
-/* Gives the recipe's candidate, which is added but not listed if it is new. It is null if it has been
- * rejected, or if the query or `flags` rule the recipe out. */
-convoy_status candidates_admit(struct candidates *candidates, const struct recipe *recipe, struct flags flags,
-                               struct candidate **candidate);
+/* The recipe's candidate, which is added but not listed if it is new. Null if it has been rejected, if the
+ * query or `flags` rule the recipe out, or if memory was lacking. */
+struct candidate *candidates_admit(struct candidates *candidates, const struct recipe *recipe,
+                                   struct flags flags);
 
 /* A candidate's estimate for another problem, or 0 if it does not take that. */
 double candidates_estimate(const struct candidates *candidates, const struct candidate *candidate,

@@ -7,15 +7,15 @@ static bool is_faster(const struct candidate_time *a, const struct candidate_tim
                                     : a->candidate->estimate < b->candidate->estimate;
 }
 
-convoy_status times_add(struct times *times, struct candidate_time time) {
-    if (times_find(times, time.candidate)) return CONVOY_OK;
+void times_add(struct times *times, struct candidates *candidates, struct candidate_time time) {
+    if (times_find(times, time.candidate)) return;
     struct candidate_time *items = memory_resize(times->items, times->count + 1, sizeof *items);
-    if (!items) return CONVOY_OUT_OF_MEMORY;
+    candidates->lacked_memory |= !items;
+    if (!items) return;
     size_t place = times->count++;
     for (; place > 0 && is_faster(&time, &items[place - 1]); place--) items[place] = items[place - 1];
     items[place] = time;
     times->items = items;
-    return CONVOY_OK;
 }
 
 const struct candidate_time *times_find(const struct times *times, const struct candidate *candidate) {

@@ -17,8 +17,8 @@ struct times {
     size_t count;
 };
 
-/* A candidate that has a time keeps it. */
-convoy_status times_add(struct times *times, struct candidate_time time);
+/* A candidate that has a time keeps it. A lack of memory loses the time, and is noted in `candidates`. */
+void times_add(struct times *times, struct candidates *candidates, struct candidate_time time);
 
 /* Null if the candidate has no time. */
 const struct candidate_time *times_find(const struct times *times, const struct candidate *candidate);

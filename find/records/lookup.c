@@ -4,15 +4,14 @@
 #include "find/records/scope.h"
 
 /* Null if the query or the flags rule the row out. A stored last resort must hide no other candidate. */
-static convoy_status candidate_of(const struct row *row, struct candidates *candidates, struct flags flags,
-                                  struct candidate **candidate) {
+static struct candidate *candidate_of(const struct row *row, struct candidates *candidates,
+                                      struct flags flags) {
     const struct candidate *first = first_listed(candidates->all);
     struct recipe recipe;
-    *candidate = NULL;
     if ((size_t)row->workspace > candidates->query->workspace_limit || !row_recipe(row, &recipe) ||
         ((recipe_traits(&recipe) & TRAIT_LAST_RESORT) && first && !is_last_resort(first)))
-        return CONVOY_OK;
-    return candidates_admit(candidates, &recipe, flags, candidate);
+        return NULL;
+    return candidates_admit(candidates, &recipe, flags);
 }
 
 /* What a neighbour's time has to be multiplied by, or 0 if it is not to be borrowed. */
@@ -23,34 +22,32 @@ static double scale_from(const struct record *neighbour, const struct candidates
     return there > 0 ? candidate->estimate / there : 0;
 }
 
-static convoy_status answer_from(const struct record *record, struct candidates *candidates,
-                                 struct flags flags, struct times *times) {
-    if (!record_covers(record, candidates)) return CONVOY_OK;
-    convoy_status status = CONVOY_OK;
-    for (size_t i = 0; i < record->row_count && status == CONVOY_OK; i++) {
-        struct candidate_time stored = {.seconds = record->rows[i].seconds, .origin = record->origin};
-        status = candidate_of(&record->rows[i], candidates, flags, &stored.candidate);
-        if (stored.candidate && record->origin == CONVOY_ORIGIN_NEIGHBOUR)
+static bool answer_from(const struct record *record, struct candidates *candidates, struct flags flags,
+                        struct times *times) {
+    if (!record_covers(record, candidates)) return false;
+    for (const struct row *row = record->rows; row < record->rows + record->row_count; row++) {
+        struct candidate_time stored = {candidate_of(row, candidates, flags), row->seconds,
+                                        .origin = record->origin};
+        if (!stored.candidate) continue;
+        if (record->origin == CONVOY_ORIGIN_NEIGHBOUR)
             stored.seconds *= scale_from(record, candidates, stored.candidate);
-        if (stored.candidate && stored.seconds > 0) status = times_add(times, stored);
+        if (stored.seconds > 0) times_add(times, candidates, stored);
     }
-    if (status != CONVOY_OK || !times_load_best(times, candidates)) times_free(times);
-    return status;
+    if (!times_load_best(times, candidates)) times_free(times);
+    return times->count > 0;
 }
 
-static convoy_status find_hit(struct lookup *lookup, struct flags flags, bool user_first,
-                              struct times *times) {
+static const struct record *find_hit(const struct lookup *lookup, struct flags flags, bool user_first,
+                                     struct times *times) {
     for (int user_only = user_first; user_only >= 0; user_only--)
         for (enum effort effort = EFFORT_TUNED; effort >= lookup->effort; effort--)
             for (size_t i = 0; i < lookup->records.count; i++) {
                 const struct record *record = &lookup->records.items[i];
                 if (record->effort != effort || (user_only && record->origin != CONVOY_ORIGIN_USER_DB))
                     continue;
-                const convoy_status status = answer_from(record, lookup->candidates, flags, times);
-                if (times->count > 0) lookup->hit = record;
-                if (status != CONVOY_OK || lookup->hit) return status;
+                if (answer_from(record, lookup->candidates, flags, times)) return record;
             }
-    return CONVOY_OK;
+    return NULL;
 }
 
 /* Tries to build the best of those that are slow to build, as the search after a miss would, and goes on
@@ -65,26 +62,24 @@ static bool reject_unbuildable(struct candidates *candidates) {
     return any;
 }
 
-convoy_status lookup_hit(struct lookup *lookup, struct flags flags, bool user_first, struct times *times) {
-    const convoy_status status = find_hit(lookup, flags, user_first, times);
-    if (status != CONVOY_OK || lookup->hit) return status;
-    /* A broken compiler shows only when it is run, and a record need not cover what it cannot build. */
+bool lookup_hit(struct lookup *lookup, struct flags flags, bool user_first, struct times *times) {
+    bool is_hard_enough = false;
     for (size_t i = 0; i < lookup->records.count; i++)
-        if (lookup->records.items[i].effort >= lookup->effort)
-            return reject_unbuildable(lookup->candidates) ? find_hit(lookup, flags, user_first, times)
-                                                          : status;
-    return status;
+        is_hard_enough |= lookup->records.items[i].effort >= lookup->effort;
+    lookup->hit = find_hit(lookup, flags, user_first, times);
+    /* A broken compiler shows only when it is run, and a record need not cover what it cannot build. */
+    if (!lookup->hit && is_hard_enough && reject_unbuildable(lookup->candidates))
+        lookup->hit = find_hit(lookup, flags, user_first, times);
+    return lookup->hit != NULL;
 }
 
-convoy_status lookup_neighbour(const struct lookup *lookup, struct times *times) {
+void lookup_neighbour(const struct lookup *lookup, struct times *times) {
     struct records near = neighbours_read(lookup->db, &lookup->key);
     struct flags flags = lookup->candidates->context.flags;
     flags.general_kernels_only = false; /* a kernel that has won a search is worth its build */
-    convoy_status status = CONVOY_OK;
-    for (size_t i = 0; i < near.count && status == CONVOY_OK && times->count == 0; i++)
-        status = answer_from(&near.items[i], lookup->candidates, flags, times);
+    for (size_t i = 0; i < near.count; i++)
+        if (answer_from(&near.items[i], lookup->candidates, flags, times)) break;
     records_free(&near);
-    return status;
 }
 
 /* A solver fits its blocks to the limit, so with another workspace it is another plan. */
@@ -93,21 +88,19 @@ static bool can_reuse(const struct row *row, const struct candidate *candidate) 
            (candidate->is_listed || !is_slow_to_build(candidate));
 }
 
-convoy_status lookup_earlier_times(const struct lookup *lookup, struct times *times) {
+void lookup_earlier_times(const struct lookup *lookup, struct times *times) {
     struct candidates *candidates = lookup->candidates;
-    convoy_status status = CONVOY_OK;
     for (size_t epoch = 0; epoch < lookup->records.count; epoch++) {
         const struct record *record = &lookup->records.items[epoch];
         const bool is_too_rough = lookup->effort == EFFORT_TUNED && record->effort != EFFORT_TUNED;
         if (is_too_rough || !record_has_instructions(record, &candidates->context)) continue;
-        for (size_t i = 0; i < record->row_count && status == CONVOY_OK; i++) {
-            struct candidate_time stored = {NULL, record->rows[i].seconds, record->origin, epoch};
-            status = candidate_of(&record->rows[i], candidates, candidates->context.flags, &stored.candidate);
-            if (stored.candidate && can_reuse(&record->rows[i], stored.candidate))
-                status = times_add(times, stored);
+        for (const struct row *row = record->rows; row < record->rows + record->row_count; row++) {
+            struct candidate *candidate = candidate_of(row, candidates, candidates->context.flags);
+            if (candidate && can_reuse(row, candidate))
+                times_add(times, candidates,
+                          (struct candidate_time){candidate, row->seconds, record->origin, epoch});
         }
     }
-    return status;
 }
 
 void lookup_distrust_system(struct lookup *lookup) {

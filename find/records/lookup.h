@@ -1,5 +1,5 @@
 /* What the find-db knows of one query: whether a record answers it, and which times can be reused if none
- * does. Each function is given empty times. */
+ * does. Each function is given empty times. Like a fault of a file, a lack of memory only loses times. */
 #ifndef CONVOY_FIND_RECORDS_LOOKUP_H
 #define CONVOY_FIND_RECORDS_LOOKUP_H
 
@@ -15,15 +15,15 @@ struct lookup {
     const struct record *hit; /* one of those, or null */
 };
 
-/* Gives the times of the best record that is a hit, the fastest of which is loaded, or none. A stored
- * candidate must pass `flags`. With `user_first`, the user db outranks even a harder search. */
-convoy_status lookup_hit(struct lookup *lookup, struct flags flags, bool user_first, struct times *times);
+/* Gives the times of the best record that is a hit, the fastest of which is loaded, or returns false. A
+ * stored candidate must pass `flags`. With `user_first`, the user db outranks even a harder search. */
+bool lookup_hit(struct lookup *lookup, struct flags flags, bool user_first, struct times *times);
 
 /* Likewise, from the record of a close neighbour. Its times are scaled as the estimates scale. */
-convoy_status lookup_neighbour(const struct lookup *lookup, struct times *times);
+void lookup_neighbour(const struct lookup *lookup, struct times *times);
 
 /* After a miss: the times that a search need not take again, with an epoch for each record. */
-convoy_status lookup_earlier_times(const struct lookup *lookup, struct times *times);
+void lookup_earlier_times(const struct lookup *lookup, struct times *times);
 
 /* Forgets the hit, and the records of the system dbs. */
 void lookup_distrust_system(struct lookup *lookup);

@@ -13,6 +13,7 @@ static struct row row_of(const struct candidate_time *time) {
 
 static void store(const struct lookup *lookup, enum effort effort, const struct candidate_time *times,
                   size_t count) {
+    if (lookup->candidates->lacked_memory) return;
     struct record record;
     bool is_whole = scope_record(lookup->candidates, effort, &record) == CONVOY_OK;
     for (size_t i = 0; i < count && is_whole; i++) {

@@ -27,9 +27,9 @@ static double baseline_scale(const struct race *race, const struct times *earlie
     return 1;
 }
 
-static convoy_status merge(const struct race *race, const struct times *earlier, struct times *merged) {
-    convoy_status status = CONVOY_OK;
-    for (size_t i = 0; i < race->count && status == CONVOY_OK; i++) {
+static struct times merge(const struct race *race, const struct times *earlier) {
+    struct times merged = {0};
+    for (size_t i = 0; i < race->count; i++) {
         struct candidate *candidate = race->entrants[i].candidate;
         const double seconds = race->entrants[i].seconds;
         if (isinf(seconds)) continue;
@@ -40,16 +40,17 @@ static convoy_status merge(const struct race *race, const struct times *earlier,
                     race->is_in_doubt && seconds < race->entrants->seconds ? ", which is in doubt" : "",
                     1e3 * candidate->estimate);
         const struct candidate_time *old = times_find(earlier, candidate);
-        status =
-            times_add(merged, (struct candidate_time){candidate, seconds,
-                                                      .origin = old ? old->origin : CONVOY_ORIGIN_SEARCHED});
+        times_add(&merged, race->candidates,
+                  (struct candidate_time){candidate, seconds,
+                                          .origin = old ? old->origin : CONVOY_ORIGIN_SEARCHED});
     }
-    for (size_t i = 0; i < earlier->count && status == CONVOY_OK; i++) {
+    for (size_t i = 0; i < earlier->count; i++) {
         const struct candidate_time *old = &earlier->items[i];
         const double seconds = old->seconds * baseline_scale(race, earlier, old->epoch);
-        status = times_add(merged, (struct candidate_time){old->candidate, seconds, .origin = old->origin});
+        times_add(&merged, race->candidates,
+                  (struct candidate_time){old->candidate, seconds, .origin = old->origin});
     }
-    return status;
+    return merged;
 }
 
 /* If the favourite's loss is in doubt, so is the win of a candidate that sat out with an earlier time. */
@@ -60,26 +61,23 @@ static void forget_wins(struct times *times, double over_seconds) {
     times->count = kept;
 }
 
-static convoy_status take_times(struct race *race, bool is_decisive, struct times *times, size_t *timed) {
+static void take_times(struct race *race, bool is_decisive, struct times *times, size_t *timed) {
     for (const struct entrant *entrant = race->entrants; entrant < race->entrants + race->count; entrant++)
         *timed += (isfinite(entrant->seconds) || is_rejected(entrant->candidate)) &&
                   !times_find(times, entrant->candidate);
     scale_to_whole(race);
-    struct times merged = {0};
-    const convoy_status status = merge(race, times, &merged);
-    times_free(status == CONVOY_OK ? times : &merged);
-    if (status != CONVOY_OK) return status;
+    struct times merged = merge(race, times);
     if (is_decisive && race->is_in_doubt) forget_wins(&merged, race->entrants->seconds);
+    times_free(times);
     *times = merged;
-    return CONVOY_OK;
 }
 
 convoy_status timing_run(struct race *race, const struct timing_rules *rules, struct times *times,
                          size_t *timed) {
     const double least_seconds = slice_open(race, rules->slice);
     const bool fits = rules->stop.sure_rounds > 0 || least_seconds <= rules->stop.limit_seconds;
-    convoy_status status = fits ? race_run(race, rules->stop) : CONVOY_OK;
-    if (fits && status == CONVOY_OK) status = take_times(race, rules->is_decisive, times, timed);
+    const convoy_status status = fits ? race_run(race, rules->stop) : CONVOY_OK;
+    if (fits && status == CONVOY_OK) take_times(race, rules->is_decisive, times, timed);
     slice_close(race);
     return status;
 }
