@@ -110,20 +110,6 @@ void stage_spoil(struct stage *stage) {
             gpu_fill(&stage->stream, placed->allocations[i], 0xFF, placed->sizes[i]);
 }
 
-static void gather(struct gpu_stream *stream, const struct samples *samples, const void *result,
-                   void *gathered) {
-    for (int s = 0; s < samples->count; s++)
-        gpu_download(stream, writable_element_at(samples->dtype, gathered, s),
-                     element_at(samples->dtype, result, samples->items[s].offset),
-                     dtype_size(samples->dtype));
-}
-
 struct check stage_check(struct stage *stage, double error_bound) {
-    const struct operands *placed = &stage->placed.operands;
-    if (!is_on_gpu(stage)) return check_compare(&stage->reference, placed, error_bound);
-    double out[MAX_SAMPLES] = {0}, bias_gradient[MAX_SAMPLES] = {0}; /* room for any type */
-    gather(&stage->stream, &stage->reference.out, placed->out, out);
-    gather(&stage->stream, &stage->reference.bias_gradient, placed->bias_gradient, bias_gradient);
-    (void)gpu_wait(&stage->stream);
-    return check_compare_gathered(&stage->reference, out, bias_gradient, error_bound);
+    return check_compare(&stage->reference, &stage->placed.operands, error_bound);
 }

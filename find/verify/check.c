@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "context/gpu/stream.h"
+
 /* On noise, errors follow the terms' scale, which in a long sum is far below their magnitude. This share of
  * it leaves room for Winograd's rounding, yet one term lost from a hundred thousand exceeds it. */
 #define SHARE_OF_SCALE (50 * PROMISED_NORM)
@@ -43,9 +45,22 @@ static double excess_error(enum convoy_dtype dtype, double result, double exact)
     return result == nearest ? 0 : fabs(fabs(result - exact) - fabs(nearest - exact));
 }
 
+/* Copies the sampled elements, one after another. */
+static void gather(const struct samples *samples, const void *result, struct gpu_stream *stream,
+                   void *gathered) {
+    const size_t size = dtype_size(samples->dtype);
+    for (int s = 0; s < samples->count; s++) {
+        void *to = writable_element_at(samples->dtype, gathered, s);
+        const void *from = element_at(samples->dtype, result, samples->items[s].offset);
+        if (stream)
+            gpu_download(stream, to, from, size);
+        else
+            memcpy(to, from, size);
+    }
+}
+
 /* Every comparison is written so that NaN fails it. */
-static struct check compare(const struct samples *samples, const void *results, bool gathered,
-                            double error_bound) {
+static struct check compare(const struct samples *samples, const void *gathered, double error_bound) {
     const double factor = samples->dtype == CONVOY_F64 ? F64_FACTOR : 1;
     const double norm = isinf(error_bound) ? UNBOUNDED_NORM : PROMISED_NORM;
     double scales = 0;
@@ -57,7 +72,7 @@ static struct check compare(const struct samples *samples, const void *results, 
     double excesses = 0, errors = 0, values = 0;
     for (int s = 0; s < samples->count; s++) {
         const struct sample *sample = &samples->items[s];
-        const double result = element_load(samples->dtype, results, gathered ? s : sample->offset);
+        const double result = element_load(samples->dtype, gathered, s);
         const double on_noise = SHARE_OF_SCALE * fmax(sample->scale, typical_scale);
         const double allowed =
             factor * (isinf(error_bound) ? on_noise : fmin(on_noise, error_bound * sample->magnitude));
@@ -73,22 +88,17 @@ static struct check compare(const struct samples *samples, const void *results, 
     return (struct check){passed, sqrt(values > 0 ? errors / values : errors)};
 }
 
-static struct check compare_both(const struct reference *reference, const void *results,
-                                 const void *bias_gradient, bool gathered, double error_bound) {
-    const struct check out = compare(&reference->out, results, gathered, error_bound);
-    const struct check bias = compare(&reference->bias_gradient, bias_gradient, gathered, error_bound);
-    return (struct check){out.passed && bias.passed,
-                          isnan(bias.error) || bias.error > out.error ? bias.error : out.error};
-}
-
 struct check check_compare(const struct reference *reference, const struct operands *operands,
                            double error_bound) {
-    return compare_both(reference, operands->out, operands->bias_gradient, false, error_bound);
-}
-
-struct check check_compare_gathered(const struct reference *reference, const void *out,
-                                    const void *bias_gradient, double error_bound) {
-    return compare_both(reference, out, bias_gradient, true, error_bound);
+    struct gpu_stream *stream = operands->team.stream;
+    double outs[MAX_SAMPLES] = {0}, biases[MAX_SAMPLES] = {0}; /* room for any type */
+    gather(&reference->out, operands->out, stream, outs);
+    gather(&reference->bias_gradient, operands->bias_gradient, stream, biases);
+    if (stream) (void)gpu_wait(stream);
+    const struct check out = compare(&reference->out, outs, error_bound);
+    const struct check bias = compare(&reference->bias_gradient, biases, error_bound);
+    return (struct check){out.passed && bias.passed,
+                          isnan(bias.error) || bias.error > out.error ? bias.error : out.error};
 }
 
 struct check check_result(const struct problem *problem, const struct operands *operands) {

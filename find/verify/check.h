@@ -16,13 +16,10 @@ struct check {
 void check_spoil(const struct reference *reference, const struct operands *operands);
 
 /* Holds each sample to `error_bound`, which is a plan's, and their norm to PROMISED_NORM. Under an infinite
- * bound, only what is far from right on noise fails. */
+ * bound, only what is far from right on noise fails. If the operands' team has a stream, the results are in
+ * its GPU's memory, and this waits for them. */
 struct check check_compare(const struct reference *reference, const struct operands *operands,
                            double error_bound);
-
-/* For results in a GPU's memory: each array holds just the sampled elements, in the order of the samples. */
-struct check check_compare_gathered(const struct reference *reference, const void *out,
-                                    const void *bias_gradient, double error_bound);
 
 /* Computes a reference for this one result, and holds it to the promise. */
 struct check check_result(const struct problem *problem, const struct operands *operands);

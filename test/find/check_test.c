@@ -200,9 +200,9 @@ static bool passes_with_error(double magnitude, float error, double error_bound)
     float results[MAX_SAMPLES] = {error};
     for (int s = 0; s < MAX_SAMPLES; s++) {
         const double size = s == 0 ? magnitude : 1000;
-        reference.out.items[s] = (struct sample){.magnitude = size, .scale = size};
+        reference.out.items[s] = (struct sample){.offset = s, .magnitude = size, .scale = size};
     }
-    return check_compare_gathered(&reference, results, NULL, error_bound).passed;
+    return check_compare(&reference, &(struct operands){.out = results}, error_bound).passed;
 }
 
 static void each_sample_is_held_to_the_plans_bound_on_its_own_terms(void **state) {
