@@ -53,7 +53,6 @@ struct track {
     double start;
     struct stage stage;
     struct lane *lanes, *end;
-    char loss[2 * RECIPE_TEXT_CAPACITY + 2 * REASON_CAPACITY]; /* of the device, if an entrant caused that */
 };
 
 /* ---- Setting up ---- */
@@ -108,8 +107,8 @@ static bool survives(struct track *track, struct lane *lane) {
         return false;
     }
     const struct recipe_text *text = &lane->entrant->candidate->text;
-    (void)snprintf(track->loss, sizeof track->loss, "the device was lost in a trial of %s (%s): %s",
-                   text->solver, text->configuration, error_text());
+    error_set("the device was lost in a trial of %s (%s): %s", text->solver, text->configuration,
+              error_text());
     for (lane = track->lanes; lane < track->end; lane++) lane->running = false;
     return false;
 }
@@ -272,6 +271,5 @@ convoy_status race_run(struct race *race, struct stop_rules rules) {
     }
     track_close(&track);
     memory_free(track.lanes);
-    if (track.loss[0]) error_set("%s", track.loss);
     return status;
 }
