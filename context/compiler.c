@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/arithmetic.h"
@@ -19,14 +20,6 @@
 
 /* A kernel calls no library, so none is linked and the C library's development files need not be there. */
 #define COMMON_OPTIONS "-std=c11 -O2 -ffp-contract=fast -fno-stack-protector -fPIC -shared -nostdlib -pipe -w"
-
-#if defined(__x86_64__)
-#define MACHINE "x86-64"
-#elif defined(__aarch64__)
-#define MACHINE "aarch64"
-#else
-#define MACHINE "other"
-#endif
 
 enum { OPTIONS_CAPACITY = 256, MAX_ARGUMENTS = OPTIONS_CAPACITY / 2 };
 
@@ -181,7 +174,9 @@ convoy_status compiler_load(const struct context *context, const char *source, c
     if (compiler->absence) return FAIL(CONVOY_UNSUPPORTED, "%s", compiler->absence);
     convoy_status status = identify(compiler);
     if (status == CONVOY_OK) {
-        const struct kernel_key key = {source, options_for(context->cpu.kernels), MACHINE,
+        struct utsname system = {0};
+        (void)uname(&system);
+        const struct kernel_key key = {source, options_for(context->cpu.kernels), system.machine,
                                        compiler->identity};
         struct order order = {context, key, name, module};
         status =

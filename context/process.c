@@ -15,41 +15,32 @@
 
 enum { POLL_MILLISECONDS = 2 };
 
-/* These three return 0 or an error number. */
-
-static int redirect(posix_spawn_file_actions_t *actions, int output) {
-    int error = posix_spawn_file_actions_adddup2(actions, output, STDOUT_FILENO);
-    if (!error) error = posix_spawn_file_actions_adddup2(actions, output, STDERR_FILENO);
-    return error ? error : posix_spawn_file_actions_addopen(actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-}
-
 /* Gives the child a process group that can be killed whole, and none of the host's signal settings: a
  * compiler that inherited an ignored SIGCHLD could not wait for its own assembler. */
-static int isolate(posix_spawnattr_t *attributes) {
+static void isolate(posix_spawnattr_t *attributes) {
     sigset_t none;
     sigset_t all;
     sigemptyset(&none);
     sigfillset(&all);
-    int error = posix_spawnattr_setsigmask(attributes, &none);
-    if (!error) error = posix_spawnattr_setsigdefault(attributes, &all);
-    const short flags = POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF;
-    return error ? error : posix_spawnattr_setflags(attributes, flags);
+    posix_spawnattr_setsigmask(attributes, &none);
+    posix_spawnattr_setsigdefault(attributes, &all);
+    posix_spawnattr_setflags(attributes,
+                             POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 }
 
+/* Returns 0 or an error number. Of the preparations, only adding an action allocates, and so can fail. */
 static int spawn(const char *const *arguments, int output, pid_t *child) {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
-    int error = posix_spawn_file_actions_init(&actions);
-    if (error) return error;
-    error = posix_spawnattr_init(&attributes);
-    if (!error) {
-        error = redirect(&actions, output);
-        if (!error) error = isolate(&attributes);
-        if (!error)
-            error =
-                posix_spawn(child, arguments[0], &actions, &attributes, (char *const *)arguments, environ);
-        posix_spawnattr_destroy(&attributes);
-    }
+    posix_spawn_file_actions_init(&actions);
+    posix_spawnattr_init(&attributes);
+    isolate(&attributes);
+    int error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    if (!error) error = posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
+    if (!error) error = posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (!error)
+        error = posix_spawn(child, arguments[0], &actions, &attributes, (char *const *)arguments, environ);
+    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return error;
 }
