@@ -8,6 +8,7 @@
 #include "base/arithmetic.h"
 #include "base/environment.h"
 #include "base/names.h"
+#include "base/text/append.h"
 
 #ifdef __x86_64__
 #include <cpuid.h>
@@ -82,9 +83,8 @@ void cpu_use_kernels(struct cpu *cpu, const struct cpu_kernels *kernels) {
         const struct gemm_family *family = kernels->families[i];
         if (!family || !family->product || (family->feature && !family->is_supported())) continue;
         cpu->families |= 1U << i;
-        const size_t used = strlen(cpu->instructions);
         if (family->feature && !strstr(cpu->instructions, family->feature))
-            (void)snprintf(cpu->instructions + used, sizeof cpu->instructions - used, "+%s", family->feature);
+            APPEND(cpu->instructions, "+%s", family->feature);
     }
 }
 

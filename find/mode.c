@@ -1,10 +1,9 @@
 #include "find/mode.h"
 
-#include <stdio.h>
-#include <string.h>
 #include <strings.h>
 
 #include "base/environment.h"
+#include "base/text/append.h"
 #include "base/text/quantity.h"
 
 /* Most searches end far sooner, since they time only a slice. */
@@ -24,16 +23,12 @@ const struct name find_enforce_names[] = {
     {"SEARCH", CONVOY_ENFORCE_SEARCH},     {"SEARCH_DB_UPDATE", CONVOY_ENFORCE_SEARCH_DB_UPDATE},
     {"DB_CLEAN", CONVOY_ENFORCE_DB_CLEAN}, {NULL, 0}};
 
-struct listing {
-    char text[160];
-};
-
-static struct listing list_numbered(const struct name *table) {
-    struct listing listing = {""};
-    for (size_t used = 0; table->name; table++, used = strlen(listing.text))
-        (void)snprintf(listing.text + used, sizeof listing.text - used, "%s%s (%d)", used ? ", " : "",
-                       table->name, table->value);
-    return listing;
+/* Ends an error text that has said what was given. */
+static convoy_status fail_with_choices(const struct name *table) {
+    char choices[160] = "";
+    for (; table->name; table++)
+        APPEND(choices, "%s%s (%d)", choices[0] ? ", " : "", table->name, table->value);
+    return FAIL(CONVOY_INVALID, "%s, but must be one of: %s", error_text(), choices);
 }
 
 static convoy_status parse_numbered(const struct name *table, const char *source, const char *text,
@@ -43,15 +38,15 @@ static convoy_status parse_numbered(const struct name *table, const char *source
             *value = entry->value;
             return CONVOY_OK;
         }
-    return FAIL(CONVOY_INVALID, "%s is \"%.100s\", but must be one of: %s", source, text,
-                list_numbered(table).text);
+    error_set("%s is \"%.100s\"", source, text);
+    return fail_with_choices(table);
 }
 
 /* 0 is fine. */
 static convoy_status check_option(const struct name *table, const char *name, int32_t option) {
     if (option == 0 || name_of(table, option)) return CONVOY_OK;
-    return FAIL(CONVOY_INVALID, "options.%s is %d, but must be one of: %s", name, option,
-                list_numbered(table).text);
+    error_set("options.%s is %d", name, option);
+    return fail_with_choices(table);
 }
 
 /* Leaves an option alone if it is set, or if the variable is not. */
