@@ -32,7 +32,7 @@ struct tally {
 };
 
 /* Adds a record, unless the same search is there with a later date. With `keeps_harder`, it also gives way to
- * a record that supersedes it, and takes the place of those that it supersedes. */
+ * a record that supersedes it, and takes the place of those that it supersedes. The file has its tables. */
 convoy_status upkeep_add(struct upkeep *upkeep, const struct record *record, bool keeps_harder,
                          struct tally *tally);
 

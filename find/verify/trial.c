@@ -20,8 +20,7 @@ struct buffer {
 static struct buffer tensor_buffer(const struct problem *problem, enum tensor tensor, bool is_used,
                                    bool is_result) {
     const struct view view = view_of(problem, tensor);
-    return (struct buffer){is_used, is_result, problem->types[tensor],
-                           view_elements(&view) > 0 ? view_span(&view) : (struct range){0, 0}};
+    return (struct buffer){is_used, is_result, problem->types[tensor], view_span(&view)};
 }
 
 static struct buffer buffer_of(const struct problem *problem, int index) {
