@@ -1,4 +1,5 @@
 /* The one table of solvers. Adding a solver takes a file and a row here. */
+#include <assert.h>
 #include <string.h>
 
 #include "solvers/solver.h"
@@ -46,7 +47,7 @@ SOLVERS(DECLARE)
 
 #define ROW(name) &name##_solver,
 const struct solver *const solver_table[] = {SOLVERS(ROW) NULL};
-_Static_assert(sizeof solver_table <= SOLVER_CAPACITY * sizeof(void *), "raise SOLVER_CAPACITY");
+static_assert(sizeof solver_table <= SOLVER_CAPACITY * sizeof(void *), "raise SOLVER_CAPACITY");
 
 extern const struct device_services cpu_services;
 

@@ -1,5 +1,5 @@
-/* The records that a query leaves in the user db. Like any write to it, these cannot fail. A lack
- * of memory that may have hidden the true winner leaves no record. */
+/* The records that a query leaves in the user db. Like any write to it, these cannot fail. A lack of
+ * memory that may have hidden the true winner leaves no record. */
 #ifndef CONVOY_FIND_RECORDS_STORE_H
 #define CONVOY_FIND_RECORDS_STORE_H
 
