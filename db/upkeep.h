@@ -22,7 +22,8 @@ convoy_status upkeep_end(struct upkeep *upkeep, convoy_status status);
 /* In the order in which they were written. The visitor may remove its record. */
 convoy_status upkeep_walk(struct upkeep *upkeep, record_visitor visit, void *data);
 
-convoy_status upkeep_remove(struct upkeep *upkeep, const struct record *record);
+/* A failure ends the walk, which reports it. */
+void upkeep_remove(struct upkeep *upkeep, const struct record *record);
 
 struct tally {
     int64_t added;     /* beside what was there */
@@ -31,7 +32,7 @@ struct tally {
 };
 
 /* Adds a record, unless the same search is there with a later date. With `keeps_harder`, it also gives way to
- * a record that supersedes it, and takes the place of those that it supersedes. */
+ * a record that supersedes it, and takes the place of those that it supersedes. The file has its tables. */
 convoy_status upkeep_add(struct upkeep *upkeep, const struct record *record, bool keeps_harder,
                          struct tally *tally);
 

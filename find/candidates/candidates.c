@@ -78,8 +78,6 @@ convoy_status candidates_list(struct candidates *candidates, struct flags flags,
     context->flags = flags;
     context->gpu.capturing = query->capturing;
     candidates->for_tuning = for_tuning;
-    if (!candidates->rejections) candidates->rejections = memory_allocate(solver_count(), sizeof(char *));
-    if (!candidates->rejections) return CONVOY_OUT_OF_MEMORY;
     convoy_status status =
         for_tuning ? CONVOY_OK : recipe_walk(context, &query->problem, add_ordinary, candidates);
     if (status == CONVOY_OK && !candidates->all)
@@ -100,7 +98,6 @@ void candidates_free(struct candidates *candidates) {
         plan_destroy(each->plan);
         memory_free(each);
     }
-    memory_free((void *)candidates->rejections);
 }
 
 struct candidate *candidates_named(const struct candidates *candidates, const char *solver,
@@ -120,17 +117,15 @@ static struct candidate *candidate_of(const struct candidates *candidates, const
     return each;
 }
 
-convoy_status candidates_admit(struct candidates *candidates, const struct recipe *recipe, struct flags flags,
-                               struct candidate **candidate) {
-    *candidate = NULL;
-    if (recipe->count > candidates->most_steps) return CONVOY_OK;
+struct candidate *candidates_admit(struct candidates *candidates, const struct recipe *recipe,
+                                   struct flags flags) {
+    if (recipe->count > candidates->most_steps) return NULL;
     struct context context = candidates->context;
     context.flags = flags;
-    const convoy_status status =
-        candidate_of(candidates, recipe) ? CONVOY_OK : add(candidates, recipe, &context);
+    if (!candidate_of(candidates, recipe) && add(candidates, recipe, &context) != CONVOY_OK)
+        candidates->lacked_memory = true;
     struct candidate *found = candidate_of(candidates, recipe);
-    if (found && !is_rejected(found)) *candidate = found;
-    return status;
+    return found && !is_rejected(found) ? found : NULL;
 }
 
 double candidates_estimate(const struct candidates *candidates, const struct candidate *candidate,
