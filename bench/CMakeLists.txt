@@ -1,7 +1,6 @@
 # All of the benchmark that needs no rival at build time. cuDNN is opened at run time.
 add_library(convoy_bench_support STATIC
   comparison.c convoy.c implementation.c machine.c options.c race.c task.c
-  report/chart.c report/json.c report/report.c report/results.c report/sweep.c
   cudnn/cudnn.c cudnn/descriptors.c cudnn/operation.c)
 target_link_libraries(convoy_bench_support PUBLIC convoy_frontend)
 
@@ -10,7 +9,10 @@ foreach(name estimates lookup)
   target_link_libraries(convoy-bench-${name} PRIVATE convoy_frontend)
 endforeach()
 
-add_executable(convoy-bench main.c setup.c)
+# The program only measures. convoy-bench is a script that runs it under report/.
+add_executable(convoy-bench document.c main.c setup.c)
+set_target_properties(convoy-bench PROPERTIES OUTPUT_NAME convoy-bench-layers)
+configure_file(convoy-bench.in convoy-bench @ONLY)
 target_compile_definitions(convoy-bench PRIVATE WORKLOADS_FOLDER="${PROJECT_SOURCE_DIR}/workloads")
 target_link_libraries(convoy-bench PRIVATE convoy_bench_support)
 

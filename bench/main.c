@@ -1,22 +1,29 @@
-/* convoy-bench: times Convoy beside a rival on workloads of driver lines. doc/internals/benchmarking.md has
- * the method.
- */
+/* convoy-bench-layers: times Convoy beside a rival on workloads of driver lines, and prints the times as JSON
+ * for bench/report/. doc/internals/benchmarking.md has the method. */
 #include <glob.h>
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/arithmetic.h"
 #include "base/clock.h"
-#include "base/memory.h"
+#include "bench/document.h"
 #include "bench/machine.h"
-#include "bench/report/chart.h"
-#include "bench/report/report.h"
-#include "bench/report/sweep.h"
 #include "bench/setup.h"
 #include "frontend/describe.h"
 #include "frontend/output_file.h"
 #include "frontend/terminal.h"
 #include "frontend/workload.h"
+#include "solvers/cpu/engine/common.h"
+
+struct run {
+    struct options options;
+    struct comparison comparison;
+    struct document document;
+    int64_t layers;   /* that were measured */
+    int64_t failures; /* lines and layers that are left out, being invalid, refused or wrong */
+};
 
 /* An argument that names no file may name one of the project's workloads. */
 static convoy_status read_workload(const struct options *options, const char *argument,
@@ -37,12 +44,28 @@ static convoy_status read_workload(const struct options *options, const char *ar
 }
 
 /* The file's name, without its folder or its endings. */
-static void name_workload(const char *argument, struct workload_result *result) {
+static struct phrase name_workload(const char *argument) {
     const char *slash = strrchr(argument, '/');
     const char *file = strcmp(argument, "-") == 0 ? "standard input" : slash ? slash + 1 : argument;
     const int length = *file ? 1 + (int)strcspn(file + 1, ".") : 0;
-    (void)snprintf(result->name, sizeof result->name, "%.*s", length, file);
-    text_sanitize(result->name);
+    return phrase_of("%.*s", length, file);
+}
+
+/* For a sweep: lowers the batch until the layer runs quickly. */
+static convoy_status fit_batch(convoy_problem *layer) {
+    const double most_bytes = 0x1p32, quick_bytes = 0x1p28, quick_flops = 4e9;
+    convoy_problem one = *layer;
+    struct problem problem;
+    one.batch = 1;
+    const convoy_status status = problem_from_public(&one, &problem);
+    if (status != CONVOY_OK) return status;
+    const double bytes = cpu_tensor_bytes(&problem);
+    if (bytes > most_bytes)
+        return FAIL(CONVOY_UNSUPPORTED, "one image takes %s, over the 4 GiB of a sweep",
+                    phrase_bytes(bytes).text);
+    const double images = fmin(quick_bytes / bytes, quick_flops / (2 * problem_products(&problem)));
+    layer->batch = min64(layer->batch, max64((int64_t)images, 1));
+    return CONVOY_OK;
 }
 
 /* A layer of a quantized network, in the types that oneDNN is best at. */
@@ -54,147 +77,107 @@ static void quantize(convoy_problem *layer) {
 }
 
 /* Leaves out the type and the layout where they are the same for all. */
-static void label_layer(const struct options *options, convoy_problem layer, struct layer_result *result) {
+static struct phrase label_layer(const struct options *options, convoy_problem layer) {
     if (!options->sweep) {
         layer.dtype = CONVOY_F32;
         layer.x_layout = layer.w_layout = layer.y_layout = CONVOY_CHANNELS_FIRST;
     }
-    (void)snprintf(result->label, sizeof result->label, "%.*s", (int)sizeof result->label - 1,
-                   describe_layer(&layer, false).text);
+    return describe_layer(&layer, false);
 }
 
-/* Returns the number of layers that failed, each of which has been reported and is left out of the result. */
-static size_t measure_layers(const struct options *options, const struct comparison *comparison,
-                             const struct workload *workload, struct workload_result *result) {
-    size_t failures = 0;
+/* A workload enters the document with its first layer. */
+static void measure_layers(struct run *run, const struct workload *workload, const char *name) {
+    const struct options *options = &run->options;
+    const int64_t earlier_layers = run->layers;
     for (size_t i = 0; i < workload->count; i++) {
-        const struct workload_entry *entry = &workload->entries[i];
-        struct layer_result *layer = &result->layers[result->layer_count];
-        *layer = (struct layer_result){.pass = (enum convoy_pass)entry->layer.pass, .calls = entry->count};
-        convoy_problem timed = entry->layer;
-        const convoy_status status = options->sweep ? sweep_fit_batch(&timed) : CONVOY_OK;
-        label_layer(options, timed, layer);
+        convoy_problem timed = workload->entries[i].layer;
+        const convoy_status status = options->sweep ? fit_batch(&timed) : CONVOY_OK;
+        const struct phrase label = label_layer(options, timed);
         if (options->dtype == CONVOY_U8 && !options->sweep) quantize(&timed);
-        if (options->layers && !strstr(layer->label, options->layers)) continue;
+        if (options->layers && !strstr(label.text, options->layers)) continue;
 
-        terminal_progress("%s, %zu of %zu: %s", result->name, i + 1, workload->count, layer->label);
-        if (status == CONVOY_OK && comparison_run(comparison, &timed, layer) == CONVOY_OK) {
-            result->layer_count++;
-        } else {
-            terminal_error("%s: %s: %s", result->name, layer->label, error_text());
-            failures++;
+        terminal_progress("%s, %zu of %zu: %s", name, i + 1, workload->count, label.text);
+        struct layer_result result;
+        if (status != CONVOY_OK || comparison_run(&run->comparison, &timed, &result) != CONVOY_OK) {
+            terminal_error("%s: %s: %s", name, label.text, error_text());
+            run->failures++;
+            continue;
         }
+        if (run->layers++ == earlier_layers) document_add_workload(&run->document, name);
+        document_add_layer(&run->document, label.text, &workload->entries[i], &result);
     }
     terminal_end_progress();
-    return failures;
 }
 
-/* Adds the workload to the results, which have room for it, unless none of its layers was measured. */
-static convoy_status measure_workload(const struct options *options, const struct comparison *comparison,
-                                      const char *argument, struct results *results) {
-    struct workload workload = {0};
-    struct workload_result result = {0};
-    name_workload(argument, &result);
-    convoy_status status = read_workload(options, argument, &workload);
-    if (status == CONVOY_OK) {
-        result.layers = memory_allocate(workload.count, sizeof *result.layers);
-        if (!result.layers) status = CONVOY_OUT_OF_MEMORY;
-    }
-    if (status == CONVOY_OK)
-        results->failures +=
-            (size_t)workload.errors + measure_layers(options, comparison, &workload, &result);
-    workload_destroy(&workload);
-    if (result.layer_count == 0) {
-        memory_free(result.layers);
-        return status;
-    }
-    results->workloads[results->workload_count++] = result;
-    return options->json || options->summary ? CONVOY_OK : report_layers(results, &result);
-}
-
-static convoy_status measure(const struct options *options, const struct comparison *comparison,
-                             struct results *results) {
+static convoy_status measure_workloads(struct run *run) {
     glob_t defaults = {0};
-    char **arguments = options->workloads.words;
-    size_t count = (size_t)options->workloads.count;
-    if (count == 0 && glob(WORKLOADS_FOLDER "/*.txt", 0, NULL, &defaults) == 0) {
-        arguments = defaults.gl_pathv;
-        count = defaults.gl_pathc;
-    }
-    results->workloads = memory_allocate(count, sizeof *results->workloads);
-    convoy_status status = results->workloads ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
-    for (size_t i = 0; i < count && status == CONVOY_OK; i++) {
-        (void)fflush(stdout);
-        status = measure_workload(options, comparison, arguments[i], results);
+    struct operand_list files = run->options.workloads;
+    if (files.count == 0 && glob(WORKLOADS_FOLDER "/*.txt", 0, NULL, &defaults) == 0)
+        files = (struct operand_list){defaults.gl_pathv, .count = (int)defaults.gl_pathc};
+    convoy_status status = CONVOY_OK;
+    for (int i = 0; i < files.count && status == CONVOY_OK; i++) {
+        struct workload workload = {0};
+        status = read_workload(&run->options, files.words[i], &workload);
+        run->failures += workload.errors;
+        if (status == CONVOY_OK) measure_layers(run, &workload, name_workload(files.words[i]).text);
+        workload_destroy(&workload);
     }
     globfree(&defaults);
-    if (status == CONVOY_OK && results->workload_count == 0)
-        return FAIL(CONVOY_INVALID, "no layer was measured");
-    return status;
+    return status == CONVOY_OK && run->layers == 0 ? FAIL(CONVOY_INVALID, "no layer was measured") : status;
 }
 
-static void note_a_busy_machine(double elapsed, struct results *results) {
-    const double tolerable_share = 0.05;
-    const double waited = machine_seconds_waited();
-    if (waited > tolerable_share * elapsed)
-        (void)snprintf(results->warning, sizeof results->warning,
-                       "threads waited %.20s for a core in a run of %.20s: the machine is busy, so distrust "
-                       "these figures",
-                       phrase_seconds(waited).text, phrase_seconds(elapsed).text);
+static void warn(cJSON *warnings, const char *text) {
+    json_text(warnings, NULL, text);
+    terminal_warning("%s", text);
 }
 
-static const struct file_kind chart_kind = {"a chart", "<svg "};
-
-static convoy_status write_chart(void *results, FILE *stream) {
-    chart_write(results, stream);
-    return CONVOY_OK;
+static void add_warnings(cJSON *warnings, const struct gpu *gpu, double elapsed) {
+    const double tolerable_share = 0.05, waited = machine_seconds_waited();
+    if (gpu->stand_in) warn(warnings, "the device is a stand-in, so none of these figures is a speed");
+    if (!gpu->session && waited > tolerable_share * elapsed)
+        warn(
+            warnings,
+            phrase_of(
+                "threads waited %s for a core in a run of %s: the machine is busy, so distrust these figures",
+                phrase_seconds(waited).text, phrase_seconds(elapsed).text)
+                .text);
 }
 
-static convoy_status conclude(const struct options *options, const struct results *results) {
-    convoy_status status = options->json ? report_json(results) : report_summary(results);
-    for (int i = 0; options->sweep && !options->json && i < results->series_count && status == CONVOY_OK; i++)
-        status = sweep_report(results, i);
-    if (status != CONVOY_OK) return status;
-    if (results->failures > 0)
-        return FAIL(CONVOY_INVALID, "the figures leave out %s%s",
-                    phrase_count((int64_t)results->failures, "failure").text,
-                    options->chart ? ", so no chart is drawn" : "");
-    return options->chart ? output_file_write(options->chart, chart_kind, write_chart, (void *)results)
-                          : CONVOY_OK;
-}
-
-static convoy_status run(const char *folder, struct comparison *comparison, struct results *results) {
-    const struct options *options = comparison->options;
+static convoy_status measure(struct run *run, const char *folder) {
     const double start = clock_seconds();
-    convoy_status status = output_db_check(options->db);
-    if (status == CONVOY_OK && options->chart) status = output_file_check(options->chart, chart_kind);
-    if (status == CONVOY_OK) status = setup_open(folder, comparison, results);
-    if (status == CONVOY_OK && !options->json) report_heading(results);
-    if (status == CONVOY_OK) status = measure(options, comparison, results);
-    if (status == CONVOY_OK && !results->gpu) note_a_busy_machine(clock_seconds() - start, results);
-    return status == CONVOY_OK ? conclude(options, results) : status;
+    convoy_status status = output_db_check(run->options.db);
+    if (status == CONVOY_OK) status = setup_open(folder, &run->comparison);
+    if (status != CONVOY_OK) return status;
+    run->document = document_create(&run->comparison);
+    cJSON *root = run->document.root;
+    status = measure_workloads(run);
+    if (status != CONVOY_OK) {
+        cJSON_Delete(root);
+        return status;
+    }
+    json_integer(root, "failures", run->failures);
+    add_warnings(json_array(root, "warnings"), &run->comparison.context.gpu, clock_seconds() - start);
+    status = json_print(root);
+    if (status != CONVOY_OK || run->failures == 0) return status;
+    return FAIL(CONVOY_INVALID, "the figures leave out %s", phrase_count(run->failures, "failure").text);
 }
 
 int main(int argc, char **argv) {
-    struct options options;
-    if (options_parse(argc, argv, &options) != CONVOY_OK) {
+    struct run run = {.comparison.options = &run.options};
+    if (options_parse(argc, argv, &run.options) != CONVOY_OK) {
         terminal_error("%s (see --help)", error_text());
         return EXIT_USAGE;
     }
-    if (options.help) {
+    if (run.options.help) {
         options_print_help();
         return terminal_flush() ? EXIT_DONE : EXIT_FAILED;
     }
 
-    struct comparison comparison = {.options = &options};
-    struct results results = {.options = &options};
     char *folder = machine_create_folder();
-    const convoy_status status = folder ? run(folder, &comparison, &results) : CONVOY_INVALID;
+    const convoy_status status = folder ? measure(&run, folder) : CONVOY_INVALID;
     const bool is_written = terminal_flush();
-    if (results.warning[0]) terminal_warning("%s", results.warning);
     if (status != CONVOY_OK) terminal_error("%s", error_text());
-    results_destroy(&results);
-    setup_close(&comparison);
+    setup_close(&run.comparison);
     machine_remove_folder(folder);
     return status == CONVOY_OK && is_written ? EXIT_DONE : EXIT_FAILED;
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/text/decimal.h"
@@ -53,6 +54,8 @@ static convoy_status read_threads(const struct option_row *row, const char *text
 #define AT(field) .offset = offsetof(struct options, field)
 
 static const struct option_row table[] = {
+    {"--help", NULL, "this help", option_switch, AT(help)},
+
     {.help = "What to run"},
     {"--device", "DEVICE", "cpu (the default), beside oneDNN; cuda:N, beside cuDNN; or hip:N, alone",
      option_text, AT(device)},
@@ -88,14 +91,6 @@ static const struct option_row table[] = {
     {"--rounds", "N", "at least this many rounds (default 5)", option_integer, AT(duration.rounds), 1,
      MAX_ROUNDS},
     {"--seconds", "S", "and at least this long (default 0.1)", read_seconds, AT(duration.seconds)},
-
-    {.help = "What to print"},
-    {"--each-line", NULL, "a workload's speed is the geometric mean over its lines, not a ratio of sums",
-     option_switch, AT(each_line)},
-    {"--summary", NULL, "no table of layers", option_switch, AT(summary)},
-    {"--json", NULL, "JSON in place of tables", option_switch, AT(json)},
-    {"--chart", "FILE", "also draw the speeds, in SVG", option_text, AT(chart)},
-    {"--help", NULL, "this help", option_switch, AT(help)},
     {0},
 };
 
@@ -103,22 +98,10 @@ void options_print_help(void) {
     (void)puts(
         "usage: convoy-bench [OPTION...] [WORKLOAD...]\n\n"
         "Times Convoy beside oneDNN or cuDNN. A workload is a file of driver lines, - for standard input,\n"
-        "or the name of one in workloads/, such as resnet50. The default is all of those.");
+        "or the name of one in workloads/, such as resnet50. The default is all of those.\n\n"
+        "Exit status: 0 done, 1 a line was invalid or a layer failed, 2 wrong usage.\n");
     arguments_print_help(table, 0);
-    (void)puts("\nExit status: 0 done, 1 a line was invalid or a layer failed, 2 wrong usage.");
-}
-
-static convoy_status list_settings(struct options *options) {
-    enum convoy_find_mode mode = DEFAULT_FIND_MODE;
-    const convoy_status status = mode_choose(options->find_mode, &mode);
-    const struct changed_setting settings[MAX_SETTINGS] = {
-        {"find_mode", mode == DEFAULT_FIND_MODE ? NULL : name_of(find_mode_names, (int)mode)},
-        {"user_db", setting_choose(options->db, "--db", VARIABLE_USER_DB).text},
-        {"system_db", variable_value(VARIABLE_SYSTEM_DB)},
-        {"solvers", variable_value(VARIABLE_SOLVERS)}};
-    for (int i = 0; i < MAX_SETTINGS; i++)
-        if (settings[i].value) options->settings[options->setting_count++] = settings[i];
-    return status;
+    (void)putchar('\n'); /* bench/report/ goes on with its own */
 }
 
 convoy_status options_parse(int argc, char **argv, struct options *options) {
@@ -130,8 +113,26 @@ convoy_status options_parse(int argc, char **argv, struct options *options) {
                                 .layout = CONVOY_CHANNELS_LAST,
                                 .batch_factor = 1,
                                 .duration = {.rounds = 5, .seconds = 0.1}};
-    const convoy_status status =
-        arguments_read(&(struct syntax){.table = table}, argc, argv, options, &options->workloads);
-    options->each_line |= options->sweep;
-    return status == CONVOY_OK && !options->help ? list_settings(options) : status;
+    return arguments_read(&(struct syntax){.table = table}, argc, argv, options, &options->workloads);
+}
+
+void options_describe(const struct options *options, cJSON *object) {
+    json_text(object, "pass", name_of(passes, options->pass));
+    json_text(object, "dtype", name_of(dtypes, options->dtype));
+    json_text(object, "layout", name_of(layouts, options->layout));
+    json_boolean(object, "tf32", options->allow_tf32);
+    json_boolean(object, "time_packing", options->time_packing);
+    json_boolean(object, "sweep", options->sweep);
+    json_integer(object, "batch_factor", options->batch_factor);
+
+    enum convoy_find_mode mode = DEFAULT_FIND_MODE;
+    (void)mode_choose(options->find_mode, &mode); /* with a bad one, no context opens */
+    const char *const changes[][2] = {
+        {"find_mode", mode == DEFAULT_FIND_MODE ? NULL : name_of(find_mode_names, (int)mode)},
+        {"user_db", setting_choose(options->db, "--db", VARIABLE_USER_DB).text},
+        {"system_db", variable_value(VARIABLE_SYSTEM_DB)},
+        {"solvers", variable_value(VARIABLE_SOLVERS)}};
+    cJSON *settings = json_object(object, "settings");
+    for (size_t i = 0; i < COUNT_OF(changes); i++)
+        if (changes[i][1]) json_text(settings, changes[i][0], changes[i][1]);
 }

@@ -4,10 +4,9 @@
 
 #include "bench/comparison.h"
 
-/* Both start as zeros but for their options. Also measures the peak, and fills in all of the results but the
- * workloads. `folder` is empty, so that Convoy starts with no find-db and no compiled kernels. Close the
- * comparison after a failure too. */
-convoy_status setup_open(const char *folder, struct comparison *comparison, struct results *results);
+/* The comparison starts as zeros but for its options. `folder` is empty, so that Convoy starts with no
+ * find-db and no compiled kernels. Close the comparison after a failure too. */
+convoy_status setup_open(const char *folder, struct comparison *comparison);
 void setup_close(struct comparison *comparison);
 
 #endif

@@ -17,7 +17,7 @@ from typing import TypedDict
 ROOT = Path(__file__).resolve().parents[2]
 ARCHIVE = ROOT / "build-kit/kit.tar.xz"
 
-_PROGRAMS = ("convoy", "bench/convoy-bench", "bench/convoy-bench-estimates")
+_PROGRAMS = ("convoy", "bench/convoy-bench-layers", "bench/convoy-bench-estimates")
 _OF_EVERY_SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread)\.so")
 
 
@@ -69,9 +69,9 @@ def fill(build: Path, folder: Path) -> None:
     for name in {*_PROGRAMS, *(word.removeprefix("{kit}/") for word in words if word.startswith("{kit}/"))}:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         _output_of("strip", "--strip-debug", "-o", folder / name, build / name)
-        libraries |= {} if name == "bench/convoy-bench" else _libraries_of(build / name)
+        libraries |= {} if name == "bench/convoy-bench-layers" else _libraries_of(build / name)
     _copy_libraries(libraries, folder / "lib")
-    _copy_libraries(_libraries_of(build / "bench/convoy-bench"), folder / "bench/lib")
+    _copy_libraries(_libraries_of(build / "bench/convoy-bench-layers"), folder / "bench/lib")
 
     sources = _output_of("git", "ls-files", "-z", "-co", "--exclude-standard", "*.[ch]", "python").split(
         "\0"

@@ -75,7 +75,12 @@ class Setting:
         return {"LD_LIBRARY_PATH": ":".join(libraries), "PYTHONPATH": ":".join(packages)}
 
     def benchmark(self, name: str, seconds: float, *arguments: str | Path) -> Job:
-        command = [self.kit / "bench/convoy-bench", "--json", "--rounds", "3", *arguments]
+        program: list[str | Path] = [
+            sys.executable,
+            ROOT / "bench/report",
+            self.kit / "bench/convoy-bench-layers",
+        ]
+        command = [*program, "--json", "--rounds", "3", *arguments]
         return Job(name, command, seconds, self.for_benchmark(), describe=_describe_benchmark)
 
 
@@ -143,7 +148,7 @@ def right(setting: Setting) -> list[Phase]:
 
     def test(name: str, command: list[str]) -> Job:
         words = [word.format(kit=setting.kit, root=ROOT, backend=backend) for word in command]
-        own = setting.for_benchmark() if "{kit}/bench/convoy-bench" in command else {}
+        own = setting.for_benchmark() if "{kit}/bench/convoy-bench-layers" in command else {}
         shared = {"SOURCE_FOLDER": str(ROOT), "KERNEL_FOLDER": str(setting.cache)}
         return Job(f"tests/{name}", words, 360, shared | own)
 

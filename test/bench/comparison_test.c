@@ -2,6 +2,7 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "base/median.h"
 #include "bench/comparison.h"
 #include "test/support/sandbox.h"
 
@@ -68,6 +69,17 @@ static convoy_status play(const enum conduct conducts[WAYS], int64_t batch_facto
     return status;
 }
 
+static double speed_of(const struct layer_result *result) {
+    return result->outcomes[0][RIVAL].seconds / result->outcomes[0][SUBJECT].seconds;
+}
+
+static void the_median_ignores_outliers(void **state) {
+    (void)state;
+    assert_true(median((double[]){7}, 1) == 7);
+    assert_true(median((double[]){900, 1, 2}, 3) == 2);
+    assert_true(median((double[]){4, 900, 1, 2}, 4) == 3);
+}
+
 static void the_rival_runs_its_fastest_way(void **state) {
     (void)state;
     struct layer_result result = {0};
@@ -80,7 +92,7 @@ static void a_larger_batch_is_timed_by_the_image(void **state) {
     (void)state;
     struct layer_result result = {0};
     assert_ok(play((enum conduct[]){HONEST, ABSENT, ABSENT}, 1000, &result));
-    assert_true(layer_speed(&result, 0) > 0.02);
+    assert_true(speed_of(&result) > 0.02);
 }
 
 static void nobody_wins_on_the_result_of_another(void **state) {
@@ -97,7 +109,7 @@ static void without_a_rival_the_subject_is_timed_alone(void **state) {
     assert_string_equal(result.outcomes[0][RIVAL].method, "no implementation");
     assert_ok(play((enum conduct[]){ABSENT, REFERENCE, ABSENT}, 1, &result));
     assert_string_equal(result.outcomes[0][RIVAL].method, "only reference code");
-    assert_true(result.outcomes[0][SUBJECT].seconds > 0 && isnan(layer_speed(&result, 0)));
+    assert_true(result.outcomes[0][SUBJECT].seconds > 0 && isnan(speed_of(&result)));
 }
 
 static void an_activation_is_refused_by_name(void **state) {
@@ -110,6 +122,7 @@ static void an_activation_is_refused_by_name(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_median_ignores_outliers),
         SANDBOXED(the_rival_runs_its_fastest_way),
         SANDBOXED(a_larger_batch_is_timed_by_the_image),
         SANDBOXED(nobody_wins_on_the_result_of_another),

@@ -4,4 +4,5 @@
 set -euo pipefail
 report=$("$2" --device "$1" --dtype f16 --pass all --rounds 1 --seconds 0 --find-mode fast "${@:3}")
 echo "$report"
-[[ $1 != cuda ]] || ! grep -E 'no implementation$|only wrong results$' <<<"$report" | grep -v ' bias '
+unopposed=$(awk '/"layer":/ { layer = $0 } /"(no implementation|only wrong results)"/ { print layer }' <<<"$report")
+[[ $1 != cuda ]] || ! grep '"layer":' <<<"$unopposed" | grep -v ' bias[ "]'

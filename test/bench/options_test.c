@@ -35,7 +35,7 @@ static void an_error_names_the_option(void **state) {
         {"--rounds", "99999999999999999999", "--rounds is"},
         {"--seconds", "nan", "--seconds is"},
         {"--find-mode", "quick", "--find-mode is"},
-        {"--chart", NULL, "--chart needs a value"},
+        {"--layers", NULL, "--layers needs a value"},
         {"--colour", NULL, "no option --colour"},
         {"--dtype", "i32", "f32, f16, bf16"},
         {"--layout", "chwn", "nchw, nhwc"},
@@ -48,18 +48,23 @@ static void an_error_names_the_option(void **state) {
     }
 }
 
+static void assert_settings(char **words, const char *expected) {
+    struct options options;
+    assert_ok(parse(words, &options));
+    cJSON *description = json_create();
+    options_describe(&options, description);
+    char *settings = cJSON_PrintUnformatted(cJSON_GetObjectItem(description, "settings"));
+    assert_string_equal(settings, expected);
+    cJSON_free(settings);
+    cJSON_Delete(description);
+}
+
 static void only_settings_that_are_not_the_default_are_listed(void **state) {
     (void)state;
-    struct options options;
-    assert_ok(parse((char *[]){"bench", "--find-mode", "4", NULL}, &options));
-    assert_int_equal(options.setting_count, 0);
-
+    assert_settings((char *[]){"bench", "--find-mode", "4", NULL}, "{}");
     setenv("CONVOY_SOLVERS", "cpu.gemm", 1);
-    assert_ok(parse((char *[]){"bench", "--find-mode", "1", "--db", "tuned.sqlite", NULL}, &options));
-    assert_int_equal(options.setting_count, 3);
-    assert_string_equal(options.settings[0].value, "NORMAL");
-    assert_string_equal(options.settings[1].value, "tuned.sqlite");
-    assert_string_equal(options.settings[2].name, "solvers");
+    assert_settings((char *[]){"bench", "--find-mode", "1", "--db", "tuned.sqlite", NULL},
+                    "{\"find_mode\":\"NORMAL\",\"user_db\":\"tuned.sqlite\",\"solvers\":\"cpu.gemm\"}");
 }
 
 int main(void) {

@@ -159,7 +159,7 @@ static const struct result *bench(const char *options) {
     char arguments[256];
     write_text("line.txt", "MIOpenDriver " LINE "\n");
     (void)snprintf(arguments, sizeof arguments,
-                   "--json --rounds 1 --seconds 0 --find-mode fast --device %s %s line.txt", device_text(1),
+                   "--rounds 1 --seconds 0 --find-mode fast --device %s %s line.txt", device_text(1),
                    options);
     return program_run(BENCH_PATH, (struct streams){0}, 0, arguments);
 }
@@ -174,7 +174,7 @@ static void the_benchmark_meets_the_fastest_engine_that_is_right(void **state) {
     const struct result *result = bench("--dtype f16");
     assert_mentions(result->err, "none of these figures is a speed");
     if (rig.backend == BACKEND_HIP) {
-        assert_json(result, "series/0/speed", "null");
+        assert_json(result, RIVAL "ms", "null");
         return;
     }
     assert_json(result, RIVAL "method", "\"engine 0, ranked 1\"");
@@ -182,7 +182,9 @@ static void the_benchmark_meets_the_fastest_engine_that_is_right(void **state) {
     result = bench("--dtype f32 --tf32");
     assert_json(result, RIVAL "method", "\"engine 0, ranked 1\"");
     assert_mentions(text_at(result->json, SUBJECT "method"), "gpu.tf32_gemm");
-    assert_true(json_at(result->json, SUBJECT "roofline_share")->valuedouble > 0);
+    assert_true(json_at(result->json, SUBJECT "ms")->valuedouble > 0);
+    assert_true(json_at(result->json, "series/0/peak_gflops")->valuedouble > 0);
+    assert_true(json_at(result->json, "series/0/bytes_per_second")->valuedouble > 0);
 }
 
 static void slow_engines_take_little_of_the_benchmarks_time(void **state) {
