@@ -1,13 +1,19 @@
 #include "frontend/output_file.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/error.h"
-#include "frontend/draft.h"
+#include "frontend/text.h"
+
+/* A file is written as a draft, PATH.PID.part, which takes its place once it is whole. */
+#define DRAFT_SUFFIX ".part"
 
 static bool file_has_contents(const char *path) {
     struct stat present;
@@ -41,14 +47,57 @@ static bool is_written_through(const char *path) {
     return lstat(path, &present) == 0 && !S_ISREG(present.st_mode) && !file_has_contents(path);
 }
 
+/* A draft with this process's own id is left over too: in a container, every run may have the same. */
+static bool is_left_over(const char *name, const char *of) {
+    const size_t length = strlen(of);
+    if (strncmp(name, of, length) != 0 || name[length] != '.') return false;
+    const char *id = name + length + 1;
+    const size_t digits = strspn(id, "0123456789");
+    if (digits == 0 || digits > 7 || strcmp(id + digits, DRAFT_SUFFIX) != 0) return false;
+    const pid_t writer = (pid_t)strtol(id, NULL, 10);
+    return writer == getpid() || (kill(writer, 0) != 0 && errno == ESRCH);
+}
+
+/* The drafts of `path` whose writers were killed. */
+static void remove_leftovers(const char *path) {
+    const char *name = basename(path);
+    DIR *folder = opendir(phrase_of("%.*s.", (int)(name - path), path).text);
+    if (!folder) return;
+    for (const struct dirent *file; (file = readdir(folder));)
+        if (is_left_over(file->d_name, name)) (void)unlinkat(dirfd(folder), file->d_name, 0);
+    (void)closedir(folder);
+}
+
+/* With the permissions of the file that it is to replace. */
+static FILE *open_draft(const char *draft, const char *target) {
+    struct stat present;
+    const bool replaces = stat(target, &present) == 0;
+    const mode_t mode = replaces ? present.st_mode & ACCESSPERMS : DEFFILEMODE;
+    const int file = open(draft, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+    if (file < 0) return NULL;
+    if (replaces) (void)fchmod(file, mode); /* undoes the umask */
+    FILE *stream = fdopen(file, "w");
+    if (!stream) (void)close(file);
+    return stream;
+}
+
+static bool is_on_disk(FILE *stream) {
+    return fflush(stream) == 0 && !ferror(stream) && (fsync(fileno(stream)) == 0 || errno == EINVAL);
+}
+
 /* A null writer only tries whether the draft can be made. */
 static convoy_status write_by_draft(const char *path, file_writer write, void *data) {
-    char target[PATH_MAX];
-    struct draft draft;
-    if (!draft_open(&draft, realpath(path, target) ? target : path)) return fail_to_write(path);
-    convoy_status status = write ? write(data, draft.stream) : CONVOY_OK;
-    if (write && status == CONVOY_OK && !draft_publish(&draft)) status = fail_to_write(path);
-    draft_close(&draft);
+    char resolved[PATH_MAX], draft[PATH_MAX + sizeof ".-2147483648" DRAFT_SUFFIX];
+    const char *target = realpath(path, resolved) ? resolved : path;
+    (void)snprintf(draft, sizeof draft, "%s.%d" DRAFT_SUFFIX, target, (int)getpid());
+    remove_leftovers(target);
+    FILE *stream = open_draft(draft, target);
+    if (!stream) return fail_to_write(path);
+    convoy_status status = write ? write(data, stream) : CONVOY_OK;
+    if (write && status == CONVOY_OK && (!is_on_disk(stream) || rename(draft, target) != 0))
+        status = fail_to_write(path);
+    (void)fclose(stream);
+    (void)unlink(draft);
     return status;
 }
 

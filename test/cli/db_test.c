@@ -237,7 +237,7 @@ static void what_a_killed_writer_leaves_is_gone_after_the_next(void **state) {
     assert_true(waitpid(child, &status, 0) == child && WIFSIGNALED(status));
     assert_string_equal(file_text("one.json"), export);
 
-    char dead[64], alive[64]; /* as on a file system that has no files without a name */
+    char dead[64], alive[64];
     (void)snprintf(dead, sizeof dead, "one.json.%d.part", (int)child);
     (void)snprintf(alive, sizeof alive, "one.json.%d.part", (int)getpid());
     write_text(dead, "half");
