@@ -68,8 +68,7 @@ static void append_epilogue(struct phrase *phrase, const convoy_problem *layer) 
 
 struct phrase describe_layer(const convoy_problem *layer, bool constant_filter) {
     const int rank = layer->spatial_rank;
-    struct phrase phrase = {""};
-    phrase_append(&phrase, "%" PRId64 "x%" PRId64 "x", layer->batch, layer->in_channels);
+    struct phrase phrase = phrase_of("%" PRId64 "x%" PRId64 "x", layer->batch, layer->in_channels);
     append_numbers(&phrase, layer->in_size, rank, "x");
     phrase_append(&phrase, " k%" PRId64 " ", layer->out_channels);
     append_numbers(&phrase, layer->filter_size, rank, "x");
@@ -95,10 +94,8 @@ struct phrase describe_tensor(const convoy_problem *layer, enum tensor tensor) {
 }
 
 struct phrase describe_device_key(struct device_key device) {
-    struct phrase phrase = {""};
-    phrase_append(&phrase, "%s %s x%" PRId64 " %s", device.backend, device.architecture, device.units,
-                  device.model);
-    return phrase;
+    return phrase_of("%s %s x%" PRId64 " %s", device.backend, device.architecture, device.units,
+                     device.model);
 }
 
 double layer_operations(const convoy_problem *layer) {

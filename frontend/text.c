@@ -4,17 +4,8 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/arithmetic.h"
-
-void phrase_append(struct phrase *phrase, const char *format, ...) {
-    const size_t used = strlen(phrase->text);
-    va_list arguments;
-    va_start(arguments, format);
-    (void)vsnprintf(phrase->text + used, sizeof phrase->text - used, format, arguments);
-    va_end(arguments);
-}
 
 struct phrase phrase_of(const char *format, ...) {
     struct phrase phrase;
@@ -27,9 +18,7 @@ struct phrase phrase_of(const char *format, ...) {
 
 /* Three significant digits, or more if the whole part has them. */
 static struct phrase quantity(double value, const char *unit) {
-    struct phrase phrase = {""};
-    phrase_append(&phrase, "%.*f %s", (value < 99.95) + (value < 9.995), value, unit);
-    return phrase;
+    return phrase_of("%.*f %s", (value < 99.95) + (value < 9.995), value, unit);
 }
 
 struct phrase phrase_seconds(double seconds) {
@@ -38,29 +27,19 @@ struct phrase phrase_seconds(double seconds) {
 }
 
 struct phrase phrase_duration(double seconds) {
-    struct phrase phrase = {""};
     const double whole = round(seconds), minutes = round(seconds / 60);
-    if (whole < 60)
-        phrase_append(&phrase, "%.*f s", whole < 10 && whole != seconds, seconds);
-    else if (whole < 3600)
-        phrase_append(&phrase, "%.0f min %.0f s", floor(whole / 60), fmod(whole, 60));
-    else
-        phrase_append(&phrase, "%.0f h %.0f min", floor(minutes / 60), fmod(minutes, 60));
-    return phrase;
+    if (whole < 60) return phrase_of("%.*f s", whole < 10 && whole != seconds, seconds);
+    if (whole < 3600) return phrase_of("%.0f min %.0f s", floor(whole / 60), fmod(whole, 60));
+    return phrase_of("%.0f h %.0f min", floor(minutes / 60), fmod(minutes, 60));
 }
 
 struct phrase phrase_bytes(double bytes) {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
     size_t unit = 0;
     for (; bytes >= 1024 && unit + 1 < COUNT_OF(units); unit++) bytes /= 1024;
-    if (unit > 0) return quantity(bytes, units[unit]);
-    struct phrase phrase = {""};
-    phrase_append(&phrase, "%.0f B", bytes);
-    return phrase;
+    return unit > 0 ? quantity(bytes, units[unit]) : phrase_of("%.0f B", bytes);
 }
 
 struct phrase phrase_count(int64_t count, const char *noun) {
-    struct phrase phrase = {""};
-    phrase_append(&phrase, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
-    return phrase;
+    return phrase_of("%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
 }

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "base/error.h"
+#include "base/text/append.h"
 #include "base/text/printable.h"
 
 /* A short text that needs no freeing. */
@@ -13,7 +13,7 @@ struct phrase {
 };
 
 /* Cuts what does not fit. */
-PRINTF_LIKE(2) void phrase_append(struct phrase *phrase, const char *format, ...);
+#define phrase_append(phrase, ...) APPEND((phrase)->text, __VA_ARGS__)
 
 /* A new phrase, cut likewise. */
 PRINTF_LIKE(1) struct phrase phrase_of(const char *format, ...);

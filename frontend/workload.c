@@ -1,63 +1,52 @@
 #include "frontend/workload.h"
 
 #include <inttypes.h>
+#include <search.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "base/hash.h"
 #include "base/memory.h"
 #include "frontend/lines.h"
 #include "frontend/terminal.h"
 #include "frontend/text.h"
 
-enum { FIRST_CAPACITY = 64, LINES_PER_PROGRESS = 1 << 17 };
+enum { LINES_PER_PROGRESS = 1 << 17 };
 
 /* ---- The set of problems ---- */
 
-/* FNV's low bits depend only on the low bits of its input, hence the fold. */
-static size_t first_slot(const struct workload *workload, const convoy_problem *layer) {
-    const uint64_t hash = hash_bytes(HASH_START, layer, sizeof *layer);
-    return (size_t)(hash ^ hash >> 32) & (2 * workload->capacity - 1);
+/* Where an entry is. The tree cannot point into the entries, since they move as they grow. */
+struct place {
+    struct workload_entry entry;
+    size_t index;
+};
+
+static int compare_problems(const void *a, const void *b) {
+    return memcmp(a, b, offsetof(struct workload_entry, is_called));
 }
 
-/* The slot that holds a problem, or the free one where it belongs. */
-static size_t *find_slot(const struct workload *workload, const struct workload_entry *wanted) {
-    for (size_t i = first_slot(workload, &wanted->layer);; i = (i + 1) & (2 * workload->capacity - 1)) {
-        size_t *slot = &workload->slots[i];
-        if (*slot == 0) return slot;
-        const struct workload_entry *entry = &workload->entries[*slot - 1];
-        if (entry->constant_filter == wanted->constant_filter && entry->allow_tf32 == wanted->allow_tf32 &&
-            /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the hash is of its bytes too */
-            memcmp(&entry->layer, &wanted->layer, sizeof entry->layer) == 0)
-            return slot;
-    }
-}
-
-static convoy_status grow(struct workload *workload) {
-    const size_t capacity = workload->capacity ? 2 * workload->capacity : FIRST_CAPACITY;
-    struct workload_entry *entries = memory_resize(workload->entries, capacity, sizeof *entries);
-    if (!entries) return CONVOY_OUT_OF_MEMORY;
+/* Adds the entry if it is new. Null if memory ran out. */
+static struct workload_entry *find_entry(struct workload *workload, const struct workload_entry *wanted) {
+    struct place *const *found = tfind(wanted, &workload->places, compare_problems);
+    if (found) return &workload->entries[(*found)->index];
+    struct workload_entry *entries = memory_resize(workload->entries, workload->count + 1, sizeof *entries);
+    if (!entries) return NULL;
     workload->entries = entries;
-    size_t *slots = memory_allocate(2 * capacity, sizeof *slots);
-    if (!slots) return CONVOY_OUT_OF_MEMORY;
-    memory_free(workload->slots);
-    workload->slots = slots;
-    workload->capacity = capacity;
-    for (size_t i = 0; i < workload->count; i++) *find_slot(workload, &entries[i]) = i + 1;
-    return CONVOY_OK;
+    struct place *place = memory_allocate(1, sizeof *place);
+    if (!place) return NULL;
+    *place = (struct place){*wanted, workload->count};
+    if (tsearch(place, &workload->places, compare_problems))
+        return memcpy(&entries[workload->count++], wanted, sizeof *wanted);
+    memory_free(place);
+    error_set("there is no memory left for the problems");
+    return NULL;
 }
 
 static convoy_status add_problem(struct workload *workload, const struct driver_problem *problem,
                                  int64_t calls) {
-    if (workload->count == workload->capacity && grow(workload) != CONVOY_OK) return CONVOY_OUT_OF_MEMORY;
-    const struct workload_entry added = {problem->layer, problem->constant_filter, problem->allow_tf32,
-                                         .count = 1};
-    size_t *slot = find_slot(workload, &added);
-    if (*slot == 0) {
-        workload->entries[workload->count++] = added;
-        *slot = workload->count;
-    }
-    struct workload_entry *entry = &workload->entries[*slot - 1];
+    const struct workload_entry wanted = {problem->layer, problem->constant_filter, problem->allow_tf32,
+                                          .count = 1};
+    struct workload_entry *entry = find_entry(workload, &wanted);
+    if (!entry) return CONVOY_OUT_OF_MEMORY;
     if (calls > 0) {
         entry->count = saturating_add(entry->is_called ? entry->count : 0, calls);
         entry->is_called = true;
@@ -67,7 +56,7 @@ static convoy_status add_problem(struct workload *workload, const struct driver_
 
 void workload_destroy(struct workload *workload) {
     memory_free(workload->entries);
-    memory_free(workload->slots);
+    tdestroy(workload->places, memory_free);
 }
 
 /* ---- Reading ---- */
@@ -80,14 +69,10 @@ struct source {
     struct driver_command held; /* the last command, until it is sure that the next line is not its rest */
 };
 
-static struct phrase line_suffix(const struct source *source) {
-    struct phrase suffix = {""};
-    if (source->line > 0) phrase_append(&suffix, ":%" PRId64, source->line);
-    return suffix;
-}
-
 static void report_error(struct source *source) {
-    terminal_error("%s%s: %s", source->name, line_suffix(source).text, error_text());
+    struct phrase place = phrase_of("%s", source->name);
+    if (source->line > 0) phrase_append(&place, ":%" PRId64, source->line);
+    terminal_error("%s: %s", place.text, error_text());
     source->workload->errors++;
     source->has_content = true;
 }

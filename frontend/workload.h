@@ -4,6 +4,7 @@
 
 #include "problem/driver/read.h"
 
+/* The first three members are the problem. */
 struct workload_entry {
     convoy_problem layer; /* valid */
     bool constant_filter;
@@ -20,9 +21,7 @@ struct workload {
     size_t count;
     int64_t skipped; /* commands of other operators */
     int64_t errors;  /* lines that were refused, and files that could not be read */
-
-    size_t capacity;
-    size_t *slots; /* a hash table of twice the capacity: an entry's index plus 1, or 0 if free */
+    void *places;    /* of the entries, for tsearch */
 };
 
 /* Adds the problems of a file, or of standard input for "-". Whatever is wrong with the file or a line is
