@@ -1,4 +1,4 @@
-add_executable(convoy_cli find.c job.c main.c measure.c options.c problems.c run.c solvers.c)
+add_executable(convoy_cli command.c find.c job.c main.c measure.c options.c problems.c run.c solvers.c)
 target_sources(convoy_cli PRIVATE doctor/command.c doctor/devices.c doctor/findings.c doctor/network.c)
 target_sources(convoy_cli PRIVATE
   db/scan.c db/command.c db/export.c db/import.c db/list.c db/prune.c db/stats.c)

@@ -3,6 +3,7 @@
 #define CONVOY_CLI_COMMAND_H
 
 #include "cli/options.h"
+#include "frontend/json.h"
 
 struct command {
     const char *name;
@@ -15,5 +16,17 @@ struct command {
 
 extern const struct command problems_command, run_command, find_command, tune_command, db_command,
     solvers_command, doctor_command;
+
+/* Tells why the work cannot begin. An invalid option or variable is wrong usage. */
+enum exit_status command_refuse(convoy_status status);
+
+/* A command gives its results both to people and to this document, and only one of them is printed. Without
+ * --json it is null, which takes keys as any object does, and keeps none. */
+cJSON *command_begin(const struct options *options);
+
+/* Tells of a failed `status`, prints the document unless it is empty, and gives the exit status. `has_errors`
+ * is for those that have been told, and after which the work went on. */
+enum exit_status command_end(const struct options *options, cJSON *document, convoy_status status,
+                             bool has_errors);
 
 #endif

@@ -6,7 +6,7 @@ static void add_candidate(struct table *table, cJSON *item, size_t index, const 
                           double operations) {
     json_text(item, "solver", candidate->solver);
     json_text(item, "configuration", candidate->configuration);
-    json_text(item, "origin", origin_name(candidate->origin));
+    json_text(item, "origin", name_of(origin_names, candidate->origin));
     json_number(item, "run_ms", candidate->seconds * 1e3);
     json_integer(item, "workspace", (int64_t)candidate->workspace_size);
 
@@ -20,17 +20,7 @@ static void add_candidate(struct table *table, cJSON *item, size_t index, const 
     table_cell(table, style, "%s%s", about, phrase_seconds(candidate->seconds).text);
     table_cell(table, style, "%s%.1f", about, gigaflops(operations, candidate->seconds));
     table_cell(table, style, "%s", phrase_bytes((double)candidate->workspace_size).text);
-    table_cell(table, style, "%s", origin_name(candidate->origin));
-}
-
-static convoy_status print_ranking(const struct job *job, const struct planned *planned,
-                                   struct table *table) {
-    const struct workload_entry *entry = planned->entry;
-    if (entry - job->workload.entries > job->failures) terminal_print(stdout, STYLE_PLAIN, "\n");
-    terminal_print(stdout, STYLE_BOLD, "%s", describe_layer(&entry->layer, entry->constant_filter).text);
-    terminal_print(stdout, STYLE_PLAIN, "  (%s, planned in %s)\n", phrase_count(entry->count, "call").text,
-                   phrase_seconds(planned->seconds).text);
-    return table_print(table);
+    table_cell(table, style, "%s", name_of(origin_names, candidate->origin));
 }
 
 static convoy_status show_ranking(const struct job *job, const struct planned *planned) {
@@ -38,13 +28,17 @@ static convoy_status show_ranking(const struct job *job, const struct planned *p
         {"#", ALIGN_RIGHT},    {"solver", ALIGN_LEFT},   {"configuration", ALIGN_LEFT},
         {"run", ALIGN_RIGHT},  {"GFLOP/s", ALIGN_RIGHT}, {"workspace", ALIGN_RIGHT},
         {"origin", ALIGN_LEFT}};
+    const struct workload_entry *entry = planned->entry;
+    if (entry - job->workload.entries > job->failures) terminal_print(stdout, STYLE_PLAIN, "\n");
+    terminal_print(stdout, STYLE_BOLD, "%s", describe_layer(&entry->layer, entry->constant_filter).text);
+    terminal_print(stdout, STYLE_PLAIN, "  (%s, planned in %s)\n", phrase_count(entry->count, "call").text,
+                   phrase_seconds(planned->seconds).text);
+
     struct table table = {columns, .column_count = COUNT_OF(columns), .indent = 2};
     cJSON *candidates = json_array(planned->object, "candidates");
     convoy_candidate candidate = {.size = sizeof candidate};
-    for (size_t i = 0; convoy_plan_candidate(planned->plan, i, &candidate) == CONVOY_OK; i++) {
-        add_candidate(&table, json_object(candidates, NULL), i, &candidate,
-                      layer_operations(&planned->entry->layer));
-    }
+    for (size_t i = 0; convoy_plan_candidate(planned->plan, i, &candidate) == CONVOY_OK; i++)
+        add_candidate(&table, json_object(candidates, NULL), i, &candidate, layer_operations(&entry->layer));
     cJSON *declined = json_array(planned->object, "declined");
     convoy_decline decline = {.size = sizeof decline};
     for (size_t i = 0; convoy_plan_decline(planned->plan, i, &decline) == CONVOY_OK; i++) {
@@ -55,9 +49,7 @@ static convoy_status show_ranking(const struct job *job, const struct planned *p
         table_cell(&table, STYLE_DIM, "%s", decline.solver);
         table_remark(&table, STYLE_DIM, "declined: %s", decline.reason);
     }
-    if (!job->options->json) return print_ranking(job, planned, &table);
-    table_discard(&table);
-    return CONVOY_OK;
+    return table_print(&table);
 }
 
 static convoy_status rank_problems(struct job *job) {
@@ -66,7 +58,7 @@ static convoy_status rank_problems(struct job *job) {
         const convoy_status status = job_plan(job, i, &planned);
         job_finish(job, &planned, status == CONVOY_OK ? show_ranking(job, &planned) : status);
     }
-    if (!job->options->json) job_print_summary(job);
+    job_print_summary(job);
     return CONVOY_OK;
 }
 

@@ -7,7 +7,6 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "find/choice.h"
 #include "frontend/terminal.h"
 #include "problem/driver/write.h"
 
@@ -37,11 +36,6 @@ static convoy_status read_input(struct job *job) {
 
 /* ---- Problems ---- */
 
-const char *origin_name(int32_t origin) {
-    const char *name = name_of(origin_names, origin);
-    return name ? name : "unknown";
-}
-
 convoy_plan_options job_plan_options(const struct job *job, const struct workload_entry *entry) {
     convoy_plan_options options = job->options->plan;
     options.constant_filter = entry->constant_filter;
@@ -63,7 +57,7 @@ convoy_status job_plan(struct job *job, size_t index, struct planned *planned) {
     (void)convoy_plan_candidate(planned->plan, 0, &planned->choice); /* every plan has one */
     json_text(planned->object, "solver", convoy_plan_solver(planned->plan));
     json_text(planned->object, "configuration", planned->choice.configuration);
-    json_text(planned->object, "origin", origin_name(planned->choice.origin));
+    json_text(planned->object, "origin", name_of(origin_names, planned->choice.origin));
     json_number(planned->object, "plan_ms", planned->seconds * 1e3);
     json_integer(planned->object, "workspace", (int64_t)convoy_plan_workspace_size(planned->plan));
     return CONVOY_OK;
@@ -77,7 +71,7 @@ void job_finish(struct job *job, const struct planned *planned, convoy_status st
 void job_fail(struct job *job, const struct workload_entry *entry, cJSON *object, const char *error) {
     job->failures++;
     const struct phrase reworded = options_reword(error);
-    if (object) json_text(object, "error", reworded.text);
+    json_text(object, "error", reworded.text);
     terminal_error("%s: %s", describe_layer(&entry->layer, entry->constant_filter).text, reworded.text);
 }
 
@@ -139,10 +133,6 @@ void job_print_summary(const struct job *job) {
 }
 
 convoy_status job_print_table(const struct job *job, struct table *table) {
-    if (job->options->json) {
-        table_discard(table);
-        return CONVOY_OK;
-    }
     const convoy_status status = table_print(table);
     if (status == CONVOY_OK) job_print_summary(job);
     return status;
@@ -162,37 +152,23 @@ static void add_totals(const struct job *job) {
     json_integer(input, "errors", job->workload.errors);
 }
 
-static convoy_status work_and_print(struct job *job, convoy_status (*work)(struct job *job)) {
-    if (!job->options->json) return job->workload.count > 0 ? work(job) : CONVOY_OK;
-    job->document = json_create();
-    job->problems = json_array(job->document, "problems");
-    const convoy_status status = work(job);
-    if (status != CONVOY_OK) {
-        cJSON_Delete(job->document);
-        return status;
-    }
-    add_totals(job);
-    return json_print(job->document);
-}
-
 enum exit_status job_run(const struct options *options, bool plans, convoy_status (*work)(struct job *job),
                          void *data) {
     struct job job = {options, .workload = {.overrides = options->overrides}, .data = data};
     convoy_status status = plans ? convoy_context_create(&options->context, &job.context) : CONVOY_OK;
-    if (status != CONVOY_OK) {
-        terminal_error("%s", options_reword(convoy_last_error()).text);
-        return status == CONVOY_INVALID ? EXIT_USAGE : EXIT_FAILED;
-    }
+    if (status != CONVOY_OK) return command_refuse(status);
+    job.document = command_begin(options);
+    job.problems = json_array(job.document, "problems");
     status = read_input(&job);
-    if (status == CONVOY_OK) status = work_and_print(&job, work);
-    const bool is_empty = job.workload.count == 0;
-    if (status != CONVOY_OK)
-        terminal_error("%s", error_text());
-    else if (is_empty && job.workload.errors == 0)
-        terminal_error(
+    if (status == CONVOY_OK && (job.workload.count > 0 || options->json)) status = work(&job);
+    add_totals(&job);
+    if (status == CONVOY_OK && job.workload.count == 0 && job.workload.errors == 0)
+        status = FAIL(
+            CONVOY_INVALID,
             "there is no convolution to work on; a line should look like 'MIOpenDriver conv -n 8 -c 64 ...'");
-    const bool is_done = status == CONVOY_OK && !is_empty && job.workload.errors == 0 && job.failures == 0;
+    const enum exit_status result =
+        command_end(options, job.document, status, job.workload.errors > 0 || job.failures > 0);
     workload_destroy(&job.workload);
     convoy_context_destroy(job.context);
-    return is_done ? EXIT_DONE : EXIT_FAILED;
+    return result;
 }

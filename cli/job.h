@@ -4,8 +4,8 @@
 #define CONVOY_CLI_JOB_H
 
 #include "cli/command.h"
+#include "find/choice.h"
 #include "frontend/describe.h"
-#include "frontend/json.h"
 #include "frontend/table.h"
 #include "frontend/workload.h"
 
@@ -43,16 +43,13 @@ void job_finish(struct job *job, const struct planned *planned, convoy_status st
 /* Counts a failed problem and tells of it on standard error. `object` is its JSON, or null. */
 void job_fail(struct job *job, const struct workload_entry *entry, cJSON *object, const char *error);
 
-/* Without --json this gives null, which takes keys as any object does, and keeps none. */
+/* Adds it to the JSON, and gives its object. */
 cJSON *job_add_problem(struct job *job, const struct workload_entry *entry);
 
 /* One line for people: the numbers of problems and calls, what was left out, and what find did. */
 void job_print_summary(const struct job *job);
 
-/* Prints the table and then that line, or with --json discards the table. */
+/* Prints the table and then that line. */
 convoy_status job_print_table(const struct job *job, struct table *table);
-
-/* Such as "user-db". */
-const char *origin_name(int32_t origin);
 
 #endif

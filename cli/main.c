@@ -52,11 +52,8 @@ static enum exit_status refuse_command(const char *name) {
 
 static enum exit_status start_command(const struct command *command, int count, char **arguments) {
     struct options options;
-    if (options_parse(count, arguments, command->option_groups, &options) != CONVOY_OK) {
-        terminal_error("%s", error_text());
-        terminal_print(stderr, STYLE_PLAIN, "See 'convoy %s --help'.\n", command->name);
-        return EXIT_USAGE;
-    }
+    if (options_parse(count, arguments, command->option_groups, &options) != CONVOY_OK)
+        return command_refuse(CONVOY_INVALID);
     if (!options.help) return command->run(&options);
     print_command_help(command);
     return EXIT_DONE;
@@ -81,7 +78,10 @@ static enum exit_status dispatch(int count, char **arguments) {
         return EXIT_DONE;
     }
     const struct command *command = command_named(first);
-    return command ? start_command(command, count, arguments) : refuse_command(first);
+    if (!command) return refuse_command(first);
+    const enum exit_status status = start_command(command, count, arguments);
+    if (status == EXIT_USAGE) terminal_print(stderr, STYLE_PLAIN, "See 'convoy %s --help'.\n", command->name);
+    return status;
 }
 
 int main(int argc, char **argv) {

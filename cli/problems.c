@@ -4,7 +4,7 @@
 #include "base/arithmetic.h"
 #include "cli/job.h"
 
-static convoy_status list_for_people(const struct job *job) {
+static convoy_status list_problems(struct job *job) {
     static const struct column columns[] = {{"layer", ALIGN_LEFT},  {"count", ALIGN_RIGHT},
                                             {"filter", ALIGN_LEFT}, {"output", ALIGN_LEFT},
                                             {"MFLOP", ALIGN_RIGHT}, {"share", ALIGN_RIGHT}};
@@ -15,6 +15,7 @@ static convoy_status list_for_people(const struct job *job) {
 
     struct table table = {columns, .column_count = COUNT_OF(columns)};
     for (const struct workload_entry *entry = entries; entry < entries + job->workload.count; entry++) {
+        job_add_problem(job, entry);
         const double operations = layer_operations(&entry->layer);
         table_cell(&table, STYLE_PLAIN, "%s", describe_layer(&entry->layer, entry->constant_filter).text);
         table_cell(&table, STYLE_PLAIN, "%" PRId64, entry->count);
@@ -28,12 +29,6 @@ static convoy_status list_for_people(const struct job *job) {
     table_skip(&table, 3);
     table_cell(&table, STYLE_BOLD, "%.1f", total / 1e6);
     return job_print_table(job, &table);
-}
-
-static convoy_status list_problems(struct job *job) {
-    if (!job->options->json) return list_for_people(job);
-    for (size_t i = 0; i < job->workload.count; i++) job_add_problem(job, &job->workload.entries[i]);
-    return CONVOY_OK;
 }
 
 static enum exit_status start(const struct options *options) {

@@ -43,7 +43,7 @@ static convoy_status show_run(const struct planned *planned, const struct measur
     json_number(planned->object, "run_ms", one.run_seconds * 1e3);
     json_number(planned->object, "gflops", gigaflops(one.operations, one.run_seconds));
     table_cell(table, STYLE_PLAIN, "%s", convoy_plan_solver(planned->plan));
-    table_cell(table, STYLE_PLAIN, "%s", origin_name(planned->choice.origin));
+    table_cell(table, STYLE_PLAIN, "%s", name_of(origin_names, planned->choice.origin));
     add_figures(table, STYLE_PLAIN, &one);
     table_cell(table, passed ? STYLE_GOOD : STYLE_BAD, "%s", passed ? "yes" : "NO");
     add_to_totals(totals, &one, planned->entry->count);

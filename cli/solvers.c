@@ -1,7 +1,6 @@
 /* convoy solvers: the table of solvers. */
 #include "base/arithmetic.h"
 #include "cli/command.h"
-#include "frontend/json.h"
 #include "frontend/table.h"
 #include "frontend/text.h"
 #include "solvers/solver.h"
@@ -67,13 +66,10 @@ static void add_solver(cJSON *object, struct table *table, const struct solver *
 static enum exit_status start(const struct options *options) {
     static const struct column columns[] = {{NULL, ALIGN_LEFT}, {NULL, ALIGN_LEFT}};
     struct table table = {columns, .column_count = COUNT_OF(columns)};
-    cJSON *document = options->json ? json_create() : NULL, *list = json_array(document, "solvers");
+    cJSON *document = command_begin(options), *list = json_array(document, "solvers");
     for (const struct solver *const *each = solver_table; *each; each++)
         add_solver(json_object(list, NULL), &table, *each);
-    if (options->json) table_discard(&table);
-    if ((options->json ? json_print(document) : table_print(&table)) == CONVOY_OK) return EXIT_DONE;
-    terminal_error("%s", error_text());
-    return EXIT_FAILED;
+    return command_end(options, document, table_print(&table), false);
 }
 
 const struct command solvers_command = {

@@ -1,125 +1,88 @@
 #include "frontend/table.h"
 
 #include <stdarg.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "frontend/text.h"
 
 enum { GAP = 2, CELL_CAPACITY = 4096 };
 
+/* Empty ones are not kept. */
 struct cell {
-    char *text; /* null if empty */
+    struct cell *next;
+    int row, column;
     enum style style;
     bool is_remark;
+    char text[];
 };
 
-static void add_cell(struct table *table, struct cell cell) {
-    if (table->cell_count == table->capacity) {
-        const size_t capacity = 2 * table->capacity + 64;
-        struct cell *cells = memory_resize(table->cells, capacity, sizeof *cells);
-        if (!cells) {
-            memory_free(cell.text);
-            table->out_of_memory = true;
-            return;
-        }
-        table->cells = cells;
-        table->capacity = capacity;
-    }
-    table->cells[table->cell_count++] = cell;
-}
-
-static void add_text(struct table *table, struct cell cell, const char *format, va_list arguments) {
+static void add_cell(struct table *table, enum style style, bool is_remark, const char *format,
+                     va_list arguments) {
+    const int row = table->cell_count / table->column_count, column = table->cell_count % table->column_count;
+    table_skip(table, is_remark ? table->column_count - column : 1);
     char text[CELL_CAPACITY];
     (void)vsnprintf(text, sizeof text, format, arguments);
     text_sanitize(text);
-    if (*text) {
-        cell.text = memory_format("%s", text);
-        table->out_of_memory |= !cell.text;
-    }
-    add_cell(table, cell);
+    if (!*text) return;
+
+    struct cell *cell = memory_allocate(1, sizeof *cell + strlen(text) + 1);
+    table->out_of_memory |= !cell;
+    if (!cell) return;
+    *cell = (struct cell){NULL, row, column, style, is_remark};
+    memcpy(cell->text, text, strlen(text) + 1);
+    *(table->last ? &table->last->next : &table->first) = cell;
+    table->last = cell;
 }
 
 void table_cell(struct table *table, enum style style, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    add_text(table, (struct cell){.style = style}, format, arguments);
+    add_cell(table, style, false, format, arguments);
     va_end(arguments);
-}
-
-/* Leaves the rest of the row, if one has been begun, empty. */
-static void end_row(struct table *table) {
-    while (table->cell_count % (size_t)table->column_count != 0 && !table->out_of_memory)
-        add_cell(table, (struct cell){0});
 }
 
 void table_remark(struct table *table, enum style style, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    add_text(table, (struct cell){.style = style, .is_remark = true}, format, arguments);
+    add_cell(table, style, true, format, arguments);
     va_end(arguments);
-    end_row(table);
 }
 
-void table_skip(struct table *table, int count) {
-    for (int i = 0; i < count; i++) add_cell(table, (struct cell){0});
+void table_skip(struct table *table, int count) { table->cell_count += count; }
+
+static void widen_columns(const struct table *table, int *widths) {
+    for (const struct cell *cell = table->first; cell; cell = cell->next)
+        if (!cell->is_remark && text_width(cell->text) > widths[cell->column])
+            widths[cell->column] = text_width(cell->text);
 }
 
-/* Blanks wait in `*pending` until text follows them, so that no line ends with any. */
-static void print_cell(const char *text, enum style style, enum alignment alignment, int width,
-                       int *pending) {
-    const int slack = width - (text ? text_width(text) : 0);
-    if (alignment == ALIGN_RIGHT) *pending += slack;
-    if (text) {
-        terminal_print(stdout, STYLE_PLAIN, "%*s", *pending, "");
-        terminal_print(stdout, style, "%s", text);
-        *pending = 0;
+/* Blanks come only before a text, so that no line ends with any. */
+static void print_and_free(struct table *table, const int *widths) {
+    for (int printed = 0; table->first;) {
+        struct cell *cell = table->first;
+        int start = table->indent;
+        for (int c = 0; c < cell->column; c++) start += widths[c] + GAP;
+        if (!cell->is_remark && table->columns[cell->column].alignment == ALIGN_RIGHT)
+            start += widths[cell->column] - text_width(cell->text);
+        const bool ends_row = !cell->next || cell->next->row != cell->row;
+        terminal_print(stdout, STYLE_PLAIN, "%*s", start - printed, "");
+        terminal_print(stdout, cell->style, ends_row ? "%s\n" : "%s", cell->text);
+        printed = ends_row ? 0 : start + text_width(cell->text);
+        table->first = cell->next;
+        memory_free(cell);
     }
-    *pending += GAP + (alignment == ALIGN_LEFT ? slack : 0);
-}
-
-static void print_heading(const struct table *table, const int *widths) {
-    int pending = table->indent;
-    for (int c = 0; c < table->column_count; c++)
-        print_cell(table->columns[c].title, STYLE_BOLD, table->columns[c].alignment, widths[c], &pending);
-    terminal_print(stdout, STYLE_PLAIN, "\n");
-}
-
-static void print_row(const struct table *table, const struct cell *row, const int *widths) {
-    int pending = table->indent;
-    for (int c = 0; c < table->column_count; c++)
-        print_cell(row[c].text, row[c].style, row[c].is_remark ? ALIGN_LEFT : table->columns[c].alignment,
-                   widths[c], &pending);
-    terminal_print(stdout, STYLE_PLAIN, "\n");
-}
-
-static void print_rows(const struct table *table) {
-    const size_t columns = (size_t)table->column_count;
-    int widths[MAX_COLUMNS] = {0};
-    for (size_t c = 0; c < columns; c++)
-        if (table->columns[c].title) widths[c] = text_width(table->columns[c].title);
-    for (size_t first = 0; first < table->cell_count; first += columns)
-        for (size_t c = 0; c < columns; c++) {
-            const struct cell *cell = &table->cells[first + c];
-            const int width = cell->text && !cell->is_remark ? text_width(cell->text) : 0;
-            if (width > widths[c]) widths[c] = width;
-        }
-    if (table->columns[0].title) print_heading(table, widths);
-    for (size_t first = 0; first < table->cell_count; first += columns)
-        print_row(table, &table->cells[first], widths);
 }
 
 convoy_status table_print(struct table *table) {
-    end_row(table);
-    if (!table->out_of_memory) print_rows(table);
-    for (size_t i = 0; i < table->cell_count; i++) memory_free(table->cells[i].text);
-    memory_free(table->cells);
-    table->cells = NULL;
-    table->cell_count = table->capacity = 0;
-    return table->out_of_memory ? FAIL(CONVOY_OUT_OF_MEMORY, "there is no memory left for a table")
-                                : CONVOY_OK;
-}
-
-void table_discard(struct table *table) {
-    for (size_t i = 0; i < table->cell_count; i++) memory_free(table->cells[i].text);
-    memory_free(table->cells);
+    struct table heading = {table->columns, table->column_count, .indent = table->indent};
+    for (int c = 0; c < table->column_count && table->columns[c].title; c++)
+        table_cell(&heading, STYLE_BOLD, "%s", table->columns[c].title);
+    int widths[MAX_COLUMNS] = {0};
+    widen_columns(&heading, widths);
+    widen_columns(table, widths);
+    print_and_free(&heading, widths);
+    print_and_free(table, widths);
+    if (!heading.out_of_memory && !table->out_of_memory) return CONVOY_OK;
+    return FAIL(CONVOY_OUT_OF_MEMORY, "there is no memory left for a table");
 }

@@ -22,8 +22,8 @@ struct table {
     int column_count;
     int indent;
 
-    struct cell *cells;
-    size_t cell_count, capacity;
+    struct cell *first, *last;
+    int cell_count; /* with the empty ones */
     bool out_of_memory;
 };
 
@@ -36,10 +36,7 @@ PRINTF_LIKE(3) void table_remark(struct table *table, enum style style, const ch
 /* Leaves the next cells empty. */
 void table_skip(struct table *table, int count);
 
-/* Prints the table and frees its cells. */
+/* Prints the table and frees its cells, which is the end of it. */
 convoy_status table_print(struct table *table);
-
-/* In place of that, only frees them. */
-void table_discard(struct table *table);
 
 #endif

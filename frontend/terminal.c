@@ -13,6 +13,9 @@
 enum { MESSAGE_CAPACITY = 8192, USUAL_COLUMNS = 80 };
 
 static bool progress_is_shown; /* guarded by the lock of stderr */
+static bool output_is_silenced;
+
+void terminal_silence_output(void) { output_is_silenced = true; }
 
 static bool takes_escapes(FILE *stream) {
     const char *terminal = getenv("TERM");
@@ -27,6 +30,7 @@ static bool takes_colour(FILE *stream) {
 static void print_styled(FILE *stream, enum style style, const char *format, va_list arguments) {
     static const int codes[] = {
         [STYLE_BOLD] = 1, [STYLE_DIM] = 2, [STYLE_GOOD] = 32, [STYLE_WARNING] = 33, [STYLE_BAD] = 31};
+    if (stream == stdout && output_is_silenced) return;
     char text[MESSAGE_CAPACITY];
     (void)vsnprintf(text, sizeof text, format, arguments);
     const bool ends_line = *format && format[strlen(format) - 1] == '\n';

@@ -13,6 +13,9 @@ enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_GOOD, STYLE_WARNING, STYL
  * are left in the stream, for one check at the end. */
 PRINTF_LIKE(3) void terminal_print(FILE *stream, enum style style, const char *format, ...);
 
+/* From now on, that prints nothing on standard output, which is left to JSON. */
+void terminal_silence_output(void);
+
 /* One line on standard error, after the program's name. */
 PRINTF_LIKE(1) void terminal_error(const char *format, ...);
 PRINTF_LIKE(1) void terminal_warning(const char *format, ...);

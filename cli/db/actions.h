@@ -4,6 +4,7 @@
 
 #include "cli/options.h"
 #include "db/upkeep.h"
+#include "frontend/json.h"
 
 struct record_counts {
     int64_t records; /* all of them */
@@ -17,6 +18,7 @@ struct db_task {
     bool may_be_absent; /* it is the user db, which only the first search creates */
     char **files;       /* the action's operands */
     int file_count;
+    cJSON *document;             /* as command_begin gives it */
     struct record_counts counts; /* of the records that it has gone through */
     int64_t errors;              /* that have been told, and after which the work went on */
 };

@@ -41,9 +41,9 @@ static convoy_status take_operands(const struct action *action, struct db_task *
 }
 
 static enum exit_status run_action(const struct action *action, struct db_task *task) {
+    task->document = command_begin(task->options);
     const convoy_status status = action->run(task);
-    if (status != CONVOY_OK) terminal_error("%s", error_text());
-    return status == CONVOY_OK && task->errors == 0 ? EXIT_DONE : EXIT_FAILED;
+    return command_end(task->options, task->document, status, task->errors > 0);
 }
 
 /* A context knows where that is. One for the CPU can be had on any machine. */
@@ -52,10 +52,7 @@ static enum exit_status run_on_user_db(const struct action *action, struct db_ta
     options.device = "cpu";
     convoy_context *context = NULL;
     const convoy_status status = convoy_context_create(&options, &context);
-    if (status != CONVOY_OK) {
-        terminal_error("%s", convoy_last_error());
-        return status == CONVOY_INVALID ? EXIT_USAGE : EXIT_FAILED;
-    }
+    if (status != CONVOY_OK) return command_refuse(status);
     const struct find_db *db = &context->finder.db;
     task->path = db->file_count > 0 && db->files[0].is_user ? db->files[0].path : NULL;
     task->may_be_absent = true;
@@ -69,11 +66,8 @@ static enum exit_status start(const struct options *options) {
     struct db_task task = {options, options->db, .files = options->operands + 1,
                            .file_count = options->operand_count - 1};
     const struct action *action = NULL;
-    if (choose_action(options, &action) != CONVOY_OK || take_operands(action, &task) != CONVOY_OK) {
-        terminal_error("%s", error_text());
-        terminal_print(stderr, STYLE_PLAIN, "See 'convoy db --help'.\n");
-        return EXIT_USAGE;
-    }
+    if (choose_action(options, &action) != CONVOY_OK || take_operands(action, &task) != CONVOY_OK)
+        return command_refuse(CONVOY_INVALID);
     return task.path ? run_action(action, &task) : run_on_user_db(action, &task);
 }
 

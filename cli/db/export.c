@@ -74,13 +74,9 @@ convoy_status db_export(struct db_task *task) {
                     task->files[0]);
     const convoy_status status = output_file_write(task->files[0], export_kind, write_records, &output);
     if (status != CONVOY_OK) return status;
-    if (!task->options->json) {
-        terminal_print(stdout, STYLE_PLAIN, "%s written to %s.\n",
-                       phrase_count(output.records, "record").text, task->files[0]);
-        return CONVOY_OK;
-    }
-    cJSON *document = json_create();
-    json_text(document, "path", task->files[0]);
-    json_integer(document, "records", output.records);
-    return json_print(document);
+    json_text(task->document, "path", task->files[0]);
+    json_integer(task->document, "records", output.records);
+    terminal_print(stdout, STYLE_PLAIN, "%s written to %s.\n", phrase_count(output.records, "record").text,
+                   task->files[0]);
+    return CONVOY_OK;
 }

@@ -188,24 +188,18 @@ static convoy_status merge_file(struct import *import, const char *path) {
 
 /* ---- Either ---- */
 
-static convoy_status report(const struct import *import, int64_t failed_files) {
-    const struct tally *tally = &import->tally;
-    if (!import->task->options->json) {
-        terminal_print(stdout, STYLE_PLAIN,
-                       "%s: %s added, %" PRId64 " put in the place of others, %" PRId64
-                       " left out for a newer or harder search, %" PRId64 " invalid.\n",
-                       import->task->path, phrase_count(tally->added, "record").text, tally->replacing,
-                       tally->outdone, import->task->counts.invalid);
-        return CONVOY_OK;
-    }
-    cJSON *document = json_create();
-    json_text(document, "path", import->task->path);
-    json_integer(document, "added", tally->added);
-    json_integer(document, "replacing", tally->replacing);
-    json_integer(document, "outdone", tally->outdone);
-    json_integer(document, "invalid", import->task->counts.invalid);
-    json_integer(document, "failed_files", failed_files);
-    return json_print(document);
+static void report(const struct db_task *task, const struct tally *tally, int64_t failed_files) {
+    json_text(task->document, "path", task->path);
+    json_integer(task->document, "added", tally->added);
+    json_integer(task->document, "replacing", tally->replacing);
+    json_integer(task->document, "outdone", tally->outdone);
+    json_integer(task->document, "invalid", task->counts.invalid);
+    json_integer(task->document, "failed_files", failed_files);
+    terminal_print(stdout, STYLE_PLAIN,
+                   "%s: %s added, %" PRId64 " put in the place of others, %" PRId64
+                   " left out for a newer or harder search, %" PRId64 " invalid.\n",
+                   task->path, phrase_count(tally->added, "record").text, tally->replacing, tally->outdone,
+                   task->counts.invalid);
 }
 
 static convoy_status add_files(struct db_task *task,
@@ -222,7 +216,8 @@ static convoy_status add_files(struct db_task *task,
         failed_files++;
     }
     task->errors += failed_files;
-    return report(&import, failed_files);
+    report(task, &import.tally, failed_files);
+    return CONVOY_OK;
 }
 
 convoy_status db_import(struct db_task *task) { return add_files(task, import_file); }

@@ -80,7 +80,7 @@ convoy_status db_list(struct db_task *task) {
                                             {"run", ALIGN_RIGHT},   {"device", ALIGN_LEFT}};
     struct table table = {columns, .column_count = COUNT_OF(columns)};
     const convoy_status status = db_task_scan(task, NULL, add_row, &table);
-    if (table.cell_count > 0 || table.out_of_memory) {
+    if (table.cell_count > 0) {
         if (table_print(&table) != CONVOY_OK) return CONVOY_OUT_OF_MEMORY;
         terminal_print(stdout, STYLE_PLAIN, "\n");
     }

@@ -27,13 +27,9 @@ convoy_status db_prune(struct db_task *task) {
 
     const struct record_counts *counts = &task->counts;
     const int64_t waste = counts->stale + counts->invalid;
-    if (task->options->json) {
-        cJSON *document = json_create();
-        json_text(document, "path", task->path);
-        counts_add_json(document, counts);
-        json_integer(document, "deleted", deletes ? waste : 0);
-        return json_print(document);
-    }
+    json_text(task->document, "path", task->path);
+    counts_add_json(task->document, counts);
+    json_integer(task->document, "deleted", deletes ? waste : 0);
     terminal_print(stdout, STYLE_PLAIN,
                    "%s: %s %" PRId64 " of %s (%" PRId64 " stale, %" PRId64 " invalid).\n", task->path,
                    deletes ? "deleted" : "would delete", waste, phrase_count(counts->records, "record").text,

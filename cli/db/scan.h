@@ -3,7 +3,6 @@
 #define CONVOY_CLI_DB_SCAN_H
 
 #include "cli/db/actions.h"
-#include "frontend/json.h"
 
 /* Counts a record, and returns whether it is valid and not stale. */
 bool counts_add(struct record_counts *counts, const struct record *record, bool sound);

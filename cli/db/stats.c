@@ -1,6 +1,5 @@
 /* convoy db stats and check: what a find-db holds in all, and whether it is sound. */
 #include <inttypes.h>
-#include <search.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
@@ -19,39 +18,32 @@ struct group {
     char name[];
 };
 
-struct groups {
-    void *tree;
-    struct group *first, *last; /* in order of appearance */
-};
-
-static int compare_groups(const void *a, const void *b) {
-    return strcmp(((const struct group *)a)->name, ((const struct group *)b)->name);
+/* A list has only some tens of groups, in order of appearance. */
+static convoy_status count_in(struct group **link, const char *name, const struct record *record) {
+    while (*link && strcmp((*link)->name, name) != 0) link = &(*link)->next;
+    if (!*link) {
+        *link = memory_allocate(1, sizeof **link + strlen(name) + 1);
+        if (!*link) return CONVOY_OUT_OF_MEMORY;
+        (*link)->key = record->key;
+        memcpy((*link)->name, name, strlen(name) + 1);
+    }
+    (*link)->records++;
+    (*link)->by_effort[record->effort]++;
+    return CONVOY_OK;
 }
 
-static convoy_status count_in(struct groups *groups, const char *name, const struct record *record) {
-    const size_t name_size = strlen(name) + 1;
-    struct group *made = memory_allocate(1, sizeof *made + name_size);
-    if (!made) return CONVOY_OUT_OF_MEMORY;
-    made->key = record->key;
-    memcpy(made->name, name, name_size);
-    struct group **found = tsearch(made, &groups->tree, compare_groups);
-    if (found && *found == made) {
-        *(groups->last ? &groups->last->next : &groups->first) = made;
-        groups->last = made;
-    } else {
-        memory_free(made);
+static void free_groups(struct group *group) {
+    for (struct group *next; group; group = next) {
+        next = group->next;
+        memory_free(group);
     }
-    if (!found) return FAIL(CONVOY_OUT_OF_MEMORY, "there is no memory left to count the records");
-    (*found)->records++;
-    (*found)->by_effort[record->effort]++;
-    return CONVOY_OK;
 }
 
 /* ---- stats ---- */
 
 struct stats {
-    int64_t bytes, candidates;
-    struct groups devices, winners;
+    int64_t candidates;
+    struct group *devices, *winners;
 };
 
 static convoy_status count_record(void *data, const struct record *record) {
@@ -61,50 +53,36 @@ static convoy_status count_record(void *data, const struct record *record) {
     return status == CONVOY_OK ? count_in(&stats->winners, record_winner(record)->solver, record) : status;
 }
 
-static void add_counts(cJSON *object, const struct group *group) {
-    json_integer(object, "records", group->records);
-    for (const struct name *effort = effort_names; effort->name; effort++)
-        json_integer(object, effort->name, group->by_effort[effort->value]);
+static void name_device(cJSON *object, const struct group *group) {
+    json_text(object, "backend", group->key.backend);
+    json_text(object, "architecture", group->key.architecture);
+    json_text(object, "model", group->key.model);
+    json_integer(object, "units", group->key.units);
 }
 
-static convoy_status print_json(const struct db_task *task, const struct stats *stats) {
-    cJSON *document = json_create();
-    json_text(document, "path", task->path);
-    json_integer(document, "format", FIND_DB_FORMAT);
-    json_integer(document, "bytes", stats->bytes);
-    counts_add_json(document, &task->counts);
-    json_integer(document, "candidates", stats->candidates);
-    cJSON *devices = json_array(document, "devices");
-    for (const struct group *group = stats->devices.first; group; group = group->next) {
-        cJSON *device = json_object(devices, NULL);
-        json_text(device, "backend", group->key.backend);
-        json_text(device, "architecture", group->key.architecture);
-        json_text(device, "model", group->key.model);
-        json_integer(device, "units", group->key.units);
-        add_counts(device, group);
-    }
-    cJSON *winners = json_array(document, "winners");
-    for (const struct group *group = stats->winners.first; group; group = group->next) {
-        cJSON *winner = json_object(winners, NULL);
-        json_text(winner, "solver", group->name);
-        add_counts(winner, group);
-    }
-    return json_print(document);
+static void name_winner(cJSON *object, const struct group *group) {
+    json_text(object, "solver", group->name);
 }
 
-static convoy_status print_groups(const char *title, const struct groups *groups) {
-    if (!groups->first) return CONVOY_OK;
+static convoy_status show_groups(const char *title, const struct group *groups, cJSON *list,
+                                 void (*name)(cJSON *object, const struct group *group)) {
+    if (!groups) return CONVOY_OK;
     const struct column columns[] = {{title, ALIGN_LEFT},
                                      {"records", ALIGN_RIGHT},
                                      {"reduced", ALIGN_RIGHT},
                                      {"normal", ALIGN_RIGHT},
                                      {"tuned", ALIGN_RIGHT}};
     struct table table = {columns, .column_count = COUNT_OF(columns)};
-    for (const struct group *group = groups->first; group; group = group->next) {
+    for (const struct group *group = groups; group; group = group->next) {
+        cJSON *object = json_object(list, NULL);
+        name(object, group);
+        json_integer(object, "records", group->records);
         table_cell(&table, STYLE_PLAIN, "%s", group->name);
         table_cell(&table, STYLE_PLAIN, "%" PRId64, group->records);
-        for (enum effort effort = EFFORT_REDUCED; effort <= EFFORT_TUNED; effort++)
+        for (enum effort effort = EFFORT_REDUCED; effort <= EFFORT_TUNED; effort++) {
+            json_integer(object, name_of(effort_names, (int)effort), group->by_effort[effort]);
             table_cell(&table, STYLE_PLAIN, "%" PRId64, group->by_effort[effort]);
+        }
     }
     terminal_print(stdout, STYLE_PLAIN, "\n");
     return table_print(&table);
@@ -117,23 +95,31 @@ static void print_waste(const struct record_counts *counts) {
                        counts->stale, counts->invalid);
 }
 
-static convoy_status print_for_people(const struct db_task *task, const struct stats *stats) {
+static convoy_status show_stats(const struct db_task *task, const struct stats *stats) {
+    struct stat file;
+    const int64_t bytes = stat(task->path, &file) == 0 ? file.st_size : 0;
+    cJSON *document = task->document;
+    json_text(document, "path", task->path);
+    json_integer(document, "format", FIND_DB_FORMAT);
+    json_integer(document, "bytes", bytes);
+    counts_add_json(document, &task->counts);
+    json_integer(document, "candidates", stats->candidates);
     terminal_print(stdout, STYLE_PLAIN, "%s: %s with %s, in %s.\n", task->path,
                    phrase_count(task->counts.records, "record").text,
-                   phrase_count(stats->candidates, "candidate").text,
-                   phrase_bytes((double)stats->bytes).text);
+                   phrase_count(stats->candidates, "candidate").text, phrase_bytes((double)bytes).text);
     print_waste(&task->counts);
-    const convoy_status status = print_groups("device", &stats->devices);
-    return status == CONVOY_OK ? print_groups("winner", &stats->winners) : status;
+    const convoy_status status =
+        show_groups("device", stats->devices, json_array(document, "devices"), name_device);
+    if (status != CONVOY_OK) return status;
+    return show_groups("winner", stats->winners, json_array(document, "winners"), name_winner);
 }
 
 convoy_status db_stats(struct db_task *task) {
-    struct stat file;
-    struct stats stats = {.bytes = stat(task->path, &file) == 0 ? file.st_size : 0};
+    struct stats stats = {0};
     convoy_status status = db_task_scan(task, NULL, count_record, &stats);
-    if (status == CONVOY_OK) status = (task->options->json ? print_json : print_for_people)(task, &stats);
-    tdestroy(stats.devices.tree, memory_free);
-    tdestroy(stats.winners.tree, memory_free);
+    if (status == CONVOY_OK) status = show_stats(task, &stats);
+    free_groups(stats.devices);
+    free_groups(stats.winners);
     return status;
 }
 
@@ -145,20 +131,15 @@ convoy_status db_check(struct db_task *task) {
     status = upkeep_end(&file, status == CONVOY_OK ? upkeep_verify(&file) : status);
     if (status == CONVOY_OK) status = db_task_scan(task, NULL, NULL, NULL);
     const bool is_sound = status == CONVOY_OK && task->counts.invalid == 0;
-    if (task->options->json) {
-        cJSON *document = json_create();
-        json_text(document, "path", task->path);
-        json_boolean(document, "ok", is_sound);
-        if (status == CONVOY_OK)
-            counts_add_json(document, &task->counts);
-        else
-            json_text(document, "error", error_text());
-        if (json_print(document) != CONVOY_OK) return CONVOY_OUT_OF_MEMORY;
-    } else if (status == CONVOY_OK) {
-        terminal_print(stdout, is_sound ? STYLE_GOOD : STYLE_BAD, "%s: %s, %s.\n", task->path,
-                       phrase_count(task->counts.records, "record").text,
-                       is_sound ? "sound" : "not all valid");
-        print_waste(&task->counts);
+    json_text(task->document, "path", task->path);
+    json_boolean(task->document, "ok", is_sound);
+    if (status != CONVOY_OK) {
+        json_text(task->document, "error", error_text());
+        return status;
     }
-    return status;
+    counts_add_json(task->document, &task->counts);
+    terminal_print(stdout, is_sound ? STYLE_GOOD : STYLE_BAD, "%s: %s, %s.\n", task->path,
+                   phrase_count(task->counts.records, "record").text, is_sound ? "sound" : "not all valid");
+    print_waste(&task->counts);
+    return CONVOY_OK;
 }

@@ -198,16 +198,12 @@ static void examine(struct report *report, const struct options *options) {
 
 static enum exit_status start(const struct options *options) {
     static const struct column columns[] = {{NULL, ALIGN_LEFT}, {NULL, ALIGN_LEFT}, {NULL, ALIGN_LEFT}};
-    cJSON *document = options->json ? json_create() : NULL;
+    cJSON *document = command_begin(options);
     struct report report = {json_array(document, "findings"),
                             .table = {columns, .column_count = COUNT_OF(columns)}};
     examine(&report, options);
     json_boolean(document, "ok", !report.has_error);
-
-    if (options->json) table_discard(&report.table);
-    const convoy_status status = options->json ? json_print(document) : table_print(&report.table);
-    if (status != CONVOY_OK) terminal_error("%s", error_text());
-    return status == CONVOY_OK && !report.has_error ? EXIT_DONE : EXIT_FAILED;
+    return command_end(options, document, table_print(&report.table), report.has_error);
 }
 
 const struct command doctor_command = {

@@ -13,8 +13,7 @@
 static convoy_status tune_problems(struct job *job) {
     struct session *session = job->data;
     convoy_status status = session_run(session, job);
-    if (status == CONVOY_OK && job->options->json) summary_add_json(session);
-    if (status == CONVOY_OK && !job->options->json) status = summary_print(session);
+    if (status == CONVOY_OK) status = summary_print(session);
     if (status == CONVOY_OK && job->options->report && job->workload.count > 0 &&
         report_write(job->options->report, session) != CONVOY_OK) {
         terminal_error("%s", error_text());
@@ -24,16 +23,10 @@ static convoy_status tune_problems(struct job *job) {
     return status;
 }
 
-static convoy_status check_outputs(const struct options *options) {
-    if (output_db_check(options->db) != CONVOY_OK) return CONVOY_INVALID;
-    return options->report ? report_check(options->report) : CONVOY_OK;
-}
-
 static enum exit_status lead(const struct options *options, struct session *session) {
-    if (check_outputs(options) != CONVOY_OK) {
-        terminal_error("%s", error_text());
-        return EXIT_FAILED;
-    }
+    if (output_db_check(options->db) != CONVOY_OK ||
+        (options->report && report_check(options->report) != CONVOY_OK))
+        return command_refuse(CONVOY_UNSUPPORTED);
     return job_run(options, true, tune_problems, session);
 }
 
@@ -47,10 +40,7 @@ static enum exit_status start(const struct options *given) {
     if (options->mpi) (void)setenv("NO_COLOR", "1", 1);
     struct cluster cluster = {0};
     const convoy_status of_cluster = options->mpi ? cluster_open(&cluster) : CONVOY_OK;
-    if (of_cluster != CONVOY_OK) {
-        terminal_error("%s", error_text());
-        return of_cluster == CONVOY_INVALID ? EXIT_USAGE : EXIT_FAILED;
-    }
+    if (of_cluster != CONVOY_OK) return command_refuse(of_cluster);
     struct session session = {.cluster = options->mpi ? &cluster : NULL};
     enum exit_status status = EXIT_DONE;
     if (cluster.ranks.rank == 0)

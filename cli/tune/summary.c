@@ -63,6 +63,47 @@ struct phrase summary_unreached(const struct session *session) {
     return phrase;
 }
 
+/* ---- JSON ---- */
+
+static void add_answer(cJSON *object, const struct ranked_candidate *answer) {
+    json_text(object, "solver", answer->solver);
+    json_text(object, "configuration", answer->configuration);
+    json_text(object, "origin", name_of(origin_names, (int)answer->origin));
+    json_number(object, "run_ms", answer->seconds * 1e3);
+    json_integer(object, "workspace", (int64_t)workspace_with_slack(answer->workspace_size));
+}
+
+static void add_item(struct job *job, const struct workload_entry *entry, const struct item *item) {
+    cJSON *object = job_add_problem(job, entry);
+    json_text(object, "state", state_name(item));
+    json_number(object, "plan_ms", item->seconds * 1e3);
+    if (*item->error) json_text(object, "error", options_reword(item->error).text);
+    if (!item_has_time(item)) return;
+    add_answer(object, &item->after);
+    add_answer(json_object(object, "before"), &item->before);
+}
+
+static void add_json(const struct session *session) {
+    static const char *const endings[] = {[ENDING_COMPLETE] = "complete",
+                                          [ENDING_BUDGET] = "budget",
+                                          [ENDING_SIGNAL] = "signal",
+                                          [ENDING_UNSTORED] = "unstored",
+                                          [ENDING_LOST_RANK] = "lost rank"};
+    struct job *job = session->job;
+    for (size_t i = 0; i < session->schedule.count; i++)
+        add_item(job, &job->workload.entries[i], &session->schedule.items[i]);
+    const struct totals totals = schedule_totals(&session->schedule);
+    cJSON *object = json_object(job->document, "tuning");
+    json_text(object, "ending", endings[session->ending]);
+    json_number(object, "seconds", session->seconds);
+    json_integer(object, "ranks", session->ranks);
+    json_integer(object, "tuned", (int64_t)totals.in_stage[STAGE_TUNED]);
+    json_integer(object, "already_tuned", (int64_t)totals.in_stage[STAGE_WAS_TUNED]);
+    json_integer(object, "not_reached", (int64_t)totals.unreached);
+    json_number(object, "before_ms", totals.before * 1e3);
+    json_number(object, "after_ms", totals.after * 1e3);
+}
+
 /* ---- The table ---- */
 
 static void add_row(struct table *table, const struct session *session, size_t index) {
@@ -89,6 +130,7 @@ convoy_status summary_print(const struct session *session) {
     static const struct column columns[] = {
         {"layer", ALIGN_LEFT}, {"count", ALIGN_RIGHT}, {"before", ALIGN_RIGHT}, {"after", ALIGN_RIGHT},
         {"gain", ALIGN_RIGHT}, {"solver", ALIGN_LEFT}, {"change", ALIGN_LEFT}};
+    add_json(session);
     struct table table = {columns, .column_count = COUNT_OF(columns)};
     for (size_t i = 0; i < session->schedule.count; i++) add_row(&table, session, i);
     const struct totals totals = schedule_totals(&session->schedule);
@@ -104,45 +146,4 @@ convoy_status summary_print(const struct session *session) {
     terminal_print(stdout, STYLE_PLAIN, "%s\n", summary_achieved(session).text);
     if (totals.unreached > 0) terminal_print(stdout, STYLE_WARNING, "%s\n", summary_unreached(session).text);
     return CONVOY_OK;
-}
-
-/* ---- JSON ---- */
-
-static void add_answer(cJSON *object, const struct ranked_candidate *answer) {
-    json_text(object, "solver", answer->solver);
-    json_text(object, "configuration", answer->configuration);
-    json_text(object, "origin", origin_name((int32_t)answer->origin));
-    json_number(object, "run_ms", answer->seconds * 1e3);
-    json_integer(object, "workspace", (int64_t)workspace_with_slack(answer->workspace_size));
-}
-
-static void add_item(struct job *job, const struct workload_entry *entry, const struct item *item) {
-    cJSON *object = job_add_problem(job, entry);
-    json_text(object, "state", state_name(item));
-    json_number(object, "plan_ms", item->seconds * 1e3);
-    if (*item->error) json_text(object, "error", options_reword(item->error).text);
-    if (!item_has_time(item)) return;
-    add_answer(object, &item->after);
-    add_answer(json_object(object, "before"), &item->before);
-}
-
-void summary_add_json(const struct session *session) {
-    static const char *const endings[] = {[ENDING_COMPLETE] = "complete",
-                                          [ENDING_BUDGET] = "budget",
-                                          [ENDING_SIGNAL] = "signal",
-                                          [ENDING_UNSTORED] = "unstored",
-                                          [ENDING_LOST_RANK] = "lost rank"};
-    struct job *job = session->job;
-    for (size_t i = 0; i < session->schedule.count; i++)
-        add_item(job, &job->workload.entries[i], &session->schedule.items[i]);
-    const struct totals totals = schedule_totals(&session->schedule);
-    cJSON *object = json_object(job->document, "tuning");
-    json_text(object, "ending", endings[session->ending]);
-    json_number(object, "seconds", session->seconds);
-    json_integer(object, "ranks", session->ranks);
-    json_integer(object, "tuned", (int64_t)totals.in_stage[STAGE_TUNED]);
-    json_integer(object, "already_tuned", (int64_t)totals.in_stage[STAGE_WAS_TUNED]);
-    json_integer(object, "not_reached", (int64_t)totals.unreached);
-    json_number(object, "before_ms", totals.before * 1e3);
-    json_number(object, "after_ms", totals.after * 1e3);
 }

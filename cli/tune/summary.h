@@ -4,8 +4,8 @@
 
 #include "cli/tune/session.h"
 
+/* Also adds to the job's JSON. */
 convoy_status summary_print(const struct session *session);
-void summary_add_json(const struct session *session);
 
 struct phrase phrase_time(double seconds, bool is_guess);           /* "1.62 ms", or "~1.62 ms" */
 struct phrase phrase_gain(double before, double after);             /* "1.25x" */
