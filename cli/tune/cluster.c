@@ -133,7 +133,7 @@ static bool deal_among_fit(struct cluster *cluster, struct schedule *schedule) {
         cluster->is_fit |= listed == 0 && own == 0;
         cluster->sharers = listed ? listed : 1;
         schedule->rank = own;
-        (void)succeeds(cluster, schedule_deal(schedule, sharers, cluster->sharers));
+        schedule_deal(schedule, sharers, cluster->sharers);
     }
     memory_free(is_fit);
     return !cluster->has_failed;

@@ -9,13 +9,10 @@
 struct progress {
     const struct session *session;
     double due;       /* on the clock */
-    double needed;    /* for all the remaining work, */
-    double needed_at; /* as it was guessed at this time, */
-    size_t done;      /* when this many problems were done with the stage */
-    enum task_kind kind;
+    enum stage stage; /* of the item that was shown last */
 };
 
-/* `task` is the latest that was begun. Cheap unless a line is due. */
-void progress_show(struct progress *progress, const struct task *task);
+/* `item` is being worked on. Cheap unless a line is due. */
+void progress_show(struct progress *progress, const struct item *item);
 
 #endif

@@ -49,35 +49,30 @@ static bool goes_on(const struct session *session) {
 
 /* ---- Tasks ---- */
 
-struct phrase session_describe_item(const struct session *session, size_t index) {
-    const struct workload_entry *entry = &session->job->workload.entries[index];
+const struct workload_entry *session_entry(const struct session *session, const struct item *item) {
+    return &session->job->workload.entries[item - session->schedule.items];
+}
+
+struct phrase session_describe(const struct session *session, const struct item *item) {
+    const struct workload_entry *entry = session_entry(session, item);
     return describe_layer(&entry->layer, entry->constant_filter);
 }
 
-static convoy_status write_query(const struct session *session, struct task *task) {
-    const struct job *job = session->job;
-    const struct workload_entry *entry = &job->workload.entries[task->item];
-    convoy_plan_options options = job_plan_options(job, entry);
-    options.find_mode = CONVOY_FIND_FAST_HYBRID;
-    convoy_plan unused;
-    return handle_prepare(job->context, &entry->layer, &options, &unused, &task->query);
-}
-
-/* Elsewhere a fault of the find-db costs a warning. Here it would waste the run, so it fails the task. */
-static bool is_stored(const struct session *session, struct task *task) {
+/* Whether the item has been tuned and its record is not there. Elsewhere a fault of the find-db costs a
+ * warning. Here it would waste the run, so it fails the item. */
+static bool fails_to_store(const struct session *session, struct item *item) {
     const struct finder *finder = &session->context->finder;
     const struct find_db *db = &finder->db;
     const bool is_suspect = db->file_count == 0 || !db->files[0].is_user || db->files[0].warned;
-    if (!is_suspect || finder_is_tuned(finder, &task->query)) return true;
-    task_note(task, FAIL(CONVOY_UNSUPPORTED,
+    if (item->stage != STAGE_TUNED || !is_suspect || finder_is_tuned(finder, &item->query)) return false;
+    item_note(item, FAIL(CONVOY_UNSUPPORTED,
                          "its result could not be stored; give --db a file that can be written"));
-    return false;
+    return true;
 }
 
-static void finish(struct session *session, const struct task *task) {
-    schedule_finish(&session->schedule, task);
-    struct job *job = session->job;
-    if (job && task->has_failed) job_fail(job, &job->workload.entries[task->item], NULL, task->error);
+static void tell_if_failed(const struct session *session, const struct item *item) {
+    if (session->job && item->stage == STAGE_FAILED)
+        job_fail(session->job, session_entry(session, item), NULL, item->error);
 }
 
 /* A rank that cannot go on leaves the rest of its share for the next deal. Rank 0 is the last resort. */
@@ -91,32 +86,30 @@ static bool drops_out(struct session *session, const char *what, const char *cau
 
 /* A task under which a device died may be the cause, and would go on to kill every other. So it is dealt
  * again only once. */
-static void take_result(struct session *session, struct task *task) {
-    struct item *item = &session->schedule.items[task->item];
-    const bool has_record =
-        !task->has_failed && task->kind == TASK_TUNE && !answer_is_guess(&task->tuning.after);
-    if (has_record && !is_stored(session, task)) {
-        if (!session->job && drops_out(session, "has no find-db", task->error)) return;
+static void take_result(struct session *session) {
+    struct worker *worker = &session->worker;
+    struct item *item = worker->task.item, *result = &worker->result;
+    if (fails_to_store(session, result)) {
+        if (!session->job && drops_out(session, "has no find-db", result->error)) return;
         session->ending = ENDING_UNSTORED;
     }
-    if (task->has_lost_device && drops_out(session, "has lost its device", task->error) && !item->is_suspect)
+    if (worker->has_lost_device && drops_out(session, "has lost its device", result->error) &&
+        !item->is_suspect)
         item->is_suspect = true;
     else
-        finish(session, task);
+        *item = *result;
+    tell_if_failed(session, item);
 }
 
-/* Gives an item the time that the find-db or the estimate has for it. */
-static void estimate(struct session *session, struct task *task) {
-    const struct finder *finder = &session->context->finder;
-    task_note(task, write_query(session, task));
-    if (!task->has_failed && task->query.problem.batch == 0) {
-        session->schedule.items[task->item].stage = STAGE_UNTIMED;
-        return;
-    }
-    if (!task->has_failed) task_perform(finder, task);
-    task->tuning.was_tuned =
-        !task->has_failed && !answer_is_guess(&task->tuning.after) && finder_is_tuned(finder, &task->query);
-    finish(session, task);
+/* Gives an item its query, and the time that the find-db or the estimate has for it. */
+static void estimate(const struct session *session, struct item *item) {
+    const struct workload_entry *entry = session_entry(session, item);
+    convoy_plan_options options = job_plan_options(session->job, entry);
+    options.find_mode = CONVOY_FIND_FAST_HYBRID;
+    convoy_plan unused;
+    item_note(item, handle_prepare(session->context, &entry->layer, &options, &unused, &item->query));
+    if (item->stage != STAGE_FAILED) (void)item_advance(item, &session->context->finder, 0);
+    tell_if_failed(session, item);
 }
 
 /* Performs this rank's share, and then waits for the others'. */
@@ -126,31 +119,26 @@ static void work(struct session *session, struct progress *progress) {
     while (!caught_signal) {
         while (!worker->is_busy && goes_on(session) && (!cluster || cluster->is_fit) &&
                schedule_next(&session->schedule, session_seconds_left(session), &worker->task))
-            if (!worker_start(worker, session->context)) take_result(session, &worker->task);
+            if (!worker_start(worker, session->context)) take_result(session);
         const bool is_busy = worker->is_busy && goes_on(session);
         if (!(cluster ? cluster_is_busy(cluster, is_busy) : is_busy)) break;
         if (!is_busy) {
             (void)usleep(IDLE_TICK_MICROSECONDS);
             continue;
         }
-        if (progress) progress_show(progress, &worker->task);
-        if (worker_collect(worker, BUSY_TICK_SECONDS)) take_result(session, &worker->task);
+        if (progress) progress_show(progress, worker->task.item);
+        if (worker_collect(worker, BUSY_TICK_SECONDS)) take_result(session);
     }
 }
 
 /* ---- Rank 0 ---- */
 
 /* Makes an item of another rank's share its own again, whether or not its result has come. */
-static void take_back(struct session *session, size_t index) {
-    struct item *item = &session->schedule.items[index];
+static void take_back(struct session *session, struct item *item) {
     if (item->rank == 0) return;
     item->rank = 0;
-    if (item->stage == STAGE_FAILED)
-        job_fail(session->job, &session->job->workload.entries[index], NULL, item->error);
-    struct task task = {TASK_TUNE, index, .query = item->query};
-    if (item->stage != STAGE_TUNED || is_stored(session, &task)) return;
-    session->ending = ENDING_UNSTORED;
-    finish(session, &task);
+    if (fails_to_store(session, item)) session->ending = ENDING_UNSTORED;
+    tell_if_failed(session, item);
 }
 
 /* One deal is all, unless a rank drops out. */
@@ -162,7 +150,7 @@ static void lead(struct session *session, struct progress *progress) {
         session->ranks = cluster->sharers;
         work(session, progress);
         if (!caught_signal) cluster_gather(cluster, session->context, schedule);
-        for (size_t i = 0; i < schedule->count; i++) take_back(session, i);
+        for (size_t i = 0; i < schedule->count; i++) take_back(session, &schedule->items[i]);
         seconds_left = session_seconds_left(session);
         if (!schedule_next(schedule, seconds_left, &(struct task){0})) break;
     }
@@ -187,9 +175,8 @@ convoy_status session_run(struct session *session, struct job *job) {
     set_budget(session, job->options->budget > 0 ? job->options->budget : INFINITY);
     struct progress progress = {.session = session};
     for (size_t i = 0; i < schedule->count && goes_on(session); i++) {
-        struct task task = {TASK_ESTIMATE, .item = i};
-        progress_show(&progress, &task);
-        estimate(session, &task);
+        progress_show(&progress, &schedule->items[i]);
+        estimate(session, &schedule->items[i]);
     }
     (session->cluster ? lead : work)(session, &progress);
     terminal_end_progress();

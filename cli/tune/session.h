@@ -32,6 +32,8 @@ void session_assist(struct session *session, const struct options *options);
 /* Of the budget; infinite without one. */
 double session_seconds_left(const struct session *session);
 
-struct phrase session_describe_item(const struct session *session, size_t index);
+/* These two are only for rank 0. */
+const struct workload_entry *session_entry(const struct session *session, const struct item *item);
+struct phrase session_describe(const struct session *session, const struct item *item);
 
 #endif

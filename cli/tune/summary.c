@@ -15,10 +15,6 @@ struct phrase phrase_gain(double before, double after) {
     return phrase_of("%.2fx", before / after);
 }
 
-struct phrase phrase_answer(const struct ranked_candidate *answer) {
-    return phrase_of("%s (%s)", answer->solver, answer->configuration);
-}
-
 static const char *state_name(const struct item *item) {
     static const char *const names[STAGES] = {[STAGE_TUNED] = "tuned",
                                               [STAGE_WAS_TUNED] = "already tuned",
@@ -27,12 +23,22 @@ static const char *state_name(const struct item *item) {
     return item_is_unreached(item) ? "not reached" : names[item->stage];
 }
 
-struct phrase phrase_change(const struct item *item) {
+static struct phrase phrase_change(const struct item *item) {
     const struct ranked_candidate *before = &item->before, *after = &item->after;
     if (item->stage != STAGE_TUNED) return phrase_of("%s", state_name(item));
     if (strcmp(before->solver, after->solver) != 0) return phrase_of("was %s", before->solver);
     if (strcmp(before->configuration, after->configuration) == 0) return phrase_of("unchanged");
     return phrase_of("was (%s)", before->configuration);
+}
+
+struct item_words summary_words(const struct item *item) {
+    struct item_words words = {.change = phrase_change(item)};
+    if (!item_has_time(item)) return words;
+    words.before = phrase_time(item->before.seconds, item_is_guess(item));
+    words.after = phrase_time(item->after.seconds, item_is_guess(item));
+    if (item->stage == STAGE_TUNED) words.gain = phrase_gain(item->before.seconds, item->after.seconds);
+    words.answer = phrase_of("%s (%s)", item->after.solver, item->after.configuration);
+    return words;
 }
 
 struct phrase summary_achieved(const struct session *session) {
@@ -106,24 +112,19 @@ static void add_json(const struct session *session) {
 
 /* ---- The table ---- */
 
-static void add_row(struct table *table, const struct session *session, size_t index) {
-    const struct item *item = &session->schedule.items[index];
-    const enum style style = item->stage == STAGE_TUNED ? STYLE_PLAIN : STYLE_DIM;
-    table_cell(table, style, "%s", session_describe_item(session, index).text);
-    table_cell(table, style, "%" PRId64, item->count);
-    if (!item_has_time(item)) {
-        table_skip(table, 4);
-        table_remark(table, item->stage == STAGE_FAILED ? STYLE_BAD : style, "%s", state_name(item));
-        return;
-    }
-    const struct ranked_candidate *before = &item->before, *after = &item->after;
-    table_cell(table, style, "%s", phrase_time(before->seconds, item_is_guess(item)).text);
-    table_cell(table, style, "%s", phrase_time(after->seconds, item_is_guess(item)).text);
+static void add_row(struct table *table, const struct session *session, const struct item *item) {
     const double least_gain_shown = 1.005;
-    table_cell(table, before->seconds >= least_gain_shown * after->seconds ? STYLE_GOOD : style, "%s",
-               item->stage == STAGE_TUNED ? phrase_gain(before->seconds, after->seconds).text : "");
-    table_cell(table, style, "%s", phrase_answer(after).text);
-    table_cell(table, item_is_unreached(item) ? STYLE_WARNING : style, "%s", phrase_change(item).text);
+    const bool has_gained = item->before.seconds >= least_gain_shown * item->after.seconds;
+    const enum style style = item->stage == STAGE_TUNED ? STYLE_PLAIN : STYLE_DIM;
+    const enum style of_change = item->stage == STAGE_FAILED ? STYLE_BAD : style;
+    const struct item_words words = summary_words(item);
+    table_cell(table, style, "%s", session_describe(session, item).text);
+    table_cell(table, style, "%" PRId64, item->count);
+    table_cell(table, style, "%s", words.before.text);
+    table_cell(table, style, "%s", words.after.text);
+    table_cell(table, has_gained ? STYLE_GOOD : style, "%s", words.gain.text);
+    table_cell(table, style, "%s", words.answer.text);
+    table_cell(table, item_is_unreached(item) ? STYLE_WARNING : of_change, "%s", words.change.text);
 }
 
 convoy_status summary_print(const struct session *session) {
@@ -132,7 +133,8 @@ convoy_status summary_print(const struct session *session) {
         {"gain", ALIGN_RIGHT}, {"solver", ALIGN_LEFT}, {"change", ALIGN_LEFT}};
     add_json(session);
     struct table table = {columns, .column_count = COUNT_OF(columns)};
-    for (size_t i = 0; i < session->schedule.count; i++) add_row(&table, session, i);
+    for (size_t i = 0; i < session->schedule.count; i++)
+        add_row(&table, session, &session->schedule.items[i]);
     const struct totals totals = schedule_totals(&session->schedule);
     if (totals.calls > 1) {
         table_cell(&table, STYLE_BOLD, "total");

@@ -7,12 +7,17 @@
 /* Also adds to the job's JSON. */
 convoy_status summary_print(const struct session *session);
 
-struct phrase phrase_time(double seconds, bool is_guess);           /* "1.62 ms", or "~1.62 ms" */
-struct phrase phrase_gain(double before, double after);             /* "1.25x" */
-struct phrase phrase_answer(const struct ranked_candidate *answer); /* "cpu.gemm (wide)" */
+struct phrase phrase_time(double seconds, bool is_guess); /* "1.62 ms", or "~1.62 ms" */
+struct phrase phrase_gain(double before, double after);   /* "1.25x" */
 
-/* Such as "was cpu.gemm (wide)", "unchanged" or "not reached". */
-struct phrase phrase_change(const struct item *item);
+/* What a table says of an item. What it does not have is empty. */
+struct item_words {
+    struct phrase before, after, gain;
+    struct phrase answer; /* "cpu.gemm (wide)" */
+    struct phrase change; /* "was cpu.im2col", "unchanged" or "not reached" */
+};
+
+struct item_words summary_words(const struct item *item);
 
 /* Sentences: what was tuned, and then, only if something was not reached, what and why. */
 struct phrase summary_achieved(const struct session *session);

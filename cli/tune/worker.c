@@ -1,21 +1,22 @@
 #include "cli/tune/worker.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "api/handles.h"
+#include "base/clock.h"
 
 static void *perform(void *data) {
     struct worker *worker = data;
-    task_perform(&worker->context->finder, &worker->task);
+    worker->has_lost_device = !item_advance(&worker->result, &worker->context->finder, worker->task.seconds);
     return NULL;
 }
 
 bool worker_start(struct worker *worker, convoy_context *context) {
-    worker->context = context;
+    *worker = (struct worker){.task = worker->task, clock_seconds(), *worker->task.item, .context = context};
     const int error = pthread_create(&worker->thread, NULL, perform, worker);
     if (error)
-        task_note(&worker->task, FAIL(CONVOY_OUT_OF_MEMORY, "could not start a thread: %s", strerror(error)));
+        item_note(&worker->result,
+                  FAIL(CONVOY_OUT_OF_MEMORY, "could not start a thread: %s", strerror(error)));
     else
         context->references++;
     return worker->is_busy = !error;

@@ -5,14 +5,17 @@
 
 #include <pthread.h>
 
-#include "cli/tune/task.h"
+#include "cli/tune/schedule.h"
 
-/* Start from zeros. While it is busy, its task's result belongs to its thread, and it has a hold on the
+/* Start from zeros. While it is busy, its result belongs to its thread, and it has a hold on the
  * context. If it is never collected it must stay where it is, and the process must end without running its
  * exit handlers. */
 struct worker {
     bool is_busy;
     struct task task;
+    double start;       /* on the clock */
+    struct item result; /* the task's item as it becomes; the schedule's own is left as it was */
+    bool has_lost_device;
     convoy_context *context;
     pthread_t thread;
 };

@@ -11,7 +11,7 @@ enum { MOST_ROWS = 10 };
 
 /* The seconds of all the calls of one problem, or of several. */
 struct entry {
-    size_t item; /* the first of them */
+    const struct item *item; /* the first of them */
     size_t problems;
     double before, after;
     double rank; /* what the chart is ordered by */
@@ -51,12 +51,12 @@ static void gather(struct chart *chart, double (*rank)(const struct entry *entry
     chart->count = 0;
     for (size_t i = 0; i < chart->session->schedule.count; i++) {
         const double calls = (double)items[i].count;
-        const struct entry one = {i, 1, calls * items[i].before.seconds, calls * items[i].after.seconds,
-                                  .is_guess = item_is_guess(&items[i])};
+        const struct entry one = {&items[i], 1, calls * items[i].before.seconds,
+                                  calls * items[i].after.seconds, .is_guess = item_is_guess(&items[i])};
         if (rank(&one) == 0) continue;
         struct entry *end = chart->entries + chart->count, *entry = by_winner ? chart->entries : end;
-        while (entry < end && strcmp(items[entry->item].after.solver, items[i].after.solver) != 0) entry++;
-        if (entry == end) chart->entries[chart->count++] = (struct entry){.item = i};
+        while (entry < end && strcmp(entry->item->after.solver, items[i].after.solver) != 0) entry++;
+        if (entry == end) chart->entries[chart->count++] = (struct entry){.item = &items[i]};
         absorb(entry, one);
         entry->rank = rank(entry);
     }
@@ -67,7 +67,7 @@ static void gather(struct chart *chart, double (*rank)(const struct entry *entry
 }
 
 static struct phrase label_of(const struct chart *chart, const struct entry *entry) {
-    return entry->problems == 1 ? session_describe_item(chart->session, entry->item)
+    return entry->problems == 1 ? session_describe(chart->session, entry->item)
                                 : phrase_count((int64_t)entry->problems, "other problem");
 }
 
@@ -124,8 +124,7 @@ static void write_time(struct chart *chart) {
     for (const struct entry *entry = chart->entries; entry < chart->entries + chart->count; entry++)
         if (entry->problems == 1) scale = fmax(scale, spent(entry) + saved(entry));
     for (const struct entry *entry = chart->entries; entry < chart->entries + chart->count; entry++) {
-        const struct bar bar = {spent(entry) / scale, saved(entry) / scale,
-                                item_is_unreached(&chart->session->schedule.items[entry->item])};
+        const struct bar bar = {spent(entry) / scale, saved(entry) / scale, item_is_unreached(entry->item)};
         write_row(chart->stream, label_of(chart, entry).text, entry->problems == 1 ? bar : (struct bar){0},
                   phrase_time(entry->after, entry->is_guess).text, share_of(chart, entry).text);
     }
@@ -138,7 +137,7 @@ static void write_winners(struct chart *chart) {
                               "<p>The time that is spent in each solver.</p>\n");
     begin_table(chart, "Solver", "Problems", "Share");
     for (const struct entry *entry = chart->entries; entry < chart->entries + chart->count; entry++)
-        write_row(chart->stream, chart->session->schedule.items[entry->item].after.solver,
+        write_row(chart->stream, entry->item->after.solver,
                   (struct bar){.solid = spent(entry) / spent(chart->entries)},
                   phrase_of("%zu", entry->problems).text, share_of(chart, entry).text);
     end_section(chart);

@@ -75,25 +75,17 @@ static void write_totals(FILE *stream, const struct session *session) {
                    phrase_count(session->job->workload.errors, "error").text);
 }
 
-static void write_problem(FILE *stream, const struct session *session, size_t index) {
-    const struct workload_entry *entry = &session->job->workload.entries[index];
-    const struct item *item = &session->schedule.items[index];
-    const struct ranked_candidate *before = &item->before, *after = &item->after;
+static void write_problem(FILE *stream, const struct session *session, const struct item *item) {
+    const struct workload_entry *entry = session_entry(session, item);
+    const struct item_words words = summary_words(item);
     html_write(stream, "<tr><th scope=\"row\"><details><summary>$</summary><code>$</code></details></th>",
-               session_describe_item(session, index).text,
+               session_describe(session, item).text,
                driver_write(&entry->layer, entry->constant_filter, 1).text);
     (void)fprintf(stream, "<td class=\"number\">%" PRId64 "</td>", item->count);
-    if (item_has_time(item))
-        html_write(
-            stream,
-            "<td class=\"number\">$</td><td class=\"number\">$</td><td class=\"number\">$</td><td>$</td>",
-            phrase_time(before->seconds, item_is_guess(item)).text,
-            phrase_time(after->seconds, item_is_guess(item)).text,
-            item->stage == STAGE_TUNED ? phrase_gain(before->seconds, after->seconds).text : "",
-            phrase_answer(after).text);
-    else
-        html_write(stream, "<td colspan=\"4\">$</td>", options_reword(item->error).text);
-    html_write(stream, "<td>$</td></tr>\n", phrase_change(item).text);
+    html_write(stream, "<td class=\"number\">$</td><td class=\"number\">$</td><td class=\"number\">$</td>",
+               words.before.text, words.after.text, words.gain.text);
+    html_write(stream, "<td>$</td><td>$</td></tr>\n",
+               *item->error ? options_reword(item->error).text : words.answer.text, words.change.text);
 }
 
 static convoy_status write_page(void *data, FILE *stream) {
@@ -109,7 +101,8 @@ static convoy_status write_page(void *data, FILE *stream) {
                "<thead><tr><th>Layer</th><th class=\"number\">Calls</th><th class=\"number\">Before</th>"
                "<th class=\"number\">After</th><th class=\"number\">Gain</th><th>Solver</th>"
                "<th>Change</th></tr></thead>\n<tbody>\n");
-    for (size_t i = 0; i < session->schedule.count; i++) write_problem(stream, session, i);
+    for (size_t i = 0; i < session->schedule.count; i++)
+        write_problem(stream, session, &session->schedule.items[i]);
     html_write(stream, "</tbody>\n</table></div>\n</section>\n</body>\n</html>\n");
     return status;
 }
