@@ -59,13 +59,6 @@ convoy_status nccl_read_demand(enum nccl_demand *demand) {
     return status;
 }
 
-static convoy_status open_required(const struct context *context, const struct nccl **nccl) {
-    *nccl = nccl_of(context->device.backend);
-    if ((*nccl)->library.handle) return CONVOY_OK;
-    return FAIL(CONVOY_UNSUPPORTED, "%s is required%s, but %s", (*nccl)->name,
-                context->nccl >= NCCL_REQUIRED ? " by CONVOY_NCCL" : "", (*nccl)->library.text);
-}
-
 convoy_status nccl_decide(const struct context *context, enum nccl_span span, bool *use) {
     *use = false;
     if (context->device.backend == BACKEND_CPU || context->nccl == NCCL_NEVER) return CONVOY_OK;
@@ -74,10 +67,13 @@ convoy_status nccl_decide(const struct context *context, enum nccl_span span, bo
         log_message(&context->log, CONVOY_LOG_WARNING, "sums will be slower, since %s", nccl->library.text);
         return CONVOY_OK;
     }
+    if (!nccl->library.handle)
+        return FAIL(CONVOY_UNSUPPORTED, "%s is required by CONVOY_NCCL, but %s", nccl->name,
+                    nccl->library.text);
     struct network network;
-    convoy_status status = open_required(context, &nccl);
-    if (status == CONVOY_OK && span == NCCL_ACROSS_PROCESSES && context->nccl == NCCL_REQUIRED_WITH_OFI)
-        status = network_require_ofi(context->device.backend, &network);
+    const bool needs_ofi = span == NCCL_ACROSS_PROCESSES && context->nccl == NCCL_REQUIRED_WITH_OFI;
+    const convoy_status status =
+        needs_ofi ? network_require_ofi(context->device.backend, &network) : CONVOY_OK;
     *use = status == CONVOY_OK;
     return status;
 }
@@ -118,21 +114,16 @@ static int await_all(struct communicator *const *communicators, int count, int r
 static bool has_begun(int result) { return result == 0 || result == ncclInProgress; }
 
 convoy_status communicator_make_id(const struct context *context, struct nccl_id *id) {
-    const struct nccl *nccl = NULL;
-    const convoy_status status = open_required(context, &nccl);
-    if (status != CONVOY_OK) return status;
+    const struct nccl *nccl = nccl_of(context->device.backend);
     struct gpu_stream stream = gpu_stream_open(context->gpu.session, NULL);
     if (stream.status == CONVOY_OK) note(nccl, &stream, nccl->call.make_id(id), "make an id");
     return gpu_stream_close(&stream);
 }
 
 static convoy_status create(const struct context *context, struct communicator **communicator) {
-    const struct nccl *nccl = NULL;
-    const convoy_status status = open_required(context, &nccl);
-    if (status != CONVOY_OK) return status;
     *communicator = memory_allocate(1, sizeof **communicator);
     if (!*communicator) return CONVOY_OUT_OF_MEMORY;
-    **communicator = (struct communicator){nccl, context->gpu.session, NULL};
+    **communicator = (struct communicator){nccl_of(context->device.backend), context->gpu.session, NULL};
     return CONVOY_OK;
 }
 
@@ -208,22 +199,10 @@ void communicator_abort(struct communicator *communicator) {
 
 /* ---- Operations ---- */
 
-static int type_code(enum convoy_dtype dtype) {
-    switch (dtype) {
-    case CONVOY_F16: return ncclFloat16;
-    case CONVOY_BF16: return ncclBfloat16;
-    case CONVOY_F64: return ncclFloat64;
-    case CONVOY_I8: return ncclInt8;
-    case CONVOY_U8: return ncclUint8;
-    case CONVOY_I32: return ncclInt32;
-    default: return ncclFloat32;
-    }
-}
-
 static int queue_sum(const struct communicator *communicator, void *stream, void *data, size_t count,
                      enum convoy_dtype dtype) {
-    return communicator->nccl->call.reduce(data, data, count, type_code(dtype), ncclSum, communicator->handle,
-                                           stream);
+    const int type = dtype == CONVOY_F32 ? ncclFloat32 : dtype == CONVOY_F64 ? ncclFloat64 : ncclInt32;
+    return communicator->nccl->call.reduce(data, data, count, type, ncclSum, communicator->handle, stream);
 }
 
 void communicator_sum(struct communicator *communicator, struct gpu_stream *stream, void *data, size_t count,

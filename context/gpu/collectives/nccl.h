@@ -31,7 +31,7 @@ enum nccl_span { NCCL_IN_PROCESS, NCCL_ACROSS_PROCESSES };
  * Ranks must agree on the outcome before any of them joins, since joining waits for all. */
 convoy_status nccl_decide(const struct context *context, enum nccl_span span, bool *use);
 
-/* ---- Communicators ---- */
+/* ---- Communicators: only for contexts that nccl_decide has said can use them ---- */
 
 /* One device's place among the ranks. Its context must outlive it. */
 struct communicator;
@@ -56,7 +56,8 @@ void communicator_abort(struct communicator *communicator);
 /* ---- Operations ----
  *
  * Each is queued on a stream of the communicator's device, which keeps any failure, and works in place on
- * memory that the device reaches. A sum rounds to its type at each step, so widen half types first. */
+ * memory that the device reaches. A sum is of f32, f64 or i32, since a half type would be rounded at each
+ * step. */
 
 void communicator_sum(struct communicator *communicator, struct gpu_stream *stream, void *data, size_t count,
                       enum convoy_dtype dtype);
