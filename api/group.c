@@ -89,17 +89,13 @@ convoy_status convoy_buffer_create(convoy_group *group, const char *name, size_t
     if (!buffer) return fail_null("buffer");
     *buffer = NULL;
     if (!group || !name) return fail_null(group ? "name" : "group");
-    convoy_status status = check_number("bytes", bytes);
+    const convoy_status status = check_number("bytes", bytes);
     if (status != CONVOY_OK) return status;
-    convoy_buffer *made = memory_allocate(1, sizeof *made);
-    if (!made) return CONVOY_OUT_OF_MEMORY;
+    *buffer = memory_allocate(1, sizeof **buffer);
+    if (!*buffer) return CONVOY_OUT_OF_MEMORY;
     group->references++;
-    status = buffer_open(made, group, name, (int64_t)bytes);
-    if (status == CONVOY_OK)
-        *buffer = made;
-    else
-        convoy_buffer_destroy(made);
-    return status;
+    buffer_open(*buffer, group, name, (int64_t)bytes);
+    return CONVOY_OK;
 }
 
 void convoy_buffer_destroy(convoy_buffer *buffer) {
@@ -115,8 +111,8 @@ static convoy_status check_part(const convoy_buffer *buffer, int32_t device, siz
     if (!buffer) return fail_null("buffer");
     const size_t size = (size_t)buffer->bytes;
     if (offset > size || bytes > size - offset)
-        return FAIL(CONVOY_INVALID, "offset is %zu and bytes is %zu, but \"%.200s\" has only %zu bytes",
-                    offset, bytes, buffer->name, size);
+        return FAIL(CONVOY_INVALID, "offset is %zu and bytes is %zu, but \"%s\" has only %zu bytes", offset,
+                    bytes, buffer->name, size);
     const convoy_status status = check_device(buffer->group, device, true);
     return status == CONVOY_OK ? group_check_streams(buffer->group) : status;
 }

@@ -94,8 +94,8 @@ static convoy_status check_buffer(const convoy_group_plan *plan, const struct ar
     if (!buffer) return fail_null(name);
     if (buffer->group != plan->group) return FAIL(CONVOY_INVALID, "%s is a buffer of another group", name);
     if (buffer->bytes != bytes[operand])
-        return FAIL(CONVOY_INVALID, "%s is \"%.200s\", of %" PRId64 " bytes, but the tensor has %" PRId64,
-                    name, buffer->name, buffer->bytes, bytes[operand]);
+        return FAIL(CONVOY_INVALID, "%s is \"%s\", of %" PRId64 " bytes, but the tensor has %" PRId64, name,
+                    buffer->name, buffer->bytes, bytes[operand]);
     for (enum operand other = 0; operand >= OPERAND_OUT && other < operand; other++)
         if (bytes[other] > 0 && arguments[other].buffer == buffer &&
             !(operand == OPERAND_OUT && other == OPERAND_RESIDUAL))

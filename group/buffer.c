@@ -83,9 +83,9 @@ static convoy_status make_room(convoy_buffer *buffer, int place, struct range ra
     return clear_or_add(buffer, place, range, room);
 }
 
-convoy_status buffer_open(convoy_buffer *buffer, convoy_group *group, const char *name, int64_t bytes) {
-    *buffer = (convoy_buffer){group, memory_format("%s", name), bytes, .serial = ++group->buffers_made};
-    return buffer->name ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
+void buffer_open(convoy_buffer *buffer, convoy_group *group, const char *name, int64_t bytes) {
+    *buffer = (convoy_buffer){group, .bytes = bytes, .serial = ++group->buffers_made};
+    (void)snprintf(buffer->name, sizeof buffer->name, "%s", name);
 }
 
 void buffer_close(convoy_buffer *buffer) {
@@ -95,7 +95,6 @@ void buffer_close(convoy_buffer *buffer) {
         group_release(buffer->group, replica->place, replica->memory);
         memory_free(replica);
     }
-    memory_free(buffer->name);
 }
 
 /* ---- Choosing a source ---- */
@@ -169,11 +168,10 @@ static convoy_status fail_to_find(const struct reader *reader, struct range miss
     char host[64];
     describe_host_copy(buffer, missing.begin, host, sizeof host);
     if (wants->version == 0)
-        return FAIL(CONVOY_INVALID,
-                    "%s needs \"%.200s\" for %s, but it has no version yet; the host's copy %s", device,
-                    buffer->name, wants->operation, host);
+        return FAIL(CONVOY_INVALID, "%s needs \"%s\" for %s, but it has no version yet; the host's copy %s",
+                    device, buffer->name, wants->operation, host);
     return FAIL(CONVOY_INVALID,
-                "%s needs version %" PRIu64 " of \"%.200s\" for %s, but nothing holds its bytes %" PRId64
+                "%s needs version %" PRIu64 " of \"%s\" for %s, but nothing holds its bytes %" PRId64
                 " to %" PRId64 "; the host's copy %s",
                 device, wants->version, buffer->name, wants->operation, missing.begin, missing.end - 1, host);
 }
@@ -318,15 +316,15 @@ convoy_status buffer_commit(convoy_buffer *buffer, const void *memory, uint64_t 
     struct replica *replica = buffer->replicas;
     while (replica && !(replica->is_open && replica->memory == memory)) replica = replica->next;
     if (!replica)
-        return FAIL(CONVOY_INVALID, "memory is not from a write to \"%.200s\", or has been committed already",
+        return FAIL(CONVOY_INVALID, "memory is not from a write to \"%s\", or has been committed already",
                     buffer->name);
     if (version == CONVOY_LATEST) version = buffer->newest + 1;
     if (version < buffer->newest)
-        return FAIL(CONVOY_INVALID, "version is %" PRIu64 ", but \"%.200s\" has reached %" PRIu64, version,
+        return FAIL(CONVOY_INVALID, "version is %" PRIu64 ", but \"%s\" has reached %" PRIu64, version,
                     buffer->name, buffer->newest);
     if (version == replica->last_version)
         return FAIL(CONVOY_INVALID,
-                    "this copy of \"%.200s\" has had version %" PRIu64 " before: new contents need a new one",
+                    "this copy of \"%s\" has had version %" PRIu64 " before: new contents need a new one",
                     buffer->name, version);
     replica->is_open = false;
     replica->version = replica->last_version = buffer->newest = version;

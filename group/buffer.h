@@ -9,7 +9,7 @@
 
 struct convoy_buffer {
     convoy_group *group;
-    char *name;
+    char name[200]; /* for errors, and cut to fit */
     int64_t bytes;
     uint64_t serial; /* tells it from every other buffer that the group has had */
     uint64_t newest;
@@ -24,8 +24,7 @@ struct reading {
     const char *operation; /* for an error, such as "the forward pass" */
 };
 
-/* buffer_close frees it even if this fails. */
-convoy_status buffer_open(convoy_buffer *buffer, convoy_group *group, const char *name, int64_t bytes);
+void buffer_open(convoy_buffer *buffer, convoy_group *group, const char *name, int64_t bytes);
 
 /* All zeros are fine. */
 void buffer_close(convoy_buffer *buffer);

@@ -50,8 +50,8 @@ static convoy_status load_adder(struct sum *sum, int member) {
 convoy_status sum_open(struct sum *sum, convoy_group *group, struct sum_shape shape) {
     *sum = (struct sum){group, shape, .adders = memory_allocate((size_t)shape.terms, sizeof *sum->adders)};
     if (!sum->adders) return CONVOY_OUT_OF_MEMORY;
-    convoy_status status =
-        buffer_open(&sum->others, group, "the terms of a gradient", (shape.terms - 1) * term_bytes(&shape));
+    buffer_open(&sum->others, group, "the terms of a gradient", (shape.terms - 1) * term_bytes(&shape));
+    convoy_status status = CONVOY_OK;
     for (int member = 0; member < shape.terms && status == CONVOY_OK; member++)
         status = load_adder(sum, member);
     return status;
