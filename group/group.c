@@ -1,12 +1,11 @@
 #include "group/group.h"
 
 #include "base/memory.h"
-#include "context/gpu/collectives/nccl.h"
 #include "context/gpu/session.h"
 
 void group_close(convoy_group *group) {
     for (int i = 0; i < group->count; i++) group_release(group, i, group->members[i].scratch);
-    for (int i = 0; i < group->count; i++) communicator_leave(group->communicators[i]);
+    for (int i = 0; i < group->count; i++) communicator_leave(&group->communicators[i]);
 }
 
 convoy_status group_check_streams(const convoy_group *group) {
@@ -51,7 +50,7 @@ convoy_status group_link(convoy_group *group, bool *by_nccl) {
     const convoy_status status =
         !group->is_link_decided && suits_nccl(group) ? try_to_link(group) : CONVOY_OK;
     group->is_link_decided = status == CONVOY_OK;
-    *by_nccl = group->communicators[0] != NULL;
+    *by_nccl = group->communicators[0].handle != NULL;
     return status;
 }
 

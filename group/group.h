@@ -4,6 +4,7 @@
 
 #include <convoy_group.h>
 
+#include "context/gpu/collectives/nccl.h"
 #include "context/gpu/stream.h"
 #include "find/finder.h"
 
@@ -29,7 +30,7 @@ struct convoy_group {
     uint64_t buffers_made;
 
     bool is_link_decided;
-    struct communicator *communicators[MAX_MEMBERS]; /* null unless sums go through NCCL */
+    struct communicator communicators[MAX_MEMBERS]; /* without handles unless sums go through NCCL */
 };
 
 void group_close(convoy_group *group);

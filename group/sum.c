@@ -2,7 +2,6 @@
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
-#include "context/gpu/collectives/nccl.h"
 #include "solvers/gpu/engine/reduction.h"
 
 struct adder {

@@ -19,21 +19,6 @@ static bool is_sum_of_halves(const struct submission *request) {
 
 /* ---- Through NCCL ---- */
 
-/* This and the next return whether the piece has arrived. */
-static bool advance_in_place(struct transfer *transfer, struct gpu_stream *stream,
-                             const convoy_operation *operation) {
-    const convoy_values *values = &operation->values;
-    const enum convoy_dtype dtype = (enum convoy_dtype)values->dtype;
-    const size_t count = (size_t)values->count;
-    if (!transfer->moving && operation->request.kind == OPERATION_SUM)
-        communicator_sum(transfer->communicator, stream, values->data, count, dtype);
-    if (!transfer->moving && operation->request.kind == OPERATION_BROADCAST)
-        communicator_broadcast(transfer->communicator, stream, values->data, count * dtype_size(dtype),
-                               operation->request.root);
-    transfer->moving = values->count;
-    return communicator_poll(transfer->communicator, stream);
-}
-
 /* Queues a copy of the piece that is moving. */
 static void convert(struct transfer *transfer, struct gpu_stream *stream, enum convoy_dtype from_type,
                     const void *from, enum convoy_dtype to_type, void *to) {
@@ -46,34 +31,43 @@ static void convert(struct transfer *transfer, struct gpu_stream *stream, enum c
     if (stream->status == CONVOY_OK) copy_run(&copy, stream, from, to);
 }
 
-/* NCCL would round a half type at each step. The total is narrowed only once it is there, since work that was
- * queued behind a sum would still write the caller's data after that sum had been cancelled. */
-static bool advance_widened(struct transfer *transfer, struct gpu_stream *stream,
-                            const convoy_values *values) {
+/* NCCL would round a half type at each step, so such a sum goes in pieces through a buffer of f32. */
+static void start_on_device(struct transfer *transfer, struct gpu_stream *stream,
+                            const convoy_operation *operation) {
+    const convoy_values *values = &operation->values;
     const enum convoy_dtype dtype = (enum convoy_dtype)values->dtype;
-    void *own = writable_element_at(dtype, values->data, transfer->moved);
-    if (!transfer->device_buffer)
-        transfer->device_buffer = gpu_allocate(stream, DEVICE_PIECE_VALUES * sizeof(float));
-    if (!transfer->moving) {
+    transfer->moving = values->count;
+    if (operation->request.kind == OPERATION_BROADCAST) {
+        communicator_broadcast(&transfer->communicator, stream, values->data,
+                               (size_t)values->count * dtype_size(dtype), operation->request.root);
+    } else if (!is_sum_of_halves(&operation->request)) {
+        communicator_sum(&transfer->communicator, stream, values->data, (size_t)values->count, dtype);
+    } else {
+        if (!transfer->device_buffer)
+            transfer->device_buffer = gpu_allocate(stream, DEVICE_PIECE_VALUES * sizeof(float));
         transfer->moving = min64(values->count - transfer->moved, DEVICE_PIECE_VALUES);
         transfer->is_widened = true;
         transfer->stream = values->stream;
-        convert(transfer, stream, dtype, own, CONVOY_F32, transfer->device_buffer);
-        communicator_sum(transfer->communicator, stream, transfer->device_buffer, (size_t)transfer->moving,
+        convert(transfer, stream, dtype, element_at(dtype, values->data, transfer->moved), CONVOY_F32,
+                transfer->device_buffer);
+        communicator_sum(&transfer->communicator, stream, transfer->device_buffer, (size_t)transfer->moving,
                          CONVOY_F32);
     }
-    if (!communicator_poll(transfer->communicator, stream)) return false;
-    convert(transfer, stream, CONVOY_F32, transfer->device_buffer, dtype, own);
-    transfer->is_widened = gpu_wait(stream) != CONVOY_OK;
-    return !transfer->is_widened;
 }
 
+/* A total is narrowed only once it is there, since work that was queued behind a sum would still write the
+ * caller's data after that sum had been cancelled. */
 static convoy_status advance_on_device(struct transfer *transfer, const convoy_operation *operation,
                                        bool *has_arrived) {
+    const enum convoy_dtype dtype = (enum convoy_dtype)operation->values.dtype;
     struct gpu_stream stream = gpu_stream_open(transfer->context->gpu.session, operation->values.stream);
-    *has_arrived = is_sum_of_halves(&operation->request)
-                       ? advance_widened(transfer, &stream, &operation->values)
-                       : advance_in_place(transfer, &stream, operation);
+    if (!transfer->moving) start_on_device(transfer, &stream, operation);
+    *has_arrived = communicator_poll(&transfer->communicator, &stream);
+    if (*has_arrived && transfer->is_widened) {
+        convert(transfer, &stream, CONVOY_F32, transfer->device_buffer, dtype,
+                writable_element_at(dtype, operation->values.data, transfer->moved));
+        transfer->is_widened = gpu_wait(&stream) != CONVOY_OK;
+    }
     return gpu_stream_close(&stream);
 }
 
@@ -172,7 +166,7 @@ static convoy_status advance_on_host(struct transfer *transfer, const convoy_ope
 
 convoy_status transfer_advance(struct transfer *transfer, convoy_operation *operation, bool *has_arrived) {
     *has_arrived = operation->values.count == 0;
-    const bool by_nccl = operation->verdict.all_on_device && transfer->communicator;
+    const bool by_nccl = operation->verdict.all_on_device && transfer->communicator.handle;
     convoy_status status = CONVOY_OK;
     if (!*has_arrived)
         status = by_nccl ? advance_on_device(transfer, operation, has_arrived)
@@ -187,8 +181,7 @@ convoy_status transfer_advance(struct transfer *transfer, convoy_operation *oper
 }
 
 void transfer_abort(struct transfer *transfer) {
-    communicator_abort(transfer->communicator);
-    transfer->communicator = NULL;
+    communicator_abort(&transfer->communicator);
     if (!transfer->is_widened) return;
     struct gpu_stream stream = gpu_stream_open(transfer->context->gpu.session, transfer->stream);
     transfer->is_widened = !gpu_is_done(&stream);
@@ -196,7 +189,7 @@ void transfer_abort(struct transfer *transfer) {
 }
 
 void transfer_close(struct transfer *transfer) {
-    communicator_leave(transfer->communicator);
+    communicator_leave(&transfer->communicator);
     /* MPI cannot cancel a collective, and may yet write to its buffer. */
     if (!transfer->is_in_transport) memory_free(transfer->buffer);
     /* Nor can a kernel be cancelled that is stuck behind the caller's own work. */

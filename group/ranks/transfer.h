@@ -14,7 +14,7 @@ struct transfer {
     const struct context *context;
     const convoy_transport *transport;
     int rank;
-    struct communicator *communicator; /* on every rank or on none */
+    struct communicator communicator; /* has a handle on every rank or on none */
 
     void *buffer;
     int64_t moved, moving; /* values of the current operation */

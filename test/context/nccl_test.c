@@ -24,7 +24,7 @@ static void linked_devices_sum_what_each_has_queued(void **state) {
     set_stand_in_devices("sm_90,sm_90,sm_80", "gfx942,gfx942,gfx90a");
     convoy_context *handles[RANKS];
     const struct context *contexts[RANKS];
-    struct communicator *communicators[RANKS];
+    struct communicator communicators[RANKS];
     void *streams[RANKS] = {0}, *data[RANKS];
     float values[RANKS][COUNT];
     for (int rank = 0; rank < RANKS; rank++) {
@@ -46,7 +46,7 @@ static void linked_devices_sum_what_each_has_queued(void **state) {
         gpu_release(&stream, data[rank]);
         assert_ok(gpu_stream_close(&stream));
         for (int i = 0; i < COUNT; i++) assert_true(sums[i] == (float)(RANKS * (30 + RANKS * i)));
-        communicator_leave(communicators[rank]);
+        communicator_leave(&communicators[rank]);
         convoy_context_destroy(handles[rank]);
     }
 }
@@ -78,7 +78,7 @@ static void assert_rank_succeeded(pid_t child) {
 }
 
 static bool sum_and_broadcast(const struct job *job, int rank) {
-    struct communicator *communicator = NULL;
+    struct communicator communicator;
     if (communicator_join(&job->context->context, &job->id, rank, RANKS, &communicator) != CONVOY_OK)
         return false;
     struct gpu_stream stream = gpu_stream_open(job->context->context.gpu.session, NULL);
@@ -87,14 +87,14 @@ static bool sum_and_broadcast(const struct job *job, int rank) {
     for (int round = 0; round < ROUNDS; round++) {
         int32_t values[2] = {round + rank, 100 * round + rank};
         gpu_upload(&stream, data, values, sizeof values);
-        communicator_sum(communicator, &stream, data, 1, CONVOY_I32);
-        communicator_broadcast(communicator, &stream, data + 1, sizeof *data, round % RANKS);
+        communicator_sum(&communicator, &stream, data, 1, CONVOY_I32);
+        communicator_broadcast(&communicator, &stream, data + 1, sizeof *data, round % RANKS);
         gpu_download(&stream, values, data, sizeof values);
-        while (!communicator_poll(communicator, &stream)) (void)usleep(100);
+        while (!communicator_poll(&communicator, &stream)) (void)usleep(100);
         is_right &= values[0] == RANKS * round + 3 && values[1] == 100 * round + round % RANKS;
     }
     gpu_release(&stream, data);
-    communicator_leave(communicator);
+    communicator_leave(&communicator);
     return gpu_stream_close(&stream) == CONVOY_OK && is_right;
 }
 
@@ -108,7 +108,7 @@ static void processes_join_by_an_id(void **state) {
 }
 
 static bool join_and_vanish(const struct job *job, int rank) {
-    struct communicator *communicator = NULL;
+    struct communicator communicator;
     return communicator_join(&job->context->context, &job->id, rank, 2, &communicator) == CONVOY_OK;
 }
 
@@ -116,18 +116,18 @@ static void a_lost_rank_shows_in_a_poll_and_an_abort_frees_the_stream(void **sta
     (void)state;
     const struct job job = new_job();
     const pid_t other = start_rank(join_and_vanish, &job, 1);
-    struct communicator *communicator = NULL;
+    struct communicator communicator;
     assert_ok(communicator_join(&job.context->context, &job.id, 0, 2, &communicator));
     assert_rank_succeeded(other);
     struct gpu_stream stream = open_stream(job.context);
     void *data = gpu_allocate(&stream, sizeof(float));
-    communicator_sum(communicator, &stream, data, 1, CONVOY_F32);
-    assert_false(communicator_poll(communicator, &stream));
+    communicator_sum(&communicator, &stream, data, 1, CONVOY_F32);
+    assert_false(communicator_poll(&communicator, &stream));
     assert_ok(stream.status);
     setenv("CONVOY_STAND_IN_FAULT", "nccl-lost", 1);
-    assert_true(communicator_poll(communicator, &stream));
+    assert_true(communicator_poll(&communicator, &stream));
     assert_error(stream.status, CONVOY_DEVICE_FAILURE, "could not reach the other ranks");
-    communicator_abort(communicator);
+    communicator_abort(&communicator);
     assert_true(gpu_recover(&stream));
     gpu_release(&stream, data);
     assert_ok(gpu_stream_close(&stream));
@@ -198,11 +198,11 @@ static void the_plug_in_may_be_named_in_a_file(void **state) {
 static convoy_status join_alone(const char *demand, int64_t *socket_joins) {
     setenv("CONVOY_NCCL", demand, 1);
     const struct job job = new_job();
-    struct communicator *communicator = NULL;
+    struct communicator communicator;
     const int64_t before = rig.stand_in->counters().socket_joins;
     const convoy_status status = communicator_join(&job.context->context, &job.id, 0, 1, &communicator);
     *socket_joins = rig.stand_in->counters().socket_joins - before;
-    communicator_leave(communicator);
+    communicator_leave(&communicator);
     convoy_context_destroy(job.context);
     return status;
 }

@@ -34,7 +34,10 @@ convoy_status nccl_decide(const struct context *context, enum nccl_span span, bo
 /* ---- Communicators: only for contexts that nccl_decide has said can use them ---- */
 
 /* One device's place among the ranks. Its context must outlive it. */
-struct communicator;
+struct communicator {
+    struct gpu_session *session;
+    void *handle; /* null after a failure to join, and once it has ended */
+};
 
 /* For one rank to make, and to send to the others as plain bytes. It serves one join. */
 convoy_status communicator_make_id(const struct context *context, struct nccl_id *id);
@@ -42,14 +45,14 @@ convoy_status communicator_make_id(const struct context *context, struct nccl_id
 /* Returns when all ranks have joined. No two of them may have the same GPU. Under `require-ofi` it fails
  * rather than use any other network. */
 convoy_status communicator_join(const struct context *context, const struct nccl_id *id, int rank, int ranks,
-                                struct communicator **communicator);
+                                struct communicator *communicator);
 
 /* Makes one for each of this process's devices, which are distinct and of one back end. */
 convoy_status communicators_link(const struct context *const *contexts, int count,
-                                 struct communicator **communicators);
+                                 struct communicator *communicators);
 
-/* The first waits for what is queued. The second abandons it, and is for when a rank is lost. Null is fine.
- */
+/* The first waits for what is queued. The second abandons it, and is for when a rank is lost. Either does
+ * nothing without a handle. */
 void communicator_leave(struct communicator *communicator);
 void communicator_abort(struct communicator *communicator);
 
@@ -59,17 +62,17 @@ void communicator_abort(struct communicator *communicator);
  * memory that the device reaches. A sum is of f32, f64 or i32, since a half type would be rounded at each
  * step. */
 
-void communicator_sum(struct communicator *communicator, struct gpu_stream *stream, void *data, size_t count,
-                      enum convoy_dtype dtype);
-void communicator_broadcast(struct communicator *communicator, struct gpu_stream *stream, void *data,
+void communicator_sum(const struct communicator *communicator, struct gpu_stream *stream, void *data,
+                      size_t count, enum convoy_dtype dtype);
+void communicator_broadcast(const struct communicator *communicator, struct gpu_stream *stream, void *data,
                             size_t bytes, int root);
 
 /* Whether the stream has finished or failed, without waiting. A fault of the network shows only here:
  * gpu_wait would wait for ever. After one, abort the communicator. */
-bool communicator_poll(struct communicator *communicator, struct gpu_stream *stream);
+bool communicator_poll(const struct communicator *communicator, struct gpu_stream *stream);
 
 /* One sum over linked communicators, which one thread must queue together. Each array has `ranks` items. */
-convoy_status communicators_sum(struct communicator *const *communicators, void *const *streams,
+convoy_status communicators_sum(const struct communicator *communicators, void *const *streams,
                                 void *const *data, int ranks, size_t count, enum convoy_dtype dtype);
 
 #endif
