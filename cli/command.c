@@ -2,9 +2,14 @@
 
 #include "frontend/terminal.h"
 
-enum exit_status command_refuse(convoy_status status) {
+enum exit_status command_fail(void) {
     terminal_error("%s", options_reword(error_text()).text);
-    return status == CONVOY_INVALID ? EXIT_USAGE : EXIT_FAILED;
+    return EXIT_FAILED;
+}
+
+enum exit_status command_refuse(convoy_status status) {
+    const enum exit_status failed = command_fail();
+    return status == CONVOY_INVALID ? EXIT_USAGE : failed;
 }
 
 cJSON *command_begin(const struct options *options) {
@@ -18,6 +23,6 @@ enum exit_status command_end(const struct options *options, cJSON *document, con
     if (document && !document->child)
         cJSON_Delete(document);
     else if (options->json && json_print(document) != CONVOY_OK)
-        return command_refuse(CONVOY_OUT_OF_MEMORY);
+        return command_fail();
     return status == CONVOY_OK && !has_errors ? EXIT_DONE : EXIT_FAILED;
 }

@@ -17,7 +17,8 @@ struct command {
 extern const struct command problems_command, run_command, find_command, tune_command, db_command,
     solvers_command, doctor_command;
 
-/* Tells why the work cannot begin. An invalid option or variable is wrong usage. */
+/* These tell the error text. For the second, an invalid option or variable is wrong usage. */
+enum exit_status command_fail(void);
 enum exit_status command_refuse(convoy_status status);
 
 /* A command gives its results both to people and to this document, and only one of them is printed. Without

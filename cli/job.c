@@ -15,11 +15,12 @@
 static convoy_status read_driver_command(struct job *job) {
     const struct options *options = job->options;
     size_t size = 1;
-    for (int i = 0; i < options->operand_count; i++) size += strlen(options->operands[i]) + 1;
+    for (int i = 0; i < options->operands.count; i++) size += strlen(options->operands.words[i]) + 1;
     char *line = memory_allocate(size, 1);
     if (!line) return CONVOY_OUT_OF_MEMORY;
     char *end = line;
-    for (int i = 0; i < options->operand_count; i++) end = stpcpy(stpcpy(end, options->operands[i]), " ");
+    for (int i = 0; i < options->operands.count; i++)
+        end = stpcpy(stpcpy(end, options->operands.words[i]), " ");
     const convoy_status status = workload_read_line(&job->workload, "the driver command", line);
     memory_free(line);
     return status;
@@ -27,10 +28,10 @@ static convoy_status read_driver_command(struct job *job) {
 
 static convoy_status read_input(struct job *job) {
     const struct options *options = job->options;
-    if (options->is_driver_command) return read_driver_command(job);
+    if (options->operands.rest > 0) return read_driver_command(job);
     convoy_status status = CONVOY_OK;
-    for (int i = 0; i < options->operand_count && status == CONVOY_OK; i++)
-        status = workload_read_file(&job->workload, options->operands[i]);
+    for (int i = 0; i < options->operands.count && status == CONVOY_OK; i++)
+        status = workload_read_file(&job->workload, options->operands.words[i]);
     return status;
 }
 

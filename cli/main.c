@@ -43,10 +43,7 @@ static enum exit_status refuse_command(const char *name) {
         terminal_error("a command must come before %s", name);
     else
         terminal_error("there is no command \"%s\"", name);
-    terminal_print(stderr, STYLE_PLAIN, "The commands are");
-    for (size_t i = 0; commands[i]; i++)
-        terminal_print(stderr, STYLE_PLAIN, "%s %s", i ? "," : "", commands[i]->name);
-    terminal_print(stderr, STYLE_PLAIN, ". See 'convoy --help'.\n");
+    print_overview(stderr);
     return EXIT_USAGE;
 }
 

@@ -141,9 +141,9 @@ static bool starts_driver_command(const char *argument, const char *next) {
 
 /* The driver's reader would call one of the program's own options unknown. It has a --dtype too. */
 static convoy_status check_driver_command(struct options *options) {
-    char **words = options->operands;
-    for (int i = 0; i < options->operand_count; i++) options->help |= strcmp(words[i], "--help") == 0;
-    for (int i = 0; i < options->operand_count && !options->help; i++) {
+    char **words = options->operands.words;
+    for (int i = 0; i < options->operands.count; i++) options->help |= strcmp(words[i], "--help") == 0;
+    for (int i = 0; i < options->operands.count && !options->help; i++) {
         const struct option_row *row = option_named(option_table, words[i]);
         if (row && strncmp(words[i], "--", 2) == 0 && strcmp(row->name, "--dtype") != 0)
             return FAIL(CONVOY_INVALID, "%s must come before the driver command", row->name);
@@ -158,22 +158,19 @@ convoy_status options_parse(int count, char **arguments, unsigned groups, struct
     const struct syntax plain = {option_table, .groups = groups};
     const struct syntax with_lines = {
         option_table, groups, "; a driver command starts with a word such as conv", starts_driver_command};
-    struct operand_list operands;
+    struct operand_list *operands = &options->operands;
     const convoy_status status =
-        arguments_read(reads_lines ? &with_lines : &plain, count, arguments, options, &operands);
+        arguments_read(reads_lines ? &with_lines : &plain, count, arguments, options, operands);
     if (status != CONVOY_OK || options->help) return status;
-    options->operands = operands.words;
-    options->operand_count = operands.count;
-    options->is_driver_command = operands.rest > 0;
 
-    if (operands.count > 0 && !reads_lines && !(groups & OPTIONS_DB))
+    if (operands->count > 0 && !reads_lines && !(groups & OPTIONS_DB))
         return FAIL(CONVOY_INVALID, "this command takes only options, and \"%.100s\" is none",
-                    operands.words[0]);
-    if (operands.count == 0 && reads_lines)
+                    operands->words[0]);
+    if (operands->count == 0 && reads_lines)
         return FAIL(CONVOY_INVALID,
                     "give a file of driver lines, - for standard input, or one driver command");
-    if (!options->is_driver_command) return CONVOY_OK;
-    if (operands.rest < operands.count)
+    if (operands->rest == 0) return CONVOY_OK;
+    if (operands->rest < operands->count)
         return FAIL(CONVOY_INVALID, "give files or a driver command, not both");
     return check_driver_command(options);
 }

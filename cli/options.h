@@ -26,9 +26,7 @@ struct options {
     const char *report;
     bool mpi;
 
-    char **operands; /* paths, or the words of one driver command */
-    int operand_count;
-    bool is_driver_command;
+    struct operand_list operands; /* paths, or if there is a rest, the words of one driver command */
 };
 
 /* Reads the arguments of a command, the first of which is its name, and reorders them. Everything from

@@ -19,13 +19,13 @@ static const struct action {
 static convoy_status choose_action(const struct options *options, const struct action **action) {
     struct phrase names = {""};
     for (*action = actions; *action < actions + COUNT_OF(actions); ++*action) {
-        if (options->operand_count > 0 && strcmp((*action)->name, options->operands[0]) == 0)
+        if (options->operands.count > 0 && strcmp((*action)->name, options->operands.words[0]) == 0)
             return CONVOY_OK;
         phrase_append(&names, "%s%s", *names.text ? ", " : "", (*action)->name);
     }
-    if (options->operand_count == 0) return FAIL(CONVOY_INVALID, "give an action: %s", names.text);
-    return FAIL(CONVOY_INVALID, "there is no action \"%.100s\"; the actions are %s", options->operands[0],
-                names.text);
+    if (options->operands.count == 0) return FAIL(CONVOY_INVALID, "give an action: %s", names.text);
+    return FAIL(CONVOY_INVALID, "there is no action \"%.100s\"; the actions are %s",
+                options->operands.words[0], names.text);
 }
 
 static convoy_status take_operands(const struct action *action, struct db_task *task) {
@@ -63,8 +63,8 @@ static enum exit_status run_on_user_db(const struct action *action, struct db_ta
 }
 
 static enum exit_status start(const struct options *options) {
-    struct db_task task = {options, options->db, .files = options->operands + 1,
-                           .file_count = options->operand_count - 1};
+    struct db_task task = {options, options->db, .files = options->operands.words + 1,
+                           .file_count = options->operands.count - 1};
     const struct action *action = NULL;
     if (choose_action(options, &action) != CONVOY_OK || take_operands(action, &task) != CONVOY_OK)
         return command_refuse(CONVOY_INVALID);

@@ -26,7 +26,7 @@ static convoy_status tune_problems(struct job *job) {
 static enum exit_status lead(const struct options *options, struct session *session) {
     if (output_db_check(options->db) != CONVOY_OK ||
         (options->report && report_check(options->report) != CONVOY_OK))
-        return command_refuse(CONVOY_UNSUPPORTED);
+        return command_fail();
     return job_run(options, true, tune_problems, session);
 }
 

@@ -23,12 +23,13 @@ static const struct file_kind report_kind = {
 static struct phrase describe_input(const struct options *options) {
     enum { MOST_FILES = 3 };
     struct phrase phrase = {""};
-    if (options->is_driver_command) return (struct phrase){"one driver command"};
-    for (int i = 0; i < options->operand_count && i < MOST_FILES; i++)
+    if (options->operands.rest > 0) return (struct phrase){"one driver command"};
+    for (int i = 0; i < options->operands.count && i < MOST_FILES; i++)
         phrase_append(&phrase, "%s%s", i ? ", " : "",
-                      strcmp(options->operands[i], "-") == 0 ? "standard input" : options->operands[i]);
-    if (options->operand_count > MOST_FILES)
-        phrase_append(&phrase, " and %d more", options->operand_count - MOST_FILES);
+                      strcmp(options->operands.words[i], "-") == 0 ? "standard input"
+                                                                   : options->operands.words[i]);
+    if (options->operands.count > MOST_FILES)
+        phrase_append(&phrase, " and %d more", options->operands.count - MOST_FILES);
     return phrase;
 }
 
