@@ -65,15 +65,17 @@ convoy_status job_plan(struct job *job, size_t index, struct planned *planned) {
 }
 
 void job_finish(struct job *job, const struct planned *planned, convoy_status status) {
-    if (status != CONVOY_OK) job_fail(job, planned->entry, planned->object, error_text());
+    if (status != CONVOY_OK) {
+        json_text(planned->object, "error", options_reword(error_text()).text);
+        job_fail(job, planned->entry, error_text());
+    }
     convoy_plan_destroy(planned->plan);
 }
 
-void job_fail(struct job *job, const struct workload_entry *entry, cJSON *object, const char *error) {
+void job_fail(struct job *job, const struct workload_entry *entry, const char *error) {
     job->failures++;
-    const struct phrase reworded = options_reword(error);
-    json_text(object, "error", reworded.text);
-    terminal_error("%s: %s", describe_layer(&entry->layer, entry->constant_filter).text, reworded.text);
+    terminal_error("%s: %s", describe_layer(&entry->layer, entry->constant_filter).text,
+                   options_reword(error).text);
 }
 
 cJSON *job_add_problem(struct job *job, const struct workload_entry *entry) {

@@ -40,8 +40,8 @@ convoy_status job_plan(struct job *job, size_t index, struct planned *planned);
 /* Follows every job_plan. `status` is that of all the work on the problem. */
 void job_finish(struct job *job, const struct planned *planned, convoy_status status);
 
-/* Counts a failed problem and tells of it on standard error. `object` is its JSON, or null. */
-void job_fail(struct job *job, const struct workload_entry *entry, cJSON *object, const char *error);
+/* Counts a failed problem and tells of it on standard error. */
+void job_fail(struct job *job, const struct workload_entry *entry, const char *error);
 
 /* Adds it to the JSON, and gives its object. */
 cJSON *job_add_problem(struct job *job, const struct workload_entry *entry);

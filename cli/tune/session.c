@@ -72,7 +72,7 @@ static bool fails_to_store(const struct session *session, struct item *item) {
 
 static void tell_if_failed(const struct session *session, const struct item *item) {
     if (session->job && item->stage == STAGE_FAILED)
-        job_fail(session->job, session_entry(session, item), NULL, item->error);
+        job_fail(session->job, session_entry(session, item), item->error);
 }
 
 /* A rank that cannot go on leaves the rest of its share for the next deal. Rank 0 is the last resort. */
