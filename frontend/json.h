@@ -1,6 +1,5 @@
-/* Building a JSON document with cJSON. Running out of memory is remembered, for json_print to report, so
- * no call needs a check. A null parent is taken for that, and keeps nothing. A null key appends to an array.
- */
+/* Building a JSON document with cJSON. Running out of memory is remembered, for json_print to report, so no
+ * call needs a check. A null parent counts as that, and keeps nothing. A null key appends to an array. */
 #ifndef CONVOY_FRONTEND_JSON_H
 #define CONVOY_FRONTEND_JSON_H
 

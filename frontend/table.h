@@ -36,7 +36,7 @@ PRINTF_LIKE(3) void table_remark(struct table *table, enum style style, const ch
 /* Leaves the next cells empty. */
 void table_skip(struct table *table, int count);
 
-/* Prints the table and frees its cells, which is the end of it. */
+/* Prints the table and frees its cells. It takes no more after that. */
 convoy_status table_print(struct table *table);
 
 #endif

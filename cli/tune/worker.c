@@ -12,7 +12,8 @@ static void *perform(void *data) {
 }
 
 bool worker_start(struct worker *worker, convoy_context *context) {
-    *worker = (struct worker){.task = worker->task, clock_seconds(), *worker->task.item, .context = context};
+    *worker = (struct worker){
+        .task = worker->task, .start = clock_seconds(), .result = *worker->task.item, .context = context};
     const int error = pthread_create(&worker->thread, NULL, perform, worker);
     if (error)
         item_note(&worker->result,
