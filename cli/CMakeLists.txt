@@ -1,10 +1,10 @@
-add_executable(convoy_cli find.c job.c main.c measure.c options.c problems.c run.c solvers.c)
+add_executable(convoy_cli command.c find.c job.c main.c measure.c options.c problems.c run.c solvers.c)
 target_sources(convoy_cli PRIVATE doctor/command.c doctor/devices.c doctor/findings.c doctor/network.c)
 target_sources(convoy_cli PRIVATE
   db/scan.c db/command.c db/export.c db/import.c db/list.c db/prune.c db/stats.c)
 target_sources(convoy_cli PRIVATE
-  tune/cluster.c tune/command.c tune/progress.c
-  tune/schedule.c tune/session.c tune/summary.c tune/task.c tune/worker.c
+  tune/cluster.c tune/command.c tune/item.c tune/progress.c
+  tune/schedule.c tune/session.c tune/summary.c tune/worker.c
   tune/report/charts.c tune/report/html.c tune/report/report.c)
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 convoy_embed(convoy_cli tune/report/report.css report_style)
