@@ -1,20 +1,57 @@
-/* Copies a matrix between any two layouts, and between f32 and the 16-bit types. f64 is only moved. */
+/* Copies a matrix between any two layouts, and converts it on the way. */
 #include "base/arithmetic.h"
 #include "base/element.h"
 #include "kernels/cpu/instances.h"
 #include "kernels/cpu/storage.h"
 
-/* The types of the two sides, in literals. */
+/* The types of the two sides, in literals. u8 stands for bytes of either sign, and i16 for any two bytes. */
 struct types {
     enum convoy_dtype from, to;
 };
 
+/* A vector that is on its way to an integer type holds integers. */
 ALWAYS_INLINE vector load(const struct copy *copy, struct types types, ptrdiff_t at, int lanes) {
-    return stored_load(types.from, copy->from, at, lanes);
+    const void *from = element_at(types.from, copy->from, at);
+    if (types.from == DTYPE_I16) return (vector)halves_widen(halves_load_some(from, lanes));
+    if (types.from != CONVOY_U8) return stored_load(types.from, copy->from, at, lanes);
+    const integers values = bytes_load(from, copy->from_type == CONVOY_I8, lanes) - copy->zero;
+    return types.to == CONVOY_F32 ? __builtin_convertvector(values, vector) : (vector)values;
 }
 
 ALWAYS_INLINE void store(const struct copy *copy, struct types types, ptrdiff_t at, vector v, int lanes) {
-    stored_store(types.to, copy->to, at, v, lanes);
+    if (types.to == CONVOY_U8)
+        bytes_store((char *)copy->to + at, (integers)v, lanes);
+    else if (types.to == DTYPE_I16)
+        halves_store_some((uint16_t *)copy->to + at, halves_narrow((integers)v), lanes);
+    else
+        stored_store(types.to, copy->to, at, v, lanes);
+}
+
+/* Along a row, narrow integers need no lanes of 32 bits on the way, so a register takes more of them. */
+ALWAYS_INLINE int64_t register_elements(struct types types) {
+    return dtype_is_integer(types.to) ? (int64_t)(sizeof(vector) / dtype_size(types.to)) : LANES;
+}
+
+ALWAYS_INLINE void copy_register(const struct copy *copy, struct types types, ptrdiff_t from, ptrdiff_t to) {
+    typedef uint8_t all_bytes __attribute__((vector_size(sizeof(vector))));
+    typedef uint16_t all_halves __attribute__((vector_size(sizeof(vector))));
+    const void *source = element_at(types.from, copy->from, from);
+    void *target = writable_element_at(types.to, copy->to, to);
+    if (types.from == DTYPE_I16) {
+        memcpy(target, source, sizeof(vector));
+    } else if (types.to == DTYPE_I16) {
+        const uint16_t sign = copy->from_type == CONVOY_I8 ? 0x80 : 0;
+        const all_halves wide =
+            ((all_halves)vector_load_byte_pairs(source) ^ sign) - (uint16_t)(sign + copy->zero);
+        memcpy(target, &wide, sizeof wide);
+    } else if (types.to == CONVOY_U8) {
+        all_bytes bytes;
+        memcpy(&bytes, source, sizeof bytes);
+        bytes -= (uint8_t)copy->zero;
+        memcpy(target, &bytes, sizeof bytes);
+    } else {
+        store(copy, types, to, load(copy, types, from, LANES), LANES);
+    }
 }
 
 ALWAYS_INLINE void copy_short_rows(const struct copy *copy, int columns) {
@@ -24,7 +61,7 @@ ALWAYS_INLINE void copy_short_rows(const struct copy *copy, int columns) {
 }
 
 ALWAYS_INLINE void copy_rows(const struct copy *copy, struct types types) {
-    switch (types.from == types.to ? copy->columns : 0) {
+    switch (types.from == CONVOY_F32 && types.to == CONVOY_F32 ? copy->columns : 0) {
     case 2: copy_short_rows(copy, 2); return;
     case 3: copy_short_rows(copy, 3); return;
     case 4: copy_short_rows(copy, 4); return;
@@ -33,15 +70,15 @@ ALWAYS_INLINE void copy_rows(const struct copy *copy, struct types types) {
     for (int64_t r = 0; r < copy->rows; r++) {
         const ptrdiff_t from = r * copy->from_steps[0];
         const ptrdiff_t to = r * copy->to_steps[0];
-        const int64_t last = copy->columns - LANES; /* this vector overlaps the one before */
+        const int64_t last = copy->columns - register_elements(types); /* this one overlaps the one before */
         if (last < 0) {
             const int lanes = (int)((uint64_t)copy->columns % LANES);
             store(copy, types, to, load(copy, types, from, lanes), lanes);
             continue;
         }
-        for (int64_t c = 0; c < last; c = opaque(c + LANES))
-            store(copy, types, to + c, load(copy, types, from + c, LANES), LANES);
-        store(copy, types, to + last, load(copy, types, from + last, LANES), LANES);
+        for (int64_t c = 0; c < last; c = opaque(c + register_elements(types)))
+            copy_register(copy, types, from + c, to + c);
+        copy_register(copy, types, from + last, to + last);
     }
 }
 
@@ -84,16 +121,12 @@ ALWAYS_INLINE void transpose_square(const struct copy *copy, struct types types,
         store(copy, types, at, square[r], columns);
 }
 
-/* Rows are contiguous in `from`, and columns in `to`. */
-ALWAYS_INLINE void transpose(const struct copy *copy, struct types types) {
+/* Rows are contiguous in `from`, and columns in `to`. The last squares overlap the ones before. */
+ALWAYS_INLINE void transpose(const struct copy *copy, struct types types, int rows, int columns) {
     for (int64_t row = 0; row < copy->rows; row += LANES)
-        for (int64_t column = 0; column < copy->columns; column += LANES) {
-            if (row + LANES <= copy->rows && column + LANES <= copy->columns)
-                transpose_square(copy, types, row, column, LANES, LANES);
-            else
-                transpose_square(copy, types, row, column, lanes_of(copy->rows - row),
-                                 lanes_of(copy->columns - column));
-        }
+        for (int64_t column = 0; column < copy->columns; column += LANES)
+            transpose_square(copy, types, min64(row, copy->rows - rows),
+                             min64(column, copy->columns - columns), rows, columns);
 }
 
 /* Elements of `size` bytes, at any steps. */
@@ -130,11 +163,23 @@ ALWAYS_INLINE void convert_elements(const void *from, ptrdiff_t from_step, void 
     }
 }
 
+ALWAYS_INLINE void convert_bytes(const struct copy *copy, struct types types, const void *from, void *to) {
+    for (int64_t c = 0; c < copy->columns; c++) {
+        const uint8_t byte = ((const uint8_t *)from)[c * copy->from_steps[1]];
+        const int32_t value = (copy->from_type == CONVOY_I8 ? (int8_t)byte : byte) - copy->zero;
+        if (types.to == CONVOY_U8) ((uint8_t *)to)[c * copy->to_steps[1]] = (uint8_t)value;
+        if (types.to == DTYPE_I16) ((uint16_t *)to)[c * copy->to_steps[1]] = (uint16_t)value;
+        if (types.to == CONVOY_F32) ((float *)to)[c * copy->to_steps[1]] = (float)value;
+    }
+}
+
 ALWAYS_INLINE void copy_elements(const struct copy *copy, struct types types) {
     for (int64_t r = 0; r < copy->rows; r++) {
         const void *from = element_at(types.from, copy->from, r * copy->from_steps[0]);
         void *to = writable_element_at(types.to, copy->to, r * copy->to_steps[0]);
-        if (types.from == types.to)
+        if (types.from == CONVOY_U8)
+            convert_bytes(copy, types, from, to);
+        else if (types.from == types.to)
             move(from, copy->from_steps[1], to, copy->to_steps[1], copy->columns,
                  (ptrdiff_t)dtype_size(types.to));
         else
@@ -142,30 +187,59 @@ ALWAYS_INLINE void copy_elements(const struct copy *copy, struct types types) {
     }
 }
 
-/* So that a step of 1 in `to` is between columns, and a single column becomes a row. */
-ALWAYS_INLINE struct copy oriented(const struct copy *given) {
-    struct copy copy = *given;
-    if (copy.columns == 1 || (copy.rows > 1 && copy.to_steps[1] != 1 && copy.to_steps[0] == 1))
-        copy = (struct copy){.from = given->from,
-                             .to = given->to,
-                             .rows = given->columns,
-                             .columns = given->rows,
-                             .from_steps = {given->from_steps[1], given->from_steps[0]},
-                             .to_steps = {given->to_steps[1], given->to_steps[0]}};
-    return copy;
+ALWAYS_INLINE bool has_triples(const struct copy *copy) {
+    return copy->to_type == DTYPE_COPIED_U8 && copy->columns == 3 && copy->from_steps[0] == 3 &&
+           copy->from_steps[1] == 1 && copy->to_steps[0] == 4 && copy->to_steps[1] == 1;
 }
 
+/* Rows of three bytes that follow one another, each to a word of its own, whose last byte means nothing. */
+ALWAYS_INLINE void spread_triples(const struct copy *copy, struct types types) {
+    typedef uint8_t word_bytes __attribute__((vector_size(sizeof(uint32_t))));
+    const int64_t last = copy->rows - 1;
+    for (int64_t r = 0; r < last; r++) {
+        word_bytes bytes;
+        memcpy(&bytes, (const char *)copy->from + 3 * r, sizeof bytes);
+        bytes -= (uint8_t)copy->zero;
+        memcpy((char *)copy->to + 4 * r, &bytes, sizeof bytes);
+    }
+    convert_bytes(copy, types, (const char *)copy->from + 3 * last, (char *)copy->to + 4 * last);
+}
+
+/* So that a step of 1 in `to` is between columns, and a single column becomes a row. */
+ALWAYS_INLINE struct copy oriented(const struct copy *given) {
+    const bool turns =
+        given->columns == 1 || (given->rows > 1 && given->to_steps[1] != 1 && given->to_steps[0] == 1);
+    if (!turns) return *given;
+    return (struct copy){given->from,
+                         given->to,
+                         given->columns,
+                         given->rows,
+                         {given->from_steps[1], given->from_steps[0]},
+                         {given->to_steps[1], given->to_steps[0]},
+                         given->from_type,
+                         given->to_type,
+                         given->zero};
+}
+
+/* Part of a vector of narrow integers is slow to load, so those go by vectors only where they fill them. */
 ALWAYS_INLINE void copy_matrix(const struct copy *given, struct types types) {
     const struct copy copy = oriented(given);
+    const bool takes_parts = !dtype_is_integer(types.from);
     const bool fills_vectors = copy.to_steps[1] == 1 && copy.columns >= LANES;
-    if (copy.to_steps[1] == 1 && copy.from_steps[1] == 1 && copy.columns > 0)
+    const bool transposes = copy.to_steps[1] == 1 && copy.from_steps[0] == 1 && copy.rows > 1;
+    if (copy.to_steps[1] == 1 && copy.from_steps[1] == 1 &&
+        copy.columns >= (takes_parts ? 1 : register_elements(types)))
         copy_rows(&copy, types);
     else if (fills_vectors && copy.from_steps[1] == 2)
         copy_evens(&copy, types);
     else if (fills_vectors && copy.from_steps[1] == 0)
         repeat_first_column(&copy, types);
-    else if (copy.to_steps[1] == 1 && copy.from_steps[0] == 1 && copy.rows > 1)
-        transpose(&copy, types);
+    else if (transposes && fills_vectors && copy.rows >= LANES)
+        transpose(&copy, types, LANES, LANES);
+    else if (transposes && takes_parts)
+        transpose(&copy, types, lanes_of(copy.rows), lanes_of(copy.columns));
+    else if (types.to == CONVOY_U8 && has_triples(&copy))
+        spread_triples(&copy, types);
     else
         copy_elements(&copy, types);
 }
@@ -188,23 +262,28 @@ static void move_doubles(const struct copy *given) {
         }
 }
 
-#define CONVERSIONS(X) X(F32, F32) X(F16, F32) X(BF16, F32) X(F32, F16) X(F32, BF16)
-
-#define DEFINE(from, to) \
-    static __attribute__((noinline)) void from##_to_##to(const struct copy *copy) { \
-        copy_matrix(copy, (struct types){CONVOY_##from, CONVOY_##to}); \
+#define DEFINE(name, from, to) \
+    static __attribute__((noinline)) void name(const struct copy *copy) { \
+        copy_matrix(copy, (struct types){from, to}); \
     }
-CONVERSIONS(DEFINE)
+DEFINE(move_floats, CONVOY_F32, CONVOY_F32)
+DEFINE(move_halves, DTYPE_I16, DTYPE_I16)
+DEFINE(from_f16, CONVOY_F16, CONVOY_F32)
+DEFINE(from_bf16, CONVOY_BF16, CONVOY_F32)
+DEFINE(to_f16, CONVOY_F32, CONVOY_F16)
+DEFINE(to_bf16, CONVOY_F32, CONVOY_BF16)
+DEFINE(bytes_to_bytes, CONVOY_U8, CONVOY_U8)
+DEFINE(bytes_to_i16, CONVOY_U8, DTYPE_I16)
+DEFINE(bytes_to_floats, CONVOY_U8, CONVOY_F32)
 
 void KERNEL(copy)(const struct copy *copy) {
-    if (dtype_is_byte(copy->from_type) || (copy->from_type == CONVOY_BF16 && copy->to_type == CONVOY_BF16))
-        KERNEL(copy_narrow)(copy, 0);
-    else if (copy->from_type == CONVOY_F16 || copy->from_type == CONVOY_BF16)
-        (copy->from_type == CONVOY_F16 ? F16_to_F32 : BF16_to_F32)(copy);
-    else if (copy->to_type == CONVOY_F16 || copy->to_type == CONVOY_BF16)
-        (copy->to_type == CONVOY_F16 ? F32_to_F16 : F32_to_BF16)(copy);
-    else if (copy->to_type == CONVOY_F64)
-        move_doubles(copy);
+    const enum convoy_dtype from = copy->from_type, to = copy->to_type;
+    if (dtype_is_byte(from))
+        (to == DTYPE_I16 ? bytes_to_i16 : dtype_size(to) == 1 ? bytes_to_bytes : bytes_to_floats)(copy);
+    else if (from == CONVOY_F16 || from == CONVOY_BF16 || from == DTYPE_I16)
+        (from == to ? move_halves : from == CONVOY_F16 ? from_f16 : from_bf16)(copy);
+    else if (to == CONVOY_F16 || to == CONVOY_BF16)
+        (to == CONVOY_F16 ? to_f16 : to_bf16)(copy);
     else
-        F32_to_F32(copy);
+        (to == CONVOY_F64 ? move_doubles : move_floats)(copy);
 }

@@ -14,7 +14,6 @@ void KERNEL(add_rows)(const struct row_sum *given);
 void KERNEL(finish)(const struct finish *given);
 vector KERNEL(activate)(vector x, enum convoy_activation activation, float slope);
 void KERNEL(requantize)(const struct requantize *given);
-void KERNEL(copy_narrow)(const struct copy *copy, int32_t zero);
 void KERNEL(copy)(const struct copy *copy);
 double KERNEL(peak)(int64_t rounds);
 extern const struct winograd_kernels KERNEL(winograd)[], KERNEL(exact_winograd)[];

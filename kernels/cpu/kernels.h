@@ -130,13 +130,17 @@ struct winograd_kernels {
     void (*filter_gradient)(const struct transform *transform);
 };
 
-/* to[r * to_steps[0] + c * to_steps[1]] = from[r * from_steps[0] + c * from_steps[1]] */
+/* to[r * to_steps[0] + c * to_steps[1]] = from[r * from_steps[0] + c * from_steps[1]] - zero
+ *
+ * The types are the same; or f32, for which 0 may stand, and f16 or bf16; or bytes, and then f32, i16 or
+ * bytes. In a copy for a child, the byte after a row of three may be written too. */
 struct copy {
     const void *from;
     void *to;
     int64_t rows, columns;
     ptrdiff_t from_steps[2], to_steps[2];
-    enum convoy_dtype from_type, to_type; /* 0 stands for f32; one may be f16 or bf16, or both f64 */
+    enum convoy_dtype from_type, to_type;
+    int32_t zero; /* 0 unless `from` is bytes */
 };
 
 /* The epilogue of an integer problem. With s = sums[r][c] - w_zero[c] * windows[r][c] + integer_bias[c],
@@ -203,10 +207,6 @@ struct cpu_kernels {
     /* Fast if each side has a step of 1, or `from` has one of 0 or 2 where `to` has 1. With a step of 2 it
      * also reads what lies between the elements. */
     void (*copy)(const struct copy *copy);
-
-    /* From bytes, each less by `zero`, to f32, i16 or bytes; or from bf16 to itself. `copy` takes these too.
-     * In a copy for a child, the byte after a row of three may be written too. */
-    void (*copy_narrow)(const struct copy *copy, int32_t zero);
 
     /* Runs `rounds` rounds of independent multiply-adds on registers, and returns how many floating-point
      * operations that was. For measuring the peak. */

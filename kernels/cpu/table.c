@@ -22,6 +22,5 @@ const struct cpu_kernels KERNEL(cpu_kernels) = {
     .finish = KERNEL(finish),
     .requantize = KERNEL(requantize),
     .copy = KERNEL(copy),
-    .copy_narrow = KERNEL(copy_narrow),
     .peak = KERNEL(peak),
 };

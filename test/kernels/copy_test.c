@@ -1,4 +1,4 @@
-/* `copy` and `copy_narrow`, against kernels/cpu/kernels.h. */
+/* `copy`, against kernels/cpu/kernels.h. */
 #include "test/kernels/harness.h"
 
 /* Which axis is the inner one, and the step along it. */
@@ -31,12 +31,15 @@ static double draw_source(enum convoy_dtype type) {
     return ldexp((double)draw(-(1 << 30), 1 << 30), (int)draw(-56, -12));
 }
 
-static void check(struct conversion conversion, bool is_narrow, const struct layout layout[2], int64_t rows,
+static void check(struct conversion conversion, const struct layout layout[2], int64_t rows,
                   int64_t columns) {
     describe("type %d less %d to type %d, %d rows, %d columns", conversion.from, conversion.zero,
              conversion.to, (int)rows, (int)columns);
-    struct copy copy = {
-        .rows = rows, .columns = columns, .from_type = conversion.from, .to_type = conversion.to};
+    struct copy copy = {.rows = rows,
+                        .columns = columns,
+                        .from_type = conversion.from,
+                        .to_type = conversion.to,
+                        .zero = conversion.zero};
     struct array *from = make_side("from", conversion.from, &copy, layout[0], copy.from_steps);
     struct array *to = make_side("to", conversion.to, &copy, layout[1], copy.to_steps);
     for (int64_t r = 0; r < rows; r++)
@@ -44,10 +47,7 @@ static void check(struct conversion conversion, bool is_narrow, const struct lay
             put(from, r * copy.from_steps[0] + c * copy.from_steps[1], draw_source(from->type));
     copy.from = from->data;
     copy.to = to->data;
-    if (is_narrow)
-        kernels->copy_narrow(&copy, conversion.zero);
-    else
-        kernels->copy(&copy);
+    kernels->copy(&copy);
     for (int64_t r = 0; r < rows; r++)
         for (int64_t c = 0; c < columns; c++)
             expect(to, r * copy.to_steps[0] + c * copy.to_steps[1],
@@ -56,18 +56,18 @@ static void check(struct conversion conversion, bool is_narrow, const struct lay
 }
 
 /* A register holds more of a narrow type, and a conversion at any steps goes by pieces of 64. */
-static void check_sizes(struct conversion conversion, bool is_narrow) {
+static void check_sizes(struct conversion conversion) {
     enum { LONGEST = 2 * 64 + 1 };
     for (size_t i = 0; i < COUNT_OF(layouts); i++) {
         for (int64_t count = 1; count <= past_two_vectors(); count++) {
             const int64_t other = draw(1, past_two_vectors());
-            check(conversion, is_narrow, layouts[i], i % 2 ? count : other, i % 2 ? other : count);
+            check(conversion, layouts[i], i % 2 ? count : other, i % 2 ? other : count);
         }
-        check(conversion, is_narrow, layouts[i], 2, LONGEST);
-        check(conversion, is_narrow, layouts[i], LONGEST, 2);
+        check(conversion, layouts[i], 2, LONGEST);
+        check(conversion, layouts[i], LONGEST, 2);
     }
     for (int64_t columns = past_two_vectors(); columns <= LONGEST; columns++)
-        check(conversion, is_narrow, layouts[0], 2, columns);
+        check(conversion, layouts[0], 2, columns);
 }
 
 static void copy_takes_every_layout_and_size(void **state) {
@@ -80,17 +80,17 @@ static void copy_takes_every_layout_and_size(void **state) {
                                                     {CONVOY_F64, CONVOY_F64, 0},
                                                     {CONVOY_BF16, CONVOY_BF16, 0},
                                                     {CONVOY_I8, 0, 0}};
-    for (size_t i = 0; i < COUNT_OF(conversions); i++) check_sizes(conversions[i], false);
+    for (size_t i = 0; i < COUNT_OF(conversions); i++) check_sizes(conversions[i]);
 }
 
-static void copy_narrow_takes_every_layout_and_size(void **state) {
+static void bytes_lose_their_zero_in_every_layout_and_size(void **state) {
     (void)state;
     static const struct conversion conversions[] = {{CONVOY_U8, CONVOY_F32, 77},
                                                     {CONVOY_U8, DTYPE_I16, 200},
                                                     {CONVOY_I8, DTYPE_I16, -5},
                                                     {CONVOY_I8, CONVOY_U8, -128},
                                                     {CONVOY_U8, CONVOY_I8, 128}};
-    for (size_t i = 0; i < COUNT_OF(conversions); i++) check_sizes(conversions[i], true);
+    for (size_t i = 0; i < COUNT_OF(conversions); i++) check_sizes(conversions[i]);
 }
 
 /* In a copy, the byte after three channels may be anything, but for the last pixel's. */
@@ -100,8 +100,8 @@ static void three_bytes_are_copied_to_each_word(void **state) {
         describe("%d rows", (int)rows);
         const struct array *from = noise("from", CONVOY_I8, rows, 3, 3);
         struct array *to = blank("to", CONVOY_U8, extent(rows, 3, 4));
-        kernels->copy_narrow(
-            &(struct copy){from->data, to->data, rows, 3, {3, 1}, {4, 1}, CONVOY_I8, DTYPE_COPIED_U8}, -128);
+        kernels->copy(
+            &(struct copy){from->data, to->data, rows, 3, {3, 1}, {4, 1}, CONVOY_I8, DTYPE_COPIED_U8, -128});
         for (int64_t at = 0; at < to->count; at++)
             if (at % 4 < 3)
                 expect(to, at, from->values[at / 4 * 3 + at % 4] + 128);
@@ -114,7 +114,7 @@ static void three_bytes_are_copied_to_each_word(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         KERNEL_TEST(copy_takes_every_layout_and_size),
-        KERNEL_TEST(copy_narrow_takes_every_layout_and_size),
+        KERNEL_TEST(bytes_lose_their_zero_in_every_layout_and_size),
         KERNEL_TEST(three_bytes_are_copied_to_each_word),
     };
     return run_on_every_isa(tests, COUNT_OF(tests));

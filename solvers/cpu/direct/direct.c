@@ -85,12 +85,12 @@ static void list_rows(struct gemm_task *task) {
     }
 }
 
-/* The copy kernel moves any type of two bytes as bf16. Padding stands for 0. */
+/* Padding stands for 0. */
 static void gather_chunk(struct gemm_task *task) {
     const struct gemm_plan *plan = task->plan;
     const struct problem *problem = task->problem;
     const int64_t terms = family_terms(plan->family);
-    const enum convoy_dtype type = terms == 2 ? CONVOY_BF16 : plan->family->x_type;
+    const enum convoy_dtype type = plan->family->x_type;
     const struct range channels = {task->chunk.depth.begin * terms, task->chunk.depth.end * terms};
     const struct gather gather = {problem->axes,
                                   &problem->x,

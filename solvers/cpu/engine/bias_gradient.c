@@ -51,7 +51,8 @@ static void add_planes(const struct job *job, int64_t offset, int64_t pixels, do
         const void *from = element_at(job->type, job->tensor, offset + c * job->channel_step);
         const bool is_narrow = dtype_size(job->type) < sizeof(float);
         if (is_narrow)
-            job->kernels->copy(&(struct copy){from, stage, 1, pixels, {0, 1}, {0, 1}, job->type, CONVOY_F32});
+            job->kernels->copy(
+                &(struct copy){from, stage, 1, pixels, {0, 1}, {0, 1}, .from_type = job->type});
         sums[c] += planar->total(is_narrow ? stage : from, pixels);
     }
 }

@@ -145,29 +145,25 @@ static bool clip(const struct box *box, bool loads, struct solid *solid) {
     return true;
 }
 
-/* The ends of a copy. `matrix` has only its pointers and types. */
+/* The ends of a copy. `matrix` has only its pointers, its types and its zero. */
 struct ends {
     const struct cpu_kernels *kernels;
     struct copy matrix;
-    int32_t zero;
     uint8_t padding;
 };
 
 static void copy_block(const void *data, const struct box_block *block) {
     const struct ends *ends = data;
     const struct copy *whole = &ends->matrix;
-    const struct copy matrix = {element_at(whole->from_type, whole->from, block->from),
-                                writable_element_at(whole->to_type, whole->to, block->to),
-                                block->rows,
-                                block->columns,
-                                {block->from_steps[0], block->from_steps[1]},
-                                {block->to_steps[0], block->to_steps[1]},
-                                whole->from_type,
-                                whole->to_type};
-    if (ends->zero != 0)
-        ends->kernels->copy_narrow(&matrix, ends->zero);
-    else
-        ends->kernels->copy(&matrix);
+    ends->kernels->copy(&(struct copy){element_at(whole->from_type, whole->from, block->from),
+                                       writable_element_at(whole->to_type, whole->to, block->to),
+                                       block->rows,
+                                       block->columns,
+                                       {block->from_steps[0], block->from_steps[1]},
+                                       {block->to_steps[0], block->to_steps[1]},
+                                       whole->from_type,
+                                       whole->to_type,
+                                       whole->zero});
 }
 
 static void fill_block(const void *data, const struct box_block *block) {
@@ -201,10 +197,10 @@ static void fill(const struct box *box, const struct ends *ends, int index, stru
 
 void box_load(const struct cpu_kernels *kernels, const struct team *team, const struct box *box,
               const void *tensor, void *stage) {
-    const struct ends ends = {kernels,
-                              {tensor, stage, .from_type = box->tensor_type, .to_type = box->stage_type},
-                              box->zero,
-                              box->padding};
+    const struct ends ends = {
+        kernels,
+        {tensor, stage, .from_type = box->tensor_type, .to_type = box->stage_type, .zero = box->zero},
+        box->padding};
     struct solid solid;
     for (int i = 0; i < VIEW_RANK && box->pads; i++) {
         const struct range inside = positions_inside(&box->axes[i]);

@@ -114,8 +114,7 @@ void cpu_run(const struct plan *plan, const struct operands *operands,
                                                 problem_epilogue_channels(problem),
                                                 {0, 1},
                                                 {0, 1},
-                                                problem->bias_type,
-                                                CONVOY_F32});
+                                                .from_type = problem->bias_type});
         widened.bias = operands->workspace;
     }
     char *scratch = operands->workspace ? (char *)operands->workspace + plan->shared_size : (char *)&none;
