@@ -18,7 +18,6 @@
     X(cpu_few_outputs) \
     X(cpu_gemm) \
     X(cpu_word_gemm) \
-    X(cpu_few_channels) \
     X(cpu_winograd) \
     X(cpu_depthwise_data) \
     X(cpu_depthwise_gradient) \

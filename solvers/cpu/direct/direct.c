@@ -172,6 +172,13 @@ struct direct_design direct_design_of(const struct problem *problem, const struc
         false};
 }
 
+/* With few channels, what the regions at the borders cost can exceed the arithmetic. */
+static double border_cycles(const struct problem *problem) {
+    int64_t interior = problem->batch;
+    for (int a = 0; a < AXES; a++) interior *= max64(range_count(axis_interior(&problem->axes[a])), 0);
+    return BORDER_TAP * (double)(problem_out_pixels(problem) - interior) * (double)problem_taps(problem);
+}
+
 convoy_status direct_plan(const struct request *request, const struct direct_design *design,
                           struct plan **result) {
     static const struct plan_functions packed_first = {.pack = gemm_pack, .run = gemm_run};
@@ -195,12 +202,12 @@ convoy_status direct_plan(const struct request *request, const struct direct_des
     for (int a = 0; a < AXES; a++) steps *= axis_share_inside(&problem->axes[a]);
     double cycles = (double)plan->line_rows *
                     (steps * design->cycles_per_step + (double)plan->chunks.count * design->cycles_per_sum);
-    const convoy_status status = gemm_share_rows(plan, request, cycles, MAX_BLOCK_ROWS);
+    const convoy_status status = gemm_share_rows(plan, request, cycles);
     if (status != CONVOY_OK) return status;
     gather_if_crowded(plan, request);
     if (plan->packs_late)
         cycles += problem_products(problem) / (double)min64(plan->block_rows, plan->line_rows) *
                   panels_cycles_per_weight(problem);
-    gemm_estimate(plan, request->context, cycles);
+    gemm_estimate(plan, request->context, cycles + border_cycles(problem));
     return CONVOY_OK;
 }

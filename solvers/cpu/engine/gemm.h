@@ -118,10 +118,8 @@ static inline bool gemm_requantizes(const struct problem *problem) {
 int64_t gemm_chunk_roundings(const struct gemm_plan *plan);
 
 /* For a forward pass of so many cycles whose results go straight to y. Blocks have `block_rows` if the filter
- * is large, and otherwise what suits the cache; but `most_rows` at most, and no more than the workspace
- * holds. */
-convoy_status gemm_share_rows(struct gemm_plan *plan, const struct request *request, double cycles,
-                              int64_t most_rows);
+ * is large, and otherwise what suits the cache; but no more than the workspace holds. */
+convoy_status gemm_share_rows(struct gemm_plan *plan, const struct request *request, double cycles);
 
 /* For a forward pass whose blocks are settled. An item has so many slabs of blocks if it can. */
 void gemm_share_blocks(struct gemm_plan *plan, const struct context *context, int64_t least_slabs);

@@ -57,8 +57,7 @@ static void reserve_scratch(struct gemm_plan *plan, const struct context *contex
 }
 
 /* Every block of rows reads the whole filter, so a large filter is shared out by slabs before rows are. */
-static int64_t choose_rows(const struct gemm_plan *plan, const struct cpu *cpu, int64_t wanted,
-                           int64_t most) {
+static int64_t choose_rows(const struct gemm_plan *plan, const struct cpu *cpu, int64_t wanted) {
     const int64_t pixels = plan->line_rows;
     const int64_t tile = plan->family->tile_rows;
     const bool is_large =
@@ -68,15 +67,15 @@ static int64_t choose_rows(const struct gemm_plan *plan, const struct cpu *cpu, 
         const double row_bytes = cpu_tensor_bytes(plan->problem) / (double)pixels;
         rows = max64((int64_t)((double)cpu->l2_bytes / 6 / row_bytes), min64(LEAST_CACHED_ROWS, rows));
     }
-    if (plan->keeps_sums) most = min64(most, KEPT_SUMS / gemm_kept_step(plan));
+    const int64_t most =
+        plan->keeps_sums ? min64(MAX_BLOCK_ROWS, KEPT_SUMS / gemm_kept_step(plan)) : MAX_BLOCK_ROWS;
     int64_t blocks = ceil_div(pixels, min64(rows, max64(most / tile, 1) * tile));
     const int64_t slab_parts = is_large ? min64(ceil_div(wanted, blocks), plan->slabs.count) : 1;
     blocks = max64(blocks, min64(ceil_div(wanted, slab_parts), pixels / (LEAST_SHARED_TILES * tile)));
     return round_up(ceil_div(pixels, blocks), tile);
 }
 
-convoy_status gemm_share_rows(struct gemm_plan *plan, const struct request *request, double cycles,
-                              int64_t most_rows) {
+convoy_status gemm_share_rows(struct gemm_plan *plan, const struct request *request, double cycles) {
     const struct context *context = request->context;
     const struct problem *problem = plan->problem;
     const struct gemm_family *family = plan->family;
@@ -89,7 +88,7 @@ convoy_status gemm_share_rows(struct gemm_plan *plan, const struct request *requ
                        (!family->narrows || plan->chunks.count > 1 || !cpu_requantizes_plainly(problem));
 
     const int64_t wanted = cpu_items_wanted(context, cycles);
-    for (plan->block_rows = choose_rows(plan, &context->cpu, wanted, most_rows);; plan->block_rows /= 2) {
+    for (plan->block_rows = choose_rows(plan, &context->cpu, wanted);; plan->block_rows /= 2) {
         plan->parts = gemm_block_count(plan);
         plan->slab_parts =
             4 * plan->parts >= 3 * wanted ? 1 : min64(ceil_div(wanted, plan->parts), plan->slabs.count);

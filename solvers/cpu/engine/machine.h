@@ -50,9 +50,9 @@
 /* The GEMM engine. A step is on one granule of columns. */
 #define NARROW_PANEL_STEPS 0.38    /* F  more for a panel of one granule, whose sums hide no latency */
 #define TAP_STEPS 1.0              /* F  to start a tap */
+#define BORDER_TAP 4.0             /* F  cycles for each tap of a pixel at a border, whose regions are small */
 #define STORED_VECTOR 1.5          /* C  cycles to finish a vector of sums */
 #define REQUANTIZED_VECTOR 6.0     /* C  likewise to bytes */
-#define PATCH_STEPS 3.0            /* C  that, in steps */
 #define OUTER_STEPS 4.0            /* F  to load and store the sums of an outer product */
 #define OUTER_CALL 200.0           /* F  cycles */
 #define DOT_ROW 4.0                /* C  cycles to finish a row of dot products */
