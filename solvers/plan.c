@@ -66,7 +66,7 @@ void plan_pack_as_child(const struct plan *plan, const void *w, void *packed, co
 }
 
 static bool packs_on_every_run(const struct plan *plan) {
-    return plan->functions->pack && !plan->problem.constant_filter;
+    return plan->functions->pack && plan->packed_size > 0 && !plan->problem.constant_filter;
 }
 
 static size_t packing_room(const struct plan *plan) {

@@ -37,11 +37,11 @@ struct plan_functions {
     /* Optional. Children have been loaded. A failure leaves this candidate out, and the next one serves. */
     convoy_status (*load)(struct plan *plan, const struct context *context);
 
-    /* Rearranges a filter into `packed_size` bytes that are aligned to a cache line. Null if `run` reads the
-     * caller's filter, which it may not under constant_filter. */
+    /* Rearranges a filter into `packed_size` bytes that are aligned to a cache line. If this is null or that
+     * size is 0, `run` reads the caller's filter, which it may not under constant_filter. */
     void (*pack)(const struct plan *plan, const void *w, void *packed, const struct team *team);
 
-    /* If there is a `pack`, operands->w is always packed: plan_run sees to that. Cannot fail on the
+    /* Otherwise operands->w is always packed: plan_run sees to that. Cannot fail on the
      * CPU. On a GPU, this and `pack` only queue work on the team's stream, which keeps any failure. */
     void (*run)(const struct plan *plan, const struct operands *operands);
 

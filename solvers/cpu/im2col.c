@@ -81,12 +81,6 @@ static void run(const struct plan *plan, const struct operands *operands) {
     cpu_run(plan, operands, compute_chunk, NULL);
 }
 
-/* The format is the naive solver's, so that a filter packed here still has a plan where this solver declines.
- */
-static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
-    box_load_filter(plan, team, w, CONVOY_F32, packed);
-}
-
 static convoy_status load(struct plan *plan, const struct context *context) {
     (void)plan;
     return openblas_open(context);
@@ -175,22 +169,18 @@ static double estimate(const struct im2col_plan *plan, const struct context *con
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
-    static const struct plan_functions with_packing = {.load = load, .pack = pack, .run = run};
-    static const struct plan_functions without_packing = {.load = load, .run = run};
+    static const struct plan_functions functions = {.load = load, .pack = plain_filter_pack, .run = run};
     const struct context *context = request->context;
     const struct problem *problem = request->problem;
     const enum convoy_layout w_layout = problem_layout(problem, TENSOR_W);
     const bool packs = problem->constant_filter || w_layout == CONVOY_STRIDED;
-    struct im2col_plan *plan =
-        plan_create(request, sizeof *plan, packs ? &with_packing : &without_packing, result);
+    struct im2col_plan *plan = plan_create(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     plan->filter = filter_matrix(problem);
     plan->taps_first = !packs && w_layout == CONVOY_CHANNELS_LAST;
-    const int64_t weights = problem->groups * plan->filter.rows * plan->filter.columns;
-    plan->base.packed_size = (size_t)weights * sizeof(float);
-    plan->base.packed_id = plan_packed_id(problem, "channels-first", 0);
-    plan->base.pack_seconds = box_seconds(context, (double)weights);
+    /* The naive solver reads the same format, so a filter packed here has a plan where this one declines. */
+    if (packs) plain_filter_describe(context, &plan->base);
 
     plan->copies = !reads_x_in_place(problem);
     const struct stretch y = y_stretch(problem);

@@ -1,13 +1,14 @@
 /* The definition, one element of the result at a time: any pass, type and strides, and no workspace. It sums
  * in double, since one running sum in f32 would lose too much over a large image. */
 #include "problem/activation.h"
-#include "problem/view.h"
+#include "solvers/cpu/engine/box.h"
 #include "solvers/cpu/engine/common.h"
 
 enum { ELEMENTS_PER_ITEM = 64, SHORT_SUM = 64 };
 
 struct job {
-    struct problem problem; /* with the strides of the filter that the run reads */
+    struct problem problem;   /* with the strides of the filter that the run reads */
+    enum convoy_dtype w_type; /* of that filter */
     struct view result;
     const struct operands *operands;
 };
@@ -83,7 +84,7 @@ static double product_at(const struct job *job, struct offsets at, double w_zero
     const double x =
         pass == CONVOY_BACKWARD_DATA ? 1 : element_load(types[TENSOR_X], job->operands->x, at.x) - zero;
     const double w =
-        pass == CONVOY_BACKWARD_FILTER ? 1 : element_load(types[TENSOR_W], job->operands->w, at.w) - w_zero;
+        pass == CONVOY_BACKWARD_FILTER ? 1 : element_load(job->w_type, job->operands->w, at.w) - w_zero;
     const double y =
         pass == CONVOY_FORWARD ? 1 : element_load(types[TENSOR_Y], job->operands->y, at.y) - zero;
     return x * w * y;
@@ -182,7 +183,9 @@ static void write_bias_gradient(const void *data, int64_t channel, int worker) {
 
 static void run(const struct plan *plan, const struct operands *operands) {
     const struct problem *problem = &plan->problem;
-    struct job job = {*problem, view_of(problem, problem_result(problem)), operands};
+    struct job job = {*problem,
+                      problem->constant_filter ? problem_sum_type(problem) : problem->types[TENSOR_W],
+                      view_of(problem, problem_result(problem)), operands};
     if (problem->constant_filter) problem_set_layout(&job.problem, TENSOR_W, CONVOY_CHANNELS_FIRST);
     team_run(&operands->team, plan->items, write_elements, &job);
     if (problem->pass == CONVOY_BACKWARD_FILTER && problem->bias != BIAS_NONE) {
@@ -191,32 +194,19 @@ static void run(const struct plan *plan, const struct operands *operands) {
     }
 }
 
-static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
-    (void)team;
-    const struct view view = view_of(&plan->problem, TENSOR_W);
-    const int64_t count = view_elements(&view);
-    const enum convoy_dtype type = plan->problem.types[TENSOR_W];
-    for (int64_t i = 0; i < count; i++)
-        element_store(type, packed, i, element_load(type, w, view_offset(&view, i)));
-}
-
 static const char *applicable(const struct context *context, const struct problem *problem) {
     (void)problem;
     return context->device.backend == BACKEND_CPU ? NULL : "runs only on the CPU";
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
-    static const struct plan_functions with_packing = {.pack = pack, .run = run};
-    static const struct plan_functions without_packing = {.run = run};
+    static const struct plan_functions functions = {.pack = plain_filter_pack, .run = run};
     const struct problem *problem = request->problem;
-    struct plan *plan = plan_create(request, sizeof *plan,
-                                    problem->constant_filter ? &with_packing : &without_packing, result);
+    struct plan *plan = plan_create(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
-    const struct view filter = view_of(problem, TENSOR_W);
     const struct view out = view_of(problem, problem_result(problem));
-    plan->packed_size = (size_t)view_elements(&filter) * dtype_size(problem->types[TENSOR_W]);
-    plan->packed_id = plan_packed_id(problem, "channels-first", 0);
+    if (problem->constant_filter) plain_filter_describe(request->context, plan);
     plan->items = ceil_div(view_elements(&out), ELEMENTS_PER_ITEM);
     cpu_estimate(plan, request->context, NAIVE_PRODUCT * problem_products(problem));
     return CONVOY_OK;

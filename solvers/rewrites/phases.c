@@ -139,7 +139,8 @@ static convoy_status add_phase(const struct request *request, struct phases_plan
     struct plan *base = &plan->base;
     plan->placements[index] =
         (struct placement){phase.x_offset, phase.w_offset, base->packed_size, phase.is_empty};
-    base->packed_size += (size_t)round_up((int64_t)child->packed_size, CACHE_LINE);
+    if (base->problem.constant_filter) /* otherwise each child packs its own taps as it runs */
+        base->packed_size += (size_t)round_up((int64_t)child->packed_size, CACHE_LINE);
     base->packed_id = hash_integer(base->packed_id, (int64_t)child->packed_id) | 1;
     base->run_seconds += phase.is_empty ? 0 : plan_seconds(child);
     base->scratch_size = (size_t)max64((int64_t)base->scratch_size, (int64_t)plan_workspace_size(child));
@@ -147,13 +148,11 @@ static convoy_status add_phase(const struct request *request, struct phases_plan
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
-    static const struct plan_functions packed_first = {.pack = pack, .run = run};
-    static const struct plan_functions packed_by_children = {.run = run};
+    static const struct plan_functions functions = {.pack = pack, .run = run};
     const struct problem *problem = request->problem;
     const int64_t count = phase_count(problem);
     struct phases_plan *plan =
-        plan_create(request, sizeof *plan + (size_t)count * sizeof *plan->placements,
-                    problem->constant_filter ? &packed_first : &packed_by_children, result);
+        plan_create(request, sizeof *plan + (size_t)count * sizeof *plan->placements, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->services = services_of(request->context);
     plan->has_gaps = has_gaps(problem);

@@ -82,7 +82,7 @@ static void a_packed_id_always_finds_its_solver(void **state) {
     } cases[] = {{plan_packed_id(&problem, "scripted", GAMMA), "gamma", "default"},
                  {plan_packed_id(&problem, "scripted", BUILT), "built", "default"},
                  {plan_packed_id(&problem, "scripted", ALPHA_TUNING), "alpha", "tuning"},
-                 {plan_packed_id(&problem, "channels-first", 0), "cpu.naive", "default"}};
+                 {plan_packed_id(&problem, "plain", 0), "cpu.naive", "default"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         const convoy_plan_options *options =
             PLAN_OPTIONS(.constant_filter = 1, .packed_filter_id = cases[i].id);

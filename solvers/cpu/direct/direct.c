@@ -154,12 +154,11 @@ static double border_cycles(const struct problem *problem) {
 
 convoy_status direct_plan(const struct request *request, const struct direct_design *design,
                           struct plan **result) {
-    static const struct plan_functions packed_first = {.pack = gemm_pack, .run = gemm_run};
-    static const struct plan_functions packed_late = {.run = gemm_run};
+    static const struct plan_functions functions = {.pack = gemm_pack, .run = gemm_run};
     const struct problem *problem = request->problem;
     const struct gemm_family *family = design->family;
     struct gemm_plan *plan =
-        gemm_start(request, sizeof *plan, design->packs_late ? &packed_late : &packed_first,
+        gemm_start(request, sizeof *plan, &functions,
                    direct_needs_padding(problem, family) ? &gathered : &in_place, family, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->packs_late = design->packs_late;

@@ -234,12 +234,25 @@ struct box box_of_views(const struct view *tensor, enum convoy_dtype tensor_type
     return box;
 }
 
-void box_load_filter(const struct plan *plan, const struct team *team, const void *w, enum convoy_dtype type,
-                     void *to) {
-    struct problem dense = plan->problem;
-    problem_set_layout(&dense, TENSOR_W, CONVOY_CHANNELS_FIRST);
-    const struct view views[] = {view_of(&plan->problem, TENSOR_W), view_of(&dense, TENSOR_W)};
-    const struct box box = box_of_views(&views[0], plan->problem.types[TENSOR_W], &views[1], type);
+struct problem with_plain_filter(const struct problem *problem) {
+    struct problem plain = *problem;
+    plain.types[TENSOR_W] = problem_sum_type(problem);
+    problem_set_layout(&plain, TENSOR_W, CONVOY_CHANNELS_FIRST);
+    return plain;
+}
+
+void plain_filter_describe(const struct context *context, struct plan *plan) {
+    const struct view filter = view_of(&plan->problem, TENSOR_W);
+    plan->packed_size = (size_t)view_elements(&filter) * dtype_size(problem_sum_type(&plan->problem));
+    plan->packed_id = plan_packed_id(&plan->problem, "plain", 0);
+    plan->pack_seconds = box_seconds(context, (double)plan->packed_size / sizeof(float));
+}
+
+void plain_filter_pack(const struct plan *plan, const void *w, void *to, const struct team *team) {
+    const struct problem plain = with_plain_filter(&plan->problem);
+    const struct view views[] = {view_of(&plan->problem, TENSOR_W), view_of(&plain, TENSOR_W)};
+    const struct box box =
+        box_of_views(&views[0], plan->problem.types[TENSOR_W], &views[1], plain.types[TENSOR_W]);
     box_load(plan->microkernels, team, &box, w, to);
 }
 

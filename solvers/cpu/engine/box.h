@@ -47,9 +47,13 @@ void box_load(const struct cpu_kernels *kernels, const struct team *team, const 
 void box_store(const struct cpu_kernels *kernels, const struct team *team, const struct box *box,
                const void *stage, void *tensor);
 
-/* Copies a plan's filter to channels-first, in a type. */
-void box_load_filter(const struct plan *plan, const struct team *team, const void *w, enum convoy_dtype type,
-                     void *to);
+/* The packed filter of the solvers that read a plain matrix: channels-first, in the type of the sums. The
+ * first sets a plan's packed_size, packed_id and pack_seconds, and the second is its `pack`. */
+void plain_filter_describe(const struct context *context, struct plan *plan);
+void plain_filter_pack(const struct plan *plan, const void *w, void *to, const struct team *team);
+
+/* The problem with such a filter. */
+struct problem with_plain_filter(const struct problem *problem);
 
 /* A block of the positions that exist. Of its two axes, the second runs faster. */
 struct box_block {

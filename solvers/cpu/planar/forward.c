@@ -147,24 +147,6 @@ static void run(const struct plan *plan, const struct operands *operands) {
     cpu_run(plan, operands, run_item, offsets);
 }
 
-/* The packed filter is channels-first, in the type of the sums. */
-static void pack(const struct plan *plan, const void *w, void *packed, const struct team *team) {
-    box_load_filter(plan, team, w, problem_sum_type(&plan->problem), packed);
-}
-
-static void describe_packing(struct plan *plan, const struct context *context) {
-    static const struct plan_functions packed_first = {.pack = pack, .run = run};
-    struct problem packed = plan->problem;
-    packed.types[TENSOR_W] = problem_sum_type(&packed);
-    problem_set_layout(&packed, TENSOR_W, CONVOY_CHANNELS_FIRST);
-    if (!packed.constant_filter && problem_equals(&packed, &plan->problem)) return;
-    const struct view filter = view_of(&packed, TENSOR_W);
-    plan->functions = &packed_first;
-    plan->packed_size = (size_t)view_elements(&filter) * dtype_size(packed.types[TENSOR_W]);
-    plan->packed_id = plan_packed_id(&plan->problem, "channels first", 0);
-    plan->pack_seconds = box_seconds(context, (double)plan->packed_size / sizeof(float));
-}
-
 /* For one vector of pixels and one step. */
 static double step_cycles(const struct request *request) {
     const int64_t rows = request->problem->out_channels;
@@ -256,14 +238,16 @@ static bool is_accurate(const struct problem *problem, const struct box_use *use
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
-    static const struct plan_functions filter_in_place = {.run = run};
+    static const struct plan_functions functions = {.pack = plain_filter_pack, .run = run};
     const struct context *context = request->context;
     const struct problem *problem = request->problem;
     const struct box_use use = use_of(request);
     if (!is_accurate(problem, &use)) return decline(request, sums_too_long);
-    struct planar_plan *plan = plan_create(request, sizeof *plan, &filter_in_place, result);
+    struct planar_plan *plan = plan_create(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
-    describe_packing(&plan->base, context);
+    const struct problem plain = with_plain_filter(problem);
+    if (problem->constant_filter || !problem_equals(&plain, problem))
+        plain_filter_describe(context, &plan->base);
     plan->boxes = planar_boxes_of(context, problem, use);
     plan->reads_ahead = !(plan->boxes.use.reads_x_in_place && plan->boxes.use.channels <= FEW_STREAMS) &&
                         cpu_tensor_bytes(problem) > (double)context->cpu.l2_bytes;

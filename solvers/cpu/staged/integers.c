@@ -173,12 +173,11 @@ static size_t own_pixel_size(const struct problem *problem) {
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
-    static const struct plan_functions packed_by_child = {.run = run};
-    static const struct plan_functions packed_once = {.pack = plan_pack_as_child, .run = run};
+    static const struct plan_functions functions = {.pack = plan_pack_as_child, .run = run};
     const struct problem *problem = request->problem;
     if (request->configuration->parameters[STAGED_TYPE] == CONVOY_F32 && !cpu_f32_is_exact(problem))
         return decline(request, "the sum is too long for f32 to hold exactly");
-    struct staged_plan *plan = plan_create(request, sizeof *plan, &packed_by_child, result);
+    struct staged_plan *plan = plan_create(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     struct staging_method method = {.child = first_child(problem, request->configuration)};
@@ -186,7 +185,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
         method.stages_all = true;
         method.pixel_size = own_pixel_size(problem);
     }
-    const convoy_status status = staging_plan(plan, request, &method, &packed_once);
+    const convoy_status status = staging_plan(plan, request, &method);
     if (status != CONVOY_OK || !problem->has_w_zero) return status;
     const struct problem windows = window_sums(problem, &plan->base.children[0]->problem);
     return staging_add_child(plan, request, &windows);

@@ -127,14 +127,13 @@ static convoy_status plan_short_boxes(struct layout_plan *plan, const struct req
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
-    static const struct plan_functions packed_by_child = {.run = run};
-    static const struct plan_functions packed_once = {.pack = plan_pack_as_child, .run = run};
+    static const struct plan_functions functions = {.pack = plan_pack_as_child, .run = run};
     const struct problem *problem = request->problem;
     const int *parameters = request->configuration->parameters;
     if (parameters[KEEPS_BF16] &&
         (problem->pass == CONVOY_BACKWARD_FILTER || problem->types[problem_source(problem)] != CONVOY_BF16))
         return decline(request, "keeps bf16 only where that is multiplied by a filter");
-    struct layout_plan *plan = plan_create(request, sizeof *plan, &packed_by_child, result);
+    struct layout_plan *plan = plan_create(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     const bool is_gradient = problem->pass == CONVOY_BACKWARD_FILTER;
@@ -144,7 +143,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
                                           .wants_large_boxes =
                                               parameters[LARGE_BOXES] || (is_gradient && runs == 0),
                                           .most_runs = runs};
-    const convoy_status status = staging_plan(&plan->staged, request, &method, &packed_once);
+    const convoy_status status = staging_plan(&plan->staged, request, &method);
     if (status != CONVOY_OK || !is_gradient) return status;
     if (ceil_div(staging_box_count(&plan->staged), plan->staged.runs) > MOST_BOXES_IN_A_RUN)
         return decline(request, sums_too_long);

@@ -343,7 +343,7 @@ convoy_status staging_add_child(struct staged_plan *plan, const struct request *
 }
 
 convoy_status staging_plan(struct staged_plan *plan, const struct request *request,
-                           const struct staging_method *method, const struct plan_functions *packed_once) {
+                           const struct staging_method *method) {
     const struct design design = {plan, request, method, problem_flattened(&method->child)};
     plan->base.shared_size = method->shared_size;
     struct plan *child = NULL;
@@ -364,10 +364,7 @@ convoy_status staging_plan(struct staged_plan *plan, const struct request *reque
     }
     if (status == CONVOY_OK) status = plan_add_child(&plan->base, child);
     if (status != CONVOY_OK) return status;
-    if (child->problem.constant_filter) {
-        plan->base.functions = packed_once;
-        plan_share_packing(&plan->base);
-    }
+    if (child->problem.constant_filter) plan_share_packing(&plan->base);
     describe(plan, request->context);
     return CONVOY_OK;
 }

@@ -43,10 +43,9 @@ struct staged_plan {
     size_t own_offset, child_offset; /* in a box's scratch */
 };
 
-/* Chooses the boxes and plans the child. If that takes a packed filter, the plan's functions become
- * `packed_once`. */
+/* Chooses the boxes and plans the child. If that takes a packed filter, the plan shares its packing. */
 convoy_status staging_plan(struct staged_plan *plan, const struct request *request,
-                           const struct staging_method *method, const struct plan_functions *packed_once);
+                           const struct staging_method *method);
 
 /* Plans a further child for one box, which shares the first one's scratch. */
 convoy_status staging_add_child(struct staged_plan *plan, const struct request *request,
