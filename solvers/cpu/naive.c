@@ -1,6 +1,5 @@
 /* The definition, one element of the result at a time: any pass, type and strides, and no workspace. It sums
  * in double, since one running sum in f32 would lose too much over a large image. */
-#include "problem/activation.h"
 #include "solvers/cpu/engine/box.h"
 #include "solvers/cpu/engine/common.h"
 
@@ -27,7 +26,7 @@ struct terms {
 static struct terms forward_terms(const struct problem *problem, int a, int64_t output) {
     const struct axis *axis = &problem->axes[a];
     const struct range taps = axis_taps_inside(axis, output);
-    const int64_t input = output * axis->stride + taps.begin * axis->dilation - axis->pad;
+    const int64_t input = axis_input(axis, output, taps.begin);
     return (struct terms){range_count(taps),
                           {.x = input * problem->x.axis[a], .w = taps.begin * problem->w.axis[a]},
                           {.x = axis->dilation * problem->x.axis[a], .w = problem->w.axis[a]}};
@@ -50,7 +49,7 @@ static struct terms data_terms(const struct problem *problem, int a, int64_t inp
 static struct terms filter_terms(const struct problem *problem, int a, int64_t tap) {
     const struct axis *axis = &problem->axes[a];
     const struct range outputs = axis_outputs_inside(axis, tap);
-    const int64_t input = outputs.begin * axis->stride + tap * axis->dilation - axis->pad;
+    const int64_t input = axis_input(axis, outputs.begin, tap);
     return (struct terms){range_count(outputs),
                           {.x = input * problem->x.axis[a], .y = outputs.begin * problem->y.axis[a]},
                           {.x = axis->stride * problem->x.axis[a], .y = problem->y.axis[a]}};
@@ -110,21 +109,6 @@ static double sum_terms(const struct job *job, const struct terms *terms, int le
     return sum;
 }
 
-static double finished(const struct problem *problem, const struct operands *operands, int64_t channel,
-                       int64_t offset, double sum) {
-    const enum convoy_dtype type = problem->types[problem_result(problem)];
-    const bool has_bias = problem->bias != BIAS_NONE && problem->pass != CONVOY_BACKWARD_FILTER;
-    const double bias = has_bias ? element_load(problem->bias_type, operands->bias, channel) : 0;
-    if (problem_is_integer(problem))
-        sum = wrapped_to_i32(problem->bias_type == CONVOY_I32 ? sum + bias : sum);
-    if (problem->has_scale) sum *= element_load(problem_sum_type(problem), operands->scale, channel);
-    if (has_bias && problem->bias_type != CONVOY_I32) sum += bias;
-    if (problem->has_residual) sum += element_load(type, operands->residual, offset) - operands->result_zero;
-    if (problem_stays_integer(problem)) sum = wrapped_to_i32(sum);
-    const double value = activation_apply(problem->activation, problem->leaky_slope, sum);
-    return dtype_is_byte(type) ? rint(value) + operands->result_zero : value;
-}
-
 static void write_element(const struct job *job, int64_t index) {
     static struct terms (*const axis_terms[])(const struct problem *, int,
                                               int64_t) = {[CONVOY_FORWARD] = forward_terms,
@@ -145,7 +129,7 @@ static void write_element(const struct job *job, int64_t index) {
     const double sum =
         sum_terms(job, terms, AXES + 1, (struct range){0, terms->count}, (struct offsets){0}, w_zero);
     element_store(problem->types[problem_result(problem)], operands->out, offset,
-                  finished(problem, operands, channel, offset, sum));
+                  cpu_finished(problem, operands, channel, offset, sum));
 }
 
 static void write_elements(const void *data, int64_t item, int worker) {

@@ -1,5 +1,4 @@
 /* What the CPU does for the rewrites that serve any device. */
-#include "problem/activation.h"
 #include "solvers/cpu/engine/box.h"
 #include "solvers/cpu/engine/common.h"
 
@@ -15,16 +14,6 @@ struct job {
 /* Whether the `finish` kernel can work on x where it lies, a vector of channels at a time. */
 static bool suits_kernel(const struct problem *problem) {
     return cpu_computes_in_place(problem) && problem->x.channel == 1;
-}
-
-static double gap_value(const struct job *job, int64_t channel, double residual) {
-    const struct problem *problem = job->problem;
-    const double scale =
-        problem->has_scale ? element_load(problem_sum_type(problem), job->operands->scale, channel) : 1;
-    const double bias =
-        problem->bias == BIAS_NONE ? 0 : element_load(problem->bias_type, job->operands->bias, channel);
-    const double value = problem->bias_type == CONVOY_I32 ? bias * scale : 0 * scale + bias;
-    return activation_apply(problem->activation, problem->leaky_slope, value + residual);
 }
 
 static void fill_pixels(const struct job *job, int64_t offset, int64_t pixels, int64_t step) {
@@ -45,8 +34,7 @@ static void fill_pixels(const struct job *job, int64_t offset, int64_t pixels, i
     for (int64_t c = 0; c < channels; c++)
         for (int64_t i = 0; i < pixels; i++) {
             const int64_t at = offset + c * problem->x.channel + i * step;
-            element_store(type, operands->out, at,
-                          gap_value(job, c, element_load(type, operands->residual, at)));
+            element_store(type, operands->out, at, cpu_finished(problem, operands, c, at, 0));
         }
 }
 
@@ -67,7 +55,7 @@ static void fill_planes(const void *data, int64_t item, int worker) {
         double wide[BLOCK_CHANNELS];
     } values;
     for (int64_t c = channels.begin; c < channels.end; c++)
-        element_store(value_type, &values, c - channels.begin, gap_value(job, c, 0));
+        element_store(value_type, &values, c - channels.begin, cpu_finished(problem, job->operands, c, 0, 0));
 
     const struct pixel plane = problem_in_line(problem, item / blocks * axes[HEIGHT].in);
     struct box box = {type, value_type,

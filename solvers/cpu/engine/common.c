@@ -1,6 +1,7 @@
 #include "solvers/cpu/engine/common.h"
 
 #include "base/memory.h"
+#include "problem/activation.h"
 
 bool cpu_computes_in_place(const struct problem *problem) {
     return problem->types[TENSOR_X] == CONVOY_F32 && problem->types[TENSOR_Y] == CONVOY_F32 &&
@@ -50,6 +51,21 @@ size_t cpu_bias_size(const struct problem *problem) {
     const bool is_narrow = problem->bias_type == CONVOY_F16 || problem->bias_type == CONVOY_BF16;
     const bool is_read = problem->bias != BIAS_NONE && problem->pass != CONVOY_BACKWARD_FILTER;
     return is_narrow && is_read ? cpu_scratch_size(problem_epilogue_channels(problem)) : 0;
+}
+
+double cpu_finished(const struct problem *problem, const struct operands *operands, int64_t channel,
+                    int64_t offset, double sum) {
+    const enum convoy_dtype type = problem->types[problem_result(problem)];
+    const bool has_bias = problem->bias != BIAS_NONE && problem->pass != CONVOY_BACKWARD_FILTER;
+    const double bias = has_bias ? element_load(problem->bias_type, operands->bias, channel) : 0;
+    if (problem_is_integer(problem))
+        sum = wrapped_to_i32(problem->bias_type == CONVOY_I32 ? sum + bias : sum);
+    if (problem->has_scale) sum *= element_load(problem_sum_type(problem), operands->scale, channel);
+    if (has_bias && problem->bias_type != CONVOY_I32) sum += bias;
+    if (problem->has_residual) sum += element_load(type, operands->residual, offset) - operands->result_zero;
+    if (problem_stays_integer(problem)) sum = wrapped_to_i32(sum);
+    const double value = activation_apply(problem->activation, problem->leaky_slope, sum);
+    return dtype_is_byte(type) ? rint(value) + operands->result_zero : value;
 }
 
 bool cpu_requantizes_plainly(const struct problem *problem) {

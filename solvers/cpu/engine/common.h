@@ -98,6 +98,10 @@ static inline struct epilogue cpu_epilogue(const struct problem *problem, const 
     return epilogue;
 }
 
+/* The epilogue by its definition, for the sum of the result at an offset. */
+double cpu_finished(const struct problem *problem, const struct operands *operands, int64_t channel,
+                    int64_t offset, double sum);
+
 /* Whether the results of an integer problem are bytes that a kernel can make in its registers. */
 bool cpu_requantizes_plainly(const struct problem *problem);
 
