@@ -7,7 +7,9 @@ enum { PAGE_FLOATS = 1024, LEAST_GATHERED_COLUMNS = 256 };
 /* ---- Rows in place ---- */
 
 static void find_regions(struct gemm_task *task) {
-    regions_find(task->problem, gemm_block_rows(task->plan, task->block), task->state);
+    const struct range pixels = gemm_block_rows(task->plan, task->block);
+    const struct out_line line = {problem_out_pixel(task->problem, pixels.begin), range_count(pixels)};
+    regions_find(task, (struct out_lines){&line, 1, 1}, task->state);
 }
 
 static void multiply_regions(struct gemm_task *task) {
@@ -29,15 +31,9 @@ static void multiply_regions(struct gemm_task *task) {
     }
 }
 
-static void attach(struct gemm_task *task, struct regions *regions) {
-    regions->x_rows = task->x_rows;
-    regions->y_rows = task->y_rows;
-    task->state = regions;
-}
-
 static void run_in_place(struct gemm_task *task) {
     struct regions regions;
-    attach(task, &regions);
+    task->state = &regions;
     (void)gemm_sweep(task);
 }
 
@@ -49,8 +45,8 @@ void direct_run_lines(const struct gemm_plan *plan, const struct operands *opera
     struct gemm_task task;
     struct regions regions;
     gemm_open(&task, plan, operands, slabs);
-    attach(&task, &regions);
-    regions_of_lines(plan->problem, lines, &regions);
+    task.state = &regions;
+    regions_find(&task, lines, &regions);
     gemm_sweep_block(&task);
 }
 

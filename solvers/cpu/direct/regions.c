@@ -8,25 +8,6 @@ struct run {
     int region, rows;
 };
 
-/* Regions in the making. */
-struct sorter {
-    const struct problem *problem;
-    struct range interior[AXES];
-    int64_t spacing;
-    struct regions *regions;
-    int run_count;
-    struct run runs[MAX_BLOCK_ROWS];
-};
-
-static void sorter_open(struct sorter *sorter, const struct problem *problem, int64_t spacing,
-                        struct regions *regions) {
-    sorter->problem = problem;
-    for (int a = 0; a < AXES; a++) sorter->interior[a] = axis_interior(&problem->axes[a]);
-    sorter->spacing = spacing;
-    sorter->regions = regions;
-    sorter->run_count = regions->count = 0;
-}
-
 static int region_with(struct regions *regions, const struct range taps[AXES]) {
     for (int i = 0; i < regions->count; i++)
         if (memcmp(regions->regions[i].taps, taps, sizeof regions->regions[i].taps) == 0) return i;
@@ -34,52 +15,47 @@ static int region_with(struct regions *regions, const struct range taps[AXES]) {
     return regions->count++;
 }
 
-static void add_line(struct sorter *sorter, struct out_line line) {
-    const struct problem *problem = sorter->problem;
-    const struct range *interior = sorter->interior;
-    for (struct pixel pixel = line.first; line.count > 0;) {
-        struct run run = {pixel.image * problem->x.batch, pixel.image * problem->y.batch, 0, 1};
-        struct range taps[AXES];
-        for (int a = 0; a < AXES; a++) {
-            const struct axis *axis = &problem->axes[a];
-            const int64_t at = pixel.at[a];
-            taps[a] =
-                range_contains(interior[a], at) ? (struct range){0, axis->taps} : axis_taps_inside(axis, at);
-            run.x += (at * axis->stride + taps[a].begin * axis->dilation - axis->pad) * problem->x.axis[a];
-            run.y += at * problem->y.axis[a];
-        }
-        if (range_count(taps[DEPTH]) == 0 || range_count(taps[HEIGHT]) == 0 || range_count(taps[WIDTH]) == 0)
-            memset(taps, 0, sizeof taps);
-        if (range_contains(interior[WIDTH], pixel.at[WIDTH]))
-            run.rows =
-                (int)min64(ceil_div(interior[WIDTH].end - pixel.at[WIDTH], sorter->spacing), line.count);
-        run.region = region_with(sorter->regions, taps);
-        sorter->regions->regions[run.region].rows += run.rows;
-        sorter->runs[sorter->run_count++] = run;
-        line.count -= run.rows;
-        pixel.at[WIDTH] += run.rows * sorter->spacing;
+/* Adds to its region the longest run that a line starts with. */
+static struct run add_run(const struct problem *problem, const struct range interior[AXES],
+                          struct out_line line, int64_t spacing, struct regions *regions) {
+    const struct pixel pixel = line.first;
+    struct run run = {pixel.image * problem->x.batch, pixel_offset(&problem->y, pixel), 0, 1};
+    struct range taps[AXES];
+    for (int a = 0; a < AXES; a++) {
+        const struct axis *axis = &problem->axes[a];
+        const int64_t at = pixel.at[a];
+        taps[a] =
+            range_contains(interior[a], at) ? (struct range){0, axis->taps} : axis_taps_inside(axis, at);
+        run.x += axis_input(axis, at, taps[a].begin) * problem->x.axis[a];
     }
+    if (range_count(taps[DEPTH]) == 0 || range_count(taps[HEIGHT]) == 0 || range_count(taps[WIDTH]) == 0)
+        memset(taps, 0, sizeof taps);
+    if (range_contains(interior[WIDTH], pixel.at[WIDTH]))
+        run.rows = (int)min64(ceil_div(interior[WIDTH].end - pixel.at[WIDTH], spacing), line.count);
+    run.region = region_with(regions, taps);
+    regions->regions[run.region].rows += run.rows;
+    return run;
 }
 
-static void place_rows(const struct sorter *sorter) {
-    const struct problem *problem = sorter->problem;
-    struct regions *regions = sorter->regions;
+static void place_rows(struct gemm_task *task, const struct run *runs, int run_count, int64_t spacing,
+                       struct regions *regions) {
+    const struct problem *problem = task->problem;
     int largest = 0;
     for (int i = 0, end = 0; i < regions->count; i++) {
         end += regions->regions[i].rows;
         regions->regions[i].first_row = end; /* moves back to the start as the runs are placed */
         if (regions->regions[i].rows > regions->regions[largest].rows) largest = i;
     }
-    const ptrdiff_t x_step = sorter->spacing * problem->axes[WIDTH].stride * problem->x.axis[WIDTH];
-    const ptrdiff_t y_step = sorter->spacing * problem->y.axis[WIDTH];
-    for (int i = sorter->run_count - 1; i >= 0; i--) {
-        const struct run run = sorter->runs[i];
+    const ptrdiff_t x_step = spacing * problem->axes[WIDTH].stride * problem->x.axis[WIDTH];
+    const ptrdiff_t y_step = spacing * problem->y.axis[WIDTH];
+    for (int i = run_count - 1; i >= 0; i--) {
+        const struct run run = runs[i];
         struct region *region = &regions->regions[run.region];
         const bool reads_x = region->taps[WIDTH].end > 0;
         region->first_row -= run.rows;
         for (int r = 0; r < run.rows; r++) {
-            regions->x_rows[region->first_row + r] = reads_x ? run.x + r * x_step : 0;
-            regions->y_rows[region->first_row + r] = run.y + r * y_step;
+            task->x_rows[region->first_row + r] = reads_x ? run.x + r * x_step : 0;
+            task->y_rows[region->first_row + r] = run.y + r * y_step;
         }
     }
     const struct region first = regions->regions[largest];
@@ -87,23 +63,20 @@ static void place_rows(const struct sorter *sorter) {
     regions->regions[0] = first;
 }
 
-void regions_find(const struct problem *problem, struct range pixels, struct regions *regions) {
-    struct sorter sorter;
-    sorter_open(&sorter, problem, 1, regions);
-    struct out_line line = {.first = problem_out_pixel(problem, pixels.begin)};
-    for (int64_t left = range_count(pixels); left > 0; left -= line.count) {
-        line.count = min64(problem->axes[WIDTH].out - line.first.at[WIDTH], left);
-        add_line(&sorter, line);
-        problem_next_out_pixel(problem, &line.first, line.count);
-    }
-    place_rows(&sorter);
-}
-
-void regions_of_lines(const struct problem *problem, struct out_lines lines, struct regions *regions) {
-    struct sorter sorter;
-    sorter_open(&sorter, problem, lines.spacing, regions);
-    for (int64_t i = 0; i < lines.count; i++) add_line(&sorter, lines.lines[i]);
-    place_rows(&sorter);
+void regions_find(struct gemm_task *task, struct out_lines lines, struct regions *regions) {
+    const struct problem *problem = task->problem;
+    struct range interior[AXES];
+    for (int a = 0; a < AXES; a++) interior[a] = axis_interior(&problem->axes[a]);
+    struct run runs[MAX_BLOCK_ROWS];
+    int count = 0;
+    regions->count = 0;
+    for (int64_t i = 0; i < lines.count; i++)
+        for (struct out_line rest = lines.lines[i]; rest.count > 0; count++) {
+            runs[count] = add_run(problem, interior, rest, lines.spacing, regions);
+            rest.count -= runs[count].rows;
+            problem_next_out_pixel(problem, &rest.first, runs[count].rows * lines.spacing);
+        }
+    place_rows(task, runs, count, lines.spacing, regions);
 }
 
 int64_t region_list_taps(const struct gemm_task *task, const struct region *region, struct tap *list) {

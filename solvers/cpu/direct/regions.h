@@ -13,15 +13,10 @@ struct region {
 struct regions {
     int count;
     struct region regions[MAX_BLOCK_ROWS];
-    /* The caller's arrays. Each row gets the offsets of the input under its region's first tap, and of its
-     * output. */
-    ptrdiff_t *x_rows, *y_rows;
 };
 
-/* `pixels` numbers at most MAX_BLOCK_ROWS outputs through the whole batch. The largest region comes first. */
-void regions_find(const struct problem *problem, struct range pixels, struct regions *regions);
-
-/* Outputs of one line, and some such lines, in each of which they lie `spacing` apart. */
+/* Outputs along the width, and some such lines, in each of which they lie `spacing` apart. With a spacing of
+ * 1, a line may go on into the next lines of y. */
 struct out_line {
     struct pixel first;
     int64_t count;
@@ -32,8 +27,9 @@ struct out_lines {
     int64_t count, spacing;
 };
 
-/* The same for at most MAX_BLOCK_ROWS outputs that lie anywhere. */
-void regions_of_lines(const struct problem *problem, struct out_lines lines, struct regions *regions);
+/* For at most MAX_BLOCK_ROWS outputs. The largest region comes first. The task's rows get the offsets of the
+ * input under their region's first tap, and of their output. */
+void regions_find(struct gemm_task *task, struct out_lines lines, struct regions *regions);
 
 /* Lists those of a chunk's taps that a region has, and returns their number. */
 int64_t region_list_taps(const struct gemm_task *task, const struct region *region, struct tap *list);
