@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdatomic.h>
 
-#include "base/arithmetic.h"
+#include "solvers/cpu/engine/box.h"
 
 /* Roundings add up like a random walk. Each addition brings a tenth of a squared unit roundoff, since a
  * running sum is half grown on average, and the transforms around the sum bring about two. */
@@ -26,51 +26,33 @@ convoy_status guard_add_direct(struct plan *plan, const struct request *request,
     return status;
 }
 
-enum { PIXELS_PER_ITEM = 1024 };
-
 struct scan {
     const struct guard_kernels *kernels;
     const float *values;
-    const struct strides *strides;
-    int64_t extents[AXES], channels;
-    int64_t line_parts;
     atomic_bool *has_fraction;
 };
 
-static void scan_part(const void *data, int64_t item, int worker) {
-    (void)worker;
+static void scan_block(const void *data, const struct box_block *block) {
     const struct scan *scan = data;
-    if (atomic_load_explicit(scan->has_fraction, memory_order_relaxed)) return;
-    const struct range part = range_part(scan->extents[WIDTH], PIXELS_PER_ITEM, item % scan->line_parts);
-    const int64_t line = item / scan->line_parts;
-    const int64_t plane = line / scan->extents[HEIGHT];
-    const struct pixel first = {plane / scan->extents[DEPTH],
-                                {plane % scan->extents[DEPTH], line % scan->extents[HEIGHT], part.begin}};
-    const ptrdiff_t step = scan->strides->axis[WIDTH];
-    const int64_t joined = step == scan->channels ? range_count(part) : 1;
-    for (int64_t i = 0; i < range_count(part); i += joined) {
-        const float *values = scan->values + (pixel_offset(scan->strides, first) + i * step);
-        if (scan->kernels->are_whole(values, joined * scan->channels)) continue;
-        atomic_store_explicit(scan->has_fraction, true, memory_order_relaxed);
-        return;
-    }
+    for (int64_t r = 0; r < block->rows && !atomic_load_explicit(scan->has_fraction, memory_order_relaxed);
+         r++)
+        if (!scan->kernels->are_whole(scan->values + (block->from + r * block->from_steps[0]),
+                                      block->columns))
+            atomic_store_explicit(scan->has_fraction, true, memory_order_relaxed);
 }
 
+/* It goes as a copy to dense channels-last would, so a block's columns are contiguous. */
 bool guard_holds_whole_numbers(const struct guard_kernels *kernels, const struct problem *problem,
                                enum tensor tensor, const struct operands *operands) {
-    const bool is_x = tensor == TENSOR_X;
+    const float *values = tensor == TENSOR_X ? operands->x : operands->y;
+    const struct view view = view_of(problem, tensor);
+    /* The first pixel nearly always settles it, and wakes no thread. */
+    if (!kernels->are_whole(values, view.extent[1] * view.extent[2])) return false;
+    struct problem dense = *problem;
+    problem_set_layout(&dense, tensor, CONVOY_CHANNELS_LAST);
+    const struct view order = view_of(&dense, tensor);
+    const struct box box = box_of_views(&order, CONVOY_F32, &view, CONVOY_F32);
     atomic_bool has_fraction = false;
-    struct scan scan = {.kernels = kernels,
-                        .values = is_x ? operands->x : operands->y,
-                        .strides = is_x ? &problem->x : &problem->y,
-                        .channels = problem->groups * (is_x ? problem->in_channels : problem->out_channels),
-                        .has_fraction = &has_fraction};
-    for (int a = 0; a < AXES; a++) scan.extents[a] = is_x ? problem->axes[a].in : problem->axes[a].out;
-    scan.line_parts = ceil_div(scan.extents[WIDTH], PIXELS_PER_ITEM);
-    scan_part(&scan, 0, 0); /* which nearly always settles it, and wakes no thread */
-    if (!has_fraction)
-        team_run(&operands->team,
-                 problem->batch * scan.extents[DEPTH] * scan.extents[HEIGHT] * scan.line_parts, scan_part,
-                 &scan);
+    box_visit(&operands->team, &box, 1, scan_block, &(struct scan){kernels, values, &has_fraction});
     return !has_fraction;
 }
