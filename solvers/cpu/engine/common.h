@@ -44,6 +44,18 @@ static inline size_t cpu_add_array(size_t *size, int64_t count, size_t each) {
     return offset;
 }
 
+/* Memory that is handed out array by array. With no `start` it is only measured, so one function can lay out
+ * a scratch both for a plan and for a run. */
+struct arena {
+    char *start;
+    size_t size;
+};
+
+static inline void *arena_take(struct arena *arena, int64_t count, size_t each) {
+    const size_t offset = cpu_add_array(&arena->size, count, each);
+    return arena->start ? arena->start + offset : NULL;
+}
+
 /* Sets the plan's items and lays out its scratch: `shared` bytes, and then `each` for every worker. The
  * former start with cpu_bias_size. */
 void cpu_reserve_scratch(struct plan *plan, const struct context *context, size_t shared, size_t each,

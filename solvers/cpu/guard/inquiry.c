@@ -23,29 +23,23 @@ struct inquiry {
     int lane_bits; /* the logarithm of the lanes */
 };
 
-static void *take(char *scratch, size_t *size, int64_t count, size_t each) {
-    const size_t offset = *size;
-    *size += cpu_array_size(count, each);
-    return scratch ? scratch + offset : NULL;
-}
-
 /* Returns the size of the scratch, which may be null. */
-static size_t lay_out(struct side *sides, int64_t taps, int64_t outputs, int64_t inputs, char *scratch) {
-    size_t size = 0;
+static size_t lay_out(struct side *sides, int64_t taps, int64_t outputs, int64_t inputs, void *scratch) {
+    struct arena arena = {scratch, 0};
     for (int which = 0; which < SIDES; which++) {
         struct tallies *tallies = &sides[which].tallies;
         tallies->row_count = which == ON_X ? inputs : outputs;
         tallies->columns = which == ON_X ? outputs : inputs;
         tallies->step = round_up(tallies->columns, LINE_FLOATS);
         const int64_t rows = taps * tallies->row_count;
-        tallies->sums = take(scratch, &size, rows * tallies->step, sizeof(float));
-        tallies->lacks = take(scratch, &size, rows * tallies->step, sizeof(float));
-        tallies->errors = take(scratch, &size, rows * tallies->step, sizeof(float));
-        tallies->vectors = take(scratch, &size, rows, sizeof(uint64_t));
-        tallies->rows = take(scratch, &size, taps * words_for(tallies->row_count), sizeof(uint64_t));
-        sides[which].nonzeros = take(scratch, &size, tallies->row_count, sizeof(uint8_t));
+        tallies->sums = arena_take(&arena, rows * tallies->step, sizeof(float));
+        tallies->lacks = arena_take(&arena, rows * tallies->step, sizeof(float));
+        tallies->errors = arena_take(&arena, rows * tallies->step, sizeof(float));
+        tallies->vectors = arena_take(&arena, rows, sizeof(uint64_t));
+        tallies->rows = arena_take(&arena, taps * words_for(tallies->row_count), sizeof(uint64_t));
+        sides[which].nonzeros = arena_take(&arena, tallies->row_count, sizeof(uint8_t));
     }
-    return size;
+    return arena.size;
 }
 
 size_t inquiry_scratch_size(const struct problem *problem, int64_t outputs, int64_t inputs) {

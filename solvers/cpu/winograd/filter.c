@@ -9,25 +9,24 @@ static int64_t padded_columns(const struct tiled_plan *plan, struct range column
     return round_up(range_count(columns), plan->gemm.family->granule);
 }
 
-int64_t filter_block_matrix(const struct tiled_plan *plan, struct filter_block block) {
-    return range_count(chunk_steps(&plan->gemm.chunks, block.chunk)) * padded_columns(plan, block.columns);
-}
-
-int64_t filter_block_point_step(const struct tiled_plan *plan, struct filter_block block) {
-    return plan->gemm.problem->axes[DEPTH].taps * filter_block_matrix(plan, block) + LINE_FLOATS;
-}
-
 /* A slab has several groups only if it has all their columns, so slabs and groups need no telling apart. */
-int64_t filter_block_offset(const struct tiled_plan *plan, struct filter_block block) {
-    const int64_t steps = plan->gemm.chunks.taps * plan->gemm.chunks.depth;
-    const int64_t group_columns = padded_columns(plan, (struct range){0, plan->gemm.slabs.columns});
-    const int64_t slab =
-        block.group * plan->gemm.slabs.parts + block.columns.begin / plan->gemm.slabs.slab_columns;
-    const int64_t gaps = (slab * plan->gemm.chunks.count + block.chunk.index) * plan->tiling.points;
-    return gaps * LINE_FLOATS +
-           matrix_count(plan) *
-               ((block.group * group_columns + block.columns.begin) * steps +
-                chunk_steps(&plan->gemm.chunks, block.chunk).begin * padded_columns(plan, block.columns));
+struct filter_block filter_block_of(const struct tiled_plan *plan, int64_t group, struct range columns,
+                                    struct chunk chunk) {
+    const struct gemm_plan *gemm = &plan->gemm;
+    const struct range steps = chunk_steps(&gemm->chunks, chunk);
+    const int64_t width = padded_columns(plan, columns);
+    const int64_t matrix = range_count(steps) * width;
+    const int64_t column =
+        group * padded_columns(plan, (struct range){0, gemm->slabs.columns}) + columns.begin;
+    const int64_t slab = group * gemm->slabs.parts + columns.begin / gemm->slabs.slab_columns;
+    const int64_t gaps = (slab * gemm->chunks.count + chunk.index) * plan->tiling.points;
+    const int64_t weights = column * gemm->chunks.taps * gemm->chunks.depth + steps.begin * width;
+    return (struct filter_block){group,
+                                 columns,
+                                 chunk,
+                                 matrix,
+                                 gemm->problem->axes[DEPTH].taps * matrix + LINE_FLOATS,
+                                 gaps * LINE_FLOATS + matrix_count(plan) * weights};
 }
 
 int64_t winograd_filter_floats(const struct tiled_plan *plan) {
@@ -62,24 +61,22 @@ static void transform_piece(const struct tiled_plan *plan, const float *plane, i
         .channels = range_count(depth) * width});
 }
 
-void filter_block_transform(const struct tiled_plan *plan, const float *plain, struct filter_block block,
-                            float *to) {
+void filter_block_transform(const struct tiled_plan *plan, const float *plain,
+                            const struct filter_block *block, float *to) {
     const struct problem *problem = plan->gemm.problem;
     const int64_t depth_taps = problem->axes[DEPTH].taps;
     const int64_t plane_steps = problem_taps(problem) / depth_taps * plan->gemm.chunks.depth;
-    const int64_t matrix = filter_block_matrix(plan, block);
-    const int64_t steps = range_count(chunk_steps(&plan->gemm.chunks, block.chunk));
-    for (int64_t column = block.columns.begin; column < block.columns.end;
+    const int64_t steps = range_count(chunk_steps(&plan->gemm.chunks, block->chunk));
+    for (int64_t column = block->columns.begin; column < block->columns.end;
          column += plan->gemm.family->tile_columns) {
         const int64_t width = panels_width_at(&plan->gemm.panels, column);
-        const float *panel = plain + panels_offset(&plan->gemm.panels, block.group, column);
+        const float *panel = plain + panels_offset(&plan->gemm.panels, block->group, column);
         for (int64_t tap = 0; tap < depth_taps; tap++) {
-            float *first = to + tap * matrix + (column - block.columns.begin) * steps;
-            struct points next = {first, range_count(block.chunk.depth) * width,
-                                  filter_block_point_step(plan, block)};
-            for (int64_t piece = block.chunk.taps.begin; piece < block.chunk.taps.end; piece++) {
+            float *first = to + tap * block->matrix + (column - block->columns.begin) * steps;
+            struct points next = {first, range_count(block->chunk.depth) * width, block->point_step};
+            for (int64_t piece = block->chunk.taps.begin; piece < block->chunk.taps.end; piece++) {
                 transform_piece(plan, panel + tap * plane_steps * width, width,
-                                tiling_piece(&plan->tiling, problem, piece), block.chunk.depth, next);
+                                tiling_piece(&plan->tiling, problem, piece), block->chunk.depth, next);
                 next = points_from(next, 1);
             }
         }
@@ -98,9 +95,9 @@ static void pack_chunk(const void *data, int64_t item, int worker) {
     const struct tiled_plan *plan = job->plan;
     const struct slab slab = slab_at(&plan->gemm.slabs, item / plan->gemm.chunks.count);
     for (int64_t group = slab.groups.begin; group < slab.groups.end; group++) {
-        const struct filter_block block = {group, slab.columns,
-                                           chunk_at(&plan->gemm.chunks, item % plan->gemm.chunks.count)};
-        filter_block_transform(plan, job->plain, block, job->packed + filter_block_offset(plan, block));
+        const struct filter_block block = filter_block_of(
+            plan, group, slab.columns, chunk_at(&plan->gemm.chunks, item % plan->gemm.chunks.count));
+        filter_block_transform(plan, job->plain, &block, job->packed + block.offset);
     }
 }
 

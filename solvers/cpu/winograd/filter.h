@@ -12,20 +12,17 @@ struct filter_block {
     int64_t group;
     struct range columns;
     struct chunk chunk;
+    int64_t matrix; /* its floats for one point and one depth tap */
+    int64_t point_step;
+    int64_t offset; /* in the whole */
 };
 
-/* The floats of a block for one point and one depth tap. */
-int64_t filter_block_matrix(const struct tiled_plan *plan, struct filter_block block);
-
-/* The floats from one point of a block to the next. */
-int64_t filter_block_point_step(const struct tiled_plan *plan, struct filter_block block);
-
-/* Where a block starts in the whole. */
-int64_t filter_block_offset(const struct tiled_plan *plan, struct filter_block block);
+struct filter_block filter_block_of(const struct tiled_plan *plan, int64_t group, struct range columns,
+                                    struct chunk chunk);
 
 /* Transforms one block of the filter's plain panels. */
-void filter_block_transform(const struct tiled_plan *plan, const float *plain, struct filter_block block,
-                            float *to);
+void filter_block_transform(const struct tiled_plan *plan, const float *plain,
+                            const struct filter_block *block, float *to);
 
 /* The floats of the whole, or INT64_MAX if that overflows. */
 int64_t winograd_filter_floats(const struct tiled_plan *plan);

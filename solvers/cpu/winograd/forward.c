@@ -54,34 +54,61 @@ struct winograd_plan {
     struct forward_guard guard;
     float tolerance;
     int64_t block_depths;
-    struct points inputs, sums;  /* their steps */
-    struct tile_windows windows; /* likewise */
-    /* In one worker's scratch, which starts with the inputs. */
-    size_t sums_offset, filter_offset, window_sums_offset, window_norms_offset, doubts_offset, shares_offset,
-        scratch_size;
 };
 
 struct block {
     const struct winograd_plan *plan;
     const struct tiling *tiling;
     struct range tiles, depths, slices;
-    struct points inputs, sums;
     int64_t channels; /* of one piece in `inputs` */
     /* For each depth tap, the rows for which it falls inside x, and where the first of them has its inputs.
      */
     struct range tap_rows[MAX_DEPTH_TAPS];
     ptrdiff_t tap_inputs[MAX_DEPTH_TAPS];
+    /* In the worker's scratch. */
+    struct points inputs, sums;
+    float *late_filter;
     struct tile_windows windows; /* group by group, for those of a slab */
+    uint64_t *doubts;
+    float *shares;
 };
 
+/* Returns the size of the scratch, which may be null. */
+static size_t lay_out_scratch(struct block *block, const struct gemm_plan *gemm, void *scratch) {
+    const struct winograd_plan *plan = block->plan = (const struct winograd_plan *)gemm;
+    const struct tiling *tiling = block->tiling = &plan->tiled.tiling;
+    const int64_t slices = axis_span(&gemm->problem->axes[DEPTH], plan->block_depths);
+    const int64_t steps = tiling->pieces * gemm->slabs.slab_groups * gemm->problem->in_channels;
+    block->inputs.tile_step = steps < 256 ? steps : staggered(steps);
+    block->inputs.point_step = staggered(slices * gemm->block_rows * block->inputs.tile_step);
+    block->sums.tile_step = gemm->slabs.slab_groups * gemm->slabs.slab_columns;
+    block->sums.point_step = staggered(plan->block_depths * gemm->block_rows * block->sums.tile_step);
+    block->windows = tile_windows_of(tiling, gemm->block_rows);
+
+    const struct range columns = {0, gemm->slabs.slab_columns};
+    const int64_t late_step =
+        plan->late ? filter_block_of(&plan->tiled, 0, columns, chunk_at(&gemm->chunks, 0)).point_step : 0;
+    const int64_t windows = gemm->slabs.slab_groups * plan->block_depths * block->windows.plane_step;
+    const int64_t results = gemm->block_rows * tiling_results(tiling);
+    struct arena arena = {scratch, 0};
+    block->inputs.first = arena_take(&arena, tiling->points * block->inputs.point_step, sizeof(float));
+    block->sums.first = arena_take(&arena, tiling->points * block->sums.point_step, sizeof(float));
+    block->late_filter = arena_take(&arena, tiling->points * late_step, sizeof(float));
+    block->windows.first.sums = arena_take(&arena, windows, sizeof(float));
+    block->windows.first.norms = arena_take(&arena, windows, sizeof(float));
+    block->doubts = arena_take(&arena, results, sizeof(uint64_t));
+    block->shares = arena_take(&arena, results, sizeof(float));
+    return arena.size;
+}
+
+static size_t scratch_size(const struct gemm_plan *plan) {
+    struct block block;
+    return lay_out_scratch(&block, plan, NULL);
+}
+
 static void run_item(struct gemm_task *task) {
-    const struct winograd_plan *plan = (const struct winograd_plan *)task->plan;
-    struct block block = {plan, &plan->tiled.tiling, .inputs = plan->inputs, .sums = plan->sums,
-                          .windows = plan->windows};
-    block.inputs.first = (void *)task->scratch;
-    block.sums.first = (void *)(task->scratch + plan->sums_offset);
-    block.windows.first.sums = (void *)(task->scratch + plan->window_sums_offset);
-    block.windows.first.norms = (void *)(task->scratch + plan->window_norms_offset);
+    struct block block;
+    (void)lay_out_scratch(&block, task->plan, task->scratch);
     task->state = &block;
     (void)gemm_sweep(task);
 }
@@ -153,14 +180,12 @@ static void multiply_group(struct gemm_task *task, int64_t group, bool starts_su
     const struct block *block = task->state;
     const struct winograd_plan *plan = block->plan;
     const struct problem *problem = task->problem;
-    const struct filter_block part = {group, task->slab.columns, task->chunk};
+    const struct filter_block part = filter_block_of(&plan->tiled, group, task->slab.columns, task->chunk);
     const float *packed = task->operands->w;
-    float *late = (void *)(task->scratch + plan->filter_offset);
-    if (plan->late) filter_block_transform(&plan->tiled, packed + plan->plain_offset, part, late);
-    const float *weights =
-        plan->late ? late : packed + plan->points_offset + filter_block_offset(&plan->tiled, part);
+    if (plan->late)
+        filter_block_transform(&plan->tiled, packed + plan->plain_offset, &part, block->late_filter);
+    const float *weights = plan->late ? block->late_filter : packed + plan->points_offset + part.offset;
 
-    const int64_t matrix = filter_block_matrix(&plan->tiled, part);
     struct tap pieces[MAX_CHUNK_TAPS];
     struct product product = {.x_rows = task->x_rows,
                               .columns = range_count(part.columns),
@@ -168,15 +193,14 @@ static void multiply_group(struct gemm_task *task, int64_t group, bool starts_su
                               .tap_count = range_count(part.chunk.taps),
                               .depth = range_count(part.chunk.depth)};
     product.panel_stride = product.tap_count * product.depth * task->plan->family->tile_columns;
-    product.lookahead = min64(product.panel_stride, matrix);
+    product.lookahead = min64(product.panel_stride, part.matrix);
     for (int64_t i = 0; i < product.tap_count; i++)
         pieces[i] = (struct tap){((part.chunk.taps.begin + i) * block->channels + part.chunk.depth.begin) *
                                      family_terms(task->plan->family),
                                  i * product.depth};
 
     const int64_t member = group - task->slab.groups.begin;
-    const int64_t point_step = filter_block_point_step(&plan->tiled, part);
-    for (int64_t point = 0; point < block->tiling->points; point++, weights += point_step) {
+    for (int64_t point = 0; point < block->tiling->points; point++, weights += part.point_step) {
         const float *inputs =
             block->inputs.first + point * block->inputs.point_step + member * problem->in_channels;
         product.y = block->sums.first + point * block->sums.point_step + member * problem->out_channels;
@@ -185,7 +209,7 @@ static void multiply_group(struct gemm_task *task, int64_t group, bool starts_su
             product.x = inputs + block->tap_inputs[tap];
             product.y_rows = task->y_rows + block->tap_rows[tap].begin;
             product.rows = range_count(block->tap_rows[tap]);
-            product.w = weights + tap * matrix;
+            product.w = weights + tap * part.matrix;
             product.epilogue.addend = starts_sums && tap == 0 ? NULL : product.y;
             if (product.rows > 0) gemm_product(task, &product);
         }
@@ -208,8 +232,9 @@ static void add_exact_sums(const struct gemm_task *task) {
         const struct epilogue epilogue = task->chunk.index >= block->plan->summed_chunks
                                              ? (struct epilogue){.addend = plane}
                                              : cpu_epilogue(task->problem, task->operands, channel, plane);
-        tiling_transform_outputs(block->tiling, task->problem, sums_at(block, d), block->tiles,
-                                 slab_channels(task->slab), epilogue, NULL, plane);
+        tiling_transform_y(
+            block->tiling, task->problem, block->tiles, sums_at(block, d),
+            &(struct transform){.to = plane, .channels = slab_channels(task->slab), .epilogue = epilogue});
     }
 }
 
@@ -227,23 +252,25 @@ static struct judged_tiles transform_and_judge(const struct gemm_task *task, int
     const struct winograd_plan *plan = block->plan;
     const struct slab slab = task->slab;
     const int64_t results = range_count(block->tiles) * tiling_results(block->tiling);
-    uint64_t *doubts = memset(task->scratch + plan->doubts_offset, 0, (size_t)results * sizeof *doubts);
-    float *shares = memset(task->scratch + plan->shares_offset, 0, (size_t)results * sizeof *shares);
+    uint64_t *doubts = memset(block->doubts, 0, (size_t)results * sizeof *doubts);
+    float *shares = memset(block->shares, 0, (size_t)results * sizeof *shares);
     for (int64_t member = 0; member < range_count(slab.groups); member++) {
-        const struct tile_guard guard = {
-            .tolerance = plan->tolerance,
-            .doubts = doubts,
-            .shares = shares,
-            .first_bit = (int)(member * task->problem->out_channels),
-            .filter = forward_guard_filter(&plan->guard, task->operands->w, slab.groups.begin + member,
-                                           slab.columns.begin),
-            .windows = tile_windows_at(windows_of(block, member), depth - block->depths.begin)};
+        const int64_t first = member * task->problem->out_channels;
+        const int64_t channel = slab_channel(&task->plan->slabs, slab) + first;
+        struct transform transform = {
+            .to = plane_at(task, depth, channel),
+            .channels = range_count(slab.columns),
+            .guard = {.tolerance = plan->tolerance,
+                      .doubts = doubts,
+                      .shares = shares,
+                      .first_bit = (int)first,
+                      .filter = forward_guard_filter(&plan->guard, task->operands->w,
+                                                     slab.groups.begin + member, slab.columns.begin),
+                      .windows = tile_windows_at(windows_of(block, member), depth - block->depths.begin)}};
+        transform.epilogue = cpu_epilogue(task->problem, task->operands, channel, transform.to);
         struct points sums = sums_at(block, depth);
-        sums.first += guard.first_bit;
-        const int64_t channel = slab_channel(&task->plan->slabs, slab) + guard.first_bit;
-        float *plane = plane_at(task, depth, channel);
-        tiling_transform_outputs(block->tiling, task->problem, sums, block->tiles, range_count(slab.columns),
-                                 cpu_epilogue(task->problem, task->operands, channel, plane), &guard, plane);
+        sums.first += first;
+        tiling_transform_y(block->tiling, task->problem, block->tiles, sums, &transform);
     }
     return (struct judged_tiles){block->tiles, depth,  sums_at(block, depth),
                                  doubts,       shares, (depth - block->depths.begin) * results};
@@ -301,10 +328,6 @@ static void read_ahead(struct gemm_task *task) {
                           tiles, &task->readahead);
 }
 
-static size_t scratch_size(const struct gemm_plan *plan) {
-    return ((const struct winograd_plan *)plan)->scratch_size;
-}
-
 static void run(const struct plan *base, const struct operands *operands) {
     const struct winograd_plan *plan = (const struct winograd_plan *)base;
     if (!plan->is_guarded || !forward_guard_runs_exactly(&plan->guard, operands)) gemm_run(base, operands);
@@ -332,31 +355,6 @@ static int64_t rows_wanted(const struct winograd_plan *plan, const struct cpu *c
     return winograd_filter_floats(&plan->tiled) > cpu->l3_bytes / 4 / (int64_t)sizeof(float) ? 48 : 24;
 }
 
-static void lay_out_scratch(struct winograd_plan *plan) {
-    const struct gemm_plan *gemm = &plan->tiled.gemm;
-    const struct tiling *tiling = &plan->tiled.tiling;
-    const int64_t slices = axis_span(&gemm->problem->axes[DEPTH], plan->block_depths);
-    const int64_t steps = tiling->pieces * gemm->slabs.slab_groups * gemm->problem->in_channels;
-    plan->inputs.tile_step = steps < 256 ? steps : staggered(steps);
-    plan->inputs.point_step = staggered(slices * gemm->block_rows * plan->inputs.tile_step);
-    plan->sums.tile_step = gemm->slabs.slab_groups * gemm->slabs.slab_columns;
-    plan->sums.point_step = staggered(plan->block_depths * gemm->block_rows * plan->sums.tile_step);
-    plan->windows = tile_windows_of(tiling, gemm->block_rows);
-
-    const struct filter_block largest = {0, {0, gemm->slabs.slab_columns}, chunk_at(&gemm->chunks, 0)};
-    const int64_t late_step = plan->late ? filter_block_point_step(&plan->tiled, largest) : 0;
-    const int64_t windows = gemm->slabs.slab_groups * plan->block_depths * plan->windows.plane_step;
-    const int64_t results = gemm->block_rows * tiling_results(tiling);
-    size_t *size = &plan->scratch_size;
-    *size = cpu_scratch_size(tiling->points * plan->inputs.point_step);
-    plan->sums_offset = cpu_add_array(size, tiling->points * plan->sums.point_step, sizeof(float));
-    plan->filter_offset = cpu_add_array(size, tiling->points * late_step, sizeof(float));
-    plan->window_sums_offset = cpu_add_array(size, windows, sizeof(float));
-    plan->window_norms_offset = cpu_add_array(size, windows, sizeof(float));
-    plan->doubts_offset = cpu_add_array(size, results, sizeof(uint64_t));
-    plan->shares_offset = cpu_add_array(size, results, sizeof(float));
-}
-
 static void share_out(struct winograd_plan *plan, const struct context *context, int64_t rows) {
     struct gemm_plan *gemm = &plan->tiled.gemm;
     const struct axis *depth = &gemm->problem->axes[DEPTH];
@@ -370,7 +368,6 @@ static void share_out(struct winograd_plan *plan, const struct context *context,
     gemm->block_rows =
         min64(round_up(ceil_div(gemm->line_rows, blocks), blocks > 1 && rows >= tile ? tile : 1),
               MAX_ROWS / plan->block_depths);
-    lay_out_scratch(plan);
     gemm_share_blocks(gemm, context, LEAST_SLABS_PER_ITEM);
 }
 

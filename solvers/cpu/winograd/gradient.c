@@ -30,12 +30,6 @@ static const struct configuration configurations[] = {
 struct gradient_plan {
     struct tiled_plan tiled;
     struct gradient_guard guard;
-    /* In a worker's scratch. A "tile" of the products is an output channel. */
-    struct points inputs, gradients, products;
-    size_t gradients_offset, products_offset;
-    /* An inquiry's scratch lies over those three. These follow, and are by output but for the last three. */
-    size_t excess_offset, needs_offset, evidence_offset, doubts_offset, need_rows_offset;
-    size_t input_levels_offset, output_levels_offset, scratch_size;
 };
 
 /* Rows number the tiles of the item's depths, depth by depth. How many blocks they make depends on the data.
@@ -51,14 +45,53 @@ struct item {
     struct range depths; /* of y, for which that tap falls inside x */
     struct range rows;   /* of its part */
     float *sums;         /* of its first output and input, in its part */
-    char *scratch;
-    struct points inputs, gradients, products;
     int64_t segment_blocks;
     bool is_even;
     float tolerance;
+
+    /* In the worker's scratch. A "tile" of the products is an output channel. */
+    struct points inputs, gradients, products;
+    /* An inquiry's scratch lies over those three. These follow, and are by output but for the last three. */
+    float *excess, *needs, *evidence;
+    uint64_t *doubts;
+    struct need_row *need_rows;
+    float *input_levels, *output_levels;
 };
 
-static float *floats_at(const struct item *item, size_t offset) { return (void *)(item->scratch + offset); }
+static struct points take_points(struct arena *arena, int64_t points, int64_t rows, int64_t step) {
+    const int64_t point_step = staggered(rows * step);
+    return (struct points){arena_take(arena, points * point_step, sizeof(float)), step, point_step};
+}
+
+/* Returns the size of the scratch, which may be null. */
+static size_t lay_out_scratch(struct item *item, const struct gemm_plan *gemm, void *scratch) {
+    const struct tiling *tiling = &((const struct tiled_plan *)gemm)->tiling;
+    const int64_t rows = round_up(gemm->block_rows, gemm->family->group);
+    const int64_t groups = gemm->slabs.slab_groups;
+    const int64_t inputs = gemm->chunks.chunk_depth;
+    const int64_t outputs = groups * gemm->slabs.slab_columns;
+    const int64_t columns = tiling->pieces * inputs;
+    const int64_t taps = block_taps(gemm->problem);
+    struct arena arena = {scratch, 0};
+    item->inputs = take_points(&arena, tiling->points + 1, rows, staggered(groups * columns));
+    item->gradients = take_points(&arena, tiling->points + 1, rows, staggered(outputs));
+    item->products = take_points(&arena, tiling->points + 1, outputs, columns);
+    arena.size = (size_t)max64(
+        (int64_t)arena.size, (int64_t)inquiry_scratch_size(gemm->problem, gemm->slabs.slab_columns, inputs));
+    item->excess = arena_take(&arena, outputs * columns, sizeof(float));
+    item->needs = arena_take(&arena, outputs * columns, sizeof(float));
+    item->evidence = arena_take(&arena, outputs * taps * inputs, sizeof(float));
+    item->doubts = arena_take(&arena, outputs * taps * words_for(inputs), sizeof(uint64_t));
+    item->need_rows = arena_take(&arena, taps, sizeof(struct need_row));
+    item->input_levels = arena_take(&arena, groups * inputs, sizeof(float));
+    item->output_levels = arena_take(&arena, outputs, sizeof(float));
+    return arena.size;
+}
+
+static size_t scratch_size(const struct gemm_plan *plan) {
+    struct item item;
+    return lay_out_scratch(&item, plan, NULL);
+}
 
 static struct range rows_of_block(const struct gemm_task *task, int64_t block) {
     const struct range all = ((const struct item *)task->state)->rows;
@@ -90,8 +123,8 @@ static void transform_rows(const struct item *item, struct range rows, struct re
         } else {
             tiling_transform_inputs(tiling, problem, inputs.first, tiles, inputs.count,
                                     points_from(item->inputs, row - rows.begin));
-            tiling_transform_gradients(tiling, problem, outputs.first, tiles, outputs.count,
-                                       points_from(item->gradients, row - rows.begin));
+            tiling_transform_y(tiling, problem, tiles, points_from(item->gradients, row - rows.begin),
+                               &(struct transform){.from = outputs.first, .channels = outputs.count});
         }
         row += range_count(tiles);
     }
@@ -146,20 +179,13 @@ static void multiply(struct gemm_task *task) {
     }
 }
 
-static float *evidence_of(const struct item *item, int64_t output) {
-    return floats_at(item, item->plan->evidence_offset) +
-           output * block_taps(item->problem) * range_count(item->channels);
-}
-
 static uint64_t *doubts_of(const struct item *item, int64_t output) {
-    return (uint64_t *)(void *)(item->scratch + item->plan->doubts_offset) +
-           output * block_taps(item->problem) * words_for(range_count(item->channels));
+    return item->doubts + output * block_taps(item->problem) * words_for(range_count(item->channels));
 }
 
 static void transform_back(const struct item *item, bool is_first, bool is_last) {
-    const struct gradient_plan *plan = item->plan;
     const struct tiling *tiling = item->tiling;
-    const struct filter_strides *order = &plan->tiled.gemm.sums.order;
+    const struct filter_strides *order = &item->plan->tiled.gemm.sums.order;
     const int64_t channels = range_count(item->channels);
     const int64_t line = item->problem->axes[WIDTH].taps;
     const int64_t outputs = slab_channels(item->slab);
@@ -184,13 +210,12 @@ static void transform_back(const struct item *item, bool is_first, bool is_last)
                                piece.first_tap[1] * order->axis[WIDTH];
             transform.from = points_from(item->products, output).first + index * channels;
             transform.guard.variance = transform.from + tiling->points * transform.point_step;
-            transform.guard.levels = floats_at(item, plan->input_levels_offset) +
-                                     output / range_count(item->slab.columns) * channels;
-            transform.guard.excess = floats_at(item, plan->excess_offset) + at;
-            transform.guard.needs = floats_at(item, plan->needs_offset) + at;
-            transform.guard.evidence = evidence_of(item, output) + tap * channels;
+            transform.guard.levels = item->input_levels + output / range_count(item->slab.columns) * channels;
+            transform.guard.excess = item->excess + at;
+            transform.guard.needs = item->needs + at;
+            transform.guard.evidence = item->evidence + (output * block_taps(item->problem) + tap) * channels;
             transform.guard.doubts = doubts_of(item, output) + tap * words_for(channels);
-            transform.guard.floor = floats_at(item, plan->output_levels_offset)[output];
+            transform.guard.floor = item->output_levels[output];
             tiling->kernels->filter_gradient(&transform);
         }
     }
@@ -209,9 +234,8 @@ static int64_t lines_of(const void *data, struct range tiles, struct out_line *l
 
 /* Each piece has a row of needs. */
 static void list_need_rows(const struct item *item) {
-    const struct gradient_plan *plan = item->plan;
     const struct tiling *tiling = item->tiling;
-    struct need_row *rows = (void *)(item->scratch + plan->need_rows_offset);
+    struct need_row *rows = item->need_rows;
     for (int64_t index = 0; index < tiling->pieces; index++) {
         const struct piece piece = tiling_piece(tiling, item->problem, index);
         for (int64_t i = 0; i < piece.taps[0]; i++)
@@ -242,9 +266,9 @@ static struct gradient_block guarded_group(const struct item *item, int64_t memb
                    tiling->width.output_step, lines_of, item},
         .sums = item->sums + output * plan->tiled.gemm.sums.order.out,
         .sums_step = plan->tiled.gemm.sums.order.out,
-        .needs = floats_at(item, plan->needs_offset) + output * tiling->pieces * range_count(item->channels),
+        .needs = item->needs + output * tiling->pieces * range_count(item->channels),
         .needs_step = tiling->pieces * range_count(item->channels),
-        .need_rows = (void *)(item->scratch + plan->need_rows_offset),
+        .need_rows = item->need_rows,
         .doubts = doubts_of(item, output)};
 }
 
@@ -259,9 +283,8 @@ static bool find_levels(const struct item *item) {
     bool are_even = true;
     for (int64_t member = 0; member < range_count(item->slab.groups); member++) {
         const struct gradient_block group = guarded_group(item, member);
-        are_even &= gradient_guard_find_levels(
-            &group, floats_at(item, item->plan->input_levels_offset) + member * group.inputs,
-            floats_at(item, item->plan->output_levels_offset) + member * group.outputs);
+        are_even &= gradient_guard_find_levels(&group, item->input_levels + member * group.inputs,
+                                               item->output_levels + member * group.outputs);
     }
     return are_even;
 }
@@ -276,7 +299,7 @@ static bool finish(struct gemm_task *task) {
     transform_back(item, task->block < item->segment_blocks, is_last);
     for (int64_t member = 0; member < range_count(item->slab.groups); member++) {
         const struct gradient_block group = guarded_group(item, member);
-        if (!(is_last ? gradient_guard_settle(&group, item->scratch) : gradient_guard_has_hope(&group)))
+        if (!(is_last ? gradient_guard_settle(&group, task->scratch) : gradient_guard_has_hope(&group)))
             return false;
     }
     return true;
@@ -293,18 +316,12 @@ static struct item item_of(const struct gemm_task *task) {
                         slab_at(&task->plan->slabs, task->slabs.begin),
                         chunk.depth,
                         chunk.taps.begin,
-                        .scratch = task->scratch,
-                        .inputs = plan->inputs,
-                        .gradients = plan->gradients,
-                        .products = plan->products};
-    item.depths = axis_outputs_inside(&task->problem->axes[DEPTH], item.depth_tap);
+                        .depths = axis_outputs_inside(&task->problem->axes[DEPTH], chunk.taps.begin)};
     item.rows = range_share(range_count(item.depths) * item.tiling->tiles, task->plan->parts, task->part);
     item.sums = partial_sums_part(&task->plan->sums, task->operands, task->part) +
                 item.slab.groups.begin * order->group + item.slab.columns.begin * order->out +
                 item.depth_tap * order->axis[DEPTH] + item.channels.begin;
-    item.inputs.first = floats_at(&item, 0);
-    item.gradients.first = floats_at(&item, plan->gradients_offset);
-    item.products.first = floats_at(&item, plan->products_offset);
+    (void)lay_out_scratch(&item, task->plan, task->scratch);
     return item;
 }
 
@@ -363,40 +380,6 @@ static double cycles_of(const struct gradient_plan *plan, int64_t parts) {
             (rows * channels / lanes + back) * GRADIENT_FACTOR * tiling_transform_cycles(tiling));
 }
 
-static struct points points_of(int64_t rows, int64_t floats) {
-    return (struct points){NULL, staggered(floats), staggered(rows * staggered(floats))};
-}
-
-static void lay_out_scratch(struct gradient_plan *plan) {
-    const struct gemm_plan *gemm = &plan->tiled.gemm;
-    const int64_t rows = round_up(gemm->block_rows, gemm->family->group);
-    const int64_t inputs = gemm->chunks.chunk_depth;
-    const int64_t outputs = gemm->slabs.slab_groups * gemm->slabs.slab_columns;
-    const int64_t points = plan->tiled.tiling.points + 1;
-    const int64_t columns = plan->tiled.tiling.pieces * inputs;
-    const int64_t taps = block_taps(gemm->problem);
-    plan->inputs = points_of(rows, gemm->slabs.slab_groups * columns);
-    plan->gradients = points_of(rows, outputs);
-    plan->products = (struct points){NULL, columns, staggered(outputs * columns)};
-    size_t *size = &plan->scratch_size;
-    *size = cpu_scratch_size(points * plan->inputs.point_step);
-    plan->gradients_offset = cpu_add_array(size, points * plan->gradients.point_step, sizeof(float));
-    plan->products_offset = cpu_add_array(size, points * plan->products.point_step, sizeof(float));
-    *size = (size_t)max64((int64_t)*size,
-                          (int64_t)inquiry_scratch_size(gemm->problem, gemm->slabs.slab_columns, inputs));
-    plan->excess_offset = cpu_add_array(size, outputs * columns, sizeof(float));
-    plan->needs_offset = cpu_add_array(size, outputs * columns, sizeof(float));
-    plan->evidence_offset = cpu_add_array(size, outputs * taps * inputs, sizeof(float));
-    plan->doubts_offset = cpu_add_array(size, outputs * taps * words_for(inputs), sizeof(uint64_t));
-    plan->need_rows_offset = cpu_add_array(size, taps, sizeof(struct need_row));
-    plan->input_levels_offset = cpu_add_array(size, gemm->slabs.slab_groups * inputs, sizeof(float));
-    plan->output_levels_offset = cpu_add_array(size, outputs, sizeof(float));
-}
-
-static size_t scratch_size(const struct gemm_plan *plan) {
-    return ((const struct gradient_plan *)plan)->scratch_size;
-}
-
 /* `side` is the most channels of x, all pieces counted, and of dy in one block. */
 static void lay_out(struct gradient_plan *plan, const struct context *context, int64_t tiles, int64_t side) {
     struct gemm_plan *gemm = &plan->tiled.gemm;
@@ -415,7 +398,6 @@ static void lay_out(struct gradient_plan *plan, const struct context *context, i
     gemm->slabs = slabbing_of(problem->groups, problem->out_channels,
                               slices > 1 ? min64(width, problem->out_channels) : width);
     gemm->block_rows = min64(tiles, gemm->line_rows);
-    lay_out_scratch(plan);
     gemm_cut_sum(gemm, context, SUMS_CHANNELS_LAST,
                  partial_sums_wanted(context, problem, gemm->slabs.count * gemm->chunks.count,
                                      cycles_of(plan, 1) / 4));

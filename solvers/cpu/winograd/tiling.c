@@ -193,54 +193,33 @@ void tiling_transform_inputs(const struct tiling *tiling, const struct problem *
     }
 }
 
-/* The tiles of y that a run covers. */
-static struct transform output_tiles(const struct tiling *tiling, const struct problem *problem,
-                                     struct tile_run run, struct points points, int64_t channels) {
-    return (struct transform){
-        .origin = pixel_offset(&problem->y, run.first),
-        .rows = samples_of(run.first.at[HEIGHT], tiling->height.output_step, tiling->height.outputs,
-                           problem->axes[HEIGHT].out, problem->y.axis[HEIGHT]),
-        .columns = samples_of(run.first.at[WIDTH], tiling->width.output_step, tiling->width.outputs,
-                              problem->axes[WIDTH].out, problem->y.axis[WIDTH]),
-        .tiles = run.tiles,
-        .advance = tiling->width.outputs,
-        .tile_step = points.tile_step,
-        .point_step = points.point_step,
-        .channels = channels};
-}
-
-void tiling_transform_outputs(const struct tiling *tiling, const struct problem *problem,
-                              struct points points, struct range tiles, int64_t channels,
-                              struct epilogue epilogue, const struct tile_guard *guard, float *plane) {
-    for (struct range rest = tiles; rest.begin < rest.end;) {
-        const int64_t done = rest.begin - tiles.begin;
-        struct transform transform =
-            output_tiles(tiling, problem, tiling_run(tiling, rest, 0), points, channels);
-        transform.from = points_from(points, done).first;
-        transform.to = plane;
-        transform.epilogue = epilogue;
-        if (guard) {
-            transform.guard = *guard;
-            transform.guard.notes = points_from(points, done).first;
-            transform.guard.doubts += done * tiling_results(tiling);
-            transform.guard.shares += done * tiling_results(tiling);
-            transform.guard.windows = windows_from(guard->windows, done * tiling->width.outputs);
+void tiling_transform_y(const struct tiling *tiling, const struct problem *problem, struct range tiles,
+                        struct points points, struct transform *transform) {
+    struct tile_guard *guard = &transform->guard;
+    transform->advance = tiling->width.outputs;
+    transform->tile_step = points.tile_step;
+    transform->point_step = points.point_step;
+    while (tiles.begin < tiles.end) {
+        const struct tile_run run = tiling_run(tiling, tiles, 0);
+        transform->tiles = run.tiles;
+        transform->origin = pixel_offset(&problem->y, run.first);
+        transform->rows = samples_of(run.first.at[HEIGHT], tiling->height.output_step, tiling->height.outputs,
+                                     problem->axes[HEIGHT].out, problem->y.axis[HEIGHT]);
+        transform->columns = samples_of(run.first.at[WIDTH], tiling->width.output_step, tiling->width.outputs,
+                                        problem->axes[WIDTH].out, problem->y.axis[WIDTH]);
+        if (problem->pass == CONVOY_BACKWARD_FILTER) {
+            transform->to = points.first;
+            tiling->kernels->output_gradient(transform);
+        } else {
+            transform->from = guard->notes = points.first;
+            tiling->kernels->output(transform);
         }
-        tiling->kernels->output(&transform);
-        rest.begin += transform.tiles;
-    }
-}
-
-void tiling_transform_gradients(const struct tiling *tiling, const struct problem *problem,
-                                const float *plane, struct range tiles, int64_t channels,
-                                struct points points) {
-    for (struct range rest = tiles; rest.begin < rest.end;) {
-        struct transform transform =
-            output_tiles(tiling, problem, tiling_run(tiling, rest, 0), points, channels);
-        transform.from = plane;
-        transform.to = points.first + (rest.begin - tiles.begin) * points.tile_step;
-        tiling->kernels->output_gradient(&transform);
-        rest.begin += transform.tiles;
+        tiles.begin += run.tiles;
+        points = points_from(points, run.tiles);
+        if (!guard->doubts) continue;
+        guard->doubts += run.tiles * tiling_results(tiling);
+        guard->shares += run.tiles * tiling_results(tiling);
+        guard->windows = windows_from(guard->windows, run.tiles * tiling->width.outputs);
     }
 }
 

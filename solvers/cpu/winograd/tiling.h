@@ -96,15 +96,10 @@ static inline struct points points_from(struct points points, int64_t tile) {
 void tiling_transform_inputs(const struct tiling *tiling, const struct problem *problem, const float *plane,
                              struct range tiles, int64_t channels, struct points points);
 
-/* Transforms some tiles back into a plane of y. The guard, which integers lack, is that of the first tile. */
-void tiling_transform_outputs(const struct tiling *tiling, const struct problem *problem,
-                              struct points points, struct range tiles, int64_t channels,
-                              struct epilogue epilogue, const struct tile_guard *guard, float *plane);
-
-/* Transforms some tiles of a plane of y's gradient. */
-void tiling_transform_gradients(const struct tiling *tiling, const struct problem *problem,
-                                const float *plane, struct range tiles, int64_t channels,
-                                struct points points);
+/* Transforms some tiles back into a plane of y, or in a filter gradient from one. `transform` comes with that
+ * plane, the channels, and any epilogue and guard of the first tile, and is used up. */
+void tiling_transform_y(const struct tiling *tiling, const struct problem *problem, struct range tiles,
+                        struct points points, struct transform *transform);
 
 /* Adds what some tiles cover of a plane of x, or of y. */
 void tiling_read_ahead(const struct tiling *tiling, const struct problem *problem, enum tensor tensor,
