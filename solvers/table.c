@@ -17,6 +17,7 @@
     X(cpu_small_groups) \
     X(cpu_few_outputs) \
     X(cpu_gemm) \
+    X(cpu_word_gemm) \
     X(cpu_winograd) \
     X(cpu_depthwise_data) \
     X(cpu_depthwise_gradient) \

@@ -125,6 +125,12 @@ static const struct gemm_method gathered = {.scratch_size = gathered_size,
 
 /* ---- Planning ---- */
 
+/* A kernel may read to the end of a word: the solver sees to it that there is room. */
+static bool needs_padding(const struct problem *problem, const struct gemm_family *family) {
+    return round_up(problem->in_channels, family->group) >
+           round_up(problem->in_channels, family_terms(family));
+}
+
 /* Rows that lie whole pages apart all fall in one set of the cache, where a tile's leave little room for
  * anything else. With enough columns to pay for it, they are copied apart, if the workspace allows. */
 static void gather_if_crowded(struct gemm_plan *plan, const struct request *request) {
@@ -141,6 +147,27 @@ static void gather_if_crowded(struct gemm_plan *plan, const struct request *requ
     plan->method = &gathered;
 }
 
+struct direct_design direct_design_of(const struct problem *problem, const struct gemm_family *family,
+                                      int64_t chunk_steps, int64_t block_rows) {
+    const struct axis *width = &problem->axes[WIDTH];
+    const int64_t terms = round_up(problem->in_channels, family->group);
+    const int64_t joined =
+        problem->groups == 1 && width->dilation * problem->x.axis[WIDTH] == terms ? width->taps : 1;
+    const double tap_steps = (double)(joined * terms) / (double)family_terms(family);
+    const double gathering = needs_padding(problem, family) ? GATHERED_ELEMENT : 0;
+    const double groups = (double)problem->groups;
+    return (struct direct_design){
+        family,
+        chunk_steps,
+        SLAB_WIDTH - SLAB_WIDTH % family->tile_columns,
+        block_rows,
+        groups *
+            (cpu_product_cycles(family, problem->out_channels) * (1 + TAP_STEPS / tap_steps) + gathering),
+        groups * (double)ceil_div(problem->out_channels, family->granule) *
+            (gemm_requantizes(problem) ? REQUANTIZED_VECTOR : STORED_VECTOR),
+        false};
+}
+
 /* With few channels, what the regions at the borders cost can exceed the arithmetic. */
 static double border_cycles(const struct problem *problem) {
     int64_t interior = problem->batch;
@@ -154,8 +181,8 @@ convoy_status direct_plan(const struct request *request, const struct direct_des
     const struct problem *problem = request->problem;
     const struct gemm_family *family = design->family;
     struct gemm_plan *plan =
-        gemm_start(request, sizeof *plan, &functions,
-                   direct_needs_padding(problem, family) ? &gathered : &in_place, family, result);
+        gemm_start(request, sizeof *plan, &functions, needs_padding(problem, family) ? &gathered : &in_place,
+                   family, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->packs_late = design->packs_late;
     if (!plan->packs_late) panels_describe(&plan->panels, request->context, &plan->base);

@@ -13,12 +13,9 @@ struct direct_design {
     bool packs_late;
 };
 
-/* Whether rows must be copied to fill the family's groups. A kernel may read to the end of a word: the solver
- * sees to it that there is room. */
-static inline bool direct_needs_padding(const struct problem *problem, const struct gemm_family *family) {
-    return round_up(problem->in_channels, family->group) >
-           round_up(problem->in_channels, family_terms(family));
-}
+/* The design of a family whose vectors run along one group's output channels. */
+struct direct_design direct_design_of(const struct problem *problem, const struct gemm_family *family,
+                                      int64_t chunk_steps, int64_t block_rows);
 
 /* The packed filter is the family's panels. */
 convoy_status direct_plan(const struct request *request, const struct direct_design *design,

@@ -6,7 +6,7 @@ file(READ ${PROJECT_SOURCE_DIR}/${list} text)
 string(REPLACE "/* end of the rows */" "X(example, __VA_ARGS__) X(example_bytes, __VA_ARGS__)" text "${text}")
 file(GENERATE OUTPUT ${list} CONTENT "${text}")
 
-set(users direct/gemm.c direct/gemm_gradient.c winograd/forward.c winograd/gradient.c)
+set(users direct/gemm.c direct/gemm_gradient.c direct/word_gemm.c winograd/forward.c winograd/gradient.c)
 list(TRANSFORM users PREPEND ${PROJECT_SOURCE_DIR}/solvers/cpu/)
 convoy_add_test(solvers/families example.c example_bytes.c ${PROJECT_SOURCE_DIR}/kernels/cpu/table.c ${users})
 target_include_directories(test_solvers_families BEFORE PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -6,8 +6,8 @@
 #include "test/solvers/layers.h"
 #include "test/support/sandbox.h"
 
-static const char *const takers[] = {"cpu.gemm", "cpu.gemm_gradient", "cpu.winograd",
-                                     "cpu.winograd_gradient"};
+static const char *const takers[] = {"cpu.gemm", "cpu.gemm_gradient", "cpu.winograd", "cpu.winograd_gradient",
+                                     "cpu.word_gemm"};
 
 static int plans[FAMILY_END][COUNT_OF(takers)];
 
@@ -70,11 +70,12 @@ static void offered_families_are_right_wherever_they_are_taken(void **state) {
             in_dtype(plain_layer((struct plain){1, 1, 4 * row->group, 9, 6, 7, 3, 1, 1}),
                      row->sum_type == CONVOY_I32 ? CONVOY_I8 : row->x_type);
         check(&whole_groups, &seed);
-        if (plans[family][0] == 0) fail_msg("cpu.gemm did not take family %d", family);
+        if (plans[family][0] + plans[family][COUNT_OF(takers) - 1] == 0)
+            fail_msg("neither cpu.gemm nor cpu.word_gemm took family %d", family);
     }
     context_close(&context);
-    for (size_t i = 0; i < COUNT_OF(takers); i++) assert_true(plans[FAMILY_example][i] > 0);
-    assert_true(plans[FAMILY_example_bytes][0] > 0);
+    for (size_t i = 0; i < COUNT_OF(takers) - 1; i++) assert_true(plans[FAMILY_example][i] > 0);
+    assert_true(plans[FAMILY_example_bytes][COUNT_OF(takers) - 1] > 0);
 }
 
 int main(void) {
