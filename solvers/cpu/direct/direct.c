@@ -168,13 +168,6 @@ struct direct_design direct_design_of(const struct problem *problem, const struc
         false};
 }
 
-/* With few channels, what the regions at the borders cost can exceed the arithmetic. */
-static double border_cycles(const struct problem *problem) {
-    int64_t interior = problem->batch;
-    for (int a = 0; a < AXES; a++) interior *= max64(range_count(axis_interior(&problem->axes[a])), 0);
-    return BORDER_TAP * (double)(problem_out_pixels(problem) - interior) * (double)problem_taps(problem);
-}
-
 convoy_status direct_plan(const struct request *request, const struct direct_design *design,
                           struct plan **result) {
     static const struct plan_functions functions = {.pack = gemm_pack, .run = gemm_run};
@@ -193,8 +186,9 @@ convoy_status direct_plan(const struct request *request, const struct direct_des
                       : slabbing_of(problem->groups, problem->out_channels, design->slab_width);
     plan->block_rows = design->block_rows;
 
-    double steps = (double)plan->panels.steps;
-    for (int a = 0; a < AXES; a++) steps *= axis_share_inside(&problem->axes[a]);
+    double inside = 1;
+    for (int a = 0; a < AXES; a++) inside *= axis_share_inside(&problem->axes[a]);
+    const double steps = inside * (double)plan->panels.steps;
     double cycles = (double)plan->line_rows *
                     (steps * design->cycles_per_step + (double)plan->chunks.count * design->cycles_per_sum);
     const convoy_status status = gemm_share_rows(plan, request, cycles);
@@ -203,6 +197,7 @@ convoy_status direct_plan(const struct request *request, const struct direct_des
     if (plan->packs_late)
         cycles += problem_products(problem) / (double)min64(plan->block_rows, plan->line_rows) *
                   panels_cycles_per_weight(problem);
-    gemm_estimate(plan, request->context, cycles + border_cycles(problem));
+    cycles += MISSING_TAP * (1 - inside) * (double)plan->line_rows * (double)plan->chunks.taps;
+    gemm_estimate(plan, request->context, cycles);
     return CONVOY_OK;
 }

@@ -50,7 +50,7 @@
 /* The GEMM engine. A step is on one granule of columns. */
 #define NARROW_PANEL_STEPS 0.38    /* F  more for a panel of one granule, whose sums hide no latency */
 #define TAP_STEPS 1.0              /* F  to start a tap */
-#define BORDER_TAP 4.0             /* F  cycles for each tap of a pixel at a border, whose regions are small */
+#define MISSING_TAP 11.0           /* F  cycles for each tap of a pixel that misses x, for the small regions there */
 #define STORED_VECTOR 1.5          /* C  cycles to finish a vector of sums */
 #define REQUANTIZED_VECTOR 6.0     /* C  likewise to bytes */
 #define OUTER_STEPS 4.0            /* F  to load and store the sums of an outer product */
