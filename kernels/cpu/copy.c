@@ -76,7 +76,7 @@ ALWAYS_INLINE void copy_rows(const struct copy *copy, struct types types) {
             store(copy, types, to, load(copy, types, from, lanes), lanes);
             continue;
         }
-        for (int64_t c = 0; c < last; c = opaque(c + register_elements(types)))
+        for (int64_t c = 0; c < last; c += register_elements(types))
             copy_register(copy, types, from + c, to + c);
         copy_register(copy, types, from + last, to + last);
     }
