@@ -41,7 +41,7 @@ struct plan_functions {
      * size is 0, `run` reads the caller's filter, which it may not under constant_filter. */
     void (*pack)(const struct plan *plan, const void *w, void *packed, const struct team *team);
 
-    /* Otherwise operands->w is always packed: plan_run sees to that. Cannot fail on the
+    /* If the plan packs, operands->w is always packed: plan_run sees to that. Cannot fail on the
      * CPU. On a GPU, this and `pack` only queue work on the team's stream, which keeps any failure. */
     void (*run)(const struct plan *plan, const struct operands *operands);
 

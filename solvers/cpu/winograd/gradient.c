@@ -235,15 +235,18 @@ static int64_t lines_of(const void *data, struct range tiles, struct out_line *l
 /* Each piece has a row of needs. */
 static void list_need_rows(const struct item *item) {
     const struct tiling *tiling = item->tiling;
-    struct need_row *rows = item->need_rows;
     for (int64_t index = 0; index < tiling->pieces; index++) {
         const struct piece piece = tiling_piece(tiling, item->problem, index);
         for (int64_t i = 0; i < piece.taps[0]; i++)
-            for (int64_t j = 0; j < piece.taps[1]; j++)
-                rows[(piece.first_tap[0] + i * tiling->height.tap_step) * item->problem->axes[WIDTH].taps +
-                     piece.first_tap[1] + j * tiling->width.tap_step] = (struct need_row){
-                    index * range_count(item->channels),
-                    tiling_share_of_need(tiling, i, tiling->height.taps, j, tiling->width.taps)};
+            for (int64_t j = 0; j < piece.taps[1]; j++) {
+                const int64_t tap =
+                    (piece.first_tap[0] + i * tiling->height.tap_step) * item->problem->axes[WIDTH].taps +
+                    piece.first_tap[1] + j * tiling->width.tap_step;
+                const float share =
+                    tiling_share_of_need(tiling, i, tiling->height.taps, j, tiling->width.taps);
+                /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a task always has scratch */
+                item->need_rows[tap] = (struct need_row){index * range_count(item->channels), share};
+            }
     }
 }
 
