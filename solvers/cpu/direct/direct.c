@@ -7,7 +7,9 @@ enum { PAGE_FLOATS = 1024, LEAST_GATHERED_COLUMNS = 256 };
 /* ---- Rows in place ---- */
 
 static void find_regions(struct gemm_task *task) {
-    regions_find(task->problem, gemm_block_rows(task->plan, task->block), task->state);
+    const struct range pixels = gemm_block_rows(task->plan, task->block);
+    const struct out_line line = {problem_out_pixel(task->problem, pixels.begin), range_count(pixels)};
+    regions_find(task, (struct out_lines){&line, 1, 1}, task->state);
 }
 
 static void multiply_regions(struct gemm_task *task) {
@@ -29,15 +31,9 @@ static void multiply_regions(struct gemm_task *task) {
     }
 }
 
-static void attach(struct gemm_task *task, struct regions *regions) {
-    regions->x_rows = task->x_rows;
-    regions->y_rows = task->y_rows;
-    task->state = regions;
-}
-
 static void run_in_place(struct gemm_task *task) {
     struct regions regions;
-    attach(task, &regions);
+    task->state = &regions;
     (void)gemm_sweep(task);
 }
 
@@ -49,8 +45,8 @@ void direct_run_lines(const struct gemm_plan *plan, const struct operands *opera
     struct gemm_task task;
     struct regions regions;
     gemm_open(&task, plan, operands, slabs);
-    attach(&task, &regions);
-    regions_of_lines(plan->problem, lines, &regions);
+    task.state = &regions;
+    regions_find(&task, lines, &regions);
     gemm_sweep_block(&task);
 }
 
@@ -85,12 +81,12 @@ static void list_rows(struct gemm_task *task) {
     }
 }
 
-/* The copy kernel moves any type of two bytes as bf16. Padding stands for 0. */
+/* Padding stands for 0. */
 static void gather_chunk(struct gemm_task *task) {
     const struct gemm_plan *plan = task->plan;
     const struct problem *problem = task->problem;
     const int64_t terms = family_terms(plan->family);
-    const enum convoy_dtype type = terms == 2 ? CONVOY_BF16 : plan->family->x_type;
+    const enum convoy_dtype type = plan->family->x_type;
     const struct range channels = {task->chunk.depth.begin * terms, task->chunk.depth.end * terms};
     const struct gather gather = {problem->axes,
                                   &problem->x,
@@ -174,13 +170,12 @@ struct direct_design direct_design_of(const struct problem *problem, const struc
 
 convoy_status direct_plan(const struct request *request, const struct direct_design *design,
                           struct plan **result) {
-    static const struct plan_functions packed_first = {.pack = gemm_pack, .run = gemm_run};
-    static const struct plan_functions packed_late = {.run = gemm_run};
+    static const struct plan_functions functions = {.pack = gemm_pack, .run = gemm_run};
     const struct problem *problem = request->problem;
     const struct gemm_family *family = design->family;
     struct gemm_plan *plan =
-        gemm_start(request, sizeof *plan, design->packs_late ? &packed_late : &packed_first,
-                   needs_padding(problem, family) ? &gathered : &in_place, family, result);
+        gemm_start(request, sizeof *plan, &functions, needs_padding(problem, family) ? &gathered : &in_place,
+                   family, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->packs_late = design->packs_late;
     if (!plan->packs_late) panels_describe(&plan->panels, request->context, &plan->base);
@@ -191,16 +186,18 @@ convoy_status direct_plan(const struct request *request, const struct direct_des
                       : slabbing_of(problem->groups, problem->out_channels, design->slab_width);
     plan->block_rows = design->block_rows;
 
-    double steps = (double)plan->panels.steps;
-    for (int a = 0; a < AXES; a++) steps *= axis_share_inside(&problem->axes[a]);
+    double inside = 1;
+    for (int a = 0; a < AXES; a++) inside *= axis_share_inside(&problem->axes[a]);
+    const double steps = inside * (double)plan->panels.steps;
     double cycles = (double)plan->line_rows *
                     (steps * design->cycles_per_step + (double)plan->chunks.count * design->cycles_per_sum);
-    const convoy_status status = gemm_share_rows(plan, request, cycles, MAX_BLOCK_ROWS);
+    const convoy_status status = gemm_share_rows(plan, request, cycles);
     if (status != CONVOY_OK) return status;
     gather_if_crowded(plan, request);
     if (plan->packs_late)
         cycles += problem_products(problem) / (double)min64(plan->block_rows, plan->line_rows) *
                   panels_cycles_per_weight(problem);
+    cycles += MISSING_TAP * (1 - inside) * (double)plan->line_rows * (double)plan->chunks.taps;
     gemm_estimate(plan, request->context, cycles);
     return CONVOY_OK;
 }

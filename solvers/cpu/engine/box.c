@@ -145,29 +145,25 @@ static bool clip(const struct box *box, bool loads, struct solid *solid) {
     return true;
 }
 
-/* The ends of a copy. `matrix` has only its pointers and types. */
+/* The ends of a copy. `matrix` has only its pointers, its types and its zero. */
 struct ends {
     const struct cpu_kernels *kernels;
     struct copy matrix;
-    int32_t zero;
     uint8_t padding;
 };
 
 static void copy_block(const void *data, const struct box_block *block) {
     const struct ends *ends = data;
     const struct copy *whole = &ends->matrix;
-    const struct copy matrix = {element_at(whole->from_type, whole->from, block->from),
-                                writable_element_at(whole->to_type, whole->to, block->to),
-                                block->rows,
-                                block->columns,
-                                {block->from_steps[0], block->from_steps[1]},
-                                {block->to_steps[0], block->to_steps[1]},
-                                whole->from_type,
-                                whole->to_type};
-    if (ends->zero != 0)
-        ends->kernels->copy_narrow(&matrix, ends->zero);
-    else
-        ends->kernels->copy(&matrix);
+    ends->kernels->copy(&(struct copy){element_at(whole->from_type, whole->from, block->from),
+                                       writable_element_at(whole->to_type, whole->to, block->to),
+                                       block->rows,
+                                       block->columns,
+                                       {block->from_steps[0], block->from_steps[1]},
+                                       {block->to_steps[0], block->to_steps[1]},
+                                       whole->from_type,
+                                       whole->to_type,
+                                       whole->zero});
 }
 
 static void fill_block(const void *data, const struct box_block *block) {
@@ -201,10 +197,10 @@ static void fill(const struct box *box, const struct ends *ends, int index, stru
 
 void box_load(const struct cpu_kernels *kernels, const struct team *team, const struct box *box,
               const void *tensor, void *stage) {
-    const struct ends ends = {kernels,
-                              {tensor, stage, .from_type = box->tensor_type, .to_type = box->stage_type},
-                              box->zero,
-                              box->padding};
+    const struct ends ends = {
+        kernels,
+        {tensor, stage, .from_type = box->tensor_type, .to_type = box->stage_type, .zero = box->zero},
+        box->padding};
     struct solid solid;
     for (int i = 0; i < VIEW_RANK && box->pads; i++) {
         const struct range inside = positions_inside(&box->axes[i]);
@@ -238,12 +234,25 @@ struct box box_of_views(const struct view *tensor, enum convoy_dtype tensor_type
     return box;
 }
 
-void box_load_filter(const struct plan *plan, const struct team *team, const void *w, enum convoy_dtype type,
-                     void *to) {
-    struct problem dense = plan->problem;
-    problem_set_layout(&dense, TENSOR_W, CONVOY_CHANNELS_FIRST);
-    const struct view views[] = {view_of(&plan->problem, TENSOR_W), view_of(&dense, TENSOR_W)};
-    const struct box box = box_of_views(&views[0], plan->problem.types[TENSOR_W], &views[1], type);
+struct problem with_plain_filter(const struct problem *problem) {
+    struct problem plain = *problem;
+    plain.types[TENSOR_W] = problem_sum_type(problem);
+    problem_set_layout(&plain, TENSOR_W, CONVOY_CHANNELS_FIRST);
+    return plain;
+}
+
+void plain_filter_describe(const struct context *context, struct plan *plan) {
+    const struct view filter = view_of(&plan->problem, TENSOR_W);
+    plan->packed_size = (size_t)view_elements(&filter) * dtype_size(problem_sum_type(&plan->problem));
+    plan->packed_id = plan_packed_id(&plan->problem, "plain", 0);
+    plan->pack_seconds = box_seconds(context, (double)plan->packed_size / sizeof(float));
+}
+
+void plain_filter_pack(const struct plan *plan, const void *w, void *to, const struct team *team) {
+    const struct problem plain = with_plain_filter(&plan->problem);
+    const struct view views[] = {view_of(&plan->problem, TENSOR_W), view_of(&plain, TENSOR_W)};
+    const struct box box =
+        box_of_views(&views[0], plan->problem.types[TENSOR_W], &views[1], plain.types[TENSOR_W]);
     box_load(plan->microkernels, team, &box, w, to);
 }
 
