@@ -7,6 +7,7 @@
 #include "frontend/describe.h"
 #include "frontend/terminal.h"
 #include "frontend/workload.h"
+#include "problem/types.h"
 #include "solvers/gpu/engine/builds.h"
 #include "solvers/recipe.h"
 
@@ -92,7 +93,8 @@ static convoy_status survey_layer(const struct context *context, const convoy_pr
                                   const char *label) {
     static struct survey survey;
     survey = (struct survey){context, .best_estimate = INFINITY};
-    convoy_status status = problem_from_public(layer, &survey.problem);
+    convoy_status status = types_check_pass(layer);
+    if (status == CONVOY_OK) status = problem_from_public(layer, &survey.problem);
     if (status == CONVOY_OK) status = recipe_walk(context, &survey.problem, add_recipe, &survey);
     struct trial_run *const end = survey.runs + survey.count;
     struct builds builds = {0};

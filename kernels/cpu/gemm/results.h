@@ -6,7 +6,7 @@
 #include "kernels/cpu/gemm/family.h"
 
 /* Finishes and stores the f32 sums of 1 to LANES columns from `column` on: a vector for each of `rows` rows
- * from `row` on. */
+ * from `row` on. `rows` is a literal. */
 ALWAYS_INLINE void product_store(const struct product *product, int64_t row, int64_t column, int lanes,
                                  vector *sums, int rows) {
     const struct epilogue *epilogue = &product->epilogue;

@@ -18,7 +18,8 @@ static void multiply_vector(const struct product *product, int64_t row, int64_t 
                     sums[r] =
                         vector_fma(vector_broadcast(x[i]), vector_load(w + (tap->w + i) * width), sums[r]);
             }
-    product_store(product, row, column, lanes_of(product->columns - column), sums, rows);
+    for (int r = 0; r < rows; r++)
+        product_store(product, row + r, column, lanes_of(product->columns - column), &sums[r], 1);
 }
 
 static void multiply(const struct product *product) {
