@@ -4,10 +4,8 @@ add_library(convoy_bench_support STATIC
   cudnn/cudnn.c cudnn/descriptors.c cudnn/operation.c)
 target_link_libraries(convoy_bench_support PUBLIC convoy_frontend)
 
-foreach(name estimates lookup)
-  add_executable(convoy-bench-${name} ${name}.c)
-  target_link_libraries(convoy-bench-${name} PRIVATE convoy_frontend)
-endforeach()
+add_executable(convoy-bench-lookup lookup.c)
+target_link_libraries(convoy-bench-lookup PRIVATE convoy_frontend)
 
 # The program only measures. convoy-bench is a script that runs it under report/.
 add_executable(convoy-bench document.c main.c setup.c)

@@ -1,4 +1,5 @@
 /* convoy find: how each problem's solver was chosen. */
+#include "api/handles.h"
 #include "base/arithmetic.h"
 #include "cli/job.h"
 
@@ -37,8 +38,11 @@ static convoy_status show_ranking(const struct job *job, const struct planned *p
     struct table table = {columns, .column_count = COUNT_OF(columns), .indent = 2};
     cJSON *candidates = json_array(planned->object, "candidates");
     convoy_candidate candidate = {.size = sizeof candidate};
-    for (size_t i = 0; convoy_plan_candidate(planned->plan, i, &candidate) == CONVOY_OK; i++)
-        add_candidate(&table, json_object(candidates, NULL), i, &candidate, layer_operations(&entry->layer));
+    for (size_t i = 0; convoy_plan_candidate(planned->plan, i, &candidate) == CONVOY_OK; i++) {
+        cJSON *item = json_object(candidates, NULL);
+        add_candidate(&table, item, i, &candidate, layer_operations(&entry->layer));
+        json_number(item, "estimate_ms", planned->plan->choice->ranking[i].estimate * 1e3);
+    }
     cJSON *declined = json_array(planned->object, "declined");
     convoy_decline decline = {.size = sizeof decline};
     for (size_t i = 0; convoy_plan_decline(planned->plan, i, &decline) == CONVOY_OK; i++) {

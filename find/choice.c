@@ -15,6 +15,7 @@ static void rank(struct choice *choice, struct candidate_time time, bool *ranked
     struct candidate *candidate = time.candidate;
     struct ranked_candidate *entry = &choice->ranking[choice->ranking_count++];
     *entry = (struct ranked_candidate){.seconds = time.seconds,
+                                       .estimate = candidate->estimate,
                                        .workspace_size = plan_workspace_size(candidate->plan),
                                        .origin = time.origin};
     memcpy(entry->solver, candidate->text.solver, sizeof entry->solver);

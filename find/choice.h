@@ -9,7 +9,7 @@ extern const struct name origin_names[]; /* "searched", "user-db", ... */
 
 struct ranked_candidate {
     char solver[RECIPE_TEXT_CAPACITY], configuration[RECIPE_TEXT_CAPACITY];
-    double seconds;
+    double seconds, estimate;
     size_t workspace_size;
     enum convoy_origin origin;
 };

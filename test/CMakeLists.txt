@@ -27,7 +27,7 @@ endfunction()
 
 set(CONVOY_TEST_GPU "" CACHE STRING "cuda or hip: adds the tests, labelled `hardware`, that need a real GPU")
 add_custom_target(hardware_tests) # builds what they run
-add_dependencies(hardware_tests convoy_cli convoy-bench convoy-bench-estimates stand_ins)
+add_dependencies(hardware_tests convoy_cli convoy-bench stand_ins)
 set(STAND_IN_FOLDER ${CMAKE_CURRENT_BINARY_DIR}/stand-in)
 
 # convoy_test_on_gpus(<test> [SLOW] [STAND_INS_ONLY] COMMAND <program> [<argument>...]) runs a program, with a

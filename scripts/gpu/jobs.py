@@ -25,8 +25,7 @@ class Job:
     seconds: float  # after which it counts as hung
     environment: dict[str, str] = field(default_factory=dict)
     parts: Sequence["Job"] = ()  # if it fails, these run after the other jobs, to show where
-    describe: Callable[[str], str] | None = None  # for one that prints figures: a line for the summary
-    ending: str = ".json"  # of the file for those figures
+    describe: Callable[[str], str] | None = None  # for one that prints JSON: a line for the summary
     sums_itself_up: bool = False  # in the last line of its log
     obstacle: str = ""  # why it is skipped
 
@@ -87,7 +86,7 @@ class Runner:
         if job.obstacle or not self._has_time():
             return Outcome(job.name, "skipped" if job.obstacle else "NO TIME", remark=job.obstacle)
         start, log = time.monotonic(), self.path_of(job.name, ".log")
-        output = self.path_of(job.name, job.ending) if job.describe else log
+        output = self.path_of(job.name, ".json") if job.describe else log
         log.write_text(f"$ {shlex.join(map(str, job.command))}\n")
         with log.open("ab") as errors, output.open("ab") as results:
             try:

@@ -17,7 +17,7 @@ from typing import TypedDict
 ROOT = Path(__file__).resolve().parents[2]
 ARCHIVE = ROOT / "build-kit/kit.tar.xz"
 
-_PROGRAMS = ("convoy", "bench/convoy-bench-layers", "bench/convoy-bench-estimates")
+_PROGRAMS = ("convoy", "bench/convoy-bench-layers")
 _OF_EVERY_SYSTEM = re.compile(r"lib(c|m|dl|rt|pthread)\.so")
 
 

@@ -106,10 +106,11 @@ def _describe_benchmark(output: str) -> str:
 
 
 def _describe_estimates(output: str) -> str:
-    layers: dict[str, list[tuple[float, float]]] = {}
-    for layer, _, _, estimate, time in (line.split("\t") for line in output.splitlines()):
-        layers.setdefault(layer, []).append((float(estimate), float(time)))
-    shares = [min(time for _, time in times) / min(times)[1] for times in layers.values()]
+    def share(candidates: list[dict[str, Any]]) -> float:
+        timed = (each for each in candidates if each["origin"] != "estimated")
+        return float(candidates[0]["run_ms"] / min(timed, key=lambda each: each["estimate_ms"])["run_ms"])
+
+    shares = [share(problem["candidates"]) for problem in json.loads(output)["problems"]]
     return f"the best estimate has {statistics.geometric_mean(shares):.1%} of the best speed"
 
 
@@ -230,19 +231,24 @@ def speed(setting: Setting) -> list[Phase]:
             f"cold-start/{mode}/{name}", command, 60, {"CONVOY_CACHE_DIR": str(setting.scratch / mode)}
         )
 
-    def survey(name: str, *arguments: str) -> Job:
+    def survey(dtype: str) -> Job:
+        """What solvers/gpu/engine/machine.h is to be fitted to."""
         files = [setting.file_of(name, lines) for name, lines in setting.workloads.items()]
-        layers = ["--device", setting.options.backend, "--batch", str(setting.options.batch)]
-        command = [setting.kit / "bench/convoy-bench-estimates", *layers, *arguments, *files]
-        return Job(f"estimates/{name}", command, 240, describe=_describe_estimates, ending=".tsv")
+        command = setting.convoy("find", "--json", "--find-mode", "normal", *setting.layers(dtype), *files)
+        return Job(
+            f"estimates/{dtype}",
+            command,
+            240,
+            {"CONVOY_SOLVERS": "-gpu.compiled"},
+            describe=_describe_estimates,
+        )
 
     half, tf32 = (
         list(race("f16", *setting.layers("f16"))),
         list(race("tf32", "--tf32", *setting.layers("f32"))),
     )
     cold_starts = [start_cold(next(iter(setting.workloads)), mode) for mode in ("fast", "fast_hybrid")]
-    surveys = [survey("f16", "--dtype", "f16"), survey("tf32", "--dtype", "f32", "--tf32")]
-    return [Phase([half[0], tf32[0], *cold_starts, *half[1:], *tf32[1:], *surveys])]
+    return [Phase([half[0], tf32[0], *cold_starts, *half[1:], *tf32[1:], survey("f16"), survey("f32")])]
 
 
 def host(setting: Setting) -> list[Phase]:

@@ -78,7 +78,7 @@ static void the_commands_on_problems_keep_their_keys(void **state) {
 
     result = run_job(0, "find --json" LAYER);
     assert_keys(result, "problems/0", CHOICE " plan_ms:number");
-    assert_keys(result, "problems/0/candidates/0", CHOICE " run_ms:number");
+    assert_keys(result, "problems/0/candidates/0", CHOICE " run_ms:number estimate_ms:number");
     assert_keys(result, "problems/0/declined/0", "solver:text reason:text");
 
     result = run_job(0, "tune --json --solver cpu.naive" LAYER);
