@@ -32,14 +32,6 @@ static convoy_status fail_to_write(const char *path) {
     return FAIL(CONVOY_INVALID, "could not write to %s: %s", path, strerror(errno));
 }
 
-static convoy_status write_through(const char *path, file_writer write, void *data) {
-    FILE *stream = fopen(path, "we");
-    if (!stream) return fail_to_write(path);
-    const convoy_status status = write(data, stream);
-    const bool has_failed = ferror(stream);
-    return (fclose(stream) != 0 || has_failed) && status == CONVOY_OK ? fail_to_write(path) : status;
-}
-
 /* What has no contents to lose may be a pipe, a device, or a link such as /dev/stdout to a file that is open.
  */
 static bool is_written_through(const char *path) {
@@ -70,6 +62,7 @@ static void remove_leftovers(const char *path) {
 
 /* With the permissions of the file that it is to replace. */
 static FILE *open_draft(const char *draft, const char *target) {
+    remove_leftovers(target);
     struct stat present;
     const bool replaces = stat(target, &present) == 0;
     const mode_t mode = replaces ? present.st_mode & ACCESSPERMS : DEFFILEMODE;
@@ -81,42 +74,33 @@ static FILE *open_draft(const char *draft, const char *target) {
     return stream;
 }
 
+/* A pipe or a device has no disk behind it, and gives EINVAL. */
 static bool is_on_disk(FILE *stream) {
     return fflush(stream) == 0 && !ferror(stream) && (fsync(fileno(stream)) == 0 || errno == EINVAL);
 }
 
-/* A null writer only tries whether the draft can be made. */
-static convoy_status write_by_draft(const char *path, file_writer write, void *data) {
+/* A null writer only tries whether the file can be opened. */
+convoy_status output_file_write(const char *path, struct file_kind kind, file_writer write, void *data) {
+    if (file_has_contents(path) && !file_starts_with(path, kind.start))
+        return FAIL(CONVOY_INVALID,
+                    "%s is %snot %s, and would be overwritten; name another file, or remove it", path,
+                    file_is_database(path) ? "a database and " : "", kind.name);
     char resolved[PATH_MAX], draft[PATH_MAX + sizeof ".-2147483648" DRAFT_SUFFIX];
     const char *target = realpath(path, resolved) ? resolved : path;
     (void)snprintf(draft, sizeof draft, "%s.%d" DRAFT_SUFFIX, target, (int)getpid());
-    remove_leftovers(target);
-    FILE *stream = open_draft(draft, target);
+    const bool has_draft = !is_written_through(path);
+    FILE *stream = has_draft ? open_draft(draft, target) : fopen(path, "we");
     if (!stream) return fail_to_write(path);
     convoy_status status = write ? write(data, stream) : CONVOY_OK;
-    if (write && status == CONVOY_OK && (!is_on_disk(stream) || rename(draft, target) != 0))
+    if (write && status == CONVOY_OK && (!is_on_disk(stream) || (has_draft && rename(draft, target) != 0)))
         status = fail_to_write(path);
     (void)fclose(stream);
-    (void)unlink(draft);
+    if (has_draft) (void)unlink(draft);
     return status;
 }
 
-static convoy_status spare_other_kinds(const char *path, struct file_kind kind) {
-    if (!file_has_contents(path) || file_starts_with(path, kind.start)) return CONVOY_OK;
-    return FAIL(CONVOY_INVALID, "%s is %snot %s, and would be overwritten; name another file, or remove it",
-                path, file_is_database(path) ? "a database and " : "", kind.name);
-}
-
-convoy_status output_file_write(const char *path, struct file_kind kind, file_writer write, void *data) {
-    const convoy_status status = spare_other_kinds(path, kind);
-    if (status != CONVOY_OK) return status;
-    return is_written_through(path) ? write_through(path, write, data) : write_by_draft(path, write, data);
-}
-
 convoy_status output_file_check(const char *path, struct file_kind kind) {
-    const convoy_status status = spare_other_kinds(path, kind);
-    if (status != CONVOY_OK) return status;
-    if (!is_written_through(path)) return write_by_draft(path, NULL, NULL);
+    if (!is_written_through(path)) return output_file_write(path, kind, NULL, NULL);
     struct stat target;
     if (stat(path, &target) != 0) return CONVOY_OK; /* a link to a file that is yet to be made */
     errno = EISDIR;
