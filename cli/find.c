@@ -47,7 +47,7 @@ static convoy_status show_ranking(const struct job *job, const struct planned *p
         json_text(item, "reason", decline.reason);
         table_cell(&table, STYLE_DIM, "-");
         table_cell(&table, STYLE_DIM, "%s", decline.solver);
-        table_remark(&table, STYLE_DIM, "declined: %s", decline.reason);
+        table_remark(&table, STYLE_DIM, phrase_of("declined: %s", decline.reason).text);
     }
     return table_print(&table);
 }

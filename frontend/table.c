@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "base/memory.h"
 #include "frontend/text.h"
 
@@ -17,13 +18,9 @@ struct cell {
     char text[];
 };
 
-static void add_cell(struct table *table, enum style style, bool is_remark, const char *format,
-                     va_list arguments) {
+static void add_cell(struct table *table, enum style style, bool is_remark, const char *text) {
     const int row = table->cell_count / table->column_count, column = table->cell_count % table->column_count;
     table_skip(table, is_remark ? table->column_count - column : 1);
-    char text[CELL_CAPACITY];
-    (void)vsnprintf(text, sizeof text, format, arguments);
-    text_sanitize(text);
     if (!*text) return;
 
     struct cell *cell = memory_allocate(1, sizeof *cell + strlen(text) + 1);
@@ -31,31 +28,26 @@ static void add_cell(struct table *table, enum style style, bool is_remark, cons
     if (!cell) return;
     *cell = (struct cell){NULL, row, column, style, is_remark};
     memcpy(cell->text, text, strlen(text) + 1);
+    text_sanitize(cell->text);
+    if (!is_remark) table->widths[column] = (int)max64(table->widths[column], text_width(cell->text));
     *(table->last ? &table->last->next : &table->first) = cell;
     table->last = cell;
 }
 
 void table_cell(struct table *table, enum style style, const char *format, ...) {
+    char text[CELL_CAPACITY];
     va_list arguments;
     va_start(arguments, format);
-    add_cell(table, style, false, format, arguments);
+    (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    add_cell(table, style, false, text);
 }
 
-void table_remark(struct table *table, enum style style, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    add_cell(table, style, true, format, arguments);
-    va_end(arguments);
+void table_remark(struct table *table, enum style style, const char *text) {
+    add_cell(table, style, true, text);
 }
 
 void table_skip(struct table *table, int count) { table->cell_count += count; }
-
-static void widen_columns(const struct table *table, int *widths) {
-    for (const struct cell *cell = table->first; cell; cell = cell->next)
-        if (!cell->is_remark && text_width(cell->text) > widths[cell->column])
-            widths[cell->column] = text_width(cell->text);
-}
 
 /* Blanks come only before a text, so that no line ends with any. */
 static void print_and_free(struct table *table, const int *widths) {
@@ -76,13 +68,11 @@ static void print_and_free(struct table *table, const int *widths) {
 
 convoy_status table_print(struct table *table) {
     struct table heading = {table->columns, table->column_count, .indent = table->indent};
+    memcpy(heading.widths, table->widths, sizeof heading.widths);
     for (int c = 0; c < table->column_count && table->columns[c].title; c++)
-        table_cell(&heading, STYLE_BOLD, "%s", table->columns[c].title);
-    int widths[MAX_COLUMNS] = {0};
-    widen_columns(&heading, widths);
-    widen_columns(table, widths);
-    print_and_free(&heading, widths);
-    print_and_free(table, widths);
+        add_cell(&heading, STYLE_BOLD, false, table->columns[c].title);
+    print_and_free(&heading, heading.widths);
+    print_and_free(table, heading.widths);
     if (!heading.out_of_memory && !table->out_of_memory) return CONVOY_OK;
     return FAIL(CONVOY_OUT_OF_MEMORY, "there is no memory left for a table");
 }

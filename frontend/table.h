@@ -24,6 +24,7 @@ struct table {
 
     struct cell *first, *last;
     int cell_count; /* with the empty ones */
+    int widths[MAX_COLUMNS];
     bool out_of_memory;
 };
 
@@ -31,7 +32,7 @@ struct table {
 PRINTF_LIKE(3) void table_cell(struct table *table, enum style style, const char *format, ...);
 
 /* Ends the row with a text that runs across the remaining columns and widens none. */
-PRINTF_LIKE(3) void table_remark(struct table *table, enum style style, const char *format, ...);
+void table_remark(struct table *table, enum style style, const char *text);
 
 /* Leaves the next cells empty. */
 void table_skip(struct table *table, int count);
