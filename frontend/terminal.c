@@ -52,25 +52,14 @@ void terminal_print(FILE *stream, enum style style, const char *format, ...) {
     va_end(arguments);
 }
 
-static void print_message(enum style style, const char *label, const char *format, va_list arguments) {
+void terminal_message(enum style style, const char *label, const char *format, ...) {
     terminal_print(stderr, STYLE_PLAIN, "%s: ", program_invocation_short_name);
     terminal_print(stderr, style, "%s: ", label);
+    va_list arguments;
+    va_start(arguments, format);
     print_styled(stderr, STYLE_PLAIN, format, arguments);
+    va_end(arguments);
     (void)fputc('\n', stderr);
-}
-
-void terminal_error(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    print_message(STYLE_BAD, "error", format, arguments);
-    va_end(arguments);
-}
-
-void terminal_warning(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    print_message(STYLE_WARNING, "warning", format, arguments);
-    va_end(arguments);
 }
 
 void terminal_log(void *data, int32_t level, const char *message) {

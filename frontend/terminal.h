@@ -17,8 +17,9 @@ PRINTF_LIKE(3) void terminal_print(FILE *stream, enum style style, const char *f
 void terminal_silence_output(void);
 
 /* One line on standard error, after the program's name. */
-PRINTF_LIKE(1) void terminal_error(const char *format, ...);
-PRINTF_LIKE(1) void terminal_warning(const char *format, ...);
+PRINTF_LIKE(3) void terminal_message(enum style style, const char *label, const char *format, ...);
+#define terminal_error(...) terminal_message(STYLE_BAD, "error", __VA_ARGS__)
+#define terminal_warning(...) terminal_message(STYLE_WARNING, "warning", __VA_ARGS__)
 
 /* A convoy_log_hook that keeps the library's messages clear of the progress line, from any thread. */
 void terminal_log(void *data, int32_t level, const char *message);
