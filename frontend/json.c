@@ -32,21 +32,16 @@ void json_text(cJSON *parent, const char *key, const char *text) {
 }
 
 void json_integer(cJSON *parent, const char *key, int64_t value) {
-    char digits[24];
-    (void)snprintf(digits, sizeof digits, "%" PRId64, value);
-    attach(parent, key, cJSON_CreateRaw(digits));
+    attach(parent, key, cJSON_CreateRaw(phrase_of("%" PRId64, value).text));
 }
 
 void json_number(cJSON *parent, const char *key, double value) {
-    char digits[24];
-    (void)snprintf(digits, sizeof digits, "%.6g", value);
-    attach(parent, key, isfinite(value) ? cJSON_CreateRaw(digits) : cJSON_CreateNull());
+    attach(parent, key,
+           isfinite(value) ? cJSON_CreateRaw(phrase_of("%.6g", value).text) : cJSON_CreateNull());
 }
 
 void json_exact_number(cJSON *parent, const char *key, double value) {
-    char digits[32];
-    (void)snprintf(digits, sizeof digits, "%.*g", DBL_DECIMAL_DIG, value);
-    attach(parent, key, cJSON_CreateRaw(digits));
+    attach(parent, key, cJSON_CreateRaw(phrase_of("%.*g", DBL_DECIMAL_DIG, value).text));
 }
 
 void json_boolean(cJSON *parent, const char *key, bool value) {

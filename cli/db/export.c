@@ -22,8 +22,7 @@ static void add_fields(cJSON *object, const struct record_field *fields, const v
         } else if (value.integer >= -LARGEST_JSON_INTEGER && value.integer <= LARGEST_JSON_INTEGER) {
             json_integer(object, field->name, value.integer);
         } else {
-            (void)snprintf(buffer.text, sizeof buffer.text, "%" PRId64, value.integer);
-            json_text(object, field->name, buffer.text);
+            json_text(object, field->name, phrase_of("%" PRId64, value.integer).text);
         }
     }
 }
