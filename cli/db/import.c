@@ -14,12 +14,6 @@
 #include "frontend/lines.h"
 #include "frontend/terminal.h"
 
-struct import {
-    struct db_task *task;
-    struct upkeep target;
-    struct tally tally;
-};
-
 /* ---- One record of an export ---- */
 
 static struct value integer_of(const cJSON *item) {
@@ -140,22 +134,22 @@ static convoy_status check_head(const cJSON *document) {
     return CONVOY_OK;
 }
 
-static convoy_status import_record(struct import *import, const char *name, int64_t number,
+static convoy_status import_record(struct db_task *task, const char *name, int64_t number,
                                    const cJSON *object) {
     struct record record = {0};
     convoy_status status = record_from_json(object, &record);
     if (status == CONVOY_INVALID) {
-        db_task_refuse(import->task, name, number);
-        import->task->counts.invalid++;
+        db_task_refuse(task, name, number);
+        task->invalid++;
         status = CONVOY_OK;
     } else if (status == CONVOY_OK) {
-        status = upkeep_add(&import->target, &record, false, &import->tally);
+        status = upkeep_add(&task->file, &record, false, &task->tally);
     }
     record_free(&record);
     return status;
 }
 
-static convoy_status import_file(struct import *import, const char *path) {
+static convoy_status import_file(struct db_task *task, const char *path) {
     const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
     cJSON *document = NULL;
     convoy_status status = read_document(path, &document);
@@ -163,7 +157,7 @@ static convoy_status import_file(struct import *import, const char *path) {
     if (status != CONVOY_OK) error_set("%s: %s", name, error_text());
     const cJSON *object = cJSON_GetArrayItem(cJSON_GetObjectItemCaseSensitive(document, "records"), 0);
     for (int64_t number = 1; object && status == CONVOY_OK; object = object->next)
-        status = import_record(import, name, number++, object);
+        status = import_record(task, name, number++, object);
     cJSON_Delete(document);
     return status;
 }
@@ -171,52 +165,51 @@ static convoy_status import_file(struct import *import, const char *path) {
 /* ---- Another find-db ---- */
 
 static convoy_status merge_record(void *data, const struct record *record) {
-    struct import *import = data;
-    return upkeep_add(&import->target, record, true, &import->tally);
+    struct db_task *task = data;
+    return upkeep_add(&task->file, record, true, &task->tally);
 }
 
 /* A pattern such as *.sqlite may well match the target, which has nothing to add to itself. */
-static bool is_target(const struct import *import, const char *path) {
+static bool is_target(const struct db_task *task, const char *path) {
     struct stat source, target;
-    return stat(path, &source) == 0 && stat(import->target.path, &target) == 0 &&
+    return stat(path, &source) == 0 && stat(task->file.path, &target) == 0 &&
            source.st_dev == target.st_dev && source.st_ino == target.st_ino;
 }
 
-static convoy_status merge_file(struct import *import, const char *path) {
-    return is_target(import, path) ? CONVOY_OK : db_task_scan(import->task, path, merge_record, import);
+static convoy_status merge_file(struct db_task *task, const char *path) {
+    return is_target(task, path) ? CONVOY_OK : db_task_scan(task, path, merge_record, task);
 }
 
 /* ---- Either ---- */
 
-static void report(const struct db_task *task, const struct tally *tally, int64_t failed_files) {
+static void report(const struct db_task *task, int64_t failed_files) {
     json_text(task->document, "path", task->path);
-    json_integer(task->document, "added", tally->added);
-    json_integer(task->document, "replacing", tally->replacing);
-    json_integer(task->document, "outdone", tally->outdone);
-    json_integer(task->document, "invalid", task->counts.invalid);
+    json_integer(task->document, "added", task->tally.added);
+    json_integer(task->document, "replacing", task->tally.replacing);
+    json_integer(task->document, "outdone", task->tally.outdone);
+    json_integer(task->document, "invalid", task->invalid);
     json_integer(task->document, "failed_files", failed_files);
     terminal_print(stdout, STYLE_PLAIN,
                    "%s: %s added, %" PRId64 " put in the place of others, %" PRId64
                    " left out for a newer or harder search, %" PRId64 " invalid.\n",
-                   task->path, phrase_count(tally->added, "record").text, tally->replacing, tally->outdone,
-                   task->counts.invalid);
+                   task->path, phrase_count(task->tally.added, "record").text, task->tally.replacing,
+                   task->tally.outdone, task->invalid);
 }
 
 static convoy_status add_files(struct db_task *task,
-                               convoy_status (*add)(struct import *, const char *path)) {
-    struct import import = {.task = task};
+                               convoy_status (*add)(struct db_task *task, const char *path)) {
     int64_t failed_files = 0;
     for (int i = 0; i < task->file_count; i++) {
-        const struct tally before = import.tally;
-        const convoy_status status = upkeep_begin(&import.target, task->path, ACCESS_CREATE, false);
-        if (status != CONVOY_OK) return upkeep_end(&import.target, status);
-        if (upkeep_end(&import.target, add(&import, task->files[i])) == CONVOY_OK) continue;
+        const struct tally before = task->tally;
+        const convoy_status status = upkeep_begin(&task->file, task->path, ACCESS_CREATE, false);
+        if (status != CONVOY_OK) return upkeep_end(&task->file, status);
+        if (upkeep_end(&task->file, add(task, task->files[i])) == CONVOY_OK) continue;
         terminal_error("%s", error_text());
-        import.tally = before;
+        task->tally = before;
         failed_files++;
     }
     task->errors += failed_files;
-    report(task, &import.tally, failed_files);
+    report(task, failed_files);
     return CONVOY_OK;
 }
 

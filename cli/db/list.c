@@ -85,7 +85,7 @@ convoy_status db_list(struct db_task *task) {
         terminal_print(stdout, STYLE_PLAIN, "\n");
     }
     if (status == CONVOY_OK)
-        terminal_print(stdout, STYLE_PLAIN, "%s in %s.\n", phrase_count(task->counts.records, "record").text,
+        terminal_print(stdout, STYLE_PLAIN, "%s in %s.\n", phrase_count(task->records, "record").text,
                        task->path);
     return status;
 }

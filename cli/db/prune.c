@@ -4,36 +4,29 @@
 #include "cli/db/scan.h"
 #include "frontend/terminal.h"
 
-struct pruning {
-    struct db_task *task;
-    struct upkeep file;
-};
-
 static convoy_status prune_record(void *data, const struct record *record, bool sound) {
-    struct pruning *pruning = data;
-    const bool is_useful = counts_add(&pruning->task->counts, record, sound);
-    if (!is_useful && !pruning->task->options->dry_run) upkeep_remove(&pruning->file, record);
+    struct db_task *task = data;
+    const bool is_useful = db_task_count(task, record, sound);
+    if (!is_useful && !task->options->dry_run) upkeep_remove(&task->file, record);
     return CONVOY_OK;
 }
 
 convoy_status db_prune(struct db_task *task) {
     const bool deletes = !task->options->dry_run;
-    struct pruning pruning = {.task = task};
     convoy_status status =
-        upkeep_begin(&pruning.file, task->path, deletes ? ACCESS_WRITE : ACCESS_READ, task->may_be_absent);
-    if (status == CONVOY_OK) status = upkeep_walk(&pruning.file, prune_record, &pruning);
-    if (status == CONVOY_OK && deletes) status = upkeep_compact(&pruning.file);
-    status = upkeep_end(&pruning.file, status);
+        upkeep_begin(&task->file, task->path, deletes ? ACCESS_WRITE : ACCESS_READ, task->may_be_absent);
+    if (status == CONVOY_OK) status = upkeep_walk(&task->file, prune_record, task);
+    if (status == CONVOY_OK && deletes) status = upkeep_compact(&task->file);
+    status = upkeep_end(&task->file, status);
     if (status != CONVOY_OK) return status;
 
-    const struct record_counts *counts = &task->counts;
-    const int64_t waste = counts->stale + counts->invalid;
+    const int64_t waste = task->stale + task->invalid;
     json_text(task->document, "path", task->path);
-    counts_add_json(task->document, counts);
+    db_task_show_counts(task);
     json_integer(task->document, "deleted", deletes ? waste : 0);
     terminal_print(stdout, STYLE_PLAIN,
                    "%s: %s %" PRId64 " of %s (%" PRId64 " stale, %" PRId64 " invalid).\n", task->path,
-                   deletes ? "deleted" : "would delete", waste, phrase_count(counts->records, "record").text,
-                   counts->stale, counts->invalid);
+                   deletes ? "deleted" : "would delete", waste, phrase_count(task->records, "record").text,
+                   task->stale, task->invalid);
     return CONVOY_OK;
 }

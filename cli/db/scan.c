@@ -8,18 +8,18 @@
 
 enum { MOST_ERRORS_TOLD = 20 };
 
-bool counts_add(struct record_counts *counts, const struct record *record, bool sound) {
+bool db_task_count(struct db_task *task, const struct record *record, bool sound) {
     const bool is_stale = sound && record_is_stale(record);
-    counts->records++;
-    counts->stale += is_stale;
-    counts->invalid += !sound;
+    task->records++;
+    task->stale += is_stale;
+    task->invalid += !sound;
     return sound && !is_stale;
 }
 
-void counts_add_json(cJSON *object, const struct record_counts *counts) {
-    json_integer(object, "records", counts->records);
-    json_integer(object, "stale", counts->stale);
-    json_integer(object, "invalid", counts->invalid);
+void db_task_show_counts(const struct db_task *task) {
+    json_integer(task->document, "records", task->records);
+    json_integer(task->document, "stale", task->stale);
+    json_integer(task->document, "invalid", task->invalid);
 }
 
 void db_task_refuse(struct db_task *task, const char *path, int64_t number) {
@@ -40,7 +40,7 @@ struct scan {
 static convoy_status scan_record(void *data, const struct record *record, bool sound) {
     const struct scan *scan = data;
     if (!sound) db_task_refuse(scan->task, scan->file.name, record->id);
-    (void)counts_add(&scan->task->counts, record, sound);
+    (void)db_task_count(scan->task, record, sound);
     return sound && scan->visit ? scan->visit(scan->data, record) : CONVOY_OK;
 }
 

@@ -5,9 +5,9 @@
 #include "cli/db/actions.h"
 
 /* Counts a record, and returns whether it is valid and not stale. */
-bool counts_add(struct record_counts *counts, const struct record *record, bool sound);
+bool db_task_count(struct db_task *task, const struct record *record, bool sound);
 
-void counts_add_json(cJSON *object, const struct record_counts *counts);
+void db_task_show_counts(const struct db_task *task);
 
 /* Counts an error in one record, and tells the first few. The error text says what is wrong. */
 void db_task_refuse(struct db_task *task, const char *path, int64_t number);

@@ -88,11 +88,11 @@ static convoy_status show_groups(const char *title, const struct group *groups, 
     return table_print(&table);
 }
 
-static void print_waste(const struct record_counts *counts) {
-    if (counts->stale + counts->invalid > 0)
+static void print_waste(const struct db_task *task) {
+    if (task->stale + task->invalid > 0)
         terminal_print(stdout, STYLE_WARNING,
                        "'convoy db prune' would delete %" PRId64 " stale and %" PRId64 " invalid.\n",
-                       counts->stale, counts->invalid);
+                       task->stale, task->invalid);
 }
 
 static convoy_status show_stats(const struct db_task *task, const struct stats *stats) {
@@ -102,12 +102,12 @@ static convoy_status show_stats(const struct db_task *task, const struct stats *
     json_text(document, "path", task->path);
     json_integer(document, "format", FIND_DB_FORMAT);
     json_integer(document, "bytes", bytes);
-    counts_add_json(document, &task->counts);
+    db_task_show_counts(task);
     json_integer(document, "candidates", stats->candidates);
     terminal_print(stdout, STYLE_PLAIN, "%s: %s with %s, in %s.\n", task->path,
-                   phrase_count(task->counts.records, "record").text,
+                   phrase_count(task->records, "record").text,
                    phrase_count(stats->candidates, "candidate").text, phrase_bytes((double)bytes).text);
-    print_waste(&task->counts);
+    print_waste(task);
     const convoy_status status =
         show_groups("device", stats->devices, json_array(document, "devices"), name_device);
     if (status != CONVOY_OK) return status;
@@ -126,20 +126,19 @@ convoy_status db_stats(struct db_task *task) {
 /* ---- check ---- */
 
 convoy_status db_check(struct db_task *task) {
-    struct upkeep file;
-    convoy_status status = upkeep_begin(&file, task->path, ACCESS_READ, task->may_be_absent);
-    status = upkeep_end(&file, status == CONVOY_OK ? upkeep_verify(&file) : status);
+    convoy_status status = upkeep_begin(&task->file, task->path, ACCESS_READ, task->may_be_absent);
+    status = upkeep_end(&task->file, status == CONVOY_OK ? upkeep_verify(&task->file) : status);
     if (status == CONVOY_OK) status = db_task_scan(task, NULL, NULL, NULL);
-    const bool is_sound = status == CONVOY_OK && task->counts.invalid == 0;
+    const bool is_sound = status == CONVOY_OK && task->invalid == 0;
     json_text(task->document, "path", task->path);
     json_boolean(task->document, "ok", is_sound);
     if (status != CONVOY_OK) {
         json_text(task->document, "error", error_text());
         return status;
     }
-    counts_add_json(task->document, &task->counts);
+    db_task_show_counts(task);
     terminal_print(stdout, is_sound ? STYLE_GOOD : STYLE_BAD, "%s: %s, %s.\n", task->path,
-                   phrase_count(task->counts.records, "record").text, is_sound ? "sound" : "not all valid");
-    print_waste(&task->counts);
+                   phrase_count(task->records, "record").text, is_sound ? "sound" : "not all valid");
+    print_waste(task);
     return CONVOY_OK;
 }
