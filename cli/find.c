@@ -58,7 +58,6 @@ static convoy_status rank_problems(struct job *job) {
         const convoy_status status = job_plan(job, i, &planned);
         job_finish(job, &planned, status == CONVOY_OK ? show_ranking(job, &planned) : status);
     }
-    job_print_summary(job);
     return CONVOY_OK;
 }
 

@@ -105,7 +105,8 @@ static bool is_on_stand_in(const struct job *job) {
     return job->context && job->context->context.gpu.stand_in;
 }
 
-void job_print_summary(const struct job *job) {
+/* One line for people: the numbers of problems and calls, what was left out, and what find did. */
+static void print_summary(const struct job *job) {
     const struct workload *workload = &job->workload;
     int64_t calls = 0;
     for (size_t i = 0; i < workload->count; i++) calls = saturating_add(calls, workload->entries[i].count);
@@ -135,12 +136,6 @@ void job_print_summary(const struct job *job) {
     terminal_print(stdout, STYLE_PLAIN, "\n");
 }
 
-convoy_status job_print_table(const struct job *job, struct table *table) {
-    const convoy_status status = table_print(table);
-    if (status == CONVOY_OK) job_print_summary(job);
-    return status;
-}
-
 static void add_totals(const struct job *job) {
     const convoy_counters counters = counters_of(job);
     if (job->context) json_text(job->document, "device", convoy_context_device(job->context));
@@ -163,7 +158,10 @@ enum exit_status job_run(const struct options *options, bool plans, convoy_statu
     job.document = command_begin(options);
     job.problems = json_array(job.document, "problems");
     status = read_input(&job);
-    if (status == CONVOY_OK && (job.workload.count > 0 || options->json)) status = work(&job);
+    if (status == CONVOY_OK && (job.workload.count > 0 || options->json)) {
+        status = work(&job);
+        print_summary(&job);
+    }
     add_totals(&job);
     if (status == CONVOY_OK && job.workload.count == 0 && job.workload.errors == 0)
         status = FAIL(

@@ -19,7 +19,7 @@ struct job {
 };
 
 /* Reads the input, and lets `work` go through it and print what people see; `work` fails only if the whole
- * command does. Then prints the JSON, if that is wanted, and gives the exit status. */
+ * command does. Then prints a summary or the JSON, and gives the exit status. */
 enum exit_status job_run(const struct options *options, bool plans, convoy_status (*work)(struct job *job),
                          void *data);
 
@@ -45,11 +45,5 @@ void job_fail(struct job *job, const struct workload_entry *entry, const char *e
 
 /* Adds it to the JSON, and gives its object. */
 cJSON *job_add_problem(struct job *job, const struct workload_entry *entry);
-
-/* One line for people: the numbers of problems and calls, what was left out, and what find did. */
-void job_print_summary(const struct job *job);
-
-/* Prints the table and then that line. */
-convoy_status job_print_table(const struct job *job, struct table *table);
 
 #endif

@@ -28,7 +28,7 @@ static convoy_status list_problems(struct job *job) {
     table_cell(&table, STYLE_BOLD, "all calls");
     table_skip(&table, 3);
     table_cell(&table, STYLE_BOLD, "%.1f", total / 1e6);
-    return job_print_table(job, &table);
+    return table_print(&table);
 }
 
 static enum exit_status start(const struct options *options) {

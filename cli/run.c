@@ -76,7 +76,7 @@ static convoy_status run_problems(struct job *job) {
         table_skip(&table, 2);
         add_figures(&table, STYLE_BOLD, &totals);
     }
-    return job_print_table(job, &table);
+    return table_print(&table);
 }
 
 static enum exit_status start(const struct options *options) {

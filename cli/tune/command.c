@@ -14,11 +14,8 @@ static convoy_status tune_problems(struct job *job) {
     struct session *session = job->data;
     convoy_status status = session_run(session, job);
     if (status == CONVOY_OK) status = summary_print(session);
-    if (status == CONVOY_OK && job->options->report && job->workload.count > 0 &&
-        report_write(job->options->report, session) != CONVOY_OK) {
-        terminal_error("%s", error_text());
-        job->failures++;
-    }
+    if (status == CONVOY_OK && job->options->report && job->workload.count > 0)
+        status = report_write(job->options->report, session);
     memory_free(session->schedule.items);
     return status;
 }

@@ -143,9 +143,9 @@ convoy_status summary_print(const struct session *session) {
         table_cell(&table, STYLE_BOLD, "%s", phrase_time(totals.after, totals.has_estimates).text);
         table_cell(&table, STYLE_BOLD, "%s", phrase_gain(totals.before, totals.after).text);
     }
-    const convoy_status status = job_print_table(session->job, &table);
-    if (status != CONVOY_OK) return status;
+    const convoy_status status = table_print(&table);
+    terminal_print(stdout, STYLE_PLAIN, "\n");
     terminal_print(stdout, STYLE_PLAIN, "%s\n", summary_achieved(session).text);
     if (totals.unreached > 0) terminal_print(stdout, STYLE_WARNING, "%s\n", summary_unreached(session).text);
-    return CONVOY_OK;
+    return status;
 }
