@@ -3,7 +3,7 @@ target_sources(convoy_cli PRIVATE doctor/command.c doctor/devices.c doctor/findi
 target_sources(convoy_cli PRIVATE
   db/scan.c db/command.c db/export.c db/import.c db/list.c db/prune.c db/stats.c)
 target_sources(convoy_cli PRIVATE
-  tune/cluster.c tune/command.c tune/item.c tune/progress.c
+  tune/cluster.c tune/command.c tune/item.c
   tune/schedule.c tune/session.c tune/summary.c tune/worker.c
   tune/report/charts.c tune/report/html.c tune/report/report.c)
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)

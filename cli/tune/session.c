@@ -9,7 +9,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "cli/tune/cluster.h"
-#include "cli/tune/progress.h"
 #include "frontend/output_file.h"
 #include "frontend/terminal.h"
 
@@ -21,6 +20,10 @@
  * share a core with what is being timed. */
 #define BUSY_TICK_SECONDS 0.1
 enum { IDLE_TICK_MICROSECONDS = 2000 };
+
+/* Between two lines of progress: on a terminal, and elsewhere, as in a batch job's log. */
+#define REDRAW_SECONDS 0.1
+#define LINE_SECONDS 10.0
 
 /* ---- Ending early ---- */
 
@@ -40,11 +43,46 @@ static void set_budget(struct session *session, double seconds) {
     session->grace = fmax(GRACE_SECONDS, GRACE_PART * seconds);
 }
 
-double session_seconds_left(const struct session *session) { return session->end - clock_seconds(); }
+/* Infinite without a budget. */
+static double budget_left(const struct session *session) { return session->end - clock_seconds(); }
 
 static bool goes_on(const struct session *session) {
-    return !caught_signal && session->ending != ENDING_UNSTORED &&
-           session_seconds_left(session) > -session->grace;
+    return !caught_signal && session->ending != ENDING_UNSTORED && budget_left(session) > -session->grace;
+}
+
+/* ---- Progress ---- */
+
+/* The guess counts down during a task. */
+static double guess_seconds_left(const struct session *session, double now) {
+    const double needed = schedule_seconds_needed(&session->schedule) - (now - session->worker.start);
+    return round(fmax(1, fmin(needed, budget_left(session))));
+}
+
+/* `item` is being worked on. Cheap unless a line is due. */
+static void show_progress(struct session *session, const struct item *item) {
+    static const char *const verbs[] = {
+        [STAGE_UNSEEN] = "estimating", [STAGE_ESTIMATED] = "surveying", [STAGE_SURVEYED] = "tuning"};
+    const bool redraws = terminal_shows_progress();
+    const double now = clock_seconds();
+    if (!redraws && item->stage == STAGE_UNSEEN) return;
+    if (now < session->progress_due && item->stage <= session->stage_shown) return;
+    session->progress_due = now + (redraws ? REDRAW_SECONDS : LINE_SECONDS);
+    session->stage_shown = item->stage;
+
+    const struct schedule *schedule = &session->schedule;
+    size_t done = 0, all = 0;
+    for (const struct item *each = schedule->items; each < schedule->items + schedule->count; each++) {
+        all += each->rank == schedule->rank;
+        done += each->rank == schedule->rank && each->stage > item->stage;
+    }
+    struct phrase line = phrase_of("[%zu/%zu] ", done, all);
+    if (item->stage != STAGE_UNSEEN)
+        phrase_append(&line, "about %s left, ", phrase_duration(guess_seconds_left(session, now)).text);
+    phrase_append(&line, "%s %s", verbs[item->stage], session_describe(session, item).text);
+    if (redraws)
+        terminal_progress("%s", line.text);
+    else
+        terminal_print(stderr, STYLE_PLAIN, "%s\n", line.text);
 }
 
 /* ---- Tasks ---- */
@@ -113,12 +151,12 @@ static void estimate(const struct session *session, struct item *item) {
 }
 
 /* Performs this rank's share, and then waits for the others'. */
-static void work(struct session *session, struct progress *progress) {
+static void work(struct session *session) {
     struct cluster *cluster = session->cluster;
     struct worker *worker = &session->worker;
     while (!caught_signal) {
         while (!worker->is_busy && goes_on(session) && (!cluster || cluster->is_fit) &&
-               schedule_next(&session->schedule, session_seconds_left(session), &worker->task))
+               schedule_next(&session->schedule, budget_left(session), &worker->task))
             if (!worker_start(worker, session->context)) take_result(session);
         const bool is_busy = worker->is_busy && goes_on(session);
         if (!(cluster ? cluster_is_busy(cluster, is_busy) : is_busy)) break;
@@ -126,7 +164,7 @@ static void work(struct session *session, struct progress *progress) {
             (void)usleep(IDLE_TICK_MICROSECONDS);
             continue;
         }
-        if (progress) progress_show(progress, worker->task.item);
+        if (session->job) show_progress(session, worker->task.item);
         if (worker_collect(worker, BUSY_TICK_SECONDS)) take_result(session);
     }
 }
@@ -142,16 +180,16 @@ static void take_back(struct session *session, struct item *item) {
 }
 
 /* One deal is all, unless a rank drops out. */
-static void lead(struct session *session, struct progress *progress) {
+static void lead(struct session *session) {
     struct cluster *cluster = session->cluster;
     struct schedule *schedule = &session->schedule;
-    double seconds_left = session_seconds_left(session);
+    double seconds_left = budget_left(session);
     while (goes_on(session) && cluster_deal(cluster, session->context, schedule, &seconds_left)) {
         session->ranks = cluster->sharers;
-        work(session, progress);
+        work(session);
         if (!caught_signal) cluster_gather(cluster, session->context, schedule);
         for (size_t i = 0; i < schedule->count; i++) take_back(session, &schedule->items[i]);
-        seconds_left = session_seconds_left(session);
+        seconds_left = budget_left(session);
         if (!schedule_next(schedule, seconds_left, &(struct task){0})) break;
     }
     if (session->ranks > 1 && (caught_signal || cluster->has_failed))
@@ -173,12 +211,11 @@ convoy_status session_run(struct session *session, struct job *job) {
     catch_signals();
     const double start = clock_seconds();
     set_budget(session, job->options->budget > 0 ? job->options->budget : INFINITY);
-    struct progress progress = {.session = session};
     for (size_t i = 0; i < schedule->count && goes_on(session); i++) {
-        progress_show(&progress, &schedule->items[i]);
+        show_progress(session, &schedule->items[i]);
         estimate(session, &schedule->items[i]);
     }
-    (session->cluster ? lead : work)(session, &progress);
+    (session->cluster ? lead : work)(session);
     terminal_end_progress();
     session->seconds = clock_seconds() - start;
 
@@ -204,7 +241,7 @@ void session_assist(struct session *session, const struct options *options) {
         /* This rank's find-db may lack the answer so far, which the gain is measured against. */
         for (struct item *item = schedule->items; item < schedule->items + schedule->count; item++)
             if (item->stage == STAGE_SURVEYED) item->stage = STAGE_ESTIMATED;
-        work(session, NULL);
+        work(session);
         cluster_gather(cluster, session->context, schedule);
     }
     convoy_context_destroy(session->context);

@@ -18,6 +18,8 @@ struct session {
     int ranks;                /* that shared the work at the end */
     double end, grace;        /* of the budget: on the clock, and by how long a task may overrun it */
     double seconds;           /* that the run took */
+    double progress_due;      /* on the clock */
+    enum stage stage_shown;   /* in the last line of progress */
     enum ending ending;
     int signal; /* that ended it, or 0 */
 };
@@ -28,9 +30,6 @@ convoy_status session_run(struct session *session, struct job *job);
 
 /* In place of that, on every rank but the first: tunes the shares that it is dealt, until it is dismissed. */
 void session_assist(struct session *session, const struct options *options);
-
-/* Of the budget; infinite without one. */
-double session_seconds_left(const struct session *session);
 
 /* These two are only for rank 0. */
 const struct workload_entry *session_entry(const struct session *session, const struct item *item);
