@@ -12,11 +12,13 @@ struct db_task {
     bool may_be_absent; /* it is the user db, which only the first search creates */
     char **files;       /* the action's operands */
     int file_count;
-    cJSON *document;                 /* as command_begin gives it */
-    struct upkeep file;              /* at `path`, while the action changes or verifies it */
-    struct tally tally;              /* of what has been added to that */
-    int64_t records, stale, invalid; /* that it has gone through; the first includes the others */
-    int64_t errors;                  /* that have been told, and after which the work went on */
+    cJSON *document;    /* as command_begin gives it */
+    struct upkeep file; /* at `path`, while the action changes or verifies it */
+    struct tally tally; /* of what has been added to that */
+    int64_t records;    /* that it has gone through */
+    int64_t stale;      /* among them, as record_is_stale says */
+    int64_t invalid;    /* those that make no sense */
+    int64_t errors;     /* that have been told, and after which the work went on */
 };
 
 /* A failure that ends the action comes back untold. */

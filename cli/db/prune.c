@@ -22,7 +22,7 @@ convoy_status db_prune(struct db_task *task) {
 
     const int64_t waste = task->stale + task->invalid;
     json_text(task->document, "path", task->path);
-    db_task_show_counts(task);
+    db_task_counts_to_json(task);
     json_integer(task->document, "deleted", deletes ? waste : 0);
     terminal_print(stdout, STYLE_PLAIN,
                    "%s: %s %" PRId64 " of %s (%" PRId64 " stale, %" PRId64 " invalid).\n", task->path,

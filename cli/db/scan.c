@@ -16,7 +16,7 @@ bool db_task_count(struct db_task *task, const struct record *record, bool sound
     return sound && !is_stale;
 }
 
-void db_task_show_counts(const struct db_task *task) {
+void db_task_counts_to_json(const struct db_task *task) {
     json_integer(task->document, "records", task->records);
     json_integer(task->document, "stale", task->stale);
     json_integer(task->document, "invalid", task->invalid);

@@ -7,7 +7,7 @@
 /* Counts a record, and returns whether it is valid and not stale. */
 bool db_task_count(struct db_task *task, const struct record *record, bool sound);
 
-void db_task_show_counts(const struct db_task *task);
+void db_task_counts_to_json(const struct db_task *task);
 
 /* Counts an error in one record, and tells the first few. The error text says what is wrong. */
 void db_task_refuse(struct db_task *task, const char *path, int64_t number);

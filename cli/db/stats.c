@@ -102,7 +102,7 @@ static convoy_status show_stats(const struct db_task *task, const struct stats *
     json_text(document, "path", task->path);
     json_integer(document, "format", FIND_DB_FORMAT);
     json_integer(document, "bytes", bytes);
-    db_task_show_counts(task);
+    db_task_counts_to_json(task);
     json_integer(document, "candidates", stats->candidates);
     terminal_print(stdout, STYLE_PLAIN, "%s: %s with %s, in %s.\n", task->path,
                    phrase_count(task->records, "record").text,
@@ -136,7 +136,7 @@ convoy_status db_check(struct db_task *task) {
         json_text(task->document, "error", error_text());
         return status;
     }
-    db_task_show_counts(task);
+    db_task_counts_to_json(task);
     terminal_print(stdout, is_sound ? STYLE_GOOD : STYLE_BAD, "%s: %s, %s.\n", task->path,
                    phrase_count(task->records, "record").text, is_sound ? "sound" : "not all valid");
     print_waste(task);
