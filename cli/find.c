@@ -51,7 +51,7 @@ static convoy_status show_ranking(const struct job *job, const struct planned *p
         json_text(item, "reason", decline.reason);
         table_cell(&table, STYLE_DIM, "-");
         table_cell(&table, STYLE_DIM, "%s", decline.solver);
-        table_remark(&table, STYLE_DIM, "declined: %s", decline.reason);
+        table_remark(&table, STYLE_DIM, phrase_of("declined: %s", decline.reason).text);
     }
     return table_print(&table);
 }
@@ -62,7 +62,6 @@ static convoy_status rank_problems(struct job *job) {
         const convoy_status status = job_plan(job, i, &planned);
         job_finish(job, &planned, status == CONVOY_OK ? show_ranking(job, &planned) : status);
     }
-    job_print_summary(job);
     return CONVOY_OK;
 }
 
