@@ -91,9 +91,9 @@ const struct record_field record_fields[] = {
     {0}};
 
 const struct record_field row_fields[] = {
-    {"solver", PART_CANDIDATE, KIND_TEXT, MEMBER(struct row, solver), .least = 1},
-    {"configuration", PART_CANDIDATE, KIND_TEXT, MEMBER(struct row, configuration), .least = 1},
-    {"revision", PART_CANDIDATE, KIND_TEXT, MEMBER(struct row, revision), .least = 1},
+    {"solver", PART_CANDIDATE, KIND_TEXT, MEMBER(struct row, text.solver), .least = 1},
+    {"configuration", PART_CANDIDATE, KIND_TEXT, MEMBER(struct row, text.configuration), .least = 1},
+    {"revision", PART_CANDIDATE, KIND_TEXT, MEMBER(struct row, text.revision), .least = 1},
     {"seconds", PART_CANDIDATE, KIND_SECONDS, MEMBER(struct row, seconds)},
     {"workspace", PART_CANDIDATE, KIND_INTEGER, MEMBER(struct row, workspace), .least = 0},
     {0}};

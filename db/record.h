@@ -52,11 +52,18 @@ struct limits {
     bool skip_slow_narrow_solvers, dynamic_solvers_only, allow_winograd, allow_tf32;
 };
 
-enum { ROW_TEXT_CAPACITY = 128 };
+enum { RECIPE_TEXT_CAPACITY = 128 };
+
+/* A tree of solvers (solvers/recipe.h) as the find-db and the API spell it. */
+struct recipe_text {
+    char solver[RECIPE_TEXT_CAPACITY];        /* "phases(cpu.winograd)" */
+    char configuration[RECIPE_TEXT_CAPACITY]; /* "default/6x6" */
+    char revision[RECIPE_TEXT_CAPACITY];      /* "1/3" */
+};
 
 /* One measured candidate. */
 struct row {
-    char solver[ROW_TEXT_CAPACITY], configuration[ROW_TEXT_CAPACITY], revision[ROW_TEXT_CAPACITY];
+    struct recipe_text text;
     double seconds;
     int64_t workspace;
 };

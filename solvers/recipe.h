@@ -3,9 +3,10 @@
 #ifndef CONVOY_SOLVERS_RECIPE_H
 #define CONVOY_SOLVERS_RECIPE_H
 
+#include "db/record.h"
 #include "solvers/solver.h"
 
-enum { MAX_STEPS = 5, RECIPE_TEXT_CAPACITY = 128 };
+enum { MAX_STEPS = 5 };
 
 struct recipe {
     int count;
@@ -13,13 +14,6 @@ struct recipe {
         const struct solver *solver;
         const struct configuration *configuration;
     } steps[MAX_STEPS];
-};
-
-/* A recipe as the find-db and the API spell it. */
-struct recipe_text {
-    char solver[RECIPE_TEXT_CAPACITY];        /* "phases(cpu.winograd)" */
-    char configuration[RECIPE_TEXT_CAPACITY]; /* "default/6x6" */
-    char revision[RECIPE_TEXT_CAPACITY];      /* "1/3" */
 };
 
 struct recipe_text recipe_to_text(const struct recipe *recipe);

@@ -63,8 +63,8 @@ static convoy_status add_row(void *table, const struct record *record) {
     table_cell(table, STYLE_PLAIN, "%s", describe_layer(&layer, problem->constant_filter).text);
     table_cell(table, is_stale ? STYLE_WARNING : STYLE_PLAIN, "%s%s",
                name_of(effort_names, (int)record->effort), is_stale ? ", stale" : "");
-    table_cell(table, STYLE_PLAIN, "%s", winner->solver);
-    table_cell(table, STYLE_PLAIN, "%s", winner->configuration);
+    table_cell(table, STYLE_PLAIN, "%s", winner->text.solver);
+    table_cell(table, STYLE_PLAIN, "%s", winner->text.configuration);
     table_cell(table, STYLE_PLAIN, "%s", phrase_seconds(winner->seconds).text);
     table_cell(table, STYLE_DIM, "%s", describe_device(&record->key).text);
     return CONVOY_OK;

@@ -50,7 +50,8 @@ static convoy_status count_record(void *data, const struct record *record) {
     struct stats *stats = data;
     stats->candidates += (int64_t)record->row_count;
     const convoy_status status = count_in(&stats->devices, describe_device(&record->key).text, record);
-    return status == CONVOY_OK ? count_in(&stats->winners, record_winner(record)->solver, record) : status;
+    return status == CONVOY_OK ? count_in(&stats->winners, record_winner(record)->text.solver, record)
+                               : status;
 }
 
 static void name_device(cJSON *object, const struct group *group) {

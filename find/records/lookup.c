@@ -8,7 +8,8 @@ static struct candidate *candidate_of(const struct row *row, struct candidates *
                                       struct flags flags) {
     const struct candidate *first = first_listed(candidates->all);
     struct recipe recipe;
-    if ((size_t)row->workspace > candidates->query->workspace_limit || !row_recipe(row, &recipe) ||
+    if ((size_t)row->workspace > candidates->query->workspace_limit ||
+        !recipe_from_text(&row->text, &recipe) ||
         ((recipe_traits(&recipe) & TRAIT_LAST_RESORT) && first && !is_last_resort(first)))
         return NULL;
     return candidates_admit(candidates, &recipe, flags);

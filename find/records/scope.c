@@ -9,13 +9,9 @@
  * before a colon says nothing about it, and so rules nothing out. */
 #include "find/records/scope.h"
 
-#include <assert.h>
-
 #include "base/memory.h"
 
 #define INSTRUCTIONS "instructions"
-
-static_assert((int)ROW_TEXT_CAPACITY == (int)RECIPE_TEXT_CAPACITY, "texts are copied whole");
 
 /* A stand-in is a back end of its own, so that no real device takes its records even for a neighbour's. */
 struct device_key device_key_of(const struct context *context) {
@@ -107,17 +103,9 @@ bool record_covers(const struct record *record, const struct candidates *candida
            record_has_instructions(record, &candidates->context) && !record_is_stale(record);
 }
 
-bool row_recipe(const struct row *row, struct recipe *recipe) {
-    struct recipe_text text;
-    memcpy(text.solver, row->solver, sizeof text.solver);
-    memcpy(text.configuration, row->configuration, sizeof text.configuration);
-    memcpy(text.revision, row->revision, sizeof text.revision);
-    return recipe_from_text(&text, recipe);
-}
-
 bool record_is_stale(const struct record *record) {
     struct recipe recipe;
     for (size_t i = 0; i < record->row_count; i++)
-        if (!row_recipe(&record->rows[i], &recipe)) return true;
+        if (!recipe_from_text(&record->rows[i].text, &recipe)) return true;
     return false;
 }

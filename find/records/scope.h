@@ -22,7 +22,4 @@ bool record_covers(const struct record *record, const struct candidates *candida
  * so the record says nothing about the rest. */
 bool record_is_stale(const struct record *record);
 
-/* False if the row is one of those. */
-bool row_recipe(const struct row *row, struct recipe *recipe);
-
 #endif

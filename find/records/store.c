@@ -4,11 +4,7 @@
 
 static struct row row_of(const struct candidate_time *time) {
     const struct candidate *candidate = time->candidate;
-    struct row row = {.seconds = time->seconds, .workspace = (int64_t)plan_workspace_size(candidate->plan)};
-    memcpy(row.solver, candidate->text.solver, sizeof row.solver);
-    memcpy(row.configuration, candidate->text.configuration, sizeof row.configuration);
-    memcpy(row.revision, candidate->text.revision, sizeof row.revision);
-    return row;
+    return (struct row){candidate->text, time->seconds, (int64_t)plan_workspace_size(candidate->plan)};
 }
 
 static void store(const struct lookup *lookup, enum effort effort, const struct candidate_time *times,

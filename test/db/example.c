@@ -7,7 +7,7 @@ struct warnings warnings;
 struct problem problem;
 const struct record_key key = {&problem, {"cpu", "Model", "avx2", 2}};
 
-static struct row rows[] = {{"a", "default", "1", 0.25, 0}, {"b(a)", "x/y", "2/1", 3, 4096}};
+static struct row rows[] = {{{"a", "default", "1"}, 0.25, 0}, {{"b(a)", "x/y", "2/1"}, 3, 4096}};
 const struct record record = {
     .effort = EFFORT_NORMAL,
     .limits = {.workspace = 8192, .packed_id = UINT64_MAX, .dynamic_solvers_only = true, .allow_tf32 = true},

@@ -26,9 +26,9 @@ static void a_record_comes_back_as_it_went_in(void **state) {
     assert_true(problem_equals(&read->key.problem, &problem));
     assert_int_equal(read->row_count, 2);
     for (size_t i = 0; i < 2; i++) {
-        assert_string_equal(read->rows[i].solver, rows[i].solver);
-        assert_string_equal(read->rows[i].configuration, rows[i].configuration);
-        assert_string_equal(read->rows[i].revision, rows[i].revision);
+        assert_string_equal(read->rows[i].text.solver, rows[i].text.solver);
+        assert_string_equal(read->rows[i].text.configuration, rows[i].text.configuration);
+        assert_string_equal(read->rows[i].text.revision, rows[i].text.revision);
         assert_true(read->rows[i].seconds == rows[i].seconds && read->rows[i].workspace == rows[i].workspace);
     }
     records_free(&records);

@@ -84,8 +84,8 @@ static struct record_key key_of(size_t search, const struct problem *problem) {
 }
 
 static struct record record_of(size_t number) {
-    static struct row rows[] = {{"example.direct", "default", "1", 1.0 / 3, 0},
-                                {"phases(example.gemm)", "default/6x16", "2/31", 2.5e-7, 1 << 20}};
+    static struct row rows[] = {{{"example.direct", "default", "1"}, 1.0 / 3, 0},
+                                {{"phases(example.gemm)", "default/6x16", "2/31"}, 2.5e-7, 1 << 20}};
     const struct limits *own = &limits[number % COUNT_OF(limits)];
     const bool has_workspace = own->workspace > 0;
     return (struct record){.effort = (enum effort)(EFFORT_REDUCED + number % 3),
@@ -132,10 +132,10 @@ static int enter(void **state) {
 
 static bool has_row(const struct record *record, const struct row *wanted) {
     for (const struct row *row = record->rows; row < record->rows + record->row_count; row++)
-        if (strcmp(row->solver, wanted->solver) == 0)
-            return strcmp(row->configuration, wanted->configuration) == 0 &&
-                   strcmp(row->revision, wanted->revision) == 0 && row->seconds == wanted->seconds &&
-                   row->workspace == wanted->workspace;
+        if (strcmp(row->text.solver, wanted->text.solver) == 0)
+            return strcmp(row->text.configuration, wanted->text.configuration) == 0 &&
+                   strcmp(row->text.revision, wanted->text.revision) == 0 &&
+                   row->seconds == wanted->seconds && row->workspace == wanted->workspace;
     return false;
 }
 

@@ -63,11 +63,11 @@ static struct recipe take_recipe(struct input *input, const struct candidates *c
 }
 
 /* Sometimes overwrites a part of the text, which may then be shorter or longer. */
-static void take_text(struct input *input, const char *usual, char text[ROW_TEXT_CAPACITY]) {
-    (void)snprintf(text, ROW_TEXT_CAPACITY, "%s", usual);
+static void take_text(struct input *input, const char *usual, char text[RECIPE_TEXT_CAPACITY]) {
+    (void)snprintf(text, RECIPE_TEXT_CAPACITY, "%s", usual);
     if (take_choice(input, 16) < 15) return;
     const int first = take_choice(input, (int)strlen(text) + 1);
-    const int end = first + take_choice(input, ROW_TEXT_CAPACITY - first);
+    const int end = first + take_choice(input, RECIPE_TEXT_CAPACITY - first);
     for (int i = first; i < end; i++) text[i] = (char)take_bytes(input, 1);
 }
 
@@ -75,9 +75,9 @@ static struct row take_row(struct input *input, const struct candidates *candida
     const struct recipe recipe = take_recipe(input, candidates);
     const struct recipe_text text = recipe_to_text(&recipe);
     struct row row = {.seconds = 0};
-    take_text(input, text.solver, row.solver);
-    take_text(input, text.configuration, row.configuration);
-    take_text(input, text.revision, row.revision);
+    take_text(input, text.solver, row.text.solver);
+    take_text(input, text.configuration, row.text.configuration);
+    take_text(input, text.revision, row.text.revision);
     row.seconds = ldexp(1, (int16_t)take_bytes(input, 2) / 30);
     row.workspace = take_number(input, 0);
     return row;
