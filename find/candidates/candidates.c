@@ -104,28 +104,20 @@ struct candidate *candidates_named(const struct candidates *candidates, const ch
                                    const char *configuration) {
     for (struct candidate *each = candidates->all; each; each = each->next)
         if (strcmp(each->text.solver, solver) == 0 && strcmp(each->text.configuration, configuration) == 0)
-            return is_rejected(each) ? NULL : each;
+            return each;
     return NULL;
 }
 
-static struct candidate *candidate_of(const struct candidates *candidates, const struct recipe *recipe) {
-    struct candidate *each = candidates->all;
-    while (each &&
-           (each->recipe.count != recipe->count ||
-            memcmp(each->recipe.steps, recipe->steps, (size_t)recipe->count * sizeof(struct step)) != 0))
-        each = each->next;
-    return each;
-}
-
-struct candidate *candidates_admit(struct candidates *candidates, const struct recipe *recipe,
+struct candidate *candidates_admit(struct candidates *candidates, const struct recipe_text *text,
                                    struct flags flags) {
-    if (recipe->count > candidates->most_steps) return NULL;
+    struct recipe recipe;
+    if (!recipe_from_text(text, &recipe) || recipe.count > candidates->most_steps) return NULL;
+    struct candidate *known = candidates_named(candidates, text->solver, text->configuration);
+    if (known) return is_rejected(known) ? NULL : known;
     struct context context = candidates->context;
     context.flags = flags;
-    if (!candidate_of(candidates, recipe) && add(candidates, recipe, &context) != CONVOY_OK)
-        candidates->lacked_memory = true;
-    struct candidate *found = candidate_of(candidates, recipe);
-    return found && !is_rejected(found) ? found : NULL;
+    candidates->lacked_memory |= add(candidates, &recipe, &context) != CONVOY_OK;
+    return candidates_named(candidates, text->solver, text->configuration);
 }
 
 double candidates_estimate(const struct candidates *candidates, const struct candidate *candidate,

@@ -67,13 +67,13 @@ static inline struct candidate *first_listed(struct candidate *candidate) {
 convoy_status candidates_list(struct candidates *candidates, struct flags flags, bool for_tuning);
 void candidates_free(struct candidates *candidates);
 
-/* Null if there is none, or if it has been rejected. */
+/* Null if there is none. It may have been rejected. */
 struct candidate *candidates_named(const struct candidates *candidates, const char *solver,
                                    const char *configuration);
 
-/* The recipe's candidate, which is added but not listed if it is new. Null if it has been rejected, if the
- * query or `flags` rule the recipe out, or if memory was lacking. */
-struct candidate *candidates_admit(struct candidates *candidates, const struct recipe *recipe,
+/* The text's candidate, which is added but not listed if it is new. Null if the text is stale, if the
+ * candidate has been rejected, if the query or `flags` rule it out, or if memory was lacking. */
+struct candidate *candidates_admit(struct candidates *candidates, const struct recipe_text *text,
                                    struct flags flags);
 
 /* A candidate's estimate for another problem, or 0 if it does not take that. */

@@ -6,13 +6,10 @@
 /* Null if the query or the flags rule the row out. A stored last resort must hide no other candidate. */
 static struct candidate *candidate_of(const struct row *row, struct candidates *candidates,
                                       struct flags flags) {
+    if ((size_t)row->workspace > candidates->query->workspace_limit) return NULL;
     const struct candidate *first = first_listed(candidates->all);
-    struct recipe recipe;
-    if ((size_t)row->workspace > candidates->query->workspace_limit ||
-        !recipe_from_text(&row->text, &recipe) ||
-        ((recipe_traits(&recipe) & TRAIT_LAST_RESORT) && first && !is_last_resort(first)))
-        return NULL;
-    return candidates_admit(candidates, &recipe, flags);
+    struct candidate *stored = candidates_admit(candidates, &row->text, flags);
+    return stored && is_last_resort(stored) && first && !is_last_resort(first) ? NULL : stored;
 }
 
 /* What a neighbour's time has to be multiplied by, or 0 if it is not to be borrowed. */

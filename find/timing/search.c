@@ -100,7 +100,7 @@ static void enter_finalists(struct search *search) {
         rules->incumbent_solver
             ? candidates_named(search->candidates, rules->incumbent_solver, rules->incumbent_configuration)
             : NULL;
-    if (incumbent) enter(&search->race, incumbent);
+    if (incumbent && !is_rejected(incumbent)) enter(&search->race, incumbent);
     for (size_t i = 0, finalists = 0; leader && i < times->count && finalists < MAX_FINALISTS; i++) {
         const struct candidate_time *time = &times->items[i];
         if (is_rejected(time->candidate) || time->seconds > FINAL_REACH * leader->seconds) continue;
