@@ -35,13 +35,14 @@ static struct lookup read_records(const struct finder *finder, struct candidates
 
 /* A winner that holds is copied to the user db, so that it is timed only once. One that does not leaves a
  * miss, in which the system dbs have no say. */
-static convoy_status verify_hit(const struct finder *finder, struct lookup *lookup, struct times *times) {
+static convoy_status verify_hit(const struct finder *finder, struct lookup *lookup, const struct record *hit,
+                                struct times *times) {
     enum verdict verdict = VERDICT_UNKNOWN;
     struct claim turn;
     claim_take(&turn, finder, NULL);
     const convoy_status status = search_verify(lookup->candidates, times_best(times), &verdict);
     claim_drop(&turn);
-    if (verdict == VERDICT_HOLDS) store_verified(lookup, times_best(times));
+    if (verdict == VERDICT_HOLDS) store_verified(lookup, hit, times_best(times));
     if (verdict == VERDICT_FAILS) {
         lookup_distrust_system(lookup);
         times_free(times);
@@ -53,11 +54,10 @@ static convoy_status verify_hit(const struct finder *finder, struct lookup *look
  * so comes first. */
 static convoy_status look_up(const struct finder *finder, struct lookup *lookup, const struct policy *policy,
                              struct times *times) {
-    if (lookup_hit(lookup, policy->hit_flags, policy->verifies, times)) {
-        const bool is_unproven = policy->verifies && lookup->hit->origin == CONVOY_ORIGIN_SYSTEM_DB;
-        return is_unproven ? verify_hit(finder, lookup, times) : CONVOY_OK;
-    }
-    if (policy->borrows) lookup_neighbour(lookup, times);
+    const struct record *hit = lookup_hit(lookup, policy->hit_flags, policy->verifies, times);
+    if (hit && policy->verifies && hit->origin == CONVOY_ORIGIN_SYSTEM_DB)
+        return verify_hit(finder, lookup, hit, times);
+    if (!hit && policy->borrows) lookup_neighbour(lookup, times);
     return CONVOY_OK;
 }
 

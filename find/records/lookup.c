@@ -1,7 +1,10 @@
 #include "find/records/lookup.h"
 
-#include "find/records/neighbours.h"
+#include <math.h>
+
 #include "find/records/scope.h"
+
+/* ---- One record ---- */
 
 /* Null if the query or the flags rule the row out. A stored last resort must hide no other candidate. */
 static struct candidate *candidate_of(const struct row *row, struct candidates *candidates,
@@ -35,6 +38,8 @@ static bool answer_from(const struct record *record, struct candidates *candidat
     return times->count > 0;
 }
 
+/* ---- Hits ---- */
+
 static const struct record *find_hit(const struct lookup *lookup, struct flags flags, bool user_first,
                                      struct times *times) {
     for (int user_only = user_first; user_only >= 0; user_only--)
@@ -60,25 +65,73 @@ static bool reject_unbuildable(struct candidates *candidates) {
     return any;
 }
 
-bool lookup_hit(struct lookup *lookup, struct flags flags, bool user_first, struct times *times) {
+const struct record *lookup_hit(const struct lookup *lookup, struct flags flags, bool user_first,
+                                struct times *times) {
     bool is_hard_enough = false;
     for (size_t i = 0; i < lookup->records.count; i++)
         is_hard_enough |= lookup->records.items[i].effort >= lookup->effort;
-    lookup->hit = find_hit(lookup, flags, user_first, times);
+    const struct record *hit = find_hit(lookup, flags, user_first, times);
     /* A broken compiler shows only when it is run, and a record need not cover what it cannot build. */
-    if (!lookup->hit && is_hard_enough && reject_unbuildable(lookup->candidates))
-        lookup->hit = find_hit(lookup, flags, user_first, times);
-    return lookup->hit != NULL;
+    if (hit || !is_hard_enough || !reject_unbuildable(lookup->candidates)) return hit;
+    return find_hit(lookup, flags, user_first, times);
+}
+
+void lookup_distrust_system(struct lookup *lookup) {
+    struct records *records = &lookup->records;
+    size_t count = 0;
+    while (count < records->count && records->items[count].origin == CONVOY_ORIGIN_USER_DB) count++;
+    records_truncate(records, count);
+}
+
+/* ---- Neighbours ---- */
+
+/* Short of the 4 that lies between the stages of most networks, where the best solver often changes. */
+#define MAX_DISTANCE 3.0
+
+/* From each file and device, of the next larger sizes and of the next smaller. */
+enum { RECORDS_EACH_WAY = 2 };
+
+static double ratio(int64_t a, int64_t b) { return fmax((double)a / (double)b, (double)b / (double)a); }
+
+/* Each extent counts by itself, since many small images are not like one large one. */
+static double distance(const struct problem *a, const struct problem *b) {
+    double product = ratio(a->batch, b->batch);
+    for (int i = 0; i < AXES; i++) product *= ratio(a->axes[i].out, b->axes[i].out);
+    return product;
+}
+
+static bool ranks_before(const struct record *a, const struct record *b, const struct stored_key *wanted) {
+    const bool is_same_device = stored_key_same_device(&a->key, wanted);
+    if (is_same_device != stored_key_same_device(&b->key, wanted)) return is_same_device;
+    if (a->effort != b->effort) return a->effort > b->effort;
+    return distance(&a->key.problem, &wanted->problem) * ratio(a->key.units, wanted->units) <
+           distance(&b->key.problem, &wanted->problem) * ratio(b->key.units, wanted->units);
+}
+
+/* The best record that is close enough and is not yet marked as a neighbour, now so marked. Or null. */
+static const struct record *next_neighbour(struct records *records, const struct stored_key *wanted) {
+    struct record *best = NULL;
+    for (size_t i = 0; i < records->count; i++) {
+        struct record *record = &records->items[i];
+        const bool is_close = distance(&record->key.problem, &wanted->problem) <= MAX_DISTANCE;
+        if (!is_close || record->origin == CONVOY_ORIGIN_NEIGHBOUR) continue;
+        if (!best || ranks_before(record, best, wanted)) best = record;
+    }
+    if (best) best->origin = CONVOY_ORIGIN_NEIGHBOUR;
+    return best;
 }
 
 void lookup_neighbour(const struct lookup *lookup, struct times *times) {
-    struct records near = neighbours_read(lookup->db, &lookup->key);
+    struct records records = find_db_read_neighbours(lookup->db, &lookup->key, RECORDS_EACH_WAY);
+    const struct stored_key wanted = stored_key_of(&lookup->key);
     struct flags flags = lookup->candidates->context.flags;
     flags.general_kernels_only = false; /* a kernel that has won a search is worth its build */
-    for (size_t i = 0; i < near.count; i++)
-        if (answer_from(&near.items[i], lookup->candidates, flags, times)) break;
-    records_free(&near);
+    for (const struct record *record; (record = next_neighbour(&records, &wanted));)
+        if (answer_from(record, lookup->candidates, flags, times)) break;
+    records_free(&records);
 }
+
+/* ---- Earlier times ---- */
 
 /* A solver fits its blocks to the limit, so with another workspace it is another plan. */
 static bool can_reuse(const struct row *row, const struct candidate *candidate) {
@@ -99,12 +152,4 @@ void lookup_earlier_times(const struct lookup *lookup, struct times *times) {
                           (struct candidate_time){candidate, row->seconds, record->origin, epoch});
         }
     }
-}
-
-void lookup_distrust_system(struct lookup *lookup) {
-    struct records *records = &lookup->records;
-    size_t count = 0;
-    while (count < records->count && records->items[count].origin == CONVOY_ORIGIN_USER_DB) count++;
-    records_truncate(records, count);
-    lookup->hit = NULL;
 }

@@ -10,22 +10,22 @@ struct lookup {
     const struct find_db *db;
     struct candidates *candidates;
     struct record_key key;
-    enum effort effort;       /* of this call's search, and so the least that a record needs for a hit */
-    struct records records;   /* the key's, or none if they are not to count */
-    const struct record *hit; /* one of those, or null */
+    enum effort effort;     /* of this call's search, and so the least that a record needs for a hit */
+    struct records records; /* the key's, or none if they are not to count */
 };
 
-/* Gives the times of the best record that is a hit, the fastest of which is loaded, or returns false. A
+/* Returns the best record that is a hit, or null, and gives its times, the fastest of which is loaded. A
  * stored candidate must pass `flags`. With `user_first`, the user db outranks even a harder search. */
-bool lookup_hit(struct lookup *lookup, struct flags flags, bool user_first, struct times *times);
+const struct record *lookup_hit(const struct lookup *lookup, struct flags flags, bool user_first,
+                                struct times *times);
 
-/* Likewise, from the record of a close neighbour. Its times are scaled as the estimates scale. */
+/* Such times from a close record of another size or device. They are scaled as the estimates scale. */
 void lookup_neighbour(const struct lookup *lookup, struct times *times);
 
 /* After a miss: the times that a search need not take again, with an epoch for each record. */
 void lookup_earlier_times(const struct lookup *lookup, struct times *times);
 
-/* Forgets the hit, and the records of the system dbs. */
+/* Frees the records of the system dbs. */
 void lookup_distrust_system(struct lookup *lookup);
 
 #endif

@@ -28,8 +28,9 @@ void store_search(const struct lookup *lookup, const struct times *times) {
 
 /* Unless the winner is the record's own, it won only within this call's scope, which the copy must then have.
  */
-void store_verified(const struct lookup *lookup, const struct candidate_time *winner) {
-    struct record copy = *lookup->hit;
+void store_verified(const struct lookup *lookup, const struct record *hit,
+                    const struct candidate_time *winner) {
+    struct record copy = *hit;
     for (size_t i = 0; i < copy.row_count; i++)
         if (copy.rows[i].seconds < winner->seconds) {
             store(lookup, copy.effort, winner, 1);

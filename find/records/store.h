@@ -9,6 +9,7 @@
 void store_search(const struct lookup *lookup, const struct times *times);
 
 /* Copies the hit, with only the row that has been verified. */
-void store_verified(const struct lookup *lookup, const struct candidate_time *winner);
+void store_verified(const struct lookup *lookup, const struct record *hit,
+                    const struct candidate_time *winner);
 
 #endif
