@@ -22,6 +22,7 @@ struct race {
     struct candidates *candidates;
     struct entrant *entrants; /* the first is the favourite; all plans are for one problem, with a batch */
     size_t count;
+    bool is_on_slice; /* afterwards: the times were scaled from a smaller problem */
     bool is_in_doubt; /* afterwards: the favourite lost, perhaps only to a burst of other load */
 };
 

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "find/timing/timing.h"
+#include "find/timing/slice.h"
 #include "solvers/gpu/engine/builds.h"
 
 /* How widely a search looks. The first three are multiples of the best estimate. */
@@ -77,7 +77,7 @@ static bool is_baseline(const struct times *times, const struct candidate_time *
 static void enter(struct race *race, struct candidate *candidate) {
     for (size_t i = 0; i < race->count; i++)
         if (race->entrants[i].candidate == candidate) return;
-    race->entrants[race->count++] = (struct entrant){candidate, .plan = candidate->plan};
+    race->entrants[race->count++] = (struct entrant){candidate, candidate->plan, INFINITY};
 }
 
 /* The contenders that have no time, and the baselines of those that have. Tuning leaves those that are built
@@ -109,6 +109,66 @@ static void enter_finalists(struct search *search) {
     }
 }
 
+/* ---- What a race does to the times ---- */
+
+/* A time from another day, another load or another slice means little beside a fresh one. */
+static double baseline_scale(const struct race *race, const struct times *earlier, size_t epoch) {
+    for (const struct candidate_time *old = earlier->items; old < earlier->items + earlier->count; old++)
+        for (const struct entrant *entrant = race->entrants; entrant < race->entrants + race->count;
+             entrant++)
+            if (old->epoch == epoch && entrant->candidate == old->candidate && isfinite(entrant->seconds))
+                return entrant->seconds / old->seconds;
+    return 1;
+}
+
+static struct times merge(const struct race *race, const struct times *earlier) {
+    struct times merged = {0};
+    for (size_t i = 0; i < race->count; i++) {
+        struct candidate *candidate = race->entrants[i].candidate;
+        const double seconds = race->entrants[i].seconds;
+        if (isinf(seconds)) continue;
+        log_message(&race->candidates->context.log, CONVOY_LOG_DEBUG,
+                    "%s (%s) takes %.4g ms%s%s; the estimate was %.4g ms", candidate->text.solver,
+                    candidate->text.configuration, 1e3 * seconds,
+                    race->is_on_slice ? ", going by a slice" : "",
+                    race->is_in_doubt && seconds < race->entrants->seconds ? ", which is in doubt" : "",
+                    1e3 * candidate->estimate);
+        const struct candidate_time *old = times_find(earlier, candidate);
+        times_add(&merged, race->candidates,
+                  (struct candidate_time){candidate, seconds,
+                                          .origin = old ? old->origin : CONVOY_ORIGIN_SEARCHED});
+    }
+    for (size_t i = 0; i < earlier->count; i++) {
+        const struct candidate_time *old = &earlier->items[i];
+        const double seconds = old->seconds * baseline_scale(race, earlier, old->epoch);
+        times_add(&merged, race->candidates,
+                  (struct candidate_time){old->candidate, seconds, .origin = old->origin});
+    }
+    return merged;
+}
+
+/* If the favourite's loss is in doubt, so is the win of a candidate that sat out with an earlier time. */
+static void forget_wins(struct times *times, double over_seconds) {
+    size_t kept = 0;
+    for (size_t i = 0; i < times->count; i++)
+        if (times->items[i].seconds >= over_seconds) times->items[kept++] = times->items[i];
+    times->count = kept;
+}
+
+/* The times are of one epoch afterwards. The best entrant of each earlier epoch is its baseline: the times
+ * that are not taken again are scaled as the baseline's is. In a search's last race a win that is in doubt
+ * does not count, and leaves the candidate its estimate. */
+static void take_times(struct search *search, bool is_last) {
+    const struct race *race = &search->race;
+    for (const struct entrant *entrant = race->entrants; entrant < race->entrants + race->count; entrant++)
+        search->timed += (isfinite(entrant->seconds) || is_rejected(entrant->candidate)) &&
+                         !times_find(search->times, entrant->candidate);
+    struct times merged = merge(race, search->times);
+    if (is_last && race->is_in_doubt) forget_wins(&merged, race->entrants->seconds);
+    times_free(search->times);
+    *search->times = merged;
+}
+
 /* ---- The races ---- */
 
 #define WHOLE_PROBLEM ((struct slice_rules){.share = 1, .budget_seconds = INFINITY})
@@ -117,21 +177,18 @@ static void enter_finalists(struct search *search) {
 static struct timing_rules rules_of(const struct search *search, bool is_final) {
     const double left = search->rules->budget_seconds - search->spent;
     if (search->rules->effort == EFFORT_REDUCED)
-        return (struct timing_rules){{.share = 1.0 / 3, .budget_seconds = left / 4},
-                                     {.limit_seconds = left, .ample_seconds = 2e-3, .trusts_favourite = true},
-                                     .is_decisive = true};
+        return (struct timing_rules){
+            {.share = 1.0 / 3, .budget_seconds = left / 4},
+            {.limit_seconds = left, .ample_seconds = 2e-3, .trusts_favourite = true}};
     if (search->rules->effort == EFFORT_NORMAL)
         return (struct timing_rules){WHOLE_PROBLEM,
-                                     {.sure_rounds = 1, .limit_seconds = INFINITY, .ample_seconds = 0.1},
-                                     .is_decisive = true};
+                                     {.sure_rounds = 1, .limit_seconds = INFINITY, .ample_seconds = 0.1}};
     if (!is_final)
         return (struct timing_rules){{.share = 0.5, .budget_seconds = left / 2},
-                                     {.sure_rounds = 2, .limit_seconds = left / 2},
-                                     .is_decisive = false};
+                                     {.sure_rounds = 2, .limit_seconds = left / 2}};
     return (struct timing_rules){
         WHOLE_PROBLEM,
-        {.sure_rounds = 3, .limit_seconds = left, .ample_seconds = fmin(left, 5), .ranks_paired = true},
-        .is_decisive = true};
+        {.sure_rounds = 3, .limit_seconds = left, .ample_seconds = fmin(left, 5), .ranks_paired = true}};
 }
 
 /* Their kernels are compiled side by side. Stops at the first that fails. */
@@ -157,11 +214,12 @@ static bool has_rejected(const struct race *race) {
  * the others failed serves untimed, so that no record hides them. */
 static convoy_status run_race(struct search *search, bool is_final, bool had_rivals) {
     struct race *race = &search->race;
+    const bool tunes = search->rules->effort == EFFORT_TUNED;
     convoy_status status = CONVOY_OK;
     do {
         const struct candidate *first = first_listed(search->candidates->all);
         if (!first || (had_rivals && is_last_resort(first))) break;
-        race->count = 0;
+        *race = (struct race){search->candidates, .entrants = race->entrants};
         if (is_final) enter_finalists(search);
         enter_missing(search, is_final);
         const bool is_lone_baseline =
@@ -170,10 +228,11 @@ static convoy_status run_race(struct search *search, bool is_final, bool had_riv
 
         double start = clock_seconds();
         const bool is_loaded = load_entrants(race);
-        if (search->rules->effort == EFFORT_TUNED) search->spent += clock_seconds() - start;
-        const struct timing_rules rules = rules_of(search, is_final);
+        if (tunes) search->spent += clock_seconds() - start;
+        if (!is_loaded) continue;
         start = clock_seconds();
-        if (is_loaded) status = timing_run(race, &rules, search->times, &search->timed);
+        status = slice_race(race, rules_of(search, is_final));
+        if (status == CONVOY_OK) take_times(search, is_final || !tunes);
         search->spent += clock_seconds() - start;
     } while (status == CONVOY_OK && has_rejected(race));
     return status;

@@ -13,6 +13,9 @@
 /* A shorter run saves little beside the fixed costs of a race, and is noisier. */
 #define SHORTEST_SECONDS 200e-6
 
+/* A slice stays in nearer caches than the whole, so a smaller win on it says little. */
+#define LEAST_WIN_ON_A_SLICE 1.08
+
 /* Of allocating and filling the trial's tensors. A GPU fills its own. */
 #define TRIAL_BYTES_PER_SECOND 1.5e9
 #define GPU_TRIAL_BYTES_PER_SECOND 100e9
@@ -98,7 +101,16 @@ static bool load_slice(const struct race *race, const struct problem *slice) {
     return true;
 }
 
-double slice_open(const struct race *race, struct slice_rules rules) {
+static void restore_plans(const struct race *race) {
+    for (struct entrant *entrant = race->entrants; entrant < race->entrants + race->count; entrant++) {
+        if (entrant->plan != entrant->candidate->plan) plan_destroy(entrant->plan);
+        entrant->plan = entrant->candidate->plan;
+    }
+}
+
+/* Gives the entrants plans for a slice, or leaves them their own. Returns an estimate for setting up, and
+ * running the fastest once. */
+static double choose_slice(const struct race *race, struct slice_rules rules) {
     const struct problem *problem = &race->candidates->query->problem;
     const struct forecast whole = forecast_of(race, problem);
     const double enough = fmax(rules.share * race_seconds(&whole), SHORTEST_SECONDS);
@@ -113,15 +125,29 @@ double slice_open(const struct race *race, struct slice_rules rules) {
         now = next;
     }
     if (!problem_equals(&slice, problem) && !load_slice(race, &slice)) {
-        slice_close(race);
+        restore_plans(race);
         now = whole;
     }
     return now.setup + now.fastest;
 }
 
-void slice_close(const struct race *race) {
+/* All are scaled as the favourite's estimate is, which knows what does not grow with the slice. */
+static void scale_to_whole(struct race *race) {
+    const struct entrant favourite = race->entrants[0];
+    double best = INFINITY;
     for (struct entrant *entrant = race->entrants; entrant < race->entrants + race->count; entrant++) {
-        if (entrant->plan != entrant->candidate->plan) plan_destroy(entrant->plan);
-        entrant->plan = entrant->candidate->plan;
+        best = fmin(best, entrant->seconds);
+        entrant->seconds *= favourite.candidate->estimate / plan_seconds(favourite.plan);
     }
+    race->is_in_doubt |= best < favourite.seconds && best * LEAST_WIN_ON_A_SLICE > favourite.seconds;
+}
+
+convoy_status slice_race(struct race *race, struct timing_rules rules) {
+    const double least_seconds = choose_slice(race, rules.slice);
+    race->is_on_slice = race->entrants->plan != race->entrants->candidate->plan;
+    const bool fits = rules.stop.sure_rounds > 0 || least_seconds <= rules.stop.limit_seconds;
+    const convoy_status status = fits ? race_run(race, rules.stop) : CONVOY_OK;
+    if (race->is_on_slice) scale_to_whole(race);
+    restore_plans(race);
+    return status;
 }

@@ -10,11 +10,12 @@ struct slice_rules {
     double budget_seconds; /* for setting up and a few rounds, which outranks that likeness */
 };
 
-/* Gives the entrants plans for a slice, or leaves them their own. Returns an estimate for setting up, and
- * running the fastest once. */
-double slice_open(const struct race *race, struct slice_rules rules);
+struct timing_rules {
+    struct slice_rules slice;
+    struct stop_rules stop; /* with no sure round, nothing runs if nothing would end within the limit */
+};
 
-/* Gives them their own plans back. */
-void slice_close(const struct race *race);
+/* As race_run, but on a slice if the rules call for one. The times are for the whole problem either way. */
+convoy_status slice_race(struct race *race, struct timing_rules rules);
 
 #endif
