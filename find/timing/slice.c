@@ -4,6 +4,7 @@
 
 #include "base/arithmetic.h"
 #include "find/verify/reference.h"
+#include "find/verify/trial.h"
 #include "problem/view.h"
 
 /* How far a candidate's estimated time for a product may move before the slice is unlike the whole, as when
@@ -52,13 +53,8 @@ static bool halve(struct problem *problem) {
 }
 
 static double setup_seconds(const struct context *context, const struct problem *problem) {
-    double bytes = 0;
-    for (enum tensor tensor = 0; tensor < TENSORS; tensor++) {
-        const struct view view = view_of(problem, tensor);
-        bytes += (double)range_count(view_span(&view)) * (double)dtype_size(problem->types[tensor]);
-    }
-    return reference_seconds(problem) +
-           bytes / (context->gpu.session ? GPU_TRIAL_BYTES_PER_SECOND : TRIAL_BYTES_PER_SECOND);
+    const double rate = context->gpu.session ? GPU_TRIAL_BYTES_PER_SECOND : TRIAL_BYTES_PER_SECOND;
+    return reference_seconds(problem) + trial_bytes(problem) / rate;
 }
 
 /* What the estimates say of a race on one problem. */

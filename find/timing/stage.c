@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/room.h"
 #include "context/gpu/stream.h"
 
 static bool is_on_gpu(const struct stage *stage) { return stage->stream.session != NULL; }
@@ -48,7 +49,7 @@ static void place_on_gpu(struct stage *stage, const struct context *context) {
 }
 
 static void place_on_cpu(struct stage *stage, const struct context *context, double other_bytes) {
-    stage->stream.status = trial_check_room(stage->problem, other_bytes);
+    stage->stream.status = room_check(trial_bytes(stage->problem) + other_bytes);
     if (stage->stream.status == CONVOY_OK) stage->stream.status = trial_create(stage->problem, &stage->host);
     if (stage->stream.status != CONVOY_OK) return;
     stage->placed = stage->host;

@@ -91,13 +91,13 @@ static convoy_status add_buffer(const struct problem *problem, int index, const 
     return CONVOY_OK;
 }
 
-convoy_status trial_check_room(const struct problem *problem, double other_bytes) {
-    double bytes = other_bytes;
+double trial_bytes(const struct problem *problem) {
+    double bytes = 0;
     for (int i = 0; i < TRIAL_BUFFERS; i++) {
         const struct buffer buffer = buffer_of(problem, i);
         bytes += (double)buffer_bytes(&buffer);
     }
-    return room_check(bytes);
+    return bytes;
 }
 
 static int32_t zero_point_of(enum convoy_dtype dtype) {
@@ -150,7 +150,7 @@ static convoy_status create(const struct problem *problem, buffer_describer desc
 
 convoy_status trial_create(const struct problem *problem, struct trial *trial) {
     *trial = (struct trial){0};
-    const convoy_status status = trial_check_room(problem, 0);
+    const convoy_status status = room_check(trial_bytes(problem));
     return status == CONVOY_OK ? create(problem, buffer_of, trial) : status;
 }
 

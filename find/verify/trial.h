@@ -19,9 +19,7 @@ struct trial {
     size_t sizes[TRIAL_BUFFERS];
 };
 
-/* Gives CONVOY_OUT_OF_MEMORY unless the machine's memory has room for the tensors and `other_bytes` more,
- * such as a workspace and packed filters. */
-convoy_status trial_check_room(const struct problem *problem, double other_bytes);
+double trial_bytes(const struct problem *problem);
 
 /* Fails cleanly, with CONVOY_OUT_OF_MEMORY, if the tensors would not fit in the machine's memory. */
 convoy_status trial_create(const struct problem *problem, struct trial *trial);

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/room.h"
 #include "find/verify/check.h"
 #include "problem/view.h"
 #include "test/support/fixtures.h"
@@ -190,8 +191,8 @@ static void a_trial_too_large_for_the_machine_is_refused(void **state) {
 
     layer = small_layer();
     const struct problem small = canonical(&layer);
-    assert_ok(trial_check_room(&small, 1e6));
-    assert_error(trial_check_room(&small, 1e18), CONVOY_OUT_OF_MEMORY, "available");
+    assert_ok(room_check(trial_bytes(&small) + 1e6));
+    assert_error(room_check(trial_bytes(&small) + 1e18), CONVOY_OUT_OF_MEMORY, "available");
 }
 
 /* The first sample is off by a share of its magnitude. The others are far larger, so the norm hides that. */
