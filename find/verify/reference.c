@@ -13,16 +13,17 @@ enum { TERM_BUDGET = 400000, MIN_SAMPLES = 48, BIAS_SAMPLES = 8 };
 
 enum { SPATIAL = VIEW_RANK - AXES, CORNERS = 1 << AXES };
 
-/* What the sums are made from. */
-struct source {
+/* What the sums are made from, and where they go. */
+struct sampling {
     const struct problem *problem;
     const struct operands *operands;
     bool is_periodic;
+    struct reference *reference;
 };
 
-static double input_at(const struct source *source, enum convoy_dtype dtype, const void *input,
+static double input_at(const struct sampling *sampling, enum convoy_dtype dtype, const void *input,
                        int64_t offset) {
-    return element_load(dtype, input, source->is_periodic ? floor_mod(offset, TRIAL_PERIOD) : offset);
+    return element_load(dtype, input, sampling->is_periodic ? floor_mod(offset, TRIAL_PERIOD) : offset);
 }
 
 struct sum {
@@ -42,7 +43,7 @@ static struct sample sample_of(int64_t offset, struct sum sum) {
 /* One element's sum: pairs from two input tensors, walked over the spatial axes and then along a run of
  * channels. In the filter pass the run is a line of one image. */
 struct walk {
-    struct source source;
+    struct sampling sampling;
     const int64_t *at; /* the element's index in the result's view */
     const void *tensors[TENSORS];
     enum tensor first, second;
@@ -52,9 +53,9 @@ struct walk {
 
 /* Where the `i`th term along an axis lies in each tensor. False if it lies outside x or y. */
 static bool locate_term(const struct walk *walk, int a, int64_t i, int64_t index[TENSORS]) {
-    const struct axis *axis = &walk->source.problem->axes[a];
+    const struct axis *axis = &walk->sampling.problem->axes[a];
     const int64_t fixed = walk->at[SPATIAL + a];
-    const enum convoy_pass pass = walk->source.problem->pass;
+    const enum convoy_pass pass = walk->sampling.problem->pass;
     const int64_t tap = pass == CONVOY_BACKWARD_FILTER ? fixed : i;
     int64_t out = pass == CONVOY_BACKWARD_FILTER ? i : fixed;
     if (pass == CONVOY_BACKWARD_DATA) out = (fixed + axis->pad - tap * axis->dilation) / axis->stride;
@@ -68,16 +69,16 @@ static bool locate_term(const struct walk *walk, int a, int64_t i, int64_t index
 
 static double factor_at(const struct walk *walk, enum tensor tensor, const int64_t offsets[TENSORS],
                         int64_t i) {
-    return input_at(&walk->source, walk->source.problem->types[tensor], walk->tensors[tensor],
+    return input_at(&walk->sampling, walk->sampling.problem->types[tensor], walk->tensors[tensor],
                     offsets[tensor] + i * walk->steps[tensor]) -
            walk->zeros[tensor];
 }
 
 static void add_run(const struct walk *walk, const int64_t offsets[TENSORS], struct sum *sum) {
     const enum tensor first = walk->first, second = walk->second;
-    const enum convoy_dtype *types = walk->source.problem->types;
+    const enum convoy_dtype *types = walk->sampling.problem->types;
     struct sum run = {0};
-    if (types[first] == CONVOY_F32 && types[second] == CONVOY_F32 && !walk->source.is_periodic) {
+    if (types[first] == CONVOY_F32 && types[second] == CONVOY_F32 && !walk->sampling.is_periodic) {
         const float *a = walk->tensors[first], *b = walk->tensors[second];
         for (int64_t i = 0; i < walk->run; i++)
             add_term(&run, (double)a[offsets[first] + i * walk->steps[first]] *
@@ -94,7 +95,7 @@ static void add_terms(const struct walk *walk, int a, const int64_t offsets[TENS
         add_run(walk, offsets, sum);
         return;
     }
-    const struct problem *problem = walk->source.problem;
+    const struct problem *problem = walk->sampling.problem;
     const struct axis *axis = &problem->axes[a];
     for (int64_t i = 0; i < (problem->pass == CONVOY_BACKWARD_FILTER ? axis->out : axis->taps); i++) {
         int64_t index[TENSORS];
@@ -106,14 +107,14 @@ static void add_terms(const struct walk *walk, int a, const int64_t offsets[TENS
     }
 }
 
-static struct sum convolve_at(const struct source *source, const int64_t at[VIEW_RANK], int64_t channel) {
-    const struct problem *problem = source->problem;
-    const struct operands *operands = source->operands;
+static struct sum convolve_at(const struct sampling *sampling, const int64_t at[VIEW_RANK], int64_t channel) {
+    const struct problem *problem = sampling->problem;
+    const struct operands *operands = sampling->operands;
     struct walk walk = {
-        *source, at, {operands->x, operands->w, operands->y}, .first = TENSOR_X, .second = TENSOR_W};
+        *sampling, at, {operands->x, operands->w, operands->y}, .first = TENSOR_X, .second = TENSOR_W};
     walk.zeros[problem_source(problem)] = operands->source_zero;
     if (problem->has_w_zero)
-        walk.zeros[TENSOR_W] = input_at(source, problem->types[TENSOR_W], operands->w_zero, channel);
+        walk.zeros[TENSOR_W] = input_at(sampling, problem->types[TENSOR_W], operands->w_zero, channel);
     struct range images = {at[0], at[0] + 1};
     int64_t group = at[1], in = 0, out = 0, x_start = 0, y_start = 0;
     if (problem->pass == CONVOY_FORWARD) {
@@ -153,23 +154,23 @@ static struct sum convolve_at(const struct source *source, const int64_t at[VIEW
     return sum;
 }
 
-static struct sample apply_epilogue(const struct source *source, int64_t channel, int64_t offset,
+static struct sample apply_epilogue(const struct sampling *sampling, int64_t channel, int64_t offset,
                                     struct sum sum) {
-    const struct problem *problem = source->problem;
-    const struct operands *operands = source->operands;
+    const struct problem *problem = sampling->problem;
+    const struct operands *operands = sampling->operands;
     const enum tensor result = problem_result(problem);
     const enum convoy_dtype type = problem->types[result];
     const bool has_bias = problem->bias != BIAS_NONE && result != TENSOR_W;
-    const double bias = has_bias ? input_at(source, problem->bias_type, operands->bias, channel) : 0;
+    const double bias = has_bias ? input_at(sampling, problem->bias_type, operands->bias, channel) : 0;
     if (problem->bias_type == CONVOY_I32) add_term(&sum, bias);
     if (problem_is_integer(problem)) sum.value = wrapped_to_i32(sum.value);
     if (problem->has_scale) {
-        const double scale = input_at(source, problem_sum_type(problem), operands->scale, channel);
+        const double scale = input_at(sampling, problem_sum_type(problem), operands->scale, channel);
         sum = (struct sum){sum.value * scale, sum.magnitude * fabs(scale), sum.squares * scale * scale};
     }
     if (problem->bias_type != CONVOY_I32) add_term(&sum, bias);
     if (problem->has_residual)
-        add_term(&sum, input_at(source, type, operands->residual, offset) - operands->result_zero);
+        add_term(&sum, input_at(sampling, type, operands->residual, offset) - operands->result_zero);
     if (problem_stays_integer(problem)) sum.value = wrapped_to_i32(sum.value);
     struct sample sample = sample_of(offset, sum);
     sample.value =
@@ -204,17 +205,11 @@ static void nth_position(const struct view *view, int64_t index, int64_t at[VIEW
     }
 }
 
-struct sampling {
-    struct source source;
-    struct reference *reference;
-};
-
 static void sample_out(const void *job, int64_t item, int worker) {
     (void)worker;
     const struct sampling *sampling = job;
-    const struct source *source = &sampling->source;
     struct samples *samples = &sampling->reference->out;
-    const struct view view = view_of(source->problem, problem_result(source->problem));
+    const struct view view = view_of(sampling->problem, problem_result(sampling->problem));
     int64_t at[VIEW_RANK];
     if (samples->count == view_elements(&view))
         nth_position(&view, item, at);
@@ -223,18 +218,17 @@ static void sample_out(const void *job, int64_t item, int worker) {
     int64_t offset = 0;
     for (int i = 0; i < VIEW_RANK; i++) offset += at[i] * view.stride[i];
     const int64_t channel = at[1] * view.extent[2] + at[2];
-    samples->items[item] = apply_epilogue(source, channel, offset, convolve_at(source, at, channel));
+    samples->items[item] = apply_epilogue(sampling, channel, offset, convolve_at(sampling, at, channel));
 }
 
 static void sample_bias_gradient(const void *job, int64_t item, int worker) {
     (void)worker;
     const struct sampling *sampling = job;
-    const struct source *source = &sampling->source;
-    const struct problem *problem = source->problem;
+    const struct problem *problem = sampling->problem;
     struct samples *samples = &sampling->reference->bias_gradient;
     const bool on_x = problem->bias == BIAS_ON_X;
     const enum tensor tensor = on_x ? TENSOR_X : TENSOR_Y;
-    const void *summed = on_x ? source->operands->x : source->operands->y;
+    const void *summed = on_x ? sampling->operands->x : sampling->operands->y;
     struct view pixels = view_of(problem, tensor);
     pixels.extent[1] = pixels.extent[2] = 1;
 
@@ -242,7 +236,7 @@ static void sample_bias_gradient(const void *job, int64_t item, int worker) {
     const int64_t start = channel * (on_x ? problem->x.channel : problem->y.channel);
     struct sum sum = {0};
     for (int64_t i = view_elements(&pixels) - 1; i >= 0; i--)
-        add_term(&sum, input_at(source, problem->types[tensor], summed, start + view_offset(&pixels, i)));
+        add_term(&sum, input_at(sampling, problem->types[tensor], summed, start + view_offset(&pixels, i)));
     samples->items[item] = sample_of(channel, sum);
 }
 
@@ -262,8 +256,9 @@ double reference_seconds(const struct problem *problem) {
     return seconds_a_term * fmin(terms, problem_products(problem));
 }
 
-static void take_samples(struct source source, struct team team, struct reference *reference) {
-    const struct problem *problem = source.problem;
+static void take_samples(struct sampling sampling, struct team team) {
+    const struct problem *problem = sampling.problem;
+    struct reference *reference = sampling.reference;
     const int64_t affordable = (int64_t)(TERM_BUDGET / terms_of_a_sum(problem));
     const bool sums_bias = problem->bias != BIAS_NONE && problem->pass == CONVOY_BACKWARD_FILTER;
     reference->out = (struct samples){
@@ -273,7 +268,6 @@ static void take_samples(struct source source, struct team team, struct referenc
         .dtype = problem->bias_type,
         .count = sums_bias ? (int)min64(problem_epilogue_channels(problem), BIAS_SAMPLES) : 0};
 
-    const struct sampling sampling = {source, reference};
     if (affordable >= MAX_SAMPLES) team.threads = 1;
     team_run(&team, reference->out.count, sample_out, &sampling);
     team_run(&team, reference->bias_gradient.count, sample_bias_gradient, &sampling);
@@ -282,10 +276,10 @@ static void take_samples(struct source source, struct team team, struct referenc
 void reference_compute(const struct problem *problem, const struct operands *operands,
                        struct reference *reference) {
     const struct team team = operands->team.threads > 1 ? operands->team : (struct team){.threads = 1};
-    take_samples((struct source){problem, operands, false}, team, reference);
+    take_samples((struct sampling){problem, operands, false, reference}, team);
 }
 
 void reference_compute_from_patterns(const struct problem *problem, const struct operands *patterns,
                                      struct team team, struct reference *reference) {
-    take_samples((struct source){problem, patterns, true}, team, reference);
+    take_samples((struct sampling){problem, patterns, true, reference}, team);
 }
