@@ -13,7 +13,7 @@ void database_note(struct database *database, int code) {
 }
 
 int64_t database_run(struct database *database, const char *sql) {
-    const struct statement statement = statement_prepare(database, sql);
+    const struct statement statement = statement_prepare(database, sql, NULL, NULL);
     const int64_t value = statement_step(statement) ? sqlite3_column_int64(statement.handle, 0) : 0;
     (void)sqlite3_reset(statement.handle);
     return value;
@@ -79,19 +79,6 @@ static int compile(sqlite3 *handle, const char *sql, sqlite3_stmt **statement) {
     return code;
 }
 
-struct statement statement_prepare(struct database *database, const char *sql) {
-    struct compiled *slot = database->compiled;
-    while (slot < database->compiled + MAX_STATEMENTS && slot->handle && slot->sql != sql) slot++;
-    if (slot == database->compiled + MAX_STATEMENTS) database_note(database, SQLITE_INTERNAL);
-    if (!is_sound(database)) return (struct statement){.database = database};
-    slot->sql = sql;
-    database_note(database,
-                  slot->handle ? sqlite3_reset(slot->handle) : compile(database->handle, sql, &slot->handle));
-    return (struct statement){database, .handle = slot->handle};
-}
-
-/* ---- Running ---- */
-
 static int bind_value(sqlite3_stmt *handle, int index, struct value value) {
     if (value.type == VALUE_INTEGER) return sqlite3_bind_int64(handle, index, value.integer);
     if (value.type == VALUE_REAL) return sqlite3_bind_double(handle, index, value.real);
@@ -99,18 +86,22 @@ static int bind_value(sqlite3_stmt *handle, int index, struct value value) {
     return sqlite3_bind_text(handle, index, value.text, -1, SQLITE_TRANSIENT);
 }
 
-void bind_integer(struct statement *statement, int64_t value) {
-    if (is_sound(statement->database))
-        database_note(statement->database, sqlite3_bind_int64(statement->handle, ++statement->bound, value));
+struct statement statement_prepare(struct database *database, const char *sql,
+                                   const struct record_field *fields, const void *owner) {
+    struct compiled *slot = database->compiled;
+    while (slot < database->compiled + MAX_STATEMENTS && slot->handle && slot->sql != sql) slot++;
+    if (slot == database->compiled + MAX_STATEMENTS) database_note(database, SQLITE_INTERNAL);
+    if (!is_sound(database)) return (struct statement){.database = database};
+    slot->sql = sql;
+    database_note(database,
+                  slot->handle ? sqlite3_reset(slot->handle) : compile(database->handle, sql, &slot->handle));
+    struct value_buffer buffer;
+    for (int i = 0, count = sqlite3_bind_parameter_count(slot->handle); i < count; i++)
+        database_note(database, bind_value(slot->handle, i + 1, field_get(&fields[i], owner, &buffer)));
+    return (struct statement){database, slot->handle};
 }
 
-void bind_fields(struct statement *statement, const struct record_field *fields, const void *owner) {
-    struct value_buffer buffer;
-    for (const int count = sqlite3_bind_parameter_count(statement->handle); statement->bound < count;
-         fields++)
-        database_note(statement->database,
-                      bind_value(statement->handle, ++statement->bound, field_get(fields, owner, &buffer)));
-}
+/* ---- Running ---- */
 
 bool statement_step(struct statement statement) {
     const int code = is_sound(statement.database) ? sqlite3_step(statement.handle) : SQLITE_DONE;

@@ -34,17 +34,13 @@ void database_close(struct database *database);
 struct statement {
     struct database *database;
     sqlite3_stmt *handle;
-    int bound; /* parameters so far */
 };
 
 /* `sql` is a constant, and this ends its last statement. In it, @layer stands for the columns of PART_LAYER
  * and ?layer for as many parameters. The other parts are alike; `key` is the first four, and `record` all of
- * a record's. */
-struct statement statement_prepare(struct database *database, const char *sql);
-
-/* These bind the next parameter to a number, and all that are left to the first fields of a table. */
-void bind_integer(struct statement *statement, int64_t value);
-void bind_fields(struct statement *statement, const struct record_field *fields, const void *owner);
+ * a record's. The parameters, if there are any, are the first of the owner's `fields`. */
+struct statement statement_prepare(struct database *database, const char *sql,
+                                   const struct record_field *fields, const void *owner);
 
 /* Moves to the next row, or returns false. */
 bool statement_step(struct statement statement);

@@ -5,17 +5,13 @@
 /* Of one layer and architecture. It also ends the search in an index that is out of order. */
 enum { MAX_OTHER_DEVICES = 32 };
 
-/* The parameters are the record's first fields. */
 static struct statement prepare_for(struct database *database, const char *sql, const struct record *record) {
-    struct statement statement = statement_prepare(database, sql);
-    bind_fields(&statement, record_fields, record);
-    return statement;
+    return statement_prepare(database, sql, record_fields, record);
 }
 
 static struct statement prepare_for_id(struct database *database, const char *sql, int64_t id) {
-    struct statement statement = statement_prepare(database, sql);
-    bind_integer(&statement, id);
-    return statement;
+    static const struct record_field number = {.kind = KIND_INTEGER, .size = sizeof id};
+    return statement_prepare(database, sql, &number, &id);
 }
 
 /* ---- One record ---- */
@@ -136,7 +132,7 @@ void tables_read(struct database *database, struct reading *reading) {
 
 convoy_status tables_walk(struct database *database, record_visitor visit, void *data) {
     const struct statement select =
-        statement_prepare(database, "SELECT id, @record FROM records ORDER BY id");
+        statement_prepare(database, "SELECT id, @record FROM records ORDER BY id", NULL, NULL);
     convoy_status status = CONVOY_OK;
     while (status == CONVOY_OK && statement_step(select)) {
         struct record record;
@@ -174,13 +170,11 @@ void tables_write(struct database *database, const struct record *record) {
     remove_selected(
         prepare_for(database, "SELECT id FROM records WHERE (@key, @search) = (?key, ?search)", record));
     (void)statement_step(prepare_for(database, "INSERT INTO records (@record) VALUES (?record)", record));
-    const int64_t id = sqlite3_last_insert_rowid(database->handle);
     /* Ids are used again, and whoever deleted a record with SQL may have left its candidates. */
-    remove_rows(database, id);
-    for (size_t i = 0; i < record->row_count; i++) {
-        struct statement insert = prepare_for_id(
-            database, "INSERT OR REPLACE INTO candidates (record, @candidate) VALUES (?, ?candidate)", id);
-        bind_fields(&insert, row_fields, &record->rows[i]);
-        (void)statement_step(insert);
-    }
+    remove_rows(database, sqlite3_last_insert_rowid(database->handle));
+    /* The table has no rowids, so the last one stays the record's. */
+    static const char insert[] =
+        "INSERT OR REPLACE INTO candidates (record, @candidate) VALUES (last_insert_rowid(), ?candidate)";
+    for (size_t i = 0; i < record->row_count; i++)
+        (void)statement_step(statement_prepare(database, insert, row_fields, &record->rows[i]));
 }

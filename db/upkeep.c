@@ -84,7 +84,7 @@ convoy_status upkeep_add(struct upkeep *upkeep, const struct record *record, boo
 
 convoy_status upkeep_verify(struct upkeep *upkeep) {
     const struct statement check =
-        statement_prepare(&upkeep->connection.database, "PRAGMA integrity_check(1)");
+        statement_prepare(&upkeep->connection.database, "PRAGMA integrity_check(1)", NULL, NULL);
     const char *finding = statement_step(check) ? statement_column(check, 0).text : NULL;
     if (!finding || strcmp(finding, "ok") == 0) return checked(upkeep);
     const char *heading_end = strchr(finding, '\n');
