@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fts.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,7 +12,6 @@
 #include "base/file_limit.h"
 #include "base/folder.h"
 #include "base/memory.h"
-#include "db/eviction.h"
 #include "db/private_folder.h"
 
 /* Part of every key, so that versions that lay out an entry differently can share a folder. */
@@ -120,6 +120,35 @@ static convoy_status build_entry(struct kernel_cache *cache, const struct path *
     return status;
 }
 
+/* Of any hash, since every version that shares the folder shares its limit. */
+static bool is_digest(const char *name) {
+    const size_t digits = strspn(name, "0123456789abcdef");
+    return digits >= DIGEST_LENGTH && name[digits] == '\0';
+}
+
+/* The name breaks a tie, so that processes which trim at once remove the same entries. */
+static int latest_first(const FTSENT **first, const FTSENT **second) {
+    const struct timespec a = (*first)->fts_statp->st_mtim, b = (*second)->fts_statp->st_mtim;
+    if (a.tv_sec != b.tv_sec) return a.tv_sec > b.tv_sec ? -1 : 1;
+    if (a.tv_nsec != b.tv_nsec) return a.tv_nsec > b.tv_nsec ? -1 : 1;
+    return strcmp((*second)->fts_name, (*first)->fts_name);
+}
+
+/* Removes the entries that were used longest ago, until the rest have at most `limit` bytes. Any other file
+ * is neither counted nor touched. What cannot be removed now is left to the next call. */
+static void trim(const char *folder, size_t limit) {
+    FTS *walk = fts_open((char *[]){(char *)folder, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, latest_first);
+    if (!walk) return;
+    size_t bytes = 0;
+    for (FTSENT *file; (file = fts_read(walk));) {
+        if (file->fts_info == FTS_D && file->fts_level > FTS_ROOTLEVEL) (void)fts_set(walk, file, FTS_SKIP);
+        if (file->fts_info != FTS_F || !is_digest(file->fts_name)) continue;
+        bytes += (size_t)file->fts_statp->st_size;
+        if (bytes > limit) (void)unlink(file->fts_accpath);
+    }
+    (void)fts_close(walk);
+}
+
 convoy_status kernel_cache_load(struct kernel_cache *cache, const struct kernel_key *key,
                                 const struct kernel_toolchain *toolchain) {
     const struct digest name = name_entry(key);
@@ -130,14 +159,15 @@ convoy_status kernel_cache_load(struct kernel_cache *cache, const struct kernel_
                         path_join(&entry, folder.text, name.text);
     if (usable && access(entry.text, F_OK) == 0) {
         const convoy_status status = load_entry(entry.text, &name, toolchain);
-        if (status == CONVOY_OK) eviction_note_use(entry.text);
+        /* The time of modification marks the last use, since few file systems keep times of access. */
+        if (status == CONVOY_OK) (void)utimensat(AT_FDCWD, entry.text, NULL, AT_SYMLINK_NOFOLLOW);
         if (status == CONVOY_OK || status == CONVOY_OUT_OF_MEMORY) return status;
         if (access(entry.text, F_OK) == 0) /* or else another process has just evicted it */
             log_message(&cache->log, CONVOY_LOG_WARNING, "building a cached kernel again: %s", error_text());
     }
     if (usable && private_folder_make_temporary(folder.text, &work)) {
         const convoy_status status = build_entry(cache, &work, &name, toolchain, entry.text);
-        if (status == CONVOY_OK) eviction_trim(folder.text, cache->limit);
+        if (status == CONVOY_OK) trim(folder.text, cache->limit);
         return status;
     }
 
