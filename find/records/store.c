@@ -4,11 +4,7 @@
 
 static struct row row_of(const struct candidate_time *time) {
     const struct candidate *candidate = time->candidate;
-    struct row row = {.seconds = time->seconds, .workspace = (int64_t)plan_workspace_size(candidate->plan)};
-    memcpy(row.solver, candidate->text.solver, sizeof row.solver);
-    memcpy(row.configuration, candidate->text.configuration, sizeof row.configuration);
-    memcpy(row.revision, candidate->text.revision, sizeof row.revision);
-    return row;
+    return (struct row){candidate->text, time->seconds, (int64_t)plan_workspace_size(candidate->plan)};
 }
 
 static void store(const struct lookup *lookup, enum effort effort, const struct candidate_time *times,
@@ -32,8 +28,9 @@ void store_search(const struct lookup *lookup, const struct times *times) {
 
 /* Unless the winner is the record's own, it won only within this call's scope, which the copy must then have.
  */
-void store_verified(const struct lookup *lookup, const struct candidate_time *winner) {
-    struct record copy = *lookup->hit;
+void store_verified(const struct lookup *lookup, const struct record *hit,
+                    const struct candidate_time *winner) {
+    struct record copy = *hit;
     for (size_t i = 0; i < copy.row_count; i++)
         if (copy.rows[i].seconds < winner->seconds) {
             store(lookup, copy.effort, winner, 1);
