@@ -1,5 +1,6 @@
 #include "problem/driver/flags.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -105,15 +106,9 @@ const struct driver_flag driver_flags[] = {
     {"out_cast_type", 'T', FLAG_REFUSED, .fallback = -1, .feature = "casts"},
 };
 
-/* Not tolower, which follows the locale. */
-static int folded(char c) {
-    if (c >= 'A' && c <= 'Z') return c - 'A' + 'a';
-    return c == '-' ? '_' : c;
-}
-
 static bool long_name_matches(struct driver_word word, const char *name) {
     for (int i = 0; i < word.length; i++)
-        if (folded(word.text[i]) != name[i]) return false;
+        if ((word.text[i] == '-' ? '_' : tolower((unsigned char)word.text[i])) != name[i]) return false;
     return name[word.length] == '\0';
 }
 
@@ -131,7 +126,7 @@ struct flag_word flag_word_split(struct driver_word word) {
     const int dashes = word.text[1] == '-' ? 2 : 1;
     int end = dashes;
     while (end < word.length && word.text[end] != '=' &&
-           !(end == 2 && dashes == 1 && word.text[end] >= '0' && word.text[end] <= '9'))
+           !(end == 2 && dashes == 1 && isdigit((unsigned char)word.text[end])))
         end++;
     const int value = end < word.length && word.text[end] == '=' ? end + 1 : end;
     return (struct flag_word){
@@ -143,8 +138,7 @@ struct flag_word flag_word_split(struct driver_word word) {
 struct flag_spelling driver_flag_spelling(int field) {
     const struct driver_flag *flag = &driver_flags[field];
     struct flag_spelling spelling = {{'-', flag->letter}};
-    if (folded(flag->letter) < 'a' || folded(flag->letter) > 'z')
-        (void)snprintf(spelling.text, sizeof spelling.text, "--%s", flag->name);
+    if (!isalpha(flag->letter)) (void)snprintf(spelling.text, sizeof spelling.text, "--%s", flag->name);
     return spelling;
 }
 

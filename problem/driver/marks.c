@@ -1,5 +1,6 @@
 #include "problem/driver/marks.h"
 
+#include <ctype.h>
 #include <string.h>
 
 /* A bound on the depth keeps the time linear. */
@@ -18,20 +19,16 @@ struct open_marks {
 
 static bool is_blank(char c) { return (unsigned char)c <= ' '; }
 
-static bool is_alphanumeric(char c) {
-    return (c >= '0' && c <= '9') || ((c | ' ') >= 'a' && (c | ' ') <= 'z');
-}
-
 static char closer_of(char opener) { return (char)(opener == '(' ? ')' : opener == '[' ? ']' : opener); }
 
 /* As in Markdown, a mark leans on the text that it encloses. That tells it from an apostrophe, a bullet, and
  * the underscore in a name. */
 static bool may_open(char before, struct mark mark) {
-    return !strchr(")]", *mark.text) && !is_alphanumeric(before) && !is_blank(mark.text[mark.length]);
+    return !strchr(")]", *mark.text) && !isalnum((unsigned char)before) && !is_blank(mark.text[mark.length]);
 }
 
 static bool may_close(char before, struct mark mark) {
-    return !is_blank(before) && !is_alphanumeric(mark.text[mark.length]);
+    return !is_blank(before) && !isalnum((unsigned char)mark.text[mark.length]);
 }
 
 static void push(struct open_marks *open, struct mark mark) {

@@ -1,6 +1,7 @@
 #include "problem/driver/typos.h"
 
 #include <assert.h>
+#include <ctype.h>
 #include <string.h>
 
 #include "base/arithmetic.h"
@@ -16,15 +17,13 @@ static uint64_t bit_of(const struct driver_flag *flag) {
     return flag && flag < driver_flags + FIELDS ? BIT(flag - driver_flags) : 0;
 }
 
-static bool is_letter(char c) { return (c | ' ') >= 'a' && (c | ' ') <= 'z'; }
-
 /* ---- Within a command ---- */
 
 void typing_note(struct typing *typing, const struct flag_word *given) {
     typing->repeated |= typing->fields & bit_of(given->flag);
     typing->fields |= bit_of(given->flag);
 
-    if (given->spelling.length != 2 || !is_letter(given->flag->letter)) return;
+    if (given->spelling.length != 2 || !isalpha(given->flag->letter)) return;
     const char letter = (char)(given->flag->letter ^ ' ');
     const struct driver_flag *twin = driver_flag_named((struct driver_word){&letter, 1, false});
     int64_t value = 0;
@@ -140,7 +139,7 @@ bool typos_resembles_type(struct driver_word word) {
 static bool resembles_conv(struct driver_word word) {
     const int stem = (int)strlen("conv");
     return is_within(1, word.text, word.length, "conv") || word_is(word, "convolution") ||
-           (word_starts_with(word, "conv") && !is_letter(word.text[stem]));
+           (word_starts_with(word, "conv") && !isalpha((unsigned char)word.text[stem]));
 }
 
 /* Whether the flags give it away, whatever the word. Three other operators have these flags too. */

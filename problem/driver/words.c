@@ -1,5 +1,6 @@
 #include "problem/driver/words.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -132,14 +133,12 @@ bool word_ends_with(struct driver_word word, const char *text) {
            strncasecmp(word.text + word.length - length, text, length) == 0;
 }
 
-static bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 bool word_looks_like_flag(struct driver_word word) {
-    return word.length >= 2 && word.text[0] == '-' && !is_digit(word.text[1]);
+    return word.length >= 2 && word.text[0] == '-' && !isdigit((unsigned char)word.text[1]);
 }
 
 bool word_is_shell_operator(struct driver_word word) {
-    const int first = word.length > 1 && is_digit(word.text[0]) && word.text[1] == '>';
+    const int first = word.length > 1 && isdigit((unsigned char)word.text[0]) && word.text[1] == '>';
     return word.length > 0 && strchr(";&|<>", word.text[first]);
 }
 

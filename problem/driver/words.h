@@ -1,4 +1,5 @@
-/* The words of a driver line, after a terminal, a shell, a browser or a word processor has had it. */
+/* The words of a driver line, after a terminal, a shell, a browser or a word processor has had it. The
+ * programs that read such lines stay in the C locale. */
 #ifndef CONVOY_PROBLEM_DRIVER_WORDS_H
 #define CONVOY_PROBLEM_DRIVER_WORDS_H
 
