@@ -6,26 +6,20 @@ static bool is_half(int32_t type) { return type == CONVOY_F16 || type == CONVOY_
 
 static bool is_wide(int32_t type) { return type == CONVOY_I32 || type == CONVOY_F32; }
 
-/* Whether every tensor has the type `half` but `wide`, and perhaps the bias, which have f32. */
-static bool is_half_but(const int32_t types[TYPED_TENSORS], int32_t half, int wide) {
-    for (int t = 0; t < TENSORS; t++)
-        if (types[t] != (t == wide ? CONVOY_F32 : half)) return false;
-    return is_half(half) && (types[TYPED_BIAS] == half || types[TYPED_BIAS] == CONVOY_F32);
-}
-
 static bool is_supported(const int32_t types[TYPED_TENSORS], int32_t pass) {
     const int32_t x = types[TENSOR_X];
     const int32_t w = types[TENSOR_W];
     const int32_t y = types[TENSOR_Y];
     if (dtype_is_byte(x) && dtype_is_byte(w))
         return (is_wide(y) || dtype_is_byte(y)) && is_wide(types[TYPED_BIAS]);
-    if (dtype_is_integer(x)) return false;
-    if (x == w && w == y && (types[TYPED_BIAS] == x || is_half_but(types, x, TYPED_BIAS))) return true;
-    if (is_half_but(types, x, TENSOR_Y)) return true;
-    if (pass == CONVOY_BACKWARD_DATA && is_half_but(types, y, TENSOR_X)) return true;
-    if (pass == CONVOY_BACKWARD_FILTER && is_half_but(types, y, TENSOR_W)) return true;
-    return x == CONVOY_F32 && y == CONVOY_F32 && is_half(w) &&
-           (types[TYPED_BIAS] == CONVOY_F32 || types[TYPED_BIAS] == w);
+    const int32_t half = is_half(w) ? w : x;
+    if (!is_half(half)) return !dtype_is_integer(x) && w == x && y == x && types[TYPED_BIAS] == x;
+
+    /* One half type mixes with f32. The bias and y may be f32, and so may x with y, or the result alone. */
+    for (int t = 0; t < TYPED_TENSORS; t++)
+        if (types[t] != half && types[t] != CONVOY_F32) return false;
+    if (w == CONVOY_F32) return y == half && pass == CONVOY_BACKWARD_FILTER;
+    return x == half || y == CONVOY_F32 || pass == CONVOY_BACKWARD_DATA;
 }
 
 convoy_status types_from_public(const convoy_problem *layer, struct problem *problem) {
