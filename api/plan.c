@@ -28,7 +28,8 @@ convoy_status convoy_problem_output_size(const convoy_problem *problem, int64_t 
     const convoy_status status = read_problem(problem, &layer, &canonical);
     if (status != CONVOY_OK) return status;
     if (!out_size) return fail_null("out_size");
-    problem_public_output_size(&layer, &canonical, out_size);
+    const struct axis *axes = canonical.axes + AXES - layer.spatial_rank;
+    for (int i = 0; i < layer.spatial_rank; i++) out_size[i] = layer.transposed ? axes[i].in : axes[i].out;
     return CONVOY_OK;
 }
 

@@ -61,9 +61,6 @@ extern const struct name dtype_names[]; /* "f32", ... */
 /* Checks a caller's problem, which must have this version's size, and makes it canonical. */
 convoy_status problem_from_public(const convoy_problem *layer, struct problem *problem);
 
-/* The spatial extents of the caller's y, for a layer that gave `problem`. */
-void problem_public_output_size(const convoy_problem *layer, const struct problem *problem, int64_t *size);
-
 /* Resets what has no effect, as the structs above describe. Call it after deriving a child problem. */
 void problem_normalize(struct problem *problem);
 

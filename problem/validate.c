@@ -230,8 +230,3 @@ convoy_status problem_from_public(const convoy_problem *layer, struct problem *p
     if (status != CONVOY_OK || problem_offsets_fit(problem)) return status;
     return FAIL(CONVOY_INVALID, "problem.stride, dilation or pad_begin is so large that an offset overflows");
 }
-
-void problem_public_output_size(const convoy_problem *layer, const struct problem *problem, int64_t *size) {
-    const struct axis *axes = problem->axes + AXES - layer->spatial_rank;
-    for (int i = 0; i < layer->spatial_rank; i++) size[i] = layer->transposed ? axes[i].in : axes[i].out;
-}
