@@ -73,17 +73,18 @@ void problem_set_strides(struct problem *problem, enum tensor tensor, int rank, 
     problem_normalize(problem);
 }
 
+void dense_strides(const int64_t *extents, int count, int innermost, int64_t *strides) {
+    int64_t step = max64(extents[innermost], 1);
+    for (int i = count - 1; i >= 0; i--) {
+        strides[i] = i == innermost ? 1 : step;
+        if (i != innermost) step *= extents[i];
+    }
+}
+
 void problem_set_layout(struct problem *problem, enum tensor tensor, enum convoy_layout layout) {
-    const bool last = layout == CONVOY_CHANNELS_LAST;
     int64_t extents[2 + AXES], strides[2 + AXES];
     problem_extents(problem, tensor, AXES, extents);
-    int64_t step = last ? extents[1] : 1;
-    for (int i = 2 + WIDTH; i >= 2; i--) {
-        strides[i] = step;
-        step *= extents[i];
-    }
-    strides[1] = last ? 1 : step;
-    strides[0] = last ? step : step * extents[1];
+    dense_strides(extents, 2 + AXES, layout == CONVOY_CHANNELS_LAST ? 1 : 2 + WIDTH, strides);
     problem_set_strides(problem, tensor, AXES, strides);
 }
 

@@ -29,6 +29,9 @@ struct range view_span(const struct view *view);
 void problem_extents(const struct problem *problem, enum tensor tensor, int rank, int64_t *extents);
 void problem_set_strides(struct problem *problem, enum tensor tensor, int rank, const int64_t *strides);
 
+/* Strides without gaps for `count` axes in their order, but with `innermost` moved to the end. */
+void dense_strides(const int64_t *extents, int count, int innermost, int64_t *strides);
+
 /* Gives a tensor the strides of a dense layout: CONVOY_CHANNELS_FIRST or CONVOY_CHANNELS_LAST. */
 void problem_set_layout(struct problem *problem, enum tensor tensor, enum convoy_layout layout);
 

@@ -97,27 +97,15 @@ static convoy_status read_axis(const struct driver_values *values, int i, convoy
     return check_output(layer, i, axis);
 }
 
-/* Dense strides with the first axis moved to the end. */
-static convoy_status batch_last_strides(const convoy_problem *layer, enum tensor tensor, int64_t *strides) {
-    const struct shape shape = layer_shape(layer, tensor);
-    if (shape.rank == 0) return CONVOY_INVALID;
-    strides[0] = 1;
-    int64_t step = max64(shape.extent[0], 1);
-    for (int i = shape.rank - 1; i > 0; i--) {
-        strides[i] = step;
-        step *= shape.extent[i];
-    }
-    return CONVOY_OK;
-}
-
 static convoy_status read_layout(const struct driver_values *values, enum tensor tensor,
                                  convoy_problem *layer) {
     int32_t *const layouts[TENSORS] = {&layer->x_layout, &layer->w_layout, &layer->y_layout};
     int64_t *const strides[TENSORS] = {layer->x_strides, layer->w_strides, layer->y_strides};
     int64_t layout = values->of[FIELD_LAYOUT + tensor];
     if (layout == LAYOUT_BATCH_LAST) {
-        const convoy_status status = batch_last_strides(layer, tensor, strides[tensor]);
-        if (status != CONVOY_OK) return status;
+        const struct shape shape = layer_shape(layer, tensor);
+        if (shape.rank == 0) return CONVOY_INVALID;
+        dense_strides(shape.extent, shape.rank, 0, strides[tensor]);
         layout = CONVOY_STRIDED;
     } else if (layout == CONVOY_STRIDED) {
         const int64_t count = values->of[FIELD_STRIDES + tensor];
