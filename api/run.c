@@ -49,12 +49,6 @@ static struct gpu_stream open_stream(const convoy_context *context, void *handle
     return gpu_stream_open(context->context.gpu.session, handle);
 }
 
-/* Gives `status`, or else the stream's. */
-static convoy_status close_stream(struct gpu_stream *stream, convoy_status status) {
-    const convoy_status queued = gpu_stream_close(stream);
-    return status == CONVOY_OK ? queued : status;
-}
-
 convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, void *packed_w, void *stream) {
     if (!plan) return fail_null("plan");
     const struct plan *inner = plan->choice->plan;
@@ -64,15 +58,15 @@ convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, vo
     const struct region regions[] = {{"w", w, &plan->footprints[OPERAND_W], false},
                                      {"packed_w", packed_w, &packed, true}};
     struct gpu_stream opened = open_stream(plan->context, stream);
-    const convoy_status status = check_regions(regions, COUNT_OF(regions), &opened);
-    if (status == CONVOY_OK) {
+    opened.status = check_regions(regions, COUNT_OF(regions), &opened);
+    if (opened.status == CONVOY_OK) {
         const bool on_gpu = opened.session != NULL;
         struct team team = context_team(&plan->context->context);
         team.stream = on_gpu ? &opened : NULL;
         inner->functions->pack(
             inner, w, on_gpu ? packed_filter_on_gpu(packed_w) : packed_filter_start(inner, packed_w), &team);
     }
-    return close_stream(&opened, status);
+    return gpu_stream_close(&opened);
 }
 
 static convoy_status check_numbers(const convoy_problem *layer, const convoy_args *args,
@@ -147,16 +141,16 @@ static convoy_status compute(const convoy_plan *plan, const convoy_args *args) {
     struct operands operands = operands_of(plan, args);
     struct gpu_stream stream = open_stream(plan->context, args->stream);
     if (stream.session) operands.team.stream = &stream;
-    convoy_status status = check_pointers(plan, args, convoy_plan_packed_filter_size(plan),
-                                          convoy_plan_workspace_size(plan), &stream);
-    if (status == CONVOY_OK && inner->problem.constant_filter) {
+    stream.status = check_pointers(plan, args, convoy_plan_packed_filter_size(plan),
+                                   convoy_plan_workspace_size(plan), &stream);
+    if (stream.status == CONVOY_OK && inner->problem.constant_filter) {
         if (stream.session)
             operands.w = packed_filter_on_gpu(args->packed_w);
         else
-            status = packed_filter_open(inner, args->packed_w, &operands.w);
+            stream.status = packed_filter_open(inner, args->packed_w, &operands.w);
     }
-    if (status == CONVOY_OK) plan_run(inner, &operands);
-    return close_stream(&stream, status);
+    if (stream.status == CONVOY_OK) plan_run(inner, &operands);
+    return gpu_stream_close(&stream);
 }
 
 /* `args` has this version's size. */
@@ -249,5 +243,6 @@ convoy_status convoy_convolve(convoy_context *context, const convoy_problem *pro
     if (status != CONVOY_OK) return status;
     if (!context) return fail_null("context");
     struct gpu_stream stream = open_stream(context, own_args.stream);
-    return close_stream(&stream, convolve(context, problem, &own_options, &own_args, &stream));
+    stream.status = convolve(context, problem, &own_options, &own_args, &stream);
+    return gpu_stream_close(&stream);
 }
