@@ -28,24 +28,19 @@ int text_decode(const char *text, uint32_t *code) {
     return length;
 }
 
-/* The bytes of the printable character that starts here, or 0 if none does. */
-static int printable_length(const char *text) {
-    uint32_t code = 0;
-    const int length = text_decode(text, &code);
-    return is_printable(code) && (length > 1 || code < 0x80) ? length : 0;
-}
-
-void text_sanitize(char *text) {
+bool text_sanitize(char *text) {
+    bool changed = false;
     while (*text) {
-        const int length = printable_length(text);
-        if (length == 0) *text = '?';
-        text += length ? length : 1;
+        uint32_t code = 0;
+        const int length = text_decode(text, &code);
+        if (is_printable(code) && (length > 1 || code < 0x80)) {
+            text += length;
+        } else {
+            *text++ = '?';
+            changed = true;
+        }
     }
-}
-
-bool text_is_clean(const char *text) {
-    for (int length = 1; *text && length > 0; text += length) length = printable_length(text);
-    return !*text;
+    return changed;
 }
 
 int text_width(const char *text) {

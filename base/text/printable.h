@@ -9,11 +9,8 @@
 int text_decode(const char *text, uint32_t *code);
 
 /* Replaces, in place, each control character and each byte that is not valid UTF-8 with a question mark. What
- * is left cannot steer a terminal, and is fit for JSON. */
-void text_sanitize(char *text);
-
-/* Whether that would change nothing. */
-bool text_is_clean(const char *text);
+ * is left cannot steer a terminal, and is fit for JSON. Returns whether there was any. */
+bool text_sanitize(char *text);
 
 /* The columns that clean text takes on a terminal, at one for each character. */
 int text_width(const char *text);

@@ -51,7 +51,7 @@ static convoy_status read_fields(const cJSON *object, const struct record_field 
         const cJSON *item =
             cJSON_IsObject(object) ? cJSON_GetObjectItemCaseSensitive(object, field->name) : NULL;
         if (!item) return FAIL(CONVOY_INVALID, "%s is missing", field->name);
-        if (cJSON_IsString(item) && !text_is_clean(item->valuestring))
+        if (cJSON_IsString(item) && text_sanitize(item->valuestring))
             return FAIL(CONVOY_INVALID, "%s holds a control character, or is not UTF-8", field->name);
         if (field->kind == KIND_INTEGER && fabs(item->valuedouble) > (double)LARGEST_JSON_INTEGER)
             return FAIL(CONVOY_INVALID, "%s is too large to be exact as a number, and needs quotes",
