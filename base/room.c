@@ -20,34 +20,30 @@ static const struct hierarchy {
 } hierarchies[] = {{"0::", "/sys/fs/cgroup", "memory.max", "anon "},
                    {":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "total_rss "}};
 
-struct line {
-    char text[PATH_MAX];
-};
-
 /* What follows `label` on the first line that has it, or null. */
-static const char *read_after(const char *folder, const char *name, const char *label, struct line *line) {
-    const int length = snprintf(line->text, sizeof line->text, "%s/%s", folder, name);
-    FILE *file = length < (int)sizeof line->text ? fopen(line->text, "re") : NULL;
+static const char *read_after(const char *folder, const char *name, const char *label, char line[PATH_MAX]) {
+    const int length = snprintf(line, PATH_MAX, "%s/%s", folder, name);
+    FILE *file = length < PATH_MAX ? fopen(line, "re") : NULL;
     if (!file) return NULL;
     const char *found = NULL;
-    while (!found && fgets(line->text, sizeof line->text, file)) found = strstr(line->text, label);
+    while (!found && fgets(line, PATH_MAX, file)) found = strstr(line, label);
     (void)fclose(file);
     if (!found) return NULL;
-    line->text[strcspn(line->text, "\n")] = '\0';
+    line[strcspn(line, "\n")] = '\0';
     return found + strlen(label);
 }
 
 static double read_number(const char *folder, const char *name, const char *label, double otherwise) {
-    struct line line;
-    const char *text = read_after(folder, name, label, &line);
+    char line[PATH_MAX];
+    const char *text = read_after(folder, name, label, line);
     const double number = text ? (double)strtoull(text, NULL, 10) : 0;
     return number > 0 ? number : otherwise;
 }
 
 /* Walks up to the mount, which in a container is the process's own group, whatever /proc calls it. */
 static double room_in_groups(const char *root, const struct hierarchy *hierarchy) {
-    struct line line;
-    const char *group = read_after(root, "proc/self/cgroup", hierarchy->marker, &line);
+    char line[PATH_MAX];
+    const char *group = read_after(root, "proc/self/cgroup", hierarchy->marker, line);
     char folder[PATH_MAX];
     if (!group || snprintf(folder, sizeof folder, "%s%s%s/", root, hierarchy->mount, group) >= PATH_MAX)
         return INFINITY;
