@@ -13,7 +13,7 @@ struct negotiation {
     struct submission first; /* which the others must match */
     int first_rank;
     struct verdict verdict;
-    bool has_asked[]; /* by rank */
+    enum { NOT_ASKED, SUBMITTED, FORFEITED } parts[]; /* by rank */
 };
 
 /* The first cause stays. */
@@ -47,7 +47,7 @@ static convoy_status take_request(struct ranks *ranks, int from, const struct su
     struct negotiation **link = &ranks->negotiations, *joined = NULL;
     for (; *link; link = &(*link)->next) {
         if (strcmp((*link)->first.name.text, request->name.text) != 0) continue;
-        if (!(*link)->has_asked[from]) break;
+        if ((*link)->parts[from] == NOT_ASKED) break;
         joined = *link;
     }
     struct negotiation *negotiation = *link;
@@ -57,7 +57,8 @@ static convoy_status take_request(struct ranks *ranks, int from, const struct su
         return CONVOY_OK;
     }
     if (!negotiation) {
-        negotiation = *link = memory_allocate(1, sizeof *negotiation + (size_t)ranks->count * sizeof(bool));
+        negotiation = *link =
+            memory_allocate(1, sizeof *negotiation + (size_t)ranks->count * sizeof *negotiation->parts);
         if (!negotiation) return CONVOY_OUT_OF_MEMORY;
         negotiation->first = *request;
         negotiation->first_rank = from;
@@ -69,42 +70,47 @@ static convoy_status take_request(struct ranks *ranks, int from, const struct su
         refuse(negotiation, "it is %s on rank %d, but %s on rank %d", describe(&negotiation->first).text,
                negotiation->first_rank, describe(request).text, from);
     negotiation->verdict.all_on_device &= request->on_device != 0;
-    negotiation->has_asked[from] = true;
+    negotiation->parts[from] = request->is_forfeit ? FORFEITED : SUBMITTED;
     return CONVOY_OK;
 }
 
 /* A refusal too waits for all the ranks, or a late request would be matched with the name's next use. */
 static bool is_complete(const struct ranks *ranks, struct negotiation *negotiation) {
     for (int rank = 0; rank < ranks->count; rank++) {
-        if (negotiation->has_asked[rank]) continue;
+        if (negotiation->parts[rank] != NOT_ASKED) continue;
         if (!ranks->peers[rank].has_left) return false;
         refuse(negotiation, "rank %d has left without submitting it", rank);
     }
     return true;
 }
 
-static void remove_negotiation(struct negotiation **link) {
-    struct negotiation *negotiation = *link;
-    *link = negotiation->next;
-    memory_free(negotiation);
-}
-
-/* A verdict is owed to each rank that asked, which after a forfeit may have left. */
-static convoy_status collect_verdicts(struct ranks *ranks) {
-    for (struct negotiation **link = &ranks->negotiations; *link;) {
+/* Takes the complete negotiations out of the list, and gives them in a list of their own. */
+static struct negotiation *take_complete(struct ranks *ranks) {
+    struct negotiation *complete = NULL;
+    for (struct negotiation **link = &ranks->negotiations, **end = &complete; *link;) {
         struct negotiation *negotiation = *link;
         if (!is_complete(ranks, negotiation)) {
             link = &negotiation->next;
             continue;
         }
-        const convoy_status status = outbox_add(&ranks->outgoing, MESSAGE_VERDICTS, &negotiation->verdict,
-                                                sizeof negotiation->verdict);
-        if (status != CONVOY_OK) return status;
-        for (int rank = 0; rank < ranks->count; rank++)
-            ranks->peers[rank].is_owed |= negotiation->has_asked[rank];
-        remove_negotiation(link);
+        *link = negotiation->next;
+        negotiation->next = NULL;
+        *end = negotiation;
+        end = &negotiation->next;
     }
-    return CONVOY_OK;
+    return complete;
+}
+
+/* Only a rank that waits gets a verdict, since one that was never received could turn up in the transport's
+ * next job. */
+static convoy_status send_verdicts(struct ranks *ranks, const struct negotiation *complete, int to) {
+    convoy_status status = CONVOY_OK;
+    for (const struct negotiation *each = complete; each && status == CONVOY_OK; each = each->next)
+        if (each->parts[to] == SUBMITTED)
+            status = outbox_add(&ranks->outgoing, MESSAGE_VERDICTS, &each->verdict, sizeof each->verdict);
+    if (status == CONVOY_OK) status = outbox_send(&ranks->outgoing, &ranks->transport, to);
+    ranks->outgoing.size = 0;
+    return status;
 }
 
 /* The whole message comes first, so that a duplicate in it is seen before its name has a verdict. */
@@ -112,15 +118,16 @@ convoy_status coordinate(struct ranks *ranks, const struct message *message) {
     convoy_status status = CONVOY_OK;
     for (size_t i = 0; i < message->count && status == CONVOY_OK; i++)
         status = take_request(ranks, message->from, (const struct submission *)message->entries + i);
-    if (status == CONVOY_OK) status = collect_verdicts(ranks);
-    for (int rank = 0; rank < ranks->count && status == CONVOY_OK; rank++) {
-        if (ranks->peers[rank].is_owed) status = outbox_send(&ranks->outgoing, &ranks->transport, rank);
-        ranks->peers[rank].is_owed = false;
-    }
-    ranks->outgoing.size = 0;
+    struct negotiation *complete = take_complete(ranks);
+    for (int rank = 0; complete && rank < ranks->count && status == CONVOY_OK; rank++)
+        status = send_verdicts(ranks, complete, rank);
+    negotiations_free(complete);
     return status;
 }
 
-void coordinator_close(struct ranks *ranks) {
-    while (ranks->negotiations) remove_negotiation(&ranks->negotiations);
+void negotiations_free(struct negotiation *list) {
+    for (struct negotiation *next; list; list = next) {
+        next = list->next;
+        memory_free(list);
+    }
 }

@@ -8,6 +8,6 @@
  * asked for, but for those that have left. */
 convoy_status coordinate(struct ranks *ranks, const struct message *message);
 
-void coordinator_close(struct ranks *ranks);
+void negotiations_free(struct negotiation *list);
 
 #endif

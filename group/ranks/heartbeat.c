@@ -27,7 +27,7 @@ convoy_status heartbeat_send(struct ranks *ranks, double waited, double now) {
     ranks->last_beat_sent = now;
     convoy_status status = CONVOY_OK;
     for (const convoy_operation *own = ranks->operations; own && status == CONVOY_OK; own = own->next)
-        if (own->state != OPERATION_DONE)
+        if (!own->is_done)
             status =
                 outbox_add(&ranks->outgoing, MESSAGE_WAITING, &own->request.name, sizeof own->request.name);
     return status == CONVOY_OK ? ranks_tell_others(ranks) : status;

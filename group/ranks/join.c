@@ -107,7 +107,7 @@ static convoy_status agree(struct ranks *ranks, convoy_status status) {
 static void destroy(struct ranks *ranks, bool is_quiet) {
     transfer_close(&ranks->transfer);
     ranks->transport.close(ranks->transport.data, is_quiet);
-    coordinator_close(ranks);
+    negotiations_free(ranks->negotiations);
     memory_free(ranks->requests.bytes);
     memory_free(ranks->outgoing.bytes);
     for (int rank = 0; ranks->peers && rank < ranks->count; rank++) memory_free(ranks->peers[rank].awaited);

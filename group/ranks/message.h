@@ -11,8 +11,8 @@
 
 enum { COORDINATOR = 0, NAME_CAPACITY = 128, CAUSE_CAPACITY = 384 };
 
-/* Rises whenever a struct in this file changes, or the steps of joining. */
-enum { PROTOCOL = 3 };
+/* Rises whenever a struct in this file changes, or who gets which message, or the steps of joining. */
+enum { PROTOCOL = 4 };
 
 enum message_kind {
     MESSAGE_REQUESTS, /* struct submission */
@@ -43,7 +43,7 @@ struct submission {
     int32_t kind, dtype, root;
     uint16_t on_device;
     uint8_t is_duplicate; /* of an operation that the sender has asked for; it asks for no second */
-    uint8_t is_forfeit;   /* the sender cannot take part, and may ask for the name again before the verdict */
+    uint8_t is_forfeit;   /* the sender cannot take part, gets no verdict, and may ask for the name again */
 };
 
 struct verdict {

@@ -4,20 +4,13 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/memory.h"
 #include "group/ranks/coordinator.h"
 #include "group/ranks/heartbeat.h"
 
-convoy_operation **operations_find(convoy_operation **list, const char *name) {
-    convoy_operation **link = list;
+convoy_operation **ranks_find(struct ranks *ranks, const char *name) {
+    convoy_operation **link = &ranks->operations;
     while (*link && strcmp((*link)->request.name.text, name) != 0) link = &(*link)->next;
     return link;
-}
-
-void operations_remove(convoy_operation **link) {
-    convoy_operation *operation = *link;
-    *link = operation->next;
-    memory_free(operation);
 }
 
 convoy_status ranks_tell_others(struct ranks *ranks) {
@@ -41,16 +34,11 @@ void ranks_check(struct ranks *ranks, convoy_status status) {
 /* ---- Messages ---- */
 
 static void take_verdict(struct ranks *ranks, const struct verdict *verdict) {
-    convoy_operation **forfeit = operations_find(&ranks->forfeits, verdict->name.text);
-    if (*forfeit) {
-        operations_remove(forfeit);
-        return;
-    }
-    convoy_operation *operation = *operations_find(&ranks->operations, verdict->name.text);
-    if (!operation) return; /* this rank is the one that left */
+    convoy_operation *operation = *ranks_find(ranks, verdict->name.text);
+    if (!operation) return; /* a stray from the transport's last job */
     operation->verdict = *verdict;
-    operation->state = verdict->refusal.text[0] ? OPERATION_DONE : OPERATION_APPROVED;
-    if (operation->state == OPERATION_DONE) return;
+    operation->is_done = verdict->refusal.text[0] != '\0';
+    if (operation->is_done) return;
     convoy_operation **link = &ranks->approved;
     while (*link) link = &(*link)->next_approved;
     *link = operation;
@@ -101,7 +89,7 @@ static bool advance_transfers(struct ranks *ranks) {
         ranks_check(ranks, transfer_advance(&ranks->transfer, operation, &has_arrived));
         if (!has_arrived) break;
         has_advanced = true;
-        if (operation->state == OPERATION_DONE) ranks->approved = operation->next_approved;
+        if (operation->is_done) ranks->approved = operation->next_approved;
     }
     return has_advanced;
 }

@@ -23,10 +23,7 @@ convoy_status ranks_tell_others(struct ranks *ranks);
 /* Sends the coordinator the requests that it has not had yet. */
 void ranks_announce(struct ranks *ranks);
 
-/* The link of a list that leads to its first operation of that name, or the null one at the end. */
-convoy_operation **operations_find(convoy_operation **list, const char *name);
-
-/* Takes out of its list the operation that the link leads to, and frees it. */
-void operations_remove(convoy_operation **link);
+/* The link that leads to the operation of that name, or else the null one at the end of the list. */
+convoy_operation **ranks_find(struct ranks *ranks, const char *name);
 
 #endif

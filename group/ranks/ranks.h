@@ -15,7 +15,7 @@ struct watchdog {
 struct convoy_operation {
     convoy_operation *next;          /* among all that hold a name, the oldest first */
     convoy_operation *next_approved; /* among those that await their transfer */
-    enum { OPERATION_SUBMITTED, OPERATION_APPROVED, OPERATION_DONE } state;
+    bool is_done;
     struct submission request;
     convoy_values values;
     struct verdict verdict;
@@ -25,7 +25,6 @@ struct convoy_operation {
 /* What a rank knows of another, or of itself. */
 struct peer {
     bool has_left;
-    bool is_owed; /* one of the verdicts that the coordinator is about to send */
 
     /* Its last heartbeat. */
     double heard;
@@ -42,7 +41,6 @@ struct ranks {
 
     pthread_mutex_t lock; /* guards all below, and the transport */
     convoy_operation *operations, *approved;
-    convoy_operation *forfeits; /* each is owed a verdict, before any operation of its name */
     struct outbox requests, outgoing;
     struct negotiation *negotiations; /* the coordinator's: one for each use of a name, the oldest first */
     struct transfer transfer;

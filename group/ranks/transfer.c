@@ -176,7 +176,7 @@ convoy_status transfer_advance(struct transfer *transfer, convoy_operation *oper
     transfer->moving = 0;
     if (transfer->moved < operation->values.count) return CONVOY_OK;
     transfer->moved = 0;
-    operation->state = OPERATION_DONE;
+    operation->is_done = true;
     return CONVOY_OK;
 }
 

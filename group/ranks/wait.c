@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
 #include "group/ranks/heartbeat.h"
 #include "group/ranks/progress.h"
 
@@ -20,18 +21,13 @@ static void rest(struct ranks *ranks, double idle_seconds) {
     (void)pthread_mutex_lock(&ranks->lock);
 }
 
-/* A verdict that was never received could turn up in the transport's next job. */
-static bool is_awaited(const struct ranks *ranks, int rank) {
-    return !ranks->peers[rank].has_left || (rank == COORDINATOR && ranks->forfeits);
-}
-
 /* Sets is_missing, and the error text to a description of the wait. */
 static void describe_wait(struct ranks *ranks, const convoy_operation *operation, double waited, double now) {
     for (int rank = 0; rank < ranks->count; rank++)
         ranks->is_missing[rank] =
             operation
                 ? rank != ranks->rank && !heartbeat_names(ranks, rank, operation->request.name.text, now)
-                : is_awaited(ranks, rank);
+                : !ranks->peers[rank].has_left;
     const struct cause missing = rank_list(ranks->is_missing, ranks->count);
     if (!operation)
         error_set("waited %.3g s for %s to leave", waited, missing.text);
@@ -56,16 +52,16 @@ static void report_one(struct ranks *ranks, const convoy_operation *operation, d
 static void report(struct ranks *ranks, double waited, double now) {
     if (!ranks->operations) report_one(ranks, NULL, waited, now);
     for (convoy_operation *own = ranks->operations; own; own = own->next) {
-        if (own->state != OPERATION_DONE) report_one(ranks, own, waited, now);
+        if (!own->is_done) report_one(ranks, own, waited, now);
         own->watchdog.waited_at_report = own->watchdog.waited;
     }
 }
 
 static bool is_over(const struct ranks *ranks, const convoy_operation *operation) {
     if (ranks_have_failed(ranks)) return true;
-    if (operation) return operation->state == OPERATION_DONE;
+    if (operation) return operation->is_done;
     for (int rank = 0; rank < ranks->count; rank++)
-        if (is_awaited(ranks, rank)) return false;
+        if (!ranks->peers[rank].has_left) return false;
     return true;
 }
 
@@ -116,7 +112,7 @@ convoy_status ranks_poll(struct ranks *ranks) {
 }
 
 static convoy_status outcome_of(const struct ranks *ranks, const convoy_operation *operation) {
-    if (operation->state != OPERATION_DONE) return ranks_status(ranks);
+    if (!operation->is_done) return ranks_status(ranks);
     if (!operation->verdict.refusal.text[0]) return CONVOY_OK;
     return FAIL(CONVOY_INVALID, "\"%s\" was not done: %s", operation->request.name.text,
                 operation->verdict.refusal.text);
@@ -146,7 +142,8 @@ convoy_status ranks_wait(struct ranks *ranks, convoy_operation *operation) {
     if (status == CONVOY_OK) {
         wait_until_over(ranks, operation);
         status = outcome_of(ranks, operation);
-        operations_remove(operations_find(&ranks->operations, operation->request.name.text));
+        *ranks_find(ranks, operation->request.name.text) = operation->next;
+        memory_free(operation);
     }
     (void)pthread_mutex_unlock(&ranks->lock);
     return status;
@@ -175,7 +172,6 @@ convoy_status ranks_take_leave(struct ranks *ranks) {
     (void)ranks_advance(ranks); /* the notice of a duplicate may be unsent */
     if (!ranks_have_failed(ranks)) ranks_check(ranks, say_farewell(ranks));
     wait_until_over(ranks, NULL);
-    while (ranks->forfeits) operations_remove(&ranks->forfeits);
     const convoy_status status = ranks_status(ranks);
     (void)pthread_mutex_unlock(&ranks->lock);
     return status;

@@ -48,5 +48,5 @@ endfunction()
 
 match_by_order(requests_by_order group/ranks/coordinator.c
   "strcmp((*link)->first.name.text, request->name.text) != 0" "false")
-match_by_order(verdicts_by_order group/ranks/progress.c "*operations_find(&ranks->operations, verdict->name.text)"
-  "ranks->operations; while (operation && operation->state != OPERATION_SUBMITTED) operation = operation->next")
+match_by_order(verdicts_by_order group/ranks/progress.c "*ranks_find(ranks, verdict->name.text)"
+  "ranks->operations; while (operation && operation->verdict.name.text[0]) operation = operation->next")
