@@ -116,7 +116,7 @@ static convoy_status send_verdicts(struct ranks *ranks, const struct negotiation
 /* The whole message comes first, so that a duplicate in it is seen before its name has a verdict. */
 convoy_status coordinate(struct ranks *ranks, const struct message *message) {
     convoy_status status = CONVOY_OK;
-    for (size_t i = 0; i < message->count && status == CONVOY_OK; i++)
+    for (size_t i = 0; i < message->size / sizeof(struct submission) && status == CONVOY_OK; i++)
         status = take_request(ranks, message->from, (const struct submission *)message->entries + i);
     struct negotiation *complete = take_complete(ranks);
     for (int rank = 0; complete && rank < ranks->count && status == CONVOY_OK; rank++)

@@ -11,10 +11,10 @@
 
 convoy_status heartbeat_hear(struct ranks *ranks, const struct message *message, double now) {
     struct peer *peer = &ranks->peers[message->from];
-    struct operation_name *names = memory_resize(peer->awaited, message->count, sizeof *names);
+    struct operation_name *names = memory_resize(peer->awaited, message->size, 1);
     if (!names) return CONVOY_OUT_OF_MEMORY;
-    peer->awaited = memcpy(names, message->entries, message->count * sizeof *names);
-    peer->awaited_count = message->count;
+    peer->awaited = memcpy(names, message->entries, message->size);
+    peer->awaited_count = message->size / sizeof *names;
     peer->heard = ranks->last_beat_heard = now;
     return CONVOY_OK;
 }

@@ -36,11 +36,6 @@ convoy_status outbox_send(const struct outbox *outbox, const convoy_transport *t
 }
 
 convoy_status message_receive(const convoy_transport *transport, struct message *message) {
-    static const size_t entry_sizes[MESSAGE_KINDS] = {[MESSAGE_REQUESTS] = sizeof(struct submission),
-                                                      [MESSAGE_VERDICTS] = sizeof(struct verdict),
-                                                      [MESSAGE_WAITING] = sizeof(struct operation_name),
-                                                      [MESSAGE_FAILURE] = sizeof(struct cause),
-                                                      [MESSAGE_FAREWELL] = sizeof(struct submission)};
     int32_t from = -1;
     const void *bytes = NULL;
     size_t size = 0;
@@ -52,7 +47,6 @@ convoy_status message_receive(const convoy_transport *transport, struct message 
     if (size < sizeof *header || header->protocol != PROTOCOL || header->kind < 0 ||
         header->kind >= MESSAGE_KINDS)
         return FAIL(CONVOY_DEVICE_FAILURE, "rank %d runs another version of Convoy", from);
-    *message = (struct message){from, (enum message_kind)header->kind, header + 1,
-                                (size - sizeof *header) / entry_sizes[header->kind]};
+    *message = (struct message){from, (enum message_kind)header->kind, header + 1, size - sizeof *header};
     return CONVOY_OK;
 }

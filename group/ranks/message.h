@@ -68,7 +68,7 @@ struct message {
     int from; /* -1 if none has come */
     enum message_kind kind;
     const void *entries; /* until the next call */
-    size_t count;
+    size_t size;         /* of them all, in bytes */
 };
 
 convoy_status message_receive(const convoy_transport *transport, struct message *message);

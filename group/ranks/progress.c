@@ -48,7 +48,7 @@ static convoy_status take_message(struct ranks *ranks, const struct message *mes
     switch (message->kind) {
     case MESSAGE_REQUESTS: return coordinate(ranks, message);
     case MESSAGE_VERDICTS:
-        for (size_t i = 0; i < message->count; i++)
+        for (size_t i = 0; i < message->size / sizeof(struct verdict); i++)
             take_verdict(ranks, (const struct verdict *)message->entries + i);
         return CONVOY_OK;
     case MESSAGE_WAITING: return heartbeat_hear(ranks, message, clock_seconds());
