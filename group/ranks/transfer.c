@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "context/gpu/stream.h"
 #include "group/ranks/ranks.h"
+#include "kernels/cpu/kernels.h"
 #include "solvers/gpu/engine/copy.h"
 
 /* Enough to hide a network's latency, and little enough to stay in the cache between its two copies. */
@@ -20,8 +21,9 @@ static bool is_sum_of_halves(const struct submission *request) {
 /* ---- Through NCCL ---- */
 
 /* Queues a copy of the piece that is moving. */
-static void convert(struct transfer *transfer, struct gpu_stream *stream, enum convoy_dtype from_type,
-                    const void *from, enum convoy_dtype to_type, void *to) {
+static void convert_on_device(struct transfer *transfer, struct gpu_stream *stream,
+                              enum convoy_dtype from_type, const void *from, enum convoy_dtype to_type,
+                              void *to) {
     const struct view line = {{1, 1, 1, 1, 1, transfer->moving}, {[VIEW_RANK - 1] = 1}};
     const struct gpu_copy copy =
         copy_plan(&transfer->kernels, &transfer->context->gpu, (struct typed_view){line, from_type},
@@ -48,8 +50,8 @@ static void start_on_device(struct transfer *transfer, struct gpu_stream *stream
         transfer->moving = min64(values->count - transfer->moved, DEVICE_PIECE_VALUES);
         transfer->is_widened = true;
         transfer->stream = values->stream;
-        convert(transfer, stream, dtype, element_at(dtype, values->data, transfer->moved), CONVOY_F32,
-                transfer->device_buffer);
+        convert_on_device(transfer, stream, dtype, element_at(dtype, values->data, transfer->moved),
+                          CONVOY_F32, transfer->device_buffer);
         communicator_sum(&transfer->communicator, stream, transfer->device_buffer, (size_t)transfer->moving,
                          CONVOY_F32);
     }
@@ -64,8 +66,8 @@ static convoy_status advance_on_device(struct transfer *transfer, const convoy_o
     if (!transfer->moving) start_on_device(transfer, &stream, operation);
     *has_arrived = communicator_poll(&transfer->communicator, &stream);
     if (*has_arrived && transfer->is_widened) {
-        convert(transfer, &stream, CONVOY_F32, transfer->device_buffer, dtype,
-                writable_element_at(dtype, operation->values.data, transfer->moved));
+        convert_on_device(transfer, &stream, CONVOY_F32, transfer->device_buffer, dtype,
+                          writable_element_at(dtype, operation->values.data, transfer->moved));
         transfer->is_widened = gpu_wait(&stream) != CONVOY_OK;
     }
     return gpu_stream_close(&stream);
@@ -73,82 +75,64 @@ static convoy_status advance_on_device(struct transfer *transfer, const convoy_o
 
 /* ---- Through the host ---- */
 
-/* A piece of an operation. Half types are summed in f32: they arrive in the buffer's second part, and are
- * widened into its first. */
-struct piece {
-    enum convoy_dtype dtype, wire_dtype;
-    void *own, *plain, *wire; /* the caller's; a copy of that on the host; what travels */
-    int64_t count;
-};
-
-static struct piece piece_of(const struct transfer *transfer, const convoy_operation *operation) {
-    const convoy_values *values = &operation->values;
-    const enum convoy_dtype dtype = (enum convoy_dtype)values->dtype;
-    const bool widens = is_sum_of_halves(&operation->request);
-    const enum convoy_dtype wire_dtype = widens ? CONVOY_F32 : dtype;
-    return (struct piece){
-        .dtype = dtype,
-        .wire_dtype = wire_dtype,
-        .own = writable_element_at(dtype, values->data, transfer->moved),
-        .plain = (char *)transfer->buffer + (widens ? PIECE_BYTES : 0),
-        .wire = transfer->buffer,
-        .count = min64(values->count - transfer->moved, PIECE_BYTES / (int64_t)dtype_size(wire_dtype))};
+/* Where the host has a piece in the caller's type. What travels is in the buffer's first part, so half types
+ * that are summed in f32 stop in its second. */
+static char *plain_piece(const struct transfer *transfer, const convoy_operation *operation) {
+    return (char *)transfer->buffer + (is_sum_of_halves(&operation->request) ? PIECE_BYTES : 0);
 }
 
-static convoy_status copy(const struct transfer *transfer, const convoy_values *values,
-                          const struct piece *piece, bool is_inward) {
-    const size_t bytes = (size_t)piece->count * dtype_size(piece->dtype);
+/* Copies the piece that is moving from the caller's memory to the host's, or back. */
+static convoy_status copy(const struct transfer *transfer, const convoy_operation *operation,
+                          bool is_inward) {
+    const convoy_values *values = &operation->values;
+    const enum convoy_dtype dtype = (enum convoy_dtype)values->dtype;
+    void *own = writable_element_at(dtype, values->data, transfer->moved);
+    void *plain = plain_piece(transfer, operation);
+    const size_t bytes = (size_t)transfer->moving * dtype_size(dtype);
     if (!values->on_device) {
-        memcpy(is_inward ? piece->plain : piece->own, is_inward ? piece->own : piece->plain, bytes);
+        memcpy(is_inward ? plain : own, is_inward ? own : plain, bytes);
         return CONVOY_OK;
     }
     struct gpu_stream stream = gpu_stream_open(transfer->context->gpu.session, values->stream);
     if (is_inward)
-        gpu_download(&stream, piece->plain, piece->own, bytes);
+        gpu_download(&stream, plain, own, bytes);
     else
-        gpu_upload(&stream, piece->own, piece->plain, bytes);
+        gpu_upload(&stream, own, plain, bytes);
     (void)gpu_wait(&stream);
     return gpu_stream_close(&stream);
 }
 
-static void widen(const struct piece *piece) {
-    const uint16_t *halves = piece->plain;
-    float *floats = piece->wire;
-    for (int64_t i = 0; i < piece->count; i++)
-        floats[i] = piece->dtype == CONVOY_F16 ? f16_widen(halves[i]) : bf16_widen(halves[i]);
+static void convert_on_host(const struct transfer *transfer, enum convoy_dtype from_type, const void *from,
+                            enum convoy_dtype to_type, void *to) {
+    const struct copy row = {from, to, 1, transfer->moving, {0, 1}, {0, 1}, from_type, to_type, .zero = 0};
+    transfer->context->cpu.kernels->copy(&row);
 }
 
-static void narrow(const struct piece *piece) {
-    uint16_t *halves = piece->plain;
-    const float *floats = piece->wire;
-    for (int64_t i = 0; i < piece->count; i++)
-        halves[i] = piece->dtype == CONVOY_F16 ? f16_narrow(floats[i]) : bf16_narrow(floats[i]);
-}
-
-static convoy_status start_piece(struct transfer *transfer, const convoy_operation *operation,
-                                 const struct piece *piece) {
-    const int32_t root = operation->request.root, count = (int32_t)piece->count;
-    const bool is_sum = operation->request.kind == OPERATION_SUM;
+static convoy_status start_on_host(struct transfer *transfer, const convoy_operation *operation) {
+    const struct submission *request = &operation->request;
+    const enum convoy_dtype dtype = (enum convoy_dtype)request->dtype;
+    const enum convoy_dtype wire_dtype = is_sum_of_halves(request) ? CONVOY_F32 : dtype;
+    const bool is_sum = request->kind == OPERATION_SUM;
+    transfer->moving = min64(request->count - transfer->moved, PIECE_BYTES / (int64_t)dtype_size(wire_dtype));
     const convoy_status status =
-        is_sum || root == transfer->rank ? copy(transfer, &operation->values, piece, true) : CONVOY_OK;
+        is_sum || request->root == transfer->rank ? copy(transfer, operation, true) : CONVOY_OK;
     if (status != CONVOY_OK) return status;
-    if (piece->wire_dtype != piece->dtype) widen(piece);
+    void *wire = transfer->buffer;
+    if (wire_dtype != dtype)
+        convert_on_host(transfer, dtype, plain_piece(transfer, operation), wire_dtype, wire);
 
     const convoy_transport *transport = transfer->transport;
-    const int32_t bytes = count * (int32_t)dtype_size(piece->dtype);
-    transfer->moving = count;
+    const int32_t count = (int32_t)transfer->moving, bytes = count * (int32_t)dtype_size(dtype);
     transfer->is_in_transport = true;
-    return transport_check(is_sum
-                               ? transport->start_sum(transport->data, piece->wire, count, piece->wire_dtype)
-                               : transport->start_broadcast(transport->data, piece->wire, bytes, root));
+    return transport_check(is_sum ? transport->start_sum(transport->data, wire, count, wire_dtype)
+                                  : transport->start_broadcast(transport->data, wire, bytes, request->root));
 }
 
 static convoy_status advance_on_host(struct transfer *transfer, const convoy_operation *operation,
                                      bool *has_arrived) {
     if (!transfer->buffer) transfer->buffer = memory_allocate_buffer(PIECE_BYTES + PIECE_BYTES / 2);
     if (!transfer->buffer) return CONVOY_OUT_OF_MEMORY;
-    const struct piece piece = piece_of(transfer, operation);
-    convoy_status status = transfer->moving ? CONVOY_OK : start_piece(transfer, operation, &piece);
+    convoy_status status = transfer->moving ? CONVOY_OK : start_on_host(transfer, operation);
     int32_t is_done = false;
     if (status == CONVOY_OK)
         status = transport_check(transfer->transport->test(transfer->transport->data, &is_done));
@@ -156,10 +140,12 @@ static convoy_status advance_on_host(struct transfer *transfer, const convoy_ope
 
     *has_arrived = true;
     transfer->is_in_transport = false;
-    if (piece.wire_dtype != piece.dtype) narrow(&piece);
-    const bool is_source =
-        operation->request.kind == OPERATION_BROADCAST && operation->request.root == transfer->rank;
-    return is_source ? CONVOY_OK : copy(transfer, &operation->values, &piece, false);
+    const struct submission *request = &operation->request;
+    if (is_sum_of_halves(request))
+        convert_on_host(transfer, CONVOY_F32, transfer->buffer, (enum convoy_dtype)request->dtype,
+                        plain_piece(transfer, operation));
+    const bool is_source = request->kind == OPERATION_BROADCAST && request->root == transfer->rank;
+    return is_source ? CONVOY_OK : copy(transfer, operation, false);
 }
 
 /* ---- Either way ---- */
