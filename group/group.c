@@ -34,24 +34,18 @@ static bool suits_nccl(const convoy_group *group) {
     return true;
 }
 
-static convoy_status try_to_link(convoy_group *group) {
+convoy_status group_link(convoy_group *group) {
+    if (group->is_link_decided || !suits_nccl(group)) return CONVOY_OK;
     const struct context *contexts[MAX_MEMBERS], *first = group->members[0].context;
     for (int i = 0; i < group->count; i++) contexts[i] = group->members[i].context;
     bool has_nccl = false;
     convoy_status status = nccl_decide(first, NCCL_IN_PROCESS, &has_nccl);
-    if (!has_nccl) return status;
-    status = communicators_link(contexts, group->count, group->communicators);
-    if (status != CONVOY_DEVICE_FAILURE || first->nccl != NCCL_IF_FOUND) return status;
-    log_message(&first->log, CONVOY_LOG_WARNING, "sums will be slower, since %s", error_text());
-    return CONVOY_OK;
-}
-
-convoy_status group_link(convoy_group *group, bool *by_nccl) {
-    const convoy_status status =
-        !group->is_link_decided && suits_nccl(group) ? try_to_link(group) : CONVOY_OK;
-    group->is_link_decided = status == CONVOY_OK;
-    *by_nccl = group->communicators[0].handle != NULL;
-    return status;
+    if (has_nccl) status = communicators_link(contexts, group->count, group->communicators);
+    const bool does_without = status == CONVOY_DEVICE_FAILURE && first->nccl == NCCL_IF_FOUND;
+    if (does_without)
+        log_message(&first->log, CONVOY_LOG_WARNING, "sums will be slower, since %s", error_text());
+    group->is_link_decided = status == CONVOY_OK || does_without;
+    return does_without ? CONVOY_OK : status;
 }
 
 /* ---- Places ---- */

@@ -44,8 +44,8 @@ static inline struct range group_share(const convoy_group *group, int member, in
  * member's stream is being captured. */
 convoy_status group_check_streams(const convoy_group *group);
 
-/* Says whether sums go through NCCL. The first call links the devices, which takes seconds. */
-convoy_status group_link(convoy_group *group, bool *by_nccl);
+/* Gives the communicators their handles if sums can go through NCCL. The first call takes seconds. */
+convoy_status group_link(convoy_group *group);
 
 /* ---- Places: a member's index, or CONVOY_HOST ---- */
 

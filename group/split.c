@@ -22,10 +22,10 @@ static convoy_status check_density(const struct problem *problem,
 /* NCCL chooses its order by the machine's topology, and needs a term from every member. */
 static convoy_status open_sums(struct split *split, bool is_deterministic) {
     const struct problem *problem = &split->problem;
+    const bool may_link = !is_deterministic && split->share_count == split->group->count;
+    convoy_status status = may_link ? group_link(split->group) : CONVOY_OK;
     struct sum_shape shape = {.term_type = problem_sum_type(problem), .terms = split->share_count};
-    convoy_status status = CONVOY_OK;
-    if (!is_deterministic && shape.terms == split->group->count)
-        status = group_link(split->group, &shape.by_nccl);
+    shape.by_nccl = may_link && split->group->communicators[0].handle;
     for (int operand = OPERAND_OUT; operand < OPERANDS && split->bytes[operand] > 0 && status == CONVOY_OK;
          operand++) {
         shape.type = operand == OPERAND_OUT ? problem->types[TENSOR_W] : problem->bias_type;

@@ -1,6 +1,5 @@
 /* Running a split batch. Each step is queued for all members before the next, so that no device waits for
  * another's convolution just to copy an input from it, and a missing input leaves the results untouched. */
-#include "base/arithmetic.h"
 #include "group/split.h"
 
 /* One member's memory for a run. */
@@ -104,15 +103,6 @@ static convoy_status convolve(struct run *run, int member) {
     return gpu_stream_close(&stream);
 }
 
-/* The CPU's share is done on this thread, so the GPUs get theirs first. */
-static convoy_status convolve_on_gpu(struct run *run, int member) {
-    return group_place(run->split->group, member) != CONVOY_HOST ? convolve(run, member) : CONVOY_OK;
-}
-
-static convoy_status convolve_on_cpu(struct run *run, int member) {
-    return group_place(run->split->group, member) == CONVOY_HOST ? convolve(run, member) : CONVOY_OK;
-}
-
 static convoy_status commit_result(const struct run *run, int result) {
     convoy_buffer *buffer = run->operands->buffers[OPERAND_OUT + result];
     const uint64_t version = buffer->newest + 1;
@@ -123,13 +113,17 @@ static convoy_status commit_result(const struct run *run, int result) {
 }
 
 convoy_status split_run(struct split *split, const struct split_operands *operands) {
-    static convoy_status (*const steps[])(struct run *, int) = {read_inputs, open_results, convolve_on_gpu,
-                                                                convolve_on_cpu};
     struct run run = {.split = split, .operands = operands};
+    const int shares = split->share_count;
     convoy_status status = CONVOY_OK;
-    for (size_t step = 0; step < COUNT_OF(steps); step++)
-        for (int member = 0; member < split->share_count && status == CONVOY_OK; member++)
-            status = steps[step](&run, member);
+    for (int member = 0; member < shares && status == CONVOY_OK; member++) status = read_inputs(&run, member);
+    for (int member = 0; member < shares && status == CONVOY_OK; member++)
+        status = open_results(&run, member);
+    /* The CPU's share is done on this thread, so the GPUs get theirs first. */
+    for (int member = 0; member < shares && status == CONVOY_OK; member++)
+        if (group_place(split->group, member) != CONVOY_HOST) status = convolve(&run, member);
+    for (int member = 0; member < shares && status == CONVOY_OK; member++)
+        if (group_place(split->group, member) == CONVOY_HOST) status = convolve(&run, member);
     for (int i = 0; i < split->sum_count && status == CONVOY_OK; i++) status = sum_finish(&split->sums[i]);
     for (int i = 0; i < RESULTS && split->bytes[OPERAND_OUT + i] > 0 && status == CONVOY_OK; i++)
         status = commit_result(&run, i);
