@@ -33,28 +33,21 @@ static convoy_status read_limit(double option, const char *option_name, enum var
 
 /* ---- Agreeing ---- */
 
-/* How a rank has come through a step of joining. */
-enum outcome { OUTCOME_READY, OUTCOME_LACKS_NCCL, OUTCOME_FAILED };
-
-static struct cause list_ranks(struct ranks *ranks, const int32_t *outcomes, enum outcome listed) {
-    for (int rank = 0; rank < ranks->count; rank++)
-        ranks->is_missing[rank] = outcomes[rank] == (int32_t)listed;
-    return rank_list(ranks->is_missing, ranks->count);
-}
-
 /* Makes one rank's failure every rank's, so that none goes on to wait for it, and lists those that lack NCCL.
- */
+ * A sum gathers both lists, since each flag is set by one rank alone. */
 static convoy_status share_status(struct ranks *ranks, convoy_status own, bool has_nccl,
                                   struct cause *lacking) {
     const struct cause error = cause_of_error();
-    int32_t *outcomes = memory_allocate((size_t)ranks->count, sizeof *outcomes);
-    if (!outcomes) return CONVOY_OUT_OF_MEMORY;
-    outcomes[ranks->rank] = own != CONVOY_OK ? OUTCOME_FAILED : has_nccl ? OUTCOME_READY : OUTCOME_LACKS_NCCL;
-    const convoy_status status =
-        ranks_exchange(ranks, JOIN_NAME, OPERATION_SUM, outcomes, (size_t)ranks->count);
-    const struct cause failed = list_ranks(ranks, outcomes, OUTCOME_FAILED);
-    *lacking = list_ranks(ranks, outcomes, OUTCOME_LACKS_NCCL);
-    memory_free(outcomes);
+    const size_t words = (size_t)ranks->count; /* enough for two flags of each rank */
+    bool *has_failed = memory_allocate(words, sizeof(int32_t));
+    if (!has_failed) return CONVOY_OUT_OF_MEMORY;
+    bool *lacks_nccl = has_failed + ranks->count;
+    has_failed[ranks->rank] = own != CONVOY_OK;
+    lacks_nccl[ranks->rank] = !has_nccl;
+    const convoy_status status = ranks_exchange(ranks, JOIN_NAME, OPERATION_SUM, has_failed, words);
+    const struct cause failed = rank_list(has_failed, ranks->count);
+    *lacking = rank_list(lacks_nccl, ranks->count);
+    memory_free(has_failed);
     if (own != CONVOY_OK) return FAIL(own, "%s", error.text);
     if (status != CONVOY_OK || !failed.text[0]) return status;
     return FAIL(CONVOY_DEVICE_FAILURE, "%s could not join; the error there says why", failed.text);
