@@ -264,7 +264,8 @@ static convoy_status pull(convoy_buffer *buffer, struct reading reading, char *m
         status = make_room(buffer, reader.place, reading.range, reading.version, room);
     if (status == CONVOY_OK) status = gather(&reader, room ? (*room)->memory : memory);
     reader.stream.status = status;
-    return gpu_stream_close(&reader.stream);
+    const convoy_status closed = gpu_stream_close(&reader.stream);
+    return status != CONVOY_OK ? status : closed;
 }
 
 static struct replica *own_replica(const convoy_buffer *buffer, struct reading reading) {
