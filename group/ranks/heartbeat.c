@@ -11,10 +11,10 @@
 
 convoy_status heartbeat_hear(struct ranks *ranks, const struct message *message, double now) {
     struct peer *peer = &ranks->peers[message->from];
-    struct operation_name *names = memory_resize(peer->awaited, message->count, sizeof *names);
+    struct operation_name *names = memory_resize(peer->awaited, message->size, 1);
     if (!names) return CONVOY_OUT_OF_MEMORY;
-    peer->awaited = memcpy(names, message->entries, message->count * sizeof *names);
-    peer->awaited_count = message->count;
+    peer->awaited = memcpy(names, message->entries, message->size);
+    peer->awaited_count = message->size / sizeof *names;
     peer->heard = ranks->last_beat_heard = now;
     return CONVOY_OK;
 }
@@ -27,7 +27,7 @@ convoy_status heartbeat_send(struct ranks *ranks, double waited, double now) {
     ranks->last_beat_sent = now;
     convoy_status status = CONVOY_OK;
     for (const convoy_operation *own = ranks->operations; own && status == CONVOY_OK; own = own->next)
-        if (own->state != OPERATION_DONE)
+        if (!own->is_done)
             status =
                 outbox_add(&ranks->outgoing, MESSAGE_WAITING, &own->request.name, sizeof own->request.name);
     return status == CONVOY_OK ? ranks_tell_others(ranks) : status;
