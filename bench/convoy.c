@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "bench/implementation.h"
-#include "context/gpu/vendors/library.h"
+#include "context/library.h"
 
 /* clang-format off */
 #define FUNCTIONS(X) \

@@ -11,6 +11,4 @@ target_sources(convoy_internal PRIVATE
   vendors/cublas.c
   vendors/cuda.c
   vendors/hip.c
-  vendors/library.c
-  vendors/packages.c
 )

@@ -7,7 +7,7 @@
 
 #include "context/context.h"
 #include "context/gpu/vendors/declarations.h"
-#include "context/gpu/vendors/library.h"
+#include "context/library.h"
 
 /* ---- Whether to use it ---- */
 

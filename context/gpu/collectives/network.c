@@ -8,7 +8,7 @@
 
 #include "base/environment.h"
 #include "base/text/append.h"
-#include "context/gpu/vendors/library.h"
+#include "context/library.h"
 
 /* A plug-in exports ncclNetPlugin_vN for each version of the interface that it speaks. */
 enum { NEWEST_INTERFACE = 32, OLDEST_INTERFACE = 4 };

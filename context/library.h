@@ -1,6 +1,6 @@
-/* A vendor's shared library, opened for good. */
-#ifndef CONVOY_CONTEXT_GPU_VENDORS_LIBRARY_H
-#define CONVOY_CONTEXT_GPU_VENDORS_LIBRARY_H
+/* Finding a shared library at run time, and opening it for good. */
+#ifndef CONVOY_CONTEXT_LIBRARY_H
+#define CONVOY_CONTEXT_LIBRARY_H
 
 #include <stdbool.h>
 #include <stddef.h>
