@@ -14,7 +14,7 @@
 
 #define MEMBER(name) __typeof__(convoy_##name) *name; /* NOLINT(bugprone-macro-parentheses) */
 #define OWN(name) convoy_##name,
-#define SYMBOL(name) {"convoy_" #name, offsetof(struct api, name)},
+#define SYMBOL(name) "convoy_" #name ","
 
 /* Of this build or another. */
 struct api {
@@ -91,10 +91,9 @@ static void close_build(struct implementation *implementation) {
 
 convoy_status implementation_open_convoy(const char *file, const convoy_context_options *options,
                                          struct implementation **implementation) {
-    static const struct symbol symbols[] = {FUNCTIONS(SYMBOL){NULL, 0}};
     struct api api = {FUNCTIONS(OWN)};
     struct library library;
-    if (file && !(library_open_file(&library, file) && library_bind(&library, symbols, &api)))
+    if (file && !(library_open_file(&library, file) && library_bind(&library, FUNCTIONS(SYMBOL), &api)))
         return FAIL(CONVOY_INVALID, "the other build cannot be used: %s", library.text);
 
     struct build *build = memory_allocate(1, sizeof *build);

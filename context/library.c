@@ -11,6 +11,7 @@
 #include "base/arithmetic.h"
 #include "base/environment.h"
 #include "base/folder.h"
+#include "base/names.h"
 #include "base/text/append.h"
 
 /* From the folder of an installation's programs. Debian says dist-packages where others say site-packages. */
@@ -160,15 +161,17 @@ void library_give_up(struct library *library, const char *reason) {
     library->handle = NULL;
 }
 
-bool library_bind(struct library *library, const struct symbol *symbols, void *functions) {
-    for (const struct symbol *symbol = symbols; symbol->name; symbol++) {
-        void *function = dlsym(library->handle, symbol->name);
+bool library_bind(struct library *library, const char *symbols, void *functions) {
+    char symbol[128];
+    for (char *member = functions; name_list_next(&symbols, symbol, sizeof symbol);
+         member += sizeof(void *)) {
+        void *function = dlsym(library->handle, symbol);
         if (!function) {
-            APPEND(library->text, " lacks %s", symbol->name);
+            APPEND(library->text, " lacks %s", symbol);
             library->handle = NULL;
             return false;
         }
-        memcpy((char *)functions + symbol->offset, &function, sizeof function);
+        memcpy(member, &function, sizeof function);
     }
     return true;
 }

@@ -3,13 +3,6 @@
 #define CONVOY_CONTEXT_LIBRARY_H
 
 #include <stdbool.h>
-#include <stddef.h>
-
-/* A function's symbol, and the place of its pointer in a struct. A list ends with a null name. */
-struct symbol {
-    const char *name;
-    size_t offset;
-};
 
 struct library {
     void *handle;   /* null if it was not found or will not do */
@@ -42,7 +35,8 @@ void library_load_beside(const struct library *library, const char *file);
 /* `reason` follows the library's path in its text. */
 void library_give_up(struct library *library, const char *reason);
 
-/* Fills a struct of functions from an open library, which is given up if it lacks one. */
-bool library_bind(struct library *library, const struct symbol *symbols, void *functions);
+/* Fills a struct that holds nothing but pointers to functions. `symbols` names them in their order, split by
+ * commas. The library must be open, and is given up if it lacks one. */
+bool library_bind(struct library *library, const char *symbols, void *functions);
 
 #endif

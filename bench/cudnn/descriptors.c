@@ -3,13 +3,10 @@
 #include "base/arithmetic.h"
 #include "context/gpu/vendors/vendor.h"
 
-#define SYMBOL(member, symbol, ...) {#symbol, offsetof(struct cudnn_functions, member)},
-
 convoy_status cudnn_load(struct cudnn_functions *cudnn) {
-    static const struct symbol symbols[] = {CUDNN_FUNCTIONS(SYMBOL){0}};
     struct library library;
     if (library_open(&library, (struct library_query){"libcudnn", cuda_vendor.compiler.paths, 9, 9}) &&
-        library_bind(&library, symbols, cudnn))
+        library_bind(&library, CUDNN_FUNCTIONS(AS_SYMBOL), cudnn))
         return CONVOY_OK;
     return FAIL(CONVOY_UNSUPPORTED, "the rival on a CUDA device is cuDNN, but %s", library.text);
 }

@@ -20,9 +20,8 @@ static void the_newest_version_serves_unless_another_is_loaded(void **state) {
     assert_true(library_open(&library, (struct library_query){"libversioned", &paths, 4, 2}));
     assert_mentions(library.text, "libversioned.so.3");
 
-    const struct symbol symbols[] = {{"no_such_function", 0}, {NULL, 0}};
     void *function = NULL;
-    assert_false(library_bind(&library, symbols, &function));
+    assert_false(library_bind(&library, "no_such_function", &function));
     assert_mentions(library.text, "libversioned.so.3 lacks no_such_function");
 }
 

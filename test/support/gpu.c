@@ -7,14 +7,9 @@
 #include "api/handles.h"
 #include "base/arithmetic.h"
 
-#define CUDA_SYMBOL(member, cuda, hip, ...) {#cuda, offsetof(struct extra_functions, member)},
-#define HIP_SYMBOL(member, cuda, hip, ...) {#hip, offsetof(struct extra_functions, member)},
-
 struct rig rig;
 
 bool rig_open(int argument_count, char **arguments) {
-    static const struct symbol cuda_symbols[] = {EXTRA_FUNCTIONS(CUDA_SYMBOL){0}};
-    static const struct symbol hip_symbols[] = {EXTRA_FUNCTIONS(HIP_SYMBOL){0}};
     int backend = BACKEND_CPU;
     if (argument_count > 1) (void)name_parse(backend_names, "", arguments[1], &backend);
     if (backend == BACKEND_CPU) {
@@ -24,7 +19,9 @@ bool rig_open(int argument_count, char **arguments) {
     rig = (struct rig){(enum backend)backend, .runtime = runtime_of((enum backend)backend)};
     struct library driver = rig.runtime->driver;
     const char *absence = backend_absence(rig.backend);
-    if (absence || !library_bind(&driver, backend == BACKEND_CUDA ? cuda_symbols : hip_symbols, &rig.extra)) {
+    const char *symbols =
+        backend == BACKEND_CUDA ? EXTRA_FUNCTIONS(AS_SYMBOL) : EXTRA_FUNCTIONS(AS_HIP_SYMBOL);
+    if (absence || !library_bind(&driver, symbols, &rig.extra)) {
         print_error("%s\n", absence ? absence : driver.text);
         return false;
     }

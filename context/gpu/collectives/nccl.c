@@ -11,14 +11,12 @@
 
 /* ---- The library ---- */
 
-#define SYMBOL(member, symbol, ...) {#symbol, offsetof(struct nccl_functions, member)},
-
 static struct nccl for_cuda = {.name = "NCCL"}, for_hip = {.name = "RCCL"};
 
 static void open_library(struct nccl *nccl, struct library_query query) {
-    static const struct symbol symbols[] = {NCCL_FUNCTIONS(SYMBOL){0}};
     struct library *library = &nccl->library;
-    if (!library_open(library, query) || !library_bind(library, symbols, &nccl->call)) return;
+    if (!library_open(library, query) || !library_bind(library, NCCL_FUNCTIONS(AS_SYMBOL), &nccl->call))
+        return;
     if (nccl->call.version(&nccl->version) != 0 || nccl->version < NCCL_OLDEST_VERSION)
         library_give_up(library, "is older than version 2.17");
 }
