@@ -1,13 +1,13 @@
 #include "context/openblas.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 
 #include "base/arithmetic.h"
+#include "base/text/append.h"
+#include "context/library.h"
 
 /* Where several builds are installed side by side, as on Fedora, the pthread build has a name of its own. */
 #define USUAL_NAME "libopenblas.so.0"
@@ -16,19 +16,19 @@
 /* From cblas.h. */
 enum { ROW_MAJOR = 101, COLUMN_MAJOR = 102, AS_IS = 111, TRANSPOSED = 112, PTHREAD_BUILD = 1 };
 
-typedef void (*sgemm_function)(int order, int a_form, int b_form, int m, int n, int k, float alpha,
-                               const float *a, int lda, const float *b, int ldb, float beta, float *c,
-                               int ldc);
-
 /* Written once, by open_once. */
+static struct library library;
+static int max_callers;
 static struct {
-    sgemm_function sgemm;
+    const char *(*get_configuration)(void);
+    int (*get_build)(void);
     int (*get_threads)(void);
-    void (*set_threads)(int);
-    int max_callers;
-    char description[256];
-    const char *failure;
-} library;
+    void (*set_threads)(int count);
+    void (*sgemm)(int order, int a_form, int b_form, int m, int n, int k, float alpha, const float *a,
+                  int lda, const float *b, int ldb, float beta, float *c, int ldc);
+} openblas;
+static const char symbols[] = "openblas_get_config, openblas_get_parallel, openblas_get_num_threads, "
+                              "openblas_set_num_threads, cblas_sgemm";
 
 /* The calls in progress, from all plans of all contexts. */
 static struct {
@@ -44,18 +44,18 @@ static struct {
 /* The threads are ours, so OpenBLAS is held to one while any call lasts. */
 static void enter(void) {
     pthread_mutex_lock(&callers.lock);
-    while (callers.forks > 0 || callers.count == library.max_callers)
+    while (callers.forks > 0 || callers.count == max_callers)
         pthread_cond_wait(&callers.changed, &callers.lock);
     if (callers.count++ == 0) {
-        callers.host_threads = library.get_threads();
-        if (callers.host_threads != 1) library.set_threads(1);
+        callers.host_threads = openblas.get_threads();
+        if (callers.host_threads != 1) openblas.set_threads(1);
     }
     pthread_mutex_unlock(&callers.lock);
 }
 
 static void leave(void) {
     pthread_mutex_lock(&callers.lock);
-    if (--callers.count == 0 && callers.host_threads != 1) library.set_threads(callers.host_threads);
+    if (--callers.count == 0 && callers.host_threads != 1) openblas.set_threads(callers.host_threads);
     pthread_cond_broadcast(&callers.changed);
     pthread_mutex_unlock(&callers.lock);
 }
@@ -89,34 +89,24 @@ static int read_max_callers(const char *configuration) {
     return found ? (int)clamp64(strtol(found + strlen(field), NULL, 10), 1, INT32_MAX) : 1;
 }
 
-/* Null, or why this build will not do. */
-static const char *bind_functions(void *handle) {
-    const char *(*get_configuration)(void) = (const char *(*)(void))dlsym(handle, "openblas_get_config");
-    int (*get_build)(void) = (int (*)(void))dlsym(handle, "openblas_get_parallel");
-    library.sgemm = (sgemm_function)dlsym(handle, "cblas_sgemm");
-    library.get_threads = (int (*)(void))dlsym(handle, "openblas_get_num_threads");
-    library.set_threads = (void (*)(int))dlsym(handle, "openblas_set_num_threads");
-    if (!get_configuration || !get_build || !library.sgemm || !library.get_threads || !library.set_threads)
-        return "the OpenBLAS that was found lacks the CBLAS functions";
-    if (get_build() != PTHREAD_BUILD)
-        return "the OpenBLAS that was found is not the pthread build, which alone takes concurrent callers";
-
-    (void)snprintf(library.description, sizeof library.description, "%s", get_configuration());
-    if (strstr(library.description, "USE64BITINT")) return "the OpenBLAS that was found has 64-bit integers";
-    library.max_callers = read_max_callers(library.description);
-    /* Registered after the library's own handler, so it runs before that one stops the library's threads. */
-    if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0)
-        return "OpenBLAS could not be made safe for forks";
-    return NULL;
-}
-
-/* RTLD_LOCAL and dlsym keep its names apart from those of the host's BLAS. It has threads of its own, so it
- * is never closed. */
+/* It is opened privately, which keeps its names apart from those of the host's BLAS. It has threads of its
+ * own, so it is never closed. */
 static void open_once(void) {
-    void *handle = dlopen(PTHREAD_NAME, RTLD_NOW | RTLD_LOCAL);
-    if (!handle) handle = dlopen(USUAL_NAME, RTLD_NOW | RTLD_LOCAL);
-    library.failure =
-        handle ? bind_functions(handle) : "OpenBLAS was not found as " USUAL_NAME " or " PTHREAD_NAME;
+    if (!library_open_file(&library, PTHREAD_NAME) && !library_open_file(&library, USUAL_NAME))
+        APPEND(library.text, "; nor does OpenBLAS load as " PTHREAD_NAME);
+    if (!library.handle || !library_bind(&library, symbols, &openblas)) return;
+    const char *configuration = openblas.get_configuration();
+    max_callers = read_max_callers(configuration);
+    /* The fork handler is registered after the library's own, so it runs before that one stops its threads.
+     */
+    if (openblas.get_build() != PTHREAD_BUILD)
+        library_give_up(&library, "is not the pthread build, which alone takes concurrent callers");
+    else if (strstr(configuration, "USE64BITINT"))
+        library_give_up(&library, "has 64-bit integers");
+    else if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0)
+        library_give_up(&library, "could not be made safe for forks");
+    else
+        APPEND(library.text, ": %s", configuration);
 }
 
 static bool is_limited(int resource) {
@@ -140,13 +130,10 @@ convoy_status openblas_open(const struct context *context) {
 const char *openblas_describe(const struct context *context, bool *found) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     const char *absence = openblas_absence();
-    if (!absence) {
-        (void)pthread_once(&once, open_once);
-        absence = library.failure;
-    }
-    const char *description = absence ? absence : library.description;
+    if (!absence) (void)pthread_once(&once, open_once);
+    const char *description = absence ? absence : library.text;
     log_message(&context->log, CONVOY_LOG_DEBUG, "BLAS: %s", description);
-    *found = !absence;
+    *found = !absence && library.handle;
     return description;
 }
 
@@ -159,11 +146,11 @@ void openblas_multiply(const float *a, struct matrix a_shape, const float *b, st
     const struct matrix_storage result = matrix_storage_of(c_shape);
     enter();
     for (int64_t done = 0; done < a_shape.columns; done += OPENBLAS_PART_TERMS)
-        library.sgemm(result.by_rows ? ROW_MAJOR : COLUMN_MAJOR,
-                      left.by_rows == result.by_rows ? AS_IS : TRANSPOSED,
-                      right.by_rows == result.by_rows ? AS_IS : TRANSPOSED, (int)c_shape.rows,
-                      (int)c_shape.columns, (int)min64(a_shape.columns - done, OPENBLAS_PART_TERMS), 1.0F,
-                      a + done * a_shape.column_step, left.leading, b + done * b_shape.row_step,
-                      right.leading, done > 0 ? 1.0F : 0.0F, c, result.leading);
+        openblas.sgemm(result.by_rows ? ROW_MAJOR : COLUMN_MAJOR,
+                       left.by_rows == result.by_rows ? AS_IS : TRANSPOSED,
+                       right.by_rows == result.by_rows ? AS_IS : TRANSPOSED, (int)c_shape.rows,
+                       (int)c_shape.columns, (int)min64(a_shape.columns - done, OPENBLAS_PART_TERMS), 1.0F,
+                       a + done * a_shape.column_step, left.leading, b + done * b_shape.row_step,
+                       right.leading, done > 0 ? 1.0F : 0.0F, c, result.leading);
     leave();
 }
