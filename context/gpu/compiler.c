@@ -6,6 +6,8 @@
 
 #include "base/memory.h"
 
+#define LANGUAGE "-std=c++17"
+
 bool gpu_compiler_open(struct gpu_compiler *compiler, const struct vendor *vendor,
                        struct library_query query) {
     *compiler = (struct gpu_compiler){.vendor = vendor};
@@ -19,7 +21,7 @@ bool gpu_compiler_open(struct gpu_compiler *compiler, const struct vendor *vendo
     /* The version that it gives leaves out patches, and hiprtc's never changes. The file's size tells. */
     struct stat file = {0};
     (void)stat(compiler->library.text, &file);
-    (void)snprintf(compiler->identity, sizeof compiler->identity, "%s %d.%d, %s, %lld bytes",
+    (void)snprintf(compiler->identity, sizeof compiler->identity, "%s %d.%d, %s, %lld bytes, " LANGUAGE,
                    vendor->compiler_name, compiler->major, compiler->minor, compiler->library.text,
                    (long long)file.st_size);
     return true;
@@ -29,11 +31,6 @@ bool gpu_compiler_builds_for(const struct gpu_compiler *compiler, int capability
     for (int i = 0; i < compiler->target_count; i++)
         if (compiler->targets[i] == capability) return true;
     return compiler->target_count == 0;
-}
-
-char *gpu_compiler_options(const struct gpu_compiler *compiler, const char *options,
-                           const char *architecture) {
-    return memory_format("%s%s -std=c++17 %s", compiler->vendor->architecture_option, architecture, options);
 }
 
 static convoy_status fail_call(const struct gpu_compiler *compiler, int error, const char *log) {
@@ -75,7 +72,8 @@ static convoy_status compile_unit(const struct gpu_compiler *compiler, void *uni
 convoy_status gpu_compile(const struct gpu_compiler *compiler, const struct gpu_source *source,
                           const char *options, const char *architecture, struct gpu_binary *binary) {
     *binary = (struct gpu_binary){0};
-    char *all = gpu_compiler_options(compiler, options, architecture);
+    char *all =
+        memory_format("%s%s " LANGUAGE " %s", compiler->vendor->architecture_option, architecture, options);
     if (!all) return CONVOY_OUT_OF_MEMORY;
     void *unit = NULL;
     const int error = compiler->call.create(&unit, source->text, source->file, 0, NULL, NULL);

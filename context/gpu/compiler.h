@@ -12,7 +12,7 @@ struct gpu_compiler {
     struct compiler_functions call;
     int major, minor;
     int targets[MAX_TARGETS], target_count; /* capabilities, in rising order; none if it does not say */
-    char identity[640];                     /* its name, version and file */
+    char identity[640];                     /* its name, version, file and language */
 };
 
 /* If there is none, the library's text says why. */
@@ -20,10 +20,6 @@ bool gpu_compiler_open(struct gpu_compiler *compiler, const struct vendor *vendo
                        struct library_query query);
 
 bool gpu_compiler_builds_for(const struct gpu_compiler *compiler, int capability);
-
-/* All the options that a source is compiled with, as a new string. */
-char *gpu_compiler_options(const struct gpu_compiler *compiler, const char *options,
-                           const char *architecture);
 
 /* The caller frees both pointers, even after a failure. */
 struct gpu_binary {

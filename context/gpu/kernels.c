@@ -17,8 +17,8 @@
 struct gpu_kernel {
     struct gpu_kernel *next;
     uint64_t source_hash;
-    char *options; /* all of the compiler's */
-    char *failure; /* in place of the module, so that it is neither built nor warned of again */
+    const char *options; /* stored after `entry` */
+    char *failure;       /* in place of the module, so that it is neither built nor warned of again */
     pthread_mutex_t lock;
     void *module, *function;
     void *image; /* which HIP reads for as long as the module is loaded */
@@ -30,7 +30,6 @@ struct gpu_kernel {
 struct build_job {
     const struct context *context;
     const struct gpu_source *source;
-    const char *options;
     struct gpu_kernel *kernel;
 };
 
@@ -40,8 +39,8 @@ static convoy_status build(void *data, const char *folder, const char *output) {
     const struct context *context = job->context;
     const double start = clock_seconds();
     struct gpu_binary binary;
-    convoy_status status = gpu_compile(&context->gpu.session->runtime->compiler, job->source, job->options,
-                                       context->gpu.architecture, &binary);
+    convoy_status status = gpu_compile(&context->gpu.session->runtime->compiler, job->source,
+                                       job->kernel->options, context->gpu.architecture, &binary);
     if (status == CONVOY_OK) status = file_write_new(output, binary.bytes, binary.size);
     memory_free(binary.bytes);
     memory_free(binary.log);
@@ -110,37 +109,33 @@ static convoy_status load_function(struct gpu_kernel *kernel, const struct gpu *
 /* ---- Finding ---- */
 
 /* Adds it if it is new. Null if memory ran out. */
-static struct gpu_kernel *find_kernel(const struct gpu *gpu, const struct gpu_source *source,
-                                      const char *given) {
-    struct gpu_session *session = gpu->session;
+static struct gpu_kernel *find_kernel(struct gpu_session *session, const struct gpu_source *source,
+                                      const char *options) {
     const uint64_t hash = hash_text(HASH_START, source->text);
-    const size_t entry_size = strlen(source->entry) + 1;
-    char *options = gpu_compiler_options(&session->runtime->compiler, given, gpu->architecture);
-    if (!options) return NULL;
+    const size_t entry_size = strlen(source->entry) + 1, options_size = strlen(options) + 1;
     (void)pthread_mutex_lock(&session->kernels_lock);
     struct gpu_kernel *kernel = session->kernels;
     while (kernel && (kernel->source_hash != hash || strcmp(kernel->options, options) != 0))
         kernel = kernel->next;
-    if (!kernel && (kernel = memory_allocate(1, sizeof *kernel + entry_size)) != NULL) {
-        *kernel = (struct gpu_kernel){session->kernels, hash, options, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!kernel && (kernel = memory_allocate(1, sizeof *kernel + entry_size + options_size)) != NULL) {
+        *kernel = (struct gpu_kernel){session->kernels, hash, .lock = PTHREAD_MUTEX_INITIALIZER};
         memcpy(kernel->entry, source->entry, entry_size);
+        kernel->options = memcpy(kernel->entry + entry_size, options, options_size);
         session->kernels = kernel;
-        options = NULL;
     }
     (void)pthread_mutex_unlock(&session->kernels_lock);
-    memory_free(options);
     return kernel;
 }
 
 convoy_status gpu_kernel_load(const struct context *context, const struct gpu_source *source,
                               const char *options, const struct gpu_kernel **result) {
-    struct gpu_kernel *kernel = find_kernel(&context->gpu, source, options);
+    struct gpu_kernel *kernel = find_kernel(context->gpu.session, source, options);
     if (!kernel) return CONVOY_OUT_OF_MEMORY;
     struct gpu_stream stream = gpu_stream_open(context->gpu.session, NULL);
     convoy_status status = stream.status;
     (void)pthread_mutex_lock(&kernel->lock);
     if (status == CONVOY_OK && !kernel->module)
-        status = load_module(&(struct build_job){context, source, options, kernel});
+        status = load_module(&(struct build_job){context, source, kernel});
     if (status == CONVOY_OK && !kernel->function) status = load_function(kernel, &context->gpu, &stream);
     (void)pthread_mutex_unlock(&kernel->lock);
     (void)gpu_stream_close(&stream);
@@ -155,7 +150,6 @@ void gpu_kernels_unload(struct gpu_session *session) {
         session->kernels = kernel->next;
         if (kernel->module) (void)runtime_succeeded(runtime, runtime->call.unload_module(kernel->module));
         memory_free(kernel->image);
-        memory_free(kernel->options);
         memory_free(kernel->failure);
         memory_free(kernel);
     }
