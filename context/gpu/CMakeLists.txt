@@ -1,8 +1,8 @@
 target_sources(convoy_internal PRIVATE
   compiler.c
-  graph.c
   kernels.c
   mesh.c
+  reach.c
   runtime.c
   session.c
   stream.c

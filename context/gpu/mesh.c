@@ -91,15 +91,9 @@ const char *mesh_obstacle(struct mesh *mesh, int reader, int owner) {
     return obstacles[*link];
 }
 
-uint64_t mesh_peer_mask(struct mesh *mesh, int reader) {
-    uint64_t mask = 0;
-    for (int owner = 0; owner < mesh->size; owner++)
-        if (!mesh_obstacle(mesh, reader, owner)) mask |= bit_of(owner);
-    return mask;
-}
-
 bool mesh_is_complete(struct mesh *mesh) {
     for (int reader = 0; reader < mesh->size; reader++)
-        if (__builtin_popcountll(mesh_peer_mask(mesh, reader)) < mesh->size) return false;
+        for (int owner = 0; owner < mesh->size; owner++)
+            if (mesh_obstacle(mesh, reader, owner)) return false;
     return true;
 }

@@ -38,9 +38,6 @@ bool mesh_admits(const struct mesh *mesh, int index);
  * that says why not. The answer may differ the other way round, but never changes. */
 const char *mesh_obstacle(struct mesh *mesh, int reader, int owner);
 
-/* The devices whose memory `reader` reaches, a bit for each. */
-uint64_t mesh_peer_mask(struct mesh *mesh, int reader);
-
 /* Whether every device reaches every other. */
 bool mesh_is_complete(struct mesh *mesh);
 

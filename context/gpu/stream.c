@@ -1,7 +1,6 @@
 #include "context/gpu/stream.h"
 
 #include "base/error.h"
-#include "context/gpu/graph.h"
 #include "context/gpu/session.h"
 
 static const struct driver_functions *driver_of(const struct gpu_stream *stream) {
@@ -52,48 +51,6 @@ bool gpu_is_capturing(struct gpu_stream *stream) {
 }
 
 /* ---- Memory ---- */
-
-/* A graph is slow to ask, so that is only for what does not seem to be the device's own. */
-static struct location locate(const struct gpu_stream *stream, const void *pointer) {
-    const struct gpu_session *session = stream->session;
-    const struct location reported = session->runtime->vendor->locate(pointer);
-    const bool is_on_device = reported.kind == MEMORY_DEVICE || reported.kind == MEMORY_POOL;
-    const bool is_in_doubt =
-        is_on_device ? reported.owner != session->device.index : reported.kind == MEMORY_PAGEABLE;
-    const int owner = is_in_doubt ? graph_owner_of(session->runtime, stream->handle, pointer) : -1;
-    return owner < 0 ? reported : (struct location){MEMORY_POOL, owner, reported.granted};
-}
-
-/* Null if the device reaches it. */
-static const char *obstacle_to(struct gpu_session *session, struct location location) {
-    const int reader = session->device.index;
-    switch (location.kind) {
-    case MEMORY_PAGEABLE:
-        return "it is neither pinned nor managed; to compute on it there, use the device cpu";
-    case MEMORY_PINNED: return location.granted ? NULL : "it is pinned, but not mapped at that address";
-    case MEMORY_MANAGED: return NULL;
-    case MEMORY_DEVICE: return mesh_obstacle(&session->mesh, reader, location.owner);
-    case MEMORY_POOL:
-        return location.granted || location.owner == reader ? NULL : "its pool or mapping grants no access";
-    }
-    return NULL;
-}
-
-void gpu_check_reach(struct gpu_stream *stream, const void *pointer, const char *name) {
-    if (!stream->entered || !is_ok(stream)) return;
-    struct gpu_session *session = stream->session;
-    const struct location location = locate(stream, pointer);
-    const char *obstacle = obstacle_to(session, location);
-    if (!obstacle) return;
-    const bool on_host = location.kind == MEMORY_PAGEABLE || location.kind == MEMORY_PINNED;
-    const struct device owner = device_named(session->device.backend, location.owner);
-    stream->status = FAIL(CONVOY_INVALID, "%s is memory of %s, which %s cannot reach: %s", name,
-                          on_host ? "the host" : owner.name, session->device.name, obstacle);
-}
-
-bool gpu_reaches(const struct gpu_stream *stream, const void *pointer) {
-    return stream->entered && !obstacle_to(stream->session, locate(stream, pointer));
-}
 
 void *gpu_allocate(struct gpu_stream *stream, size_t bytes) {
     if (!is_ok(stream) || bytes == 0) return NULL;

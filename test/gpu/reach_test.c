@@ -56,7 +56,10 @@ static void assert_refused(convoy_status status, const char *owner, int reader, 
 
 static uint64_t peer_mask_of(const struct reader *reader) {
     struct gpu_session *session = reader->context->context.gpu.session;
-    return mesh_peer_mask(&session->mesh, session->device.index);
+    uint64_t mask = 0;
+    for (int owner = 0; owner < session->mesh.size; owner++)
+        if (!mesh_obstacle(&session->mesh, session->device.index, owner)) mask |= UINT64_C(1) << owner;
+    return mask;
 }
 
 static bool sees_a_complete_mesh(const struct reader *reader) {
