@@ -40,21 +40,16 @@ struct device device_named(enum backend backend, int index) {
 
 /* A GPU back end without an index means its first device. */
 static bool parse_device(const char *text, struct device *device) {
-    for (const struct name *backend = backend_names; backend->name; backend++) {
-        const size_t length = strlen(backend->name);
-        if (strncasecmp(text, backend->name, length) != 0) continue;
-        const char *rest = text + length;
-        long index = 0;
-        if (*rest != '\0') {
-            const size_t digits = strspn(rest + 1, "0123456789");
-            if (backend->value == BACKEND_CPU || *rest != ':') return false;
-            if (digits == 0 || digits > 6 || rest[1 + digits] != '\0') return false;
-            index = strtol(rest + 1, NULL, 10);
-        }
-        *device = device_named((enum backend)backend->value, (int)index);
-        return true;
-    }
-    return false;
+    const size_t length = strcspn(text, ":");
+    const struct name *backend = backend_names;
+    while (backend->name && (strncasecmp(text, backend->name, length) != 0 || backend->name[length]))
+        backend++;
+    const char *index = text[length] ? text + length + 1 : "0";
+    const size_t digits = strspn(index, "0123456789");
+    if (!backend->name || (backend->value == BACKEND_CPU && text[length])) return false;
+    if (digits == 0 || digits > 6 || index[digits] != '\0') return false;
+    *device = device_named((enum backend)backend->value, (int)strtol(index, NULL, 10));
+    return true;
 }
 
 /* Once for the process, to the first log that would show it. */
