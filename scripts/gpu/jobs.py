@@ -4,9 +4,9 @@ import contextlib
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
-import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent import futures
@@ -28,7 +28,7 @@ class Job:
     describe: Callable[[str], str] | None = None  # for one that prints figures: a line for the summary
     ending: str = ".json"  # of the file for those figures
     sums_itself_up: bool = False  # in the last line of its log
-    obstacle: str = ""  # why it is skipped
+    is_optional: bool = False  # skipped if its program is not installed
 
 
 State = Literal["passed", "skipped", "FAILED", "HUNG", "NO TIME"]
@@ -59,17 +59,16 @@ class Runner:
         self.outcomes: list[Outcome] = []
         self._logs, self._environment = logs, environment
         self._deadline, self._hang_seconds = deadline, hang_seconds
-        self._is_stopped = threading.Event()
 
     def stop(self) -> None:
-        """As if the deadline had come."""
-        self._is_stopped.set()
+        """Makes the deadline now."""
+        self._deadline = time.monotonic()
 
     def path_of(self, name: str, ending: str) -> Path:
         return self._logs / (re.sub(r"[^\w.]+", "-", name) + ending)
 
     def _has_time(self) -> bool:
-        return time.monotonic() < self._deadline and not self._is_stopped.is_set()
+        return time.monotonic() < self._deadline
 
     def _watch(self, process: "subprocess.Popen[bytes]", seconds: float) -> State:
         """Does not wait for what it kills, since a process that is stuck in a driver may never end."""
@@ -84,8 +83,10 @@ class Runner:
         return "FAILED" if status else "passed"
 
     def _run_one(self, job: Job) -> Outcome:
-        if job.obstacle or not self._has_time():
-            return Outcome(job.name, "skipped" if job.obstacle else "NO TIME", remark=job.obstacle)
+        if job.is_optional and not shutil.which(job.command[0]):
+            return Outcome(job.name, "skipped", remark=f"there is no {job.command[0]} on PATH")
+        if not self._has_time():
+            return Outcome(job.name, "NO TIME")
         start, log = time.monotonic(), self.path_of(job.name, ".log")
         output = self.path_of(job.name, job.ending) if job.describe else log
         log.write_text(f"$ {shlex.join(map(str, job.command))}\n")

@@ -5,7 +5,6 @@ import importlib.util
 import json
 import os
 import re
-import shutil
 import statistics
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -84,11 +83,6 @@ class Setting:
         return Job(name, command, seconds, self.for_benchmark(), describe=_describe_benchmark)
 
 
-def _if_installed(job: Job) -> Job:
-    job.obstacle = "" if shutil.which(job.command[0]) else f"there is no {job.command[0]} on PATH"
-    return job
-
-
 def _describe_series(series: dict[str, Any], is_on_cpu: bool) -> str:
     layers = [layer for workload in series["workloads"] for layer in workload["layers"]]
     speed = "no rival" if series["speed"] is None else f"speed {series['speed']:.2f}"
@@ -142,9 +136,8 @@ def right(setting: Setting) -> list[Phase]:
             "run", "--find-mode", "normal", "--pass", "all", "--dtype", "f16", "--layout", "nhwc"
         )
         command = [*checker, *run, "conv", *_SANITIZED_LAYERS[name].split()]
-        return _if_installed(
-            Job(f"{tool}/{name}", command, 180, {"CONVOY_SOLVERS": "-gpu.cublas,-gpu.compiled"})
-        )
+        environment = {"CONVOY_SOLVERS": "-gpu.cublas,-gpu.compiled"}
+        return Job(f"{tool}/{name}", command, 180, environment, is_optional=True)
 
     def test(name: str, command: list[str]) -> Job:
         words = [word.format(kit=setting.kit, root=ROOT, backend=backend) for word in command]
@@ -155,7 +148,7 @@ def right(setting: Setting) -> list[Phase]:
     tests = [test(*each) for each in setting.manifest["tests"].items()]
     tools = ("memcheck", "racecheck") if backend == "cuda" else ()
     sanitized = [sanitize(tool, name) for tool in tools for name in _SANITIZED_LAYERS]
-    monitor = _if_installed(Job("driver", ["nvidia-smi" if backend == "cuda" else "rocm-smi"], 20))
+    monitor = Job("driver", ["nvidia-smi" if backend == "cuda" else "rocm-smi"], 20, is_optional=True)
     return [
         Phase([Job("doctor", setting.convoy("doctor"), 60), monitor], 2),
         Phase([*verify("f16", "nhwc"), *tests, *sanitized, *verify("f32", "nchw")], _PROCESSES_ON_A_GPU),
@@ -257,7 +250,7 @@ def host(setting: Setting) -> list[Phase]:
     few = str(min(CORES, 4))
     facts = [
         Job("cpuinfo", ["sed", "/^$/q", "/proc/cpuinfo"], 10),
-        _if_installed(Job("lscpu", ["lscpu"], 10)),
+        Job("lscpu", ["lscpu"], 10, is_optional=True),
         Job("doctor", [setting.kit / "convoy", "doctor", "--device", "cpu"], 30),
     ]
     races = [
