@@ -93,7 +93,7 @@ static int read_max_callers(const char *configuration) {
  * own, so it is never closed. */
 static void open_once(void) {
     if (!library_open_file(&library, PTHREAD_NAME) && !library_open_file(&library, USUAL_NAME))
-        APPEND(library.text, "; nor does OpenBLAS load as " PTHREAD_NAME);
+        APPEND(library.text, "; nor does " PTHREAD_NAME " load");
     if (!library.handle || !library_bind(&library, symbols, &openblas)) return;
     const char *configuration = openblas.get_configuration();
     max_callers = read_max_callers(configuration);
@@ -124,7 +124,7 @@ const char *openblas_absence(void) {
 convoy_status openblas_open(const struct context *context) {
     bool found = false;
     const char *description = openblas_describe(context, &found);
-    return found ? CONVOY_OK : FAIL(CONVOY_UNSUPPORTED, "%s", description);
+    return found ? CONVOY_OK : FAIL(CONVOY_UNSUPPORTED, "OpenBLAS cannot be used: %s", description);
 }
 
 const char *openblas_describe(const struct context *context, bool *found) {
