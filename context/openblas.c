@@ -89,24 +89,26 @@ static int read_max_callers(const char *configuration) {
     return found ? (int)clamp64(strtol(found + strlen(field), NULL, 10), 1, INT32_MAX) : 1;
 }
 
-/* It is opened privately, which keeps its names apart from those of the host's BLAS. It has threads of its
- * own, so it is never closed. */
+/* Null, or why this build will not do. */
+static const char *adopt_build(void) {
+    if (openblas.get_build() != PTHREAD_BUILD)
+        return "is not the pthread build, which alone takes concurrent callers";
+    const char *configuration = openblas.get_configuration();
+    if (strstr(configuration, "USE64BITINT")) return "has 64-bit integers";
+    max_callers = read_max_callers(configuration);
+    /* Registered after the library's own handler, so it runs before that one stops the library's threads. */
+    if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0)
+        return "could not be made safe for forks";
+    APPEND(library.text, ": %s", configuration);
+    return NULL;
+}
+
+/* Its names stay apart from those of the host's BLAS. It has threads of its own, so it is never closed. */
 static void open_once(void) {
     if (!library_open_file(&library, PTHREAD_NAME) && !library_open_file(&library, USUAL_NAME))
         APPEND(library.text, "; nor does " PTHREAD_NAME " load");
-    if (!library.handle || !library_bind(&library, symbols, &openblas)) return;
-    const char *configuration = openblas.get_configuration();
-    max_callers = read_max_callers(configuration);
-    /* The fork handler is registered after the library's own, so it runs before that one stops its threads.
-     */
-    if (openblas.get_build() != PTHREAD_BUILD)
-        library_give_up(&library, "is not the pthread build, which alone takes concurrent callers");
-    else if (strstr(configuration, "USE64BITINT"))
-        library_give_up(&library, "has 64-bit integers");
-    else if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0)
-        library_give_up(&library, "could not be made safe for forks");
-    else
-        APPEND(library.text, ": %s", configuration);
+    const char *refusal = library.handle && library_bind(&library, symbols, &openblas) ? adopt_build() : NULL;
+    if (refusal) library_give_up(&library, refusal);
 }
 
 static bool is_limited(int resource) {
