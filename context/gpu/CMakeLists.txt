@@ -1,8 +1,8 @@
 target_sources(convoy_internal PRIVATE
   compiler.c
-  graph.c
   kernels.c
   mesh.c
+  reach.c
   runtime.c
   session.c
   stream.c
@@ -11,6 +11,4 @@ target_sources(convoy_internal PRIVATE
   vendors/cublas.c
   vendors/cuda.c
   vendors/hip.c
-  vendors/library.c
-  vendors/packages.c
 )
