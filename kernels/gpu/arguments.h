@@ -202,7 +202,7 @@ struct patch_arguments {
 
 struct naive_tensor {
     const void *data;
-    index64 strides[TENSOR_AXES]; /* in the order of problem/view.h */
+    index64 extents[TENSOR_AXES], strides[TENSOR_AXES]; /* in the order of problem/view.h */
     int type;
 };
 
@@ -212,13 +212,12 @@ struct naive_axis {
 
 struct naive_arguments {
     struct naive_tensor x, w, y;
+    struct naive_tensor result, summed; /* two of those again; the latter gives the bias gradient */
     struct gpu_epilogue epilogue;
     void *bias_gradient;
     struct naive_axis axes[SPATIAL_AXES];
-    index64 batch, in_channels, out_channels;
-    index64 extents[TENSOR_AXES], elements; /* of the result */
-    index64 bias_channels, threads;
-    int pass, is_bias_on_x;
+    index64 elements, bias_channels, threads;
+    int pass;
 };
 
 #endif

@@ -57,10 +57,11 @@ DEVICE unsigned high_product(unsigned a, unsigned b) { return __umulhi(a, b); }
 /* The word of a thread of the same warp, all of which takes part. */
 DEVICE unsigned word_of_thread(unsigned word, int thread) { return __shfl_sync(~0U, word, thread); }
 
-DEVICE float exp_f32(float x) { return expf(x); }
-DEVICE double exp_f64(double x) { return exp(x); }
-DEVICE float erfc_f32(float x) { return erfcf(x); }
-DEVICE double erfc_f64(double x) { return erfc(x); }
+/* In the type of the argument. */
+DEVICE float real_exp(float x) { return expf(x); }
+DEVICE double real_exp(double x) { return exp(x); }
+DEVICE float real_erfc(float x) { return erfcf(x); }
+DEVICE double real_erfc(double x) { return erfc(x); }
 
 DEVICE float f16_to_float(unsigned short half) {
     float value;
@@ -97,10 +98,10 @@ DEVICE void keep_in_memory(void *variable) { asm volatile("" ::"v"(variable) : "
 
 extern "C" __attribute__((device)) float __ocml_exp_f32(float), __ocml_erfc_f32(float);
 extern "C" __attribute__((device)) double __ocml_exp_f64(double), __ocml_erfc_f64(double);
-DEVICE float exp_f32(float x) { return __ocml_exp_f32(x); }
-DEVICE double exp_f64(double x) { return __ocml_exp_f64(x); }
-DEVICE float erfc_f32(float x) { return __ocml_erfc_f32(x); }
-DEVICE double erfc_f64(double x) { return __ocml_erfc_f64(x); }
+DEVICE float real_exp(float x) { return __ocml_exp_f32(x); }
+DEVICE double real_exp(double x) { return __ocml_exp_f64(x); }
+DEVICE float real_erfc(float x) { return __ocml_erfc_f32(x); }
+DEVICE double real_erfc(double x) { return __ocml_erfc_f64(x); }
 
 DEVICE float f16_to_float(unsigned short half) { return (float)__builtin_bit_cast(_Float16, half); }
 DEVICE unsigned short f16_from_float(float value) {
@@ -225,12 +226,11 @@ DEVICE unsigned zip_halves(unsigned first, unsigned second, int half) {
 }
 
 /* The builtins take vectors, which hold the same bytes as the arrays. */
-#define MATRIX(name, builtin, element, elements, results, ...) \
+#define VECTOR(element, count) element __attribute__((ext_vector_type(count)))
+#define MATRIX(name, builtin, factor, results, ...) \
     DEVICE void name(float sums[results], const unsigned *a, const unsigned *b) { \
-        typedef element factor __attribute__((ext_vector_type(elements))); \
-        typedef float result __attribute__((ext_vector_type(results))); \
         factor left, right; \
-        result total; \
+        VECTOR(float, results) total; \
         memcpy(&left, a, sizeof left); \
         memcpy(&right, b, sizeof right); \
         memcpy(&total, sums, sizeof total); \
@@ -240,24 +240,17 @@ DEVICE unsigned zip_halves(unsigned first, unsigned second, int half) {
 
 #if defined(__gfx90a__) || defined(__gfx942__)
 #define HAS_MFMA 1
-MATRIX(multiply_bf16, __builtin_amdgcn_mfma_f32_16x16x16bf16_1k, short, 4, 4, 0, 0, 0)
+MATRIX(multiply_bf16, __builtin_amdgcn_mfma_f32_16x16x16bf16_1k, VECTOR(short, 4), 4, 0, 0, 0)
 #ifdef __gfx942__
-MATRIX(multiply_f16, __builtin_amdgcn_mfma_f32_16x16x16f16, _Float16, 4, 4, 0, 0, 0)
-MATRIX(multiply_tf32, __builtin_amdgcn_mfma_f32_16x16x8_xf32, float, 2, 4, 0, 0, 0)
+MATRIX(multiply_f16, __builtin_amdgcn_mfma_f32_16x16x16f16, VECTOR(_Float16, 4), 4, 0, 0, 0)
+MATRIX(multiply_tf32, __builtin_amdgcn_mfma_f32_16x16x8_xf32, VECTOR(float, 2), 4, 0, 0, 0)
 #else
-DEVICE void multiply_f32(float sums[4], const unsigned *a, const unsigned *b) {
-    typedef float result __attribute__((ext_vector_type(4)));
-    result total;
-    memcpy(&total, sums, sizeof total);
-    total = __builtin_amdgcn_mfma_f32_16x16x4f32(__builtin_bit_cast(float, *a), __builtin_bit_cast(float, *b),
-                                                 total, 0, 0, 0);
-    memcpy(sums, &total, sizeof total);
-}
+MATRIX(multiply_f32, __builtin_amdgcn_mfma_f32_16x16x4f32, float, 4, 0, 0, 0)
 #endif
 #elif defined(__GFX11__)
 #define HAS_WMMA 1
-MATRIX(multiply_f16, __builtin_amdgcn_wmma_f32_16x16x16_f16_w32, _Float16, 16, 8)
-MATRIX(multiply_bf16, __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32, short, 16, 8)
+MATRIX(multiply_f16, __builtin_amdgcn_wmma_f32_16x16x16_f16_w32, VECTOR(_Float16, 16), 8)
+MATRIX(multiply_bf16, __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32, VECTOR(short, 16), 8)
 
 /* The word of the lane that is 16 away. Fetching from inactive lanes, of which there are none, saves a move.
  */

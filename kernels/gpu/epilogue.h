@@ -4,14 +4,6 @@
 
 #include "kernels/gpu/elements.h"
 
-#if ELEMENT == TYPE_F64
-#define real_exp exp_f64
-#define real_erfc erfc_f64
-#else
-#define real_exp exp_f32
-#define real_erfc erfc_f32
-#endif
-
 /* The three kinds of ReLU. Each keeps NaN. */
 DEVICE real rectify(int activation, real slope, real value) {
     if (value < 0) return activation == ACT_LEAKY_RELU ? slope * value : 0;

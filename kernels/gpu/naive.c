@@ -34,9 +34,8 @@ DEVICE real product_at(const struct naive_arguments *job, struct offsets at) {
 DEVICE real sum_along_outer_axis(const struct naive_arguments *job, const index64 *at, struct offsets base) {
     const bool is_filter = job->pass == PASS_FILTER;
     const index64 group = is_filter ? at[OUTER] : at[MIDDLE];
-    const index64 count = is_filter                ? job->batch
-                          : job->pass == PASS_DATA ? job->out_channels
-                                                   : job->in_channels;
+    const index64 count =
+        is_filter ? job->x.extents[OUTER] : job->w.extents[job->pass == PASS_DATA ? MIDDLE : INNER];
     const index64 *x = job->x.strides;
     const index64 *w = job->w.strides;
     const index64 *y = job->y.strides;
@@ -79,14 +78,12 @@ DEVICE void write_element(const struct naive_arguments *job, index64 index) {
     index64 at[TENSOR_AXES];
     index64 offset = 0;
     UNROLL for (int i = TENSOR_AXES - 1; i >= 0; i--) {
-        at[i] = index % job->extents[i];
-        index /= job->extents[i];
-        offset += at[i] * (job->pass == PASS_FORWARD ? job->y.strides[i]
-                           : job->pass == PASS_DATA  ? job->x.strides[i]
-                                                     : job->w.strides[i]);
+        at[i] = index % job->result.extents[i];
+        index /= job->result.extents[i];
+        offset += at[i] * job->result.strides[i];
     }
     const struct gpu_epilogue *epilogue = &job->epilogue;
-    const index64 channel = at[MIDDLE] * job->extents[INNER] + at[INNER];
+    const index64 channel = at[MIDDLE] * job->result.extents[INNER] + at[INNER];
     real sum = sum_terms(job, at);
     if (epilogue->scale)
         sum *= load_real(epilogue->type == TYPE_F64 ? TYPE_F64 : TYPE_F32, epilogue->scale, channel);
@@ -95,33 +92,26 @@ DEVICE void write_element(const struct naive_arguments *job, index64 index) {
     store_real(epilogue->type, epilogue->out, offset, activate(epilogue->activation, epilogue->slope, sum));
 }
 
-DEVICE void write_bias_gradient(const struct naive_arguments *job, struct naive_tensor image,
-                                index64 channel) {
-    index64 extents[SPATIAL_AXES];
-    UNROLL for (int a = 0; a < SPATIAL_AXES; a++) extents[a] =
-        job->is_bias_on_x ? job->axes[a].in : job->axes[a].out;
-    const index64 channels = job->is_bias_on_x ? job->in_channels : job->out_channels;
+DEVICE void write_bias_gradient(const struct naive_arguments *job, index64 channel) {
+    const index64 *extents = job->summed.extents;
+    const index64 *strides = job->summed.strides;
     const index64 first =
-        channel / channels * image.strides[MIDDLE] + channel % channels * image.strides[INNER];
-    const index64 *strides = image.strides + FIRST_SPATIAL;
+        channel / extents[INNER] * strides[MIDDLE] + channel % extents[INNER] * strides[INNER];
     struct kahan_sum sum = {0, 0};
-    for (index64 n = 0; n < job->batch; n++)
-        for (index64 d = 0; d < extents[0]; d++)
-            for (index64 h = 0; h < extents[1]; h++)
-                for (index64 w = 0; w < extents[2]; w++)
-                    kahan_add(&sum, load_real(image.type, image.data,
-                                              first + n * image.strides[OUTER] + d * strides[0] +
-                                                  h * strides[1] + w * strides[2]));
+    for (index64 n = 0; n < extents[OUTER]; n++)
+        for (index64 d = 0; d < extents[FIRST_SPATIAL]; d++)
+            for (index64 h = 0; h < extents[FIRST_SPATIAL + 1]; h++)
+                for (index64 w = 0; w < extents[FIRST_SPATIAL + 2]; w++)
+                    kahan_add(&sum,
+                              load_real(job->summed.type, job->summed.data,
+                                        first + n * strides[OUTER] + d * strides[FIRST_SPATIAL] +
+                                            h * strides[FIRST_SPATIAL + 1] + w * strides[FIRST_SPATIAL + 2]));
     store_real(job->epilogue.bias_type, job->bias_gradient, channel, sum.total);
 }
 
 KERNEL(naive, struct naive_arguments, BLOCK_THREADS, 1) {
     const index64 first = (index64)block_x() * BLOCK_THREADS + thread_index();
     for (index64 i = first; i < arguments.elements; i += arguments.threads) write_element(&arguments, i);
-    for (index64 i = first; i < arguments.bias_channels; i += arguments.threads) {
-        if (arguments.is_bias_on_x)
-            write_bias_gradient(&arguments, arguments.x, i);
-        else
-            write_bias_gradient(&arguments, arguments.y, i);
-    }
+    for (index64 i = first; i < arguments.bias_channels; i += arguments.threads)
+        write_bias_gradient(&arguments, i);
 }

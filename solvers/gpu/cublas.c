@@ -11,7 +11,7 @@ struct cublas_plan {
 
 static convoy_status load(struct plan *plan, const struct context *context) {
     const convoy_status status = cublas_open(context);
-    return status == CONVOY_OK ? gpu_plan_load(plan, context) : status;
+    return status == CONVOY_OK ? kernels_load(plan->kernels, context) : status;
 }
 
 static void launch(const struct plan *base, const struct operands *operands) {
@@ -57,11 +57,10 @@ static bool is_flat(const struct problem *flat) {
            (flat->batch == 1 || flat->groups == 1);
 }
 
-static bool can_write_result(const struct problem *flat) {
-    const struct cublas_product product = product_of(flat);
+static bool can_write_result(const struct problem *flat, const struct cublas_product *product) {
     const bool is_filter = flat->pass == CONVOY_BACKWARD_FILTER;
     if (is_filter ? flat->batch > 1 || flat->has_residual : problem_has_epilogue(flat)) return false;
-    return takes(&product.c) && dtype_size(product.result_type) >= dtype_size(product.input_type);
+    return takes(&product->c) && dtype_size(product->result_type) >= dtype_size(product->input_type);
 }
 
 /* It is taken to reach the peak with square tiles, but to run slowly on rows that are not aligned. */
@@ -99,7 +98,8 @@ static const char *plan_product(struct cublas_plan *plan, const struct request *
     if (!takes(&plan->product.a) || !takes(&plan->product.b)) return "cuBLAS cannot describe the strides";
     if (plan->product.a.shape.columns > longest_stretch(request->context, plan->product.input_type))
         return sums_too_long;
-    if (!can_write_result(&flat)) { /* a reduction applies the epilogue, or sums a gradient's images */
+    if (!can_write_result(&flat, &plan->product)) {
+        /* A reduction applies the epilogue, or sums a gradient's images. */
         const struct view result = channels_last_result(problem);
         const int64_t parts = flat.pass == CONVOY_BACKWARD_FILTER ? flat.batch : 1;
         const enum convoy_dtype sum_type = problem_sum_type(problem);

@@ -62,10 +62,6 @@ static struct method method_of(const struct problem *problem, int strip) {
     return method;
 }
 
-static int piece_inputs(const struct method *method) {
-    return (method->strip - 1) * method->step + method->piece;
-}
-
 static size_t run_bytes(const struct problem *problem) {
     return (size_t)run_length(element_type(problem)) * dtype_size(problem_sum_type(problem));
 }
@@ -94,7 +90,7 @@ static double estimate(const struct gpu *gpu, const struct depthwise_plan *plan,
                        double pieces, int more_loads) {
     const struct problem *problem = &plan->gpu.base.problem;
     const int run = run_length(element_type(problem));
-    const double loads = piece_inputs(method) + more_loads;
+    const double loads = (method->strip - 1) * method->step + method->piece + more_loads;
     const double products = method->strip * method->piece * run;
     const double each = products +
                         loads * (run + DEPTHWISE_LOAD_INSTRUCTIONS * (method->is_vector ? 1 : run)) +

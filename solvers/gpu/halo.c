@@ -141,26 +141,24 @@ static bool choose_boxes(struct halo_arguments *arguments, const struct request 
     const bool is_filter = problem->pass == CONVOY_BACKWARD_FILTER;
     const struct view target = view_of(problem, problem_target(problem));
     const int64_t *extents = target.extent + FIRST_SPATIAL_AXIS;
-    int64_t best[AXES] = {0};
+    struct halo_arguments trial = *arguments;
     double best_seconds = INFINITY;
     for (int64_t pixels = request->configuration->parameters[MOST_BOX_PIXELS]; pixels > 0;
          pixels -= HALO_ROUND_PIXELS)
         for (int64_t most_width = RUN; most_width <= pixels; most_width *= 2) {
             const int64_t width = even_part(extents[WIDTH], most_width);
             const int64_t height = even_part(extents[HEIGHT], pixels / width);
-            set_boxes(arguments, problem, method, height, width);
-            const int64_t bytes = shared_bytes(arguments, method, is_filter);
+            set_boxes(&trial, problem, method, height, width);
+            const int64_t bytes = shared_bytes(&trial, method, is_filter);
             const double seconds =
                 (double)(ceil_div(extents[WIDTH], width) * ceil_div(extents[HEIGHT], height)) *
-                box_seconds(gpu, arguments, method, is_filter) *
+                box_seconds(gpu, &trial, method, is_filter) *
                 (bytes > shared_room(request->context, method->resident) ? HALO_CROWDED_SLOWDOWN : 1);
             if (bytes > gpu->max_block_shared_bytes || seconds >= best_seconds) continue;
             best_seconds = seconds;
-            best[HEIGHT] = height;
-            best[WIDTH] = width;
+            *arguments = trial;
         }
-    if (best[WIDTH] > 0) set_boxes(arguments, problem, method, best[HEIGHT], best[WIDTH]);
-    return best[WIDTH] > 0;
+    return best_seconds < INFINITY;
 }
 
 /* ---- Planning ---- */

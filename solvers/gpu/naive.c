@@ -1,4 +1,6 @@
 /* The definition on a GPU, for the problems that no other solver takes. It needs no workspace. */
+#include <string.h>
+
 #include "base/arithmetic.h"
 #include "solvers/gpu/engine/plan.h"
 
@@ -18,6 +20,7 @@ static void launch(const struct plan *base, const struct operands *operands) {
     arguments.x.data = operands->x;
     arguments.w.data = operands->w;
     arguments.y.data = operands->y;
+    arguments.summed.data = operand_of(operands, summed_tensor(&base->problem));
     arguments.bias_gradient = operands->bias_gradient;
     arguments.epilogue = epilogue_of(&base->problem, false, operands);
     launch_run(&plan->launch, operands->team.stream, &arguments, sizeof arguments);
@@ -26,7 +29,8 @@ static void launch(const struct plan *base, const struct operands *operands) {
 static struct naive_tensor describe_tensor(const struct problem *problem, enum tensor tensor) {
     const struct view view = view_of(problem, tensor);
     struct naive_tensor described = {.type = (int)problem->types[tensor]};
-    for (int i = 0; i < VIEW_RANK; i++) described.strides[i] = view.stride[i];
+    memcpy(described.extents, view.extent, sizeof view.extent);
+    memcpy(described.strides, view.stride, sizeof view.stride);
     return described;
 }
 
@@ -35,13 +39,10 @@ static struct naive_arguments describe(const struct problem *problem) {
     struct naive_arguments arguments = {.x = describe_tensor(problem, TENSOR_X),
                                         .w = describe_tensor(problem, TENSOR_W),
                                         .y = describe_tensor(problem, TENSOR_Y),
-                                        .batch = problem->batch,
-                                        .in_channels = problem->in_channels,
-                                        .out_channels = problem->out_channels,
+                                        .result = describe_tensor(problem, problem_result(problem)),
+                                        .summed = describe_tensor(problem, summed_tensor(problem)),
                                         .elements = view_elements(&result),
-                                        .pass = (int)problem->pass,
-                                        .is_bias_on_x = problem->bias == BIAS_ON_X};
-    for (int i = 0; i < VIEW_RANK; i++) arguments.extents[i] = result.extent[i];
+                                        .pass = (int)problem->pass};
     for (int a = 0; a < AXES; a++) {
         const struct axis *axis = &problem->axes[a];
         arguments.axes[a] =

@@ -6,10 +6,6 @@ KERNEL_SOURCE(bias_gradient);
 
 enum { MOST_LANES = 16 };
 
-static enum tensor summed_tensor(const struct problem *problem) {
-    return problem->bias == BIAS_ON_X ? TENSOR_X : TENSOR_Y;
-}
-
 /* Neighbouring threads take neighbouring runs of a pixel if those are contiguous, and else pixels. */
 static struct bias_arguments describe_image(const struct problem *problem) {
     const int run = run_length(problem->types[summed_tensor(problem)]);

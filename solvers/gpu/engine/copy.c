@@ -79,6 +79,7 @@ struct gpu_copy copy_plan(struct kernels *kernels, const struct gpu *gpu, struct
 }
 
 void copy_run(const struct gpu_copy *copy, struct gpu_stream *stream, const void *from, void *to) {
+    if (!copy->launch.kernel) return;
     struct copy_arguments arguments = copy->arguments;
     arguments.from = from;
     arguments.to = to;

@@ -23,6 +23,7 @@ struct gpu_copy {
 struct gpu_copy copy_plan(struct kernels *kernels, const struct gpu *gpu, struct typed_view from,
                           struct typed_view to);
 
+/* One that is all zeros does nothing. */
 void copy_run(const struct gpu_copy *copy, struct gpu_stream *stream, const void *from, void *to);
 
 #endif

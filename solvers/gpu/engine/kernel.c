@@ -7,6 +7,7 @@
 
 #include "base/arithmetic.h"
 #include "base/memory.h"
+#include "base/text/append.h"
 
 bool kernels_are_alike(const struct kernel *a, const struct kernel *b) {
     return a->source->text == b->source->text && !a->exact_shape && !b->exact_shape &&
@@ -30,11 +31,9 @@ struct kernel *kernels_add(struct kernels *kernels, const struct gpu_source *sou
 char *kernel_options(const struct kernel *kernel) {
     if (!kernel->exact_shape) return memory_format("%s", kernel->options);
     unsigned words[sizeof *kernel->exact_shape / sizeof(unsigned)];
-    char text[COUNT_OF(words) * sizeof "4294967295,"];
+    char text[COUNT_OF(words) * sizeof "4294967295,"] = "";
     memcpy(words, kernel->exact_shape, sizeof words);
-    size_t length = 0;
-    for (size_t i = 0; i < COUNT_OF(words); i++)
-        length += (size_t)snprintf(text + length, sizeof text - length, "%u,", words[i]);
+    for (size_t i = 0; i < COUNT_OF(words); i++) APPEND(text, "%u,", words[i]);
     return memory_format("%s -DEXACT_SHAPE=%s", kernel->options, text);
 }
 

@@ -22,7 +22,7 @@ const char *gpu_unsuited_walk(const struct context *context, const struct proble
     return walk_unsuited(problem);
 }
 
-convoy_status gpu_plan_load(struct plan *plan, const struct context *context) {
+static convoy_status load(struct plan *plan, const struct context *context) {
     return kernels_load(plan->kernels, context);
 }
 
@@ -46,7 +46,7 @@ void *gpu_plan_create(const struct request *request, size_t bytes, gpu_launcher 
                       struct plan **result) {
     struct gpu_plan *plan = plan_create(request, bytes, NULL, result);
     if (!plan) return NULL;
-    plan->functions = (struct plan_functions){.load = gpu_plan_load, .run = run};
+    plan->functions = (struct plan_functions){.load = load, .run = run};
     plan->launch = launch;
     plan->base.functions = &plan->functions;
     plan->base.kernels = &plan->kernels;

@@ -31,8 +31,6 @@ const char *gpu_unsuited_walk(const struct context *context, const struct proble
 /* As plan_create. The plan's `load` loads its kernels. */
 void *gpu_plan_create(const struct request *request, size_t bytes, gpu_launcher launch, struct plan **result);
 
-convoy_status gpu_plan_load(struct plan *plan, const struct context *context);
-
 /* The problem with its filter as all GPU solvers but Winograd pack it: channels-last, in the element type. */
 struct problem with_packed_filter(const struct problem *problem);
 

@@ -23,6 +23,11 @@ static inline enum tensor problem_other(const struct problem *problem) {
     return problem->pass == CONVOY_BACKWARD_FILTER ? TENSOR_Y : TENSOR_W;
 }
 
+/* The one whose sums are the bias gradient. */
+static inline enum tensor summed_tensor(const struct problem *problem) {
+    return problem->bias == BIAS_ON_X ? TENSOR_X : TENSOR_Y;
+}
+
 static inline const void *operand_of(const struct operands *operands, enum tensor tensor) {
     return tensor == TENSOR_X ? operands->x : tensor == TENSOR_W ? operands->w : operands->y;
 }

@@ -82,6 +82,8 @@ static void share_out_memory(const struct context *context, struct tile *tile) {
     tile->round_rows = tile->rows;
     while (tile->round_rows * row + table > max64(room, stages)) tile->round_rows /= 2;
     tile->shared_bytes = (size_t)max64(stages, tile->round_rows * row + table);
+    tile->fitting =
+        (int)clamp64(context->gpu.unit_shared_bytes / (int64_t)tile->shared_bytes, 1, tile->resident);
 }
 
 const char *tile_build(const struct context *context, const struct configuration *configuration,
@@ -172,10 +174,6 @@ struct kernel *tile_kernel(struct kernels *kernels, const struct tile *tile) {
                        min64(tile->rows, tile->columns) <= 32, job->stretch_terms);
 }
 
-int tile_residents(const struct gpu *gpu, const struct tile *tile) {
-    return (int)clamp64(gpu->unit_shared_bytes / (int64_t)tile->shared_bytes, 1, tile->resident);
-}
-
 /* Of the whole device. The less of a tile a team has, the more time goes into loading its fragments. */
 static double product_rate(const struct gpu *gpu, struct gpu_peaks peaks, const struct tile *tile) {
     const double rows = (double)tile->rows / tile->teams_down;
@@ -203,6 +201,6 @@ struct launch_cost tile_cost(const struct gpu *gpu, const struct tile *tile, int
         (tile->rows + tile->columns) * tile->depth_bytes / (GPU_CACHE_SPEEDUP * peaks.bytes);
     const double block_seconds = steps * fmax(working, feeding) + area * RESULT_INSTRUCTIONS / peaks.f32;
     return (struct launch_cost){.unit_seconds = (double)round_up(blocks, gpu->compute_units) * block_seconds,
-                                .trips = launch_waves(gpu, blocks, tile_residents(gpu, tile)) *
+                                .trips = launch_waves(gpu, blocks, tile->fitting) *
                                          (GEMM_BLOCK_TRIPS + steps / tile->stages)};
 }

@@ -35,6 +35,7 @@ struct tile {
     int rows, columns, depth_bytes, stages, round_rows;
     int threads, teams_down, teams_across, resident;
     size_t shared_bytes;
+    int fitting; /* of the resident blocks, those that a compute unit has the shared memory for */
 };
 
 /* Which is also where copies to shared memory are asynchronous. */
@@ -62,9 +63,6 @@ bool tile_is_general(const struct context *context, const struct configuration *
                      struct tile_job job);
 
 struct kernel *tile_kernel(struct kernels *kernels, const struct tile *tile);
-
-/* The blocks that a compute unit holds. */
-int tile_residents(const struct gpu *gpu, const struct tile *tile);
 
 /* Of blocks that each sum `terms`, apart from the device's memory. */
 struct launch_cost tile_cost(const struct gpu *gpu, const struct tile *tile, int64_t blocks, double terms);

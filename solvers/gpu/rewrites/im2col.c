@@ -1,8 +1,6 @@
 /* Two rewrites that fold taps into the channels of x. Folding them all leaves a plain matrix product. Folding
  * those along the width gives a layer with few channels whole runs of them, for a much smaller copy. */
 #include "base/arithmetic.h"
-#include "solvers/gpu/engine/walk.h"
-#include "solvers/gpu/rewrites/patches.h"
 #include "solvers/gpu/rewrites/staging.h"
 
 /* A bound on the threads that fold one image. */
@@ -19,9 +17,11 @@ static struct gpu_staging staging_of(const struct problem *problem, int first_fo
                                   {[TENSOR_X] = true, [TENSOR_W] = true},
                                   first_folded_axis,
                                   MAX_COUNT / items_of_image(problem)};
-    staging.child.in_channels = gpu_patch_channels(problem, first_folded_axis);
-    for (int a = first_folded_axis; a < AXES; a++)
+    for (int a = first_folded_axis; a < AXES; a++) {
+        staging.child.in_channels *= problem->axes[a].taps;
         staging.child.axes[a] = (struct axis){problem->axes[a].out, problem->axes[a].out, 1, 1, 1, 0};
+    }
+    staging.child.in_channels = round_up(staging.child.in_channels, run_length(element_type(problem)));
     gpu_staging_complete(&staging);
     return staging;
 }

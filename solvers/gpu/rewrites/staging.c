@@ -1,15 +1,20 @@
 #include "solvers/gpu/rewrites/staging.h"
 
 #include "base/arithmetic.h"
-#include "solvers/gpu/rewrites/patches.h"
+#include "solvers/gpu/engine/walk.h"
+
+KERNEL_SOURCE(im2col);
+KERNEL_SOURCE(col2im);
 
 /* Each round of a filter gradient is added to those before it, and so costs their sum a rounding. */
 enum { MOST_ADDITIONS = 256 };
 
-/* How a tensor gets to its place in the workspace, or back. */
-struct transfer {
-    struct gpu_copy in, out; /* for a result, `in` brings the residual */
-    struct gpu_patches patches;
+/* How tensors get to their places in the workspace, and the result back. A step that is lacking is all zeros.
+ */
+struct transfers {
+    struct gpu_copy in[TENSORS], out; /* for the result, `in` brings the residual */
+    struct launch folding;            /* writes the patches of x or, if x is the result, adds them up */
+    struct patch_arguments patches;
 };
 
 struct staged_plan {
@@ -18,7 +23,7 @@ struct staged_plan {
     int64_t images, rounds;      /* the last round has a child of its own if it has fewer */
     size_t offsets[TENSORS + 1]; /* in the workspace; the child's comes last */
     bool clears[TENSORS];
-    struct transfer transfers[2][TENSORS]; /* of each child; the filter's is the first's */
+    struct transfers filter, of_child[2]; /* the latter move x and y */
 };
 
 static bool is_folded(const struct gpu_staging *staging, enum tensor tensor) {
@@ -31,23 +36,32 @@ static void *place_of(const struct staged_plan *plan, const struct operands *ope
     return (char *)operands->workspace + plan->offsets[tensor];
 }
 
-static void bring_in(const struct staged_plan *plan, const struct transfer *transfer, enum tensor tensor,
+static void bring_in(const struct staged_plan *plan, const struct transfers *transfers,
                      const struct operands *operands) {
-    const struct problem *problem = &plan->gpu.base.problem;
-    const void *from = tensor == problem_result(problem) ? operands->residual : operand_of(operands, tensor);
-    if (transfer->in.launch.kernel)
-        copy_run(&transfer->in, operands->team.stream, from, place_of(plan, operands, tensor));
-    else if (is_folded(&plan->staging, tensor) && tensor != problem_result(problem))
-        gpu_patches_run(&transfer->patches, problem, operands, place_of(plan, operands, tensor));
+    const enum tensor result = problem_result(&plan->gpu.base.problem);
+    if (transfers->folding.kernel && result != TENSOR_X) {
+        struct patch_arguments patches = transfers->patches;
+        patches.from = operands->x;
+        patches.is_vector &= is_aligned(operands->x);
+        patches.epilogue.out = place_of(plan, operands, TENSOR_X);
+        launch_run(&transfers->folding, operands->team.stream, &patches, sizeof patches);
+    }
+    for (enum tensor tensor = 0; tensor < TENSORS; tensor++) {
+        const void *from = tensor == result ? operands->residual : operand_of(operands, tensor);
+        copy_run(&transfers->in[tensor], operands->team.stream, from, place_of(plan, operands, tensor));
+    }
 }
 
-static void take_out(const struct staged_plan *plan, const struct transfer *transfer, enum tensor tensor,
+static void take_out(const struct staged_plan *plan, const struct transfers *transfers,
                      const struct operands *operands) {
-    const struct problem *problem = &plan->gpu.base.problem;
-    if (transfer->out.launch.kernel)
-        copy_run(&transfer->out, operands->team.stream, place_of(plan, operands, tensor), operands->out);
-    else if (is_folded(&plan->staging, tensor) && tensor == problem_result(problem))
-        gpu_patches_run(&transfer->patches, problem, operands, place_of(plan, operands, tensor));
+    const enum tensor result = problem_result(&plan->gpu.base.problem);
+    if (transfers->folding.kernel && result == TENSOR_X) {
+        struct patch_arguments patches = transfers->patches;
+        patches.from = place_of(plan, operands, TENSOR_X);
+        patches.epilogue = epilogue_of(&plan->gpu.base.problem, patches.is_vector, operands);
+        launch_run(&transfers->folding, operands->team.stream, &patches, sizeof patches);
+    }
+    copy_run(&transfers->out, operands->team.stream, place_of(plan, operands, result), operands->out);
 }
 
 static struct operands from_image(const struct problem *problem, const struct operands *operands,
@@ -78,18 +92,16 @@ static void launch(const struct plan *base, const struct operands *operands) {
         if (plan->clears[tensor])
             gpu_fill(operands->team.stream, place_of(plan, operands, tensor), 0,
                      plan->offsets[tensor + 1] - plan->offsets[tensor]);
-    bring_in(plan, &plan->transfers[0][TENSOR_W], TENSOR_W, operands);
+    bring_in(plan, &plan->filter, operands);
     for (int64_t round = 0; round < plan->rounds; round++) {
         const size_t index = round == plan->rounds - 1 ? base->child_count - 1 : 0;
         const struct operands images = from_image(&base->problem, operands, round * plan->images);
         const struct operands child = child_operands(plan, &images);
-        bring_in(plan, &plan->transfers[index][TENSOR_X], TENSOR_X, &images);
-        bring_in(plan, &plan->transfers[index][TENSOR_Y], TENSOR_Y, &images);
+        bring_in(plan, &plan->of_child[index], &images);
         plan_run(base->children[index], &child);
-        take_out(plan, &plan->transfers[index][TENSOR_X], TENSOR_X, &images);
-        take_out(plan, &plan->transfers[index][TENSOR_Y], TENSOR_Y, &images);
+        take_out(plan, &plan->of_child[index], &images);
     }
-    take_out(plan, &plan->transfers[0][TENSOR_W], TENSOR_W, operands);
+    take_out(plan, &plan->filter, operands);
 }
 
 /* ---- Planning ---- */
@@ -139,21 +151,52 @@ static struct typed_view staged_view(const struct gpu_staging *staging, const st
     return staged;
 }
 
+/* The kernels walk the problem along the folded axes alone, whose y is the patches. Its filter says where in
+ * a patch each tap and channel lies. Returns the time. */
+static double plan_folding(struct staged_plan *plan, const struct gpu *gpu, const struct problem *parent,
+                           struct transfers *transfers) {
+    struct problem folding = *parent;
+    for (int a = 0; a < plan->staging.first_folded_axis; a++)
+        folding.axes[a] = (struct axis){parent->axes[a].in, parent->axes[a].in, 1, 1, 1, 0};
+    folding.out_channels = plan->staging.child.in_channels;
+    problem_set_layout(&folding, TENSOR_Y, CONVOY_CHANNELS_LAST);
+    problem_set_layout(&folding, TENSOR_W, CONVOY_CHANNELS_LAST);
+
+    const bool sums = parent->pass == CONVOY_BACKWARD_DATA;
+    const enum convoy_dtype type = sums ? problem_sum_type(parent) : parent->types[TENSOR_X];
+    const struct view x = view_of(parent, TENSOR_X);
+    const bool is_vector = view_has_runs(&x, CHANNEL_AXIS, run_length(type));
+    const struct walk walk = walk_of(&folding);
+    const int64_t runs = ceil_div(sums ? parent->in_channels : folding.out_channels, run_length(type));
+    const int64_t items = runs * walk.rows * walk.phases.value;
+    transfers->patches = (struct patch_arguments){.walk = walk, divisor_of(runs), (int)items, is_vector};
+
+    const double elements = (double)problem_out_pixels(&folding) * (double)folding.out_channels;
+    const int64_t blocks = ceil_div(items, BLOCK_THREADS);
+    const struct launch_cost cost = {
+        .instructions = (double)items * PATCH_THREAD_INSTRUCTIONS +
+                        elements * PATCH_LOAD_INSTRUCTIONS / (is_vector ? run_length(type) : 1),
+        .bytes = tensor_bytes(parent, TENSOR_X) + elements * (double)dtype_size(type),
+        .trips = launch_waves(gpu, blocks, gpu->max_unit_threads / BLOCK_THREADS)};
+    transfers->folding =
+        (struct launch){kernels_add(&plan->gpu.kernels, sums ? &col2im_source : &im2col_source,
+                                    "-DELEMENT=%d -DHAS_LONG_STRIDES=%d", type, has_long_strides(&folding)),
+                        blocks, BLOCK_THREADS, 0, launch_seconds(gpu, cost)};
+    return transfers->folding.seconds;
+}
+
 /* Returns its time. */
 static double plan_transfer(struct staged_plan *plan, const struct gpu *gpu, const struct problem *parent,
-                            enum tensor tensor, struct transfer *transfer) {
+                            enum tensor tensor, struct transfers *transfers) {
     const struct gpu_staging *staging = &plan->staging;
     struct kernels *kernels = &plan->gpu.kernels;
     if (!staging->stages[tensor]) return 0;
-    if (is_folded(staging, tensor)) {
-        transfer->patches = gpu_patches_plan(kernels, gpu, parent, staging->first_folded_axis);
-        return transfer->patches.launch.seconds;
-    }
+    if (is_folded(staging, tensor)) return plan_folding(plan, gpu, parent, transfers);
     const struct typed_view own = typed_view_of(parent, tensor);
     const struct typed_view staged = staged_view(staging, parent, tensor);
     const bool is_result = tensor == problem_result(parent);
-    if (!is_result || parent->has_residual) transfer->in = copy_plan(kernels, gpu, own, staged);
-    if (is_result) transfer->out = copy_plan(kernels, gpu, staged, own);
+    if (!is_result || parent->has_residual) transfers->in[tensor] = copy_plan(kernels, gpu, own, staged);
+    if (is_result) transfers->out = copy_plan(kernels, gpu, staged, own);
 
     const struct problem child = with_batch(&staging->child, parent->batch);
     const struct view room = view_of(&child, tensor);
@@ -161,7 +204,7 @@ static double plan_transfer(struct staged_plan *plan, const struct gpu *gpu, con
     plan->clears[tensor] = is_result ? staging->child.has_residual && !parent->has_residual : has_gaps;
     const struct launch_cost clearing = {.bytes =
                                              (double)(plan->offsets[tensor + 1] - plan->offsets[tensor])};
-    return transfer->in.launch.seconds + transfer->out.launch.seconds +
+    return transfers->in[tensor].launch.seconds + (is_result ? transfers->out.launch.seconds : 0) +
            (plan->clears[tensor] ? launch_seconds(gpu, clearing) : 0);
 }
 
@@ -186,11 +229,10 @@ static convoy_status add_round(struct staged_plan *plan, const struct request *r
     if (status != CONVOY_OK) return status;
 
     const struct problem parent = with_batch(request->problem, images);
-    struct transfer *transfers = plan->transfers[base->child_count];
-    const double seconds =
-        plan_seconds(child) +
-        plan_transfer(plan, &request->context->gpu, &parent, TENSOR_X, &transfers[TENSOR_X]) +
-        plan_transfer(plan, &request->context->gpu, &parent, TENSOR_Y, &transfers[TENSOR_Y]);
+    struct transfers *transfers = &plan->of_child[base->child_count];
+    const double seconds = plan_seconds(child) +
+                           plan_transfer(plan, &request->context->gpu, &parent, TENSOR_X, transfers) +
+                           plan_transfer(plan, &request->context->gpu, &parent, TENSOR_Y, transfers);
     base->run_seconds += (double)repeats * seconds;
     base->scratch_size =
         (size_t)max64((int64_t)base->scratch_size, (int64_t)(taken + plan_workspace_size(child)));
@@ -202,7 +244,7 @@ static void plan_filter(struct staged_plan *plan, const struct gpu *gpu) {
     struct plan *base = &plan->gpu.base;
     if (plan->staging.stages[TENSOR_W]) {
         const struct problem parent = gpu_plan_packing(&plan->gpu, gpu, false);
-        base->run_seconds += plan_transfer(plan, gpu, &parent, TENSOR_W, &plan->transfers[0][TENSOR_W]);
+        base->run_seconds += plan_transfer(plan, gpu, &parent, TENSOR_W, &plan->filter);
     } else if (base->problem.constant_filter) {
         plan_share_packing(base);
         plan->gpu.functions.pack = plan_pack_as_child;

@@ -1,5 +1,6 @@
 /* What the GPU's rewrites share: copying tensors into the workspace in the form that a child problem wants,
- * and its result back. If they do not fit, it goes a few images at a time. */
+ * and its result back. A copy of x may fold taps into its channels, which makes *patches*. If the tensors do
+ * not fit, it goes a few images at a time. */
 #ifndef CONVOY_SOLVERS_GPU_REWRITES_STAGING_H
 #define CONVOY_SOLVERS_GPU_REWRITES_STAGING_H
 
@@ -8,7 +9,7 @@
 struct gpu_staging {
     struct problem child;  /* of the whole batch; it may have more channels, which are zeros */
     bool stages[TENSORS];  /* each of which is channels-last in the child */
-    int first_folded_axis; /* the taps from there on have joined the channels of x; AXES if none has */
+    int first_folded_axis; /* the taps from there on are in the patches of a single group; AXES if none is */
     int64_t most_images;   /* that a round may have; 0 for any number */
 };
 

@@ -38,10 +38,8 @@ __attribute__((visibility("protected"))) const struct machine *emulated;
 #define store_shared emulated->store_shared
 #define f16_to_float emulated->f16_to_float
 #define f16_from_float emulated->f16_from_float
-#define exp_f32 emulated->expf
-#define exp_f64 emulated->exp
-#define erfc_f32 emulated->erfcf
-#define erfc_f64 emulated->erfc
+#define real_exp(x) _Generic(x, float : emulated->expf, double : emulated->exp)(x)
+#define real_erfc(x) _Generic(x, float : emulated->erfcf, double : emulated->erfc)(x)
 #define memcpy __builtin_memcpy
 
 DEVICE unsigned high_product(unsigned a, unsigned b) { return (unsigned)((uint64_t)a * b >> 32); }
