@@ -25,6 +25,15 @@ convoy_status plan_add_child(struct plan *plan, struct plan *child) {
     return CONVOY_OK;
 }
 
+convoy_status plan_add_part(struct plan *plan, const struct request *request, const struct problem *part,
+                            bool principal) {
+    struct plan *child = NULL;
+    const convoy_status status = plan_child(request, part, principal, request->workspace_limit, &child);
+    if (status != CONVOY_OK) return status;
+    plan->scratch_size = (size_t)max64((int64_t)plan->scratch_size, (int64_t)plan_workspace_size(child));
+    return plan_add_child(plan, child);
+}
+
 convoy_status plan_load(struct plan *plan, const struct context *context) {
     for (size_t i = 0; i < plan->child_count; i++) {
         const convoy_status status = plan_load(plan->children[i], context);

@@ -68,15 +68,12 @@ unsigned recipe_traits(const struct recipe *recipe) {
     return traits;
 }
 
-static convoy_status plan_child(const struct request *parent, const struct problem *child, bool principal,
-                                size_t workspace_limit, struct plan **plan);
-
-/* `request` has all but the configuration and the planner. */
+/* `request` has all but the configuration and the later steps. */
 static convoy_status plan_steps(const struct step *steps, struct request request, struct plan **plan) {
     const char *reason = steps->solver->applicable(request.context, request.problem);
     if (reason) return decline(&request, reason);
     request.configuration = steps->configuration;
-    request.planner = (struct planner){plan_child, steps + 1};
+    request.later_steps = steps + 1;
     struct plan *made = NULL;
     convoy_status status = steps->solver->plan(&request, &made);
     if (status == CONVOY_OK && plan_workspace_size(made) > request.workspace_limit)
@@ -112,14 +109,14 @@ static convoy_status plan_stand_in(const struct request *request, struct plan **
     return decline(request, "no solver takes one of its child problems");
 }
 
-static convoy_status plan_child(const struct request *parent, const struct problem *child, bool principal,
-                                size_t workspace_limit, struct plan **plan) {
+convoy_status plan_child(const struct request *parent, const struct problem *child, bool principal,
+                         size_t workspace_limit, struct plan **plan) {
     /* A copy in another layout may have far longer strides than the caller's tensor. */
     if (!problem_offsets_fit(child)) return decline(parent, "an offset in a child problem would overflow");
     struct request request = *parent;
     request.problem = child;
     request.workspace_limit = workspace_limit;
-    const convoy_status status = plan_steps(parent->planner.state, request, plan);
+    const convoy_status status = plan_steps(parent->later_steps, request, plan);
     return !principal && may_stand_in(status, &request) ? plan_stand_in(&request, plan) : status;
 }
 

@@ -37,25 +37,13 @@ struct configuration {
 #define DIRECT_BOUND(additions) (((additions) + 64) * 0x1p-24)
 enum { LONGEST_CHAIN = 1600, F64_CHAIN_FACTOR = 5 };
 
-struct request;
-
-/* How a solver that rewrites its problem gets plans for the child problems. */
-struct planner {
-    /* `principal` is true for the child that the solver's `principal_child` gives: that one gets the solver
-     * that the candidate names, or fails. So do the others if they can, and otherwise they get the first in
-     * the table that takes them, a choice that no image size sways. Declines through `parent`. */
-    convoy_status (*plan)(const struct request *parent, const struct problem *child, bool principal,
-                          size_t workspace_limit, struct plan **plan);
-    const void *state;
-};
-
 struct request {
     const struct context *context;
     const struct problem *problem;
     const struct configuration *configuration;
     size_t workspace_limit; /* a solver fits its blocks to it; find drops a plan that still exceeds it */
-    struct planner planner;
-    const char **reason; /* receives the reason for CONVOY_UNSUPPORTED */
+    const struct step *later_steps; /* of the recipe, for plan_child */
+    const char **reason;            /* receives the reason for CONVOY_UNSUPPORTED */
 };
 
 struct solver {
@@ -122,6 +110,17 @@ extern const char sums_too_long[];
  * out. */
 void *plan_create(const struct request *request, size_t bytes, const struct plan_functions *functions,
                   struct plan **result);
+
+/* How a rewrite gets a plan for a child problem. `principal` is true for the one that its `principal_child`
+ * gives: that gets the solver that the recipe names, or fails. So do the others if they can, and otherwise
+ * they get the first in the table that takes them, a choice that no image size sways. Declines through
+ * `parent`. */
+convoy_status plan_child(const struct request *parent, const struct problem *child, bool principal,
+                         size_t workspace_limit, struct plan **plan);
+
+/* Plans and adds a child that has all of the plan's scratch while it runs. */
+convoy_status plan_add_part(struct plan *plan, const struct request *request, const struct problem *part,
+                            bool principal);
 
 /* For a solver's `plan` to return. `reason` is a constant string. */
 static inline convoy_status decline(const struct request *request, const char *reason) {

@@ -7,26 +7,23 @@
 enum { MAX_LATTICES = 256 };
 
 struct lattice {
-    struct problem child;
     int64_t x_offset, y_offset; /* in elements */
+    const struct plan *child;   /* which lattices of one size and padding share */
 };
 
-/* Lattices of one size and padding share a child. */
 struct interleave_plan {
     struct plan base;
     int64_t count;
-    struct placement {
-        int64_t x_offset, y_offset;
-        const struct plan *child;
-    } placements[];
+    struct lattice lattices[];
 };
 
 static int64_t axis_lattices(const struct axis *axis) { return min64(axis_output_step(axis), axis->out); }
 
-/* The first lattice is the largest. */
-static struct lattice lattice_at(const struct problem *problem, int64_t index) {
-    struct lattice lattice = {.child = *problem};
-    lattice.child.constant_filter = true;
+/* Gives a lattice's place and its problem. The first lattice is the largest. */
+static struct lattice lattice_at(const struct problem *problem, int64_t index, struct problem *child) {
+    struct lattice lattice = {0};
+    *child = *problem;
+    child->constant_filter = true;
     for (int a = AXES - 1; a >= 0; a--) {
         const struct axis *axis = &problem->axes[a];
         const int64_t output = index % axis_lattices(axis);
@@ -46,18 +43,18 @@ static struct lattice lattice_at(const struct problem *problem, int64_t index) {
             dense.pad = -1;
         }
         lattice.y_offset += output * problem->y.axis[a];
-        lattice.child.axes[a] = dense;
-        lattice.child.x.axis[a] *= axis->dilation;
-        lattice.child.y.axis[a] *= axis_output_step(axis);
+        child->axes[a] = dense;
+        child->x.axis[a] *= axis->dilation;
+        child->y.axis[a] *= axis_output_step(axis);
     }
-    problem_normalize(&lattice.child);
+    problem_normalize(child);
     return lattice;
 }
 
 static void run(const struct plan *base, const struct operands *operands) {
     const struct interleave_plan *plan = (const struct interleave_plan *)base;
     const enum convoy_dtype *types = base->problem.types;
-    for (const struct placement *each = plan->placements; each < plan->placements + plan->count; each++) {
+    for (const struct lattice *each = plan->lattices; each < plan->lattices + plan->count; each++) {
         struct operands child = operands_at(operands, types[TENSOR_Y], each->y_offset);
         child.x = element_at(types[TENSOR_X], operands->x, each->x_offset);
         plan_run(each->child, &child);
@@ -77,28 +74,22 @@ static const char *applicable(const struct context *context, const struct proble
 static void principal_child(const struct problem *problem, const struct configuration *configuration,
                             struct problem *child) {
     (void)configuration;
-    *child = lattice_at(problem, 0).child;
+    (void)lattice_at(problem, 0, child);
 }
 
 static convoy_status add_lattice(const struct request *request, struct interleave_plan *plan, int64_t index) {
-    const struct lattice lattice = lattice_at(request->problem, index);
     struct plan *base = &plan->base;
+    struct problem dense;
+    plan->lattices[index] = lattice_at(request->problem, index, &dense);
     size_t found = 0;
-    while (found < base->child_count && !problem_equals(&base->children[found]->problem, &lattice.child))
-        found++;
-    if (found == base->child_count) {
-        struct plan *child = NULL;
-        convoy_status status =
-            request->planner.plan(request, &lattice.child, true, request->workspace_limit, &child);
-        if (status == CONVOY_OK) status = plan_add_child(base, child);
-        if (status != CONVOY_OK) return status;
-    }
-    const struct plan *child = base->children[found];
+    while (found < base->child_count && !problem_equals(&base->children[found]->problem, &dense)) found++;
+    const convoy_status status =
+        found < base->child_count ? CONVOY_OK : plan_add_part(base, request, &dense, true);
+    if (status != CONVOY_OK) return status;
+    const struct plan *child = plan->lattices[index].child = base->children[found];
     if (child->packed_id != base->children[0]->packed_id)
         return decline(request, "its child problems would pack the filter differently");
-    plan->placements[index] = (struct placement){lattice.x_offset, lattice.y_offset, child};
     base->run_seconds += plan_seconds(child);
-    base->scratch_size = (size_t)max64((int64_t)base->scratch_size, (int64_t)plan_workspace_size(child));
     return CONVOY_OK;
 }
 
@@ -108,7 +99,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const int64_t count =
         axis_lattices(&axes[DEPTH]) * axis_lattices(&axes[HEIGHT]) * axis_lattices(&axes[WIDTH]);
     struct interleave_plan *plan =
-        plan_create(request, sizeof *plan + (size_t)count * sizeof *plan->placements, &functions, result);
+        plan_create(request, sizeof *plan + (size_t)count * sizeof *plan->lattices, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->count = count;
 

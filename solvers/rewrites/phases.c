@@ -11,20 +11,16 @@
 enum { MAX_PHASES = 4096 };
 
 struct phase {
-    struct problem child;
     int64_t x_offset, w_offset; /* in elements */
-    bool is_empty;              /* x is too short to have this phase, though a packed filter has its taps */
+    size_t packed_offset;
+    bool is_empty; /* x is too short to have this phase, though a packed filter has its taps */
 };
 
 struct phases_plan {
     struct plan base;
     const struct device_services *services;
     bool has_gaps;
-    struct placement {
-        int64_t x_offset, w_offset;
-        size_t packed_offset;
-        bool is_empty;
-    } placements[]; /* one for each child */
+    struct phase phases[]; /* one for each child */
 };
 
 static int64_t axis_phases(const struct axis *axis) { return min64(axis_tap_step(axis), axis->taps); }
@@ -40,10 +36,11 @@ static int64_t first_position(const struct axis *axis, int64_t tap) {
     return position - floor_div(position, axis->stride) * axis->stride;
 }
 
-/* Phases are numbered by their first taps, which no padding changes. The first has the most. */
-static struct phase phase_at(const struct problem *problem, int64_t index) {
-    struct phase phase = {.child = *problem};
-    struct problem *child = &phase.child;
+/* Gives a phase's place and its problem. Phases are numbered by their first taps, which no padding changes.
+ * The first has the most. */
+static struct phase phase_at(const struct problem *problem, int64_t index, struct problem *child) {
+    struct phase phase = {0};
+    *child = *problem;
     child->pass = CONVOY_FORWARD;
     child->bias = problem->bias == BIAS_NONE ? BIAS_NONE : BIAS_ON_Y;
     child->in_channels = problem->out_channels;
@@ -94,24 +91,23 @@ static void run(const struct plan *base, const struct operands *operands) {
     const enum convoy_dtype *types = base->problem.types;
     if (plan->has_gaps) plan->services->fill_gaps(base, operands, axis_reaches);
     for (size_t i = 0; i < base->child_count; i++) {
-        const struct placement *placement = &plan->placements[i];
-        if (placement->is_empty) continue;
-        struct operands child = operands_at(operands, types[TENSOR_X], placement->x_offset);
+        const struct phase *phase = &plan->phases[i];
+        if (phase->is_empty) continue;
+        struct operands child = operands_at(operands, types[TENSOR_X], phase->x_offset);
         child.x = operands->y;
-        child.w = base->problem.constant_filter
-                      ? (const char *)operands->w + placement->packed_offset
-                      : element_at(types[TENSOR_W], operands->w, placement->w_offset);
+        child.w = base->problem.constant_filter ? (const char *)operands->w + phase->packed_offset
+                                                : element_at(types[TENSOR_W], operands->w, phase->w_offset);
         plan_run(base->children[i], &child);
     }
 }
 
 static void pack(const struct plan *base, const void *w, void *packed, const struct team *team) {
-    const struct placement *placements = ((const struct phases_plan *)base)->placements;
+    const struct phase *phases = ((const struct phases_plan *)base)->phases;
     const enum convoy_dtype *types = base->problem.types;
     for (size_t i = 0; i < base->child_count; i++)
         base->children[i]->functions->pack(base->children[i],
-                                           element_at(types[TENSOR_W], w, placements[i].w_offset),
-                                           (char *)packed + placements[i].packed_offset, team);
+                                           element_at(types[TENSOR_W], w, phases[i].w_offset),
+                                           (char *)packed + phases[i].packed_offset, team);
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
@@ -126,25 +122,24 @@ static const char *applicable(const struct context *context, const struct proble
 static void principal_child(const struct problem *problem, const struct configuration *configuration,
                             struct problem *child) {
     (void)configuration;
-    *child = phase_at(problem, 0).child;
+    (void)phase_at(problem, 0, child);
 }
 
 static convoy_status add_phase(const struct request *request, struct phases_plan *plan, int64_t index) {
-    const struct phase phase = phase_at(request->problem, index);
-    struct plan *child = NULL;
-    const convoy_status status =
-        request->planner.plan(request, &phase.child, index == 0, request->workspace_limit, &child);
+    struct plan *base = &plan->base;
+    struct phase *phase = &plan->phases[index];
+    struct problem forward;
+    *phase = phase_at(request->problem, index, &forward);
+    const convoy_status status = plan_add_part(base, request, &forward, index == 0);
     if (status != CONVOY_OK) return status;
 
-    struct plan *base = &plan->base;
-    plan->placements[index] =
-        (struct placement){phase.x_offset, phase.w_offset, base->packed_size, phase.is_empty};
+    const struct plan *child = base->children[index];
+    phase->packed_offset = base->packed_size;
     if (base->problem.constant_filter) /* otherwise each child packs its own taps as it runs */
         base->packed_size += (size_t)round_up((int64_t)child->packed_size, CACHE_LINE);
     base->packed_id = hash_integer(base->packed_id, (int64_t)child->packed_id) | 1;
-    base->run_seconds += phase.is_empty ? 0 : plan_seconds(child);
-    base->scratch_size = (size_t)max64((int64_t)base->scratch_size, (int64_t)plan_workspace_size(child));
-    return plan_add_child(base, child);
+    base->run_seconds += phase->is_empty ? 0 : plan_seconds(child);
+    return CONVOY_OK;
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
@@ -152,7 +147,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const struct problem *problem = request->problem;
     const int64_t count = phase_count(problem);
     struct phases_plan *plan =
-        plan_create(request, sizeof *plan + (size_t)count * sizeof *plan->placements, &functions, result);
+        plan_create(request, sizeof *plan + (size_t)count * sizeof *plan->phases, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->services = services_of(request->context);
     plan->has_gaps = has_gaps(problem);

@@ -66,19 +66,6 @@ static void principal_child(const struct problem *problem, const struct configur
     *child = *problem;
 }
 
-static convoy_status add_slices(const struct request *request, struct slices_plan *plan, int64_t size,
-                                int64_t count, bool is_last) {
-    const struct problem problem = slice_of(request->problem, size, is_last);
-    struct plan *child = NULL;
-    const convoy_status status =
-        request->planner.plan(request, &problem, !is_last, request->workspace_limit, &child);
-    if (status != CONVOY_OK) return status;
-    plan->base.run_seconds += (double)count * plan_seconds(child);
-    plan->base.scratch_size =
-        (size_t)max64((int64_t)plan->base.scratch_size, (int64_t)plan_workspace_size(child));
-    return plan_add_child(&plan->base, child);
-}
-
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     static const struct plan_functions functions = {.run = run};
     const struct problem *problem = request->problem;
@@ -90,10 +77,15 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const int64_t extent = sliced_extent(problem);
     plan->size = even_part(extent, most_bytes / (filter_bytes(problem) / extent));
     plan->count = ceil_div(extent, plan->size);
-    convoy_status status = add_slices(request, plan, plan->size, plan->count - 1, false);
-    if (status == CONVOY_OK)
-        status = add_slices(request, plan, extent - (plan->count - 1) * plan->size, 1, true);
-    return status;
+    for (int is_last = 0; is_last <= 1; is_last++) {
+        const int64_t size = is_last ? extent - (plan->count - 1) * plan->size : plan->size;
+        const struct problem slice = slice_of(problem, size, is_last);
+        const convoy_status status = plan_add_part(&plan->base, request, &slice, !is_last);
+        if (status != CONVOY_OK) return status;
+    }
+    plan->base.run_seconds = (double)(plan->count - 1) * plan_seconds(plan->base.children[0]) +
+                             plan_seconds(plan->base.children[1]);
+    return CONVOY_OK;
 }
 
 const struct solver slices_solver = {

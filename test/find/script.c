@@ -155,8 +155,7 @@ static convoy_status plan_wrap(const struct request *request, struct plan **plan
     struct problem problem;
     without_relu(request->problem, request->configuration, &problem);
     struct plan *child = NULL;
-    const convoy_status status =
-        request->planner.plan(request, &problem, true, request->workspace_limit, &child);
+    const convoy_status status = plan_child(request, &problem, true, request->workspace_limit, &child);
     if (status != CONVOY_OK) return status;
     assert_non_null(plan_create(request, sizeof **plan, &functions, plan));
     (*plan)->run_seconds = plan_seconds(child);

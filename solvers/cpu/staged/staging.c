@@ -280,7 +280,7 @@ static convoy_status plan_box(const struct staged_plan *plan, const struct reque
     context.is_one_worker |= plan->is_private;
     struct request own = *request;
     own.context = &context;
-    return request->planner.plan(&own, problem, plan->base.child_count == 0, room, child);
+    return plan_child(&own, problem, plan->base.child_count == 0, room, child);
 }
 
 /* The workspace that is left for one box's children, beside a filter that the plan packs into it. */

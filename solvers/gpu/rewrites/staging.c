@@ -181,8 +181,7 @@ static convoy_status add_round(struct staged_plan *plan, const struct request *r
     const struct problem part = with_batch(&plan->staging.child, images);
     const size_t taken = plan->offsets[TENSORS];
     struct plan *child = NULL;
-    const convoy_status status =
-        request->planner.plan(request, &part, true, request->workspace_limit - taken, &child);
+    const convoy_status status = plan_child(request, &part, true, request->workspace_limit - taken, &child);
     if (status != CONVOY_OK) return status;
 
     const struct problem parent = with_batch(request->problem, images);
