@@ -75,6 +75,6 @@ void choice_release(struct choice *choice) {
 }
 
 size_t choice_bytes(const struct choice *choice) {
-    return sizeof *choice + plan_bytes(choice->plan) + choice->ranking_count * sizeof *choice->ranking +
+    return sizeof *choice + choice->plan->bytes + choice->ranking_count * sizeof *choice->ranking +
            solver_count() * sizeof *choice->refusals;
 }

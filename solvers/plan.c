@@ -22,6 +22,7 @@ convoy_status plan_add_child(struct plan *plan, struct plan *child) {
     }
     plan->children = children;
     plan->children[plan->child_count++] = child;
+    plan->bytes += child->bytes + sizeof(struct plan *);
     return CONVOY_OK;
 }
 
@@ -84,21 +85,8 @@ static size_t packing_room(const struct plan *plan) {
 
 size_t plan_workspace_size(const struct plan *plan) { return packing_room(plan) + plan->scratch_size; }
 
-size_t plan_worker_size(const struct plan *plan) {
-    size_t size = plan->worker_size;
-    for (size_t i = 0; i < plan->child_count; i++)
-        size = (size_t)max64((int64_t)size, (int64_t)plan_worker_size(plan->children[i]));
-    return size;
-}
-
 double plan_seconds(const struct plan *plan) {
     return plan->run_seconds + (packs_on_every_run(plan) ? plan->pack_seconds : 0);
-}
-
-size_t plan_bytes(const struct plan *plan) {
-    size_t bytes = plan->bytes + plan->child_count * sizeof(struct plan *);
-    for (size_t i = 0; i < plan->child_count; i++) bytes += plan_bytes(plan->children[i]);
-    return bytes;
 }
 
 void plan_run(const struct plan *plan, const struct operands *operands) {

@@ -53,7 +53,7 @@ struct plan_functions {
 struct plan {
     const struct plan_functions *functions;
     struct problem problem;
-    size_t bytes; /* of the solver's struct */
+    size_t bytes; /* that the plan and its children hold */
 
     double run_seconds, pack_seconds; /* estimates, children included */
     double error_bound;               /* the widest of its solvers' */
@@ -89,14 +89,8 @@ void plan_pack_as_child(const struct plan *plan, const void *w, void *packed, co
 /* The workspace that plan_run needs: the scratch and, unless the filter is constant, room to pack it. */
 size_t plan_workspace_size(const struct plan *plan);
 
-/* The largest worker_size in the tree. */
-size_t plan_worker_size(const struct plan *plan);
-
 /* The estimated time of plan_run. */
 double plan_seconds(const struct plan *plan);
-
-/* The memory that the plan and its children hold. */
-size_t plan_bytes(const struct plan *plan);
 
 /* operands->w is packed if, and only if, the problem has constant_filter. */
 void plan_run(const struct plan *plan, const struct operands *operands);

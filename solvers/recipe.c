@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "base/text/append.h"
 #include "problem/view.h"
 
@@ -120,11 +121,18 @@ convoy_status plan_child(const struct request *parent, const struct problem *chi
     return !principal && may_stand_in(status, &request) ? plan_stand_in(&request, plan) : status;
 }
 
+static size_t largest_worker_size(const struct plan *plan) {
+    size_t size = plan->worker_size;
+    for (size_t i = 0; i < plan->child_count; i++)
+        size = (size_t)max64((int64_t)size, (int64_t)largest_worker_size(plan->children[i]));
+    return size;
+}
+
 /* Scratch was fitted to the planning threads. Further workers get theirs after it, as far as the limit
  * allows. */
 static void admit_more_workers(struct plan *plan, const struct context *context, size_t workspace_limit) {
     const int planned = context_planning_threads(context);
-    const size_t each = plan_worker_size(plan);
+    const size_t each = largest_worker_size(plan);
     if (context->threads <= planned || each == 0) return;
     const size_t room = (workspace_limit - plan_workspace_size(plan)) / each;
     const size_t more =
