@@ -68,7 +68,7 @@ static struct requantize epilogue_of(const struct staged_box *box, const struct 
     const struct operands *operands = &box->operands;
     struct requantize epilogue = cpu_requantize(problem, operands, 0);
     epilogue.columns = side->channels;
-    epilogue.sums = staging_output(box, side);
+    epilogue.sums = (char *)operands->workspace + side->offset;
     epilogue.sum_step = side->pixel_step;
     epilogue.sums_are_floats = side->staged_type == CONVOY_F32;
     epilogue.windows = problem->has_w_zero ? (char *)operands->workspace + box->plan->own_offset : NULL;
@@ -107,36 +107,22 @@ static bool child_finishes(const struct problem *problem, enum convoy_dtype stag
     return staged_type == DTYPE_COPIED_U8 && problem->pass == CONVOY_FORWARD && !problem->has_w_zero;
 }
 
-static void run_box(const struct staged_box *box) {
+static void sum_and_finish(const struct staged_box *box, struct operands *child) {
     static const int8_t one = 1;
     const struct plan *base = &box->plan->base;
-    const struct staged_side *source = staging_side(box->plan, problem_source(&base->problem));
-    const struct staged_side *result = staging_side(box->plan, problem_result(&base->problem));
-    struct operands child = staging_child_operands(box);
-
-    /* Bytes have no room to lose their zero point, so they only lose their sign, and the child does the rest.
-     */
-    const int32_t shift = source->staged_type != DTYPE_COPIED_U8 ? child.source_zero
-                          : source->type == CONVOY_I8            ? INT8_MIN
-                                                                 : 0;
-    child.source_zero -= shift;
-    const void **input = problem_source(&base->problem) == TENSOR_X ? &child.x : &child.y;
-    *input = staging_input(box, source, *input, shift, (uint8_t)child.source_zero);
-    const bool is_finished = child_finishes(&base->problem, source->staged_type);
-    child.residual =
-        is_finished && base->problem.has_residual ? staging_input(box, result, child.residual, 0, 0) : NULL;
-    child.out = staging_output(box, result);
-    plan_run(base->children[0], &child);
+    plan_run(base->children[0], child);
     if (base->problem.has_w_zero) {
-        child.w = &one;
-        child.out = (char *)box->operands.workspace + box->plan->own_offset;
-        plan_run(base->children[1], &child);
+        child->w = &one;
+        child->out = (char *)box->operands.workspace + box->plan->own_offset;
+        plan_run(base->children[1], child);
     }
-    (is_finished ? staging_deliver : finish_box)(box, result);
+    finish_box(box, staging_side(box->plan, problem_result(&base->problem)));
 }
 
-static void run(const struct plan *plan, const struct operands *operands) {
-    staging_run((const struct staged_plan *)plan, operands, run_box);
+static void run(const struct plan *base, const struct operands *operands) {
+    const struct staged_plan *plan = (const struct staged_plan *)base;
+    staging_run(plan, operands,
+                child_finishes(&base->problem, plan->x.staged_type) ? staging_convolve : sum_and_finish);
 }
 
 static struct problem first_child(const struct problem *problem, const struct configuration *configuration) {

@@ -37,36 +37,21 @@ static unsigned short_axes(const struct staged_side *y, const int64_t at[AXES]) 
     return axes;
 }
 
-static void add_gradient_of_box(const struct staged_box *box) {
+static void add_gradient_of_box(const struct staged_box *box, struct operands *child) {
     const struct layout_plan *plan = (const struct layout_plan *)box->plan;
     const struct operands whole = {.out = box->operands.out, .workspace = box->shared};
     float *total = partial_sums_part(&plan->sums, &whole, box->run);
-    struct operands child = staging_child_operands(box);
-    child.x = staging_input(box, &box->plan->x, box->operands.x, 0, 0);
-    child.y = staging_input(box, &box->plan->y, box->operands.y, 0, 0);
-    child.out = box->is_first ? total : partial_sums_part(&plan->sums, &whole, box->plan->runs + box->run);
-    plan_run(box->plan->base.children[plan->child_by_axes[short_axes(&box->plan->y, box->at.at)]], &child);
+    child->out = box->is_first ? total : partial_sums_part(&plan->sums, &whole, box->plan->runs + box->run);
+    plan_run(box->plan->base.children[plan->child_by_axes[short_axes(&box->plan->y, box->at.at)]], child);
     if (!box->is_first)
         box->plan->base.microkernels->add_rows(
-            &(struct row_sum){child.out, total, 1, view_elements(&plan->sums.view), 0, true});
-}
-
-static void run_box(const struct staged_box *box) {
-    const struct problem *problem = &box->plan->base.problem;
-    const struct staged_side *result = staging_side(box->plan, problem_result(problem));
-    struct operands child = staging_child_operands(box);
-    const void **source = problem_source(problem) == TENSOR_X ? &child.x : &child.y;
-    *source = staging_input(box, staging_side(box->plan, problem_source(problem)), *source, 0, 0);
-    if (problem->has_residual) child.residual = staging_input(box, result, child.residual, 0, 0);
-    child.out = staging_output(box, result);
-    plan_run(box->plan->base.children[0], &child);
-    staging_deliver(box, result);
+            &(struct row_sum){child->out, total, 1, view_elements(&plan->sums.view), 0, true});
 }
 
 static void run(const struct plan *base, const struct operands *operands) {
     const struct layout_plan *plan = (const struct layout_plan *)base;
     const bool is_gradient = base->problem.pass == CONVOY_BACKWARD_FILTER;
-    staging_run(&plan->staged, operands, is_gradient ? add_gradient_of_box : run_box);
+    staging_run(&plan->staged, operands, is_gradient ? add_gradient_of_box : staging_convolve);
     if (is_gradient) partial_sums_finish(&plan->sums, &base->problem, operands, plan->staged.runs);
 }
 

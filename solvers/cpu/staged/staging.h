@@ -67,24 +67,17 @@ struct staged_box {
     void *shared;
 };
 
-typedef void (*staging_runner)(const struct staged_box *box);
+/* Stages the inputs of each box for `run_box`, which gets the operands for the first child. Their `out` is
+ * the box's result, but for a filter gradient. */
+typedef void (*staging_runner)(const struct staged_box *box, struct operands *child);
 void staging_run(const struct staged_plan *plan, const struct operands *operands, staging_runner run_box);
+
+/* The runner for a child that makes the results themselves. */
+void staging_convolve(const struct staged_box *box, struct operands *child);
 
 /* What moves between a side's tensor and its copy. The channels are the last axis. */
 enum { STAGED_CHANNELS = 1 + AXES };
 struct box staging_box(const struct staged_box *box, const struct staged_side *side);
-
-/* Where the child finds a tensor that it reads. Each element of an integer one is less by `zero`, and then
- * `padding` is the byte that stands for 0. */
-const void *staging_input(const struct staged_box *box, const struct staged_side *side, const void *tensor,
-                          int32_t zero, uint8_t padding);
-
-/* Where the child writes its result. staging_deliver then copies it to the caller's. */
-void *staging_output(const struct staged_box *box, const struct staged_side *side);
-void staging_deliver(const struct staged_box *box, const struct staged_side *side);
-
-/* The operands for a child, less its tensors. */
-struct operands staging_child_operands(const struct staged_box *box);
 
 static inline const struct staged_side *staging_side(const struct staged_plan *plan, enum tensor tensor) {
     return tensor == TENSOR_X ? &plan->x : &plan->y;

@@ -37,8 +37,10 @@ static int64_t offset_in_place(const struct staged_box *box, const struct staged
     return pixel_offset(&side->strides, first);
 }
 
-const void *staging_input(const struct staged_box *box, const struct staged_side *side, const void *tensor,
-                          int32_t zero, uint8_t padding) {
+/* Where the child finds a tensor that it reads. Each element of an integer one is less by `zero`, and then
+ * `padding` is the byte that stands for 0. */
+static const void *input(const struct staged_box *box, const struct staged_side *side, const void *tensor,
+                         int32_t zero, uint8_t padding) {
     if (!side->is_staged) return element_at(side->type, tensor, offset_in_place(box, side));
     struct box copy = staging_box(box, side);
     copy.zero = zero;
@@ -47,22 +49,38 @@ const void *staging_input(const struct staged_box *box, const struct staged_side
     return stage_of(box, side);
 }
 
-void *staging_output(const struct staged_box *box, const struct staged_side *side) {
-    if (side->is_staged) return stage_of(box, side);
-    return writable_element_at(side->type, box->operands.out, offset_in_place(box, side));
+/* Bytes have no room to lose their zero point, so they only lose their sign, and the child does the rest. */
+static int32_t shift_of(const struct staged_side *source, int32_t zero) {
+    return source->staged_type != DTYPE_COPIED_U8 ? zero : source->type == CONVOY_I8 ? INT8_MIN : 0;
 }
 
-void staging_deliver(const struct staged_box *box, const struct staged_side *side) {
-    if (!side->is_staged) return;
-    const struct box copy = staging_box(box, side);
-    box_store(box->plan->base.microkernels, &box->operands.team, &copy, stage_of(box, side),
-              box->operands.out);
-}
-
-struct operands staging_child_operands(const struct staged_box *box) {
+static struct operands stage_inputs(const struct staged_box *box) {
+    const struct staged_plan *plan = box->plan;
+    const struct problem *problem = &plan->base.children[0]->problem;
     struct operands child = box->operands;
-    child.workspace = (char *)child.workspace + box->plan->child_offset;
+    child.workspace = (char *)child.workspace + plan->child_offset;
+    const int32_t shift = shift_of(staging_side(plan, problem_source(problem)), child.source_zero);
+    child.source_zero -= shift;
+    const uint8_t padding = (uint8_t)child.source_zero;
+    if (problem->pass != CONVOY_BACKWARD_DATA) child.x = input(box, &plan->x, child.x, shift, padding);
+    if (problem->pass != CONVOY_FORWARD) child.y = input(box, &plan->y, child.y, shift, padding);
+    if (problem->pass == CONVOY_BACKWARD_FILTER) return child;
+
+    const struct staged_side *result = staging_side(plan, problem_result(problem));
+    child.residual = problem->has_residual ? input(box, result, child.residual, 0, 0) : NULL;
+    child.out = result->is_staged
+                    ? stage_of(box, result)
+                    : writable_element_at(result->type, child.out, offset_in_place(box, result));
     return child;
+}
+
+void staging_convolve(const struct staged_box *box, struct operands *child) {
+    const struct plan *plan = &box->plan->base;
+    const struct staged_side *result = staging_side(box->plan, problem_result(&plan->problem));
+    plan_run(plan->children[0], child);
+    if (!result->is_staged) return;
+    const struct box copy = staging_box(box, result);
+    box_store(plan->microkernels, &box->operands.team, &copy, child->out, box->operands.out);
 }
 
 /* A single item runs on the caller's thread, and so may use the whole team. */
@@ -78,7 +96,8 @@ static void run_boxes(const struct work *work, int64_t run) {
         box.at.image = number;
         for (int a = AXES - 1; a >= 0; a--) box.at.at[a] = take_digit(&box.at.image, boxes_along(plan, a));
         box.at.image *= plan->images;
-        (*(const staging_runner *)work->data)(&box);
+        struct operands child = stage_inputs(&box);
+        (*(const staging_runner *)work->data)(&box, &child);
     }
 }
 
