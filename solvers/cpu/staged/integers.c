@@ -125,18 +125,20 @@ static void run(const struct plan *base, const struct operands *operands) {
                 child_finishes(&base->problem, plan->x.staged_type) ? staging_convolve : sum_and_finish);
 }
 
-static struct problem first_child(const struct problem *problem, const struct configuration *configuration) {
+static void principal_child(const struct problem *problem, const struct configuration *configuration,
+                            struct problem *child) {
     const enum convoy_dtype type = (enum convoy_dtype)configuration->parameters[STAGED_TYPE];
-    struct problem child = *problem;
-    child.types[problem_source(problem)] = type;
-    if (child_finishes(problem, type)) return child;
-    child.types[problem_result(problem)] = type == CONVOY_F32 ? CONVOY_F32 : CONVOY_I32;
-    child.bias = BIAS_NONE;
-    child.bias_type = CONVOY_F32;
-    child.activation = CONVOY_IDENTITY;
-    child.leaky_slope = 0;
-    child.has_scale = child.has_residual = child.has_w_zero = false;
-    return child;
+    *child = *problem;
+    problem_set_layout(child, TENSOR_X, CONVOY_CHANNELS_LAST);
+    problem_set_layout(child, TENSOR_Y, CONVOY_CHANNELS_LAST);
+    child->types[problem_source(problem)] = type;
+    if (child_finishes(problem, type)) return;
+    child->types[problem_result(problem)] = type == CONVOY_F32 ? CONVOY_F32 : CONVOY_I32;
+    child->bias = BIAS_NONE;
+    child->bias_type = CONVOY_F32;
+    child->activation = CONVOY_IDENTITY;
+    child->leaky_slope = 0;
+    child->has_scale = child->has_residual = child->has_w_zero = false;
 }
 
 static struct problem window_sums(const struct problem *problem, const struct problem *sums) {
@@ -161,16 +163,15 @@ static size_t own_pixel_size(const struct problem *problem) {
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     static const struct plan_functions functions = {.pack = plan_pack_as_child, .run = run};
     const struct problem *problem = request->problem;
-    if (request->configuration->parameters[STAGED_TYPE] == CONVOY_F32 && !cpu_f32_is_exact(problem))
+    const enum convoy_dtype type = (enum convoy_dtype)request->configuration->parameters[STAGED_TYPE];
+    if (type == CONVOY_F32 && !cpu_f32_is_exact(problem))
         return decline(request, "the sum is too long for f32 to hold exactly");
     struct staged_plan *plan = plan_create(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
-    struct staging_method method = {.child = first_child(problem, request->configuration)};
-    if (!child_finishes(problem, method.child.types[TENSOR_X])) {
-        method.stages_all = true;
-        method.pixel_size = own_pixel_size(problem);
-    }
+    struct staging_method method = {.stages_all = !child_finishes(problem, type)};
+    method.pixel_size = method.stages_all ? own_pixel_size(problem) : 0;
+    principal_child(problem, request->configuration, &method.child);
     const convoy_status status = staging_plan(plan, request, &method);
     if (status != CONVOY_OK || !problem->has_w_zero) return status;
     const struct problem windows = window_sums(problem, &plan->base.children[0]->problem);
@@ -180,12 +181,6 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 static const char *applicable(const struct context *context, const struct problem *problem) {
     return problem_is_integer(problem) ? cpu_unsuited_pass(context, problem, problem->pass)
                                        : "needs 8-bit integers";
-}
-
-static void principal_child(const struct problem *problem, const struct configuration *configuration,
-                            struct problem *child) {
-    *child = first_child(problem, configuration);
-    *child = staging_principal_child(child);
 }
 
 const struct solver integers_solver = {

@@ -56,18 +56,20 @@ static void run(const struct plan *base, const struct operands *operands) {
 }
 
 /* The child converts the filter itself, as it packs it. */
-static struct problem widened(const struct problem *problem, const struct configuration *configuration) {
-    struct problem child = *problem;
-    child.types[TENSOR_X] = child.types[TENSOR_Y] = child.bias_type = CONVOY_F32;
+static void principal_child(const struct problem *problem, const struct configuration *configuration,
+                            struct problem *child) {
+    *child = *problem;
+    problem_set_layout(child, TENSOR_X, CONVOY_CHANNELS_LAST);
+    problem_set_layout(child, TENSOR_Y, CONVOY_CHANNELS_LAST);
+    child->types[TENSOR_X] = child->types[TENSOR_Y] = child->bias_type = CONVOY_F32;
     if (problem->pass == CONVOY_BACKWARD_FILTER) {
-        child.types[TENSOR_W] = CONVOY_F32;
-        child.bias = BIAS_NONE;
-        child.has_residual = false;
-        problem_set_layout(&child, TENSOR_W, CONVOY_CHANNELS_LAST);
+        child->types[TENSOR_W] = CONVOY_F32;
+        child->bias = BIAS_NONE;
+        child->has_residual = false;
+        problem_set_layout(child, TENSOR_W, CONVOY_CHANNELS_LAST);
     } else if (configuration->parameters[KEEPS_BF16]) {
-        child.types[problem_source(problem)] = CONVOY_BF16;
+        child->types[problem_source(problem)] = CONVOY_BF16;
     }
-    return child;
 }
 
 /* The room for a filter gradient's sums, or for the bias in f32. A single box needs only one part. */
@@ -123,11 +125,11 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 
     const bool is_gradient = problem->pass == CONVOY_BACKWARD_FILTER;
     const int64_t runs = is_gradient ? gradient_runs(request) : 0;
-    const struct staging_method method = {.child = widened(problem, request->configuration),
-                                          .shared_size = shared_size(plan, request, 2 * max64(runs, 1)),
-                                          .wants_large_boxes =
-                                              parameters[LARGE_BOXES] || (is_gradient && runs == 0),
-                                          .most_runs = runs};
+    struct staging_method method = {.shared_size = shared_size(plan, request, 2 * max64(runs, 1)),
+                                    .wants_large_boxes =
+                                        parameters[LARGE_BOXES] || (is_gradient && runs == 0),
+                                    .most_runs = runs};
+    principal_child(problem, request->configuration, &method.child);
     const convoy_status status = staging_plan(&plan->staged, request, &method);
     if (status != CONVOY_OK || !is_gradient) return status;
     if (ceil_div(staging_box_count(&plan->staged), plan->staged.runs) > MOST_BOXES_IN_A_RUN)
@@ -139,18 +141,11 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 static const char *applicable(const struct context *context, const struct problem *problem) {
     if (problem->types[TENSOR_X] == CONVOY_F64 || problem_is_integer(problem))
         return "needs f32, f16 or bf16";
-    const struct problem child = widened(problem, configurations);
-    const char *reason = cpu_unsuited(context, &child, problem->pass);
+    const char *reason = cpu_unsuited_pass(context, problem, problem->pass);
     if (reason) return reason;
     const bool is_channels_last = problem->x.channel == 1 && problem->y.channel == 1;
     return is_channels_last && cpu_computes_in_place(problem) ? "x and y are channels-last f32 already"
                                                               : NULL;
-}
-
-static void principal_child(const struct problem *problem, const struct configuration *configuration,
-                            struct problem *child) {
-    *child = widened(problem, configuration);
-    *child = staging_principal_child(child);
 }
 
 const struct solver layout_solver = {

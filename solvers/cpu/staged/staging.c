@@ -22,7 +22,7 @@ struct box_size {
     int64_t images, axes[AXES];
 };
 
-/* `whole` is the problem with as few axes as it can have. */
+/* `whole` is the child's problem on the caller's strides, with as few axes as it can have. */
 struct design {
     struct staged_plan *plan;
     const struct request *request;
@@ -344,7 +344,10 @@ convoy_status staging_add_child(struct staged_plan *plan, const struct request *
 
 convoy_status staging_plan(struct staged_plan *plan, const struct request *request,
                            const struct staging_method *method) {
-    const struct design design = {plan, request, method, problem_flattened(&method->child)};
+    struct problem whole = method->child;
+    whole.x = request->problem->x;
+    whole.y = request->problem->y;
+    const struct design design = {plan, request, method, problem_flattened(&whole)};
     plan->base.shared_size = method->shared_size;
     struct plan *child = NULL;
     convoy_status status = CONVOY_UNSUPPORTED;
@@ -367,11 +370,4 @@ convoy_status staging_plan(struct staged_plan *plan, const struct request *reque
     if (child->problem.constant_filter) plan_share_packing(&plan->base);
     describe(plan, request->context);
     return CONVOY_OK;
-}
-
-struct problem staging_principal_child(const struct problem *child) {
-    struct problem staged = *child;
-    problem_set_layout(&staged, TENSOR_X, CONVOY_CHANNELS_LAST);
-    problem_set_layout(&staged, TENSOR_Y, CONVOY_CHANNELS_LAST);
-    return staged;
 }

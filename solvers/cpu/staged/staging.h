@@ -24,11 +24,10 @@ struct staged_side {
 
 /* What a rewrite asks for. */
 struct staging_method {
-    struct problem
-        child;          /* the whole problem, in the types and with the epilogue that the child is to have */
-    bool stages_all;    /* even a tensor that the child could use in place */
-    size_t shared_size; /* of its own scratch, which heads the workspace */
-    size_t pixel_size;  /* of its own scratch for each pixel of a box's result */
+    struct problem child; /* its principal one: a box that is the whole problem, in channels-last */
+    bool stages_all;      /* even a tensor that the child could use in place */
+    size_t shared_size;   /* of its own scratch, which heads the workspace */
+    size_t pixel_size;    /* of its own scratch for each pixel of a box's result */
     bool wants_large_boxes;
     int64_t most_runs; /* of boxes that one worker does in order; 0 if each box stands alone */
 };
@@ -50,9 +49,6 @@ convoy_status staging_plan(struct staged_plan *plan, const struct request *reque
 /* Plans a further child for one box, which shares the first one's scratch. */
 convoy_status staging_add_child(struct staged_plan *plan, const struct request *request,
                                 const struct problem *problem);
-
-/* The problem of a box that is the whole, for `principal_child`. */
-struct problem staging_principal_child(const struct problem *child);
 
 int64_t staging_box_count(const struct staged_plan *plan);
 
