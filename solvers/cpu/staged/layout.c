@@ -94,13 +94,13 @@ static convoy_status plan_short_boxes(struct layout_plan *plan, const struct req
     struct plan *base = &plan->staged.base;
     const struct staged_side *y = &plan->staged.y;
     const double seconds = base->run_seconds; /* which they do not add to */
-    int64_t last[AXES];
-    for (int a = 0; a < AXES; a++) last[a] = (y->axes[a].extent - 1) / y->axes[a].size;
+    const int64_t *counts = plan->staged.counts;
+    const int64_t last[AXES] = {counts[DEPTH] - 1, counts[HEIGHT] - 1, counts[WIDTH] - 1};
     for (unsigned axes = 1; axes < 1U << AXES; axes++) {
         if (axes & ~short_axes(y, last)) continue;
         struct problem box = base->children[0]->problem;
         for (int a = 0; a < AXES; a++) {
-            const int64_t missing = axes >> a & 1 ? (last[a] + 1) * y->axes[a].size - y->axes[a].extent : 0;
+            const int64_t missing = axes >> a & 1 ? counts[a] * y->axes[a].size - y->axes[a].extent : 0;
             box.axes[a].out -= missing;
             box.axes[a].in -= missing * box.axes[a].stride;
         }

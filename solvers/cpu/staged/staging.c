@@ -88,10 +88,10 @@ static struct staged_side side_of(const struct design *design, enum tensor tenso
     return side;
 }
 
-static bool stays_inside(const struct staged_side *side, const struct box_size *counts) {
+static bool stays_inside(const struct staged_side *side, const int64_t counts[AXES]) {
     for (int a = 0; a < AXES; a++)
         if (side->axes[a].first < 0 ||
-            side->axes[a].first + (counts->axes[a] - 1) * side->axes[a].advance + side->axes[a].size >
+            side->axes[a].first + (counts[a] - 1) * side->axes[a].advance + side->axes[a].size >
                 side->axes[a].extent)
             return false;
     return true;
@@ -117,14 +117,14 @@ static struct problem cut(const struct design *design, struct box_size box) {
     struct staged_plan *plan = design->plan;
     struct staged_side *sides[TENSORS] = {[TENSOR_X] = &plan->x, [TENSOR_Y] = &plan->y};
     struct problem child = design->whole;
-    struct box_size counts = whole_box(&child);
+    const struct box_size whole = whole_box(&child);
     plan->x = side_of(design, TENSOR_X);
     plan->y = side_of(design, TENSOR_Y);
     plan->batch = child.batch;
     child.batch = plan->images = box.images;
     for (int a = 0; a < AXES; a++) {
-        counts.axes[a] = ceil_div(counts.axes[a], box.axes[a]);
-        if (counts.axes[a] > 1) cut_axis(child.pass, box.axes[a], a, &child.axes[a], &plan->x, &plan->y);
+        plan->counts[a] = ceil_div(whole.axes[a], box.axes[a]);
+        if (plan->counts[a] > 1) cut_axis(child.pass, box.axes[a], a, &child.axes[a], &plan->x, &plan->y);
         plan->x.axes[a].size = child.axes[a].in;
         plan->y.axes[a].size = child.axes[a].out;
     }
@@ -134,7 +134,7 @@ static struct problem cut(const struct design *design, struct box_size box) {
         struct staged_side *side = sides[tensor];
         if (saturating_multiply(side_pixels(side, box.images), side->pixel_step) > MOST_STAGED_ELEMENTS)
             return child;
-        side->is_staged = plan->batch % box.images != 0 || !stays_inside(side, &counts) ||
+        side->is_staged = plan->batch % box.images != 0 || !stays_inside(side, plan->counts) ||
                           side->strides.channel != 1 || side->type != side->staged_type ||
                           design->method->stages_all;
         end = place_side(side, box.images, end);

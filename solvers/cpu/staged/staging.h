@@ -37,6 +37,7 @@ struct staged_plan {
     struct plan base;
     struct staged_side x, y;
     int64_t batch, images;           /* of the whole, and of a box */
+    int64_t counts[AXES];            /* of the boxes along each axis */
     bool is_private;                 /* each box is one worker's */
     int64_t runs;                    /* into which the boxes fall; one if they are not private */
     size_t own_offset, child_offset; /* in a box's scratch */

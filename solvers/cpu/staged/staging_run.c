@@ -1,14 +1,9 @@
 /* Running the boxes that staging.c has chosen. */
 #include "solvers/cpu/staged/staging.h"
 
-static int64_t boxes_along(const struct staged_plan *plan, int a) {
-    const struct staged_side *side = plan->base.problem.pass == CONVOY_BACKWARD_DATA ? &plan->x : &plan->y;
-    return ceil_div(side->axes[a].extent, side->axes[a].size);
-}
-
 int64_t staging_box_count(const struct staged_plan *plan) {
-    return ceil_div(plan->batch, plan->images) * boxes_along(plan, DEPTH) * boxes_along(plan, HEIGHT) *
-           boxes_along(plan, WIDTH);
+    return ceil_div(plan->batch, plan->images) * plan->counts[DEPTH] * plan->counts[HEIGHT] *
+           plan->counts[WIDTH];
 }
 
 struct box staging_box(const struct staged_box *box, const struct staged_side *side) {
@@ -94,7 +89,7 @@ static void run_boxes(const struct work *work, int64_t run) {
     for (int64_t number = numbers.begin; number < numbers.end; number++) {
         box.is_first = number == numbers.begin;
         box.at.image = number;
-        for (int a = AXES - 1; a >= 0; a--) box.at.at[a] = take_digit(&box.at.image, boxes_along(plan, a));
+        for (int a = AXES - 1; a >= 0; a--) box.at.at[a] = take_digit(&box.at.image, plan->counts[a]);
         box.at.image *= plan->images;
         struct operands child = stage_inputs(&box);
         (*(const staging_runner *)work->data)(&box, &child);
