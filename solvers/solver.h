@@ -72,12 +72,11 @@ struct solver {
 
 /* What the rewrites in solvers/rewrites/ need of a device. */
 struct device_services {
-    /* Backward data gives some positions of x no sum, and these get only the epilogue. The first says why
-     * they cannot, or is null. A position is such a gap unless `reaches` holds along every axis, which
-     * repeats with the axis's stride. Other positions may be written too, unless there is a residual. */
+    /* Backward data gives no sum to a position of x whose phase of the stride has no tap, so it gets only the
+     * epilogue. The first says why it cannot, or is null. The second may write other positions too, unless
+     * there is a residual. */
     const char *(*gaps_unsuited)(const struct context *context, const struct problem *problem);
-    void (*fill_gaps)(const struct plan *plan, const struct operands *operands,
-                      bool (*reaches)(const struct axis *axis, int64_t position));
+    void (*fill_gaps)(const struct plan *plan, const struct operands *operands);
 
     /* The time of one more sweep over the tensors. */
     double (*sweep_seconds)(const struct context *context, const struct problem *problem);

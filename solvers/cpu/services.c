@@ -8,7 +8,6 @@ struct job {
     const struct cpu_kernels *kernels;
     const struct problem *problem;
     const struct operands *operands;
-    bool (*reaches)(const struct axis *axis, int64_t position);
 };
 
 /* Whether the `finish` kernel can work on x where it lies, a vector of channels at a time. */
@@ -66,17 +65,23 @@ static void fill_planes(const void *data, int64_t item, int worker) {
               writable_element_at(type, job->operands->out, pixel_offset(&problem->x, plane)));
 }
 
+/* Whether a position's phase of the stride has a tap. */
+static bool reaches(const struct axis *axis, int64_t position) {
+    for (int64_t tap = 0; tap < min64(axis_tap_step(axis), axis->taps); tap++)
+        if ((position - axis_input(axis, 0, tap)) % axis->stride == 0) return true;
+    return false;
+}
+
 static void fill_line(const void *data, int64_t line, int worker) {
     (void)worker;
     const struct job *job = data;
     const struct axis *axes = job->problem->axes;
     const struct strides *strides = &job->problem->x;
     struct pixel at = problem_in_line(job->problem, line);
-    const bool is_reached =
-        job->reaches(&axes[DEPTH], at.at[DEPTH]) && job->reaches(&axes[HEIGHT], at.at[HEIGHT]);
+    const bool is_reached = reaches(&axes[DEPTH], at.at[DEPTH]) && reaches(&axes[HEIGHT], at.at[HEIGHT]);
     const int64_t period = is_reached ? axes[WIDTH].stride : 1;
     for (; at.at[WIDTH] < min64(period, axes[WIDTH].in); at.at[WIDTH]++)
-        if (!is_reached || !job->reaches(&axes[WIDTH], at.at[WIDTH]))
+        if (!is_reached || !reaches(&axes[WIDTH], at.at[WIDTH]))
             fill_pixels(job, pixel_offset(strides, at), ceil_div(axes[WIDTH].in - at.at[WIDTH], period),
                         period * strides->axis[WIDTH]);
 }
@@ -87,10 +92,9 @@ static const char *gaps_unsuited(const struct context *context, const struct pro
     return (is_bare ? cpu_unsuited_pass : cpu_unsuited_floating)(context, problem, CONVOY_BACKWARD_DATA);
 }
 
-static void fill_gaps(const struct plan *plan, const struct operands *operands,
-                      bool (*reaches)(const struct axis *axis, int64_t position)) {
+static void fill_gaps(const struct plan *plan, const struct operands *operands) {
     const struct problem *problem = &plan->problem;
-    const struct job job = {plan->microkernels, problem, operands, reaches};
+    const struct job job = {plan->microkernels, problem, operands};
     const int64_t blocks = ceil_div(problem->groups * problem->in_channels, BLOCK_CHANNELS);
     if (suits_kernel(problem) || problem->has_residual)
         team_run(&operands->team, problem_in_pixels(problem) / problem->axes[WIDTH].in, fill_line, &job);

@@ -18,9 +18,8 @@ struct phase {
 
 struct phases_plan {
     struct plan base;
-    const struct device_services *services;
-    bool has_gaps;
-    struct phase phases[]; /* one for each child */
+    void (*fill_gaps)(const struct plan *plan, const struct operands *operands); /* null if there are none */
+    struct phase phases[];                                                       /* one for each child */
 };
 
 static int64_t axis_phases(const struct axis *axis) { return min64(axis_tap_step(axis), axis->taps); }
@@ -74,12 +73,6 @@ static struct phase phase_at(const struct problem *problem, int64_t index, struc
     return phase;
 }
 
-static bool axis_reaches(const struct axis *axis, int64_t position) {
-    for (int64_t tap = 0; tap < axis_phases(axis); tap++)
-        if ((position - axis_input(axis, 0, tap)) % axis->stride == 0) return true;
-    return false;
-}
-
 static bool has_gaps(const struct problem *problem) {
     for (int a = 0; a < AXES; a++)
         if (axis_phases(&problem->axes[a]) < problem->axes[a].stride) return true;
@@ -89,7 +82,7 @@ static bool has_gaps(const struct problem *problem) {
 static void run(const struct plan *base, const struct operands *operands) {
     const struct phases_plan *plan = (const struct phases_plan *)base;
     const enum convoy_dtype *types = base->problem.types;
-    if (plan->has_gaps) plan->services->fill_gaps(base, operands, axis_reaches);
+    if (plan->fill_gaps) plan->fill_gaps(base, operands);
     for (size_t i = 0; i < base->child_count; i++) {
         const struct phase *phase = &plan->phases[i];
         if (phase->is_empty) continue;
@@ -149,14 +142,14 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     struct phases_plan *plan =
         plan_create(request, sizeof *plan + (size_t)count * sizeof *plan->phases, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
-    plan->services = services_of(request->context);
-    plan->has_gaps = has_gaps(problem);
+    const struct device_services *services = services_of(request->context);
+    plan->fill_gaps = has_gaps(problem) ? services->fill_gaps : NULL;
     plan->base.packed_id = plan_packed_id(problem, "phases", 0);
     for (int a = 0; a < AXES; a++)
         plan->base.packed_id = hash_integer(plan->base.packed_id, axis_tap_step(&problem->axes[a]));
     /* Each child sees only its own share of x, which may fit the cache when the whole does not. */
-    if (plan->has_gaps || count > 1)
-        plan->base.run_seconds = plan->services->sweep_seconds(request->context, problem);
+    if (plan->fill_gaps || count > 1)
+        plan->base.run_seconds = services->sweep_seconds(request->context, problem);
 
     convoy_status status = CONVOY_OK;
     for (int64_t i = 0; i < count && status == CONVOY_OK; i++) status = add_phase(request, plan, i);
