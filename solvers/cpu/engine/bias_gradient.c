@@ -45,7 +45,6 @@ static bool is_planar(const struct job *job) {
 }
 
 static void add_planes(const struct job *job, int64_t offset, int64_t pixels, double *sums) {
-    const struct planar_kernels *planar = cpu_planar_kernels(job->kernels, job->type);
     float stage[PIXELS_PER_TOTAL];
     for (int64_t c = 0; c < job->channels; c++) {
         const void *from = element_at(job->type, job->tensor, offset + c * job->channel_step);
@@ -53,7 +52,7 @@ static void add_planes(const struct job *job, int64_t offset, int64_t pixels, do
         if (is_narrow)
             job->kernels->copy(
                 &(struct copy){from, stage, 1, pixels, {0, 1}, {0, 1}, .from_type = job->type});
-        sums[c] += planar->total(is_narrow ? stage : from, pixels);
+        sums[c] += job->kernels->planar_f32->total(is_narrow ? stage : from, pixels);
     }
 }
 

@@ -83,11 +83,6 @@ static inline int64_t take_digit(int64_t *number, int64_t radix) {
     return digit;
 }
 
-static inline const struct planar_kernels *cpu_planar_kernels(const struct cpu_kernels *kernels,
-                                                              enum convoy_dtype sum_type) {
-    return sum_type == CONVOY_F64 ? kernels->planar_f64 : kernels->planar_f32;
-}
-
 /* The scratch that a bias in 16 bits needs to become f32, and 0 for any other. */
 size_t cpu_bias_size(const struct problem *problem);
 

@@ -43,7 +43,7 @@ struct partial_sums partial_sums_of(const struct context *context, const struct 
     return sums;
 }
 
-void *partial_sums_memory(const struct partial_sums *sums, const struct operands *operands, int64_t part) {
+float *partial_sums_part(const struct partial_sums *sums, const struct operands *operands, int64_t part) {
     return sums->is_in_place ? operands->out : (float *)operands->workspace + part * sums->part_floats;
 }
 
@@ -87,7 +87,7 @@ void partial_sums_finish(const struct partial_sums *sums, const struct problem *
         const struct job job = {sums, operands->workspace, parts + problem->has_residual};
         if (problem->has_residual)
             box_load(sums->kernels, &operands->team, &box, operands->residual,
-                     partial_sums_memory(sums, operands, parts));
+                     partial_sums_part(sums, operands, parts));
         if (job.parts > 1)
             team_run(&operands->team, ceil_div(view_elements(&sums->view), FLOATS_PER_ITEM), add_parts, &job);
         box_store(sums->kernels, &operands->team, &box, job.first, operands->out);

@@ -35,13 +35,8 @@ enum sum_order {
 struct partial_sums partial_sums_of(const struct context *context, const struct problem *problem,
                                     int64_t parts, enum sum_order order);
 
-void *partial_sums_memory(const struct partial_sums *sums, const struct operands *operands, int64_t part);
-
-/* The same, for parts in f32. */
-static inline float *partial_sums_part(const struct partial_sums *sums, const struct operands *operands,
-                                       int64_t part) {
-    return partial_sums_memory(sums, operands, part);
-}
+/* Where a part starts, also if it holds f64. */
+float *partial_sums_part(const struct partial_sums *sums, const struct operands *operands, int64_t part);
 
 /* Writes the result from the first `parts` parts and the residual, and the bias gradient. */
 void partial_sums_finish(const struct partial_sums *sums, const struct problem *problem,

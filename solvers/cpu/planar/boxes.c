@@ -46,10 +46,9 @@ static void list_axes(const struct problem *problem, struct planar_axis axes[BOX
 }
 
 bool planar_reaches_x(const struct problem *problem) {
+    if (!problem_is_pointwise(problem)) return false;
     struct planar_axis axes[BOX_AXES];
     list_axes(problem, axes);
-    for (int a = 0; a < BOX_AXES; a++)
-        if (!is_pointwise(&axes[a].axis)) return false;
     return problem->types[TENSOR_X] == problem_sum_type(problem) && axes[BOX_WIDTH].x_step == 1 &&
            axes[BOX_WIDTH].axis.out >= LEAST_LINE_IN_PLACE &&
            abs64(problem->x.channel) <= INT32_MAX / problem->in_channels;
@@ -151,7 +150,7 @@ static void lay_out(struct planar_boxes *boxes, const struct problem *problem) {
 
     /* In a box that the end of an axis cuts short, each line may be a run of its own. */
     const int64_t width = boxes->axes[BOX_WIDTH].size;
-    boxes->vectors = boxes->pixels / width * ceil_div(width, lanes);
+    const int64_t most_runs = boxes->pixels / width * ceil_div(width, lanes);
     const size_t element = dtype_size(boxes->type);
     size_t *size = &boxes->worker_size;
     *size = boxes->use.reads_x_in_place
@@ -159,7 +158,7 @@ static void lay_out(struct planar_boxes *boxes, const struct problem *problem) {
                 : cpu_array_size(boxes->groups * boxes->use.channels * boxes->x_pitch + lanes, element);
     boxes->y_offset =
         cpu_add_array(size, boxes->stages_y ? boxes->groups * boxes->use.rows * boxes->y_pitch : 0, element);
-    boxes->runs_offset = cpu_add_array(size, boxes->vectors, sizeof(struct pixel_run));
+    boxes->runs_offset = cpu_add_array(size, most_runs, sizeof(struct pixel_run));
     boxes->cycles = estimate_cycles(boxes, problem);
 }
 
@@ -229,7 +228,7 @@ struct planar_boxes planar_boxes_of(const struct context *context, const struct 
                                     struct box_use use) {
     struct planar_boxes boxes = {
         .kernels = context->cpu.kernels, .type = problem_sum_type(problem), .use = use};
-    boxes.planar = cpu_planar_kernels(boxes.kernels, boxes.type);
+    boxes.planar = boxes.type == CONVOY_F64 ? boxes.kernels->planar_f64 : boxes.kernels->planar_f32;
     boxes.groups = groups_together(problem, &use, (int64_t)dtype_size(boxes.type));
     list_axes(problem, boxes.axes);
 

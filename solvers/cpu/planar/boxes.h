@@ -48,7 +48,6 @@ struct planar_boxes {
     int64_t count, pixels;
     int64_t x_pitch, y_pitch;                  /* from channel to channel, in a stage or else in the tensor */
     int64_t run_length;                        /* in a whole box */
-    int64_t vectors;                           /* of a box, at most */
     size_t y_offset, runs_offset, worker_size; /* in bytes */
     double cycles;                             /* of the whole problem */
 };

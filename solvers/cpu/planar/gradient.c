@@ -84,7 +84,7 @@ static void run_item(const struct work *work, int64_t item) {
         const struct planar_box box = planar_box_open(boxes, index, INT32_MAX, work->scratch);
         add_box(work, &block, &box);
     }
-    store_totals(plan, &block, partial_sums_memory(&plan->sums, work->operands, part));
+    store_totals(plan, &block, partial_sums_part(&plan->sums, work->operands, part));
 }
 
 static int64_t block_count(const struct gradient_plan *plan) {
