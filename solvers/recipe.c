@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/arithmetic.h"
 #include "base/text/append.h"
 #include "problem/view.h"
 
@@ -68,15 +69,12 @@ unsigned recipe_traits(const struct recipe *recipe) {
     return traits;
 }
 
-static convoy_status plan_child(const struct request *parent, const struct problem *child, bool principal,
-                                size_t workspace_limit, struct plan **plan);
-
-/* `request` has all but the configuration and the planner. */
+/* `request` has all but the configuration and the later steps. */
 static convoy_status plan_steps(const struct step *steps, struct request request, struct plan **plan) {
     const char *reason = steps->solver->applicable(request.context, request.problem);
     if (reason) return decline(&request, reason);
     request.configuration = steps->configuration;
-    request.planner = (struct planner){plan_child, steps + 1};
+    request.later_steps = steps + 1;
     struct plan *made = NULL;
     convoy_status status = steps->solver->plan(&request, &made);
     if (status == CONVOY_OK && plan_workspace_size(made) > request.workspace_limit)
@@ -112,22 +110,29 @@ static convoy_status plan_stand_in(const struct request *request, struct plan **
     return decline(request, "no solver takes one of its child problems");
 }
 
-static convoy_status plan_child(const struct request *parent, const struct problem *child, bool principal,
-                                size_t workspace_limit, struct plan **plan) {
+convoy_status plan_child(const struct request *parent, const struct problem *child, bool principal,
+                         size_t workspace_limit, struct plan **plan) {
     /* A copy in another layout may have far longer strides than the caller's tensor. */
     if (!problem_offsets_fit(child)) return decline(parent, "an offset in a child problem would overflow");
     struct request request = *parent;
     request.problem = child;
     request.workspace_limit = workspace_limit;
-    const convoy_status status = plan_steps(parent->planner.state, request, plan);
+    const convoy_status status = plan_steps(parent->later_steps, request, plan);
     return !principal && may_stand_in(status, &request) ? plan_stand_in(&request, plan) : status;
+}
+
+static size_t largest_worker_size(const struct plan *plan) {
+    size_t size = plan->worker_size;
+    for (size_t i = 0; i < plan->child_count; i++)
+        size = (size_t)max64((int64_t)size, (int64_t)largest_worker_size(plan->children[i]));
+    return size;
 }
 
 /* Scratch was fitted to the planning threads. Further workers get theirs after it, as far as the limit
  * allows. */
 static void admit_more_workers(struct plan *plan, const struct context *context, size_t workspace_limit) {
     const int planned = context_planning_threads(context);
-    const size_t each = plan_worker_size(plan);
+    const size_t each = largest_worker_size(plan);
     if (context->threads <= planned || each == 0) return;
     const size_t room = (workspace_limit - plan_workspace_size(plan)) / each;
     const size_t more =

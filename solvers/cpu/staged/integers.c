@@ -68,7 +68,7 @@ static struct requantize epilogue_of(const struct staged_box *box, const struct 
     const struct operands *operands = &box->operands;
     struct requantize epilogue = cpu_requantize(problem, operands, 0);
     epilogue.columns = side->channels;
-    epilogue.sums = staging_output(box, side);
+    epilogue.sums = (char *)operands->workspace + side->offset;
     epilogue.sum_step = side->pixel_step;
     epilogue.sums_are_floats = side->staged_type == CONVOY_F32;
     epilogue.windows = problem->has_w_zero ? (char *)operands->workspace + box->plan->own_offset : NULL;
@@ -107,50 +107,38 @@ static bool child_finishes(const struct problem *problem, enum convoy_dtype stag
     return staged_type == DTYPE_COPIED_U8 && problem->pass == CONVOY_FORWARD && !problem->has_w_zero;
 }
 
-static void run_box(const struct staged_box *box) {
+static void sum_and_finish(const struct staged_box *box, struct operands *child) {
     static const int8_t one = 1;
     const struct plan *base = &box->plan->base;
-    const struct staged_side *source = staging_side(box->plan, problem_source(&base->problem));
-    const struct staged_side *result = staging_side(box->plan, problem_result(&base->problem));
-    struct operands child = staging_child_operands(box);
-
-    /* Bytes have no room to lose their zero point, so they only lose their sign, and the child does the rest.
-     */
-    const int32_t shift = source->staged_type != DTYPE_COPIED_U8 ? child.source_zero
-                          : source->type == CONVOY_I8            ? INT8_MIN
-                                                                 : 0;
-    child.source_zero -= shift;
-    const void **input = problem_source(&base->problem) == TENSOR_X ? &child.x : &child.y;
-    *input = staging_input(box, source, *input, shift, (uint8_t)child.source_zero);
-    const bool is_finished = child_finishes(&base->problem, source->staged_type);
-    child.residual =
-        is_finished && base->problem.has_residual ? staging_input(box, result, child.residual, 0, 0) : NULL;
-    child.out = staging_output(box, result);
-    plan_run(base->children[0], &child);
+    plan_run(base->children[0], child);
     if (base->problem.has_w_zero) {
-        child.w = &one;
-        child.out = (char *)box->operands.workspace + box->plan->own_offset;
-        plan_run(base->children[1], &child);
+        child->w = &one;
+        child->out = (char *)box->operands.workspace + box->plan->own_offset;
+        plan_run(base->children[1], child);
     }
-    (is_finished ? staging_deliver : finish_box)(box, result);
+    finish_box(box, staging_side(box->plan, problem_result(&base->problem)));
 }
 
-static void run(const struct plan *plan, const struct operands *operands) {
-    staging_run((const struct staged_plan *)plan, operands, run_box);
+static void run(const struct plan *base, const struct operands *operands) {
+    const struct staged_plan *plan = (const struct staged_plan *)base;
+    staging_run(plan, operands,
+                child_finishes(&base->problem, plan->x.staged_type) ? staging_convolve : sum_and_finish);
 }
 
-static struct problem first_child(const struct problem *problem, const struct configuration *configuration) {
+static void principal_child(const struct problem *problem, const struct configuration *configuration,
+                            struct problem *child) {
     const enum convoy_dtype type = (enum convoy_dtype)configuration->parameters[STAGED_TYPE];
-    struct problem child = *problem;
-    child.types[problem_source(problem)] = type;
-    if (child_finishes(problem, type)) return child;
-    child.types[problem_result(problem)] = type == CONVOY_F32 ? CONVOY_F32 : CONVOY_I32;
-    child.bias = BIAS_NONE;
-    child.bias_type = CONVOY_F32;
-    child.activation = CONVOY_IDENTITY;
-    child.leaky_slope = 0;
-    child.has_scale = child.has_residual = child.has_w_zero = false;
-    return child;
+    *child = *problem;
+    problem_set_layout(child, TENSOR_X, CONVOY_CHANNELS_LAST);
+    problem_set_layout(child, TENSOR_Y, CONVOY_CHANNELS_LAST);
+    child->types[problem_source(problem)] = type;
+    if (child_finishes(problem, type)) return;
+    child->types[problem_result(problem)] = type == CONVOY_F32 ? CONVOY_F32 : CONVOY_I32;
+    child->bias = BIAS_NONE;
+    child->bias_type = CONVOY_F32;
+    child->activation = CONVOY_IDENTITY;
+    child->leaky_slope = 0;
+    child->has_scale = child->has_residual = child->has_w_zero = false;
 }
 
 static struct problem window_sums(const struct problem *problem, const struct problem *sums) {
@@ -175,16 +163,15 @@ static size_t own_pixel_size(const struct problem *problem) {
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     static const struct plan_functions functions = {.pack = plan_pack_as_child, .run = run};
     const struct problem *problem = request->problem;
-    if (request->configuration->parameters[STAGED_TYPE] == CONVOY_F32 && !cpu_f32_is_exact(problem))
+    const enum convoy_dtype type = (enum convoy_dtype)request->configuration->parameters[STAGED_TYPE];
+    if (type == CONVOY_F32 && !cpu_f32_is_exact(problem))
         return decline(request, "the sum is too long for f32 to hold exactly");
     struct staged_plan *plan = plan_create(request, sizeof *plan, &functions, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
-    struct staging_method method = {.child = first_child(problem, request->configuration)};
-    if (!child_finishes(problem, method.child.types[TENSOR_X])) {
-        method.stages_all = true;
-        method.pixel_size = own_pixel_size(problem);
-    }
+    struct staging_method method = {.stages_all = !child_finishes(problem, type)};
+    method.pixel_size = method.stages_all ? own_pixel_size(problem) : 0;
+    principal_child(problem, request->configuration, &method.child);
     const convoy_status status = staging_plan(plan, request, &method);
     if (status != CONVOY_OK || !problem->has_w_zero) return status;
     const struct problem windows = window_sums(problem, &plan->base.children[0]->problem);
@@ -194,12 +181,6 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 static const char *applicable(const struct context *context, const struct problem *problem) {
     return problem_is_integer(problem) ? cpu_unsuited_pass(context, problem, problem->pass)
                                        : "needs 8-bit integers";
-}
-
-static void principal_child(const struct problem *problem, const struct configuration *configuration,
-                            struct problem *child) {
-    *child = first_child(problem, configuration);
-    *child = staging_principal_child(child);
 }
 
 const struct solver integers_solver = {

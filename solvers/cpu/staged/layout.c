@@ -37,52 +37,39 @@ static unsigned short_axes(const struct staged_side *y, const int64_t at[AXES]) 
     return axes;
 }
 
-static void add_gradient_of_box(const struct staged_box *box) {
+static void add_gradient_of_box(const struct staged_box *box, struct operands *child) {
     const struct layout_plan *plan = (const struct layout_plan *)box->plan;
     const struct operands whole = {.out = box->operands.out, .workspace = box->shared};
     float *total = partial_sums_part(&plan->sums, &whole, box->run);
-    struct operands child = staging_child_operands(box);
-    child.x = staging_input(box, &box->plan->x, box->operands.x, 0, 0);
-    child.y = staging_input(box, &box->plan->y, box->operands.y, 0, 0);
-    child.out = box->is_first ? total : partial_sums_part(&plan->sums, &whole, box->plan->runs + box->run);
-    plan_run(box->plan->base.children[plan->child_by_axes[short_axes(&box->plan->y, box->at.at)]], &child);
+    child->out = box->is_first ? total : partial_sums_part(&plan->sums, &whole, box->plan->runs + box->run);
+    plan_run(box->plan->base.children[plan->child_by_axes[short_axes(&box->plan->y, box->at.at)]], child);
     if (!box->is_first)
         box->plan->base.microkernels->add_rows(
-            &(struct row_sum){child.out, total, 1, view_elements(&plan->sums.view), 0, true});
-}
-
-static void run_box(const struct staged_box *box) {
-    const struct problem *problem = &box->plan->base.problem;
-    const struct staged_side *result = staging_side(box->plan, problem_result(problem));
-    struct operands child = staging_child_operands(box);
-    const void **source = problem_source(problem) == TENSOR_X ? &child.x : &child.y;
-    *source = staging_input(box, staging_side(box->plan, problem_source(problem)), *source, 0, 0);
-    if (problem->has_residual) child.residual = staging_input(box, result, child.residual, 0, 0);
-    child.out = staging_output(box, result);
-    plan_run(box->plan->base.children[0], &child);
-    staging_deliver(box, result);
+            &(struct row_sum){child->out, total, 1, view_elements(&plan->sums.view), 0, true});
 }
 
 static void run(const struct plan *base, const struct operands *operands) {
     const struct layout_plan *plan = (const struct layout_plan *)base;
     const bool is_gradient = base->problem.pass == CONVOY_BACKWARD_FILTER;
-    staging_run(&plan->staged, operands, is_gradient ? add_gradient_of_box : run_box);
+    staging_run(&plan->staged, operands, is_gradient ? add_gradient_of_box : staging_convolve);
     if (is_gradient) partial_sums_finish(&plan->sums, &base->problem, operands, plan->staged.runs);
 }
 
 /* The child converts the filter itself, as it packs it. */
-static struct problem widened(const struct problem *problem, const struct configuration *configuration) {
-    struct problem child = *problem;
-    child.types[TENSOR_X] = child.types[TENSOR_Y] = child.bias_type = CONVOY_F32;
+static void principal_child(const struct problem *problem, const struct configuration *configuration,
+                            struct problem *child) {
+    *child = *problem;
+    problem_set_layout(child, TENSOR_X, CONVOY_CHANNELS_LAST);
+    problem_set_layout(child, TENSOR_Y, CONVOY_CHANNELS_LAST);
+    child->types[TENSOR_X] = child->types[TENSOR_Y] = child->bias_type = CONVOY_F32;
     if (problem->pass == CONVOY_BACKWARD_FILTER) {
-        child.types[TENSOR_W] = CONVOY_F32;
-        child.bias = BIAS_NONE;
-        child.has_residual = false;
-        problem_set_layout(&child, TENSOR_W, CONVOY_CHANNELS_LAST);
+        child->types[TENSOR_W] = CONVOY_F32;
+        child->bias = BIAS_NONE;
+        child->has_residual = false;
+        problem_set_layout(child, TENSOR_W, CONVOY_CHANNELS_LAST);
     } else if (configuration->parameters[KEEPS_BF16]) {
-        child.types[problem_source(problem)] = CONVOY_BF16;
+        child->types[problem_source(problem)] = CONVOY_BF16;
     }
-    return child;
 }
 
 /* The room for a filter gradient's sums, or for the bias in f32. A single box needs only one part. */
@@ -107,13 +94,13 @@ static convoy_status plan_short_boxes(struct layout_plan *plan, const struct req
     struct plan *base = &plan->staged.base;
     const struct staged_side *y = &plan->staged.y;
     const double seconds = base->run_seconds; /* which they do not add to */
-    int64_t last[AXES];
-    for (int a = 0; a < AXES; a++) last[a] = (y->axes[a].extent - 1) / y->axes[a].size;
+    const int64_t *counts = plan->staged.counts;
+    const int64_t last[AXES] = {counts[DEPTH] - 1, counts[HEIGHT] - 1, counts[WIDTH] - 1};
     for (unsigned axes = 1; axes < 1U << AXES; axes++) {
         if (axes & ~short_axes(y, last)) continue;
         struct problem box = base->children[0]->problem;
         for (int a = 0; a < AXES; a++) {
-            const int64_t missing = axes >> a & 1 ? (last[a] + 1) * y->axes[a].size - y->axes[a].extent : 0;
+            const int64_t missing = axes >> a & 1 ? counts[a] * y->axes[a].size - y->axes[a].extent : 0;
             box.axes[a].out -= missing;
             box.axes[a].in -= missing * box.axes[a].stride;
         }
@@ -138,11 +125,11 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 
     const bool is_gradient = problem->pass == CONVOY_BACKWARD_FILTER;
     const int64_t runs = is_gradient ? gradient_runs(request) : 0;
-    const struct staging_method method = {.child = widened(problem, request->configuration),
-                                          .shared_size = shared_size(plan, request, 2 * max64(runs, 1)),
-                                          .wants_large_boxes =
-                                              parameters[LARGE_BOXES] || (is_gradient && runs == 0),
-                                          .most_runs = runs};
+    struct staging_method method = {.shared_size = shared_size(plan, request, 2 * max64(runs, 1)),
+                                    .wants_large_boxes =
+                                        parameters[LARGE_BOXES] || (is_gradient && runs == 0),
+                                    .most_runs = runs};
+    principal_child(problem, request->configuration, &method.child);
     const convoy_status status = staging_plan(&plan->staged, request, &method);
     if (status != CONVOY_OK || !is_gradient) return status;
     if (ceil_div(staging_box_count(&plan->staged), plan->staged.runs) > MOST_BOXES_IN_A_RUN)
@@ -154,18 +141,11 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 static const char *applicable(const struct context *context, const struct problem *problem) {
     if (problem->types[TENSOR_X] == CONVOY_F64 || problem_is_integer(problem))
         return "needs f32, f16 or bf16";
-    const struct problem child = widened(problem, configurations);
-    const char *reason = cpu_unsuited(context, &child, problem->pass);
+    const char *reason = cpu_unsuited_pass(context, problem, problem->pass);
     if (reason) return reason;
     const bool is_channels_last = problem->x.channel == 1 && problem->y.channel == 1;
     return is_channels_last && cpu_computes_in_place(problem) ? "x and y are channels-last f32 already"
                                                               : NULL;
-}
-
-static void principal_child(const struct problem *problem, const struct configuration *configuration,
-                            struct problem *child) {
-    *child = widened(problem, configuration);
-    *child = staging_principal_child(child);
 }
 
 const struct solver layout_solver = {

@@ -22,7 +22,7 @@ struct box_size {
     int64_t images, axes[AXES];
 };
 
-/* `whole` is the problem with as few axes as it can have. */
+/* `whole` is the child's problem on the caller's strides, with as few axes as it can have. */
 struct design {
     struct staged_plan *plan;
     const struct request *request;
@@ -88,10 +88,10 @@ static struct staged_side side_of(const struct design *design, enum tensor tenso
     return side;
 }
 
-static bool stays_inside(const struct staged_side *side, const struct box_size *counts) {
+static bool stays_inside(const struct staged_side *side, const int64_t counts[AXES]) {
     for (int a = 0; a < AXES; a++)
         if (side->axes[a].first < 0 ||
-            side->axes[a].first + (counts->axes[a] - 1) * side->axes[a].advance + side->axes[a].size >
+            side->axes[a].first + (counts[a] - 1) * side->axes[a].advance + side->axes[a].size >
                 side->axes[a].extent)
             return false;
     return true;
@@ -117,14 +117,14 @@ static struct problem cut(const struct design *design, struct box_size box) {
     struct staged_plan *plan = design->plan;
     struct staged_side *sides[TENSORS] = {[TENSOR_X] = &plan->x, [TENSOR_Y] = &plan->y};
     struct problem child = design->whole;
-    struct box_size counts = whole_box(&child);
+    const struct box_size whole = whole_box(&child);
     plan->x = side_of(design, TENSOR_X);
     plan->y = side_of(design, TENSOR_Y);
     plan->batch = child.batch;
     child.batch = plan->images = box.images;
     for (int a = 0; a < AXES; a++) {
-        counts.axes[a] = ceil_div(counts.axes[a], box.axes[a]);
-        if (counts.axes[a] > 1) cut_axis(child.pass, box.axes[a], a, &child.axes[a], &plan->x, &plan->y);
+        plan->counts[a] = ceil_div(whole.axes[a], box.axes[a]);
+        if (plan->counts[a] > 1) cut_axis(child.pass, box.axes[a], a, &child.axes[a], &plan->x, &plan->y);
         plan->x.axes[a].size = child.axes[a].in;
         plan->y.axes[a].size = child.axes[a].out;
     }
@@ -134,7 +134,7 @@ static struct problem cut(const struct design *design, struct box_size box) {
         struct staged_side *side = sides[tensor];
         if (saturating_multiply(side_pixels(side, box.images), side->pixel_step) > MOST_STAGED_ELEMENTS)
             return child;
-        side->is_staged = plan->batch % box.images != 0 || !stays_inside(side, &counts) ||
+        side->is_staged = plan->batch % box.images != 0 || !stays_inside(side, plan->counts) ||
                           side->strides.channel != 1 || side->type != side->staged_type ||
                           design->method->stages_all;
         end = place_side(side, box.images, end);
@@ -280,7 +280,7 @@ static convoy_status plan_box(const struct staged_plan *plan, const struct reque
     context.is_one_worker |= plan->is_private;
     struct request own = *request;
     own.context = &context;
-    return request->planner.plan(&own, problem, plan->base.child_count == 0, room, child);
+    return plan_child(&own, problem, plan->base.child_count == 0, room, child);
 }
 
 /* The workspace that is left for one box's children, beside a filter that the plan packs into it. */
@@ -344,7 +344,10 @@ convoy_status staging_add_child(struct staged_plan *plan, const struct request *
 
 convoy_status staging_plan(struct staged_plan *plan, const struct request *request,
                            const struct staging_method *method) {
-    const struct design design = {plan, request, method, problem_flattened(&method->child)};
+    struct problem whole = method->child;
+    whole.x = request->problem->x;
+    whole.y = request->problem->y;
+    const struct design design = {plan, request, method, problem_flattened(&whole)};
     plan->base.shared_size = method->shared_size;
     struct plan *child = NULL;
     convoy_status status = CONVOY_UNSUPPORTED;
@@ -367,11 +370,4 @@ convoy_status staging_plan(struct staged_plan *plan, const struct request *reque
     if (child->problem.constant_filter) plan_share_packing(&plan->base);
     describe(plan, request->context);
     return CONVOY_OK;
-}
-
-struct problem staging_principal_child(const struct problem *child) {
-    struct problem staged = *child;
-    problem_set_layout(&staged, TENSOR_X, CONVOY_CHANNELS_LAST);
-    problem_set_layout(&staged, TENSOR_Y, CONVOY_CHANNELS_LAST);
-    return staged;
 }

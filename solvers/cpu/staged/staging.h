@@ -24,11 +24,10 @@ struct staged_side {
 
 /* What a rewrite asks for. */
 struct staging_method {
-    struct problem
-        child;          /* the whole problem, in the types and with the epilogue that the child is to have */
-    bool stages_all;    /* even a tensor that the child could use in place */
-    size_t shared_size; /* of its own scratch, which heads the workspace */
-    size_t pixel_size;  /* of its own scratch for each pixel of a box's result */
+    struct problem child; /* its principal one: a box that is the whole problem, in channels-last */
+    bool stages_all;      /* even a tensor that the child could use in place */
+    size_t shared_size;   /* of its own scratch, which heads the workspace */
+    size_t pixel_size;    /* of its own scratch for each pixel of a box's result */
     bool wants_large_boxes;
     int64_t most_runs; /* of boxes that one worker does in order; 0 if each box stands alone */
 };
@@ -38,6 +37,7 @@ struct staged_plan {
     struct plan base;
     struct staged_side x, y;
     int64_t batch, images;           /* of the whole, and of a box */
+    int64_t counts[AXES];            /* of the boxes along each axis */
     bool is_private;                 /* each box is one worker's */
     int64_t runs;                    /* into which the boxes fall; one if they are not private */
     size_t own_offset, child_offset; /* in a box's scratch */
@@ -50,9 +50,6 @@ convoy_status staging_plan(struct staged_plan *plan, const struct request *reque
 /* Plans a further child for one box, which shares the first one's scratch. */
 convoy_status staging_add_child(struct staged_plan *plan, const struct request *request,
                                 const struct problem *problem);
-
-/* The problem of a box that is the whole, for `principal_child`. */
-struct problem staging_principal_child(const struct problem *child);
 
 int64_t staging_box_count(const struct staged_plan *plan);
 
@@ -67,24 +64,17 @@ struct staged_box {
     void *shared;
 };
 
-typedef void (*staging_runner)(const struct staged_box *box);
+/* Stages the inputs of each box for `run_box`, which gets the operands for the first child. Their `out` is
+ * the box's result, but for a filter gradient. */
+typedef void (*staging_runner)(const struct staged_box *box, struct operands *child);
 void staging_run(const struct staged_plan *plan, const struct operands *operands, staging_runner run_box);
+
+/* The runner for a child that makes the results themselves. */
+void staging_convolve(const struct staged_box *box, struct operands *child);
 
 /* What moves between a side's tensor and its copy. The channels are the last axis. */
 enum { STAGED_CHANNELS = 1 + AXES };
 struct box staging_box(const struct staged_box *box, const struct staged_side *side);
-
-/* Where the child finds a tensor that it reads. Each element of an integer one is less by `zero`, and then
- * `padding` is the byte that stands for 0. */
-const void *staging_input(const struct staged_box *box, const struct staged_side *side, const void *tensor,
-                          int32_t zero, uint8_t padding);
-
-/* Where the child writes its result. staging_deliver then copies it to the caller's. */
-void *staging_output(const struct staged_box *box, const struct staged_side *side);
-void staging_deliver(const struct staged_box *box, const struct staged_side *side);
-
-/* The operands for a child, less its tensors. */
-struct operands staging_child_operands(const struct staged_box *box);
 
 static inline const struct staged_side *staging_side(const struct staged_plan *plan, enum tensor tensor) {
     return tensor == TENSOR_X ? &plan->x : &plan->y;
