@@ -119,9 +119,7 @@ struct transform {
  * Those two operands have one more point after the others. Its product, summed over the tiles, is the
  * variance that the guard of `filter_gradient` takes. */
 struct winograd_kernels {
-    int points[2];  /* along the height and the width */
-    float inner[2]; /* along each, the share of a tile's need that a result has unless it is the first or last
-                     */
+    int points[2]; /* along the height and the width */
     void (*input)(const struct transform *transform);
     void (*filter)(const struct transform *transform);
     void (*output)(const struct transform *transform);

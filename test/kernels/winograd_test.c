@@ -157,16 +157,14 @@ static struct tile_guard output_guard(struct shape shape, float *points) {
                                .notes = points};
 }
 
-static struct tile_guard gradient_guard(struct shape shape, const float *variance) {
+static struct tile_guard gradient_guard(struct shape shape) {
     const int64_t taps = shape.taps[0] * shape.taps[1];
     return (struct tile_guard){
         .tolerance = draw_tolerance(),
         .doubts = scratch("the doubts", (size_t)(taps * words_for(shape.channels)) * sizeof(uint64_t)),
-        .variance = variance,
         .levels = ones("the levels", shape.channels),
         .floor = 1,
         .excess = ones("the excess", shape.channels),
-        .needs = ones("the needs", shape.channels),
         .tap_steps = {shape.taps[1], 1},
         .evidence = ones("the evidence", taps * shape.channels),
         .is_last = one_in(2)};
@@ -243,7 +241,7 @@ static void check_gradient(struct shape shape) {
         }
 
     struct drawn_epilogue epilogue = {0};
-    w.transform.guard = gradient_guard(shape, (const float *)sums->data + point_at(&w, 0, count - 1));
+    w.transform.guard = gradient_guard(shape);
     from_points(shape.grid->filter_gradient, &w, sums, &epilogue);
     expect_correlation(&w, &x, &y, &epilogue, false);
 }

@@ -78,12 +78,13 @@ struct tile_guard {
 
     /* For `filter_gradient`, by channel. The variance covers the addend too, and the excess noise is added to
      * if there is one. `floor` times the level is known to be evidence for every result. */
-    const float *variance, *levels;
+    const float *levels;
     float floor;
-    float *excess, *needs;
+    float *excess;
     /* Its results are taps, which lie `tap_steps` apart from row to row and from column to column. Each has a
      * row of `doubts`, in whole words, and one of evidence, which sums its sizes over the calls before the
-     * last. */
+     * last. Where the last leaves a doubt, it puts the need there instead. Evidence that is only just enough
+     * has no margin, so that need allows for HIDDEN_GROWTH. */
     ptrdiff_t tap_steps[2];
     float *evidence;
     bool is_last;

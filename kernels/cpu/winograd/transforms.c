@@ -137,7 +137,8 @@ ALWAYS_INLINE vector expected_noise(const struct transform *transform, struct ti
     const struct tile_guard *guard = &transform->guard;
     if (form.is_exact) return vector_zero();
     if (form.kind == FILTER_GRADIENT)
-        return vector_sqrt(vector_load_some(guard->variance + tile.channel, tile.lanes));
+        return vector_sqrt(vector_load_some(
+            transform->from + tile.points + form.high * form.wide * transform->point_step, tile.lanes));
     return vector_load_some(guard->filter.rms + tile.channel, tile.lanes) *
            (tile.largest_norm * (TOOM_GAIN(form.high) * TOOM_GAIN(form.wide)));
 }
@@ -207,16 +208,16 @@ ALWAYS_INLINE void judge_tile(const struct transform *transform, struct tile til
 static void judge_taps(const struct transform *transform, const struct tile *tile,
                        const struct bare_tile *bare, float inner_high, float inner_wide) {
     const struct tile_guard *guard = &transform->guard;
-    vector_store_some(guard->needs + tile->channel, bare->need, tile->lanes);
     for (int i = 0; tile->rows >> i & 1; i++)
         for (int j = 0; tile->columns >> j & 1; j++) {
             const ptrdiff_t tap = i * guard->tap_steps[0] + j * guard->tap_steps[1];
             float *sizes = guard->evidence + tap * transform->channels + tile->channel;
             vector evidence = vector_abs(bare->results[i][j]);
             if (transform->epilogue.addend) evidence += vector_load_some(sizes, tile->lanes);
-            if (!guard->is_last) vector_store_some(sizes, evidence, tile->lanes);
             const float share = (i > 0 && i < transform->rows.count - 1 ? inner_high : 1) *
                                 (j > 0 && j < transform->columns.count - 1 ? inner_wide : 1);
+            vector_store_some(sizes, guard->is_last ? bare->need * (HIDDEN_GROWTH * share) : evidence,
+                              tile->lanes);
             guard->doubts[tap * words_for(transform->channels) + tile->channel / DOUBT_BITS] |=
                 (uint64_t)lanes_in_doubt(vector_max(bare->level, evidence), bare->need * share, tile->lanes)
                 << tile->channel % DOUBT_BITS;
@@ -354,7 +355,6 @@ GRIDS(DEFINE)
 
 #define ENTRY(high, wide) \
     {{high, wide}, \
-     {TOOM_INNER(high), TOOM_INNER(wide)}, \
      input_##high##x##wide, \
      filter_##high##x##wide, \
      output_##high##x##wide, \

@@ -37,17 +37,10 @@ struct gradient_block {
     const float *x, *y;
     int64_t outputs, inputs, depth_tap;
     struct summed_pixels pixels;
-    float *sums;         /* channels-last, so taps lie in_channels apart */
-    ptrdiff_t sums_step; /* from output to output */
-    /* For each output, some rows of a need for each input; and for each tap, its row and its share of that.
-     */
-    const float *needs;
-    ptrdiff_t needs_step;
-    const struct need_row {
-        ptrdiff_t offset;
-        float share;
-    } * need_rows;
+    float *sums;            /* channels-last, so taps lie in_channels apart */
+    ptrdiff_t sums_step;    /* from output to output */
     const uint64_t *doubts; /* by output, tap and then input; each tap's start a word */
+    const float *needs;     /* of those, in the same order and with no gaps */
 };
 
 static inline int64_t block_taps(const struct problem *problem) {

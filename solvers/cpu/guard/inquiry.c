@@ -102,13 +102,10 @@ static void open_tally(const struct inquiry *inquiry, struct tallies tallies, in
     tallies.lacks[row * tallies.step + column] = need;
 }
 
-/* Evidence that is only just enough has no margin, so the need allows for the worst growth.
- * One side takes the ties, so that more doubts share a vector. Returns whether the need is finite. */
+/* One side takes the ties, so that more doubts share a vector. Returns whether the need is finite. */
 static bool add_doubt(const struct inquiry *inquiry, int64_t output, int64_t tap, int64_t input) {
     const struct gradient_block *block = inquiry->block;
-    const struct need_row needs = block->need_rows[tap];
-    const float need =
-        HIDDEN_GROWTH * needs.share * block->needs[output * block->needs_step + needs.offset + input];
+    const float need = block->needs[(output * block_taps(block->problem) + tap) * block->inputs + input];
     if (2 * inquiry->sides[ON_Y].nonzeros[output] < inquiry->sides[ON_X].nonzeros[input])
         open_tally(inquiry, tallies_at(&inquiry->sides[ON_Y], tap), output, input, need);
     else

@@ -51,10 +51,9 @@ struct item {
 
     /* In the worker's scratch. A "tile" of the products is an output channel. */
     struct points inputs, gradients, products;
-    /* An inquiry's scratch lies over those three. These follow, and are by output but for the last three. */
-    float *excess, *needs, *evidence;
+    /* An inquiry's scratch lies over those three. These follow, and are by output but for the last two. */
+    float *excess, *evidence;
     uint64_t *doubts;
-    struct need_row *need_rows;
     float *input_levels, *output_levels;
 };
 
@@ -79,10 +78,8 @@ static size_t lay_out_scratch(struct item *item, const struct gemm_plan *gemm, v
     arena.size = (size_t)max64(
         (int64_t)arena.size, (int64_t)inquiry_scratch_size(gemm->problem, gemm->slabs.slab_columns, inputs));
     item->excess = arena_take(&arena, outputs * columns, sizeof(float));
-    item->needs = arena_take(&arena, outputs * columns, sizeof(float));
     item->evidence = arena_take(&arena, outputs * taps * inputs, sizeof(float));
     item->doubts = arena_take(&arena, outputs * taps * words_for(inputs), sizeof(uint64_t));
-    item->need_rows = arena_take(&arena, taps, sizeof(struct need_row));
     item->input_levels = arena_take(&arena, groups * inputs, sizeof(float));
     item->output_levels = arena_take(&arena, outputs, sizeof(float));
     return arena.size;
@@ -205,14 +202,11 @@ static void transform_back(const struct item *item, bool is_first, bool is_last)
                       .is_last = is_last}};
         const int64_t tap = piece.first_tap[0] * line + piece.first_tap[1];
         for (int64_t output = 0; output < outputs; output++) {
-            const ptrdiff_t at = (output * tiling->pieces + index) * channels;
             transform.origin = output * order->out + piece.first_tap[0] * order->axis[HEIGHT] +
                                piece.first_tap[1] * order->axis[WIDTH];
             transform.from = points_from(item->products, output).first + index * channels;
-            transform.guard.variance = transform.from + tiling->points * transform.point_step;
             transform.guard.levels = item->input_levels + output / range_count(item->slab.columns) * channels;
-            transform.guard.excess = item->excess + at;
-            transform.guard.needs = item->needs + at;
+            transform.guard.excess = item->excess + (output * tiling->pieces + index) * channels;
             transform.guard.evidence = item->evidence + (output * block_taps(item->problem) + tap) * channels;
             transform.guard.doubts = doubts_of(item, output) + tap * words_for(channels);
             transform.guard.floor = item->output_levels[output];
@@ -230,24 +224,6 @@ static int64_t lines_of(const void *data, struct range tiles, struct out_line *l
                                            item->depths.begin + row / tiling->tiles);
     for (int i = 0; i < tiling->height.outputs; i++) lines[i] = tiling_line(tiling, item->problem, run, i);
     return run.tiles;
-}
-
-/* Each piece has a row of needs. */
-static void list_need_rows(const struct item *item) {
-    const struct tiling *tiling = item->tiling;
-    for (int64_t index = 0; index < tiling->pieces; index++) {
-        const struct piece piece = tiling_piece(tiling, item->problem, index);
-        for (int64_t i = 0; i < piece.taps[0]; i++)
-            for (int64_t j = 0; j < piece.taps[1]; j++) {
-                const int64_t tap =
-                    (piece.first_tap[0] + i * tiling->height.tap_step) * item->problem->axes[WIDTH].taps +
-                    piece.first_tap[1] + j * tiling->width.tap_step;
-                const float share =
-                    tiling_share_of_need(tiling, i, tiling->height.taps, j, tiling->width.taps);
-                /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a task always has scratch */
-                item->need_rows[tap] = (struct need_row){index * range_count(item->channels), share};
-            }
-    }
 }
 
 /* One of the item's groups, for the guard. */
@@ -269,10 +245,8 @@ static struct gradient_block guarded_group(const struct item *item, int64_t memb
                    tiling->width.output_step, lines_of, item},
         .sums = item->sums + output * plan->tiled.gemm.sums.order.out,
         .sums_step = plan->tiled.gemm.sums.order.out,
-        .needs = item->needs + output * tiling->pieces * range_count(item->channels),
-        .needs_step = tiling->pieces * range_count(item->channels),
-        .need_rows = item->need_rows,
-        .doubts = doubts_of(item, output)};
+        .doubts = doubts_of(item, output),
+        .needs = item->evidence + output * block_taps(problem) * range_count(item->channels)};
 }
 
 /* Even with no rows there is one, which writes the zeros. */
@@ -340,7 +314,6 @@ static bool sum_item(struct gemm_task *task, struct item *item) {
     task->blocks = (struct range){0, segments * item->segment_blocks};
     item->tolerance = guard_tolerance(ceil_div(rows, task->blocks.end * family->group) * family->roundings +
                                       item->segment_blocks + segments);
-    list_need_rows(item);
     task->state = item;
     return gemm_sweep(task);
 }

@@ -57,13 +57,6 @@ static inline int64_t tiling_results(const struct tiling *tiling) {
 /* The share of the direct way's products that the method saves. */
 double tiling_saving(const struct tiling *tiling, const struct problem *problem);
 
-/* The share of a tile's need that result (i, j) has, if the transform back gives `high` by `wide`. */
-static inline float tiling_share_of_need(const struct tiling *tiling, int64_t i, int high, int64_t j,
-                                         int wide) {
-    return (i > 0 && i < high - 1 ? tiling->kernels->inner[0] : 1) *
-           (j > 0 && j < wide - 1 ? tiling->kernels->inner[1] : 1);
-}
-
 /* Tiles that follow one another along the width, and the first output of the first. */
 struct tile_run {
     struct pixel first;
