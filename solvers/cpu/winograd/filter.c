@@ -45,41 +45,28 @@ double winograd_filter_cycles(const struct tiled_plan *plan) {
 }
 
 /* A piece's taps are one tile, whose "channels" are all the floats that a panel has for the chunk's depth. */
-static void transform_piece(const struct tiled_plan *plan, const float *plane, int64_t width,
-                            struct piece piece, struct range depth, struct points points) {
-    const struct tiling *tiling = &plan->tiling;
-    const ptrdiff_t column_step = plan->gemm.chunks.depth * width;
-    const ptrdiff_t row_step = plan->gemm.problem->axes[WIDTH].taps * column_step;
-    tiling->kernels->filter(&(struct transform){
-        .from = plane,
-        .to = points.first,
-        .origin = piece.first_tap[0] * row_step + piece.first_tap[1] * column_step + depth.begin * width,
-        .rows = {tiling->height.tap_step * row_step, 0, piece.taps[0], tiling->height.taps},
-        .columns = {tiling->width.tap_step * column_step, 0, piece.taps[1], tiling->width.taps},
-        .tiles = 1,
-        .point_step = points.point_step,
-        .channels = range_count(depth) * width});
-}
-
 void filter_block_transform(const struct tiled_plan *plan, const float *plain,
                             const struct filter_block *block, float *to) {
     const struct problem *problem = plan->gemm.problem;
     const int64_t depth_taps = problem->axes[DEPTH].taps;
-    const int64_t plane_steps = problem_taps(problem) / depth_taps * plan->gemm.chunks.depth;
+    const int64_t plane_taps = problem_taps(problem) / depth_taps;
     const int64_t steps = range_count(chunk_steps(&plan->gemm.chunks, block->chunk));
     for (int64_t column = block->columns.begin; column < block->columns.end;
          column += plan->gemm.family->tile_columns) {
         const int64_t width = panels_width_at(&plan->gemm.panels, column);
         const float *panel = plain + panels_offset(&plan->gemm.panels, block->group, column);
-        for (int64_t tap = 0; tap < depth_taps; tap++) {
-            float *first = to + tap * block->matrix + (column - block->columns.begin) * steps;
-            struct points next = {first, range_count(block->chunk.depth) * width, block->point_step};
-            for (int64_t piece = block->chunk.taps.begin; piece < block->chunk.taps.end; piece++) {
-                transform_piece(plan, panel + tap * plane_steps * width, width,
-                                tiling_piece(&plan->tiling, problem, piece), block->chunk.depth, next);
-                next = points_from(next, 1);
+        const ptrdiff_t tap_step = plan->gemm.chunks.depth * width;
+        for (int64_t tap = 0; tap < depth_taps; tap++)
+            for (int64_t i = 0; i < range_count(block->chunk.taps); i++) {
+                struct transform piece =
+                    tiling_piece(&plan->tiling, problem, block->chunk.taps.begin + i, tap_step);
+                piece.channels = range_count(block->chunk.depth) * width;
+                piece.from = panel + tap * plane_taps * tap_step + block->chunk.depth.begin * width;
+                piece.to =
+                    to + tap * block->matrix + (column - block->columns.begin) * steps + i * piece.channels;
+                piece.point_step = block->point_step;
+                plan->tiling.kernels->filter(&piece);
             }
-        }
     }
 }
 

@@ -182,28 +182,22 @@ static uint64_t *doubts_of(const struct item *item, int64_t output) {
 
 static void transform_back(const struct item *item, bool is_first, bool is_last) {
     const struct tiling *tiling = item->tiling;
-    const struct filter_strides *order = &item->plan->tiled.gemm.sums.order;
     const int64_t channels = range_count(item->channels);
     const int64_t line = item->problem->axes[WIDTH].taps;
     const int64_t outputs = slab_channels(item->slab);
     memset(doubts_of(item, 0), 0, (size_t)(doubts_of(item, outputs) - doubts_of(item, 0)) * sizeof(uint64_t));
     for (int64_t index = 0; index < tiling->pieces; index++) {
-        const struct piece piece = tiling_piece(tiling, item->problem, index);
-        struct transform transform = {
-            .to = item->sums,
-            .rows = {tiling->height.tap_step * order->axis[HEIGHT], 0, piece.taps[0], tiling->height.taps},
-            .columns = {tiling->width.tap_step * order->axis[WIDTH], 0, piece.taps[1], tiling->width.taps},
-            .tiles = 1,
-            .point_step = item->products.point_step,
-            .channels = channels,
-            .epilogue = {.addend = is_first ? NULL : item->sums},
-            .guard = {.tolerance = item->tolerance,
-                      .tap_steps = {tiling->height.tap_step * line, tiling->width.tap_step},
-                      .is_last = is_last}};
-        const int64_t tap = piece.first_tap[0] * line + piece.first_tap[1];
+        struct transform transform = tiling_piece(tiling, item->problem, index, item->problem->in_channels);
+        const int64_t tap = transform.origin / item->problem->in_channels;
+        transform.point_step = item->products.point_step;
+        transform.channels = channels;
+        transform.guard =
+            (struct tile_guard){.tolerance = item->tolerance,
+                                .tap_steps = {tiling->height.tap_step * line, tiling->width.tap_step},
+                                .is_last = is_last};
         for (int64_t output = 0; output < outputs; output++) {
-            transform.origin = output * order->out + piece.first_tap[0] * order->axis[HEIGHT] +
-                               piece.first_tap[1] * order->axis[WIDTH];
+            transform.to = item->sums + output * item->plan->tiled.gemm.sums.order.out;
+            transform.epilogue.addend = is_first ? NULL : transform.to;
             transform.from = points_from(item->products, output).first + index * channels;
             transform.guard.levels = item->input_levels + output / range_count(item->slab.columns) * channels;
             transform.guard.excess = item->excess + (output * tiling->pieces + index) * channels;

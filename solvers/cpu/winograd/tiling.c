@@ -100,18 +100,6 @@ static int64_t first_tap(const struct tiled_axis *tiled, int64_t piece) {
     return piece / tiled->tap_step * tiled->tap_step * tiled->taps + piece % tiled->tap_step;
 }
 
-struct piece tiling_piece(const struct tiling *tiling, const struct problem *problem, int64_t index) {
-    const struct tiled_axis *tiled[2] = {&tiling->height, &tiling->width};
-    const int64_t indices[2] = {index / tiling->width.pieces, index % tiling->width.pieces};
-    struct piece piece;
-    for (int i = 0; i < 2; i++) {
-        piece.first_tap[i] = first_tap(tiled[i], indices[i]);
-        const int64_t left = problem->axes[HEIGHT + i].taps - piece.first_tap[i];
-        piece.taps[i] = min64(ceil_div(left, tiled[i]->tap_step), tiled[i]->taps);
-    }
-    return piece;
-}
-
 double tiling_saving(const struct tiling *tiling, const struct problem *problem) {
     const int64_t direct = tiling_results(tiling) * problem->axes[HEIGHT].taps * problem->axes[WIDTH].taps;
     return 1 - (double)(tiling->points * tiling->pieces) / (double)direct;
@@ -144,6 +132,20 @@ struct out_line tiling_line(const struct tiling *tiling, const struct problem *p
 static struct tile_axis samples_of(int64_t first, int64_t step, int count, int64_t size, ptrdiff_t stride) {
     if (step == 1) return (struct tile_axis){stride, -first, size - first, count};
     return (struct tile_axis){step * stride, ceil_div(-first, step), ceil_div(size - first, step), count};
+}
+
+struct transform tiling_piece(const struct tiling *tiling, const struct problem *problem, int64_t index,
+                              ptrdiff_t step) {
+    const struct tiled_axis *height = &tiling->height;
+    const struct tiled_axis *width = &tiling->width;
+    const int64_t line = problem->axes[WIDTH].taps;
+    const int64_t row = first_tap(height, index / width->pieces);
+    const int64_t column = first_tap(width, index % width->pieces);
+    return (struct transform){
+        .origin = (row * line + column) * step,
+        .rows = samples_of(row, height->tap_step, height->taps, problem->axes[HEIGHT].taps, line * step),
+        .columns = samples_of(column, width->tap_step, width->taps, line, step),
+        .tiles = 1};
 }
 
 /* A tile takes nothing from beyond the last input that some output reads: that would only add error. */

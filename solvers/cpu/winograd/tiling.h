@@ -42,13 +42,10 @@ convoy_status tiling_start(const struct request *request, size_t bytes,
  * their sum is transformed back. It is 0 if the filter would outgrow its 16 bits. */
 int64_t tiling_exact_steps(const struct tiling *tiling, const struct problem *problem);
 
-/* The taps of one piece of the filter, at one depth. */
-struct piece {
-    int64_t first_tap[2]; /* along the height and the width */
-    int64_t taps[2];      /* that the filter has: the last pieces may be short */
-};
-
-struct piece tiling_piece(const struct tiling *tiling, const struct problem *problem, int64_t index);
+/* One piece of the filter at one depth, as the only tile of a transform. The filter's taps lie `step` apart,
+ * with the width running fastest. The last pieces may be short. */
+struct transform tiling_piece(const struct tiling *tiling, const struct problem *problem, int64_t index,
+                              ptrdiff_t step);
 
 static inline int64_t tiling_results(const struct tiling *tiling) {
     return tiling->height.outputs * tiling->width.outputs;
