@@ -141,7 +141,7 @@ static bool run_sparse(const convoy_problem *layer, enum tensor side, struct fam
     struct guarded workspace = guarded_create(sums.size + 3 * plan.worker_size, true);
     trial.operands.workspace = workspace.data;
     trial.operands.team = (struct team){.threads = 3};
-    const bool has_run = sparse_gradient_run(&plan, &sums, plan.worker_size, &trial.operands);
+    const bool has_run = sparse_gradient_run(&plan, &trial.operands);
     if (has_run) {
         partial_sums_finish(&sums, &problem, &trial.operands, sums.parts);
         const convoy_args args = trial_args(&trial, layer);

@@ -82,7 +82,7 @@ void forward_guard_pack(const struct forward_guard *guard, const void *w, float 
 bool forward_guard_runs_exactly(const struct forward_guard *guard, const struct operands *operands) {
     const struct problem *problem = forward_guard_problem(guard);
     if (!guard->kernels->are_whole(operands->w, problem->groups * guard->direct->panels.group_stride) ||
-        !guard_holds_whole_numbers(guard->kernels, problem, TENSOR_X, operands))
+        !guard_holds_whole_numbers(&guard->direct->base, TENSOR_X, operands))
         return false;
     plan_run(&guard->direct->base, operands);
     return true;

@@ -1,29 +1,32 @@
 #include "solvers/cpu/guard/gradient.h"
 
+#include <stdatomic.h>
+
 #include "base/arithmetic.h"
 
 extern const struct solver cpu_gemm_gradient_solver;
 
-convoy_status gradient_guard_plan(struct gradient_guard *guard, struct plan *plan,
-                                  const struct request *request, struct gradient_algorithm algorithm) {
+convoy_status gradient_guard_plan(struct gradient_guard *guard, struct gemm_plan *gemm,
+                                  const struct request *request, double cycles) {
+    struct plan *plan = &gemm->base;
     const convoy_status status = guard_add_direct(plan, request, request->problem, &cpu_gemm_gradient_solver);
     if (status != CONVOY_OK) return status;
     const double uneven =
-        algorithm.cycles * (1 + UNEVEN_SHARE) + UNEVEN_RESULT * (double)view_elements(&algorithm.sums->view);
-    const double direct = algorithm.cycles * plan->children[0]->run_seconds / plan->run_seconds;
-    *guard = (struct gradient_guard){
-        .algorithm = algorithm, .pays_if_uneven = uneven < direct, .uneven_cycles = fmin(uneven, direct)};
+        cycles * (1 + UNEVEN_SHARE) + UNEVEN_RESULT * (double)view_elements(&gemm->sums.view);
+    const double direct = cycles * plan->children[0]->run_seconds / plan->run_seconds;
+    guard->pays_if_uneven = uneven < direct;
+    guard->uneven_cycles = fmin(uneven, direct);
     size_t worker_size = plan->worker_size;
     const int64_t own_items = plan->items;
     int64_t items = own_items;
     for (size_t i = 0; i < COUNT_OF(guard->sparse); i++) {
         struct sparse_gradient *sparse = &guard->sparse[i];
-        *sparse = sparse_gradient_of(request->context, request->problem, guard->algorithm.sums,
-                                     i == 0 ? TENSOR_X : TENSOR_Y);
+        *sparse =
+            sparse_gradient_of(request->context, request->problem, &gemm->sums, i == 0 ? TENSOR_X : TENSOR_Y);
         worker_size = (size_t)max64((int64_t)worker_size, (int64_t)sparse->worker_size);
         items = max64(items, sparse->items);
     }
-    cpu_reserve_scratch(plan, request->context, guard->algorithm.sums->size, worker_size, items);
+    cpu_reserve_scratch(plan, request->context, gemm->sums.size, worker_size, items);
     plan->items = own_items;
     plan->scratch_size = (size_t)max64((int64_t)plan->scratch_size, (int64_t)plan->children[0]->scratch_size);
     return CONVOY_OK;
@@ -54,20 +57,22 @@ static bool run_quickest(const struct gradient_guard *guard, const struct plan *
         quickest = each;
         least = cycles;
     }
-    if (quickest) return sparse_gradient_run(quickest, guard->algorithm.sums, plan->worker_size, operands);
-    const struct guard_kernels *kernels = guard->algorithm.sums->kernels->guard;
-    const bool must_be_exact = guard_holds_whole_numbers(kernels, &plan->problem, TENSOR_X, operands) &&
-                               guard_holds_whole_numbers(kernels, &plan->problem, TENSOR_Y, operands);
-    return !must_be_exact && guard->algorithm.run(plan, operands);
+    if (quickest) return sparse_gradient_run(quickest, operands);
+    if (guard_holds_whole_numbers(plan, TENSOR_X, operands) &&
+        guard_holds_whole_numbers(plan, TENSOR_Y, operands))
+        return false;
+    atomic_bool has_given_up = false;
+    cpu_run(plan, operands, gemm_run_item, &has_given_up);
+    return !has_given_up;
 }
 
 /* The sums are in place only if there is no residual, so the direct way finds its operands intact. */
-void gradient_guard_run(const struct gradient_guard *guard, const struct plan *plan,
+void gradient_guard_run(const struct gradient_guard *guard, const struct gemm_plan *gemm,
                         const struct operands *operands) {
-    if (run_quickest(guard, plan, operands))
-        partial_sums_finish(guard->algorithm.sums, &plan->problem, operands, guard->algorithm.sums->parts);
+    if (run_quickest(guard, &gemm->base, operands))
+        partial_sums_finish(&gemm->sums, &gemm->base.problem, operands, gemm->sums.parts);
     else
-        plan_run(plan->children[0], operands);
+        plan_run(gemm->base.children[0], operands);
 }
 
 /* Each further segment leaves about a tenth of the doubts, and costs about as much as 200 pixels do. */

@@ -7,31 +7,24 @@
 #ifndef CONVOY_SOLVERS_CPU_GUARD_GRADIENT_H
 #define CONVOY_SOLVERS_CPU_GUARD_GRADIENT_H
 
-#include "solvers/cpu/engine/common.h"
+#include "solvers/cpu/engine/gemm.h"
 #include "solvers/cpu/guard/guard.h"
 #include "solvers/cpu/guard/inquiry.h"
 #include "solvers/cpu/guard/sparse_gradient.h"
 
-/* It fills the partial sums, or returns false to give up. */
-struct gradient_algorithm {
-    bool (*run)(const struct plan *plan, const struct operands *operands);
-    const struct partial_sums *sums;
-    double cycles; /* on even data */
-};
-
 struct gradient_guard {
-    struct gradient_algorithm algorithm;
     struct sparse_gradient sparse[2]; /* for x and for dy */
     bool pays_if_uneven;
     double uneven_cycles; /* of the algorithm if it does, or else of the direct way */
 };
 
-/* For a plan that has the algorithm's estimate and scratch. All ways share the scratch, and the direct one
- * becomes the plan's child. */
-convoy_status gradient_guard_plan(struct gradient_guard *guard, struct plan *plan,
-                                  const struct request *request, struct gradient_algorithm algorithm);
+/* For a plan that has the algorithm's scratch and its estimate, of so many cycles on even data. All ways
+ * share the scratch, and the direct one becomes the plan's child. */
+convoy_status gradient_guard_plan(struct gradient_guard *guard, struct gemm_plan *gemm,
+                                  const struct request *request, double cycles);
 
-void gradient_guard_run(const struct gradient_guard *guard, const struct plan *plan,
+/* The algorithm's tasks get an atomic_bool as their `data`, which they set to give up. */
+void gradient_guard_run(const struct gradient_guard *guard, const struct gemm_plan *gemm,
                         const struct operands *operands);
 
 /* Where the data is even, a sample of a block's pixels proves that the magnitudes of each result add up to

@@ -42,13 +42,13 @@ static void scan_block(const void *data, const struct box_block *block) {
 }
 
 /* It goes as a copy to dense channels-last would, so a block's columns are contiguous. */
-bool guard_holds_whole_numbers(const struct guard_kernels *kernels, const struct problem *problem,
-                               enum tensor tensor, const struct operands *operands) {
+bool guard_holds_whole_numbers(const struct plan *plan, enum tensor tensor, const struct operands *operands) {
+    const struct guard_kernels *kernels = plan->microkernels->guard;
     const float *values = tensor == TENSOR_X ? operands->x : operands->y;
-    const struct view view = view_of(problem, tensor);
+    const struct view view = view_of(&plan->problem, tensor);
     /* The first pixel nearly always settles it, and wakes no thread. */
     if (!kernels->are_whole(values, view.extent[1] * view.extent[2])) return false;
-    struct problem dense = *problem;
+    struct problem dense = plan->problem;
     problem_set_layout(&dense, tensor, CONVOY_CHANNELS_LAST);
     const struct view order = view_of(&dense, tensor);
     const struct box box = box_of_views(&order, CONVOY_F32, &view, CONVOY_F32);

@@ -24,7 +24,6 @@ convoy_status guard_add_direct(struct plan *plan, const struct request *request,
 
 /* Whether all of x or y, in channels-last f32, is whole numbers. Two such inputs are promised their exact
  * sum, so they go the direct way. It stops at the first fraction. */
-bool guard_holds_whole_numbers(const struct guard_kernels *kernels, const struct problem *problem,
-                               enum tensor tensor, const struct operands *operands);
+bool guard_holds_whole_numbers(const struct plan *plan, enum tensor tensor, const struct operands *operands);
 
 #endif

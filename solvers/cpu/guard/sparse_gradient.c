@@ -31,9 +31,7 @@ static int64_t stage_floats(const struct sparse_gradient *plan) {
 
 struct job {
     const struct sparse_gradient *plan;
-    const struct partial_sums *sums;
     const struct operands *operands;
-    size_t worker_size;
     atomic_bool *has_failed;
 };
 
@@ -200,9 +198,9 @@ static void run_item(const void *data, int64_t number, int worker) {
 
     const float *x = plan->is_mirrored ? job->operands->y : job->operands->x;
     const float *y = plan->is_mirrored ? job->operands->x : job->operands->y;
-    char *scratch = (char *)job->operands->workspace + job->sums->size + job->worker_size * (size_t)worker;
+    char *scratch = (char *)job->operands->workspace + plan->sums->size + plan->worker_size * (size_t)worker;
     struct item item = {.plan = plan,
-                        .kernels = job->sums->kernels,
+                        .kernels = plan->sums->kernels,
                         .x = x + group * problem->in_channels + columns.begin,
                         .y = y + group * problem->out_channels + rows.begin,
                         .rows = range_count(rows),
@@ -214,19 +212,17 @@ static void run_item(const void *data, int64_t number, int worker) {
                         .sums = (void *)(scratch + plan->sums_offset),
                         .totals = (void *)(scratch + plan->totals_offset)};
     const int64_t boxes = box_count(plan, problem->batch * range_count(item.depths));
-    if (add_boxes(job, &item, range_share(boxes, job->sums->parts, part)))
-        write_totals(&item, partial_sums_part(job->sums, job->operands, part) + plan->origin +
+    if (add_boxes(job, &item, range_share(boxes, plan->sums->parts, part)))
+        write_totals(&item, partial_sums_part(plan->sums, job->operands, part) + plan->origin +
                                 group * plan->order.group + rows.begin * plan->order.out +
                                 columns.begin * plan->order.in + depth_tap * plan->order.axis[DEPTH]);
     else
         atomic_store_explicit(job->has_failed, true, memory_order_relaxed);
 }
 
-bool sparse_gradient_run(const struct sparse_gradient *plan, const struct partial_sums *sums,
-                         size_t worker_size, const struct operands *operands) {
+bool sparse_gradient_run(const struct sparse_gradient *plan, const struct operands *operands) {
     atomic_bool has_failed = false;
-    team_run(&operands->team, plan->items, run_item,
-             &(struct job){plan, sums, operands, worker_size, &has_failed});
+    team_run(&operands->team, plan->items, run_item, &(struct job){plan, operands, &has_failed});
     return !has_failed;
 }
 
@@ -324,7 +320,7 @@ struct sparse_gradient sparse_gradient_of(const struct context *context, const s
     const struct sparse_gradient none = {.cycles = INFINITY};
     const struct cpu *cpu = &context->cpu;
     struct sparse_gradient plan = {
-        .is_mirrored = sparse == TENSOR_X, .problem = *problem, .order = sums->order};
+        .sums = sums, .is_mirrored = sparse == TENSOR_X, .problem = *problem, .order = sums->order};
     if (plan.is_mirrored && !mirror(&plan)) return none;
     problem = &plan.problem;
 

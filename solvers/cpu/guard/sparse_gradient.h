@@ -11,6 +11,7 @@
 /* Each channel of the sparse tensor is a row, and each of the other a column. A box of the former's pixels is
  * listed once, and then meets one panel of columns after another in the stage. */
 struct sparse_gradient {
+    const struct partial_sums *sums;
     /* As if dy were the sparse one. If x is, they have changed places and the taps are reversed. */
     bool is_mirrored;
     struct problem problem;
@@ -26,13 +27,12 @@ struct sparse_gradient {
     double cycles, cycles_if_dense; /* of a run with no terms, and what the terms add at most */
 };
 
-/* Its cycles are infinite if it cannot take the problem. */
+/* Its cycles are infinite if it cannot take the problem. The sums must outlive it. */
 struct sparse_gradient sparse_gradient_of(const struct context *context, const struct problem *problem,
                                           const struct partial_sums *sums, enum tensor sparse);
 
 /* Fills the partial sums, with `worker_size` bytes for each worker after them. Returns false, and leaves them
  * unfinished, if x or dy has a value that is not finite. */
-bool sparse_gradient_run(const struct sparse_gradient *plan, const struct partial_sums *sums,
-                         size_t worker_size, const struct operands *operands);
+bool sparse_gradient_run(const struct sparse_gradient *plan, const struct operands *operands);
 
 #endif

@@ -317,14 +317,9 @@ static void run_item(struct gemm_task *task) {
     if (!sum_item(task, &item)) atomic_store_explicit((atomic_bool *)task->data, true, memory_order_relaxed);
 }
 
-static bool sum_items(const struct plan *plan, const struct operands *operands) {
-    atomic_bool has_given_up = false;
-    cpu_run(plan, operands, gemm_run_item, &has_given_up);
-    return !has_given_up;
-}
-
-static void run(const struct plan *plan, const struct operands *operands) {
-    gradient_guard_run(&((const struct gradient_plan *)plan)->guard, plan, operands);
+static void run(const struct plan *base, const struct operands *operands) {
+    const struct gradient_plan *plan = (const struct gradient_plan *)base;
+    gradient_guard_run(&plan->guard, &plan->tiled.gemm, operands);
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
@@ -397,8 +392,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
         lay_out(plan, context, parameters[BLOCK_TILES] >> shift, parameters[BLOCK_CHANNELS] >> shift);
     const double cycles = cycles_of(plan, gemm->parts);
     gemm_estimate(gemm, context, cycles);
-    return gradient_guard_plan(&plan->guard, &gemm->base, request,
-                               (struct gradient_algorithm){sum_items, &gemm->sums, cycles});
+    return gradient_guard_plan(&plan->guard, gemm, request, cycles);
 }
 
 const struct solver cpu_winograd_gradient_solver = {
