@@ -214,10 +214,8 @@ static int64_t lines_of(const void *data, struct range tiles, struct out_line *l
     const struct tiling *tiling = item->tiling;
     const int64_t row = item->rows.begin + tiles.begin;
     const int64_t first = row % tiling->tiles;
-    const struct tile_run run = tiling_run(tiling, (struct range){first, first + range_count(tiles)},
-                                           item->depths.begin + row / tiling->tiles);
-    for (int i = 0; i < tiling->height.outputs; i++) lines[i] = tiling_line(tiling, item->problem, run, i);
-    return run.tiles;
+    return tiling_lines(tiling, item->problem, (struct range){first, first + range_count(tiles)},
+                        item->depths.begin + row / tiling->tiles, lines);
 }
 
 /* One of the item's groups, for the guard. */

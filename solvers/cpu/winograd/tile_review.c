@@ -84,26 +84,25 @@ void tiles_weigh(const struct tiling *tiling, const struct forward_guard *guard,
                                        range_count(tiles) * tiling->width.outputs, tiling->width.outputs);
 }
 
-static void review_tile(const struct tiling *tiling, struct pixel first, struct judged_tiles tile,
+/* `tile` counts from the first of those judged. */
+static void review_tile(const struct tiling *tiling, const struct judged_tiles *judged, int64_t tile,
                         struct review *review) {
-    const struct tiled_axis *height = &tiling->height;
-    const struct tiled_axis *width = &tiling->width;
-    const int64_t room = forward_guard_problem(review->guard)->axes[WIDTH].out - first.at[WIDTH];
-    int64_t columns = width->outputs; /* that exist */
-    while (columns > 0 && (columns - 1) * width->output_step >= room) columns--;
-    for (int i = 0; i < height->outputs; i++)
-        for (int j = 0; j < columns; j++) {
-            const int result = i * width->outputs + j;
-            if (tile.doubts[result] == 0) continue;
-            struct doubtful_pixel doubtful = {
-                .pixel = first,
-                .number = tile.first_number + result,
-                .doubts = tile.doubts[result],
-                .needs = tile.notes.first + (tiling->points - 1) * tile.notes.point_step,
-                .share = tile.shares[result],
-                .addends = tile.notes.first + (i * columns + j) * tile.notes.point_step};
-            doubtful.pixel.at[HEIGHT] += i * height->output_step;
-            doubtful.pixel.at[WIDTH] += j * width->output_step;
+    const struct points notes = points_from(judged->notes, tile);
+    const struct range own = {judged->tiles.begin + tile, judged->tiles.begin + tile + 1};
+    struct out_line lines[MAX_TILE_OUTPUTS];
+    (void)tiling_lines(tiling, forward_guard_problem(review->guard), own, judged->depth, lines);
+    for (int i = 0; i < tiling->height.outputs; i++)
+        for (int j = 0; j < lines[i].count; j++) {
+            const int64_t result = (tile * tiling->height.outputs + i) * tiling->width.outputs + j;
+            if (judged->doubts[result] == 0) continue;
+            struct doubtful_pixel doubtful = {.pixel = lines[i].first,
+                                              .number = judged->first_number + result,
+                                              .doubts = judged->doubts[result],
+                                              .needs = notes.first + (tiling->points - 1) * notes.point_step,
+                                              .share = judged->shares[result],
+                                              .addends =
+                                                  notes.first + (i * lines[i].count + j) * notes.point_step};
+            doubtful.pixel.at[WIDTH] += j * tiling->width.output_step;
             review_pixel(review, &doubtful);
         }
 }
@@ -117,25 +116,14 @@ static bool has_doubts(const uint64_t *doubts, int64_t count) {
 void tiles_review(const struct tiling *tiling, struct judged_tiles judged, struct review *review) {
     const int64_t results = tiling_results(tiling);
     if (!has_doubts(judged.doubts, range_count(judged.tiles) * results)) return;
-    while (judged.tiles.begin < judged.tiles.end) {
-        struct tile_run run = tiling_run(tiling, judged.tiles, judged.depth);
-        for (judged.tiles.begin += run.tiles; run.tiles > 0; run.tiles--) {
-            if (has_doubts(judged.doubts, results)) review_tile(tiling, run.first, judged, review);
-            run.first.at[WIDTH] += tiling->width.outputs * tiling->width.output_step;
-            judged.notes = points_from(judged.notes, 1);
-            judged.doubts += results;
-            judged.shares += results;
-            judged.first_number += results;
-        }
-    }
+    for (int64_t tile = 0; tile < range_count(judged.tiles); tile++)
+        if (has_doubts(judged.doubts + tile * results, results)) review_tile(tiling, &judged, tile, review);
 }
 
 void tiles_compute(const struct tiling *tiling, struct range tiles, int64_t depth, struct review *review) {
-    const struct problem *problem = forward_guard_problem(review->guard);
+    struct out_line lines[MAX_TILE_OUTPUTS];
     while (tiles.begin < tiles.end) {
-        const struct tile_run run = tiling_run(tiling, tiles, depth);
-        for (int i = 0; i < tiling->height.outputs; i++)
-            review_compute(review, tiling_line(tiling, problem, run, i));
-        tiles.begin += run.tiles;
+        tiles.begin += tiling_lines(tiling, forward_guard_problem(review->guard), tiles, depth, lines);
+        for (int i = 0; i < tiling->height.outputs; i++) review_compute(review, lines[i]);
     }
 }

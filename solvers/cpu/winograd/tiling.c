@@ -117,15 +117,14 @@ struct tile_run tiling_run(const struct tiling *tiling, struct range tiles, int6
         min64(width->run - across % width->run, range_count(tiles))};
 }
 
-struct out_line tiling_line(const struct tiling *tiling, const struct problem *problem, struct tile_run run,
-                            int i) {
-    struct out_line line = {run.first, 0};
-    line.first.at[HEIGHT] += i * tiling->height.output_step;
-    if (line.first.at[HEIGHT] < problem->axes[HEIGHT].out)
-        line.count =
-            clamp64(ceil_div(problem->axes[WIDTH].out - run.first.at[WIDTH], tiling->width.output_step), 0,
-                    run.tiles * tiling->width.outputs);
-    return line;
+int64_t tiling_lines(const struct tiling *tiling, const struct problem *problem, struct range tiles,
+                     int64_t depth, struct out_line *lines) {
+    struct tile_run run = tiling_run(tiling, tiles, depth);
+    const int64_t room = ceil_div(problem->axes[WIDTH].out - run.first.at[WIDTH], tiling->width.output_step);
+    const int64_t count = clamp64(room, 0, run.tiles * tiling->width.outputs);
+    for (int i = 0; i < tiling->height.outputs; i++, run.first.at[HEIGHT] += tiling->height.output_step)
+        lines[i] = (struct out_line){run.first, run.first.at[HEIGHT] < problem->axes[HEIGHT].out ? count : 0};
+    return run.tiles;
 }
 
 /* `count` positions that start at `first` and lie `step` apart, in an axis of `size`. */

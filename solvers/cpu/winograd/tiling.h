@@ -63,9 +63,10 @@ struct tile_run {
 /* The longest that some tiles start with, at a depth. */
 struct tile_run tiling_run(const struct tiling *tiling, struct range tiles, int64_t depth);
 
-/* The outputs in row i of a run, which lie width.output_step apart. There may be none. */
-struct out_line tiling_line(const struct tiling *tiling, const struct problem *problem, struct tile_run run,
-                            int i);
+/* Gives a line, perhaps empty, for each row of that run's outputs, which lie width.output_step apart. Returns
+ * the run's tiles. */
+int64_t tiling_lines(const struct tiling *tiling, const struct problem *problem, struct range tiles,
+                     int64_t depth, struct out_line *lines);
 
 /* The inputs that follow the one at `first` in a piece's tiles, along the height or the width. */
 struct tile_axis tiling_inputs_along(const struct tiled_axis *tiled, const struct problem *problem, int axis,
