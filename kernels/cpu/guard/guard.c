@@ -302,18 +302,17 @@ static float largest_lack(const struct sampled_channels *samples) {
 }
 
 /* The largest is taken of bits, which keeps a NaN. */
-static void pool(const struct pooling *given) {
-    const struct pooling pooling = *given; /* a copy, which the compiler knows that no store changes */
-    for (int64_t first = 0; first < pooling.rows; first += POOLED_ROWS)
-        for (int64_t c = 0; c < pooling.columns; c += LANES) {
-            const int lanes = lanes_of(pooling.columns - c);
+static void pool(float *values, int64_t rows, int64_t columns, ptrdiff_t step, bool takes_largest) {
+    for (int64_t first = 0; first < rows; first += POOLED_ROWS)
+        for (int64_t c = 0; c < columns; c += LANES) {
+            const int lanes = lanes_of(columns - c);
             vector pooled = vector_zero();
-            for (int64_t r = first; r < first + POOLED_ROWS && r < pooling.rows; r++) {
-                const vector row = vector_load_some(pooling.values + r * pooling.step + c, lanes);
-                pooled = pooling.takes_largest ? vector_choose((words)row > (words)pooled, row, pooled)
-                                               : pooled + row;
+            for (int64_t r = first; r < first + POOLED_ROWS && r < rows; r++) {
+                const vector row = vector_load_some(values + r * step + c, lanes);
+                pooled =
+                    takes_largest ? vector_choose((words)row > (words)pooled, row, pooled) : pooled + row;
             }
-            vector_store_some(pooling.values + first / POOLED_ROWS * pooling.step + c, pooled, lanes);
+            vector_store_some(values + first / POOLED_ROWS * step + c, pooled, lanes);
         }
 }
 

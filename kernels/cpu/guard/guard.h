@@ -101,14 +101,6 @@ struct sampled_channels {
 
 enum { POOLED_ROWS = 4 };
 
-/* Rows of floats, which are changed in place. */
-struct pooling {
-    float *values;
-    int64_t rows, columns;
-    ptrdiff_t step;
-    bool takes_largest;
-};
-
 /* Rows of sums in the making, `step` apart, which is a whole number of vectors and at most 64 of them. A
  * sum's lack is its need less the magnitudes of its terms so far. Only the vectors that are *open*, since
  * some lack is above zero, hold anything. */
@@ -153,8 +145,9 @@ struct guard_kernels {
     /* A channel's lack is the sum of what its sizes fall short of its level, in units of that. */
     float (*largest_lack)(const struct sampled_channels *samples);
 
-    /* Makes a row of the sum, or of the largest, of each POOLED_ROWS rows that follow one another. */
-    void (*pool)(const struct pooling *pooling);
+    /* Makes a row of the sum, or of the largest, of each POOLED_ROWS rows that follow one another, in place.
+     */
+    void (*pool)(float *values, int64_t rows, int64_t columns, ptrdiff_t step, bool takes_largest);
 
     /* Returns how many vectors of terms it added. */
     int64_t (*tally)(const struct tallied_product *product);

@@ -38,13 +38,10 @@ convoy_status forward_guard_plan(struct forward_guard *guard, struct plan *plan,
     guard->direct = (const struct gemm_plan *)plan->children[0];
     guard->profile_offset = round_up(packed.groups * guard->direct->panels.group_stride, LINE_FLOATS);
     guard->profile_floats = round_up(packed.groups * padded_columns(guard), LINE_FLOATS);
+    guard->floats = guard->profile_offset + 4 * guard->profile_floats;
     guard->allowance = fmax(DOUBTS_SHARE_OF_SAVING * saving, LEAST_DOUBTS_SHARE);
     list_taps(guard, &packed);
     return CONVOY_OK;
-}
-
-int64_t forward_guard_floats(const struct forward_guard *guard) {
-    return guard->profile_offset + 4 * guard->profile_floats;
 }
 
 struct filter_profile forward_guard_filter(const struct forward_guard *guard, const float *packed,
@@ -95,9 +92,6 @@ void review_open(struct review *review, const struct forward_guard *guard, const
     review->slabs = slabs;
     review->slab = slab_at(&guard->direct->slabs, slabs.begin);
     review->pixels = pixels;
-    review->panels =
-        (const float *)operands->w +
-        panels_offset(&guard->direct->panels, review->slab.groups.begin, review->slab.columns.begin);
     review->pixel_steps = guard->direct->panels.steps * range_count(review->slab.groups) *
                           ceil_div(range_count(review->slab.columns), guard->direct->family->granule);
     review->spacing = spacing;
@@ -147,7 +141,8 @@ static bool needs_are_met(struct review *review, const struct doubtful_pixel *do
         witness.doubts = doubtful->doubts >> bit & UINT64_MAX >> (DOUBT_BITS - columns);
         witness.needs = doubtful->needs + bit;
         witness.x = x + group * problem->in_channels;
-        witness.w = review->panels + (group - slab.groups.begin) * guard->direct->panels.group_stride;
+        witness.w = (const float *)review->operands->w +
+                    panels_offset(&guard->direct->panels, group, slab.columns.begin);
         are_met = guard->kernels->witness(&witness, &steps);
     }
     review->steps += REVIEW_STEPS + WITNESS_STEPS * steps;

@@ -17,6 +17,7 @@ struct forward_guard {
     const struct guard_kernels *kernels;
     const struct gemm_plan *direct; /* whose slabs the algorithm must have too */
     int64_t profile_offset, profile_floats;
+    int64_t floats; /* of the panels and the profile */
     /* The taps that a doubt is put to, from the middle outwards, and their positions in the filter. */
     int tap_count;
     struct tap taps[MAX_WITNESS_TAPS];
@@ -33,10 +34,7 @@ static inline const struct problem *forward_guard_problem(const struct forward_g
 convoy_status forward_guard_plan(struct forward_guard *guard, struct plan *plan,
                                  const struct request *request, double saving);
 
-/* The floats of the panels and the profile. */
-int64_t forward_guard_floats(const struct forward_guard *guard);
-
-/* Packs both. */
+/* Packs the panels and the profile. */
 void forward_guard_pack(const struct forward_guard *guard, const void *w, float *packed,
                         const struct team *team);
 
@@ -52,9 +50,8 @@ struct review {
     const struct forward_guard *guard;
     const struct operands *operands;
     struct range slabs;
-    struct slab slab;    /* the first */
-    int64_t pixels;      /* of the block */
-    const float *panels; /* of that slab */
+    struct slab slab; /* the first */
+    int64_t pixels;   /* of the block */
     /* Steps on a vector: those that the direct way takes for a pixel, and those spent. */
     int64_t pixel_steps, steps;
     bool has_given_up; /* the doubts cost more than the algorithm saves */

@@ -123,14 +123,10 @@ static bool list_doubts(const struct inquiry *inquiry) {
     return true;
 }
 
-struct batch {
-    int count;
-    struct block_pixel pixels[MAX_TALLIED_STEPS];
-};
-
-/* Gives both sides a batch's terms at a tap. Returns the cycles that it took, which
+/* Gives both sides some pixels' terms at a tap. Returns the cycles that it took, which
  * are none only if the tap has no doubts left. */
-static int64_t tally_tap(const struct inquiry *inquiry, const struct batch *batch, int64_t tap) {
+static int64_t tally_tap(const struct inquiry *inquiry, const struct block_pixel *pixels, int count,
+                         int64_t tap) {
     const struct gradient_block *block = inquiry->block;
     const struct problem *problem = block->problem;
     const struct axis *height = &problem->axes[HEIGHT];
@@ -144,11 +140,11 @@ static int64_t tally_tap(const struct inquiry *inquiry, const struct batch *batc
     const ptrdiff_t offset = block_tap_offset(problem, tap);
     ptrdiff_t x[MAX_TALLIED_STEPS], y[MAX_TALLIED_STEPS];
     int steps = 0;
-    for (int p = 0; p < batch->count; p++) {
-        x[steps] = batch->pixels[p].x + offset;
-        y[steps] = batch->pixels[p].y;
-        steps += axis_contains(height, batch->pixels[p].row + down) &&
-                 axis_contains(width, batch->pixels[p].column + across);
+    for (int p = 0; p < count; p++) {
+        x[steps] = pixels[p].x + offset;
+        y[steps] = pixels[p].y;
+        steps +=
+            axis_contains(height, pixels[p].row + down) && axis_contains(width, pixels[p].column + across);
     }
     const struct guard_kernels *kernels = block->kernels->guard;
     const int64_t added = kernels->tally(&(struct tallied_product){block->x, block->y, x, y, steps, on_x}) +
@@ -166,12 +162,12 @@ static bool tally_all(const struct inquiry *inquiry) {
     for (int64_t done = 0, cycles = 0, before = -1; done < block->pixels.tiles && cycles > before;
          done += at_once) {
         if (cycles > direct * (done / 2 + block->pixels.tiles / 8 + at_once)) return false;
-        struct batch batch;
-        batch.count = block_list_pixels(
-            block, (struct range){done, min64(done + at_once, block->pixels.tiles)}, batch.pixels);
+        struct block_pixel pixels[MAX_TALLIED_STEPS];
+        const int count = block_list_pixels(
+            block, (struct range){done, min64(done + at_once, block->pixels.tiles)}, pixels);
         before = cycles;
         for (int64_t tap = 0; tap < block_taps(block->problem); tap++)
-            cycles += tally_tap(inquiry, &batch, tap);
+            cycles += tally_tap(inquiry, pixels, count, tap);
     }
     return true;
 }

@@ -51,7 +51,7 @@ struct winograd_plan {
     int64_t plain_offset, points_offset; /* in the packed filter */
     int64_t summed_chunks;               /* before they are transformed back */
     bool late, is_guarded;
-    struct forward_guard guard;
+    struct forward_guard guard; /* zeros unless it is guarded */
     float tolerance;
     int64_t block_depths;
 };
@@ -68,7 +68,7 @@ struct block {
     /* In the worker's scratch. */
     struct points inputs, sums;
     float *late_filter;
-    struct tile_windows windows; /* group by group, for those of a slab */
+    struct windows windows; /* group by group, for those of a slab */
     uint64_t *doubts;
     float *shares;
 };
@@ -79,23 +79,21 @@ static size_t lay_out_scratch(struct block *block, const struct gemm_plan *gemm,
     const struct tiling *tiling = block->tiling = &plan->tiled.tiling;
     const int64_t slices = axis_span(&gemm->problem->axes[DEPTH], plan->block_depths);
     const int64_t steps = tiling->pieces * gemm->slabs.slab_groups * gemm->problem->in_channels;
-    block->inputs.tile_step = steps < 256 ? steps : staggered(steps);
-    block->inputs.point_step = staggered(slices * gemm->block_rows * block->inputs.tile_step);
-    block->sums.tile_step = gemm->slabs.slab_groups * gemm->slabs.slab_columns;
-    block->sums.point_step = staggered(plan->block_depths * gemm->block_rows * block->sums.tile_step);
-    block->windows = tile_windows_of(tiling, gemm->block_rows);
-
+    block->windows.row_step = round_up(gemm->block_rows * tiling->width.outputs, LINE_FLOATS) + LINE_FLOATS;
     const struct range columns = {0, gemm->slabs.slab_columns};
     const int64_t late_step =
         plan->late ? filter_block_of(&plan->tiled, 0, columns, chunk_at(&gemm->chunks, 0)).point_step : 0;
-    const int64_t windows = gemm->slabs.slab_groups * plan->block_depths * block->windows.plane_step;
+    const int64_t windows =
+        gemm->slabs.slab_groups * plan->block_depths * window_plane_step(tiling, block->windows);
     const int64_t results = gemm->block_rows * tiling_results(tiling);
     struct arena arena = {scratch, 0};
-    block->inputs.first = arena_take(&arena, tiling->points * block->inputs.point_step, sizeof(float));
-    block->sums.first = arena_take(&arena, tiling->points * block->sums.point_step, sizeof(float));
+    block->inputs = points_take(&arena, tiling->points, slices * gemm->block_rows,
+                                steps < 256 ? steps : staggered(steps));
+    block->sums = points_take(&arena, tiling->points, plan->block_depths * gemm->block_rows,
+                              gemm->slabs.slab_groups * gemm->slabs.slab_columns);
     block->late_filter = arena_take(&arena, tiling->points * late_step, sizeof(float));
-    block->windows.first.sums = arena_take(&arena, windows, sizeof(float));
-    block->windows.first.norms = arena_take(&arena, windows, sizeof(float));
+    block->windows.sums = arena_take(&arena, windows, sizeof(float));
+    block->windows.norms = arena_take(&arena, windows, sizeof(float));
     block->doubts = arena_take(&arena, results, sizeof(uint64_t));
     block->shares = arena_take(&arena, results, sizeof(float));
     return arena.size;
@@ -143,9 +141,9 @@ static void open_block(struct gemm_task *task) {
     }
 }
 
-static struct tile_windows windows_of(const struct block *block, int64_t member) {
-    return (struct tile_windows){tile_windows_at(block->windows, member * range_count(block->depths)),
-                                 block->windows.plane_step};
+static struct windows windows_at(const struct block *block, int64_t member, int64_t depth) {
+    const int64_t plane = member * range_count(block->depths) + depth - block->depths.begin;
+    return windows_from(block->windows, plane * window_plane_step(block->tiling, block->windows));
 }
 
 /* For all chunks at once. The weighing comes first: it reads x in order, and so fetches it faster than the
@@ -159,7 +157,7 @@ static void transform_inputs(struct gemm_task *task) {
     block->channels = range_count(groups) * problem->in_channels;
     for (int64_t member = 0; member < range_count(groups) && block->plan->is_guarded; member++)
         tiles_weigh(block->tiling, &block->plan->guard, x + member * problem->in_channels, block->tiles,
-                    block->depths, windows_of(block, member));
+                    block->depths, windows_at(block, member, block->depths.begin));
     for (int64_t slice = block->slices.begin; slice < block->slices.end; slice++)
         tiling_transform_inputs(
             block->tiling, problem, x + slice * problem->x.axis[DEPTH], block->tiles, block->channels,
@@ -266,7 +264,7 @@ static struct judged_tiles transform_and_judge(const struct gemm_task *task, int
                       .first_bit = (int)first,
                       .filter = forward_guard_filter(&plan->guard, task->operands->w,
                                                      slab.groups.begin + member, slab.columns.begin),
-                      .windows = tile_windows_at(windows_of(block, member), depth - block->depths.begin)}};
+                      .windows = windows_at(block, member, depth)}};
         transform.epilogue = cpu_epilogue(task->problem, task->operands, channel, transform.to);
         struct points sums = sums_at(block, depth);
         sums.first += first;
@@ -402,10 +400,9 @@ static void describe_packing(struct winograd_plan *plan, const struct context *c
     struct gemm_plan *gemm = &plan->tiled.gemm;
     panels_describe(&gemm->panels, context, &gemm->base);
     const bool shares_panels = plan->is_guarded && plan->guard.direct->family == gemm->family;
-    const int64_t guard_floats = plan->is_guarded ? forward_guard_floats(&plan->guard) : 0;
-    plan->plain_offset = shares_panels ? 0 : guard_floats;
+    plan->plain_offset = shares_panels ? 0 : plan->guard.floats;
     plan->points_offset =
-        guard_floats +
+        plan->guard.floats +
         (shares_panels ? 0 : round_up((int64_t)(gemm->base.packed_size / sizeof(float)), LINE_FLOATS));
     const int64_t point_floats = plan->late ? 0 : winograd_filter_floats(&plan->tiled);
     gemm->base.packed_size = cpu_scratch_size(saturating_add(plan->points_offset, point_floats));

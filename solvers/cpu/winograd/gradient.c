@@ -57,11 +57,6 @@ struct item {
     float *input_levels, *output_levels;
 };
 
-static struct points take_points(struct arena *arena, int64_t points, int64_t rows, int64_t step) {
-    const int64_t point_step = staggered(rows * step);
-    return (struct points){arena_take(arena, points * point_step, sizeof(float)), step, point_step};
-}
-
 /* Returns the size of the scratch, which may be null. */
 static size_t lay_out_scratch(struct item *item, const struct gemm_plan *gemm, void *scratch) {
     const struct tiling *tiling = &((const struct tiled_plan *)gemm)->tiling;
@@ -72,9 +67,9 @@ static size_t lay_out_scratch(struct item *item, const struct gemm_plan *gemm, v
     const int64_t columns = tiling->pieces * inputs;
     const int64_t taps = block_taps(gemm->problem);
     struct arena arena = {scratch, 0};
-    item->inputs = take_points(&arena, tiling->points + 1, rows, staggered(groups * columns));
-    item->gradients = take_points(&arena, tiling->points + 1, rows, staggered(outputs));
-    item->products = take_points(&arena, tiling->points + 1, outputs, columns);
+    item->inputs = points_take(&arena, tiling->points + 1, rows, staggered(groups * columns));
+    item->gradients = points_take(&arena, tiling->points + 1, rows, staggered(outputs));
+    item->products = points_take(&arena, tiling->points + 1, outputs, columns);
     arena.size = (size_t)max64(
         (int64_t)arena.size, (int64_t)inquiry_scratch_size(gemm->problem, gemm->slabs.slab_columns, inputs));
     item->excess = arena_take(&arena, outputs * columns, sizeof(float));
@@ -157,9 +152,8 @@ static void multiply(struct gemm_task *task) {
         float *b = item->inputs.first + point * item->inputs.point_step;
         if (point == tiling->points) product.accumulate = task->block > 0;
         if (point == tiling->points && item->is_even) {
-            guard->pool(&(struct pooling){a, product.steps, groups * product.rows, product.a_step, false});
-            guard->pool(&(struct pooling){b, product.steps, tiling->pieces * groups * channels,
-                                          product.b_step, true});
+            guard->pool(a, product.steps, groups * product.rows, product.a_step, false);
+            guard->pool(b, product.steps, tiling->pieces * groups * channels, product.b_step, true);
             product.steps = ceil_div(product.steps, POOLED_ROWS);
         }
         (void)gemm_make_side(task->plan->family, a, product.a_step, product.steps, groups * product.rows);

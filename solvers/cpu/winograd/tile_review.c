@@ -4,11 +4,6 @@
 
 enum { MAX_TILE_OUTPUTS = 7 }; /* along an axis */
 
-struct tile_windows tile_windows_of(const struct tiling *tiling, int64_t tiles) {
-    const ptrdiff_t row_step = round_up(tiles * tiling->width.outputs, LINE_FLOATS) + LINE_FLOATS;
-    return (struct tile_windows){{.row_step = row_step}, (tiling->height.outputs + 1) * row_step};
-}
-
 /* The windows of a run take each phase of the taps as a dense filter, so most pixels are weighed once. */
 static void weigh_row(const struct tiling *tiling, const struct forward_guard *guard, struct pixel first,
                       struct weighed_line *line) {
@@ -54,12 +49,13 @@ static void weigh_run(const struct tiling *tiling, const struct forward_guard *g
 }
 
 void tiles_weigh(const struct tiling *tiling, const struct forward_guard *guard, const float *x,
-                 struct range tiles, struct range depths, struct tile_windows windows) {
+                 struct range tiles, struct range depths, struct windows windows) {
     const struct problem *problem = forward_guard_problem(guard);
     const struct axis *depth = &problem->axes[DEPTH];
-    const size_t bytes = (size_t)(range_count(depths) * windows.plane_step) * sizeof(float);
-    memset(windows.first.sums, 0, bytes);
-    memset(windows.first.norms, 0, bytes);
+    const ptrdiff_t plane_step = window_plane_step(tiling, windows);
+    const size_t bytes = (size_t)(range_count(depths) * plane_step) * sizeof(float);
+    memset(windows.sums, 0, bytes);
+    memset(windows.norms, 0, bytes);
 
     const struct range slices = axis_inputs_read(depth, depths);
     for (int64_t slice = slices.begin; slice < slices.end; slice++) {
@@ -68,19 +64,18 @@ void tiles_weigh(const struct tiling *tiling, const struct forward_guard *guard,
         for (int64_t d = depths.begin; d < depths.end; d++)
             for (int64_t tap = 0; tap < depth->taps; tap++)
                 if (axis_input(depth, d, tap) == slice)
-                    planes[plane_count++] = (d - depths.begin) * windows.plane_step;
+                    planes[plane_count++] = (d - depths.begin) * plane_step;
         for (struct range rest = tiles; rest.begin < rest.end && plane_count > 0;) {
             const struct tile_run run = tiling_run(tiling, rest, slice);
             const ptrdiff_t first = (rest.begin - tiles.begin) * tiling->width.outputs;
             weigh_run(tiling, guard, run, planes, plane_count,
-                      (struct weighed_line){.x = x,
-                                            .channels = problem->in_channels,
-                                            .windows = windows_from(windows.first, first)});
+                      (struct weighed_line){
+                          .x = x, .channels = problem->in_channels, .windows = windows_from(windows, first)});
             rest.begin += run.tiles;
         }
     }
     for (int64_t plane = 0; plane < range_count(depths); plane++)
-        guard->kernels->finish_windows(tile_windows_at(windows, plane), tiling->height.outputs,
+        guard->kernels->finish_windows(windows_from(windows, plane * plane_step), tiling->height.outputs,
                                        range_count(tiles) * tiling->width.outputs, tiling->width.outputs);
 }
 

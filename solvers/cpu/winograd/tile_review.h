@@ -6,24 +6,16 @@
 #include "solvers/cpu/guard/forward.h"
 #include "solvers/cpu/winograd/tiling.h"
 
-/* The windows of some tiles, side by side: one plane of rows for each of some depths. */
-struct tile_windows {
-    struct windows first;
-    ptrdiff_t plane_step;
-};
-
-/* Their steps, for so many tiles. */
-struct tile_windows tile_windows_of(const struct tiling *tiling, int64_t tiles);
-
-static inline struct windows tile_windows_at(struct tile_windows windows, int64_t plane) {
-    return windows_from(windows.first, plane * windows.plane_step);
+/* The windows of some tiles lie side by side, in one plane of rows for each of some depths. */
+static inline ptrdiff_t window_plane_step(const struct tiling *tiling, struct windows windows) {
+    return (tiling->height.outputs + 1) * windows.row_step;
 }
 
 enum { MAX_WINDOW_PLANES = 8 };
 
 /* Weighs the windows that some tiles have in one group of x, at no more than MAX_WINDOW_PLANES depths. */
 void tiles_weigh(const struct tiling *tiling, const struct forward_guard *guard, const float *x,
-                 struct range tiles, struct range depths, struct tile_windows windows);
+                 struct range tiles, struct range depths, struct windows windows);
 
 /* Some tiles at one depth, as their guarded transform back left them. */
 struct judged_tiles {

@@ -78,6 +78,11 @@ struct points {
     ptrdiff_t tile_step, point_step;
 };
 
+static inline struct points points_take(struct arena *arena, int64_t points, int64_t tiles, int64_t step) {
+    const int64_t point_step = staggered(tiles * step);
+    return (struct points){arena_take(arena, points * point_step, sizeof(float)), step, point_step};
+}
+
 static inline struct points points_from(struct points points, int64_t tile) {
     points.first += tile * points.tile_step;
     return points;
