@@ -295,7 +295,11 @@ static void compute_directly(struct gemm_task *task, struct range slabs) {
     struct review review;
     review_open(&review, &block->plan->guard, task->operands, slabs, 0, block->tiling->width.output_step);
     for (int64_t d = block->depths.begin; d < block->depths.end; d++)
-        tiles_compute(block->tiling, block->tiles, d, &review);
+        for (struct range rest = block->tiles; rest.begin < rest.end;) {
+            struct out_line lines[MAX_TILE_OUTPUTS];
+            rest.begin += tiling_lines(block->tiling, task->problem, rest, d, lines);
+            for (int i = 0; i < block->tiling->height.outputs; i++) review_compute(&review, lines[i]);
+        }
     review_close(&review);
 }
 

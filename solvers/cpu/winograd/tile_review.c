@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-enum { MAX_TILE_OUTPUTS = 7 }; /* along an axis */
-
 /* The windows of a run take each phase of the taps as a dense filter, so most pixels are weighed once. */
 static void weigh_row(const struct tiling *tiling, const struct forward_guard *guard, struct pixel first,
                       struct weighed_line *line) {
@@ -113,12 +111,4 @@ void tiles_review(const struct tiling *tiling, struct judged_tiles judged, struc
     if (!has_doubts(judged.doubts, range_count(judged.tiles) * results)) return;
     for (int64_t tile = 0; tile < range_count(judged.tiles); tile++)
         if (has_doubts(judged.doubts + tile * results, results)) review_tile(tiling, &judged, tile, review);
-}
-
-void tiles_compute(const struct tiling *tiling, struct range tiles, int64_t depth, struct review *review) {
-    struct out_line lines[MAX_TILE_OUTPUTS];
-    while (tiles.begin < tiles.end) {
-        tiles.begin += tiling_lines(tiling, forward_guard_problem(review->guard), tiles, depth, lines);
-        for (int i = 0; i < tiling->height.outputs; i++) review_compute(review, lines[i]);
-    }
 }

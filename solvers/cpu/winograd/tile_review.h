@@ -29,7 +29,4 @@ struct judged_tiles {
 
 void tiles_review(const struct tiling *tiling, struct judged_tiles judged, struct review *review);
 
-/* Has all their pixels computed directly. */
-void tiles_compute(const struct tiling *tiling, struct range tiles, int64_t depth, struct review *review);
-
 #endif

@@ -9,6 +9,8 @@
 
 #include "solvers/cpu/direct/regions.h"
 
+enum { MAX_TILE_OUTPUTS = 7 }; /* along an axis */
+
 struct tiled_axis {
     int points, taps, outputs; /* of one piece and one tile: points = taps + outputs - 1 */
     int64_t tap_step;          /* between the taps of a piece */
