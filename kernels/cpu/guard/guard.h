@@ -78,12 +78,13 @@ struct tile_guard {
 
     /* For `filter_gradient`, by channel. The variance covers the addend too, and the excess noise is added to
      * if there is one. `floor` times the level is known to be evidence for every result. */
-    const float *variance, *levels;
+    const float *levels;
     float floor;
-    float *excess, *needs;
+    float *excess;
     /* Its results are taps, which lie `tap_steps` apart from row to row and from column to column. Each has a
      * row of `doubts`, in whole words, and one of evidence, which sums its sizes over the calls before the
-     * last. */
+     * last. Where the last leaves a doubt, it puts the need there instead. Evidence that is only just enough
+     * has no margin, so that need allows for HIDDEN_GROWTH. */
     ptrdiff_t tap_steps[2];
     float *evidence;
     bool is_last;
@@ -99,14 +100,6 @@ struct sampled_channels {
 };
 
 enum { POOLED_ROWS = 4 };
-
-/* Rows of floats, which are changed in place. */
-struct pooling {
-    float *values;
-    int64_t rows, columns;
-    ptrdiff_t step;
-    bool takes_largest;
-};
 
 /* Rows of sums in the making, `step` apart, which is a whole number of vectors and at most 64 of them. A
  * sum's lack is its need less the magnitudes of its terms so far. Only the vectors that are *open*, since
@@ -152,8 +145,9 @@ struct guard_kernels {
     /* A channel's lack is the sum of what its sizes fall short of its level, in units of that. */
     float (*largest_lack)(const struct sampled_channels *samples);
 
-    /* Makes a row of the sum, or of the largest, of each POOLED_ROWS rows that follow one another. */
-    void (*pool)(const struct pooling *pooling);
+    /* Makes a row of the sum, or of the largest, of each POOLED_ROWS rows that follow one another, in place.
+     */
+    void (*pool)(float *values, int64_t rows, int64_t columns, ptrdiff_t step, bool takes_largest);
 
     /* Returns how many vectors of terms it added. */
     int64_t (*tally)(const struct tallied_product *product);

@@ -102,13 +102,10 @@ static void open_tally(const struct inquiry *inquiry, struct tallies tallies, in
     tallies.lacks[row * tallies.step + column] = need;
 }
 
-/* Evidence that is only just enough has no margin, so the need allows for the worst growth.
- * One side takes the ties, so that more doubts share a vector. Returns whether the need is finite. */
+/* One side takes the ties, so that more doubts share a vector. Returns whether the need is finite. */
 static bool add_doubt(const struct inquiry *inquiry, int64_t output, int64_t tap, int64_t input) {
     const struct gradient_block *block = inquiry->block;
-    const struct need_row needs = block->need_rows[tap];
-    const float need =
-        HIDDEN_GROWTH * needs.share * block->needs[output * block->needs_step + needs.offset + input];
+    const float need = block->needs[(output * block_taps(block->problem) + tap) * block->inputs + input];
     if (2 * inquiry->sides[ON_Y].nonzeros[output] < inquiry->sides[ON_X].nonzeros[input])
         open_tally(inquiry, tallies_at(&inquiry->sides[ON_Y], tap), output, input, need);
     else
@@ -126,14 +123,10 @@ static bool list_doubts(const struct inquiry *inquiry) {
     return true;
 }
 
-struct batch {
-    int count;
-    struct block_pixel pixels[MAX_TALLIED_STEPS];
-};
-
-/* Gives both sides a batch's terms at a tap. Returns the cycles that it took, which
+/* Gives both sides some pixels' terms at a tap. Returns the cycles that it took, which
  * are none only if the tap has no doubts left. */
-static int64_t tally_tap(const struct inquiry *inquiry, const struct batch *batch, int64_t tap) {
+static int64_t tally_tap(const struct inquiry *inquiry, const struct block_pixel *pixels, int count,
+                         int64_t tap) {
     const struct gradient_block *block = inquiry->block;
     const struct problem *problem = block->problem;
     const struct axis *height = &problem->axes[HEIGHT];
@@ -147,11 +140,11 @@ static int64_t tally_tap(const struct inquiry *inquiry, const struct batch *batc
     const ptrdiff_t offset = block_tap_offset(problem, tap);
     ptrdiff_t x[MAX_TALLIED_STEPS], y[MAX_TALLIED_STEPS];
     int steps = 0;
-    for (int p = 0; p < batch->count; p++) {
-        x[steps] = batch->pixels[p].x + offset;
-        y[steps] = batch->pixels[p].y;
-        steps += axis_contains(height, batch->pixels[p].row + down) &&
-                 axis_contains(width, batch->pixels[p].column + across);
+    for (int p = 0; p < count; p++) {
+        x[steps] = pixels[p].x + offset;
+        y[steps] = pixels[p].y;
+        steps +=
+            axis_contains(height, pixels[p].row + down) && axis_contains(width, pixels[p].column + across);
     }
     const struct guard_kernels *kernels = block->kernels->guard;
     const int64_t added = kernels->tally(&(struct tallied_product){block->x, block->y, x, y, steps, on_x}) +
@@ -169,12 +162,12 @@ static bool tally_all(const struct inquiry *inquiry) {
     for (int64_t done = 0, cycles = 0, before = -1; done < block->pixels.tiles && cycles > before;
          done += at_once) {
         if (cycles > direct * (done / 2 + block->pixels.tiles / 8 + at_once)) return false;
-        struct batch batch;
-        batch.count = block_list_pixels(
-            block, (struct range){done, min64(done + at_once, block->pixels.tiles)}, batch.pixels);
+        struct block_pixel pixels[MAX_TALLIED_STEPS];
+        const int count = block_list_pixels(
+            block, (struct range){done, min64(done + at_once, block->pixels.tiles)}, pixels);
         before = cycles;
         for (int64_t tap = 0; tap < block_taps(block->problem); tap++)
-            cycles += tally_tap(inquiry, &batch, tap);
+            cycles += tally_tap(inquiry, pixels, count, tap);
     }
     return true;
 }

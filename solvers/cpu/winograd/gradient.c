@@ -51,17 +51,11 @@ struct item {
 
     /* In the worker's scratch. A "tile" of the products is an output channel. */
     struct points inputs, gradients, products;
-    /* An inquiry's scratch lies over those three. These follow, and are by output but for the last three. */
-    float *excess, *needs, *evidence;
+    /* An inquiry's scratch lies over those three. These follow, and are by output but for the last two. */
+    float *excess, *evidence;
     uint64_t *doubts;
-    struct need_row *need_rows;
     float *input_levels, *output_levels;
 };
-
-static struct points take_points(struct arena *arena, int64_t points, int64_t rows, int64_t step) {
-    const int64_t point_step = staggered(rows * step);
-    return (struct points){arena_take(arena, points * point_step, sizeof(float)), step, point_step};
-}
 
 /* Returns the size of the scratch, which may be null. */
 static size_t lay_out_scratch(struct item *item, const struct gemm_plan *gemm, void *scratch) {
@@ -73,16 +67,14 @@ static size_t lay_out_scratch(struct item *item, const struct gemm_plan *gemm, v
     const int64_t columns = tiling->pieces * inputs;
     const int64_t taps = block_taps(gemm->problem);
     struct arena arena = {scratch, 0};
-    item->inputs = take_points(&arena, tiling->points + 1, rows, staggered(groups * columns));
-    item->gradients = take_points(&arena, tiling->points + 1, rows, staggered(outputs));
-    item->products = take_points(&arena, tiling->points + 1, outputs, columns);
+    item->inputs = points_take(&arena, tiling->points + 1, rows, staggered(groups * columns));
+    item->gradients = points_take(&arena, tiling->points + 1, rows, staggered(outputs));
+    item->products = points_take(&arena, tiling->points + 1, outputs, columns);
     arena.size = (size_t)max64(
         (int64_t)arena.size, (int64_t)inquiry_scratch_size(gemm->problem, gemm->slabs.slab_columns, inputs));
     item->excess = arena_take(&arena, outputs * columns, sizeof(float));
-    item->needs = arena_take(&arena, outputs * columns, sizeof(float));
     item->evidence = arena_take(&arena, outputs * taps * inputs, sizeof(float));
     item->doubts = arena_take(&arena, outputs * taps * words_for(inputs), sizeof(uint64_t));
-    item->need_rows = arena_take(&arena, taps, sizeof(struct need_row));
     item->input_levels = arena_take(&arena, groups * inputs, sizeof(float));
     item->output_levels = arena_take(&arena, outputs, sizeof(float));
     return arena.size;
@@ -160,9 +152,8 @@ static void multiply(struct gemm_task *task) {
         float *b = item->inputs.first + point * item->inputs.point_step;
         if (point == tiling->points) product.accumulate = task->block > 0;
         if (point == tiling->points && item->is_even) {
-            guard->pool(&(struct pooling){a, product.steps, groups * product.rows, product.a_step, false});
-            guard->pool(&(struct pooling){b, product.steps, tiling->pieces * groups * channels,
-                                          product.b_step, true});
+            guard->pool(a, product.steps, groups * product.rows, product.a_step, false);
+            guard->pool(b, product.steps, tiling->pieces * groups * channels, product.b_step, true);
             product.steps = ceil_div(product.steps, POOLED_ROWS);
         }
         (void)gemm_make_side(task->plan->family, a, product.a_step, product.steps, groups * product.rows);
@@ -185,34 +176,25 @@ static uint64_t *doubts_of(const struct item *item, int64_t output) {
 
 static void transform_back(const struct item *item, bool is_first, bool is_last) {
     const struct tiling *tiling = item->tiling;
-    const struct filter_strides *order = &item->plan->tiled.gemm.sums.order;
     const int64_t channels = range_count(item->channels);
     const int64_t line = item->problem->axes[WIDTH].taps;
     const int64_t outputs = slab_channels(item->slab);
     memset(doubts_of(item, 0), 0, (size_t)(doubts_of(item, outputs) - doubts_of(item, 0)) * sizeof(uint64_t));
     for (int64_t index = 0; index < tiling->pieces; index++) {
-        const struct piece piece = tiling_piece(tiling, item->problem, index);
-        struct transform transform = {
-            .to = item->sums,
-            .rows = {tiling->height.tap_step * order->axis[HEIGHT], 0, piece.taps[0], tiling->height.taps},
-            .columns = {tiling->width.tap_step * order->axis[WIDTH], 0, piece.taps[1], tiling->width.taps},
-            .tiles = 1,
-            .point_step = item->products.point_step,
-            .channels = channels,
-            .epilogue = {.addend = is_first ? NULL : item->sums},
-            .guard = {.tolerance = item->tolerance,
-                      .tap_steps = {tiling->height.tap_step * line, tiling->width.tap_step},
-                      .is_last = is_last}};
-        const int64_t tap = piece.first_tap[0] * line + piece.first_tap[1];
+        struct transform transform = tiling_piece(tiling, item->problem, index, item->problem->in_channels);
+        const int64_t tap = transform.origin / item->problem->in_channels;
+        transform.point_step = item->products.point_step;
+        transform.channels = channels;
+        transform.guard =
+            (struct tile_guard){.tolerance = item->tolerance,
+                                .tap_steps = {tiling->height.tap_step * line, tiling->width.tap_step},
+                                .is_last = is_last};
         for (int64_t output = 0; output < outputs; output++) {
-            const ptrdiff_t at = (output * tiling->pieces + index) * channels;
-            transform.origin = output * order->out + piece.first_tap[0] * order->axis[HEIGHT] +
-                               piece.first_tap[1] * order->axis[WIDTH];
+            transform.to = item->sums + output * item->plan->tiled.gemm.sums.order.out;
+            transform.epilogue.addend = is_first ? NULL : transform.to;
             transform.from = points_from(item->products, output).first + index * channels;
-            transform.guard.variance = transform.from + tiling->points * transform.point_step;
             transform.guard.levels = item->input_levels + output / range_count(item->slab.columns) * channels;
-            transform.guard.excess = item->excess + at;
-            transform.guard.needs = item->needs + at;
+            transform.guard.excess = item->excess + (output * tiling->pieces + index) * channels;
             transform.guard.evidence = item->evidence + (output * block_taps(item->problem) + tap) * channels;
             transform.guard.doubts = doubts_of(item, output) + tap * words_for(channels);
             transform.guard.floor = item->output_levels[output];
@@ -226,28 +208,8 @@ static int64_t lines_of(const void *data, struct range tiles, struct out_line *l
     const struct tiling *tiling = item->tiling;
     const int64_t row = item->rows.begin + tiles.begin;
     const int64_t first = row % tiling->tiles;
-    const struct tile_run run = tiling_run(tiling, (struct range){first, first + range_count(tiles)},
-                                           item->depths.begin + row / tiling->tiles);
-    for (int i = 0; i < tiling->height.outputs; i++) lines[i] = tiling_line(tiling, item->problem, run, i);
-    return run.tiles;
-}
-
-/* Each piece has a row of needs. */
-static void list_need_rows(const struct item *item) {
-    const struct tiling *tiling = item->tiling;
-    for (int64_t index = 0; index < tiling->pieces; index++) {
-        const struct piece piece = tiling_piece(tiling, item->problem, index);
-        for (int64_t i = 0; i < piece.taps[0]; i++)
-            for (int64_t j = 0; j < piece.taps[1]; j++) {
-                const int64_t tap =
-                    (piece.first_tap[0] + i * tiling->height.tap_step) * item->problem->axes[WIDTH].taps +
-                    piece.first_tap[1] + j * tiling->width.tap_step;
-                const float share =
-                    tiling_share_of_need(tiling, i, tiling->height.taps, j, tiling->width.taps);
-                /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a task always has scratch */
-                item->need_rows[tap] = (struct need_row){index * range_count(item->channels), share};
-            }
-    }
+    return tiling_lines(tiling, item->problem, (struct range){first, first + range_count(tiles)},
+                        item->depths.begin + row / tiling->tiles, lines);
 }
 
 /* One of the item's groups, for the guard. */
@@ -269,10 +231,8 @@ static struct gradient_block guarded_group(const struct item *item, int64_t memb
                    tiling->width.output_step, lines_of, item},
         .sums = item->sums + output * plan->tiled.gemm.sums.order.out,
         .sums_step = plan->tiled.gemm.sums.order.out,
-        .needs = item->needs + output * tiling->pieces * range_count(item->channels),
-        .needs_step = tiling->pieces * range_count(item->channels),
-        .need_rows = item->need_rows,
-        .doubts = doubts_of(item, output)};
+        .doubts = doubts_of(item, output),
+        .needs = item->evidence + output * block_taps(problem) * range_count(item->channels)};
 }
 
 /* Even with no rows there is one, which writes the zeros. */
@@ -340,7 +300,6 @@ static bool sum_item(struct gemm_task *task, struct item *item) {
     task->blocks = (struct range){0, segments * item->segment_blocks};
     item->tolerance = guard_tolerance(ceil_div(rows, task->blocks.end * family->group) * family->roundings +
                                       item->segment_blocks + segments);
-    list_need_rows(item);
     task->state = item;
     return gemm_sweep(task);
 }
@@ -350,14 +309,9 @@ static void run_item(struct gemm_task *task) {
     if (!sum_item(task, &item)) atomic_store_explicit((atomic_bool *)task->data, true, memory_order_relaxed);
 }
 
-static bool sum_items(const struct plan *plan, const struct operands *operands) {
-    atomic_bool has_given_up = false;
-    cpu_run(plan, operands, gemm_run_item, &has_given_up);
-    return !has_given_up;
-}
-
-static void run(const struct plan *plan, const struct operands *operands) {
-    gradient_guard_run(&((const struct gradient_plan *)plan)->guard, plan, operands);
+static void run(const struct plan *base, const struct operands *operands) {
+    const struct gradient_plan *plan = (const struct gradient_plan *)base;
+    gradient_guard_run(&plan->guard, &plan->tiled.gemm, operands);
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
@@ -430,8 +384,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
         lay_out(plan, context, parameters[BLOCK_TILES] >> shift, parameters[BLOCK_CHANNELS] >> shift);
     const double cycles = cycles_of(plan, gemm->parts);
     gemm_estimate(gemm, context, cycles);
-    return gradient_guard_plan(&plan->guard, &gemm->base, request,
-                               (struct gradient_algorithm){sum_items, &gemm->sums, cycles});
+    return gradient_guard_plan(&plan->guard, gemm, request, cycles);
 }
 
 const struct solver cpu_winograd_gradient_solver = {

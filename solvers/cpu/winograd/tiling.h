@@ -9,6 +9,8 @@
 
 #include "solvers/cpu/direct/regions.h"
 
+enum { MAX_TILE_OUTPUTS = 7 }; /* along an axis */
+
 struct tiled_axis {
     int points, taps, outputs; /* of one piece and one tile: points = taps + outputs - 1 */
     int64_t tap_step;          /* between the taps of a piece */
@@ -42,13 +44,10 @@ convoy_status tiling_start(const struct request *request, size_t bytes,
  * their sum is transformed back. It is 0 if the filter would outgrow its 16 bits. */
 int64_t tiling_exact_steps(const struct tiling *tiling, const struct problem *problem);
 
-/* The taps of one piece of the filter, at one depth. */
-struct piece {
-    int64_t first_tap[2]; /* along the height and the width */
-    int64_t taps[2];      /* that the filter has: the last pieces may be short */
-};
-
-struct piece tiling_piece(const struct tiling *tiling, const struct problem *problem, int64_t index);
+/* One piece of the filter at one depth, as the only tile of a transform. The filter's taps lie `step` apart,
+ * with the width running fastest. The last pieces may be short. */
+struct transform tiling_piece(const struct tiling *tiling, const struct problem *problem, int64_t index,
+                              ptrdiff_t step);
 
 static inline int64_t tiling_results(const struct tiling *tiling) {
     return tiling->height.outputs * tiling->width.outputs;
@@ -56,13 +55,6 @@ static inline int64_t tiling_results(const struct tiling *tiling) {
 
 /* The share of the direct way's products that the method saves. */
 double tiling_saving(const struct tiling *tiling, const struct problem *problem);
-
-/* The share of a tile's need that result (i, j) has, if the transform back gives `high` by `wide`. */
-static inline float tiling_share_of_need(const struct tiling *tiling, int64_t i, int high, int64_t j,
-                                         int wide) {
-    return (i > 0 && i < high - 1 ? tiling->kernels->inner[0] : 1) *
-           (j > 0 && j < wide - 1 ? tiling->kernels->inner[1] : 1);
-}
 
 /* Tiles that follow one another along the width, and the first output of the first. */
 struct tile_run {
@@ -73,9 +65,10 @@ struct tile_run {
 /* The longest that some tiles start with, at a depth. */
 struct tile_run tiling_run(const struct tiling *tiling, struct range tiles, int64_t depth);
 
-/* The outputs in row i of a run, which lie width.output_step apart. There may be none. */
-struct out_line tiling_line(const struct tiling *tiling, const struct problem *problem, struct tile_run run,
-                            int i);
+/* Gives a line, perhaps empty, for each row of that run's outputs, which lie width.output_step apart. Returns
+ * the run's tiles. */
+int64_t tiling_lines(const struct tiling *tiling, const struct problem *problem, struct range tiles,
+                     int64_t depth, struct out_line *lines);
 
 /* The inputs that follow the one at `first` in a piece's tiles, along the height or the width. */
 struct tile_axis tiling_inputs_along(const struct tiled_axis *tiled, const struct problem *problem, int axis,
@@ -86,6 +79,11 @@ struct points {
     float *first;
     ptrdiff_t tile_step, point_step;
 };
+
+static inline struct points points_take(struct arena *arena, int64_t points, int64_t tiles, int64_t step) {
+    const int64_t point_step = staggered(tiles * step);
+    return (struct points){arena_take(arena, points * point_step, sizeof(float)), step, point_step};
+}
 
 static inline struct points points_from(struct points points, int64_t tile) {
     points.first += tile * points.tile_step;
