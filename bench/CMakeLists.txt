@@ -14,7 +14,7 @@ configure_file(convoy-bench.in convoy-bench @ONLY)
 target_compile_definitions(convoy-bench PRIVATE WORKLOADS_FOLDER="${PROJECT_SOURCE_DIR}/workloads")
 target_link_libraries(convoy-bench PRIVATE convoy_bench_support)
 
-add_executable(convoy-bench-modes modes/main.c modes/modes.c modes/sizes.c)
+add_executable(convoy-bench-modes modes/main.c modes/modes.c)
 target_link_libraries(convoy-bench-modes PRIVATE convoy_bench_support)
 
 # Only the OpenMP build can be held to a number of threads, and shares Convoy's.

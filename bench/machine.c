@@ -1,6 +1,5 @@
 #include "bench/machine.h"
 
-#include <errno.h>
 #include <glob.h>
 #include <link.h>
 #include <math.h>
@@ -11,7 +10,6 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/folder.h"
 #include "base/memory.h"
 #include "context/team.h"
 
@@ -100,17 +98,7 @@ convoy_status machine_check_openmp(void) {
                 runtimes.paths[0], runtimes.paths[1]);
 }
 
-char *machine_create_folder(void) {
+bool machine_create_folder(struct path *folder) {
     const char *parent = getenv("TMPDIR");
-    if (!parent || !*parent) parent = "/tmp";
-    char *folder = memory_format("%s/convoy-bench-XXXXXX", parent);
-    if (!folder || mkdtemp(folder)) return folder;
-    error_set("could not create a folder in %s: %s", parent, strerror(errno));
-    memory_free(folder);
-    return NULL;
-}
-
-void machine_remove_folder(char *folder) {
-    if (folder) folder_remove(folder);
-    memory_free(folder);
+    return private_folder_make_temporary(parent && *parent ? parent : P_tmpdir, folder);
 }

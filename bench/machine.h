@@ -3,6 +3,7 @@
 #define CONVOY_BENCH_MACHINE_H
 
 #include "context/cpu.h"
+#include "db/private_folder.h"
 
 /* The most FLOP/s that this many threads reach with multiply-adds on registers. */
 double machine_peak(const struct cpu *cpu, int threads);
@@ -19,8 +20,7 @@ double machine_seconds_waited(void);
  * other needs, and alternating calls would be many times slower than either alone. */
 convoy_status machine_check_openmp(void);
 
-/* Creates an empty folder under TMPDIR, or gives null and sets the error text. Null is fine to remove. */
-char *machine_create_folder(void);
-void machine_remove_folder(char *folder);
+/* Creates an empty folder under TMPDIR, or sets the error text. */
+bool machine_create_folder(struct path *folder);
 
 #endif

@@ -8,6 +8,7 @@
 
 #include "base/arithmetic.h"
 #include "base/clock.h"
+#include "base/folder.h"
 #include "bench/document.h"
 #include "bench/machine.h"
 #include "bench/setup.h"
@@ -173,11 +174,11 @@ int main(int argc, char **argv) {
         return terminal_flush() ? EXIT_DONE : EXIT_FAILED;
     }
 
-    char *folder = machine_create_folder();
-    const convoy_status status = folder ? measure(&run, folder) : CONVOY_INVALID;
+    struct path folder = {""};
+    const convoy_status status = machine_create_folder(&folder) ? measure(&run, folder.text) : CONVOY_INVALID;
     const bool is_written = terminal_flush();
     if (status != CONVOY_OK) terminal_error("%s", error_text());
     setup_close(&run.comparison);
-    machine_remove_folder(folder);
+    folder_remove(folder.text);
     return status == CONVOY_OK && is_written ? EXIT_DONE : EXIT_FAILED;
 }

@@ -12,7 +12,7 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -24,6 +24,8 @@ import convoy.torch
 from convoy.torch._race import SLOWER, clock
 
 MODELS = ["resnet50", "vgg16", "mobilenet_v2", "convnext_tiny"]
+RACES = ["inference", "training", "tiny-call"]
+COSTS = ["first-call", "new-sizes", "memory", "live-results"]
 FORMATS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
 HALF_TYPES = {"f16": torch.float16, "bf16": torch.bfloat16}
 TOLERANCE = 1e-4
@@ -160,13 +162,29 @@ def time_first_calls(name: str, options: argparse.Namespace) -> dict[str, float]
     return seconds
 
 
+def random_images(options: argparse.Namespace) -> Iterator[torch.Tensor]:
+    sides = range(options.size // 2, options.size * 3 // 2)
+    for size in random.Random(0).sample(list(itertools.product(sides, sides)), options.sizes):
+        yield torch.randn(options.batch, 3, *size)
+
+
+@torch.no_grad()
+def time_new_sizes(name: str, options: argparse.Namespace) -> dict[str, float]:
+    model, seconds = build_for_inference(name, "convoy"), {"new": 0.0, "repeated": 0.0}
+    for images in random_images(options):
+        for label in seconds:
+            start = time.perf_counter()
+            model(images)
+            seconds[label] += time.perf_counter() - start
+    return seconds
+
+
 @torch.no_grad()
 def measure_memory(name: str, variant: str, options: argparse.Namespace) -> dict[str, float]:
     """The peak of the process, in MiB, after one image and after those of all sizes."""
     model, peaks = build_for_inference(name, variant), []
-    sides = range(options.size // 2, options.size * 3 // 2)
-    for size in random.Random(0).sample(list(itertools.product(sides, sides)), options.sizes):
-        model(torch.randn(options.batch, 3, *size))
+    for images in random_images(options):
+        model(images)
         peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
     return {f"{variant}, first": peaks[0], f"{variant}, all": peaks[-1]}
 
@@ -187,46 +205,42 @@ def time_live_results() -> dict[str, float]:
     return seconds | {f"{len(alive)} alive": race(step, rounds=21, calls=100)[""]}
 
 
-def report_figures(title: str, unit: str, figures: dict[str, float], as_json: bool) -> None:
+def measure(mode: str, options: argparse.Namespace) -> Iterator[tuple[str, dict[str, float]]]:
+    """Gives the title and the figures of each table."""
+    if mode == "tiny-call":
+        yield "a tiny call", time_tiny_call()
+    if mode == "live-results":
+        yield "a call beside live results", time_live_results()
+    for name in options.models:
+        if mode in ("inference", "training"):
+            yield f"{name}, {mode}", time_model(name, mode, options)
+        if mode == "first-call":
+            in_new_process(time_first_calls, name, options)  # fills the find-db
+            yield f"{name}, fused calls in a new process", in_new_process(time_first_calls, name, options)
+        if mode == "new-sizes":
+            yield f"{name}, unfused calls at {options.sizes} sizes", time_new_sizes(name, options)
+        if mode == "memory":
+            eager, fused = (
+                in_new_process(measure_memory, name, each, options) for each in ("pytorch", "fused")
+            )
+            yield f"{name}, peak memory over {options.sizes} sizes", eager | fused
+
+
+def report(title: str, unit: str, figures: dict[str, float], as_json: bool) -> None:
     if as_json:
         print(json.dumps({"name": title, "threads": torch.get_num_threads(), unit: figures}), flush=True)
         return
+    rivals = [value for name, value in figures.items() if name.startswith("pytorch") and unit == "seconds"]
     print(title)
     for name, value in figures.items():
-        print(f"  {name:<16}{value:>10.4g} {unit}", flush=True)
-
-
-def measure_costs(options: argparse.Namespace) -> None:
-    if options.mode == "live-results":
-        report_figures("a call beside live results", "seconds", time_live_results(), options.json)
-    for name in options.models if options.mode == "first-call" else []:
-        in_new_process(time_first_calls, name, options)  # fills the find-db
-        seconds = in_new_process(time_first_calls, name, options)
-        report_figures(f"{name}, fused calls in a new process", "seconds", seconds, options.json)
-    for name in options.models if options.mode == "memory" else []:
-        eager, fused = (in_new_process(measure_memory, name, each, options) for each in ("pytorch", "fused"))
-        report_figures(f"{name}, peak memory over {options.sizes} sizes", "MiB", eager | fused, options.json)
-
-
-def report(title: str, seconds: dict[str, float], as_json: bool) -> None:
-    rival = min(value for name, value in seconds.items() if name.startswith("pytorch"))
-    if as_json:
-        print(json.dumps({"name": title, "threads": torch.get_num_threads(), "seconds": seconds}), flush=True)
-        return
-    print(title)
-    for name, value in seconds.items():
-        print(f"  {name:<14}{value * 1e3:>10.4g} ms{rival / value:>7.2f}", flush=True)
+        speed = f", {min(rivals) / value:.2f} of PyTorch's best speed" if rivals else ""
+        print(f"  {name:<16}{value:>10.4g} {unit}{speed}", flush=True)
 
 
 def read_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=MODELS, help="names of torchvision's models")
-    parser.add_argument(
-        "--mode",
-        choices=["inference", "training", "tiny-call", "all", "first-call", "memory", "live-results"],
-        default="all",
-        help="all: the three before it",
-    )
+    parser.add_argument("--mode", choices=[*RACES, "all", *COSTS], default="all", help="all: those before it")
     parser.add_argument("--compile", action="store_true", help="also time torch.compile with frozen weights")
     parser.add_argument("--device", default="cpu", help="or cuda, for inference and training")
     parser.add_argument("--autocast", choices=HALF_TYPES, help="run inference and training under autocast")
@@ -235,14 +249,14 @@ def read_options() -> argparse.Namespace:
     )
     parser.add_argument("--batch", type=int, default=8)
     parser.add_argument("--size", type=int, default=224, help="the height and width of an image")
-    parser.add_argument("--sizes", type=int, default=250, help="how many, around --size, for --mode memory")
+    parser.add_argument("--sizes", type=int, default=250, help="around --size, for new-sizes and memory")
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--json", action="store_true", help="print a line of JSON for each table")
     options = parser.parse_args()
     if min(options.batch, options.size, options.sizes, options.threads, options.rounds) < 1:
         parser.error("--batch, --size, --sizes, --threads and --rounds must be at least 1")
-    if options.mode == "memory" and options.sizes > options.size**2:
+    if options.mode in ("new-sizes", "memory") and options.sizes > options.size**2:
         parser.error("--sizes must be at most the square of --size")
     for name in set(options.models) - set(torchvision.models.list_models()):
         parser.error(f"torchvision has no model called {name}")
@@ -256,16 +270,11 @@ def main() -> None:
     convoy.torch.use_faster_kernel(not options.only_convoy)
     if not options.json:
         print(f"PyTorch {torch.__version__}, Convoy {convoy.__version__}, threads: {options.threads}")
-    if not options.json and options.mode in ("inference", "training", "tiny-call", "all"):
-        print("The last column is the speed over that of PyTorch in its faster memory format.")
     with tempfile.TemporaryDirectory() as folder:
         os.environ.setdefault("CONVOY_CACHE_DIR", folder)
-        for mode in ("inference", "training"):
-            for name in options.models if options.mode in (mode, "all") else []:
-                report(f"{name}, {mode}", time_model(name, mode, options), options.json)
-        if options.mode in ("tiny-call", "all"):
-            report("a tiny call", time_tiny_call(), options.json)
-        measure_costs(options)
+        for mode in RACES if options.mode == "all" else [options.mode]:
+            for title, figures in measure(mode, options):
+                report(title, "MiB" if mode == "memory" else "seconds", figures, options.json)
     stats = convoy.stats()
     reasons = stats["fallback_reasons"]
     if slower := reasons.pop(SLOWER, 0):

@@ -4,9 +4,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "bench/machine.h"
 #include "bench/modes/modes.h"
-#include "bench/modes/sizes.h"
 #include "find/mode.h"
 #include "frontend/arguments.h"
 #include "frontend/output_file.h"
@@ -16,7 +14,6 @@
 struct settings {
     const char *modes, *best_db, *given_db;
     bool channels_first, shows_losses, help;
-    int64_t images;
     struct operand_list files;
 };
 
@@ -28,18 +25,15 @@ static const struct option_row options_table[] = {
     {"--db", "FILE", "also time the winners of this find-db", option_text, AT(given_db)},
     {"--nchw", NULL, "channels-first tensors, in place of channels-last", option_switch, AT(channels_first)},
     {"--losses", NULL, "name the layers on which a mode loses time", option_switch, AT(shows_losses)},
-    {"--sizes", "N", "instead, run the forward pass on N images of random sizes in the default mode",
-     option_integer, AT(images), 1, 1000000},
     {"--help", NULL, "this help", option_switch, AT(help)},
     {0},
 };
 
-static const convoy_context_options on_cpu = {.size = sizeof on_cpu, .device = "cpu", .log = terminal_log};
-
 static convoy_context_options *add_method(struct comparison *comparison, const char *name, int32_t mode) {
     struct method *method = &comparison->methods[comparison->count++];
-    *method = (struct method){name, .options = on_cpu};
-    method->options.find_mode = mode;
+    *method = (struct method){
+        name,
+        .options = {.size = sizeof method->options, .device = "cpu", .log = terminal_log, .find_mode = mode}};
     return &method->options;
 }
 
@@ -98,24 +92,15 @@ static void add_workload(struct report *report, const char *path, size_t problem
 }
 
 static convoy_status run_file(const struct settings *settings, const char *path, struct report *report) {
-    const bool varies = settings->images > 0;
     struct workload workload = {
         .overrides = {.has_layout = true,
                       .layout = settings->channels_first ? CONVOY_CHANNELS_FIRST : CONVOY_CHANNELS_LAST,
-                      .passes = varies ? 1U << CONVOY_FORWARD : ALL_PASSES,
-                      .has_batch = varies,
-                      .batch = 1}};
-    char *folder = machine_create_folder();
-    convoy_status status = folder ? workload_read_file(&workload, path) : CONVOY_INVALID;
+                      .passes = ALL_PASSES}};
+    convoy_status status = workload_read_file(&workload, path);
     if (status == CONVOY_OK && (workload.errors > 0 || workload.count == 0))
         status = FAIL(CONVOY_INVALID, "%s is not a workload", path);
-    convoy_context_options options = on_cpu;
-    options.cache_dir = folder;
-    if (status == CONVOY_OK)
-        status = varies ? sizes_run(&workload, &options, (int)settings->images)
-                        : modes_compare(&workload, folder, &report->comparison);
-    if (status == CONVOY_OK && !varies) add_workload(report, path, workload.count);
-    machine_remove_folder(folder);
+    if (status == CONVOY_OK) status = modes_compare(&workload, &report->comparison);
+    if (status == CONVOY_OK) add_workload(report, path, workload.count);
     workload_destroy(&workload);
     return status;
 }
@@ -146,7 +131,7 @@ int main(int argc, char **argv) {
     convoy_status status = list_methods(&settings, &report.comparison);
     for (int i = 0; i < settings.files.count && status == CONVOY_OK; i++)
         status = run_file(&settings, settings.files.words[i], &report);
-    if (status == CONVOY_OK && settings.images == 0) {
+    if (status == CONVOY_OK) {
         for (int m = 0; m < report.comparison.count; m++)
             add_row(&report.table, m ? "" : "geometric mean", report.comparison.methods[m].name,
                     report.means[m]);

@@ -1,11 +1,12 @@
 #include "bench/modes/modes.h"
 
-#include <limits.h>
 #include <string.h>
 
 #include "api/handles.h"
 #include "base/clock.h"
+#include "base/folder.h"
 #include "base/memory.h"
+#include "bench/machine.h"
 #include "bench/race.h"
 #include "frontend/describe.h"
 #include "frontend/terminal.h"
@@ -76,17 +77,16 @@ static void show_losses(const struct comparison *comparison, const struct worklo
     }
 }
 
-convoy_status modes_compare(const struct workload *workload, const char *folder,
-                            struct comparison *comparison) {
+convoy_status modes_compare(const struct workload *workload, struct comparison *comparison) {
     struct implementation *convoys[MAX_METHODS] = {0};
     struct layer_outcomes *layers = memory_allocate(workload->count, sizeof *layers);
     if (!layers) return CONVOY_OUT_OF_MEMORY;
     convoy_status status = CONVOY_OK;
-    for (int m = 0; m < comparison->count && status == CONVOY_OK; m++) {
-        char cache_dir[PATH_MAX];
-        (void)snprintf(cache_dir, sizeof cache_dir, "%s/%d", folder, m);
-        status = plan_all(workload, cache_dir, &comparison->methods[m], &convoys[m]);
-    }
+    struct path folders[MAX_METHODS] = {0};
+    for (int m = 0; m < comparison->count && status == CONVOY_OK; m++)
+        status = machine_create_folder(&folders[m])
+                     ? plan_all(workload, folders[m].text, &comparison->methods[m], &convoys[m])
+                     : CONVOY_INVALID;
     comparison->best_seconds = 0;
     for (size_t i = 0; i < workload->count && status == CONVOY_OK; i++) {
         const double calls = (double)workload->entries[i].count;
@@ -97,7 +97,10 @@ convoy_status modes_compare(const struct workload *workload, const char *folder,
     }
     for (size_t i = 0; i < workload->count && status == CONVOY_OK && comparison->shows_losses; i++)
         show_losses(comparison, &workload->entries[i], &layers[i]);
-    for (int m = 0; m < comparison->count; m++) implementation_close(convoys[m]);
+    for (int m = 0; m < comparison->count; m++) {
+        implementation_close(convoys[m]);
+        folder_remove(folders[m].text);
+    }
     memory_free(layers);
     return status;
 }

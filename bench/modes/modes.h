@@ -21,8 +21,7 @@ struct comparison {
     double best_seconds; /* of a step, with the fastest of all methods' choices for each layer */
 };
 
-/* Fills in the seconds. `folder` is empty, and takes the caches. */
-convoy_status modes_compare(const struct workload *workload, const char *folder,
-                            struct comparison *comparison);
+/* Fills in the seconds. */
+convoy_status modes_compare(const struct workload *workload, struct comparison *comparison);
 
 #endif

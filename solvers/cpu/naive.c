@@ -6,8 +6,9 @@
 enum { ELEMENTS_PER_ITEM = 64, SHORT_SUM = 64 };
 
 struct job {
-    struct problem problem;   /* with the strides of the filter that the run reads */
-    enum convoy_dtype w_type; /* of that filter */
+    struct problem problem;       /* with the type and the strides of the filter that the run reads */
+    const void *factors[TENSORS]; /* of each term; null for a tensor that is none */
+    enum convoy_dtype w_zero_type;
     struct view result;
     const struct operands *operands;
 };
@@ -76,17 +77,15 @@ static struct terms outer_terms(const struct problem *problem, const int64_t at[
                           {.x = x->batch, .y = y->batch}};
 }
 
+static double factor_at(const struct job *job, enum tensor tensor, int64_t offset, double zero) {
+    const void *elements = job->factors[tensor];
+    return elements ? element_load(job->problem.types[tensor], elements, offset) - zero : 1;
+}
+
 static double product_at(const struct job *job, struct offsets at, double w_zero) {
-    const enum convoy_dtype *types = job->problem.types;
-    const enum convoy_pass pass = job->problem.pass;
     const double zero = job->operands->source_zero;
-    const double x =
-        pass == CONVOY_BACKWARD_DATA ? 1 : element_load(types[TENSOR_X], job->operands->x, at.x) - zero;
-    const double w =
-        pass == CONVOY_BACKWARD_FILTER ? 1 : element_load(job->w_type, job->operands->w, at.w) - w_zero;
-    const double y =
-        pass == CONVOY_FORWARD ? 1 : element_load(types[TENSOR_Y], job->operands->y, at.y) - zero;
-    return x * w * y;
+    return factor_at(job, TENSOR_X, at.x, zero) * factor_at(job, TENSOR_W, at.w, w_zero) *
+           factor_at(job, TENSOR_Y, at.y, zero);
 }
 
 /* A range of the terms of the first level. A long one is halved, which keeps a result in f64 accurate too. */
@@ -124,8 +123,7 @@ static void write_element(const struct job *job, int64_t index) {
 
     const struct operands *operands = job->operands;
     const int64_t channel = at[1] * job->result.extent[2] + at[2];
-    const double w_zero =
-        problem->has_w_zero ? element_load(problem->types[TENSOR_W], operands->w_zero, channel) : 0;
+    const double w_zero = problem->has_w_zero ? element_load(job->w_zero_type, operands->w_zero, channel) : 0;
     const double sum =
         sum_terms(job, terms, AXES + 1, (struct range){0, terms->count}, (struct offsets){0}, w_zero);
     element_store(problem->types[problem_result(problem)], operands->out, offset,
@@ -139,43 +137,37 @@ static void write_elements(const void *data, int64_t item, int worker) {
     for (int64_t i = item * ELEMENTS_PER_ITEM; i < end; i++) write_element(job, i);
 }
 
-static double sum_elements(enum convoy_dtype type, const void *first, const struct view *view,
-                           struct range range) {
-    if (range_count(range) > SHORT_SUM) {
-        const int64_t middle = range.begin + range_count(range) / 2;
-        return sum_elements(type, first, view, (struct range){range.begin, middle}) +
-               sum_elements(type, first, view, (struct range){middle, range.end});
-    }
-    double sum = 0;
-    for (int64_t i = range.begin; i < range.end; i++) sum += element_load(type, first, view_offset(view, i));
-    return sum;
-}
-
+/* The job has one factor. */
 static void write_bias_gradient(const void *data, int64_t channel, int worker) {
     (void)worker;
     const struct job *job = data;
-    const bool on_x = job->problem.bias == BIAS_ON_X;
-    const enum convoy_dtype type = job->problem.types[on_x ? TENSOR_X : TENSOR_Y];
-    const void *source = on_x ? job->operands->x : job->operands->y;
-    const int64_t start = channel * (on_x ? job->problem.x.channel : job->problem.y.channel);
-    struct view pixels = view_of(&job->problem, on_x ? TENSOR_X : TENSOR_Y);
-    pixels.extent[1] = pixels.extent[2] = 1;
-    const double sum = sum_elements(type, element_at(type, source, start), &pixels,
-                                    (struct range){0, view_elements(&pixels)});
-    element_store(job->problem.bias_type, job->operands->bias_gradient, channel, sum);
+    const struct problem *problem = &job->problem;
+    const struct strides *x = &problem->x, *y = &problem->y;
+    struct terms terms[AXES + 1] = {{problem->batch,
+                                     {.x = channel * x->channel, .y = channel * y->channel},
+                                     {.x = x->batch, .y = y->batch}}};
+    for (int a = 0; a < AXES; a++)
+        terms[1 + a] = (struct terms){problem->bias == BIAS_ON_X ? problem->axes[a].in : problem->axes[a].out,
+                                      .step = {.x = x->axis[a], .y = y->axis[a]}};
+    const double sum =
+        sum_terms(job, terms, AXES + 1, (struct range){0, terms->count}, (struct offsets){0}, 0);
+    element_store(problem->bias_type, job->operands->bias_gradient, channel, sum);
 }
 
 static void run(const struct plan *plan, const struct operands *operands) {
     const struct problem *problem = &plan->problem;
-    struct job job = {*problem,
-                      problem->constant_filter ? problem_sum_type(problem) : problem->types[TENSOR_W],
-                      view_of(problem, problem_result(problem)), operands};
-    if (problem->constant_filter) problem_set_layout(&job.problem, TENSOR_W, CONVOY_CHANNELS_FIRST);
+    struct job job = {problem->constant_filter ? with_plain_filter(problem) : *problem,
+                      {operands->x, operands->w, operands->y},
+                      problem->types[TENSOR_W],
+                      view_of(problem, problem_result(problem)),
+                      operands};
+    job.factors[problem_result(problem)] = NULL;
     team_run(&operands->team, plan->items, write_elements, &job);
-    if (problem->pass == CONVOY_BACKWARD_FILTER && problem->bias != BIAS_NONE) {
-        const int64_t channels = problem->bias == BIAS_ON_X ? problem->in_channels : problem->out_channels;
-        team_run(&operands->team, problem->groups * channels, write_bias_gradient, &job);
-    }
+    if (problem->pass != CONVOY_BACKWARD_FILTER || problem->bias == BIAS_NONE) return;
+    const bool on_x = problem->bias == BIAS_ON_X;
+    job.factors[on_x ? TENSOR_Y : TENSOR_X] = NULL;
+    team_run(&operands->team, problem->groups * (on_x ? problem->in_channels : problem->out_channels),
+             write_bias_gradient, &job);
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
