@@ -226,7 +226,7 @@ DEVICE unsigned zip_halves(unsigned first, unsigned second, int half) {
 }
 
 /* The builtins take vectors, which hold the same bytes as the arrays. */
-#define VECTOR(element, count) element __attribute__((ext_vector_type(count)))
+#define VECTOR(element, count) element __attribute__((vector_size((count) * sizeof(element))))
 #define MATRIX(name, builtin, factor, results, ...) \
     DEVICE void name(float sums[results], const unsigned *a, const unsigned *b) { \
         factor left, right; \
