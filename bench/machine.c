@@ -1,5 +1,6 @@
 #include "bench/machine.h"
 
+#include <errno.h>
 #include <glob.h>
 #include <link.h>
 #include <math.h>
@@ -100,5 +101,8 @@ convoy_status machine_check_openmp(void) {
 
 bool machine_create_folder(struct path *folder) {
     const char *parent = getenv("TMPDIR");
-    return private_folder_make_temporary(parent && *parent ? parent : P_tmpdir, folder);
+    if (!parent || !*parent) parent = P_tmpdir;
+    if (path_join(folder, parent, "convoy-bench-XXXXXX") && mkdtemp(folder->text)) return true;
+    folder->text[0] = '\0';
+    return FAIL(false, "could not create a folder in %s: %s", parent, strerror(errno));
 }

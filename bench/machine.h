@@ -20,7 +20,7 @@ double machine_seconds_waited(void);
  * other needs, and alternating calls would be many times slower than either alone. */
 convoy_status machine_check_openmp(void);
 
-/* Creates an empty folder under TMPDIR, or sets the error text. */
+/* Creates an empty folder under TMPDIR, or gives an empty path and sets the error text. */
 bool machine_create_folder(struct path *folder);
 
 #endif

@@ -135,13 +135,11 @@ static void warn(cJSON *warnings, const char *text) {
 static void add_warnings(cJSON *warnings, const struct gpu *gpu, double elapsed) {
     const double tolerable_share = 0.05, waited = machine_seconds_waited();
     if (gpu->stand_in) warn(warnings, "the device is a stand-in, so none of these figures is a speed");
-    if (!gpu->session && waited > tolerable_share * elapsed)
-        warn(
-            warnings,
-            phrase_of(
-                "threads waited %s for a core in a run of %s: the machine is busy, so distrust these figures",
-                phrase_seconds(waited).text, phrase_seconds(elapsed).text)
-                .text);
+    if (gpu->session || waited <= tolerable_share * elapsed) return;
+    const struct phrase busy = phrase_of(
+        "threads waited %s for a core in a run of %s: the machine is busy, so distrust these figures",
+        phrase_seconds(waited).text, phrase_seconds(elapsed).text);
+    warn(warnings, busy.text);
 }
 
 static convoy_status measure(struct run *run, const char *folder) {
@@ -174,7 +172,7 @@ int main(int argc, char **argv) {
         return terminal_flush() ? EXIT_DONE : EXIT_FAILED;
     }
 
-    struct path folder = {""};
+    struct path folder;
     const convoy_status status = machine_create_folder(&folder) ? measure(&run, folder.text) : CONVOY_INVALID;
     const bool is_written = terminal_flush();
     if (status != CONVOY_OK) terminal_error("%s", error_text());

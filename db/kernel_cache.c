@@ -42,28 +42,25 @@ struct contents {
     size_t size;
 };
 
-static convoy_status read_open_file(int file, const char *path, struct contents *contents) {
+static convoy_status read_open_file(FILE *file, const char *path, struct contents *contents) {
     struct stat status;
-    if (fstat(file, &status) != 0) return file_failure("examine", path);
+    if (fstat(fileno(file), &status) != 0) return file_failure("examine", path);
     if (!S_ISREG(status.st_mode) || !file_is_private(&status) || status.st_size > MAX_ENTRY_BYTES)
         return FAIL(CONVOY_UNSUPPORTED, "%s is not a private file of a kernel's size", path);
     const size_t size = (size_t)status.st_size;
     contents->bytes = memory_allocate_buffer(size);
     if (!contents->bytes) return CONVOY_OUT_OF_MEMORY;
-    while (contents->size < size) {
-        const ssize_t count = read(file, contents->bytes + contents->size, size - contents->size);
-        if (count == 0) break;
-        if (count < 0 && errno != EINTR) return file_failure("read", path);
-        if (count > 0) contents->size += (size_t)count;
-    }
-    return CONVOY_OK;
+    contents->size = fread(contents->bytes, 1, size, file);
+    return ferror(file) ? file_failure("read", path) : CONVOY_OK;
 }
 
 static convoy_status read_file(const char *path, struct contents *contents) {
-    const int file = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK); /* a FIFO would block */
-    if (file < 0) return file_failure("open", path);
-    const convoy_status status = read_open_file(file, path, contents);
-    (void)close(file);
+    const int descriptor =
+        open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK); /* a FIFO would block */
+    if (descriptor < 0) return file_failure("open", path);
+    FILE *file = fdopen(descriptor, "r");
+    const convoy_status status = file ? read_open_file(file, path, contents) : file_failure("open", path);
+    (void)(file ? fclose(file) : close(descriptor));
     return status;
 }
 
