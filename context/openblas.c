@@ -105,8 +105,11 @@ static const char *adopt_build(void) {
 
 /* Its names stay apart from those of the host's BLAS. It has threads of its own, so it is never closed. */
 static void open_once(void) {
-    if (!library_open_file(&library, PTHREAD_NAME) && !library_open_file(&library, USUAL_NAME))
-        APPEND(library.text, "; nor does " PTHREAD_NAME " load");
+    struct library preferred;
+    if (library_open_file(&preferred, PTHREAD_NAME))
+        library = preferred;
+    else if (!library_open_file(&library, USUAL_NAME))
+        APPEND(library.text, "; %s", preferred.text);
     const char *refusal = library.handle && library_bind(&library, symbols, &openblas) ? adopt_build() : NULL;
     if (refusal) library_give_up(&library, refusal);
 }

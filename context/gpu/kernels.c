@@ -89,7 +89,8 @@ static convoy_status load_module(const struct build_job *job) {
     if (status == CONVOY_OK || status == CONVOY_OUT_OF_MEMORY) return status;
     const bool is_first = note_failure(context->gpu.session, kernel);
     log_message(&context->log, is_first ? CONVOY_LOG_WARNING : CONVOY_LOG_INFO,
-                "the kernels of %s (%s) are left out: %s", job->source->file, kernel->options, error_text());
+                "the kernels of %s (%s) are left out on %s: %s", job->source->file, kernel->options,
+                context->gpu.architecture, error_text());
     return CONVOY_UNSUPPORTED;
 }
 
