@@ -84,7 +84,7 @@ def environment_for(setting: Setting) -> dict[str, str]:
         return {variable: ":".join(filter(None, (str(folder), os.environ.get(variable))))}
 
     own = {
-        "CONVOY_CACHE_DIR": str(setting.cache),
+        "CONVOY_CACHE_DIR": str(setting.scratch),
         "TMPDIR": str(setting.scratch),
         "PYTHONUNBUFFERED": "1",
     }
@@ -115,6 +115,9 @@ def run_stage(options: argparse.Namespace, folder: Path, start: float) -> bool:
     scratch, logs = folder / "scratch", folder / "logs"
     for each in (scratch, logs, options.logs):
         each.mkdir(parents=True, exist_ok=True)
+    if options.cache:
+        options.cache.mkdir(0o700, parents=True, exist_ok=True)
+        (scratch / "kernels").symlink_to(options.cache.absolute())
     workloads = read_workloads(options)
     setting = Setting(options, folder / "kit", kit.unpack(folder / "kit"), scratch, workloads)
     phases = [

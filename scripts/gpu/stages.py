@@ -38,12 +38,8 @@ class Setting:
     options: argparse.Namespace
     kit: Path
     manifest: Manifest
-    scratch: Path
+    scratch: Path  # also the cache folder, so each stage has a find-db of its own
     workloads: dict[str, list[str]]  # the lines of each
-
-    @property
-    def cache(self) -> Path:
-        return Path(self.options.cache or self.scratch / "cache").absolute()
 
     def convoy(self, command: str, *arguments: str | Path) -> list[str | Path]:
         return [self.kit / "convoy", command, "--device", self.options.backend, *arguments]
@@ -143,7 +139,7 @@ def right(setting: Setting) -> list[Phase]:
     def test(name: str, command: list[str]) -> Job:
         words = [word.format(kit=setting.kit, root=ROOT, backend=backend) for word in command]
         own = setting.for_benchmark() if "{kit}/bench/convoy-bench-layers" in command else {}
-        shared = {"SOURCE_FOLDER": str(ROOT), "KERNEL_FOLDER": str(setting.cache)}
+        shared = {"SOURCE_FOLDER": str(ROOT), "KERNEL_FOLDER": str(setting.scratch)}
         return Job(f"tests/{name}", words, 360, shared | own)
 
     tests = [test(*each) for each in setting.manifest["tests"].items()]
@@ -203,14 +199,7 @@ def pytorch(setting: Setting) -> list[Phase]:
 
 def speed(setting: Setting) -> list[Phase]:
     """three passes beside cuDNN in f16 and TF32, with each layer's share of the roofline; cold starts; estimates"""
-    common = [
-        "--device",
-        setting.options.backend,
-        "--seconds",
-        "0",
-        "--kernels",
-        str(setting.cache),
-    ]
+    common = ["--device", setting.options.backend, "--seconds", "0", "--kernels", str(setting.scratch)]
 
     def race(name: str, *arguments: str) -> Iterator[Job]:
         return setting.for_each_workload(
