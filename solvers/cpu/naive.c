@@ -6,9 +6,9 @@
 enum { ELEMENTS_PER_ITEM = 64, SHORT_SUM = 64 };
 
 struct job {
-    struct problem problem;       /* with the type and the strides of the filter that the run reads */
+    struct problem problem;       /* with the strides of the filter that the run reads */
+    enum convoy_dtype w_type;     /* of that filter */
     const void *factors[TENSORS]; /* of each term; null for a tensor that is none */
-    enum convoy_dtype w_zero_type;
     struct view result;
     const struct operands *operands;
 };
@@ -78,8 +78,8 @@ static struct terms outer_terms(const struct problem *problem, const int64_t at[
 }
 
 static double factor_at(const struct job *job, enum tensor tensor, int64_t offset, double zero) {
-    const void *elements = job->factors[tensor];
-    return elements ? element_load(job->problem.types[tensor], elements, offset) - zero : 1;
+    const enum convoy_dtype type = tensor == TENSOR_W ? job->w_type : job->problem.types[tensor];
+    return job->factors[tensor] ? element_load(type, job->factors[tensor], offset) - zero : 1;
 }
 
 static double product_at(const struct job *job, struct offsets at, double w_zero) {
@@ -123,7 +123,8 @@ static void write_element(const struct job *job, int64_t index) {
 
     const struct operands *operands = job->operands;
     const int64_t channel = at[1] * job->result.extent[2] + at[2];
-    const double w_zero = problem->has_w_zero ? element_load(job->w_zero_type, operands->w_zero, channel) : 0;
+    const double w_zero =
+        problem->has_w_zero ? element_load(problem->types[TENSOR_W], operands->w_zero, channel) : 0;
     const double sum =
         sum_terms(job, terms, AXES + 1, (struct range){0, terms->count}, (struct offsets){0}, w_zero);
     element_store(problem->types[problem_result(problem)], operands->out, offset,
@@ -156,11 +157,12 @@ static void write_bias_gradient(const void *data, int64_t channel, int worker) {
 
 static void run(const struct plan *plan, const struct operands *operands) {
     const struct problem *problem = &plan->problem;
-    struct job job = {problem->constant_filter ? with_plain_filter(problem) : *problem,
+    struct job job = {*problem,
+                      problem->constant_filter ? problem_sum_type(problem) : problem->types[TENSOR_W],
                       {operands->x, operands->w, operands->y},
-                      problem->types[TENSOR_W],
                       view_of(problem, problem_result(problem)),
                       operands};
+    if (problem->constant_filter) problem_set_layout(&job.problem, TENSOR_W, CONVOY_CHANNELS_FIRST);
     job.factors[problem_result(problem)] = NULL;
     team_run(&operands->team, plan->items, write_elements, &job);
     if (problem->pass != CONVOY_BACKWARD_FILTER || problem->bias == BIAS_NONE) return;
