@@ -240,7 +240,7 @@ struct tally_case {
 static bool expect_tallies(const struct tally_case *tally, int64_t row, int64_t first) {
     const struct tallied_product *product = &tally->product;
     const int64_t start = row * product->tallies.step;
-    double sums[64] = {0}, lacks[64];
+    double sums[64] = {0}, lacks[64] = {0};
     bool is_open = false;
     for (int64_t i = 0, k = first; i < kernels->lanes; i++, k++) {
         lacks[i] = tally->lacks->values[start + k];
