@@ -70,7 +70,8 @@ static double estimate(const struct context *context, const struct problem *flat
     const enum convoy_dtype type = product->input_type;
     const bool uses_matrix = dtype_size(type) == 2 && has_matrix_units(context, type);
     const struct gpu_peaks peaks = gpu_peaks_of(gpu);
-    const double rate = uses_matrix ? peaks.matrix : type == CONVOY_F64 ? peaks.f64 : peaks.f32;
+    const double plain_rate = type == CONVOY_F64 ? peaks.f64 : peaks.f32;
+    const double rate = uses_matrix ? peaks.matrix * GPU_CUBLAS_SPEEDUP : plain_rate;
     const int leading =
         matrix_storage_of(product->a.shape).leading | matrix_storage_of(product->b.shape).leading;
     const double area = (double)round_up(product->c.shape.rows, CUBLAS_TILE_SIDE / 2) *

@@ -43,8 +43,8 @@ struct gpu_peaks gpu_peaks_of(const struct gpu *gpu) {
 /* Overlap is never perfect, so the lesser bounds count a little. That also breaks ties. */
 double launch_seconds(const struct gpu *gpu, struct launch_cost cost) {
     const struct gpu_peaks peaks = gpu_peaks_of(gpu);
-    const double bounds[] = {(cost.instructions / peaks.f32 + cost.unit_seconds) / GPU_SHARE_OF_PEAK,
-                             cost.bytes / peaks.bytes / GPU_SHARE_OF_PEAK, cost.trips * GPU_TRIP_SECONDS};
+    const double bounds[] = {(cost.instructions / peaks.f32 + cost.unit_seconds) / GPU_ARITHMETIC_SHARE,
+                             cost.bytes / peaks.bytes / GPU_MEMORY_SHARE, cost.trips * GPU_TRIP_SECONDS};
     double cubes = 0;
     for (size_t i = 0; i < COUNT_OF(bounds); i++) cubes += bounds[i] * bounds[i] * bounds[i];
     return GPU_LAUNCH_SECONDS + cbrt(cubes);

@@ -1,8 +1,7 @@
 /* The GPU's machine model: every constant of its estimates. The vendors' peaks are a table in machine.c.
  *
- * Estimates only rank candidates. Nothing here has been measured on a GPU or fitted to one, so each group
- * says where it comes from instead. An *instruction* is the time that one thread takes for a multiply-add in
- * f32, and a *trip* is one to memory and back that nothing else overlaps. */
+ * Estimates only rank candidates, and each group says where it comes from. An *instruction* is the time that
+ * one thread takes for a multiply-add in f32, and a *trip* is one to memory that nothing else overlaps. */
 #ifndef CONVOY_SOLVERS_GPU_ENGINE_MACHINE_H
 #define CONVOY_SOLVERS_GPU_ENGINE_MACHINE_H
 
@@ -10,11 +9,17 @@
 
 /* clang-format off */
 
+/* ---- Fitted to times on an H100, as doc/internals/gpu-kernels.md tells ---- */
+
+#define GPU_LAUNCH_SECONDS     2.3e-6
+#define GPU_TRIP_SECONDS       9e-7
+#define GPU_ARITHMETIC_SHARE   0.55  /* of the peak, that a kernel reaches */
+#define GPU_MEMORY_SHARE       0.9
+#define GPU_GRADIENT_SLOWDOWN  1.45  /* of the GEMM's matrix products in a filter gradient */
+#define GPU_CUBLAS_SPEEDUP     1.85  /* of its matrix products, over ours */
+
 /* ---- The device: guesses, meant to be typical of published figures ---- */
 
-#define GPU_LAUNCH_SECONDS     4e-6
-#define GPU_TRIP_SECONDS       6e-7
-#define GPU_SHARE_OF_PEAK      0.85  /* that a kernel reaches, of arithmetic and of memory alike */
 #define GPU_CACHE_SPEEDUP      2.5   /* the bytes that the caches bring in the time of one from memory */
 #define GPU_SCATTER_BYTES      4.0   /* moved besides, for each byte of channels that are not contiguous */
 #define GPU_CORE_HERTZ         1.5e9 /* if the driver reports no clock */

@@ -181,7 +181,8 @@ static double product_rate(const struct gpu *gpu, struct gpu_peaks peaks, const 
     const double reuse = rows * columns / (rows + columns);
     const enum convoy_dtype element = tile->job.element;
     const bool widens = element == CONVOY_F16 && gpu->capability == 0x90a; /* see kernels/gpu/matrix.h */
-    const int slowdown = widens ? GPU_WIDENED_SLOWDOWN : element == CONVOY_F32 ? GPU_TF32_SLOWDOWN : 1;
+    double slowdown = widens ? GPU_WIDENED_SLOWDOWN : element == CONVOY_F32 ? GPU_TF32_SLOWDOWN : 1;
+    if (tile->job.pass == CONVOY_BACKWARD_FILTER) slowdown *= GPU_GRADIENT_SLOWDOWN;
     if (tile->job.uses_matrix) return peaks.matrix / slowdown * reuse / (reuse + GEMM_MATRIX_HALF_RATE_REUSE);
     return fmin(peaks.f32 * reuse / (reuse + GEMM_PLAIN_HALF_RATE_REUSE),
                 element == CONVOY_F64 ? peaks.f64 : INFINITY);
