@@ -24,6 +24,9 @@ enum { USUAL_ROUNDS = 3, CONVINCING_ROUNDS = 6, CLOSE_ROUNDS = 16, PAIRED_ROUNDS
 /* A shorter run is repeated, so that the clock's cost and resolution do not count. */
 #define SHORT_RUN_SECONDS 50e-6
 
+/* An idle GPU's clock also counts the host's launch, so a shorter run is queued behind an untimed one. */
+#define LEAD_IN_SECONDS 1e-3
+
 /* A longer run is hardly swayed by cold caches or a moment's load. */
 #define LONG_RUN_SECONDS 0.1
 
@@ -136,6 +139,8 @@ static void do_runs(void *data) {
 static double time_runs(struct track *track, const struct lane *lane, int repeats) {
     struct runs runs = {lane->entrant->plan, track->stage.placed.operands, repeats};
     if (runs.plan->problem.constant_filter) runs.operands.w = lane->owner->packed_w;
+    if (track->stage.stream.session && lane->entrant->seconds < LEAD_IN_SECONDS)
+        plan_run(runs.plan, &runs.operands);
     return fmax(stage_time(&track->stage, do_runs, &runs) / repeats, 1e-9);
 }
 

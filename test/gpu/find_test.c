@@ -138,6 +138,21 @@ static void the_devices_clock_picks_the_winner(void **state) {
     assert_string_equal(visit_shapes(depthwise_layer(), 1, CONVOY_FIND_NORMAL).solver, "gpu.matrix_gemm");
 }
 
+/* On an H100 the launch made cuBLAS seem to take 48 microseconds for a product of 27. */
+static void the_hosts_launch_is_no_part_of_a_time(void **state) {
+    (void)state;
+    need_stand_in();
+    setenv("CONVOY_SOLVERS", "gpu.depthwise", 1);
+    setenv("CONVOY_STAND_IN_CLOCK", ":0.0625", 1);
+    setenv("CONVOY_STAND_IN_LATENCY", "0.03125", 1);
+    convoy_context *context = new_context(CONTEXT_OPTIONS(.find_mode = CONVOY_FIND_NORMAL));
+    const convoy_problem layer = depthwise_layer();
+    convoy_plan *plan = new_plan(context, &layer, NULL);
+    assert_float_equal(candidate_of(plan, 0).seconds * 1e6, 62.5, 0.1);
+    convoy_plan_destroy(plan);
+    convoy_context_destroy(context);
+}
+
 static void only_a_real_device_writes_records_for_one(void **state) {
     (void)state;
     visit_shapes(half_layer(), 1, CONVOY_FIND_FAST_HYBRID);
@@ -294,6 +309,7 @@ int main(int argc, char **argv) {
         ON_GPU(kernels_compile_side_by_side),
         ON_GPU(normal_compiles_for_each_shape),
         ON_GPU(the_devices_clock_picks_the_winner),
+        ON_GPU(the_hosts_launch_is_no_part_of_a_time),
         ON_GPU(only_a_real_device_writes_records_for_one),
         ON_GPU(no_record_and_no_search_leads_to_winograd_unless_it_is_named),
         ON_GPU(only_a_pin_that_names_winograd_leads_to_it),

@@ -36,6 +36,12 @@ double scripted_milliseconds(const char *label) {
     return USUAL_MILLISECONDS;
 }
 
+double launch_milliseconds(void) {
+    char item[ITEM_CAPACITY];
+    (void)setting_item("CONVOY_STAND_IN_LATENCY", "0", 0, item);
+    return strtod(item, NULL);
+}
+
 int stand_in_version(void) {
     char item[ITEM_CAPACITY];
     (void)setting_item("CONVOY_STAND_IN_VERSION", FOR_VENDOR("13", "7"), 0, item);

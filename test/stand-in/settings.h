@@ -32,6 +32,9 @@ bool fault_is_planted(const char *kind, const char *label);
 /* By the first pattern:milliseconds of CONVOY_STAND_IN_CLOCK whose pattern is in `label`. */
 double scripted_milliseconds(const char *label);
 
+/* For which an idle stream waits for the host to launch a kernel: CONVOY_STAND_IN_LATENCY. */
+double launch_milliseconds(void);
+
 /* A major version: CONVOY_STAND_IN_VERSION, or else the newest that Convoy knows. */
 int stand_in_version(void);
 

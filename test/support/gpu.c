@@ -30,9 +30,9 @@ bool rig_open(int argument_count, char **arguments) {
 }
 
 int gpu_sandbox_enter(void **state) {
-    static const char *const settings[] = {"CONVOY_STAND_IN_CUDA",  "CONVOY_STAND_IN_HIP",
-                                           "CONVOY_STAND_IN_PEERS", "CONVOY_STAND_IN_FAULT",
-                                           "CONVOY_STAND_IN_CLOCK", "CONVOY_STAND_IN_VERSION"};
+    static const char *const settings[] = {
+        "CONVOY_STAND_IN_CUDA",  "CONVOY_STAND_IN_HIP",     "CONVOY_STAND_IN_PEERS",  "CONVOY_STAND_IN_FAULT",
+        "CONVOY_STAND_IN_CLOCK", "CONVOY_STAND_IN_LATENCY", "CONVOY_STAND_IN_VERSION"};
     for (size_t i = 0; i < COUNT_OF(settings); i++) unsetenv(settings[i]);
     if (rig.stand_in) rig.stand_in->reset();
     return sandbox_enter(state) || setenv("CONVOY_DEVICE", device_text(0), 1) ||

@@ -95,11 +95,18 @@ static int use_stream(void *handle, struct stream **stream) {
     return find_stream(handle, stream);
 }
 
+static bool is_idle(const struct stream *stream) {
+    const struct entry *entry = stream->queue.first;
+    while (entry && entry->task.milliseconds == 0) entry = entry->next;
+    return !entry && !stream->capture_status;
+}
+
 int stream_submit(void *handle, struct task task) {
     struct stream *stream = NULL;
     const int error = use_stream(handle, &stream);
     if (error || !stream) return error;
     if (stream->capture_status == CAPTURE_INVALIDATED) return ERROR_CAPTURE_INVALIDATED;
+    if (task.milliseconds > 0 && is_idle(stream)) task.milliseconds += launch_milliseconds();
     return append(stream->capture_status ? &stream->captured : &stream->queue, task);
 }
 
