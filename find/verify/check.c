@@ -100,9 +100,3 @@ struct check check_compare(const struct reference *reference, const struct opera
     return (struct check){out.passed && bias.passed,
                           isnan(bias.error) || bias.error > out.error ? bias.error : out.error};
 }
-
-struct check check_result(const struct problem *problem, const struct operands *operands) {
-    struct reference reference;
-    reference_compute(problem, operands, &reference);
-    return check_compare(&reference, operands, PROMISED_BOUND);
-}

@@ -21,7 +21,4 @@ void check_spoil(const struct reference *reference, const struct operands *opera
 struct check check_compare(const struct reference *reference, const struct operands *operands,
                            double error_bound);
 
-/* Computes a reference for this one result, and holds it to the promise. */
-struct check check_result(const struct problem *problem, const struct operands *operands);
-
 #endif

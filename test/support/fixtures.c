@@ -88,6 +88,12 @@ void call_destroy(struct call *call) {
     trial_destroy(&call->trial);
 }
 
+struct check check_result(const struct problem *problem, const struct operands *operands) {
+    struct reference reference;
+    reference_compute(problem, operands, &reference);
+    return check_compare(&reference, operands, PROMISED_BOUND);
+}
+
 bool call_is_right(const struct call *call) {
     return check_result(&call->problem, &call->trial.operands).passed;
 }

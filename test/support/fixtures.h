@@ -3,6 +3,7 @@
 #ifndef CONVOY_TEST_SUPPORT_FIXTURES_H
 #define CONVOY_TEST_SUPPORT_FIXTURES_H
 
+#include "find/verify/check.h"
 #include "find/verify/trial.h"
 #include "test/support/sandbox.h"
 
@@ -48,6 +49,9 @@ void collect_warnings(void *warnings, int32_t level, const char *message);
 
 #define assert_mentions(text, words) assert_mentions_at(text, words, __FILE__, __LINE__)
 void assert_mentions_at(const char *text, const char *words, const char *file, int line);
+
+/* Computes a reference for this one result, and holds it to the promise. */
+struct check check_result(const struct problem *problem, const struct operands *operands);
 
 /* Runs SQL on a file, and gives the first number of the last row, or 0. */
 int64_t run_sql(const char *path, const char *sql);
