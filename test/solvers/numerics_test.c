@@ -104,7 +104,7 @@ static void check_alike_terms(convoy_problem layer, enum convoy_pass pass, struc
 
 static void sums_over_very_many_taps_are_accurate(void **state) {
     (void)state;
-    skip_on_gpu("the emulator is too slow for these");
+    if (device_context() && device_context()->gpu.stand_in) skip_on_gpu("the emulator is too slow for these");
     const struct conditions usual = {0};
     check_alike_terms(line_layer((struct plain){1, 2, 1, 1, 1, 20001, 20000, 1, 0}), CONVOY_FORWARD, usual);
     check_alike_terms(volume_layer((struct plain){1, 2, 1, 1, 16, 17, 16, 1, 0}, 16), CONVOY_FORWARD, usual);
@@ -113,7 +113,7 @@ static void sums_over_very_many_taps_are_accurate(void **state) {
 
 static void gradients_over_very_many_short_rows_are_accurate(void **state) {
     (void)state;
-    skip_on_gpu("the emulator is too slow for these");
+    if (device_context() && device_context()->gpu.stand_in) skip_on_gpu("the emulator is too slow for these");
     convoy_problem layer = line_layer((struct plain){300000, 2, 1, 1, 1, 2, 2, 1, 0});
     check_alike_terms(layer, CONVOY_BACKWARD_FILTER, (struct conditions){0});
     layer = in_layout(layer, CONVOY_CHANNELS_FIRST);
