@@ -207,11 +207,11 @@ def speed(setting: Setting) -> list[Phase]:
         )
 
     def start_cold(name: str, mode: str) -> Job:
+        """NVRTC has a cache of its own, which earlier jobs have filled."""
         file = setting.file_of(name, setting.workloads[name])
         command = setting.convoy("find", "--find-mode", mode, *setting.layers("f16"), file)
-        return Job(
-            f"cold-start/{mode}/{name}", command, 60, {"CONVOY_CACHE_DIR": str(setting.scratch / mode)}
-        )
+        environment = {"CONVOY_CACHE_DIR": str(setting.scratch / mode), "CUDA_CACHE_DISABLE": "1"}
+        return Job(f"cold-start/{mode}/{name}", command, 60, environment)
 
     def survey(dtype: str) -> Job:
         """What solvers/gpu/engine/machine.h is to be fitted to."""
