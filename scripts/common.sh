@@ -61,11 +61,11 @@ build() { cmake --build "$1" --parallel "$JOBS" ${2:+--target "${@:2}"}; }
 # run_tests FOLDER [CTEST OPTION...]
 run_tests() { (cd "$1" && ctest --parallel "$JOBS" --output-on-failure --no-tests=error "${@:2}"); }
 
-# build_sanitized FOLDER [CMAKE OPTION...]
+# build_sanitized FOLDER
 # Under AddressSanitizer and UBSan, with assertions on.
 build_sanitized() {
     configure "$1" -DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=Debug "-DCMAKE_C_FLAGS_DEBUG=-O1 -g1" \
-        -DCONVOY_SANITIZE=address,undefined "${@:2}"
+        -DCONVOY_SANITIZE=address,undefined
     build "$1"
 }
 
