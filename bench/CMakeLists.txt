@@ -4,7 +4,7 @@ add_library(convoy_bench_support STATIC
   cudnn/cudnn.c cudnn/descriptors.c cudnn/operation.c)
 target_link_libraries(convoy_bench_support PUBLIC convoy_frontend)
 
-add_executable(convoy-bench-lookup lookup.c)
+add_executable(convoy-bench-lookup lookup/main.c)
 target_link_libraries(convoy-bench-lookup PRIVATE convoy_frontend)
 
 # The program only measures. convoy-bench is a script that runs it under report/.

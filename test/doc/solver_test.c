@@ -1,5 +1,5 @@
 /* The solver of doc/internals/adding-a-solver.md does what that page says. */
-#include "test/solvers/one_solver.h"
+#include "test/solvers/support/one_solver.h"
 
 #define SOLVER "cpu.pointwise"
 

@@ -12,8 +12,8 @@
 #include "problem/view.h"
 #include "test/fuzz/fuzz.h"
 #include "test/fuzz/round_trip.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
 
 enum { MOST_PRODUCTS = 20000, MOST_SPAN = 20000, MOST_WORKSPACE = 4 << 20 };
 

@@ -13,8 +13,8 @@
 #include "find/policy.h"
 #include "find/records/scope.h"
 #include "test/fuzz/fuzz.h"
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 
 enum { MOST_ROWS = 3, MOST_CHANGES = 4 };
 

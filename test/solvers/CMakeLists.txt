@@ -1,5 +1,5 @@
-add_library(solver_harness STATIC calls.c device.c harness.c layer_files.c layers.c one_solver.c patterns.c
-  plans.c ../support/guarded.c ../support/reference.c)
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+add_library(solver_harness STATIC ${support} ../support/guarded.c ../support/reference.c)
 target_compile_definitions(solver_harness PRIVATE SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 target_link_libraries(solver_harness PUBLIC test_support)
 

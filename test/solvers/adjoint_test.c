@@ -2,8 +2,8 @@
  * This needs no reference, so it cannot share a misreading with one. */
 #include <math.h>
 
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 #include "test/support/accuracy.h"
 
 enum { LAYERS = 300, GPU_LAYERS = 12, PASS_COUNT = 3 };

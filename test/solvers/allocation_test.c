@@ -1,6 +1,6 @@
 /* No solver allocates in a run. The linker routes the library's allocations through this file. */
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 
 static long allocations;
 

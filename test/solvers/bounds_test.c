@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 
 static convoy_context *context;
 

@@ -3,7 +3,7 @@
 #include "base/arithmetic.h"
 #include "context/compiler.h"
 #include "kernels/cpu/gemm/families.h"
-#include "test/solvers/one_solver.h"
+#include "test/solvers/support/one_solver.h"
 
 #define SOLVER "cpu.compiled"
 

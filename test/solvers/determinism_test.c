@@ -1,8 +1,8 @@
 /* Under `deterministic`, the bits do not depend on the context's threads, and the solver is a fast one. */
 #include "base/arithmetic.h"
-#include "test/solvers/layer_files.h"
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/layer_files.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 
 static const int thread_counts[] = {1, 2, 5};
 static convoy_context *contexts[COUNT_OF(thread_counts)];

@@ -10,9 +10,9 @@
 
 #include "find/candidates/filter.h"
 #include "find/verify/random.h"
-#include "test/solvers/device.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/sandbox.h"
 
 enum { INTEGER_ONE_IN = 5, F64_ONE_IN = 16, FULL_SIZE_ONE_IN = 32, COMPILED_ONE_IN = 100, SHRINK = 12 };

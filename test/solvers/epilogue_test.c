@@ -1,7 +1,7 @@
 /* The scale, the bias, the residual and the activations, in every solver. */
-#include "test/solvers/device.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/sandbox.h"
 
 static void the_parts_apply_in_order(void **state) {

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "api/handles.h"
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 #include "test/support/sandbox.h"
 
 struct processor {

@@ -6,8 +6,8 @@
 
 #include "base/arithmetic.h"
 #include "solvers/cpu/guard/sparse_gradient.h"
-#include "test/solvers/one_solver.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/one_solver.h"
+#include "test/solvers/support/plans.h"
 #include "test/support/guarded.h"
 
 static const char *guarded_solver(enum convoy_pass pass) {

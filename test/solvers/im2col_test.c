@@ -1,6 +1,6 @@
 #include "base/arithmetic.h"
 #include "context/openblas.h"
-#include "test/solvers/one_solver.h"
+#include "test/solvers/support/one_solver.h"
 
 #define SOLVER "cpu.im2col"
 

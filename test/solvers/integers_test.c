@@ -2,9 +2,9 @@
  * seed. */
 #include <stdlib.h>
 
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 
 static uint64_t layer_count = 100;
 static uint64_t first_seed = 1;

@@ -1,8 +1,8 @@
 /* Sizes at which an offset or a count of 16 or 32 bits would wrap. The largest case needs 9 GiB. */
 #include <string.h>
 
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 
 static convoy_context *context;
 

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "test/solvers/device.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 
 static const enum convoy_dtype dtypes[] = {CONVOY_F32, CONVOY_F16, CONVOY_BF16};
 

@@ -1,7 +1,7 @@
 /* Long sums, NaN and overflow, in every solver and type. */
-#include "test/solvers/device.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/sandbox.h"
 
 static void check_long_sum(convoy_problem layer, enum convoy_pass pass, struct conditions conditions) {

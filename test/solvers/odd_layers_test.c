@@ -1,9 +1,9 @@
 /* Layers that are valid but rare, in every solver, pass and dense layout. As in every run of the harness, the
  * old result and the workspace hold NaN. */
-#include "test/solvers/device.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 
 static void check(convoy_problem layer) {
     harness_check_passes(layer, (struct conditions){.data = DATA_SMALL_INTEGERS});

@@ -4,8 +4,8 @@
 #include "api/handles.h"
 #include "base/arithmetic.h"
 #include "problem/driver/write.h"
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 
 enum { LAYERS = 150, GPU_LAYERS = 2, MOST_PACKERS = 256 };
 

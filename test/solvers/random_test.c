@@ -4,9 +4,9 @@
 
 #include "context/compiler.h"
 #include "context/openblas.h"
-#include "test/solvers/device.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/sandbox.h"
 
 static uint64_t layer_count = 150;

@@ -1,9 +1,9 @@
 /* The layers of bench/cases/slow_fallbacks.txt get a fast solver, and a right result. */
 #include "base/arithmetic.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layer_files.h"
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layer_files.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 
 static void plan_at_full_size(void *context, convoy_problem layer) {
     assert_gets_fast_plan(context, &layer, false);

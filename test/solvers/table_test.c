@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "context/compiler.h"
-#include "test/solvers/device.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/fixtures.h"
 
 enum { TYPICAL_PROBLEMS = 3 * TYPICAL_LAYERS, PROBLEMS = TYPICAL_PROBLEMS + 300 };

@@ -1,8 +1,8 @@
 /* Every solver on each side of the sizes at which its tiles, panels, chunks and blocks end. */
 #include "base/arithmetic.h"
-#include "test/solvers/device.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/sandbox.h"
 
 /* Small integers make a single missing or doubled term show. */

@@ -1,10 +1,10 @@
 /* Every mix of types, in every solver and pass. */
 #include <string.h>
 
-#include "test/solvers/device.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 
 /* To keep this quick each mix meets a third of the layers, and f16 and bf16 meet all through several mixes.
  */

@@ -14,9 +14,9 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
-#include "test/solvers/device.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/sandbox.h"
 
 enum { MAX_DATA_FAMILIES = 512, NAME_CAPACITY = 64, ANY = -1 };

@@ -1,10 +1,10 @@
 /* The workspace limit is hard, and costs neither the result nor, by default, the fast solvers. */
 #include "problem/driver/read.h"
 #include "solvers/cpu/engine/common.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layer_files.h"
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layer_files.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 
 static convoy_context *context;
 

@@ -4,8 +4,8 @@
 
 #include "api/handles.h"
 #include "context/compiler.h"
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 #include "test/threads/crowd.h"
 
 enum { LAYERS = 12, TEAM = 3 };

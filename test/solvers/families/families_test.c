@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "solvers/cpu/engine/gemm.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/sandbox.h"
 
 static const char *const takers[] = {"cpu.gemm", "cpu.gemm_gradient", "cpu.winograd", "cpu.winograd_gradient",

@@ -7,8 +7,8 @@
 #include "solvers/gpu/engine/tensors.h"
 #include "solvers/gpu/engine/tile.h"
 #include "solvers/recipe.h"
-#include "test/solvers/device.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/fixtures.h"
 
 enum { CHANNELS = 8 };

@@ -13,8 +13,8 @@
 #include "context/gpu/compiler.h"
 #include "solvers/gpu/engine/plan.h"
 #include "solvers/recipe.h"
-#include "test/solvers/device.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/fixtures.h"
 
 static void print_builds(const struct plan *plan) {

@@ -7,10 +7,10 @@
 #include "problem/driver/write.h"
 #include "solvers/gpu/engine/plan.h"
 #include "solvers/recipe.h"
-#include "test/solvers/device.h"
-#include "test/solvers/layer_files.h"
-#include "test/solvers/layers.h"
-#include "test/solvers/plans.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/layer_files.h"
+#include "test/solvers/support/layers.h"
+#include "test/solvers/support/plans.h"
 
 enum { MOST_BUILDS = 1024, MOST_IDS = 8 };
 

@@ -2,9 +2,9 @@
  * difference between a longer sum and a shorter one. */
 #include <string.h>
 
-#include "test/solvers/device.h"
 #include "test/solvers/gpu/takers.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/layers.h"
 #include "test/stand-in/emulator/emulator.h"
 #include "test/support/sandbox.h"
 

@@ -8,8 +8,8 @@
 #include "context/gpu/stream.h"
 #include "solvers/gpu/engine/tensors.h"
 #include "solvers/recipe.h"
-#include "test/solvers/device.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/fixtures.h"
 
 enum { IMAGES = 2, MOST_IMAGE_BYTES = 1 << 14 };

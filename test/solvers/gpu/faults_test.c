@@ -8,8 +8,8 @@
 #include "base/memory.h"
 #include "context/gpu/runtime.h"
 #include "solvers/gpu/engine/plan.h"
-#include "test/solvers/device.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/layers.h"
 #include "test/stand-in/control.h"
 #include "test/support/sandbox.h"
 

@@ -4,10 +4,10 @@
 
 #include "base/arithmetic.h"
 #include "context/gpu/vendors/cublas.h"
-#include "test/solvers/device.h"
 #include "test/solvers/gpu/takers.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/sandbox.h"
 
 /* The recipes that are to run: a rewrite or none, around a solver in one configuration or in all. */

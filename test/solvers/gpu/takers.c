@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "test/solvers/device.h"
+#include "test/solvers/support/device.h"
 #include "test/support/sandbox.h"
 
 /* What an A100 has. */

@@ -1,9 +1,9 @@
 /* Every matrix tile in both half types and every pass, on a layer that has all that a real one may have. */
 #include "base/arithmetic.h"
-#include "test/solvers/device.h"
 #include "test/solvers/gpu/takers.h"
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/sandbox.h"
 
 enum { GROUPS = 2, BATCH = 2, LINES = 7, FILTER = 3, STRIDE = 2 };

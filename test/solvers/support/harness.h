@@ -1,10 +1,10 @@
 /* Runs every recipe that takes a layer, on every instruction set or else on the GPU of device.h, against the
  * float64 reference. */
-#ifndef CONVOY_TEST_SOLVERS_HARNESS_H
-#define CONVOY_TEST_SOLVERS_HARNESS_H
+#ifndef CONVOY_TEST_SOLVERS_SUPPORT_HARNESS_H
+#define CONVOY_TEST_SOLVERS_SUPPORT_HARNESS_H
 
 #include "solvers/recipe.h"
-#include "test/solvers/patterns.h"
+#include "test/solvers/support/patterns.h"
 
 enum data {
     DATA_SIGNED,

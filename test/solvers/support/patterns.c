@@ -1,4 +1,4 @@
-#include "test/solvers/patterns.h"
+#include "test/solvers/support/patterns.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/element.h"
 #include "find/verify/random.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/accuracy.h"
 #include "test/support/sandbox.h"
 

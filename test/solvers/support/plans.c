@@ -1,4 +1,4 @@
-#include "test/solvers/plans.h"
+#include "test/solvers/support/plans.h"
 
 #include <math.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "api/handles.h"
 #include "base/arithmetic.h"
 #include "problem/driver/write.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/accuracy.h"
 
 /* An element of a filter gradient is a sum over the whole batch, so fewer of them are affordable. */

@@ -1,10 +1,10 @@
 /* Checks plans through the public API, at sampled positions, so that tensors may be of any size. They are the
  * CPU's, or those of the GPU of device.h. */
-#ifndef CONVOY_TEST_SOLVERS_PLANS_H
-#define CONVOY_TEST_SOLVERS_PLANS_H
+#ifndef CONVOY_TEST_SOLVERS_SUPPORT_PLANS_H
+#define CONVOY_TEST_SOLVERS_SUPPORT_PLANS_H
 
-#include "test/solvers/calls.h"
-#include "test/solvers/device.h"
+#include "test/solvers/support/calls.h"
+#include "test/solvers/support/device.h"
 
 #define NAIVE (device_context() ? "gpu.naive" : "cpu.naive")
 #define DEFAULT_WORKSPACE_LIMIT ((size_t)256 << 20)

@@ -1,9 +1,9 @@
 /* For the tests of a single solver. */
-#ifndef CONVOY_TEST_SOLVERS_ONE_SOLVER_H
-#define CONVOY_TEST_SOLVERS_ONE_SOLVER_H
+#ifndef CONVOY_TEST_SOLVERS_SUPPORT_ONE_SOLVER_H
+#define CONVOY_TEST_SOLVERS_SUPPORT_ONE_SOLVER_H
 
-#include "test/solvers/harness.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/harness.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/fixtures.h"
 
 /* A solver's plan, not yet loaded, or null with the reason. */

@@ -1,7 +1,7 @@
 /* Patterns of uneven data, such as real tensors have and noise does not. Any pattern can fill any input, so a
  * family of data is a pair of them. */
-#ifndef CONVOY_TEST_SOLVERS_PATTERNS_H
-#define CONVOY_TEST_SOLVERS_PATTERNS_H
+#ifndef CONVOY_TEST_SOLVERS_SUPPORT_PATTERNS_H
+#define CONVOY_TEST_SOLVERS_SUPPORT_PATTERNS_H
 
 #include "test/support/reference.h"
 

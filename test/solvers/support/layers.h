@@ -1,6 +1,6 @@
 /* Layers for the tests of solvers: plain ones written briefly, and seeded random ones. */
-#ifndef CONVOY_TEST_SOLVERS_LAYERS_H
-#define CONVOY_TEST_SOLVERS_LAYERS_H
+#ifndef CONVOY_TEST_SOLVERS_SUPPORT_LAYERS_H
+#define CONVOY_TEST_SOLVERS_SUPPORT_LAYERS_H
 
 #include "test/support/reference.h"
 

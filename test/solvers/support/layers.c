@@ -1,4 +1,4 @@
-#include "test/solvers/layers.h"
+#include "test/solvers/support/layers.h"
 
 #include <stdbool.h>
 

@@ -1,4 +1,4 @@
-#include "test/solvers/one_solver.h"
+#include "test/solvers/support/one_solver.h"
 
 struct plan *try_plan(const char *solver, const struct context *context, const struct problem *problem,
                       size_t workspace_limit, const char **reason) {

@@ -1,6 +1,6 @@
 /* Lets the harness run plans on a GPU, real or stood in. */
-#ifndef CONVOY_TEST_SOLVERS_DEVICE_H
-#define CONVOY_TEST_SOLVERS_DEVICE_H
+#ifndef CONVOY_TEST_SOLVERS_SUPPORT_DEVICE_H
+#define CONVOY_TEST_SOLVERS_SUPPORT_DEVICE_H
 
 #include "solvers/solver.h"
 #include "test/support/guarded.h"

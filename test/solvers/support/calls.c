@@ -1,9 +1,9 @@
-#include "test/solvers/calls.h"
+#include "test/solvers/support/calls.h"
 
 #include <stdlib.h>
 
 #include "context/gpu/stream.h"
-#include "test/solvers/device.h"
+#include "test/solvers/support/device.h"
 
 static struct gpu_stream open_device(void) { return gpu_stream_open(device_context()->gpu.session, NULL); }
 

@@ -1,4 +1,4 @@
-#include "test/solvers/device.h"
+#include "test/solvers/support/device.h"
 
 #include <limits.h>
 #include <stdio.h>

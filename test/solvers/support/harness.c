@@ -1,4 +1,4 @@
-#include "test/solvers/harness.h"
+#include "test/solvers/support/harness.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -8,8 +8,8 @@
 #include "base/memory.h"
 #include "problem/driver/write.h"
 #include "solvers/cpu/engine/gemm.h"
-#include "test/solvers/device.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/device.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/accuracy.h"
 #include "test/support/guarded.h"
 #include "test/support/sandbox.h"

@@ -1,6 +1,6 @@
 /* The layers in the project's files of driver lines. */
-#ifndef CONVOY_TEST_SOLVERS_LAYER_FILES_H
-#define CONVOY_TEST_SOLVERS_LAYER_FILES_H
+#ifndef CONVOY_TEST_SOLVERS_SUPPORT_LAYER_FILES_H
+#define CONVOY_TEST_SOLVERS_SUPPORT_LAYER_FILES_H
 
 #include <convoy.h>
 

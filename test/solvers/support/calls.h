@@ -1,6 +1,6 @@
 /* Calls of the public API whose tensors are in the host's memory, also for a plan of the GPU of device.h. */
-#ifndef CONVOY_TEST_SOLVERS_CALLS_H
-#define CONVOY_TEST_SOLVERS_CALLS_H
+#ifndef CONVOY_TEST_SOLVERS_SUPPORT_CALLS_H
+#define CONVOY_TEST_SOLVERS_SUPPORT_CALLS_H
 
 #include "test/support/fixtures.h"
 

@@ -1,11 +1,11 @@
-#include "test/solvers/layer_files.h"
+#include "test/solvers/support/layer_files.h"
 
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "problem/driver/read.h"
-#include "test/solvers/layers.h"
+#include "test/solvers/support/layers.h"
 #include "test/support/sandbox.h"
 
 static void read_file(const char *path, void (*visit)(void *data, convoy_problem layer), void *data) {
