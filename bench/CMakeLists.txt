@@ -17,6 +17,9 @@ target_link_libraries(convoy-bench PRIVATE convoy_bench_support)
 add_executable(convoy-bench-modes modes/main.c modes/modes.c)
 target_link_libraries(convoy-bench-modes PRIVATE convoy_bench_support)
 
+add_executable(convoy-bench-scaling scaling/main.c)
+target_link_libraries(convoy-bench-scaling PRIVATE convoy_bench_support)
+
 # Only the OpenMP build can be held to a number of threads, and shares Convoy's.
 find_package(DNNL 3.13 CONFIG QUIET)
 if(NOT DNNL_FOUND OR NOT DNNL_CPU_RUNTIME STREQUAL "OMP")

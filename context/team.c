@@ -63,6 +63,10 @@ static void run_on_openmp(struct queue *queue, int threads, int workers) {
 }
 
 void team_run(const struct team *team, int64_t count, team_work work, const void *job) {
+    if (team->schedule) {
+        team->schedule(team, count, work, job);
+        return;
+    }
     const int workers = has_lost_openmp && !team->parallel_for ? 1 : (int)min64(team->threads, count);
     if (workers <= 1) { /* libgomp would allocate for a region of one thread */
         for (int64_t item = 0; item < count; item++) work(job, item, 0);

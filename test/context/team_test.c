@@ -44,7 +44,7 @@ static void run_one_by_one(void *tasks, int32_t count, convoy_task task, void *t
 static void a_callers_tasks_need_not_run_at_once(void **state) {
     (void)state;
     int tasks = 0;
-    assert_true(keeps_contract(&(struct team){3, run_one_by_one, &tasks, NULL}, MOST_ITEMS));
+    assert_true(keeps_contract(&(struct team){3, run_one_by_one, .data = &tasks}, MOST_ITEMS));
     assert_int_equal(tasks, 3);
 }
 

@@ -268,7 +268,8 @@ static void run_on_gpu(const struct check *check, const struct recipe *recipe, c
  */
 static void run_plan(const struct check *check, const struct recipe *recipe, const struct plan *plan,
                      bool is_second) {
-    const struct team team = {check->context.threads, check->plans % 8 ? run_backwards : NULL, NULL, NULL};
+    const struct team team = {check->context.threads,
+                              .parallel_for = check->plans % 8 ? run_backwards : NULL};
     const unsigned turn = (unsigned)((check->conditions.seed >> 33) + (uint64_t)check->plans) % 6;
     if (check->context.gpu.session)
         run_on_gpu(check, recipe, plan, !is_second ? 0 : turn < 4 ? 1U << turn : ~0U);
