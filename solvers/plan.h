@@ -57,6 +57,7 @@ struct plan {
 
     double run_seconds, pack_seconds; /* estimates, children included */
     double error_bound;               /* the widest of its solvers' */
+    int64_t additions;                /* that a term goes through at most, if its solver says; else 0 */
     size_t scratch_size;              /* the workspace that `run` uses, children's included */
     size_t shared_size;               /* of its own scratch that all workers share, which comes first */
     size_t worker_size; /* of its own scratch for each worker, which comes last in the workspace */

@@ -1,5 +1,6 @@
 #include "solvers/cpu/depthwise/boxes.h"
 
+#include "base/memory.h"
 #include "solvers/cpu/engine/box.h"
 
 /* A shorter row would not repay its call, nor the inputs that it shares with the next. A longer one would
@@ -125,7 +126,15 @@ convoy_status boxes_start(const struct request *request, size_t bytes, const str
             boxes->size[a] = ceil_div(boxes->size[a], 2);
     }
     boxes->places = place_count(boxes, problem);
-    if (!staged) boxes->readahead_bytes = boxes_readahead_bytes(context, problem);
+    const int64_t shares =
+        min64(ceil_div(wanted, boxes->places), context_planning_threads(context) / boxes->places);
+    if (!staged && shares > 1) { /* in whole lines of the cache, for the threads that have no box */
+        const int64_t line = CACHE_LINE / (int64_t)dtype_size(problem->types[TENSOR_Y]);
+        boxes->channels = min64(round_up(ceil_div(problem->groups, shares), line), problem->groups);
+        boxes->channel_blocks = ceil_div(problem->groups, boxes->channels);
+    }
+    if (!staged && boxes->channel_blocks == 1)
+        boxes->readahead_bytes = boxes_readahead_bytes(context, problem);
     if (staged) {
         boxes->stage_size = cpu_scratch_size(input_floats(boxes, problem));
         boxes->cycles += DEPTHWISE_STAGED * (double)(boxes->places * boxes->channel_blocks) *

@@ -197,7 +197,8 @@ convoy_status direct_plan(const struct request *request, const struct direct_des
     if (plan->packs_late)
         cycles += problem_products(problem) / (double)min64(plan->block_rows, plan->line_rows) *
                   panels_cycles_per_weight(problem);
-    cycles += MISSING_TAP * (1 - inside) * (double)plan->line_rows * (double)plan->chunks.taps;
+    cycles += MISSING_TAP * (1 - inside) * (double)plan->line_rows * (double)plan->chunks.taps *
+              (double)(plan->splits_slabs ? plan->slab_parts : 1);
     gemm_estimate(plan, request->context, cycles);
     return CONVOY_OK;
 }

@@ -5,6 +5,8 @@
 
 #include "base/memory.h"
 
+enum { ADDED_FLOATS = 512 }; /* in an item that adds up the chunks */
+
 struct range gemm_block_rows(const struct gemm_plan *plan, int64_t block) {
     const int64_t index = take_digit(&block, ceil_div(plan->line_rows, plan->block_rows));
     const struct range rows = range_part(plan->line_rows, plan->block_rows, index);
@@ -74,6 +76,8 @@ static __attribute__((noinline)) void pack_and_multiply(struct gemm_task *task) 
 static void enter_slab(struct gemm_task *task, int64_t index) {
     task->slab_index = index;
     task->slab = slab_at(&task->plan->slabs, index);
+    task->slab.columns.begin = max64(task->slab.columns.begin, task->columns.begin);
+    task->slab.columns.end = min64(task->slab.columns.end, task->columns.end);
     task->opens_groups = index == task->slabs.begin || task->slab.columns.begin == 0;
 }
 
@@ -150,8 +154,29 @@ void gemm_open(struct gemm_task *task, const struct gemm_plan *plan, const struc
     task->operands = operands;
     task->slabs = slabs;
     task->chunks = (struct range){0, plan->chunks.count};
-    task->late_panel = task->kept_sums = NULL;
+    task->columns = (struct range){0, plan->slabs.columns};
+    task->late_panel = task->kept_sums = task->chunk_sums = NULL;
     readahead_clear(&task->readahead);
+}
+
+static void open_share(struct gemm_task *task, const struct gemm_plan *plan, const struct operands *operands,
+                       int64_t share) {
+    const struct slabbing *slabs = &plan->slabs;
+    if (!plan->splits_slabs) {
+        gemm_open(task, plan, operands, range_share(slabs->count, plan->slab_parts, share));
+        return;
+    }
+    const int64_t width = plan->family->tile_columns;
+    const struct range panels = range_share(ceil_div(slabs->columns, width), plan->slab_parts, share);
+    const struct range columns = {panels.begin * width, min64(panels.end * width, slabs->columns)};
+    gemm_open(
+        task, plan, operands,
+        (struct range){columns.begin / slabs->slab_columns, ceil_div(columns.end, slabs->slab_columns)});
+    task->columns = columns;
+}
+
+static float *chunk_sums(const struct gemm_plan *plan, const struct operands *operands) {
+    return (float *)((char *)operands->workspace + cpu_bias_size(plan->problem));
 }
 
 void gemm_run_item(const struct work *work, int64_t item) {
@@ -159,8 +184,8 @@ void gemm_run_item(const struct work *work, int64_t item) {
     const struct range chunks =
         range_share(plan->chunks.count, plan->chunk_parts, take_digit(&item, plan->chunk_parts));
     struct gemm_task task;
-    gemm_open(&task, plan, work->operands,
-              range_share(plan->slabs.count, plan->slab_parts, take_digit(&item, plan->slab_parts)));
+    open_share(&task, plan, work->operands, take_digit(&item, plan->slab_parts));
+    if (gemm_shares_chunks(plan)) task.chunk_sums = chunk_sums(plan, work->operands);
     task.chunks = chunks;
     task.part = item;
     task.blocks = range_share(gemm_block_count(plan), plan->parts, item);
@@ -172,9 +197,31 @@ void gemm_run_item(const struct work *work, int64_t item) {
         (void)gemm_sweep(&task);
 }
 
+/* In the order in which one thread would have, so the bits are the same. */
+static void add_chunks(const void *data, int64_t item, int worker) {
+    (void)worker;
+    const struct work *work = data;
+    const struct gemm_plan *plan = (const struct gemm_plan *)work->plan;
+    const struct problem *problem = plan->problem;
+    const int64_t floats = gemm_result_floats(plan);
+    const struct range part = range_part(floats, ADDED_FLOATS, item);
+    float *out = (float *)work->operands->out + part.begin;
+    plan->base.microkernels->add_rows(&(struct row_sum){chunk_sums(plan, work->operands) + part.begin, out,
+                                                        plan->chunks.count, range_count(part), floats,
+                                                        false});
+    if (problem->activation != CONVOY_IDENTITY)
+        plan->base.microkernels->finish(&(struct finish){
+            out, .rows = 1, .columns = range_count(part),
+            .epilogue = {.activation = problem->activation, .slope = (float)problem->leaky_slope}});
+}
+
 void gemm_run(const struct plan *plan, const struct operands *operands) {
-    const struct partial_sums *sums = &((const struct gemm_plan *)plan)->sums;
+    const struct gemm_plan *gemm = (const struct gemm_plan *)plan;
+    const struct partial_sums *sums = &gemm->sums;
     cpu_run(plan, operands, gemm_run_item, NULL);
+    if (gemm_shares_chunks(gemm))
+        team_run(&operands->team, ceil_div(gemm_result_floats(gemm), ADDED_FLOATS), add_chunks,
+                 &(struct work){plan, .operands = operands});
     if (plan->problem.pass == CONVOY_BACKWARD_FILTER)
         partial_sums_finish(sums, &plan->problem, operands, sums->parts);
 }

@@ -3,7 +3,7 @@
  * A convolution is a product over three ranges: *blocks* of rows, which are pixels or tiles of them; *slabs*
  * of output channels; and *chunks* of taps and input channels. A forward pass sums over the chunks, and a
  * filter gradient over the blocks. Each item is a share of all three ranges, which the driver sweeps cell by
- * cell.
+ * cell. Where threads would be idle, a forward pass also shares out the panels of a slab, and its chunks.
  *
  * The engine chooses the blocks and the shares, runs the threads, paces the readahead, finds the packed
  * filter, keeps partial sums and applies the epilogue. A solver's `struct gemm_method` only fetches a cell's
@@ -62,6 +62,7 @@ struct gemm_plan {
     bool packs_late; /* it reads the caller's filter, and packs a panel at a time on the stack */
 
     int64_t parts, slab_parts, chunk_parts; /* the shares of the three ranges */
+    bool splits_slabs;                      /* the shares of the slabs are counted in panels */
     bool requantizes, keeps_sums; /* the latter on the stack, since the kernel cannot do the former */
     struct partial_sums sums;     /* of a gradient: one for each part */
 };
@@ -84,6 +85,8 @@ struct gemm_task {
     ptrdiff_t x_rows[MAX_BLOCK_ROWS], y_rows[MAX_BLOCK_ROWS]; /* for `open_block` to fill */
 
     /* The engine's own. */
+    struct range columns; /* of a group, to which its slabs are cut */
+    float *chunk_sums;    /* if the chunks are shared out: a tensor like y for each */
     const float *late_panel;
     float *kept_sums;
     const ptrdiff_t *kept_rows;
@@ -120,6 +123,19 @@ int64_t gemm_chunk_roundings(const struct gemm_plan *plan);
 /* For a forward pass of so many cycles whose results go straight to y. Blocks have `block_rows` if the filter
  * is large, and otherwise what suits the cache; but no more than the workspace holds. */
 convoy_status gemm_share_rows(struct gemm_plan *plan, const struct request *request, double cycles);
+
+/* Recuts that pass, in blocks of at most so many rows, if its threads then finish sooner. */
+void gemm_balance(struct gemm_plan *plan, const struct context *context, double cycles, int64_t most_rows,
+                  bool may_share_chunks);
+
+/* The floats of y. */
+static inline int64_t gemm_result_floats(const struct gemm_plan *plan) {
+    return plan->line_rows * plan->slabs.groups * plan->slabs.columns;
+}
+
+static inline bool gemm_shares_chunks(const struct gemm_plan *plan) {
+    return plan->chunk_parts > 1 && plan->problem->pass == CONVOY_FORWARD;
+}
 
 /* For a forward pass whose blocks are settled. An item has so many slabs of blocks if it can. */
 void gemm_share_blocks(struct gemm_plan *plan, const struct context *context, int64_t least_slabs);

@@ -51,9 +51,20 @@ int64_t gemm_chunk_roundings(const struct gemm_plan *plan) {
 }
 
 static void reserve_scratch(struct gemm_plan *plan, const struct context *context) {
-    cpu_reserve_scratch(&plan->base, context, cpu_bias_size(&plan->base.problem) + plan->sums.size,
+    const size_t sums =
+        gemm_shares_chunks(plan)
+            ? cpu_scratch_size(saturating_multiply(plan->chunks.count, gemm_result_floats(plan)))
+            : plan->sums.size;
+    cpu_reserve_scratch(&plan->base, context, cpu_bias_size(&plan->base.problem) + sums,
                         plan->method->scratch_size ? plan->method->scratch_size(plan) : 0,
                         plan->parts * plan->slab_parts * plan->chunk_parts);
+}
+
+static int64_t most_block_rows(const struct gemm_plan *plan) {
+    const int64_t tile = plan->family->tile_rows;
+    const int64_t most =
+        plan->keeps_sums ? min64(MAX_BLOCK_ROWS, KEPT_SUMS / gemm_kept_step(plan)) : MAX_BLOCK_ROWS;
+    return max64(most / tile, 1) * tile;
 }
 
 /* Every block of rows reads the whole filter, so a large filter is shared out by slabs before rows are. */
@@ -67,19 +78,32 @@ static int64_t choose_rows(const struct gemm_plan *plan, const struct cpu *cpu, 
         const double row_bytes = cpu_tensor_bytes(plan->problem) / (double)pixels;
         rows = max64((int64_t)((double)cpu->l2_bytes / 6 / row_bytes), min64(LEAST_CACHED_ROWS, rows));
     }
-    const int64_t most =
-        plan->keeps_sums ? min64(MAX_BLOCK_ROWS, KEPT_SUMS / gemm_kept_step(plan)) : MAX_BLOCK_ROWS;
-    int64_t blocks = ceil_div(pixels, min64(rows, max64(most / tile, 1) * tile));
+    int64_t blocks = ceil_div(pixels, min64(rows, most_block_rows(plan)));
     const int64_t slab_parts = is_large ? min64(ceil_div(wanted, blocks), plan->slabs.count) : 1;
     blocks = max64(blocks, min64(ceil_div(wanted, slab_parts), pixels / (LEAST_SHARED_TILES * tile)));
     return round_up(ceil_div(pixels, blocks), tile);
+}
+
+/* As far as the workspace allows. */
+static void balance(struct gemm_plan *plan, const struct request *request, double cycles, int64_t most_rows) {
+    for (int shares_chunks = true; shares_chunks >= 0; shares_chunks--) {
+        struct gemm_plan recut = *plan;
+        gemm_balance(&recut, request->context, cycles, most_rows, shares_chunks);
+        reserve_scratch(&recut, request->context);
+        if (recut.base.scratch_size > plan->base.scratch_size &&
+            plan_workspace_size(&recut.base) > request->workspace_limit)
+            continue;
+        *plan = recut;
+        return;
+    }
 }
 
 convoy_status gemm_share_rows(struct gemm_plan *plan, const struct request *request, double cycles) {
     const struct context *context = request->context;
     const struct problem *problem = plan->problem;
     const struct gemm_family *family = plan->family;
-    if (!problem_is_integer(problem) && gemm_chunk_roundings(plan) + plan->chunks.count >= LONGEST_CHAIN)
+    plan->base.additions = gemm_chunk_roundings(plan) + plan->chunks.count;
+    if (!problem_is_integer(problem) && plan->base.additions >= LONGEST_CHAIN)
         return decline(request, sums_too_long);
     if (problem->types[TENSOR_Y] == CONVOY_BF16 && (!family->narrows || plan->chunks.count > 1))
         return decline(request, "its sums cannot go straight to bf16");
@@ -88,6 +112,7 @@ convoy_status gemm_share_rows(struct gemm_plan *plan, const struct request *requ
                        (!family->narrows || plan->chunks.count > 1 || !cpu_requantizes_plainly(problem));
 
     const int64_t wanted = cpu_items_wanted(context, cycles);
+    const int64_t most_rows = min64(plan->block_rows, most_block_rows(plan));
     for (plan->block_rows = choose_rows(plan, &context->cpu, wanted);; plan->block_rows /= 2) {
         plan->parts = gemm_block_count(plan);
         plan->slab_parts =
@@ -97,9 +122,11 @@ convoy_status gemm_share_rows(struct gemm_plan *plan, const struct request *requ
             plan_workspace_size(&plan->base) <= request->workspace_limit)
             break;
     }
-    /* The next block is another worker's if slabs are shared out, and a copy of a narrow type is still near.
+    if (wanted > 1) balance(plan, request, cycles, most_rows);
+    /* The next block is another worker's if slabs or chunks are shared out, and a copy of a narrow type is
+     * still near.
      */
-    if (plan->slab_parts > 1 || (context->is_one_worker && family->x_type != CONVOY_F32))
+    if (plan->slab_parts * plan->chunk_parts > 1 || (context->is_one_worker && family->x_type != CONVOY_F32))
         plan->readahead_bytes = 0;
     return CONVOY_OK;
 }
@@ -150,6 +177,7 @@ convoy_status gemm_share_sum(struct gemm_plan *plan, const struct request *reque
 void gemm_estimate(struct gemm_plan *plan, const struct context *context, double cycles) {
     if (plan->problem->pass != CONVOY_BACKWARD_FILTER) {
         cpu_estimate(&plan->base, context, cycles);
+        if (gemm_shares_chunks(plan)) plan->base.run_seconds += WAKING_CYCLES / CYCLES_PER_SECOND;
         return;
     }
     plan->base.run_seconds =

@@ -76,7 +76,10 @@ static void aim(const struct gemm_task *task, int64_t first, struct product *pro
         product->y = (float *)operands->out + channel;
         const struct epilogue whole = cpu_epilogue(problem, operands, channel, product->y);
         product->epilogue = task->chunk.last ? whole : (struct epilogue){.scale = whole.scale};
-        product->epilogue.addend = task->chunk.first ? whole.addend : product->y;
+        product->epilogue.addend = task->chunk.first ? whole.addend : task->chunk_sums ? NULL : product->y;
+        if (!task->chunk_sums) return;
+        product->y = task->chunk_sums + task->chunk.index * gemm_result_floats(task->plan) + channel;
+        product->epilogue.activation = CONVOY_IDENTITY;
     }
 }
 
@@ -94,7 +97,7 @@ void gemm_multiply(struct gemm_task *task, struct gemm_rows rows) {
     const struct gemm_plan *plan = task->plan;
     const struct panels *panels = &plan->panels;
     const struct slab slab = task->slab;
-    if (rows.tap_count == 0 && !task->chunk.first && !task->chunk.last) return;
+    if (rows.tap_count == 0 && !task->chunk.first && !task->chunk.last && !task->chunk_sums) return;
     struct product product = {.x_rows = task->x_rows + rows.rows.begin,
                               .y_rows = (task->kept_sums ? task->kept_rows : task->y_rows) + rows.rows.begin,
                               .rows = range_count(rows.rows),

@@ -47,7 +47,8 @@ int64_t cpu_items_wanted(const struct context *context, double cycles) {
     const int threads = context_planning_threads(context);
     if (threads == 1) return 1;
     const int64_t items = (int64_t)fmin(ITEMS_PER_THREAD * threads, ceil(cycles / LEAST_ITEM_CYCLES));
-    return items > threads ? items / threads * threads : max64(items, 1);
+    if (items <= 1) return 1;
+    return items > threads ? items / threads * threads : (int64_t)fmin(threads, cycles / LEAST_SHARE_CYCLES);
 }
 
 double cpu_product_cycles(const struct gemm_family *family, int64_t columns) {

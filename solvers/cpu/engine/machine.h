@@ -26,6 +26,9 @@
 #define JOB_CYCLES 500.0            /* F  to start on one thread */
 #define WAKING_CYCLES 4000.0        /* F  to start on several */
 #define LEAST_ITEM_CYCLES 20000.0   /* F  that repay an item */
+#define LEAST_SHARE_CYCLES 2500.0   /* A  that repay one more thread of a team that is woken anyway */
+#define ITEM_CYCLES 400.0           /* F  to start an item */
+#define LEAST_RECUT_GAIN 1.05       /* A  for which fewer items are worth less freedom to even out a load */
 #define ITEMS_PER_THREAD 8.0        /* F  for threads to finish close together */
 #define CONFLICT_CYCLES_8_WAYS 1.4  /* F  for a load whose lines all share a set of L1; Zen 4, depthwise layers */
 #define CONFLICT_CYCLES_12_WAYS 0.3 /* F  likewise on Ice Lake */
@@ -46,6 +49,10 @@
 #define DOUBLED_BOX_LOSS 0.03        /* F  of the time, for each factor of two from the size that suits the cache */
 #define MOST_OVERLAP_FACTOR 1.5      /* F  on the bytes copied, that a box which fits the cache may cost */
 #define LEAST_PRIVATE_EFFICIENCY 0.9 /* F  of the threads, at which boxes of their own beat shared ones */
+
+/* The overlap-add, in cycles. */
+#define OVERLAPPED_VECTOR 7.0  /* F  of terms */
+#define OVERLAPPED_PIECE 400.0 /* F  to find a piece of a line of x, and to store it */
 
 /* The GEMM engine. A step is on one granule of columns. */
 #define NARROW_PANEL_STEPS 0.38    /* F  more for a panel of one granule, whose sums hide no latency */

@@ -32,7 +32,9 @@ convoy_status forward_guard_plan(struct forward_guard *guard, struct plan *plan,
                                  const struct request *request, double saving) {
     struct problem packed = *request->problem;
     packed.constant_filter = true;
-    const convoy_status status = guard_add_direct(plan, request, &packed, &cpu_gemm_solver);
+    struct request without_workspace = *request;
+    without_workspace.workspace_limit = 0;
+    const convoy_status status = guard_add_direct(plan, &without_workspace, &packed, &cpu_gemm_solver);
     if (status != CONVOY_OK) return status;
     guard->kernels = request->context->cpu.kernels->guard;
     guard->direct = (const struct gemm_plan *)plan->children[0];
