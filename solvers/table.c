@@ -7,6 +7,7 @@
 /* clang-format off */
 #define SOLVERS(X) \
     X(slices) \
+    X(overlap_add) \
     X(layout) \
     X(integers) \
     X(phases) \

@@ -11,6 +11,7 @@
 void KERNEL(depthwise)(const struct depthwise_row *row);
 void KERNEL(depthwise_gradient)(const struct depthwise_row *row);
 void KERNEL(add_rows)(const struct row_sum *given);
+void KERNEL(add_runs)(const struct run_sum *given);
 void KERNEL(finish)(const struct finish *given);
 vector KERNEL(activate)(vector x, enum convoy_activation activation, float slope);
 void KERNEL(requantize)(const struct requantize *given);

@@ -88,6 +88,22 @@ struct row_sum {
     bool accumulate; /* adds the old `to` */
 };
 
+/* Rows of runs, each run `advance` further along its row than the last. For r < rows and i < count,
+ *
+ *     to[r * count + i] = sum over n < runs, and then over lines l, of from[r * row_step + l + n * run_step +
+ * j]
+ *
+ * where j = first + i - n * advance, without the terms whose j is outside [0, length). It may read, and
+ * ignores, up to a vector before and after each run. `length` fits in 30 bits. */
+struct run_sum {
+    const float *from;
+    float *to;
+    const ptrdiff_t *lines;
+    int64_t line_count, rows, runs;
+    ptrdiff_t row_step, run_step;
+    int64_t length, advance, first, count;
+};
+
 /* The samples that a tile has along one axis. Sample i is `step` after sample i - 1, and exists if it is in
  * [begin, end): one that does not reads as zero, and is not written. A transform back needs `begin` to be 0.
  */
@@ -186,6 +202,7 @@ struct cpu_kernels {
     void (*depthwise_gradient)(const struct depthwise_row *row);
 
     void (*add_rows)(const struct row_sum *sum);
+    void (*add_runs)(const struct run_sum *sum);
 
     const struct winograd_kernels *winograd; /* ends with zero points */
 

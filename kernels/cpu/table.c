@@ -13,6 +13,7 @@ const struct cpu_kernels KERNEL(cpu_kernels) = {
     .depthwise = KERNEL(depthwise),
     .depthwise_gradient = KERNEL(depthwise_gradient),
     .add_rows = KERNEL(add_rows),
+    .add_runs = KERNEL(add_runs),
     .winograd = KERNEL(winograd),
     .exact_winograd = KERNEL(exact_winograd),
     .planar_f32 = &KERNEL(planar_f32),

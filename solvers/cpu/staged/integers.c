@@ -170,7 +170,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     if (!plan) return CONVOY_OUT_OF_MEMORY;
 
     struct staging_method method = {.stages_all = !child_finishes(problem, type)};
-    method.pixel_size = method.stages_all ? own_pixel_size(problem) : 0;
+    method.pixel_sizes[problem_result(problem)] = method.stages_all ? own_pixel_size(problem) : 0;
     principal_child(problem, request->configuration, &method.child);
     const convoy_status status = staging_plan(plan, request, &method);
     if (status != CONVOY_OK || !problem->has_w_zero) return status;

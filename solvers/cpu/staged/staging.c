@@ -15,6 +15,9 @@ enum { LEAST_LINE_BYTES = 3 * CACHE_LINE };
 /* Winograd's tiles are four outputs long, or six along a single axis. */
 enum { TILE = 4, LINE_TILE = 12 };
 
+/* The windows of the filter that a private box spans at least, so that its overlaps stay small. */
+enum { LEAST_WINDOWS = 4 };
+
 #define MOST_STAGED_ELEMENTS (INT64_C(1) << 48)
 
 /* The size of the boxes: in x for backward data, and otherwise in y. */
@@ -129,7 +132,7 @@ static struct problem cut(const struct design *design, struct box_size box) {
         plan->y.axes[a].size = child.axes[a].out;
     }
     plan->child_offset = SIZE_MAX;
-    size_t end = 0;
+    size_t end = 0, own_size = design->method->box_size;
     for (enum tensor tensor = TENSOR_X; tensor <= TENSOR_Y; tensor += TENSOR_Y - TENSOR_X) {
         struct staged_side *side = sides[tensor];
         if (saturating_multiply(side_pixels(side, box.images), side->pixel_step) > MOST_STAGED_ELEMENTS)
@@ -137,15 +140,17 @@ static struct problem cut(const struct design *design, struct box_size box) {
         side->is_staged = plan->batch % box.images != 0 || !stays_inside(side, plan->counts) ||
                           side->strides.channel != 1 || side->type != side->staged_type ||
                           design->method->stages_all;
+        if (design->method->derive && tensor == problem_result(&child)) side->is_staged = false;
+        (void)cpu_add_array(&own_size, side_pixels(side, box.images), design->method->pixel_sizes[tensor]);
         end = place_side(side, box.images, end);
     }
     child.x = plan->x.staged_strides;
     child.y = plan->y.staged_strides;
     problem_normalize(&child);
     plan->own_offset = end;
-    plan->child_offset =
-        end + cpu_scratch_size(box_pixels(box) *
-                               (int64_t)ceil_div((int64_t)design->method->pixel_size, sizeof(float)));
+    plan->child_offset = end + own_size;
+    plan->box = child;
+    if (design->method->derive) design->method->derive(&plan->box, &child);
     return child;
 }
 
@@ -242,6 +247,7 @@ static int64_t private_pixels(const struct design *design) {
 static struct box_size private_box(const struct design *design) {
     const struct problem *whole = &design->whole;
     const int64_t wanted = private_pixels(design);
+    const int64_t windows = max64(design->method->least_windows, LEAST_WINDOWS);
     struct box_size box = whole_box(whole);
     box.images = even_size(box.images, max64(wanted / (box_pixels(box) / box.images), 1), 1);
     for (int a = 0; a < AXES && box.images == 1 && box_pixels(box) > 2 * wanted; a++) {
@@ -253,8 +259,8 @@ static struct box_size private_box(const struct design *design) {
                                                              : problem_taps(whole) == axis->taps ? LINE_TILE
                                                                                                  : TILE);
         const int64_t least = a == WIDTH ? max64(wanted / 16, LEAST_LINE_BYTES / (int64_t)sizeof(float)) : 1;
-        const int64_t size =
-            max64(max64(wanted / (box_pixels(box) / box.axes[a]), least), 4 * window / (axis->stride / step));
+        const int64_t size = max64(max64(wanted / (box_pixels(box) / box.axes[a]), least),
+                                   saturating_multiply(windows, window) / (axis->stride / step));
         box.axes[a] = even_size(box.axes[a], min64(size, box.axes[a]), saturating_multiply(step, tile));
     }
     return box;
@@ -321,7 +327,9 @@ static void describe(struct staged_plan *plan, const struct context *context) {
         seconds += plan_seconds(base->children[i]);
     }
     const int64_t boxes = staging_box_count(plan);
-    const double copied = (double)boxes * (double)plan->child_offset / sizeof(float);
+    const bool is_derived = base->children[0]->problem.pass != plan->box.pass;
+    const double copied =
+        (double)boxes * (double)(is_derived ? plan->own_offset : plan->child_offset) / sizeof(float);
     base->run_seconds =
         (double)ceil_div(boxes, worker_count(plan, context)) * seconds + box_seconds(context, copied);
     base->items = plan->runs;

@@ -24,10 +24,14 @@ struct staged_side {
 
 /* What a rewrite asks for. */
 struct staging_method {
-    struct problem child; /* its principal one: a box that is the whole problem, in channels-last */
-    bool stages_all;      /* even a tensor that the child could use in place */
-    size_t shared_size;   /* of its own scratch, which heads the workspace */
-    size_t pixel_size;    /* of its own scratch for each pixel of a box's result */
+    struct problem child; /* a box that is the whole problem, in channels-last */
+    /* For a rewrite whose child has another problem than the box. It then stores the results itself. */
+    void (*derive)(const struct problem *box, struct problem *child);
+    bool stages_all;    /* even a tensor that the child could use in place */
+    size_t shared_size; /* of its own scratch, which heads the workspace */
+    size_t box_size,
+        pixel_sizes[TENSORS]; /* of its own scratch for a box, and for each pixel of its x and y */
+    int64_t least_windows; /* that a private box spans, if not as many as repay copying its borders twice */
     bool wants_large_boxes;
     int64_t most_runs; /* of boxes that one worker does in order; 0 if each box stands alone */
 };
@@ -35,6 +39,7 @@ struct staging_method {
 /* The first member of such a rewrite's plan. Its first child does one box. */
 struct staged_plan {
     struct plan base;
+    struct problem box;
     struct staged_side x, y;
     int64_t batch, images;           /* of the whole, and of a box */
     int64_t counts[AXES];            /* of the boxes along each axis */

@@ -51,7 +51,7 @@ static int32_t shift_of(const struct staged_side *source, int32_t zero) {
 
 static struct operands stage_inputs(const struct staged_box *box) {
     const struct staged_plan *plan = box->plan;
-    const struct problem *problem = &plan->base.children[0]->problem;
+    const struct problem *problem = &plan->box;
     struct operands child = box->operands;
     child.workspace = (char *)child.workspace + plan->child_offset;
     const int32_t shift = shift_of(staging_side(plan, problem_source(problem)), child.source_zero);
