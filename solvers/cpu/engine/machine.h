@@ -27,7 +27,7 @@
 #define WAKING_CYCLES 4000.0        /* F  to start on several */
 #define LEAST_ITEM_CYCLES 20000.0   /* F  that repay an item */
 #define LEAST_SHARE_CYCLES 2500.0   /* A  that repay one more thread of a team that is woken anyway */
-#define ITEM_CYCLES 400.0           /* F  to start an item */
+#define ITEM_CYCLES 400.0           /* A  to start an item */
 #define LEAST_RECUT_GAIN 1.05       /* A  for which fewer items are worth less freedom to even out a load */
 #define ITEMS_PER_THREAD 8.0        /* F  for threads to finish close together */
 #define CONFLICT_CYCLES_8_WAYS 1.4  /* F  for a load whose lines all share a set of L1; Zen 4, depthwise layers */
@@ -52,7 +52,7 @@
 
 /* The overlap-add, in cycles. */
 #define OVERLAPPED_VECTOR 7.0  /* F  of terms */
-#define OVERLAPPED_PIECE 400.0 /* F  to find a piece of a line of x, and to store it */
+#define OVERLAPPED_PIECE 400.0 /* A  to find a piece of a line of x, and to store it */
 
 /* The GEMM engine. A step is on one granule of columns. */
 #define NARROW_PANEL_STEPS 0.38    /* F  more for a panel of one granule, whose sums hide no latency */
