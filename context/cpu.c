@@ -36,7 +36,8 @@ static const struct cpu_kernels *widest_kernels(enum isa cap) {
 }
 
 /* A hypervisor may give several generations one brand string, so the family and model follow it. */
-static void read_model(char *model, size_t capacity) {
+static void read_model(struct cpu *cpu) {
+    enum { ZEN_3 = 0x19 };
     unsigned words[13] = {0};
     for (size_t leaf = 0; leaf < 3; leaf++) {
         unsigned *into = words + 4 * leaf;
@@ -50,7 +51,9 @@ static void read_model(char *model, size_t capacity) {
     __get_cpuid(1, version, version + 1, version + 2, version + 3);
     const unsigned family = (version[0] >> 8 & 0xFU) + (version[0] >> 20 & 0xFFU);
     const unsigned number = (version[0] >> 4 & 0xFU) | (version[0] >> 12 & 0xF0U);
-    (void)snprintf(model, capacity, "%.*s (family %u, model %u)", length, brand, family, number);
+    (void)snprintf(cpu->model, sizeof cpu->model, "%.*s (family %u, model %u)", length, brand, family,
+                   number);
+    cpu->has_spare_adders = __builtin_cpu_is("amd") && family >= ZEN_3;
 }
 
 #else
@@ -63,9 +66,10 @@ static const struct cpu_kernels *widest_kernels(enum isa cap) {
     return &cpu_kernels_portable;
 }
 
-static void read_model(char *model, size_t capacity) {
+static void read_model(struct cpu *cpu) {
     struct utsname system;
-    (void)snprintf(model, capacity, "%s", uname(&system) == 0 ? system.machine : "unknown");
+    (void)snprintf(cpu->model, sizeof cpu->model, "%s", uname(&system) == 0 ? system.machine : "unknown");
+    cpu->has_spare_adders = false;
 }
 
 #endif
@@ -96,7 +100,7 @@ convoy_status cpu_detect(const char *max_isa, struct cpu *cpu) {
         if (status != CONVOY_OK) return status;
     }
     cpu_use_kernels(cpu, widest_kernels((enum isa)cap));
-    read_model(cpu->model, sizeof cpu->model);
+    read_model(cpu);
     cpu->l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10);
     cpu->l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10);
     /* The system reports a whole socket's, of which a core reaches one slice or shares the rest with many. */

@@ -13,6 +13,7 @@ struct cpu {
     char instructions[64];      /* that set and the features of those families, such as "avx512+vnni" */
     int64_t l1_bytes, l2_bytes; /* the data caches of one core */
     int64_t l3_bytes;
+    bool has_spare_adders; /* beside its multiply-add units, and as many */
 };
 
 /* `max_isa` caps the instruction set; CONVOY_MAX_ISA does if it is null. */

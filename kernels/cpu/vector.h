@@ -15,6 +15,8 @@
  *   HAS_VNNI, HAS_BF16         macros: whether that takes WORD_BYTES and WORD_BF16, besides WORD_I16
  *   processor_has_vnni, processor_has_bf16
  *                              with those macros only: whether this processor runs them
+ *   MAY_HAVE_SPARE_ADDERS      a macro: whether some processors have adders beside their multiply-add units
+ *   vector_spread(from)        with that macro only: a broadcast from memory that takes neither kind of unit
  *   integers                   a vector of as many i32
  *   vector_round(v)            to the nearest integers, for floats that fit
  *   vector_load_bytes          a whole vector of integers from u8
@@ -137,6 +139,14 @@ ALWAYS_INLINE void bytes_store(void *to, integers v, int count) {
 
 /* How many of `count` floats the first vector takes. */
 ALWAYS_INLINE int lanes_of(int64_t count) { return count < LANES ? (int)count : LANES; }
+
+enum { ALL_LANES = (1 << LANES) - 1 };
+
+/* A bit for each lane that is no whole number. From 2^23 on, floats have no fraction. */
+ALWAYS_INLINE unsigned lanes_with_fraction(vector v) {
+    const vector size = vector_min(vector_abs(v), vector_broadcast(0x1p23F));
+    return lanes_above(vector_abs(size - ((size + 0x1p23F) - 0x1p23F)), vector_zero());
+}
 
 /* A bit for each of up to 64 floats that is neither zero nor NaN. */
 ALWAYS_INLINE uint64_t nonzero_bits(const float *values, int64_t count) {

@@ -302,6 +302,10 @@ static void check_row(void) {
     require(family->cycles > 0 && isfinite(family->cycles), "cycles must be positive");
     require(has_integer_sums() ? family->roundings == 0 : family->roundings > 0,
             "roundings must be 0 for sums in i32, and positive for sums in f32");
+    require(!family->prepare_rows == !family->prepare_columns,
+            "prepare_rows and prepare_columns go together");
+    require(!family->prepare_rows || (family->x_type == CONVOY_F32 && family->group == 1),
+            "only f32 in groups of 1 can be prepared");
     require(!family->feature == !family->is_supported, "feature and is_supported go together");
 }
 
@@ -318,10 +322,13 @@ static void every_row_is_consistent(void **state) {
     assert_true(count > 0);
 }
 
+/* One that prepares its operands has a test of its own, as paired_test.c is. */
 static void for_each_family(void (*check)(void)) {
     for (family_number = 0; family_number < MAX_FAMILIES; family_number++) {
         family = kernels->families[family_number];
-        if (!family || !family->product || (family->is_supported && !family->is_supported())) continue;
+        if (!family || !family->product || family->prepare_rows ||
+            (family->is_supported && !family->is_supported()))
+            continue;
         check_row(); /* since the sizes of the operands follow from it */
         check();
     }

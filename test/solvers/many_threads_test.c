@@ -1,4 +1,5 @@
 /* Plans for more threads than a layer has blocks, which share out panels, chunks and channels too. */
+#include "api/handles.h"
 #include "base/arithmetic.h"
 #include "solvers/cpu/engine/gemm.h"
 #include "test/solvers/support/harness.h"
@@ -37,9 +38,11 @@ static void every_plan_is_right_in_any_type(void **state) {
     context_close(&context);
 }
 
+/* Paired products are left out, since the rows of one tile decide together whether to pair. */
 static void the_bits_are_those_of_one_thread(void **state) {
     (void)state;
     convoy_context *contexts[] = {estimating_context(1), estimating_context(THREADS)};
+    for (int c = 0; c < 2; c++) contexts[c]->context.cpu.families &= ~(1U << FAMILY_paired);
     for (size_t i = 0; i < COUNT_OF(layers); i++) {
         const convoy_problem layer = with_whole_epilogue(plain_layer(layers[i]), CONVOY_SILU);
         const struct shape shape = reference_shape(&layer, reference_result(&layer));

@@ -82,11 +82,21 @@ static const char *const pairs[][2] = {
     {"spots", "opposed_causal"},
     {"spotted_twins", "opposed_twins"},
     {"marked_line", "opposed_planes"},
+    {"even_runs", "faint_even_runs"},
+    {"faint_even_runs", "even_runs"},
+    {"absorbed_runs", "positive"},
+    {"huge_partners", "ignores_partners"},
+    {"ignores_partners", "huge_partners"},
+    {"few_channels", "slights_few_channels"},
+    {"slights_few_channels", "few_channels"},
+    {"lowest_among_tiny", "ignores_channel"},
+    {"ignores_channel", "lowest_among_tiny"},
 };
 
 /* A plain layer is {batch, groups, in, out, height, width, filter, stride, pad}. In the first few, tiles of a
- * transform lie wholly inside the image, and there are several blocks of them. */
-enum { TILED_LAYERS = 11, OWN_LAYERS = TILED_LAYERS + 7, LAYERS = OWN_LAYERS + TYPICAL_LAYERS };
+ * transform lie wholly inside the image, and there are several blocks of them. The last two of those have
+ * sums that are long enough for paired products. */
+enum { TILED_LAYERS = 13, OWN_LAYERS = TILED_LAYERS + 7, LAYERS = OWN_LAYERS + TYPICAL_LAYERS };
 
 static convoy_problem dilated(convoy_problem layer, int64_t dilation) {
     for (int i = 0; i < layer.spatial_rank; i++) layer.dilation[i] = dilation;
@@ -111,6 +121,8 @@ static convoy_problem layer_at(int index) {
         dilated(line_layer((struct plain){2, 1, 18, 17, 1, 150, 3, 1, 0}), 4),
         line_layer((struct plain){2, 1, 9, 12, 1, 130, 11, 1, 5}),
         volume_layer((struct plain){1, 1, 6, 7, 9, 11, 3, 1, 1}, 5),
+        plain_layer((struct plain){1, 1, 100, 66, 5, 6, 3, 1, 1}),
+        plain_layer((struct plain){2, 1, 250, 50, 9, 11, 1, 1, 0}),
         plain_layer((struct plain){2, 21, 1, 1, 12, 23, 7, 1, 3}),
         plain_layer((struct plain){2, 9, 2, 2, 10, 12, 3, 2, 0}),
         plain_layer((struct plain){2, 1, 3, 17, 18, 22, 7, 2, 3}),

@@ -17,6 +17,7 @@
 /* Those that compete with the standard family of their types. Each is a configuration of the engine's
  * solvers under its own name, so that find times it and the tests walk it. A new family gets its row here. */
 #define OFFERED_FAMILIES(X, ...) \
+    X(paired, __VA_ARGS__) \
     /* end of the rows */
 
 /* clang-format on */

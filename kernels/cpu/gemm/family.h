@@ -35,6 +35,10 @@ struct product {
     ptrdiff_t panel_stride;
     struct epilogue epilogue;
 
+    /* For a family that prepares its operands. There is then one tap. Row r has its notes at x_notes +
+     * x_rows[r], and the panel from column k on has its own at w_notes + k * LINE_NOTES. */
+    const float *x_notes, *w_notes;
+
     /* Hints, which a kernel may ignore. */
     ptrdiff_t lookahead;         /* from a panel's first step to what will be read after it */
     struct readahead *readahead; /* may be null */
@@ -48,7 +52,8 @@ struct product {
 };
 
 /* The product behind a filter gradient, in words: c[r * c_step + k] = sum over s < steps of
- * a[s * a_step + r] * b[s * b_step + k]. `steps` is whole groups, and may be 0. */
+ * a[s * a_step + r] * b[s * b_step + k]. `steps` is whole groups, and may be 0. If the family prepares its
+ * operands, both are prepared as columns, and their notes follow their last step. */
 struct outer_product {
     const float *a, *b;
     float *c;
@@ -67,6 +72,29 @@ struct fold {
     ptrdiff_t step;
 };
 
+/* A family may have each *line* of its operands, a row of x or a column of W, prepared for the one sum that
+ * it is in. That changes its terms, and adds this many floats of *notes*. */
+enum { LINE_NOTES = 4 };
+
+/* Row r goes to to + r * step, and its notes to notes + r * step. It comes from from + from_rows[r], or with
+ * no such offsets from from + r * step, which may be the same place. */
+struct row_preparation {
+    const float *from;
+    const ptrdiff_t *from_rows;
+    float *to, *notes;
+    int64_t count, terms;
+    ptrdiff_t step;
+};
+
+/* In place. Column k has its terms, and its notes, `step` apart from k on. Both are written to whole vectors.
+ */
+struct column_preparation {
+    float *values, *notes;
+    int64_t count, terms;
+    ptrdiff_t step;
+    bool is_side; /* of an outer product, and not a panel */
+};
+
 /* What the engine has room for. The columns are four of AVX-512's vectors. */
 enum { MAX_TILE_ROWS = 48, MAX_TILE_COLUMNS = 64, MAX_GROUP = 64 };
 
@@ -75,6 +103,10 @@ struct gemm_family {
      * is not offered for filter gradients. */
     void (*product)(const struct product *product);
     void (*outer)(const struct outer_product *product);
+
+    /* Optional, for a family in f32: both of these prepare its operands. */
+    void (*prepare_rows)(const struct row_preparation *rows);
+    void (*prepare_columns)(const struct column_preparation *columns);
 
     /* Optional: an extension that not every processor with this instruction set has, and the test for it. */
     const char *feature;
@@ -97,10 +129,15 @@ struct gemm_family {
 
     /* Its rate: the cycles of one step, for one row and one granule of columns. */
     double cycles;
+    double shared_cycles; /* if it differs: on a processor whose adders are its multiply-add units */
 
     /* Its error bound: each group takes a term through so many roundings at most, and through none if the
      * sums are exact. The engine keeps running sums short enough for the promise. */
     int roundings;
+
+    /* If it mixes terms that the definition keeps apart, that adds so many roundings' worth to a whole sum.
+     */
+    int mixing_roundings;
 
     /* Two standard families bend the contract; their files say how. */
     bool sums_across_lanes, spans_groups;
@@ -110,6 +147,10 @@ struct gemm_family {
 static inline int64_t family_terms(const struct gemm_family *family) {
     const size_t size = dtype_size(family->w_type);
     return size == 1 ? 4 : size == 2 ? 2 : 1;
+}
+
+static inline int64_t family_notes(const struct gemm_family *family) {
+    return family->prepare_rows ? LINE_NOTES : 0;
 }
 
 /* The steps of a group. */

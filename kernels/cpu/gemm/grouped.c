@@ -67,7 +67,7 @@ ROW_COUNTS(DEFINE, )
 static void (*const by_rows[TILE_ROWS])(const struct product *, int64_t) = {ROW_COUNTS(ENTRY, )};
 
 static void multiply(const struct product *product) {
-    const struct row_tiles tiles = row_tiles_of(product->rows);
+    const struct row_tiles tiles = row_tiles_of(product->rows, TILE_ROWS);
     for (int64_t tile = 0, row = 0; tile < tiles.count; tile++) {
         const int rows = tiles.rows - (tile >= tiles.large);
         by_rows[rows - 1](product, row);

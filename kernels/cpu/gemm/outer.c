@@ -3,8 +3,6 @@
 #include "kernels/cpu/gemm/tile.h"
 #include "kernels/cpu/readahead.h"
 
-enum { MAX_VECTORS = 4 };
-
 struct place {
     int64_t row, column;
     struct cursor cursor;
@@ -84,7 +82,7 @@ static void (*const tiles[][MAX_VECTORS + 1][TILE_ROWS])(const struct outer_prod
                                                          struct place *) = {TILES(ENTRY)};
 
 static void multiply(const struct outer_product *product, enum word word) {
-    const struct row_tiles split = row_tiles_of(product->rows);
+    const struct row_tiles split = row_tiles_of(product->rows, TILE_ROWS);
     struct place place;
     for (place.column = 0; place.column < product->columns;) {
         const int64_t whole = (product->columns - place.column) / LANES;

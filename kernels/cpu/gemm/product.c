@@ -5,7 +5,7 @@
 #include "kernels/cpu/rounding.h"
 #include "kernels/cpu/storage.h"
 
-enum { MAX_VECTORS = 4, STEPS_PER_ROUND = 4 };
+enum { STEPS_PER_ROUND = 4 };
 
 /* A run of tiles of one size against one panel. */
 struct strip {
@@ -157,7 +157,7 @@ static void (*const strips[WORD_KINDS][MAX_VECTORS][TILE_ROWS])(const struct pro
                                                                 struct strip *) = {TILES(ENTRY)};
 
 static void multiply(const struct product *product, enum word word) {
-    const struct row_tiles tiles = row_tiles_of(product->rows);
+    const struct row_tiles tiles = row_tiles_of(product->rows, TILE_ROWS);
     const int64_t first_step = product->tap_count > 0 ? product->taps[0].w : 0;
     const float *panel = product->w;
     struct strip strip;

@@ -7,7 +7,7 @@
 /* TILE_ROWS by TILE_VECTORS registers are sums, and the rest hold operands. On AVX2 that is 15 of the 16, so
  * after a change look for vector loads and stores on the stack in the inner loops: one spill costs a tenth of
  * the speed. */
-enum { TILE_ROWS = 6, TILE_VECTORS = REGISTERS / 8 };
+enum { TILE_ROWS = 6, TILE_VECTORS = REGISTERS / 8, MAX_VECTORS = 4 };
 
 /* Expands X once for each height of a tile, followed by the other arguments. */
 #define ROW_COUNTS(X, ...) \
@@ -21,9 +21,9 @@ struct row_tiles {
     int rows;
 };
 
-ALWAYS_INLINE struct row_tiles row_tiles_of(int64_t total) {
-    const int64_t count = (total + TILE_ROWS - 1) / TILE_ROWS;
-    int rows = TILE_ROWS;
+ALWAYS_INLINE struct row_tiles row_tiles_of(int64_t total, int most_rows) {
+    const int64_t count = (total + most_rows - 1) / most_rows;
+    int rows = most_rows;
     while ((rows - 1) * count >= total) rows--;
     return (struct row_tiles){count, total - (rows - 1) * count, rows};
 }

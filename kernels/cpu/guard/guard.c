@@ -4,21 +4,15 @@
 #include "kernels/cpu/gemm/tile.h"
 #include "kernels/cpu/guard/noise.h"
 
-enum { ALL_LANES = (1 << LANES) - 1 };
-
 ALWAYS_INLINE integers lane_indices(void) {
     integers indices;
     UNROLL for (int i = 0; i < LANES; i++) indices[i] = i;
     return indices;
 }
 
-/* From 2^23 on, floats have no fraction. */
 static bool are_whole(const float *values, int64_t count) {
-    for (int64_t i = 0; i < count; i += LANES) {
-        const vector size = vector_min(vector_abs(vector_load_some(values + i, lanes_of(count - i))),
-                                       vector_broadcast(0x1p23F));
-        if (lanes_above(vector_abs(size - ((size + 0x1p23F) - 0x1p23F)), vector_zero())) return false;
-    }
+    for (int64_t i = 0; i < count; i += LANES)
+        if (lanes_with_fraction(vector_load_some(values + i, lanes_of(count - i)))) return false;
     return true;
 }
 

@@ -11,6 +11,7 @@ typedef uint16_t halves __attribute__((vector_size(16)));
 enum { LANES = 8, REGISTERS = 16 };
 #define HAS_VNNI 1
 #define HAS_BF16 0
+#define MAY_HAVE_SPARE_ADDERS 1
 
 static inline bool processor_has_vnni(void) {
     unsigned words[4] = {0};
@@ -20,6 +21,7 @@ static inline bool processor_has_vnni(void) {
 ALWAYS_INLINE __m256i lane_numbers(void) { return _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7); }
 
 ALWAYS_INLINE vector vector_broadcast(float value) { return _mm256_set1_ps(value); }
+ALWAYS_INLINE vector vector_spread(const float *from) { return vector_broadcast(*from); }
 ALWAYS_INLINE vector vector_load(const float *from) { return *(const unaligned_vector *)from; }
 ALWAYS_INLINE void vector_store(float *to, vector v) { *(unaligned_vector *)to = v; }
 ALWAYS_INLINE vector vector_fma(vector a, vector b, vector c) { return _mm256_fmadd_ps(a, b, c); }

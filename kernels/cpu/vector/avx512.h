@@ -10,6 +10,7 @@ typedef uint16_t halves __attribute__((vector_size(32)));
 enum { LANES = 16, REGISTERS = 32 };
 #define HAS_VNNI 1
 #define HAS_BF16 1
+#define MAY_HAVE_SPARE_ADDERS 1
 
 #ifdef __AVX512F__
 static inline bool processor_has_vnni(void) { return __builtin_cpu_supports("avx512vnni"); }
@@ -27,6 +28,17 @@ ALWAYS_INLINE void vector_store(float *to, vector v) { *(unaligned_vector *)to =
 ALWAYS_INLINE vector vector_fma(vector a, vector b, vector c) { return _mm512_fmadd_ps(a, b, c); }
 ALWAYS_INLINE vector vector_relu(vector v) { return _mm512_max_ps(_mm512_setzero_ps(), v); }
 ALWAYS_INLINE float vector_sum(vector v) { return _mm512_reduce_add_ps(v); }
+
+/* On Zen 4 the float form, which compilers choose, takes a slot from the arithmetic. */
+ALWAYS_INLINE vector vector_spread(const float *from) {
+#ifdef __AVX512F__
+    vector lanes;
+    __asm__("vpbroadcastd %1, %0" : "=v"(lanes) : "m"(*from));
+    return lanes;
+#else
+    return vector_broadcast(*from);
+#endif
+}
 
 /* With the intrinsic, GCC moves sums from register to register until a full tile no longer fits. */
 ALWAYS_INLINE vector vector_accumulate(vector sum, vector a, vector b) {

@@ -8,6 +8,7 @@ typedef uint16x4_t halves;
 enum { LANES = 4, REGISTERS = 32 };
 #define HAS_VNNI 0
 #define HAS_BF16 0
+#define MAY_HAVE_SPARE_ADDERS 0
 
 ALWAYS_INLINE vector vector_broadcast(float value) { return vdupq_n_f32(value); }
 ALWAYS_INLINE vector vector_load(const float *from) { return vld1q_f32(from); }

@@ -8,6 +8,7 @@ typedef uint16_t halves __attribute__((vector_size(8)));
 enum { LANES = 4, REGISTERS = 16 };
 #define HAS_VNNI 0
 #define HAS_BF16 0
+#define MAY_HAVE_SPARE_ADDERS 0
 
 ALWAYS_INLINE vector vector_broadcast(float value) { return (vector){value, value, value, value}; }
 ALWAYS_INLINE void vector_store(float *to, vector v) { memcpy(to, &v, sizeof v); }

@@ -1,6 +1,7 @@
 #include "solvers/cpu/direct/direct.h"
 
 #include "solvers/cpu/direct/gather.h"
+#include "solvers/cpu/engine/prepared.h"
 
 enum { PAGE_FLOATS = 1024, LEAST_GATHERED_COLUMNS = 256 };
 
@@ -53,11 +54,12 @@ void direct_run_lines(const struct gemm_plan *plan, const struct operands *opera
 /* ---- Rows that are gathered: a chunk of each of a slab's groups, padded to whole groups of terms ---- */
 
 static int64_t group_step(const struct gemm_plan *plan) {
-    return plan->chunks.chunk_taps * plan->chunks.chunk_depth * family_terms(plan->family);
+    return (plan->chunks.chunk_taps * plan->chunks.chunk_depth + family_notes(plan->family)) *
+           family_terms(plan->family);
 }
 
 static int64_t row_words(const struct gemm_plan *plan) {
-    return staggered(plan->slabs.slab_groups * plan->chunks.chunk_taps * plan->chunks.chunk_depth);
+    return staggered(plan->slabs.slab_groups * group_step(plan) / family_terms(plan->family));
 }
 
 static size_t gathered_size(const struct gemm_plan *plan) {
@@ -123,6 +125,55 @@ static const struct gemm_method gathered = {.scratch_size = gathered_size,
                                             .fetch = gather_chunk,
                                             .multiply = multiply_gathered};
 
+/* ---- Rows that are prepared for their family: from the gathered ones, or else on their way from x ---- */
+
+static bool has_one_tap_inside(const struct problem *problem) {
+    for (int a = 0; a < AXES; a++)
+        if (problem->axes[a].taps > 1 || range_count(axis_interior(&problem->axes[a])) < problem->axes[a].out)
+            return false;
+    return true;
+}
+
+static void list_rows_and_inputs(struct gemm_task *task) {
+    const struct problem *problem = task->problem;
+    const struct range pixels = gemm_block_rows(task->plan, task->block);
+    ptrdiff_t *inputs = task->state;
+    list_rows(task);
+    struct pixel pixel = problem_out_pixel(problem, pixels.begin);
+    for (int64_t r = 0; inputs && r < range_count(pixels); r++, problem_next_out_pixel(problem, &pixel, 1)) {
+        struct pixel input = pixel;
+        for (int a = 0; a < AXES; a++) input.at[a] = axis_input(&problem->axes[a], pixel.at[a], 0);
+        inputs[r] = pixel_offset(&problem->x, input);
+    }
+}
+
+static void prepare_chunk(struct gemm_task *task) {
+    const struct gemm_plan *plan = task->plan;
+    const ptrdiff_t *inputs = task->state;
+    const int64_t terms = range_count(chunk_steps(&plan->chunks, task->chunk));
+    if (!inputs) gather_chunk(task);
+    for (int64_t group = task->slab.groups.begin; group < task->slab.groups.end; group++) {
+        const float *x =
+            (const float *)task->operands->x + group * task->problem->in_channels + task->chunk.depth.begin;
+        float *rows = gathered_group(task, group);
+        plan->family->prepare_rows(&(struct row_preparation){inputs ? x : rows, inputs, rows, rows + terms,
+                                                             range_count(gemm_block_rows(plan, task->block)),
+                                                             terms, row_words(plan)});
+    }
+}
+
+static void run_prepared(struct gemm_task *task) {
+    ptrdiff_t inputs[MAX_BLOCK_ROWS];
+    task->state = has_one_tap_inside(task->problem) ? inputs : NULL;
+    (void)gemm_sweep(task);
+}
+
+static const struct gemm_method prepared = {.scratch_size = gathered_size,
+                                            .run = run_prepared,
+                                            .open_block = list_rows_and_inputs,
+                                            .fetch = prepare_chunk,
+                                            .multiply = multiply_gathered};
+
 /* ---- Planning ---- */
 
 /* A kernel may read to the end of a word: the solver sees to it that there is room. */
@@ -137,7 +188,7 @@ static void gather_if_crowded(struct gemm_plan *plan, const struct request *requ
     const struct problem *problem = request->problem;
     const int64_t step = problem->x.axis[WIDTH] * problem->axes[WIDTH].stride;
     if (step == 0 || step % PAGE_FLOATS != 0 || problem_taps(problem) > 1 || problem->groups > 1 ||
-        plan->family->x_type != CONVOY_F32 ||
+        plan->family->x_type != CONVOY_F32 || plan->method != &in_place ||
         problem->out_channels / plan->slab_parts < LEAST_GATHERED_COLUMNS)
         return;
     struct plan larger = plan->base;
@@ -147,35 +198,48 @@ static void gather_if_crowded(struct gemm_plan *plan, const struct request *requ
     plan->method = &gathered;
 }
 
-struct direct_design direct_design_of(const struct problem *problem, const struct gemm_family *family,
+struct direct_design direct_design_of(const struct request *request, const struct gemm_family *family,
                                       int64_t chunk_steps, int64_t block_rows) {
+    const struct problem *problem = request->problem;
     const struct axis *width = &problem->axes[WIDTH];
     const int64_t terms = round_up(problem->in_channels, family->group);
     const int64_t joined =
         problem->groups == 1 && width->dilation * problem->x.axis[WIDTH] == terms ? width->taps : 1;
     const double tap_steps = (double)(joined * terms) / (double)family_terms(family);
     const double gathering = needs_padding(problem, family) ? GATHERED_ELEMENT : 0;
+    const double product = cpu_product_cycles(request->context, family, problem->out_channels);
     const double groups = (double)problem->groups;
-    return (struct direct_design){
-        family,
-        chunk_steps,
-        SLAB_WIDTH - SLAB_WIDTH % family->tile_columns,
-        block_rows,
-        groups *
-            (cpu_product_cycles(family, problem->out_channels) * (1 + TAP_STEPS / tap_steps) + gathering),
-        groups * (double)ceil_div(problem->out_channels, family->granule) *
-            (gemm_requantizes(problem) ? REQUANTIZED_VECTOR : STORED_VECTOR),
-        false};
+    return (struct direct_design){family,
+                                  chunk_steps,
+                                  SLAB_WIDTH - SLAB_WIDTH % family->tile_columns,
+                                  block_rows,
+                                  groups * (product * (1 + TAP_STEPS / tap_steps) + gathering),
+                                  groups * (double)ceil_div(problem->out_channels, family->granule) *
+                                          (gemm_requantizes(problem) ? REQUANTIZED_VECTOR : STORED_VECTOR) +
+                                      (family->prepare_rows ? groups * NOTED_STEPS * product : 0),
+                                  false};
+}
+
+/* Each share of the slabs prepares the rows anew. */
+static double preparing_cycles(const struct gemm_plan *plan) {
+    const double terms = (double)plan->panels.steps;
+    const double row = cpu_preparing_cycles(plan->family, terms) + PREPARED_ROW * (double)plan->chunks.count +
+                       (has_one_tap_inside(plan->problem) ? 0 : GATHERED_ELEMENT * terms);
+    return row * (double)plan->line_rows * (double)max64(plan->slab_parts, plan->problem->groups);
+}
+
+static const struct gemm_method *method_for(const struct problem *problem, const struct gemm_family *family) {
+    return family->prepare_rows ? &prepared : needs_padding(problem, family) ? &gathered : &in_place;
 }
 
 convoy_status direct_plan(const struct request *request, const struct direct_design *design,
                           struct plan **result) {
     static const struct plan_functions functions = {.pack = gemm_pack, .run = gemm_run};
+    static const struct plan_functions preparing = {.pack = prepared_pack, .run = gemm_run};
     const struct problem *problem = request->problem;
     const struct gemm_family *family = design->family;
-    struct gemm_plan *plan =
-        gemm_start(request, sizeof *plan, &functions, needs_padding(problem, family) ? &gathered : &in_place,
-                   family, result);
+    struct gemm_plan *plan = gemm_start(request, sizeof *plan, family->prepare_rows ? &preparing : &functions,
+                                        method_for(problem, family), family, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->packs_late = design->packs_late;
     if (!plan->packs_late) panels_describe(&plan->panels, request->context, &plan->base);
@@ -185,15 +249,19 @@ convoy_status direct_plan(const struct request *request, const struct direct_des
                       ? slabbing_of(1, problem->groups * problem->out_channels, design->slab_width)
                       : slabbing_of(problem->groups, problem->out_channels, design->slab_width);
     plan->block_rows = design->block_rows;
+    if (family->prepare_rows) prepared_describe(plan, request->context);
 
     double inside = 1;
-    for (int a = 0; a < AXES; a++) inside *= axis_share_inside(&problem->axes[a]);
+    for (int a = 0; a < AXES && plan->method == &in_place; a++)
+        inside *= axis_share_inside(&problem->axes[a]);
     const double steps = inside * (double)plan->panels.steps;
     double cycles = (double)plan->line_rows *
                     (steps * design->cycles_per_step + (double)plan->chunks.count * design->cycles_per_sum);
     const convoy_status status = gemm_share_rows(plan, request, cycles);
     if (status != CONVOY_OK) return status;
     gather_if_crowded(plan, request);
+    cycles *= cpu_block_factor(family, min64(plan->block_rows, plan->line_rows));
+    if (family->prepare_rows) cycles += preparing_cycles(plan);
     if (plan->packs_late)
         cycles += problem_products(problem) / (double)min64(plan->block_rows, plan->line_rows) *
                   panels_cycles_per_weight(problem);

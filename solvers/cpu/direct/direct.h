@@ -14,7 +14,7 @@ struct direct_design {
 };
 
 /* The design of a family whose vectors run along one group's output channels. */
-struct direct_design direct_design_of(const struct problem *problem, const struct gemm_family *family,
+struct direct_design direct_design_of(const struct request *request, const struct gemm_family *family,
                                       int64_t chunk_steps, int64_t block_rows);
 
 /* The packed filter is the family's panels. */

@@ -84,7 +84,8 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     plan->lines = problem_out_pixels(problem) / plan->line_rows;
     plan->block_rows = request->configuration->parameters[SEGMENT_PIXELS];
 
-    const double product = cpu_outer_cycles(plan->family, patch_length(problem), problem->out_channels);
+    const double product =
+        cpu_outer_cycles(request->context, plan->family, patch_length(problem), problem->out_channels);
     const int64_t pieces = patch_step(problem) / (problem->x.channel == 1 ? problem->in_channels : 1);
     const double lines = (double)(problem->axes[DEPTH].taps * problem->axes[HEIGHT].taps);
     const double cycles =

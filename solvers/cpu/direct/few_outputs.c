@@ -16,7 +16,8 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
     const struct problem *problem = request->problem;
     const struct gemm_family *family = cpu_family(&request->context->cpu, FAMILY_dot);
     const int64_t lanes = request->context->cpu.kernels->lanes;
-    const double per_vector = fmax(cpu_product_cycles(family, problem->out_channels) * (double)lanes, 1);
+    const double per_vector =
+        fmax(cpu_product_cycles(request->context, family, problem->out_channels) * (double)lanes, 1);
     const double per_tap = (double)ceil_div(problem->in_channels, lanes) * per_vector + TAP_STEPS;
     const struct direct_design design = {
         .family = family,

@@ -9,7 +9,7 @@ static const struct configuration configurations[] = {
     {"late-packing", false, {256, 240, true}},
     {"short-chunks", true, {256, 240, false}},
     {"short-blocks", true, {512, 48, false}},
-    FAMILY_CONFIGURATIONS("", 512, 96, false) /* and then the end: */
+    FAMILY_CONFIGURATIONS("", 256, 120, false) /* and then the end: */
     {NULL, false, {0}},
 };
 
@@ -22,7 +22,7 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
     const struct gemm_family *family = gemm_family_for(request, CONVOY_F32);
     if (!family) return decline(request, no_such_family);
     struct direct_design design =
-        direct_design_of(request->problem, family, parameters[CHUNK_STEPS], parameters[BLOCK_ROWS]);
+        direct_design_of(request, family, parameters[CHUNK_STEPS], parameters[BLOCK_ROWS]);
     if (parameters[PACKS_LATE]) {
         if (request->problem->constant_filter)
             return decline(request, "a constant filter is packed beforehand");

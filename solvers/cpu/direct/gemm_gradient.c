@@ -16,7 +16,8 @@ static const struct configuration configurations[] = {
     {"bf16-across-outputs", false, {192, 256, 512, true, [FAMILY_PARAMETER] = FAMILY_bf16}},
     {"short-sums", true, {64, 256, 512, false}},
     {"small-blocks", true, {128, 128, 256, false}},
-    FAMILY_CONFIGURATIONS("", 192, 256, 512, false) /* and then the end: */
+    FAMILY_CONFIGURATIONS("across-outputs-", 192, 256, 512, true) /* and */
+    FAMILY_CONFIGURATIONS("", 192, 256, 512, false)               /* and then the end: */
     {NULL, false, {0}},
 };
 
@@ -36,7 +37,7 @@ struct gradient_plan {
 static size_t side_size(const struct gradient_plan *plan, struct side side) {
     return side.is_in_place
                ? 0
-               : cpu_scratch_size(round_up(plan->gemm.block_rows, plan->gemm.family->group) * side.step);
+               : cpu_scratch_size(gemm_side_rows(plan->gemm.family, plan->gemm.block_rows) * side.step);
 }
 
 static size_t scratch_size(const struct gemm_plan *base) {
@@ -92,12 +93,13 @@ static void multiply(struct gemm_task *task) {
 }
 
 /* A tensor in f32 is read in place if its pixels follow evenly and closely, at a step that spreads over the
- * cache, and the family needs them neither padded nor folded. */
+ * cache, and the family takes them as they are. */
 static struct side choose_side(const struct gradient_plan *plan, enum tensor tensor, int64_t channels) {
     const struct problem *problem = &plan->flat;
     const struct strides *strides = tensor == TENSOR_X ? &problem->x : &problem->y;
     const struct stretch stretch = problem_stretch(problem, strides);
     const bool is_in_place = problem->types[tensor] == CONVOY_F32 && plan->gemm.family->group == 1 &&
+                             !plan->gemm.family->prepare_columns &&
                              (tensor == TENSOR_Y || problem_is_pointwise(problem)) &&
                              stretch.count == plan->gemm.line_rows && strides->channel == 1 &&
                              abs64(stretch.step) <= LONGEST_STEP_IN_PLACE && stretch.step % CROWDED_STEP != 0;
@@ -121,16 +123,19 @@ static double gathering_cycles(const struct gradient_plan *plan) {
             GATHERED_LINE * lines / (double)width->out);
 }
 
-static double cycles_per_pixel(const struct gradient_plan *plan, bool across_outputs) {
+static double cycles_per_pixel(const struct gradient_plan *plan, const struct context *context,
+                               bool across_outputs) {
     const struct problem *problem = &plan->flat;
     const struct gemm_family *family = plan->gemm.family;
     const int64_t steps = problem_taps(problem) * problem->in_channels;
-    const double product = across_outputs ? cpu_outer_cycles(family, steps, problem->out_channels)
-                                          : cpu_outer_cycles(family, problem->out_channels, steps);
+    const double product = across_outputs ? cpu_outer_cycles(context, family, steps, problem->out_channels)
+                                          : cpu_outer_cycles(context, family, problem->out_channels, steps);
     const double y_copy = (double)plan->gemm.chunks.count * copy_cycles(&problem->y, problem->out_channels);
+    const double terms =
+        (double)(steps * plan->gemm.slabs.parts + problem->out_channels * plan->gemm.chunks.count);
     return (double)problem->groups *
-           (product / (double)family_terms(family) + (plan->x.is_in_place ? 0 : gathering_cycles(plan)) +
-            (plan->y.is_in_place ? 0 : y_copy));
+           (product / (double)family_terms(family) + cpu_preparing_cycles(family, terms) +
+            (plan->x.is_in_place ? 0 : gathering_cycles(plan)) + (plan->y.is_in_place ? 0 : y_copy));
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
@@ -158,15 +163,20 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
         round_up(even_part(problem->out_channels, parameters[BLOCK_OUTPUTS]), LINE_FLOATS);
     gemm->slabs =
         slabbing_of(problem->groups, problem->out_channels, problem->groups > 1 ? SLAB_WIDTH : outputs);
+    if (family->prepare_columns && gemm->slabs.slab_groups > 1)
+        return decline(request, "its groups are too narrow for the family");
     gemm->chunks = chunking_of(problem_taps(problem), problem->in_channels, parameters[BLOCK_STEPS], 1);
     gemm->block_rows = parameters[BLOCK_PIXELS];
     plan->x = choose_side(plan, TENSOR_X, gemm->chunks.chunk_taps * gemm->chunks.chunk_depth);
     plan->y = choose_side(plan, TENSOR_Y, gemm->slabs.slab_groups * gemm->slabs.slab_columns);
 
-    const double cycles = (double)gemm->line_rows * cycles_per_pixel(plan, parameters[ACROSS_OUTPUTS]);
+    const double cycles =
+        (double)gemm->line_rows * cycles_per_pixel(plan, request->context, parameters[ACROSS_OUTPUTS]);
     const convoy_status status = gemm_share_sum(
         gemm, request, parameters[ACROSS_OUTPUTS] ? SUMS_OUTPUTS_LAST : SUMS_CHANNELS_LAST, cycles);
-    gemm_estimate(gemm, request->context, cycles * (1 + OUTER_STEPS / (double)gemm->block_rows));
+    gemm_estimate(gemm, request->context,
+                  cycles * (1 + (OUTER_STEPS + (family->prepare_columns ? NOTED_STEPS : 0)) /
+                                    (double)gemm->block_rows));
     return status;
 }
 

@@ -53,9 +53,8 @@ static const char *applicable(const struct context *context, const struct proble
 static convoy_status make_plan(const struct request *request, struct plan **plan) {
     const struct gemm_family *family = gemm_family_for(request, x_type_of(request->problem));
     if (!family) return decline(request, no_such_family);
-    const struct direct_design design =
-        direct_design_of(request->problem, family, most_steps(request->problem),
-                         request->configuration->parameters[BLOCK_ROWS]);
+    const struct direct_design design = direct_design_of(request, family, most_steps(request->problem),
+                                                         request->configuration->parameters[BLOCK_ROWS]);
     return direct_plan(request, &design, plan);
 }
 

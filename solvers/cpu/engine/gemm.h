@@ -175,7 +175,8 @@ void gemm_open(struct gemm_task *task, const struct gemm_plan *plan, const struc
 void gemm_sweep_block(struct gemm_task *task);
 
 /* Some rows of a block that have the same taps of the chunk. Each tap's `w` counts from the filter's first
- * step. `x` is for the slab's first group, and each further group's lies `group_step` on. */
+ * step. `x` is for the slab's first group, and each further group's lies `group_step` on. Rows that are
+ * prepared have their taps one after another, and then their notes. */
 struct gemm_rows {
     struct range rows;
     const void *x;
@@ -200,7 +201,12 @@ struct gemm_side {
     ptrdiff_t step;
 };
 
-/* Pads so many rows of f32 with zeros to whole groups, and makes words of them, in place. */
+/* The rows of f32 that a side of so many needs room for. */
+static inline int64_t gemm_side_rows(const struct gemm_family *family, int64_t count) {
+    return round_up(count, family->group) + family_notes(family);
+}
+
+/* Pads so many rows of f32 with zeros to whole groups, and makes words of them or prepares them, in place. */
 struct gemm_side gemm_make_side(const struct gemm_family *family, float *rows, ptrdiff_t step, int64_t count,
                                 int64_t channels);
 

@@ -102,7 +102,7 @@ convoy_status gemm_share_rows(struct gemm_plan *plan, const struct request *requ
     const struct context *context = request->context;
     const struct problem *problem = plan->problem;
     const struct gemm_family *family = plan->family;
-    plan->base.additions = gemm_chunk_roundings(plan) + plan->chunks.count;
+    plan->base.additions = gemm_chunk_roundings(plan) + family->mixing_roundings + plan->chunks.count;
     if (!problem_is_integer(problem) && plan->base.additions >= LONGEST_CHAIN)
         return decline(request, sums_too_long);
     if (problem->types[TENSOR_Y] == CONVOY_BF16 && (!family->narrows || plan->chunks.count > 1))
@@ -151,12 +151,18 @@ void gemm_cut_sum(struct gemm_plan *plan, const struct context *context, enum su
     reserve_scratch(plan, context);
 }
 
+static int64_t block_roundings(const struct gemm_plan *plan) {
+    const struct gemm_family *family = plan->family;
+    return ceil_div(plan->block_rows, family->group) * family->roundings + family->mixing_roundings;
+}
+
 convoy_status gemm_share_sum(struct gemm_plan *plan, const struct request *request, enum sum_order order,
                              double cycles) {
     const size_t limit = request->workspace_limit;
     int64_t parts =
         partial_sums_wanted(request->context, plan->problem, plan->slabs.count * plan->chunks.count, cycles);
-    parts *= ceil_div(gemm_block_count(plan), parts * BLOCKS_PER_PART);
+    const int64_t room = PART_CHAIN - block_roundings(plan);
+    parts *= ceil_div(gemm_block_count(plan), parts * clamp64(room, 1, BLOCKS_PER_PART));
     for (int64_t most = min64(plan->block_rows, plan->line_rows);;) {
         plan->block_rows =
             even_part(plan->lines > 1 ? plan->line_rows : ceil_div(plan->line_rows, parts), most);
@@ -167,8 +173,7 @@ convoy_status gemm_share_sum(struct gemm_plan *plan, const struct request *reque
         else
             most /= 2;
     }
-    const int64_t roundings = ceil_div(plan->block_rows, plan->family->group) * plan->family->roundings;
-    return roundings + ceil_div(gemm_block_count(plan), plan->parts) > PART_CHAIN
+    return block_roundings(plan) + ceil_div(gemm_block_count(plan), plan->parts) > PART_CHAIN
                ? decline(request, lack_of_workspace)
                : CONVOY_OK;
 }

@@ -2,7 +2,7 @@
  */
 #include <string.h>
 
-#include "solvers/cpu/engine/gemm.h"
+#include "solvers/cpu/engine/prepared.h"
 
 /* Makes one long tap of each run of taps that follow one another in both x and the filter, if all runs are as
  * long. */
@@ -123,6 +123,12 @@ void gemm_multiply(struct gemm_task *task, struct gemm_rows rows) {
                         ? task->late_panel
                         : (const float *)task->operands->w +
                               panels_offset(panels, slab.groups.begin + member, slab.columns.begin);
+        if (plan->family->prepare_rows) {
+            product.x_notes = (const float *)product.x + product.depth;
+            product.w_notes =
+                (const float *)task->operands->w +
+                prepared_notes(plan, slab.groups.begin + member, task->chunk.index, slab.columns.begin);
+        }
         aim(task, member * product.columns, &product, &results);
         if (cancels_zero)
             product.epilogue.bias = (const float *)(const void *)(bias + member * product.columns);
@@ -136,6 +142,9 @@ struct gemm_side gemm_make_side(const struct gemm_family *family, float *rows, p
     const int64_t padded = family->group > 1 ? round_up(count, family->group) : count;
     for (int64_t r = count; r < padded; r++) memset(rows + r * step, 0, (size_t)channels * sizeof *rows);
     if (family->fold) family->fold(&(struct fold){rows, rows, padded / family_terms(family), channels, step});
+    if (family->prepare_columns)
+        family->prepare_columns(
+            &(struct column_preparation){rows, rows + count * step, channels, count, step, true});
     return (struct gemm_side){rows, step};
 }
 

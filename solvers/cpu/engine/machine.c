@@ -51,16 +51,29 @@ int64_t cpu_items_wanted(const struct context *context, double cycles) {
     return items > threads ? items / threads * threads : (int64_t)fmin(threads, cycles / LEAST_SHARE_CYCLES);
 }
 
-double cpu_product_cycles(const struct gemm_family *family, int64_t columns) {
+double cpu_product_cycles(const struct context *context, const struct gemm_family *family, int64_t columns) {
     const int64_t granules = ceil_div(columns, family->granule);
     const bool ends_narrow = granules % (family->tile_columns / family->granule) == 1;
-    return family->cycles * ((double)granules + (ends_narrow ? NARROW_PANEL_STEPS : 0));
+    const bool shares_adders = family->shared_cycles > 0 && !context->cpu.has_spare_adders;
+    return (shares_adders ? family->shared_cycles : family->cycles) *
+           ((double)granules + (ends_narrow ? NARROW_PANEL_STEPS : 0));
 }
 
 /* However small a tile is, each step waits for the multiply-adds of the one before. */
-double cpu_outer_cycles(const struct gemm_family *family, int64_t rows, int64_t columns) {
+double cpu_outer_cycles(const struct context *context, const struct gemm_family *family, int64_t rows,
+                        int64_t columns) {
     const int64_t rest = columns % family->granule;
     const int64_t tiles =
         ceil_div(rows, family->tile_rows) * (ceil_div(columns - rest, family->tile_columns) + (rest != 0));
-    return fmax((double)rows * cpu_product_cycles(family, columns), MULTIPLY_ADD_LATENCY * (double)tiles);
+    const double factor = family->prepare_columns ? PREPARED_OUTER_FACTOR : 1;
+    return fmax(factor * (double)rows * cpu_product_cycles(context, family, columns),
+                MULTIPLY_ADD_LATENCY * (double)tiles);
+}
+
+double cpu_preparing_cycles(const struct gemm_family *family, double terms) {
+    return family->prepare_rows ? PREPARED_VECTOR * terms / family->granule : 0;
+}
+
+double cpu_block_factor(const struct gemm_family *family, int64_t rows) {
+    return family->prepare_rows ? 1 + PREPARED_PANEL_ROWS / (double)rows : 1;
 }

@@ -60,6 +60,11 @@
 #define MISSING_TAP 11.0           /* F  cycles for each tap of a pixel that misses x, for the small regions there */
 #define STORED_VECTOR 1.5          /* C  cycles to finish a vector of sums */
 #define REQUANTIZED_VECTOR 6.0     /* C  likewise to bytes */
+#define PREPARED_VECTOR 4.0        /* F  cycles to prepare a vector of terms */
+#define PREPARED_ROW 35.0          /* F  and to make the notes of a row */
+#define NOTED_STEPS 6.0            /* F  to apply the notes to a sum */
+#define PREPARED_PANEL_ROWS 2.0    /* F  that such a family takes to bring a panel in, with no loads to spare */
+#define PREPARED_OUTER_FACTOR 1.15 /* F  on the steps of such a family, whose sides lie in no panels */
 #define OUTER_STEPS 4.0            /* F  to load and store the sums of an outer product */
 #define OUTER_CALL 200.0           /* F  cycles */
 #define DOT_ROW 4.0                /* C  cycles to finish a row of dot products */
@@ -160,7 +165,14 @@ double cpu_tensor_bytes(const struct problem *problem);
 int64_t cpu_items_wanted(const struct context *context, double cycles);
 
 /* The cycles of one step of a family's `product` for one row, and of its `outer` for all. */
-double cpu_product_cycles(const struct gemm_family *family, int64_t columns);
-double cpu_outer_cycles(const struct gemm_family *family, int64_t rows, int64_t columns);
+double cpu_product_cycles(const struct context *context, const struct gemm_family *family, int64_t columns);
+double cpu_outer_cycles(const struct context *context, const struct gemm_family *family, int64_t rows,
+                        int64_t columns);
+
+/* Those of preparing so many terms for it, if it needs that. */
+double cpu_preparing_cycles(const struct gemm_family *family, double terms);
+
+/* The factor on its products in blocks of so many rows. */
+double cpu_block_factor(const struct gemm_family *family, int64_t rows);
 
 #endif

@@ -150,7 +150,7 @@ static void sum_tap(const void *data, int64_t item, int worker) {
 
 void panels_pack(const struct panels *panels, const void *w, float *packed, const struct team *team) {
     const struct problem *problem = panels->problem;
-    const bool along_outputs = abs64(problem->w.out) < abs64(problem->w.in);
+    const bool along_outputs = panels_pack_along_outputs(panels);
     struct packing job = {panels, w, NULL, .steps = panels->steps};
     job.packed = packed;
     if (along_outputs)

@@ -6,6 +6,7 @@
 #ifndef CONVOY_SOLVERS_CPU_ENGINE_PANELS_H
 #define CONVOY_SOLVERS_CPU_ENGINE_PANELS_H
 
+#include "base/arithmetic.h"
 #include "solvers/plan.h"
 
 struct panels {
@@ -32,6 +33,11 @@ int64_t panels_tap_sums(const struct panels *panels, int64_t group, int64_t tap)
 void panels_describe(const struct panels *panels, const struct context *context, struct plan *plan);
 
 void panels_pack(const struct panels *panels, const void *w, float *packed, const struct team *team);
+
+/* Whether the caller's filter has the weights of one step nearer together than those of one column. */
+static inline bool panels_pack_along_outputs(const struct panels *panels) {
+    return abs64(panels->problem->w.out) < abs64(panels->problem->w.in);
+}
 
 /* Packs some steps of one panel. They are numbered tap by tap. */
 void panels_pack_steps(const struct panels *panels, const void *w, int64_t group, int64_t column,

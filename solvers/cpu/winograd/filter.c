@@ -9,6 +9,16 @@ static int64_t padded_columns(const struct tiled_plan *plan, struct range column
     return round_up(range_count(columns), plan->gemm.family->granule);
 }
 
+static int64_t tap_notes(const struct tiled_plan *plan) {
+    return family_notes(plan->gemm.family) *
+           padded_columns(plan, (struct range){0, plan->gemm.slabs.slab_columns});
+}
+
+/* What follows the matrices of each point. */
+static int64_t gap_floats(const struct tiled_plan *plan) {
+    return plan->gemm.problem->axes[DEPTH].taps * tap_notes(plan) + LINE_FLOATS;
+}
+
 /* A slab has several groups only if it has all their columns, so slabs and groups need no telling apart. */
 struct filter_block filter_block_of(const struct tiled_plan *plan, int64_t group, struct range columns,
                                     struct chunk chunk) {
@@ -21,12 +31,15 @@ struct filter_block filter_block_of(const struct tiled_plan *plan, int64_t group
     const int64_t slab = group * gemm->slabs.parts + columns.begin / gemm->slabs.slab_columns;
     const int64_t gaps = (slab * gemm->chunks.count + chunk.index) * plan->tiling.points;
     const int64_t weights = column * gemm->chunks.taps * gemm->chunks.depth + steps.begin * width;
+    const int64_t matrices = gemm->problem->axes[DEPTH].taps * matrix;
     return (struct filter_block){group,
                                  columns,
                                  chunk,
                                  matrix,
-                                 gemm->problem->axes[DEPTH].taps * matrix + LINE_FLOATS,
-                                 gaps * LINE_FLOATS + matrix_count(plan) * weights};
+                                 matrices,
+                                 tap_notes(plan),
+                                 matrices + gap_floats(plan),
+                                 gaps * gap_floats(plan) + matrix_count(plan) * weights};
 }
 
 int64_t winograd_filter_floats(const struct tiled_plan *plan) {
@@ -35,13 +48,27 @@ int64_t winograd_filter_floats(const struct tiled_plan *plan) {
     const int64_t blocks = plan->gemm.slabs.groups * plan->gemm.slabs.parts * plan->gemm.chunks.count;
     return saturating_add(
         saturating_multiply(matrix_count(plan) * plan->gemm.chunks.taps * plan->gemm.chunks.depth, columns),
-        blocks * plan->tiling.points * LINE_FLOATS);
+        blocks * plan->tiling.points * gap_floats(plan));
 }
 
 double winograd_filter_cycles(const struct tiled_plan *plan) {
     const struct tiling *tiling = &plan->tiling;
-    const double tiles = (double)winograd_filter_floats(plan) / (double)tiling->points;
-    return tiles * tiling_transform_cycles(tiling) / plan->gemm.panels.kernels->lanes;
+    const double floats = (double)winograd_filter_floats(plan);
+    return floats / (double)tiling->points * tiling_transform_cycles(tiling) /
+               plan->gemm.panels.kernels->lanes +
+           cpu_preparing_cycles(plan->gemm.family, floats);
+}
+
+static void prepare_panel(const struct tiled_plan *plan, const struct filter_block *block, int64_t column,
+                          float *to) {
+    const int64_t width = panels_width_at(&plan->gemm.panels, column);
+    const int64_t steps = range_count(chunk_steps(&plan->gemm.chunks, block->chunk));
+    const int64_t first = column - block->columns.begin;
+    for (int64_t point = 0; point < plan->tiling.points; point++, to += block->point_step)
+        for (int64_t tap = 0; tap < plan->gemm.problem->axes[DEPTH].taps; tap++)
+            plan->gemm.family->prepare_columns(&(struct column_preparation){
+                to + tap * block->matrix + first * steps,
+                to + block->notes + tap * block->tap_notes + first * LINE_NOTES, width, steps, width, false});
 }
 
 /* A piece's taps are one tile, whose "channels" are all the floats that a panel has for the chunk's depth. */
@@ -67,6 +94,7 @@ void filter_block_transform(const struct tiled_plan *plan, const float *plain,
                 piece.point_step = block->point_step;
                 plan->tiling.kernels->filter(&piece);
             }
+        if (plan->gemm.family->prepare_columns) prepare_panel(plan, block, column, to);
     }
 }
 

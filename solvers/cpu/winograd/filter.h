@@ -1,7 +1,8 @@
 /* The filter at Winograd's points, in the order in which a run reads it:
  * [slab][group][chunk of pieces and input channels][point][depth tap][panel][step][width].
- * What one chunk of one group of one slab holds is a block. Each point of a block is followed by one
- * unused line, or the transform's stores to all the points would meet in one set of the cache. */
+ * What one chunk of one group of one slab holds is a block. Each point of a block is followed by the
+ * notes of its panels, if the family has any, and by one unused line, or the transform's stores to all the
+ * points would meet in one set of the cache. */
 #ifndef CONVOY_SOLVERS_CPU_WINOGRAD_FILTER_H
 #define CONVOY_SOLVERS_CPU_WINOGRAD_FILTER_H
 
@@ -12,7 +13,8 @@ struct filter_block {
     int64_t group;
     struct range columns;
     struct chunk chunk;
-    int64_t matrix; /* its floats for one point and one depth tap */
+    int64_t matrix;           /* its floats for one point and one depth tap */
+    int64_t notes, tap_notes; /* where a point's start, and their floats for one depth tap */
     int64_t point_step;
     int64_t offset; /* in the whole */
 };

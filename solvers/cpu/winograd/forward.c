@@ -7,7 +7,7 @@
  * that are short enough to be exact.
  *
  * Floats are guarded. The packed filter has the guard's panels and their profile; then the family's panels,
- * if it is another; and then, unless they are transformed late, the points of those. */
+ * if they differ; and then, unless they are transformed late, the points of those. */
 #include <math.h>
 #include <string.h>
 
@@ -21,6 +21,9 @@ enum { MAX_ROWS = 192, MAX_DEPTHS = MAX_WINDOW_PLANES, MAX_DEPTH_TAPS = 16 };
 /* Where the guard gives up, so does the rest of the item. So an item has this many slabs of blocks if it can,
  * and on the worst data only the first is done twice. */
 enum { LEAST_SLABS_PER_ITEM = 4 };
+/* The running sums of a family that mixes terms have up to this many times the variance. */
+enum { MIXED_VARIANCE = 2 };
+
 enum { CHUNK_STEPS = 256, LATE_CHUNK_STEPS = 128 };
 
 /* A late configuration transforms each block of the filter just before it is used, which saves a trip through
@@ -39,6 +42,7 @@ static const struct configuration configurations[] = {
     {"6x6-large-blocks", true, {6, 2, false, 200}},
     {"8-small-blocks", true, {8, 1, false, 50}},
     {"8-large-blocks", true, {8, 1, false, 200}},
+    FAMILY_CONFIGURATIONS("8-", 8, 1, false, 100)   /* and */
     FAMILY_CONFIGURATIONS("6x6-", 6, 2, false, 100) /* and then the end: */
     {NULL, false, {0}},
 };
@@ -79,6 +83,7 @@ static size_t lay_out_scratch(struct block *block, const struct gemm_plan *gemm,
     const struct tiling *tiling = block->tiling = &plan->tiled.tiling;
     const int64_t slices = axis_span(&gemm->problem->axes[DEPTH], plan->block_depths);
     const int64_t steps = tiling->pieces * gemm->slabs.slab_groups * gemm->problem->in_channels;
+    const int64_t notes = gemm->chunks.count * family_notes(gemm->family);
     block->windows.row_step = round_up(gemm->block_rows * tiling->width.outputs, LINE_FLOATS) + LINE_FLOATS;
     const struct range columns = {0, gemm->slabs.slab_columns};
     const int64_t late_step =
@@ -88,7 +93,7 @@ static size_t lay_out_scratch(struct block *block, const struct gemm_plan *gemm,
     const int64_t results = gemm->block_rows * tiling_results(tiling);
     struct arena arena = {scratch, 0};
     block->inputs = points_take(&arena, tiling->points, slices * gemm->block_rows,
-                                steps < 256 ? steps : staggered(steps));
+                                steps < 256 && notes == 0 ? steps : staggered(steps + notes));
     block->sums = points_take(&arena, tiling->points, plan->block_depths * gemm->block_rows,
                               gemm->slabs.slab_groups * gemm->slabs.slab_columns);
     block->late_filter = arena_take(&arena, tiling->points * late_step, sizeof(float));
@@ -173,6 +178,21 @@ static void clear_other_rows(const struct block *block, float *sums, int64_t col
         memset(sums + row * block->sums.tile_step, 0, (size_t)columns * sizeof *sums);
 }
 
+/* A row of inputs ends with the notes of each chunk. */
+static int64_t notes_offset(const struct gemm_task *task) {
+    const struct block *block = task->state;
+    return block->tiling->pieces * block->channels + task->chunk.index * LINE_NOTES;
+}
+
+/* The first slab prepares a point's inputs as it comes to them, so that they are fetched only once. */
+static void prepare_inputs(const struct gemm_task *task, float *inputs) {
+    const struct block *block = task->state;
+    const struct range steps = chunk_steps(&task->plan->chunks, task->chunk);
+    task->plan->family->prepare_rows(&(struct row_preparation){
+        inputs + steps.begin, NULL, inputs + steps.begin, inputs + notes_offset(task),
+        range_count(block->slices) * range_count(block->tiles), range_count(steps), block->inputs.tile_step});
+}
+
 /* Adds the cell's block of one group's filter into the sums. */
 static void multiply_group(struct gemm_task *task, int64_t group, bool starts_sums) {
     const struct block *block = task->state;
@@ -196,18 +216,28 @@ static void multiply_group(struct gemm_task *task, int64_t group, bool starts_su
         pieces[i] = (struct tap){((part.chunk.taps.begin + i) * block->channels + part.chunk.depth.begin) *
                                      family_terms(task->plan->family),
                                  i * product.depth};
+    const bool is_prepared = task->plan->family->prepare_rows != NULL;
+    if (is_prepared) { /* there is one group, so its pieces follow one another */
+        product.depth *= product.tap_count;
+        product.tap_count = 1;
+    }
 
     const int64_t member = group - task->slab.groups.begin;
     for (int64_t point = 0; point < block->tiling->points; point++, weights += part.point_step) {
-        const float *inputs =
+        float *inputs =
             block->inputs.first + point * block->inputs.point_step + member * problem->in_channels;
         product.y = block->sums.first + point * block->sums.point_step + member * problem->out_channels;
+        if (is_prepared && task->opens_groups) prepare_inputs(task, inputs);
         if (starts_sums) clear_other_rows(block, product.y, product.columns);
         for (int64_t tap = 0; tap < problem->axes[DEPTH].taps; tap++) {
             product.x = inputs + block->tap_inputs[tap];
             product.y_rows = task->y_rows + block->tap_rows[tap].begin;
             product.rows = range_count(block->tap_rows[tap]);
             product.w = weights + tap * part.matrix;
+            if (is_prepared) {
+                product.x_notes = inputs + block->tap_inputs[tap] + notes_offset(task);
+                product.w_notes = weights + part.notes + tap * part.tap_notes;
+            }
             product.epilogue.addend = starts_sums && tap == 0 ? NULL : product.y;
             if (product.rows > 0) gemm_product(task, &product);
         }
@@ -389,21 +419,30 @@ static double cycles_of(const struct winograd_plan *plan, const struct context *
     const double outputs = rows * (double)ceil_div(gemm->chunks.count, plan->summed_chunks) *
                            ceil((double)(problem->groups * problem->out_channels) / lanes);
     const double steps =
-        (double)(tiling->pieces * problem->in_channels) + POINT_CHUNK_STEPS * (double)gemm->chunks.count;
+        (double)(tiling->pieces * problem->in_channels) +
+        (POINT_CHUNK_STEPS + (gemm->family->prepare_rows ? NOTED_STEPS : 0)) * (double)gemm->chunks.count;
     const double products = rows * (double)(tiling->points * problem->groups * depth->taps) *
                             axis_share_inside(depth) * steps *
-                            cpu_product_cycles(gemm->family, problem->out_channels);
+                            cpu_block_factor(gemm->family, gemm->block_rows * plan->block_depths) *
+                            cpu_product_cycles(context, gemm->family, problem->out_channels);
+    const double preparing =
+        gemm->family->prepare_rows
+            ? (double)tiling->points * (cpu_preparing_cycles(gemm->family, inputs * lanes) +
+                                        PREPARED_ROW * (double)tiling->tiles * slices * repeats *
+                                            (double)(problem->groups * gemm->chunks.count))
+            : 0;
     const double filter_bytes = sizeof(float) * (double)winograd_filter_floats(&plan->tiled);
     return (plan->late ? LATE_PRODUCT_FACTOR * products +
                              LATE_TRANSFORM_FACTOR * blocks * winograd_filter_cycles(&plan->tiled)
                        : cpu_overlapped(products, blocks * cpu_traffic_cycles(context, filter_bytes))) +
+           preparing +
            (inputs + outputs) * tiling_transform_cycles(tiling) * (plan->is_guarded ? GUARDED_FACTOR : 1);
 }
 
 static void describe_packing(struct winograd_plan *plan, const struct context *context) {
     struct gemm_plan *gemm = &plan->tiled.gemm;
     panels_describe(&gemm->panels, context, &gemm->base);
-    const bool shares_panels = plan->is_guarded && plan->guard.direct->family == gemm->family;
+    const bool shares_panels = plan->is_guarded && plan->guard.direct->base.packed_id == gemm->base.packed_id;
     plan->plain_offset = shares_panels ? 0 : plan->guard.floats;
     plan->points_offset =
         plan->guard.floats +
@@ -412,6 +451,7 @@ static void describe_packing(struct winograd_plan *plan, const struct context *c
     gemm->base.packed_size = cpu_scratch_size(saturating_add(plan->points_offset, point_floats));
 
     uint64_t id = hash_integer(hash_text(gemm->base.packed_id, "winograd"), plan->plain_offset);
+    if (gemm->family->prepare_columns && !plan->late) id = hash_text(id, "prepared");
     const struct tiled_axis *axes[] = {&plan->tiled.tiling.height, &plan->tiled.tiling.width};
     for (size_t a = 0; a < COUNT_OF(axes) && !plan->late; a++)
         id = hash_integer(hash_integer(id, axes[a]->points), axes[a]->tap_step);
@@ -458,13 +498,16 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     gemm->problem = &plan->in_words;
     gemm->readahead_bytes = context->cpu.l3_bytes / 32;
     gemm->slabs = slabbing_of(problem->groups, problem->out_channels, SLAB_WIDTH);
+    if (family->prepare_rows && gemm->slabs.slab_groups > 1)
+        return decline(request, "its groups are too narrow for the family");
     gemm->chunks =
         chunking_of(plan->tiled.tiling.pieces, gemm->panels.depth,
                     min64(plan->late ? LATE_CHUNK_STEPS : CHUNK_STEPS, summed_steps), family_steps(family));
     plan->summed_chunks =
         min64(summed_steps / (gemm->chunks.chunk_taps * gemm->chunks.chunk_depth), gemm->chunks.count);
     plan->tolerance =
-        guard_tolerance(gemm_chunk_roundings(gemm) + gemm->chunks.count * problem->axes[DEPTH].taps);
+        guard_tolerance(gemm_chunk_roundings(gemm) * (family->mixing_roundings > 0 ? MIXED_VARIANCE : 1) +
+                        gemm->chunks.count * problem->axes[DEPTH].taps);
     if (plan->is_guarded)
         status = forward_guard_plan(&plan->guard, &gemm->base, request,
                                     tiling_saving(&plan->tiled.tiling, problem));

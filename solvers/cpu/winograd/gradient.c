@@ -318,7 +318,7 @@ static const char *applicable(const struct context *context, const struct proble
     return tiling_unsuited(context, problem, CONVOY_BACKWARD_FILTER);
 }
 
-static double cycles_of(const struct gradient_plan *plan, int64_t parts) {
+static double cycles_of(const struct gradient_plan *plan, const struct context *context, int64_t parts) {
     const struct gemm_plan *gemm = &plan->tiled.gemm;
     const struct problem *problem = gemm->problem;
     const struct axis *depth = &problem->axes[DEPTH];
@@ -326,7 +326,8 @@ static double cycles_of(const struct gradient_plan *plan, int64_t parts) {
     const double lanes = gemm->base.microkernels->lanes;
     const double rows = (double)tiling->tiles * (double)(depth->out * depth->taps) * axis_share_inside(depth);
     const double product =
-        (double)gemm->products * cpu_outer_cycles(gemm->family, problem->out_channels, problem->in_channels);
+        (double)gemm->products *
+        cpu_outer_cycles(context, gemm->family, problem->out_channels, problem->in_channels);
     const double channels = (double)(tiling->pieces * problem->in_channels * gemm->slabs.parts +
                                      problem->out_channels * gemm->chunks.slices);
     const int64_t segments = segments_of(plan, gemm->line_rows / parts, true);
@@ -357,7 +358,7 @@ static void lay_out(struct gradient_plan *plan, const struct context *context, i
     gemm->block_rows = min64(tiles, gemm->line_rows);
     gemm_cut_sum(gemm, context, SUMS_CHANNELS_LAST,
                  partial_sums_wanted(context, problem, gemm->slabs.count * gemm->chunks.count,
-                                     cycles_of(plan, 1) / 4));
+                                     cycles_of(plan, context, 1) / 4));
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
@@ -376,13 +377,15 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     struct gradient_plan *plan = (struct gradient_plan *)*result;
     struct gemm_plan *gemm = &plan->tiled.gemm;
     if (!gemm->family->outer) return decline(request, no_outer_kernel);
+    if (gemm->family->mixing_roundings > 0)
+        return decline(request, "the guard knows the noise only of a family that keeps terms apart");
     gemm->line_rows = plan->tiled.tiling.tiles * gemm->problem->axes[DEPTH].out;
     gemm->products = plan->tiled.tiling.points * plan->tiled.tiling.pieces;
     gemm->readahead_bytes = context->cpu.l3_bytes / 16;
     for (int shift = 0; shift == 0 || (shift <= 2 && gemm->base.scratch_size > request->workspace_limit);
          shift++)
         lay_out(plan, context, parameters[BLOCK_TILES] >> shift, parameters[BLOCK_CHANNELS] >> shift);
-    const double cycles = cycles_of(plan, gemm->parts);
+    const double cycles = cycles_of(plan, context, gemm->parts);
     gemm_estimate(gemm, context, cycles);
     return gradient_guard_plan(&plan->guard, gemm, request, cycles);
 }

@@ -276,6 +276,53 @@ static double marked_line(const struct site *site) {
     return site->at[1] < 2 && site->at[3] == site->extent[3] - 1 ? -9999 : 1 + positive(site);
 }
 
+/* ---- Against paired products, which add each term to one that lies a vector, or a pixel, further on ---- */
+
+static int64_t run_length(const struct site *site) { return 1 << (int[]){0, 3, 4}[site->shared_seed % 3]; }
+static int64_t term_of(const struct site *site) {
+    return site->at[1] + (run_length(site) == 1 ? pixel_of(site) : 0);
+}
+static int64_t run_of(const struct site *site) { return term_of(site) / run_length(site); }
+
+static double even_runs(const struct site *site) { return noise_if(site, run_of(site) % 2 == 0); }
+static double faint_even_runs(const struct site *site) {
+    return scaled_if(site, run_of(site) % 2 == 0, -5, -1);
+}
+
+/* The plain steps then add what is just too small to change a sum of the pairs' own products. */
+static double absorbed_runs(const struct site *site) {
+    return run_of(site) % (run_length(site) == 16 ? 3 : 4) < 2 ? 1 + positive(site)
+                                                               : between_powers(chance(site, 0), -4, -3);
+}
+
+/* Its signs undo those that keep the pairs' products from piling up. */
+static double signed_groups(const struct site *site) {
+    const int64_t runs = run_length(site) == 16 ? 3 : 4;
+    return positive(site) * (run_of(site) % (2 * runs) == runs ? -1 : 1);
+}
+
+static bool is_partner(const struct site *site) {
+    return site->summed == 1 || site->summed == 1 + run_length(site);
+}
+static double huge_partners(const struct site *site) { return scaled_if(site, is_partner(site), 0.5, 3); }
+static double ignores_partners(const struct site *site) { return noise_if(site, !is_partner(site)); }
+
+/* Both inputs agree on these few summands, whose share is around what the guard accepts. */
+static bool is_one_of_few(const struct site *site) {
+    return unit_of(site->shared_seed + 7 + (uint64_t)site->summed) <
+           0.03 + 0.2 * unit_of(site->shared_seed + 1);
+}
+
+static double few_channels(const struct site *site) { return is_one_of_few(site) * constant(site); }
+static double slights_few_channels(const struct site *site) {
+    return scaled_if(site, is_one_of_few(site), -2.5, -0.5);
+}
+
+/* No one scale keeps both in range. */
+static double lowest_among_tiny(const struct site *site) {
+    return is_chosen_summand(site) ? -largest_of_type(site->dtype) : tiny(site);
+}
+
 #define PATTERN(name) \
     { #name, name }
 
@@ -302,6 +349,9 @@ const struct pattern patterns[] = {
     PATTERN(comb), PATTERN(bright_edge), PATTERN(flat_pixels), PATTERN(plateau),
     PATTERN(spots), PATTERN(opposed), PATTERN(opposed_causal), PATTERN(opposed_planes), PATTERN(spotted_twins),
     PATTERN(opposed_twins), PATTERN(marked_line),
+    PATTERN(even_runs), PATTERN(faint_even_runs), PATTERN(absorbed_runs), PATTERN(signed_groups),
+    PATTERN(huge_partners), PATTERN(ignores_partners), PATTERN(few_channels), PATTERN(slights_few_channels),
+    PATTERN(lowest_among_tiny),
     {NULL, NULL},
 };
 /* clang-format on */
