@@ -54,19 +54,28 @@ ALWAYS_INLINE void copy_register(const struct copy *copy, struct types types, pt
     }
 }
 
-ALWAYS_INLINE void copy_short_rows(const struct copy *copy, int columns) {
-    for (int64_t r = 0; r < copy->rows; r++)
-        memcpy((float *)copy->to + r * copy->to_steps[0], (const float *)copy->from + r * copy->from_steps[0],
-               columns * sizeof(float));
+enum { SHORTEST_PIECE = 4 };
+
+ALWAYS_INLINE bool has_short_rows(const struct copy *copy, struct types types) {
+    const size_t bytes = (size_t)copy->columns * dtype_size(types.to);
+    return types.from == types.to && copy->zero == 0 && bytes >= SHORTEST_PIECE && bytes < sizeof(vector);
+}
+
+/* Each goes in two pieces that may overlap. */
+ALWAYS_INLINE void move_short_rows(const struct copy *copy, struct types types) {
+    const size_t bytes = (size_t)copy->columns * dtype_size(types.to);
+    UNROLL for (size_t piece = SHORTEST_PIECE; piece < sizeof(vector); piece *= 2) {
+        if (bytes / piece != 1) continue;
+        for (int64_t r = 0; r < copy->rows; r++) {
+            const char *from = element_at(types.to, copy->from, r * copy->from_steps[0]);
+            char *to = writable_element_at(types.to, copy->to, r * copy->to_steps[0]);
+            memcpy(to, from, piece);
+            memcpy(to + bytes - piece, from + bytes - piece, piece);
+        }
+    }
 }
 
 ALWAYS_INLINE void copy_rows(const struct copy *copy, struct types types) {
-    switch (types.from == CONVOY_F32 && types.to == CONVOY_F32 ? copy->columns : 0) {
-    case 2: copy_short_rows(copy, 2); return;
-    case 3: copy_short_rows(copy, 3); return;
-    case 4: copy_short_rows(copy, 4); return;
-    default: break;
-    }
     for (int64_t r = 0; r < copy->rows; r++) {
         const ptrdiff_t from = r * copy->from_steps[0];
         const ptrdiff_t to = r * copy->to_steps[0];
@@ -227,8 +236,10 @@ ALWAYS_INLINE void copy_matrix(const struct copy *given, struct types types) {
     const bool takes_parts = !dtype_is_integer(types.from);
     const bool fills_vectors = copy.to_steps[1] == 1 && copy.columns >= LANES;
     const bool transposes = copy.to_steps[1] == 1 && copy.from_steps[0] == 1 && copy.rows > 1;
-    if (copy.to_steps[1] == 1 && copy.from_steps[1] == 1 &&
-        copy.columns >= (takes_parts ? 1 : register_elements(types)))
+    const bool is_contiguous = copy.to_steps[1] == 1 && copy.from_steps[1] == 1;
+    if (is_contiguous && has_short_rows(&copy, types))
+        move_short_rows(&copy, types);
+    else if (is_contiguous && copy.columns >= (takes_parts ? 1 : register_elements(types)))
         copy_rows(&copy, types);
     else if (fills_vectors && copy.from_steps[1] == 2)
         copy_evens(&copy, types);

@@ -31,6 +31,13 @@ ALWAYS_INLINE void store_floats(const struct depthwise_row *row, struct strip st
     epilogue_end(&row->epilogue, outputs, window.outputs);
     if (window.type != CONVOY_F32 && __builtin_expect(row->epilogue.activation > CONVOY_RELU, 0))
         activate_strip(&row->epilogue, outputs, window.outputs);
+    if (window.type == CONVOY_BF16 && processor_has_bf16()) { /* one instruction in place of a dozen */
+        UNROLL for (int o = 0; o < window.outputs; o++, at = opaque(at + row->y_step)) {
+            if (has_output(strip, window, o))
+                halves_store_some((uint16_t *)row->out + at, vector_to_normal_bf16(outputs[o]), strip.lanes);
+        }
+        return;
+    }
     UNROLL for (int o = 0; o < window.outputs; o++, at = opaque(at + row->y_step)) {
         if (has_output(strip, window, o)) stored_store(window.type, row->out, at, outputs[o], strip.lanes);
     }

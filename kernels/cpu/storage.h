@@ -15,6 +15,7 @@ ALWAYS_INLINE halves vector_to_bf16(vector v) {
 
 #if !HAS_BF16
 ALWAYS_INLINE halves vector_to_normal_bf16(vector v) { return vector_to_bf16(v); }
+ALWAYS_INLINE bool processor_has_bf16(void) { return false; }
 #endif
 
 ALWAYS_INLINE vector stored_load(enum convoy_dtype type, const void *from, ptrdiff_t at, int lanes) {

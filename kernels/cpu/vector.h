@@ -12,9 +12,11 @@
  *                              a register of f64, and the same for it
  *   vector_accumulate_words(word, s, a, b)
  *                              likewise for a narrow kind of word; the arguments are bits
- *   HAS_VNNI, HAS_BF16         macros: whether that takes WORD_BYTES and WORD_BF16, besides WORD_I16
- *   processor_has_vnni, processor_has_bf16
+ *   HAS_BYTE_DOTS, HAS_BF16    macros: whether that takes WORD_BYTES and WORD_BF16, besides WORD_I16
+ *   processor_has_byte_dots, processor_has_bf16
  *                              with those macros only: whether this processor runs them
+ *   BYTE_DOTS                  likewise: the name of that extension
+ *   BYTE_OFFSET                128 if it takes the bytes of x as signed, and otherwise 0
  *   MAY_HAVE_SPARE_ADDERS      a macro: whether some processors have adders beside their multiply-add units
  *   vector_spread(from)        with that macro only: a broadcast from memory that takes neither kind of unit
  *   integers                   a vector of as many i32

@@ -140,7 +140,8 @@ static double product_sum(const struct operands *operands, int64_t row, int64_t 
             if (family->spans_groups)
                 sum += x[column ^ s] * w[(column ^ s) - column];
             else
-                for (int64_t i = 0; i < operands->terms; i++) sum += x[s * operands->terms + i] * w[i];
+                for (int64_t i = 0; i < operands->terms; i++)
+                    sum += (x[s * operands->terms + i] - family->x_offset) * w[i];
         }
     }
     return sum;

@@ -114,6 +114,7 @@ struct gemm_family {
 
     /* Its types: f32 by f32, bf16 by bf16 into f32, u8 by i8 or DTYPE_I16 by DTYPE_I16 into i32. */
     enum convoy_dtype x_type, w_type, sum_type;
+    int x_offset; /* what it takes off each byte of x, and the engine makes up for */
     bool narrows; /* it can also round its sums in registers, as `struct product` says */
 
     /* Its tile. Blocks get a multiple of the rows where they can. */

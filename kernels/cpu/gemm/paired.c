@@ -328,7 +328,7 @@ const struct gemm_family KERNEL(family_paired) = {
     .tile_columns = VECTORS * LANES,
     .group = 1,
     .granule = LANES,
-    .cycles = RUNS == 3 ? 0.41 : 0.49,
+    .cycles = RUNS == 3 ? 0.41 : 0.51, /* the former is counted, the latter fitted on a Zen 3 */
     .shared_cycles = RUNS == 3 ? 0.7 : 0.6,
     .roundings = 1,
     .mixing_roundings = PAIRING_ROUNDINGS,

@@ -10,11 +10,11 @@
 #define LEAST_PAIRED_NORM 0x1p-40F
 
 /* The level, over the line's root mean square. This one lets the sparsest rows meet trained filters. */
-#define LEVEL 0.1F
+#define LEVEL 0.08F
 
 /* The largest *peak* that is paired, over the size of a typical result. The peak is how far a line's own
  * products take a running sum, which rounds at that size. */
-#define MOST_PEAK 2.5F
+#define MOST_PEAK 3.0F
 
 /* A row, or a vector of columns. */
 struct line {
@@ -115,7 +115,7 @@ ALWAYS_INLINE void scale_line(struct line line, vector scale, vector level, stru
 }
 
 /* The error is a model. Forming the two factors rounds at most twice at the size of the norms. Each addition
- * rounds at the peak, and a quarter of those roundings are taken to agree. */
+ * rounds at the peak, and a tenth of those roundings are taken to agree. */
 ALWAYS_INLINE void make_notes(struct measures measures, vector scale, int64_t terms, bool may_pair,
                               vector notes[LINE_NOTES]) {
     const float root = sqrtf((float)terms);
@@ -124,7 +124,7 @@ ALWAYS_INLINE void make_notes(struct measures measures, vector scale, int64_t te
     const vector peak =
         (vector_sqrt(measures.its_squares) * (SCALED_NORM * SCALED_NORM) + vector_abs(measures.correction)) *
         (over_scaled_norm * over_scaled_norm);
-    const vector error = (1.0F + peak * (0.2F * (float)terms)) * (1.0F / PAIRING_ROUNDINGS);
+    const vector error = (1.0F + peak * (0.1F * (float)terms)) * (1.0F / PAIRING_ROUNDINGS);
     const integers is_zero = measures.sizes == 0.0F;
     const integers is_paired = is_scalable(measures.squares) & (peak < (may_pair ? MOST_PEAK / root : 0));
     const vector otherwise = vector_choose(is_zero, vector_broadcast(INFINITY), vector_broadcast(-INFINITY));

@@ -28,7 +28,8 @@ ALWAYS_INLINE void multiply_step(vector sums[MAX_VECTORS][TILE_ROWS], const char
     UNROLL for (int r = 0; r < rows; r++) {
         float bits = 0;
         memcpy(&bits, x[r] + at * element_bytes(word), sizeof bits);
-        const vector input = vector_broadcast(bits);
+        const vector input =
+            (vector)((words)vector_broadcast(bits) ^ (word == WORD_BYTES ? BYTE_OFFSET * 0x01010101U : 0));
         UNROLL for (int v = 0; v < vectors; v++) sums[v][r] =
             vector_step(word, sums[v][r], input, weights[v]);
     }
@@ -75,7 +76,7 @@ ALWAYS_INLINE void store_sums(const struct product *product, const struct strip 
     const struct epilogue *epilogue = &product->epilogue;
     const words bias =
         (words)(epilogue->bias ? vector_load_some(epilogue->bias + column, lanes) : vector_zero());
-    if (word == WORD_BYTES && product->requantize) {
+    if (product->requantize) {
         store_bytes(product, strip, column, lanes, sums, rows, bias);
         return;
     }
@@ -197,17 +198,18 @@ const struct gemm_family KERNEL(family_f32) = {FAMILY(multiply_f32, 1, 1), .oute
 
 static void multiply_i16(const struct product *product) { multiply(product, WORD_I16); }
 const struct gemm_family KERNEL(family_i16) = {FAMILY(multiply_i16, 2, 1.35), .fold = KERNEL(fold_i16),
-                                               .x_type = DTYPE_I16, .w_type = DTYPE_I16,
-                                               .sum_type = CONVOY_I32};
+                                               .x_type = DTYPE_I16,           .w_type = DTYPE_I16,
+                                               .sum_type = CONVOY_I32,        .narrows = true};
 
-#if HAS_VNNI
+#if HAS_BYTE_DOTS
 static void multiply_bytes(const struct product *product) { multiply(product, WORD_BYTES); }
 const struct gemm_family KERNEL(family_bytes) = {FAMILY(multiply_bytes, 4, 1),
                                                  .fold = KERNEL(fold_bytes),
-                                                 .feature = "vnni",
-                                                 .is_supported = processor_has_vnni,
+                                                 .feature = BYTE_DOTS,
+                                                 .is_supported = processor_has_byte_dots,
                                                  .x_type = CONVOY_U8,
                                                  .w_type = CONVOY_I8,
+                                                 .x_offset = BYTE_OFFSET,
                                                  .sum_type = CONVOY_I32,
                                                  .narrows = true};
 #else

@@ -32,7 +32,7 @@ ALWAYS_INLINE int word_terms(enum word word) { return word == WORD_F32 ? 1 : wor
 
 /* Whether the instruction set has a kind of word. A tile of another kind is left empty. */
 ALWAYS_INLINE bool has_word(enum word word) {
-    return word == WORD_BF16 ? HAS_BF16 : word != WORD_BYTES || HAS_VNNI;
+    return word == WORD_BF16 ? HAS_BF16 : word != WORD_BYTES || HAS_BYTE_DOTS;
 }
 
 void KERNEL(f32_outer)(const struct outer_product *product);

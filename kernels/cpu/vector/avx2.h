@@ -8,12 +8,13 @@ typedef float unaligned_vector __attribute__((vector_size(32), aligned(4)));
 typedef double doubles __attribute__((vector_size(32)));
 typedef int32_t integers __attribute__((vector_size(32)));
 typedef uint16_t halves __attribute__((vector_size(16)));
-enum { LANES = 8, REGISTERS = 16 };
-#define HAS_VNNI 1
+enum { LANES = 8, REGISTERS = 16, BYTE_OFFSET = 0 };
+#define HAS_BYTE_DOTS 1
+#define BYTE_DOTS "vnni"
 #define HAS_BF16 0
 #define MAY_HAVE_SPARE_ADDERS 1
 
-static inline bool processor_has_vnni(void) {
+static inline bool processor_has_byte_dots(void) {
     unsigned words[4] = {0};
     return __get_cpuid_count(7, 1, words, words + 1, words + 2, words + 3) && (words[0] & bit_AVXVNNI);
 }

@@ -7,16 +7,17 @@ typedef float unaligned_vector __attribute__((vector_size(64), aligned(4)));
 typedef double doubles __attribute__((vector_size(64)));
 typedef int32_t integers __attribute__((vector_size(64)));
 typedef uint16_t halves __attribute__((vector_size(32)));
-enum { LANES = 16, REGISTERS = 32 };
-#define HAS_VNNI 1
+enum { LANES = 16, REGISTERS = 32, BYTE_OFFSET = 0 };
+#define HAS_BYTE_DOTS 1
+#define BYTE_DOTS "vnni"
 #define HAS_BF16 1
 #define MAY_HAVE_SPARE_ADDERS 1
 
 #ifdef __AVX512F__
-static inline bool processor_has_vnni(void) { return __builtin_cpu_supports("avx512vnni"); }
+static inline bool processor_has_byte_dots(void) { return __builtin_cpu_supports("avx512vnni"); }
 static inline bool processor_has_bf16(void) { return __builtin_cpu_supports("avx512bf16"); }
 #else /* emulated, in the tests */
-static inline bool processor_has_vnni(void) { return true; }
+static inline bool processor_has_byte_dots(void) { return true; }
 static inline bool processor_has_bf16(void) { return true; }
 #endif
 

@@ -1,14 +1,18 @@
 /* NEON on AArch64: 32 registers of 4 floats. kernels/cpu/vector.h has the contracts. */
 #include <arm_neon.h>
+#include <sys/auxv.h>
 
 typedef float32x4_t vector;
 typedef float64x2_t doubles;
 typedef int32x4_t integers;
 typedef uint16x4_t halves;
-enum { LANES = 4, REGISTERS = 32 };
-#define HAS_VNNI 0
+enum { LANES = 4, REGISTERS = 32, BYTE_OFFSET = 128 };
+#define HAS_BYTE_DOTS 1
+#define BYTE_DOTS "dotprod"
 #define HAS_BF16 0
 #define MAY_HAVE_SPARE_ADDERS 0
+
+static inline bool processor_has_byte_dots(void) { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
 
 ALWAYS_INLINE vector vector_broadcast(float value) { return vdupq_n_f32(value); }
 ALWAYS_INLINE vector vector_load(const float *from) { return vld1q_f32(from); }
@@ -29,7 +33,10 @@ ALWAYS_INLINE vector vector_min(vector a, vector b) { return vbslq_f32(vcltq_f32
 ALWAYS_INLINE integers vector_round(vector v) { return vcvtnq_s32_f32(v); }
 
 ALWAYS_INLINE vector vector_accumulate_words(enum word word, vector sum, vector a, vector b) {
-    (void)word;
+    if (word == WORD_BYTES) { /* the form for bytes of mixed signs is in far fewer processors */
+        __asm__(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
+        return sum;
+    }
     const int16x8_t x = vreinterpretq_s16_f32(a);
     const int16x8_t w = vreinterpretq_s16_f32(b);
     const int32x4_t products = vpaddq_s32(vmull_s16(vget_low_s16(x), vget_low_s16(w)), vmull_high_s16(x, w));

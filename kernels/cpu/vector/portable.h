@@ -5,8 +5,8 @@ typedef float vector __attribute__((vector_size(16)));
 typedef double doubles __attribute__((vector_size(16)));
 typedef int32_t integers __attribute__((vector_size(16)));
 typedef uint16_t halves __attribute__((vector_size(8)));
-enum { LANES = 4, REGISTERS = 16 };
-#define HAS_VNNI 0
+enum { LANES = 4, REGISTERS = 16, BYTE_OFFSET = 0 };
+#define HAS_BYTE_DOTS 0
 #define HAS_BF16 0
 #define MAY_HAVE_SPARE_ADDERS 0
 

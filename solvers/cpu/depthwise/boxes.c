@@ -54,9 +54,10 @@ const char *boxes_unsuited(const struct context *context, const struct problem *
 
 /* The kernel takes a narrow type's taps in turns of three. */
 double boxes_type_cost(const struct problem *problem) {
-    return problem->types[TENSOR_X] == CONVOY_F32 ? 1
-           : problem->axes[WIDTH].taps <= 3       ? NARROW_FACTOR
-                                                  : NARROW_TURNS_FACTOR;
+    const enum convoy_dtype type = problem->types[TENSOR_X];
+    if (type == CONVOY_F32) return 1;
+    return (type == CONVOY_F16 ? 1 : NARROW_FACTOR) *
+           (problem->axes[WIDTH].taps > 3 ? NARROW_TURNS_FACTOR : 1);
 }
 
 void row_aim(struct depthwise_row *row, const struct problem *problem, const struct operands *operands,

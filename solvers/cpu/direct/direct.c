@@ -83,13 +83,12 @@ static void list_rows(struct gemm_task *task) {
     }
 }
 
-/* Padding stands for 0. */
-static void gather_chunk(struct gemm_task *task) {
+/* Each tap gets so many channels, of which some may not exist. Padding stands for 0. */
+static void gather_taps(struct gemm_task *task, struct range taps, struct range channels) {
     const struct gemm_plan *plan = task->plan;
     const struct problem *problem = task->problem;
     const int64_t terms = family_terms(plan->family);
     const enum convoy_dtype type = plan->family->x_type;
-    const struct range channels = {task->chunk.depth.begin * terms, task->chunk.depth.end * terms};
     const struct gather gather = {problem->axes,
                                   &problem->x,
                                   {type,
@@ -97,13 +96,28 @@ static void gather_chunk(struct gemm_task *task) {
                                    {box_part(channels, problem->in_channels, 1, 1)},
                                    .pads = true,
                                    .padding = type == CONVOY_U8 ? (uint8_t)task->operands->source_zero : 0},
-                                  task->chunk.taps,
+                                  taps,
                                   row_words(plan) * terms,
                                   range_count(channels)};
     for (int64_t group = task->slab.groups.begin; group < task->slab.groups.end; group++)
         gather_rows(plan->base.microkernels, &gather, gemm_block_rows(plan, task->block),
                     element_at(type, task->operands->x, group * problem->in_channels),
                     gathered_group(task, group));
+}
+
+static void gather_chunk(struct gemm_task *task) {
+    const int64_t terms = family_terms(task->plan->family);
+    gather_taps(task, task->chunk.taps,
+                (struct range){task->chunk.depth.begin * terms, task->chunk.depth.end * terms});
+}
+
+/* What follows the last term meets a weight of 0, and so must be finite. */
+static void gather_patches(struct gemm_task *task) {
+    const struct gemm_plan *plan = task->plan;
+    float *last_word = (float *)gathered_group(task, 0) + plan->chunks.depth - 1;
+    for (int64_t r = 0; r < plan->block_rows; r++) last_word[r * row_words(plan)] = 0;
+    gather_taps(task, (struct range){0, problem_taps(task->problem)},
+                (struct range){0, task->problem->in_channels});
 }
 
 static void multiply_gathered(struct gemm_task *task) {
@@ -124,6 +138,11 @@ static const struct gemm_method gathered = {.scratch_size = gathered_size,
                                             .open_block = list_rows,
                                             .fetch = gather_chunk,
                                             .multiply = multiply_gathered};
+
+static const struct gemm_method patches = {.scratch_size = gathered_size,
+                                           .open_block = list_rows,
+                                           .fetch = gather_patches,
+                                           .multiply = multiply_gathered};
 
 /* ---- Rows that are prepared for their family: from the gathered ones, or else on their way from x ---- */
 
@@ -217,7 +236,7 @@ struct direct_design direct_design_of(const struct request *request, const struc
                                   groups * (double)ceil_div(problem->out_channels, family->granule) *
                                           (gemm_requantizes(problem) ? REQUANTIZED_VECTOR : STORED_VECTOR) +
                                       (family->prepare_rows ? groups * NOTED_STEPS * product : 0),
-                                  false};
+                                  .packs_late = false};
 }
 
 /* Each share of the slabs prepares the rows anew. */
@@ -228,7 +247,10 @@ static double preparing_cycles(const struct gemm_plan *plan) {
     return row * (double)plan->line_rows * (double)max64(plan->slab_parts, plan->problem->groups);
 }
 
-static const struct gemm_method *method_for(const struct problem *problem, const struct gemm_family *family) {
+static const struct gemm_method *method_for(const struct problem *problem,
+                                            const struct direct_design *design) {
+    const struct gemm_family *family = design->family;
+    if (design->takes_patches) return &patches;
     return family->prepare_rows ? &prepared : needs_padding(problem, family) ? &gathered : &in_place;
 }
 
@@ -239,12 +261,13 @@ convoy_status direct_plan(const struct request *request, const struct direct_des
     const struct problem *problem = request->problem;
     const struct gemm_family *family = design->family;
     struct gemm_plan *plan = gemm_start(request, sizeof *plan, family->prepare_rows ? &preparing : &functions,
-                                        method_for(problem, family), family, result);
+                                        method_for(problem, design), family, result);
     if (!plan) return CONVOY_OUT_OF_MEMORY;
     plan->packs_late = design->packs_late;
+    if (design->takes_patches) plan->panels = panels_of_patches(&plan->base, family);
     if (!plan->packs_late) panels_describe(&plan->panels, request->context, &plan->base);
     plan->chunks =
-        chunking_of(problem_taps(problem), plan->panels.depth, design->chunk_steps, family_steps(family));
+        chunking_of(plan->panels.taps, plan->panels.depth, design->chunk_steps, family_steps(family));
     plan->slabs = family->spans_groups
                       ? slabbing_of(1, problem->groups * problem->out_channels, design->slab_width)
                       : slabbing_of(problem->groups, problem->out_channels, design->slab_width);

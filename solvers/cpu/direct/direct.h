@@ -11,6 +11,7 @@ struct direct_design {
     int64_t chunk_steps, slab_width, block_rows; /* the most of each */
     double cycles_per_step, cycles_per_sum;      /* for one row and all channels */
     bool packs_late;
+    bool takes_patches; /* as panels.h has them, of one group and in one chunk */
 };
 
 /* The design of a family whose vectors run along one group's output channels. */

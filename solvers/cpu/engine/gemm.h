@@ -111,9 +111,9 @@ extern const char no_such_family[], no_outer_kernel[];
 void *gemm_start(const struct request *request, size_t bytes, const struct plan_functions *functions,
                  const struct gemm_method *method, const struct gemm_family *family, struct plan **result);
 
-/* Whether the sums of bytes are not the results as they stand. */
+/* Whether the sums of integers are not the results as they stand. */
 static inline bool gemm_requantizes(const struct problem *problem) {
-    return dtype_size(problem->types[TENSOR_X]) == 1 &&
+    return dtype_is_integer(problem->types[TENSOR_X]) &&
            (problem->types[TENSOR_Y] != CONVOY_I32 || problem_has_epilogue(problem));
 }
 

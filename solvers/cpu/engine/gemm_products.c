@@ -18,7 +18,13 @@ static void join_taps(const struct gemm_family *family, struct tap *taps, struct
     for (int64_t t = 0; t < product->tap_count; t++) taps[t] = taps[t * run];
 }
 
-/* Gives the i32 bias that cancels what x's zero point adds over some taps. */
+/* What the kernel's view of x has for 0. */
+static int32_t zero_point(const struct gemm_task *task) {
+    const struct gemm_family *family = task->plan->family;
+    return family->x_type == CONVOY_U8 ? task->operands->source_zero - family->x_offset : 0;
+}
+
+/* Gives the i32 bias that cancels what that adds over some taps. */
 static void cancel_zero_point(const struct gemm_task *task, const struct gemm_rows *rows, uint32_t *bias) {
     const struct panels *panels = &task->plan->panels;
     const struct slab slab = task->slab;
@@ -33,7 +39,7 @@ static void cancel_zero_point(const struct gemm_task *task, const struct gemm_ro
                    (size_t)columns * sizeof *sums);
             for (int64_t k = 0; k < columns; k++) bias[k] -= sums[k];
         }
-        for (int64_t k = 0; k < columns; k++) bias[k] *= (uint32_t)task->operands->source_zero;
+        for (int64_t k = 0; k < columns; k++) bias[k] *= (uint32_t)zero_point(task);
     }
 }
 
@@ -109,8 +115,7 @@ void gemm_multiply(struct gemm_task *task, struct gemm_rows rows) {
                               .lookahead =
                                   task->late_panel ? 0 : min64(panels->stride, panels->group_stride)};
     uint32_t bias[SLAB_WIDTH];
-    const bool cancels_zero =
-        plan->family->x_type == CONVOY_U8 && task->operands->source_zero != 0 && task->chunk.depth.begin == 0;
+    const bool cancels_zero = zero_point(task) != 0 && task->chunk.depth.begin == 0;
     if (cancels_zero) cancel_zero_point(task, &rows, bias);
     join_taps(plan->family, rows.taps, &product);
     for (int64_t t = 0; task->late_panel && t < product.tap_count; t++)

@@ -41,12 +41,15 @@
 #define GATHERED_LINE 70.0     /* F  one tap of a line of pixels, however short */
 #define PATCH_PIECE 1.5        /* F  one pixel's channels if they are contiguous, or else one element */
 #define PATCH_LINE 40.0        /* F  one line of x, however short */
+#define GATHERED_PATCH 8.0     /* F  one pixel's patch of narrow terms, beside its runs */
+#define PATCH_ENDS 120.0       /* F  the ends of a line of those, for each tap along it */
 #define PACKED_WEIGHT 0.5      /* F  along the filter's contiguous channels */
 #define SCATTERED_WEIGHT 1.5   /* F  from any other filter, or into lanes */
 #define SUMMED_WEIGHT 50.0     /* F  of work that repay one weight of a further partial sum */
 
 /* The boxes of the rewrites that copy x and y. */
 #define DOUBLED_BOX_LOSS 0.03        /* F  of the time, for each factor of two from the size that suits the cache */
+#define OVERHANG_LOSS 0.03           /* F  for any overhang, since neither tensor can then be used in place */
 #define MOST_OVERLAP_FACTOR 1.5      /* F  on the bytes copied, that a box which fits the cache may cost */
 #define LEAST_PRIVATE_EFFICIENCY 0.9 /* F  of the threads, at which boxes of their own beat shared ones */
 
@@ -56,7 +59,7 @@
 
 /* The GEMM engine. A step is on one granule of columns. */
 #define NARROW_PANEL_STEPS 0.38    /* F  more for a panel of one granule, whose sums hide no latency */
-#define TAP_STEPS 1.0              /* F  to start a tap */
+#define TAP_STEPS 0.5              /* F  to start a tap */
 #define MISSING_TAP 11.0           /* F  cycles for each tap of a pixel that misses x, for the small regions there */
 #define STORED_VECTOR 1.5          /* C  cycles to finish a vector of sums */
 #define REQUANTIZED_VECTOR 6.0     /* C  likewise to bytes */
@@ -104,8 +107,8 @@
 #define DEPTHWISE_PHASE_TAP 0.6    /* F  of backward data under a stride */
 #define DEPTHWISE_RESULT 2.0       /* F */
 #define DEPTHWISE_STAGED 3.0       /* F  to stage an input */
-#define NARROW_FACTOR 1.3          /* F  on all those, for the conversions of a narrow type */
-#define NARROW_TURNS_FACTOR 2.0    /* F  likewise if its taps take several turns */
+#define NARROW_FACTOR 1.3          /* F  on all those, for the conversions of bf16 or bytes */
+#define NARROW_TURNS_FACTOR 1.4    /* F  and if a narrow type's taps take several turns */
 #define LONE_TAPS_FACTOR 3.0       /* F  on a gradient whose taps share no loads */
 
 /* The planar solvers, in cycles. A vector is one of pixels. */

@@ -13,17 +13,30 @@ enum {
     ONES = 4 * MAX_GROUP
 };
 
-struct panels panels_of(const struct plan *plan, const struct gemm_family *family) {
+static struct panels panels_with(const struct plan *plan, const struct gemm_family *family, int64_t taps,
+                                 int64_t tap_terms) {
     const struct problem *problem = &plan->problem;
-    const int64_t depth = round_up(problem->in_channels, family->group) / family_terms(family);
-    const int64_t steps = problem_taps(problem) * depth;
+    const int64_t depth =
+        round_up(problem_taps(problem) / taps * tap_terms, family->group) / family_terms(family);
+    const int64_t steps = taps * depth;
     return (struct panels){plan->microkernels,
                            family,
                            problem,
+                           taps,
                            depth,
                            steps,
+                           tap_terms,
                            steps * family->tile_columns,
                            steps * round_up(problem->out_channels, family->granule)};
+}
+
+struct panels panels_of(const struct plan *plan, const struct gemm_family *family) {
+    return panels_with(plan, family, problem_taps(&plan->problem),
+                       round_up(plan->problem.in_channels, family->group));
+}
+
+struct panels panels_of_patches(const struct plan *plan, const struct gemm_family *family) {
+    return panels_with(plan, family, 1, plan->problem.in_channels);
 }
 
 int64_t panels_width_at(const struct panels *panels, int64_t column) {
@@ -33,8 +46,7 @@ int64_t panels_width_at(const struct panels *panels, int64_t column) {
 
 int64_t panels_tap_sums(const struct panels *panels, int64_t group, int64_t tap) {
     const struct problem *problem = panels->problem;
-    return problem->groups * panels->group_stride +
-           (group * problem_taps(problem) + tap) * problem->out_channels;
+    return problem->groups * panels->group_stride + (group * panels->taps + tap) * problem->out_channels;
 }
 
 double panels_cycles_per_weight(const struct problem *problem) {
@@ -45,25 +57,33 @@ void panels_describe(const struct panels *panels, const struct context *context,
     const struct gemm_family *family = panels->family;
     const int64_t words = panels_tap_sums(panels, family->x_type == CONVOY_U8 ? plan->problem.groups : 0, 0);
     plan->packed_size = (size_t)words * sizeof(float);
-    plan->packed_id = plan_packed_id(&plan->problem, "panels",
-                                     family->w_type << 24 | family->group << 16 | family->tile_columns << 8 |
-                                         family->granule);
+    plan->packed_id = plan_packed_id(
+        &plan->problem, panels->taps < problem_taps(&plan->problem) ? "patches" : "panels",
+        family->w_type << 24 | family->group << 16 | family->tile_columns << 8 | family->granule);
     const double cycles = (double)(words * family_terms(family)) * panels_cycles_per_weight(&plan->problem);
     plan->pack_seconds = cpu_seconds(
         context, (struct cost){cycles, 2.0 * (double)plan->packed_size, ceil_div(words, WORDS_PER_ITEM)});
 }
 
-/* Widens some steps of one tap to rows of f32, a row for each term. `copy` has all but its rows and their
- * place. */
+/* Widens some steps to rows of f32, a row for each term. `copy` has all but its rows and their place. */
 static void widen(const struct panels *panels, struct copy copy, struct range steps, float *to) {
-    const int64_t terms = family_terms(panels->family);
-    copy.to = to;
-    copy.rows = min64(steps.end * terms, panels->problem->in_channels) - steps.begin * terms;
-    if (copy.columns < copy.to_steps[0] || copy.rows < range_count(steps) * terms)
-        memset(to, 0, (size_t)(range_count(steps) * terms * copy.to_steps[0]) * sizeof *to);
-    if (copy.rows <= 0) return;
-    copy.from = element_at(copy.from_type, copy.from, steps.begin * terms * copy.from_steps[0]);
-    panels->kernels->copy(&copy);
+    const struct problem *problem = panels->problem;
+    const struct range terms = {steps.begin * family_terms(panels->family),
+                                steps.end * family_terms(panels->family)};
+    const int64_t width = copy.to_steps[0], all = problem_taps(problem) * panels->tap_terms;
+    if (copy.columns < width || panels->tap_terms > problem->in_channels || terms.end > all)
+        memset(to, 0, (size_t)(range_count(terms) * width) * sizeof *to);
+    const void *w = copy.from;
+    for (int64_t tap = terms.begin / panels->tap_terms, start = tap * panels->tap_terms;
+         start < min64(terms.end, all); tap++, start += panels->tap_terms) {
+        const int64_t first = max64(start, terms.begin);
+        copy.rows = min64(start + problem->in_channels, terms.end) - first;
+        if (copy.rows <= 0) continue;
+        copy.from =
+            element_at(copy.from_type, w, problem_tap_offset(problem, tap) + (first - start) * problem->w.in);
+        copy.to = to + (first - terms.begin) * width;
+        panels->kernels->copy(&copy);
+    }
 }
 
 /* Apart, so that its stage is not on the stack under a panel that is packed late. */
@@ -84,19 +104,12 @@ void panels_pack_steps(const struct panels *panels, const void *w, int64_t group
                        struct range steps, float *to) {
     const struct problem *problem = panels->problem;
     const int64_t width = panels_width_at(panels, column);
-    struct copy copy = {.columns = min64(width, problem->out_channels - column),
-                        .from_steps = {problem->w.in, problem->w.out},
-                        .to_steps = {width, 1},
-                        .from_type = problem->types[TENSOR_W]};
-    for (int64_t step = steps.begin, tap = step / panels->depth, first = step % panels->depth;
-         step < steps.end; tap++, first = 0) {
-        const struct range own = {first, min64(first + steps.end - step, panels->depth)};
-        copy.from =
-            element_at(copy.from_type, w,
-                       group * problem->w.group + column * problem->w.out + problem_tap_offset(problem, tap));
-        (panels->family->fold ? widen_and_fold : widen)(panels, copy, own, to + (step - steps.begin) * width);
-        step += range_count(own);
-    }
+    const enum convoy_dtype type = problem->types[TENSOR_W];
+    const struct copy copy = {element_at(type, w, group * problem->w.group + column * problem->w.out),
+                              .columns = min64(width, problem->out_channels - column),
+                              .from_steps = {problem->w.in, problem->w.out}, .to_steps = {width, 1},
+                              .from_type = type};
+    (panels->family->fold ? widen_and_fold : widen)(panels, copy, steps, to);
 }
 
 /* An item is a block of some groups, long in whichever direction the caller's filter is contiguous. */
@@ -128,10 +141,10 @@ static void sum_tap(const void *data, int64_t item, int worker) {
     (void)worker;
     const struct packing *job = data;
     const struct panels *panels = job->panels;
-    const int64_t tap = take_digit(&item, problem_taps(panels->problem));
+    const int64_t tap = take_digit(&item, panels->taps);
     const int64_t most = ONES - ONES % family_steps(panels->family);
     uint32_t ones[ONES];
-    memset(ones, 1, sizeof ones);
+    memset(ones, 1 + panels->family->x_offset, sizeof ones);
     float *sums = job->packed + panels_tap_sums(panels, item, tap);
     for (int64_t done = 0; done < panels->depth; done += most)
         panels->family->product(&(struct product){.x = ones,
@@ -162,6 +175,5 @@ void panels_pack(const struct panels *panels, const void *w, float *packed, cons
     job.step_parts = ceil_div(panels->steps, job.steps);
     team_run(team, ceil_div(problem->groups, job.groups) * job.column_parts * job.step_parts, pack_block,
              &job);
-    if (panels->family->x_type == CONVOY_U8)
-        team_run(team, problem->groups * problem_taps(problem), sum_tap, &job);
+    if (panels->family->x_type == CONVOY_U8) team_run(team, problem->groups * panels->taps, sum_tap, &job);
 }

@@ -1,5 +1,6 @@
 /* The packed filter of a GEMM family: [group][panel][tap][step][width], where a panel is a run of output
- * channels, as kernels/cpu/gemm/family.h describes it. Each tap is zero-filled to whole groups of terms.
+ * channels, as kernels/cpu/gemm/family.h describes it. Each tap is zero-filled to whole groups of terms. Or
+ * else the taps join into one, a *patch*, which wastes less of its words on a few channels.
  *
  * Bytes come with their zero point. What that adds to a sum depends on which taps fall inside x, so their
  * panels are followed by the sum of each tap's weights: [group][tap][out channel], in i32. */
@@ -13,11 +14,13 @@ struct panels {
     const struct cpu_kernels *kernels;
     const struct gemm_family *family;
     const struct problem *problem;
-    int64_t depth, steps;         /* the steps of one tap, and of all */
+    int64_t taps, depth, steps;   /* the taps, or one patch; the steps of each, and of all */
+    int64_t tap_terms;            /* from one of the problem's taps to the next */
     int64_t stride, group_stride; /* the words from one panel to the next, and from one group to the next */
 };
 
 struct panels panels_of(const struct plan *plan, const struct gemm_family *family);
+struct panels panels_of_patches(const struct plan *plan, const struct gemm_family *family);
 
 /* Where the panel lies that starts at an output channel of a group, and its width. */
 static inline int64_t panels_offset(const struct panels *panels, int64_t group, int64_t column) {

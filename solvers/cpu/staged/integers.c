@@ -1,19 +1,25 @@
 /* An 8-bit problem in any layout, by way of boxes. x is copied in a type that the processor multiplies
  * quickly and exactly, a child sums its products with the filter as it is, and the epilogue makes results of
- * the sums. Where it can, a child on bytes does the epilogue too, while its sums are in the nearest cache.
+ * the sums. Where it can, a direct child does the epilogue too, while its sums are in the nearest cache.
  *
  * The filter's zero points are not in the packed filter. They multiply the sum of x over each output's
  * window, which a second child gets from a filter of ones. */
 #include "solvers/cpu/staged/staging.h"
 
-enum parameter { STAGED_TYPE };
+enum parameter { STAGED_TYPE, CHILD_FINISHES };
 
 /* f32 holds a short sum exactly, and opens the solvers for small groups and few channels to integers. */
 static const struct configuration configurations[] = {
     {"i16", false, {DTYPE_I16}},
-    {"u8", false, {DTYPE_COPIED_U8}},
+    {"i16-finished", false, {DTYPE_I16, true}},
+    {"u8", false, {DTYPE_COPIED_U8, true}},
     {"f32", false, {CONVOY_F32}},
     {NULL, false, {0}},
+};
+
+struct integers_plan {
+    struct staged_plan staged;
+    staging_runner runner;
 };
 
 /* The results of a box. */
@@ -103,8 +109,9 @@ static void finish_box(const struct staged_box *box, const struct staged_side *s
     if (!job.is_direct) box_store(job.kernels, &operands->team, &copy, job.whole.out, operands->out);
 }
 
-static bool child_finishes(const struct problem *problem, enum convoy_dtype staged_type) {
-    return staged_type == DTYPE_COPIED_U8 && problem->pass == CONVOY_FORWARD && !problem->has_w_zero;
+static bool child_finishes(const struct problem *problem, const struct configuration *configuration) {
+    return configuration->parameters[CHILD_FINISHES] && problem->pass == CONVOY_FORWARD &&
+           !problem->has_w_zero;
 }
 
 static void sum_and_finish(const struct staged_box *box, struct operands *child) {
@@ -120,9 +127,8 @@ static void sum_and_finish(const struct staged_box *box, struct operands *child)
 }
 
 static void run(const struct plan *base, const struct operands *operands) {
-    const struct staged_plan *plan = (const struct staged_plan *)base;
-    staging_run(plan, operands,
-                child_finishes(&base->problem, plan->x.staged_type) ? staging_convolve : sum_and_finish);
+    const struct integers_plan *plan = (const struct integers_plan *)base;
+    staging_run(&plan->staged, operands, plan->runner);
 }
 
 static void principal_child(const struct problem *problem, const struct configuration *configuration,
@@ -132,7 +138,7 @@ static void principal_child(const struct problem *problem, const struct configur
     problem_set_layout(child, TENSOR_X, CONVOY_CHANNELS_LAST);
     problem_set_layout(child, TENSOR_Y, CONVOY_CHANNELS_LAST);
     child->types[problem_source(problem)] = type;
-    if (child_finishes(problem, type)) return;
+    if (child_finishes(problem, configuration)) return;
     child->types[problem_result(problem)] = type == CONVOY_F32 ? CONVOY_F32 : CONVOY_I32;
     child->bias = BIAS_NONE;
     child->bias_type = CONVOY_F32;
@@ -166,10 +172,13 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const enum convoy_dtype type = (enum convoy_dtype)request->configuration->parameters[STAGED_TYPE];
     if (type == CONVOY_F32 && !cpu_f32_is_exact(problem))
         return decline(request, "the sum is too long for f32 to hold exactly");
-    struct staged_plan *plan = plan_create(request, sizeof *plan, &functions, result);
-    if (!plan) return CONVOY_OUT_OF_MEMORY;
-
-    struct staging_method method = {.stages_all = !child_finishes(problem, type)};
+    struct staging_method method = {.stages_all = !child_finishes(problem, request->configuration)};
+    if (type == DTYPE_I16 && request->configuration->parameters[CHILD_FINISHES] && method.stages_all)
+        return decline(request, "a child finishes only a forward pass with no zero points of the filter");
+    struct integers_plan *own = plan_create(request, sizeof *own, &functions, result);
+    if (!own) return CONVOY_OUT_OF_MEMORY;
+    struct staged_plan *plan = &own->staged;
+    own->runner = method.stages_all ? sum_and_finish : staging_convolve;
     method.pixel_sizes[problem_result(problem)] = method.stages_all ? own_pixel_size(problem) : 0;
     principal_child(problem, request->configuration, &method.child);
     const convoy_status status = staging_plan(plan, request, &method);

@@ -201,7 +201,7 @@ static struct box_size shared_box(const struct design *design) {
 /* ---- Boxes for one worker ---- */
 
 /* The multiple of `unit` near `wanted` that overhangs the extent least. */
-static int64_t even_size(int64_t extent, int64_t wanted, int64_t unit) {
+static int64_t even_size(int64_t extent, int64_t wanted, int64_t unit, double overhang_loss) {
     enum { MOST_TRIES = 256 };
     if (unit >= extent) return extent;
     int64_t best = extent;
@@ -211,6 +211,7 @@ static int64_t even_size(int64_t extent, int64_t wanted, int64_t unit) {
     for (int i = 0; i < MOST_TRIES && size > 0 && size < extent && size <= 2 * wanted + unit;
          i++, size += unit) {
         const double loss = (double)round_up(extent, size) / (double)extent - 1 +
+                            (extent % size ? overhang_loss : 0) +
                             DOUBLED_BOX_LOSS * fabs(log2((double)size / (double)wanted));
         if (loss < least_loss) {
             best = size;
@@ -224,11 +225,11 @@ static bool suits_tiles(const struct problem *problem) {
     return problem_taps(problem) > 1 && problem->in_channels * problem->out_channels >= 32 * 32;
 }
 
-/* A box is long enough to pay for a pass over the filter, which costs less the shorter the sum is. */
+/* A box is long enough to pay for a pass over the filter, which costs less the shorter the sum is. The plan
+ * has the whole as its box. */
 static int64_t private_pixels(const struct design *design) {
     const struct problem *whole = &design->whole;
     const struct context *context = design->request->context;
-    (void)cut(design, whole_box(whole));
     const double pixels = (double)box_pixels(whole_box(whole));
     const double fitting =
         pixels * (double)context->cpu.l2_bytes / 3 / fmax((double)design->plan->child_offset, 1);
@@ -246,10 +247,12 @@ static int64_t private_pixels(const struct design *design) {
 /* Cuts from the outside in, and leaves each axis long enough that the overlaps stay small. */
 static struct box_size private_box(const struct design *design) {
     const struct problem *whole = &design->whole;
+    (void)cut(design, whole_box(whole));
     const int64_t wanted = private_pixels(design);
     const int64_t windows = max64(design->method->least_windows, LEAST_WINDOWS);
+    const double overhang_loss = design->plan->x.is_staged && design->plan->y.is_staged ? 0 : OVERHANG_LOSS;
     struct box_size box = whole_box(whole);
-    box.images = even_size(box.images, max64(wanted / (box_pixels(box) / box.images), 1), 1);
+    box.images = even_size(box.images, max64(wanted / (box_pixels(box) / box.images), 1), 1, overhang_loss);
     for (int a = 0; a < AXES && box.images == 1 && box_pixels(box) > 2 * wanted; a++) {
         const struct axis *axis = &whole->axes[a];
         const int64_t window = (axis->taps - 1) * axis->dilation;
@@ -261,7 +264,8 @@ static struct box_size private_box(const struct design *design) {
         const int64_t least = a == WIDTH ? max64(wanted / 16, LEAST_LINE_BYTES / (int64_t)sizeof(float)) : 1;
         const int64_t size = max64(max64(wanted / (box_pixels(box) / box.axes[a]), least),
                                    saturating_multiply(windows, window) / (axis->stride / step));
-        box.axes[a] = even_size(box.axes[a], min64(size, box.axes[a]), saturating_multiply(step, tile));
+        box.axes[a] =
+            even_size(box.axes[a], min64(size, box.axes[a]), saturating_multiply(step, tile), overhang_loss);
     }
     return box;
 }

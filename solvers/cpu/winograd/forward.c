@@ -193,6 +193,30 @@ static void prepare_inputs(const struct gemm_task *task, float *inputs) {
         range_count(block->slices) * range_count(block->tiles), range_count(steps), block->inputs.tile_step});
 }
 
+struct piece_list {
+    struct tap taps[MAX_CHUNK_TAPS];
+    int64_t count;
+};
+
+/* For each kind of point, the pieces of the chunk that are not zero there. Prepared ones are of one group,
+ * and so follow one another as one. */
+static void list_pieces(const struct gemm_task *task, struct piece_list lists[LAST_BITS]) {
+    const struct block *block = task->state;
+    const struct gemm_family *family = task->plan->family;
+    const struct chunk chunk = task->chunk;
+    for (unsigned last = 0; last < LAST_BITS; last++) lists[last].count = 0;
+    for (int64_t i = 0; i < (family->prepare_rows ? 1 : range_count(chunk.taps)); i++) {
+        const int64_t piece = chunk.taps.begin + i;
+        const unsigned lacks =
+            family->prepare_rows ? 0 : tiling_piece_lacks(block->tiling, task->problem, piece);
+        for (unsigned last = 0; last < LAST_BITS; last++)
+            if (!(last & lacks))
+                lists[last].taps[lists[last].count++] =
+                    (struct tap){(piece * block->channels + chunk.depth.begin) * family_terms(family),
+                                 i * range_count(chunk.depth)};
+    }
+}
+
 /* Adds the cell's block of one group's filter into the sums. */
 static void multiply_group(struct gemm_task *task, int64_t group, bool starts_sums) {
     const struct block *block = task->state;
@@ -204,29 +228,24 @@ static void multiply_group(struct gemm_task *task, int64_t group, bool starts_su
         filter_block_transform(&plan->tiled, packed + plan->plain_offset, &part, block->late_filter);
     const float *weights = plan->late ? block->late_filter : packed + plan->points_offset + part.offset;
 
-    struct tap pieces[MAX_CHUNK_TAPS];
+    const bool is_prepared = task->plan->family->prepare_rows != NULL;
+    struct piece_list lists[LAST_BITS];
+    list_pieces(task, lists);
+    const int64_t steps = range_count(chunk_steps(&task->plan->chunks, part.chunk));
     struct product product = {.x_rows = task->x_rows,
                               .columns = range_count(part.columns),
-                              .taps = pieces,
-                              .tap_count = range_count(part.chunk.taps),
-                              .depth = range_count(part.chunk.depth)};
-    product.panel_stride = product.tap_count * product.depth * task->plan->family->tile_columns;
+                              .depth = is_prepared ? steps : range_count(part.chunk.depth),
+                              .panel_stride = steps * task->plan->family->tile_columns};
     product.lookahead = min64(product.panel_stride, part.matrix);
-    for (int64_t i = 0; i < product.tap_count; i++)
-        pieces[i] = (struct tap){((part.chunk.taps.begin + i) * block->channels + part.chunk.depth.begin) *
-                                     family_terms(task->plan->family),
-                                 i * product.depth};
-    const bool is_prepared = task->plan->family->prepare_rows != NULL;
-    if (is_prepared) { /* there is one group, so its pieces follow one another */
-        product.depth *= product.tap_count;
-        product.tap_count = 1;
-    }
 
     const int64_t member = group - task->slab.groups.begin;
     for (int64_t point = 0; point < block->tiling->points; point++, weights += part.point_step) {
         float *inputs =
             block->inputs.first + point * block->inputs.point_step + member * problem->in_channels;
         product.y = block->sums.first + point * block->sums.point_step + member * problem->out_channels;
+        product.taps = lists[tiling_point_is_last(block->tiling, point)].taps;
+        product.tap_count = lists[tiling_point_is_last(block->tiling, point)].count;
+        if (product.tap_count == 0 && !starts_sums) continue;
         if (is_prepared && task->opens_groups) prepare_inputs(task, inputs);
         if (starts_sums) clear_other_rows(block, product.y, product.columns);
         for (int64_t tap = 0; tap < problem->axes[DEPTH].taps; tap++) {
@@ -418,8 +437,11 @@ static double cycles_of(const struct winograd_plan *plan, const struct context *
                           ceil((double)(problem->groups * problem->in_channels) / lanes);
     const double outputs = rows * (double)ceil_div(gemm->chunks.count, plan->summed_chunks) *
                            ceil((double)(problem->groups * problem->out_channels) / lanes);
+    const double pieces = gemm->family->prepare_rows
+                              ? (double)tiling->pieces
+                              : (double)tiling_products(tiling, problem) / (double)tiling->points;
     const double steps =
-        (double)(tiling->pieces * problem->in_channels) +
+        pieces * (double)problem->in_channels +
         (POINT_CHUNK_STEPS + (gemm->family->prepare_rows ? NOTED_STEPS : 0)) * (double)gemm->chunks.count;
     const double products = rows * (double)(tiling->points * problem->groups * depth->taps) *
                             axis_share_inside(depth) * steps *

@@ -36,6 +36,7 @@ static const char *integers_unsuited(const struct context *context, const struct
     const char *reason = cpu_unsuited_pass(context, problem, pass);
     if (reason) return reason;
     if (problem->types[TENSOR_X] != DTYPE_I16) return "is exact on integers only in i16";
+    if (gemm_requantizes(problem)) return "gives only the bare sums of integers";
     return problem->in_channels % 2 ? "needs an even number of input channels in a group" : NULL;
 }
 
@@ -98,6 +99,27 @@ int64_t tiling_exact_steps(const struct tiling *tiling, const struct problem *pr
 static int64_t first_tap(const struct tiled_axis *tiled, int64_t piece) {
     if (piece < tiled->tap_step) return piece;
     return piece / tiled->tap_step * tiled->tap_step * tiled->taps + piece % tiled->tap_step;
+}
+
+static bool is_short(const struct tiled_axis *tiled, const struct axis *axis, int64_t piece) {
+    return first_tap(tiled, piece) + (tiled->taps - 1) * tiled->tap_step >= axis->taps;
+}
+
+unsigned tiling_piece_lacks(const struct tiling *tiling, const struct problem *problem, int64_t piece) {
+    return (unsigned)is_short(&tiling->height, &problem->axes[HEIGHT], piece / tiling->width.pieces) << 1 |
+           is_short(&tiling->width, &problem->axes[WIDTH], piece % tiling->width.pieces);
+}
+
+static int64_t axis_products(const struct tiled_axis *tiled, const struct axis *axis) {
+    int64_t products = 0;
+    for (int64_t piece = 0; piece < tiled->pieces; piece++)
+        products += tiled->points - is_short(tiled, axis, piece);
+    return products;
+}
+
+int64_t tiling_products(const struct tiling *tiling, const struct problem *problem) {
+    return axis_products(&tiling->height, &problem->axes[HEIGHT]) *
+           axis_products(&tiling->width, &problem->axes[WIDTH]);
 }
 
 double tiling_saving(const struct tiling *tiling, const struct problem *problem) {

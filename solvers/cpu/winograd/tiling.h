@@ -49,6 +49,19 @@ int64_t tiling_exact_steps(const struct tiling *tiling, const struct problem *pr
 struct transform tiling_piece(const struct tiling *tiling, const struct problem *problem, int64_t index,
                               ptrdiff_t step);
 
+/* A piece that lacks its last tap along an axis is zero at the last point along it. These give a bit for each
+ * such axis, and a piece adds nothing at a point with which it shares one. */
+enum { LAST_BITS = 4 };
+unsigned tiling_piece_lacks(const struct tiling *tiling, const struct problem *problem, int64_t piece);
+
+static inline unsigned tiling_point_is_last(const struct tiling *tiling, int64_t point) {
+    return (unsigned)(point >= tiling->points - tiling->width.points) << 1 |
+           ((point + 1) % tiling->width.points == 0);
+}
+
+/* The products of a tile that are left, of points times pieces. */
+int64_t tiling_products(const struct tiling *tiling, const struct problem *problem);
+
 static inline int64_t tiling_results(const struct tiling *tiling) {
     return tiling->height.outputs * tiling->width.outputs;
 }
