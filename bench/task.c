@@ -10,6 +10,19 @@ convoy_status task_open(struct task *task, const struct context *context) {
     return CONVOY_OK;
 }
 
+convoy_status task_read_workload(const char *path, bool is_channels_first, unsigned passes, int64_t batch,
+                                 struct workload *workload) {
+    *workload = (struct workload){
+        .overrides = {.has_layout = true,
+                      .layout = is_channels_first ? CONVOY_CHANNELS_FIRST : CONVOY_CHANNELS_LAST,
+                      .has_batch = batch > 0,
+                      .batch = batch,
+                      .passes = passes}};
+    const convoy_status status = workload_read_file(workload, path);
+    if (status != CONVOY_OK || (workload->errors == 0 && workload->count > 0)) return status;
+    return FAIL(CONVOY_INVALID, "%s is not a workload", path);
+}
+
 bool task_is_dense(const struct task *task) {
     const convoy_problem *layer = &task->layer;
     return layer->x_layout != CONVOY_STRIDED && layer->w_layout != CONVOY_STRIDED &&

@@ -3,6 +3,7 @@
 #define CONVOY_BENCH_TASK_H
 
 #include "find/timing/stage.h"
+#include "frontend/workload.h"
 
 /* It points into itself, so it cannot be moved. */
 struct task {
@@ -17,6 +18,11 @@ struct task {
 
 /* Set the first two members and zero the rest. Close the stage after a failure too. */
 convoy_status task_open(struct task *task, const struct context *context);
+
+/* Reads a file of driver lines, which must all be valid, in one layout and with a bit for each pass. A batch
+ * of 0 leaves each line its own. Destroy the workload after a failure too. */
+convoy_status task_read_workload(const char *path, bool is_channels_first, unsigned passes, int64_t batch,
+                                 struct workload *workload);
 
 /* As PyTorch has a tensor: (images, channels, ...), or (out, in of one group, ...) for the filter. */
 struct dense_shape {

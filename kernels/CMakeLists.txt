@@ -19,6 +19,7 @@ function(convoy_add_kernels isa header)
     set_source_files_properties(${planar} PROPERTIES
       COMPILE_OPTIONS "-fira-region=all;-fno-move-loop-invariants;-Wno-maybe-uninitialized")
   endif()
+  set_source_files_properties(${cpu}/fft.c PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
   if(NOT CONVOY_UNROLL_KERNELS)
     target_compile_options(kernels_${isa} PRIVATE -O1)
     target_compile_definitions(kernels_${isa} PRIVATE UNROLL= "ALWAYS_INLINE=static inline")

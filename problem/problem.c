@@ -106,6 +106,11 @@ struct range axis_outputs_inside(const struct axis *axis, int64_t tap) {
     return steps_inside(tap * axis->dilation - axis->pad, axis->stride, axis->out, axis->in);
 }
 
+struct range axis_outputs_reaching(const struct axis *axis, int64_t input) {
+    const int64_t window = (axis->taps - 1) * axis->dilation;
+    return steps_inside(window - axis->pad - input, axis->stride, axis->out, window + 1);
+}
+
 int64_t problem_tap_offset(const struct problem *problem, int64_t tap) {
     int64_t offset = 0;
     for (int a = AXES - 1; a >= 0 && tap > 0; a--) {

@@ -186,6 +186,9 @@ struct range axis_taps_inside(const struct axis *axis, int64_t output);
 /* The outputs for which one tap falls inside x. */
 struct range axis_outputs_inside(const struct axis *axis, int64_t tap);
 
+/* The outputs whose windows cover an input, between their taps or on one. */
+struct range axis_outputs_reaching(const struct axis *axis, int64_t input);
+
 /* The outputs for which every tap does. */
 static inline struct range axis_interior(const struct axis *axis) {
     return (struct range){axis_outputs_inside(axis, 0).begin, axis_outputs_inside(axis, axis->taps - 1).end};

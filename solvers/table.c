@@ -28,6 +28,8 @@
     X(cpu_winograd_gradient) \
     X(cpu_planar) \
     X(cpu_planar_gradient) \
+    X(cpu_fft) \
+    X(cpu_fft_gradient) \
     X(cpu_im2col) \
     X(cpu_compiled) \
     X(cpu_naive) \

@@ -5,6 +5,7 @@
 
 #include "base/arithmetic.h"
 #include "bench/modes/modes.h"
+#include "bench/task.h"
 #include "find/mode.h"
 #include "frontend/arguments.h"
 #include "frontend/output_file.h"
@@ -92,13 +93,8 @@ static void add_workload(struct report *report, const char *path, size_t problem
 }
 
 static convoy_status run_file(const struct settings *settings, const char *path, struct report *report) {
-    struct workload workload = {
-        .overrides = {.has_layout = true,
-                      .layout = settings->channels_first ? CONVOY_CHANNELS_FIRST : CONVOY_CHANNELS_LAST,
-                      .passes = ALL_PASSES}};
-    convoy_status status = workload_read_file(&workload, path);
-    if (status == CONVOY_OK && (workload.errors > 0 || workload.count == 0))
-        status = FAIL(CONVOY_INVALID, "%s is not a workload", path);
+    struct workload workload;
+    convoy_status status = task_read_workload(path, settings->channels_first, ALL_PASSES, 0, &workload);
     if (status == CONVOY_OK) status = modes_compare(&workload, &report->comparison);
     if (status == CONVOY_OK) add_workload(report, path, workload.count);
     workload_destroy(&workload);

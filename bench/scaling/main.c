@@ -142,15 +142,9 @@ static void add_row(struct table *table, const char *name, struct spans times, c
 
 static convoy_status run_file(const struct settings *settings, convoy_context *contexts[2], const char *path,
                               struct table *table) {
-    struct workload workload = {
-        .overrides = {.has_layout = true,
-                      .layout = settings->channels_first ? CONVOY_CHANNELS_FIRST : CONVOY_CHANNELS_LAST,
-                      .has_batch = true,
-                      .batch = settings->batch,
-                      .passes = 1 << CONVOY_FORWARD}};
-    convoy_status status = workload_read_file(&workload, path);
-    if (status == CONVOY_OK && (workload.errors > 0 || workload.count == 0))
-        status = FAIL(CONVOY_INVALID, "%s is not a workload", path);
+    struct workload workload;
+    convoy_status status =
+        task_read_workload(path, settings->channels_first, 1 << CONVOY_FORWARD, settings->batch, &workload);
     struct spans total = {0};
     for (size_t i = 0; i < workload.count && status == CONVOY_OK; i++) {
         const double calls = (double)workload.entries[i].count;

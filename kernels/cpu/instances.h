@@ -18,6 +18,7 @@ void KERNEL(requantize)(const struct requantize *given);
 void KERNEL(copy)(const struct copy *copy);
 double KERNEL(peak)(int64_t rounds);
 extern const struct winograd_kernels KERNEL(winograd)[], KERNEL(exact_winograd)[];
+extern const struct fft_kernels KERNEL(fft);
 extern const struct guard_kernels KERNEL(guard);
 extern const struct sparse_kernels KERNEL(sparse);
 extern const struct planar_kernels KERNEL(planar_f32), KERNEL(planar_f64);

@@ -8,6 +8,7 @@
 #include <convoy.h>
 #include <stdbool.h>
 
+#include "kernels/cpu/fft.h"
 #include "kernels/cpu/guard/guard.h"
 #include "kernels/cpu/guard/sparse.h"
 #include "kernels/cpu/planar/planar.h"
@@ -90,8 +91,8 @@ struct row_sum {
 
 /* Rows of runs, each run `advance` further along its row than the last. For r < rows and i < count,
  *
- *     to[r * count + i] = sum over n < runs, and then over lines l, of from[r * row_step + l + n * run_step +
- * j]
+ *     to[r * count + i] = sum over n < runs, and then over lines l, of
+ *                         from[r * row_step + l + n * run_step + j]
  *
  * where j = first + i - n * advance, without the terms whose j is outside [0, length). It may read, and
  * ignores, up to a vector before and after each run. `length` fits in 30 bits. */
@@ -211,6 +212,8 @@ struct cpu_kernels {
     const struct winograd_kernels *exact_winograd;
 
     const struct planar_kernels *planar_f32, *planar_f64;
+
+    const struct fft_kernels *fft;
 
     const struct guard_kernels *guard;
     const struct sparse_kernels *sparse;

@@ -18,6 +18,7 @@ const struct cpu_kernels KERNEL(cpu_kernels) = {
     .exact_winograd = KERNEL(exact_winograd),
     .planar_f32 = &KERNEL(planar_f32),
     .planar_f64 = &KERNEL(planar_f64),
+    .fft = &KERNEL(fft),
     .guard = &KERNEL(guard),
     .sparse = &KERNEL(sparse),
     .finish = KERNEL(finish),

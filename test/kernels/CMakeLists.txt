@@ -8,7 +8,7 @@ foreach(isa portable neon avx2 avx512 emulated_avx512)
   target_compile_definitions(kernel_harness PRIVATE HAS_${name}=$<TARGET_EXISTS:kernels_${isa}>)
 endforeach()
 
-foreach(name add_rows add_runs copy depthwise finish gemm guard paired planar requantize sparse winograd)
+foreach(name add_rows add_runs copy depthwise fft finish gemm guard paired planar requantize sparse winograd)
   add_executable(test_kernels_${name} ${name}_test.c)
   target_link_libraries(test_kernels_${name} PRIVATE kernel_harness)
   add_test(NAME kernels/${name} COMMAND test_kernels_${name})

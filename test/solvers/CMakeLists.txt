@@ -14,8 +14,8 @@ if(TARGET kernels_avx512 AND SIMDE_INCLUDE_DIR)
   add_dependencies(solver_harness kernels_emulated_avx512)
 endif()
 
-foreach(name adjoint allocation bounds compiled determinism epilogue estimates guard im2col integers layouts
-    many_threads numerics odd_layers overlap_add packed_filter random readahead slow_fallbacks table tile_edges types
+foreach(name adjoint allocation bounds compiled determinism epilogue estimates fft guard im2col integers
+    layouts many_threads numerics odd_layers overlap_add packed_filter random readahead slow_fallbacks table tile_edges types
     uneven workspace)
   convoy_add_test(solvers/${name})
   target_link_libraries(test_solvers_${name} PRIVATE solver_harness)

@@ -32,11 +32,15 @@ static const char *types_unsuited(const struct problem *problem) {
                : "needs bare sums, or bytes with no residual, costly activation or zero points of the filter";
 }
 
+static int64_t turn_taps(const struct problem *problem) {
+    return problem->types[TENSOR_X] == CONVOY_F32 ? 7 : 3;
+}
+
 /* The additions that a term of an image goes through. The kernel sums a turn of a few taps of every line, and
  * then adds up the turns. */
 static int64_t chain_of(const struct problem *problem) {
     const int64_t width = problem->axes[WIDTH].taps;
-    const int64_t turn = min64(width, problem->types[TENSOR_X] == CONVOY_F32 ? 7 : 3);
+    const int64_t turn = min64(width, turn_taps(problem));
     return problem_taps(problem) / width * turn + ceil_div(width, turn);
 }
 
@@ -52,12 +56,10 @@ const char *boxes_unsuited(const struct context *context, const struct problem *
     return types_unsuited(problem);
 }
 
-/* The kernel takes a narrow type's taps in turns of three. */
 double boxes_type_cost(const struct problem *problem) {
     const enum convoy_dtype type = problem->types[TENSOR_X];
-    if (type == CONVOY_F32) return 1;
-    return (type == CONVOY_F16 ? 1 : NARROW_FACTOR) *
-           (problem->axes[WIDTH].taps > 3 ? NARROW_TURNS_FACTOR : 1);
+    return (type == CONVOY_F32 || type == CONVOY_F16 ? 1 : NARROW_FACTOR) *
+           (problem->axes[WIDTH].taps > turn_taps(problem) ? TURNS_FACTOR : 1);
 }
 
 void row_aim(struct depthwise_row *row, const struct problem *problem, const struct operands *operands,

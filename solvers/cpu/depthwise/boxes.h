@@ -29,7 +29,7 @@ struct boxes {
 const char *boxes_unsuited(const struct context *context, const struct problem *problem,
                            enum convoy_pass pass);
 
-/* What a vector costs beside one in f32, for the conversions. */
+/* What a vector costs beside one of a short filter in f32. */
 double boxes_type_cost(const struct problem *problem);
 
 /* Sets a row's `out`, at an offset in the result, and its epilogue from a channel on. */

@@ -108,7 +108,7 @@
 #define DEPTHWISE_RESULT 2.0       /* F */
 #define DEPTHWISE_STAGED 3.0       /* F  to stage an input */
 #define NARROW_FACTOR 1.3          /* F  on all those, for the conversions of bf16 or bytes */
-#define NARROW_TURNS_FACTOR 1.4    /* F  and if a narrow type's taps take several turns */
+#define TURNS_FACTOR 1.45          /* F  and if the taps take several turns */
 #define LONE_TAPS_FACTOR 3.0       /* F  on a gradient whose taps share no loads */
 
 /* The planar solvers, in cycles. A vector is one of pixels. */
@@ -128,6 +128,14 @@
 #define PLANAR_COPIED 1.2          /* F  a vector, or an element that is moved alone */
 #define PLANAR_HALVED 2.5          /* F  a vector of every other element */
 #define PLANAR_TRANSPOSED 9.0      /* F  a vector of a square */
+
+/* Fast Fourier transforms. */
+#define FFT_STAGE 2.3              /* F  cycles of one stage on a vector of complex numbers */
+#define FFT_END_STAGES 4.0         /* F  that take as long as converting and judging them */
+#define FFT_PRODUCT 1.5            /* F  cycles for each number of two spectra, which lie in the outer caches */
+#define FFT_SCATTERED_ELEMENT 1.0  /* F  cycles to stage one from a tensor whose lines are not dense */
+#define FFT_SHARING_PAIRS 8.0      /* A  of boxes, for each transform of a filter */
+#define FFT_LONGER_GAIN 1.05       /* F  that repays a signal twice as long, which leaves a cache sooner */
 
 /* The solvers outside the engine. */
 #define BLAS_SHARE_OF_PEAK 0.65    /* F */

@@ -131,7 +131,6 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
                                     .most_runs = runs};
     principal_child(problem, request->configuration, &method.child);
     const convoy_status status = staging_plan(&plan->staged, request, &method);
-    if (status == CONVOY_OK && !is_gradient) (*result)->additions = (*result)->children[0]->additions;
     if (status != CONVOY_OK || !is_gradient) return status;
     if (ceil_div(staging_box_count(&plan->staged), plan->staged.runs) > MOST_BOXES_IN_A_RUN)
         return decline(request, sums_too_long);

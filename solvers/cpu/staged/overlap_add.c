@@ -52,8 +52,7 @@ static int64_t patch_floats(const struct problem *problem) {
 }
 
 static int64_t patch_step(const struct problem *problem) {
-    const int64_t floats = problem->groups * patch_floats(problem);
-    return floats % (PIECE_FLOATS / 4) == 0 ? floats + LINE_FLOATS : floats; /* not all in a few cache sets */
+    return staging_pixel_step(problem->groups * patch_floats(problem), CONVOY_F32);
 }
 
 static void patch_product(const struct problem *box, struct problem *child) {
@@ -94,19 +93,12 @@ struct piece {
     struct range bundles, pixels, channels; /* the last of a bundle */
 };
 
-/* The taps that reach a position of x, from the last to the first, as the outputs that they belong to. */
-static struct range outputs_reaching(const struct axis *axis, int64_t position) {
-    const int64_t window = (axis->taps - 1) * axis->dilation;
-    return (struct range){max64(floor_div(position + axis->pad - window - 1, axis->stride) + 1, 0),
-                          min64(floor_div(position + axis->pad, axis->stride) + 1, axis->out)};
-}
-
 /* Lists where the first run lies of each line of y and row of taps that reach a line of x. */
 static int64_t list_lines(const struct overlap_plan *plan, struct pixel line, ptrdiff_t *lines) {
     const struct axis *axes = plan->staged.box.axes;
     const struct strides *patches = &plan->staged.base.children[0]->problem.y;
-    const struct range depths = outputs_reaching(&axes[DEPTH], line.at[DEPTH]);
-    const struct range heights = outputs_reaching(&axes[HEIGHT], line.at[HEIGHT]);
+    const struct range depths = axis_outputs_reaching(&axes[DEPTH], line.at[DEPTH]);
+    const struct range heights = axis_outputs_reaching(&axes[HEIGHT], line.at[HEIGHT]);
     int64_t count = 0;
     for (int64_t d = depths.begin; d < depths.end; d++)
         for (int64_t h = heights.begin; h < heights.end; h++) {
@@ -306,10 +298,9 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     const convoy_status status = staging_plan(&plan->staged, request, &method);
     if (status != CONVOY_OK) return status;
     const struct axis *axes = problem->axes;
-    const int64_t additions =
-        base->children[0]->additions ? base->children[0]->additions : problem->out_channels;
-    if (additions + overlaps(&axes[DEPTH]) * overlaps(&axes[HEIGHT]) * overlaps(&axes[WIDTH]) > LONGEST_CHAIN)
-        return decline(request, sums_too_long);
+    base->additions = (base->additions ? base->additions : problem->out_channels) +
+                      overlaps(&axes[DEPTH]) * overlaps(&axes[HEIGHT]) * overlaps(&axes[WIDTH]);
+    if (base->additions > LONGEST_CHAIN) return decline(request, sums_too_long);
     if (base->packed_id)
         base->packed_id =
             hash_integer(base->packed_id, (int64_t)plan_packed_id(problem, "patches", plan->bundle)) | 1;

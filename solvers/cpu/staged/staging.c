@@ -73,6 +73,12 @@ static void cut_axis(enum convoy_pass pass, int64_t size, int a, struct axis *ax
     x->axes[a].advance = y->axes[a].advance * axis->stride;
 }
 
+int64_t staging_pixel_step(int64_t elements, enum convoy_dtype type) {
+    const int64_t size = (int64_t)dtype_size(type);
+    if (elements * size % 1024 == 0) return elements + CACHE_LINE / size;
+    return type == DTYPE_COPIED_U8 ? round_up(elements, sizeof(float)) : elements;
+}
+
 static struct staged_side side_of(const struct design *design, enum tensor tensor) {
     const struct problem *whole = &design->whole;
     struct staged_side side = {.type = design->request->problem->types[tensor],
@@ -82,12 +88,7 @@ static struct staged_side side_of(const struct design *design, enum tensor tenso
                                .strides = tensor == TENSOR_X ? whole->x : whole->y};
     for (int a = 0; a < AXES; a++)
         side.axes[a].extent = side.axes[a].size = tensor == TENSOR_X ? whole->axes[a].in : whole->axes[a].out;
-    /* Pixels that lie a large power of two apart would crowd into a few sets of the cache. */
-    const int64_t element = (int64_t)dtype_size(side.staged_type);
-    side.pixel_step =
-        side.staged_type == DTYPE_COPIED_U8 ? round_up(side.channels, sizeof(float)) : side.channels;
-    if (side.channels * element % 1024 == 0)
-        side.pixel_step += LINE_FLOATS * (int64_t)sizeof(float) / element;
+    side.pixel_step = staging_pixel_step(side.channels, side.staged_type);
     return side;
 }
 
@@ -140,7 +141,7 @@ static struct problem cut(const struct design *design, struct box_size box) {
         side->is_staged = plan->batch % box.images != 0 || !stays_inside(side, plan->counts) ||
                           side->strides.channel != 1 || side->type != side->staged_type ||
                           design->method->stages_all;
-        if (design->method->derive && tensor == problem_result(&child)) side->is_staged = false;
+        if (plan->is_derived && tensor == problem_result(&child)) side->is_staged = false;
         (void)cpu_add_array(&own_size, side_pixels(side, box.images), design->method->pixel_sizes[tensor]);
         end = place_side(side, box.images, end);
     }
@@ -331,9 +332,8 @@ static void describe(struct staged_plan *plan, const struct context *context) {
         seconds += plan_seconds(base->children[i]);
     }
     const int64_t boxes = staging_box_count(plan);
-    const bool is_derived = base->children[0]->problem.pass != plan->box.pass;
     const double copied =
-        (double)boxes * (double)(is_derived ? plan->own_offset : plan->child_offset) / sizeof(float);
+        (double)boxes * (double)(plan->is_derived ? plan->own_offset : plan->child_offset) / sizeof(float);
     base->run_seconds =
         (double)ceil_div(boxes, worker_count(plan, context)) * seconds + box_seconds(context, copied);
     base->items = plan->runs;
@@ -361,6 +361,7 @@ convoy_status staging_plan(struct staged_plan *plan, const struct request *reque
     whole.y = request->problem->y;
     const struct design design = {plan, request, method, problem_flattened(&whole)};
     plan->base.shared_size = method->shared_size;
+    plan->is_derived = method->derive != NULL;
     struct plan *child = NULL;
     convoy_status status = CONVOY_UNSUPPORTED;
     if (!method->wants_large_boxes) {
@@ -379,6 +380,7 @@ convoy_status staging_plan(struct staged_plan *plan, const struct request *reque
     }
     if (status == CONVOY_OK) status = plan_add_child(&plan->base, child);
     if (status != CONVOY_OK) return status;
+    plan->base.additions = child->additions;
     if (child->problem.constant_filter) plan_share_packing(&plan->base);
     describe(plan, request->context);
     return CONVOY_OK;

@@ -44,6 +44,7 @@ struct staged_plan {
     int64_t batch, images;           /* of the whole, and of a box */
     int64_t counts[AXES];            /* of the boxes along each axis */
     bool is_private;                 /* each box is one worker's */
+    bool is_derived;                 /* the child's problem is not the box's */
     int64_t runs;                    /* into which the boxes fall; one if they are not private */
     size_t own_offset, child_offset; /* in a box's scratch */
 };
@@ -84,6 +85,10 @@ struct box staging_box(const struct staged_box *box, const struct staged_side *s
 static inline const struct staged_side *staging_side(const struct staged_plan *plan, enum tensor tensor) {
     return tensor == TENSOR_X ? &plan->x : &plan->y;
 }
+
+/* The step between pixels of so many elements. At a large power of two they would crowd into a few sets of
+ * the cache. */
+int64_t staging_pixel_step(int64_t elements, enum convoy_dtype type);
 
 /* The pixels of a box. */
 int64_t side_pixels(const struct staged_side *side, int64_t images);

@@ -121,7 +121,8 @@ convoy_problem typical_layer(int index) {
                                                         {2, 1, 20, 3, 7, 9, 1, 1, 0},
                                                         [DILATED] = {2, 1, 6, 10, 7, 9, 3, 1, 2},
                                                         [TRANSPOSED] = {2, 1, 6, 10, 5, 7, 4, 2, 1},
-                                                        [CHANNELS_FIRST] = {2, 1, 6, 10, 7, 9, 3, 1, 1}};
+                                                        [CHANNELS_FIRST] = {2, 1, 6, 10, 7, 9, 3, 1, 1},
+                                                        {2, 1, 2, 3, 7, 9, 8, 1, 3}};
     convoy_problem layer = plain_layer(layers[index]);
     layer.dilation[0] = layer.dilation[1] = index == DILATED ? 2 : 1;
     layer.transposed = index == TRANSPOSED;

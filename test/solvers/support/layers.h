@@ -36,7 +36,7 @@ convoy_problem in_dtype(convoy_problem layer, enum convoy_dtype dtype);
 convoy_problem with_whole_epilogue(convoy_problem layer, enum convoy_activation activation);
 
 /* Small 2-D layers that, in their three passes, give work to every solver. */
-enum { TYPICAL_LAYERS = 9 };
+enum { TYPICAL_LAYERS = 10 };
 convoy_problem typical_layer(int index);
 
 /* Gives a tensor axes in any order, with gaps, some reversed, and in an input some of stride 0. */
