@@ -21,8 +21,8 @@ struct settings {
 #define AT(field) .offset = offsetof(struct settings, field)
 
 static const struct option_row options_table[] = {
-    {"--modes", "LIST", "the default is fast,fast_hybrid,normal", option_text, AT(modes)},
-    {"--best", "FILE", "keep the tuning that finds the best in this find-db", option_text, AT(best_db)},
+    {"--modes", "LIST", "the default is fast,fast_hybrid,normal,tuning", option_text, AT(modes)},
+    {"--best", "FILE", "keep the results of tuning in this find-db", option_text, AT(best_db)},
     {"--db", "FILE", "also time the winners of this find-db", option_text, AT(given_db)},
     {"--nchw", NULL, "channels-first tensors, in place of channels-last", option_switch, AT(channels_first)},
     {"--losses", NULL, "name the layers on which a mode loses time", option_switch, AT(shows_losses)},
@@ -38,23 +38,26 @@ static convoy_context_options *add_method(struct comparison *comparison, const c
     return &method->options;
 }
 
-/* The last is tuning without a budget, which stands for the best. */
+/* Tuning has no budget. */
 static convoy_status list_methods(const struct settings *settings, struct comparison *comparison) {
     if (output_db_check(settings->best_db) != CONVOY_OK || output_db_check(settings->given_db) != CONVOY_OK)
         return CONVOY_INVALID;
     char name[32];
     for (const char *list = settings->modes; name_list_next(&list, name, sizeof name);) {
         int32_t mode = 0;
-        if (comparison->count == MAX_METHODS - 2) return FAIL(CONVOY_INVALID, "--modes names too many");
+        if (comparison->count == MAX_METHODS - 1) return FAIL(CONVOY_INVALID, "--modes names too many");
+        if (strcmp(name, "tuning") == 0) {
+            convoy_context_options *best = add_method(comparison, "tuning", CONVOY_FIND_HYBRID);
+            best->find_enforce = CONVOY_ENFORCE_SEARCH;
+            best->user_db = settings->best_db;
+            continue;
+        }
         const convoy_status status = mode_parse("--modes", name, &mode);
         if (status != CONVOY_OK) return status;
         add_method(comparison, name_of(find_mode_names, mode), mode);
     }
     if (settings->given_db)
         add_method(comparison, "the given db", CONVOY_FIND_FAST)->user_db = settings->given_db;
-    convoy_context_options *best = add_method(comparison, "tuning", CONVOY_FIND_HYBRID);
-    best->find_enforce = CONVOY_ENFORCE_SEARCH;
-    best->user_db = settings->best_db;
     return CONVOY_OK;
 }
 
@@ -105,7 +108,7 @@ int main(int argc, char **argv) {
     static const struct column columns[] = {
         {"workload", ALIGN_LEFT},        {"mode", ALIGN_LEFT},       {"planning, in steps", ALIGN_RIGHT},
         {"without builds", ALIGN_RIGHT}, {"a problem", ALIGN_RIGHT}, {"speed", ALIGN_RIGHT}};
-    struct settings settings = {.modes = "fast,fast_hybrid,normal"};
+    struct settings settings = {.modes = "fast,fast_hybrid,normal,tuning"};
     if (arguments_read(&(struct syntax){.table = options_table}, argc, argv, &settings, &settings.files)) {
         terminal_error("%s (see --help)", error_text());
         return EXIT_USAGE;

@@ -222,12 +222,17 @@ static void rank_paired(struct track *track, int whole_rounds) {
 }
 
 /* Whether the favourite is behind by a time that no other run of it bears out. The further behind it is, the
- * less closely the two need agree. */
+ * less closely the two need agree. A trusted one must also be behind two runs of a rival. */
 static bool is_in_doubt(const struct track *track) {
     const struct lane *favourite = track->lanes;
     const double best = favourite->entrant->seconds, leader = leading_seconds(track);
-    if (isinf(best) || best <= leader || favourite->rounds >= CONVINCING_ROUNDS) return false;
-    return favourite->second_best > best * fmin(fmax(sqrt(best / leader), 1.1), 1.4);
+    if (isinf(best) || best <= leader) return false;
+    bool is_beaten_twice = false;
+    for (const struct lane *lane = track->lanes + 1; lane < track->end; lane++)
+        is_beaten_twice |= lane->second_best < best;
+    if (track->rules.trusts_favourite && !is_beaten_twice) return true;
+    return favourite->rounds < CONVINCING_ROUNDS &&
+           favourite->second_best > best * fmin(fmax(sqrt(best / leader), 1.1), 1.4);
 }
 
 /* Returns how many are still running. */
@@ -251,7 +256,8 @@ static bool wants_another_round(struct track *track, int rounds) {
     if (drop_losers(track, rounds) <= 1)
         return rounds < max64(rules->sure_rounds, 2) && leading_seconds(track) < LONG_RUN_SECONDS;
     const int most = rules->ranks_paired ? PAIRED_ROUNDS : CLOSE_ROUNDS;
-    return rounds < USUAL_ROUNDS - rules->trusts_favourite || is_in_doubt(track) ||
+    return rounds < USUAL_ROUNDS - rules->trusts_favourite ||
+           (rounds < CONVINCING_ROUNDS && is_in_doubt(track)) ||
            (rounds < most && elapsed(track) < rules->ample_seconds);
 }
 

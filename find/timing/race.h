@@ -8,6 +8,7 @@ struct entrant {
     struct candidate *candidate;
     struct plan *plan; /* loaded: the candidate's own, or one for a slice */
     double seconds;    /* of one run; infinite if it never ran, or failed */
+    bool is_optional;  /* it can gain little, so it runs only where that is cheap */
 };
 
 struct stop_rules {

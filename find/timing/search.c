@@ -74,10 +74,21 @@ static bool is_baseline(const struct times *times, const struct candidate_time *
     return true;
 }
 
-static void enter(struct race *race, struct candidate *candidate) {
+static void enter(struct race *race, struct candidate *candidate, bool is_optional) {
     for (size_t i = 0; i < race->count; i++)
         if (race->entrants[i].candidate == candidate) return;
-    race->entrants[race->count++] = (struct entrant){candidate, candidate->plan, INFINITY};
+    race->entrants[race->count++] = (struct entrant){candidate, candidate->plan, INFINITY, is_optional};
+}
+
+static const struct solver *leaf_of(const struct candidate *candidate) {
+    return candidate->recipe.steps[candidate->recipe.count - 1].solver;
+}
+
+/* On the CPU, the estimates of one solver's arithmetic err alike, and so rank it nearly as a timing would. */
+static bool is_optional(const struct search *search, const struct candidate *candidate) {
+    const struct candidate *first = first_listed(search->candidates->all);
+    return search->rules->effort == EFFORT_REDUCED && !search->candidates->context.gpu.session &&
+           candidate != first && leaf_of(candidate) == leaf_of(first);
 }
 
 /* The contenders that have no time, and the baselines of those that have. Tuning leaves those that are built
@@ -88,7 +99,7 @@ static void enter_missing(struct search *search, bool is_final) {
         const struct candidate_time *time = times_find(search->times, each);
         const bool waits = !is_final && search->rules->effort == EFFORT_TUNED && is_built_per_shape(each);
         if (time ? is_baseline(search->times, time) : !waits && contends(search, each))
-            enter(&search->race, each);
+            enter(&search->race, each, !time && is_optional(search, each));
     }
 }
 
@@ -100,11 +111,11 @@ static void enter_finalists(struct search *search) {
         rules->incumbent_solver
             ? candidates_named(search->candidates, rules->incumbent_solver, rules->incumbent_configuration)
             : NULL;
-    if (incumbent && !is_rejected(incumbent)) enter(&search->race, incumbent);
+    if (incumbent && !is_rejected(incumbent)) enter(&search->race, incumbent, false);
     for (size_t i = 0, finalists = 0; leader && i < times->count && finalists < MAX_FINALISTS; i++) {
         const struct candidate_time *time = &times->items[i];
         if (is_rejected(time->candidate) || time->seconds > FINAL_REACH * leader->seconds) continue;
-        enter(&search->race, time->candidate);
+        enter(&search->race, time->candidate, false);
         finalists++;
     }
 }
@@ -176,10 +187,11 @@ static void take_times(struct search *search, bool is_last) {
 /* A slice aims at a part of the time that is left, since the machine may be far slower than the estimates. */
 static struct timing_rules rules_of(const struct search *search, bool is_final) {
     const double left = search->rules->budget_seconds - search->spent;
+    const double estimate = search->race.entrants->candidate->estimate;
     if (search->rules->effort == EFFORT_REDUCED)
         return (struct timing_rules){
-            {.share = 1.0 / 3, .budget_seconds = left / 4},
-            {.limit_seconds = left, .ample_seconds = 2e-3, .trusts_favourite = true}};
+            {.share = 0.25, .budget_seconds = left / 4, .most_runs = 3},
+            {.limit_seconds = left, .ample_seconds = fmin(estimate, 2e-3), .trusts_favourite = true}};
     if (search->rules->effort == EFFORT_NORMAL)
         return (struct timing_rules){WHOLE_PROBLEM,
                                      {.sure_rounds = 1, .limit_seconds = INFINITY, .ample_seconds = 0.1}};

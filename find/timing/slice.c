@@ -9,7 +9,7 @@
 
 /* How far a candidate's estimated time for a product may move before the slice is unlike the whole, as when
  * threads run short of work or the filter's share of the traffic grows. */
-#define LIKENESS 1.15
+#define LIKENESS 1.3
 
 /* A shorter run saves little beside the fixed costs of a race, and is noisier. */
 #define SHORTEST_SECONDS 200e-6
@@ -104,15 +104,12 @@ static void restore_plans(const struct race *race) {
     }
 }
 
-/* Gives the entrants plans for a slice, or leaves them their own. Returns an estimate for setting up, and
- * running the fastest once. */
-static double choose_slice(const struct race *race, struct slice_rules rules) {
+static struct forecast find_slice(const struct race *race, struct slice_rules rules, struct problem *slice) {
     const struct problem *problem = &race->candidates->query->problem;
-    const struct forecast whole = forecast_of(race, problem);
-    const double enough = fmax(rules.share * race_seconds(&whole), SHORTEST_SECONDS);
-    struct forecast now = whole;
-    struct problem slice = *problem;
-    for (struct problem half = slice;; slice = half) {
+    struct forecast now = forecast_of(race, problem);
+    const double enough = fmax(rules.share * race_seconds(&now), SHORTEST_SECONDS);
+    *slice = *problem;
+    for (struct problem half = *slice;; *slice = half) {
         const bool must = race_seconds(&now) > rules.budget_seconds;
         if ((!must && race_seconds(&now) <= enough) || !halve(&half)) break;
         const struct forecast next = forecast_of(race, &half);
@@ -120,22 +117,45 @@ static double choose_slice(const struct race *race, struct slice_rules rules) {
         if (!saves || !(must || (next.is_alike && next.fastest >= SHORTEST_SECONDS))) break;
         now = next;
     }
+    return now;
+}
+
+static bool drop_last_optional(struct race *race) {
+    size_t last = race->count;
+    while (last > 0 && !race->entrants[last - 1].is_optional) last--;
+    if (last == 0) return false;
+    for (race->count--; last <= race->count; last++) race->entrants[last - 1] = race->entrants[last];
+    return true;
+}
+
+/* Gives the entrants plans for a slice, or leaves them their own. Returns an estimate for setting up, and
+ * running the fastest once. */
+static double choose_slice(struct race *race, struct slice_rules rules) {
+    const struct problem *problem = &race->candidates->query->problem;
+    struct problem slice;
+    struct forecast now = find_slice(race, rules, &slice);
+    while (race_seconds(&now) > rules.most_runs * race->entrants->candidate->estimate &&
+           drop_last_optional(race))
+        now = find_slice(race, rules, &slice);
     if (!problem_equals(&slice, problem) && !load_slice(race, &slice)) {
         restore_plans(race);
-        now = whole;
+        now = forecast_of(race, problem);
     }
     return now.setup + now.fastest;
 }
 
-/* All are scaled as the favourite's estimate is, which knows what does not grow with the slice. */
+/* Each is scaled as its own estimate is, which knows what does not grow with the slice, such as transforming
+ * a filter. A slice errs nearly as much as an estimate does, so a rival must also make up half of what its
+ * estimate is behind. */
 static void scale_to_whole(struct race *race) {
-    const struct entrant favourite = race->entrants[0];
-    double best = INFINITY;
+    const struct entrant *favourite = race->entrants, *leader = favourite;
     for (struct entrant *entrant = race->entrants; entrant < race->entrants + race->count; entrant++) {
-        best = fmin(best, entrant->seconds);
-        entrant->seconds *= favourite.candidate->estimate / plan_seconds(favourite.plan);
+        entrant->seconds *= entrant->candidate->estimate / plan_seconds(entrant->plan);
+        if (entrant->seconds < leader->seconds) leader = entrant;
     }
-    race->is_in_doubt |= best < favourite.seconds && best * LEAST_WIN_ON_A_SLICE > favourite.seconds;
+    const double least_win =
+        fmax(LEAST_WIN_ON_A_SLICE, sqrt(leader->candidate->estimate / favourite->candidate->estimate));
+    race->is_in_doubt |= leader != favourite && leader->seconds * least_win > favourite->seconds;
 }
 
 convoy_status slice_race(struct race *race, struct timing_rules rules) {

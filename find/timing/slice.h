@@ -8,6 +8,7 @@
 struct slice_rules {
     double share;          /* of the whole, that is enough if the estimates call it like the whole */
     double budget_seconds; /* for setting up and a few rounds, which outranks that likeness */
+    double most_runs;      /* of the whole, that a race with optional entrants may cost */
 };
 
 struct timing_rules {

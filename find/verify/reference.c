@@ -8,8 +8,8 @@
 #include "problem/activation.h"
 #include "problem/view.h"
 
-/* Long sums get fewer samples, so that a check costs about a millisecond. */
-enum { TERM_BUDGET = 400000, MIN_SAMPLES = 48, BIAS_SAMPLES = 8 };
+/* Long sums get fewer samples, so that a check costs well under a millisecond. */
+enum { TERM_BUDGET = 160000, MIN_SAMPLES = 32, BIAS_SAMPLES = 8 };
 
 enum { SPATIAL = VIEW_RANK - AXES, CORNERS = 1 << AXES };
 

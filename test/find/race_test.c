@@ -140,6 +140,41 @@ static void a_narrow_win_on_a_slice_does_not_count(void **state) {
     assert_result(plan_layer_afresh(large_layer(4096, 7), NULL), "alpha", SEARCHED, 2);
 }
 
+static void a_rival_with_a_poor_estimate_needs_a_wider_win_on_a_slice(void **state) {
+    (void)state;
+    parts[BETA].time = 3 / 1.12;
+    parts[BETA].estimate = 1.39;
+    assert_result(plan_layer_afresh(large_layer(4096, 7), NULL), "alpha", SEARCHED, 2);
+    parts[BETA].estimate = 1.05;
+    setenv("CONVOY_FIND_ENFORCE", "DB_UPDATE", 1);
+    assert_result(plan_layer_afresh(large_layer(4096, 7), NULL), "beta", SEARCHED, 2);
+}
+
+static void what_does_not_grow_with_a_slice_does_not_count_against_it(void **state) {
+    (void)state;
+    parts[ALPHA].time = 1;
+    parts[ALPHA].fixed = 8;
+    parts[BETA].time = 1.2;
+    assert_result(plan_layer_afresh(large_layer(4096, 7), NULL), "alpha", SEARCHED, 2);
+}
+
+static void be_lucky_at_first(void) { parts[BETA].time = parts[BETA].runs == 0 ? 2 : 3.2; }
+
+static void one_lucky_run_does_not_win_a_reduced_search(void **state) {
+    (void)state;
+    parts[BETA].on_run = be_lucky_at_first;
+    assert_result(plan_afresh(NULL), "alpha", SEARCHED, 2);
+    assert_true(parts[BETA].runs > 2);
+}
+
+static void another_configuration_races_only_where_that_is_cheap(void **state) {
+    (void)state;
+    parts[ALPHA_SECOND].estimate = 1.1;
+    assert_result(plan_afresh(NULL), "beta", SEARCHED, 2);
+    assert_int_equal(parts[ALPHA_SECOND].runs, 0);
+    assert_result(plan_layer_afresh(large_layer(4096, 7), NULL), "beta", SEARCHED, 3);
+}
+
 static void a_normal_search_times_the_whole_problem(void **state) {
     (void)state;
     assert_result(plan_layer_afresh(large_layer(64, 7), IN_MODE(NORMAL)), "built", SEARCHED, 5);
@@ -162,6 +197,10 @@ int main(void) {
         SCRIPTED(one_lucky_run_does_not_win_at_tuning),
         SCRIPTED(a_large_problem_is_timed_by_a_slice),
         SCRIPTED(a_narrow_win_on_a_slice_does_not_count),
+        SCRIPTED(a_rival_with_a_poor_estimate_needs_a_wider_win_on_a_slice),
+        SCRIPTED(what_does_not_grow_with_a_slice_does_not_count_against_it),
+        SCRIPTED(one_lucky_run_does_not_win_a_reduced_search),
+        SCRIPTED(another_configuration_races_only_where_that_is_cheap),
         SCRIPTED(a_normal_search_times_the_whole_problem),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -56,7 +56,7 @@ static void run(const struct plan *plan, const struct operands *operands) {
     if (part->on_run) part->on_run();
     part->last_pixels = problem_out_pixels(&plan->problem);
     const double stall = part->runs++ < part->stalled_runs ? 8 : 0;
-    nanoseconds += (int64_t)(1e6 * (part->time * size_of(&plan->problem) + stall));
+    nanoseconds += (int64_t)(1e6 * (part->time * size_of(&plan->problem) + part->fixed + stall));
 }
 
 static convoy_status make_plan(const struct request *request, struct plan **result) {
@@ -71,7 +71,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 
     const enum role role = (enum role)request->configuration->parameters[0];
     plan->part = &parts[role];
-    plan->base.run_seconds = 1e-3 * plan->part->estimate * size_of(problem);
+    plan->base.run_seconds = 1e-3 * (plan->part->estimate * size_of(problem) + plan->part->fixed);
     plan->base.scratch_size = plan->part->workspace;
     plan->base.packed_size = naive->packed_size;
     plan->base.packed_id = plan_packed_id(problem, "scripted", role == ALPHA_SECOND ? ALPHA : role);

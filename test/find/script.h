@@ -25,6 +25,7 @@ enum role { BUILT, ALPHA, BETA, ALPHA_SECOND, ALPHA_FAR, GAMMA, ALPHA_TUNING, RO
 /* Times are in milliseconds. */
 struct part {
     double estimate, time;
+    double fixed; /* more for both, which does not scale with the pixels */
     size_t workspace;
     convoy_status load_status;
     bool wrong;           /* in one corner */

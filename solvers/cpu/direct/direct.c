@@ -217,13 +217,17 @@ static void gather_if_crowded(struct gemm_plan *plan, const struct request *requ
     plan->method = &gathered;
 }
 
+int64_t direct_joined_taps(const struct problem *problem, int64_t terms) {
+    const struct axis *width = &problem->axes[WIDTH];
+    const bool joins = problem->groups == 1 && width->dilation * problem->x.axis[WIDTH] == terms;
+    return joins ? even_part(width->taps, MAX_CHUNK_TAPS) : 1;
+}
+
 struct direct_design direct_design_of(const struct request *request, const struct gemm_family *family,
                                       int64_t chunk_steps, int64_t block_rows) {
     const struct problem *problem = request->problem;
-    const struct axis *width = &problem->axes[WIDTH];
     const int64_t terms = round_up(problem->in_channels, family->group);
-    const int64_t joined =
-        problem->groups == 1 && width->dilation * problem->x.axis[WIDTH] == terms ? width->taps : 1;
+    const int64_t joined = direct_joined_taps(problem, terms);
     const double tap_steps = (double)(joined * terms) / (double)family_terms(family);
     const double gathering = needs_padding(problem, family) ? GATHERED_ELEMENT : 0;
     const double product = cpu_product_cycles(request->context, family, problem->out_channels);
@@ -266,8 +270,8 @@ convoy_status direct_plan(const struct request *request, const struct direct_des
     plan->packs_late = design->packs_late;
     if (design->takes_patches) plan->panels = panels_of_patches(&plan->base, family);
     if (!plan->packs_late) panels_describe(&plan->panels, request->context, &plan->base);
-    plan->chunks =
-        chunking_of(plan->panels.taps, plan->panels.depth, design->chunk_steps, family_steps(family));
+    plan->chunks = chunking_by_lines(plan->panels.taps, min64(problem->axes[WIDTH].taps, plan->panels.taps),
+                                     plan->panels.depth, design->chunk_steps, family_steps(family));
     plan->slabs = family->spans_groups
                       ? slabbing_of(1, problem->groups * problem->out_channels, design->slab_width)
                       : slabbing_of(problem->groups, problem->out_channels, design->slab_width);
@@ -280,6 +284,10 @@ convoy_status direct_plan(const struct request *request, const struct direct_des
     const double steps = inside * (double)plan->panels.steps;
     double cycles = (double)plan->line_rows *
                     (steps * design->cycles_per_step + (double)plan->chunks.count * design->cycles_per_sum);
+    const bool ends_in_part = plan->slabs.columns % plan->base.microkernels->lanes != 0;
+    cycles +=
+        (double)plan->line_rows *
+        (LISTED_ROW + (ends_in_part ? STORED_PART * (double)(plan->slabs.groups * plan->chunks.count) : 0));
     const convoy_status status = gemm_share_rows(plan, request, cycles);
     if (status != CONVOY_OK) return status;
     gather_if_crowded(plan, request);

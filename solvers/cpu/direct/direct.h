@@ -14,6 +14,9 @@ struct direct_design {
     bool takes_patches; /* as panels.h has them, of one group and in one chunk */
 };
 
+/* The taps along the width that follow one another in x as one, if each has so many terms. */
+int64_t direct_joined_taps(const struct problem *problem, int64_t terms);
+
 /* The design of a family whose vectors run along one group's output channels. */
 struct direct_design direct_design_of(const struct request *request, const struct gemm_family *family,
                                       int64_t chunk_steps, int64_t block_rows);

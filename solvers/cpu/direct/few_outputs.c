@@ -1,5 +1,5 @@
 /* Direct convolution for groups with too few output channels to fill a vector, such as a network's last layer
- * or the data gradient of its first. Vectors run along the input channels instead. */
+ * or the data gradient of its first, or a filter that decimates sound. Vectors run along the sum instead. */
 #include "solvers/cpu/direct/direct.h"
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
@@ -7,7 +7,10 @@ static const char *applicable(const struct context *context, const struct proble
     if (reason) return reason;
     if (problem->out_channels >= context->cpu.kernels->lanes)
         return "a group's output channels fill a vector";
-    if (problem->in_channels <= problem->out_channels) return "needs more input than output channels";
+    const int64_t taps =
+        problem->groups == 1 && problem->axes[WIDTH].dilation == 1 ? problem->axes[WIDTH].taps : 1;
+    if (taps * problem->in_channels <= problem->out_channels)
+        return "needs more inputs side by side than output channels";
     return NULL;
 }
 
@@ -18,13 +21,14 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
     const int64_t lanes = request->context->cpu.kernels->lanes;
     const double per_vector =
         fmax(cpu_product_cycles(request->context, family, problem->out_channels) * (double)lanes, 1);
-    const double per_tap = (double)ceil_div(problem->in_channels, lanes) * per_vector + TAP_STEPS;
+    const int64_t run = direct_joined_taps(problem, problem->in_channels) * problem->in_channels;
+    const double per_run = (double)ceil_div(run, lanes) * per_vector + 2 * TAP_STEPS;
     const struct direct_design design = {
         .family = family,
         .chunk_steps = 2048,
         .slab_width = 16,
         .block_rows = MAX_BLOCK_ROWS,
-        .cycles_per_step = (double)problem->groups * per_tap / (double)problem->in_channels,
+        .cycles_per_step = (double)problem->groups * per_run / (double)run,
         .cycles_per_sum = (double)problem->groups * (DOT_ROW + DOT_SUM * (double)problem->out_channels),
     };
     return direct_plan(request, &design, plan);

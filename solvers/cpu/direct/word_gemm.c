@@ -78,10 +78,10 @@ static convoy_status make_plan(const struct request *request, struct plan **plan
     if (!design.takes_patches && !reads_whole_words(problem)) return decline(request, part_of_a_word);
     if (design.takes_patches) {
         const struct axis *width = &problem->axes[WIDTH];
-        const bool joins = width->dilation * problem->x.axis[WIDTH] == problem->in_channels;
         design.cycles_per_step = cpu_product_cycles(request->context, family, problem->out_channels);
         design.cycles_per_sum +=
-            GATHERED_PATCH + (double)(problem_taps(problem) / (joins ? width->taps : 1)) *
+            GATHERED_PATCH + (double)problem_taps(problem) /
+                                 (double)direct_joined_taps(problem, problem->in_channels) *
                                  (GATHERED_ROW + PATCH_ENDS * (double)width->taps / (double)width->out);
     }
     return direct_plan(request, &design, plan);

@@ -7,7 +7,7 @@
 #include "kernels/cpu/kernels.h"
 #include "problem/problem.h"
 
-enum { MAX_CHUNK_TAPS = 64 };
+enum { MAX_CHUNK_TAPS = 256 };
 
 /* A step of about `floats` at which rows do not all meet in the same sets of the cache. */
 static inline int64_t staggered(int64_t floats) { return (ceil_div(floats, LINE_FLOATS) | 1) * LINE_FLOATS; }
@@ -38,6 +38,17 @@ static inline struct chunking chunking_of(int64_t taps, int64_t depth, int64_t m
         chunking.chunk_depth = min64(round_up(round_up(even_part(depth, most), LINE_FLOATS), unit), most);
     chunking.slices = ceil_div(depth, chunking.chunk_depth);
     chunking.count = ceil_div(taps, chunking.chunk_taps) * chunking.slices;
+    return chunking;
+}
+
+/* The same in whole lines of taps, if one fits. Short taps join into long ones only within a chunk. */
+static inline struct chunking chunking_by_lines(int64_t taps, int64_t line, int64_t depth, int64_t most_steps,
+                                                int64_t unit) {
+    struct chunking chunking = chunking_of(taps, depth, most_steps, unit);
+    const int64_t most_lines = min64(most_steps / depth, MAX_CHUNK_TAPS) / line;
+    if (depth >= LINE_FLOATS || most_lines == 0 || chunking.slices > 1) return chunking;
+    chunking.chunk_taps = even_part(taps / line, most_lines) * line;
+    chunking.count = ceil_div(taps, chunking.chunk_taps);
     return chunking;
 }
 

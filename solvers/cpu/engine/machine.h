@@ -54,21 +54,24 @@
 #define LEAST_PRIVATE_EFFICIENCY 0.9 /* F  of the threads, at which boxes of their own beat shared ones */
 
 /* The overlap-add, in cycles. */
-#define OVERLAPPED_VECTOR 7.0  /* F  of terms */
+#define OVERLAPPED_VECTOR 9.0  /* F  of terms */
 #define OVERLAPPED_PIECE 400.0 /* A  to find a piece of a line of x, and to store it */
 
 /* The GEMM engine. A step is on one granule of columns. */
 #define NARROW_PANEL_STEPS 0.38    /* F  more for a panel of one granule, whose sums hide no latency */
 #define TAP_STEPS 0.5              /* F  to start a tap */
 #define MISSING_TAP 11.0           /* F  cycles for each tap of a pixel that misses x, for the small regions there */
+#define LISTED_ROW 5.0             /* F  cycles to find where a row lies */
+#define STORED_PART 10.0           /* F  and to store a part of a vector of its results */
 #define STORED_VECTOR 1.5          /* C  cycles to finish a vector of sums */
 #define REQUANTIZED_VECTOR 6.0     /* C  likewise to bytes */
 #define PREPARED_VECTOR 4.0        /* F  cycles to prepare a vector of terms */
 #define PREPARED_ROW 35.0          /* F  and to make the notes of a row */
-#define NOTED_STEPS 6.0            /* F  to apply the notes to a sum */
+#define NOTED_STEPS 10.0           /* F  to apply the notes to a sum */
 #define PREPARED_PANEL_ROWS 2.0    /* F  that such a family takes to bring a panel in, with no loads to spare */
 #define PREPARED_OUTER_FACTOR 1.15 /* F  on the steps of such a family, whose sides lie in no panels */
 #define OUTER_STEPS 4.0            /* F  to load and store the sums of an outer product */
+#define OUTER_PART_STEPS 0.8       /* F  more for the columns after its last whole vector */
 #define OUTER_CALL 200.0           /* F  cycles */
 #define DOT_ROW 4.0                /* C  cycles to finish a row of dot products */
 #define DOT_SUM 3.0                /* C  and to add up the lanes of each */
@@ -83,6 +86,8 @@
 #define LATE_PRODUCT_FACTOR 1.1    /* F  on the products with a filter that is transformed late */
 #define LATE_TRANSFORM_FACTOR 2.0  /* F  on that transform */
 #define POINT_CHUNK_STEPS 4.0      /* F  steps to start and finish a chunk at one point */
+#define POINT_CALL 150.0           /* F  cycles to start a product at one point */
+#define WEIGHED_PIXEL 12.0         /* F  cycles to weigh one pixel of a group, beside its vectors */
 #define POINT_OUTER_STEPS 6.0      /* F  likewise for a block of a gradient */
 #define PROFILED_WEIGHT 0.15       /* F  cycles */
 #define REVIEW_STEPS 120           /* F  of a product, that take as long as getting to a doubtful pixel's terms */

@@ -194,7 +194,7 @@ static void prepare_inputs(const struct gemm_task *task, float *inputs) {
 }
 
 struct piece_list {
-    struct tap taps[MAX_CHUNK_TAPS];
+    struct tap taps[CHUNK_STEPS / 2]; /* a piece has two steps at least */
     int64_t count;
 };
 
@@ -453,11 +453,15 @@ static double cycles_of(const struct winograd_plan *plan, const struct context *
                                         PREPARED_ROW * (double)tiling->tiles * slices * repeats *
                                             (double)(problem->groups * gemm->chunks.count))
             : 0;
+    const double calls = blocks * (double)(tiling->points * depth->taps * problem->groups *
+                                           gemm->slabs.parts * gemm->chunks.count);
+    const double weighed =
+        plan->is_guarded ? (double)(problem_in_pixels(problem) * problem->groups) * repeats : 0;
     const double filter_bytes = sizeof(float) * (double)winograd_filter_floats(&plan->tiled);
     return (plan->late ? LATE_PRODUCT_FACTOR * products +
                              LATE_TRANSFORM_FACTOR * blocks * winograd_filter_cycles(&plan->tiled)
                        : cpu_overlapped(products, blocks * cpu_traffic_cycles(context, filter_bytes))) +
-           preparing +
+           preparing + POINT_CALL * calls + WEIGHED_PIXEL * weighed +
            (inputs + outputs) * tiling_transform_cycles(tiling) * (plan->is_guarded ? GUARDED_FACTOR : 1);
 }
 
@@ -547,7 +551,7 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
 const struct solver cpu_winograd_solver = {
     .name = "cpu.winograd",
     .summary = "fewer multiplications, for filters longer than their stride",
-    .revision = 2,
+    .revision = 3,
     .traits = TRAIT_WINOGRAD,
     .error_bound = PROMISED_BOUND,
     .configurations = configurations,
