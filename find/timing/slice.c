@@ -144,13 +144,17 @@ static double choose_slice(struct race *race, struct slice_rules rules) {
     return now.setup + now.fastest;
 }
 
+static double growth_of(const struct entrant *entrant) {
+    return entrant->candidate->estimate / plan_seconds(entrant->plan);
+}
+
 /* Each is scaled as its own estimate is, which knows what does not grow with the slice, such as transforming
- * a filter. A slice errs nearly as much as an estimate does, so a rival must also make up half of what its
- * estimate is behind. */
+ * a filter; but no less than the favourite, so that no estimate makes a winner of one that lost. A slice errs
+ * nearly as much as an estimate does, so a rival must also make up half of what its estimate is behind. */
 static void scale_to_whole(struct race *race) {
     const struct entrant *favourite = race->entrants, *leader = favourite;
     for (struct entrant *entrant = race->entrants; entrant < race->entrants + race->count; entrant++) {
-        entrant->seconds *= entrant->candidate->estimate / plan_seconds(entrant->plan);
+        entrant->seconds *= fmax(growth_of(entrant), growth_of(favourite));
         if (entrant->seconds < leader->seconds) leader = entrant;
     }
     const double least_win =

@@ -158,6 +158,14 @@ static void what_does_not_grow_with_a_slice_does_not_count_against_it(void **sta
     assert_result(plan_layer_afresh(large_layer(4096, 7), NULL), "alpha", SEARCHED, 2);
 }
 
+static void an_estimate_makes_no_winner_of_one_that_lost_on_the_slice(void **state) {
+    (void)state;
+    parts[ALPHA].time = 2;
+    parts[BETA].time = 1.7;
+    parts[BETA].fixed = 8;
+    assert_result(plan_layer_afresh(large_layer(4096, 7), NULL), "alpha", SEARCHED, 2);
+}
+
 static void be_lucky_at_first(void) { parts[BETA].time = parts[BETA].runs == 0 ? 2 : 3.2; }
 
 static void one_lucky_run_does_not_win_a_reduced_search(void **state) {
@@ -199,6 +207,7 @@ int main(void) {
         SCRIPTED(a_narrow_win_on_a_slice_does_not_count),
         SCRIPTED(a_rival_with_a_poor_estimate_needs_a_wider_win_on_a_slice),
         SCRIPTED(what_does_not_grow_with_a_slice_does_not_count_against_it),
+        SCRIPTED(an_estimate_makes_no_winner_of_one_that_lost_on_the_slice),
         SCRIPTED(one_lucky_run_does_not_win_a_reduced_search),
         SCRIPTED(another_configuration_races_only_where_that_is_cheap),
         SCRIPTED(a_normal_search_times_the_whole_problem),

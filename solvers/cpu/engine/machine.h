@@ -54,7 +54,7 @@
 #define LEAST_PRIVATE_EFFICIENCY 0.9 /* F  of the threads, at which boxes of their own beat shared ones */
 
 /* The overlap-add, in cycles. */
-#define OVERLAPPED_VECTOR 9.0  /* F  of terms */
+#define OVERLAPPED_VECTOR 7.0  /* F  of terms */
 #define OVERLAPPED_PIECE 400.0 /* A  to find a piece of a line of x, and to store it */
 
 /* The GEMM engine. A step is on one granule of columns. */

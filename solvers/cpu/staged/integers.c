@@ -166,6 +166,14 @@ static size_t own_pixel_size(const struct problem *problem) {
            (size_t)staged * dtype_size(problem->types[result]);
 }
 
+static double finishing_seconds(const struct context *context, const struct problem *problem) {
+    const int64_t pixels =
+        problem_result(problem) == TENSOR_X ? problem_in_pixels(problem) : problem_out_pixels(problem);
+    const int64_t vectors = ceil_div(problem_epilogue_channels(problem), context->cpu.kernels->lanes);
+    return cpu_seconds(context, (struct cost){.cycles = REQUANTIZED_VECTOR * (double)pixels * (double)vectors,
+                                              .items = pixels});
+}
+
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     static const struct plan_functions functions = {.pack = plan_pack_as_child, .run = run};
     const struct problem *problem = request->problem;
@@ -181,10 +189,13 @@ static convoy_status make_plan(const struct request *request, struct plan **resu
     own->runner = method.stages_all ? sum_and_finish : staging_convolve;
     method.pixel_sizes[problem_result(problem)] = method.stages_all ? own_pixel_size(problem) : 0;
     principal_child(problem, request->configuration, &method.child);
-    const convoy_status status = staging_plan(plan, request, &method);
-    if (status != CONVOY_OK || !problem->has_w_zero) return status;
-    const struct problem windows = window_sums(problem, &plan->base.children[0]->problem);
-    return staging_add_child(plan, request, &windows);
+    convoy_status status = staging_plan(plan, request, &method);
+    if (status == CONVOY_OK && problem->has_w_zero) {
+        const struct problem windows = window_sums(problem, &plan->base.children[0]->problem);
+        status = staging_add_child(plan, request, &windows);
+    }
+    if (method.stages_all) plan->base.run_seconds += finishing_seconds(request->context, problem);
+    return status;
 }
 
 static const char *applicable(const struct context *context, const struct problem *problem) {
