@@ -27,16 +27,22 @@ def calls_of(line: str, is_channels_last: bool) -> list[Callable[[], object]]:
     words = line.split()[2:]
     flags = dict(zip(words[::2], words[1::2], strict=True))
     rank = int(flags.get("--spatial_dim", 2))
-    axes = {key: [int(flags.get(name, usual)) for name in names[-rank:]] for key, (names, usual) in AXES.items()}
+    axes = {
+        key: [int(flags.get(name, usual)) for name in names[-rank:]] for key, (names, usual) in AXES.items()
+    }
     batch, inputs, outputs, groups = (int(flags.get(name, 1)) for name in ("-n", "-c", "-k", "-g"))
     is_transposed = flags.get("-m") == "trans"
     formats = {2: torch.channels_last, 3: torch.channels_last_3d}
 
     def noise(*shape: int) -> Tensor:
-        return torch.randn(shape).contiguous(memory_format=formats[rank] if is_channels_last else torch.contiguous_format)
+        return torch.randn(shape).contiguous(
+            memory_format=formats[rank] if is_channels_last else torch.contiguous_format
+        )
 
     x = noise(batch, inputs, *axes.pop("size")).requires_grad_(flags.get("-F") == "2")
-    w = noise(*((inputs, outputs // groups) if is_transposed else (outputs, inputs // groups)), *axes.pop("taps"))
+    w = noise(
+        *((inputs, outputs // groups) if is_transposed else (outputs, inputs // groups)), *axes.pop("taps")
+    )
     name = f"conv_transpose{rank}d" if is_transposed else f"conv{rank}d"
     calls: list[Callable[[], object]] = []
     for module in (convoy.torch, torch.nn.functional):

@@ -13,7 +13,7 @@ enum { RUNS = REGISTERS > 16 ? 3 : 4, GROUP = RUNS * LANES };
 /* In the sides of an outer product the runs are interleaved, so that its long strides stay regular. */
 ALWAYS_INLINE int runs_apart(bool is_side) { return is_side ? 1 : LANES; }
 
-void KERNEL(paired_prepare_rows)(const struct row_preparation *rows);
-void KERNEL(paired_prepare_columns)(const struct column_preparation *columns);
+void KERNEL(paired_prepare_rows)(const struct row_preparation *given);
+void KERNEL(paired_prepare_columns)(const struct column_preparation *given);
 
 #endif

@@ -9,7 +9,7 @@
 void prepared_describe(struct gemm_plan *plan, const struct context *context);
 
 /* A plan's `pack`. */
-void prepared_pack(const struct plan *plan, const void *w, void *packed, const struct team *team);
+void prepared_pack(const struct plan *base, const void *w, void *packed, const struct team *team);
 
 /* Where the notes lie of the panel that starts at an output channel of a group. */
 int64_t prepared_notes(const struct gemm_plan *plan, int64_t group, int64_t chunk, int64_t column);

@@ -36,7 +36,7 @@ convoy_status fft_start(const struct request *request, size_t bytes, const struc
                         struct plan **result);
 
 /* A plan's `load` and `unload`. */
-convoy_status fft_load(struct plan *plan, const struct context *context);
+convoy_status fft_load(struct plan *base, const struct context *context);
 void fft_unload(struct plan *plan);
 
 /* The scratch that a worker should keep within. */
