@@ -12,12 +12,16 @@ enum { VECTORS = TILE_VECTORS, ROWS = (REGISTERS - 2 * VECTORS - 4) / VECTORS };
 
 /* The operands of a tile. Its first three members are literals, and so are the steps of a `product`. */
 struct tile {
-    int rows, vectors;
     bool is_outer;
     const float *x[ROWS], *w;
     const float *x_notes[ROWS], *w_notes;
     ptrdiff_t x_step, w_step; /* from term to term, and from note to note */
     uint64_t terms;
+};
+
+/* It goes by value, so that its literals bound the loops even where a tile stays in memory. */
+struct size {
+    int rows, vectors;
 };
 
 /* A run of tiles of one size against one panel. */
@@ -39,35 +43,37 @@ ALWAYS_INLINE vector column_notes(const struct tile *tile, int v, enum note note
     return vector_load(tile->w_notes + note * tile->w_step + v * LANES);
 }
 
-ALWAYS_INLINE float extreme_of_rows(const struct tile *tile, enum note note, bool is_largest) {
+ALWAYS_INLINE float extreme_of_rows(const struct tile *tile, struct size size, enum note note,
+                                    bool is_largest) {
     float extreme = row_note(tile, 0, note);
-    UNROLL for (int r = 1; r < tile->rows; r++) {
+    UNROLL for (int r = 1; r < size.rows; r++) {
         const float own = row_note(tile, r, note);
         extreme = (is_largest ? own > extreme : own < extreme) ? own : extreme;
     }
     return extreme;
 }
 
-ALWAYS_INLINE vector extreme_of_columns(const struct tile *tile, enum note note, bool is_largest) {
+ALWAYS_INLINE vector extreme_of_columns(const struct tile *tile, struct size size, enum note note,
+                                        bool is_largest) {
     vector extreme = column_notes(tile, 0, note);
-    UNROLL for (int v = 1; v < tile->vectors; v++) extreme =
+    UNROLL for (int v = 1; v < size.vectors; v++) extreme =
         (is_largest ? vector_max : vector_min)(extreme, column_notes(tile, v, note));
     return extreme;
 }
 
-ALWAYS_INLINE bool may_pair(const struct tile *tile) {
-    const vector offer = vector_broadcast(extreme_of_rows(tile, NOTE_OFFER, false));
-    if (lanes_above(offer, extreme_of_columns(tile, NOTE_DEMAND, true)) == ALL_LANES) return true;
+ALWAYS_INLINE bool may_pair(const struct tile *tile, struct size size) {
+    const vector offer = vector_broadcast(extreme_of_rows(tile, size, NOTE_OFFER, false));
+    if (lanes_above(offer, extreme_of_columns(tile, size, NOTE_DEMAND, true)) == ALL_LANES) return true;
     return tile->is_outer &&
-           lanes_above(extreme_of_columns(tile, NOTE_OFFER, false),
-                       vector_broadcast(extreme_of_rows(tile, NOTE_DEMAND, true))) == ALL_LANES;
+           lanes_above(extreme_of_columns(tile, size, NOTE_OFFER, false),
+                       vector_broadcast(extreme_of_rows(tile, size, NOTE_DEMAND, true))) == ALL_LANES;
 }
 
-ALWAYS_INLINE bool has_large_line(const struct tile *tile) {
+ALWAYS_INLINE bool has_large_line(const struct tile *tile, struct size size) {
     integers is_large = {0};
-    UNROLL for (int r = 0; r < tile->rows; r++) is_large |=
+    UNROLL for (int r = 0; r < size.rows; r++) is_large |=
         vector_broadcast(row_note(tile, r, NOTE_CORRECTION)) == INFINITY;
-    UNROLL for (int v = 0; v < tile->vectors; v++) is_large |=
+    UNROLL for (int v = 0; v < size.vectors; v++) is_large |=
         column_notes(tile, v, NOTE_CORRECTION) == INFINITY;
     return lanes_above((vector)(is_large & (integers)vector_broadcast(1)), vector_zero()) != 0;
 }
@@ -81,48 +87,49 @@ ALWAYS_INLINE vector row_term(const struct tile *tile, int row, ptrdiff_t at) {
     return vector_spread((const float *)((const char *)tile->x[row] + at));
 }
 
-ALWAYS_INLINE void plain_step(const struct tile *tile, tile_sums sums, ptrdiff_t at, const float *w,
-                              bool undoes_scales) {
+ALWAYS_INLINE void plain_step(const struct tile *tile, struct size size, tile_sums sums, ptrdiff_t at,
+                              const float *w, bool undoes_scales) {
     vector weights[VECTORS];
-    UNROLL for (int v = 0; v < tile->vectors; v++) {
+    UNROLL for (int v = 0; v < size.vectors; v++) {
         weights[v] = vector_load(w + v * LANES);
         if (undoes_scales) weights[v] *= column_notes(tile, v, NOTE_UNIT);
     }
-    UNROLL for (int r = 0; r < tile->rows; r++) {
+    UNROLL for (int r = 0; r < size.rows; r++) {
         vector input = row_term(tile, r, at);
         if (undoes_scales) input *= row_note(tile, r, NOTE_UNIT);
-        UNROLL for (int v = 0; v < tile->vectors; v++) sums[v][r] =
+        UNROLL for (int v = 0; v < size.vectors; v++) sums[v][r] =
             vector_accumulate(sums[v][r], input, weights[v]);
     }
 }
 
-ALWAYS_INLINE void paired_step(const struct tile *tile, tile_sums sums, ptrdiff_t at, const float *w) {
+ALWAYS_INLINE void paired_step(const struct tile *tile, struct size size, tile_sums sums, ptrdiff_t at,
+                               const float *w) {
     vector weights[2][VECTORS];
     UNROLL for (int i = 0; i < 2; i++) {
-        UNROLL for (int v = 0; v < tile->vectors; v++) weights[i][v] =
+        UNROLL for (int v = 0; v < size.vectors; v++) weights[i][v] =
             vector_load(w + i * runs_apart(tile->is_outer) * tile->w_step + v * LANES);
     }
-    UNROLL for (int r = 0; r < tile->rows; r++) {
+    UNROLL for (int r = 0; r < size.rows; r++) {
         const vector first = row_term(tile, r, at);
         const vector second = row_term(tile, r, at + term_bytes(tile, runs_apart(tile->is_outer)));
-        UNROLL for (int v = 0; v < tile->vectors; v++) sums[v][r] =
+        UNROLL for (int v = 0; v < size.vectors; v++) sums[v][r] =
             vector_accumulate(sums[v][r], first + weights[1][v], second + weights[0][v]);
     }
 }
 
 /* One term of each run. */
-ALWAYS_INLINE void multiply_round(const struct tile *tile, tile_sums sums, ptrdiff_t at, const float *w,
-                                  bool is_paired) {
+ALWAYS_INLINE void multiply_round(const struct tile *tile, struct size size, tile_sums sums, ptrdiff_t at,
+                                  const float *w, bool is_paired) {
     const int apart = runs_apart(tile->is_outer);
-    if (is_paired) paired_step(tile, sums, at, w);
-    UNROLL for (int run = is_paired ? 2 : 0; run < RUNS; run++)
-        plain_step(tile, sums, at + term_bytes(tile, run * apart), w + run * apart * tile->w_step, false);
+    if (is_paired) paired_step(tile, size, sums, at, w);
+    UNROLL for (int run = is_paired ? 2 : 0; run < RUNS; run++) plain_step(
+        tile, size, sums, at + term_bytes(tile, run * apart), w + run * apart * tile->w_step, false);
 }
 
-ALWAYS_INLINE void multiply_groups(const struct tile *tile, struct strip *strip, tile_sums sums,
-                                   bool is_paired) {
-    const int ahead_floats = tile->is_outer ? 0 : tile->vectors * LANES;
-    const int prefetches = 2 / steps_per_readahead(tile->vectors);
+ALWAYS_INLINE void multiply_groups(const struct tile *tile, struct size size, struct strip *strip,
+                                   tile_sums sums, bool is_paired) {
+    const int ahead_floats = tile->is_outer ? 0 : size.vectors * LANES;
+    const int prefetches = 2 / steps_per_readahead(size.vectors);
     const int advance = tile->is_outer ? RUNS : 1; /* the terms from one round to the next */
     uintptr_t ahead = strip->ahead;
     uintptr_t later = strip->cursor.span->begin;
@@ -134,7 +141,7 @@ ALWAYS_INLINE void multiply_groups(const struct tile *tile, struct strip *strip,
             UNROLL for (int i = 0; i < ahead_floats; i += LINE_FLOATS) prefetch(ahead + i * sizeof(float));
             ahead += strip->ahead_step;
             UNROLL for (int i = 0; i < prefetches; i++) later = cursor_prefetch(&strip->cursor, later);
-            multiply_round(tile, sums, at, w, is_paired);
+            multiply_round(tile, size, sums, at, w, is_paired);
             w += advance * tile->w_step;
             at = opaque(at + term_bytes(tile, advance));
         } while (at != end);
@@ -145,40 +152,41 @@ ALWAYS_INLINE void multiply_groups(const struct tile *tile, struct strip *strip,
     cursor_settle(&strip->cursor, later);
 }
 
-ALWAYS_INLINE void multiply_rest(const struct tile *tile, tile_sums sums, uint64_t first,
+ALWAYS_INLINE void multiply_rest(const struct tile *tile, struct size size, tile_sums sums, uint64_t first,
                                  bool undoes_scales) {
     for (ptrdiff_t i = (ptrdiff_t)first; i < (ptrdiff_t)tile->terms; i = opaque(i + 1))
-        plain_step(tile, sums, term_bytes(tile, i), tile->w + i * tile->w_step, undoes_scales);
+        plain_step(tile, size, sums, term_bytes(tile, i), tile->w + i * tile->w_step, undoes_scales);
 }
 
 /* The rows' corrections come last, when their notes have had time to arrive. The units go one at a time,
  * since their product may underflow, and adding 0 leaves no sign on a line of zeros. */
-ALWAYS_INLINE void multiply_scaled(const struct tile *tile, struct strip *strip, tile_sums sums,
-                                   bool is_paired) {
-    UNROLL for (int v = 0; v < tile->vectors; v++) {
-        UNROLL for (int r = 0; r < tile->rows; r++) sums[v][r] =
+ALWAYS_INLINE void multiply_scaled(const struct tile *tile, struct size size, struct strip *strip,
+                                   tile_sums sums, bool is_paired) {
+    UNROLL for (int v = 0; v < size.vectors; v++) {
+        UNROLL for (int r = 0; r < size.rows; r++) sums[v][r] =
             is_paired ? column_notes(tile, v, NOTE_CORRECTION) : vector_zero();
     }
-    multiply_groups(tile, strip, sums, is_paired);
-    multiply_rest(tile, sums, tile->terms / GROUP * GROUP, false);
-    UNROLL for (int r = 0; r < tile->rows; r++) {
+    multiply_groups(tile, size, strip, sums, is_paired);
+    multiply_rest(tile, size, sums, tile->terms / GROUP * GROUP, false);
+    UNROLL for (int r = 0; r < size.rows; r++) {
         const vector unit = vector_broadcast(row_note(tile, r, NOTE_UNIT));
         const vector correction = is_paired ? unit * row_note(tile, r, NOTE_CORRECTION) : vector_zero();
-        UNROLL for (int v = 0; v < tile->vectors; v++) sums[v][r] = vector_fma(
+        UNROLL for (int v = 0; v < size.vectors; v++) sums[v][r] = vector_fma(
             vector_fma(sums[v][r], unit, correction), column_notes(tile, v, NOTE_UNIT), vector_zero());
     }
 }
 
-ALWAYS_INLINE void multiply_tile(const struct tile *tile, struct strip *strip, tile_sums sums) {
-    if (__builtin_expect(may_pair(tile), 1)) {
-        multiply_scaled(tile, strip, sums, true);
-    } else if (!has_large_line(tile)) {
-        multiply_scaled(tile, strip, sums, false);
+ALWAYS_INLINE void multiply_tile(const struct tile *tile, struct size size, struct strip *strip,
+                                 tile_sums sums) {
+    if (__builtin_expect(may_pair(tile, size), 1)) {
+        multiply_scaled(tile, size, strip, sums, true);
+    } else if (!has_large_line(tile, size)) {
+        multiply_scaled(tile, size, strip, sums, false);
     } else {
-        UNROLL for (int v = 0; v < tile->vectors; v++) {
-            UNROLL for (int r = 0; r < tile->rows; r++) sums[v][r] = vector_zero();
+        UNROLL for (int v = 0; v < size.vectors; v++) {
+            UNROLL for (int r = 0; r < size.rows; r++) sums[v][r] = vector_zero();
         }
-        multiply_rest(tile, sums, 0, true);
+        multiply_rest(tile, size, sums, 0, true);
     }
 }
 
@@ -188,9 +196,7 @@ ALWAYS_INLINE void prefetch_results(const float *row, int vectors) {
 
 ALWAYS_INLINE void product_tile(const struct product *product, struct strip *strip, int rows, int vectors) {
     const int width = vectors * LANES;
-    struct tile tile = {rows,
-                        vectors,
-                        .w = strip->panel + product->taps->w * width,
+    struct tile tile = {.w = strip->panel + product->taps->w * width,
                         .w_notes = strip->notes,
                         .x_step = 1,
                         .w_step = width,
@@ -201,7 +207,7 @@ ALWAYS_INLINE void product_tile(const struct product *product, struct strip *str
         prefetch_results(product->y + product->y_rows[strip->row + r] + strip->column, vectors);
     }
     tile_sums sums;
-    multiply_tile(&tile, strip, sums);
+    multiply_tile(&tile, (struct size){rows, vectors}, strip, sums);
     UNROLL for (int v = 0; v < vectors; v++) {
         if (v < vectors - 1 || strip->last_lanes == LANES)
             product_store(product, strip->row, strip->column + v * LANES, LANES, sums[v], rows);
@@ -222,9 +228,7 @@ ALWAYS_INLINE void outer_tile(const struct outer_product *product, struct strip 
                               int vectors) {
     const float *b = product->b + strip->column;
     float *c = product->c + strip->row * product->c_step + strip->column;
-    struct tile tile = {rows,
-                        vectors,
-                        true,
+    struct tile tile = {true,
                         .w = b,
                         .w_notes = b + product->steps * product->b_step,
                         .x_step = product->a_step,
@@ -236,7 +240,7 @@ ALWAYS_INLINE void outer_tile(const struct outer_product *product, struct strip 
         prefetch_results(c + r * product->c_step, vectors);
     }
     tile_sums sums;
-    multiply_tile(&tile, strip, sums);
+    multiply_tile(&tile, (struct size){rows, vectors}, strip, sums);
     UNROLL for (int v = 0; v < vectors; v++) {
         if (v < vectors - 1 || strip->last_lanes == LANES)
             store_outer(product, c + v * LANES, LANES, sums[v], rows);
