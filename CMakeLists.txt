@@ -41,7 +41,7 @@ endif()
 # Each folder adds its own sources.
 add_library(convoy_internal STATIC)
 target_link_libraries(convoy_internal PUBLIC OpenMP::OpenMP_C SQLite::SQLite3 Threads::Threads ${CMAKE_DL_LIBS} m)
-foreach(folder base problem kernels db context solvers find group api)
+foreach(folder base problem kernels db context solvers find graph group api)
   add_subdirectory(${folder})
 endforeach()
 include(cmake/libraries.cmake)

@@ -3,6 +3,7 @@
 #ifndef CONVOY_API_ARGUMENT_H
 #define CONVOY_API_ARGUMENT_H
 
+#include <convoy_graph.h>
 #include <convoy_group.h>
 
 #include <convoy_ranks.h>
@@ -18,6 +19,12 @@ static inline convoy_status check_truth(const char *name, int32_t value) {
     if (value == 0 || value == 1) return CONVOY_OK;
     return FAIL(CONVOY_INVALID, "%s is %d, but must be 0 or 1%s", name, value,
                 value == CONVOY_OFF ? "; it is no convoy_switch" : "");
+}
+
+/* For an index among so many things of a plan's. */
+static inline convoy_status check_index(size_t index, size_t count, const char *things) {
+    if (index < count) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID, "index is %zu, but the plan has %zu %s", index, count, things);
 }
 
 /* For the zero points among a run's arguments. */
@@ -39,6 +46,10 @@ struct sizes {
         convoy_counters: END_OF(convoy_counters, plan_cache_hits), \
         convoy_plan_options: END_OF(convoy_plan_options, allow_tf32), \
         convoy_args: END_OF(convoy_args, w_zero), \
+        convoy_node: END_OF(convoy_node, epsilon), \
+        convoy_tensor: END_OF(convoy_tensor, strides), \
+        convoy_graph_args: END_OF(convoy_graph_args, seconds), \
+        convoy_step: END_OF(convoy_step, convolutions), \
         convoy_group_options: END_OF(convoy_group_options, streams), \
         convoy_group_args: END_OF(convoy_group_args, y_zero), \
         convoy_traffic: END_OF(convoy_traffic, nccl_sums), \

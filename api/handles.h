@@ -3,7 +3,7 @@
 #define CONVOY_API_HANDLES_H
 
 #include "api/command_log.h"
-#include "find/finder.h"
+#include "graph/graph.h"
 #include "problem/operand.h"
 #include "problem/overlap.h"
 
@@ -28,6 +28,11 @@ struct convoy_plan {
     convoy_problem layer;
     struct flags flags;                    /* that were in force */
     struct footprint footprints[OPERANDS]; /* empty if a run has no such tensor */
+};
+
+struct convoy_graph {
+    convoy_context *context;
+    struct graph graph;
 };
 
 #endif

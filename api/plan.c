@@ -52,9 +52,8 @@ static convoy_status read_flags(const convoy_plan_options *options, struct flags
     return status;
 }
 
-/* Completes a query that has its problem. */
-static convoy_status read_options(const convoy_context *context, const convoy_plan_options *options,
-                                  struct query *query) {
+convoy_status options_to_query(const convoy_context *context, const convoy_plan_options *options,
+                               struct query *query) {
     if (options->constant_filter && query->problem.pass == CONVOY_BACKWARD_FILTER)
         return FAIL(CONVOY_INVALID, "options.constant_filter is set, but the filter pass reads no filter");
     if (options->packed_filter_id && !options->constant_filter)
@@ -73,7 +72,7 @@ static convoy_status read_options(const convoy_context *context, const convoy_pl
     return status == CONVOY_OK ? read_flags(options, &query->flags) : status;
 }
 
-static convoy_status read_stream(const convoy_context *context, void *handle, struct query *query) {
+convoy_status stream_to_query(const convoy_context *context, void *handle, struct query *query) {
     struct gpu_stream stream = gpu_stream_open(context->context.gpu.session, handle);
     query->stream = handle;
     query->capturing = gpu_is_capturing(&stream);
@@ -103,9 +102,9 @@ convoy_status handle_prepare(const convoy_context *context, const convoy_problem
                              const convoy_plan_options *options, convoy_plan *plan, struct query *query) {
     if (!context) return fail_null("context");
     convoy_status status = read_problem(problem, &plan->layer, &query->problem);
-    if (status == CONVOY_OK) status = read_options(context, options, query);
+    if (status == CONVOY_OK) status = options_to_query(context, options, query);
     if (status == CONVOY_OK) status = types_check_pass(&plan->layer);
-    if (status == CONVOY_OK) status = read_stream(context, options->stream, query);
+    if (status == CONVOY_OK) status = stream_to_query(context, options->stream, query);
     if (status == CONVOY_OK) measure_tensors(&query->problem, plan->footprints);
     return status;
 }
@@ -174,16 +173,11 @@ uint64_t convoy_plan_packed_filter_id(const convoy_plan *plan) {
     return takes_packed_filter(plan) ? plan->choice->plan->packed_id : 0;
 }
 
-static convoy_status check_index(const convoy_plan *plan, size_t index, size_t count, const char *things) {
-    if (!plan) return fail_null("plan");
-    if (index < count) return CONVOY_OK;
-    return FAIL(CONVOY_INVALID, "index is %zu, but the plan has %zu %s", index, count, things);
-}
-
 size_t convoy_plan_candidate_count(const convoy_plan *plan) { return plan ? plan->choice->ranking_count : 0; }
 
 convoy_status convoy_plan_candidate(const convoy_plan *plan, size_t index, convoy_candidate *candidate) {
-    const convoy_status status = check_index(plan, index, convoy_plan_candidate_count(plan), "candidates");
+    if (!plan) return fail_null("plan");
+    const convoy_status status = check_index(index, convoy_plan_candidate_count(plan), "candidates");
     if (status != CONVOY_OK) return status;
     const struct ranked_candidate *ranked = &plan->choice->ranking[index];
     const convoy_candidate result = {.solver = ranked->solver,
@@ -197,7 +191,8 @@ convoy_status convoy_plan_candidate(const convoy_plan *plan, size_t index, convo
 size_t convoy_plan_decline_count(const convoy_plan *plan) { return plan ? plan->choice->refusal_count : 0; }
 
 convoy_status convoy_plan_decline(const convoy_plan *plan, size_t index, convoy_decline *decline) {
-    const convoy_status status = check_index(plan, index, convoy_plan_decline_count(plan), "declines");
+    if (!plan) return fail_null("plan");
+    const convoy_status status = check_index(index, convoy_plan_decline_count(plan), "declines");
     if (status != CONVOY_OK) return status;
     const struct refusal *refusal = &plan->choice->refusals[index];
     const convoy_decline result = {.solver = refusal->solver->name, .reason = refusal->reason};

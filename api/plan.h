@@ -20,6 +20,11 @@ void handle_close(convoy_plan *plan);
 /* Copies a caller's options, which may be null, into this version's size. */
 convoy_status options_read(const convoy_plan_options *given, convoy_plan_options *own);
 
+/* These complete a query that has its problem. */
+convoy_status options_to_query(const convoy_context *context, const convoy_plan_options *options,
+                               struct query *query);
+convoy_status stream_to_query(const convoy_context *context, void *handle, struct query *query);
+
 /* The limit in force, in the caller's bytes. */
 size_t options_workspace_limit(const convoy_plan_options *options);
 

@@ -3,47 +3,11 @@
 #include "api/buffers.h"
 #include "api/handles.h"
 #include "api/plan.h"
+#include "api/regions.h"
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "context/gpu/stream.h"
 #include "problem/types.h"
-
-/* The memory behind one of the caller's pointers. One with an empty footprint is never touched. */
-struct region {
-    const char *name;
-    const void *pointer;
-    const struct footprint *footprint;
-    bool written;
-};
-
-static bool is_used(const struct region *region) { return !footprint_is_empty(region->footprint); }
-
-static convoy_status check_apart(const struct region *a, const struct region *b) {
-    const enum overlap overlap = footprints_overlap(a->footprint, a->pointer, b->footprint, b->pointer);
-    if (overlap == OVERLAP_NONE) return CONVOY_OK;
-    if (overlap == OVERLAP_FOUND) return FAIL(CONVOY_INVALID, "%s overlaps %s", a->name, b->name);
-    return FAIL(CONVOY_UNSUPPORTED,
-                "%s and %s interleave too finely to rule out an overlap: give one a buffer of its own",
-                a->name, b->name);
-}
-
-static convoy_status check_regions(const struct region *regions, size_t count, struct gpu_stream *stream) {
-    for (const struct region *a = regions; a < regions + count; a++) {
-        if (!is_used(a)) continue;
-        if (!a->pointer) return fail_null(a->name);
-        if ((uintptr_t)a->pointer % a->footprint->element != 0)
-            return FAIL(CONVOY_INVALID, "%s is not aligned to its elements of %zu bytes", a->name,
-                        a->footprint->element);
-        for (const struct region *b = regions; b < a; b++) {
-            const convoy_status status =
-                is_used(b) && (a->written || b->written) ? check_apart(a, b) : CONVOY_OK;
-            if (status != CONVOY_OK) return status;
-        }
-        gpu_check_reach(stream, a->pointer, a->name);
-        if (stream->status != CONVOY_OK) return stream->status;
-    }
-    return stream->status;
-}
 
 static struct gpu_stream open_stream(const convoy_context *context, void *handle) {
     return gpu_stream_open(context->context.gpu.session, handle);
@@ -58,7 +22,7 @@ convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, vo
     const struct region regions[] = {{"w", w, &plan->footprints[OPERAND_W], false},
                                      {"packed_w", packed_w, &packed, true}};
     struct gpu_stream opened = open_stream(plan->context, stream);
-    opened.status = check_regions(regions, COUNT_OF(regions), &opened);
+    opened.status = regions_check(regions, COUNT_OF(regions), &opened);
     if (opened.status == CONVOY_OK) {
         const bool on_gpu = opened.session != NULL;
         struct team team = context_team(&plan->context->context);
@@ -71,12 +35,9 @@ convoy_status convoy_plan_pack_filter(const convoy_plan *plan, const void *w, vo
 
 static convoy_status check_numbers(const convoy_problem *layer, const convoy_args *args,
                                    size_t workspace_size) {
-    if (args->reserved != 0) return FAIL(CONVOY_INVALID, "args.reserved must be 0");
-    if (args->threads < 0)
-        return FAIL(CONVOY_INVALID, "args.threads is %d, but must be at least 0", args->threads);
-    if (args->workspace_size < workspace_size)
-        return FAIL(CONVOY_INVALID, "args.workspace_size is %zu, but the plan needs %zu bytes",
-                    args->workspace_size, workspace_size);
+    const convoy_status status =
+        means_check(args->reserved, args->threads, args->workspace_size, workspace_size);
+    if (status != CONVOY_OK) return status;
     return zero_points_check(layer, args->x_zero, args->y_zero, args->w_zero != NULL);
 }
 
@@ -102,17 +63,7 @@ static convoy_status check_pointers(const convoy_plan *plan, const convoy_args *
         {"args.bias_gradient", args->bias_gradient, &footprints[OPERAND_BIAS_GRADIENT], true},
         {"args.workspace", args->workspace, &workspace, true},
     };
-    return check_regions(regions, COUNT_OF(regions), stream);
-}
-
-static struct team team_of(const convoy_plan *plan, const convoy_args *args) {
-    struct team team = context_team(&plan->context->context);
-    if (args->threads > 0 && args->threads < team.threads) team.threads = args->threads;
-    if (args->parallel_for) {
-        team.parallel_for = args->parallel_for;
-        team.data = args->parallel_for_data;
-    }
-    return team;
+    return regions_check(regions, COUNT_OF(regions), stream);
 }
 
 static struct operands operands_of(const convoy_plan *plan, const convoy_args *args) {
@@ -133,7 +84,8 @@ static struct operands operands_of(const convoy_plan *plan, const convoy_args *a
                              .workspace = args->workspace && convoy_plan_workspace_size(plan) > 0
                                               ? workspace_align(args->workspace)
                                               : NULL,
-                             .team = team_of(plan, args)};
+                             .team = team_for(&plan->context->context, args->threads, args->parallel_for,
+                                              args->parallel_for_data)};
 }
 
 static convoy_status compute(const convoy_plan *plan, const convoy_args *args) {

@@ -53,7 +53,7 @@ endif()
 
 install(TARGETS convoy_shared convoy_static EXPORT convoy)
 install(FILES ${PROJECT_SOURCE_DIR}/include/convoy.h ${PROJECT_SOURCE_DIR}/include/convoy_group.h TYPE INCLUDE)
-install(FILES ${PROJECT_SOURCE_DIR}/include/convoy_ranks.h TYPE INCLUDE)
+install(FILES ${PROJECT_SOURCE_DIR}/include/convoy_graph.h ${PROJECT_SOURCE_DIR}/include/convoy_ranks.h TYPE INCLUDE)
 
 # Under these lower-case names, the package answers to find_package(Convoy) too.
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/convoy)

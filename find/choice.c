@@ -24,6 +24,7 @@ static void rank(struct choice *choice, struct candidate_time time, bool *ranked
         ranked[solver_index(candidate->recipe.steps[i].solver)] = true;
     if (choice->plan) return;
     choice->plan = candidate->plan;
+    choice->recipe = candidate->recipe;
     candidate->plan = NULL;
 }
 

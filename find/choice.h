@@ -22,7 +22,8 @@ struct refusal {
 struct choice {
     atomic_size_t references;
     struct plan *plan;
-    bool idle; /* the result is empty: the plan is one image's, and serves only to pack filters */
+    struct recipe recipe; /* of that plan */
+    bool idle;            /* the result is empty: the plan is one image's, and serves only to pack filters */
     size_t ranking_count, refusal_count;
     struct refusal *refusals;          /* in the same allocation, after the ranking */
     struct ranked_candidate ranking[]; /* the plan's own comes first */

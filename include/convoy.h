@@ -176,7 +176,7 @@ typedef void (*convoy_log_hook)(void *data, int32_t level, const char *message);
 
 /* Gives memory of the context's GPU, aligned to 256 bytes, for use on `stream`; null refuses, which is
  * normal. It is released once no work uses it: before the same call into Convoy returns, or, if it is for a
- * group, with the group, buffer or plan that has it. */
+ * group or a graph, with the handle that has it. */
 typedef void *(*convoy_allocate_hook)(void *data, size_t bytes, void *stream);
 typedef void (*convoy_release_hook)(void *data, void *memory, void *stream);
 

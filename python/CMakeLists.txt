@@ -12,6 +12,7 @@ if(SKBUILD)
   install(TARGETS convoy_python LIBRARY DESTINATION convoy COMPONENT wheel)
   # A wheel cannot hold links, so the library's one file takes the name that the loader looks for.
   install(PROGRAMS $<TARGET_FILE:convoy_shared> DESTINATION convoy/lib RENAME libconvoy.so.0 COMPONENT wheel)
-  install(FILES ${PROJECT_SOURCE_DIR}/include/convoy.h DESTINATION convoy/include COMPONENT wheel)
+  install(FILES ${PROJECT_SOURCE_DIR}/include/convoy.h ${PROJECT_SOURCE_DIR}/include/convoy_graph.h
+    DESTINATION convoy/include COMPONENT wheel)
   install(PROGRAMS $<TARGET_FILE:convoy_cli> DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
 endif()

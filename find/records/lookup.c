@@ -88,9 +88,6 @@ void lookup_distrust_system(struct lookup *lookup) {
 /* Short of the 4 that lies between the stages of most networks, where the best solver often changes. */
 #define MAX_DISTANCE 3.0
 
-/* From each file and device, of the next larger sizes and of the next smaller. */
-enum { RECORDS_EACH_WAY = 2 };
-
 static double ratio(int64_t a, int64_t b) { return fmax((double)a / (double)b, (double)b / (double)a); }
 
 /* Each extent counts by itself, since many small images are not like one large one. */
@@ -108,8 +105,7 @@ static bool ranks_before(const struct record *a, const struct record *b, const s
            distance(&b->key.problem, &wanted->problem) * ratio(b->key.units, wanted->units);
 }
 
-/* The best record that is close enough and is not yet marked as a neighbour, now so marked. Or null. */
-static const struct record *next_neighbour(struct records *records, const struct stored_key *wanted) {
+const struct record *next_neighbour(struct records *records, const struct stored_key *wanted) {
     struct record *best = NULL;
     for (size_t i = 0; i < records->count; i++) {
         struct record *record = &records->items[i];

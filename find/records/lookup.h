@@ -28,4 +28,10 @@ void lookup_earlier_times(const struct lookup *lookup, struct times *times);
 /* Frees the records of the system dbs. */
 void lookup_distrust_system(struct lookup *lookup);
 
+/* From each file and device, of the next larger sizes and of the next smaller. */
+enum { RECORDS_EACH_WAY = 2 };
+
+/* The best record that is close enough and is not yet marked as a neighbour, now so marked. Or null. */
+const struct record *next_neighbour(struct records *records, const struct stored_key *wanted);
+
 #endif

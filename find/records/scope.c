@@ -10,6 +10,7 @@
 #include "find/records/scope.h"
 
 #include "base/memory.h"
+#include "find/records/chains.h"
 
 #define INSTRUCTIONS "instructions"
 
@@ -106,6 +107,8 @@ bool record_covers(const struct record *record, const struct candidates *candida
 bool record_is_stale(const struct record *record) {
     struct recipe recipe;
     for (size_t i = 0; i < record->row_count; i++)
-        if (!recipe_from_text(&record->rows[i].text, &recipe)) return true;
+        if (!recipe_from_text(&record->rows[i].text, &recipe) &&
+            chaining_of(&record->rows[i].text) == CHAININGS)
+            return true;
     return false;
 }

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 
 #include "kernels/cpu/fft.h"
+#include "kernels/cpu/graph/graph.h"
 #include "kernels/cpu/guard/guard.h"
 #include "kernels/cpu/guard/sparse.h"
 #include "kernels/cpu/planar/planar.h"
@@ -217,6 +218,8 @@ struct cpu_kernels {
 
     const struct guard_kernels *guard;
     const struct sparse_kernels *sparse;
+
+    struct graph_kernels graph;
 
     void (*finish)(const struct finish *finish);
 

@@ -1,6 +1,6 @@
 /* The kernels of the instruction set that is being built. */
 #include "kernels/cpu/gemm/families.h"
-#include "kernels/cpu/instances.h"
+#include "kernels/cpu/graph/instances.h"
 
 #define DECLARE(name, ...) extern const struct gemm_family KERNEL(family_##name);
 FAMILIES(DECLARE)
@@ -21,6 +21,7 @@ const struct cpu_kernels KERNEL(cpu_kernels) = {
     .fft = &KERNEL(fft),
     .guard = &KERNEL(guard),
     .sparse = &KERNEL(sparse),
+    .graph = {KERNEL(map), KERNEL(pool), KERNEL(sum_columns), KERNEL(normalize_rows)},
     .finish = KERNEL(finish),
     .requantize = KERNEL(requantize),
     .copy = KERNEL(copy),

@@ -142,6 +142,10 @@
 #define FFT_SHARING_PAIRS 8.0      /* A  of boxes, for each transform of a filter */
 #define FFT_LONGER_GAIN 1.05       /* F  that repays a signal twice as long, which leaves a cache sooner */
 
+/* Graphs, in cycles. */
+#define MAPPED_VECTOR 1.0          /* F  for each vector that a step between convolutions reads or writes */
+#define CHAINED_BYTE 0.05          /* F  saved on each byte that passes from step to step within a core */
+
 /* The solvers outside the engine. */
 #define BLAS_SHARE_OF_PEAK 0.65    /* F */
 #define BLAS_CALL 1000.0           /* F  cycles */

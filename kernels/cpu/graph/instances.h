@@ -1,0 +1,22 @@
+/* The graph's kernels of the instruction set that is being built, and how they reach their rows. */
+#ifndef CONVOY_KERNELS_CPU_GRAPH_INSTANCES_H
+#define CONVOY_KERNELS_CPU_GRAPH_INSTANCES_H
+
+#include "kernels/cpu/instances.h"
+#include "kernels/cpu/storage.h"
+
+void KERNEL(map)(const struct map *given);
+void KERNEL(pool)(const struct pooling *given);
+void KERNEL(sum_columns)(const struct column_sums *given);
+void KERNEL(normalize_rows)(const struct row_norm *given);
+
+/* A kernel has one body for f32 alone, and one for any types, which asks at each load. */
+ALWAYS_INLINE vector rows_load(const struct rows *rows, bool is_f32, ptrdiff_t at, int lanes) {
+    return stored_load(is_f32 ? CONVOY_F32 : rows->type, rows->values, at, lanes);
+}
+
+ALWAYS_INLINE void rows_store(const struct rows *rows, bool is_f32, ptrdiff_t at, vector v, int lanes) {
+    stored_store(is_f32 ? CONVOY_F32 : rows->type, rows->values, at, v, lanes);
+}
+
+#endif
