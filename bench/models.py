@@ -1,9 +1,10 @@
-"""Times whole models on Convoy beside PyTorch. doc/benchmarks.md has the results."""
+"""Times whole models on Convoy beside PyTorch, ONNX Runtime and OpenVINO. doc/benchmarks.md has the results."""
 
 import argparse
 import copy
 import itertools
 import json
+import math
 import multiprocessing
 import os
 import random
@@ -23,12 +24,14 @@ import convoy
 import convoy.torch
 from convoy.torch._race import SLOWER, clock
 
-MODELS = ["resnet50", "vgg16", "mobilenet_v2", "convnext_tiny"]
+MODELS = ["resnet50", "vgg16", "mobilenet_v2", "convnext_tiny", "efficientnet_b0", "densenet121"]
 RACES = ["inference", "training", "tiny-call"]
-COSTS = ["first-call", "new-sizes", "memory", "live-results"]
+RUNTIMES = ("onnxruntime", "openvino")
+COSTS = ["rivals", "first-call", "new-sizes", "memory", "live-results"]
 FORMATS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
 HALF_TYPES = {"f16": torch.float16, "bf16": torch.bfloat16}
 TOLERANCE = 1e-4
+SPINNING_SECONDS = 0.15  # for which a runtime's idle threads may go on taking a core
 COARSE_TOLERANCE = (
     0.3  # for half types and TF32, whose errors random weights amplify; a wrong layer is off by 1
 )
@@ -93,13 +96,19 @@ def warm_up(steps: dict[str, Step], tolerance: float = TOLERANCE) -> None:
         step()
 
 
-def race(steps: dict[str, Step], rounds: int, calls: int = 1, device: str = "cpu") -> dict[str, float]:
-    """Gives the median seconds of a call. The variants take turns, and each round starts with another."""
+def race(steps: dict[str, Step], rounds: int, calls: int = 1, device: str = "cpu", settles: bool = False) -> dict[str, float]:
+    """Gives the median seconds of a call. The variants take turns, and each round starts with another.
+
+    If it `settles`, a turn waits for the last one's threads to sleep, and starts with a call that is not timed.
+    """
     names = list(steps)
     times: dict[str, list[float]] = {name: [] for name in names}
     for index in range(rounds):
         first = index % len(names)
         for name in names[first:] + names[:first]:
+            if settles:
+                time.sleep(SPINNING_SECONDS * (torch.get_num_threads() > 1))
+                steps[name]()
             start = clock(torch.device(device))
             for _ in range(calls):
                 steps[name]()
@@ -118,9 +127,9 @@ def time_model(name: str, mode: str, options: argparse.Namespace) -> dict[str, f
     torch.manual_seed(0)
     images = torch.randn(options.batch, 3, options.size, options.size, device=options.device)
     model = build_model(name, images)
-    variants = ["pytorch", "convoy"]
-    if mode == "inference":
-        variants += ["fused", "compiled"] if options.compile else ["fused"]
+    variants = ["pytorch", *(["convoy"] if options.unfused else []), "fused"]
+    if mode == "inference" and options.compile:
+        variants.append("compiled")
     steps = {
         f"{variant} {label}": (inference if mode == "inference" else training)(
             copy.deepcopy(model).to(memory_format=memory_format),  # type: ignore[call-overload,unused-ignore]
@@ -133,6 +142,21 @@ def time_model(name: str, mode: str, options: argparse.Namespace) -> dict[str, f
     }
     warm_up(steps, TOLERANCE if images.is_cpu and not options.autocast else COARSE_TOLERANCE)
     return race(steps, options.rounds, 1 if images.is_cpu else 5, options.device)
+
+
+def time_rivals(name: str, options: argparse.Namespace) -> dict[str, float]:
+    """All get channels-first images. PyTorch only checks their results."""
+    from rivals import prepare_rivals
+
+    torch.manual_seed(0)
+    images = torch.randn(options.batch, 3, options.size, options.size)
+    model = build_model(name, images if options.batch > 1 else torch.cat([images, -images])).eval()
+    steps = prepare_rivals(model, images, options.autocast or "f32")
+    steps["fused"] = inference(copy.deepcopy(model), under_autocast(VARIANTS["fused"], options), images)
+    checked = {"pytorch": inference(model, VARIANTS["pytorch"], images), **steps}
+    warm_up(checked, COARSE_TOLERANCE if options.autocast else TOLERANCE)
+    calls = math.ceil(0.05 / race({"": steps["fused"]}, 1)[""])
+    return race(steps, options.rounds, calls, settles=True)
 
 
 def time_tiny_call() -> dict[str, float]:
@@ -170,12 +194,17 @@ def random_images(options: argparse.Namespace) -> Iterator[torch.Tensor]:
 
 @torch.no_grad()
 def time_new_sizes(name: str, options: argparse.Namespace) -> dict[str, float]:
-    model, seconds = build_for_inference(name, "convoy"), {"new": 0.0, "repeated": 0.0}
+    """The mean seconds of a call. Two sizes go first, untimed, for Dynamo to capture."""
+    eager, fused = (build_for_inference(name, variant) for variant in ("pytorch", "fused"))
+    models = {"pytorch, new": eager, "fused, new": fused, "fused, repeated": fused}
+    seconds = dict.fromkeys(models, 0.0)
+    for model, extra in itertools.product((eager, fused), (0, 1)):
+        model(torch.randn(options.batch, 3, options.size + extra, options.size + extra))
     for images in random_images(options):
-        for label in seconds:
+        for label, model in models.items():
             start = time.perf_counter()
             model(images)
-            seconds[label] += time.perf_counter() - start
+            seconds[label] += (time.perf_counter() - start) / options.sizes
     return seconds
 
 
@@ -214,11 +243,13 @@ def measure(mode: str, options: argparse.Namespace) -> Iterator[tuple[str, dict[
     for name in options.models:
         if mode in ("inference", "training"):
             yield f"{name}, {mode}", time_model(name, mode, options)
+        if mode == "rivals":
+            yield f"{name}, beside other runtimes", time_rivals(name, options)
         if mode == "first-call":
             in_new_process(time_first_calls, name, options)  # fills the find-db
             yield f"{name}, fused calls in a new process", in_new_process(time_first_calls, name, options)
         if mode == "new-sizes":
-            yield f"{name}, unfused calls at {options.sizes} sizes", time_new_sizes(name, options)
+            yield f"{name}, calls at {options.sizes} sizes", time_new_sizes(name, options)
         if mode == "memory":
             eager, fused = (
                 in_new_process(measure_memory, name, each, options) for each in ("pytorch", "fused")
@@ -230,10 +261,10 @@ def report(title: str, unit: str, figures: dict[str, float], as_json: bool) -> N
     if as_json:
         print(json.dumps({"name": title, "threads": torch.get_num_threads(), unit: figures}), flush=True)
         return
-    rivals = [value for name, value in figures.items() if name.startswith("pytorch") and unit == "seconds"]
+    rivals = [value for name, value in figures.items() if name.startswith(("pytorch", *RUNTIMES)) and unit == "seconds"]
     print(title)
     for name, value in figures.items():
-        speed = f", {min(rivals) / value:.2f} of PyTorch's best speed" if rivals else ""
+        speed = f", {min(rivals) / value:.2f} of the best rival's speed" if rivals else ""
         print(f"  {name:<16}{value:>10.4g} {unit}{speed}", flush=True)
 
 
@@ -242,6 +273,7 @@ def read_options() -> argparse.Namespace:
     parser.add_argument("models", nargs="*", default=MODELS, help="names of torchvision's models")
     parser.add_argument("--mode", choices=[*RACES, "all", *COSTS], default="all", help="all: those before it")
     parser.add_argument("--compile", action="store_true", help="also time torch.compile with frozen weights")
+    parser.add_argument("--unfused", action="store_true", help="also time convert(model) without fusion")
     parser.add_argument("--device", default="cpu", help="or cuda, for inference and training")
     parser.add_argument("--autocast", choices=HALF_TYPES, help="run inference and training under autocast")
     parser.add_argument(

@@ -2,7 +2,8 @@
 # `wheel` alone. The module uses the stable ABI, so it needs Python's headers and no library of Python's.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 
-add_library(convoy_python MODULE native/changes.c native/dlpack.c native/fields.c native/hooks.c native/module.c)
+add_library(convoy_python MODULE
+  native/calls.c native/changes.c native/dlpack.c native/fields.c native/graphs.c native/hooks.c native/module.c)
 target_compile_definitions(convoy_python PRIVATE Py_LIMITED_API=0x030A0000)
 target_link_libraries(convoy_python PRIVATE convoy_shared Python::Module)
 set_target_properties(convoy_python PROPERTIES

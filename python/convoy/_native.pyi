@@ -4,6 +4,10 @@ from typing import Any, NewType, Protocol
 
 Context = NewType("Context", object)
 Plan = NewType("Plan", object)
+Graph = NewType("Graph", object)
+GraphPlan = NewType("GraphPlan", object)
+_Numbers = tuple[int, ...]
+_Tensors = tuple[dict[str, object], ...]
 
 class Allocator(Protocol):
     def allocate(self, size: int, stream: int, /) -> int:
@@ -21,12 +25,36 @@ def context_counters(context: Context, /) -> dict[str, int]: ...
 def output_size(problem: dict[str, object], /) -> tuple[int, int, int]: ...
 def plan_create(
     context: Context, problem: dict[str, object], /, **options: object
-) -> tuple[Plan, int, int, int]:
-    """Also gives the size of the workspace, and the size and the id of the packed filter."""
+) -> tuple[Plan, int]:
+    """Also gives the size of the workspace."""
 
-def plan_pack_filter(plan: Plan, w: int, packed_w: int, stream: int, /) -> None: ...
 def plan_run(plan: Plan, /, **args: int | None) -> None: ...
 def convolve(context: Context, problem: dict[str, object], /, **args: int | None) -> None: ...
+def graph_check_node(context: Context, sources: _Numbers, /, **node: object) -> None: ...
+def graph_create(context: Context, /) -> Graph: ...
+def graph_add(graph: Graph, inputs: _Numbers, /, **node: object) -> int: ...
+def graph_finish(graph: Graph, outputs: _Numbers, /) -> None: ...
+def graph_set_constant(graph: Graph, number: int, values: int, /) -> None: ...
+def graph_plan_create(
+    graph: Graph, inputs: _Tensors, outputs: _Tensors, /, **options: object
+) -> tuple[GraphPlan, int, tuple[tuple[_Numbers, _Numbers], ...]]:
+    """Also gives the size of the workspace, and each output's shape and strides."""
+
+def graph_plan_steps(plan: GraphPlan, /) -> tuple[tuple[str, _Numbers, int], ...]:
+    """Each has its solver, its nodes and its number of convolutions."""
+
+def graph_plan_run(
+    plan: GraphPlan,
+    inputs: _Numbers,
+    outputs: _Numbers,
+    workspace: int,
+    workspace_size: int,
+    stream: int,
+    measures: bool,
+    /,
+) -> tuple[float, ...]:
+    """Gives the seconds of each step, if it `measures`."""
+
 def dlpack_describe(
     capsule: object, /
 ) -> tuple[int, tuple[int, ...], tuple[int, ...] | None, tuple[int, int, int], bool]: ...

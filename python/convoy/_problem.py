@@ -15,7 +15,7 @@ Activation = Literal["identity", "relu", "relu6", "leaky_relu", "gelu", "gelu_ta
 ACTIVATIONS: dict[str, int] = {name: number for number, name in enumerate(get_args(Activation))}
 DTYPES = {"float32": 1, "float16": 2, "bfloat16": 3, "float64": 4, "int8": 5, "uint8": 6, "int32": 7}
 
-_STRIDED = 2
+STRIDED = 2
 _Value = TypeVar("_Value")
 
 
@@ -121,6 +121,6 @@ def describe(direction: Pass, layer: Layer, x: View, w: View, y: View, /, **epil
     problem = {**_describe_shapes(layer, x.shape, w.shape), **epilogue}
     problem |= {"pass": direction, "dtype": DTYPES[x.dtype]}
     for name, view in (("x", x), ("w", w), ("y", y)):
-        problem |= {f"{name}_layout": _STRIDED, f"{name}_strides": view.strides}
+        problem |= {f"{name}_layout": STRIDED, f"{name}_strides": view.strides}
         problem[f"{name}_dtype"] = DTYPES[view.dtype]
     return problem

@@ -41,10 +41,10 @@ def uncounted() -> Iterator[None]:
         _threads_in_trials.remove(threading.get_ident())
 
 
-def count_call() -> None:
+def count_call(passes: int = 1) -> None:
     global _calls
     if threading.get_ident() not in _threads_in_trials:
-        _calls += 1
+        _calls += passes
 
 
 def count_fallback(reason: str) -> None:

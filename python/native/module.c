@@ -2,54 +2,22 @@
  *
  * It uses Python's stable ABI and nothing of a framework's, so one build serves all their versions. The GIL
  * is released for whatever may take long. _native.pyi has the signatures. */
+#include "python/native/calls.h"
 #include "python/native/changes.h"
 #include "python/native/dlpack.h"
 #include "python/native/fields.h"
-#include "python/native/hooks.h"
+#include "python/native/graphs.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-static const char CONTEXT[] = "convoy_context", PLAN[] = "convoy_plan";
-
-struct context {
-    convoy_context *handle;
-    struct hooks hooks;
-};
-
-static PyObject *raise_error(convoy_status status) {
-    /* A message may quote bytes of the environment, or end within a character. */
-    const char *text = convoy_last_error();
-    PyObject *message = PyUnicode_DecodeUTF8(text, (Py_ssize_t)strlen(text), "backslashreplace");
-    PyObject *errors = message ? PyImport_ImportModule("convoy._errors") : NULL;
-    PyObject *type = errors ? PyObject_CallMethod(errors, "error_for", "i", (int)status) : NULL;
-    if (type) PyErr_SetObject(type, message);
-    Py_XDECREF(type);
-    Py_XDECREF(errors);
-    Py_XDECREF(message);
-    return NULL;
-}
-
-static PyObject *none_or_error(convoy_status status) {
-    return status == CONVOY_OK ? Py_NewRef(Py_None) : raise_error(status);
-}
+static const char PLAN[] = "convoy_plan";
 
 /* Converters for PyArg_ParseTuple. */
-
-static int as_context(PyObject *capsule, void *handle) {
-    const struct context *context = PyCapsule_GetPointer(capsule, CONTEXT);
-    if (context) *(convoy_context **)handle = context->handle;
-    return context != NULL;
-}
 
 static int as_plan(PyObject *capsule, void *plan) {
     *(convoy_plan **)plan = PyCapsule_GetPointer(capsule, PLAN);
     return *(convoy_plan **)plan != NULL;
-}
-
-static int as_address(PyObject *number, void *address) {
-    *(void **)address = PyLong_AsVoidPtr(number);
-    return !PyErr_Occurred();
 }
 
 static int as_problem(PyObject *fields, void *problem) {
@@ -63,7 +31,9 @@ static void context_free(struct context *context) {
     PyMem_Free(context);
 }
 
-static void context_destroy(PyObject *capsule) { context_free(PyCapsule_GetPointer(capsule, CONTEXT)); }
+static void context_destroy(PyObject *capsule) {
+    context_free(PyCapsule_GetPointer(capsule, CONTEXT_CAPSULE));
+}
 
 static PyObject *context_create(PyObject *module, PyObject *arguments, PyObject *keywords) {
     (void)module;
@@ -81,7 +51,7 @@ static PyObject *context_create(PyObject *module, PyObject *arguments, PyObject 
     /* This reads the environment, which only the GIL keeps other threads from changing. */
     const convoy_status status = convoy_context_create(&options, &context->handle);
     PyObject *capsule =
-        status == CONVOY_OK ? PyCapsule_New(context, CONTEXT, context_destroy) : raise_error(status);
+        status == CONVOY_OK ? PyCapsule_New(context, CONTEXT_CAPSULE, context_destroy) : raise_error(status);
     if (!capsule) context_free(context);
     return capsule;
 }
@@ -141,22 +111,7 @@ static PyObject *plan_create(PyObject *module, PyObject *arguments, PyObject *ke
         return NULL;
     }
     PyCapsule_SetContext(capsule, Py_NewRef(PyTuple_GetItem(arguments, 0))); /* which owns the hooks */
-    return Py_BuildValue("NKKK", capsule, (unsigned long long)convoy_plan_workspace_size(plan),
-                         (unsigned long long)convoy_plan_packed_filter_size(plan),
-                         (unsigned long long)convoy_plan_packed_filter_id(plan));
-}
-
-static PyObject *plan_pack_filter(PyObject *module, PyObject *arguments) {
-    (void)module;
-    convoy_plan *plan = NULL;
-    void *w = NULL, *packed_w = NULL, *stream = NULL;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&O&", as_plan, &plan, as_address, &w, as_address, &packed_w,
-                          as_address, &stream))
-        return NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    const convoy_status status = convoy_plan_pack_filter(plan, w, packed_w, stream);
-    PyEval_RestoreThread(thread);
-    return none_or_error(status);
+    return Py_BuildValue("NK", capsule, (unsigned long long)convoy_plan_workspace_size(plan));
 }
 
 static PyObject *plan_run(PyObject *module, PyObject *arguments, PyObject *keywords) {
@@ -211,9 +166,16 @@ static PyMethodDef methods[] = {
     METHOD(context_counters, METH_O),
     METHOD(output_size, METH_O),
     METHOD(plan_create, METH_VARARGS | METH_KEYWORDS),
-    METHOD(plan_pack_filter, METH_VARARGS),
     METHOD(plan_run, METH_VARARGS | METH_KEYWORDS),
     METHOD(convolve, METH_VARARGS | METH_KEYWORDS),
+    METHOD(graph_check_node, METH_VARARGS | METH_KEYWORDS),
+    METHOD(graph_create, METH_O),
+    METHOD(graph_add, METH_VARARGS | METH_KEYWORDS),
+    METHOD(graph_finish, METH_VARARGS),
+    METHOD(graph_set_constant, METH_VARARGS),
+    METHOD(graph_plan_create, METH_VARARGS | METH_KEYWORDS),
+    METHOD(graph_plan_steps, METH_O),
+    METHOD(graph_plan_run, METH_VARARGS),
     METHOD(dlpack_describe, METH_O),
     METHOD(prefer_huge_pages, METH_VARARGS),
     METHOD(holds_bytes, METH_VARARGS),

@@ -1,7 +1,8 @@
 """Convoy for PyTorch: `convert(model)`, `enabled()`, and the convolutions of torch.nn.functional."""
 
-from convoy.torch._convert import convert
+from convoy.torch._convert import convert, revert
 from convoy.torch._enabled import enabled
+from convoy.torch._explain import explain
 from convoy.torch._functional import (
     conv1d,
     conv2d,
@@ -21,5 +22,7 @@ __all__ = [
     "conv_transpose3d",
     "convert",
     "enabled",
+    "explain",
+    "revert",
     "use_faster_kernel",
 ]

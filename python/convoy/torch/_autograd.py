@@ -50,7 +50,7 @@ def convolution(
     if torch.is_grad_enabled() and (
         w.requires_grad or x.requires_grad or (bias is not None and bias.requires_grad)
     ):
-        y: torch.Tensor = _Convolution.apply(x, w, bias, geometry)
+        y: torch.Tensor = Convolution.apply(x, w, bias, geometry)
         return y
     return _passes.forward(x, w, bias, geometry)
 
@@ -99,7 +99,7 @@ def _find_wanted(ctx: Any) -> Wanted:
     return wanted[0], wanted[1], wanted[2]
 
 
-class _Convolution(torch.autograd.Function):
+class Convolution(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None, geometry: Geometry

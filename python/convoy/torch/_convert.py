@@ -23,16 +23,16 @@ def _convert_module(module: nn.Module, fuse: bool) -> None:
         install(Forward(module, inner))
 
 
-def _list_weights(model: nn.Module) -> Iterator[torch.Tensor]:
-    """Those that Convoy may read. A linear layer can be a convolution, but hardly where there are no others."""
+def _list_weights(model: nn.Module, fuse: bool) -> Iterator[torch.Tensor]:
+    """Those that Convoy may read."""
     for module in model.modules():
-        children = list(module.children())
-        linear = [each for each in children if isinstance(each, nn.Linear)]
-        owners: list[nn.Module] = [*linear] if any(map(is_convolution, children)) else []
-        if is_convolution(module) or isinstance(module, nn.modules.batchnorm._BatchNorm):
-            owners.append(module)
-        for owner in owners:
-            yield from (*owner.parameters(), *owner.buffers())
+        if is_convolution(module) or (fuse and not isinstance(module, (nn.Embedding, nn.EmbeddingBag))):
+            yield from (*module.parameters(is_convolution(module)), *module.buffers(is_convolution(module)))
+
+
+def _check_model(model: object) -> None:
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"model is a {type(model).__name__}, but must be a torch.nn.Module")
 
 
 def convert(model: _Model, *, fuse: bool = False) -> _Model:
@@ -40,16 +40,23 @@ def convert(model: _Model, *, fuse: bool = False) -> _Model:
 
     The model keeps its classes, its parameters and its state_dict, and follows any change to them.
 
-    With `fuse`, calls in eval mode that need no gradients are faster: filters stay packed until they change,
-    and batch norms, residual sums and activations run within the convolutions.
+    With `fuse`, it is faster. Where no gradients are needed, whole regions of it run as Convoy's graphs. In
+    training, batch norms and their activations do.
     """
-    if not isinstance(model, nn.Module):
-        raise TypeError(f"model is a {type(model).__name__}, but must be a torch.nn.Module")
+    _check_model(model)
     if any(isinstance(module, torch.jit.ScriptModule) for module in model.modules()):
         raise TypeError(
             "model holds TorchScript, which cannot be changed: convert the model that it came from"
         )
-    move_to_memory(_list_weights(model))
+    move_to_memory(_list_weights(model, fuse))
     for module in model.modules():
         _convert_module(module, fuse)
+    return model
+
+
+def revert(model: _Model) -> _Model:
+    """Undoes `convert`, and frees what Convoy kept for the model. Changes it in place, and returns it."""
+    _check_model(model)
+    for module in model.modules():
+        uninstall(module)
     return model

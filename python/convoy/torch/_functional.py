@@ -15,7 +15,7 @@ from convoy.torch._tracing import is_capturing
 Sizes = int | Sequence[int]
 
 
-def _for_each_axis(value: Any, rank: int) -> Shape:
+def for_each_axis(value: Any, rank: int) -> Shape:
     if type(value) is int:
         return (value,) * rank
     try:
@@ -43,7 +43,7 @@ def read_geometry(w: torch.Tensor, sizes: Sequence[Any]) -> tuple[Geometry, list
     """
     stride, padding, dilation, transposed, output_padding, groups = sizes
     rank = w.ndim - 2
-    stride, dilation = _for_each_axis(stride, rank), _for_each_axis(dilation, rank)
+    stride, dilation = for_each_axis(stride, rank), for_each_axis(dilation, rank)
     extra = []
     if isinstance(padding, str) and not transposed:
         if padding == "same" and max(stride) == 1 and min(dilation) > 0:
@@ -54,8 +54,8 @@ def read_geometry(w: torch.Tensor, sizes: Sequence[Any]) -> tuple[Geometry, list
         elif padding == "valid":
             padding = 0
     if not isinstance(groups, int):
-        groups = _for_each_axis([groups], 1)[0]
-    padding, output_padding = _for_each_axis(padding, rank), _for_each_axis(output_padding, rank)
+        groups = for_each_axis([groups], 1)[0]
+    padding, output_padding = for_each_axis(padding, rank), for_each_axis(output_padding, rank)
     return Geometry(stride, padding, dilation, transposed, output_padding, groups), extra
 
 

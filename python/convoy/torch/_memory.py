@@ -125,4 +125,5 @@ def workspace(like: torch.Tensor, size: int) -> torch.Tensor:
     kept: torch.Tensor | None = getattr(_this_thread, "workspace", None)
     if kept is None or kept.numel() < size:
         kept = _this_thread.workspace = like.new_empty(size, dtype=torch.uint8)
+        _native.prefer_huge_pages(kept.data_ptr(), size)
     return kept

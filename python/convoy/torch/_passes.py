@@ -35,7 +35,7 @@ def _find_plan(
     has_bias: bool,
 ) -> Plan:
     """`third` is the bias in the forward pass, and the gradient of y in the others."""
-    settings = current_settings(x)
+    settings = current_settings(x.device)
     key = (direction, key_of(x), key_of(w), key_of(third), geometry, channels_last, has_bias, settings)
     if plan := _plans.get(key):
         return plan
@@ -63,7 +63,7 @@ def _address(tensor: torch.Tensor | None) -> int | None:
 
 
 def _key_of_layer(x: torch.Tensor, w: torch.Tensor, geometry: Geometry) -> Hashable:
-    return key_of(x), key_of(w), geometry, current_settings(x)
+    return key_of(x), key_of(w), geometry, current_settings(x.device)
 
 
 def _run_faster(

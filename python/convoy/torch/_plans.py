@@ -11,7 +11,9 @@ from convoy._errors import InvalidError, UnsupportedError
 from convoy._problem import DTYPES, Layer, Pass, Shape, View, describe, output_shape, switch
 from convoy.torch._memory import new_result, workspace
 from convoy.torch._race import find_race
-from convoy.torch._runtime import Declined, Settings, current_stream, open_context
+from convoy.torch._runtime import Declined, Settings, current_stream, open_context, profiled
+
+_EVENTS = {each: f"convoy::{each.name.lower()}" for each in Pass}
 
 
 class Geometry(NamedTuple):
@@ -79,17 +81,15 @@ class Plan:
         geometry: Geometry,
         views: tuple[View, View, View],
         settings: Settings,
-        constant_filter: bool = False,
-        **epilogue: object,
+        has_bias: bool,
     ) -> None:
         """`views` are those of x, w and y."""
         self.direction, self._device = direction, settings.device
         try:
-            self._handle, self._workspace_size, self._packed_size, self.packed_id = _native.plan_create(
+            self._handle, self._workspace_size = _native.plan_create(
                 open_context(settings.device, settings.threads),
-                describe(direction, geometry.as_layer(), *views, **epilogue),
+                describe(direction, geometry.as_layer(), *views, has_bias=has_bias),
                 stream=current_stream(settings.device),
-                constant_filter=constant_filter,
                 deterministic=switch(settings.deterministic),
                 allow_tf32=switch(settings.allow_tf32),
             )
@@ -97,8 +97,7 @@ class Plan:
             raise Declined(str(error)) from None
         self.result = views[{Pass.BACKWARD_DATA: 0, Pass.BACKWARD_FILTER: 1, Pass.FORWARD: 2}[direction]]
         self._elements = math.prod(self.result.shape)
-        problem = (direction, geometry, views, constant_filter, *epilogue.items())
-        self.race = find_race(problem, self.result.dtype, settings)
+        self.race = find_race((direction, geometry, views, has_bias), self.result.dtype, settings)
 
     def as_result(self, tensor: torch.Tensor) -> torch.Tensor:
         """Itself, or a copy if it lacks the strides of this plan's result."""
@@ -106,25 +105,18 @@ class Plan:
             return tensor
         return new_result(tensor, self.result, self._elements).copy_(tensor)
 
-    def pack(self, w: torch.Tensor) -> torch.Tensor:
-        packed = w.new_empty(self._packed_size, dtype=torch.uint8)
-        _native.plan_pack_filter(self._handle, w.data_ptr(), packed.data_ptr(), current_stream(self._device))
-        return packed
-
-    def run(
-        self, like: torch.Tensor, /, out: torch.Tensor | None = None, **addresses: int | None
-    ) -> torch.Tensor:
-        """Gives `out`, or a new result. The other tensors are addresses, under the names of convoy_args."""
-        if out is None:
-            out = new_result(like, self.result, self._elements)
+    def run(self, like: torch.Tensor, /, **addresses: int | None) -> torch.Tensor:
+        """Gives a new result. The other tensors are addresses, under the names of convoy_args."""
+        out = new_result(like, self.result, self._elements)
         scratch = workspace(out, self._workspace_size) if self._workspace_size else None
-        _native.plan_run(
-            self._handle,
-            out=out.data_ptr(),
-            workspace=None if scratch is None else scratch.data_ptr(),
-            workspace_size=self._workspace_size,
-            stream=0 if out.is_cpu else current_stream(self._device),
-            **addresses,
-        )
+        with profiled(_EVENTS[self.direction]):
+            _native.plan_run(
+                self._handle,
+                out=out.data_ptr(),
+                workspace=None if scratch is None else scratch.data_ptr(),
+                workspace_size=self._workspace_size,
+                stream=0 if out.is_cpu else current_stream(self._device),
+                **addresses,
+            )
         _stats.count_call()
         return out

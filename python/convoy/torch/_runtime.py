@@ -15,6 +15,10 @@ from convoy._errors import UnsupportedError
 from convoy.torch._tracing import is_capturing, run_while_tracing
 
 
+# A block that shows in PyTorch's profiler under a name, and costs next to nothing while that is off.
+profiled = torch._C._profiler._RecordFunctionFast
+
+
 class Declined(Exception):
     """This call is for PyTorch's own code, which will compute it or say what is wrong with it."""
 
@@ -62,13 +66,13 @@ def _allows_tf32() -> bool:
     return bool(torch.backends.cudnn.allow_tf32)
 
 
-def current_settings(tensor: torch.Tensor) -> Settings:
+def current_settings(device: torch.device) -> Settings:
     deterministic = torch.are_deterministic_algorithms_enabled()
-    if tensor.is_cpu:
+    if device.type == "cpu":
         deterministic = deterministic or torch._C._get_mkldnn_deterministic()
-        return Settings(tensor.device, torch.get_num_threads(), deterministic, False, _uses_faster_kernel)
+        return Settings(device, torch.get_num_threads(), deterministic, False, _uses_faster_kernel)
     deterministic = deterministic or torch.backends.cudnn.deterministic
-    return Settings(tensor.device, 1, deterministic, _allows_tf32(), _uses_faster_kernel)
+    return Settings(device, 1, deterministic, _allows_tf32(), _uses_faster_kernel)
 
 
 def current_stream(device: torch.device) -> int:

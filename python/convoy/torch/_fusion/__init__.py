@@ -2,6 +2,8 @@
 
 The graph serves until something that the Python read has changed (structure, blind_spots).
 
-Lowering (lower) knows nothing of that. It finds the chains that one convolution can run (chains), and replaces
-each by a fused layer (layer), which keeps its weights packed (weights) until they are written to (watch).
+Lowering (lower) knows nothing of that, so torch.compile can use it too. It studies what shares memory (aliases) and
+which sizes vary (symbols), says each node in Convoy's terms (translate), and cuts the graph into regions (regions).
+Each runs as one of Convoy's graphs (region), whose constants follow the weights (weights, watch). What needs gradients
+has its batch norms replaced (training). Tensors are channels-last wherever the model cannot tell (layouts).
 """

@@ -116,11 +116,17 @@ def _drop_weak_references(graph: fx.GraphModule) -> None:
         mode.fake_tensor_converter.meta_converter.describer.lookup_tensor.clear()
 
 
+def _takes_over_autograd(node: fx.Node) -> bool:
+    """Dynamo has traced the backward pass of those too, and so would leave out what else it does."""
+    return isinstance(node.target, torch._ops.HigherOrderOperator) or "hook" in str(node.target)
+
+
 def _backend(graph: fx.GraphModule, example_inputs: Sequence[object]) -> Callable[..., Any]:
     """One function serves all captures, since Dynamo never lets go of a backend."""
     values = (node.meta.get("example_value") for node in graph.graph.nodes if node.op != "placeholder")
-    if any(isinstance(value, torch.Tensor) and value.grad_fn is not None for value in values):
-        raise Uncapturable("it needs gradients")
+    needs_gradients = any(isinstance(value, torch.Tensor) and value.grad_fn is not None for value in tree_leaves(list(values)))
+    if needs_gradients and any(map(_takes_over_autograd, graph.graph.nodes)):
+        raise Uncapturable("it trains through a custom function, a checkpoint or a tensor's hook")
     guards = torch._guards.TracingContext.get().guards_context.dynamo_guards
     for guard in list(filter(this_thread.structure.covers, guards)):
         guards.inner.discard(guard)
@@ -148,7 +154,7 @@ class Capture:
         self._entry = _new_entry()
         self._run_known = torch._dynamo.run(self._entry)
         self._structure: Structure | None = None
-        self._is_stopped = False
+        self.obstacle: str | None = None  # to any further graph
         self._count = 0
         self._unused: list[object] = []  # the sizes of the inputs at each capture since a graph last held
         weakref.finalize(self, _forget, self._entry).atexit = False
@@ -160,17 +166,17 @@ class Capture:
     def run(self, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Gives what the forward does, or MISSED with nothing done. May raise Uncapturable."""
         result = self._run_if_known(module, args, kwargs)
-        if result is not MISSED or self._is_stopped or _is_lazy(module):
+        if result is not MISSED or self.obstacle is not None or _is_lazy(module):
             return result
         with compile_lock:  # so that no other thread's compilation gets our settings
             result = self._run_if_known(module, args, kwargs)
             return (
-                self._capture(module, args, kwargs) if result is MISSED and not self._is_stopped else result
+                self._capture(module, args, kwargs) if result is MISSED and self.obstacle is None else result
             )
 
-    def stop(self) -> None:
+    def stop(self, obstacle: str) -> None:
         """The graphs that there are go on serving."""
-        self._is_stopped = True
+        self.obstacle = obstacle
 
     def _run_if_known(self, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if self._structure is None or not self._structure.holds():

@@ -1,7 +1,7 @@
 """Stands in for a module's forward, and runs a captured graph whenever one holds."""
 
 import logging
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any
 
 import torch
@@ -13,15 +13,20 @@ from convoy.torch._autograd import require_plain
 from convoy.torch._fusion.capture import MISSED, Capture, Uncapturable
 from convoy.torch._fusion.lower import lower
 from convoy.torch._modules import Forward
+from convoy.torch._report import current_report
 from convoy.torch._runtime import Declined, Mode
 from convoy.torch._tracing import is_capturing
 
 _log = logging.getLogger("convoy")
+_ON_CPU = torch.empty(0, device="cpu")
 
 
-def _tensors_of(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Iterator[torch.Tensor]:
-    yield from module.parameters()
-    yield from (leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor))
+def _trains_on_a_gpu(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    """Fusion has nothing to offer there."""
+    if not torch.is_grad_enabled() or next(module.parameters(), _ON_CPU).is_cpu:
+        return False
+    given = (*module.parameters(), *tree_leaves((args, kwargs)))
+    return any(isinstance(each, torch.Tensor) and each.requires_grad for each in given)
 
 
 def _can_fuse(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -29,7 +34,7 @@ def _can_fuse(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         return False
     if nn.Module.__call__ is not nn.Module._wrapped_call_impl:  # torch.fx is tracing
         return False
-    if torch.is_grad_enabled() and any(each.requires_grad for each in _tensors_of(module, args, kwargs)):
+    if _trains_on_a_gpu(module, args, kwargs):
         return False
     values = (*args, *kwargs.values())
     try:
@@ -39,9 +44,10 @@ def _can_fuse(module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     return True
 
 
-def _form_of_call() -> Hashable:
+def _form_of_call(module: nn.Module) -> Hashable:
     """Each form has its own captures, so that trouble with one does not spoil the others."""
-    return torch.is_grad_enabled(), torch.is_inference_mode_enabled(), torch._C._is_any_autocast_enabled()
+    modes = torch.is_grad_enabled(), torch.is_inference_mode_enabled(), torch._C._is_any_autocast_enabled()
+    return module.training, modes
 
 
 class FusedForward(Forward):
@@ -59,16 +65,16 @@ class FusedForward(Forward):
             if is_capturing():
                 return type(self.module).forward(self.module, *args, **kwargs)
             return super().__call__(*args, **kwargs)
-        form, obstacle = _form_of_call(), None
+        form, obstacle = _form_of_call(self.module), None
         try:
-            result = MISSED if self.module.training else self._run_fused(form, args, kwargs)
+            result = self._run_fused(form, args, kwargs)
         except Uncapturable as error:
             result, obstacle = MISSED, str(error)
         if result is MISSED:
             result = super().__call__(*args, **kwargs)
         if obstacle is not None:  # the call has not raised, so its input was not to blame
             _log.info("fusing only within the parts of %s: %s", type(self.module).__name__, obstacle)
-            self._captures[form].stop()
+            self._captures[form].stop(obstacle)
         return result
 
     @torch.compiler.disable  # type: ignore[untyped-decorator,unused-ignore]
@@ -82,4 +88,7 @@ class FusedForward(Forward):
         ):
             return MISSED
         capture = self._captures.get(form) or self._captures.setdefault(form, Capture(lower))
-        return capture.run(self.module, args, kwargs)
+        result = capture.run(self.module, args, kwargs)
+        if result is MISSED and capture.obstacle is not None and (report := current_report()):
+            report.add_obstacle(type(self.module).__name__, capture.obstacle)
+        return result

@@ -1,176 +1,167 @@
-"""Replaces a graph's chains by fused layers, and keeps the tensors between them channels-last.
-
-The graph holds PyTorch's functions, needs no gradients, and takes its weights as inputs. Each node has an
-`example_value`, of which only the type, the device, the rank and the axes of size 1 are used.
-"""
+"""Rewrites one of Dynamo's graphs to run on Convoy."""
 
 import copy
 import functools
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import torch
 from torch import fx
-from torch.nn import functional
 
-from convoy.torch._enabled import ROUTES
-from convoy.torch._formats import is_channels_last
-from convoy.torch._fusion.chains import Chain, arguments_of, find_chains, operation_of, read_activation
-from convoy.torch._fusion.layer import FusedLayer
-from convoy.torch._runtime import current_settings
+from convoy._graph import Op
+from convoy._problem import Shape
+from convoy.torch._fusion import training
+from convoy.torch._fusion.layouts import choose_order, find_hidden, in_order
+from convoy.torch._fusion.nodes import ancestors, as_function, compile_routed, example_of, extract, need_example, order_of
+from convoy.torch._fusion.region import Given, Region, Signature
+from convoy.torch._fusion.regions import Cut, Survey, cut_regions
+from convoy.torch._fusion.translate import Like
+from convoy.torch._fusion.weights import Constant, Design
+from convoy.torch._graphs import TYPES
+from convoy.torch._report import current_report
 
-_DROPOUTS = (functional.dropout, functional.dropout1d, functional.dropout2d, functional.dropout3d)
-
-# By name, since PyTorch's pooling functions reach a graph under other objects than their public ones.
-_KEEP_FORMAT = {
-    *("add", "iadd", "mul", "imul", "cat", "sigmoid", "hardsigmoid", "tanh", "batch_norm"),
-    *("interpolate", "mean", "pad"),
-    *(f"{kind}_pool{rank}d" for kind in ("max", "avg", "adaptive_avg") for rank in (2, 3)),
-}
+_DTYPES = {number: dtype for dtype, number in TYPES.items()}
 
 
-def _remove_dropouts(graph: fx.Graph) -> None:
-    for node in graph.nodes:
-        if operation_of(node) in _DROPOUTS:
-            given = arguments_of(node, input=None, p=0.5, training=True)
-            if given["training"] is False:
-                node.replace_all_uses_with(given["input"])
-                graph.erase_node(node)
+class _Border:
+    """What a region takes from the rest of the graph, in the groups of `Region.run`."""
+
+    def __init__(self, survey: Survey, cut: Cut) -> None:
+        self.tensors = list(dict.fromkeys(each for each in cut.inputs.values() if isinstance(each, fx.Node)))
+        self.symbols = survey.symbols.sources_of([size for each in cut.inputs.values() if isinstance(each, Like) for size in each.sizes])
+        derived = (each for each in cut.constants.values() if isinstance(each, fx.Node))
+        self.weights = list(dict.fromkeys(leaf for each in derived for leaf in _leaves_of(each)))
+        known = {*self.tensors, *self.symbols.values(), *self.weights}
+        inner = (survey.loose | set(cut.members)) - known
+        self.others = sorted(ancestors(cut.members, inner.__contains__) - inner - known)
+
+    def groups(self) -> tuple[list[fx.Node], ...]:
+        return self.tensors, list(self.symbols.values()), self.weights, self.others
+
+    def nodes(self) -> list[fx.Node]:
+        return [node for group in self.groups() for node in group]
 
 
-def _as_function(route: Callable[..., Any]) -> Callable[..., Any]:
-    """A graph can call only what has a name."""
-
-    def routed(*args: Any, **kwargs: Any) -> Any:
-        return route(*args, **kwargs)
-
-    return routed
+def _leaves_of(node: fx.Node) -> list[fx.Node]:
+    return sorted(each for each in ancestors([node], lambda _: True) if each.op == "placeholder")
 
 
-def _route(module: fx.GraphModule) -> Callable[..., Any]:
-    """Sends its remaining convolutions to Convoy, and those of the graphs within it."""
-    for each in module.modules():
-        if isinstance(each, fx.GraphModule):
-            for node in each.graph.nodes:
-                if route := ROUTES.get(operation_of(node)):
-                    node.target = _as_function(route)
-            each.recompile()
-    forward: Callable[..., Any] = module.forward
-    return forward
+def _describe_constant(source: fx.Node | float, weights: dict[fx.Node, int]) -> Constant:
+    if not isinstance(source, fx.Node):
+        return Constant((), repr(source), lambda: torch.tensor(source, dtype=torch.float32, device="cpu"))
+    if source.op == "placeholder":
+        return Constant((weights[source],), "", lambda weight: weight)
+    leaves = _leaves_of(source)
+    graph = extract([source], leaves)
+    index = {node: number for number, node in enumerate(graph.nodes)}
+    code = str([(node.target, fx.node.map_arg((node.args, node.kwargs), lambda each: f"%{index[each]}")) for node in graph.nodes])
+    module = torch.nn.Module()
+    return Constant(tuple(weights[each] for each in leaves), code, lambda *given: fx.Interpreter(module, graph=graph).run(*given)[0])
 
 
-def _inputs_of(chain: Chain) -> list[fx.Node | None]:
-    return [chain.input, chain.residual, *chain.weights]
+def _make_steps(graph: fx.Graph, given: Sequence[Shape | None], orders: Sequence[Shape]) -> Callable[..., Any]:
+    """The first arguments get back the formats that PyTorch would have given them."""
+    forward = compile_routed(fx.GraphModule({}, graph))
+
+    def run(*args: Any) -> list[torch.Tensor]:
+        first = [in_order(arg, order) if order else arg for arg, order in zip(args, given, strict=False)]
+        return list(map(in_order, forward(*first, *args[len(first) :]), orders))
+
+    return run
 
 
-def _in_steps(chain: Chain) -> Callable[..., torch.Tensor]:
-    """The chain as it was, as a function of its inputs. Few are ever called, so it is built only then."""
-    graph = fx.Graph()
-    copies = {node: graph.placeholder(f"input_{index}") for index, node in enumerate(_inputs_of(chain))}
-    for node in chain.nodes:
-        copies[node] = graph.node_copy(node, copies.__getitem__)
-        copies[node].meta.clear()
-    graph.output(copies[chain.nodes[-1]])
-    compiled = functools.cache(lambda: _route(fx.GraphModule({}, graph)))
-    return lambda *inputs: compiled()(*inputs)
-
-
-def _name_of(node: fx.Node) -> str:
-    function = operation_of(node)
-    return function if isinstance(function, str) else getattr(function, "__name__", "")
-
-
-def _is_in_place(node: fx.Node) -> bool:
-    """Right for the operations that keep a format, and it may say so of others."""
-    has_switch = any(each is True for each in (*node.args, *node.kwargs.values()))
-    return has_switch or _name_of(node) in ("iadd", "imul", "add_", "relu_")
-
-
-def _has_one_reader(node: fx.Node) -> bool:
-    """Of its memory, which an operation in place passes on under a new name."""
-    return len(node.users) == 1 and (
-        not _is_in_place(node) or all(map(_has_one_reader, node.all_input_nodes[:1]))
+def _make_region(cut: Cut, border: _Border, outputs: Sequence[fx.Node], hidden: Collection[fx.Node]) -> Region:
+    weights = {node: index for index, node in enumerate(border.weights)}
+    constants = {number: _describe_constant(source, weights) for number, source in cut.constants.items()}
+    inputs = tuple(
+        each if isinstance(each, Like) else Given(border.tensors.index(each), _DTYPES[cut.nodes[number - 1].dtype])
+        for number, each in cut.inputs.items()
+    )
+    orders = tuple(choose_order(node, hidden) for node in outputs)
+    layer = next(node for node in cut.nodes if node.operation in (Op.CONVOLUTION, Op.MATRIX_PRODUCT))
+    dtype = str(_DTYPES[layer.dtype]).removeprefix("torch.")
+    given = [order_of(need_example(node)) if node in hidden and node.op != "placeholder" else None for node in border.tensors]
+    return Region(
+        Design(tuple(cut.nodes), tuple(cut.numbers[node] for node in outputs), constants),
+        Signature(cut.device, inputs, tuple(border.symbols), orders, dtype),
+        cut.names,
+        functools.partial(_make_steps, extract(outputs, border.nodes()), given, orders),
     )
 
 
-def _is_blind_to_format(node: fx.Node) -> bool:
-    """Whether its result is the same tensor, whatever its input's memory format."""
-    if _name_of(node) == "flatten":
-        given = arguments_of(node, input=None, start_dim=0, end_dim=-1)
-        is_only_reader = _has_one_reader(given["input"])  # or it would matter whether the result is a view
-        return is_only_reader and (given["start_dim"], given["end_dim"]) == (1, -1)
-    return operation_of(node) == "size"
+def _insert(region: Region, cut: Cut, border: _Border, outputs: Sequence[fx.Node], renamed: dict[fx.Node, fx.Node]) -> None:
+    """The call goes where the last member was, and the loose nodes that read a member go after it."""
+    graph, members, end = outputs[0].graph, set(cut.members), cut.members[-1].next
+    with graph.inserting_before(end):
+        groups = tuple([renamed.get(node, node) for node in group] for group in border.groups())
+        call = graph.call_function(as_function(region.run), groups)
+        for index, node in enumerate(outputs):
+            renamed[node] = graph.call_function(operator.getitem, (call, index))
+    node = cut.members[0]
+    while node is not call:
+        node, current = node.next, node
+        if current not in members and not members.isdisjoint(current.all_input_nodes):
+            members.add(current)
+            end.prepend(current)
+    for node in outputs:
+        node.replace_all_uses_with(renamed[node])
 
 
-def _find_hidden(graph: fx.Graph, chains: list[Chain]) -> set[fx.Node]:
-    """The values whose memory format nothing can tell: it is passed on only until a fused layer sets its own."""
-    in_chains = {node for chain in chains for node in chain.nodes}
-    hidden: set[fx.Node] = set()
-
-    def hides(user: fx.Node) -> bool:
-        passes_on = _name_of(user) in _KEEP_FORMAT or read_activation(user) is not None
-        return user in in_chains or _is_blind_to_format(user) or (passes_on and user in hidden)
-
-    for node in reversed(graph.nodes):
-        if all(map(hides, node.users)):
-            hidden.add(node)
-    return hidden
+def _erase_unused(graph: fx.Graph, nodes: Collection[fx.Node]) -> None:
+    roots = [node for node in graph.nodes if node not in nodes]
+    needed = ancestors(roots, lambda _: True)
+    unused = [node for node in graph.nodes if node not in needed]
+    for node in unused:
+        node.args, node.kwargs = (), {}
+    for node in unused:
+        graph.erase_node(node)
 
 
-def _find_origins(graph: fx.Graph, chains: list[Chain], hidden: set[fx.Node]) -> dict[fx.Node, fx.Node]:
-    """For each chain's result, and each value whose format is ours, the tensor that PyTorch would take it from."""
-    ends = {chain.nodes[-1]: chain for chain in chains}
-    inner = {node for chain in chains for node in chain.nodes[:-1]}
-    origins: dict[fx.Node, fx.Node] = {}
-    for node in graph.nodes:
-        if chain := ends.get(node):
-            source = chain.residual if chain.residual and chain.residual_is_first else chain.input
-        elif node not in inner and any(each in origins and each in hidden for each in node.all_input_nodes):
-            source = node.all_input_nodes[0]
-        else:
-            continue
-        origins[node] = origins.get(source, source) if source in hidden else source
-    return origins
+def _rewrite(graph: fx.Graph) -> list[tuple[str, str]]:
+    """Gives the names of the operations that stay with PyTorch, and why."""
+    survey = Survey(graph)
+    cuts, left = cut_regions(survey, graph)
+    borders = [_Border(survey, cut) for cut in cuts]
+    members = {node for cut in cuts for node in cut.members}
+    read = [each for node in graph.nodes if node not in members and node not in survey.loose for each in node.all_input_nodes]
+    needed = ancestors([*read, *(node for border in borders for node in border.nodes())], survey.loose.__contains__)
+    units = training.find_units(survey, left)
+    in_units = {node for unit in units for node in unit.nodes}
+    convolutions = list(filter(training.is_convolution, left))
+    hidden = find_hidden(graph, members | (survey.loose - needed) | in_units | set(convolutions))
+    notes = [(node.name, reason) for node, reason in left.items() if node not in in_units and example_of(node) is not None]
 
-
-def _was_channels_last(value: object) -> bool:
-    return isinstance(value, torch.Tensor) and is_channels_last(value)
-
-
-def _choose_formats(graph: fx.Graph, chains: list[Chain]) -> dict[fx.Node, str | fx.Node]:
-    """The Format of each chain's result, or a node that computes it. Those left out are as PyTorch's."""
-    hidden = _find_hidden(graph, chains)
-    origins = _find_origins(graph, chains, hidden)
-    formats: dict[fx.Node, str | fx.Node] = {}
-    for chain in chains:
-        end = chain.nodes[-1]
-        if end in hidden:
-            formats[end] = "channels_last"
-        elif origins[end] is not chain.input:
-            with graph.inserting_before(origins[end].next):
-                formats[end] = graph.call_function(_was_channels_last, (origins[end],))
-    return formats
+    outputs = [[node for node in cut.members if node in needed] or cut.members[-1:] for cut in cuts]
+    regions = [_make_region(*each, hidden) for each in zip(cuts, borders, outputs, strict=True)]
+    for unit in units:
+        training.replace_unit(unit, convolutions, hidden)
+    for node in filter(training.is_convolution, convolutions):
+        training.replace_convolution(node, hidden)
+    renamed: dict[fx.Node, fx.Node] = {}
+    for each in zip(regions, cuts, borders, outputs, strict=True):
+        _insert(*each, renamed)
+    _erase_unused(graph, members | survey.loose)
+    return notes
 
 
 def lower(module: fx.GraphModule) -> Callable[..., Any]:
     """Gives a function that computes what the graph does."""
     graph = copy.deepcopy(module.graph)
-    _remove_dropouts(graph)
-    chains = find_chains(graph)
-    formats = _choose_formats(graph, [chain for chain in chains if not chain.operation.is_linear])
-    calls: list[fx.Node] = []
-    settings: dict[torch.device, fx.Node] = {}
-    for chain in chains:
-        layer = FusedLayer(chain.operation, _in_steps(chain), chain.residual_is_spent)
-        wanted = formats.get(chain.nodes[-1], "channels_last" if chain.operation.is_linear else "as_pytorch")
-        with graph.inserting_before(chain.nodes[0]):
-            if (device := chain.input.meta["example_value"].device) not in settings:
-                settings[device] = graph.call_function(current_settings, (chain.input,))
-            calls.append(graph.call_function(layer.run, (settings[device], wanted, *_inputs_of(chain))))
-    for chain, call in zip(chains, calls, strict=True):
-        for node in reversed(chain.nodes):
-            node.replace_all_uses_with(call)
-            graph.erase_node(node)
+    notes = _rewrite(graph)
     for node in graph.nodes:
         node.meta.clear()  # the examples keep all of Dynamo's trace alive
-    return _route(fx.GraphModule(module, graph))
+    forward = compile_routed(fx.GraphModule(module, graph))
+
+    def run(*inputs: object) -> Any:
+        if report := current_report():
+            for note in notes:
+                report.add_left(*note)
+        return forward(*inputs)
+
+    return run
+
+
+def backend(module: fx.GraphModule, example_inputs: Sequence[object]) -> Callable[..., Any]:
+    """torch.compile(model, backend="convoy")."""
+    return lower(module)

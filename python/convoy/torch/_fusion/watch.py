@@ -6,6 +6,7 @@ that anything else refers to, or whose memory is not PyTorch's own, is compared 
 """
 
 import ctypes
+import sys
 import weakref
 from collections.abc import Callable
 from typing import Any
@@ -60,6 +61,10 @@ class Watch:
             return _is_marked(tensor) and (self._version is None or self._version == tensor._version)
         can_now_mark = not self._was_alone and self._is_alone()
         return not can_now_mark and _native.holds_bytes(tensor.data_ptr(), self._copy)
+
+    def is_orphan(self) -> bool:
+        """Whether nothing else has the tensor: the two references are ours and the call's."""
+        return sys.getrefcount(self.tensor) == 2
 
     def end(self) -> None:
         self._alias = None

@@ -1,0 +1,43 @@
+"""explain(model, *inputs)."""
+
+import copy
+import itertools
+from typing import Any
+
+import torch
+from torch import nn
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from convoy import _stats
+from convoy.torch._convert import convert
+from convoy.torch._race import clock
+from convoy.torch._report import reporting
+
+_CALLS = 3  # of which the first captures and plans, and the fastest is shown
+
+
+def _fused_twin(model: nn.Module) -> nn.Module:
+    """It shares the parameters, which are too large to copy and which no call changes."""
+    shared = {id(each): each for each in model.parameters()} if isinstance(model, nn.Module) else {}
+    return convert(copy.deepcopy(model, shared), fuse=True).eval()
+
+
+def explain(model: nn.Module, /, *inputs: Any, **keywords: Any) -> None:
+    """Prints how `convert(model, fuse=True)` runs these inputs in eval mode, without gradients.
+
+    That is each region with its steps, their solvers and their times, and what stays with PyTorch and why. The
+    model need not be converted, and neither it nor the inputs are changed.
+    """
+    twin = _fused_twin(model)
+    tensors = itertools.chain(tree_leaves((inputs, keywords)), twin.parameters())
+    device = next((each.device for each in tensors if isinstance(each, torch.Tensor)), torch.device("cpu"))
+    outcomes = []
+    with torch.no_grad(), _stats.uncounted():
+        for _ in range(_CALLS):
+            args, kwargs = tree_map_only(torch.Tensor, torch.clone, (inputs, keywords))
+            with reporting() as report:
+                start = clock(device)
+                twin(*args, **kwargs)
+                outcomes.append((clock(device) - start, report))
+    seconds, report = min(outcomes[1:], key=lambda outcome: outcome[0])
+    print(report.format(seconds))
