@@ -3,6 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 #include "base/room.h"
 
@@ -15,11 +16,21 @@ void *memory_allocate(size_t count, size_t size) {
     return checked(calloc(count ? count : 1, size ? size : 1), (double)count * (double)size);
 }
 
-void *memory_allocate_buffer(size_t bytes) {
+static void *allocate_aligned(size_t bytes, size_t alignment) {
     if (room_check((double)bytes) != CONVOY_OK) return NULL;
     void *memory = NULL;
-    if (posix_memalign(&memory, CACHE_LINE, bytes ? bytes : 1) != 0) memory = NULL;
+    if (posix_memalign(&memory, alignment, bytes ? bytes : 1) != 0) memory = NULL;
     return checked(memory, (double)bytes);
+}
+
+void *memory_allocate_buffer(size_t bytes) { return allocate_aligned(bytes, CACHE_LINE); }
+
+void *memory_allocate_lasting(size_t bytes) {
+    enum { HUGE_PAGE = 2 << 20 };
+    if (bytes < HUGE_PAGE) return memory_allocate_buffer(bytes);
+    void *memory = allocate_aligned(bytes, HUGE_PAGE);
+    if (memory) (void)madvise(memory, bytes - bytes % HUGE_PAGE, MADV_HUGEPAGE);
+    return memory;
 }
 
 void *memory_resize(void *items, size_t count, size_t size) {

@@ -13,6 +13,9 @@ void *memory_allocate(size_t count, size_t size);
 /* Memory for a tensor: aligned to a cache line, and not cleared. It must pass room_check. */
 void *memory_allocate_buffer(size_t bytes);
 
+/* Likewise for one that is streamed through again and again: on huge pages, as far as it fills them. */
+void *memory_allocate_lasting(size_t bytes);
+
 /* Resizes an array, leaving new items uncleared. On failure the old array stays valid. */
 void *memory_resize(void *items, size_t count, size_t size);
 

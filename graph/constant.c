@@ -59,7 +59,7 @@ void packing_release(struct packing *packing) {
 
 static convoy_status pack_on_cpu(const struct constant *constant, const struct plan *plan, struct team team,
                                  struct packing *packing) {
-    packing->bytes = memory_allocate_buffer(plan->packed_size);
+    packing->bytes = memory_allocate_lasting(plan->packed_size);
     if (!packing->bytes) return CONVOY_OUT_OF_MEMORY;
     plan->functions->pack(plan, constant->values, packing->bytes, &team);
     return CONVOY_OK;

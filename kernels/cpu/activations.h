@@ -1,69 +1,94 @@
-/* The activations, on vectors. All keep NaN. */
+/* The activations. All keep NaN.
+ *
+ * The smooth ones are long chains of dependent steps, more than a core can look past. So they take `count`
+ * vectors, a literal of up to MOST_ACTIVATED, and go through the steps side by side. */
 #ifndef CONVOY_KERNELS_CPU_ACTIVATIONS_H
 #define CONVOY_KERNELS_CPU_ACTIVATIONS_H
 
 #include <math.h>
 
+#include "base/arithmetic.h"
 #include "kernels/cpu/vector.h"
 
 #define ROOT_8_OVER_PI ((float)(M_2_SQRTPI * M_SQRT2))
 #define GELU_CUBIC 0.044715F
 
-/* The highest power first. */
-ALWAYS_INLINE vector polynomial(vector x, const float *coefficients, int count) {
-    vector sum = vector_broadcast(coefficients[0]);
-    UNROLL for (int i = 1; i < count; i++) sum = vector_fma(sum, x, vector_broadcast(coefficients[i]));
-    return sum;
-}
-
-/* e^x as 2^n e^r, with r within half of ln 2. It is 0 or infinity a little before f32 has to be. */
-ALWAYS_INLINE vector exponential(vector x) {
-    static const float taylor[] = {1.0F / 5040, 1.0F / 720, 1.0F / 120, 1.0F / 24, 1.0F / 6, 0.5F, 1, 1};
-    const vector rounder =
-        vector_broadcast(0x1.8p23F + 127); /* leaves n and the exponent's bias in the low bits */
-    const vector shifted = vector_fma(x, vector_broadcast((float)M_LOG2E), rounder);
-    const vector n = shifted - rounder;
-    vector r =
-        vector_fma(n, vector_broadcast(-0x1.62e4p-1F), x); /* ln 2 in two parts, the first exact times n */
-    r = vector_fma(n, vector_broadcast(-0x1.7f7d1cp-20F), r);
-    const vector power =
-        polynomial(r, taylor, sizeof taylor / sizeof *taylor) * (vector)(((integers)shifted & 0xFF) << 23);
-    return vector_choose(x < -87.0F, vector_zero(),
-                         vector_choose(x > 88.0F, vector_broadcast(INFINITY), power));
-}
-
-/* The normal distribution function. Its tail is erfc(z) / 2 = t e^(-z^2) p(t - 1/2) with t = 2 / (2 + z),
- * where p interpolates at Chebyshev's nodes on t in [0.16, 1]. So the error is small relative to the tail
- * itself. */
-ALWAYS_INLINE vector normal_distribution(vector x) {
-    static const float fit[] = {1.67425196e-02F, -5.36561056e-03F, -3.76156538e-02F, 2.64184651e-02F,
-                                4.89701596e-02F, -5.17846591e-02F, -8.60214667e-02F, 7.28826731e-02F,
-                                2.79471742e-01F, 3.43580358e-01F,  2.55395677e-01F};
-    const vector z = vector_abs(x) * (float)M_SQRT1_2;
-    const vector t = 2.0F / (2.0F + z);
-    const vector tail = t * exponential(-0.5F * x * x) * polynomial(t - 0.5F, fit, sizeof fit / sizeof *fit);
-    return vector_choose(x < 0.0F, tail, 1.0F - tail);
-}
+enum { MOST_ACTIVATED = 4 };
 
 ALWAYS_INLINE vector clipped(vector x, float least, float most) {
     return vector_min(vector_broadcast(most), vector_max(vector_broadcast(least), x));
 }
 
-ALWAYS_INLINE vector relu6(vector x) { return clipped(x, 0, 6); }
+/* The highest power first. */
+ALWAYS_INLINE void polynomials(const vector *x, vector *sums, int count, const float *coefficients,
+                               int terms) {
+    UNROLL for (int v = 0; v < count; v++) sums[v] = vector_broadcast(coefficients[0]);
+    UNROLL for (int i = 1; i < terms; i++) {
+        UNROLL for (int v = 0; v < count; v++) sums[v] =
+            vector_fma(sums[v], x[v], vector_broadcast(coefficients[i]));
+    }
+}
 
-/* x times the logistic function of `gate`. */
-ALWAYS_INLINE vector gated(vector x, vector gate) { return x / (1.0F + exponential(-gate)); }
+/* 2^x as 2^n 2^r, with r within a half, where the fit is within 1e-7. It is 0 or infinity a little before f32
+ * has to be. */
+ALWAYS_INLINE void powers_of_two(vector *x, int count) {
+    static const float fit[] = {1.32647273e-3F, 9.67151279e-3F, 5.55073374e-2F,
+                                0.240222421F,   0.693146978F,   1};
+    const float rounder = 0x1.8p23F + 127; /* leaves n and the exponent's bias in the low bits */
+    vector rests[MOST_ACTIVATED], powers[MOST_ACTIVATED];
+    UNROLL for (int v = 0; v < count; v++) {
+        const vector bounded = clipped(x[v], -127, 128), shifted = bounded + rounder;
+        rests[v] = bounded - (shifted - rounder);
+        x[v] = (vector)((words)shifted << 23);
+    }
+    polynomials(rests, powers, count, fit, COUNT_OF(fit));
+    UNROLL for (int v = 0; v < count; v++) x[v] *= powers[v];
+}
 
-ALWAYS_INLINE vector activate(vector x, enum convoy_activation activation, float slope) {
+/* The normal distribution function, within 1e-7. The fit is to the logarithm of its tail, and falls for ever.
+ */
+ALWAYS_INLINE void normal_distributions(const vector *x, vector *shares, int count) {
+    static const float fit[] = {-1.23945482e-6F, 2.13715393e-5F, -1.07370786e-4F,
+                                -3.07965853e-4F, 7.2582859e-3F,  -5.26093814e-2F,
+                                -0.459178552F,   -1.15110769F,   -1};
+    vector distances[MOST_ACTIVATED];
+    UNROLL for (int v = 0; v < count; v++) distances[v] = vector_abs(x[v]);
+    polynomials(distances, shares, count, fit, COUNT_OF(fit));
+    powers_of_two(shares, count);
+    UNROLL for (int v = 0; v < count; v++) shares[v] =
+        vector_choose(x[v] < 0.0F, shares[v], 1.0F - shares[v]);
+}
+
+/* Turns each gate into x times its logistic function. */
+ALWAYS_INLINE void gate(const vector *x, vector *gates, int count) {
+    UNROLL for (int v = 0; v < count; v++) gates[v] *= (float)-M_LOG2E;
+    powers_of_two(gates, count);
+    UNROLL for (int v = 0; v < count; v++) gates[v] = x[v] / (1.0F + gates[v]);
+}
+
+ALWAYS_INLINE vector gelu_gate(vector x) { return ROOT_8_OVER_PI * x * (1.0F + GELU_CUBIC * x * x); }
+
+ALWAYS_INLINE vector activate_simply(vector x, enum convoy_activation activation, float slope) {
     switch (activation) {
     case CONVOY_RELU: return vector_relu(x);
-    case CONVOY_RELU6: return relu6(x);
+    case CONVOY_RELU6: return clipped(x, 0, 6);
     case CONVOY_LEAKY_RELU: return vector_choose(x < 0.0F, slope * x, x);
-    case CONVOY_GELU: return x * normal_distribution(x);
-    case CONVOY_GELU_TANH: return gated(x, ROOT_8_OVER_PI * x * (1.0F + GELU_CUBIC * x * x));
-    case CONVOY_SILU: return gated(x, x);
-    case CONVOY_HARD_SWISH: return x * (relu6(x + 3.0F) * (1.0F / 6));
+    case CONVOY_HARD_SWISH: return x * (clipped(x + 3.0F, 0, 6) * (1.0F / 6));
     default: return x;
+    }
+}
+
+ALWAYS_INLINE void activate(vector *x, int count, enum convoy_activation activation, float slope) {
+    vector others[MOST_ACTIVATED];
+    if (activation == CONVOY_GELU) {
+        normal_distributions(x, others, count);
+        UNROLL for (int v = 0; v < count; v++) x[v] *= others[v];
+    } else if (activation == CONVOY_SILU || activation == CONVOY_GELU_TANH) {
+        UNROLL for (int v = 0; v < count; v++) others[v] = activation == CONVOY_SILU ? x[v] : gelu_gate(x[v]);
+        gate(x, others, count);
+        UNROLL for (int v = 0; v < count; v++) x[v] = others[v];
+    } else {
+        UNROLL for (int v = 0; v < count; v++) x[v] = activate_simply(x[v], activation, slope);
     }
 }
 

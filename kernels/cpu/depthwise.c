@@ -29,7 +29,7 @@ ALWAYS_INLINE void store_floats(const struct depthwise_row *row, struct strip st
         at = first;
     }
     epilogue_end(&row->epilogue, outputs, window.outputs);
-    if (window.type != CONVOY_F32 && __builtin_expect(row->epilogue.activation > CONVOY_RELU, 0))
+    if (window.type != CONVOY_F32 && __builtin_expect(row->epilogue.activation > CONVOY_RELU6, 0))
         activate_strip(&row->epilogue, outputs, window.outputs);
     if (window.type == CONVOY_BF16 && processor_has_bf16()) { /* one instruction in place of a dozen */
         UNROLL for (int o = 0; o < window.outputs; o++, at = opaque(at + row->y_step)) {

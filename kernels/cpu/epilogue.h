@@ -20,14 +20,15 @@ ALWAYS_INLINE void epilogue_begin(const struct epilogue *epilogue, int64_t chann
 }
 
 ALWAYS_INLINE void epilogue_end(const struct epilogue *epilogue, vector *sums, int count) {
-    if (epilogue->activation != CONVOY_RELU) return;
+    if (epilogue->activation != CONVOY_RELU && epilogue->activation != CONVOY_RELU6) return;
     UNROLL for (int i = 0; i < count; i++) sums[i] = vector_relu(sums[i]);
+    if (epilogue->activation == CONVOY_RELU) return;
+    UNROLL for (int i = 0; i < count; i++) sums[i] = vector_min(vector_broadcast(6), sums[i]);
 }
 
 /* `stored` has all but its epilogue. */
 ALWAYS_INLINE void epilogue_activate(const struct epilogue *epilogue, struct finish stored) {
-    if (__builtin_expect(epilogue->activation == CONVOY_IDENTITY || epilogue->activation == CONVOY_RELU, 1))
-        return;
+    if (__builtin_expect(epilogue->activation <= CONVOY_RELU6, 1)) return;
     stored.epilogue = (struct epilogue){.activation = epilogue->activation, .slope = epilogue->slope};
     KERNEL(finish)(&stored);
 }

@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+enum { AHEAD = 16 }; /* dicts, which the model's last call has pushed out of the cache */
+
 PyObject *holds_bytes(PyObject *module, PyObject *arguments) {
     (void)module;
     PyObject *address = NULL;
@@ -30,7 +32,9 @@ PyObject *holds_items(PyObject *module, PyObject *arguments) {
     if (!PyArg_ParseTuple(arguments, "O!O!", &PyTuple_Type, &dicts, &PyTuple_Type, &items)) return NULL;
     const Py_ssize_t count = PyTuple_Size(dicts);
     bool holds = true;
-    for (Py_ssize_t i = 0; holds && i < count; i++)
+    for (Py_ssize_t i = 0; holds && i < count; i++) {
+        if (i + AHEAD < count) __builtin_prefetch(PyTuple_GetItem(dicts, i + AHEAD));
         holds = dict_holds(PyTuple_GetItem(dicts, i), PyTuple_GetItem(items, i));
+    }
     return PyErr_Occurred() ? NULL : PyBool_FromLong(holds);
 }

@@ -22,8 +22,8 @@ static struct drawn_epilogue draw_parts(enum convoy_dtype type, int64_t columns,
                                         double scale_unit) {
     struct drawn_epilogue drawn = {.scale = draw_row("the scale", type, columns, 3, scale_unit)};
     drawn.bias = draw_row("the bias", type, columns, 40, 0.25);
-    /* The first two are applied in registers, and so have most of the code. */
-    drawn.activation = (enum convoy_activation)draw(CONVOY_IDENTITY, one_in(2) ? last : CONVOY_RELU);
+    /* The first three are applied in registers, and so have most of the code. */
+    drawn.activation = (enum convoy_activation)draw(CONVOY_IDENTITY, one_in(2) ? last : CONVOY_RELU6);
     describe(", %s", activation_names[drawn.activation].name);
     return drawn;
 }

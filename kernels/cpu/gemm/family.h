@@ -21,7 +21,7 @@
  * that are left, padded with zeros to a multiple of `granule`. Step s of a panel that is so `width` wide has
  * its column k at word s * width + k.
  *
- * Of the activations a kernel applies only ReLU, and ignores the others. If the sums are i32, which wrap
+ * Of the activations a kernel applies only the ReLUs, and ignores the rest. If the sums are i32, which wrap
  * round, so are y, the bias and the addend, and the epilogue has no other part. */
 struct product {
     const void *x;
@@ -47,7 +47,7 @@ struct product {
      */
     const struct requantize
         *requantize;    /* of i32 sums, and plain. The results are at y_rows from its `out` */
-    uint16_t *narrow_y; /* of f32 sums, in bf16, with no activation but ReLU */
+    uint16_t *narrow_y; /* of f32 sums, in bf16, with no activation but the ReLUs */
     const uint16_t *narrow_addend;
 };
 

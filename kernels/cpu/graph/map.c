@@ -11,68 +11,94 @@ struct tile {
     bool is_plain; /* all is in f32, and nothing is spread */
 };
 
-ALWAYS_INLINE vector logistic(vector x) { return gated(vector_broadcast(1), x); }
-
-/* Near 0 the exponential would cancel, so Taylor's series takes over. */
-ALWAYS_INLINE vector hyperbolic_tangent(vector x) {
-    static const float taylor[] = {-1382.0F / 155925, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1};
-    const vector near = x * polynomial(x * x, taylor, sizeof taylor / sizeof *taylor);
-    return vector_choose(vector_abs(x) < 0.3F, near, 1.0F - 2.0F / (exponential(x + x) + 1.0F));
+ALWAYS_INLINE void logistic(vector *x) {
+    vector ones[TILE_ROWS];
+    UNROLL for (int r = 0; r < TILE_ROWS; r++) ones[r] = vector_broadcast(1);
+    gate(ones, x, TILE_ROWS);
 }
 
-ALWAYS_INLINE vector value_of(vector x, int kind, const struct map_function *function) {
-    switch (kind) {
-    case FUNCTION_SIGMOID: return logistic(x);
-    case FUNCTION_TANH: return hyperbolic_tangent(x);
+/* Near 0 the logistic function would cancel, so Taylor's series takes over. */
+ALWAYS_INLINE void hyperbolic_tangent(vector *x) {
+    static const float taylor[] = {-1382.0F / 155925, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1};
+    vector squares[TILE_ROWS], near[TILE_ROWS], far[TILE_ROWS];
+    UNROLL for (int r = 0; r < TILE_ROWS; r++) {
+        squares[r] = x[r] * x[r];
+        far[r] = x[r] + x[r];
+    }
+    polynomials(squares, near, TILE_ROWS, taylor, COUNT_OF(taylor));
+    logistic(far);
+    UNROLL for (int r = 0; r < TILE_ROWS; r++) x[r] =
+        vector_choose(squares[r] < 0.09F, x[r] * near[r], far[r] + far[r] - 1.0F);
+}
+
+ALWAYS_INLINE vector simple_value(vector x, const struct map_function *function) {
+    switch (function->kind) {
     case FUNCTION_HARD_SIGMOID: return clipped(function->alpha * x + function->beta, 0, 1);
     case FUNCTION_CLIP: return clipped(x, function->alpha, function->beta);
     case FUNCTION_INVERSE_ROOT: return 1.0F / vector_sqrt(x + function->alpha);
-    default: return activate(x, (enum convoy_activation)kind, function->alpha);
+    default: return activate_simply(x, (enum convoy_activation)function->kind, function->alpha);
     }
 }
 
-/* Of x times the logistic function of `gate`, whose own derivative is `slope`. */
-ALWAYS_INLINE vector gated_derivative(vector x, vector gate, vector slope) {
-    const vector share = logistic(gate);
-    return share * (1.0F + x * slope * (1.0F - share));
-}
-
-ALWAYS_INLINE vector times_derivative(vector x, vector gate, const struct map_function *function) {
-    const vector zero = vector_zero(), square = x * x;
-    switch (function->kind) {
-    case CONVOY_RELU: return vector_choose(x <= 0.0F, zero, gate);
-    case CONVOY_RELU6: return vector_choose((x <= 0.0F) | (x >= 6.0F), zero, gate);
-    case CONVOY_LEAKY_RELU: return vector_choose(x > 0.0F, gate, function->alpha * gate);
-    case CONVOY_GELU:
-        return gate * (normal_distribution(x) + x * exponential(-0.5F * square) * (ROOT_8_OVER_PI / 4));
-    case CONVOY_GELU_TANH:
-        return gate * gated_derivative(x, ROOT_8_OVER_PI * x * (1.0F + GELU_CUBIC * square),
-                                       ROOT_8_OVER_PI * (1.0F + 3 * GELU_CUBIC * square));
-    case CONVOY_SILU: return gate * gated_derivative(x, x, vector_broadcast(1));
-    case CONVOY_HARD_SWISH:
-        return vector_choose(x <= -3.0F, zero, vector_choose(x < 3.0F, gate * (x * (1.0F / 3) + 0.5F), gate));
-    default: return gate;
-    }
-}
-
-ALWAYS_INLINE void apply_to_all(vector *values, int kind, const struct map_function *function) {
-    UNROLL for (int r = 0; r < TILE_ROWS; r++) values[r] = value_of(values[r], kind, function);
-}
-
-/* These two are too long to repeat in each kind of tile. */
+/* This and apply_derivative are too long to repeat in each kind of tile. */
 static __attribute__((noinline)) void apply_function(vector *values, const struct map_function *function) {
     switch (function->kind) {
-    case CONVOY_SILU: apply_to_all(values, CONVOY_SILU, function); break;
-    case CONVOY_GELU: apply_to_all(values, CONVOY_GELU, function); break;
-    case CONVOY_LEAKY_RELU: apply_to_all(values, CONVOY_LEAKY_RELU, function); break;
-    default:
-        for (int r = 0; r < TILE_ROWS; r++) values[r] = value_of(values[r], function->kind, function);
+    case CONVOY_SILU: activate(values, TILE_ROWS, CONVOY_SILU, 0); break;
+    case CONVOY_GELU: activate(values, TILE_ROWS, CONVOY_GELU, 0); break;
+    case CONVOY_GELU_TANH: activate(values, TILE_ROWS, CONVOY_GELU_TANH, 0); break;
+    case FUNCTION_SIGMOID: logistic(values); break;
+    case FUNCTION_TANH: hyperbolic_tangent(values); break;
+    default: UNROLL for (int r = 0; r < TILE_ROWS; r++) values[r] = simple_value(values[r], function);
     }
 }
 
-static __attribute__((noinline)) void apply_derivative(vector *values, const vector *gates,
+ALWAYS_INLINE vector simple_gradient(vector x, vector dy, int kind, float slope) {
+    const vector zero = vector_zero();
+    switch (kind) {
+    case CONVOY_RELU: return vector_choose(x <= 0.0F, zero, dy);
+    case CONVOY_RELU6: return vector_choose((x <= 0.0F) | (x >= 6.0F), zero, dy);
+    case CONVOY_LEAKY_RELU: return vector_choose(x > 0.0F, dy, slope * dy);
+    case CONVOY_HARD_SWISH:
+        return vector_choose(x <= -3.0F, zero, vector_choose(x < 3.0F, dy * (x * (1.0F / 3) + 0.5F), dy));
+    default: return dy;
+    }
+}
+
+/* A smooth activation is x times a share, whose own derivative is its density. */
+ALWAYS_INLINE void smooth_gradients(vector *x, const vector *dy, int kind) {
+    vector shares[TILE_ROWS], densities[TILE_ROWS];
+    if (kind == CONVOY_GELU) {
+        normal_distributions(x, shares, TILE_ROWS);
+        UNROLL for (int r = 0; r < TILE_ROWS; r++) densities[r] = x[r] * x[r] * (float)(-M_LOG2E / 2);
+        powers_of_two(densities, TILE_ROWS);
+        UNROLL for (int r = 0; r < TILE_ROWS; r++) densities[r] *= ROOT_8_OVER_PI / 4;
+    } else {
+        UNROLL for (int r = 0; r < TILE_ROWS; r++) shares[r] = kind == CONVOY_SILU ? x[r] : gelu_gate(x[r]);
+        logistic(shares);
+        UNROLL for (int r = 0; r < TILE_ROWS; r++) {
+            densities[r] = shares[r] * (1.0F - shares[r]);
+            if (kind != CONVOY_SILU) densities[r] *= ROOT_8_OVER_PI * (1.0F + 3 * GELU_CUBIC * x[r] * x[r]);
+        }
+    }
+    UNROLL for (int r = 0; r < TILE_ROWS; r++) x[r] = dy[r] * vector_fma(x[r], densities[r], shares[r]);
+}
+
+static __attribute__((noinline)) void apply_derivative(vector *restrict x, const vector *restrict dy,
                                                        const struct map_function *function) {
-    UNROLL for (int r = 0; r < TILE_ROWS; r++) values[r] = times_derivative(values[r], gates[r], function);
+    switch (function->kind) {
+    case CONVOY_SILU: smooth_gradients(x, dy, CONVOY_SILU); break;
+    case CONVOY_GELU: smooth_gradients(x, dy, CONVOY_GELU); break;
+    case CONVOY_GELU_TANH: smooth_gradients(x, dy, CONVOY_GELU_TANH); break;
+    case CONVOY_RELU:
+        UNROLL for (int r = 0; r < TILE_ROWS; r++) x[r] = simple_gradient(x[r], dy[r], CONVOY_RELU, 0);
+        break;
+    case CONVOY_RELU6:
+        UNROLL for (int r = 0; r < TILE_ROWS; r++) x[r] = simple_gradient(x[r], dy[r], CONVOY_RELU6, 0);
+        break;
+    default:
+        UNROLL for (int r = 0; r < TILE_ROWS; r++) x[r] =
+            simple_gradient(x[r], dy[r], function->kind, function->alpha);
+    }
 }
 
 ALWAYS_INLINE void load_term(const struct rows *term, const struct tile *tile, vector *values) {
@@ -115,9 +141,9 @@ ALWAYS_INLINE void map_tile(const struct map *map, const struct tile *tile) {
         UNROLL for (int r = 0; r < TILE_ROWS; r++) values[r] = spilled[r];
     } else {
         if (function->kind == CONVOY_RELU) {
-            apply_to_all(values, CONVOY_RELU, function);
+            activate(values, TILE_ROWS, CONVOY_RELU, 0);
         } else if (function->kind == CONVOY_RELU6) {
-            apply_to_all(values, CONVOY_RELU6, function);
+            activate(values, TILE_ROWS, CONVOY_RELU6, 0);
         } else if (function->kind != CONVOY_IDENTITY) {
             UNROLL for (int r = 0; r < TILE_ROWS; r++) spilled[r] = values[r];
             apply_function(spilled, function);

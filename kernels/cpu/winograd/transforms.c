@@ -332,7 +332,7 @@ ALWAYS_INLINE void transform_tiles(const struct transform *given, struct form fo
             transform_vector(&transform, tile, channel, LANES, form);
         if (channel < transform.channels)
             transform_vector(&transform, tile, channel, (int)(transform.channels - channel) % LANES, form);
-        if (form.kind == OUTPUT && transform.epilogue.activation > CONVOY_RELU)
+        if (form.kind == OUTPUT && transform.epilogue.activation > CONVOY_RELU6)
             activate_tile(&transform, tile);
     }
 }

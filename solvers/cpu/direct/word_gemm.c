@@ -44,7 +44,7 @@ static bool suits_patches(const struct problem *problem) {
 }
 
 static const char *bf16_result_unsuited(const struct problem *problem) {
-    if (problem->activation > CONVOY_RELU) return "fuses no activation but ReLU into a result in bf16";
+    if (problem->activation > CONVOY_RELU6) return "fuses no activation but the ReLUs into a result in bf16";
     if (suits_patches(problem)) return NULL;
     const struct chunking chunks =
         chunking_of(problem_taps(problem), problem->in_channels / 2, most_steps(problem), 1);

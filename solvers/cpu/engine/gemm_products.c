@@ -89,11 +89,11 @@ static void aim(const struct gemm_task *task, int64_t first, struct product *pro
     }
 }
 
-/* The activations but ReLU would be too much code in every tile, so they follow while the results are in the
- * nearest cache. */
+/* The activations but the ReLUs would be too much code in every tile, so they follow while the results are in
+ * the nearest cache. */
 static void activate(const struct gemm_task *task, const struct product *product) {
     const struct epilogue *epilogue = &product->epilogue;
-    if (epilogue->activation <= CONVOY_RELU) return;
+    if (epilogue->activation <= CONVOY_RELU6) return;
     task->plan->base.microkernels->finish(
         &(struct finish){product->y, product->y_rows, product->rows, product->columns,
                          .epilogue = {.activation = epilogue->activation, .slope = epilogue->slope}});

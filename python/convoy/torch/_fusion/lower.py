@@ -13,7 +13,7 @@ from convoy._graph import Op
 from convoy._problem import Shape
 from convoy.torch._fusion import training
 from convoy.torch._fusion.layouts import choose_order, find_hidden, in_order
-from convoy.torch._fusion.nodes import ancestors, as_function, compile_routed, example_of, extract, need_example, order_of
+from convoy.torch._fusion.nodes import ancestors, as_function, compile_routed, extract, need_example, order_of
 from convoy.torch._fusion.region import Given, Region, Signature
 from convoy.torch._fusion.regions import Cut, Survey, cut_regions
 from convoy.torch._fusion.translate import Like
@@ -130,7 +130,7 @@ def _rewrite(graph: fx.Graph) -> list[tuple[str, str]]:
     in_units = {node for unit in units for node in unit.nodes}
     convolutions = list(filter(training.is_convolution, left))
     hidden = find_hidden(graph, members | (survey.loose - needed) | in_units | set(convolutions))
-    notes = [(node.name, reason) for node, reason in left.items() if node not in in_units and example_of(node) is not None]
+    notes = [(node.name, reason) for node, reason in left.items() if node not in in_units]
 
     outputs = [[node for node in cut.members if node in needed] or cut.members[-1:] for cut in cuts]
     regions = [_make_region(*each, hidden) for each in zip(cuts, borders, outputs, strict=True)]

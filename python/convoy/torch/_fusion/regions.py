@@ -48,8 +48,12 @@ class Survey:
         for node in graph.nodes:
             if self._is_constant(node):
                 self.constant.add(node)
-            if node.op != "placeholder" and (node in self.constant or is_number(node) or (is_view(node) and name_of(node))):
+            if node.op != "placeholder" and self._is_loose(node):
                 self.loose.add(node)
+
+    def _is_loose(self, node: fx.Node) -> bool:
+        is_bookkeeping = node.target is torch._C._log_api_usage_once  # in torchvision's functions
+        return node in self.constant or is_number(node) or is_bookkeeping or bool(is_view(node) and name_of(node))
 
     def _is_constant(self, node: fx.Node) -> bool:
         example = example_of(node)

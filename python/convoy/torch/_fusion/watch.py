@@ -6,9 +6,10 @@ that anything else refers to, or whose memory is not PyTorch's own, is compared 
 """
 
 import ctypes
+import operator
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -18,6 +19,7 @@ from convoy.torch._memory import count_users
 from convoy.torch._runtime import Declined
 
 _is_marked: Callable[[torch.Tensor], bool] = getattr(torch._C, "_is_cow_tensor", lambda _: False)
+_ENDED = torch.empty(1, device="cpu")  # an alias of no other tensor
 
 
 def _mark(tensor: torch.Tensor) -> bool:
@@ -40,7 +42,7 @@ class Watch:
     def __init__(self, tensor: torch.Tensor) -> None:
         self.tensor = tensor
         # It keeps other storage from taking this one's place, and any other watch from renewing the mark.
-        self._alias: torch.Tensor | None = tensor.detach()
+        self._alias = tensor.detach()
         self._version = None if tensor.is_inference() else tensor._version
         self._copy: bytes | None = None
         self._was_alone = self._is_alone()
@@ -54,8 +56,8 @@ class Watch:
         return count_users(tensor.untyped_storage()) == 2 and tensor._use_count() == 1
 
     def holds(self) -> bool:
-        tensor, alias = self.tensor, self._alias
-        if alias is None or not tensor.is_set_to(alias):
+        tensor = self.tensor
+        if self._alias is _ENDED or not tensor.is_set_to(self._alias):
             return False
         if self._copy is None:
             return _is_marked(tensor) and (self._version is None or self._version == tensor._version)
@@ -67,7 +69,7 @@ class Watch:
         return sys.getrefcount(self.tensor) == 2
 
     def end(self) -> None:
-        self._alias = None
+        self._alias = _ENDED
 
 
 _watches: weakref.WeakValueDictionary[int, Watch] = weakref.WeakValueDictionary()
@@ -82,3 +84,25 @@ def watch(tensor: torch.Tensor) -> Watch:
         known.end()
     _watches[id(tensor)] = known = Watch(tensor)
     return known
+
+
+_tensor_of, _alias_of, _version_of = map(operator.attrgetter, ("tensor", "_alias", "_version"))
+
+
+class Watches:
+    """Several at once. Those on the CPU that rest on a mark and a version cost no call of a function in Python."""
+
+    def __init__(self, tensors: Iterable[torch.Tensor]) -> None:
+        self.all = [watch(each) for each in tensors]
+        self._usual = [each for each in self.all if each._copy is None and each._version is not None and each.tensor.is_cpu]
+        self._others = list(set(self.all) - set(self._usual))
+        self._versions = list(map(_version_of, self._usual))
+
+    def hold(self) -> bool:
+        tensors = list(map(_tensor_of, self._usual))
+        return (
+            all(map(torch.Tensor.is_set_to, tensors, map(_alias_of, self._usual)))
+            and all(map(_is_marked, tensors))
+            and list(map(_version_of, tensors)) == self._versions
+            and all(map(Watch.holds, self._others))
+        )

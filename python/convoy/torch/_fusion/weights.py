@@ -11,7 +11,7 @@ import torch
 from convoy._graph import Node
 from convoy._problem import Shape
 from convoy.torch._autograd import require_plain
-from convoy.torch._fusion.watch import Watch, watch
+from convoy.torch._fusion.watch import Watch, Watches
 from convoy.torch._graphs import Graph, GraphPlan, Outline
 from convoy.torch._runtime import Settings
 
@@ -42,26 +42,26 @@ class Instance:
     def __init__(self, design: Design, weights: Sequence[torch.Tensor], settings: Settings) -> None:
         require_plain(*weights)
         self._design = design
-        self._watches = [watch(each) for each in weights]
+        self._watches = Watches(weights)
         self._graph = Graph(design.nodes, design.outputs, settings, lambda number: self._compute(number, self._watches))
         self.plans: dict[Hashable, GraphPlan] = {}  # the newest is last; replaced and never changed
 
-    def _compute(self, number: int, watches: Sequence[Watch]) -> torch.Tensor:
+    def _compute(self, number: int, watches: Watches) -> torch.Tensor:
         constant = self._design.constants[number]
         with torch.no_grad():
-            return constant.compute(*(watches[index].tensor for index in constant.weights))
+            return constant.compute(*(watches.all[index].tensor for index in constant.weights))
 
     def holds(self) -> bool:
-        return all(map(Watch.holds, self._watches))
+        return self._watches.hold()
 
     def is_orphan(self) -> bool:
-        return any(map(Watch.is_orphan, self._watches))
+        return any(map(Watch.is_orphan, self._watches.all))
 
     def refresh(self) -> None:
         """Replaces the constants whose weights have changed."""
         with _lock:
-            watches = [watch(each.tensor) for each in self._watches]
-            changed = {index for index, each in enumerate(watches) if each is not self._watches[index]}
+            watches = Watches(each.tensor for each in self._watches.all)
+            changed = {index for index, each in enumerate(watches.all) if each is not self._watches.all[index]}
             if changed:
                 self.plans = {}
             for number, constant in self._design.constants.items():
