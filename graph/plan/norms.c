@@ -172,7 +172,6 @@ static struct array emit_product(struct planner *planner, struct array a, struct
  *     r * gain * (dy - (dshift + (x - mean) * r * dgain) / n) */
 static void lower_norm_gradient(struct planner *planner, const convoy_node *node) {
     const struct extents *shape = &planner->shapes[planner->current];
-    const struct array x = array_of(planner, node->inputs[0]), dy = array_of(planner, node->inputs[1]);
     const struct array moments = array_of(planner, node->inputs[2]),
                        sums = array_of(planner, node->inputs[3]);
     const struct array gain = array_of(planner, node_input(node, 4)), none = {0};
@@ -183,11 +182,12 @@ static void lower_norm_gradient(struct planner *planner, const convoy_node *node
     const struct array shift = emit_product(planner, row_of(&sums, 1), share, weight);
     const struct array scale =
         emit_product(planner, emit_product(planner, row_of(&sums, 0), share, root), weight, none);
-    struct formula formula = formula_start(planner, x);
+    struct formula formula = formula_start(planner, array_of(planner, node->inputs[0]));
     formula_set(&formula, TERM_CENTER, along_channels(row_of(&moments, 0), shape->rank));
     formula_set(&formula, TERM_SCALE, along_channels(scale, shape->rank));
     formula_set(&formula, TERM_SHIFT, along_channels(shift, shape->rank));
-    formula_set(&formula, TERM_ADDEND, dy);
+    formula_set(&formula, TERM_ADDEND,
+                array_of(planner, node->inputs[1])); /* last, so the two can be a chain */
     formula_set(&formula, TERM_WEIGHT, along_channels(weight, shape->rank));
     formula_finish(planner, &formula);
 }

@@ -12,7 +12,7 @@
 #include "find/records/chains.h"
 #include "find/verify/random.h"
 
-#define REACH 1.3 /* of the best estimate, within which a reduced search races a way */
+#define REACH 1.2 /* of the best estimate, within which a reduced search races a way */
 
 enum { LEAST_ROUNDS = 2, MOST_ROUNDS = 3, NOISE_ELEMENTS = 4099 };
 

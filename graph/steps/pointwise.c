@@ -2,8 +2,6 @@
 #include "graph/steps/step.h"
 #include "solvers/cpu/engine/box.h"
 
-enum { CUT_COLUMNS = 64 };
-
 /* ---- Sheets: as much of a strip as has one step from row to row ---- */
 
 struct sheet {
@@ -67,21 +65,11 @@ static void walk_sheets(const struct graph_step *step, const struct cpu_kernels 
 
 /* ---- Maps ---- */
 
-/* The kernel takes several rows together, so a lone one is cut up. */
 static void map_sheet(const struct graph_step *step, const struct cpu_kernels *kernels,
                       const struct sheet *sheet) {
-    const int64_t cuts = sheet->rows == 1 ? sheet->columns / CUT_COLUMNS : 0;
-    struct map map = {cuts, CUT_COLUMNS, .function = step->function};
-    struct map rest = {sheet->rows, sheet->columns - cuts * CUT_COLUMNS, .function = step->function};
-    for (int slot = 0; slot < SLOTS; slot++) {
-        struct rows *cut = slot == SLOT_RESULT ? &map.out : &map.terms[slot];
-        struct rows *left = slot == SLOT_RESULT ? &rest.out : &rest.terms[slot];
-        *cut = *left = sheet->of[slot];
-        cut->step = cut->is_spread ? 0 : CUT_COLUMNS;
-        if (left->values) left->values = writable_element_at(left->type, left->values, cuts * cut->step);
-    }
-    if (map.rows > 0) kernels->graph.map(&map);
-    if (rest.columns > 0) kernels->graph.map(&rest);
+    struct map map = {sheet->rows, sheet->columns, .out = sheet->of[SLOT_RESULT], step->function};
+    memcpy(map.terms, sheet->of, sizeof map.terms);
+    kernels->graph.map(&map);
 }
 
 static void run_map(const struct graph_step *step, const struct cpu_kernels *kernels,

@@ -5,7 +5,7 @@
 #include "kernels/cpu/instances.h"
 #include "kernels/cpu/storage.h"
 
-void KERNEL(map)(const struct map *given);
+void KERNEL(map)(const struct map *map);
 void KERNEL(pool)(const struct pooling *given);
 void KERNEL(sum_columns)(const struct column_sums *given);
 void KERNEL(normalize_rows)(const struct row_norm *given);

@@ -1,34 +1,35 @@
-/* Element-wise arithmetic. A tile is one vector of a few rows, so that each question about a term is asked
- * once for all of them, however narrow the rows are. */
+/* Element-wise arithmetic. A tile is a few vectors, so that each question about a term is asked once for all
+ * of them. They lie along a row, or down a column of vectors where what is left of the rows is too narrow. */
 #include "kernels/cpu/activations.h"
 #include "kernels/cpu/graph/instances.h"
 
-enum { TILE_ROWS = 4 };
+enum { TILE = MOST_ACTIVATED };
 
 struct tile {
-    int64_t rows[TILE_ROWS], column; /* the last row stands in for those that are missing */
+    int64_t row, column;
     int lanes;
+    bool is_down;  /* the last row then stands in for those that are missing */
     bool is_plain; /* all is in f32, and nothing is spread */
 };
 
 ALWAYS_INLINE void logistic(vector *x) {
-    vector ones[TILE_ROWS];
-    UNROLL for (int r = 0; r < TILE_ROWS; r++) ones[r] = vector_broadcast(1);
-    gate(ones, x, TILE_ROWS);
+    vector ones[TILE];
+    UNROLL for (int i = 0; i < TILE; i++) ones[i] = vector_broadcast(1);
+    gate(ones, x, TILE);
 }
 
 /* Near 0 the logistic function would cancel, so Taylor's series takes over. */
 ALWAYS_INLINE void hyperbolic_tangent(vector *x) {
     static const float taylor[] = {-1382.0F / 155925, 62.0F / 2835, -17.0F / 315, 2.0F / 15, -1.0F / 3, 1};
-    vector squares[TILE_ROWS], near[TILE_ROWS], far[TILE_ROWS];
-    UNROLL for (int r = 0; r < TILE_ROWS; r++) {
-        squares[r] = x[r] * x[r];
-        far[r] = x[r] + x[r];
+    vector squares[TILE], near[TILE], far[TILE];
+    UNROLL for (int i = 0; i < TILE; i++) {
+        squares[i] = x[i] * x[i];
+        far[i] = x[i] + x[i];
     }
-    polynomials(squares, near, TILE_ROWS, taylor, COUNT_OF(taylor));
+    polynomials(squares, near, TILE, taylor, COUNT_OF(taylor));
     logistic(far);
-    UNROLL for (int r = 0; r < TILE_ROWS; r++) x[r] =
-        vector_choose(squares[r] < 0.09F, x[r] * near[r], far[r] + far[r] - 1.0F);
+    UNROLL for (int i = 0; i < TILE; i++) x[i] =
+        vector_choose(squares[i] < 0.09F, x[i] * near[i], far[i] + far[i] - 1.0F);
 }
 
 ALWAYS_INLINE vector simple_value(vector x, const struct map_function *function) {
@@ -43,12 +44,12 @@ ALWAYS_INLINE vector simple_value(vector x, const struct map_function *function)
 /* This and apply_derivative are too long to repeat in each kind of tile. */
 static __attribute__((noinline)) void apply_function(vector *values, const struct map_function *function) {
     switch (function->kind) {
-    case CONVOY_SILU: activate(values, TILE_ROWS, CONVOY_SILU, 0); break;
-    case CONVOY_GELU: activate(values, TILE_ROWS, CONVOY_GELU, 0); break;
-    case CONVOY_GELU_TANH: activate(values, TILE_ROWS, CONVOY_GELU_TANH, 0); break;
+    case CONVOY_SILU: activate(values, TILE, CONVOY_SILU, 0); break;
+    case CONVOY_GELU: activate(values, TILE, CONVOY_GELU, 0); break;
+    case CONVOY_GELU_TANH: activate(values, TILE, CONVOY_GELU_TANH, 0); break;
     case FUNCTION_SIGMOID: logistic(values); break;
     case FUNCTION_TANH: hyperbolic_tangent(values); break;
-    default: UNROLL for (int r = 0; r < TILE_ROWS; r++) values[r] = simple_value(values[r], function);
+    default: UNROLL for (int i = 0; i < TILE; i++) values[i] = simple_value(values[i], function);
     }
 }
 
@@ -66,21 +67,21 @@ ALWAYS_INLINE vector simple_gradient(vector x, vector dy, int kind, float slope)
 
 /* A smooth activation is x times a share, whose own derivative is its density. */
 ALWAYS_INLINE void smooth_gradients(vector *x, const vector *dy, int kind) {
-    vector shares[TILE_ROWS], densities[TILE_ROWS];
+    vector shares[TILE], densities[TILE];
     if (kind == CONVOY_GELU) {
-        normal_distributions(x, shares, TILE_ROWS);
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) densities[r] = x[r] * x[r] * (float)(-M_LOG2E / 2);
-        powers_of_two(densities, TILE_ROWS);
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) densities[r] *= ROOT_8_OVER_PI / 4;
+        normal_distributions(x, shares, TILE);
+        UNROLL for (int i = 0; i < TILE; i++) densities[i] = x[i] * x[i] * (float)(-M_LOG2E / 2);
+        powers_of_two(densities, TILE);
+        UNROLL for (int i = 0; i < TILE; i++) densities[i] *= ROOT_8_OVER_PI / 4;
     } else {
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) shares[r] = kind == CONVOY_SILU ? x[r] : gelu_gate(x[r]);
+        UNROLL for (int i = 0; i < TILE; i++) shares[i] = kind == CONVOY_SILU ? x[i] : gelu_gate(x[i]);
         logistic(shares);
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) {
-            densities[r] = shares[r] * (1.0F - shares[r]);
-            if (kind != CONVOY_SILU) densities[r] *= ROOT_8_OVER_PI * (1.0F + 3 * GELU_CUBIC * x[r] * x[r]);
+        UNROLL for (int i = 0; i < TILE; i++) {
+            densities[i] = shares[i] * (1.0F - shares[i]);
+            if (kind != CONVOY_SILU) densities[i] *= ROOT_8_OVER_PI * (1.0F + 3 * GELU_CUBIC * x[i] * x[i]);
         }
     }
-    UNROLL for (int r = 0; r < TILE_ROWS; r++) x[r] = dy[r] * vector_fma(x[r], densities[r], shares[r]);
+    UNROLL for (int i = 0; i < TILE; i++) x[i] = dy[i] * vector_fma(x[i], densities[i], shares[i]);
 }
 
 static __attribute__((noinline)) void apply_derivative(vector *restrict x, const vector *restrict dy,
@@ -89,85 +90,114 @@ static __attribute__((noinline)) void apply_derivative(vector *restrict x, const
     case CONVOY_SILU: smooth_gradients(x, dy, CONVOY_SILU); break;
     case CONVOY_GELU: smooth_gradients(x, dy, CONVOY_GELU); break;
     case CONVOY_GELU_TANH: smooth_gradients(x, dy, CONVOY_GELU_TANH); break;
-    case CONVOY_RELU:
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) x[r] = simple_gradient(x[r], dy[r], CONVOY_RELU, 0);
-        break;
-    case CONVOY_RELU6:
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) x[r] = simple_gradient(x[r], dy[r], CONVOY_RELU6, 0);
-        break;
     default:
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) x[r] =
-            simple_gradient(x[r], dy[r], function->kind, function->alpha);
+        UNROLL for (int i = 0; i < TILE; i++) x[i] =
+            simple_gradient(x[i], dy[i], function->kind, function->alpha);
     }
 }
 
-ALWAYS_INLINE void load_term(const struct rows *term, const struct tile *tile, vector *values) {
-    if (!tile->is_plain && term->is_spread) {
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) values[r] =
-            vector_broadcast(rows_load(term, false, tile->rows[r] * term->step, 1)[0]);
-        return;
-    }
-    UNROLL for (int r = 0; r < TILE_ROWS; r++) values[r] =
-        rows_load(term, tile->is_plain, tile->rows[r] * term->step + tile->column, tile->lanes);
+ALWAYS_INLINE ptrdiff_t row_start(const struct map *map, const struct rows *rows, struct tile tile, int i) {
+    return (tile.is_down ? min64(tile.row + i, map->rows - 1) : tile.row) * rows->step;
+}
+
+ALWAYS_INLINE ptrdiff_t place_of(const struct map *map, const struct rows *rows, struct tile tile, int i) {
+    return row_start(map, rows, tile, i) + tile.column + (tile.is_down ? 0 : i * LANES);
 }
 
 /* Loads a term if there is one. */
-ALWAYS_INLINE bool has_term(const struct map *map, enum term term, const struct tile *tile, vector *values) {
-    if (!map->terms[term].values) return false;
-    load_term(&map->terms[term], tile, values);
+ALWAYS_INLINE bool has_term(const struct map *map, enum term term, struct tile tile, vector *values) {
+    const struct rows *rows = &map->terms[term];
+    if (term != TERM_X && !rows->values) return false;
+    if (!tile.is_plain && rows->is_spread) {
+        UNROLL for (int i = 0; i < TILE; i++) values[i] =
+            vector_broadcast(rows_load(rows, false, row_start(map, rows, tile, i), 1)[0]);
+    } else {
+        UNROLL for (int i = 0; i < TILE; i++) values[i] =
+            rows_load(rows, tile.is_plain, place_of(map, rows, tile, i), tile.lanes);
+    }
     return true;
 }
 
-ALWAYS_INLINE void add_terms(const struct map *map, const struct tile *tile, vector *sums) {
-    vector term[TILE_ROWS], weight[TILE_ROWS];
-    load_term(&map->terms[TERM_X], tile, sums);
-    if (has_term(map, TERM_CENTER, tile, term)) UNROLL for (int r = 0; r < TILE_ROWS; r++) sums[r] -= term[r];
-    if (has_term(map, TERM_SCALE, tile, term)) UNROLL for (int r = 0; r < TILE_ROWS; r++) sums[r] *= term[r];
-    if (has_term(map, TERM_SHIFT, tile, term)) UNROLL for (int r = 0; r < TILE_ROWS; r++) sums[r] += term[r];
+ALWAYS_INLINE void add_terms(const struct map *map, struct tile tile, vector *sums) {
+    vector term[TILE], weight[TILE];
+    (void)has_term(map, TERM_X, tile, sums);
+    if (has_term(map, TERM_CENTER, tile, term)) UNROLL for (int i = 0; i < TILE; i++) sums[i] -= term[i];
+    if (has_term(map, TERM_SCALE, tile, term)) UNROLL for (int i = 0; i < TILE; i++) sums[i] *= term[i];
+    if (has_term(map, TERM_SHIFT, tile, term)) UNROLL for (int i = 0; i < TILE; i++) sums[i] += term[i];
     if (!has_term(map, TERM_ADDEND, tile, term)) return;
-    if (has_term(map, TERM_WEIGHT, tile, weight))
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) term[r] *= weight[r];
-    UNROLL for (int r = 0; r < TILE_ROWS; r++) sums[r] += term[r];
+    if (has_term(map, TERM_WEIGHT, tile, weight)) UNROLL for (int i = 0; i < TILE; i++) term[i] *= weight[i];
+    UNROLL for (int i = 0; i < TILE; i++) sums[i] += term[i];
 }
 
-ALWAYS_INLINE void map_tile(const struct map *map, const struct tile *tile) {
-    const struct map_function *function = &map->function;
-    vector values[TILE_ROWS], gates[TILE_ROWS], spilled[TILE_ROWS];
-    add_terms(map, tile, values);
-    if (function->is_derivative) {
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) spilled[r] = values[r];
-        load_term(&map->terms[TERM_GATE], tile, gates);
-        apply_derivative(spilled, gates, function);
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) values[r] = spilled[r];
+/* The ReLUs are short enough to stay in registers. */
+ALWAYS_INLINE void differentiate(const struct map *map, struct tile tile, vector *values) {
+    const int kind = map->function.kind;
+    vector dy[TILE], spilled[2][TILE];
+    if (!has_term(map, TERM_GATE, tile, dy)) return;
+    if (kind == CONVOY_RELU) {
+        UNROLL for (int i = 0; i < TILE; i++) values[i] = simple_gradient(values[i], dy[i], CONVOY_RELU, 0);
+    } else if (kind == CONVOY_RELU6) {
+        UNROLL for (int i = 0; i < TILE; i++) values[i] = simple_gradient(values[i], dy[i], CONVOY_RELU6, 0);
     } else {
-        if (function->kind == CONVOY_RELU) {
-            activate(values, TILE_ROWS, CONVOY_RELU, 0);
-        } else if (function->kind == CONVOY_RELU6) {
-            activate(values, TILE_ROWS, CONVOY_RELU6, 0);
-        } else if (function->kind != CONVOY_IDENTITY) {
-            UNROLL for (int r = 0; r < TILE_ROWS; r++) spilled[r] = values[r];
-            apply_function(spilled, function);
-            UNROLL for (int r = 0; r < TILE_ROWS; r++) values[r] = spilled[r];
+        UNROLL for (int i = 0; i < TILE; i++) {
+            spilled[0][i] = values[i];
+            spilled[1][i] = dy[i];
         }
-        if (has_term(map, TERM_GATE, tile, gates))
-            UNROLL for (int r = 0; r < TILE_ROWS; r++) values[r] *= gates[r];
+        apply_derivative(spilled[0], spilled[1], &map->function);
+        UNROLL for (int i = 0; i < TILE; i++) values[i] = spilled[0][i];
     }
-    UNROLL for (int r = 0; r < TILE_ROWS; r++) rows_store(
-        &map->out, tile->is_plain, tile->rows[r] * map->out.step + tile->column, values[r], tile->lanes);
 }
 
-void KERNEL(map)(const struct map *given) {
-    const struct map map = *given; /* a copy, which the compiler knows that no store changes */
-    bool is_plain = map.out.type == CONVOY_F32;
-    for (const struct rows *term = map.terms; term < map.terms + MAP_TERMS; term++)
+ALWAYS_INLINE void evaluate(const struct map *map, struct tile tile, vector *values) {
+    const int kind = map->function.kind;
+    vector gates[TILE], spilled[TILE];
+    if (kind == CONVOY_RELU) {
+        activate(values, TILE, CONVOY_RELU, 0);
+    } else if (kind == CONVOY_RELU6) {
+        activate(values, TILE, CONVOY_RELU6, 0);
+    } else if (kind != CONVOY_IDENTITY) {
+        UNROLL for (int i = 0; i < TILE; i++) spilled[i] = values[i];
+        apply_function(spilled, &map->function);
+        UNROLL for (int i = 0; i < TILE; i++) values[i] = spilled[i];
+    }
+    if (has_term(map, TERM_GATE, tile, gates)) UNROLL for (int i = 0; i < TILE; i++) values[i] *= gates[i];
+}
+
+ALWAYS_INLINE void map_tile(const struct map *map, struct tile tile) {
+    vector values[TILE];
+    add_terms(map, tile, values);
+    if (map->function.is_derivative)
+        differentiate(map, tile, values);
+    else
+        evaluate(map, tile, values);
+    UNROLL for (int i = 0; i < TILE; i++)
+        rows_store(&map->out, tile.is_plain, place_of(map, &map->out, tile, i), values[i], tile.lanes);
+}
+
+static void map_along(const struct map *map, int64_t row, int64_t columns, bool is_plain) {
+    if (is_plain)
+        for (int64_t column = 0; column < columns; column += TILE * LANES)
+            map_tile(map, (struct tile){row, column, LANES, false, true});
+    else
+        for (int64_t column = 0; column < columns; column += TILE * LANES)
+            map_tile(map, (struct tile){row, column, LANES, false, false});
+}
+
+static void map_down(const struct map *map, int64_t row, int64_t column, bool is_plain) {
+    for (; is_plain && column <= map->columns - LANES; column += LANES)
+        map_tile(map, (struct tile){row, column, LANES, true, true});
+    for (; column < map->columns; column += LANES)
+        map_tile(map, (struct tile){row, column, lanes_of(map->columns - column), true, false});
+}
+
+void KERNEL(map)(const struct map *map) {
+    bool is_plain = map->out.type == CONVOY_F32;
+    for (const struct rows *term = map->terms; term < map->terms + MAP_TERMS; term++)
         is_plain &= !term->values || (term->type == CONVOY_F32 && !term->is_spread);
-    for (int64_t row = 0; row < map.rows; row += TILE_ROWS) {
-        struct tile tile = {.lanes = LANES, .is_plain = true};
-        UNROLL for (int r = 0; r < TILE_ROWS; r++) tile.rows[r] = row + r < map.rows ? row + r : map.rows - 1;
-        for (; is_plain && tile.column <= map.columns - LANES; tile.column += LANES) map_tile(&map, &tile);
-        for (tile.is_plain = false; tile.column < map.columns; tile.column += LANES) {
-            tile.lanes = lanes_of(map.columns - tile.column);
-            map_tile(&map, &tile);
-        }
+    const int64_t along = map->columns - map->columns % (TILE * LANES);
+    for (int64_t first = 0; first < map->rows; first += TILE) {
+        for (int64_t row = first; along > 0 && row < min64(first + TILE, map->rows); row++)
+            map_along(map, row, along, is_plain);
+        if (along < map->columns) map_down(map, first, along, is_plain);
     }
 }

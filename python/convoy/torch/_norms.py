@@ -77,12 +77,18 @@ def _add_gradients(
 ) -> tuple[int, ...]:
     """Gives those of x and of the parameters, and of the activation's input if that is wished for."""
     (norm, wants_inner), dtype = wish, nodes[x - 1].dtype
-    if norm.activation != "identity":
+
+    def add_inner_gradient() -> int:
+        if norm.activation == "identity":
+            return dy
         inner = y or _add_bare_norm(nodes, norm, x, moments, gain, shift)
-        dy = nodes.add(Op.ACTIVATION_GRADIENT, dtype, inner, dy, activation=ACTIVATIONS[norm.activation], alpha=norm.slope)
-    sums = nodes.add(Op.NORM_PARAMETER_GRADIENTS, _F32, x, dy, moments, epsilon=norm.epsilon)
-    dx = nodes.add(Op.NORM_GRADIENT, dtype, x, dy, moments, sums, gain, epsilon=norm.epsilon)
-    return (dx, sums, dy) if wants_inner else (dx, sums)
+        return nodes.add(Op.ACTIVATION_GRADIENT, dtype, inner, dy, activation=ACTIVATIONS[norm.activation], alpha=norm.slope)
+
+    first = add_inner_gradient()
+    sums = nodes.add(Op.NORM_PARAMETER_GRADIENTS, _F32, x, first, moments, epsilon=norm.epsilon)
+    second = first if wants_inner else add_inner_gradient()  # which is cheaper than a trip through memory
+    dx = nodes.add(Op.NORM_GRADIENT, dtype, x, second, moments, sums, gain, epsilon=norm.epsilon)
+    return (dx, sums, first) if wants_inner else (dx, sums)
 
 
 @functools.lru_cache(_MOST_PLANS)

@@ -134,6 +134,8 @@ def _rewrite(graph: fx.Graph) -> list[tuple[str, str]]:
 
     outputs = [[node for node in cut.members if node in needed] or cut.members[-1:] for cut in cuts]
     regions = [_make_region(*each, hidden) for each in zip(cuts, borders, outputs, strict=True)]
+    for node in left:
+        training.replace_linear(node)
     for unit in units:
         training.replace_unit(unit, convolutions, hidden)
     for node in filter(training.is_convolution, convolutions):

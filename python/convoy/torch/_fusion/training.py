@@ -1,4 +1,4 @@
-"""What is left of a graph that needs gradients: its batch norms, and the convolutions that join no region."""
+"""What is left of a graph that needs gradients: its batch norms, and the layers that join no region."""
 
 import inspect
 import operator
@@ -13,7 +13,7 @@ from convoy._graph import Op
 from convoy._problem import ACTIVATIONS, Shape
 from convoy.torch import _norms
 from convoy.torch._enabled import ROUTES
-from convoy.torch._functional import FUNCTIONS, cast_for_autocast
+from convoy.torch._functional import FUNCTIONS, cast_for_autocast, conv2d
 from convoy.torch._fusion.aliases import is_in_place
 from convoy.torch._fusion.layouts import choose_order, in_order
 from convoy.torch._fusion.nodes import as_function, example_of, need_example
@@ -111,6 +111,19 @@ def replace_convolution(node: fx.Node, hidden: Collection[fx.Node]) -> None:
         node.target = as_function(lambda x, *args, **kwargs: route(in_order(x, order), *args, **kwargs))
     elif any(each in hidden and each.op != "placeholder" for each in node.all_input_nodes):
         node.target = as_function(lambda *args, **kwargs: in_order(route(*args, **kwargs), order))
+
+
+def _linear_as_convolution(x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    pixels = x.reshape(1, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
+    return conv2d(pixels, w[:, :, None, None], bias).permute(0, 2, 3, 1).contiguous().view(*x.shape[:-1], -1)
+
+
+def replace_linear(node: fx.Node) -> None:
+    """One on an image's pixels is a 1x1 convolution."""
+    term = _try_translating(node) if node.target is functional.linear and not node.kwargs else None
+    result = example_of(node)
+    if term and result is not None and result.dim() > 2 and result.is_cpu and result.dtype == torch.float32:
+        node.target = as_function(lambda x, *args: (_linear_as_convolution if x.numel() else functional.linear)(x, *args))
 
 
 def _with_moments(route: Callable[..., torch.Tensor], geometry: Geometry) -> Callable[..., Any]:
