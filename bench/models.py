@@ -96,7 +96,9 @@ def warm_up(steps: dict[str, Step], tolerance: float = TOLERANCE) -> None:
         step()
 
 
-def race(steps: dict[str, Step], rounds: int, calls: int = 1, device: str = "cpu", settles: bool = False) -> dict[str, float]:
+def race(
+    steps: dict[str, Step], rounds: int, calls: int = 1, device: str = "cpu", settles: bool = False
+) -> dict[str, float]:
     """Gives the median seconds of a call. The variants take turns, and each round starts with another.
 
     If it `settles`, a turn waits for the last one's threads to sleep, and starts with a call that is not timed.
@@ -261,7 +263,11 @@ def report(title: str, unit: str, figures: dict[str, float], as_json: bool) -> N
     if as_json:
         print(json.dumps({"name": title, "threads": torch.get_num_threads(), unit: figures}), flush=True)
         return
-    rivals = [value for name, value in figures.items() if name.startswith(("pytorch", *RUNTIMES)) and unit == "seconds"]
+    rivals = [
+        value
+        for name, value in figures.items()
+        if name.startswith(("pytorch", *RUNTIMES)) and unit == "seconds"
+    ]
     print(title)
     for name, value in figures.items():
         speed = f", {min(rivals) / value:.2f} of the best rival's speed" if rivals else ""

@@ -30,7 +30,9 @@ def _in_openvino(path: Path, images: torch.Tensor, precision: str) -> Callable[[
     return lambda: torch.from_numpy(request.infer([images.numpy()], share_inputs=True, share_outputs=True)[0])
 
 
-def prepare_rivals(model: nn.Module, images: torch.Tensor, precision: str) -> dict[str, Callable[[], torch.Tensor]]:
+def prepare_rivals(
+    model: nn.Module, images: torch.Tensor, precision: str
+) -> dict[str, Callable[[], torch.Tensor]]:
     """Both get fixed shapes. ONNX Runtime has only f32, and OpenVINO bf16 only where the processor does."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.onnx")

@@ -67,6 +67,6 @@ endfunction()
 
 include(plant_fault.cmake)
 
-foreach(folder stand-in base problem kernels db context solvers find group api cli gpu faults fuzz threads mpi bench install doc workloads)
+foreach(folder stand-in base problem kernels db context solvers find graph group api cli gpu faults fuzz threads mpi bench install doc workloads)
   add_subdirectory(${folder})
 endforeach()

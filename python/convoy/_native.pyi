@@ -1,13 +1,13 @@
 """The C API. Keywords, and the keys of a problem, are the fields of its structs."""
 
-from typing import Any, NewType, Protocol
+from typing import Any, NewType, Protocol, TypeAlias
 
 Context = NewType("Context", object)
 Plan = NewType("Plan", object)
 Graph = NewType("Graph", object)
 GraphPlan = NewType("GraphPlan", object)
-_Numbers = tuple[int, ...]
-_Tensors = tuple[dict[str, object], ...]
+_Numbers: TypeAlias = tuple[int, ...]
+_Tensors: TypeAlias = tuple[dict[str, object], ...]
 
 class Allocator(Protocol):
     def allocate(self, size: int, stream: int, /) -> int:
@@ -23,9 +23,7 @@ def context_choices(context: Context, /) -> tuple[str, int]:
 
 def context_counters(context: Context, /) -> dict[str, int]: ...
 def output_size(problem: dict[str, object], /) -> tuple[int, int, int]: ...
-def plan_create(
-    context: Context, problem: dict[str, object], /, **options: object
-) -> tuple[Plan, int]:
+def plan_create(context: Context, problem: dict[str, object], /, **options: object) -> tuple[Plan, int]:
     """Also gives the size of the workspace."""
 
 def plan_run(plan: Plan, /, **args: int | None) -> None: ...

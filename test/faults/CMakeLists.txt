@@ -1,5 +1,5 @@
 add_library(test_tours STATIC injector.c lone_transport.c sweep.c tours.c)
-target_link_libraries(test_tours PUBLIC gpu_scene)
+target_link_libraries(test_tours PUBLIC gpu_scene graph_sketch)
 foreach(function calloc reallocarray posix_memalign free
     access chmod close dlopen fclose flock fopen fputs fstat fwrite getcwd lstat mkdir mkdtemp mkostemp open pipe2
     posix_spawn read realpath rename stat write)

@@ -53,6 +53,14 @@ static void any_allocation_may_fail_in_any_pass_group_or_rank(void **state) {
     SWEEP(tour_ranks, FAULT_ALLOCATION, tiny_layer(CONVOY_FORWARD), {"cpu"}, .forget = RECORDS);
 }
 
+static void any_allocation_may_fail_in_a_graph(void **state) {
+    (void)state;
+    setenv("CONVOY_SOLVERS", "cpu.gemm", 1);
+    setenv("CONVOY_FIND_MODE", "HYBRID", 1);
+    SWEEP(tour_graph, FAULT_ALLOCATION, tiny_layer(CONVOY_FORWARD), {"cpu"}, .forget = RECORDS);
+    SWEEP(tour_graph, FAULT_ALLOCATION, tiny_layer(CONVOY_FORWARD), .devices = {"cpu"});
+}
+
 static void any_file_operation_may_fail_around_the_find_db_and_the_log(void **state) {
     (void)state;
     setenv("CONVOY_USER_DB", sandbox_path("new/folder/db"), 1);
@@ -142,6 +150,7 @@ int main(int count, char **arguments) {
         SANDBOXED(a_run_allocates_nothing),
         SANDBOXED(any_allocation_may_fail_in_a_search_or_a_hit),
         SANDBOXED(any_allocation_may_fail_in_any_pass_group_or_rank),
+        SANDBOXED(any_allocation_may_fail_in_a_graph),
         SANDBOXED(any_file_operation_may_fail_around_the_find_db_and_the_log),
         SANDBOXED(any_file_operation_may_fail_while_a_damaged_db_is_set_aside),
     };

@@ -49,6 +49,14 @@ static void anything_may_fail_in_a_group(void **state) {
     sweep_memory_and_driver(sweep);
 }
 
+static void anything_may_fail_in_a_graph(void **state) {
+    (void)state;
+    setenv("CONVOY_SOLVERS", "gpu.naive", 1);
+    setenv("CONVOY_FIND_MODE", "FAST", 1);
+    sweep_memory_and_driver(
+        (struct sweep){tour_graph, .layer = tiny_layer(CONVOY_FORWARD), .devices = {device_text(0)}});
+}
+
 int main(int count, char **arguments) {
     if (!rig_open(count, arguments)) return 1;
     if (count > 2) cmocka_set_test_filter(arguments[2]);
@@ -57,6 +65,7 @@ int main(int count, char **arguments) {
         ON_GPU(anything_may_fail_in_a_call_with_its_own_workspace),
         ON_GPU(any_file_operation_may_fail_in_the_kernel_cache),
         ON_GPU(anything_may_fail_in_a_group),
+        ON_GPU(anything_may_fail_in_a_graph),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

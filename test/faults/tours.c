@@ -3,7 +3,9 @@
 #include <convoy_group.h>
 #include <string.h>
 
+#include "api/handles.h"
 #include "test/faults/lone_transport.h"
+#include "test/graph/sketch.h"
 
 enum { BUFFERS = TENSORS + 1 }; /* and the bias */
 
@@ -18,6 +20,8 @@ struct visit {
     convoy_group_plan *group_plan;
     convoy_buffer *buffers[BUFFERS];
     convoy_ranks *ranks;
+    convoy_graph *graph;
+    convoy_graph_plan *graph_plan;
 };
 
 static void begin_call(void) {
@@ -61,6 +65,8 @@ static void end_visit(struct visit *visit) {
     (void)ONCE(visit, convoy_ranks_leave(visit->ranks));
     fault_arm(true);
     convoy_plan_destroy(visit->plan);
+    convoy_graph_destroy(visit->graph);
+    convoy_graph_plan_destroy(visit->graph_plan);
     convoy_group_plan_destroy(visit->group_plan);
     for (int i = 0; i < BUFFERS; i++) convoy_buffer_destroy(visit->buffers[i]);
     convoy_group_destroy(visit->group);
@@ -103,6 +109,60 @@ void tour_convolve(const struct setting *setting) {
         TWICE(&visit, convoy_convolve(visit.contexts[0], &scene->layer, NULL, &scene->args)))
         assert_true(scene_is_right(scene));
     end_visit(&visit);
+}
+
+/* ---- A graph ---- */
+
+static const struct visit *graph_visit;
+
+/* The cache is made to seem tiny, so that its steps form chains. */
+static struct sketch *draw_graph(convoy_context *context) {
+    struct sketch *sketch = sketch_create(1);
+    const int32_t x = sketch_input(sketch, CONVOY_F32, SHAPE(1, 4, 4, 3), DATA_NOISE, CONVOY_CHANNELS_FIRST);
+    int32_t y = ADD(sketch, NODE(ADD), sketch_batch_norm(sketch, sketch_layer(sketch, x, 4, 1, 1, 1)), x);
+    if (!context->context.gpu.session) {
+        context->context.cpu.l2_bytes = 512;
+        const int32_t gain =
+            ADD(sketch, NODE(TANH), sketch_constant(sketch, CONVOY_F32, SHAPE(4), DATA_NOISE, 1));
+        const int32_t gated =
+            ADD(sketch, NODE(CLIP, .beta = 6), ADD(sketch, NODE(GROUP_NORM, .epsilon = 1), y, gain));
+        const int32_t pooled = ADD(sketch, NODE(MAX_POOL, .rank = 2, .window = {1, 1}),
+                                   ADD(sketch, NODE(LAYER_NORM, .axis = -1, .epsilon = 1), y));
+        y = ADD(sketch, NODE(CONCATENATE, .axis = 1), gated, pooled, x);
+    }
+    sketch_output(sketch, y, CONVOY_CHANNELS_LAST);
+    return sketch;
+}
+
+/* A run allocates nothing, so no such fault can strike in it. */
+static convoy_status run_graph(const convoy_graph_plan *plan, const convoy_graph_args *args) {
+    const bool had_struck = fault_has_struck();
+    const bool has_run = TWICE(graph_visit, convoy_graph_plan_run(plan, args));
+    if (graph_visit->setting->kind == FAULT_ALLOCATION && !graph_visit->contexts[0]->context.gpu.session)
+        assert_true(fault_has_struck() == had_struck);
+    return has_run ? CONVOY_OK : CONVOY_DEVICE_FAILURE;
+}
+
+static bool plan_graph(struct visit *visit, struct sketch *sketch) {
+    if (!TWICE(visit, convoy_graph_create(visit->contexts[0], &visit->graph))) return false;
+    for (int32_t n = 1, number = 0; n <= sketch->last; n++)
+        if (!TWICE(visit, convoy_graph_add(visit->graph, &sketch->nodes[n], &number))) return false;
+    sketch_change(sketch, 2, 0, 2);
+    return TWICE(visit, convoy_graph_finish(visit->graph, sketch->outputs, sketch->output_count)) &&
+           TWICE(visit, convoy_graph_set_constant(visit->graph, 2, sketch->nodes[2].values)) &&
+           TWICE(visit, convoy_graph_plan_create(visit->graph, sketch->given, sketch->layouts, NULL,
+                                                 &visit->graph_plan));
+}
+
+void tour_graph(const struct setting *setting) {
+    struct visit visit = {.setting = setting};
+    graph_visit = &visit;
+    struct sketch *sketch = open_contexts(&visit) ? draw_graph(visit.contexts[0]) : NULL;
+    if (sketch && plan_graph(&visit, sketch))
+        (void)sketch_run(sketch, visit.contexts[0], visit.graph_plan, run_graph);
+    end_visit(&visit);
+    if (sketch) sketch_destroy(sketch);
+    graph_visit = NULL;
 }
 
 /* ---- A group ---- */

@@ -26,4 +26,8 @@ void tour_group(const struct setting *setting);
 
 void tour_ranks(const struct setting *setting);
 
+/* Has a graph of its own, with every kind of step that the device takes. Replaces a constant, plans, and
+ * runs. */
+void tour_graph(const struct setting *setting);
+
 #endif

@@ -4,6 +4,7 @@
 
 #include "api/handles.h"
 #include "context/compiler.h"
+#include "test/graph/sketch.h"
 #include "test/solvers/support/layers.h"
 #include "test/solvers/support/plans.h"
 #include "test/threads/crowd.h"
@@ -166,6 +167,44 @@ static void errors_stay_with_their_threads_and_a_warning_comes_once(void **state
     convoy_context_destroy(context);
 }
 
+/* ---- One graph on all threads ---- */
+
+struct shared_graph {
+    const convoy_context *context;
+    const struct sketch *sketch;
+    convoy_graph *graph;
+    const convoy_graph_plan *plan;
+};
+
+static void plan_and_run_graph(void *data, int index) {
+    (void)index;
+    const struct shared_graph *shared = data;
+    convoy_graph_plan *own = sketch_plan(shared->sketch, shared->graph, NULL);
+    assert_true(sketch_run(shared->sketch, shared->context, own, convoy_graph_plan_run));
+    if (shared->plan)
+        assert_true(sketch_run(shared->sketch, shared->context, shared->plan, convoy_graph_plan_run));
+    convoy_graph_plan_destroy(own);
+}
+
+static void a_graph_and_its_plans_may_be_shared(void **state) {
+    (void)state;
+    convoy_context *context = new_context(CONTEXT_OPTIONS(.device = "cpu", .threads = TEAM));
+    context->context.cpu.l2_bytes = 8 << 10; /* so that its steps form chains */
+    struct sketch *sketch = sketch_create(1);
+    const int32_t x = sketch_input(sketch, CONVOY_F32, SHAPE(2, 4, 24, 24), DATA_NOISE, CONVOY_CHANNELS_LAST);
+    const int32_t wide = sketch_layer(sketch, sketch_layer(sketch, x, 32, 1, 1, 1), 32, 3, 1, 32);
+    sketch_output(sketch, ADD(sketch, NODE(GROUP_NORM), wide), CONVOY_CHANNELS_FIRST);
+    struct shared_graph shared = {context, sketch, .graph = sketch_build(sketch, context)};
+    crowd_run(plan_and_run_graph, &shared);
+    convoy_graph_plan *plan = sketch_plan(sketch, shared.graph, NULL);
+    shared.plan = plan;
+    crowd_run(plan_and_run_graph, &shared);
+    convoy_graph_plan_destroy(plan);
+    convoy_graph_destroy(shared.graph);
+    sketch_destroy(sketch);
+    convoy_context_destroy(context);
+}
+
 int main(int count, char **arguments) {
     if (count > 1) cmocka_set_test_filter(arguments[1]);
     const struct CMUnitTest tests[] = {
@@ -173,6 +212,7 @@ int main(int count, char **arguments) {
         SANDBOXED(each_problem_is_searched_once),
         SANDBOXED(plans_are_evicted_while_they_run),
         SANDBOXED(every_solvers_plan_may_be_shared),
+        SANDBOXED(a_graph_and_its_plans_may_be_shared),
         SANDBOXED(any_thread_may_free_the_context),
         SANDBOXED(contexts_share_a_kernel_cache),
         SANDBOXED(errors_stay_with_their_threads_and_a_warning_comes_once),

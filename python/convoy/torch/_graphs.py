@@ -39,7 +39,9 @@ def _in_host_memory(tensor: torch.Tensor, node: Node) -> torch.Tensor:
 
 
 class GraphPlan:
-    def __init__(self, graph: "Graph", inputs: Sequence[Outline], orders: Sequence[Shape], settings: Settings) -> None:
+    def __init__(
+        self, graph: "Graph", inputs: Sequence[Outline], orders: Sequence[Shape], settings: Settings
+    ) -> None:
         """Each of `orders` has strides that give the order of an output's axes."""
         self._device = settings.device
         try:
@@ -95,7 +97,11 @@ class Graph:
         self.convolutions = sum(node.operation in (Op.CONVOLUTION, Op.MATRIX_PRODUCT) for node in nodes)
         self.handle = _native.graph_create(open_context(settings.device, settings.threads))
         for number, node in enumerate(nodes, 1):
-            values = _in_host_memory(value_of(number), node) if value_of and node.operation == Op.CONSTANT else None
+            values = (
+                _in_host_memory(value_of(number), node)
+                if value_of and node.operation == Op.CONSTANT
+                else None
+            )
             address = None if values is None else values.data_ptr()
             _native.graph_add(self.handle, node.inputs, values=address, **node.keywords())
         _native.graph_finish(self.handle, outputs)

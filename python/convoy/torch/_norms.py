@@ -66,7 +66,9 @@ def _add_bare_norm(nodes: Nodes, norm: Norm, x: int, moments: int, gain: int, sh
     return nodes.add(Op.BATCH_NORM, nodes[x - 1].dtype, x, gain, shift, mean, variance, epsilon=norm.epsilon)
 
 
-def _add_norm(nodes: Nodes, norm: Norm, x: int, moments: int, gain: int, shift: int, residual: int) -> tuple[int, ...]:
+def _add_norm(
+    nodes: Nodes, norm: Norm, x: int, moments: int, gain: int, shift: int, residual: int
+) -> tuple[int, ...]:
     y, dtype = _add_bare_norm(nodes, norm, x, moments, gain, shift), nodes[x - 1].dtype
     y = nodes.add(Op.ADD, dtype, y, residual) if residual else y
     return (nodes.add(Op.ACTIVATION, dtype, y, activation=ACTIVATIONS[norm.activation], alpha=norm.slope),)
@@ -82,7 +84,14 @@ def _add_gradients(
         if norm.activation == "identity":
             return dy
         inner = y or _add_bare_norm(nodes, norm, x, moments, gain, shift)
-        return nodes.add(Op.ACTIVATION_GRADIENT, dtype, inner, dy, activation=ACTIVATIONS[norm.activation], alpha=norm.slope)
+        return nodes.add(
+            Op.ACTIVATION_GRADIENT,
+            dtype,
+            inner,
+            dy,
+            activation=ACTIVATIONS[norm.activation],
+            alpha=norm.slope,
+        )
 
     first = add_inner_gradient()
     sums = nodes.add(Op.NORM_PARAMETER_GRADIENTS, _F32, x, first, moments, epsilon=norm.epsilon)
@@ -100,12 +109,16 @@ def _find_plan(
     outputs = build(nodes, detail, *(nodes.add(Op.INPUT, TYPES[each[0]]) if each else 0 for each in inputs))
     of_images = dense_strides([2] * len(inputs[0][1]), channels_last)
     pairs = (Op.MOMENTS, Op.NORM_PARAMETER_GRADIENTS)
-    orders: list[Shape] = [(1, 0) if nodes[number - 1].operation in pairs else of_images for number in outputs]
+    orders: list[Shape] = [
+        (1, 0) if nodes[number - 1].operation in pairs else of_images for number in outputs
+    ]
     outlines = [Outline(*each[1:]) for each in inputs if each]
     return GraphPlan(Graph(nodes, outputs, settings), outlines, orders, settings)
 
 
-def _run(build: Builder, detail: Hashable, x: torch.Tensor, *others: torch.Tensor | None, channels_last: bool) -> list[torch.Tensor]:
+def _run(
+    build: Builder, detail: Hashable, x: torch.Tensor, *others: torch.Tensor | None, channels_last: bool
+) -> list[torch.Tensor]:
     tensors = [None if each is None else aligned(each) for each in (x, *others)]
     inputs = tuple([None if each is None else (each.dtype, each.shape, each.stride()) for each in tensors])
     plan = _find_plan(build, detail, inputs, channels_last, current_settings(x.device))
@@ -117,7 +130,9 @@ def _run(build: Builder, detail: Hashable, x: torch.Tensor, *others: torch.Tenso
 
 class _ConvolutionWithMoments(Convolution):
     @staticmethod
-    def forward(ctx: Any, x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None, geometry: Geometry) -> Any:
+    def forward(
+        ctx: Any, x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None, geometry: Geometry
+    ) -> Any:
         y, moments = _run(_add_convolution, geometry, x, w, bias, channels_last=True)
         ctx.save_for_backward(x, w)
         ctx.geometry = geometry
@@ -156,7 +171,9 @@ class _Norm(torch.autograd.Function):
         channels_last: bool,
     ) -> torch.Tensor:
         (y,) = _run(_add_norm, norm, x, moments, gain, shift, residual, channels_last=channels_last)
-        ctx.save_for_backward(x, moments, gain, shift, y if residual is not None and norm.activation == "relu" else None)
+        ctx.save_for_backward(
+            x, moments, gain, shift, y if residual is not None and norm.activation == "relu" else None
+        )
         ctx.norm = norm
         return y
 
@@ -167,10 +184,17 @@ class _Norm(torch.autograd.Function):
         x, moments, gain, shift, y = ctx.saved_tensors
         wanted = ctx.needs_input_grad
         wish = (ctx.norm, wanted[3] and y is not None)
-        dx, sums, *inner = _run(_add_gradients, wish, x, moments, gain, shift, y, dy, channels_last=x.stride(1) == 1)
+        dx, sums, *inner = _run(
+            _add_gradients, wish, x, moments, gain, shift, y, dy, channels_last=x.stride(1) == 1
+        )
         dgain, dshift = sums.unbind()
         found = (dx, dgain, dshift, inner[0] if inner else dy)
-        return *(each if is_wanted else None for each, is_wanted in zip(found, wanted, strict=False)), None, None, None
+        return (
+            *(each if is_wanted else None for each, is_wanted in zip(found, wanted, strict=False)),
+            None,
+            None,
+            None,
+        )
 
 
 def convolution_with_moments(

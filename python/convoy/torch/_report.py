@@ -26,7 +26,9 @@ class Report:
         seconds = sum(step[2] for step in steps)
         self._regions += 1
         self.seconds += seconds
-        self._lines.append(f"Region {self._regions}: {operations} operations in {len(steps)} steps, {1e3 * seconds:.3f} ms")
+        self._lines.append(
+            f"Region {self._regions}: {operations} operations in {len(steps)} steps, {1e3 * seconds:.3f} ms"
+        )
         self._lines += [f"  {1e3 * time:9.3f} ms  {solver}: {_join(names)}" for solver, names, time in steps]
 
     def add_left(self, name: str, reason: str) -> None:

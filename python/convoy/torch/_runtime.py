@@ -14,7 +14,6 @@ from convoy import _native, _stats
 from convoy._errors import UnsupportedError
 from convoy.torch._tracing import is_capturing, run_while_tracing
 
-
 # A block that shows in PyTorch's profiler under a name, and costs next to nothing while that is off.
 profiled = torch._C._profiler._RecordFunctionFast
 

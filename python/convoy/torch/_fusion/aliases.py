@@ -8,9 +8,21 @@ from torch.utils._pytree import tree_leaves
 
 from convoy.torch._fusion.nodes import argument_of, example_of, name_of
 
-_WRITING_OPERATORS = {f"i{name}" for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")}
+_WRITING_OPERATORS = {
+    f"i{name}" for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
+}
 _CHANGES_OF_SHAPE = {
-    *("unsqueeze_", "squeeze_", "t_", "transpose_", "swapaxes_", "swapdims_", "as_strided_", "resize_", "resize_as_"),
+    *(
+        "unsqueeze_",
+        "squeeze_",
+        "t_",
+        "transpose_",
+        "swapaxes_",
+        "swapdims_",
+        "as_strided_",
+        "resize_",
+        "resize_as_",
+    ),
     *("set_", "_set_data"),
 }
 
@@ -28,13 +40,19 @@ def is_in_place(node: fx.Node) -> bool:
     """Whether it writes to its first argument."""
     name = name_of(node)
     has_mark = name.endswith("_") and not name.endswith("__")
-    return has_mark or name.strip("_") in (*_WRITING_OPERATORS, "setitem") or bool(argument_of(node, "inplace"))
+    return (
+        has_mark or name.strip("_") in (*_WRITING_OPERATORS, "setitem") or bool(argument_of(node, "inplace"))
+    )
 
 
 def is_view(node: fx.Node) -> bool:
     """Whether its result, or each of its results, is of its first argument's memory."""
     own = storages_of(node)
-    return bool(own and node.all_input_nodes) and not is_in_place(node) and own == storages_of(node.all_input_nodes[0])
+    return (
+        bool(own and node.all_input_nodes)
+        and not is_in_place(node)
+        and own == storages_of(node.all_input_nodes[0])
+    )
 
 
 def _may_write(node: fx.Node) -> list[fx.Node]:
@@ -42,7 +60,9 @@ def _may_write(node: fx.Node) -> list[fx.Node]:
     if is_in_place(node):
         return node.all_input_nodes[:1]
     is_unknown = node.op != "output" and not name_of(node) and not is_view(node)
-    updates = name_of(node).endswith("_norm") and (argument_of(node, "training") or argument_of(node, "use_input_stats"))
+    updates = name_of(node).endswith("_norm") and (
+        argument_of(node, "training") or argument_of(node, "use_input_stats")
+    )
     return node.all_input_nodes if is_unknown or updates or "out" in node.kwargs else []
 
 

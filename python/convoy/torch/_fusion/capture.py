@@ -124,7 +124,9 @@ def _takes_over_autograd(node: fx.Node) -> bool:
 def _backend(graph: fx.GraphModule, example_inputs: Sequence[object]) -> Callable[..., Any]:
     """One function serves all captures, since Dynamo never lets go of a backend."""
     values = (node.meta.get("example_value") for node in graph.graph.nodes if node.op != "placeholder")
-    needs_gradients = any(isinstance(value, torch.Tensor) and value.grad_fn is not None for value in tree_leaves(list(values)))
+    needs_gradients = any(
+        isinstance(value, torch.Tensor) and value.grad_fn is not None for value in tree_leaves(list(values))
+    )
     if needs_gradients and any(map(_takes_over_autograd, graph.graph.nodes)):
         raise Uncapturable("it trains through a custom function, a checkpoint or a tensor's hook")
     guards = torch._guards.TracingContext.get().guards_context.dynamo_guards

@@ -11,14 +11,27 @@ from convoy.torch._fusion.nodes import example_of, name_of, need_example, order_
 
 _KEEP_FORMAT = {
     *("add", "iadd", "mul", "imul", "cat", "batch_norm", "group_norm", "interpolate", "mean", "pad"),
-    *("relu", "relu6", "hardtanh", "leaky_relu", "gelu", "silu", "hardswish", "sigmoid", "hardsigmoid", "tanh"),
+    *(
+        "relu",
+        "relu6",
+        "hardtanh",
+        "leaky_relu",
+        "gelu",
+        "silu",
+        "hardswish",
+        "sigmoid",
+        "hardsigmoid",
+        "tanh",
+    ),
     *(f"{kind}_pool{rank}d" for kind in ("max", "avg", "adaptive_avg") for rank in (2, 3)),
 }
 
 
 def _has_one_reader(node: fx.Node) -> bool:
     """Of its memory, which an operation in place passes on under a new name."""
-    return len(node.users) == 1 and (not is_in_place(node) or all(map(_has_one_reader, node.all_input_nodes[:1])))
+    return len(node.users) == 1 and (
+        not is_in_place(node) or all(map(_has_one_reader, node.all_input_nodes[:1]))
+    )
 
 
 def _is_blind_to_format(node: fx.Node) -> bool:
@@ -26,7 +39,9 @@ def _is_blind_to_format(node: fx.Node) -> bool:
     result = example_of(node)
     if result is None or name_of(node) not in ("flatten", "mean") or result.dim() > 2:
         return False
-    return not is_view(node) or _has_one_reader(node.all_input_nodes[0])  # or it would matter that it is a view
+    return not is_view(node) or _has_one_reader(
+        node.all_input_nodes[0]
+    )  # or it would matter that it is a view
 
 
 def find_hidden(graph: fx.Graph, ours: Collection[fx.Node]) -> set[fx.Node]:
@@ -38,7 +53,11 @@ def find_hidden(graph: fx.Graph, ours: Collection[fx.Node]) -> set[fx.Node]:
         return user in ours or _is_blind_to_format(user) or (passes_on and user in hidden)
 
     for node in reversed(graph.nodes):
-        if (example := example_of(node)) is not None and example.dim() in (4, 5) and all(map(hides, node.users)):
+        if (
+            (example := example_of(node)) is not None
+            and example.dim() in (4, 5)
+            and all(map(hides, node.users))
+        ):
             hidden.add(node)
     return hidden
 
@@ -47,7 +66,9 @@ def choose_order(node: fx.Node, hidden: Collection[fx.Node]) -> Shape:
     """Strides that give the order of a result's axes: channels-last in place of a hidden channels-first."""
     order = order_of(need_example(node))
     is_plain = list(order) == sorted(order, reverse=True) and name_of(node) not in ("linear", "layer_norm")
-    return dense_strides([2] * len(order), channels_last=True) if node in hidden and is_plain else _ranked(order)
+    return (
+        dense_strides([2] * len(order), channels_last=True) if node in hidden and is_plain else _ranked(order)
+    )
 
 
 def _ranked(strides: Shape) -> Shape:

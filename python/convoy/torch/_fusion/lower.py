@@ -29,7 +29,9 @@ class _Border:
 
     def __init__(self, survey: Survey, cut: Cut) -> None:
         self.tensors = list(dict.fromkeys(each for each in cut.inputs.values() if isinstance(each, fx.Node)))
-        self.symbols = survey.symbols.sources_of([size for each in cut.inputs.values() if isinstance(each, Like) for size in each.sizes])
+        self.symbols = survey.symbols.sources_of(
+            [size for each in cut.inputs.values() if isinstance(each, Like) for size in each.sizes]
+        )
         derived = (each for each in cut.constants.values() if isinstance(each, fx.Node))
         self.weights = list(dict.fromkeys(leaf for each in derived for leaf in _leaves_of(each)))
         known = {*self.tensors, *self.symbols.values(), *self.weights}
@@ -55,12 +57,23 @@ def _describe_constant(source: fx.Node | float, weights: dict[fx.Node, int]) -> 
     leaves = _leaves_of(source)
     graph = extract([source], leaves)
     index = {node: number for number, node in enumerate(graph.nodes)}
-    code = str([(node.target, fx.node.map_arg((node.args, node.kwargs), lambda each: f"%{index[each]}")) for node in graph.nodes])
+    code = str(
+        [
+            (node.target, fx.node.map_arg((node.args, node.kwargs), lambda each: f"%{index[each]}"))
+            for node in graph.nodes
+        ]
+    )
     module = torch.nn.Module()
-    return Constant(tuple(weights[each] for each in leaves), code, lambda *given: fx.Interpreter(module, graph=graph).run(*given)[0])
+    return Constant(
+        tuple(weights[each] for each in leaves),
+        code,
+        lambda *given: fx.Interpreter(module, graph=graph).run(*given)[0],
+    )
 
 
-def _make_steps(graph: fx.Graph, given: Sequence[Shape | None], orders: Sequence[Shape]) -> Callable[..., Any]:
+def _make_steps(
+    graph: fx.Graph, given: Sequence[Shape | None], orders: Sequence[Shape]
+) -> Callable[..., Any]:
     """The first arguments get back the formats that PyTorch would have given them."""
     forward = compile_routed(fx.GraphModule({}, graph))
 
@@ -71,17 +84,24 @@ def _make_steps(graph: fx.Graph, given: Sequence[Shape | None], orders: Sequence
     return run
 
 
-def _make_region(cut: Cut, border: _Border, outputs: Sequence[fx.Node], hidden: Collection[fx.Node]) -> Region:
+def _make_region(
+    cut: Cut, border: _Border, outputs: Sequence[fx.Node], hidden: Collection[fx.Node]
+) -> Region:
     weights = {node: index for index, node in enumerate(border.weights)}
     constants = {number: _describe_constant(source, weights) for number, source in cut.constants.items()}
     inputs = tuple(
-        each if isinstance(each, Like) else Given(border.tensors.index(each), _DTYPES[cut.nodes[number - 1].dtype])
+        each
+        if isinstance(each, Like)
+        else Given(border.tensors.index(each), _DTYPES[cut.nodes[number - 1].dtype])
         for number, each in cut.inputs.items()
     )
     orders = tuple(choose_order(node, hidden) for node in outputs)
     layer = next(node for node in cut.nodes if node.operation in (Op.CONVOLUTION, Op.MATRIX_PRODUCT))
     dtype = str(_DTYPES[layer.dtype]).removeprefix("torch.")
-    given = [order_of(need_example(node)) if node in hidden and node.op != "placeholder" else None for node in border.tensors]
+    given = [
+        order_of(need_example(node)) if node in hidden and node.op != "placeholder" else None
+        for node in border.tensors
+    ]
     return Region(
         Design(tuple(cut.nodes), tuple(cut.numbers[node] for node in outputs), constants),
         Signature(cut.device, inputs, tuple(border.symbols), orders, dtype),
@@ -90,7 +110,9 @@ def _make_region(cut: Cut, border: _Border, outputs: Sequence[fx.Node], hidden: 
     )
 
 
-def _insert(region: Region, cut: Cut, border: _Border, outputs: Sequence[fx.Node], renamed: dict[fx.Node, fx.Node]) -> None:
+def _insert(
+    region: Region, cut: Cut, border: _Border, outputs: Sequence[fx.Node], renamed: dict[fx.Node, fx.Node]
+) -> None:
     """The call goes where the last member was, and the loose nodes that read a member go after it."""
     graph, members, end = outputs[0].graph, set(cut.members), cut.members[-1].next
     with graph.inserting_before(end):
@@ -124,8 +146,15 @@ def _rewrite(graph: fx.Graph) -> list[tuple[str, str]]:
     cuts, left = cut_regions(survey, graph)
     borders = [_Border(survey, cut) for cut in cuts]
     members = {node for cut in cuts for node in cut.members}
-    read = [each for node in graph.nodes if node not in members and node not in survey.loose for each in node.all_input_nodes]
-    needed = ancestors([*read, *(node for border in borders for node in border.nodes())], survey.loose.__contains__)
+    read = [
+        each
+        for node in graph.nodes
+        if node not in members and node not in survey.loose
+        for each in node.all_input_nodes
+    ]
+    needed = ancestors(
+        [*read, *(node for border in borders for node in border.nodes())], survey.loose.__contains__
+    )
     units = training.find_units(survey, left)
     in_units = {node for unit in units for node in unit.nodes}
     convolutions = list(filter(training.is_convolution, left))

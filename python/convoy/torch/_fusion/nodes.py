@@ -28,7 +28,9 @@ def name_of(node: fx.Node) -> str:
 def example_of(node: object) -> torch.Tensor | None:
     """None unless it is a node that gives an ordinary tensor."""
     value = node.meta.get("example_value") if isinstance(node, fx.Node) else None
-    is_ordinary = type(value).__name__ == "FakeTensor" and not value.is_nested and value.layout == torch.strided  # type: ignore[union-attr]
+    is_ordinary = (
+        type(value).__name__ == "FakeTensor" and not value.is_nested and value.layout == torch.strided
+    )  # type: ignore[union-attr]
     return value if is_ordinary else None
 
 

@@ -39,7 +39,11 @@ class Signature(NamedTuple):
 
 class Region:
     def __init__(
-        self, design: Design, signature: Signature, names: dict[int, str], make_steps: Callable[[], Callable[..., Any]]
+        self,
+        design: Design,
+        signature: Signature,
+        names: dict[int, str],
+        make_steps: Callable[[], Callable[..., Any]],
     ) -> None:
         self._design, self._signature, self._names = design, signature, names
         self._steps = functools.cache(make_steps)  # few are ever called
@@ -48,7 +52,13 @@ class Region:
         self._declined: dict[Hashable, str] = {}  # inputs for which the weights need not even be watched
         self._token = object()  # which stands for it among the races, and keeps nothing alive
 
-    def run(self, tensors: Sequence[torch.Tensor], sizes: Sequence[int], weights: Sequence[torch.Tensor], others: Sequence[Any]) -> Sequence[torch.Tensor]:
+    def run(
+        self,
+        tensors: Sequence[torch.Tensor],
+        sizes: Sequence[int],
+        weights: Sequence[torch.Tensor],
+        others: Sequence[Any],
+    ) -> Sequence[torch.Tensor]:
         try:
             return self._run_graph(tensors, tuple(sizes), weights, others)
         except Declined as reason:
@@ -59,7 +69,11 @@ class Region:
         return outputs
 
     def _run_graph(
-        self, tensors: Sequence[torch.Tensor], sizes: tuple[int, ...], weights: Sequence[torch.Tensor], others: Sequence[Any]
+        self,
+        tensors: Sequence[torch.Tensor],
+        sizes: tuple[int, ...],
+        weights: Sequence[torch.Tensor],
+        others: Sequence[Any],
     ) -> Sequence[torch.Tensor]:
         require_plain(*tensors)
         settings = current_settings(self._signature.device)
@@ -74,11 +88,15 @@ class Region:
                 self._decline(key, str(error))
             raise
         given = iter(inputs)
-        addresses = tuple([next(given).data_ptr() if isinstance(each, Given) else 0 for each in self._signature.inputs])
+        addresses = tuple(
+            [next(given).data_ptr() if isinstance(each, Given) else 0 for each in self._signature.inputs]
+        )
         if race := find_race((self._token, key), self._signature.dtype, settings):
             if race.is_due():
                 spare = [each.clone() for each in tensors]  # the steps may write to them
-                race.run(lambda: plan.run(addresses), lambda: self._steps()(*spare, *sizes, *weights, *others))
+                race.run(
+                    lambda: plan.run(addresses), lambda: self._steps()(*spare, *sizes, *weights, *others)
+                )
             if race.is_lost:
                 self._instances = {}
                 raise self._decline(key, SLOWER)
@@ -90,7 +108,12 @@ class Region:
         return Declined(reason)
 
     def _find_plan(
-        self, key: Hashable, inputs: Sequence[torch.Tensor], sizes: Sequence[int], weights: Sequence[torch.Tensor], settings: Settings
+        self,
+        key: Hashable,
+        inputs: Sequence[torch.Tensor],
+        sizes: Sequence[int],
+        weights: Sequence[torch.Tensor],
+        settings: Settings,
     ) -> GraphPlan:
         owner = (settings.threads, *map(id, weights))
         instance = self._instances.get(owner)
@@ -103,20 +126,30 @@ class Region:
             instance = self._instances[owner] = find_instance(self._design, weights, settings)
         if not instance.holds():
             instance.refresh()
-        return instance.plans.get(key) or instance.plan(key, self._outline(inputs, sizes), self._signature.orders, settings)
+        return instance.plans.get(key) or instance.plan(
+            key, self._outline(inputs, sizes), self._signature.orders, settings
+        )
 
     def _outline(self, inputs: Sequence[torch.Tensor], sizes: Sequence[int]) -> list[Outline]:
         given = (Outline(each.shape, each.stride()) for each in inputs)
         return [
-            next(given) if isinstance(each, Given) else Outline(evaluate(each.sizes, self._signature.symbols, sizes), ())
+            next(given)
+            if isinstance(each, Given)
+            else Outline(evaluate(each.sizes, self._signature.symbols, sizes), ())
             for each in self._signature.inputs
         ]
 
-    def _run_and_report(self, plan: GraphPlan, addresses: tuple[int, ...], report: Report) -> list[torch.Tensor]:
+    def _run_and_report(
+        self, plan: GraphPlan, addresses: tuple[int, ...], report: Report
+    ) -> list[torch.Tensor]:
         seconds: list[float] = []
         outputs = plan.run(addresses, seconds)
         steps = [
-            (step.solver, list(dict.fromkeys(self._names[node] for node in step.nodes if node in self._names)), time)
+            (
+                step.solver,
+                list(dict.fromkeys(self._names[node] for node in step.nodes if node in self._names)),
+                time,
+            )
             for step, time in zip(plan.list_steps(), seconds, strict=True)
         ]
         report.add_region(len(set(self._names.values())), steps)

@@ -24,9 +24,49 @@ from convoy.torch._runtime import Declined, current_settings, open_context
 
 # Those that give the same result whenever they are asked, as frozen norms and normalised weights use them.
 _PURE = {
-    *("add", "sub", "mul", "div", "truediv", "neg", "pow", "sqrt", "rsqrt", "reciprocal", "square", "exp", "log", "abs"),
-    *("sigmoid", "tanh", "softplus", "clamp", "clamp_min", "sum", "mean", "var", "std", "norm", "_weight_norm"),
-    *("reshape", "reshape_as", "flatten", "contiguous", "clone", "to", "type_as", "float", "cat", "pad", "flip", "repeat"),
+    *(
+        "add",
+        "sub",
+        "mul",
+        "div",
+        "truediv",
+        "neg",
+        "pow",
+        "sqrt",
+        "rsqrt",
+        "reciprocal",
+        "square",
+        "exp",
+        "log",
+        "abs",
+    ),
+    *(
+        "sigmoid",
+        "tanh",
+        "softplus",
+        "clamp",
+        "clamp_min",
+        "sum",
+        "mean",
+        "var",
+        "std",
+        "norm",
+        "_weight_norm",
+    ),
+    *(
+        "reshape",
+        "reshape_as",
+        "flatten",
+        "contiguous",
+        "clone",
+        "to",
+        "type_as",
+        "float",
+        "cat",
+        "pad",
+        "flip",
+        "repeat",
+    ),
 }
 
 
@@ -42,7 +82,9 @@ class Survey:
     def __init__(self, graph: fx.Graph) -> None:
         self.aliases = Aliases(graph)
         self.symbols = Symbols(graph)
-        self.may_autocast = torch._C._is_any_autocast_enabled() or any("autocast" in str(node.target) for node in graph.nodes)
+        self.may_autocast = torch._C._is_any_autocast_enabled() or any(
+            "autocast" in str(node.target) for node in graph.nodes
+        )
         self.constant: set[fx.Node] = set()
         self.loose: set[fx.Node] = set()
         for node in graph.nodes:
@@ -53,15 +95,26 @@ class Survey:
 
     def _is_loose(self, node: fx.Node) -> bool:
         is_bookkeeping = node.target is torch._C._log_api_usage_once  # in torchvision's functions
-        return node in self.constant or is_number(node) or is_bookkeeping or bool(is_view(node) and name_of(node))
+        return (
+            node in self.constant
+            or is_number(node)
+            or is_bookkeeping
+            or bool(is_view(node) and name_of(node))
+        )
 
     def _is_constant(self, node: fx.Node) -> bool:
         example = example_of(node)
-        if example is None or self.aliases.is_written(node) or not all(isinstance(size_of(each), int) and size_of(each) for each in example.shape):
+        if (
+            example is None
+            or self.aliases.is_written(node)
+            or not all(isinstance(size_of(each), int) and size_of(each) for each in example.shape)
+        ):
             return False
         is_standardised = name_of(node) == "batch_norm" and node.args[1:3] == (None, None)
         is_pure = (name_of(node) in _PURE or is_standardised or is_view(node)) and "out" not in node.kwargs
-        return _is_weight(node) or (is_pure and bool(node.all_input_nodes) and self.constant.issuperset(node.all_input_nodes))
+        return _is_weight(node) or (
+            is_pure and bool(node.all_input_nodes) and self.constant.issuperset(node.all_input_nodes)
+        )
 
 
 class Cut:
@@ -81,7 +134,8 @@ class Cut:
         """A linear layer on two axes is none, since PyTorch's is as good."""
         layers = {Op.CONVOLUTION: 0, Op.MATRIX_PRODUCT: 3}
         return any(
-            need_example(member).dim() >= layers.get(self.nodes[self.numbers[member] - 1].operation, MAX_RANK + 1)
+            need_example(member).dim()
+            >= layers.get(self.nodes[self.numbers[member] - 1].operation, MAX_RANK + 1)
             for member in self.members
         )
 
@@ -112,11 +166,16 @@ class Cut:
     def _add(self, operation: Op, dtype: torch.dtype, /, *inputs: int, **fields: Any) -> int:
         if dtype not in TYPES:
             raise Declined(f"a tensor is of type {dtype}")
-        sources = tuple(number and (Op.INPUT if number in self._shared else self.nodes[number - 1].operation) for number in inputs)
+        sources = tuple(
+            number and (Op.INPUT if number in self._shared else self.nodes[number - 1].operation)
+            for number in inputs
+        )
         number = self.nodes.add(operation, TYPES[dtype], *inputs, **fields)
         settings = current_settings(self.device)
         try:
-            _native.graph_check_node(open_context(settings.device, settings.threads), sources, **self.nodes[-1].keywords())
+            _native.graph_check_node(
+                open_context(settings.device, settings.threads), sources, **self.nodes[-1].keywords()
+            )
         except (InvalidError, UnsupportedError, OverflowError, TypeError, ValueError) as error:
             raise Declined(str(error).rpartition("): ")[2]) from None
         return number
@@ -147,7 +206,9 @@ class Cut:
             raise Declined("a tensor is on another device, or has too many axes")
         if dtype != example.dtype and not self._survey.may_autocast:
             raise Declined("the tensors differ in type")
-        is_constant = node in self._survey.constant and (operand.is_weight or sum(size_of(each) != 1 for each in example.shape) <= 1)
+        is_constant = node in self._survey.constant and (
+            operand.is_weight or sum(size_of(each) != 1 for each in example.shape) <= 1
+        )
         key = (node, dtype, is_constant)
         if key in self.numbers:
             return self.numbers[key]

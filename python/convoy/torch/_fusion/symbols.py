@@ -24,7 +24,9 @@ def size_of(value: int | torch.SymInt) -> Size:
 
 
 def symbols_in(sizes: Sequence[Size]) -> list[Any]:
-    return sorted({symbol for size in sizes if not isinstance(size, int) for symbol in size.free_symbols}, key=str)
+    return sorted(
+        {symbol for size in sizes if not isinstance(size, int) for symbol in size.free_symbols}, key=str
+    )
 
 
 @functools.lru_cache(_MOST_REMEMBERED)
@@ -37,15 +39,25 @@ def evaluate(sizes: Sequence[Size], symbols: Sequence[Any], values: Sequence[int
     return tuple(_evaluate(size, known) for size in sizes)
 
 
-def _evaluator(sizes: Sequence[Size], symbols: Sequence[Any], wrap: Callable[[Any], object]) -> Callable[..., object]:
-    return as_function(functools.lru_cache(_MOST_REMEMBERED)(lambda *values: wrap(evaluate(sizes, symbols, values))))
+def _evaluator(
+    sizes: Sequence[Size], symbols: Sequence[Any], wrap: Callable[[Any], object]
+) -> Callable[..., object]:
+    return as_function(
+        functools.lru_cache(_MOST_REMEMBERED)(lambda *values: wrap(evaluate(sizes, symbols, values)))
+    )
 
 
 def is_number(node: fx.Node) -> bool:
     """Whether it gives a number or a shape, and reads no tensor's values."""
     value = node.meta.get("example_value")
-    reads_tensors = any(isinstance(each.meta.get("example_value"), torch.Tensor) for each in node.all_input_nodes)
-    return isinstance(value, (*_SYMBOLIC, int, float, torch.Size)) and not reads_tensors and node.op != "placeholder"
+    reads_tensors = any(
+        isinstance(each.meta.get("example_value"), torch.Tensor) for each in node.all_input_nodes
+    )
+    return (
+        isinstance(value, (*_SYMBOLIC, int, float, torch.Size))
+        and not reads_tensors
+        and node.op != "placeholder"
+    )
 
 
 class Symbols:
@@ -86,7 +98,10 @@ class Symbols:
         sizes = [size_of(each) for each in (value if isinstance(value, torch.Size) else [value])]
         if all(symbol in self._sources for symbol in symbols_in(sizes)):
             sources = self.sources_of(sizes)
-            node.op, node.target = "call_function", _evaluator(sizes, list(sources), torch.Size if is_shape else sum)
+            node.op, node.target = (
+                "call_function",
+                _evaluator(sizes, list(sources), torch.Size if is_shape else sum),
+            )
             node.args, node.kwargs = tuple(sources.values()), {}
             if not sources and not is_shape:
                 _replace_by_literal(node, sizes[0])
@@ -94,5 +109,7 @@ class Symbols:
 
 def _replace_by_literal(node: fx.Node, value: float) -> None:
     for user in list(node.users):
-        user.args, user.kwargs = fx.node.map_arg((user.args, user.kwargs), lambda each: value if each is node else each)
+        user.args, user.kwargs = fx.node.map_arg(
+            (user.args, user.kwargs), lambda each: value if each is node else each
+        )
     node.graph.erase_node(node)

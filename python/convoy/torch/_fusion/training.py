@@ -68,7 +68,9 @@ def _read_norm(node: fx.Node) -> dict[str, Any] | None:
     arguments.apply_defaults()
     given = arguments.arguments
     try:
-        check_norm_types(*(given[name] for name in ("input", "running_mean", "running_var", "weight", "bias")))
+        check_norm_types(
+            *(given[name] for name in ("input", "running_mean", "running_var", "weight", "bias"))
+        )
     except Declined:
         return None
     is_literal = all(isinstance(given[name], (int, float)) for name in ("momentum", "eps"))
@@ -83,10 +85,16 @@ def find_units(survey: Survey, nodes: Collection[fx.Node]) -> list[Unit]:
             continue
         steps, residual, norm = [node], None, _norms.Norm(given["eps"])
         if (found := _next_step(survey, node)) and found[1].operation == Op.ADD and found[0] in nodes:
-            others = [each.node for each in found[1].inputs if isinstance(each, Operand) and each.node is not node]
+            others = [
+                each.node for each in found[1].inputs if isinstance(each, Operand) and each.node is not node
+            ]
             if others and _outline(others[0]) == _outline(node):
                 steps, residual = [node, found[0]], others[0]
-        if (found := _next_step(survey, steps[-1])) and found[1].operation == Op.ACTIVATION and found[0] in nodes:
+        if (
+            (found := _next_step(survey, steps[-1]))
+            and found[1].operation == Op.ACTIVATION
+            and found[0] in nodes
+        ):
             fields: Any = found[1].fields
             if residual is None or _ACTIVATIONS[fields["activation"]] == "relu":
                 steps.append(found[0])
@@ -113,7 +121,9 @@ def replace_convolution(node: fx.Node, hidden: Collection[fx.Node]) -> None:
         node.target = as_function(lambda *args, **kwargs: in_order(route(*args, **kwargs), order))
 
 
-def _linear_as_convolution(x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+def _linear_as_convolution(
+    x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None = None
+) -> torch.Tensor:
     pixels = x.reshape(1, -1, 1, x.shape[-1]).permute(0, 3, 1, 2)
     return conv2d(pixels, w[:, :, None, None], bias).permute(0, 2, 3, 1).contiguous().view(*x.shape[:-1], -1)
 
@@ -123,13 +133,21 @@ def replace_linear(node: fx.Node) -> None:
     term = _try_translating(node) if node.target is functional.linear and not node.kwargs else None
     result = example_of(node)
     if term and result is not None and result.dim() > 2 and result.is_cpu and result.dtype == torch.float32:
-        node.target = as_function(lambda x, *args: (_linear_as_convolution if x.numel() else functional.linear)(x, *args))
+        node.target = as_function(
+            lambda x, *args: (_linear_as_convolution if x.numel() else functional.linear)(x, *args)
+        )
 
 
 def _with_moments(route: Callable[..., torch.Tensor], geometry: Geometry) -> Callable[..., Any]:
-    def run(x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None, *sizes: Any) -> tuple[torch.Tensor, torch.Tensor | None]:
+    def run(
+        x: torch.Tensor, w: torch.Tensor, bias: torch.Tensor | None, *sizes: Any
+    ) -> tuple[torch.Tensor, torch.Tensor | None]:
         if torch._C._is_any_autocast_enabled():
-            x, w, bias = cast_for_autocast(x), cast_for_autocast(w), None if bias is None else cast_for_autocast(bias)
+            x, w, bias = (
+                cast_for_autocast(x),
+                cast_for_autocast(w),
+                None if bias is None else cast_for_autocast(bias),
+            )
         is_raced = x.itemsize == 2 and has_unused_matrix_units()
         if not is_raced and x.dtype == w.dtype and (bias is None or bias.dtype == x.dtype):
             try:
@@ -150,14 +168,20 @@ def _take_moments(convolution: fx.Node) -> tuple[fx.Node, fx.Node | None]:
         return convolution, None
     geometry = Geometry(*(fields["pad_begin" if name == "padding" else name] for name in Geometry._fields))
     convolution.target = _with_moments(ROUTES[convolution.target], geometry)
-    y, moments = (convolution.graph.call_function(operator.getitem, (convolution, index)) for index in range(2))
+    y, moments = (
+        convolution.graph.call_function(operator.getitem, (convolution, index)) for index in range(2)
+    )
     return y, moments
 
 
 def _runner(norm: _norms.Norm, momentum: float, order: Shape) -> Callable[..., torch.Tensor]:
-    is_usual = any(list(axes) == sorted(axes, reverse=True) for axes in (order, (order[0], *order[2:], order[1])))
+    is_usual = any(
+        list(axes) == sorted(axes, reverse=True) for axes in (order, (order[0], *order[2:], order[1]))
+    )
 
-    def run(x: torch.Tensor, moments: torch.Tensor | None, residual: torch.Tensor | None, *weights: Any) -> torch.Tensor:
+    def run(
+        x: torch.Tensor, moments: torch.Tensor | None, residual: torch.Tensor | None, *weights: Any
+    ) -> torch.Tensor:
         try:
             y = _norms.batch_norm(x, moments, weights, residual, norm, momentum, _is_channels_last(order))
             return y if is_usual else in_order(y, order)

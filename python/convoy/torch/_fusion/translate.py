@@ -64,7 +64,9 @@ def _apply(operation: Op, *inputs: Any, **fields: Any) -> Expression:
     nodes: list[fx.Node] = []
     fx.node.map_arg(tuple(fields.values()), nodes.append)  # type: ignore[type-var,arg-type,unused-ignore]
     _require(not nodes, "a parameter is computed during the call")
-    return Expression(operation, tuple(Operand(each) if isinstance(each, fx.Node) else each for each in inputs), fields)
+    return Expression(
+        operation, tuple(Operand(each) if isinstance(each, fx.Node) else each for each in inputs), fields
+    )
 
 
 def _require(condition: object, reason: str) -> None:
@@ -112,13 +114,30 @@ def _convolution(result: Tensor, x: Any, w: Any, bias: Any, *sizes: Any) -> Expr
 
 
 @_rule("conv1d", "conv2d", "conv3d")
-def _plain(result: Tensor, input: Any, weight: Any, bias: Any = None, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: Any = 1) -> Term:
+def _plain(
+    result: Tensor,
+    input: Any,
+    weight: Any,
+    bias: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    dilation: Any = 1,
+    groups: Any = 1,
+) -> Term:
     return _convolution(result, input, weight, bias, stride, padding, dilation, False, 0, groups)
 
 
 @_rule("conv_transpose1d", "conv_transpose2d", "conv_transpose3d")
 def _transposed(
-    result: Tensor, input: Any, weight: Any, bias: Any = None, stride: Any = 1, padding: Any = 0, output_padding: Any = 0, groups: Any = 1, dilation: Any = 1
+    result: Tensor,
+    input: Any,
+    weight: Any,
+    bias: Any = None,
+    stride: Any = 1,
+    padding: Any = 0,
+    output_padding: Any = 0,
+    groups: Any = 1,
+    dilation: Any = 1,
 ) -> Term:
     return _convolution(result, input, weight, bias, stride, padding, dilation, True, output_padding, groups)
 
@@ -129,7 +148,9 @@ def _own_operator(result: Tensor, x: Any, w: Any, bias: Any, *layer: Any) -> Ter
 
 @_rule("linear")
 def _linear(result: Tensor, input: Any, weight: Any, bias: Any = None) -> Term:
-    is_usual = need_example(weight).dim() == 2 and (bias is None or need_example(bias).shape == result.shape[-1:])
+    is_usual = need_example(weight).dim() == 2 and (
+        bias is None or need_example(bias).shape == result.shape[-1:]
+    )
     _require(is_usual and result.dim() < MAX_RANK, "its weight is no matrix, or its bias no vector")
     return _layer(Op.MATRIX_PRODUCT, result, input, weight, bias)
 
@@ -139,19 +160,40 @@ def _linear(result: Tensor, input: Any, weight: Any, bias: Any = None) -> Term:
 
 def check_norm_types(x: Any, *weights: Any) -> None:
     types, own = {need_example(each).dtype for each in weights if each is not None}, need_example(x).dtype
-    _require(types <= {own} or (types == {torch.float32} and own.itemsize == 2), "its weights have another type")
+    _require(
+        types <= {own} or (types == {torch.float32} and own.itemsize == 2), "its weights have another type"
+    )
 
 
 def _batch_norm(
-    result: Tensor, input: Any, running_mean: Any, running_var: Any, weight: Any = None, bias: Any = None, training: Any = False, momentum: Any = 0.1, eps: Any = 1e-5
+    result: Tensor,
+    input: Any,
+    running_mean: Any,
+    running_var: Any,
+    weight: Any = None,
+    bias: Any = None,
+    training: Any = False,
+    momentum: Any = 0.1,
+    eps: Any = 1e-5,
 ) -> Term:
-    _require(training is False and running_mean is not None and running_var is not None, "it takes its statistics from the batch")
+    _require(
+        training is False and running_mean is not None and running_var is not None,
+        "it takes its statistics from the batch",
+    )
     check_norm_types(input, running_mean, running_var, weight, bias)
     return _apply(Op.BATCH_NORM, input, *_weights(weight, bias, running_mean, running_var), epsilon=eps)
 
 
 def _instance_norm(
-    result: Tensor, input: Any, running_mean: Any = None, running_var: Any = None, weight: Any = None, bias: Any = None, use_input_stats: Any = True, momentum: Any = 0.1, eps: Any = 1e-5
+    result: Tensor,
+    input: Any,
+    running_mean: Any = None,
+    running_var: Any = None,
+    weight: Any = None,
+    bias: Any = None,
+    use_input_stats: Any = True,
+    momentum: Any = 0.1,
+    eps: Any = 1e-5,
 ) -> Term:
     if use_input_stats is False:
         return _batch_norm(result, input, running_mean, running_var, weight, bias, eps=eps)
@@ -160,13 +202,17 @@ def _instance_norm(
 
 
 @_rule("group_norm")
-def _group_norm(result: Tensor, input: Any, num_groups: Any, weight: Any = None, bias: Any = None, eps: Any = 1e-5) -> Term:
+def _group_norm(
+    result: Tensor, input: Any, num_groups: Any, weight: Any = None, bias: Any = None, eps: Any = 1e-5
+) -> Term:
     check_norm_types(input, weight, bias)
     return _apply(Op.GROUP_NORM, input, *_weights(weight, bias), groups=num_groups, epsilon=eps)
 
 
 @_rule("layer_norm")
-def _layer_norm(result: Tensor, input: Any, normalized_shape: Any, weight: Any = None, bias: Any = None, eps: Any = 1e-5) -> Term:
+def _layer_norm(
+    result: Tensor, input: Any, normalized_shape: Any, weight: Any = None, bias: Any = None, eps: Any = 1e-5
+) -> Term:
     _require(isinstance(normalized_shape, Sequence), "its shape is computed during the call")
     check_norm_types(input, weight, bias)
     return _apply(Op.LAYER_NORM, input, *_weights(weight, bias), axis=-len(normalized_shape), epsilon=eps)
@@ -191,9 +237,15 @@ _RULES.update(
     sigmoid=lambda result, input: _apply(Op.SIGMOID, input),
     tanh=lambda result, input: _apply(Op.TANH, input),
     hardsigmoid=lambda result, input, inplace=False: _apply(Op.HARD_SIGMOID, input, alpha=1 / 6, beta=0.5),
-    leaky_relu=lambda result, input, negative_slope=0.01, inplace=False: _activation(input, "leaky_relu", negative_slope),
-    gelu=lambda result, input, approximate="none": _activation(input, "gelu" if approximate == "none" else "gelu_tanh"),
-    hardtanh=lambda result, input, min_val=-1.0, max_val=1.0, inplace=False: _clamp(result, input, min_val, max_val),
+    leaky_relu=lambda result, input, negative_slope=0.01, inplace=False: _activation(
+        input, "leaky_relu", negative_slope
+    ),
+    gelu=lambda result, input, approximate="none": _activation(
+        input, "gelu" if approximate == "none" else "gelu_tanh"
+    ),
+    hardtanh=lambda result, input, min_val=-1.0, max_val=1.0, inplace=False: _clamp(
+        result, input, min_val, max_val
+    ),
     clamp_min=lambda result, input, min: _clamp(result, input, min),
     clamp_max=lambda result, input, max: _clamp(result, input, None, max),
     neg=lambda result, input: _apply(Op.MULTIPLY, input, -1.0),
@@ -204,14 +256,20 @@ _RULES.update(
 def _clamp(result: Tensor, input: Any, min: Any = None, max: Any = None) -> Term:
     if (min, max) == (0, 6):
         return _activation(input, "relu6")
-    return _apply(Op.CLIP, input, alpha=-math.inf if min is None else min, beta=math.inf if max is None else max)
+    return _apply(
+        Op.CLIP, input, alpha=-math.inf if min is None else min, beta=math.inf if max is None else max
+    )
 
 
 def _binary(operation: Op) -> Rule:
     def rule(result: Tensor, input: Any, other: Any, *, alpha: Any = 1) -> Term:
         _require(alpha == 1, "it has a factor")
-        _require(all(isinstance(each, (fx.Node, int, float)) for each in (input, other)), "a number is not real")
-        return _apply(operation, *(each if isinstance(each, fx.Node) else float(each) for each in (input, other)))
+        _require(
+            all(isinstance(each, (fx.Node, int, float)) for each in (input, other)), "a number is not real"
+        )
+        return _apply(
+            operation, *(each if isinstance(each, fx.Node) else float(each) for each in (input, other))
+        )
 
     return rule
 
@@ -223,7 +281,9 @@ _RULES |= dict.fromkeys(("mul", "imul", "multiply"), _binary(Op.MULTIPLY))
 
 @_rule("truediv", "itruediv", "div", "divide")
 def _divide(result: Tensor, input: Any, other: Any) -> Term:
-    _require(isinstance(other, (int, float)) and 2**-100 < abs(other) < 2**100, "graphs divide only by numbers")
+    _require(
+        isinstance(other, (int, float)) and 2**-100 < abs(other) < 2**100, "graphs divide only by numbers"
+    )
     return _apply(Op.MULTIPLY, input, 1 / other)
 
 
@@ -241,23 +301,43 @@ def _dropout(result: Tensor, input: Any, p: Any = 0.5, training: Any = None, inp
 # ---- Pools, padding and resizing ----
 
 
-def _pool(operation: Op, rank: int, result: Tensor, x: Any, window: Any, stride: Any, padding: Any, **fields: Any) -> Term:
+def _pool(
+    operation: Op, rank: int, result: Tensor, x: Any, window: Any, stride: Any, padding: Any, **fields: Any
+) -> Term:
     _require(result.dim() == rank + 2, "the input has no batch")
     window, stride, padding = (for_each_axis(each, rank) for each in (window, stride or window, padding))
-    return _apply(operation, x, rank=rank, window=window, stride=stride, pad_begin=padding, pad_end=padding, **fields)
+    return _apply(
+        operation, x, rank=rank, window=window, stride=stride, pad_begin=padding, pad_end=padding, **fields
+    )
 
 
 def _add_pools(rank: int) -> None:
     @_rule(f"max_pool{rank}d")
     def max_pool(
-        result: Tensor, input: Any, kernel_size: Any, stride: Any = None, padding: Any = 0, dilation: Any = 1, ceil_mode: Any = False, return_indices: Any = False
+        result: Tensor,
+        input: Any,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        dilation: Any = 1,
+        ceil_mode: Any = False,
+        return_indices: Any = False,
     ) -> Term:
         gaps = for_each_axis(dilation, rank)
-        return _pool(Op.MAX_POOL, rank, result, input, kernel_size, stride, padding, dilation=gaps, rounds_up=ceil_mode)
+        return _pool(
+            Op.MAX_POOL, rank, result, input, kernel_size, stride, padding, dilation=gaps, rounds_up=ceil_mode
+        )
 
     @_rule(f"avg_pool{rank}d")
     def average_pool(
-        result: Tensor, input: Any, kernel_size: Any, stride: Any = None, padding: Any = 0, ceil_mode: Any = False, count_include_pad: Any = True, divisor_override: Any = None
+        result: Tensor,
+        input: Any,
+        kernel_size: Any,
+        stride: Any = None,
+        padding: Any = 0,
+        ceil_mode: Any = False,
+        count_include_pad: Any = True,
+        divisor_override: Any = None,
     ) -> Term:
         _require(divisor_override is None, "it has a divisor of its own")
         fields = {"rounds_up": ceil_mode, "counts_padding": count_include_pad}
@@ -266,7 +346,11 @@ def _add_pools(rank: int) -> None:
     @_rule(f"adaptive_avg_pool{rank}d")
     def adaptive_average_pool(result: Tensor, input: Any, output_size: Any) -> Term:
         _require(result.dim() == rank + 2, "the input has no batch")
-        return _apply(Op.GLOBAL_AVERAGE_POOL, input) if _is_one_pixel(result) else _resize(result, input, ResizeMode.AREA)
+        return (
+            _apply(Op.GLOBAL_AVERAGE_POOL, input)
+            if _is_one_pixel(result)
+            else _resize(result, input, ResizeMode.AREA)
+        )
 
     @_rule(f"adaptive_max_pool{rank}d")
     def adaptive_max_pool(result: Tensor, input: Any, output_size: Any, return_indices: Any = False) -> Term:
@@ -301,7 +385,14 @@ def _resize(result: Tensor, x: Any, mode: ResizeMode, **fields: Any) -> Term:
 
 @_rule("interpolate")
 def _interpolate(
-    result: Tensor, input: Any, size: Any = None, scale_factor: Any = None, mode: Any = "nearest", align_corners: Any = None, recompute_scale_factor: Any = None, antialias: Any = False
+    result: Tensor,
+    input: Any,
+    size: Any = None,
+    scale_factor: Any = None,
+    mode: Any = "nearest",
+    align_corners: Any = None,
+    recompute_scale_factor: Any = None,
+    antialias: Any = False,
 ) -> Term:
     """PyTorch's kernels disagree on a scale that rounds to the same size or to twice it."""
     if mode == "area":
@@ -309,7 +400,10 @@ def _interpolate(
     _require(mode != "bicubic" and not antialias, "graphs have only nearest and linear resizing")
     scales = () if scale_factor is None or recompute_scale_factor else scale_factor
     scales = tuple(scales) if isinstance(scales, Sequence) else (scales,) * (result.dim() - 2)
-    _require(all(isinstance(each, (int, float)) and (each < 1 or each % 1 == 0) for each in scales), "its scale is a fraction above 1")
+    _require(
+        all(isinstance(each, (int, float)) and (each < 1 or each % 1 == 0) for each in scales),
+        "its scale is a fraction above 1",
+    )
     if mode.startswith("nearest"):
         coordinates = Coordinates.ASYMMETRIC if mode == "nearest" else Coordinates.HALF_PIXEL
         return _resize(result, input, ResizeMode.NEAREST, coordinates=coordinates, scales=scales)
@@ -317,7 +411,12 @@ def _interpolate(
     return _resize(result, input, ResizeMode.LINEAR, coordinates=coordinates, scales=scales)
 
 
-_PAD_MODES = {"constant": PadMode.CONSTANT, "reflect": PadMode.REFLECT, "replicate": PadMode.EDGE, "circular": PadMode.WRAP}
+_PAD_MODES = {
+    "constant": PadMode.CONSTANT,
+    "reflect": PadMode.REFLECT,
+    "replicate": PadMode.EDGE,
+    "circular": PadMode.WRAP,
+}
 
 
 @_rule("pad")
@@ -327,7 +426,15 @@ def _pad(result: Tensor, input: Any, pad: Any, mode: Any = "constant", value: An
     _require(0 < rank <= 3 and not any(pad[2 * rank :]), "it pads other axes than an image's pixels")
     _require(mode == "constant" or min(pad) >= 0, "it both crops and repeats")
     amounts = (*pad, *[0] * 2 * rank)[: 2 * rank]
-    return _apply(Op.PAD, input, rank=rank, pad_begin=amounts[-2::-2], pad_end=amounts[::-2], mode=_PAD_MODES[mode], alpha=value or 0.0)
+    return _apply(
+        Op.PAD,
+        input,
+        rank=rank,
+        pad_begin=amounts[-2::-2],
+        pad_end=amounts[::-2],
+        mode=_PAD_MODES[mode],
+        alpha=value or 0.0,
+    )
 
 
 # ---- Views ----
@@ -350,17 +457,24 @@ def _reshape(result: Tensor, input: Any, *_: Any, **__: Any) -> Term:
 @_rule("permute")
 def _permute(result: Tensor, input: Any, *given: Any, dims: Any = None) -> Term:
     order = dims or (given[0] if len(given) == 1 and isinstance(given[0], Sequence) else given)
-    return _apply(Op.TRANSPOSE, input, rank=result.dim(), order=tuple(_axis(each, result.dim()) for each in order))
+    return _apply(
+        Op.TRANSPOSE, input, rank=result.dim(), order=tuple(_axis(each, result.dim()) for each in order)
+    )
 
 
 @_rule("transpose", "swapaxes")
 def _transpose(result: Tensor, input: Any, dim0: Any, dim1: Any) -> Term:
     first, second = _axis(dim0, result.dim()), _axis(dim1, result.dim())
-    return _permute(result, input, [{first: second, second: first}.get(axis, axis) for axis in range(result.dim())])
+    return _permute(
+        result, input, [{first: second, second: first}.get(axis, axis) for axis in range(result.dim())]
+    )
 
 
 def _piece(split: fx.Node, index: Any) -> Term:
-    _require(name_of(split) in ("chunk", "split", "split_with_sizes") and isinstance(index, int), "it takes one of several results")
+    _require(
+        name_of(split) in ("chunk", "split", "split_with_sizes") and isinstance(index, int),
+        "it takes one of several results",
+    )
     pieces = split.meta["example_value"]
     axis = _axis(split.kwargs.get("dim", split.args[2] if len(split.args) > 2 else 0), pieces[0].dim())
     lengths = _fixed([piece.shape[axis] for piece in pieces])
@@ -396,7 +510,9 @@ _BY_FUNCTION: dict[object, Rule] = {
 def translate(node: fx.Node) -> Term:
     """All of its operations have the type of the node's example."""
     name = name_of(node)
-    rule = (_BY_FUNCTION.get(node.target) if node.op == "call_function" else None) or _RULES.get(name.removesuffix("_"))
+    rule = (_BY_FUNCTION.get(node.target) if node.op == "call_function" else None) or _RULES.get(
+        name.removesuffix("_")
+    )
     if not rule:
         raise Declined("graphs have no such operation")
     result = need_example(node)

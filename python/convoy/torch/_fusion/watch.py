@@ -94,7 +94,11 @@ class Watches:
 
     def __init__(self, tensors: Iterable[torch.Tensor]) -> None:
         self.all = [watch(each) for each in tensors]
-        self._usual = [each for each in self.all if each._copy is None and each._version is not None and each.tensor.is_cpu]
+        self._usual = [
+            each
+            for each in self.all
+            if each._copy is None and each._version is not None and each.tensor.is_cpu
+        ]
         self._others = list(set(self.all) - set(self._usual))
         self._versions = list(map(_version_of, self._usual))
 

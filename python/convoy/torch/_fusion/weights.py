@@ -43,7 +43,9 @@ class Instance:
         require_plain(*weights)
         self._design = design
         self._watches = Watches(weights)
-        self._graph = Graph(design.nodes, design.outputs, settings, lambda number: self._compute(number, self._watches))
+        self._graph = Graph(
+            design.nodes, design.outputs, settings, lambda number: self._compute(number, self._watches)
+        )
         self.plans: dict[Hashable, GraphPlan] = {}  # the newest is last; replaced and never changed
 
     def _compute(self, number: int, watches: Watches) -> torch.Tensor:
@@ -61,7 +63,9 @@ class Instance:
         """Replaces the constants whose weights have changed."""
         with _lock:
             watches = Watches(each.tensor for each in self._watches.all)
-            changed = {index for index, each in enumerate(watches.all) if each is not self._watches.all[index]}
+            changed = {
+                index for index, each in enumerate(watches.all) if each is not self._watches.all[index]
+            }
             if changed:
                 self.plans = {}
             for number, constant in self._design.constants.items():
@@ -69,7 +73,9 @@ class Instance:
                     self._graph.set_constant(number, self._compute(number, watches))
             self._watches = watches
 
-    def plan(self, key: Hashable, inputs: Sequence[Outline], orders: Sequence[Shape], settings: Settings) -> GraphPlan:
+    def plan(
+        self, key: Hashable, inputs: Sequence[Outline], orders: Sequence[Shape], settings: Settings
+    ) -> GraphPlan:
         with _lock:
             plan = GraphPlan(self._graph, inputs, orders, settings)
             self.plans = dict([*self.plans.items(), (key, plan)][-_MOST_PLANS:])
