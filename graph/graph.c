@@ -17,7 +17,9 @@ void graph_close(struct graph *graph) {
 }
 
 static bool is_view(const convoy_node *node) {
-    return node->operation >= CONVOY_OP_CONCATENATE && node->operation <= CONVOY_OP_RESHAPE;
+    const int32_t operation = node->operation;
+    return operation == CONVOY_OP_CONCATENATE || operation == CONVOY_OP_SLICE ||
+           operation == CONVOY_OP_TRANSPOSE || operation == CONVOY_OP_RESHAPE;
 }
 
 static convoy_status check_input(const struct graph *graph, const convoy_node *node, int index) {

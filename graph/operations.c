@@ -69,6 +69,9 @@ static convoy_status check_groups(const convoy_node *node) {
 static convoy_status check_convolution(const convoy_node *node) {
     convoy_status status = check_number("transposed", node->transposed, 0, 1);
     if (status == CONVOY_OK) status = check_groups(node);
+    if (status == CONVOY_OK)
+        status = check_numbers("output_padding", node->output_padding, AXES, 0,
+                               node->transposed ? MOST_OF_A_WINDOW : 0);
     return status == CONVOY_OK ? check_sliding(node, AXES) : status;
 }
 

@@ -20,17 +20,18 @@ extern "C" {
  * for each spatial axis. A *vector* has a value for each channel. A negative `axis` counts from the end. */
 enum convoy_op {
     CONVOY_OP_INPUT = 1,
-    CONVOY_OP_CONSTANT = 2, /* rank, shape, values */
+    CONVOY_OP_CONSTANT = 2, /* rank, shape, values; it cannot be empty */
 
     /* (x, w, [bias]); groups, transposed, stride, dilation, pad_begin, pad_end and output_padding, as in a
      * convoy_problem. */
     CONVOY_OP_CONVOLUTION = 3,
-    /* (x, w, [bias]). The product of x's last axis with a matrix of the shape (out, in). */
+    /* (x, w, [bias]). The product of x's last axis with a matrix of the shape (out, in), on up to 5 axes. */
     CONVOY_OP_MATRIX_PRODUCT = 4,
 
     /* (x, [scale], [shift]), with vectors for x's second axis. */
     CONVOY_OP_SCALE_SHIFT = 5,
-    /* (x, [scale], [shift], mean, variance), likewise; epsilon. */
+    /* (x, [scale], [shift], mean, variance), likewise; epsilon. With constants it is one scale, s, and one
+     * shift, which is `shift - mean * s`, both in f32. */
     CONVOY_OP_BATCH_NORM = 6,
     /* (x, [scale], [shift]); epsilon, axis. Over the axes from `axis` on, whose shape the other two have. */
     CONVOY_OP_LAYER_NORM = 7,
@@ -113,8 +114,9 @@ typedef struct convoy_node {
     const int32_t *inputs;
     int32_t input_count;
     int32_t operation; /* enum convoy_op */
-    /* Of the result: CONVOY_F32, CONVOY_BF16 or CONVOY_F16. The arithmetic is in f32, and inputs may have
-     * other types. But views keep their type, and a convolution's mix is that of a convoy_problem. */
+    /* Of the result: CONVOY_F32, CONVOY_BF16 or CONVOY_F16. Only a cast or an output is sure to be rounded to
+     * it. The arithmetic is in f32, and inputs may have other types. But views keep their type, and a
+     * convolution's mix is that of a convoy_problem. */
     int32_t dtype;
     int32_t activation; /* enum convoy_activation */
     int32_t mode;       /* enum convoy_pad_mode or convoy_resize_mode */
@@ -138,7 +140,8 @@ typedef struct convoy_node {
  * `inputs` and `values` it reads `sources`, which has the operation that gives each input, or 0 for none.
  *
  * A GPU takes convolutions and their epilogues: constant scales and shifts, one sum, and one activation, in
- * that order. Each must be the only reader of the one before and keep its shape, or planning fails. */
+ * that order. Each must be the only reader of the one before and keep its shape, or planning fails. So it
+ * does if a scale follows a bias that is no constant, or could move a NaN. */
 CONVOY_API convoy_status convoy_graph_check_node(const convoy_context *context, const convoy_node *node,
                                                  const int32_t *sources);
 
@@ -221,8 +224,9 @@ CONVOY_API convoy_status convoy_graph_plan_run(const convoy_graph_plan *plan, co
 /* What a plan does in one sweep over memory. The pointers last as long as the plan. */
 typedef struct convoy_step {
     size_t size;
-    const char *solver;   /* such as "cpu.winograd", "map" or "chain(cpu.gemm, cpu.depthwise, cpu.gemm)" */
-    const int32_t *nodes; /* that it computes; a view has no step, and a norm may have several */
+    const char *solver; /* such as "cpu.winograd", "map" or "chain(cpu.gemm, cpu.depthwise, cpu.gemm)" */
+    const int32_t
+        *nodes; /* that it computes; a view needs no step unless it must copy, and a norm may have several */
     int32_t node_count;
     int32_t convolutions; /* how many of them are convolutions or matrix products */
 } convoy_step;

@@ -66,7 +66,7 @@ struct array result_for(struct planner *planner, int32_t node, struct order orde
         const int axis = node_axis(planner->values[value->home].node, shape->rank);
         home = array_sliced(&whole, axis, value->home_at, shape->of[axis], 1);
     }
-    const bool is_only_for_home = value->readers == !value->output;
+    const bool is_only_for_home = value->readers == (value->output ? 0 : 1); /* the concatenation is one */
     if (home.storage && (has_inner_axis(&home, order) || (takes_any_layout && is_only_for_home))) return home;
     return new_array(planner, (enum convoy_dtype)value->node->dtype, shape, order);
 }

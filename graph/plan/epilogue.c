@@ -42,9 +42,11 @@ static struct array new_vector(struct planner *planner, const struct formula *fo
     return is_wanted ? new_constant(planner, &extents, values) : (struct array){0};
 }
 
-/* Whether one factor does for two: not if it vanishes or overflows where they do not. */
-static bool stands_for_both(double product) {
-    return product == 0 || (fabs(product) >= FLT_MIN && fabs(product) <= FLT_MAX);
+/* Whether one factor does for two: not if it vanishes or overflows where they do not, nor if it hides an
+ * overflow from a 0. */
+static bool stands_for_both(double first, double second) {
+    const double product = fabs(first * second);
+    return product == 0 ? fabs(first) <= 1 : product >= FLT_MIN && product <= FLT_MAX;
 }
 
 bool epilogue_fold(struct planner *planner, struct formula *formula, struct array scale, struct array shift) {
@@ -62,7 +64,8 @@ bool epilogue_fold(struct planner *planner, struct formula *formula, struct arra
         const double factor = value_at(new_scale, c, 1), product = value_at(old_scale, c, 1) * factor;
         const double moved = old_shift.values ? value_at(old_shift, c, 0) * factor : 0;
         const double sum = moved + value_at(new_shift, c, 0);
-        if (old_scale.values && new_scale.values && !stands_for_both(product)) return false;
+        if (old_scale.values && new_scale.values && !stands_for_both(value_at(old_scale, c, 1), factor))
+            return false;
         if (old_shift.values && !(fabs(moved) <= FLT_MAX && fabs(sum) <= FLT_MAX)) return false;
         if (scales) scales[c] = (float)product;
         if (shifts) shifts[c] = (float)sum;

@@ -5,7 +5,7 @@
 
 #include "graph/plan/planner.h"
 
-/* The function comes between these two. */
+/* What a formula has reached once it has a function, which comes just before the gate. */
 enum { AFTER_FUNCTION = TERM_WEIGHT };
 
 struct formula {

@@ -2,6 +2,8 @@
  * which grows by a part at a time, as DenseNet's does, is only ever a view of the last. */
 #include "graph/plan/planner.h"
 
+enum { MOST_DEPTH = 128 }; /* of homes within homes, each of which takes some stack to find */
+
 static bool is_computed(const struct graph_value *value) {
     const int32_t operation = value->node->operation;
     return !value->constant && operation != CONVOY_OP_INPUT && operation != CONVOY_OP_SLICE &&
@@ -32,9 +34,11 @@ static void house_parts(struct planner *planner, int32_t n, const convoy_node *n
         const int pieces = count_pieces(planner, node, i, axis);
         const int32_t part = pieces ? planner->values[node->inputs[i]].node->inputs[0] : node->inputs[i];
         struct graph_value *value = &planner->values[part];
-        if (is_computed(value) && !value->home && !value->output) {
+        if (is_computed(value) && !value->home && !value->output &&
+            planner->values[n].home_depth < MOST_DEPTH) {
             value->home = n;
             value->home_at = at;
+            value->home_depth = planner->values[n].home_depth + 1;
         }
         at += planner->shapes[part].of[axis];
         i += pieces ? pieces : 1;

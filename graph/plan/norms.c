@@ -58,7 +58,8 @@ static struct array vector_grid(struct planner *planner, struct array vector) {
 
 void lower_reduction(struct planner *planner, const convoy_node *node) {
     const struct array x = array_of(planner, node->inputs[0]);
-    const bool is_pool = node->operation < CONVOY_OP_MOMENTS;
+    const bool is_pool =
+        node->operation == CONVOY_OP_GLOBAL_MAX_POOL || node->operation == CONVOY_OP_GLOBAL_AVERAGE_POOL;
     struct graph_step step = {.reduction = {.spans_batch = !is_pool, 1, (float)node->epsilon}};
     step.reduction.kind = node->operation == CONVOY_OP_GLOBAL_MAX_POOL ? REDUCE_MAX
                           : is_pool                                    ? REDUCE_MEAN
@@ -74,10 +75,9 @@ void lower_reduction(struct planner *planner, const convoy_node *node) {
     const struct order order = order_channels_last(planner->shapes[planner->current].rank);
     const struct array result = planner->values[planner->current].array =
         result_for(planner, planner->current, order, true);
-    const struct array one_image =
-        array_broadcast(&result, &(struct extents){3, {1, 2, result.extents.of[1]}});
-    emit_reduction(planner, step,
-                   is_pool ? array_grid(&result, order) : array_grid(&one_image, order_plain()));
+    const struct array rows =
+        is_pool ? result : array_broadcast(&result, &(struct extents){3, {1, 2, result.extents.of[1]}});
+    emit_reduction(planner, step, array_grid(&rows, is_pool ? order : order_plain()));
 }
 
 /* ---- Norms by channel ---- */
@@ -142,7 +142,7 @@ static void lower_batch_norm(struct planner *planner, const convoy_node *node) {
 
 static void lower_group_norm(struct planner *planner, const convoy_node *node) {
     const struct extents *shape = &planner->shapes[planner->current];
-    const int64_t images = shape->of[0], channels = shape->of[1];
+    const int64_t images = extents_count(shape) > 0 ? shape->of[0] : 0, channels = shape->of[1];
     const struct array x =
         with_inner_axis(planner, array_of(planner, node->inputs[0]), order_channels_last(shape->rank));
     const struct array moments =

@@ -153,9 +153,8 @@ static convoy_status describe_chain(const struct graph *graph, const struct grap
 
 convoy_status graph_plan_open(const struct graph *graph, const struct graph_request *request,
                               struct graph_plan *plan) {
-    *plan =
-        (struct graph_plan){graph->finder->context, .input_count = request->inputs ? graph->input_count : 0,
-                            .output_count = request->output_count};
+    *plan = (struct graph_plan){graph->finder->context, .input_count = graph->input_count,
+                                .output_count = request->output_count};
     plan->inputs = memory_allocate((size_t)plan->input_count, sizeof *plan->inputs);
     plan->outputs = memory_allocate((size_t)plan->output_count, sizeof *plan->outputs);
     convoy_status status =

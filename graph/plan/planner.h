@@ -16,7 +16,8 @@ struct graph_value {
     bool is_needed;
     int output; /* the first that it is, counted from 1 */
 
-    int32_t home;    /* the concatenation that it is written into */
+    int32_t home; /* the concatenation that it is written into */
+    int home_depth;
     int64_t home_at; /* along that one's axis */
 
     struct array array;      /* once it is in memory */

@@ -25,7 +25,7 @@ static void count_readers(struct planner *planner) {
 static void infer_shapes(struct planner *planner) {
     for (int32_t n = 1, input = 0; n <= planner->last && planner->status == CONVOY_OK; n++) {
         const struct graph_value *value = &planner->values[n];
-        if (value->node->operation == CONVOY_OP_INPUT && planner->plan->input_count > 0)
+        if (value->node->operation == CONVOY_OP_INPUT)
             planner->shapes[n] = planner->plan->inputs[input++].extents;
         else if (value->constant)
             planner->shapes[n] = value->constant->extents;

@@ -35,7 +35,7 @@ static struct range rows_read(const struct graph_step *step, struct range rows) 
                           min64(rows.end * reduction->group_rows, reduction->rows)};
 }
 
-/* Among those of its row of partials. The last row's later blocks may have none. */
+/* Among those of its row of partials. */
 static struct range block_pixels(const struct reduction *reduction, int64_t row, int64_t block) {
     const struct range rows = range_part(reduction->rows, reduction->group_rows, row);
     return range_share(range_count(rows) * reduction->row_pixels, reduction->blocks, block);
@@ -73,7 +73,7 @@ static void reduce_block(const struct graph_step *step, const struct cpu_kernels
         sums.x = pixels_of(step, strip, TERM_GATE, pixels.begin);
     } else if (step->reduction.kind == REDUCE_MOMENTS) {
         float *centers = partial + CENTERS * channels;
-        const float share = 1 / (float)max64(sums.rows, 1);
+        const float share = 1 / (float)sums.rows;
         kernels->graph.sum_columns(&sums);
         for (int64_t c = 0; c < channels; c++) centers[c] = partial[c] * share;
         sums.centers = centers;

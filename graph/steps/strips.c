@@ -3,6 +3,8 @@
 #include "base/memory.h"
 #include "solvers/cpu/engine/common.h"
 
+enum { MOST_STRIPS = 1 << 16 }; /* of an image, since planning goes through them all */
+
 /* ---- Going down a band ---- */
 
 struct cursor {
@@ -295,7 +297,8 @@ convoy_status strips_create(const struct context *context, const struct graph_st
     *made = (struct strips){steps, .count = count};
     for (int i = 0; i < count; i++) made->links[i].is_kept = kept >> i & 1 || i == count - 1;
     cut_rows(context, made, bytes);
-    convoy_status status = CONVOY_OK;
+    convoy_status status =
+        step_rows(&steps[count - 1]) / made->height > MOST_STRIPS ? CONVOY_UNSUPPORTED : CONVOY_OK;
     for (int64_t band = 0; band < made->bands; band++)
         for (struct cursor cursor = open_band(made, band); status == CONVOY_OK && next_strip(made, &cursor);)
             for (int i = 0; i < count && status == CONVOY_OK; i++)

@@ -170,6 +170,11 @@ AT(convoy_group_args, bias_gradient, 72);
 AT(convoy_group_args, x_zero, 80);
 AT(convoy_group_args, y_zero, 84);
 ENDS_WITH(convoy_group_args, y_zero);
+
+ENDS_WITH(convoy_node, epsilon);
+ENDS_WITH(convoy_tensor, strides);
+ENDS_WITH(convoy_graph_args, seconds);
+ENDS_WITH(convoy_step, convolutions);
 #endif
 
 /* No struct has grown yet, so this plays a library whose first counters ended before `compiles`. */

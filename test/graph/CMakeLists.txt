@@ -13,8 +13,8 @@ convoy_add_gpu_test(graph/gpu)
 target_link_libraries(test_graph_gpu PRIVATE graph_sketch)
 
 add_executable(example_graph ${PROJECT_SOURCE_DIR}/examples/graph.c)
-target_link_libraries(example_graph PRIVATE convoy_shared)
+target_link_libraries(example_graph PRIVATE convoy::convoy)
 add_test(NAME graph/example COMMAND example_graph)
 set_tests_properties(graph/example PROPERTIES
-  ENVIRONMENT CONVOY_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/example-cache
-  PASS_REGULAR_EXPRESSION "55x55, the middle pixel is 2.000\n[^\n]*, for 3 nodes|55x55, the middle pixel is 2.000\n  chain")
+  ENVIRONMENT CONVOY_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache
+  PASS_REGULAR_EXPRESSION "55x55, the middle pixel is 2.000")

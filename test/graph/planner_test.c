@@ -1,5 +1,6 @@
 /* What the planner makes of the usual networks' blocks: their steps, their memory, and their chains. */
 #include <math.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -134,6 +135,49 @@ static void norms_keep_a_small_variance_beside_a_large_mean(void **state) {
     assert_int_equal(sketch_tally.open, open);
 }
 
+static void a_huge_window_keeps_its_mean(void **state) {
+    (void)state;
+    const int32_t x = sketch_constant(sketch, CONVOY_F32, SHAPE(1, 1, 60000, 2), DATA_NOISE, 0);
+    const int32_t tenth = sketch_constant(sketch, CONVOY_F32, SHAPE(1), DATA_NOISE, 0);
+    sketch_change(sketch, tenth, 0, 0.1);
+    (void)steps_to(
+        ADD(sketch, NODE(AVERAGE_POOL, .rank = 2, .window = {60000, 1}), ADD(sketch, NODE(ADD), x, tenth)));
+}
+
+static void *plan_nested_concatenations(void *unused) {
+    enum { DEPTH_OF_NESTING = 2000 };
+    convoy_graph *graph = NULL;
+    convoy_graph_plan *plan = NULL;
+    convoy_node node = NODE(INPUT, .size = sizeof node, .dtype = CONVOY_F32);
+    int32_t last = 0;
+    assert_ok(convoy_graph_create(context, &graph));
+    assert_ok(convoy_graph_add(graph, &node, &last));
+    for (int i = 0; i < DEPTH_OF_NESTING; i++) {
+        node = NODE(CONCATENATE, .size = sizeof node, .dtype = CONVOY_F32, .inputs = (int32_t[]){last, 1},
+                    .input_count = 2);
+        assert_ok(convoy_graph_add(graph, &node, &last));
+    }
+    assert_ok(convoy_graph_finish(graph, &last, 1));
+    convoy_tensor tensor = {sizeof tensor, 1, .shape = {2}};
+    assert_ok(convoy_graph_plan_create(graph, &tensor, NULL, NULL, &plan));
+    assert_ok(convoy_graph_plan_output(plan, 0, &tensor));
+    assert_int_equal(tensor.shape[0], 2 * (DEPTH_OF_NESTING + 1));
+    convoy_graph_plan_destroy(plan);
+    convoy_graph_destroy(graph);
+    return unused;
+}
+
+static void deeply_nested_concatenations_need_little_stack(void **state) {
+    (void)state;
+    pthread_attr_t attributes;
+    pthread_t thread;
+    assert_int_equal(pthread_attr_init(&attributes), 0);
+    assert_int_equal(pthread_attr_setstacksize(&attributes, 256 << 10), 0);
+    assert_int_equal(pthread_create(&thread, &attributes, plan_nested_concatenations, NULL), 0);
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    assert_int_equal(pthread_attr_destroy(&attributes), 0);
+}
+
 /* ---- Chains ---- */
 
 /* A graph that is only planned, so its sketch stays small. */
@@ -225,6 +269,8 @@ int main(void) {
         WITH_SKETCH(a_long_network_needs_room_for_two_tensors),
         WITH_SKETCH(no_scale_or_weight_moves_a_nan),
         WITH_SKETCH(norms_keep_a_small_variance_beside_a_large_mean),
+        WITH_SKETCH(a_huge_window_keeps_its_mean),
+        WITH_SKETCH(deeply_nested_concatenations_need_little_stack),
         WITH_SKETCH(whether_a_chain_pays_is_searched_once_and_stored),
         WITH_SKETCH(a_find_db_with_all_the_layers_means_no_timing),
         WITH_SKETCH(deterministic_bits_do_not_depend_on_the_threads),

@@ -71,6 +71,6 @@ uint64_t sketch_run(const struct sketch *sketch, const convoy_context *context, 
 const char *sketch_check(const struct sketch *sketch, convoy_context *context);
 
 /* Of the results that have been checked: all, and those that the reference has left open. */
-extern struct tally { int64_t checked, open; } sketch_tally;
+extern struct tally { _Atomic int64_t checked, open; } sketch_tally;
 
 #endif

@@ -26,6 +26,8 @@ SIGNATURES = {
         **{f"conv_transpose{rank}d": TRANSPOSED for rank in (1, 2, 3)},
         "convert": "model, *, fuse=False",
         "enabled": "",
+        "explain": "model, /, *inputs, **keywords",
+        "revert": "model",
         "use_faster_kernel": "mode",
     },
 }

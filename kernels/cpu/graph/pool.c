@@ -4,7 +4,7 @@
 #include "kernels/cpu/graph/instances.h"
 
 enum { TILE_VECTORS = 4 };
-enum { TAPS_IN_A_SUM = 256 }; /* a longer line is summed in parts, to keep its rounding errors down */
+enum { LONGEST_SUM = 1024 }; /* of the additions that a term goes through in f32 */
 
 struct tile {
     enum combination combination;
@@ -28,12 +28,11 @@ ALWAYS_INLINE void add_line(const struct pooling *pooling, struct tile tile, ptr
                 others[v] += x;
             }
         }
-        if (tile.combination != COMBINE_MEAN || ((t + 1) % TAPS_IN_A_SUM != 0 && t + 1 < line->count))
-            continue;
-        UNROLL for (int v = 0; v < tile.vectors; v++) {
-            results[v] += others[v];
-            others[v] = vector_zero();
-        }
+    }
+    if (tile.combination != COMBINE_MEAN) return;
+    UNROLL for (int v = 0; v < tile.vectors; v++) {
+        results[v] += others[v];
+        others[v] = vector_zero();
     }
 }
 
@@ -73,7 +72,31 @@ ALWAYS_INLINE void pool_rows(const struct pooling *given, enum combination combi
     }
 }
 
+static void average_in_f64(const struct pooling *pooling, int64_t row, int64_t column) {
+    const struct window_taps *taps = pooling->taps;
+    const int lanes = lanes_of(pooling->columns - column);
+    double sums[LANES] = {0};
+    for (int64_t line = 0; line < taps[0].count * taps[1].count; line++) {
+        ptrdiff_t at = row * pooling->x.step + line / taps[1].count * taps[0].step +
+                       line % taps[1].count * taps[1].step + column;
+        for (int64_t t = 0; t < taps[2].count; t++, at += taps[2].step) {
+            const vector x = rows_load(&pooling->x, false, at, lanes);
+            for (int i = 0; i < LANES; i++) sums[i] += x[i];
+        }
+    }
+    vector means = vector_zero();
+    for (int i = 0; i < LANES; i++) means[i] = (float)(sums[i] / pooling->divisor);
+    rows_store(&pooling->out, false, row * pooling->out.step + column, means, lanes);
+}
+
 void KERNEL(pool)(const struct pooling *given) {
+    const struct window_taps *taps = given->taps;
+    if (given->combination == COMBINE_MEAN && taps[0].count * taps[1].count + taps[2].count > LONGEST_SUM) {
+        for (int64_t row = 0; row < given->rows; row++)
+            for (int64_t column = 0; column < given->columns; column += LANES)
+                average_in_f64(given, row, column);
+        return;
+    }
     switch (given->combination) {
     case COMBINE_MAX: pool_rows(given, COMBINE_MAX); break;
     case COMBINE_MEAN: pool_rows(given, COMBINE_MEAN); break;

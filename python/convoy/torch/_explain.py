@@ -9,7 +9,7 @@ from torch import nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from convoy import _stats
-from convoy.torch._convert import convert
+from convoy.torch._convert import check_model, convert
 from convoy.torch._race import clock
 from convoy.torch._report import reporting
 
@@ -17,8 +17,13 @@ _CALLS = 3  # of which the first captures and plans, and the fastest is shown
 
 
 def _fused_twin(model: nn.Module) -> nn.Module:
-    """It shares the parameters, which are too large to copy and which no call changes."""
-    shared = {id(each): each for each in model.parameters()} if isinstance(model, nn.Module) else {}
+    """It shares the parameters, which are large, and the weights derived from them, which cannot be copied."""
+    check_model(model)
+    shared: dict[int, Any] = {id(each): each for each in model.parameters() if not nn.parameter.is_lazy(each)}
+    attributes = (each for module in model.modules() for each in vars(module).values())
+    shared |= {
+        id(each): each.detach() for each in attributes if isinstance(each, torch.Tensor) and not each.is_leaf
+    }
     return convert(copy.deepcopy(model, shared), fuse=True).eval()
 
 

@@ -151,8 +151,10 @@ def _differentiate_in_pytorch(ctx: Any, dy: torch.Tensor) -> tuple[torch.Tensor 
     if y is not None:
         dy, norm = torch.ops.aten.threshold_backward(dy, y, 0), Norm(norm.epsilon)
     is_differentiated = torch.is_grad_enabled()
-    given = [each for each, is_wanted in zip((x, gain, shift), wanted, strict=False) if is_wanted]
-    with torch.enable_grad():
+    with torch.enable_grad():  # on views, so that this goes no further back and runs no hook
+        views: list[Any] = [None if each is None else each.view_as(each) for each in (x, gain, shift)]
+        x, gain, shift = views
+        given = [each for each, is_wanted in zip(views, wanted, strict=False) if is_wanted]
         result = norm.activate(functional.batch_norm(x, None, None, gain, shift, True, eps=norm.epsilon))
     found = iter(torch.autograd.grad(result, given, dy, create_graph=is_differentiated) if given else ())
     return *(next(found) if is_wanted else None for is_wanted in wanted[:3]), dy if wanted[3] else None
@@ -187,7 +189,7 @@ class _Norm(torch.autograd.Function):
         dx, sums, *inner = _run(
             _add_gradients, wish, x, moments, gain, shift, y, dy, channels_last=x.stride(1) == 1
         )
-        dgain, dshift = sums.unbind()
+        dgain, dshift = map(torch.clone, sums.unbind())
         found = (dx, dgain, dshift, inner[0] if inner else dy)
         return (
             *(each if is_wanted else None for each, is_wanted in zip(found, wanted, strict=False)),
@@ -223,9 +225,10 @@ def batch_norm(
         raise Declined("the batch norm has too few values, or its residual broadcasts")
     if moments is None:
         (moments,) = _run(_add_moments, None, x.detach(), channels_last=True)
-    y: torch.Tensor = _Norm.apply(x, gain, shift, residual, moments, norm, channels_last)
     if mean is not None and variance is not None:  # through `data`, since PyTorch's raises no version either
         of_mean, of_variance = moments.unbind()
         mean.data.mul_(1 - momentum).add_(of_mean, alpha=momentum)
         variance.data.mul_(1 - momentum).add_(of_variance, alpha=momentum * count / (count - 1))
+    # Last, since a checkpoint's second run may stop within it.
+    y: torch.Tensor = _Norm.apply(x, gain, shift, residual, moments, norm, channels_last)
     return y

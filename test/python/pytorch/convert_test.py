@@ -81,7 +81,7 @@ def test_a_model_keeps_its_state_and_can_be_copied(duplicate, fuse, counted):
     for parameter in model.parameters():
         parameter.zero_()
     assert_near(other(x), expected)
-    assert counted("calls") == 2 * 4
+    assert counted("calls") == 2 * (4 + fuse)  # a graph takes the linear layer too
 
 
 @torch.no_grad()
@@ -123,7 +123,7 @@ def test_a_shallow_copy_runs_on_its_own_attributes(duplicate, fuse, counted):
 def test_a_traced_graph_can_be_converted_and_saved(fuse, counted):
     model, x = small_network().eval(), torch.randn(2, 3, 9, 9)
     assert_near(reloaded(convert(torch.fx.symbolic_trace(copy.deepcopy(model)), fuse=fuse))(x), model(x))
-    assert counted("calls") == 3
+    assert counted("calls") == 3 + fuse
 
 
 @both_ways
@@ -243,4 +243,4 @@ def test_a_network_trains_to_the_same_loss(memory_format, fuse, counted):
     losses, expected = train(convert(copy.deepcopy(model), fuse=fuse)), train(model)
     assert expected[-1] < 0.8 * expected[0]
     assert losses == pytest.approx(expected, rel=1e-3)
-    assert (counted("calls"), counted("fallbacks")) == (40 * (8 + 3), 0)
+    assert (counted("calls"), counted("fallbacks")) == (40 * (8 + 3 + fuse), 0)

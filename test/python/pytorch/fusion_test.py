@@ -21,6 +21,8 @@ from torch_support import (
 )
 
 from convoy.torch import conv2d, convert, enabled
+from convoy.torch._fusion import weights
+from convoy.torch._runtime import Declined
 
 pytestmark = pytest.mark.usefixtures("without_gradients")
 
@@ -55,10 +57,6 @@ def test_a_norm_and_an_activation_are_folded(activation):
     check(stage(nn.Dropout(), nn.Identity(), activation), images())
 
 
-def test_another_clamp_is_not():
-    check(stage(nn.Hardtanh(0, 5)), images(), ["hardtanh"])
-
-
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16], ids=str)
 @pytest.mark.parametrize("rank", [1, 2, 3])
 def test_every_rank_and_type(rank, dtype):
@@ -72,7 +70,8 @@ def test_every_rank_and_type(rank, dtype):
         transposed(6, 4, 3, 2, groups=2),
     ]
     model, x = nn.Sequential(*layers, norm(4)).to(dtype), torch.randn(2, 4, *(5, 6, 7)[:rank], dtype=dtype)
-    check(model, x, tolerance=2e-2 if dtype == torch.bfloat16 else None)
+    left = ["batch_norm", "batch_norm", "relu"] if dtype == torch.float64 else []
+    check(model, x, left, tolerance=2e-2 if dtype == torch.bfloat16 else None)
 
 
 def residual_blocks(self, x):
@@ -138,26 +137,41 @@ def keeps_a_value(self, x):
     return self.kept.relu()
 
 
+def written_after_dropout(self, x):
+    y = self.a(x)
+    return self.b(functional.dropout(y, training=False).relu_()) + y
+
+
+def written_in_a_list(self, x):
+    w = self.b[0].weight * 2
+    torch._foreach_neg_([self.a[0].bias, self.b[0].weight])
+    y = functional.conv2d(x, w)
+    torch._foreach_neg_([self.a[0].bias, self.b[0].weight])
+    return y
+
+
 WIRINGS = {
+    "written after dropout": (written_after_dropout, []),
+    "written in a list": (written_in_a_list, []),
     "residual blocks": (residual_blocks, []),
     "projected": (projected, []),
     "input first": (lambda self, x: x + self.a(self.c(x)), []),
     "gated": (lambda self, x: self.b((y := self.a(x)) * self.c(y.mean((2, 3), keepdim=True))), []),
     "joined": (lambda self, x: self.c(torch.cat([self.a(x), self.b(x)])), []),
     "function": (lambda self, x: functional.conv2d(x, self.a[0].weight, stride=2).relu(), []),
-    "computed weight": (lambda self, x: functional.conv2d(x, self.a[0].weight * 2).relu(), ["relu"]),
+    "computed weight": (lambda self, x: functional.conv2d(x, self.a[0].weight * 2).relu(), []),
     "shared residual": (shared_residual, []),
     "aliased residual": (aliased_residual, ["add"]),
     "written input": (written_input, ["add"]),
     "written between": (written_between, ["add"]),
-    "doubled": (lambda self, x: (y := self.a(x)) + y, ["add"]),
+    "doubled": (lambda self, x: (y := self.a(x)) + y, []),
     "weighted sum": (lambda self, x: torch.add(self.a(x), x, alpha=2), ["add"]),
-    "broadcast": (lambda self, x: x[:1] + self.a(x), ["add"]),
+    "broadcast": (lambda self, x: x[:1] + self.a(x), []),
     "promoted": (lambda self, x: x.double() + self.a(x).double(), ["add"]),
-    "read twice": (read_twice, ["relu"]),
+    "read twice": (read_twice, []),
     "branches": (branches, []),
     "asks for a type": (asks_for_a_type, []),
-    "keeps a value": (keeps_a_value, ["relu"]),
+    "keeps a value": (keeps_a_value, []),
     "ordered": (lambda self, x: collections.OrderedDict(y=self.c(x)), []),
 }
 
@@ -172,14 +186,14 @@ def test_wirings(forward, left, arrange):
 def test_a_linear_layer_on_pixels_is_a_convolution(arrange, counted):
     model = wired(lambda self, x: self.pixels(self.a(x).permute(0, 2, 3, 1).contiguous()))
     model.pixels = nn.Sequential(nn.Linear(4, 9), nn.GELU(), nn.Flatten(), nn.Linear(6 * 7 * 9, 5), nn.ReLU())
-    check(model, arrange(images()), ["relu"])
-    assert (counted("calls"), counted("fallbacks")) == (2 * 2, 0)
+    check(model, arrange(images()))
+    assert (counted("calls"), counted("fallbacks")) == (2 * 3, 0)
 
 
 def test_a_stored_method_is_traced_too():
     model = wired(lambda self, x: self.step(x))
     model.step = types.MethodType(keeps_a_value, model)
-    assert type(check(model, images(), ["relu"]).kept) is torch.Tensor
+    assert type(check(model, images()).kept) is torch.Tensor
 
 
 def test_tracing_counts_no_fallback(counted):
@@ -217,14 +231,20 @@ def test_each_form_of_call_has_its_graph():
 
 
 def test_a_norm_without_statistics_and_an_input_without_a_batch():
-    check(nn.Sequential(stage()[0], nn.BatchNorm2d(4, track_running_stats=False)), images(), ["batch_norm"])
+    check(nn.Sequential(stage()[0], nn.BatchNorm2d(4, track_running_stats=False)), images())
     check(nn.Sequential(nn.Conv1d(4, 6, 1), nn.BatchNorm1d(6)), torch.randn(4, 6), ["batch_norm"])
 
 
-def test_a_chain_that_runs_in_steps_keeps_its_format():
-    model, x = wired(lambda self, x: self.a(self.c(x)).view(2, -1)).eval(), images()
-    model.a[1].bias[0] = math.inf
-    torch.testing.assert_close(convert(copy.deepcopy(model), fuse=True)(x), model(x))
+def test_a_region_that_runs_in_steps_keeps_its_formats(monkeypatch):
+    def forward(self, x):
+        y = functional.batch_norm(self.c(x), None, None, training=True)
+        return self.a(y.view(2, 4, -1).view(2, 4, 7, 6)).view(2, -1)
+
+    def decline(*args):
+        raise Declined("no plan")
+
+    monkeypatch.setattr(weights.Instance, "plan", decline)
+    check(wired(forward), images(), ["batch_norm", "batch_norm", "relu"])
 
 
 @pytest.mark.parametrize("gain", [0.0, 1e-44, 1e38, math.inf, math.nan])

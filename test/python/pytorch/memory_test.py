@@ -75,15 +75,24 @@ def test_a_call_looks_at_few_of_the_results_that_are_alive(monkeypatch):
 
 
 @torch.no_grad()
-def test_a_fused_layer_keeps_few_plans_and_packings(monkeypatch):
-    monkeypatch.setattr(weights, "_snapshots", snapshots := {})
+def test_all_sizes_share_one_graph_with_few_plans(monkeypatch):
+    monkeypatch.setattr(weights, "_instances", instances := {})
     layer = convert(torch.nn.Conv2d(16, 16, 3).eval(), fuse=True)
     for size in range(4, 54):
         x = torch.randn(1, 16, size, 9)
         assert_near(layer(x), torch.conv2d(x, layer.weight, layer.bias))
-    (snapshot,) = snapshots.values()
-    assert len(snapshot.ready) <= weights._MOST_INPUTS
-    assert len({id(each.tensors[0]) for each in snapshot.ready.values()}) <= weights._MOST_PACKINGS
+    (instance,) = instances.values()
+    assert len(instance.plans) == weights._MOST_PLANS
+
+
+@torch.no_grad()
+def test_weights_that_were_replaced_are_freed():
+    layer, x = convert(torch.nn.Conv2d(4, 4, 3).eval(), fuse=True), torch.randn(1, 4, 5, 5)
+    layer(x)
+    weight, layer.weight = weakref.ref(layer.weight), torch.nn.Parameter(torch.randn(4, 4, 3, 3))
+    layer(x)
+    gc.collect()
+    assert weight() is None
 
 
 @torch.no_grad()

@@ -11,7 +11,9 @@ import timm
 import torch
 import torchvision
 from support import ROOT, run_python
-from torch_support import assert_near, layout
+from torch import nn
+from torch.nn import functional
+from torch_support import assert_near, layout, left_to_pytorch
 
 from convoy.torch import convert
 
@@ -33,7 +35,8 @@ def test_pretrained_resnet50_gives_pytorchs_logits(memory_format, counted):
         model = timm.create_model("resnet50.a1_in1k", pretrained=True)
     except OSError as error:
         pytest.skip(f"the weights could not be downloaded: {error}")
-    check(model.to(memory_format=memory_format), torch.randn(1, 3, 224, 224), counted)
+    check(model.to(memory_format=memory_format), x := torch.randn(1, 3, 224, 224), counted)
+    assert not left_to_pytorch(convert(model, fuse=True), x)
 
 
 @pytest.mark.parametrize(
@@ -57,6 +60,73 @@ def test_other_families(name, counted):
     check(model, torch.randn(2, 3, 64, 64), counted)
 
 
+class UNet(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.down, self.bottom, self.up, self.last = (
+            nn.Sequential(
+                nn.Conv2d(a, b, 3, padding=1, bias=False),
+                nn.InstanceNorm2d(b, affine=True),
+                nn.LeakyReLU(inplace=True),
+            )
+            for a, b in ((3, 16), (16, 32), (32, 16), (19, 2))
+        )
+        self.upsample = nn.ConvTranspose2d(32, 16, 2, 2)
+
+    def forward(self, x):
+        skip = self.down(functional.avg_pool2d(x, 2))
+        y = self.upsample(self.bottom(functional.max_pool2d(skip, 2)))
+        y = self.up(torch.cat([skip, functional.interpolate(y, size=skip.shape[2:])], 1))
+        return self.last(torch.cat([functional.interpolate(y, x.shape[2:], mode="bilinear"), x], 1))
+
+
+class Decoder(nn.Module):
+    """As a diffusion model's: group norms with SiLU, attention, and upsampling."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.attend = nn.Conv2d(3, 32, 3, padding=1), nn.Linear(32, 96)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(nn.GroupNorm(8, 32), nn.SiLU(), nn.Dropout(), nn.Conv2d(32, 32, 3, padding=1))
+            for _ in range(3)
+        )
+
+    def forward(self, x):
+        y = self.first(functional.avg_pool2d(x, 4))
+        tokens = functional.scaled_dot_product_attention(
+            *self.attend(y.flatten(2).transpose(1, 2)).chunk(3, -1)
+        )
+        y = y + tokens.transpose(1, 2).reshape(y.shape)
+        for block in self.blocks:
+            y = functional.interpolate((y + block(y)) / 2.0, scale_factor=2.0)
+        return y
+
+
+def detectors_backbone():
+    from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
+
+    return resnet_fpn_backbone(backbone_name="resnet18", weights=None)  # its norms are FrozenBatchNorm2d
+
+
+@pytest.mark.parametrize(
+    ("make", "left"),
+    [(detectors_backbone, set()), (UNet, set()), (Decoder, {"graphs have no such operation"})],
+)
+@torch.no_grad()
+def test_other_kinds_of_model_run_inside_graphs_at_any_size(make, left, captures):
+    model = make().eval()
+    fused = convert(copy.deepcopy(model), fuse=True)
+    for height, width in ((64, 64), (72, 88), (100, 76)):
+        x = torch.randn(1, 3, height, width)
+        for found, expected in zip(
+            *(torch.utils._pytree.tree_leaves(each(x)) for each in (fused, model)), strict=True
+        ):
+            assert_near(found, expected, 1e-4)
+            assert layout(found) == layout(expected)
+    assert left_to_pytorch(fused, x) == left
+    assert len(captures) == 2
+
+
 def test_the_example_searches_nothing_once_its_log_is_tuned(tmp_path, monkeypatch):
     example, log = ROOT / "examples/pytorch.py", tmp_path / "model.log"
     monkeypatch.setenv("CONVOY_CACHE_DIR", str(tmp_path))
@@ -76,4 +146,4 @@ def test_the_benchmark_runs():
     tables = [
         json.loads(line) for line in run_python(ROOT / "bench/models.py", *options, "resnet18").splitlines()
     ]
-    assert [len(table["seconds"]) for table in tables] == [6, 4, 2]
+    assert [len(table["seconds"]) for table in tables] == [4, 4, 2]

@@ -12,7 +12,7 @@ from torch_support import assert_near, channels_last, images, layout, wired, wit
 
 import convoy
 import convoy.torch
-from convoy.torch import _passes, _plans, _race, _runtime
+from convoy.torch import _graphs, _passes, _plans, _race, _runtime
 
 
 class Script:
@@ -221,10 +221,13 @@ def add_in_place(self, x):
     return y.relu_()
 
 
-@pytest.mark.parametrize(("costs", "calls"), [({"pytorch": 0.5}, 0), ({"convoy": 0.5}, 2)], ids=str)
-def test_a_fused_layer_follows_it_and_its_trials_leave_no_trace(script, costs, calls, counted, monkeypatch):
+@pytest.mark.parametrize(("costs", "calls"), [({"pytorch": 0.25}, 0), ({"convoy": 0.5}, 2)], ids=str)
+def test_a_region_follows_it_and_its_trials_leave_no_trace(script, costs, calls, counted, monkeypatch):
     """A run in steps costs a little more than its convolution."""
     script.costs |= costs
+    monkeypatch.setattr(
+        _graphs.GraphPlan, "run", script.charged("convoy", _graphs.GraphPlan.run, lambda *_: "")
+    )
     norm = script.charged("steps", torch.batch_norm, lambda *_: "")
     script.costs["steps"] = 0.1
     model, x = with_random_norms(wired(add_in_place)).eval().bfloat16(), images().bfloat16()

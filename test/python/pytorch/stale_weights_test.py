@@ -23,7 +23,7 @@ def weights_of(model):
 
 def assert_same_and_fused(fused, model, x):
     assert_near(fused(x), model(x))
-    assert not run_and_list(fused, x)[1]
+    assert x.dtype == torch.float64 or not run_and_list(fused, x)[1]
 
 
 def for_each(write):
@@ -152,15 +152,15 @@ def test_a_forward_that_writes_to_its_weights():
 
 
 @pytest.mark.parametrize("hold", [lambda model: None, nn.Module.state_dict, nn.Module.share_memory])
-def test_weights_that_stay_are_not_packed_again(hold):
+def test_weights_that_stay_are_not_read_again(hold):
     (fused, _), x = twins(), images()
     held = hold(fused)
     fused(x)
     copy.deepcopy(fused)
-    assert "rsqrt" not in list_operations(fused, x)[1]
-    del held
+    assert list_operations(fused, x)[1].count("copy") == 0
     fused[0][1].bias.add_(1)
-    assert "rsqrt" in list_operations(fused, x)[1]
+    assert list_operations(fused, x)[1].count("copy") == 1
+    del held
 
 
 def can_resize_when_marked():

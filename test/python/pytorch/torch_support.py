@@ -5,6 +5,8 @@ import copy
 import torch
 from torch import nn
 
+from convoy.torch._report import reporting
+
 ELEMENTWISE = {"batch_norm", "add", "relu", "hardtanh", "leaky_relu", "gelu", "silu", "hardswish"}
 TOLERANCES = {torch.float64: 1e-12, torch.float32: 1e-5, torch.float16: 1e-3, torch.bfloat16: 8e-3}
 
@@ -70,6 +72,13 @@ def run_and_list(model, *args, **kwargs):
     model(*copy.deepcopy(args), **kwargs)  # folding adds too
     result, names = list_operations(model, *args, **kwargs)
     return result, sorted(name for name in names if name in ELEMENTWISE)
+
+
+def left_to_pytorch(model, *args):
+    """The reasons that `explain` would give for a converted model."""
+    with torch.no_grad(), reporting() as report:
+        model(*args)
+    return set(report._left)
 
 
 def stage(*more):

@@ -1,39 +1,49 @@
 """Which of a graph's tensors share memory, and which writes in place are as good as new tensors."""
 
+import inspect
 from collections import defaultdict
 
 import torch
 from torch import fx
 from torch.utils._pytree import tree_leaves
 
-from convoy.torch._fusion.nodes import argument_of, example_of, name_of
+from convoy.torch._fusion.nodes import argument_of, example_of, name_of, names, nodes_in
 
 _WRITING_OPERATORS = {
     f"i{name}" for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and", "or", "xor")
 }
-_CHANGES_OF_SHAPE = {
-    *(
-        "unsqueeze_",
-        "squeeze_",
-        "t_",
-        "transpose_",
-        "swapaxes_",
-        "swapdims_",
-        "as_strided_",
-        "resize_",
-        "resize_as_",
-    ),
-    *("set_", "_set_data"),
-}
-
-
-def _storages_of(value: object) -> set[int]:
-    tensors = (each for each in tree_leaves(value) if isinstance(each, torch.Tensor))
-    return {each.untyped_storage()._cdata for each in tensors if torch._C._has_storage(each)}
+_CHANGES_OF_SHAPE = names("""
+    _set_data as_strided_ resize_ resize_as_ set_ squeeze_ swapaxes_ swapdims_ t_ transpose_ unsqueeze_
+""")
 
 
 def storages_of(node: fx.Node) -> set[int]:
-    return _storages_of(node.meta.get("example_value"))
+    """As `Aliases` has noted them."""
+    storages: set[int] = node.meta.get("storages", set())
+    return storages
+
+
+def _is_idle_dropout(node: fx.Node) -> bool:
+    if not name_of(node).removesuffix("_").endswith(("dropout", "dropout1d", "dropout2d", "dropout3d")):
+        return False
+    given: dict[str, object] = dict(zip(("input", "p", "training"), node.args, strict=False), **node.kwargs)
+    return given.get("training", given.get("train")) is False or given.get("p") == 0
+
+
+def _note_storages(graph: fx.Graph) -> None:
+    """Takes out the dropouts that do nothing: they give their very input, though their examples are copies."""
+    same: dict[int, int] = {}
+    for node in graph.nodes:
+        tensors = (
+            each for each in tree_leaves(node.meta.get("example_value")) if isinstance(each, torch.Tensor)
+        )
+        own = {each.untyped_storage()._cdata for each in tensors if torch._C._has_storage(each)}
+        node.meta["storages"] = {same.get(each, each) for each in own}
+        if _is_idle_dropout(node):
+            source = node.all_input_nodes[0]
+            same |= dict(zip(own, storages_of(source), strict=False))
+            node.replace_all_uses_with(source)
+            graph.erase_node(node)
 
 
 def is_in_place(node: fx.Node) -> bool:
@@ -58,18 +68,27 @@ def is_view(node: fx.Node) -> bool:
 def _may_write(node: fx.Node) -> list[fx.Node]:
     """The inputs that it may write to. Of a function that is not PyTorch's, that is all."""
     if is_in_place(node):
-        return node.all_input_nodes[:1]
-    is_unknown = node.op != "output" and not name_of(node) and not is_view(node)
-    updates = name_of(node).endswith("_norm") and (
-        argument_of(node, "training") or argument_of(node, "use_input_stats")
-    )
-    return node.all_input_nodes if is_unknown or updates or "out" in node.kwargs else []
+        written: object = node.args[:1] or node.all_input_nodes
+    elif name_of(node):
+        updates = argument_of(node, "training") or argument_of(node, "use_input_stats")
+        statistics = [argument_of(node, name) for name in ("running_mean", "running_var") if updates]
+        is_low_level = name_of(node).endswith(("batch_norm", "instance_norm")) and not inspect.isfunction(
+            node.target
+        )
+        written = [node.kwargs.get("out"), statistics, node.args[1:] if is_low_level else ()]
+    else:
+        only_reads = (
+            node.op == "output" or node.target in (getattr, torch.ops.convoy.convolution) or is_view(node)
+        )
+        written = [] if only_reads else node.all_input_nodes
+    return nodes_in(written)
 
 
 class Aliases:
     """It changes the graph: what reads a tensor after a harmless write reads that write's node."""
 
     def __init__(self, graph: fx.Graph) -> None:
+        _note_storages(graph)
         self._sharers: dict[int, list[fx.Node]] = defaultdict(list)
         for node in graph.nodes:
             for storage in storages_of(node):
@@ -80,7 +99,7 @@ class Aliases:
         for node in graph.nodes:
             if is_in_place(node) and self._hand_over(node):
                 self.harmless.add(node)
-            elif node.target is not torch.ops.convoy.convolution:
+            else:
                 self._written.update(*map(storages_of, _may_write(node)))
 
     def is_written(self, node: fx.Node) -> bool:

@@ -7,24 +7,13 @@ from torch import fx
 
 from convoy._problem import Shape, dense_strides
 from convoy.torch._fusion.aliases import is_in_place, is_view
-from convoy.torch._fusion.nodes import example_of, name_of, need_example, order_of
+from convoy.torch._fusion.nodes import example_of, name_of, names, need_example, order_of
 
-_KEEP_FORMAT = {
-    *("add", "iadd", "mul", "imul", "cat", "batch_norm", "group_norm", "interpolate", "mean", "pad"),
-    *(
-        "relu",
-        "relu6",
-        "hardtanh",
-        "leaky_relu",
-        "gelu",
-        "silu",
-        "hardswish",
-        "sigmoid",
-        "hardsigmoid",
-        "tanh",
-    ),
-    *(f"{kind}_pool{rank}d" for kind in ("max", "avg", "adaptive_avg") for rank in (2, 3)),
-}
+_KEEP_FORMAT = names("""
+    adaptive_avg_pool2d adaptive_avg_pool3d add avg_pool2d avg_pool3d batch_norm cat gelu group_norm
+    hardsigmoid hardswish hardtanh iadd imul interpolate leaky_relu max_pool2d max_pool3d mean mul pad
+    relu relu6 sigmoid silu tanh
+""")
 
 
 def _has_one_reader(node: fx.Node) -> bool:

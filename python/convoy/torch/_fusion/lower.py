@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import gc
 import operator
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from convoy._problem import Shape
 from convoy.torch._fusion import training
 from convoy.torch._fusion.layouts import choose_order, find_hidden, in_order
 from convoy.torch._fusion.nodes import ancestors, as_function, compile_routed, extract, need_example, order_of
-from convoy.torch._fusion.region import Given, Region, Signature
+from convoy.torch._fusion.region import Given, Region, Signature, drop_orphans
 from convoy.torch._fusion.regions import Cut, Survey, cut_regions
 from convoy.torch._fusion.translate import Like
 from convoy.torch._fusion.weights import Constant, Design
@@ -160,6 +161,7 @@ def _rewrite(graph: fx.Graph) -> list[tuple[str, str]]:
     convolutions = list(filter(training.is_convolution, left))
     hidden = find_hidden(graph, members | (survey.loose - needed) | in_units | set(convolutions))
     notes = [(node.name, reason) for node, reason in left.items() if node not in in_units]
+    notes += [(f"what {cut.members[0].name} reads", cut.obstacle) for cut in cuts if cut.obstacle]
 
     outputs = [[node for node in cut.members if node in needed] or cut.members[-1:] for cut in cuts]
     regions = [_make_region(*each, hidden) for each in zip(cuts, borders, outputs, strict=True)]
@@ -167,7 +169,7 @@ def _rewrite(graph: fx.Graph) -> list[tuple[str, str]]:
         training.replace_linear(node)
     for unit in units:
         training.replace_unit(unit, convolutions, hidden)
-    for node in filter(training.is_convolution, convolutions):
+    for node in filter(training.is_convolution, convolutions):  # those that no unit has taken
         training.replace_convolution(node, hidden)
     renamed: dict[fx.Node, fx.Node] = {}
     for each in zip(regions, cuts, borders, outputs, strict=True):
@@ -194,5 +196,7 @@ def lower(module: fx.GraphModule) -> Callable[..., Any]:
 
 
 def backend(module: fx.GraphModule, example_inputs: Sequence[object]) -> Callable[..., Any]:
-    """torch.compile(model, backend="convoy")."""
+    """torch.compile(model, backend="convoy"). Dynamo keeps its graphs after the model is gone."""
+    if drop_orphans not in gc.callbacks:
+        gc.callbacks.append(drop_orphans)
     return lower(module)

@@ -9,12 +9,17 @@ from typing import Any
 
 import torch
 from torch import fx
+from torch._subclasses import FakeTensor
 
 from convoy._problem import Shape
 from convoy.torch._enabled import ROUTES
 from convoy.torch._runtime import Declined
 
 _HOMES = {"torch", "torch.functional", "torch.nn.functional", "torch._C._nn", "torch._C._linalg", "_operator"}
+
+
+def names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 def name_of(node: fx.Node) -> str:
@@ -28,10 +33,11 @@ def name_of(node: fx.Node) -> str:
 def example_of(node: object) -> torch.Tensor | None:
     """None unless it is a node that gives an ordinary tensor."""
     value = node.meta.get("example_value") if isinstance(node, fx.Node) else None
-    is_ordinary = (
-        type(value).__name__ == "FakeTensor" and not value.is_nested and value.layout == torch.strided
-    )  # type: ignore[union-attr]
-    return value if is_ordinary else None
+    return (
+        value
+        if isinstance(value, FakeTensor) and not value.is_nested and value.layout == torch.strided
+        else None
+    )
 
 
 def need_example(node: object) -> torch.Tensor:
@@ -46,6 +52,12 @@ def argument_of(node: fx.Node, name: str) -> Any:
         return node.kwargs.get(name)
     parameters = list(inspect.signature(node.target).parameters)
     return dict(zip(parameters, node.args, strict=False)).get(name)
+
+
+def nodes_in(arguments: Any) -> list[fx.Node]:
+    found: list[fx.Node] = []
+    fx.node.map_arg(arguments, found.append)  # type: ignore[type-var,arg-type,unused-ignore]
+    return found
 
 
 def hint_of(size: int | torch.SymInt) -> int:

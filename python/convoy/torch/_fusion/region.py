@@ -1,6 +1,7 @@
 """Runs a region as one of Convoy's graphs, or else in steps: as it was, with only its convolutions on Convoy."""
 
 import functools
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +19,8 @@ from convoy.torch._report import Report, current_report
 from convoy.torch._runtime import Declined, Settings, current_settings
 
 _MOST_DECLINED = 1024
+
+_regions: weakref.WeakValueDictionary[int, "Region"] = weakref.WeakValueDictionary()
 
 
 class Given(NamedTuple):
@@ -51,6 +54,7 @@ class Region:
         self._instances: dict[Hashable, Instance] = {}  # torch.compile runs one graph for many modules
         self._declined: dict[Hashable, str] = {}  # inputs for which the weights need not even be watched
         self._token = object()  # which stands for it among the races, and keeps nothing alive
+        _regions[id(self)] = self
 
     def run(
         self,
@@ -103,6 +107,11 @@ class Region:
         report = current_report()
         return self._run_and_report(plan, addresses, report) if report else plan.run(addresses)
 
+    def drop_orphans(self) -> None:
+        self._instances = {
+            name: each for name, each in self._instances.copy().items() if not each.is_orphan()
+        }
+
     def _decline(self, key: Hashable, reason: str) -> Declined:
         self._declined = {key: reason} | (self._declined if len(self._declined) < _MOST_DECLINED else {})
         return Declined(reason)
@@ -122,7 +131,7 @@ class Region:
         if is_in_capture(settings.device):
             raise Declined("its first call is within a stream's capture")
         if not instance:
-            self._instances = {name: each for name, each in self._instances.items() if not each.is_orphan()}
+            self.drop_orphans()
             instance = self._instances[owner] = find_instance(self._design, weights, settings)
         if not instance.holds():
             instance.refresh()
@@ -158,3 +167,11 @@ class Region:
 
 def _in_type(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
     return tensor if tensor.dtype == dtype else tensor.to(dtype)
+
+
+def drop_orphans(phase: str, details: dict[str, int]) -> None:
+    """For `gc.callbacks`: after a full collection, lets go of the weights that no model has any more."""
+    if phase == "stop" and details["generation"] == 2:
+        for reference in _regions.valuerefs():
+            if region := reference():
+                region.drop_orphans()

@@ -16,58 +16,18 @@ from convoy import _native
 from convoy._errors import InvalidError, UnsupportedError
 from convoy._graph import MAX_RANK, Nodes, Op
 from convoy.torch._fusion.aliases import Aliases, is_in_place, is_view
-from convoy.torch._fusion.nodes import ancestors, example_of, name_of, need_example
+from convoy.torch._fusion.nodes import ancestors, example_of, name_of, names, need_example
 from convoy.torch._fusion.symbols import Symbols, is_number, size_of
 from convoy.torch._fusion.translate import Expression, Like, Operand, Term, translate
 from convoy.torch._graphs import TYPES
 from convoy.torch._runtime import Declined, current_settings, open_context
 
 # Those that give the same result whenever they are asked, as frozen norms and normalised weights use them.
-_PURE = {
-    *(
-        "add",
-        "sub",
-        "mul",
-        "div",
-        "truediv",
-        "neg",
-        "pow",
-        "sqrt",
-        "rsqrt",
-        "reciprocal",
-        "square",
-        "exp",
-        "log",
-        "abs",
-    ),
-    *(
-        "sigmoid",
-        "tanh",
-        "softplus",
-        "clamp",
-        "clamp_min",
-        "sum",
-        "mean",
-        "var",
-        "std",
-        "norm",
-        "_weight_norm",
-    ),
-    *(
-        "reshape",
-        "reshape_as",
-        "flatten",
-        "contiguous",
-        "clone",
-        "to",
-        "type_as",
-        "float",
-        "cat",
-        "pad",
-        "flip",
-        "repeat",
-    ),
-}
+_PURE = names("""
+    _weight_norm abs add cat clamp clamp_min clone contiguous div exp flatten flip float log mean mul
+    neg norm pad pow reciprocal repeat reshape reshape_as rsqrt sigmoid softplus sqrt square std sub sum
+    tanh to truediv type_as var
+""")
 
 
 def _is_weight(node: fx.Node) -> bool:
@@ -120,8 +80,9 @@ class Survey:
 class Cut:
     """A region while it grows. Its graph's constants are nodes or numbers, and its inputs nodes or shapes."""
 
-    def __init__(self, survey: Survey, device: torch.device) -> None:
-        self._survey, self.device = survey, device
+    def __init__(self, survey: Survey, device: torch.device, obstacle: str | None) -> None:
+        """`obstacle` is what kept its first node from the region before."""
+        self._survey, self.device, self.obstacle = survey, device, obstacle
         self.members: list[fx.Node] = []
         self.numbers: dict[Any, int] = {}  # of members and loose nodes, and of operands from outside
         self.nodes = Nodes()
@@ -249,15 +210,16 @@ def _grow(survey: Survey, graph: fx.Graph, left: dict[fx.Node, str]) -> Iterator
     for node in graph.nodes:
         if node.op in ("placeholder", "get_attr", "output") or node in survey.loose:
             continue
+        obstacle = None
         try:
             device = _check_member(survey, node)
             if cut and cut.device == device:
                 try:
                     cut.take(node)
                     continue
-                except Declined:  # as it may be for what it reads within the region
-                    pass
-            fresh = Cut(survey, device)
+                except Declined as reason:  # as it may be for a view that it reads within the region
+                    obstacle = str(reason)
+            fresh = Cut(survey, device, obstacle)
             fresh.take(node)
         except Declined as reason:
             left[node], fresh = str(reason), None

@@ -1,4 +1,4 @@
-"""Lets one graph serve all sizes of image.
+"""Rules for the results of fake tensors, so that one graph serves all sizes of image and has PyTorch's formats.
 
 To find the size of a result, PyTorch asks whether the input's is odd, or large enough for oneDNN. Dynamo guards
 on each answer, and so would capture a network dozens of times. These rules give the same sizes without asking.
@@ -67,7 +67,8 @@ def _average_pool(
     rounds_up: bool = False,
     *_: object,
 ) -> torch.Tensor:
-    return _pool(rank, x, window, stride, padding, (1,), rounds_up)
+    y = _pool(rank, x, window, stride, padding, (1,), rounds_up)
+    return y if rank == 2 else _new_result(x, y.shape, channels_last=False)
 
 
 _RULES: dict[object, Callable[..., object]] = {
@@ -76,6 +77,26 @@ _RULES: dict[object, Callable[..., object]] = {
     _aten.max_pool3d_with_indices.default: partial(_max_pool, 3),
     _aten.avg_pool2d.default: partial(_average_pool, 2),
     _aten.avg_pool3d.default: partial(_average_pool, 3),
+}
+
+
+# On so many axes, the CPU's kernels give a result that is channels-last or plain, as their input is nearest to. Their
+# own rules for fake tensors say otherwise.
+_SUGGEST_FORMAT: dict[object, int] = {
+    **{
+        getattr(_aten, f"{kind}_pad{rank}d").default: rank + 2
+        for kind in ("reflection", "replication")
+        for rank in (2, 3)
+    },
+    **dict.fromkeys((_aten.upsample_nearest3d.default, _aten._upsample_nearest_exact3d.default), 5),
+    **dict.fromkeys(
+        (
+            _aten.native_batch_norm.default,
+            _aten._native_batch_norm_legit.default,
+            _aten._native_batch_norm_legit.no_stats,
+        ),
+        3,
+    ),
 }
 
 
@@ -95,6 +116,16 @@ def keep_sizes_free() -> None:
         ):
             with mode:
                 return _RULES[function](*args)
-        return dispatch(function, types, args, kwargs)
+        result = dispatch(function, types, args, kwargs)
+        if (
+            function not in _SUGGEST_FORMAT
+            or args[0].dim() != _SUGGEST_FORMAT[function]
+            or not args[0].is_cpu
+        ):
+            return result
+        with mode:
+            first = result[0] if isinstance(result, tuple) else result
+            first = _new_result(first, first.shape, is_channels_last(args[0]))
+        return (first, *result[1:]) if isinstance(result, tuple) else first
 
     mode.dispatch = dispatch_by_rules

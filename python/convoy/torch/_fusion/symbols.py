@@ -2,17 +2,19 @@
 within a region only for its shape."""
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import fx
 
-from convoy.torch._fusion.nodes import as_function, example_of
+from convoy.torch._fusion.nodes import as_function, example_of, name_of, names
 from convoy.torch._runtime import Declined
 
 _MOST_REMEMBERED = 256
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+_HAVE_SETTINGS = names("batch_norm group_norm hardtanh instance_norm interpolate layer_norm leaky_relu pad")
 
 Size = Any  # an int, or an expression of SymPy's
 
@@ -60,6 +62,12 @@ def is_number(node: fx.Node) -> bool:
     )
 
 
+def _is_setting(node: fx.Node, value: torch.SymFloat) -> bool:
+    """Under dynamic=True, even a module's floats are inputs."""
+    is_for_layers = name_of(node) == "item" and all(name_of(user) in _HAVE_SETTINGS for user in node.users)
+    return bool(value.node.expr.is_number or (is_for_layers and value.node.hint is not None))
+
+
 class Symbols:
     """It changes the graph."""
 
@@ -89,8 +97,8 @@ class Symbols:
 
     def _detach(self, node: fx.Node) -> None:
         value = node.meta.get("example_value")
-        if isinstance(value, torch.SymFloat) and value.node.expr.is_number:  # a guard holds it to that
-            _replace_by_literal(node, float(value.node.expr))
+        if isinstance(value, torch.SymFloat) and _is_setting(node, value):
+            _replace_by_literal(node, float(value))  # which adds a guard
             return
         if not isinstance(value, (torch.SymInt, torch.Size)):
             return
@@ -100,7 +108,7 @@ class Symbols:
             sources = self.sources_of(sizes)
             node.op, node.target = (
                 "call_function",
-                _evaluator(sizes, list(sources), torch.Size if is_shape else sum),
+                _evaluator(sizes, list(sources), torch.Size if is_shape else operator.itemgetter(0)),
             )
             node.args, node.kwargs = tuple(sources.values()), {}
             if not sources and not is_shape:

@@ -16,7 +16,7 @@ from convoy.torch._enabled import ROUTES
 from convoy.torch._functional import FUNCTIONS, cast_for_autocast, conv2d
 from convoy.torch._fusion.aliases import is_in_place
 from convoy.torch._fusion.layouts import choose_order, in_order
-from convoy.torch._fusion.nodes import as_function, example_of, need_example
+from convoy.torch._fusion.nodes import argument_of, as_function, example_of, need_example
 from convoy.torch._fusion.regions import Survey
 from convoy.torch._fusion.symbols import size_of
 from convoy.torch._fusion.translate import Expression, Operand, check_norm_types, translate
@@ -198,7 +198,7 @@ def replace_unit(unit: Unit, convolutions: Collection[fx.Node], hidden: Collecti
     run = _runner(unit.norm, given["momentum"], choose_order(last, hidden))
     weights = (given[name] for name in ("running_mean", "running_var", "weight", "bias"))
     with last.graph.inserting_before(last):
-        x = unit.nodes[0].all_input_nodes[0]
+        x = argument_of(unit.nodes[0], "input")
         x, moments = _take_moments(x) if x in convolutions else (x, None)
     last.op, last.target = "call_function", run
     last.args, last.kwargs = (x, moments, unit.residual, *weights), {}

@@ -17,7 +17,7 @@ from convoy._graph import MAX_RANK, Coordinates, Op, PadMode, ResizeMode
 from convoy._problem import ACTIVATIONS, Activation
 from convoy.torch._functional import for_each_axis, read_geometry
 from convoy.torch._fusion.aliases import is_view
-from convoy.torch._fusion.nodes import name_of, need_example
+from convoy.torch._fusion.nodes import example_of, name_of, need_example, nodes_in
 from convoy.torch._fusion.symbols import Size, size_of
 from convoy.torch._runtime import Declined
 
@@ -61,9 +61,7 @@ def _rule(*names: str) -> Callable[[Rule], Rule]:
 
 
 def _apply(operation: Op, *inputs: Any, **fields: Any) -> Expression:
-    nodes: list[fx.Node] = []
-    fx.node.map_arg(tuple(fields.values()), nodes.append)  # type: ignore[type-var,arg-type,unused-ignore]
-    _require(not nodes, "a parameter is computed during the call")
+    _require(not nodes_in(tuple(fields.values())), "a parameter is computed during the call")
     return Expression(
         operation, tuple(Operand(each) if isinstance(each, fx.Node) else each for each in inputs), fields
     )
@@ -84,9 +82,16 @@ def _fixed(sizes: Sequence[Any]) -> tuple[int, ...]:
     return found
 
 
-def _axis(dim: object, rank: int) -> int:
+def _axis(dim: Any, rank: int) -> int:
     _require(isinstance(dim, int) and rank > 0, "an axis is no plain number")
-    return dim % rank  # type: ignore[operator,no-any-return]
+    return int(dim) % rank
+
+
+def _keywords_of(node: fx.Node) -> dict[str, Any]:
+    """PyTorch also takes NumPy's names."""
+    return {
+        {"axis": "dim", "keepdims": "keepdim"}.get(name, name): value for name, value in node.kwargs.items()
+    }
 
 
 def _shaped_as(result: Tensor, x: Any) -> Expression:
@@ -243,9 +248,6 @@ _RULES.update(
     gelu=lambda result, input, approximate="none": _activation(
         input, "gelu" if approximate == "none" else "gelu_tanh"
     ),
-    hardtanh=lambda result, input, min_val=-1.0, max_val=1.0, inplace=False: _clamp(
-        result, input, min_val, max_val
-    ),
     clamp_min=lambda result, input, min: _clamp(result, input, min),
     clamp_max=lambda result, input, max: _clamp(result, input, None, max),
     neg=lambda result, input: _apply(Op.MULTIPLY, input, -1.0),
@@ -254,11 +256,29 @@ _RULES.update(
 
 @_rule("clamp", "clip")
 def _clamp(result: Tensor, input: Any, min: Any = None, max: Any = None) -> Term:
-    if (min, max) == (0, 6):
-        return _activation(input, "relu6")
     return _apply(
         Op.CLIP, input, alpha=-math.inf if min is None else min, beta=math.inf if max is None else max
     )
+
+
+@_rule("hardtanh")
+def _hard_tanh(
+    result: Tensor, input: Any, min_val: Any = -1.0, max_val: Any = 1.0, inplace: Any = False
+) -> Term:
+    """It differs from a clamp in its gradient at the bounds."""
+    return (
+        _activation(input, "relu6")
+        if (min_val, max_val) == (0, 6)
+        else _clamp(result, input, min_val, max_val)
+    )
+
+
+def _unexpanded(operand: Any, other: Any, result: Tensor) -> Any:
+    """What the other operand would broadcast anyway."""
+    is_expanded = isinstance(operand, fx.Node) and name_of(operand) in ("expand", "expand_as")
+    example = example_of(other)
+    is_whole = example is not None and list(map(size_of, example.shape)) == list(map(size_of, result.shape))
+    return operand.all_input_nodes[0] if is_expanded and is_whole else operand
 
 
 def _binary(operation: Op) -> Rule:
@@ -267,6 +287,8 @@ def _binary(operation: Op) -> Rule:
         _require(
             all(isinstance(each, (fx.Node, int, float)) for each in (input, other)), "a number is not real"
         )
+        other = _unexpanded(other, input, result)
+        input = _unexpanded(input, other, result)
         return _apply(
             operation, *(each if isinstance(each, fx.Node) else float(each) for each in (input, other))
         )
@@ -287,15 +309,9 @@ def _divide(result: Tensor, input: Any, other: Any) -> Term:
     return _apply(Op.MULTIPLY, input, 1 / other)
 
 
-@_rule("to", "type", "type_as", "float", "bfloat16", "half", "contiguous", "clone", "detach")
+@_rule("to", "type", "type_as", "float", "double", "bfloat16", "half", "contiguous", "clone", "detach")
 def _cast(result: Tensor, input: Any, *_: Any, **__: Any) -> Term:
     return Operand(input) if need_example(input).dtype == result.dtype else _apply(Op.CAST, input)
-
-
-@_rule("dropout", "dropout1d", "dropout2d", "dropout3d", "alpha_dropout")
-def _dropout(result: Tensor, input: Any, p: Any = 0.5, training: Any = None, inplace: Any = False) -> Term:
-    _require(training is False or p == 0, "it draws random numbers")
-    return Operand(input)
 
 
 # ---- Pools, padding and resizing ----
@@ -476,7 +492,7 @@ def _piece(split: fx.Node, index: Any) -> Term:
         "it takes one of several results",
     )
     pieces = split.meta["example_value"]
-    axis = _axis(split.kwargs.get("dim", split.args[2] if len(split.args) > 2 else 0), pieces[0].dim())
+    axis = _axis(_keywords_of(split).get("dim", split.args[2] if len(split.args) > 2 else 0), pieces[0].dim())
     lengths = _fixed([piece.shape[axis] for piece in pieces])
     begin = sum(lengths[:index])
     return _apply(Op.SLICE, split.all_input_nodes[0], axis=axis, begin=begin, end=begin + lengths[index])
@@ -519,7 +535,7 @@ def translate(node: fx.Node) -> Term:
     _require(result.dim() <= MAX_RANK, f"its result has more than {MAX_RANK} axes")
     _require(is_view(node) or name != "getitem", "its index is no plain slice")
     try:
-        arguments = inspect.signature(rule).bind(result, *node.args, **node.kwargs)
+        arguments = inspect.signature(rule).bind(result, *node.args, **_keywords_of(node))
     except TypeError:
         raise Declined("graphs lack one of its options") from None
     return rule(*arguments.args, **arguments.kwargs)
