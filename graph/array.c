@@ -17,6 +17,12 @@ bool extents_equal(const struct extents *a, const struct extents *b) {
     return a->rank == b->rank && memcmp(a->of, b->of, (size_t)a->rank * sizeof *a->of) == 0;
 }
 
+struct extents node_extents(const convoy_node *node) {
+    struct extents extents = {.rank = node->rank};
+    memcpy(extents.of, node->shape, (size_t)node->rank * sizeof *node->shape);
+    return extents;
+}
+
 struct extents_text extents_to_text(const struct extents *extents) {
     struct extents_text result = {"("};
     for (int a = 0; a < extents->rank; a++) APPEND(result.text, "%s%" PRId64, a ? ", " : "", extents->of[a]);

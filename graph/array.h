@@ -18,6 +18,9 @@ int64_t extents_count(const struct extents *extents);
 
 bool extents_equal(const struct extents *a, const struct extents *b);
 
+/* Those of its rank and shape. */
+struct extents node_extents(const convoy_node *node);
+
 /* Such as "(8, 3, 224, 224)". */
 struct extents_text {
     char text[RANK * 22 + 2];

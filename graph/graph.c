@@ -1,6 +1,7 @@
 #include "graph/graph.h"
 
 #include "base/memory.h"
+#include "graph/types.h"
 
 enum { MOST_NODES = 1 << 20 };
 
@@ -16,36 +17,22 @@ void graph_close(struct graph *graph) {
     memory_free(graph->outputs);
 }
 
-static bool is_view(const convoy_node *node) {
-    const int32_t operation = node->operation;
-    return operation == CONVOY_OP_CONCATENATE || operation == CONVOY_OP_SLICE ||
-           operation == CONVOY_OP_TRANSPOSE || operation == CONVOY_OP_RESHAPE;
-}
-
-static convoy_status check_input(const struct graph *graph, const convoy_node *node, int index) {
-    const int32_t input = node->inputs[index];
-    if (input < 0 || input > graph->last)
-        return FAIL(CONVOY_INVALID,
-                    "inputs[%d] is %d, but must be an earlier node, since a graph has no cycle", index,
-                    input);
-    if (input && is_view(node) && node_reads(node, index) && graph->nodes[input].given.dtype != node->dtype)
-        return FAIL(CONVOY_INVALID, "inputs[%d] is in %s, but must have the node's own type", index,
-                    name_of(dtype_names, graph->nodes[input].given.dtype));
-    return CONVOY_OK;
-}
-
 /* `list` is room for a number for each input. */
 static convoy_status check_node(const struct graph *graph, const convoy_node *node, int32_t *list) {
     if (graph->outputs) return FAIL(CONVOY_INVALID, "the graph is finished");
     if (graph->last == MOST_NODES)
         return FAIL(CONVOY_UNSUPPORTED, "a graph has at most %d nodes", MOST_NODES);
     for (int i = 0; i < node->input_count; i++) {
-        const convoy_status status = check_input(graph, node, i);
-        if (status != CONVOY_OK) return status;
+        if (node->inputs[i] < 0 || node->inputs[i] > graph->last)
+            return FAIL(CONVOY_INVALID,
+                        "inputs[%d] is %d, but must be an earlier node, since a graph has no cycle", i,
+                        node->inputs[i]);
         list[i] = node->inputs[i] ? graph->nodes[node->inputs[i]].given.operation : 0;
     }
     if (node->operation == CONVOY_OP_CONSTANT && !node->values) return FAIL(CONVOY_INVALID, "values is null");
-    return operation_check(graph->finder->context, node, list);
+    const convoy_status status = operation_check(graph->finder->context, node, list);
+    for (int i = 0; i < node->input_count; i++) list[i] = graph->nodes[node->inputs[i]].given.dtype;
+    return status == CONVOY_OK ? types_check_inputs(node, list) : status;
 }
 
 static convoy_status copy_node(const struct graph *graph, const convoy_node *node, struct graph_node *copy) {
@@ -61,8 +48,7 @@ static convoy_status copy_node(const struct graph *graph, const convoy_node *nod
     copy->given.name = node->name ? memory_format("%s", node->name) : NULL;
     if (node->name && !copy->given.name) return CONVOY_OUT_OF_MEMORY;
     if (node->operation != CONVOY_OP_CONSTANT) return CONVOY_OK;
-    struct extents extents = {.rank = node->rank};
-    memcpy(extents.of, node->shape, (size_t)node->rank * sizeof *node->shape);
+    const struct extents extents = node_extents(node);
     copy->constant = constant_create((enum convoy_dtype)node->dtype, &extents, node->values);
     return copy->constant ? CONVOY_OK : CONVOY_OUT_OF_MEMORY;
 }

@@ -1,5 +1,6 @@
 #include "graph/operations.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -7,6 +8,7 @@
 #include "base/text/append.h"
 #include "base/text/printable.h"
 #include "graph/array.h"
+#include "graph/types.h"
 #include "problem/activation.h"
 
 #define MOST_OF_A_WINDOW (INT64_C(1) << 30)
@@ -57,7 +59,9 @@ static convoy_status check_padding(const convoy_node *node, int rank, int64_t le
 }
 
 static convoy_status check_sliding(const convoy_node *node, int rank) {
-    convoy_status status = check_numbers("stride", node->stride, rank, 0, MOST_OF_A_WINDOW);
+    convoy_status status =
+        check_number("mode", node->mode, 0, node->transposed ? 0 : CONVOY_PADDING_SAME_LOWER);
+    if (status == CONVOY_OK) status = check_numbers("stride", node->stride, rank, 0, MOST_OF_A_WINDOW);
     if (status == CONVOY_OK) status = check_numbers("dilation", node->dilation, rank, 0, MOST_OF_A_WINDOW);
     return status == CONVOY_OK ? check_padding(node, rank, 0) : status;
 }
@@ -93,7 +97,8 @@ static convoy_status check_resize(const convoy_node *node) {
     for (int a = 0; a < AXES; a++)
         if (!(node->scales[a] >= 0 && node->scales[a] <= (double)MOST_OF_A_WINDOW))
             return FAIL(CONVOY_INVALID, "scales has %g, but takes 0 to 2^30", node->scales[a]);
-    const convoy_status status = check_number("mode", node->mode, 0, CONVOY_RESIZE_AREA);
+    convoy_status status = check_shape(node, 0);
+    if (status == CONVOY_OK) status = check_number("mode", node->mode, 0, CONVOY_RESIZE_AREA);
     return status == CONVOY_OK ? check_number("coordinates", node->coordinates, 0, CONVOY_ALIGN_CORNERS)
                                : status;
 }
@@ -124,11 +129,20 @@ static convoy_status check_activation(const convoy_node *node) {
     return isfinite(node->alpha) ? CONVOY_OK : FAIL(CONVOY_INVALID, "alpha must be finite");
 }
 
+static convoy_status check_quantize(const convoy_node *node) {
+    const enum convoy_dtype type = (enum convoy_dtype)node->dtype;
+    if (!(node->alpha >= FLT_MIN && node->alpha <= FLT_MAX))
+        return FAIL(CONVOY_INVALID, "alpha is %g, but must be a positive scale that f32 holds", node->alpha);
+    if (dtype_is_byte(type) && integer_narrow(type, node->beta) == node->beta) return CONVOY_OK;
+    return FAIL(CONVOY_INVALID, "dtype must be i8 or u8, and beta, which is %g, one of its values",
+                node->beta);
+}
+
 static const struct operation operations[] = {
     [CONVOY_OP_INPUT] = {"input", "", NULL},
     [CONVOY_OP_CONSTANT] = {"constant", "", check_constant},
-    [CONVOY_OP_CONVOLUTION] = {"convolution", "rro", check_convolution},
-    [CONVOY_OP_MATRIX_PRODUCT] = {"matrix product", "rro", NULL},
+    [CONVOY_OP_CONVOLUTION] = {"convolution", "rrooo", check_convolution},
+    [CONVOY_OP_MATRIX_PRODUCT] = {"matrix product", "rrooo", NULL},
     [CONVOY_OP_SCALE_SHIFT] = {"scale and shift", "roo", NULL},
     [CONVOY_OP_BATCH_NORM] = {"batch norm", "roorr", NULL},
     [CONVOY_OP_LAYER_NORM] = {"layer norm", "roo", check_axis},
@@ -156,6 +170,7 @@ static const struct operation operations[] = {
     [CONVOY_OP_ACTIVATION_GRADIENT] = {"activation's gradient", "rr", check_activation},
     [CONVOY_OP_NORM_PARAMETER_GRADIENTS] = {"norm's parameter gradients", "rrr", NULL},
     [CONVOY_OP_NORM_GRADIENT] = {"norm's gradient", "rrrro", NULL},
+    [CONVOY_OP_QUANTIZE] = {"quantization", "r", check_quantize},
 };
 
 static const struct operation *operation_of(const convoy_node *node) {
@@ -175,8 +190,10 @@ static convoy_status check_inputs(const convoy_node *node, const char *roles, co
 static convoy_status check_common_fields(const convoy_node *node) {
     const char *type = name_of(dtype_names, node->dtype);
     if (!type) return FAIL(CONVOY_INVALID, "dtype is %d, but must be a type such as CONVOY_F32", node->dtype);
-    if (node->dtype != CONVOY_F32 && node->dtype != CONVOY_BF16 && node->dtype != CONVOY_F16)
-        return FAIL(CONVOY_UNSUPPORTED, "its type is %s, but graphs have only f32, bf16 and f16", type);
+    if (node->dtype == CONVOY_F64)
+        return FAIL(CONVOY_UNSUPPORTED, "its type is f64, which graphs do not have");
+    if (!operation_gives(node->operation, node->dtype))
+        return FAIL(CONVOY_UNSUPPORTED, "its type is %s, but it has only f32, bf16 and f16", type);
     if (isnan(node->epsilon) || node->epsilon < 0)
         return FAIL(CONVOY_INVALID, "epsilon is %g, but must be at least 0", node->epsilon);
     const bool is_bounded = node->operation == CONVOY_OP_CLIP || node->operation == CONVOY_OP_HARD_SIGMOID;
@@ -194,7 +211,7 @@ static bool suits_gpu(const convoy_node *node, const int32_t *sources) {
     switch (node->operation) {
     case CONVOY_OP_INPUT:
     case CONVOY_OP_CONSTANT:
-    case CONVOY_OP_CONVOLUTION: return true;
+    case CONVOY_OP_CONVOLUTION: return !dtype_is_integer(node->dtype);
     case CONVOY_OP_SCALE_SHIFT:
     case CONVOY_OP_BATCH_NORM:
         for (int i = 1; i < node->input_count; i++)

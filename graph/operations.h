@@ -9,6 +9,9 @@
 /* `sources` has the operation that gives each input, or 0. */
 convoy_status operation_check(const struct context *context, const convoy_node *node, const int32_t *sources);
 
+/* The inputs of a convolution or a matrix product. */
+enum { LAYER_X, LAYER_W, LAYER_BIAS, LAYER_X_ZERO, LAYER_W_ZERO };
+
 /* The number of an input's node, or 0 if there is none. */
 static inline int32_t node_input(const convoy_node *node, int index) {
     return index < node->input_count ? node->inputs[index] : 0;

@@ -43,6 +43,15 @@ static convoy_status need_shapes(struct inference given, int first, int last, st
 
 static struct extents vector_of(int64_t count) { return (struct extents){1, {count}}; }
 
+struct margins margins_of(const convoy_node *node, int axis, int64_t extent, int64_t taps) {
+    if (node->operation == CONVOY_OP_PAD || node->mode == CONVOY_PADDING_GIVEN)
+        return (struct margins){node->pad_begin[axis], node->pad_end[axis]};
+    const int64_t reach = saturating_multiply(max64(taps - 1, 0), max64(node->dilation[axis], 1));
+    const int64_t total = max64(reach - floor_mod(extent - 1, max64(node->stride[axis], 1)), 0);
+    const int64_t begin = node->mode == CONVOY_PADDING_SAME_UPPER ? total / 2 : total - total / 2;
+    return (struct margins){begin, total - begin};
+}
+
 /* ---- Convolutions ---- */
 
 convoy_problem convolution_layer(const convoy_node *node, const struct extents *x, const struct extents *w) {
@@ -57,15 +66,25 @@ convoy_problem convolution_layer(const convoy_node *node, const struct extents *
                                 node->transposed ? saturating_multiply(w->of[1], groups) : w->of[0],
                             .groups = groups};
     for (int a = 0; a < layer.spatial_rank; a++) {
+        const struct margins margins = margins_of(node, a, x->of[2 + a], w->of[2 + a]);
         layer.in_size[a] = x->of[2 + a];
         layer.filter_size[a] = w->of[2 + a];
         layer.stride[a] = node->stride[a];
         layer.dilation[a] = node->dilation[a];
-        layer.pad_begin[a] = node->pad_begin[a];
-        layer.pad_end[a] = node->pad_end[a];
+        layer.pad_begin[a] = margins.begin;
+        layer.pad_end[a] = margins.end;
         layer.output_padding[a] = node->output_padding[a];
     }
     return layer;
+}
+
+/* The bias and the zero points. */
+static convoy_status need_vectors(struct inference given, int64_t channels) {
+    const struct extents *x_zero = input_of(given, LAYER_X_ZERO);
+    if (x_zero && extents_count(x_zero) != 1)
+        return FAIL(CONVOY_INVALID, "x_zero has the shape %s, but must be one value", TEXT(x_zero));
+    const convoy_status status = need_shapes(given, LAYER_BIAS, LAYER_BIAS, vector_of(channels));
+    return status == CONVOY_OK ? need_shapes(given, LAYER_W_ZERO, LAYER_W_ZERO, vector_of(channels)) : status;
 }
 
 static convoy_status infer_convolution(struct inference given) {
@@ -81,7 +100,7 @@ static convoy_status infer_convolution(struct inference given) {
     status = problem_from_public(&layer, &problem);
     if (status != CONVOY_OK) return status;
     problem_extents(&problem, layer.transposed ? TENSOR_X : TENSOR_Y, layer.spatial_rank, given.result->of);
-    return need_shapes(given, 2, 2, vector_of(layer.out_channels));
+    return need_vectors(given, layer.out_channels);
 }
 
 static convoy_status infer_matrix_product(struct inference given) {
@@ -91,7 +110,7 @@ static convoy_status infer_matrix_product(struct inference given) {
     if (w->rank != 2 || w->of[1] != x->of[x->rank - 1])
         return FAIL(CONVOY_INVALID, "x has the shape %s, which does not fit w of %s", TEXT(x), TEXT(w));
     given.result->of[x->rank - 1] = w->of[0];
-    return need_shapes(given, 2, 2, vector_of(w->of[0]));
+    return need_vectors(given, w->of[0]);
 }
 
 /* ---- Norms and arithmetic ---- */
@@ -141,7 +160,8 @@ static convoy_status infer_broadcast(struct inference given) {
 /* ---- Windows ---- */
 
 struct axis sliding_axis(const convoy_node *node, int axis, int64_t extent) {
-    const int64_t pad = node->pad_begin[axis], padded = extent + pad + node->pad_end[axis];
+    const struct margins margins = margins_of(node, axis, extent, node->window[axis]);
+    const int64_t pad = margins.begin, padded = extent + pad + margins.end;
     if (node->operation == CONVOY_OP_PAD) return (struct axis){extent, padded, 1, 1, 1, pad};
     struct axis result = {
         extent, 0, node->window[axis], max64(node->stride[axis], 1), max64(node->dilation[axis], 1), pad};
@@ -192,12 +212,13 @@ static convoy_status infer_global_pool(struct inference given) {
 }
 
 static convoy_status infer_resize(struct inference given) {
-    const struct extents *x = input_of(given, 0), *like = input_of(given, 1);
+    const struct extents wanted = node_extents(given.node), *x = input_of(given, 0),
+                         *like = input_of(given, 1);
+    if (!like && wanted.rank > 0) like = &wanted;
     const convoy_status status = need_rank(given, 3, 2 + AXES);
     if (status != CONVOY_OK) return status;
     if (like && like->rank < x->rank - 2)
-        return FAIL(CONVOY_INVALID, "inputs[1] has the shape %s, which has too few axes for x of %s",
-                    TEXT(like), TEXT(x));
+        return FAIL(CONVOY_INVALID, "the shape %s has too few axes for x of %s", TEXT(like), TEXT(x));
     for (int a = 2; a < x->rank; a++) {
         const double scaled = floor((double)x->of[a] * given.node->scales[a - 2]);
         given.result->of[a] = like ? like->of[like->rank - x->rank + a] : (int64_t)fmin(scaled, 0x1p62);
@@ -250,18 +271,23 @@ static convoy_status infer_transposition(struct inference given) {
 
 static convoy_status infer_reshaping(struct inference given) {
     const struct extents *x = input_of(given, 0), *like = input_of(given, 1);
-    struct extents wanted = {.rank = given.node->rank}, *result = given.result;
-    memcpy(wanted.of, given.node->shape, sizeof wanted.of);
+    const struct extents wanted = node_extents(given.node);
+    struct extents *result = given.result, rest = *x; /* the axes that are not kept, as an empty batch is */
     *result = like ? *like : wanted;
     int open = -1, opens = 0;
+    int64_t known = 1;
     for (int a = 0; !like && a < wanted.rank; a++) {
-        if (wanted.of[a] == 0 && a < x->rank) result->of[a] = x->of[a];
-        if (wanted.of[a] != -1) continue;
-        result->of[open = a] = 1;
-        opens++;
+        if (wanted.of[a] == 0 && a < x->rank) {
+            result->of[a] = x->of[a];
+            rest.of[a] = 1;
+        } else if (wanted.of[a] == -1) {
+            result->of[open = a] = 1;
+            opens++;
+        } else {
+            known = saturating_multiply(known, wanted.of[a]);
+        }
     }
-    const int64_t known = extents_count(result);
-    if (opens == 1 && known > 0) result->of[open] = extents_count(x) / known;
+    if (opens == 1 && known > 0) result->of[open] = extents_count(&rest) / known;
     if (opens <= (known > 0) && extents_count(result) == extents_count(x)) return CONVOY_OK;
     return FAIL(CONVOY_INVALID, "x has the shape %s, which cannot become %s", TEXT(x),
                 TEXT(like ? like : &wanted));

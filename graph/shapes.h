@@ -16,6 +16,13 @@ static inline int node_axis(const convoy_node *node, int rank) {
 /* The first index that a slice takes. */
 int64_t slice_first(const convoy_node *node, const struct extents *x);
 
+/* The pixels before and after one spatial axis of a convolution, a pool or a padding. */
+struct margins {
+    int64_t begin, end;
+};
+
+struct margins margins_of(const convoy_node *node, int axis, int64_t extent, int64_t taps);
+
 /* One spatial axis of a pool or a padding. */
 struct axis sliding_axis(const convoy_node *node, int axis, int64_t extent);
 

@@ -22,10 +22,12 @@ enum convoy_op {
     CONVOY_OP_INPUT = 1,
     CONVOY_OP_CONSTANT = 2, /* rank, shape, values; it cannot be empty */
 
-    /* (x, w, [bias]); groups, transposed, stride, dilation, pad_begin, pad_end and output_padding, as in a
-     * convoy_problem. */
+    /* (x, w, [bias], [x_zero], [w_zero]); groups, transposed, stride, dilation, pad_begin, pad_end and
+     * output_padding, as in a convoy_problem; mode. If x and w have 8 bits, x_zero is one value of x's type
+     * and w_zero a vector of w's. The result is then in f32, or else the exact sum in i32, with no bias. */
     CONVOY_OP_CONVOLUTION = 3,
-    /* (x, w, [bias]). The product of x's last axis with a matrix of the shape (out, in), on up to 5 axes. */
+    /* With the same inputs. The product of x's last axis with a matrix of the shape (out, in), on up to 5
+     * axes. */
     CONVOY_OP_MATRIX_PRODUCT = 4,
 
     /* (x, [scale], [shift]), with vectors for x's second axis. */
@@ -50,8 +52,8 @@ enum convoy_op {
     CONVOY_OP_SUBTRACT = 16,
     CONVOY_OP_MULTIPLY = 17,
 
-    /* (image); rank of the window, window, stride, dilation, pad_begin, pad_end, rounds_up. Every window must
-     * meet the image. An average also reads counts_padding. */
+    /* (image); rank of the window, window, stride, dilation, pad_begin, pad_end, mode, rounds_up. Every
+     * window must meet the image. An average also reads counts_padding. */
     CONVOY_OP_MAX_POOL = 18,
     CONVOY_OP_AVERAGE_POOL = 19,
     /* (image). The spatial axes stay, with an extent of 1. */
@@ -61,7 +63,8 @@ enum convoy_op {
      */
     CONVOY_OP_PAD = 22,
     /* (image, [like]); mode, coordinates, scales. The result has the last extents of `like`, whose values are
-     * not read, or else those of the image times the scales, rounded down. */
+     * not read; or else the last of rank and shape; or else those of the image times the scales, rounded
+     * down. */
     CONVOY_OP_RESIZE = 23,
 
     CONVOY_OP_CONCATENATE = 24, /* (any number of parts, all of the result's type); axis */
@@ -81,7 +84,20 @@ enum convoy_op {
     /* (x, dy, moments); epsilon. Those of the scale and of the shift, as the rows of one matrix. */
     CONVOY_OP_NORM_PARAMETER_GRADIENTS = 30,
     /* (x, dy, moments, parameter gradients, [scale]); epsilon. That of x. */
-    CONVOY_OP_NORM_GRADIENT = 31
+    CONVOY_OP_NORM_GRADIENT = 31,
+
+    /* (x); the scale in alpha, and the zero point in beta. x / alpha, rounded to even, plus beta, and held
+     * within the node's type, which is i8 or u8. The way back is a difference and a product. */
+    CONVOY_OP_QUANTIZE = 32
+};
+
+/* Of a pool, or of a convolution that is not transposed. The last two ignore pad_begin and pad_end. They pad
+ * as little as gives the image's extent over the stride, rounded up, with an odd pixel at the end or at the
+ * start. */
+enum convoy_padding {
+    CONVOY_PADDING_GIVEN = 0,
+    CONVOY_PADDING_SAME_UPPER = 1,
+    CONVOY_PADDING_SAME_LOWER = 2
 };
 
 enum convoy_pad_mode {
@@ -116,10 +132,13 @@ typedef struct convoy_node {
     int32_t operation; /* enum convoy_op */
     /* Of the result: CONVOY_F32, CONVOY_BF16 or CONVOY_F16. Only a cast or an output is sure to be rounded to
      * it. The arithmetic is in f32, and inputs may have other types. But views keep their type, and a
-     * convolution's mix is that of a convoy_problem. */
+     * convolution's mix is that of a convoy_problem.
+     *
+     * Inputs, constants, views and max pools may also be in CONVOY_I8 or CONVOY_U8, and all but the pools in
+     * CONVOY_I32. Casts, sums, differences and products read those types, and pools the first two. */
     int32_t dtype;
     int32_t activation; /* enum convoy_activation */
-    int32_t mode;       /* enum convoy_pad_mode or convoy_resize_mode */
+    int32_t mode;       /* enum convoy_padding, convoy_pad_mode or convoy_resize_mode */
     int32_t coordinates;
     int32_t transposed;
     int32_t rounds_up;      /* the last window may reach past the padding, if it starts before the end's */

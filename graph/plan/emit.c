@@ -58,6 +58,9 @@ static void add_convolution(struct planner *planner, struct graph_step step, con
     layer.has_bias = arrays[TERM_SHIFT].storage != 0;
     layer.bias_dtype = (int32_t)arrays[TERM_SHIFT].type;
     layer.has_residual = arrays[TERM_ADDEND].storage != 0;
+    layer.has_w_zero = arrays[SLOT_W_ZERO].storage != 0;
+    layer.activation = step.function.kind;
+    layer.leaky_slope = step.function.alpha;
     step.kind = &convolution_step;
     struct graph_step *added = add_step(planner, step);
     if (added)

@@ -51,7 +51,7 @@ struct formula formula_join(struct planner *planner, int32_t input) {
     return formula;
 }
 
-/* A cast is asked for its rounding, so nothing joins one. */
+/* A cast or a quantization is asked for its rounding, so nothing joins one. */
 void formula_finish(struct planner *planner, const struct formula *formula) {
     struct graph_value *value = &planner->values[planner->current];
     value->formula = memory_allocate(1, sizeof *formula);
@@ -60,7 +60,8 @@ void formula_finish(struct planner *planner, const struct formula *formula) {
         return;
     }
     *value->formula = *formula;
-    const bool is_rounded = value->node->operation == CONVOY_OP_CAST && formula->type != CONVOY_F32;
+    const bool is_rounded =
+        value->node->operation == CONVOY_OP_CAST ? formula->type != CONVOY_F32 : dtype_is_byte(formula->type);
     if (value->readers != 1 || value->output || is_rounded) (void)array_of(planner, planner->current);
 }
 
@@ -112,14 +113,12 @@ static struct array emit_layer(struct planner *planner, struct formula *formula,
         planner->current = current;
         *residual = result;
     }
-    struct graph_step step = {.nodes = formula->nodes};
+    struct graph_step step = {.nodes = formula->nodes, .function = formula->function};
     for (int term = 0; term < MAP_TERMS; term++)
         step.arrays[term] = array_grid(&formula->terms[term], formula->order);
     step.arrays[TERM_X] = formula->source;
     step.arrays[SLOT_FILTER] = formula->filter;
     step.arrays[SLOT_RESULT] = array_grid(&result, formula->order);
-    formula->layer.activation = formula->function.kind;
-    formula->layer.leaky_slope = formula->function.alpha;
     emit_convolution(planner, step, formula->layer, formula->constant_filter);
     return result;
 }

@@ -17,7 +17,7 @@ struct formula {
     struct node_list nodes;
 
     /* A convolution has no term x. Its scale and shift are each one vector, along its last axis in `order`.
-     */
+     * Its zero points have the places of terms, but never count as reached. */
     bool is_convolution;
     convoy_problem layer;
     struct array source, filter; /* a grid; and the filter, unless it is constant */

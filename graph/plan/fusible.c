@@ -31,6 +31,17 @@ static void set_bias(struct planner *planner, struct formula *formula, struct ar
                 along_channels(made_dense(planner, bias, type, order_plain()), rank - axis + 1));
 }
 
+static void set_zeros(struct planner *planner, struct formula *formula, const convoy_node *node) {
+    const int rank = formula->extents.rank, axis = formula->order.of[rank - 1];
+    struct array x_zero = array_of(planner, node_input(node, LAYER_X_ZERO));
+    const struct array w_zero = array_of(planner, node_input(node, LAYER_W_ZERO));
+    x_zero.extents.rank = 0;
+    formula_set(formula, (enum term)SLOT_X_ZERO, x_zero);
+    formula_set(formula, (enum term)SLOT_W_ZERO,
+                along_channels(made_dense(planner, w_zero, w_zero.type, order_plain()), rank - axis + 1));
+    formula->reached = TERM_X;
+}
+
 void lower_convolution(struct planner *planner, const convoy_node *node) {
     const struct array x = array_of(planner, node->inputs[0]);
     const struct extents *w = &planner->shapes[node->inputs[1]];
@@ -45,7 +56,9 @@ void lower_convolution(struct planner *planner, const convoy_node *node) {
     formula.layer =
         is_matrix ? matrix_layer(&formula.source, rank, w) : convolution_layer(node, &x.extents, w);
     set_filter(planner, &formula, node->inputs[1]);
-    if (node_input(node, 2)) set_bias(planner, &formula, array_of(planner, node->inputs[2]));
+    set_zeros(planner, &formula, node);
+    if (node_input(node, LAYER_BIAS))
+        set_bias(planner, &formula, array_of(planner, node->inputs[LAYER_BIAS]));
     formula_finish(planner, &formula);
 }
 
@@ -84,6 +97,26 @@ static int welcome_of(const struct planner *planner, const convoy_node *node, in
     return formula->reached >= last ? 1 : formula->is_convolution ? 3 : 2;
 }
 
+/* Whether a sum can take the other input's map in too, as it does two tensors that come from 8 bits. */
+static bool can_join_both(const struct planner *planner, int32_t x, int32_t other) {
+    const struct formula *first = formula_of(planner, x), *second = formula_of(planner, other);
+    return first && second && !first->is_convolution && !second->is_convolution &&
+           first->reached < TERM_ADDEND && second->reached <= TERM_SCALE &&
+           first->nodes.count + second->nodes.count < MOST_STEP_NODES;
+}
+
+static void lower_weighted_sum(struct planner *planner, int32_t x, int32_t other) {
+    const struct formula addend = formula_join(planner, other);
+    struct formula formula = formula_join(planner, x);
+    formula.nodes.count--; /* both lists end with the sum */
+    for (int i = 0; i < addend.nodes.count; i++)
+        formula.nodes.numbers[formula.nodes.count++] = addend.nodes.numbers[i];
+    formula.terms[TERM_OFFSET] = addend.terms[TERM_CENTER];
+    formula.terms[TERM_WEIGHT] = addend.terms[TERM_SCALE];
+    formula_set(&formula, TERM_ADDEND, addend.terms[TERM_X]);
+    formula_finish(planner, &formula);
+}
+
 static void lower_sum(struct planner *planner, int32_t x, struct array other) {
     if (joins_epilogue(planner, x, (struct array){0}, other)) return;
     const struct formula *open = formula_of(planner, x);
@@ -117,7 +150,7 @@ static struct map_function function_of(const convoy_node *node) {
     const bool is_derivative = node->operation == CONVOY_OP_ACTIVATION_GRADIENT;
     const bool is_activation = is_derivative || node->operation == CONVOY_OP_ACTIVATION;
     return (struct map_function){is_activation ? node->activation : kinds[node->operation], is_derivative,
-                                 (float)node->alpha, (float)node->beta};
+                                 .alpha = (float)node->alpha, (float)node->beta};
 }
 
 static void lower_function(struct planner *planner, const convoy_node *node) {
@@ -137,6 +170,29 @@ static void lower_cast(struct planner *planner, int32_t x) {
     formula_finish(planner, &formula);
 }
 
+/* An 8-bit convolution counts in the result's units from its scale on, which only some activations allow. */
+static bool joins_integer_epilogue(struct planner *planner, const convoy_node *node) {
+    struct formula *formula = planner->values[node->inputs[0]].formula;
+    if (!formula || !formula->is_convolution || !dtype_is_byte(formula->source.type)) return false;
+    const int kind = formula->function.kind, reached = formula->reached;
+    if (formula->terms[TERM_ADDEND].storage || formula->nodes.count == MOST_STEP_NODES ||
+        (kind != CONVOY_IDENTITY && kind != CONVOY_RELU && kind != CONVOY_LEAKY_RELU))
+        return false;
+    formula->reached = TERM_SHIFT;
+    if (epilogue_fold(planner, formula, new_scalar(planner, 1 / node->alpha), (struct array){0})) return true;
+    formula->reached = reached;
+    return false;
+}
+
+static void lower_quantization(struct planner *planner, const convoy_node *node) {
+    const int32_t x = node->inputs[0];
+    struct formula formula =
+        joins_integer_epilogue(planner, node) ? formula_join(planner, x) : map_before(planner, x, MAP_TERMS);
+    formula.function.unit = (float)node->alpha;
+    formula.function.zero = (int32_t)node->beta;
+    formula_finish(planner, &formula);
+}
+
 void lower_arithmetic(struct planner *planner, const convoy_node *node) {
     const int rank = planner->shapes[planner->current].rank;
     switch (node->operation) {
@@ -149,12 +205,18 @@ void lower_arithmetic(struct planner *planner, const convoy_node *node) {
     case CONVOY_OP_ADD:
     case CONVOY_OP_MULTIPLY: {
         const int side = welcome_of(planner, node, 1) > welcome_of(planner, node, 0);
-        (node->operation == CONVOY_OP_ADD ? lower_sum : lower_product)(
-            planner, node->inputs[side], array_of(planner, node->inputs[!side]));
+        const int32_t x = node->inputs[side], other = node->inputs[!side];
+        if (node->operation == CONVOY_OP_MULTIPLY)
+            lower_product(planner, x, array_of(planner, other));
+        else if (can_join_both(planner, x, other))
+            lower_weighted_sum(planner, x, other);
+        else
+            lower_sum(planner, x, array_of(planner, other));
         break;
     }
     case CONVOY_OP_SUBTRACT: lower_difference(planner, node); break;
     case CONVOY_OP_CAST: lower_cast(planner, node->inputs[0]); break;
+    case CONVOY_OP_QUANTIZE: lower_quantization(planner, node); break;
     default: lower_function(planner, node);
     }
 }

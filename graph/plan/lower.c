@@ -24,7 +24,7 @@ static struct resampling resampling_of(const convoy_node *node, const struct ext
         } else {
             *axis = sliding_axis(node, a, x->of[2 + a]);
             if (node->counts_padding)
-                resampling.counted[a] = axis->in + node->pad_begin[a] + node->pad_end[a];
+                resampling.counted[a] = axis->pad + axis->in + margins_of(node, a, axis->in, axis->taps).end;
         }
     }
     return resampling;

@@ -79,7 +79,7 @@ static void simplify_convolution(struct planner *planner, int32_t n, const convo
     const convoy_node *pad = planner->values[node->inputs[0]].node;
     struct constant *filter = planner->values[node->inputs[1]].constant;
     if (pad->operation != CONVOY_OP_PAD || pad->mode != CONVOY_PAD_CONSTANT || pad->alpha != 0 ||
-        node->transposed || planner->values[node->inputs[0]].constant ||
+        node->transposed || node->mode != CONVOY_PADDING_GIVEN || planner->values[node->inputs[0]].constant ||
         planner->values[pad->inputs[0]].node->dtype != pad->dtype)
         return;
     for (int a = 0; a < pad->rank; a++)

@@ -55,12 +55,17 @@ void convolution_destroy(struct convolution *convolution) {
 struct operands convolution_operands(const struct graph_step *step, const struct strip *strip) {
     const struct convolution *convolution = step->convolution;
     const bool is_transposed = convolution->layer.transposed;
+    const void *x_zero = strip->at[SLOT_X_ZERO];
     return (struct operands){.x = is_transposed ? NULL : strip->at[TERM_X],
                              .w = convolution->packing ? convolution->packing->bytes : strip->at[SLOT_FILTER],
                              .y = is_transposed ? strip->at[TERM_X] : NULL,
                              .scale = strip->at[TERM_SCALE],
                              .bias = strip->at[TERM_SHIFT],
                              .residual = strip->at[TERM_ADDEND],
+                             .w_zero = strip->at[SLOT_W_ZERO],
+                             .source_zero =
+                                 x_zero ? (int32_t)element_load(step->arrays[TERM_X].type, x_zero, 0) : 0,
+                             .result_zero = step->function.zero,
                              .out = strip->at[SLOT_RESULT]};
 }
 

@@ -32,7 +32,13 @@ struct sweep {
 void *sweep_address(const struct sweep *sweep, const struct array *array);
 
 /* A step's arrays are numbered as a map's terms, whatever its kind. */
-enum { SLOT_FILTER = TERM_GATE, SLOT_RESULT = MAP_TERMS, SLOTS };
+enum {
+    SLOT_FILTER = TERM_GATE,
+    SLOT_X_ZERO = TERM_CENTER,
+    SLOT_W_ZERO = TERM_WEIGHT,
+    SLOT_RESULT = MAP_TERMS,
+    SLOTS
+};
 
 enum { MOST_STEP_NODES = 12 };
 
@@ -68,8 +74,8 @@ struct graph_step {
     struct array arrays[SLOTS];
     int axis;
     struct node_list nodes;
+    struct map_function function; /* of a map or a convolution */
     union {
-        struct map_function function;
         struct resampling resampling;
         struct reduction reduction;
         float epsilon;

@@ -1,7 +1,7 @@
 add_library(graph_sketch STATIC reference.c sketch.c ../support/guarded.c)
 target_link_libraries(graph_sketch PUBLIC test_support)
 
-foreach(name contracts planner random)
+foreach(name contracts integers planner random)
   convoy_add_test(graph/${name})
   target_link_libraries(test_graph_${name} PRIVATE graph_sketch)
 endforeach()

@@ -70,6 +70,15 @@ static void a_bad_node_is_named_and_leaves_the_graph_as_it_was(void **state) {
     assert_error(TRY(NODE(ACTIVATION, .activation = 9), 1), CONVOY_INVALID, "activation is 9");
     assert_error(TRY(NODE(LAYER_NORM, .epsilon = -1), 1), CONVOY_INVALID, "epsilon is -1");
     assert_error(TRY(NODE(RESIZE, .scales = {NAN}), 1), CONVOY_INVALID, "scales has");
+    assert_error(TRY(NODE(TANH, .dtype = CONVOY_U8), 1), CONVOY_UNSUPPORTED, "its type is u8");
+    assert_error(TRY(NODE(MAX_POOL, .dtype = CONVOY_U8, .rank = 1, .window = {2}), 1), CONVOY_INVALID,
+                 "inputs[0] is in f32");
+    assert_error(TRY(NODE(CONVOLUTION), 1, 1, 0, 1), CONVOY_INVALID, "inputs[3] is in f32");
+    assert_error(TRY(NODE(CONVOLUTION, .transposed = 1, .mode = CONVOY_PADDING_SAME_UPPER), 1, 1),
+                 CONVOY_INVALID, "mode has 1");
+    assert_error(TRY(NODE(QUANTIZE, .dtype = CONVOY_U8), 1), CONVOY_INVALID, "a positive scale");
+    assert_error(TRY(NODE(QUANTIZE, .dtype = CONVOY_I8, .alpha = 1, .beta = 128), 1), CONVOY_INVALID,
+                 "one of its values");
     assert_error(add(NODE(CONSTANT), NULL, 0), CONVOY_INVALID, "values is null");
     assert_error(add(NODE(CONSTANT, .values = "", .rank = 2, .shape = {1L << 40, 1L << 40}), NULL, 0),
                  CONVOY_INVALID, "overflows");

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/arithmetic.h"
+#include "base/element.h"
 #include "problem/activation.h"
 
 #define ROUNDING 4e-6 /* of the few steps in f32 that an operation takes */
@@ -139,6 +140,12 @@ static bool is_inside(operand x, const int64_t *at) {
     return true;
 }
 
+/* Integers are exact, and so is what is left of one without its zero point. */
+static struct estimate less_zero(struct estimate a, operand zeros, int64_t index) {
+    a.value -= entry(zeros, index, 0).value;
+    return a;
+}
+
 static struct estimate convolve(const struct call *call, operand y, const int64_t *at) {
     const convoy_node *node = call->node;
     operand x = call->in[0], w = call->in[1];
@@ -155,9 +162,9 @@ static struct estimate convolve(const struct call *call, operand y, const int64_
             from[a] = (node->transposed ? transposed_position : tap_position)(node, a - 2, at[a], tap[a]);
         tap[0] = node->transposed ? from[1] : at[1];
         if (node->transposed) tap[1] = at[1] % outputs;
-        const struct estimate weight = element(w, tap);
+        const struct estimate weight = less_zero(element(w, tap), call->in[4], at[1]);
         if (is_inside(x, from))
-            add_term(&sum, times(element(x, from), weight));
+            add_term(&sum, times(less_zero(element(x, from), call->in[3], 0), weight));
         else if (!isfinite(weight.value) || isinf(weight.error))
             sum.error = INFINITY;
     }
@@ -170,7 +177,9 @@ static struct estimate multiply_matrix(const struct call *call, int64_t *at) {
     struct estimate sum = {0, 0};
     add_term(&sum, entry(call->in[2], output, 0));
     for (at[last] = 0; at[last] < call->in[0]->shape[last]; at[last]++)
-        add_term(&sum, times(element(call->in[0], at), element(call->in[1], (int64_t[]){output, at[last]})));
+        add_term(&sum,
+                 times(less_zero(element(call->in[0], at), call->in[3], 0),
+                       less_zero(element(call->in[1], (int64_t[]){output, at[last]}), call->in[4], output)));
     return sum;
 }
 
@@ -351,6 +360,17 @@ static struct estimate broadcast(operand of, operand y, const int64_t *at) {
     return element(of, at + y->rank - of->rank);
 }
 
+static double quantized(const convoy_node *node, double x) {
+    return integer_narrow((enum convoy_dtype)node->dtype, rint(x / node->alpha) + node->beta);
+}
+
+/* Next to a tie it may go either way. */
+static struct estimate quantize(const convoy_node *node, struct estimate x) {
+    const double error = x.error + ROUNDING * size_of(x.value);
+    const double low = quantized(node, x.value - error), high = quantized(node, x.value + error);
+    return (struct estimate){(low + high) / 2, (high - low) / 2};
+}
+
 static struct estimate compute(const struct call *call, operand y, int64_t index) {
     operand x = call->in[0];
     int64_t at[RANK];
@@ -364,6 +384,7 @@ static struct estimate compute(const struct call *call, operand y, int64_t index
     case CONVOY_OP_BATCH_NORM: return batch_norm(call, x->elements[index], at[1]);
     case CONVOY_OP_LAYER_NORM:
     case CONVOY_OP_GROUP_NORM: return normalize(call, index, at);
+    case CONVOY_OP_QUANTIZE: return quantize(call->node, x->elements[index]);
     case CONVOY_OP_CAST:
     case CONVOY_OP_RESHAPE: return x->elements[index];
     case CONVOY_OP_ADD: return plus(broadcast(x, y, at), broadcast(call->in[1], y, at));
@@ -447,6 +468,7 @@ static void find_shape(const struct call *call, struct exact_tensor *y) {
 
 /* A result that may overflow its type is open, and one that may underflow it can be 0. */
 static struct estimate stored_as(int32_t type, struct estimate estimate) {
+    if (type == CONVOY_I32) return exactly(estimate.value);
     const double largest = type == CONVOY_F16 ? 6e4 : 1e37, size = size_of(estimate.value) + estimate.error;
     const double unit = type == CONVOY_F16 ? 0x1p-11 : type == CONVOY_BF16 ? 0x1p-8 : 0;
     estimate.error += unit * size + (size > 0 ? (type == CONVOY_F16 ? 0x1p-24 : 1e-36) : 0);

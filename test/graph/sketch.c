@@ -68,6 +68,8 @@ static void set_element(struct sketch *sketch, int32_t n, int64_t index, double 
 static int32_t add_source(struct sketch *sketch, convoy_node node, struct exact_tensor shape, enum data data,
                           double size) {
     const int64_t count = exact_count(&shape);
+    const double middle = node.dtype == CONVOY_U8 ? 128 : 0;
+    if (dtype_is_integer(node.dtype)) size *= 128;
     node.rank = shape.rank;
     memcpy(node.shape, shape.shape, sizeof node.shape);
     node.values = calloc((size_t)count + 1, sizeof(float));
@@ -75,7 +77,7 @@ static int32_t add_source(struct sketch *sketch, convoy_node node, struct exact_
     const int32_t n = append(sketch, node);
     sketch->exact[n] = shape;
     for (int64_t i = 0; i < count; i++)
-        set_element(sketch, n, i, size * draw_element(sketch, data, i, count));
+        set_element(sketch, n, i, middle + size * draw_element(sketch, data, i, count));
     return n;
 }
 

@@ -1,5 +1,5 @@
-/* The kernels of what stands between a graph's convolutions. Their tensors are in f32, f16 or bf16, and their
- * arithmetic is in f32. */
+/* The kernels of what stands between a graph's convolutions. Their arithmetic is in f32. Their tensors are in
+ * f32, f16, bf16 or 8 bits, and may be in i32 if they are only read. */
 #ifndef CONVOY_KERNELS_CPU_GRAPH_GRAPH_H
 #define CONVOY_KERNELS_CPU_GRAPH_GRAPH_H
 
@@ -27,11 +27,23 @@ struct map_function {
     int kind;
     bool is_derivative; /* of an activation; where that is 0, so is its product with any gate */
     float alpha, beta;
+    float unit; /* an 8-bit result is the number of these, rounded to even, plus `zero` */
+    int32_t zero;
 };
 
-/* out = function((x - center) * scale + shift + addend * weight) * gate, without the terms that are absent.
- * `out` may be the same as any of them. */
-enum term { TERM_X, TERM_CENTER, TERM_SCALE, TERM_SHIFT, TERM_ADDEND, TERM_WEIGHT, TERM_GATE, MAP_TERMS };
+/* out = function((x - center) * scale + shift + (addend - offset) * weight) * gate, without the terms that
+ * are absent. `out` may be the same as any of them. */
+enum term {
+    TERM_X,
+    TERM_CENTER,
+    TERM_SCALE,
+    TERM_SHIFT,
+    TERM_ADDEND,
+    TERM_OFFSET,
+    TERM_WEIGHT,
+    TERM_GATE,
+    MAP_TERMS
+};
 
 struct map {
     int64_t rows, columns;

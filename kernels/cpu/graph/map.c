@@ -125,6 +125,7 @@ ALWAYS_INLINE void add_terms(const struct map *map, struct tile tile, vector *su
     if (has_term(map, TERM_SCALE, tile, term)) UNROLL for (int i = 0; i < TILE; i++) sums[i] *= term[i];
     if (has_term(map, TERM_SHIFT, tile, term)) UNROLL for (int i = 0; i < TILE; i++) sums[i] += term[i];
     if (!has_term(map, TERM_ADDEND, tile, term)) return;
+    if (has_term(map, TERM_OFFSET, tile, weight)) UNROLL for (int i = 0; i < TILE; i++) term[i] -= weight[i];
     if (has_term(map, TERM_WEIGHT, tile, weight)) UNROLL for (int i = 0; i < TILE; i++) term[i] *= weight[i];
     UNROLL for (int i = 0; i < TILE; i++) sums[i] += term[i];
 }
@@ -163,6 +164,16 @@ ALWAYS_INLINE void evaluate(const struct map *map, struct tile tile, vector *val
     if (has_term(map, TERM_GATE, tile, gates)) UNROLL for (int i = 0; i < TILE; i++) values[i] *= gates[i];
 }
 
+/* NaN becomes the least value. */
+ALWAYS_INLINE void quantize(const struct map *map, struct tile tile, const vector *values) {
+    const int32_t zero = map->function.zero, least = (map->out.type == CONVOY_I8 ? INT8_MIN : 0) - zero;
+    const vector low = vector_broadcast((float)least), high = vector_broadcast((float)(least + UINT8_MAX));
+    const vector unit = vector_broadcast(map->function.unit);
+    UNROLL for (int i = 0; i < TILE; i++)
+        bytes_store((char *)map->out.values + place_of(map, &map->out, tile, i),
+                    vector_round(vector_min(vector_max(values[i] / unit, low), high)) + zero, tile.lanes);
+}
+
 ALWAYS_INLINE void map_tile(const struct map *map, struct tile tile) {
     vector values[TILE];
     add_terms(map, tile, values);
@@ -170,6 +181,10 @@ ALWAYS_INLINE void map_tile(const struct map *map, struct tile tile) {
         differentiate(map, tile, values);
     else
         evaluate(map, tile, values);
+    if (!tile.is_plain && map->out.type >= CONVOY_I8) {
+        quantize(map, tile, values);
+        return;
+    }
     UNROLL for (int i = 0; i < TILE; i++)
         rows_store(&map->out, tile.is_plain, place_of(map, &map->out, tile, i), values[i], tile.lanes);
 }
