@@ -48,6 +48,8 @@ include(cmake/libraries.cmake)
 include(cmake/modulefile.cmake)
 
 add_subdirectory(mpi)
+add_subdirectory(onnx)
+add_subdirectory(onnxruntime)
 add_subdirectory(frontend)
 add_subdirectory(cli)
 add_subdirectory(bench)

@@ -6,9 +6,19 @@ target_sources(convoy_cli PRIVATE
   tune/cluster.c tune/command.c tune/item.c
   tune/schedule.c tune/session.c tune/summary.c tune/worker.c
   tune/report/charts.c tune/report/html.c tune/report/report.c)
+target_sources(convoy_cli PRIVATE
+  onnx/evaluate.c onnx/file.c onnx/infer.c onnx/layers.c onnx/prepare.c onnx/shapes.c format.pb-c.c)
+add_custom_command(
+  OUTPUT format.pb-c.c format.pb-c.h
+  COMMAND ${PROTOC_C} --c_out=. --proto_path=${CMAKE_CURRENT_SOURCE_DIR}/onnx format.proto
+  DEPENDS onnx/format.proto
+  VERBATIM)
+add_custom_target(convoy_onnx_format DEPENDS format.pb-c.h) # the linter needs the header too
+add_dependencies(convoy_cli convoy_onnx_format)
+target_include_directories(convoy_cli SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${PROTOBUF_C_INCLUDE_DIR})
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 convoy_embed(convoy_cli tune/report/report.css report_style)
-target_link_libraries(convoy_cli PRIVATE convoy_frontend)
+target_link_libraries(convoy_cli PRIVATE convoy_onnx convoy_frontend ${PROTOBUF_C_LIBRARY})
 set_target_properties(convoy_cli PROPERTIES OUTPUT_NAME convoy RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(GNUInstallDirs)

@@ -7,6 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "cli/onnx/layers.h"
 #include "frontend/terminal.h"
 #include "problem/driver/write.h"
 
@@ -26,12 +27,26 @@ static convoy_status read_driver_command(struct job *job) {
     return status;
 }
 
-static convoy_status read_input(struct job *job) {
+static convoy_status read_files(struct job *job, struct given_shapes *shapes) {
     const struct options *options = job->options;
-    if (options->operands.rest > 0) return read_driver_command(job);
     convoy_status status = CONVOY_OK;
-    for (int i = 0; i < options->operands.count && status == CONVOY_OK; i++)
-        status = workload_read_file(&job->workload, options->operands.words[i]);
+    for (char **path = options->operands.words;
+         path < options->operands.words + options->operands.count && status == CONVOY_OK; path++)
+        status = is_onnx_path(*path) ? workload_read_onnx(&job->workload, *path, shapes)
+                                     : workload_read_file(&job->workload, *path);
+    return status;
+}
+
+static convoy_status read_input(struct job *job) {
+    struct given_shapes shapes = job->options->shapes;
+    const convoy_status status =
+        job->options->operands.rest > 0 ? read_driver_command(job) : read_files(job, &shapes);
+    for (const struct given_shape *item = shapes.items; item < shapes.items + shapes.count; item++) {
+        if (item->is_used || status != CONVOY_OK) continue;
+        terminal_error("--shape names \"%.*s\", which no .onnx file that could be read has",
+                       item->name_length, item->name);
+        job->workload.errors++;
+    }
     return status;
 }
 

@@ -81,6 +81,10 @@ const struct option_row option_table[] = {
     {"--constant-filter", NULL, "pack each filter beforehand, as for inference", option_switch,
      AT(overrides.constant_filter), .groups = OPTIONS_INPUT},
 
+    {.help = "Options for ONNX files"},
+    {"--shape", "NAME=SHAPE", "of a tensor that is not fixed, such as x=1x3x224x224", option_shape,
+     AT(shapes), .groups = OPTIONS_INPUT},
+
     {.help = "Options for the device"},
     {"--device", "DEVICE", "auto, cpu, cuda:N or hip:N", option_text, AT(context.device),
      .groups = OPTIONS_DEVICE},
@@ -167,8 +171,9 @@ convoy_status options_parse(int count, char **arguments, unsigned groups, struct
         return FAIL(CONVOY_INVALID, "this command takes only options, and \"%.100s\" is none",
                     operands->words[0]);
     if (operands->count == 0 && reads_lines)
-        return FAIL(CONVOY_INVALID,
-                    "give a file of driver lines, - for standard input, or one driver command");
+        return FAIL(
+            CONVOY_INVALID,
+            "give a file of driver lines, an .onnx file, - for standard input, or one driver command");
     if (operands->rest == 0) return CONVOY_OK;
     if (operands->rest < operands->count)
         return FAIL(CONVOY_INVALID, "give files or a driver command, not both");

@@ -2,6 +2,7 @@
 #ifndef CONVOY_CLI_OPTIONS_H
 #define CONVOY_CLI_OPTIONS_H
 
+#include "cli/onnx/shapes.h"
 #include "frontend/arguments.h"
 #include "frontend/text.h"
 #include "problem/driver/read.h"
@@ -18,6 +19,7 @@ enum option_group {
 struct options {
     bool json, help;
     struct driver_overrides overrides;
+    struct given_shapes shapes;
     convoy_context_options context;
     convoy_plan_options plan;
     const char *db;

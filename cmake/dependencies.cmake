@@ -32,6 +32,13 @@ add_library(cJSON::cJSON UNKNOWN IMPORTED)
 set_target_properties(cJSON::cJSON PROPERTIES
   IMPORTED_LOCATION ${CJSON_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${CJSON_INCLUDE_DIR})
 
+find_path(PROTOBUF_C_INCLUDE_DIR protobuf-c/protobuf-c.h)
+find_library(PROTOBUF_C_LIBRARY protobuf-c)
+find_program(PROTOC_C protoc-c)
+convoy_require(PROTOBUF_C_INCLUDE_DIR "protobuf-c's header" libprotobuf-c-dev)
+convoy_require(PROTOBUF_C_LIBRARY "protobuf-c" libprotobuf-c-dev)
+convoy_require(PROTOC_C "protoc-c" protobuf-c-compiler)
+
 # Only libconvoy_mpi and the module of `convoy tune --mpi` are linked with MPI.
 if(CONVOY_MPI)
   find_package(MPI QUIET COMPONENTS C)

@@ -9,7 +9,7 @@ JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 # Debian's and Ubuntu's packages. In command=package, any copy of the command on the PATH will do.
 BUILD_PACKAGES=(cc=gcc libc6-dev make=make cmake=cmake pkg-config=pkg-config
-    libsqlite3-dev libxxhash-dev libcjson-dev zlib1g-dev libopenblas0-pthread)
+    libsqlite3-dev libxxhash-dev libcjson-dev zlib1g-dev libprotobuf-c-dev protoc-c=protobuf-c-compiler libopenblas0-pthread)
 TEST_PACKAGES=(libcmocka-dev libsimde-dev)
 CLUSTER_PACKAGES=(libopenmpi-dev mpirun=openmpi-bin environment-modules)
 LINT_PACKAGES=(git=git clang-format=clang-format clang-tidy=clang-tidy shellcheck=shellcheck mandoc=mandoc)
@@ -105,14 +105,14 @@ fetch_onednn() { fetch_conda "$1" 'onednn=3.13.4=omp*' '_openmp_mutex=*=*_gnu'; 
 # Makes $PYTHON_TOOLS, an environment with PyTorch and the tools that check Python, unless it is there. PyTorch
 # is conda-forge's build for CPUs if that can be fetched, since PyPI's brings 5 GiB of CUDA.
 install_python_tools() {
-    [[ ! -x $PYTHON_TOOLS/bin/mypy || ! -x $PYTHON_TOOLS/bin/pytest ]] || return 0
+    [[ ! -x $PYTHON_TOOLS/bin/mypy || ! -x $PYTHON_TOOLS/bin/onnxruntime_test ]] || return 0
     if [[ ! -x $PYTHON_TOOLS/bin/python ]] && ! fetch_conda "$PYTHON_TOOLS" pip 'pytorch=*=cpu*' torchvision; then
         install_packages python3-venv python3-dev
         python3 -m venv "$PYTHON_TOOLS" || return
     fi
     step "Installing Python's tools in $PYTHON_TOOLS"
     "$PYTHON_TOOLS/bin/python" -m pip install --quiet torch torchvision timm scikit-image onnxscript ruff mypy pytest \
-        expecttest cffi
+        expecttest cffi onnxruntime
 }
 
 # install_wheel [PIP OPTION...] builds the wheel, and installs it in $PYTHON_TOOLS.

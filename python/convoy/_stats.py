@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypedDict
 
@@ -29,6 +29,8 @@ _fallbacks: Counter[str] = Counter()
 _live_contexts: set[_native.Context] = set()
 _closed_contexts: Counter[str] = Counter()
 _threads_in_trials: list[int] = []  # once for each trial, since they nest
+
+other_counters: list[Callable[[], dict[str, int]]] = []  # of plug-ins that call the library by themselves
 
 
 @contextmanager
@@ -66,16 +68,18 @@ def _retire(context: _native.Context) -> None:
 
 def stats() -> Stats:
     """Counts since the process began."""
-    planning = _closed_contexts.copy()
+    counts = _closed_contexts.copy()
     for context in list(_live_contexts):
-        planning.update(_native.context_counters(context))
+        counts.update(_native.context_counters(context))
+    for counters in other_counters:
+        counts.update(counters())
     reasons = dict(_fallbacks)
     return Stats(
-        calls=_calls,
+        calls=_calls + counts["calls"],
         fallbacks=sum(reasons.values()),
         fallback_reasons=reasons,
-        searches=planning["searches"],
-        timed=planning["timed"],
-        compiles=planning["compiles"],
-        db_hits=planning["db_hits"],
+        searches=counts["searches"],
+        timed=counts["timed"],
+        compiles=counts["compiles"],
+        db_hits=counts["db_hits"],
     )

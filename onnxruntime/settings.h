@@ -1,0 +1,20 @@
+/* A session's options for the provider. */
+#ifndef CONVOY_ONNXRUNTIME_SETTINGS_H
+#define CONVOY_ONNXRUNTIME_SETTINGS_H
+
+#include "onnxruntime/runtime.h"
+
+struct settings {
+    convoy_context_options context; /* its strings are in `entries` */
+    int32_t quantized;              /* enum convoy_switch: whether to take layers in 8 bits */
+    struct ort_pairs *entries;
+};
+
+/* Close them even if this fails. */
+ort_status *settings_read(const struct ort_options *options, struct settings *settings);
+void settings_close(struct settings *settings);
+
+/* The enum convoy_log_level that the options or the environment ask for, or 0 if neither does. */
+int32_t settings_log_level(const struct settings *settings);
+
+#endif

@@ -1,0 +1,65 @@
+"""Convoy as an execution provider of ONNX Runtime 1.23 or later, which must be installed beside it."""
+
+import ctypes
+import os
+import threading
+from pathlib import Path
+from typing import Any
+
+from convoy import _native, _stats
+from convoy._errors import InvalidError, UnsupportedError
+
+__all__ = ["enable", "get_ep_name", "get_ep_names", "get_library_path"]
+
+_registering = threading.Lock()
+
+
+def get_library_path() -> str:
+    """The plug-in, for `onnxruntime.register_execution_provider_library`."""
+    return str(Path(_native.__file__).parent / "lib" / "libconvoy_onnxruntime.so")
+
+
+def get_ep_name() -> str:
+    return "ConvoyExecutionProvider"
+
+
+def get_ep_names() -> list[str]:
+    return [get_ep_name()]
+
+
+def _devices() -> list[Any]:
+    import onnxruntime
+
+    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 23):
+        raise UnsupportedError(f"it needs ONNX Runtime 1.23 or later, and this is {onnxruntime.__version__}")
+    with _registering:
+        if get_ep_name() not in (device.ep_name for device in onnxruntime.get_ep_devices()):
+            onnxruntime.register_execution_provider_library(get_ep_name(), get_library_path())
+    return [device for device in onnxruntime.get_ep_devices() if device.ep_name == get_ep_name()][:1]
+
+
+def enable(options: Any, **provider_options: str | int | os.PathLike[str] | None) -> None:
+    """Adds the provider to an `onnxruntime.SessionOptions`. Make the session without `providers=`.
+
+    The provider's options are those of a `convoy.Context`, such as `find_mode="fast"`, and a few more.
+    One that is None takes its environment variable, or its default.
+    """
+    if options.optimized_model_filepath:
+        raise InvalidError("optimized_model_filepath is set, but a model with Convoy's nodes cannot be saved")
+    texts = {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else str(value)
+        for name, value in provider_options.items()
+        if value is not None
+    }
+    options.add_provider_for_devices(_devices(), texts)
+
+
+def _totals() -> dict[str, int]:
+    names = ("calls", "searches", "timed", "compiles", "db_hits")
+    totals = (ctypes.c_uint64 * len(names))()
+    _library.convoy_onnxruntime_totals(totals)
+    return dict(zip(names, totals, strict=True))
+
+
+_library = ctypes.CDLL(get_library_path())
+_stats.other_counters.append(_totals)
