@@ -4,16 +4,14 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import onnxruntime
 import openvino
 import torch
+from provider import export, open_session
 from torch import nn
 
 
-def _in_onnxruntime(path: Path, images: torch.Tensor) -> Callable[[], torch.Tensor]:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+def _in_onnxruntime(path: Path, images: torch.Tensor, with_convoy: bool) -> Callable[[], torch.Tensor]:
+    session = open_session(path, with_convoy)
     feed = {session.get_inputs()[0].name: images.numpy()}
     return lambda: torch.from_numpy(session.run(None, feed)[0])
 
@@ -33,9 +31,10 @@ def _in_openvino(path: Path, images: torch.Tensor, precision: str) -> Callable[[
 def prepare_rivals(
     model: nn.Module, images: torch.Tensor, precision: str
 ) -> dict[str, Callable[[], torch.Tensor]]:
-    """Both get fixed shapes. ONNX Runtime has only f32, and OpenVINO bf16 only where the processor does."""
+    """ONNX Runtime runs alone and with the provider, in f32. OpenVINO has bf16 only where the processor does."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.onnx")
-        torch.onnx.export(model.eval(), (images,), path, opset_version=20, dynamo=False)
+        path = export(model, images, Path(folder))
         rivals = {"openvino": _in_openvino(path, images, precision)}
-        return rivals | ({"onnxruntime": _in_onnxruntime(path, images)} if precision == "f32" else {})
+        for name in ("onnxruntime", "provider") if precision == "f32" else ():
+            rivals[name] = _in_onnxruntime(path, images, with_convoy=name == "provider")
+        return rivals

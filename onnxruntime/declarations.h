@@ -107,6 +107,7 @@ struct ort_base {
 /* X(slot, result, name, parameters...) for the two tables, OrtApi and OrtEpApi. */
 #define ORT_FUNCTIONS(X) \
     X(0, ort_status *, CreateStatus, int code, const char *message) \
+    X(2, const char *, GetErrorMessage, const ort_status *) \
     X(51, ort_status *, GetTensorMutableData, struct ort_value *, void **) \
     X(55, ort_status *, CastTypeInfoToTensorInfo, const struct ort_type *, const struct ort_shape **) \
     X(60, ort_status *, GetTensorElementType, const struct ort_shape *, int *) \
@@ -144,9 +145,9 @@ struct ort_base {
       const struct ort_value **) \
     X(330, ort_status *, ValueInfo_IsGraphOutput, const struct ort_value_info *, bool *) \
     X(331, ort_status *, ValueInfo_IsConstantInitializer, const struct ort_value_info *, bool *) \
+    X(332, ort_status *, ValueInfo_IsFromOuterScope, const struct ort_value_info *, bool *) \
     X(344, ort_status *, Graph_GetNumNodes, const struct ort_graph *, size_t *) \
     X(345, ort_status *, Graph_GetNodes, const struct ort_graph *, const struct ort_node **, size_t) \
-    X(346, ort_status *, Graph_GetParentNode, const struct ort_graph *, const struct ort_node **) \
     X(349, ort_status *, Node_GetName, const struct ort_node *, const char **) \
     X(350, ort_status *, Node_GetOperatorType, const struct ort_node *, const char **) \
     X(351, ort_status *, Node_GetDomain, const struct ort_node *, const char **) \

@@ -9,6 +9,7 @@
 struct provider {
     struct ort_ep ep;
     struct session session;
+    bool has_compiled;
 };
 
 static struct session *session_of(struct ort_ep *ep) { return &((struct provider *)ep)->session; }
@@ -45,19 +46,24 @@ static ort_status *claim_regions(struct onnx_model *model, const struct ort_node
     return status;
 }
 
+/* An early runtime numbers the regions of each graph from 0, and then finds their names taken. It shows
+ * branches and loops first, and does not tell which graph is the main one. */
+static const char *refusal_of(const struct provider *provider, const struct reader *reader) {
+    if (!runtime_is_before("1.24.4") || !(reader->is_nested || provider->has_compiled)) return NULL;
+    return "this version of ONNX Runtime lets a provider into only one graph, and not its branches or loops "
+           "too";
+}
+
 static ort_status *get_capability(struct ort_ep *ep, const struct ort_graph *graph,
                                   struct ort_support *support) {
     struct session *session = session_of(ep);
-    const struct ort_node *parent = NULL;
-    ort_status *status = ort.Graph_GetParentNode(graph, &parent);
-    if (status) return status;
     struct onnx_model model = {0};
     struct reader reader = {.model = &model};
     const struct ort_node **nodes = read_graph(&reader, graph);
-    status = reader.status;
+    const char *refusal = refusal_of((struct provider *)ep, &reader);
+    ort_status *status = reader.status;
     if (!status) {
-        for (int n = 0; parent && n < model.node_count; n++) /* a claim there fails in ONNX Runtime 1.23 */
-            model.nodes[n].reason = "it is in a branch or a loop";
+        for (int n = 0; refusal && n < model.node_count; n++) model.nodes[n].reason = refusal;
         onnx_cut_regions(session->context, &model);
         status = claim_regions(&model, nodes, support);
     }
@@ -79,6 +85,7 @@ static void release_regions(struct ort_ep *ep, struct ort_compute_info **infos, 
 static ort_status *compile(struct ort_ep *ep, const struct ort_graph **graphs, const struct ort_node **fused,
                            size_t count, struct ort_compute_info **infos, struct ort_node **context_nodes) {
     (void)context_nodes;
+    ((struct provider *)ep)->has_compiled = true;
     for (size_t i = 0; i < count; i++) {
         ort_status *status = region_create(session_of(ep), graphs[i], fused[i], &infos[i]);
         if (!status) continue;
@@ -97,7 +104,7 @@ static const char *get_name(const struct ort_ep *ep) {
 
 ort_status *provider_create(const struct ort_options *options, const struct ort_logger *logger,
                             struct ort_ep **ep) {
-    struct provider *provider = malloc(sizeof *provider);
+    struct provider *provider = calloc(1, sizeof *provider);
     if (!provider) return out_of_memory();
     provider->ep = (struct ort_ep){ORT_VERSION, get_name, get_capability, compile,
                                    .ReleaseNodeComputeInfos = release_regions};

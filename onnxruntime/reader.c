@@ -63,7 +63,10 @@ static struct onnx_value *read_value(struct reader *reader, const struct ort_val
     if (!value || value->index < known) return value;
     read_type(reader, info, value);
     read_constant(reader, info, value);
-    (void)TRY(reader, ort.ValueInfo_IsGraphOutput(info, &value->is_output));
+    bool is_outer = false;
+    if (TRY(reader, ort.ValueInfo_IsGraphOutput(info, &value->is_output)) &&
+        TRY(reader, ort.ValueInfo_IsFromOuterScope(info, &is_outer)))
+        reader->is_nested |= is_outer;
     return value;
 }
 

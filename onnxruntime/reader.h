@@ -9,6 +9,7 @@
 struct reader {
     struct onnx_model *model;
     bool copies_constants; /* without it, they last only as long as the graph */
+    bool is_nested;        /* whether it has met a value of an outer graph */
     ort_status *status;
 };
 

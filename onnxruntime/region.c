@@ -15,6 +15,7 @@ struct region {
     struct session *session;
     struct onnx_model model; /* until there is a graph */
     struct onnx_border border;
+    int *positions;       /* of the graph's inputs among the node's */
     pthread_mutex_t lock; /* for making the graph and its plans, so that no two calls search at once */
     convoy_graph *graph;
     struct plans plans;
@@ -101,7 +102,7 @@ static ort_status *compute_with(struct region *region, struct ort_kernel *kernel
     struct shaped_plan *shaped = NULL;
     ort_status *status = NULL;
     for (int i = 0; i < region->border.input_count && !status; i++)
-        status = read_input(kernel, i, &tensors[i], &inputs[i]);
+        status = read_input(kernel, region->positions[i], &tensors[i], &inputs[i]);
     if (!status) status = get_plan(region, tensors, &shaped);
     if (!shaped) return status;
     for (int i = 0; i < region->border.output_count && !status; i++)
@@ -138,7 +139,21 @@ static ort_status *create_state(struct ort_compute_info *info, void *context, vo
 
 static void release_state(struct ort_compute_info *info, void *state) { (void)info, (void)state; }
 
-/* The fused node has no constant for an input, since the provider has asked for those to be dropped. */
+/* The runtime drops the constants of the node's own graph from its inputs, but not an outer graph's. */
+static ort_status *find_border(struct region *region, const struct onnx_node *whole) {
+    struct onnx_border *border = &region->border;
+    *border = (struct onnx_border){0, whole->inputs, whole->outputs, .output_count = whole->output_count};
+    region->positions = calloc((size_t)whole->input_count + 1, sizeof *region->positions);
+    for (int i = 0; region->positions && i < whole->input_count; i++) {
+        if (whole->inputs[i]->constant) continue;
+        region->positions[border->input_count] = i;
+        border->inputs[border->input_count++] = whole->inputs[i];
+    }
+    for (int i = 0; i < whole->output_count; i++) whole->outputs[i]->is_output = true;
+    region->plans.input_count = border->input_count;
+    return region->positions ? NULL : out_of_memory();
+}
+
 ort_status *region_create(struct session *session, const struct ort_graph *graph,
                           const struct ort_node *fused, struct ort_compute_info **info) {
     struct region *region = malloc(sizeof *region);
@@ -153,13 +168,10 @@ ort_status *region_create(struct session *session, const struct ort_graph *graph
     (void)read_graph(&reader, graph);
     read_node(&reader, fused, &whole);
     if (reader.status) return reader.status;
+    ort_status *status = find_border(region, &whole);
     for (int n = 0; n < region->model.node_count; n++) region->model.nodes[n].reason = NULL;
-    for (int i = 0; i < whole.output_count; i++) whole.outputs[i]->is_output = true;
-    region->border =
-        (struct onnx_border){0, whole.inputs, whole.outputs, whole.input_count, whole.output_count};
-    region->plans.input_count = whole.input_count;
     onnx_join_patterns(&region->model);
-    return region->model.is_exhausted ? out_of_memory() : NULL;
+    return !status && region->model.is_exhausted ? out_of_memory() : status;
 }
 
 void region_destroy(struct ort_compute_info *info) {
@@ -169,5 +181,6 @@ void region_destroy(struct ort_compute_info *info) {
     convoy_graph_destroy(region->graph);
     onnx_model_close(&region->model);
     pthread_mutex_destroy(&region->lock);
+    free(region->positions);
     free(region);
 }

@@ -2,19 +2,27 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 struct ort_functions ort;
+static const char *own_version;
+
+/* The release before has the interface, but puts copies that nothing can run around a plug-in's nodes. */
+#define FIRST_VERSION "1.23.1"
 
 #define LOAD(slot, result, name, ...) ort.name = (result(*)(__VA_ARGS__))slots[slot];
 
+bool runtime_is_before(const char *version) { return strverscmp(own_version, version) < 0; }
+
 ort_status *runtime_open(const struct ort_base *base) {
-    const ort_slot *slots = base->GetApi(ORT_VERSION);
+    if (ort.CreateEpDevice) return NULL; /* sessions may be using them */
+    own_version = base->GetVersionString();
+    const ort_slot *slots = runtime_is_before(FIRST_VERSION) ? NULL : base->GetApi(ORT_VERSION);
     if (!slots) {
         ort.CreateStatus = (ort_status * (*)(int, const char *)) base->GetApi(1)[0];
-        return failure(CONVOY_UNSUPPORTED, "it needs ONNX Runtime 1.%d or later, and this is %s", ORT_VERSION,
-                       base->GetVersionString());
+        return failure(CONVOY_UNSUPPORTED, "it needs ONNX Runtime %s or later, and this is %s", FIRST_VERSION,
+                       own_version);
     }
-    if (ort.CreateEpDevice) return NULL; /* sessions may be using them */
     ORT_FUNCTIONS(LOAD)
     slots = ort.GetEpApi();
     ORT_EP_FUNCTIONS(LOAD)

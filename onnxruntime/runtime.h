@@ -10,7 +10,10 @@
 
 extern struct ort_functions ort;
 
-/* Fills in `ort`. */
+/* Whether the runtime is older than a version, such as "1.23.2". */
+bool runtime_is_before(const char *version);
+
+/* Call it first. */
 ort_status *runtime_open(const struct ort_base *base);
 
 /* The message gets Convoy's name before it. */

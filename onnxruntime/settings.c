@@ -1,5 +1,6 @@
 #include "onnxruntime/settings.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -74,8 +75,22 @@ static ort_status *read_option(const char *name, const char *text, struct settin
     return NULL;
 }
 
+static const struct settings defaults = {.context = {.size = sizeof defaults.context, .device = "cpu"}};
+
+void convoy_onnxruntime_check(const char *const *names, const char *const *texts, size_t count, char *message,
+                              size_t room) {
+    struct settings settings = defaults;
+    convoy_context *context = NULL;
+    ort_status *status = NULL;
+    for (size_t i = 0; i < count && !status; i++) status = read_option(names[i], texts[i], &settings);
+    if (!status) status = status_of(convoy_context_create(&settings.context, &context));
+    (void)snprintf(message, room, "%s", status ? ort.GetErrorMessage(status) : "");
+    convoy_context_destroy(context);
+    ort.ReleaseStatus(status);
+}
+
 ort_status *settings_read(const struct ort_options *given, struct settings *settings) {
-    *settings = (struct settings){.context = {.size = sizeof settings->context, .device = "cpu"}};
+    *settings = defaults;
     ort_status *status = ort.GetSessionOptionsConfigEntries(given, &settings->entries);
     const char *const *keys = NULL, *const *values = NULL;
     size_t count = 0;

@@ -14,6 +14,11 @@ struct settings {
 ort_status *settings_read(const struct ort_options *options, struct settings *settings);
 void settings_close(struct settings *settings);
 
+/* For Python, which hides an error in making a session: writes what is wrong with some options and the
+ * environment, or else nothing. The library must have been registered. */
+CONVOY_API void convoy_onnxruntime_check(const char *const *names, const char *const *texts, size_t count,
+                                         char *message, size_t room);
+
 /* The enum convoy_log_level that the options or the environment ask for, or 0 if neither does. */
 int32_t settings_log_level(const struct settings *settings);
 

@@ -1,4 +1,4 @@
-"""Convoy as an execution provider of ONNX Runtime 1.23 or later, which must be installed beside it."""
+"""Convoy as an execution provider of ONNX Runtime 1.23.1 or later, which must be installed beside it."""
 
 import ctypes
 import os
@@ -30,8 +30,8 @@ def get_ep_names() -> list[str]:
 def _devices() -> list[Any]:
     import onnxruntime
 
-    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) < (1, 23):
-        raise UnsupportedError(f"it needs ONNX Runtime 1.23 or later, and this is {onnxruntime.__version__}")
+    if not hasattr(onnxruntime, "register_execution_provider_library"):
+        raise UnsupportedError(f"it needs ONNX Runtime 1.23.1 or later, and this is {onnxruntime.__version__}")
     with _registering:
         if get_ep_name() not in (device.ep_name for device in onnxruntime.get_ep_devices()):
             onnxruntime.register_execution_provider_library(get_ep_name(), get_library_path())
@@ -51,7 +51,19 @@ def enable(options: Any, **provider_options: str | int | os.PathLike[str] | None
         for name, value in provider_options.items()
         if value is not None
     }
-    options.add_provider_for_devices(_devices(), texts)
+    devices = _devices()
+    _check(texts)
+    options.add_provider_for_devices(devices, texts)
+
+
+def _check(texts: dict[str, str]) -> None:
+    """Later, ONNX Runtime could answer the error by making the session without the provider."""
+    names, values = ((ctypes.c_char_p * len(texts))(*map(os.fsencode, each)) for each in (texts, texts.values()))
+    message = ctypes.create_string_buffer(2048)
+    count, room = ctypes.c_size_t(len(texts)), ctypes.c_size_t(len(message))
+    _library.convoy_onnxruntime_check(names, values, count, message, room)
+    if message.value:
+        raise InvalidError(os.fsdecode(message.value))
 
 
 def _totals() -> dict[str, int]:
@@ -61,5 +73,5 @@ def _totals() -> dict[str, int]:
     return dict(zip(names, totals, strict=True))
 
 
-_library = ctypes.CDLL(get_library_path())
+_library = ctypes.PyDLL(get_library_path())  # it keeps the GIL, which guards the environment
 _stats.other_counters.append(_totals)

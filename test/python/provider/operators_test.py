@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
-from sketches import Sketch, assert_agrees, assert_close, on_convoy, on_cpu
+from sketches import RUNTIME, Sketch, assert_agrees, assert_close, on_convoy, on_cpu
 
 
 def start(opset=20, shape=(2, 4, 9, 8), declared="fixed"):
@@ -131,7 +131,7 @@ def test_no_path_leaves_a_region_and_comes_back(capfd):
     assert_agrees(sketch, z, whole=False)
 
 
-def test_a_branch_reads_a_region_and_keeps_its_own_nodes():
+def test_a_branch_reads_a_region_and_outer_constants(counted):
     sketch, x = start()
     y, outer = sketch.Relu(x), sketch.nodes
 
@@ -144,6 +144,7 @@ def test_a_branch_reads_a_region_and_keeps_its_own_nodes():
     sketch.nodes = outer
     chosen = sketch.If(sketch.input(np.array(True)), **branches)
     assert_agrees(sketch, sketch.layer(sketch.Add(chosen, y), 8, 8), whole=False)
+    assert counted("calls") == (2 if RUNTIME < (1, 24, 4) else 3)
 
 
 def test_a_convolution_that_nothing_reads_does_no_harm():

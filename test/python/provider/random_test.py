@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sketches import Sketch, assert_close, on_convoy, on_cpu
+from sketches import RUNTIME, Sketch, assert_close, on_convoy, on_cpu
 
 
 class Network(Sketch):
@@ -60,6 +60,8 @@ class Network(Sketch):
     def pool(self, x, channels):
         how = self.pick({"auto_pad": "SAME_UPPER"}, {"pads": [1] * 2 * self.rank}, {"pads": [1, 2] * self.rank})
         operator, own = self.pick((self.MaxPool, {}), (self.AveragePool, {"count_include_pad": self.pick(0, 1)}))
+        if "auto_pad" in how and RUNTIME < (1, 25):
+            own = {}  # it would not count automatic padding
         return operator(x, kernel_shape=[3] * self.rank, strides=self.each_axis(1, 2), **how, **own), channels
 
     def norm(self, x, channels):

@@ -68,7 +68,7 @@ print(convoy.stats()["calls"])
     assert run_python(code, tmp_path).stdout.split() == [convoy.onnxruntime.get_ep_name(), "2", "2"]
 
 
-@pytest.mark.skipif(RUNTIME < (1, 26), reason="this runtime cannot name a plug-in in providers=")
+@pytest.mark.skipif(RUNTIME < (1, 25, 1), reason="this runtime cannot name a plug-in in providers=")
 def test_it_can_be_named_among_the_providers(counted):
     on_convoy(MODEL, whole=False)
     providers = [(convoy.onnxruntime.get_ep_name(), {"find_mode": "fast"}), "CPUExecutionProvider"]
@@ -97,11 +97,9 @@ def test_options_choose_the_mode_and_the_find_db(tmp_path, counted):
         ({"solvers": "cpu.nothing"}, "cpu.nothing"),
     ],
 )
-def test_a_bad_option_is_an_error_even_where_python_would_fall_back(options, message):
-    with pytest.raises(Exception, match=message):
-        session_options = onnxruntime.SessionOptions()
-        convoy.onnxruntime.enable(session_options, **options)
-        onnxruntime.InferenceSession(MODEL.SerializeToString(), session_options)
+def test_a_bad_option_is_an_error_at_once(options, message):
+    with pytest.raises(convoy.InvalidError, match=message):
+        convoy.onnxruntime.enable(onnxruntime.SessionOptions(), **options)
 
 
 def test_an_error_in_a_call_has_convoys_message_and_harms_nothing():

@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 
 import convoy.onnxruntime
 
-RUNTIME = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
+RUNTIME = tuple(map(int, onnxruntime.__version__.split(".")[:3]))
 
 
 class Sketch:
@@ -61,8 +61,9 @@ class Sketch:
 
 
 def open_session(model, options):
+    """Older runtimes fuse a padding of zeros into a max pool, which changes its results."""
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
-    return onnxruntime.InferenceSession(source, options, enable_fallback=False)
+    return onnxruntime.InferenceSession(source, options, enable_fallback=False, disabled_optimizers=["Pad_Fusion"])
 
 
 def on_convoy(model, whole=True, options=None, **provider_options):
