@@ -158,9 +158,11 @@ static struct region region_at(const convoy_graph_plan *plan, const convoy_graph
     const int inputs = plan->plan.input_count;
     if (index == inputs + plan->plan.output_count)
         return (struct region){"args.workspace", args->workspace, workspace, true};
+    /* NOLINTBEGIN(clang-analyzer-core.NullDereference): there are inputs only if their list is not null */
     return (struct region){plan->ends[index].name,
                            index < inputs ? args->inputs[index] : args->outputs[index - inputs],
                            &plan->ends[index].footprint, index >= inputs};
+    /* NOLINTEND(clang-analyzer-core.NullDereference) */
 }
 
 static convoy_status check_pointers(const convoy_graph_plan *plan, const convoy_graph_args *args,

@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -27,11 +28,12 @@ from convoy.torch._race import SLOWER, clock
 MODELS = ["resnet50", "vgg16", "mobilenet_v2", "convnext_tiny", "efficientnet_b0", "densenet121"]
 RACES = ["inference", "training", "tiny-call"]
 RUNTIMES = ("onnxruntime", "openvino")
-COSTS = ["rivals", "first-call", "new-sizes", "memory", "live-results"]
+COSTS = ["rivals", "onnx", "session", "first-call", "new-sizes", "memory", "live-results"]
 FORMATS = {"nchw": torch.contiguous_format, "nhwc": torch.channels_last}
 HALF_TYPES = {"f16": torch.float16, "bf16": torch.bfloat16}
 TOLERANCE = 1e-4
 SPINNING_SECONDS = 0.15  # for which a runtime's idle threads may go on taking a core
+UNTIMED_FEEDS = 4
 COARSE_TOLERANCE = (
     0.3  # for half types and TF32, whose errors random weights amplify; a wrong layer is off by 1
 )
@@ -161,6 +163,46 @@ def time_rivals(name: str, options: argparse.Namespace) -> dict[str, float]:
     return race(steps, options.rounds, calls, settles=True)
 
 
+def time_onnx_models(options: argparse.Namespace) -> Iterator[tuple[str, dict[str, float]]]:
+    """The mean seconds of a call. Both sessions get the same inputs in turn, of which the first are not timed."""
+    from onnx_models import CASES, open_session
+
+    for name, make in CASES.items():
+        with tempfile.TemporaryDirectory() as folder:
+            path, feeds = make(Path(folder))
+            sessions = {"onnxruntime": open_session(path, False), "provider": open_session(path, True)}
+        seconds = dict.fromkeys(sessions, 0.0)
+        for index, feed in zip(range(-UNTIMED_FEEDS, options.rounds), feeds, strict=False):
+            for label in list(sessions)[:: 1 if index % 2 else -1]:
+                time.sleep(SPINNING_SECONDS * (options.threads > 1))
+                start = time.perf_counter()
+                sessions[label].run(None, feed)
+                seconds[label] += (index >= 0) * (time.perf_counter() - start) / options.rounds
+        yield f"{name}, in ONNX Runtime", seconds
+
+
+def time_first_result(path: Path, label: str, options: argparse.Namespace) -> dict[str, float]:
+    from onnx_models import open_session
+
+    feed = {"x": torch.randn(options.batch, 3, options.size, options.size).numpy()}
+    start = time.perf_counter()
+    open_session(path, label != "onnxruntime").run(None, feed)
+    return {label: time.perf_counter() - start}
+
+
+def time_sessions(name: str, options: argparse.Namespace) -> dict[str, float]:
+    """Making a session and its first call, each in a new process."""
+    from onnx_models import export
+
+    images = torch.randn(max(options.batch, 2), 3, options.size, options.size)
+    seconds: dict[str, float] = {}
+    with tempfile.TemporaryDirectory() as folder:
+        path = export(build_model(name, images), images[: options.batch], Path(folder))
+        for label in ("onnxruntime", "empty find-db", "full find-db"):
+            seconds |= in_new_process(time_first_result, path, label, options)
+    return seconds
+
+
 def time_tiny_call() -> dict[str, float]:
     x, w, bias = torch.randn(1, 2, 4, 4), torch.randn(2, 2, 3, 3), torch.randn(2)
     steps: dict[str, Step] = {
@@ -242,7 +284,11 @@ def measure(mode: str, options: argparse.Namespace) -> Iterator[tuple[str, dict[
         yield "a tiny call", time_tiny_call()
     if mode == "live-results":
         yield "a call beside live results", time_live_results()
+    if mode == "onnx":
+        yield from time_onnx_models(options)
     for name in options.models:
+        if mode == "session":
+            yield f"{name}, a session and its first call", time_sessions(name, options)
         if mode in ("inference", "training"):
             yield f"{name}, {mode}", time_model(name, mode, options)
         if mode == "rivals":

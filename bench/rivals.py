@@ -6,7 +6,7 @@ from pathlib import Path
 
 import openvino
 import torch
-from provider import export, open_session
+from onnx_models import export, open_session
 from torch import nn
 
 

@@ -7,7 +7,7 @@ target_sources(convoy_cli PRIVATE
   tune/schedule.c tune/session.c tune/summary.c tune/worker.c
   tune/report/charts.c tune/report/html.c tune/report/report.c)
 target_sources(convoy_cli PRIVATE
-  onnx/evaluate.c onnx/file.c onnx/infer.c onnx/layers.c onnx/prepare.c onnx/shapes.c format.pb-c.c)
+  onnx/evaluate.c onnx/file.c onnx/infer.c onnx/layers.c onnx/prepare.c onnx/selection.c onnx/shapes.c format.pb-c.c)
 add_custom_command(
   OUTPUT format.pb-c.c format.pb-c.h
   COMMAND ${PROTOC_C} --c_out=. --proto_path=${CMAKE_CURRENT_SOURCE_DIR}/onnx format.proto

@@ -90,6 +90,8 @@ static void open_file(struct connection *connection, enum access access, const c
     /* The file may be a stranger's, and these are its ways to run SQL of its own. */
     (void)sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     (void)sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    /* Without this, an SQLite that is built with STAT4 compiles a query again for each set of parameters. */
+    (void)sqlite3_db_config(database->handle, SQLITE_DBCONFIG_ENABLE_QPSG, 1, NULL);
 }
 
 /* ---- Transactions ---- */

@@ -125,8 +125,8 @@ const char *onnx_text(const struct onnx_node *node, const char *name, const char
 
 size_t onnx_type_size(int32_t type) {
     static const uint8_t sizes[] = {
-        [ONNX_FLOAT] = 4, [ONNX_UINT8] = 1,   [ONNX_INT8] = 1,   [ONNX_INT32] = 4,
-        [ONNX_INT64] = 8, [ONNX_FLOAT16] = 2, [ONNX_DOUBLE] = 8, [ONNX_BFLOAT16] = 2};
+        [ONNX_FLOAT] = 4,   [ONNX_UINT8] = 1,  [ONNX_INT8] = 1,     [ONNX_INT32] = 4, [ONNX_INT64] = 8,
+        [ONNX_FLOAT16] = 2, [ONNX_DOUBLE] = 8, [ONNX_BFLOAT16] = 2, [ONNX_BOOL] = 1};
     return type > 0 && (size_t)type < sizeof sizes ? sizes[type] : 0;
 }
 
@@ -172,6 +172,7 @@ double onnx_element(const struct onnx_value *value, int64_t index) {
     switch (value->type) {
     case ONNX_FLOAT: return element.f32;
     case ONNX_DOUBLE: return element.f64;
+    case ONNX_BOOL:
     case ONNX_UINT8: return element.u8;
     case ONNX_INT8: return element.i8;
     case ONNX_INT32: return element.i32;

@@ -127,7 +127,46 @@ static void join(struct onnx_model *model, struct onnx_node *node, const char *t
         if (each->term->type) each->value->producer->whole = node;
 }
 
+/* ---- A matrix product on more than two axes ---- */
+
+/* The producer of an input that nothing else reads, if it has that type. */
+static struct onnx_node *sole_producer(const struct onnx_node *node, const char *type) {
+    const struct onnx_value *value = node ? onnx_input(node, 0) : NULL;
+    if (!value || value->uses != 1 || value->is_output || !onnx_is(value->producer, type)) return NULL;
+    return value->producer->whole || value->producer->reason ? NULL : value->producer;
+}
+
+/* Whether the matrix has the same last axis, and so a row for each place on the others. */
+static bool is_flattened(const struct onnx_value *value, const struct onnx_value *matrix) {
+    return value && onnx_count(&value->shape) > 0 && value->shape.rank > 2 && value->shape.rank <= 5 &&
+           matrix->shape.rank == 2 && matrix->shape.of[1] == value->shape.of[value->shape.rank - 1];
+}
+
+/* To fuse its bias, the runtime puts a Gemm between two reshapings, which would end the epilogue. */
+static void join_product(struct onnx_model *model, struct onnx_node *node) {
+    struct onnx_node *product =
+        onnx_is(node, "Reshape") && !node->reason ? sole_producer(node, "Gemm") : NULL;
+    struct onnx_node *flattening = sole_producer(product, "Reshape");
+    if (!flattening || onnx_integer(product, "transA", 0)) return;
+    struct onnx_value *inputs[] = {onnx_input(flattening, 0), onnx_input(product, 1), onnx_input(product, 2)};
+    const struct onnx_value *y = onnx_output(node, 0),
+                            *sizes[] = {onnx_input(flattening, 1), onnx_input(node, 1)};
+    if (!is_flattened(inputs[0], product->inputs[0]) || !is_flattened(y, node->inputs[0]) ||
+        y->shape.rank != inputs[0]->shape.rank || (inputs[2] && inputs[2]->shape.rank != 1) ||
+        memcmp(y->shape.of, inputs[0]->shape.of, (size_t)(y->shape.rank - 1) * sizeof *y->shape.of) != 0 ||
+        !sizes[0] || !sizes[0]->constant || !sizes[1] || !sizes[1]->constant)
+        return;
+    struct onnx_node whole = *product;
+    whole.outputs = node->outputs;
+    whole.inputs = onnx_copy(model, inputs, sizeof inputs);
+    whole.input_count = 3;
+    if (model->is_exhausted) return;
+    *node = whole;
+    product->whole = flattening->whole = node;
+}
+
 void onnx_join_patterns(struct onnx_model *model) {
+    for (int n = 0; n < model->node_count; n++) join_product(model, &model->nodes[n]);
     for (int n = model->node_count - 1; n >= 0; n--)
         for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++) {
             struct match match;

@@ -140,7 +140,7 @@ struct ort_base {
       size_t *) \
     X(300, void, ReleaseKeyValuePairs, struct ort_pairs *) \
     X(307, int, HardwareDevice_Type, const struct ort_device *) \
-    X(317, const ort_slot *, GetEpApi, void) \
+    X(317, const void *, GetEpApi, void) \
     X(326, ort_status *, ValueInfo_GetInitializerValue, const struct ort_value_info *, \
       const struct ort_value **) \
     X(330, ort_status *, ValueInfo_IsGraphOutput, const struct ort_value_info *, bool *) \

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "onnx/bytes.h"
 #include "onnx/regions.h"
 #include "onnxruntime/reader.h"
 #include "onnxruntime/region.h"
@@ -64,6 +65,7 @@ static ort_status *get_capability(struct ort_ep *ep, const struct ort_graph *gra
     ort_status *status = reader.status;
     if (!status) {
         for (int n = 0; refusal && n < model.node_count; n++) model.nodes[n].reason = refusal;
+        onnx_leave_bytes(&model, (enum convoy_switch)session->settings.quantized);
         onnx_cut_regions(session->context, &model);
         status = claim_regions(&model, nodes, support);
     }

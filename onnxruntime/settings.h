@@ -11,7 +11,7 @@ struct settings {
 };
 
 /* Close them even if this fails. */
-ort_status *settings_read(const struct ort_options *options, struct settings *settings);
+ort_status *settings_read(const struct ort_options *given, struct settings *settings);
 void settings_close(struct settings *settings);
 
 /* For Python, which hides an error in making a session: writes what is wrong with some options and the

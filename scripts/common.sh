@@ -4,6 +4,7 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=${CONVOY_BUILD_DIR:-$ROOT/build}
 GPU_TOOLS=$BUILD/gpu-tools
+ONNXRUNTIME=$BUILD/onnxruntime-cpp
 PYTHON_TOOLS=${CONVOY_PYTHON_TOOLS:-$BUILD/python-tools}
 JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
@@ -99,6 +100,12 @@ provide_gpu_tools() {
 
 provide_cuda_tools() { provide_gpu_tools cuda bin/nvdisasm cuda-nvrtc=13.0 cuda-nvdisasm=13.0; }
 
+# Its headers and its library for C, which pip's package lacks.
+provide_onnxruntime() {
+    [[ -d $ONNXRUNTIME/include/onnxruntime ]] || fetch_conda "$ONNXRUNTIME" 'onnxruntime-cpp=1.24.2=*cpu*' ||
+        fail "ONNX Runtime's headers come from conda-forge, which needs micromamba, mamba or conda"
+}
+
 # oneDNN's OpenMP build. The mutex package selects GCC's OpenMP runtime, which is the one that Convoy is built for.
 fetch_onednn() { fetch_conda "$1" 'onednn=3.13.4=omp*' '_openmp_mutex=*=*_gnu'; }
 
@@ -123,6 +130,14 @@ install_wheel() {
     step "Building and installing the wheel"
     "$PYTHON_TOOLS/bin/python" -m pip install --quiet "$ROOT" --config-settings "build-dir=$BUILD/wheel" \
         --config-settings cmake.define.CONVOY_WERROR=ON "$@"
+}
+
+# install_wheel_in FOLDER installs in that environment a wheel that the Python of $PYTHON_TOOLS has built.
+install_wheel_in() {
+    rm -rf "$1/wheels"
+    "$PYTHON_TOOLS/bin/python" -m pip wheel --quiet --no-deps --wheel-dir "$1/wheels" "$ROOT" \
+        --config-settings "build-dir=$BUILD/wheel"
+    "$1/bin/pip" install --quiet --force-reinstall --no-deps "$1"/wheels/*.whl
 }
 
 has_onednn() { grep -q '^CONVOY_HAS_ONEDNN:INTERNAL=ON' "$1/CMakeCache.txt"; }

@@ -1,13 +1,15 @@
-/* The arithmetic on sizes that exporters leave in a model. It has only scalars and short vectors. */
+/* The arithmetic on sizes that exporters leave in a model. It has only a few elements at a time. */
 #include <math.h>
+#include <string.h>
 
 #include "base/arithmetic.h"
 #include "cli/onnx/infer.h"
+#include "cli/onnx/selection.h"
 
 enum { MOST_ELEMENTS = 2 * ONNX_MOST_AXES };
 
 static bool is_short(const struct onnx_value *value) {
-    return has_shape(value) && value->shape.rank <= 1 && onnx_count(&value->shape) <= MOST_ELEMENTS;
+    return has_shape(value) && has_true_elements(value) && onnx_count(&value->shape) <= MOST_ELEMENTS;
 }
 
 /* Counted from the end if it is negative, and NaN if there is none. */
@@ -32,12 +34,21 @@ static double concatenated(const struct onnx_node *node, int64_t index) {
     return NAN;
 }
 
-static double sliced(const struct onnx_node *node, int64_t index) {
-    const struct onnx_list starts = onnx_list(node, "starts", 1), steps = onnx_list(node, NULL, 4);
-    const double step = steps.count > 0 ? (double)steps.of[0] : 1;
-    const int64_t first = bounded_start(starts.of[0], onnx_count(&node->inputs[0]->shape));
-    return starts.count == 1 && step > 0 ? element_of(node->inputs[0], (double)first + (double)index * step)
-                                         : NAN;
+static double selected(const struct onnx_node *node, int64_t index) {
+    const struct selection selection = selection_of(node);
+    if (onnx_count(&selection.shape) <= index) return NAN;
+    return element_of(node->inputs[0], (double)selected_index(&selection, index));
+}
+
+/* Of all elements of all inputs, or else of the same element of each. */
+static double extreme(const struct onnx_node *node, int64_t index) {
+    const bool is_reduction = is_among(node, " ReduceMax ReduceMin "), is_least = strstr(node->type, "Min");
+    double result = operand(node, 0, index);
+    for (int64_t i = 1; i < (is_reduction ? onnx_count(&node->inputs[0]->shape) : node->input_count); i++) {
+        const double other = is_reduction ? operand(node, 0, i) : operand(node, (int)i, index);
+        if (isnan(other) || (is_least ? other < result : other > result)) result = other;
+    }
+    return result;
 }
 
 /* NaN if it is not known. */
@@ -46,17 +57,25 @@ static double result_at(const struct onnx_node *node, int64_t index) {
         const struct onnx_shape *shape = &node->inputs[0]->shape;
         return (double)shape->of[bounded_start(onnx_integer(node, "start", 0), shape->rank) + index];
     }
+    if (onnx_is(node, "ConstantOfShape")) return onnx_number(node, "value", 0);
+    if (is_among(node, " Slice Transpose ")) return selected(node, index);
+    if (is_among(node, " Cast CastLike Identity Reshape Squeeze Unsqueeze ")) return operand(node, 0, index);
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && node->inputs[i]->shape.rank > 1) return NAN;
     const double a = operand(node, 0, index), b = operand(node, 1, index);
     if (onnx_is(node, "Gather")) return element_of(node->inputs[0], b);
     if (onnx_is(node, "Concat")) return concatenated(node, index);
-    if (onnx_is(node, "Slice")) return sliced(node, index);
+    if (is_among(node, " Max Min ReduceMax ReduceMin ")) return extreme(node, index);
+    if (onnx_is(node, "Where")) return a != 0 ? b : operand(node, 2, index);
+    if (onnx_is(node, "Equal")) return a == b;
+    if (onnx_is(node, "Reciprocal")) return 1 / a;
+    if (onnx_is(node, "Neg")) return -a;
     if (onnx_is(node, "Add")) return a + b;
     if (onnx_is(node, "Sub")) return a - b;
     if (onnx_is(node, "Mul")) return a * b;
     if (onnx_is(node, "Div")) return a / b;
     if (onnx_is(node, "Floor")) return floor(a);
-    if (onnx_is(node, "Ceil")) return ceil(a);
-    return is_among(node, " Cast CastLike Identity Reshape Squeeze Unsqueeze ") ? a : NAN;
+    return onnx_is(node, "Ceil") ? ceil(a) : NAN;
 }
 
 static bool has_operands(const struct onnx_node *node) {
@@ -68,11 +87,13 @@ static bool has_operands(const struct onnx_node *node) {
 
 void evaluate_node(struct onnx_model *model, const struct onnx_node *node) {
     struct onnx_value *result = node->outputs[0];
-    const bool is_float = result->type == ONNX_FLOAT;
-    if (!is_short(result) || !(is_float || result->type == ONNX_INT64) || !has_operands(node)) return;
+    const bool is_float = result->type == ONNX_FLOAT, is_bool = result->type == ONNX_BOOL;
+    if (!is_short(result) || !(is_float || is_bool || result->type == ONNX_INT64) || !has_operands(node))
+        return;
     union {
         float floats[MOST_ELEMENTS];
         int64_t integers[MOST_ELEMENTS];
+        bool truths[MOST_ELEMENTS];
     } elements = {.integers = {0}};
     for (int64_t i = 0; i < onnx_count(&result->shape); i++) {
         const double value = result_at(node, i);
@@ -80,6 +101,8 @@ void evaluate_node(struct onnx_model *model, const struct onnx_node *node) {
         const double bounded = fmin(fmax(value, -0x1p62), 0x1p62);
         if (is_float)
             elements.floats[i] = (float)bounded;
+        else if (is_bool)
+            elements.truths[i] = value != 0;
         else
             elements.integers[i] = (int64_t)bounded;
     }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,6 +11,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "cli/onnx/infer.h"
 #include "format.pb-c.h"
 
 #define MOST_BLANK_BYTES (INT64_C(8) << 30)
@@ -67,7 +69,7 @@ static convoy_status read_external(const struct source *source, const Format__Te
     return FAIL(CONVOY_INVALID, "\"%.100s\" cannot be read from %.200s: %s", tensor->name, path, fault);
 }
 
-/* Only scalars and vectors decide anything. Types of under 4 bytes have a word for each element. */
+/* Types of under 4 bytes have a word for each element. */
 static convoy_status read_tensor(const struct source *source, const Format__Tensor *tensor,
                                  struct onnx_value *value) {
     value->type = tensor->type;
@@ -77,7 +79,7 @@ static convoy_status read_tensor(const struct source *source, const Format__Tens
     const size_t each = onnx_type_size(value->type), count = (size_t)onnx_count(&value->shape);
     if (!each || onnx_count(&value->shape) < 0) return CONVOY_OK;
     const convoy_status status = onnx_file_blank(source->file, value);
-    if (status != CONVOY_OK || value->shape.rank > 1) return status;
+    if (status != CONVOY_OK || !has_true_elements(value)) return status;
     char *elements = (char *)value->constant;
     if (tensor->n_external > 0) return read_external(source, tensor, elements, count * each);
     const struct {
@@ -112,6 +114,16 @@ static convoy_status read_constant(const struct source *source, Format__Attribut
                                    .n_integers = is_float ? 0 : (size_t)count,
                                    is_list ? given->integers : &given->integer};
     return read_tensor(source, &tensor, value);
+}
+
+/* A ConstantOfShape node gets the type and the one element of its attribute. */
+static convoy_status read_filling(const struct source *source, const Format__Tensor *tensor,
+                                  struct onnx_node *node) {
+    struct onnx_value filling = {.name = node->outputs[0]->name};
+    const convoy_status status = read_tensor(source, tensor, &filling);
+    node->outputs[0]->type = filling.type;
+    node->attributes[0].number = onnx_is_scalar(&filling) ? (float)onnx_element(&filling, 0) : NAN;
+    return status;
 }
 
 /* ---- Nodes ---- */
@@ -150,7 +162,9 @@ static convoy_status read_node(const struct source *source, const Format__Node *
     if (onnx_is(node, "Constant") && node->attribute_count == 1)
         return read_constant(source, given->attributes[0], node->outputs[0]);
     model->node_count++;
-    return CONVOY_OK;
+    const bool fills =
+        onnx_is(node, "ConstantOfShape") && node->attribute_count == 1 && given->attributes[0]->tensor;
+    return fills ? read_filling(source, given->attributes[0]->tensor, node) : CONVOY_OK;
 }
 
 /* ---- The graph ---- */

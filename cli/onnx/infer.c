@@ -4,10 +4,9 @@
 
 #include "api/handles.h"
 #include "base/arithmetic.h"
+#include "cli/onnx/selection.h"
 #include "graph/shapes.h"
 #include "onnx/translate.h"
-
-enum { ONNX_BOOL = 9 };
 
 static const struct onnx_shape unknown = {.rank = ONNX_UNKNOWN};
 
@@ -145,6 +144,26 @@ static struct onnx_shape infer_blocks(const struct onnx_node *node) {
         {x[0], x[1] / (block * block), saturating_multiply(x[2], block), saturating_multiply(x[3], block)}};
 }
 
+static struct onnx_shape infer_range(const struct onnx_node *node) {
+    for (int i = 0; i < 3; i++)
+        if (!onnx_is_scalar(onnx_input(node, i))) return unknown;
+    const double count = (onnx_element(node->inputs[1], 0) - onnx_element(node->inputs[0], 0)) /
+                         onnx_element(node->inputs[2], 0);
+    return count < 0x1p62 ? (struct onnx_shape){1, {(int64_t)fmax(ceil(count), 0)}} : unknown;
+}
+
+static struct onnx_shape infer_selection(const struct onnx_node *node) { return selection_of(node).shape; }
+
+/* Of vectors, which may be empty. */
+static struct onnx_shape infer_joining(const struct onnx_node *node) {
+    struct onnx_shape shape = {.rank = 1};
+    for (int i = 0; i < node->input_count; i++) {
+        if (!node->inputs[i] || node->inputs[i]->shape.rank != 1) return unknown;
+        shape.of[0] = saturating_add(shape.of[0], node->inputs[i]->shape.of[0]);
+    }
+    return shape;
+}
+
 static const struct {
     const char *types;
     struct onnx_shape (*infer)(const struct onnx_node *node);
@@ -167,7 +186,10 @@ static const struct {
     {" MatMul MatMulInteger ", infer_product},
     {" Pad ", infer_padding},
     {" Resize Upsample ", infer_resizing},
+    {" Range ", infer_range},
     {" Shape ", infer_shape},
+    {" Slice Transpose ", infer_selection},
+    {" Concat ", infer_joining},
 };
 
 /* ---- The rest, from a graph of the one node ---- */
@@ -239,8 +261,9 @@ convoy_status infer_node(convoy_context *context, struct onnx_node *node) {
         if (node->outputs[i] && i > 0 && onnx_is(node, "DynamicQuantizeLinear"))
             node->outputs[i]->shape.rank = 0;
     }
-    for (int i = 0; i == 0 || i < node->input_count; i++)
-        if ((i == 0 || node->inputs[i]) && !has_shape(onnx_input(node, i))) return CONVOY_OK;
+    if (!onnx_output(node, 0) || !onnx_input(node, 0)) return CONVOY_OK;
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i] && !has_shape(node->inputs[i])) return CONVOY_OK;
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
         const struct onnx_shape shape = is_among(node, rules[i].types) ? rules[i].infer(node) : unknown;
         if (onnx_count(&shape) < 0) continue;

@@ -15,6 +15,11 @@ static inline bool has_shape(const struct onnx_value *value) {
     return value && onnx_count(&value->shape) >= 0;
 }
 
+/* Only these decide anything about a layer. Other constants are filled with zeros. */
+static inline bool has_true_elements(const struct onnx_value *value) {
+    return value->shape.rank <= 1 || value->type == ONNX_INT64 || onnx_count(&value->shape) == 1;
+}
+
 /* Whether a node's type is among some, which have a blank before and after each. */
 bool is_among(const struct onnx_node *node, const char *types);
 

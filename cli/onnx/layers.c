@@ -17,6 +17,7 @@ struct reading {
     const char *path;
     convoy_context *context;
     struct onnx_file file;
+    int lacking; /* regions without shapes; the later ones mostly follow from the first */
 };
 
 bool is_onnx_path(const char *path) {
@@ -63,14 +64,26 @@ static convoy_status add_steps(struct reading *reading, const struct graph_plan 
 }
 
 static convoy_status ask_for_shape(const struct onnx_value *value) {
-    return FAIL(CONVOY_INVALID, "the shape of \"%.100s\" is not fixed, so give it: --shape '%.100s=%s'",
-                value->name, value->name, shape_text(&value->shape).text);
+    return FAIL(CONVOY_INVALID, "the shape of \"%.100s\" is not fixed, so give it: --shape '%.100s=%s'%s",
+                value->name, value->name, shape_text(&value->shape).text,
+                value->producer ? "; or else use a log, from CONVOY_LOG_COMMANDS=1" : "");
+}
+
+/* The earliest value without a shape that this one follows from. */
+static const struct onnx_value *first_without_shape(const struct onnx_value *value) {
+    for (int i = 0; value->producer && i < value->producer->input_count; i++) {
+        if (!value->producer->inputs[i] || has_shape(value->producer->inputs[i])) continue;
+        value = value->producer->inputs[i];
+        i = -1;
+    }
+    return value;
 }
 
 static convoy_status add_region(struct reading *reading, const struct onnx_border *border,
                                 convoy_tensor *tensors) {
     for (int i = 0; i < border->input_count; i++) {
-        if (!has_shape(border->inputs[i])) return ask_for_shape(border->inputs[i]);
+        if (!has_shape(border->inputs[i]))
+            return reading->lacking++ ? CONVOY_OK : ask_for_shape(first_without_shape(border->inputs[i]));
         tensors[i] = (convoy_tensor){sizeof *tensors, .rank = border->inputs[i]->shape.rank};
         memcpy(tensors[i].shape, border->inputs[i]->shape.of, sizeof tensors->shape);
     }
@@ -119,9 +132,11 @@ static convoy_status read_file(struct reading *reading, struct given_shapes *giv
     convoy_status status = onnx_file_read(reading->path, file);
     if (status == CONVOY_OK) status = onnx_prepare(reading->context, given, file);
     for (int i = 0; i < file->input_count && status == CONVOY_OK; i++)
-        if (file->inputs[i]->uses > 0 && file->inputs[i]->shape.rank > 0 && !has_shape(file->inputs[i]))
-            status = ask_for_shape(file->inputs[i]);
-    return status == CONVOY_OK ? add_regions(reading) : status;
+        if (file->inputs[i]->uses > 0 && file->inputs[i]->shape.rank > 0 && !has_shape(file->inputs[i])) {
+            reading->lacking++;
+            status = report(reading, ask_for_shape(file->inputs[i]));
+        }
+    return status == CONVOY_OK && !reading->lacking ? add_regions(reading) : status;
 }
 
 /* The layers do not depend on their solvers, so the plans get one that is free to choose and to pack for. */

@@ -18,8 +18,8 @@ static bool is_of_constants(const struct onnx_node *node) {
 /* The runtime folds all but the way out of 8 bits. */
 static bool gives_weights(const struct onnx_node *node) {
     const struct onnx_value *result = node->outputs[0];
-    return is_of_constants(node) && node->output_count == 1 && has_shape(result) && result->shape.rank > 1 &&
-           onnx_type_size(result->type) && result->type != ONNX_INT64 && !onnx_is(node, "DequantizeLinear");
+    return is_of_constants(node) && node->output_count == 1 && has_shape(result) &&
+           !has_true_elements(result) && onnx_type_size(result->type) && !onnx_is(node, "DequantizeLinear");
 }
 
 static convoy_status walk_node(convoy_context *context, struct given_shapes *given, struct onnx_file *file,
@@ -69,7 +69,8 @@ static convoy_status walk(convoy_context *context, struct given_shapes *given, s
 static bool is_by_channel(const struct onnx_node *node, const struct onnx_value *filter) {
     for (int i = 1; i < node->input_count; i++)
         if (!node->inputs[i] || !node->inputs[i]->constant) return false;
-    if (onnx_is(node, "BatchNormalization")) return node->output_count == 1;
+    if (onnx_is(node, "BatchNormalization"))
+        return node->output_count == 1 && node->input_count == 5 && has_shape(node->inputs[1]);
     if (!is_among(node, " Add Mul ") || node->input_count != 2) return false;
     const struct onnx_shape *shape = &node->inputs[1]->shape;
     const int axis = shape->rank - (filter->shape.rank - 1);
@@ -82,7 +83,9 @@ static bool is_by_channel(const struct onnx_node *node, const struct onnx_value 
 static convoy_status fold_into_convolution(struct onnx_file *file, struct onnx_node *node) {
     struct onnx_value *x = onnx_input(node, 0);
     struct onnx_node *layer = x ? x->producer : NULL;
-    const struct onnx_value *filter = onnx_is(layer, "Conv") ? onnx_input(layer, 1) : NULL;
+    const bool is_transposed = onnx_is(layer, "ConvTranspose") && onnx_is(node, "BatchNormalization");
+    const struct onnx_value *filter =
+        layer && (is_transposed || onnx_is(layer, "Conv")) ? onnx_input(layer, 1) : NULL;
     if (!filter || !filter->constant || filter->shape.rank < 3 || x->uses != 1 || x->is_output ||
         !is_by_channel(node, filter))
         return CONVOY_OK;
@@ -90,7 +93,9 @@ static convoy_status fold_into_convolution(struct onnx_file *file, struct onnx_n
     if (inputs[2] && !inputs[2]->constant) return CONVOY_OK;
     convoy_status status = CONVOY_OK;
     if (!inputs[2] && !onnx_is(node, "Mul")) { /* x is not needed any more, and so can be the bias */
-        *x = (struct onnx_value){x->name, x->index, filter->type, .shape = {1, {filter->shape.of[0]}}};
+        *x = (struct onnx_value){x->name, x->index, filter->type,
+                                 .shape = is_transposed ? node->inputs[1]->shape
+                                                        : (struct onnx_shape){1, {filter->shape.of[0]}}};
         status = onnx_file_blank(file, inputs[2] = x);
     }
     struct onnx_value **outputs = node->outputs;

@@ -256,7 +256,7 @@ static void cut_rows(const struct context *context, struct strips *strips, int64
     const int64_t images = step_images(last), threads = context_planning_threads(context);
     strips->granule = granule_of(strips->steps, strips->count);
     const int64_t granules = ceil_div(step_rows(last), strips->granule);
-    strips->bands = images >= 4 * threads ? 1 : min64(threads / gcd64(images, threads), granules);
+    strips->bands = images >= 4 * threads ? 1 : max64(min64(threads / gcd64(images, threads), granules), 1);
     strips->workers = (int)min64(context->threads, images * strips->bands);
     double touched = array_bytes(&strips->steps->arrays[TERM_X]);
     for (const struct graph_step *step = strips->steps; step <= last; step++)

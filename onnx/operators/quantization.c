@@ -9,6 +9,7 @@ struct tensor quantized_input(struct builder *builder, int index, int64_t axis) 
     const struct onnx_value *scale = onnx_input(node, index + 1), *zero = onnx_input(node, index + 2);
     if (!require(builder, scale && scale->constant && (!zero || zero->constant),
                  "a scale or a zero point is no constant") ||
+        !scale ||
         !require(builder, scale->type == ONNX_FLOAT && scale->shape.rank <= 1,
                  "a scale is no scalar or vector in f32"))
         return (struct tensor){0};

@@ -31,7 +31,9 @@ def _devices() -> list[Any]:
     import onnxruntime
 
     if not hasattr(onnxruntime, "register_execution_provider_library"):
-        raise UnsupportedError(f"it needs ONNX Runtime 1.23.1 or later, and this is {onnxruntime.__version__}")
+        raise UnsupportedError(
+            f"it needs ONNX Runtime 1.23.1 or later, and this is {onnxruntime.__version__}"
+        )
     with _registering:
         if get_ep_name() not in (device.ep_name for device in onnxruntime.get_ep_devices()):
             onnxruntime.register_execution_provider_library(get_ep_name(), get_library_path())
@@ -58,7 +60,9 @@ def enable(options: Any, **provider_options: str | int | os.PathLike[str] | None
 
 def _check(texts: dict[str, str]) -> None:
     """Later, ONNX Runtime could answer the error by making the session without the provider."""
-    names, values = ((ctypes.c_char_p * len(texts))(*map(os.fsencode, each)) for each in (texts, texts.values()))
+    names, values = (
+        (ctypes.c_char_p * len(texts))(*map(os.fsencode, each)) for each in (texts, texts.values())
+    )
     message = ctypes.create_string_buffer(2048)
     count, room = ctypes.c_size_t(len(texts)), ctypes.c_size_t(len(message))
     _library.convoy_onnxruntime_check(names, values, count, message, room)

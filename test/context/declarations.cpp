@@ -1,52 +1,14 @@
 // Holds all that is copied by hand to the vendors' own headers. scripts/check-declarations builds it against
 // several versions, with a CHECK_ macro for each library. Nothing is linked: it only looks at types and
 // values.
-#include <cstddef>
-#include <cstdint>
-#include <cstdio>
 #include <cstring>
-#include <type_traits>
+
+#include "test/context/alike.h"
 
 namespace ours {
 #include "bench/cudnn/declarations.h"
 #include "test/stand-in/extras.h"
 } // namespace ours
-
-static int checked, failed;
-
-static void expect(bool holds, const char *name, const char *aspect) {
-    checked++;
-    failed += !holds;
-    if (!holds) std::printf("%s differs in its %s\n", name, aspect);
-}
-
-// Whether a value of one type is passed as the other. An address may be a pointer or an integer, and an enum
-// an int; pointers to anything but void and opaque structs must lead to the like.
-template <class Ours, class Theirs> constexpr bool is_alike() {
-    if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {
-        using Our = std::remove_cv_t<std::remove_pointer_t<Ours>>;
-        using Their = std::remove_cv_t<std::remove_pointer_t<Theirs>>;
-        if constexpr (std::is_void_v<Our> || std::is_void_v<Their>)
-            return std::is_void_v<Our>;
-        else if constexpr (std::is_class_v<Our>)
-            return std::is_class_v<Their>; // layouts are checked one by one
-        else
-            return is_alike<Our, Their>();
-    } else {
-        return sizeof(Ours) == sizeof(Theirs) &&
-               std::is_floating_point_v<Ours> == std::is_floating_point_v<Theirs> &&
-               std::is_class_v<Ours> == std::is_class_v<Theirs> &&
-               (std::is_pointer_v<Ours> || !std::is_pointer_v<Theirs>);
-    }
-}
-
-template <class OurResult, class... Ours, class TheirResult, class... Theirs>
-constexpr bool is_called_alike(OurResult (*)(Ours...), TheirResult (*)(Theirs...)) {
-    if constexpr (sizeof...(Ours) == sizeof...(Theirs))
-        return is_alike<OurResult, TheirResult>() && (is_alike<Ours, Theirs>() && ...);
-    else
-        return false;
-}
 
 // For an overloaded function, another declaration of this says which one is meant.
 template <class Result, class... Parameters>
@@ -62,12 +24,6 @@ static bool is_same_symbol(const char *ours, const char *theirs) {
 #define FUNCTION(table, member, name, symbol) \
     expect(is_called_alike(decltype(ours::table::member){}, decltype(pointer_to(symbol)){}), name, "type"); \
     expect(is_same_symbol(name, QUOTED(symbol)), name, "symbol");
-#define CONSTANT(name, value) expect((intptr_t)(name) == (value), #name, "value");
-#define FIELD(our_type, our_field, type, field) \
-    expect(offsetof(ours::our_type, our_field) == offsetof(type, field) && \
-               sizeof(ours::our_type::our_field) == sizeof(((type *)nullptr)->field), \
-           #type "." #field, "place");
-#define SIZE(our_type, type) expect(sizeof(ours::our_type) == sizeof(type), #type, "size");
 #define GRAPH_ALLOCATION(type) \
     SIZE(graph_allocation, type) \
     FIELD(graph_allocation, device, type, poolProps.location.id) \
@@ -192,6 +148,5 @@ int main() {
 #ifdef CHECK_NCCL
     check_nccl();
 #endif
-    std::printf("%d of %d checks agree\n", checked - failed, checked);
-    return failed > 0;
+    return report();
 }

@@ -157,7 +157,7 @@ static bool plan_graph(struct visit *visit, struct sketch *sketch) {
 void tour_graph(const struct setting *setting) {
     struct visit visit = {.setting = setting};
     graph_visit = &visit;
-    struct sketch *sketch = open_contexts(&visit) ? draw_graph(visit.contexts[0]) : NULL;
+    struct sketch *sketch = open_contexts(&visit) && visit.contexts[0] ? draw_graph(visit.contexts[0]) : NULL;
     if (sketch && plan_graph(&visit, sketch))
         (void)sketch_run(sketch, visit.contexts[0], visit.graph_plan, run_graph);
     end_visit(&visit);

@@ -35,7 +35,7 @@ run_examples() {
 }
 
 declared_functions() {
-    sed -n 's/^CONVOY_API [^(]*\(convoy_[a-z0-9_]*\)(.*/\1/p' "$prefix"/include/convoy{,_group,_ranks}.h | sort
+    sed -n 's/^CONVOY_API [^(]*\(convoy_[a-z0-9_]*\)(.*/\1/p' "$prefix"/include/convoy{,_graph,_group,_ranks}.h | sort
 }
 
 test_cmake_package() {
@@ -55,15 +55,16 @@ test_pkg_config() {
 }
 
 test_header_as_c99() {
-    "$CC" -std=c99 "${strict[@]}" -Wpadded -fsyntax-only -x c "$prefix"/include/convoy{,_group,_ranks}.h
+    "$CC" -std=c99 "${strict[@]}" -Wpadded -fsyntax-only -x c "$prefix"/include/convoy{,_graph,_group,_ranks}.h
 }
 
 # Linking shows that the declarations have C linkage.
 test_header_as_cxx() {
     local compiler=${CXX:-c++}
     command -v "$compiler" >/dev/null || skip "there is no C++ compiler"
-    printf '#include <convoy%s.h>\n' '' _group _ranks >main.cpp
-    echo 'int main() { return !convoy_version() || convoy_buffer_version(0) || convoy_ranks_count(0); }' >>main.cpp
+    printf '#include <convoy%s.h>\n' '' _graph _group _ranks >main.cpp
+    echo 'int main() { return !convoy_version() || convoy_buffer_version(0) || convoy_ranks_count(0) ||
+        convoy_graph_plan_step_count(0); }' >>main.cpp
     "$compiler" -std=c++11 "${strict[@]}" "-I$prefix/include" -c main.cpp
     "$CC" "${cflags[@]}" main.o "-L$lib" -lconvoy -o main
     LD_LIBRARY_PATH=$lib ./main

@@ -168,13 +168,13 @@ static void make_results(struct shape shape, struct product *product, struct res
     product->y_rows = shuffled_offsets("y_rows", shape.rows, step, 0);
 
     if (shape.data == NOISE && !has_integer_sums())
-        *epilogue = draw_epilogue(CONVOY_F32, shape.columns, narrows ? CONVOY_RELU : CONVOY_HARD_SWISH);
+        *epilogue = draw_epilogue(CONVOY_F32, shape.columns, narrows ? CONVOY_RELU6 : CONVOY_HARD_SWISH);
     if (has_integer_sums() && one_in(2)) epilogue->bias = noise("the bias", CONVOY_I32, 1, shape.columns, 0);
     if (shape.data == NOISE && !requantizes) epilogue->addend = draw_addend(results->y);
     for (int64_t r = 0; epilogue->addend && r < shape.rows; r++)
         fill(epilogue->addend, r * step, shape.columns);
     product->epilogue = epilogue_of(epilogue);
-    if (epilogue->activation != CONVOY_RELU)
+    if (epilogue->activation > CONVOY_RELU6)
         epilogue->activation = CONVOY_IDENTITY; /* the kernel ignores it */
 
     if (requantizes) {

@@ -23,6 +23,7 @@ def counted():
 
 def pytest_addoption(parser):
     parser.addoption("--stand-ins", metavar="FOLDER", help="where the stand-ins for GPU drivers were built")
+    parser.addoption("--onnxruntime-example", metavar="FILE", help="examples/onnxruntime.c, built")
     parser.addoption(
         "--tensors", default="cpu", metavar="DEVICE", help="for the tests that take any, such as cuda"
     )

@@ -32,6 +32,9 @@ static void list_next_pixels(struct gemm_task *task, const struct slab slabs[2],
     readahead_add_inputs(&task->readahead, problem, channels_of(problem, TENSOR_X, task->operands->x, x),
                          next);
     readahead_add_outputs(&task->readahead, problem, channels_of(problem, TENSOR_Y, y_tensor, y), next);
+    if (problem->has_residual && task->operands->residual != y_tensor)
+        readahead_add_outputs(&task->readahead, problem,
+                              channels_of(problem, TENSOR_Y, task->operands->residual, y), next);
 }
 
 /* Spreads the readahead over the products of this block with some slabs. */

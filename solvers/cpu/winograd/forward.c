@@ -352,17 +352,21 @@ static void compute_directly(struct gemm_task *task, struct range slabs) {
     review_close(&review);
 }
 
-/* While it multiplies for one slab, a block fetches that slab's outputs. It also fetches the inputs that are
- * transformed next: those of the next slab if that has other groups, and otherwise the next block's. */
+/* While it multiplies for one slab, a block fetches that slab's outputs and residual. It also fetches the
+ * inputs that are transformed next: those of the next slab if that has other groups, and otherwise the next
+ * block's. */
 static void read_ahead(struct gemm_task *task) {
     const struct block *block = task->state;
     const struct problem *problem = task->problem;
     const struct slabbing *slabs = &task->plan->slabs;
-    for (int64_t d = block->depths.begin; d < block->depths.end; d++)
-        tiling_read_ahead(block->tiling, problem, TENSOR_Y,
-                          (struct channels){plane_at(task, d, slab_channel(slabs, task->slab)),
-                                            slab_channels(task->slab), CONVOY_F32},
-                          block->tiles, &task->readahead);
+    const float *const ys[] = {task->operands->out, task->operands->residual};
+    for (int i = 0; i <= (problem->has_residual && ys[1] != ys[0]); i++)
+        for (int64_t d = block->depths.begin; d < block->depths.end; d++)
+            tiling_read_ahead(
+                block->tiling, problem, TENSOR_Y,
+                (struct channels){ys[i] + d * problem->y.axis[DEPTH] + slab_channel(slabs, task->slab),
+                                  slab_channels(task->slab), CONVOY_F32},
+                block->tiles, &task->readahead);
 
     const struct range groups = slab_at(slabs, (task->slab_index + 1) % slabs->count).groups;
     struct range tiles = block->tiles;

@@ -248,28 +248,31 @@ void tiling_transform_y(const struct tiling *tiling, const struct problem *probl
 
 void tiling_read_ahead(const struct tiling *tiling, const struct problem *problem, enum tensor tensor,
                        struct channels plane, struct range tiles, struct readahead *ahead) {
-    if (tiling->height.output_step > 1 || tiling->width.output_step > 1) return;
     const struct axis *height = &problem->axes[HEIGHT];
     const struct axis *width = &problem->axes[WIDTH];
+    const int64_t step = tiling->width.output_step;
+    if (tiling->height.output_step > 1 || (step > 1 && width->stride > 1)) return;
     const struct strides *strides = tensor == TENSOR_X ? &problem->x : &problem->y;
     for (struct range rest = tiles; rest.begin < rest.end && ahead->count < MAX_SPANS;) {
         const struct tile_run run = tiling_run(tiling, rest, 0);
         const int64_t top = run.first.at[HEIGHT];
         const int64_t left = run.first.at[WIDTH];
         struct range rows = {top, min64(top + tiling->height.outputs, height->out)};
-        struct range columns = {left, min64(left + run.tiles * tiling->width.outputs, width->out)};
+        struct range columns = {left,
+                                min64(left + (run.tiles * tiling->width.outputs - 1) * step + 1, width->out)};
         if (tensor == TENSOR_X) {
             rows = axis_inputs_read(height, rows);
             columns = axis_inputs_read(width, columns);
+            columns.begin += floor_mod(axis_input(width, left, 0) - columns.begin, step);
             if (rest.begin - tiles.begin >= tiling->width.tiles && top > 0) /* the run above has the others */
                 rows.begin = max64(rows.begin, axis_input(height, top - 1, height->taps - 1) + 1);
         }
-        const bool joins = strides->axis[HEIGHT] == range_count(columns) * strides->axis[WIDTH];
+        const bool joins = step == 1 && strides->axis[HEIGHT] == range_count(columns) * strides->axis[WIDTH];
         const int64_t lines = joins ? range_count(rows) : 1;
         for (int64_t row = rows.begin; row < rows.end; row += lines)
             readahead_add(ahead, plane,
                           pixel_offset(strides, (struct pixel){run.first.image, {0, row, columns.begin}}),
-                          lines * range_count(columns), strides->axis[WIDTH]);
+                          lines * ceil_div(range_count(columns), step), step * strides->axis[WIDTH]);
         rest.begin += run.tiles;
     }
 }

@@ -7,8 +7,15 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
 from sketches import Sketch, on_convoy
 
+REFUSALS = (
+    runtime_errors.Fail,
+    runtime_errors.InvalidArgument,
+    runtime_errors.InvalidGraph,
+    runtime_errors.NotImplemented,
+)
 OPERATORS = """Add AveragePool BatchNormalization Cast Clip Concat Conv ConvInteger ConvTranspose DequantizeLinear Div
 Flatten Gelu Gemm GlobalAveragePool GlobalMaxPool GroupNormalization HardSigmoid HardSwish InstanceNormalization
 LayerNormalization LeakyRelu MatMul MaxPool Mul Neg PRelu Pad QLinearConv QuantizeLinear ReduceMean Relu Reshape Resize
@@ -32,9 +39,10 @@ def newest_opset():
         sketch = Sketch(opset)
         try:
             on_convoy(sketch.model(sketch.Relu(sketch.layer(sketch.input(sketch.noise(1, 1, 3, 3)), 1, 1))))
-        except Exception:
-            continue
-        return opset
+        except runtime_errors.Fail as error:
+            assert "opset" in str(error).lower()
+        else:
+            return opset
 
 
 def as_array(value):
@@ -64,12 +72,14 @@ def run(case, are_constant):
     names += map(sketch.name_of if are_constant else sketch.input, others)
     by_name = dict(zip((each.name for each in case.model.graph.input), names, strict=True))
     count = 1 if node.op_type == "LayerNormalization" else len(node.output)  # the others are for training
-    copy = onnx.helper.make_node(node.op_type, [by_name.get(name, "") for name in node.input], node.output[:count])
+    copy = onnx.helper.make_node(
+        node.op_type, [by_name.get(name, "") for name in node.input], node.output[:count]
+    )
     copy.attribute.extend(node.attribute)
     sketch.nodes.append(copy)
     try:
         session = on_convoy(sketch.model(*copy.output), quantized=True)
-    except Exception as error:
+    except REFUSALS as error:
         assert "Convoy:" not in str(error)
         return None  # or the runtime refuses the model by itself
     return session.run(None, sketch.feed)
@@ -84,5 +94,7 @@ def test_what_is_taken_passes(operator):
         for results in filter(None, (run(case, are_constant) for are_constant in (True, False))):
             taken += 1
             for result, expected in zip(results, case.data_sets[0][1], strict=False):
-                np.testing.assert_allclose(result, as_array(expected), case.rtol, case.atol, err_msg=case.name, strict=True)
+                np.testing.assert_allclose(
+                    result, as_array(expected), case.rtol, case.atol, err_msg=case.name, strict=True
+                )
     assert taken > 0

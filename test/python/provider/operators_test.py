@@ -1,5 +1,6 @@
 """What ONNX's own tests leave out: shapes that vary, patterns, 8 bits, and how regions are cut."""
 
+import platform
 import re
 
 import numpy as np
@@ -61,7 +62,9 @@ def test_a_default_can_be_replaced():
 def test_weights_can_be_external(tmp_path):
     sketch, y = start()
     expected = on_cpu(sketch.model(y)).run(None, sketch.feed)
-    onnx.save(sketch.model(y), tmp_path / "m.onnx", save_as_external_data=True, location="weights", size_threshold=0)
+    onnx.save(
+        sketch.model(y), tmp_path / "m.onnx", save_as_external_data=True, location="weights", size_threshold=0
+    )
     session = on_convoy(tmp_path / "m.onnx")
     (tmp_path / "weights").unlink()
     assert_close(session.run(None, sketch.feed), expected)
@@ -71,7 +74,9 @@ def test_half_precision():
     sketch = Sketch()
     x = sketch.input(sketch.noise(1, 4, 8, 8).astype(np.float16))
     y = sketch.Div(sketch.Conv(x, sketch.noise(6, 4, 3, 3).astype(np.float16)), np.float16(3))
-    assert_agrees(sketch, sketch.MaxPool(sketch.Clip(y, np.float16(-0.7)), kernel_shape=[2, 2]), tolerance=2e-3)
+    assert_agrees(
+        sketch, sketch.MaxPool(sketch.Clip(y, np.float16(-0.7)), kernel_shape=[2, 2]), tolerance=2e-3
+    )
 
 
 def test_a_nan_reaches_only_the_results_that_read_it():
@@ -180,7 +185,9 @@ def test_integer_sums_are_exact(x_type, w_type, groups):
     session = on_convoy(model, quantized=True)
     for value in (7, 100):
         feed = sketch.feed | {zero: np.array(value, x_type)}
-        np.testing.assert_array_equal(session.run(None, feed)[0], ReferenceEvaluator(model).run(None, feed)[0], strict=True)
+        np.testing.assert_array_equal(
+            session.run(None, feed)[0], ReferenceEvaluator(model).run(None, feed)[0], strict=True
+        )
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.int8])
@@ -209,18 +216,54 @@ def test_the_form_with_pairs_of_nodes(dtype, is_per_channel, tail):
         "AveragePool": lambda: sketch.AveragePool(rounded(y, 0.0173, 60), kernel_shape=[3, 3], pads=[1] * 4),
         "Gemm": lambda: sketch.Gemm(sketch.Flatten(x), weights(300, 2080), transB=1),
     }[tail]()
-    model = sketch.model(*(sketch.QuantizeLinear(each, 0.0237, dtype(20)) for each in [z, y][: 1 + (tail == "Gemm")]))
-    assert_nearly_equal(on_convoy(model, quantized=True).run(None, sketch.feed), on_cpu(model).run(None, sketch.feed))
+    model = sketch.model(
+        *(sketch.QuantizeLinear(each, 0.0237, dtype(20)) for each in [z, y][: 1 + (tail == "Gemm")])
+    )
+    assert_nearly_equal(
+        on_convoy(model, quantized=True).run(None, sketch.feed), on_cpu(model).run(None, sketch.feed)
+    )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "has_residual", "option", "is_taken"),
+    [
+        (np.uint8, True, None, False),
+        (np.int8, False, None, False),
+        (np.int8, True, None, platform.machine() == "x86_64"),
+        (np.int8, True, False, False),
+        (np.uint8, False, True, True),
+    ],
+)
+def test_bytes_are_left_where_the_runtime_is_faster(dtype, has_residual, option, is_taken, counted):
+    sketch = Sketch()
+
+    def rounded(x):
+        return sketch.DequantizeLinear(sketch.QuantizeLinear(x, 0.05, dtype(3)), 0.05, dtype(3))
+
+    x = rounded(sketch.input(sketch.noise(1, 8, 6, 6)))
+    y = rounded(
+        sketch.Conv(x, sketch.DequantizeLinear(draw_bytes(sketch, np.int8, 8, 8, 1, 1), 0.003, np.int8(0)))
+    )
+    on_convoy(
+        sketch.model(rounded(sketch.Add(y, x)) if has_residual else y), whole=False, quantized=option
+    ).run(None, sketch.feed)
+    assert counted("calls") == is_taken
 
 
 def test_the_form_with_quantized_operators():
     sketch = Sketch()
     x = sketch.input(draw_bytes(sketch, np.uint8, 3, 16, 9, 9)), 0.02, np.uint8(120)
-    w = draw_bytes(sketch, np.uint8, 16, 16, 3, 3), np.linspace(1e-3, 2e-3, 16, dtype=np.float32), np.full(16, 128, np.uint8)
+    w = (
+        draw_bytes(sketch, np.uint8, 16, 16, 3, 3),
+        np.linspace(1e-3, 2e-3, 16, dtype=np.float32),
+        np.full(16, 128, np.uint8),
+    )
     units, own = (0.0513, np.uint8(110)), {"domain": "com.microsoft"}
     y = sketch.QLinearConv(*x, *w, *units, np.arange(16, dtype=np.int32) * 999, pads=[1] * 4)
     total = sketch.QLinearAdd(y, *units, *x, *units, **own)
     product = sketch.QLinearMul(total, *units, *x, 0.117, np.uint8(128), **own)
     pooled = sketch.QLinearAveragePool(product, *units, *x[1:], kernel_shape=[2, 2], **own)
     model = sketch.model(y, total, product, pooled, sketch.QLinearGlobalAveragePool(y, *units, *x[1:], **own))
-    assert_nearly_equal(on_convoy(model, quantized=True).run(None, sketch.feed), on_cpu(model).run(None, sketch.feed))
+    assert_nearly_equal(
+        on_convoy(model, quantized=True).run(None, sketch.feed), on_cpu(model).run(None, sketch.feed)
+    )

@@ -30,9 +30,13 @@ class Network(Sketch):
     def convolution(self, x, channels):
         groups = self.pick(1, 1, channels)
         outputs = channels if groups > 1 else self.pick(1, 3, 8, 20, 32)
-        how = self.pick({"auto_pad": "SAME_UPPER", "pads": None}, {"auto_pad": "SAME_LOWER", "pads": None}, {})
+        how = self.pick(
+            {"auto_pad": "SAME_UPPER", "pads": None}, {"auto_pad": "SAME_LOWER", "pads": None}, {}
+        )
         strides = self.each_axis(1, 1, 1, 2)
-        return self.layer(x, channels, outputs, self.each_axis(1, 2, 3, 5), group=groups, strides=strides, **how), outputs
+        return self.layer(
+            x, channels, outputs, self.each_axis(1, 2, 3, 5), group=groups, strides=strides, **how
+        ), outputs
 
     def transposed(self, x, channels):
         self.growth += 1
@@ -58,8 +62,12 @@ class Network(Sketch):
         return self.pick(self.Softplus, self.Abs, self.Elu)(x), channels
 
     def pool(self, x, channels):
-        how = self.pick({"auto_pad": "SAME_UPPER"}, {"pads": [1] * 2 * self.rank}, {"pads": [1, 2] * self.rank})
-        operator, own = self.pick((self.MaxPool, {}), (self.AveragePool, {"count_include_pad": self.pick(0, 1)}))
+        how = self.pick(
+            {"auto_pad": "SAME_UPPER"}, {"pads": [1] * 2 * self.rank}, {"pads": [1, 2] * self.rank}
+        )
+        operator, own = self.pick(
+            (self.MaxPool, {}), (self.AveragePool, {"count_include_pad": self.pick(0, 1)})
+        )
         if "auto_pad" in how and RUNTIME < (1, 25):
             own = {}  # it would not count automatic padding
         return operator(x, kernel_shape=[3] * self.rank, strides=self.each_axis(1, 2), **how, **own), channels
@@ -106,7 +114,9 @@ class Network(Sketch):
         x = self.Add(self.MatMul(x, self.noise(channels, 16, scale=channels**-0.5)), self.noise(16))
         deviation = self.Sub(x, self.listing("ReduceMean", x, "axes", [-1], 18))
         variance = self.listing("ReduceMean", self.Pow(deviation, 2.0), "axes", [-1], 18)
-        x = self.Add(self.Mul(self.Div(deviation, self.Sqrt(self.Add(variance, 1e-5))), self.noise(16)), self.noise(16))
+        x = self.Add(
+            self.Mul(self.Div(deviation, self.Sqrt(self.Add(variance, 1e-5))), self.noise(16)), self.noise(16)
+        )
         return self.Transpose(x, perm=[0, self.rank + 1, *range(1, self.rank + 1)]), 16
 
     def head(self, x, channels):

@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnxruntime
 import pytest
@@ -23,7 +24,14 @@ def run_python(code, folder, **variables):
     onnx.save(MODEL, folder / "model.onnx")
     prelude = "import numpy, onnxruntime, convoy.onnxruntime\nimage = numpy.ones((1, 16, 24, 24), 'f')\n"
     environment = os.environ | {"CONVOY_CACHE_DIR": str(folder)} | variables
-    done = subprocess.run([sys.executable, "-c", prelude + code], cwd=folder, env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", prelude + code],
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
     assert done.returncode == 0, done.stderr
     return done
 
@@ -45,7 +53,9 @@ def test_a_second_process_searches_nothing(tmp_path):
 
 
 def test_the_environment_works_as_everywhere(tmp_path):
-    done = run_python(TWO_LINES, tmp_path, CONVOY_FIND_MODE="fast", CONVOY_LOG="INFO", CONVOY_LOG_COMMANDS="1")
+    done = run_python(
+        TWO_LINES, tmp_path, CONVOY_FIND_MODE="fast", CONVOY_LOG="INFO", CONVOY_LOG_COMMANDS="1"
+    )
     assert done.stdout.split() == ["2", "0", "0"]
     assert "convoy: 3 of 4 nodes are taken, in 1 region\n" in done.stderr
     assert "MIOpenDriver conv" in done.stderr
@@ -68,6 +78,20 @@ print(convoy.stats()["calls"])
     assert run_python(code, tmp_path).stdout.split() == [convoy.onnxruntime.get_ep_name(), "2", "2"]
 
 
+def test_the_example_in_c_runs_on_it(request, tmp_path):
+    if not (example := request.config.getoption("--onnxruntime-example")):
+        pytest.skip("scripts/test-onnxruntime builds it")
+    sketch = Sketch()
+    x = sketch.input(np.ones((1, 3, 16, 16), np.float32))
+    onnx.save(model := sketch.model(sketch.Relu(sketch.layer(x, 3, 8))), tmp_path / "model.onnx")
+    words = [example, convoy.onnxruntime.get_library_path(), tmp_path / "model.onnx"]
+    done = subprocess.run(
+        words, env=os.environ | {"CONVOY_LOG": "info"}, capture_output=True, text=True, check=False
+    )
+    assert done.returncode == 0 and "2 of 2 nodes are taken" in done.stderr, done.stderr
+    assert float(done.stdout) == pytest.approx(on_cpu(model).run(None, sketch.feed)[0].sum(), 1e-5)
+
+
 @pytest.mark.skipif(RUNTIME < (1, 25, 1), reason="this runtime cannot name a plug-in in providers=")
 def test_it_can_be_named_among_the_providers(counted):
     on_convoy(MODEL, whole=False)
@@ -82,7 +106,9 @@ def test_the_package_does_not_need_the_runtime(tmp_path):
 
 
 def test_options_choose_the_mode_and_the_find_db(tmp_path, counted):
-    session = on_convoy(MODEL, whole=False, find_mode="normal", user_db=tmp_path / "own.db", allow_winograd=False)
+    session = on_convoy(
+        MODEL, whole=False, find_mode="normal", user_db=tmp_path / "own.db", allow_winograd=False
+    )
     session.run(None, SKETCH.feed)
     assert counted("searches") >= 2 and (tmp_path / "own.db").exists()
 
@@ -106,7 +132,9 @@ def test_an_error_in_a_call_has_convoys_message_and_harms_nothing():
     options = onnxruntime.SessionOptions()
     convoy.onnxruntime.enable(options, find_mode="fast")
     session = onnxruntime.InferenceSession(MODEL.SerializeToString(), options)
-    with pytest.raises(Exception, match=r'Convoy: node \d+ "v\d+" \(convolution\): x has the shape \(1, 5, 8, 8\)'):
+    with pytest.raises(
+        Exception, match=r'Convoy: node \d+ "v\d+" \(convolution\): x has the shape \(1, 5, 8, 8\)'
+    ):
         session.run(None, {IMAGE: SKETCH.noise(1, 5, 8, 8)})
     assert_close(session.run(None, SKETCH.feed), on_cpu(MODEL).run(None, SKETCH.feed))
     assert session.get_providers()[0] == convoy.onnxruntime.get_ep_name()
@@ -128,7 +156,11 @@ def test_messages_go_to_the_sessions_log(capfd):
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 1
     on_convoy(MODEL, whole=False, options=options)
-    lines = [line for line in capfd.readouterr().err.splitlines() if "is left: graphs have no such operation" in line]
+    lines = [
+        line
+        for line in capfd.readouterr().err.splitlines()
+        if "is left: graphs have no such operation" in line
+    ]
     assert lines and "[I:onnxruntime" in lines[0]
 
 
@@ -136,7 +168,15 @@ def test_messages_go_to_the_sessions_log(capfd):
 def test_it_uses_the_sessions_threads_and_starts_none(threads, capfd, tmp_path):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session = on_convoy(MODEL, whole=False, options=options, find_mode="normal", cache_dir=tmp_path, log_level="info", solvers="-cpu.im2col")
+    session = on_convoy(
+        MODEL,
+        whole=False,
+        options=options,
+        find_mode="normal",
+        cache_dir=tmp_path,
+        log_level="info",
+        solvers="-cpu.im2col",
+    )
     before = set(os.listdir("/proc/self/task"))
     session.run(None, SKETCH.feed)
     assert set(os.listdir("/proc/self/task")) <= before
@@ -155,5 +195,7 @@ def test_options_serve_several_sessions_with_or_without_an_arena(counted):
     options = onnxruntime.SessionOptions()
     convoy.onnxruntime.enable(options, find_mode="fast")
     for options.enable_cpu_mem_arena in (True, False):
-        assert_close(open_session(MODEL, options).run(None, SKETCH.feed), on_cpu(MODEL).run(None, SKETCH.feed))
+        assert_close(
+            open_session(MODEL, options).run(None, SKETCH.feed), on_cpu(MODEL).run(None, SKETCH.feed)
+        )
     assert counted("calls") == 4

@@ -26,7 +26,9 @@ class Sketch:
     def input(self, values, shape="fixed"):
         name = f"x{len(self.inputs)}"
         declared = values.shape if shape == "fixed" else shape
-        self.inputs.append(helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(values.dtype), declared))
+        self.inputs.append(
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(values.dtype), declared)
+        )
         self.feed[name] = values
         return name
 
@@ -42,7 +44,9 @@ class Sketch:
     def __getattr__(self, operator):
         def add(*inputs, results=1, **attributes):
             names = [next(self.names) for _ in range(results)]
-            self.nodes.append(helper.make_node(operator, list(map(self.name_of, inputs)), names, names[0], **attributes))
+            self.nodes.append(
+                helper.make_node(operator, list(map(self.name_of, inputs)), names, names[0], **attributes)
+            )
             return names[0] if results == 1 else names
 
         return add
@@ -63,7 +67,9 @@ class Sketch:
 def open_session(model, options):
     """Older runtimes fuse a padding of zeros into a max pool, which changes its results."""
     source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
-    return onnxruntime.InferenceSession(source, options, enable_fallback=False, disabled_optimizers=["Pad_Fusion"])
+    return onnxruntime.InferenceSession(
+        source, options, enable_fallback=False, disabled_optimizers=["Pad_Fusion"]
+    )
 
 
 def on_convoy(model, whole=True, options=None, **provider_options):

@@ -21,12 +21,12 @@ Feed = dict[str, Any]
 Case = tuple[Path, Iterator[Feed]]
 
 
-def open_session(path: Path, with_convoy: bool, **provider_options: Any) -> Any:
+def open_session(path: Path, with_convoy: bool) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     options.log_severity_level = 3
     if with_convoy:
-        convoy.onnxruntime.enable(options, **provider_options)
+        convoy.onnxruntime.enable(options)
     return onnxruntime.InferenceSession(path, options, enable_fallback=False)
 
 
@@ -52,7 +52,11 @@ def voice(folder: Path) -> Case:
     def sentence(length: int) -> Feed:
         phonemes = np.zeros((1, length), np.int64)
         phonemes[0, ::2] = random.integers(14, 38, (length + 1) // 2)  # with a blank after each
-        return {"input": phonemes, "input_lengths": np.array([length]), "scales": np.array([0, 1, 0], np.float32)}
+        return {
+            "input": phonemes,
+            "input_lengths": np.array([length]),
+            "scales": np.array([0, 1, 0], np.float32),
+        }
 
     return Path(path), map(sentence, itertools.cycle(random.permutation(np.arange(60, 240))))
 
@@ -60,10 +64,16 @@ def voice(folder: Path) -> Case:
 def detector(folder: Path) -> Case:
     """With its anchors and its suppression of overlaps, and random weights."""
     torch.manual_seed(0)
-    model = torchvision.models.detection.retinanet_resnet50_fpn(weights_backbone=None, min_size=416, detections_per_img=20)
+    model = torchvision.models.detection.retinanet_resnet50_fpn(
+        weights_backbone=None, min_size=416, detections_per_img=20
+    )
     images = photographs(416)
-    torch.optim.swa_utils.update_bn([torch.cat(images)], model.backbone)
-    nn.init.normal_(model.head.classification_head.cls_logits.weight, std=0.2)  # so that it finds something
+    normalized = model.eval().transform(torch.cat(images))[0].tensors
+    torch.optim.swa_utils.update_bn([normalized], model.backbone)
+    with torch.no_grad():  # so that it finds something, with scores that do not saturate and tie
+        head = model.head.classification_head
+        logits = head(list(model.backbone(normalized).values())) - head.cls_logits.bias[0]
+        head.cls_logits.weight *= 6 / logits.max()
     return export(model, images[0], folder), itertools.cycle({"x": each.numpy()} for each in images)
 
 
@@ -75,14 +85,24 @@ class Calibration(quantization.CalibrationDataReader):  # type: ignore[misc]
         return next(self.feeds, None)
 
 
-def quantized(folder: Path) -> Case:
-    """By ONNX Runtime's tool, in the form that is fastest for its own x86 kernels."""
+def quantized(folder: Path, **how: Any) -> Case:
     images = photographs(224)
     path = export(timm.create_model("resnet50.a1_in1k", pretrained=True), images[0], folder)
     feeds = [{"x": each.numpy()} for each in images]
-    how = {"activation_type": quantization.QuantType.QUInt8, "per_channel": True, "reduce_range": True}
     quantization.quantize_static(path, folder / "quantized.onnx", Calibration(feeds), **how)
     return folder / "quantized.onnx", itertools.cycle(feeds)
+
+
+def signed(folder: Path) -> Case:
+    """ResNet-50 as ONNX Runtime's tool quantises it by default."""
+    return quantized(folder)
+
+
+def unsigned(folder: Path) -> Case:
+    """And in the form that is fastest for its own x86 kernels."""
+    return quantized(
+        folder, activation_type=quantization.QuantType.QUInt8, per_channel=True, reduce_range=True
+    )
 
 
 def transformer(folder: Path) -> Case:
@@ -93,4 +113,6 @@ def transformer(folder: Path) -> Case:
     return path, itertools.cycle({"x": each.numpy()} for each in images)
 
 
-CASES: dict[str, Callable[[Path], Case]] = {each.__name__: each for each in (voice, detector, quantized, transformer)}
+CASES: dict[str, Callable[[Path], Case]] = {
+    each.__name__: each for each in (voice, detector, signed, unsigned, transformer)
+}
