@@ -65,7 +65,7 @@ def detector(folder: Path) -> Case:
     """With its anchors and its suppression of overlaps, and random weights."""
     torch.manual_seed(0)
     model = torchvision.models.detection.retinanet_resnet50_fpn(
-        weights_backbone=None, min_size=416, detections_per_img=20
+        weights_backbone=None, min_size=416, score_thresh=0.012, detections_per_img=20
     )
     images = photographs(416)
     normalized = model.eval().transform(torch.cat(images))[0].tensors

@@ -12,7 +12,7 @@
 
 #define DEVICE " --json --device cpu --threads 1"
 #define INPUT \
-    " --layout nchw --layout nhwc --layout ncdhw --layout ndhwc --batch 2 --constant-filter" \
+    " --layout nchw --layout nhwc --layout ncdhw --layout ndhwc --batch 2 --constant-filter --shape x=1x3" \
     " --dtype=f32 --dtype=f16 --dtype=bf16 --dtype=f64 --dtype=i8 --dtype=u8" \
     " --pass=forward --pass=backward-data --pass=backward-filter --pass=all"
 #define PLANNING " --workspace-limit=64MiB --solver=cpu.naive"

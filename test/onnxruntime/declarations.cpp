@@ -8,7 +8,8 @@ namespace ours {
 } // namespace ours
 
 #define CALLED(our_type, type, name) \
-    expect(is_called_alike(decltype(ours::our_type::name){}, decltype(type::name){}), #type "." #name, "type");
+    expect(is_called_alike(decltype(ours::our_type::name){}, decltype(type::name){}), #type "." #name, \
+           "type");
 #define SLOT(table, slot, name) \
     expect(offsetof(table, name) == (slot) * sizeof(void *), #name, "slot"); \
     CALLED(ort_functions, table, name)

@@ -21,6 +21,12 @@ SIGNATURES = {
         "conv_backward_filter": "x, dy, w_shape, *, bias_gradient=None, **options",
         "stats": "",
     },
+    "convoy.onnxruntime": {
+        "enable": "options, **provider_options",
+        "get_ep_name": "",
+        "get_ep_names": "",
+        "get_library_path": "",
+    },
     "convoy.torch": {
         **{f"conv{rank}d": CONV for rank in (1, 2, 3)},
         **{f"conv_transpose{rank}d": TRANSPOSED for rank in (1, 2, 3)},
@@ -90,7 +96,10 @@ def test_nothing_else_is_public(module):
     package = load(module)
     names = set(SIGNATURES[module]) | ({*BASES, "Stats"} if module == "convoy" else set())
     assert set(package.__all__) == names
-    reachable = {*vars(package), *(each.name for each in pkgutil.iter_modules(package.__path__))}
+    reachable = {
+        *vars(package),
+        *(each.name for each in pkgutil.iter_modules(package.__path__)),
+    }
     assert {name for name in reachable if name[0] != "_" and f"{module}.{name}" not in SIGNATURES} == names
 
 

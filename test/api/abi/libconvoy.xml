@@ -12,6 +12,19 @@
     <elf-symbol name='convoy_context_device' version='CONVOY_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='convoy_context_find_mode' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='convoy_convolve' version='CONVOY_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='convoy_graph_add' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='convoy_graph_check_node' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='convoy_graph_create' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='convoy_graph_destroy' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='convoy_graph_finish' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='convoy_graph_plan_create' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='convoy_graph_plan_destroy' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='convoy_graph_plan_output' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='convoy_graph_plan_run' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='convoy_graph_plan_step' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='convoy_graph_plan_step_count' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='convoy_graph_plan_workspace_size' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='convoy_graph_set_constant' version='CONVOY_0.2' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='convoy_group_create' version='CONVOY_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='convoy_group_destroy' version='CONVOY_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='convoy_group_plan_create' version='CONVOY_0.1' is-default-version='yes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -242,8 +255,323 @@
       <return type-id='eaa32e2f'/>
     </function-type>
   </abi-instr>
-  <abi-instr address-size='64' path='group.c' language='LANG_C11'>
+  <abi-instr address-size='64' path='graph.c' language='LANG_C11'>
+    <array-type-def dimensions='1' type-id='a0eb0f08' size-in-bits='192' id='ea00fd49'>
+      <subrange length='3' type-id='f0981eeb' id='56f209d2'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='9da381c4' size-in-bits='192' id='e9ef7fc0'>
+      <subrange length='3' type-id='f0981eeb' id='56f209d2'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='9da381c4' size-in-bits='384' id='2de31ed9'>
+      <subrange length='6' type-id='f0981eeb' id='52fa524b'/>
+    </array-type-def>
     <type-decl name='long int' size-in-bits='64' id='95e97e5f'/>
+    <class-decl name='convoy_node' size-in-bits='3200' is-struct='yes' visibility='default' id='fda94d88'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='name' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='inputs' type-id='1f526493' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='input_count' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='operation' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='dtype' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='activation' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='mode' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='coordinates' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='transposed' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='416'>
+        <var-decl name='rounds_up' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='counts_padding' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='rank' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='values' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='shape' type-id='2de31ed9' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='order' type-id='2de31ed9' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1344'>
+        <var-decl name='axis' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1408'>
+        <var-decl name='begin' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1472'>
+        <var-decl name='end' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1536'>
+        <var-decl name='step' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1600'>
+        <var-decl name='groups' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1664'>
+        <var-decl name='window' type-id='e9ef7fc0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1856'>
+        <var-decl name='stride' type-id='e9ef7fc0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2048'>
+        <var-decl name='dilation' type-id='e9ef7fc0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2240'>
+        <var-decl name='pad_begin' type-id='e9ef7fc0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2432'>
+        <var-decl name='pad_end' type-id='e9ef7fc0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2624'>
+        <var-decl name='output_padding' type-id='e9ef7fc0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2816'>
+        <var-decl name='scales' type-id='ea00fd49' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3008'>
+        <var-decl name='alpha' type-id='a0eb0f08' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3072'>
+        <var-decl name='beta' type-id='a0eb0f08' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3136'>
+        <var-decl name='epsilon' type-id='a0eb0f08' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='__int64_t' type-id='95e97e5f' id='0c9942d2'/>
+    <typedef-decl name='convoy_graph' type-id='3a0a4c80' id='a4565e95'/>
+    <typedef-decl name='convoy_node' type-id='fda94d88' id='b6e5dda7'/>
+    <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
+    <qualified-type-def type-id='b6e5dda7' const='yes' id='a54d1437'/>
+    <pointer-type-def type-id='a54d1437' size-in-bits='64' id='5556a9a7'/>
+    <qualified-type-def type-id='3ff5601b' const='yes' id='922df12b'/>
+    <pointer-type-def type-id='922df12b' size-in-bits='64' id='1f526493'/>
+    <pointer-type-def type-id='a4565e95' size-in-bits='64' id='072bdeb6'/>
+    <pointer-type-def type-id='072bdeb6' size-in-bits='64' id='e60f6f94'/>
+    <pointer-type-def type-id='3ff5601b' size-in-bits='64' id='4aafb922'/>
+    <class-decl name='convoy_graph' is-struct='yes' visibility='default' is-declaration-only='yes' id='3a0a4c80'/>
+    <function-decl name='convoy_graph_check_node' mangled-name='convoy_graph_check_node' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_graph_check_node@@CONVOY_0.2'>
+      <parameter type-id='b687a03c'/>
+      <parameter type-id='5556a9a7'/>
+      <parameter type-id='1f526493'/>
+      <return type-id='356f5951'/>
+    </function-decl>
+    <function-decl name='convoy_graph_create' mangled-name='convoy_graph_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_graph_create@@CONVOY_0.2'>
+      <parameter type-id='17deefb7'/>
+      <parameter type-id='e60f6f94'/>
+      <return type-id='356f5951'/>
+    </function-decl>
+    <function-decl name='convoy_graph_destroy' mangled-name='convoy_graph_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_graph_destroy@@CONVOY_0.2'>
+      <parameter type-id='072bdeb6'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='convoy_graph_add' mangled-name='convoy_graph_add' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_graph_add@@CONVOY_0.2'>
+      <parameter type-id='072bdeb6'/>
+      <parameter type-id='5556a9a7'/>
+      <parameter type-id='4aafb922'/>
+      <return type-id='356f5951'/>
+    </function-decl>
+    <function-decl name='convoy_graph_finish' mangled-name='convoy_graph_finish' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_graph_finish@@CONVOY_0.2'>
+      <parameter type-id='072bdeb6'/>
+      <parameter type-id='1f526493'/>
+      <parameter type-id='3ff5601b'/>
+      <return type-id='356f5951'/>
+    </function-decl>
+    <function-decl name='convoy_graph_set_constant' mangled-name='convoy_graph_set_constant' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_graph_set_constant@@CONVOY_0.2'>
+      <parameter type-id='072bdeb6'/>
+      <parameter type-id='3ff5601b'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='356f5951'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='graph_plan.c' language='LANG_C11'>
+    <class-decl name='convoy_graph_args' size-in-bits='640' is-struct='yes' visibility='default' id='b282dc24'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='inputs' type-id='7acd98a2' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='outputs' type-id='7acd98a2' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='workspace' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='workspace_size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='stream' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='parallel_for' type-id='32477f28' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='parallel_for_data' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='threads' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='544'>
+        <var-decl name='reserved' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='seconds' type-id='7408d286' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='convoy_plan_options' size-in-bits='512' is-struct='yes' visibility='default' id='c34e9ebe'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='workspace_limit' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='packed_filter_id' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='solver' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='stream' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='has_workspace_limit' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='constant_filter' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='find_mode' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='416'>
+        <var-decl name='deterministic' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='allow_winograd' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='allow_tf32' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='convoy_step' size-in-bits='256' is-struct='yes' visibility='default' id='9cdc91de'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='solver' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='nodes' type-id='1f526493' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='node_count' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='convolutions' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='convoy_tensor' size-in-bits='896' is-struct='yes' visibility='default' id='d690d9c5'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='rank' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='layout' type-id='3ff5601b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='shape' type-id='2de31ed9' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='strides' type-id='2de31ed9' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='convoy_graph_args' type-id='b282dc24' id='e0183077'/>
+    <typedef-decl name='convoy_graph_plan' type-id='ab0fb3ba' id='80580725'/>
+    <typedef-decl name='convoy_plan_options' type-id='c34e9ebe' id='6d1a783d'/>
+    <typedef-decl name='convoy_step' type-id='9cdc91de' id='8b86ab55'/>
+    <typedef-decl name='convoy_tensor' type-id='d690d9c5' id='a2cb2dce'/>
+    <qualified-type-def type-id='e0183077' const='yes' id='c973aee7'/>
+    <pointer-type-def type-id='c973aee7' size-in-bits='64' id='ee1c2cb7'/>
+    <qualified-type-def type-id='80580725' const='yes' id='bd2e2975'/>
+    <pointer-type-def type-id='bd2e2975' size-in-bits='64' id='2eab208d'/>
+    <qualified-type-def type-id='6d1a783d' const='yes' id='21bd7f6d'/>
+    <pointer-type-def type-id='21bd7f6d' size-in-bits='64' id='644f5cc5'/>
+    <qualified-type-def type-id='a2cb2dce' const='yes' id='eda6127e'/>
+    <pointer-type-def type-id='eda6127e' size-in-bits='64' id='706eda3c'/>
+    <pointer-type-def type-id='80580725' size-in-bits='64' id='dcb04328'/>
+    <pointer-type-def type-id='dcb04328' size-in-bits='64' id='6b797c26'/>
+    <pointer-type-def type-id='8b86ab55' size-in-bits='64' id='8f765bd4'/>
+    <pointer-type-def type-id='a2cb2dce' size-in-bits='64' id='4c5165d5'/>
+    <pointer-type-def type-id='a0eb0f08' size-in-bits='64' id='7408d286'/>
+    <qualified-type-def type-id='eaa32e2f' const='yes' id='83be723c'/>
+    <pointer-type-def type-id='83be723c' size-in-bits='64' id='7acd98a2'/>
+    <class-decl name='convoy_graph_plan' is-struct='yes' visibility='default' is-declaration-only='yes' id='ab0fb3ba'/>
+    <function-decl name='convoy_graph_plan_create' mangled-name='convoy_graph_plan_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_graph_plan_create@@CONVOY_0.2'>
+      <parameter type-id='072bdeb6'/>
+      <parameter type-id='706eda3c'/>
+      <parameter type-id='706eda3c'/>
+      <parameter type-id='644f5cc5'/>
+      <parameter type-id='6b797c26'/>
+      <return type-id='356f5951'/>
+    </function-decl>
+    <function-decl name='convoy_graph_plan_destroy' mangled-name='convoy_graph_plan_destroy' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_graph_plan_destroy@@CONVOY_0.2'>
+      <parameter type-id='dcb04328'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='convoy_graph_plan_output' mangled-name='convoy_graph_plan_output' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_graph_plan_output@@CONVOY_0.2'>
+      <parameter type-id='2eab208d'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='4c5165d5'/>
+      <return type-id='356f5951'/>
+    </function-decl>
+    <function-decl name='convoy_graph_plan_workspace_size' mangled-name='convoy_graph_plan_workspace_size' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_graph_plan_workspace_size@@CONVOY_0.2'>
+      <parameter type-id='2eab208d'/>
+      <return type-id='b59d7dce'/>
+    </function-decl>
+    <function-decl name='convoy_graph_plan_step_count' mangled-name='convoy_graph_plan_step_count' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_graph_plan_step_count@@CONVOY_0.2'>
+      <parameter type-id='2eab208d'/>
+      <return type-id='b59d7dce'/>
+    </function-decl>
+    <function-decl name='convoy_graph_plan_step' mangled-name='convoy_graph_plan_step' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_graph_plan_step@@CONVOY_0.2'>
+      <parameter type-id='2eab208d'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='8f765bd4'/>
+      <return type-id='356f5951'/>
+    </function-decl>
+    <function-decl name='convoy_graph_plan_run' mangled-name='convoy_graph_plan_run' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_graph_plan_run@@CONVOY_0.2'>
+      <parameter type-id='2eab208d'/>
+      <parameter type-id='ee1c2cb7'/>
+      <return type-id='356f5951'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='group.c' language='LANG_C11'>
     <class-decl name='convoy_group_options' size-in-bits='128' is-struct='yes' visibility='default' id='73d42c5e'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
@@ -272,12 +600,10 @@
         <var-decl name='nccl_sums' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <typedef-decl name='__int64_t' type-id='95e97e5f' id='0c9942d2'/>
     <typedef-decl name='convoy_buffer' type-id='edd90926' id='e5d3c99d'/>
     <typedef-decl name='convoy_group' type-id='706e381f' id='6e078dae'/>
     <typedef-decl name='convoy_group_options' type-id='73d42c5e' id='db662cb7'/>
     <typedef-decl name='convoy_traffic' type-id='2a0aa8e5' id='dd821d84'/>
-    <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
     <qualified-type-def type-id='e5d3c99d' const='yes' id='5888b22d'/>
     <pointer-type-def type-id='5888b22d' size-in-bits='64' id='66304105'/>
     <qualified-type-def type-id='6e078dae' const='yes' id='70136d3e'/>
@@ -292,11 +618,9 @@
     <pointer-type-def type-id='dfdd0667' size-in-bits='64' id='b5f0eb37'/>
     <pointer-type-def type-id='dd821d84' size-in-bits='64' id='7c72f3b5'/>
     <pointer-type-def type-id='9da381c4' size-in-bits='64' id='cb785ebf'/>
-    <qualified-type-def type-id='eaa32e2f' const='yes' id='83be723c'/>
-    <pointer-type-def type-id='83be723c' size-in-bits='64' id='7acd98a2'/>
     <pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df'/>
-    <class-decl name='convoy_group' is-struct='yes' visibility='default' is-declaration-only='yes' id='706e381f'/>
     <class-decl name='convoy_buffer' is-struct='yes' visibility='default' is-declaration-only='yes' id='edd90926'/>
+    <class-decl name='convoy_group' is-struct='yes' visibility='default' is-declaration-only='yes' id='706e381f'/>
     <function-decl name='convoy_group_create' mangled-name='convoy_group_create' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='convoy_group_create@@CONVOY_0.1'>
       <parameter type-id='b91ba94a'/>
       <parameter type-id='3ff5601b'/>
@@ -361,9 +685,6 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='group_plan.c' language='LANG_C11'>
-    <array-type-def dimensions='1' type-id='9da381c4' size-in-bits='192' id='e9ef7fc0'>
-      <subrange length='3' type-id='f0981eeb' id='56f209d2'/>
-    </array-type-def>
     <array-type-def dimensions='1' type-id='9da381c4' size-in-bits='320' id='2de0e042'>
       <subrange length='5' type-id='f0981eeb' id='53010e10'/>
     </array-type-def>
@@ -403,41 +724,6 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='672'>
         <var-decl name='y_zero' type-id='3ff5601b' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='convoy_plan_options' size-in-bits='512' is-struct='yes' visibility='default' id='c34e9ebe'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='workspace_limit' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='packed_filter_id' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='solver' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='stream' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='has_workspace_limit' type-id='3ff5601b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='352'>
-        <var-decl name='constant_filter' type-id='3ff5601b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='find_mode' type-id='3ff5601b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='416'>
-        <var-decl name='deterministic' type-id='3ff5601b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='allow_winograd' type-id='3ff5601b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='480'>
-        <var-decl name='allow_tf32' type-id='3ff5601b' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='convoy_problem' size-in-bits='3200' is-struct='yes' visibility='default' id='d4ab280b'>
@@ -540,12 +826,9 @@
     </class-decl>
     <typedef-decl name='convoy_group_args' type-id='692802bd' id='de5302b6'/>
     <typedef-decl name='convoy_group_plan' type-id='a62fca73' id='3a12fd1c'/>
-    <typedef-decl name='convoy_plan_options' type-id='c34e9ebe' id='6d1a783d'/>
     <typedef-decl name='convoy_problem' type-id='d4ab280b' id='cae2ef4e'/>
     <qualified-type-def type-id='de5302b6' const='yes' id='ec1ed006'/>
     <pointer-type-def type-id='ec1ed006' size-in-bits='64' id='e081b544'/>
-    <qualified-type-def type-id='6d1a783d' const='yes' id='21bd7f6d'/>
-    <pointer-type-def type-id='21bd7f6d' size-in-bits='64' id='644f5cc5'/>
     <qualified-type-def type-id='cae2ef4e' const='yes' id='ee012afe'/>
     <pointer-type-def type-id='ee012afe' size-in-bits='64' id='7fd66bbc'/>
     <pointer-type-def type-id='3a12fd1c' size-in-bits='64' id='495e1973'/>
@@ -751,7 +1034,6 @@
     <pointer-type-def type-id='e1ea7bf5' size-in-bits='64' id='8321000d'/>
     <pointer-type-def type-id='4cd7a622' size-in-bits='64' id='57f4e493'/>
     <pointer-type-def type-id='57f4e493' size-in-bits='64' id='2f840f3b'/>
-    <pointer-type-def type-id='3ff5601b' size-in-bits='64' id='4aafb922'/>
     <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
     <class-decl name='convoy_operation' is-struct='yes' visibility='default' is-declaration-only='yes' id='1c2a3e95'/>
     <class-decl name='convoy_ranks' is-struct='yes' visibility='default' is-declaration-only='yes' id='5f0e7ba3'/>

@@ -1,4 +1,4 @@
-"""Convoy as an execution provider of ONNX Runtime 1.23.1 or later, which must be installed beside it."""
+"""Registers the plug-in, and passes its options and counters on."""
 
 import ctypes
 import os
@@ -8,8 +8,6 @@ from typing import Any
 
 from convoy import _native, _stats
 from convoy._errors import InvalidError, UnsupportedError
-
-__all__ = ["enable", "get_ep_name", "get_ep_names", "get_library_path"]
 
 _registering = threading.Lock()
 
