@@ -82,7 +82,7 @@ static convoy_status check_convolution(const convoy_node *node) {
 static convoy_status check_pool(const convoy_node *node) {
     convoy_status status = check_number("rank", node->rank, 1, AXES);
     if (status == CONVOY_OK) status = check_numbers("window", node->window, node->rank, 1, MOST_OF_A_WINDOW);
-    if (status == CONVOY_OK) status = check_number("rounds_up", node->rounds_up, 0, 1);
+    if (status == CONVOY_OK) status = check_number("rounding", node->rounding, 0, CONVOY_ROUND_TO_ZERO);
     if (status == CONVOY_OK) status = check_number("counts_padding", node->counts_padding, 0, 1);
     return status == CONVOY_OK ? check_sliding(node, node->rank) : status;
 }

@@ -166,9 +166,11 @@ struct axis sliding_axis(const convoy_node *node, int axis, int64_t extent) {
     struct axis result = {
         extent, 0, node->window[axis], max64(node->stride[axis], 1), max64(node->dilation[axis], 1), pad};
     const int64_t room = padded - (result.taps - 1) * result.dilation - 1;
-    result.out =
-        1 + (node->rounds_up ? min64(ceil_div(room, result.stride), (extent + pad - 1) / result.stride)
-                             : floor_div(room, result.stride));
+    if (node->rounding == CONVOY_ROUND_UP)
+        result.out = 1 + min64(ceil_div(room, result.stride), (extent + pad - 1) / result.stride);
+    else
+        result.out =
+            1 + (node->rounding == CONVOY_ROUND_DOWN ? floor_div(room, result.stride) : room / result.stride);
     return result;
 }
 
@@ -192,7 +194,8 @@ static convoy_status infer_sliding(struct inference given) {
     for (int a = 0; a < node->rank && status == CONVOY_OK; a++) {
         const struct axis axis = sliding_axis(node, a, given.result->of[2 + a]);
         const char *fault = NULL;
-        if (axis.out < 1 || axis.in < 1)
+        const bool fills = node->operation == CONVOY_OP_PAD && node->mode == CONVOY_PAD_CONSTANT;
+        if (axis.out < 1 || (axis.in < 1 && !fills))
             fault = "leaves no result";
         else if (node->operation == CONVOY_OP_PAD)
             fault = padding_unfit(node, a, axis.in);

@@ -52,7 +52,7 @@ enum convoy_op {
     CONVOY_OP_SUBTRACT = 16,
     CONVOY_OP_MULTIPLY = 17,
 
-    /* (image); rank of the window, window, stride, dilation, pad_begin, pad_end, mode, rounds_up. Every
+    /* (image); rank of the window, window, stride, dilation, pad_begin, pad_end, mode, rounding. Every
      * window must meet the image. An average also reads counts_padding. */
     CONVOY_OP_MAX_POOL = 18,
     CONVOY_OP_AVERAGE_POOL = 19,
@@ -100,6 +100,13 @@ enum convoy_padding {
     CONVOY_PADDING_SAME_LOWER = 2
 };
 
+/* Of a pool's number of strides, and so which of its windows may reach past the padding. */
+enum convoy_rounding {
+    CONVOY_ROUND_DOWN = 0,   /* none */
+    CONVOY_ROUND_UP = 1,     /* the last, if it starts before the end's padding */
+    CONVOY_ROUND_TO_ZERO = 2 /* the only one, by less than the stride */
+};
+
 enum convoy_pad_mode {
     CONVOY_PAD_CONSTANT = 0,
     CONVOY_PAD_REFLECT = 1, /* without repeating the edge */
@@ -141,7 +148,7 @@ typedef struct convoy_node {
     int32_t mode;       /* enum convoy_padding, convoy_pad_mode or convoy_resize_mode */
     int32_t coordinates;
     int32_t transposed;
-    int32_t rounds_up;      /* the last window may reach past the padding, if it starts before the end's */
+    int32_t rounding;       /* enum convoy_rounding */
     int32_t counts_padding; /* in what an average divides by */
     int32_t rank;
     const void *values; /* dense, in the host's memory, with the last axis running fastest */

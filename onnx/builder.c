@@ -139,6 +139,11 @@ int64_t known_extent(struct builder *builder, int index, int axis) {
                : 1;
 }
 
+int64_t certain_extent(struct builder *builder, int index, int axis) {
+    (void)require(builder, is_certain(builder, index), "it needs a size that may vary");
+    return known_extent(builder, index, axis);
+}
+
 struct onnx_list known_list(struct builder *builder, const char *attribute, int input) {
     const struct onnx_list list = onnx_list(builder->node, attribute, input);
     if (require(builder, list.count >= 0, "%s is not a short list of constants", attribute)) return list;

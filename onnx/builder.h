@@ -44,6 +44,15 @@ int known_rank(struct builder *builder, int index);
 /* Likewise for an extent. It gives 1 otherwise. */
 int64_t known_extent(struct builder *builder, int index, int axis);
 
+/* Whether an input's declared shape may decide a result. Only a trial sees enough of the model to doubt it.
+ */
+static inline bool is_certain(const struct builder *builder, int index) {
+    return !builder->is_trial || !builder->node->inputs[index]->may_vary;
+}
+
+/* As known_extent, where a wrong one would not fail but give another result. */
+int64_t certain_extent(struct builder *builder, int index, int axis);
+
 /* As onnx_list gives it, but required to be known. */
 struct onnx_list known_list(struct builder *builder, const char *attribute, int input);
 

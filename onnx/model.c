@@ -89,10 +89,19 @@ bool onnx_node_open(struct onnx_model *model, struct onnx_node *node, const char
 
 void onnx_model_link(struct onnx_model *model) {
     for (struct onnx_node *node = model->nodes; node < model->nodes + model->node_count; node++) {
-        for (int i = 0; i < node->input_count; i++)
-            if (node->inputs[i]) node->inputs[i]->uses++;
-        for (int i = 0; i < node->output_count; i++)
-            if (node->outputs[i]) node->outputs[i]->producer = node;
+        bool may_vary = false;
+        for (int i = 0; i < node->input_count; i++) {
+            struct onnx_value *value = node->inputs[i];
+            if (!value) continue;
+            value->uses++;
+            value->may_vary |= onnx_count(&value->shape) < 0;
+            may_vary |= value->may_vary;
+        }
+        for (int i = 0; i < node->output_count; i++) {
+            if (!node->outputs[i]) continue;
+            node->outputs[i]->producer = node;
+            node->outputs[i]->may_vary = may_vary;
+        }
     }
 }
 

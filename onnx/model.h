@@ -34,6 +34,7 @@ struct onnx_value {
     struct onnx_shape shape;
     const void *constant; /* its elements, if they never change and have one of the types above */
     bool is_output;       /* of the graph */
+    bool may_vary;        /* its shape, whatever is declared: inputs are often made dynamic afterwards */
     struct onnx_node *producer;
     int uses; /* as an input of a node */
 };
@@ -88,7 +89,7 @@ struct onnx_value *onnx_value_named(struct onnx_model *model, const char *name);
 bool onnx_node_open(struct onnx_model *model, struct onnx_node *node, const char *name, const char *domain,
                     const char *type);
 
-/* Gives each value its producer and its uses. */
+/* Gives each value its producer and its uses, and finds those that may vary. */
 void onnx_model_link(struct onnx_model *model);
 
 /* ---- Reading ---- */

@@ -148,6 +148,7 @@ struct ort_base {
     X(332, ort_status *, ValueInfo_IsFromOuterScope, const struct ort_value_info *, bool *) \
     X(344, ort_status *, Graph_GetNumNodes, const struct ort_graph *, size_t *) \
     X(345, ort_status *, Graph_GetNodes, const struct ort_graph *, const struct ort_node **, size_t) \
+    X(346, ort_status *, Graph_GetParentNode, const struct ort_graph *, const struct ort_node **) \
     X(349, ort_status *, Node_GetName, const struct ort_node *, const char **) \
     X(350, ort_status *, Node_GetOperatorType, const struct ort_node *, const char **) \
     X(351, ort_status *, Node_GetDomain, const struct ort_node *, const char **) \

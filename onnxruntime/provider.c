@@ -36,7 +36,7 @@ static ort_status *claim_regions(struct onnx_model *model, const struct ort_node
                                  struct ort_support *support) {
     const struct ort_node **members =
         onnx_allocate(model, (size_t)model->node_count, sizeof(struct ort_node *));
-    const struct ort_fusion_options options = {ORT_VERSION, .drop_constant_initializers = true};
+    const struct ort_fusion_options options = {ORT_VERSION, .drop_constant_initializers = false};
     ort_status *status = model->is_exhausted ? out_of_memory() : NULL;
     for (int region = 1; region <= model->region_count && !status; region++) {
         size_t count = 0;

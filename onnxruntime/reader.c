@@ -50,9 +50,7 @@ static void read_constant(struct reader *reader, const struct ort_value_info *in
         return;
     const int64_t count = onnx_count(&value->shape);
     if (count < 0) return;
-    const size_t size = (size_t)count * onnx_type_size(value->type);
-    value->constant =
-        reader->copies_constants || size == 0 ? onnx_copy(reader->model, elements, size) : elements;
+    value->constant = count == 0 ? "" : elements;
 }
 
 static struct onnx_value *read_value(struct reader *reader, const struct ort_value_info *info) {
@@ -140,7 +138,11 @@ void read_node(struct reader *reader, const struct ort_node *given, struct onnx_
 const struct ort_node **read_graph(struct reader *reader, const struct ort_graph *graph) {
     struct onnx_model *model = reader->model;
     size_t count = 0;
-    if (!TRY(reader, ort.Graph_GetNumNodes(graph, &count))) return NULL;
+    const struct ort_node *parent = NULL;
+    if (!TRY(reader, ort.Graph_GetNumNodes(graph, &count)) ||
+        !TRY(reader, ort.Graph_GetParentNode(graph, &parent)))
+        return NULL;
+    reader->is_nested = parent; /* early runtimes never tell, so the values are asked too */
     const struct ort_node **given = onnx_allocate(model, count, sizeof(struct ort_node *));
     model->nodes = onnx_allocate(model, count, sizeof *model->nodes);
     if (count == 0 || !TRY(reader, ort.Graph_GetNodes(graph, given, count))) return NULL;
@@ -151,6 +153,10 @@ const struct ort_node **read_graph(struct reader *reader, const struct ort_graph
         if (provider && *provider) model->nodes[n].reason = "it has a provider already";
     }
     model->node_count = (int)count;
+    for (const struct onnx_node *node = model->nodes; reader->is_nested && node < model->nodes + count;
+         node++)
+        for (int i = 0; i < node->input_count; i++) /* nothing checks what these declare */
+            if (node->inputs[i] && !node->inputs[i]->constant) node->inputs[i]->may_vary = true;
     onnx_model_link(model);
     return given;
 }

@@ -5,11 +5,11 @@
 #include "onnx/model.h"
 #include "onnxruntime/runtime.h"
 
-/* It starts from a model of zeros. The first failure stays in it, and nothing is read after that. */
+/* It starts from a model of zeros. The first failure stays in it, and nothing is read after that. The
+ * elements of constants last only as long as the graph. */
 struct reader {
     struct onnx_model *model;
-    bool copies_constants; /* without it, they last only as long as the graph */
-    bool is_nested;        /* whether it has met a value of an outer graph */
+    bool is_nested; /* whether the graph is a branch or a loop's body */
     ort_status *status;
 };
 

@@ -14,49 +14,13 @@ struct region {
     struct ort_compute_info info;
     struct session *session;
     struct onnx_model model; /* until there is a graph */
+    struct onnx_node whole;  /* the runtime's node for the region, likewise */
     struct onnx_border border;
     int *positions;       /* of the graph's inputs among the node's */
     pthread_mutex_t lock; /* for making the graph and its plans, so that no two calls search at once */
     convoy_graph *graph;
     struct plans plans;
 };
-
-/* ---- Planning ---- */
-
-static ort_status *make_graph(struct region *region) {
-    ort_status *status = session_learn_threads(region->session);
-    if (status) return status;
-    char reason[ONNX_REASON_CAPACITY];
-    const convoy_status made =
-        onnx_translate(region->session->context, &region->model, &region->border, &region->graph, reason);
-    if (made != CONVOY_OK) return failure(made, "%s", reason);
-    onnx_model_close(&region->model);
-    return NULL;
-}
-
-static ort_status *make_plan(struct region *region, const convoy_tensor *inputs,
-                             struct shaped_plan **shaped) {
-    ort_status *status = region->graph ? NULL : make_graph(region);
-    if (status) return status;
-    convoy_graph_plan *plan = NULL;
-    status = status_of(convoy_graph_plan_create(region->graph, inputs, NULL, NULL, &plan));
-    session_count_planning(region->session);
-    if (status) return status;
-    *shaped = plans_add(&region->plans, inputs, plan);
-    return *shaped ? NULL : out_of_memory();
-}
-
-static ort_status *get_plan(struct region *region, const convoy_tensor *inputs, struct shaped_plan **shaped) {
-    *shaped = plans_find(&region->plans, inputs);
-    if (*shaped) return NULL;
-    pthread_mutex_lock(&region->lock);
-    *shaped = plans_find(&region->plans, inputs);
-    ort_status *status = *shaped ? NULL : make_plan(region, inputs, shaped);
-    pthread_mutex_unlock(&region->lock);
-    return status;
-}
-
-/* ---- Running ---- */
 
 static ort_status *read_input(struct ort_kernel *kernel, int index, convoy_tensor *tensor,
                               const void **values) {
@@ -68,6 +32,58 @@ static ort_status *read_input(struct ort_kernel *kernel, int index, convoy_tenso
     memcpy(tensor->shape, shape.of, sizeof tensor->shape);
     return status ? status : ort.GetTensorData(value, values);
 }
+
+/* ---- Planning ---- */
+
+/* A session can be given other weights than its model has, and only a call shows those. */
+static ort_status *read_constants(struct region *region, struct ort_kernel *kernel) {
+    ort_status *status = NULL;
+    for (int i = 0; i < region->whole.input_count && !status; i++) {
+        struct onnx_value *value = region->whole.inputs[i];
+        if (value->constant && onnx_count(&value->shape) > 0)
+            status = read_input(kernel, i, &(convoy_tensor){0}, &value->constant);
+    }
+    return status;
+}
+
+static ort_status *make_graph(struct region *region, struct ort_kernel *kernel) {
+    ort_status *status = session_learn_threads(region->session);
+    if (!status) status = read_constants(region, kernel);
+    if (status) return status;
+    onnx_join_patterns(&region->model);
+    if (region->model.is_exhausted) return out_of_memory();
+    char reason[ONNX_REASON_CAPACITY];
+    const convoy_status made =
+        onnx_translate(region->session->context, &region->model, &region->border, &region->graph, reason);
+    if (made != CONVOY_OK) return failure(made, "%s", reason);
+    onnx_model_close(&region->model);
+    return NULL;
+}
+
+static ort_status *make_plan(struct region *region, struct ort_kernel *kernel, const convoy_tensor *inputs,
+                             struct shaped_plan **shaped) {
+    ort_status *status = region->graph ? NULL : make_graph(region, kernel);
+    if (status) return status;
+    convoy_graph_plan *plan = NULL;
+    status = status_of(convoy_graph_plan_create(region->graph, inputs, NULL, NULL, &plan));
+    session_count_planning(region->session);
+    if (status) return status;
+    *shaped = plans_add(&region->plans, inputs, plan);
+    return *shaped ? NULL : out_of_memory();
+}
+
+static ort_status *get_plan(struct region *region, struct ort_kernel *kernel, const convoy_tensor *inputs,
+                            struct shaped_plan **shaped) {
+    *shaped = plans_find(&region->plans, inputs);
+    if (*shaped) return NULL;
+    pthread_mutex_lock(&region->lock);
+    *shaped = plans_find(&region->plans, inputs);
+    ort_status *status = *shaped ? NULL : make_plan(region, kernel, inputs, shaped);
+    pthread_mutex_unlock(&region->lock);
+    return status;
+}
+
+/* ---- Running ---- */
 
 static ort_status *make_output(struct ort_kernel *kernel, const convoy_graph_plan *plan, int index,
                                void **values) {
@@ -103,7 +119,7 @@ static ort_status *compute_with(struct region *region, struct ort_kernel *kernel
     ort_status *status = NULL;
     for (int i = 0; i < region->border.input_count && !status; i++)
         status = read_input(kernel, region->positions[i], &tensors[i], &inputs[i]);
-    if (!status) status = get_plan(region, tensors, &shaped);
+    if (!status) status = get_plan(region, kernel, tensors, &shaped);
     if (!shaped) return status;
     for (int i = 0; i < region->border.output_count && !status; i++)
         status = make_output(kernel, shaped->plan, i, &outputs[i]);
@@ -139,10 +155,12 @@ static ort_status *create_state(struct ort_compute_info *info, void *context, vo
 
 static void release_state(struct ort_compute_info *info, void *state) { (void)info, (void)state; }
 
-/* The runtime drops the constants of the node's own graph from its inputs, but not an outer graph's. */
-static ort_status *find_border(struct region *region, const struct onnx_node *whole) {
+static ort_status *find_border(struct region *region) {
+    const struct onnx_node *whole = &region->whole;
     struct onnx_border *border = &region->border;
-    *border = (struct onnx_border){0, whole->inputs, whole->outputs, .output_count = whole->output_count};
+    *border = (struct onnx_border){.outputs = whole->outputs, .output_count = whole->output_count};
+    border->inputs = onnx_allocate(&region->model, (size_t)whole->input_count, sizeof(struct onnx_value *));
+    if (!border->inputs) return out_of_memory();
     region->positions = calloc((size_t)whole->input_count + 1, sizeof *region->positions);
     for (int i = 0; region->positions && i < whole->input_count; i++) {
         if (whole->inputs[i]->constant) continue;
@@ -163,15 +181,12 @@ ort_status *region_create(struct session *session, const struct ort_graph *graph
                               session,
                               .lock = PTHREAD_MUTEX_INITIALIZER,
                               .plans.lock = PTHREAD_MUTEX_INITIALIZER};
-    struct reader reader = {&region->model, .copies_constants = true};
-    struct onnx_node whole = {0};
+    struct reader reader = {.model = &region->model};
     (void)read_graph(&reader, graph);
-    read_node(&reader, fused, &whole);
+    read_node(&reader, fused, &region->whole);
     if (reader.status) return reader.status;
-    ort_status *status = find_border(region, &whole);
     for (int n = 0; n < region->model.node_count; n++) region->model.nodes[n].reason = NULL;
-    onnx_join_patterns(&region->model);
-    return !status && region->model.is_exhausted ? out_of_memory() : status;
+    return find_border(region);
 }
 
 void region_destroy(struct ort_compute_info *info) {

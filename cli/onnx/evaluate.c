@@ -69,6 +69,8 @@ static double result_at(const struct onnx_node *node, int64_t index) {
     if (onnx_is(node, "Where")) return a != 0 ? b : operand(node, 2, index);
     if (onnx_is(node, "Equal")) return a == b;
     if (onnx_is(node, "Reciprocal")) return 1 / a;
+    if (onnx_is(node, "Mod") && !onnx_integer(node, "fmod", 0)) return a - b * floor(a / b);
+    if (onnx_is(node, "Clip") && node->attribute_count == 0) return fmin(fmax(a, b), operand(node, 2, index));
     if (onnx_is(node, "Neg")) return -a;
     if (onnx_is(node, "Add")) return a + b;
     if (onnx_is(node, "Sub")) return a - b;

@@ -44,9 +44,9 @@ convoy_status onnx_file_blank(struct onnx_file *file, struct onnx_value *value) 
     return check_memory(&file->model);
 }
 
-/* It is in the model's folder, or below. */
-static convoy_status read_external(const struct source *source, const Format__Tensor *tensor, void *elements,
-                                   size_t size) {
+/* It is in the model's folder, or below. Of weights, only the last byte is read. */
+static convoy_status read_external(const struct source *source, const Format__Tensor *tensor, char *elements,
+                                   size_t size, bool is_wanted) {
     const char *location = "", *slash = strrchr(source->path, '/');
     off_t offset = 0;
     for (size_t i = 0; i < tensor->n_external; i++) {
@@ -61,6 +61,10 @@ static convoy_status read_external(const struct source *source, const Format__Te
     if (*location == '/' || strstr(bounded, "/../"))
         return FAIL(CONVOY_INVALID, "\"%.100s\" is in %.200s, outside the model's folder", tensor->name,
                     location);
+    if (!is_wanted && size > 0) {
+        offset = saturating_add(max64(offset, 0), (int64_t)size - 1);
+        size = 1;
+    }
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     const ssize_t length = descriptor < 0 ? -1 : pread(descriptor, elements, size, offset);
     const char *fault = length < 0 ? strerror(errno) : "the file is too short";
@@ -79,9 +83,11 @@ static convoy_status read_tensor(const struct source *source, const Format__Tens
     const size_t each = onnx_type_size(value->type), count = (size_t)onnx_count(&value->shape);
     if (!each || onnx_count(&value->shape) < 0) return CONVOY_OK;
     const convoy_status status = onnx_file_blank(source->file, value);
-    if (status != CONVOY_OK || !has_true_elements(value)) return status;
+    if (status != CONVOY_OK) return status;
+    const bool is_wanted = has_true_elements(value);
     char *elements = (char *)value->constant;
-    if (tensor->n_external > 0) return read_external(source, tensor, elements, count * each);
+    if (tensor->n_external > 0)
+        return read_external(source, tensor, is_wanted ? elements : (char[1]){0}, count * each, is_wanted);
     const struct {
         const void *start;
         size_t count, step;
@@ -92,7 +98,7 @@ static convoy_status read_tensor(const struct source *source, const Format__Tens
                  {tensor->doubles, tensor->n_doubles, sizeof *tensor->doubles}};
     for (size_t f = 0; f < COUNT_OF(forms); f++) {
         if (forms[f].count != count || forms[f].step < each) continue;
-        for (size_t i = 0; i < count; i++)
+        for (size_t i = 0; is_wanted && i < count; i++)
             memcpy(elements + i * each, (const char *)forms[f].start + i * forms[f].step, each);
         return CONVOY_OK;
     }
@@ -137,6 +143,22 @@ static struct onnx_attribute attribute_of(struct onnx_model *model, const Format
         given->number};
 }
 
+enum { MOST_NESTING = 16 };
+
+/* What a branch or a loop reads of the main graph is one of that graph's results. */
+static void mark_reads(struct onnx_model *model, const Format__Node *node, int depth) {
+    for (size_t i = 0; depth > 0 && i < node->n_inputs; i++) {
+        struct onnx_value *value = onnx_find_value(model, node->inputs[i]);
+        if (value) value->is_output = true;
+    }
+    for (size_t i = 0; depth < MOST_NESTING && i < node->n_attributes; i++) {
+        const ProtobufCBinaryData *bytes = &node->attributes[i]->graph;
+        Format__Graph *graph = bytes->len ? format__graph__unpack(NULL, bytes->len, bytes->data) : NULL;
+        for (size_t n = 0; graph && n < graph->n_nodes; n++) mark_reads(model, graph->nodes[n], depth + 1);
+        format__graph__free_unpacked(graph, NULL);
+    }
+}
+
 static convoy_status read_node(const struct source *source, const Format__Node *given) {
     struct onnx_model *model = source->model;
     struct onnx_node *node = &model->nodes[model->node_count];
@@ -158,6 +180,9 @@ static convoy_status read_node(const struct source *source, const Format__Node *
     }
     for (int i = 0; i < node->attribute_count; i++)
         node->attributes[i] = attribute_of(model, given->attributes[i]);
+    mark_reads(model, given, 0);
+    for (int i = 1; !onnx_output(node, 0) && onnx_input(node, 0) && i < node->output_count; i++)
+        if (node->outputs[i]) node->outputs[i]->type = ONNX_FLOAT; /* a recurrent layer's state */
     if (model->is_exhausted || !onnx_output(node, 0)) return check_memory(model);
     if (onnx_is(node, "Constant") && node->attribute_count == 1)
         return read_constant(source, given->attributes[0], node->outputs[0]);
@@ -204,6 +229,10 @@ static convoy_status read_model(struct source *source, const Format__Model *give
     for (size_t i = 0; i < given->n_opsets; i++)
         if (!*given->opsets[i]->domain || strcmp(given->opsets[i]->domain, "ai.onnx") == 0)
             source->opset = (int)clamp64(given->opsets[i]->version, 0, INT32_MAX);
+    if (given->n_functions + graph->n_sparse_initializers > 0)
+        return FAIL(CONVOY_UNSUPPORTED,
+                    "it has %s, which cannot be read; use a log, from CONVOY_LOG_COMMANDS=1",
+                    given->n_functions ? "functions that onnx.inliner has not inlined" : "sparse weights");
     model->nodes = onnx_allocate(model, graph->n_nodes, sizeof *model->nodes);
     convoy_status status = read_inputs(source, graph, given->ir_version >= FIRST_IR_WITH_DEFAULTS);
     for (size_t n = 0; n < graph->n_nodes && status == CONVOY_OK; n++)

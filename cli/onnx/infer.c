@@ -123,12 +123,12 @@ static struct onnx_shape infer_resizing(const struct onnx_node *node) {
     if (onnx_attribute(node, "axes") ||
         strcmp(onnx_text(node, "keep_aspect_ratio_policy", "stretch"), "stretch") != 0)
         return unknown;
-    if (onnx_input(node, 3)) return listed_shape(node, 3);
+    if (onnx_list(node, NULL, 3).count != 0) return listed_shape(node, 3);
     const struct onnx_value *scales =
         node->inputs[node->input_count == 2 || !onnx_input(node, 2) ? node->input_count - 1 : 2];
     if (!scales || !scales->constant || onnx_count(&scales->shape) != shape.rank) return unknown;
     for (int a = 0; a < shape.rank; a++)
-        shape.of[a] = (int64_t)fmin(fmax((double)shape.of[a] * onnx_element(scales, a), 0), 0x1p62);
+        shape.of[a] = (int64_t)fmin(fmax((float)shape.of[a] * (float)onnx_element(scales, a), 0), 0x1p62);
     return shape;
 }
 
@@ -142,6 +142,14 @@ static struct onnx_shape infer_blocks(const struct onnx_node *node) {
     return (struct onnx_shape){
         4,
         {x[0], x[1] / (block * block), saturating_multiply(x[2], block), saturating_multiply(x[3], block)}};
+}
+
+static struct onnx_shape infer_tiling(const struct onnx_node *node) {
+    struct onnx_shape shape = listed_shape(node, 1);
+    if (shape.rank != node->inputs[0]->shape.rank || onnx_count(&shape) < 0) return unknown;
+    for (int a = 0; a < shape.rank; a++)
+        shape.of[a] = saturating_multiply(shape.of[a], node->inputs[0]->shape.of[a]);
+    return shape;
 }
 
 static struct onnx_shape infer_range(const struct onnx_node *node) {
@@ -186,6 +194,7 @@ static const struct {
     {" MatMul MatMulInteger ", infer_product},
     {" Pad ", infer_padding},
     {" Resize Upsample ", infer_resizing},
+    {" Tile ", infer_tiling},
     {" Range ", infer_range},
     {" Shape ", infer_shape},
     {" Slice Transpose ", infer_selection},
@@ -243,6 +252,11 @@ static convoy_status infer_by_graph(convoy_context *context, struct onnx_model *
     }
     for (int i = 0; !scratch->is_exhausted && onnx_output(node, i) && (i == 0 || onnx_is(node, "Split")); i++)
         alone.outputs[border.output_count++] = stand_in(scratch, node->outputs[i], true);
+    alone.attributes = onnx_allocate(scratch, (size_t)node->attribute_count, sizeof *alone.attributes);
+    alone.attribute_count = 0;
+    for (int i = 0; alone.attributes && i < node->attribute_count; i++) /* it has no bearing on the shape */
+        if (strcmp(node->attributes[i].name, "count_include_pad") != 0)
+            alone.attributes[alone.attribute_count++] = node->attributes[i];
     if (scratch->is_exhausted) return FAIL(CONVOY_OUT_OF_MEMORY, "there is no memory left for shapes");
     scratch->nodes = &alone;
     scratch->node_count = 1;

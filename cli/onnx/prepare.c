@@ -6,7 +6,7 @@
 /* What the walk knows of a value. */
 struct origin {
     struct onnx_value *same_as;
-    bool varies; /* it is a constant here, but follows from a shape that the model leaves open */
+    int64_t varying; /* of a constant: its elements that follow from a shape that the model leaves open */
 };
 
 static bool is_of_constants(const struct onnx_node *node) {
@@ -35,7 +35,7 @@ static convoy_status walk_node(convoy_context *context, struct given_shapes *giv
 }
 
 /* Drops the nodes that give constants or change nothing. Of those that read a size which varies, the runtime
- * can rewrite only a reshaping so that the provider takes it. */
+ * can rewrite only a reshaping with one such size so that the provider takes it. */
 static convoy_status walk(convoy_context *context, struct given_shapes *given, struct onnx_file *file,
                           bool is_open) {
     struct onnx_model *model = &file->model;
@@ -46,15 +46,16 @@ static convoy_status walk(convoy_context *context, struct given_shapes *given, s
     for (struct onnx_node *node = model->nodes;
          node < model->nodes + model->node_count && status == CONVOY_OK; node++) {
         struct onnx_value *result = node->outputs[0];
-        bool varies = is_open && onnx_is(node, "Shape");
+        int64_t varying = is_open && onnx_is(node, "Shape");
         for (int i = 0; i < node->input_count; i++) {
             if (node->inputs[i] && origins[node->inputs[i]->index].same_as)
                 node->inputs[i] = origins[node->inputs[i]->index].same_as;
-            varies |= node->inputs[i] && origins[node->inputs[i]->index].varies;
+            if (node->inputs[i]) varying += origins[node->inputs[i]->index].varying;
         }
         status = walk_node(context, given, file, node);
-        origins[result->index].varies = varies && result->constant;
-        if (varies && !onnx_is(node, "Reshape")) node->reason = "it reads a size that varies";
+        if (varying && result->constant)
+            origins[result->index].varying = onnx_is(node, "Concat") ? varying : onnx_count(&result->shape);
+        if (varying > onnx_is(node, "Reshape")) node->reason = "it reads a size that varies";
         if (is_among(node, " Dropout Identity ") && onnx_input(node, 0) && !result->is_output)
             origins[result->index].same_as = node->inputs[0];
         else if (!result->constant)
@@ -113,7 +114,8 @@ convoy_status onnx_prepare(convoy_context *context, struct given_shapes *given, 
     convoy_status status = CONVOY_OK;
     bool is_open = false;
     for (int i = 0; i < file->input_count && status == CONVOY_OK; i++) {
-        is_open |= !has_shape(file->inputs[i]);
+        file->inputs[i]->may_vary = !has_shape(file->inputs[i]);
+        is_open |= file->inputs[i]->may_vary;
         status = given_shapes_apply(given, file->inputs[i]);
     }
     if (status == CONVOY_OK) status = walk(context, given, file, is_open);

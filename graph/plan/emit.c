@@ -12,7 +12,8 @@ static int32_t node_of(const struct planner *planner, const struct graph_step *s
 
 static bool is_wanted(struct planner *planner, const struct graph_step *step) {
     if (planner->status != CONVOY_OK || extents_count(&step->arrays[SLOT_RESULT].extents) == 0) return false;
-    if (extents_count(&step->arrays[TERM_X].extents) == 0)
+    const bool is_padding = step->kind == &resample_step && step->resampling.operation == CONVOY_OP_PAD;
+    if (extents_count(&step->arrays[TERM_X].extents) == 0 && !is_padding)
         planner_note(planner, node_of(planner, step), FAIL(CONVOY_INVALID, "x has no elements"));
     else if (planner_is_on_gpu(planner) && step->kind != &convolution_step)
         planner_note(planner, node_of(planner, step),

@@ -83,8 +83,12 @@ static void translate_parametric_relu(struct builder *builder, int32_t variant) 
 
 static void translate_clip(struct builder *builder, int32_t variant) {
     (void)variant;
-    const double low = known_number(builder, 1, onnx_number(builder->node, "min", -INFINITY)),
-                 high = known_number(builder, 2, onnx_number(builder->node, "max", INFINITY));
+    const int32_t type = builder->node->outputs[0]->type;
+    const double most = type == ONNX_FLOAT16    ? 0x1.FFCp15
+                        : type == ONNX_BFLOAT16 ? 0x1.FEp127
+                                                : 0x1.FFFFFEp127;
+    const double low = known_number(builder, 1, onnx_number(builder->node, "min", -most)),
+                 high = known_number(builder, 2, onnx_number(builder->node, "max", most));
     const convoy_node node = NODE(CLIP, .alpha = low > high ? high : low, .beta = high);
     give(builder, ADD_NODE(builder, node, input(builder, 0)));
 }

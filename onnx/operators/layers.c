@@ -49,6 +49,10 @@ static convoy_node convolution_node(struct builder *builder, int w) {
     const int taps = known_list(builder, "kernel_shape", -1).count;
     read_sliding(builder, taps ? taps : known_rank(builder, w) - 2, &node);
     (void)require(builder, node.groups > 0, "group is not positive");
+    for (int a = 0; node.mode && a < node.rank && !onnx_is(builder->node, "ConvTranspose"); a++)
+        if (node.stride[a] > 2) /* the runtime would move the image by half of that */
+            (void)require(builder, known_extent(builder, w, 2 + a) >= node.stride[a] - 1,
+                          "its padding could be negative");
     return node;
 }
 
@@ -59,7 +63,7 @@ static void crop_to_shape(struct builder *builder, convoy_node *node) {
         return;
     for (int a = 0; (shape.count || node->mode) && a < node->rank; a++) {
         const int64_t taps = known_extent(builder, 1, 2 + a),
-                      pixels = shape.count ? known_extent(builder, 0, 2 + a) : 1;
+                      pixels = shape.count ? certain_extent(builder, 0, 2 + a) : 1;
         const int64_t wanted = shape.count ? shape.of[a] : node->stride[a];
         if (!require(builder, (taps | pixels | wanted) >> 30 == 0, "its sizes are out of range")) return;
         const int64_t crop = (pixels - 1) * node->stride[a] + (taps - 1) * node->dilation[a] + 1 +

@@ -7,14 +7,15 @@
 /* ---- Pools ---- */
 
 /* ONNX does not say what a window gives that meets only padding, nor how VALID rounds up. Its tests and its
- * runtime differ on whether an average counts what lies past the padding. */
+ * runtime differ on whether an average counts what lies past the padding, and on SAME with a dilation. */
 static void read_window(struct builder *builder, convoy_node *node) {
     read_sliding(builder, known_list(builder, "kernel_shape", -1).count, node);
-    node->rounds_up = !node->mode && onnx_integer(builder->node, "ceil_mode", 0);
+    const bool rounds_up = !node->mode && onnx_integer(builder->node, "ceil_mode", 0);
+    node->rounding = rounds_up ? CONVOY_ROUND_UP : CONVOY_ROUND_TO_ZERO;
     node->counts_padding = onnx_integer(builder->node, "count_include_pad", 0) != 0;
-    (void)require(builder, !node->rounds_up || strcmp(onnx_text(builder->node, "auto_pad", ""), "VALID") != 0,
+    (void)require(builder, !rounds_up || strcmp(onnx_text(builder->node, "auto_pad", ""), "VALID") != 0,
                   "it has both ceil_mode and VALID");
-    (void)require(builder, !node->rounds_up || !node->counts_padding,
+    (void)require(builder, !rounds_up || !node->counts_padding,
                   "it has both ceil_mode and count_include_pad");
     for (int a = 0; a < node->rank; a++) {
         const int64_t padding = node->pad_begin[a] > node->pad_end[a] ? node->pad_begin[a] : node->pad_end[a];
@@ -25,6 +26,7 @@ static void read_window(struct builder *builder, convoy_node *node) {
                       "a window could meet only padding");
         (void)require(builder, !node->mode || node->window[a] >= node->stride[a],
                       "its padding could be negative");
+        (void)require(builder, !node->mode || node->dilation[a] == 1, "it has both SAME and a dilation");
     }
 }
 
@@ -128,6 +130,10 @@ static void check_axis(struct builder *builder, int32_t mode, enum transformatio
                       "its result could be one pixel");
         (void)require(builder, transformation != ALIGN_CORNERS || is_whole || size > 0,
                       "its scale is no whole number");
+        /* The runtime rounds the size in f32, and only copies an image whose size stays. */
+        (void)require(
+            builder, is_whole || size > 0 || (16 * scale == floor(16 * scale) && (scale < 1 || scale >= 1.5)),
+            "its result depends on how its size is rounded");
         return;
     }
     const int32_t rounding =
@@ -164,7 +170,8 @@ static void translate_resizing(struct builder *builder, int32_t variant) {
     for (int i = 0; i < count && builder->status == CONVOY_OK; i++) {
         const int axis = (int)axes.of[i];
         const int64_t size = sizes.count ? sizes.of[i] : 0,
-                      extent = shape->rank == rank ? shape->of[axis] : 0;
+                      extent =
+                          shape->rank == rank && (axis < 2 || is_certain(builder, 0)) ? shape->of[axis] : 0;
         const double scale = !sizes.count ? onnx_element(scales, i)
                              : extent > 0 ? (double)size / (double)extent
                                           : NAN;

@@ -46,7 +46,7 @@ static void translate_flattening(struct builder *builder, int32_t variant) {
     if (axis < 0) axis = checked_axis(builder, axis, known_rank(builder, 0));
     struct onnx_shape head = {0};
     while (axis != 1 && head.rank < axis && builder->status == CONVOY_OK) {
-        head.of[head.rank] = known_extent(builder, 0, head.rank);
+        head.of[head.rank] = certain_extent(builder, 0, head.rank);
         head.rank++;
     }
     give_view(builder, NODE(RESHAPE, .rank = 2, .shape = {axis == 1 ? 0 : onnx_count(&head), -1}));
@@ -117,7 +117,8 @@ static void translate_split(struct builder *builder, int32_t variant) {
     const int count = builder->node->output_count;
     convoy_node part = NODE(SLICE, .axis = onnx_integer(builder->node, "axis", 0));
     const int64_t extent =
-        sizes.count ? 1 : known_extent(builder, 0, checked_axis(builder, part.axis, known_rank(builder, 0)));
+        sizes.count ? 1
+                    : certain_extent(builder, 0, checked_axis(builder, part.axis, known_rank(builder, 0)));
     const struct tensor x = movable_input(builder);
     (void)require(builder, !sizes.count || sizes.count == count,
                   "split does not have a size for each result");

@@ -36,7 +36,7 @@ const struct field args_fields[] = {
 
 const struct field node_fields[] = {
     NODE(operation), NODE(dtype), NODE(name), NODE(activation), NODE(mode), NODE(coordinates), NODE(transposed),
-    NODE(rounds_up), NODE(counts_padding), NODE(rank), NODE(values), NODE(shape), NODE(order), NODE(axis),
+    NODE(rounding), NODE(counts_padding), NODE(rank), NODE(values), NODE(shape), NODE(order), NODE(axis),
     NODE(begin), NODE(end), NODE(step), NODE(groups), NODE(window), NODE(stride), NODE(dilation), NODE(pad_begin),
     NODE(pad_end), NODE(output_padding), NODE(scales), NODE(alpha), NODE(beta), NODE(epsilon), {0}};
 

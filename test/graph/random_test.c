@@ -193,7 +193,7 @@ static int32_t draw_pool(int32_t x) {
     }
     convoy_node node = {.operation = (int32_t)draw(CONVOY_OP_MAX_POOL, CONVOY_OP_AVERAGE_POOL),
                         .rank = shape_of(x)->rank - 2,
-                        .rounds_up = one_in(3),
+                        .rounding = one_in(3),
                         .counts_padding = one_in(2)};
     for (int a = 0; a < node.rank; a++)
         draw_sliding(&node, a, shape_of(x)->shape[2 + a], node.window[a] = draw(1, 3));

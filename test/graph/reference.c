@@ -422,8 +422,10 @@ static int64_t spatial_extent(const struct call *call, int a) {
         return call->in[1] ? call->in[1]->shape[call->in[1]->rank - call->in[0]->rank + 2 + a]
                            : (int64_t)((double)in * node->scales[a]);
     if (node->transposed) return (in - 1) * stride + span + node->output_padding[a] - padding;
-    const int64_t count = (in + padding - span + (node->rounds_up ? stride - 1 : 0)) / stride + 1;
-    return node->rounds_up && (count - 1) * stride >= in + node->pad_begin[a] ? count - 1 : count;
+    const int64_t count =
+        (in + padding - span + (node->rounding == CONVOY_ROUND_UP ? stride - 1 : 0)) / stride + 1;
+    return node->rounding == CONVOY_ROUND_UP && (count - 1) * stride >= in + node->pad_begin[a] ? count - 1
+                                                                                                : count;
 }
 
 static void find_reshaped(const struct call *call, struct exact_tensor *y) {

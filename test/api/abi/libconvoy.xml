@@ -298,7 +298,7 @@
         <var-decl name='transposed' type-id='3ff5601b' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='416'>
-        <var-decl name='rounds_up' type-id='3ff5601b' visibility='default'/>
+        <var-decl name='rounding' type-id='3ff5601b' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='448'>
         <var-decl name='counts_padding' type-id='3ff5601b' visibility='default'/>

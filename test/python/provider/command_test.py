@@ -89,6 +89,24 @@ def test_sizes_are_followed_through_pytorchs_padding_and_expansion(assert_lists_
     assert_lists_the_log(sketch.model(sketch.layer(y, 16, 8)), sketch.feed)
 
 
+def test_sizes_are_followed_through_clips_tiles_and_pools_that_are_left(assert_lists_the_log):
+    sketch, y = block("fixed")
+    y = sketch.Tile(y, sketch.Clip(sketch.Mod([7, 7, 5, 0], [3]), 1))
+    y = sketch.AveragePool(
+        y, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, ceil_mode=1, count_include_pad=1
+    )
+    assert_lists_the_log(sketch.model(sketch.layer(y, 16, 8)), sketch.feed)
+
+
+def test_a_layer_that_only_a_branch_reads_is_listed(assert_lists_the_log):
+    sketch, y = block()
+    branch = onnx.helper.make_graph(
+        [onnx.helper.make_node("Abs", [y], ["size"])], "branch", [], [onnx.ValueInfoProto(name="size")]
+    )
+    chosen = sketch.If(sketch.input(np.array(True)), then_branch=branch, else_branch=branch)
+    assert_lists_the_log(sketch.model(chosen), sketch.feed)
+
+
 def test_a_batch_norm_is_folded_as_the_runtime_does(assert_lists_the_log):
     sketch, y = block()
     y = sketch.Conv(y, sketch.noise(4, 16, 1, 1))
@@ -132,9 +150,22 @@ def test_a_wrong_shape_is_named(path, shapes, status, message):
     assert message in command("problems", *(f"--shape={each}" for each in shapes), path, status=status).stderr
 
 
+def shorten_weights(path):
+    model = onnx.load(path)
+    model.graph.initializer[0].raw_data = b"four"
+    onnx.save(model, path)
+
+
+def cut_external_weights(path):
+    onnx.save(onnx.load(path), path, save_as_external_data=True, location="weights")
+    os.truncate(path.with_name("weights"), 5000)
+
+
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
+        (shorten_weights, "does not have the elements"),
+        (cut_external_weights, "too short"),
         (lambda path: path.write_bytes(b""), "no ONNX model"),
         (lambda path: path.write_bytes(path.read_bytes()[:-500]), "cut short"),
         (lambda path: path.write_text("version https://git-lfs.github.com/spec/v1\n"), "no ONNX model"),

@@ -152,6 +152,41 @@ def test_a_branch_reads_a_region_and_outer_constants(counted):
     assert counted("calls") == (2 if RUNTIME < (1, 24, 4) else 3)
 
 
+@pytest.mark.parametrize("scale", [0.5, 0.7, 1.1, 1.25, 1.3, 1.5])
+def test_a_fractional_scale_gives_the_runtimes_size(scale):
+    for side in (3, 5, 10, 50):
+        sketch, x = start(shape=(1, 4, side, side), declared=[None] * 4)
+        assert_agrees(sketch, sketch.Resize(x, "", [1, 1, scale, scale], mode="linear"), whole=False)
+
+
+@pytest.mark.parametrize(
+    "tail", [lambda s, x: s.Flatten(x, axis=2), lambda s, x: s.Mul(*s.Split(x, axis=2, results=2))]
+)
+def test_shapes_that_were_declared_for_another_input_are_not_believed(tail):
+    sketch, x = start(13, shape=(1, 4, 8, 8))
+    model = onnx.shape_inference.infer_shapes(sketch.model(sketch.Relu(tail(sketch, x))))
+    for axis in (0, 2):
+        model.graph.input[0].type.tensor_type.shape.dim[axis].dim_param = f"axis{axis}"
+    feed = {"x0": sketch.noise(2, 4, 12, 8)}
+    assert_close(on_convoy(model, whole=False).run(None, feed), on_cpu(model).run(None, feed))
+
+
+@pytest.mark.parametrize(
+    ("tail", "whole"),
+    [
+        (lambda s, x: s.MaxPool(x, kernel_shape=[10, 10], strides=[3, 3]), True),
+        (lambda s, x: s.AveragePool(x, kernel_shape=[10, 9], strides=[7, 7]), True),
+        (lambda s, x: s.Pad(s.Slice(x, [0], [0], [2]), [0, 0, 2, 1] * 2, 1.5), True),
+        (lambda s, x: s.Clip(s.Mul(s.Mul(x, 1e30), s.input(s.noise(8, scale=1e30))), 0.0), True),
+        (lambda s, x: s.MaxPool(x, kernel_shape=[2, 2], dilations=[2, 2], auto_pad="SAME_UPPER"), False),
+        (lambda s, x: s.Conv(x, s.noise(2, 8, 1, 1), strides=[4, 4], auto_pad="SAME_UPPER"), False),
+    ],
+)
+def test_a_corner_is_as_in_the_runtime(tail, whole):
+    sketch, x = start(declared=[None] * 4)
+    assert_agrees(sketch, tail(sketch, x), whole=whole)
+
+
 def test_a_convolution_that_nothing_reads_does_no_harm():
     sketch, y = start()
     sketch.Relu(sketch.layer(sketch.input(sketch.noise(1, 2, 5, 5)), 2, 2))

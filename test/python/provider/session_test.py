@@ -128,6 +128,16 @@ def test_a_bad_option_is_an_error_at_once(options, message):
         convoy.onnxruntime.enable(onnxruntime.SessionOptions(), **options)
 
 
+def test_weights_that_the_session_is_given_replace_the_models():
+    name, weights = MODEL.graph.initializer[0].name, SKETCH.noise(32, 16, 3, 3)
+    other = onnx.ModelProto.FromString(MODEL.SerializeToString())
+    other.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(weights, name))
+    options, given = onnxruntime.SessionOptions(), onnxruntime.OrtValue.ortvalue_from_numpy(weights)
+    options.add_initializer(name, given)
+    results = on_convoy(MODEL, whole=False, options=options).run(None, SKETCH.feed)
+    assert_close(results, on_cpu(other).run(None, SKETCH.feed))
+
+
 def test_an_error_in_a_call_has_convoys_message_and_harms_nothing():
     options = onnxruntime.SessionOptions()
     convoy.onnxruntime.enable(options, find_mode="fast")

@@ -341,7 +341,7 @@ def _add_pools(rank: int) -> None:
     ) -> Term:
         gaps = for_each_axis(dilation, rank)
         return _pool(
-            Op.MAX_POOL, rank, result, input, kernel_size, stride, padding, dilation=gaps, rounds_up=ceil_mode
+            Op.MAX_POOL, rank, result, input, kernel_size, stride, padding, dilation=gaps, rounding=ceil_mode
         )
 
     @_rule(f"avg_pool{rank}d")
@@ -356,7 +356,7 @@ def _add_pools(rank: int) -> None:
         divisor_override: Any = None,
     ) -> Term:
         _require(divisor_override is None, "it has a divisor of its own")
-        fields = {"rounds_up": ceil_mode, "counts_padding": count_include_pad}
+        fields = {"rounding": ceil_mode, "counts_padding": count_include_pad}
         return _pool(Op.AVERAGE_POOL, rank, result, input, kernel_size, stride, padding, **fields)
 
     @_rule(f"adaptive_avg_pool{rank}d")
