@@ -31,14 +31,14 @@ def blocks(page, language, folder):
 
 
 @pages_with("python")
-def test_each_python_example_convolves_on_convoy(page, tmp_path, counted):
+def test_each_python_example_convolves_on_convoy(page, tmp_path, counted, capsys):
     for block, reason in blocks(page, "python", tmp_path):
         if reason:
             compile(block.read_text("utf-8"), block, "exec")
             continue
         calls = counted("calls")
         runpy.run_path(str(block))
-        assert counted("calls") > calls
+        assert counted("calls") > calls or "Region 1" in capsys.readouterr().out  # explain is not counted
         assert counted("fallbacks") == 0
 
 

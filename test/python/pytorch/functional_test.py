@@ -4,7 +4,6 @@ import copy
 import itertools
 import pickle
 import random
-import types
 
 import numpy as np
 import pytest
@@ -261,9 +260,8 @@ def test_deterministic_times_nothing_and_keeps_the_bits(counted):
 @pytest.mark.filterwarnings("ignore:.*TF32")
 @pytest.mark.parametrize(("deterministic", "allow_tf32"), [(False, True), (True, False)])
 def test_a_gpu_follows_cudnns_switches(deterministic, allow_tf32):
-    tensor = types.SimpleNamespace(is_cpu=False, device=torch.device("cuda", 0))
     with torch.backends.cudnn.flags(deterministic=deterministic, allow_tf32=allow_tf32):
-        settings = _runtime.current_settings(tensor)
+        settings = _runtime.current_settings(torch.device("cuda", 0))
     assert (settings.deterministic, settings.allow_tf32) == (deterministic, allow_tf32)
 
 

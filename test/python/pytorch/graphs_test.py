@@ -117,7 +117,7 @@ LEFT = {
     "graphs have only nearest and linear resizing": lambda y: functional.interpolate(y, 9, mode="bicubic"),
     "it pads other axes than an image's pixels": lambda y: functional.pad(y, (0, 0, 0, 0, 1, 1)),
     "graphs lack one of its options": lambda y: torch.div(y, 0.37, rounding_mode="floor").mul_(0),
-    "its type is f64, but graphs have only f32, bf16 and f16": lambda y: y.double(),
+    "its type is f64, which graphs do not have": lambda y: y.double(),
 }
 
 

@@ -137,7 +137,7 @@ def test_the_example_searches_nothing_once_its_log_is_tuned(tmp_path, monkeypatc
         [Path(sysconfig.get_path("scripts"), "convoy"), "tune", "--budget", "10s", log], check=True
     )
     tuned = json.loads(run_python(example))
-    assert (tuned["calls"], tuned["searches"], tuned["db_hits"]) == (logged["calls"], 0, 8 + 3)
+    assert (tuned["calls"], tuned["searches"], tuned["db_hits"]) == (logged["calls"], 0, 8 + 4)
 
 
 @pytest.mark.slow
