@@ -30,6 +30,7 @@ struct gpu {
 /* A text that includes nothing, with its name for messages and its one extern "C" kernel. */
 struct gpu_source {
     const char *file, *entry, *text;
+    bool is_specific; /* it needs what only this one architecture has, and so a target such as sm_90a */
 };
 
 /* Owned by the context, and loaded for as long as that lives, so a plan has nothing to unload. */
@@ -58,6 +59,7 @@ struct gpu_grid {
     int64_t blocks[3];   /* a 0 in the first launches nothing, and in the others means 1 */
     int threads;         /* of a block, all along x */
     size_t shared_bytes; /* dynamic */
+    int cluster; /* of blocks along x, on CUDA from sm_90 on. It is at least 1 if the kernel takes maps */
 };
 
 /* A kernel takes one argument, a struct, which is copied before this returns. Never allocates or waits. */

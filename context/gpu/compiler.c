@@ -72,8 +72,8 @@ static convoy_status compile_unit(const struct gpu_compiler *compiler, void *uni
 convoy_status gpu_compile(const struct gpu_compiler *compiler, const struct gpu_source *source,
                           const char *options, const char *architecture, struct gpu_binary *binary) {
     *binary = (struct gpu_binary){0};
-    char *all =
-        memory_format("%s%s " LANGUAGE " %s", compiler->vendor->architecture_option, architecture, options);
+    char *all = memory_format("%s%s%s " LANGUAGE " %s", compiler->vendor->architecture_option, architecture,
+                              source->is_specific ? "a" : "", options);
     if (!all) return CONVOY_OUT_OF_MEMORY;
     void *unit = NULL;
     const int error = compiler->call.create(&unit, source->text, source->file, 0, NULL, NULL);

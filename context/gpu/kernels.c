@@ -168,6 +168,16 @@ static void *launch_tag(size_t value) {
     return (void *)value; /* NOLINT(performance-no-int-to-ptr): the vendors define these as pointers */
 }
 
+void gpu_map_tensor(struct gpu_stream *stream, const struct gpu_mapping *mapping, const void *tensor,
+                    void *map) {
+    const struct runtime *runtime = stream->session->runtime;
+    if (stream->status == CONVOY_OK)
+        gpu_stream_note(
+            stream,
+            runtime->vendor->map_tensor(mapping, tensor, 1000 * runtime->major + 10 * runtime->minor, map),
+            "describe a tensor to TMA");
+}
+
 void gpu_launch(struct gpu_stream *stream, const struct gpu_kernel *kernel, struct gpu_grid grid,
                 const void *argument, size_t argument_size) {
     if (stream->status != CONVOY_OK || grid.blocks[0] == 0) return;
@@ -175,9 +185,11 @@ void gpu_launch(struct gpu_stream *stream, const struct gpu_kernel *kernel, stru
     void *extra[] = {launch_tag(DRIVER_LAUNCH_BUFFER), (void *)argument, launch_tag(DRIVER_LAUNCH_SIZE),
                      &argument_size, launch_tag(runtime->vendor->launch_end)};
     const int error =
-        runtime->call.launch(kernel->function, block_count(grid.blocks[0]), block_count(grid.blocks[1]),
-                             block_count(grid.blocks[2]), (unsigned)grid.threads, 1, 1,
-                             (unsigned)grid.shared_bytes, stream->handle, NULL, extra);
+        grid.cluster
+            ? runtime->vendor->launch_clusters(kernel->function, &grid, stream->handle, argument)
+            : runtime->call.launch(kernel->function, block_count(grid.blocks[0]), block_count(grid.blocks[1]),
+                                   block_count(grid.blocks[2]), (unsigned)grid.threads, 1, 1,
+                                   (unsigned)grid.shared_bytes, stream->handle, NULL, extra);
     if (!error) return;
     char action[128];
     (void)snprintf(action, sizeof action, "launch %s", kernel->entry);

@@ -32,11 +32,11 @@ convoy_status filter_open(const char *option, struct filter *filter) {
     bool names_rewrites = false, names_leaves = false;
     char item[RECIPE_TEXT_CAPACITY];
     for (const char *list = setting.text; list && name_list_next(&list, item, sizeof item);) {
-        const bool removes = item[0] == '-';
-        const struct solver *solver = solver_named(item + removes);
-        if (!solver) return fail_unknown(setting.source, item + removes);
+        const bool removes = item[0] == '-', has_sign = removes || item[0] == '+';
+        const struct solver *solver = solver_named(item + has_sign);
+        if (!solver) return fail_unknown(setting.source, item + has_sign);
         (removes ? filter->excluded : named)[solver_index(solver)] = true;
-        if (!removes) *(is_rewrite(solver) ? &names_rewrites : &names_leaves) = true;
+        if (!has_sign) *(is_rewrite(solver) ? &names_rewrites : &names_leaves) = true;
     }
 
     for (size_t i = 0; solver_table[i]; i++) {

@@ -87,6 +87,40 @@ struct gemm_arguments {
     struct gemm_shape shape;
 };
 
+/* ---- wgmma_gemm.c ---- */
+
+enum {
+    LINE_BYTES = 128,
+    WGMMA_THREADS = 384,
+    WGMMA_ROUND_BYTES = 4096, /* in shared memory, for each of the eight warps that write results */
+    WGMMA_TABLE_BYTES = 256,  /* likewise */
+    WGMMA_MOST_STAGES = 8,
+    WGMMA_FIXED_BYTES = 8 * (WGMMA_ROUND_BYTES + WGMMA_TABLE_BYTES) + 3 * 8 * WGMMA_MOST_STAGES
+};
+
+/* What gpu_map_tensor writes. */
+struct __attribute__((aligned(64))) tensor_map {
+    unsigned long long words[16];
+};
+
+/* Tasks count through the three kinds of tiles, the phases and the parts, the first fastest. Where the filter
+ * is read, the walk's strides along it count taps. */
+struct wgmma_shape {
+    struct walk walk;
+    index64 part_stride, tap_stride;
+    struct divisor column_tiles, groups, row_tiles; /* the last are those of a whole cluster */
+    struct divisor strips;                          /* of one tap */
+    int corner[SPATIAL_AXES]; /* of the source's map, before every phase's first window */
+    int part_steps, tasks, clusters;
+};
+
+struct wgmma_arguments {
+    struct tensor_map source_map, other_map;
+    const void *source, *other; /* as in gemm.c */
+    struct gpu_epilogue epilogue;
+    struct wgmma_shape shape;
+};
+
 /* ---- depthwise.c and depthwise_gradient.c ---- */
 
 /* A row of the walk is a strip of neighbouring positions here. A block has a slab of the channels. */

@@ -1,4 +1,4 @@
-/* All that the kernels need of a GPU, and the only place with assembly or a vendor's builtins.
+/* All that the kernels need of a GPU, and with device_hopper.h the only place with assembly or builtins.
  *
  * Kernels are written in the common subset of C11 and C++17, and touch memory only through these functions.
  * The tests put an emulator in this header's place, so it holds no logic: a mistake here is one that they
@@ -13,9 +13,15 @@
 #ifdef __CUDA_ARCH__
 #define DEVICE __device__ __forceinline__
 #define KERNEL(name, type, threads, blocks) \
-    extern "C" __global__ void __launch_bounds__(threads, blocks) name(const type arguments)
+    extern "C" __global__ void __launch_bounds__(threads, blocks) name(const IN_PLACE type arguments)
 #define GLOBAL
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#define IN_PLACE __grid_constant__ /* TMA reads its maps there */
+extern __shared__ __align__(1024) char shared_memory[];
+#else
+#define IN_PLACE
 extern __shared__ __align__(128) char shared_memory[];
+#endif
 #else
 /* Two waves leave each 256 registers. With more, the compiler keeps MFMA's sums in a second file of them, and
  * moves them to and fro at every step. */

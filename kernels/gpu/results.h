@@ -10,9 +10,15 @@
 #define MOST_RUNS_IN_FLIGHT 4
 #endif
 
+/* The neighbouring threads that write a round together, and its width. */
+#ifndef WRITERS
+#define WRITERS THREADS
+#define ROUND_COLUMNS COLUMNS
+#endif
+
 enum {
-    RUNS_ACROSS = COLUMNS / RUN,
-    ROWS_AT_ONCE = THREADS / RUNS_ACROSS,
+    RUNS_ACROSS = ROUND_COLUMNS / RUN,
+    ROWS_AT_ONCE = WRITERS / RUNS_ACROSS,
     /* Their residuals are loaded together, or each would wait for memory by itself. */
     RUNS_IN_FLIGHT = ROUND_ROWS / ROWS_AT_ONCE >= 4 ? MOST_RUNS_IN_FLIGHT : 1
 };
@@ -30,7 +36,7 @@ DEVICE void note_result_row(int table, int row, bool exists, index64 offset) {
 DEVICE int own_column(void) { return thread_index() % RUNS_ACROSS * RUN; }
 
 DEVICE int sum_address(int row, int column) {
-    return swizzled(row, column * REAL_BYTES, COLUMNS * REAL_BYTES);
+    return swizzled(row, column * REAL_BYTES, ROUND_COLUMNS * REAL_BYTES);
 }
 
 DEVICE struct run staged_run(int sums, int row) {
@@ -50,7 +56,7 @@ DEVICE struct place result_place(int table, int row, struct place column) {
 /* Writes the ROUND_ROWS rows that lie at `sums`, and whose entries start at `table`. */
 DEVICE void write_round(const struct gpu_epilogue *epilogue, const struct factors *factors, int sums,
                         int table, struct place column) {
-    int row = thread_index() / RUNS_ACROSS;
+    int row = (WRITERS < 64 ? thread_index() % WRITERS : thread_index()) / RUNS_ACROSS;
     if (!is_usual(epilogue)) {
         NO_UNROLL for (; row < ROUND_ROWS; row += ROWS_AT_ONCE)
             finish(epilogue, factors, result_place(table, row, column), staged_run(sums, row));

@@ -22,7 +22,7 @@ endfunction()
 
 set(driver driver/devices.c driver/kernels.c driver/memory.c driver/nccl.c driver/nccl_operations.c
   driver/nodes.c driver/streams.c)
-convoy_add_stand_in(libcuda.so.1 SOURCES ${driver} driver/cuda.c driver/cublas.c driver/cudnn.c
+convoy_add_stand_in(libcuda.so.1 SOURCES ${driver} driver/cuda.c driver/cublas.c driver/cudnn.c driver/maps.c
   LINKS libcublas.so.13 libcublas.so.12 libcudnn.so.9 libnccl.so.2)
 convoy_add_stand_in(libnvrtc.so.13 SOURCES compiler.c)
 convoy_add_stand_in(libnvrtc.so.12 SOURCES compiler.c) # a process may load both, which a link would not allow

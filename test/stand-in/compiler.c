@@ -62,8 +62,10 @@ static bool can_build_for(const char *architecture) {
     char builtins[64];
     (void)snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major_version(), MINOR_VERSION);
     if (!architecture || !dlopen(builtins, RTLD_LAZY)) return false;
+    char *suffix = NULL;
+    const long capability = strtol(architecture + strlen("sm_"), &suffix, 10);
     for (int i = 0; i < TARGETS; i++)
-        if (targets()[i] == strtol(architecture + strlen("sm_"), NULL, 10)) return true;
+        if (targets()[i] == capability) return !*suffix || (capability >= 90 && strcmp(suffix, "a") == 0);
     return false;
 }
 #endif

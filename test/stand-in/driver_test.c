@@ -121,18 +121,19 @@ static void launch_limits_are_enforced(void **state) {
     struct bench bench = bench_open(0);
     const size_t most_shared = (size_t)bench.context->context.gpu.max_block_shared_bytes;
     const struct increment argument = {bench.values};
-    const struct gpu_grid bad[] = {{{INT64_C(1) << 32}, INCREMENT_THREADS, 0},
-                                   {{INT64_C(1) << 31}, INCREMENT_THREADS, 0},
-                                   {{1, 65536}, INCREMENT_THREADS, 0},
-                                   {{1, 1, 65536}, INCREMENT_THREADS, 0},
-                                   {{1}, 2 * INCREMENT_THREADS, 0},
-                                   {{1}, INCREMENT_THREADS, most_shared + 1}};
-    for (size_t i = 0; i < sizeof bad / sizeof *bad; i++) {
+    const struct gpu_grid bad[] = {{{INT64_C(1) << 32}, INCREMENT_THREADS, .shared_bytes = 0},
+                                   {{INT64_C(1) << 31}, INCREMENT_THREADS, .shared_bytes = 0},
+                                   {{1, 65536}, INCREMENT_THREADS, .shared_bytes = 0},
+                                   {{1, 1, 65536}, INCREMENT_THREADS, .shared_bytes = 0},
+                                   {{1}, 2 * INCREMENT_THREADS, .shared_bytes = 0},
+                                   {{1}, INCREMENT_THREADS, .shared_bytes = most_shared + 1},
+                                   {{1}, INCREMENT_THREADS, .cluster = 2}};
+    for (size_t i = 0; i < sizeof bad / sizeof *bad - !rig.runtime->vendor->launch_clusters; i++) {
         gpu_launch(&bench.stream, bench.kernel, bad[i], &argument, sizeof argument);
         assert_error(bench.stream.status, CONVOY_DEVICE_FAILURE, "could not launch increment");
         assert_true(gpu_recover(&bench.stream));
     }
-    const struct gpu_grid good = {{1}, INCREMENT_THREADS, most_shared};
+    const struct gpu_grid good = {{1}, INCREMENT_THREADS, .shared_bytes = most_shared};
     gpu_launch(&bench.stream, bench.kernel, good, &argument, sizeof argument - 1);
     assert_error(bench.stream.status, CONVOY_DEVICE_FAILURE, "could not launch increment");
     assert_true(gpu_recover(&bench.stream));

@@ -77,15 +77,15 @@ void *new_stream(void) {
 
 const struct gpu_source increment_source = {
     "increment.c", "increment",
-    "struct increment { float *values; };\n"
-    "KERNEL(increment, struct increment, 64, 1) {\n"
-    "    float *at = arguments.values + 64 * block_x() + thread_index(), value;\n"
-    "    __typeof__(load_global(at, 4, true)) bytes = load_global(at, 4, true);\n"
-    "    memcpy(&value, &bytes, 4);\n"
-    "    value += 1;\n"
-    "    memcpy(&bytes, &value, 4);\n"
-    "    store_global(at, 4, bytes);\n"
-    "}\n"};
+    .text = "struct increment { float *values; };\n"
+            "KERNEL(increment, struct increment, 64, 1) {\n"
+            "    float *at = arguments.values + 64 * block_x() + thread_index(), value;\n"
+            "    __typeof__(load_global(at, 4, true)) bytes = load_global(at, 4, true);\n"
+            "    memcpy(&value, &bytes, 4);\n"
+            "    value += 1;\n"
+            "    memcpy(&bytes, &value, 4);\n"
+            "    store_global(at, 4, bytes);\n"
+            "}\n"};
 
 const struct gpu_kernel *load_increment(const convoy_context *context) {
     const struct gpu_kernel *kernel = NULL;
@@ -96,5 +96,6 @@ const struct gpu_kernel *load_increment(const convoy_context *context) {
 void launch_increment(struct gpu_stream *stream, const struct gpu_kernel *kernel, float *values) {
     struct increment argument;
     argument.values = values;
-    gpu_launch(stream, kernel, (struct gpu_grid){{1}, INCREMENT_THREADS, 0}, &argument, sizeof argument);
+    gpu_launch(stream, kernel, (struct gpu_grid){{1}, .threads = INCREMENT_THREADS}, &argument,
+               sizeof argument);
 }

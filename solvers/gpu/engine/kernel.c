@@ -54,8 +54,10 @@ convoy_status kernels_load(struct kernels *kernels, const struct context *contex
 }
 
 void launch_run(const struct launch *launch, struct gpu_stream *stream, const void *arguments, size_t size) {
-    gpu_launch(stream, launch->kernel->loaded,
-               (struct gpu_grid){{launch->blocks}, launch->threads, launch->shared_bytes}, arguments, size);
+    gpu_launch(
+        stream, launch->kernel->loaded,
+        (struct gpu_grid){{launch->blocks}, launch->threads, launch->shared_bytes, launch->kernel->cluster},
+        arguments, size);
 }
 
 const char *grid_unsuited(const struct gpu *gpu, int64_t blocks) {

@@ -13,14 +13,16 @@ enum { MAX_KERNELS = 10, OPTIONS_CAPACITY = 320 };
 #define MAX_COUNT (INT64_C(1) << 30)
 
 /* Declares a file of kernels/gpu/, as `name`_source. */
-#define KERNEL_SOURCE(name) \
+#define KERNEL_SOURCE(name) KERNEL_SOURCE_FOR(name, false)
+#define KERNEL_SOURCE_FOR(name, one_architecture) \
     extern const char gpu_##name##_source[]; \
-    static const struct gpu_source name##_source = {#name ".c", #name, gpu_##name##_source}
+    static const struct gpu_source name##_source = {#name ".c", #name, gpu_##name##_source, one_architecture}
 
 struct kernel {
     const struct gpu_source *source;
     char options[OPTIONS_CAPACITY];
     const struct gemm_shape *exact_shape; /* in the plan; null for a build that serves all shapes */
+    int cluster;                          /* as in a gpu_grid */
     const struct gpu_kernel *loaded;
 };
 

@@ -42,6 +42,12 @@
 #define GEMM_PLAIN_HALF_RATE_REUSE    16.0   /* likewise without matrix units */
 #define GEMM_BLOCK_TRIPS              3.0    /* besides one for each turn through all the stages */
 
+#define WGMMA_SPEEDUP                 2.4    /* of its products over mma.sync's, to about cuDNN's best rate */
+#define WGMMA_NARROW_SLOWDOWN         1.4    /* with 64 columns, for which shared memory is too slow */
+#define WGMMA_TRANSPOSING_SLOWDOWN    1.5    /* for each operand in TF32 that is transposed by hand */
+#define WGMMA_CACHE_SPEEDUP           4.0    /* as GPU_CACHE_SPEEDUP, with the depth of TMA's ring */
+#define WGMMA_BLOCK_TRIPS             3.0
+
 #define HALO_CHUNK_INSTRUCTIONS       35.0   /* for each 16 bytes of a box */
 #define HALO_FRAGMENT_INSTRUCTIONS    512.0  /* for a warp's load from shared memory */
 #define HALO_FILTER_BOXES             1.0    /* that take as long as a block's filter, or its gradient */

@@ -82,12 +82,13 @@ static int list(void) {
     X(copy) \
     X(depthwise) \
     X(depthwise_gradient) X(gemm) X(halo) X(halo_gradient) X(im2col) X(naive) X(reduce) X(winograd)
+KERNEL_SOURCE_FOR(wgmma_gemm, true);
 #define DECLARE(name) KERNEL_SOURCE(name);
 #define ADDRESS(name) &name##_source,
 EACH_SOURCE(DECLARE)
 
 static convoy_status compile_line(const struct gpu_compiler *compiler, const char *architecture, char *line) {
-    static const struct gpu_source *const sources[] = {EACH_SOURCE(ADDRESS)};
+    static const struct gpu_source *const sources[] = {&wgmma_gemm_source, EACH_SOURCE(ADDRESS)};
     const char *output = strsep(&line, " ");
     const char *name = line ? strsep(&line, " ") : "";
     const struct gpu_source *source = NULL;

@@ -22,9 +22,10 @@ struct fault {
 };
 
 static convoy_status run_with(const struct fault *fault, const char *replacement) {
-    const convoy_problem layer = in_pass(in_dtype(plain_layer(fault->layer), CONVOY_F16), fault->pass);
+    const enum convoy_dtype dtype = strstr(fault->solver, "tf32") ? CONVOY_F32 : CONVOY_F16;
+    const convoy_problem layer = in_pass(in_dtype(plain_layer(fault->layer), dtype), fault->pass);
     struct plan *plan =
-        device_plan(&layer, fault->solver, fault->configuration, strcmp(fault->entry, "gemm") ? SIZE_MAX : 0);
+        device_plan(&layer, fault->solver, fault->configuration, strstr(fault->entry, "gemm") ? 0 : SIZE_MAX);
     assert_non_null(plan);
     struct kernel *kernel = ((struct gpu_plan *)plan)->kernels.items;
     while (strcmp(kernel->source->entry, fault->entry) != 0 || strstr(kernel->options, "IS_VECTOR=0"))
@@ -48,7 +49,9 @@ static void plant(const struct fault *faults, size_t count) {
     const struct stand_in_control *control = dlsym(runtime_of(backend)->driver.handle, "stand_in_control");
     for (const struct fault *fault = faults; fault < faults + count; fault++) {
         if (fault->needs_cuda && backend != BACKEND_CUDA) continue;
-        assert_ok(run_with(fault, fault->sound));
+        if (fault == faults || fault->solver != fault[-1].solver ||
+            fault->configuration != fault[-1].configuration || fault->pass != fault[-1].pass)
+            assert_ok(run_with(fault, fault->sound));
         if (run_with(fault, fault->faulty) != CONVOY_DEVICE_FAILURE)
             fail_msg("\"%s\" went unseen", fault->faulty);
         control->reset();
@@ -84,11 +87,48 @@ static void an_access_past_the_end_fails(void **state) {
     plant(faults, COUNT_OF(faults));
 }
 
+#define WGMMA(solver, tile, pass) \
+    solver, tile, "wgmma_gemm", pass, { 1, 1, 72, 72, 3, 45, 3, 1, 1 }
+#define FORWARD WGMMA("gpu.wgmma_gemm", "128x64", CONVOY_FORWARD)
+#define PAIR WGMMA("gpu.wgmma_gemm", "128x128-pair", CONVOY_FORWARD)
+#define TRANSPOSED WGMMA("gpu.wgmma_tf32_gemm", "128x64", CONVOY_BACKWARD_DATA)
+
+static void a_wrong_phase_or_count_fails(void **state) {
+    (void)state;
+    static const struct fault faults[] = {
+        {FORWARD, "cursor->stage), cursor->parity)", "cursor->stage), cursor->parity ^ 1)", true},
+        {FORWARD, "cursor.parity ^ 1", "cursor.parity", true},
+        {FORWARD, "cursor->parity ^= 1;", "", true},
+        {FORWARD, "(filled, STAGE_BYTES)", "(filled, ROWS * LINE_BYTES)", true},
+        {FORWARD, "(filled, STAGE_BYTES)", "(filled, STAGE_BYTES + 16)", true},
+        {FORWARD, "products_wait(1);", "products_wait(2);", true},
+        {FORWARD, "registers_claim(CONSUMER_REGISTERS)", "registers_claim(CONSUMER_REGISTERS + 8)", true},
+        {PAIR, "CLUSTER * CONSUMER_WARPS", "CONSUMER_WARPS", true},
+    };
+    plant(faults, COUNT_OF(faults));
+}
+
+static void a_missing_fence_or_a_wrong_swizzle_fails(void **state) {
+    (void)state;
+    static const struct fault faults[] = {
+        {FORWARD, "    products_fence();", "", true},
+        {FORWARD, "swizzle_of_128 = 1U << 30", "swizzle_of_128 = 2U << 30", true},
+        {FORWARD, "warp_barrier();\n        write_round", "write_round", true},
+        {TRANSPOSED, "proxy_fence();\n    warp_barrier();", "warp_barrier();", true},
+        {TRANSPOSED, "proxy_fence();\n    warp_barrier();", "proxy_fence();", true},
+        {PAIR, "cluster_barrier();\n    else", "barrier();\n    else", true},
+        {PAIR, "if (CLUSTER > 1) cluster_barrier();", "", true},
+    };
+    plant(faults, COUNT_OF(faults));
+}
+
 int main(int argc, char **argv) {
     if (!device_require(argc, argv)) return 2;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_missing_barrier_or_wait_fails),
         cmocka_unit_test(an_access_past_the_end_fails),
+        cmocka_unit_test(a_wrong_phase_or_count_fails),
+        cmocka_unit_test(a_missing_fence_or_a_wrong_swizzle_fails),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,5 +1,6 @@
 /* What the stand-in for CUDA's driver does not share with that for HIP. */
 #include "test/stand-in/driver/kernels.h"
+#include "test/stand-in/driver/maps.h"
 
 enum { STACK_CAPACITY = 16 };
 
@@ -113,6 +114,27 @@ static int function_attribute(int *value, int attribute, void *function) {
     return function && attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES ? 0 : ERROR_INVALID_VALUE;
 }
 
+static int map_tiles(void *map, int type, unsigned rank, void *tensor, const uint64_t *extents,
+                     const uint64_t *strides, const unsigned *box, const unsigned *steps, int interleave,
+                     int swizzle, int promotion, int fill) {
+    const struct map_request request = {type,  rank,       tensor,  extents,   strides,     box,
+                                        steps, interleave, swizzle, promotion, .fill = fill};
+    const int error = call_begin(NEEDS_DEVICE);
+    return call_end(error ? error : map_encode(&request, map));
+}
+
+static int map_pixels(void *map, int type, unsigned rank, void *tensor, const uint64_t *extents,
+                      const uint64_t *strides, const int *lower, const int *upper, unsigned channels,
+                      unsigned pixels, const unsigned *steps, int interleave, int swizzle, int promotion,
+                      int fill) {
+    const struct map_request request = {
+        type,  rank,       tensor,  extents,   strides, (const unsigned[]){channels, pixels, 1, 1, 1},
+        steps, interleave, swizzle, promotion, fill,    lower,
+        upper};
+    const int error = call_begin(NEEDS_DEVICE);
+    return call_end(error ? error : map_encode(&request, map));
+}
+
 static int set_function_attribute(void *function, int attribute, int value) {
     int error = call_begin(NEEDS_DEVICE);
     if (!error && (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value < 0 ||
@@ -120,6 +142,36 @@ static int set_function_attribute(void *function, int attribute, int value) {
         error = ERROR_INVALID_VALUE;
     if (!error) ((struct function *)function)->shared_limit = value;
     return call_end(error);
+}
+
+static int check_cluster(const struct cuda_launch *launch, int *cluster) {
+    for (const struct cuda_launch_attribute *each = launch->attributes;
+         each < launch->attributes + launch->attribute_count; each++) {
+        const unsigned *extents = each->cluster;
+        if (each->id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION || extents[1] != 1 || extents[2] != 1)
+            return refuse(ERROR_INVALID_VALUE, "a launch has an attribute that is not known");
+        if (!has_hopper_features()) return refuse(ERROR_INVALID_VALUE, "the device has no clusters");
+        if (extents[0] < 1 || extents[0] > 8 || launch->blocks[0] % extents[0] != 0)
+            return refuse(ERROR_INVALID_VALUE, "%u blocks make no clusters of %u", launch->blocks[0],
+                          extents[0]);
+        *cluster = (int)extents[0];
+    }
+    return 0;
+}
+
+static int launch_with_attributes(const struct cuda_launch *launch, void *handle, void **parameters,
+                                  void **extra) {
+    const struct function *function = handle;
+    struct emulator_launch shape = {function->kernel,
+                                    {launch->blocks[0], launch->blocks[1], launch->blocks[2]},
+                                    (int)launch->threads[0],
+                                    launch->shared_bytes,
+                                    .argument = parameters ? parameters[0] : NULL};
+    int error = call_begin(NEEDS_DEVICE);
+    if (!error && (!parameters == !extra || launch->threads[1] != 1 || launch->threads[2] != 1))
+        error = ERROR_INVALID_VALUE;
+    if (!error) error = check_cluster(launch, &shape.cluster);
+    return call_end(error ? error : submit_launch(function, shape, launch->stream, extra));
 }
 
 #define EXPORT(member, symbol, ...) EXPORT_AS(cuda_functions, member, symbol)

@@ -140,9 +140,13 @@ static int check_limits(const struct function *function, const struct emulator_l
     return 0;
 }
 
-/* Only the form that tells the argument's size is taken. */
+/* Without attributes, only the form that tells the argument's size is taken. */
 static int copy_argument(struct queued_launch *queued, void *const *extra, size_t *size) {
     const struct function *function = queued->function;
+    if (queued->launch.argument && function->kernel->argument_size <= MOST_ARGUMENT_BYTES) {
+        memcpy(queued->argument, queued->launch.argument, function->kernel->argument_size);
+        return 0;
+    }
     if (!extra || (uintptr_t)extra[0] != DRIVER_LAUNCH_BUFFER || (uintptr_t)extra[2] != DRIVER_LAUNCH_SIZE ||
         (uintptr_t)extra[4] != FOR_VENDOR(CU_LAUNCH_PARAM_END, HIP_LAUNCH_PARAM_END))
         return refuse(ERROR_INVALID_VALUE, "%s has no buffer of arguments", function->name);
@@ -154,8 +158,8 @@ static int copy_argument(struct queued_launch *queued, void *const *extra, size_
     return 0;
 }
 
-static int submit_launch(const struct function *function, struct emulator_launch launch, void *stream,
-                         void *const *extra) {
+int submit_launch(const struct function *function, struct emulator_launch launch, void *stream,
+                  void *const *extra) {
     if (function->module->device != thread_device())
         return refuse(ERROR_INVALID_HANDLE, "%s was loaded on device %d, but is launched on device %d",
                       function->name, function->module->device, thread_device());

@@ -13,4 +13,8 @@ struct function {
     char label[ITEM_CAPACITY + LABEL_CAPACITY]; /* the name, then the module's label */
 };
 
+/* The argument is in the launch, or else in `extra`. */
+int submit_launch(const struct function *function, struct emulator_launch launch, void *stream,
+                  void *const *extra);
+
 #endif

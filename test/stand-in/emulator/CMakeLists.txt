@@ -1,7 +1,8 @@
 set(CONVOY_EMULATOR_CACHE ${CMAKE_CURRENT_BINARY_DIR}/cache CACHE PATH
   "Where the emulator keeps the kernels that it has built; build folders may share one")
 
-add_library(emulator SHARED block.c collectives.c counters.c fiber.c image.c memory.c)
+add_library(emulator SHARED block.c collectives.c counters.c fiber.c image.c mbarriers.c memory.c shared.c
+  tma.c wgmma.c)
 set_target_properties(emulator PROPERTIES OUTPUT_NAME convoy_emulator)
 include(${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 convoy_embed(emulator device.h emulator_device_source HEADERS emulator.h machine.h)

@@ -1,10 +1,11 @@
-/* The block that is running, for the parts of the emulator. A lock lets in one launch at a time. */
+/* The cluster that is running, for the parts of the emulator. A lock lets in one launch at a time. */
 #ifndef CONVOY_TEST_STAND_IN_EMULATOR_BLOCK_H
 #define CONVOY_TEST_STAND_IN_EMULATOR_BLOCK_H
 
 #include "test/stand-in/emulator/machine.h"
 
-enum { MAX_THREADS = 1024, MAX_LANES = 64, MAX_SHARED_BYTES = 256 << 10 };
+/* The threads and the warps are those of a whole cluster. */
+enum { MAX_THREADS = 1024, MAX_WARPS = 32, MAX_LANES = 64, MAX_RANKS = 2, MAX_SHARED_BYTES = 256 << 10 };
 
 extern struct machine machine;
 
@@ -16,17 +17,27 @@ _Noreturn void block_fault(enum emulator_fault fault, const char *format, ...)
 typedef void (*collective)(void *const *operands);
 void block_meet(collective execute, void *operands);
 
-int block_warp_size(void);
+/* For `execute`: the warp cannot go on yet, so it is to be called again. */
+void block_retry(void);
+
+extern const struct emulator_launch *running;
+extern int running_warp;
+
+static inline int block_warp_size(void) { return running->kernel->warp_size; }
+static inline int block_ranks(void) { return running->cluster > 1 ? running->cluster : 1; }
 
 /* ---- memory.c ---- */
 
-void memory_start_block(const struct emulator_launch *launch);
-void memory_pass_barrier(void);
-void memory_install(struct machine *into);
+/* The host's view of a device's bytes, which must be aligned to their number. */
+const void *memory_global(uintptr_t address, int bytes);
 
-/* ---- collectives.c ---- */
+/* ---- Each part's functions for kernels, and its reset before a cluster ---- */
 
+void memory_install(struct machine *into), memory_start(void);
 void collectives_install(struct machine *into);
+void mbarriers_install(struct machine *into), mbarriers_start(void);
+void tma_install(struct machine *into);
+void wgmma_install(struct machine *into), wgmma_start(void);
 
 /* ---- counters.c ---- */
 

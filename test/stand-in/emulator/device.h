@@ -29,8 +29,8 @@ __attribute__((visibility("protected"))) const struct machine *emulated;
 #define keep_word(word) ((void)(word))
 #define keep_order() ((void)0)
 #define keep_in_memory(variable) ((void)(variable))
-#define thread_index() (emulated->thread)
-#define block_x() (emulated->block[0])
+#define thread_index() (emulated->thread - emulated->first_thread)
+#define block_x() (emulated->block[0] + (unsigned)emulated->rank)
 #define word_of_thread emulated->word_of_thread
 #define load_global emulated->load_global
 #define store_global emulated->store_global
@@ -97,6 +97,38 @@ DEVICE void multiply_normal(enum operand_type type, unsigned exponent, float *su
 #endif
 #if defined(HAS_MMA) || defined(__gfx942__)
 #define multiply_tf32(sums, a, b) multiply_as(OPERAND_TF32, sums, a, b)
+#endif
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+#define CONVOY_KERNELS_GPU_DEVICE_HOPPER_H
+#define shared_address(offset) ((unsigned)(SHARED_START + (offset)))
+#define warp_barrier emulated->warp_barrier
+#define is_elected() (emulated->thread % 32 == 0)
+#define cluster_rank() (emulated->rank)
+#define cluster_barrier() (emulated->barrier)(AT_CLUSTER_BARRIER)
+#define registers_release emulated->set_registers
+#define registers_claim emulated->set_registers
+#define proxy_fence emulated->proxy_fence
+#define tf32_to_even emulated->tf32_to_even
+#define mbarrier_init emulated->mbarrier_init
+#define mbarriers_fence() ((void)0)
+#define mbarrier_arrive(mbarrier) emulated->mbarrier_arrive(mbarrier, emulated->rank, 0)
+#define mbarrier_arrive_at(mbarrier, rank) (emulated->mbarrier_arrive)(mbarrier, rank, 0)
+#define mbarrier_arrive_expecting(mbarrier, bytes) \
+    (emulated->mbarrier_arrive)(mbarrier, emulated->rank, bytes)
+#define mbarrier_wait emulated->mbarrier_wait
+#define map_prefetch(map) ((void)(map))
+#define box_start(to, map, mbarrier, ranks, at) emulated->box_start(to, map, mbarrier, ranks, 4, at, NULL)
+#define pixels_start(to, map, mbarrier, ranks, axes, at, offsets) \
+    (emulated->box_start)(to, map, mbarrier, ranks, (axes) + 2, at, offsets)
+#define products_fence emulated->products_fence
+#define products_commit emulated->products_commit
+#define products_wait emulated->products_wait
+#define keep_sum(sum) ((void)(sum))
+#define product_start_as(...) (emulated->product_start)((struct group_product){__VA_ARGS__})
+#define product_start_f16(...) product_start_as(OPERAND_F16, __VA_ARGS__)
+#define product_start_bf16(...) product_start_as(OPERAND_BF16, __VA_ARGS__)
+#define product_start_tf32(columns, ...) product_start_as(OPERAND_TF32, columns, false, false, __VA_ARGS__)
 #endif
 
 /* For the kernels of tests. */

@@ -69,6 +69,19 @@ struct emulator_launch {
     const void *argument;
     const struct emulator_region *regions;
     size_t region_count;
+    int cluster; /* 1 or 2 blocks along x, which run side by side; 0 means 1 */
+};
+
+/* What the stand-in driver writes into a tensor map. */
+struct emulator_map {
+    uint64_t address, flaws;
+    uint64_t strides[4]; /* in bytes, from the second axis on */
+    uint32_t extents[5];
+    int16_t lower[3], upper[3];
+    uint16_t box[5]; /* of an im2col map, the channels and the pixels */
+    uint8_t steps[5];
+    uint8_t rank, element_bytes, swizzle_bytes;
+    bool is_im2col, rounds_to_tf32;
 };
 
 enum emulator_fault {
@@ -76,8 +89,11 @@ enum emulator_fault {
     EMULATOR_ILLEGAL_ADDRESS, /* outside every region, or outside the block's shared memory */
     EMULATOR_MISALIGNED_ADDRESS,
     EMULATOR_RACE, /* two threads met in shared memory with no barrier between, or a copy was in flight */
-    EMULATOR_DIVERGENCE, /* not all threads reached the same barrier, or all lanes the same instruction */
-    EMULATOR_BAD_LAUNCH  /* the block is not the kernel's, or the host is out of memory */
+    EMULATOR_MISSING_FENCE,
+    EMULATOR_DEADLOCK,
+    EMULATOR_BAD_OPERAND, /* of TMA, wgmma or an mbarrier */
+    EMULATOR_DIVERGENCE,  /* not all threads reached the same barrier, or all lanes the same instruction */
+    EMULATOR_BAD_LAUNCH   /* the block is not the kernel's, or the host is out of memory */
 };
 
 struct emulator_outcome {
@@ -85,7 +101,7 @@ struct emulator_outcome {
     char text[256]; /* what happened, and in which block and thread */
 };
 
-/* Runs the blocks one after another on the calling thread, and stops at the first fault. Limits of the grid
+/* Runs the clusters one after another on the calling thread, and stops at the first fault. Limits of the grid
  * and of shared memory are the driver's to enforce. */
 struct emulator_outcome emulator_run(const struct emulator_launch *launch);
 

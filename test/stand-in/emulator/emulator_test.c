@@ -33,8 +33,8 @@ static struct emulator_outcome run(const char *architecture, const char *body, i
     for (int i = 0; i < FLOATS; i++) data[i] = (float)i;
     const struct emulator_region region = {DEVICE_ADDRESS, sizeof data, data};
     const struct emulator_launch launch = {
-        emulator_find(module, "test"),       {1, 1, 1}, THREADS, sizeof data,
-        &(struct job){DEVICE_ADDRESS, step}, &region,   1};
+        emulator_find(module, "test"),       {1, 1, 1}, THREADS,          sizeof data,
+        &(struct job){DEVICE_ADDRESS, step}, &region,   .region_count = 1};
     const struct emulator_outcome outcome = emulator_run(&launch);
     emulator_unload(module);
     return outcome;

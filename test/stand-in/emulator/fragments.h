@@ -43,4 +43,27 @@ static inline struct cell cell_of_sum(enum family family, int lane, int e) {
     return (struct cell){lane / 4 + e / 2 * 8, lane % 4 * 2 + e % 2};
 }
 
+/* ---- wgmma ---- */
+
+/* Within the 16 rows of a warp. */
+static inline struct cell cell_of_group_sum(int lane, int e) {
+    return (struct cell){lane / 4 + e / 2 % 2 * 8, e / 4 * 8 + lane % 4 * 2 + e % 2};
+}
+
+/* As TMA and wgmma swizzle an address in shared memory, for lines of 32, 64 or 128 bytes. */
+static inline unsigned swizzled_address(unsigned address, unsigned line_bytes) {
+    return address ^ (address >> 3 & (line_bytes - 16));
+}
+
+/* Of the element that a descriptor has for a row or a column, and a term. It must ask for a swizzle. */
+static inline unsigned described_address(uint64_t descriptor, bool is_transposed, unsigned element_bytes,
+                                         unsigned line, unsigned term) {
+    const unsigned start = (unsigned)(descriptor & 0x3FFF) * 16,
+                   leading = (unsigned)(descriptor >> 16 & 0x3FFF) * 16,
+                   stride = (unsigned)(descriptor >> 32 & 0x3FFF) * 16, width = 256U >> (descriptor >> 62);
+    const unsigned along = (is_transposed ? line : term) * element_bytes, down = is_transposed ? term : line;
+    return swizzled_address(
+        start + down / 8 * stride + down % 8 * width + along / width * leading + along % width, width);
+}
+
 #endif

@@ -122,11 +122,22 @@ struct emulator_image emulator_compile(const char *source, const char *architect
                                        const char *const *options, int option_count) {
     const struct header header = header_for(architecture);
     /* Signed sums wrap, as on a GPU: kernels work out addresses that they then do not use. */
-    const char *arguments[MAX_OPTIONS + 16] = {
-        COMPILER, "-xc",       "-std=gnu11", "-Og",   "-fwrapv", "-shared",
-        "-fPIC",  "-nostdlib", "-pipe",      "-Wall", "-Werror", macro_for(header.architecture)};
+    const char *arguments[MAX_OPTIONS + 20] = {COMPILER,
+                                               "-xc",
+                                               "-std=gnu11",
+                                               "-Og",
+                                               "-fwrapv",
+                                               "-shared",
+                                               "-fPIC",
+                                               "-nostdlib",
+                                               "-pipe",
+                                               "-Wall",
+                                               "-Werror",
+                                               "-Wno-psabi",
+                                               macro_for(header.architecture)};
     int count = 0;
     while (arguments[count]) count++;
+    if (strcmp(architecture, "sm_90a") == 0) arguments[count++] = "-D__CUDA_ARCH_FEAT_SM90_ALL";
     for (int i = 0; i < option_count && i < MAX_OPTIONS; i++)
         if (strncmp(options[i], "-D", 2) == 0) arguments[count++] = options[i];
     arguments[count++] = "-";

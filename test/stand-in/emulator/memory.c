@@ -1,22 +1,10 @@
-/* Global and shared memory: bounds, alignment, races, and copies that land only when they are waited for. */
+/* A thread's loads and stores: their bounds and alignment, and copies that land only when they are waited
+ * for. */
 #include <string.h>
 
-#include "test/stand-in/emulator/block.h"
+#include "test/stand-in/emulator/shared.h"
 
-enum { LINE = sizeof(struct chunk), SEVERAL_THREADS = -1, MAX_COPIES = 64 };
-
-/* The bytes of a line that were read, or written, since the last barrier. Once several threads have touched a
- * line, none of its bytes counts as any thread's own. */
-struct touch {
-    uint64_t epoch;
-    int thread;
-    unsigned bytes;
-};
-
-struct line {
-    struct touch read, written;
-    uint64_t copy_epoch; /* when a copy to it started; 0 once that has landed */
-};
+enum { MAX_COPIES = 64 };
 
 /* A thread's copies in flight, as a ring. */
 struct copies {
@@ -29,24 +17,15 @@ struct copies {
 };
 
 static struct {
-    const struct emulator_launch *launch;
     struct emulator_region recent[2];
-    uint64_t epoch, first_epoch; /* barriers since the process began, and before this block */
-    unsigned char shared[MAX_SHARED_BYTES];
-    struct line lines[MAX_SHARED_BYTES / LINE];
     struct copies copies[MAX_THREADS];
 } memory;
 
-void memory_start_block(const struct emulator_launch *launch) {
-    memory.launch = launch;
-    memory.first_epoch = ++memory.epoch;
+void memory_start(void) {
     memset(memory.recent, 0, sizeof memory.recent);
-    memset(memory.shared, 0xFF, launch->shared_size);
-    for (int thread = 0; thread < launch->threads; thread++)
+    for (int thread = 0; thread < block_ranks() * running->threads; thread++)
         memory.copies[thread].landed = memory.copies[thread].started;
 }
-
-void memory_pass_barrier(void) { memory.epoch++; }
 
 /* With literal sizes, which become single moves. */
 static inline void move(void *to, const void *from, int bytes) {
@@ -64,8 +43,8 @@ static inline bool holds(const struct emulator_region *region, uintptr_t address
 
 static void recall_region(uintptr_t address, int bytes, const char *verb) {
     const struct emulator_region *region = &memory.recent[1];
-    for (size_t i = 0; !holds(region, address, bytes); region = &memory.launch->regions[i++])
-        if (i == memory.launch->region_count)
+    for (size_t i = 0; !holds(region, address, bytes); region = &running->regions[i++])
+        if (i == running->region_count)
             block_fault(EMULATOR_ILLEGAL_ADDRESS,
                         "%d bytes were %s at %#zx, outside all that the device reaches", bytes, verb,
                         (size_t)address);
@@ -82,6 +61,11 @@ static inline void *storage_of(const void *pointer, int bytes, const char *verb)
     return (char *)memory.recent[0].storage + (address - memory.recent[0].address);
 }
 
+const void *memory_global(uintptr_t address, int bytes) {
+    return storage_of((const void *)address, bytes,
+                      "read"); /* NOLINT(performance-no-int-to-ptr): a device's */
+}
+
 static struct chunk load_global(const void *from, int bytes, bool is_wanted) {
     struct chunk chunk = {{0}};
     if (is_counting) counters_note(GLOBAL_LOAD, (uintptr_t)from, is_wanted ? bytes : 0);
@@ -94,45 +78,16 @@ static void store_global(void *to, int bytes, struct chunk chunk) {
     move(storage_of(to, bytes, "written"), &chunk, bytes);
 }
 
-static inline bool collides(const struct touch *touch, unsigned bytes) {
-    return touch->epoch == memory.epoch && (touch->bytes & bytes) && touch->thread != machine.thread;
-}
-
-static inline void touch_shared(int address, int bytes, bool writes) {
-    const char *verb = writes ? "written" : "read";
-    if (address < 0 || (size_t)address + (size_t)bytes > memory.launch->shared_size)
-        block_fault(EMULATOR_ILLEGAL_ADDRESS, "byte %d of %zu of shared memory was %s", address,
-                    memory.launch->shared_size, verb);
-    if (address & (bytes - 1))
-        block_fault(EMULATOR_MISALIGNED_ADDRESS, "%d bytes were %s at %d in shared memory", bytes, verb,
-                    address);
-    struct line *line = &memory.lines[address / LINE];
-    const unsigned mask = ((1U << bytes) - 1) << address % LINE;
-    if (line->copy_epoch >= memory.first_epoch)
-        block_fault(EMULATOR_RACE, "byte %d of shared memory was %s while a copy to it was in flight",
-                    address, verb);
-    if (collides(&line->written, mask) || (writes && collides(&line->read, mask)))
-        block_fault(EMULATOR_RACE,
-                    "byte %d of shared memory was %s with no barrier after another thread used it", address,
-                    verb);
-    struct touch *touch = writes ? &line->written : &line->read;
-    if (touch->epoch != memory.epoch) *touch = (struct touch){memory.epoch, machine.thread, 0};
-    if (touch->thread != machine.thread) touch->thread = SEVERAL_THREADS;
-    touch->bytes |= mask;
-}
-
 static struct chunk load_shared(int from, int bytes) {
     struct chunk chunk = {{0}};
     if (is_counting) counters_note(SHARED_LOAD, (uintptr_t)from, bytes);
-    touch_shared(from, bytes, false);
-    move(&chunk, memory.shared + from, bytes);
+    move(&chunk, shared_touch(from, bytes, false), bytes);
     return chunk;
 }
 
 static void store_shared(int to, int bytes, struct chunk chunk) {
     if (is_counting) counters_note(SHARED_STORE, (uintptr_t)to, bytes);
-    touch_shared(to, bytes, true);
-    move(memory.shared + to, &chunk, bytes);
+    move(shared_touch(to, bytes, true), &chunk, bytes);
 }
 
 static void copy_start(int to, const void *from, bool is_wanted) {
@@ -142,7 +97,7 @@ static void copy_start(int to, const void *from, bool is_wanted) {
     copies->ring[copies->started++ % MAX_COPIES] =
         (struct copy){load_global(from, LINE, is_wanted), to, copies->group};
     store_shared(to, LINE, (struct chunk){{~0U, ~0U, ~0U, ~0U}});
-    memory.lines[to / LINE].copy_epoch = memory.epoch;
+    shared_set_in_flight(to, true);
 }
 
 static void copies_commit(void) { memory.copies[machine.thread].group++; }
@@ -152,11 +107,17 @@ static void copies_wait(int left) {
     for (; copies->landed != copies->started; copies->landed++) {
         const struct copy *copy = &copies->ring[copies->landed % MAX_COPIES];
         if (copies->group - copy->group <= (unsigned)left) break;
-        memory.lines[copy->to / LINE].copy_epoch = 0;
-        touch_shared(copy->to, LINE, true);
-        memcpy(memory.shared + copy->to, &copy->chunk, LINE);
+        shared_set_in_flight(copy->to, false);
+        memcpy(shared_touch(copy->to, LINE, true), &copy->chunk, LINE);
     }
 }
+
+static void meet(void *const *operands) {
+    (void)operands;
+    shared_meet_warp();
+}
+
+static void warp_barrier(void) { block_meet(meet, NULL); }
 
 void memory_install(struct machine *into) {
     into->load_global = load_global;
@@ -166,4 +127,6 @@ void memory_install(struct machine *into) {
     into->copy_start = copy_start;
     into->copies_commit = copies_commit;
     into->copies_wait = copies_wait;
+    into->warp_barrier = warp_barrier;
+    into->proxy_fence = shared_fence;
 }
