@@ -190,7 +190,7 @@ typedef struct convoy_context_options {
     size_t size;
     const char *device;    /* CONVOY_DEVICE: "auto", "cpu", "cuda:N" or "hip:N" */
     const char *max_isa;   /* CONVOY_MAX_ISA: "avx512", "avx2", "neon" or "portable" */
-    const char *solvers;   /* CONVOY_SOLVERS: names to keep, or -names to leave out, split by commas */
+    const char *solvers;   /* CONVOY_SOLVERS: names to keep, -names to drop, +names to add, split by commas */
     const char *cache_dir; /* CONVOY_CACHE_DIR: holds the kernel cache and the default user db */
     const char *user_db;   /* CONVOY_USER_DB: a file */
     const char *system_db; /* CONVOY_SYSTEM_DB: read-only files, split by colons */

@@ -37,9 +37,10 @@
     X(gpu_halo) \
     X(gpu_matrix_gemm) \
     X(gpu_tf32_gemm) \
+    X(gpu_gemm) \
     X(gpu_wgmma_gemm) \
     X(gpu_wgmma_tf32_gemm) \
-    X(gpu_gemm) \
+    X(gpu_stem) \
     X(gpu_winograd) \
     X(gpu_cublas) \
     X(gpu_compiled) \

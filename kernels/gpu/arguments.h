@@ -146,6 +146,7 @@ enum { HALO_THREADS = 128, HALO_ROUND_PIXELS = 64, HALO_START = 128 /* of its da
 struct halo_box {
     struct divisor runs, width;
     int chunks, pixel_bytes, line_bytes, bytes;
+    int column_step, line_step; /* in bytes, between the target's positions */
 };
 
 /* A row of the walk is a box here. */

@@ -52,14 +52,18 @@ DEVICE struct window source_window(const struct halo_arguments *job, const struc
     return window;
 }
 
+DEVICE bool is_in_box(const struct window *window, int line, int column) {
+    return ((unsigned)(window->top + line) < (unsigned)window->height) &
+           ((unsigned)(window->left + column) < (unsigned)window->width);
+}
+
 /* Starts to copy a window, with zeros for what lies outside the tensor. */
 DEVICE void fetch_box(const struct halo_box *box, const struct window *window, bool is_vector, int to) {
     NO_UNROLL for (int i = thread_index(); i < box->chunks; i += THREADS) {
         int line = i;
         const int run = take_digit(&line, box->runs);
         const int column = take_digit(&line, box->width);
-        const bool is_inside = ((unsigned)(window->top + line) < (unsigned)window->height) &
-                               ((unsigned)(window->left + column) < (unsigned)window->width);
+        const bool is_inside = is_in_box(window, line, column);
         const char *from =
             near_address(window->tensor, window->first,
                          line * window->height_stride + column * window->width_stride + run * RUN);
@@ -101,8 +105,18 @@ DEVICE struct position position_of(const struct halo_arguments *job, const struc
 }
 
 DEVICE int position_address(const struct halo_box *box, struct position position) {
-    return position.line * box->line_bytes + position.column * box->pixel_bytes;
+    return position.line * box->line_step + position.column * box->column_step;
 }
+
+/* ---- A source whose channels come in runs. stem.h has the other kind. ---- */
+
+#if !STEM_CHANNELS
+
+DEVICE void fetch_source_box(const struct halo_arguments *job, const struct window *window, int to) {
+    fetch_box(&job->source_box, window, job->is_vector, to);
+}
+
+#define trim_fragment(fragment, slice) (fragment)
 
 DEVICE int window_terms(const struct halo_arguments *job, const struct share *share) {
     return phase_taps(&share->phase) * job->walk.source_channels.value;
@@ -120,4 +134,5 @@ DEVICE int term_address(const struct halo_arguments *job, const struct share *sh
            channel * ELEMENT_BYTES;
 }
 
+#endif
 #endif

@@ -25,7 +25,7 @@ extern __shared__ __align__(128) char shared_memory[];
 #else
 /* Two waves leave each 256 registers. With more, the compiler keeps MFMA's sums in a second file of them, and
  * moves them to and fro at every step. */
-#if USES_MATRIX && (defined(__gfx90a__) || defined(__gfx942__))
+#if USES_MATRIX && (defined(__gfx90a__) || defined(__gfx942__) || defined(__gfx950__))
 #define LEAST_WAVES __attribute__((amdgpu_waves_per_eu(2)))
 #else
 #define LEAST_WAVES
@@ -217,6 +217,16 @@ DEVICE unsigned short bf16_from_float(float value) {
     return half;
 }
 
+/* Two in one instruction. */
+DEVICE unsigned halves_from_floats(bool are_bf16, float low, float high) {
+    unsigned word;
+    if (are_bf16)
+        asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+    else
+        asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(word) : "f"(high), "f"(low));
+    return word;
+}
+
 DEVICE unsigned tf32_from_float(float value) {
     unsigned word;
     asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(word) : "f"(value));
@@ -253,8 +263,16 @@ MATRIX(multiply_tf32, __builtin_amdgcn_mfma_f32_16x16x8_xf32, VECTOR(float, 2), 
 #else
 MATRIX(multiply_f32, __builtin_amdgcn_mfma_f32_16x16x4f32, float, 4, 0, 0, 0)
 #endif
+#elif defined(__gfx950__)
+#define HAS_MFMA 1
+MATRIX(multiply_f16, __builtin_amdgcn_mfma_f32_16x16x32_f16, VECTOR(_Float16, 8), 4, 0, 0, 0)
+MATRIX(multiply_bf16, __builtin_amdgcn_mfma_f32_16x16x32_bf16, VECTOR(__bf16, 8), 4, 0, 0, 0)
+#elif defined(__gfx1200__) || defined(__gfx1201__)
+#define HAS_WMMA 12
+MATRIX(multiply_f16, __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12, VECTOR(_Float16, 8), 8)
+MATRIX(multiply_bf16, __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32_gfx12, VECTOR(short, 8), 8)
 #elif defined(__GFX11__)
-#define HAS_WMMA 1
+#define HAS_WMMA 11
 MATRIX(multiply_f16, __builtin_amdgcn_wmma_f32_16x16x16_f16_w32, VECTOR(_Float16, 16), 8)
 MATRIX(multiply_bf16, __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32, VECTOR(short, 16), 8)
 

@@ -88,6 +88,18 @@ DEVICE void chunk_set(struct chunk *chunk, int type, int i, real value) {
     if (type == TYPE_F64) memcpy(&chunk->words[2 * i], &wide, sizeof wide);
 }
 
+/* Likewise for two, from an even element on. */
+DEVICE void chunk_set_pair(struct chunk *chunk, int type, int i, const real *values) {
+#ifdef HAS_MMA
+    if (type_bytes(type) == 2) {
+        chunk->words[i / 2] = halves_from_floats(type == TYPE_BF16, (float)values[0], (float)values[1]);
+        return;
+    }
+#endif
+    chunk_set(chunk, type, i, values[0]);
+    chunk_set(chunk, type, i + 1, values[1]);
+}
+
 /* Copies element `j` of an input's chunk to element `i` of another, whose bits must be 0. */
 DEVICE void chunk_move(struct chunk *to, int i, const struct chunk *from, int j) {
     if (ELEMENT_BYTES == 2) to->words[i / 2] |= (from->words[j / 2] >> j % 2 * 16 & 0xFFFF) << i % 2 * 16;
@@ -196,7 +208,7 @@ DEVICE void store_vector(int literal, void *tensor, index64 offset, const struct
     const int count = least(RUN, CHUNK_BYTES / type_bytes(literal));
     UNROLL for (int first = 0; first < RUN; first += count) {
         struct chunk chunk = zero_chunk();
-        UNROLL for (int i = 0; i < count; i++) chunk_set(&chunk, literal, i, run->values[first + i]);
+        UNROLL for (int i = 0; i < count; i += 2) chunk_set_pair(&chunk, literal, i, &run->values[first + i]);
         store_global((void *)address_of(tensor, literal, offset + first), count * type_bytes(literal), chunk);
     }
 }

@@ -195,10 +195,13 @@ KERNEL(gemm, struct gemm_arguments, THREADS, RESIDENT) {
     const struct gemm_shape *shape = &arguments.shape;
 #endif
     const struct task task = task_of(shape, (int)block_x());
-    struct loader loader;
-    start_loader(&loader, &arguments, shape, &task);
     struct sums sums = {{{{0}}}};
-    sum_products(&sums, &loader, &shape->walk, &task);
+    /* Three of the four phases of a 1x1 layer with a stride of 2 have no tap. */
+    if (PASS != PASS_DATA || task.first_term < task.end_term) {
+        struct loader loader;
+        start_loader(&loader, &arguments, shape, &task);
+        sum_products(&sums, &loader, &shape->walk, &task);
+    }
     struct gpu_epilogue epilogue = arguments.epilogue;
     if (PASS == PASS_FILTER) epilogue.activation = ACT_IDENTITY; /* as it always is, but now with no code */
     write_results(&sums, &epilogue, shape, &task);

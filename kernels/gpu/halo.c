@@ -10,6 +10,7 @@
 
 #include "kernels/gpu/box.h"
 #include "kernels/gpu/results.h"
+#include "kernels/gpu/stem.h"
 
 /* The filter lies in the place of the sums and the boxes until it has been loaded. */
 enum {
@@ -42,6 +43,28 @@ struct weights {
     bool has_last;     /* that of the last slice exists */
 };
 
+/* `first` is the offset of a channel of the target. */
+DEVICE struct chunk load_weight_run(const struct halo_arguments *job, const struct share *share,
+                                    index64 first, int term, bool exists, bool is_vector) {
+    const struct walk *walk = &job->walk;
+#if STEM_CHANNELS
+    (void)is_vector;
+    struct chunk chunk = zero_chunk();
+    UNROLL for (int e = 0; e < RUN; e++) {
+        const int own = own_term(job, share, term + e);
+        const struct chunk one = load_global(
+            element_address(job->other, first + term_of(walk, &share->phase, most(own, 0)).filter),
+            ELEMENT_BYTES, exists && own >= 0);
+        chunk_move(&chunk, e, &one, 0);
+    }
+    return chunk;
+#else
+    const struct place place = {first + term_of(walk, &share->phase, term).filter, walk->filter_source,
+                                exists && term < window_terms(job, share) ? RUN : 0};
+    return load_chunk(job->other, place, is_vector);
+#endif
+}
+
 DEVICE void stage_filter(const struct halo_arguments *job, const struct share *share, bool is_vector) {
     const struct walk *walk = &job->walk;
     UNROLL_SOME for (int i = thread_index(); i < UNITS * UNIT_COLUMNS * COLUMN_RUNS; i += THREADS) {
@@ -49,19 +72,16 @@ DEVICE void stage_filter(const struct halo_arguments *job, const struct share *s
         const int term = i % COLUMN_RUNS * RUN;
         const struct unit unit = unit_of(job, column / UNIT_COLUMNS);
         const int channel = unit.channel + column % UNIT_COLUMNS;
-        const struct place place = {
-            (share->first_group + unit.group) * walk->filter_group + channel * walk->filter_target +
-                share->phase.filter_start + term_of(walk, &share->phase, term).filter,
-            walk->filter_source,
-            channel < walk->target_channels && term < window_terms(job, share) ? RUN : 0};
+        const index64 first = (share->first_group + unit.group) * walk->filter_group +
+                              channel * walk->filter_target + share->phase.filter_start;
         store_shared(SUMS + column * COLUMN_BYTES + term * ELEMENT_BYTES, CHUNK_BYTES,
-                     load_chunk(job->other, place, is_vector));
+                     load_weight_run(job, share, first, term, channel < walk->target_channels, is_vector));
     }
 }
 
 DEVICE void load_weights(struct weights *weights, const struct halo_arguments *job,
                          const struct share *share) {
-    if (job->is_other_vector)
+    if (!STEM_CHANNELS && job->is_other_vector)
         stage_filter(job, share, true);
     else
         stage_filter(job, share, false);
@@ -87,7 +107,7 @@ DEVICE void multiply_round(struct sums *sums, const struct weights *weights, con
     UNROLL for (int i = 0; i < SLICES; i++) UNROLL for (int tile = 0; tile < ROW_TILES; tile++) {
         const bool exists = i < SLICES - 1 || weights->has_last;
         const struct factor pixels =
-            factor_of(load_fragment(exists ? rows[tile] + weights->terms[i] : ZEROS));
+            factor_of(trim_fragment(load_fragment(exists ? rows[tile] + weights->terms[i] : ZEROS), i));
         UNROLL for (int j = 0; j < COLUMN_TILES; j++)
             multiply_tile(sums->tiles[tile][j], &pixels, &weights->slices[i][j]);
     }
@@ -116,7 +136,7 @@ DEVICE void fetch_source(const struct halo_arguments *job, const struct share *s
     if (box >= job->walk.rows) return;
     const struct row row = box_at(job, share, box);
     const struct window window = source_window(job, share, &row);
-    fetch_box(&job->source_box, &window, job->is_vector, to);
+    fetch_source_box(job, &window, to);
 }
 
 KERNEL(halo, struct halo_arguments, THREADS, RESIDENT) {

@@ -5,7 +5,7 @@
  * most STRETCH_TERMS, which no box exceeds. */
 #define USES_MATRIX 1
 
-#include "kernels/gpu/box.h"
+#include "kernels/gpu/stem.h"
 
 struct sums {
     real tiles[ROW_TILES][COLUMN_TILES][TILE_SUMS];
@@ -29,8 +29,8 @@ DEVICE void fetch_boxes(const struct halo_arguments *job, const struct share *sh
                                   row.target_at[WIDTH_AXIS],
                                   axes[HEIGHT_AXIS].target_extent,
                                   axes[WIDTH_AXIS].target_extent};
-    fetch_box(&job->source_box, &source, job->is_vector, to);
     fetch_box(&job->target_box, &target, job->is_other_vector, to + job->source_box.bytes);
+    fetch_source_box(job, &source, to);
 }
 
 /* Both operands are transposed. At a position that does not exist both are zeros, as x may be NaN there. */
@@ -60,7 +60,7 @@ DEVICE void fold_sums(struct sums *totals, struct sums *sums) {
 DEVICE void write_part(const struct sums *sums, const struct halo_arguments *job, const struct share *share,
                        int group, int first_term) {
     const int channels = job->walk.target_channels;
-    const int terms = window_terms(job, share);
+    const int terms = phase_taps(&share->phase) * job->walk.source_channels.value;
     const index64 groups =
         (index64)share->box * job->slabs.value * job->slab_groups + share->first_group + group;
     const char *part = address_of(job->epilogue.out, REAL, groups * channels * terms);
@@ -68,10 +68,18 @@ DEVICE void write_part(const struct sums *sums, const struct halo_arguments *job
         UNROLL for (int sum = 0; sum < TILE_SUMS; sum += 2) {
         const int channel = i * SIDE + sum_row(sum);
         const int term = first_term + j * SIDE + sum_column(sum);
+#if STEM_CHANNELS
+        UNROLL for (int e = 0; e < 2; e++) {
+            const int own = own_term(job, share, term + e);
+            if (channel < channels && own >= 0)
+                store_as(REAL, (void *)part, channel * terms + own, sums->tiles[i][j][sum + e]);
+        }
+#else
         struct chunk pair = zero_chunk();
         memcpy(&pair, &sums->tiles[i][j][sum], 2 * REAL_BYTES);
         if (channel < channels && term < terms)
             store_global((void *)address_of(part, REAL, channel * terms + term), 2 * REAL_BYTES, pair);
+#endif
     }
 }
 

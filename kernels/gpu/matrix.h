@@ -71,7 +71,7 @@ DEVICE struct chunk load_fragment(int address) {
 
 /* A fragment as the instruction takes it. */
 struct factor {
-#if WIDENS || (USES_MATRIX && defined(HAS_WMMA))
+#if WIDENS || (USES_MATRIX && HAS_WMMA == 11)
     unsigned words[8];
 #else
     unsigned words[4];
@@ -82,7 +82,7 @@ DEVICE struct factor factor_of(struct chunk fragment) {
     struct factor factor;
     UNROLL for (int i = 0; i < 4; i++) {
         const unsigned word = fragment.words[i];
-#if USES_MATRIX && defined(HAS_WMMA)
+#if USES_MATRIX && HAS_WMMA == 11
         /* Both halves of the warp need the whole slice, and each has loaded a half of it. */
         const unsigned other = swap_half_warps(word);
         factor.words[i] = lane_index() < SIDE ? word : other;
@@ -114,7 +114,7 @@ DEVICE void multiply_tile(real sums[TILE_SUMS], const struct factor *rows, const
     multiply_matrices(sums + 4, rows->words, columns->words + 2);
 #elif WIDENS
     UNROLL for (int i = 0; i < RUN; i++) multiply_f32(sums, rows->words + i, columns->words + i);
-#elif defined(HAS_MFMA)
+#elif defined(HAS_MFMA) && !defined(__gfx950__)
     /* Each takes half of every chunk: the order of the terms is the same in both operands. */
     multiply_matrices(sums, rows->words, columns->words);
     multiply_matrices(sums, rows->words + 2, columns->words + 2);
@@ -131,7 +131,11 @@ DEVICE void fold_tile(real totals[TILE_SUMS], real sums[TILE_SUMS]) {
 DEVICE int sum_row(int sum) {
     if (!USES_MATRIX) return lane_index() / SIDE;
     if (USES_MMA) return lane_index() / 4 + sum / 2 % 2 * 8;
-    return TEAM == 64 ? lane_index() / SIDE * 4 + sum : lane_index() / SIDE + 2 * sum;
+#if HAS_WMMA == 11
+    return lane_index() / SIDE + 2 * sum;
+#else
+    return lane_index() / SIDE * TILE_SUMS + sum;
+#endif
 }
 
 DEVICE int sum_column(int sum) {

@@ -49,19 +49,19 @@ DEVICE void fetch_box(const struct wgmma_arguments *job, const struct task *task
     const int runs = LINE_BYTES / CHUNK_BYTES;
     NO_UNROLL for (int i = thread_index(); i < box.lines * runs; i += GROUP_WARPS * WARP) {
         const int line = i / runs, first = i % runs * RUN;
-        struct chunk chunk = load_chunk(
+        const struct chunk chunk = load_chunk(
             box.tensor == FROM_SOURCE ? job->source : job->other,
             gathered_place(&job->shape, task, box, box.first_line + line, box.strip.channel + first), false);
-        if (ELEMENT == TYPE_F32)
-            UNROLL for (int e = 0; e < 4; e++) chunk.words[e] = tf32_to_even(word_to_float(chunk.words[e]));
-        if (ELEMENT != TYPE_F32 || !box.is_transposed) {
-            store_shared(box.to + line_offset(line, first * ELEMENT_BYTES), CHUNK_BYTES, chunk);
-            continue;
+#if ELEMENT == TYPE_F32
+        UNROLL for (int e = 0; e < RUN; e++) {
+            const struct chunk one = {{tf32_to_even(word_to_float(chunk.words[e])), 0, 0, 0}};
+            const int offset = box.is_transposed ? line_offset(first + e, line * ELEMENT_BYTES)
+                                                 : line_offset(line, (first + e) * ELEMENT_BYTES);
+            store_shared(box.to + offset, ELEMENT_BYTES, one);
         }
-        UNROLL for (int e = 0; e < 4; e++) {
-            const struct chunk one = {{chunk.words[e], 0, 0, 0}};
-            store_shared(box.to + line_offset(first + e, line * ELEMENT_BYTES), ELEMENT_BYTES, one);
-        }
+#else
+        store_shared(box.to + line_offset(line, first * ELEMENT_BYTES), CHUNK_BYTES, chunk);
+#endif
     }
 }
 
@@ -163,21 +163,20 @@ DEVICE void fill_stage(const struct wgmma_arguments *job, const struct task *tas
     if (GATHERS) hand_over(filled);
 }
 
-/* A lane has two squares of four by four. They lie on diagonals, so that neither access meets in a bank. */
+/* A lane has two squares of four by four. They lie on diagonals, so that neither access meets in a bank. Each
+ * address differs from the first in literal bits, or the compiler would keep them all, and spill. */
 DEVICE void transpose_panel(int panel) {
-    const int across = lane_index() % 8;
+    const int across = lane_index() % 8, down = across ^ lane_index() / 8;
+    const int from = panel + line_offset(4 * down, across * CHUNK_BYTES),
+              to = panel + line_offset(4 * across, down * CHUNK_BYTES);
     struct chunk squares[2][4];
     UNROLL for (int i = 0; i < 2; i++) UNROLL for (int line = 0; line < 4; line++) squares[i][line] =
-        load_shared(panel +
-                        line_offset((across ^ (lane_index() / 8 + 4 * i)) * 4 + line, across * CHUNK_BYTES),
-                    CHUNK_BYTES);
+        load_shared(from ^ line_offset(16 * i + line, 0), CHUNK_BYTES);
     warp_barrier();
     UNROLL for (int i = 0; i < 2; i++) UNROLL for (int line = 0; line < 4; line++) {
         struct chunk chunk;
         UNROLL for (int e = 0; e < 4; e++) chunk.words[e] = squares[i][e].words[line];
-        store_shared(panel +
-                         line_offset(across * 4 + line, (across ^ (lane_index() / 8 + 4 * i)) * CHUNK_BYTES),
-                     CHUNK_BYTES, chunk);
+        store_shared(to ^ line_offset(line, 4 * i * CHUNK_BYTES), CHUNK_BYTES, chunk);
     }
 }
 

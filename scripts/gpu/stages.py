@@ -25,6 +25,8 @@ _SANITIZED_LAYERS = {
     "depthwise": "-n 2 -c 32 -H 14 -W 14 -k 32 -y 3 -x 3 -p 1 -q 1 -g 32",
     "grouped": "-n 2 -c 32 -H 14 -W 14 -k 32 -y 3 -x 3 -p 1 -q 1 -g 4",
 }
+# They have not passed on a GPU yet, so nothing else reaches them.
+_UNPROVED = "+gpu.wgmma_gemm,+gpu.wgmma_tf32_gemm,+gpu.stem"
 _MODELS = ("resnet50", "mobilenet_v2", "convnext_tiny", "vgg16")
 
 
@@ -127,13 +129,25 @@ def right(setting: Setting) -> list[Phase]:
             f"verify/{dtype}-{layout}", lambda name, file, seconds: Job(name, [*command, file], seconds)
         )
 
+    def verify_unproved(dtype: str) -> Iterator[Job]:
+        """With no search, which would pass over a wrong kernel."""
+        command = setting.convoy("run", "--find-mode", "fast", *setting.layers(dtype))
+        environment = {
+            "CONVOY_SOLVERS": f"{_UNPROVED},-gpu.cublas",
+            "CONVOY_USER_DB": str(setting.scratch / "unproved.sqlite"),
+        }
+        return setting.for_each_workload(
+            f"verify/{dtype}-unproved",
+            lambda name, file, seconds: Job(name, [*command, file], seconds, environment),
+        )
+
     def sanitize(tool: str, name: str) -> Job:
         checker = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
         run = setting.convoy(
             "run", "--find-mode", "normal", "--pass", "all", "--dtype", "f16", "--layout", "nhwc"
         )
         command = [*checker, *run, "conv", *_SANITIZED_LAYERS[name].split()]
-        environment = {"CONVOY_SOLVERS": "-gpu.cublas,-gpu.compiled"}
+        environment = {"CONVOY_SOLVERS": f"{_UNPROVED},-gpu.cublas,-gpu.compiled"}
         return Job(f"{tool}/{name}", command, 180, environment, is_optional=True)
 
     def test(name: str, command: list[str]) -> Job:
@@ -148,7 +162,10 @@ def right(setting: Setting) -> list[Phase]:
     monitor = Job("driver", ["nvidia-smi" if backend == "cuda" else "rocm-smi"], 20, is_optional=True)
     return [
         Phase([Job("doctor", setting.convoy("doctor"), 60), monitor], 2),
-        Phase([*verify("f16", "nhwc"), *tests, *sanitized, *verify("f32", "nchw")], _PROCESSES_ON_A_GPU),
+        Phase(
+            [*verify("f16", "nhwc"), *tests, *verify_unproved("f16"), *sanitized, *verify("f32", "nchw")],
+            _PROCESSES_ON_A_GPU,
+        ),
     ]
 
 
@@ -201,10 +218,13 @@ def speed(setting: Setting) -> list[Phase]:
     """three passes beside cuDNN in f16 and TF32, with each layer's share of the roofline; cold starts; estimates"""
     common = ["--device", setting.options.backend, "--seconds", "0", "--kernels", str(setting.scratch)]
 
-    def race(name: str, *arguments: str) -> Iterator[Job]:
-        return setting.for_each_workload(
-            name, lambda name, file, seconds: setting.benchmark(name, seconds, *common, *arguments, file)
-        )
+    def race(prefix: str, solvers: str, *arguments: str) -> list[Job]:
+        def make(name: str, file: Path, seconds: float) -> Job:
+            job = setting.benchmark(name, seconds, *common, *arguments, file)
+            job.environment["CONVOY_SOLVERS"] = solvers
+            return job
+
+        return list(setting.for_each_workload(prefix, make))
 
     def start_cold(name: str, mode: str) -> Job:
         """NVRTC has a cache of its own, which earlier jobs have filled."""
@@ -221,16 +241,18 @@ def speed(setting: Setting) -> list[Phase]:
             f"estimates/{dtype}",
             command,
             240,
-            {"CONVOY_SOLVERS": "-gpu.compiled"},
+            {"CONVOY_SOLVERS": f"{_UNPROVED},-gpu.compiled"},
             describe=_describe_estimates,
         )
 
-    half, tf32 = (
-        list(race("f16", *setting.layers("f16"))),
-        list(race("tf32", "--tf32", *setting.layers("f32"))),
-    )
+    races = [
+        race(name + suffix, solvers, *arguments)
+        for suffix, solvers in (("-unproved", _UNPROVED), ("", ""))
+        for name, arguments in (("f16", setting.layers("f16")), ("tf32", ["--tf32", *setting.layers("f32")]))
+    ]
     cold_starts = [start_cold(next(iter(setting.workloads)), mode) for mode in ("fast", "fast_hybrid")]
-    return [Phase([half[0], tf32[0], *cold_starts, *half[1:], *tf32[1:], survey("f16"), survey("f32")])]
+    later = [job for jobs in races for job in jobs[1:]]
+    return [Phase([*(jobs[0] for jobs in races), *cold_starts, *later, survey("f16"), survey("f32")])]
 
 
 def host(setting: Setting) -> list[Phase]:

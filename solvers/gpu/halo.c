@@ -1,7 +1,8 @@
 /* Layers whose groups have up to 64 channels, on mma.sync. An implicit GEMM would fetch x once for each tap,
  * which so few channels do not repay. Here a box of it stays in shared memory, and the filter in registers.
- */
+ * A first layer, or *stem*, differs only in how its box is laid out: see kernels/gpu/stem.h. */
 #include <math.h>
+#include <stdio.h>
 
 #include "base/arithmetic.h"
 #include "solvers/gpu/engine/plan.h"
@@ -22,6 +23,7 @@ enum {
     WARP = 32,
     NARROW_SLAB = 32,
     MOST_CHANNELS = 64,
+    MOST_STEM_STRIDE = 4,
     MOST_FILTER_TILES = 36,  /* in a warp, at four registers each */
     MOST_GRADIENT_TILES = 20 /* likewise, at eight */
 };
@@ -53,15 +55,29 @@ struct method {
     int source_channels, target_channels; /* of the slab */
 };
 
+/* That a pixel of a stem has in shared memory, or 0 in another layer. Two pixels can share a chunk if each
+ * window starts with one. */
+static int stem_channels(const struct problem *problem) {
+    const struct axis *width = &problem->axes[WIDTH];
+    if (problem->in_channels >= RUN) return 0;
+    return problem->in_channels <= RUN / 2 && width->stride % 2 == 0 && width->dilation == 1 ? RUN / 2 : RUN;
+}
+
+/* Of so many neighbouring pixels of the source, in runs of a pixel's channels or, in a stem, in chunks. */
+static int64_t cells_of(const struct problem *problem, int64_t pixels) {
+    return stem_channels(problem) == RUN / 2 ? ceil_div(pixels, 2) : pixels;
+}
+
 /* False if the registers do not hold it. */
 static bool share_out(const struct problem *problem, struct method *method) {
     const bool is_backward = problem->pass == CONVOY_BACKWARD_DATA;
-    const int64_t sources = is_backward ? problem->out_channels : problem->in_channels;
+    const int64_t sources = round_up(is_backward ? problem->out_channels : problem->in_channels, RUN);
     const int64_t targets = is_backward ? problem->in_channels : problem->out_channels;
     int groups = NARROW_SLAB / RUN;
     while (groups > 1 && (problem->groups % groups != 0 || groups * max64(sources, targets) > NARROW_SLAB))
         groups /= 2;
-    const int terms = (int)ceil_div(problem_taps(problem) * sources, SIDE);
+    const int terms = (int)ceil_div(
+        problem->axes[HEIGHT].taps * cells_of(problem, problem->axes[WIDTH].taps) * sources, SIDE);
     const int channels = (int)ceil_div(targets, SIDE);
     *method = (struct method){
         groups, 1, terms, channels, HALO_THREADS, 2, groups * (int)sources, groups * (int)targets};
@@ -94,7 +110,8 @@ static struct halo_box box_of(int channels, int64_t height, int64_t width, int64
     if (bytes > MAX_COUNT) return (struct halo_box){.bytes = MAX_COUNT};
     return (struct halo_box){
         divisor_of(channels / RUN), divisor_of(width),       (int)(height * width) * channels / RUN,
-        (int)pixel * CHUNK_BYTES,   (int)line * CHUNK_BYTES, (int)bytes};
+        (int)pixel * CHUNK_BYTES,   (int)line * CHUNK_BYTES, (int)bytes,
+        (int)pixel * CHUNK_BYTES,   (int)line * CHUNK_BYTES};
 }
 
 static void set_boxes(struct halo_arguments *arguments, const struct problem *problem,
@@ -103,9 +120,13 @@ static void set_boxes(struct halo_arguments *arguments, const struct problem *pr
     arguments->box_height = (int)height;
     arguments->box_pixels = (int)(height * width);
     arguments->target_box = box_of(method->target_channels, height, width, width);
-    arguments->source_box =
-        box_of(method->source_channels, height + (axes[HEIGHT].taps - 1) * axes[HEIGHT].dilation,
-               width + (axes[WIDTH].taps - 1) * axes[WIDTH].dilation, width);
+    const int64_t lines =
+        (height - 1) * axes[HEIGHT].stride + (axes[HEIGHT].taps - 1) * axes[HEIGHT].dilation + 1;
+    const int64_t pixels =
+        (width - 1) * axes[WIDTH].stride + (axes[WIDTH].taps - 1) * axes[WIDTH].dilation + 1;
+    arguments->source_box = box_of(method->source_channels, lines, cells_of(problem, pixels), width);
+    arguments->source_box.column_step *= (int)cells_of(problem, axes[WIDTH].stride);
+    arguments->source_box.line_step *= (int)axes[HEIGHT].stride;
 }
 
 /* As the kernels lay it out. */
@@ -166,17 +187,25 @@ static bool choose_boxes(struct halo_arguments *arguments, const struct request 
 static const struct kernel *add_kernel(struct kernels *kernels, const struct request *request,
                                        const struct method *method) {
     const struct problem *problem = request->problem;
+    const int64_t taps = problem->axes[WIDTH].taps;
+    char source[OPTIONS_CAPACITY / 4] = "-DSTEM_CHANNELS=0";
+    if (stem_channels(problem))
+        (void)snprintf(source, sizeof source, "-DSTEM_CHANNELS=%d -DLINE_RUNS=%d -DHAS_ODD_TAPS=%d",
+                       stem_channels(problem), (int)cells_of(problem, taps),
+                       cells_of(problem, taps + 1) == cells_of(problem, taps));
     if (problem->pass == CONVOY_BACKWARD_FILTER)
         return kernels_add(kernels, &halo_gradient_source,
                            "-DELEMENT=%d -DROW_TILES=%d -DCOLUMN_TILES=%d -DTHREADS=%d -DRESIDENT=%d "
-                           "-DHAS_LONG_STRIDES=0 -DSTRETCH_TERMS=%d",
+                           "-DHAS_LONG_STRIDES=0 -DSTRETCH_TERMS=%d %s",
                            element_type(problem), method->channel_tiles, method->term_tiles, method->threads,
-                           method->resident, longest_stretch(request->context, element_type(problem)));
+                           method->resident, longest_stretch(request->context, element_type(problem)),
+                           source);
     return kernels_add(kernels, &halo_source,
                        "-DELEMENT=%d -DSLICES=%d -DCOLUMN_TILES=%d -DUNITS=%d -DCOLUMNS=%d -DRESIDENT=%d "
-                       "-DHAS_LONG_STRIDES=0",
+                       "-DHAS_LONG_STRIDES=0 %s",
                        element_type(problem), method->term_tiles, method->channel_tiles,
-                       method->slab_groups * method->group_units, result_columns(method), method->resident);
+                       method->slab_groups * method->group_units, result_columns(method), method->resident,
+                       source);
 }
 
 /* The blocks just fill the device, since each loads the filter or writes a whole part of its gradient. */
@@ -214,31 +243,45 @@ static const char *plan_grid(struct halo_plan *plan, const struct request *reque
     return grid_unsuited(gpu, blocks);
 }
 
-static const char *applicable(const struct context *context, const struct problem *problem) {
+static const char *unsuited(const struct context *context, const struct problem *problem) {
     const char *reason = gpu_unsuited_walk(context, problem);
     if (reason) return reason;
     if (!has_mma(context)) return "needs mma.sync";
     if (dtype_size(element_type(problem)) != 2) return "needs both inputs in f16 or bf16";
     if (max64(problem->in_channels, problem->out_channels) > MOST_CHANNELS ||
-        (problem->in_channels | problem->out_channels) % RUN != 0)
+        problem->out_channels % RUN != 0)
         return "needs groups of up to 64 channels, in multiples of 8";
     if (problem_taps(problem) == 1 || problem->axes[DEPTH].taps > 1)
         return "needs several taps, but one along the depth";
-    for (int a = 0; a < AXES; a++)
-        if (problem->axes[a].stride > 1) return "takes no stride";
-    if (!tensor_has_runs(problem, problem_source(problem), CHANNEL_AXIS) ||
-        (problem->pass == CONVOY_BACKWARD_FILTER && !tensor_has_runs(problem, TENSOR_Y, CHANNEL_AXIS)))
+    if (problem->pass != CONVOY_FORWARD && !tensor_has_runs(problem, TENSOR_Y, CHANNEL_AXIS))
         return "needs its inputs channels-last";
     if (has_long_strides(problem)) return "a tensor spans over 2^31 elements";
     return share_out(problem, &(struct method){0}) ? NULL : "the filter does not fit the registers";
 }
 
+static const char *applicable(const struct context *context, const struct problem *problem) {
+    const char *reason = unsuited(context, problem);
+    if (reason) return reason;
+    if (problem->in_channels % RUN != 0) return "needs groups of up to 64 channels, in multiples of 8";
+    for (int a = 0; a < AXES; a++)
+        if (problem->axes[a].stride > 1) return "takes no stride";
+    return tensor_has_runs(problem, problem_source(problem), CHANNEL_AXIS) ? NULL
+                                                                           : "needs its inputs channels-last";
+}
+
+static const char *stem_applicable(const struct context *context, const struct problem *problem) {
+    const char *reason = unsuited(context, problem);
+    if (reason) return reason;
+    if (problem->pass == CONVOY_BACKWARD_DATA) return "has no backward-data pass";
+    if (problem->groups > 1 || !stem_channels(problem))
+        return "needs a single group of up to 7 input channels";
+    return max64(problem->axes[HEIGHT].stride, problem->axes[WIDTH].stride) > MOST_STEM_STRIDE
+               ? "takes no stride over 4"
+               : NULL;
+}
+
 static convoy_status make_plan(const struct request *request, struct plan **result) {
     const struct problem *given = request->problem;
-    if (request->context->flags.general_kernels_only && given->groups == 1 &&
-        min64(given->in_channels, given->out_channels) == MOST_CHANNELS)
-        return decline(request,
-                       "a GEMM's tile comes close on this layer, so only a thorough search builds it");
     struct method method;
     (void)share_out(given, &method);
     struct halo_plan *plan = gpu_plan_create(request, sizeof *plan, launch, result);
@@ -266,5 +309,16 @@ const struct solver gpu_halo_solver = {
     .error_bound = PROMISED_BOUND,
     .configurations = configurations,
     .applicable = applicable,
+    .plan = make_plan,
+};
+
+const struct solver gpu_stem_solver = {
+    .name = "gpu.stem",
+    .summary = "first layers, with a box of x in shared memory and the filter in registers",
+    .revision = 1,
+    .traits = TRAIT_ON_REQUEST,
+    .error_bound = PROMISED_BOUND,
+    .configurations = configurations,
+    .applicable = stem_applicable,
     .plan = make_plan,
 };

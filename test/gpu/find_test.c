@@ -176,6 +176,11 @@ static void no_record_and_no_search_leads_to_winograd_unless_it_is_named(void **
     setenv("CONVOY_SOLVERS", "gpu.winograd", 1);
     assert_string_equal(visit_shapes(layer_for_winograd(), 1, CONVOY_FIND_NORMAL).solver, "gpu.winograd");
 
+    setenv("CONVOY_SOLVERS", "+gpu.winograd,-gpu.gemm,-gpu.compiled,-gpu.cublas", 1);
+    assert_string_equal(visit_shapes(layer_for_winograd(), 1, CONVOY_FIND_FAST).solver, "gpu.winograd");
+    setenv("CONVOY_SOLVERS", "+gpu.stem,-gpu.gemm,-gpu.compiled,-gpu.cublas", 1);
+    assert_string_equal(visit_shapes(layer_for_winograd(), 1, CONVOY_FIND_FAST).solver, "gpu.naive");
+
     setenv("CONVOY_SOLVERS", "-gpu.gemm,-gpu.compiled,-gpu.cublas", 1);
     const int32_t modes[] = {CONVOY_FIND_FAST, CONVOY_FIND_FAST_HYBRID, CONVOY_FIND_NORMAL};
     for (size_t i = 0; i < COUNT_OF(modes); i++)

@@ -197,7 +197,7 @@ static void slow_engines_take_little_of_the_benchmarks_time(void **state) {
 /* The peak is that of the f32 units. */
 static void matrix_units_that_no_kernel_uses_count_for_nothing(void **state) {
     (void)state;
-    static const char *const devices[][2] = {{"sm_70", "gfx908"}, {"sm_75", "gfx950"}, {"sm_75", "gfx1201"}};
+    static const char *const devices[][2] = {{"sm_70", "gfx908"}, {"sm_75", "gfx1030"}};
     for (size_t i = 0; i < sizeof devices / sizeof *devices; i++) {
         char both[32];
         const char *device = devices[i][rig.backend == BACKEND_HIP];

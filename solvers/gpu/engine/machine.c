@@ -11,8 +11,9 @@ static const struct generation {
     int capability;
     double f32, f64, matrix; /* multiply-adds, in one compute unit and one clock */
     double transfers; /* on each wire of the bus, in one of the memory clocks that the driver reports */
-} generations[] = {
-    /* clang-format off */
+} generations[] =
+    {
+        /* clang-format off */
     {0,      64,  32, 0,    2},
     {75,     64,  2,  0,    2},
     {80,     64,  32, 1024, 2},
@@ -25,10 +26,13 @@ static const struct generation {
     {0x940,  128, 64, 0,    4},
     {0x942,  128, 64, 1024, 4},
     {0x943,  128, 64, 0,    4},
+    {0x950,  128, 64, 2048, 4},
+    {0x951,  128, 64, 0,    4},
     {0x1000, 128, 8,  0,    16}, /* on RDNA, HIP counts pairs of compute units */
     {0x1100, 128, 4,  512,  16},
-    {0x1200, 128, 4,  0,    16},
-    /* clang-format on */
+    {0x1200, 128, 4,  1024, 16},
+    {0x1202, 128, 4,  0,    16},
+        /* clang-format on */
 };
 
 struct gpu_peaks gpu_peaks_of(const struct gpu *gpu) {

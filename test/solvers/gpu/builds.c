@@ -71,6 +71,12 @@ static int list(void) {
             print_layer(in_dtype(plain_layer(layers[i]), dtype), i == 0);
         print_layer(in_layout(in_dtype(plain_layer(layers[0]), dtype), CONVOY_CHANNELS_FIRST), false);
     }
+    for (enum convoy_dtype dtype = CONVOY_F32; dtype <= CONVOY_BF16;
+         dtype++) { /* for the other maps of TMA */
+        const struct plain wide = {32, 1, 256, 256, 14, 14, 1, 1, 0};
+        print_layer(in_dtype(line_layer(wide), dtype), false);
+        print_layer(in_dtype(volume_layer(layers[0], 8), dtype), false);
+    }
     const convoy_problem long_strides = plain_layer((struct plain){2, 1, 64, 64, 6000, 6000, 3, 1, 1});
     print_layer(in_dtype(long_strides, CONVOY_F16), false);
     return EXIT_SUCCESS;

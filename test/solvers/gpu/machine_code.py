@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-ARCHITECTURES = ["sm_80", "sm_90", "sm_120", "gfx90a", "gfx942", "gfx1100"]
+ARCHITECTURES = ["sm_80", "sm_90", "sm_120", "gfx90a", "gfx942", "gfx1100", "gfx1201", "gfx950"]
 TYPES = {1: "f32", 2: "f16", 3: "bf16", 4: "f64"}
 
 # The instruction that each family must use for each type.
@@ -23,13 +23,15 @@ MATRIX_INSTRUCTIONS = {
         "bf16": r"v_mfma_f32_16x16x16_?bf16",
         "f32": r"v_mfma.*xf32",
     },
-    "gfx11": {"f16": r"v_wmma_f32_16x16x16_f16", "bf16": r"v_wmma_f32_16x16x16_bf16"},
+    "gfx950": {"f16": r"v_mfma_f32_16x16x32_f16", "bf16": r"v_mfma_f32_16x16x32_bf16"},
+    "gfx1": {"f16": r"v_wmma_f32_16x16x16_f16", "bf16": r"v_wmma_f32_16x16x16_bf16"},
 }
 MATRIX = r"HMMA|v_mfma|v_wmma"
 MULTIPLY_ADD = MATRIX + r"|[FD]FMA|v_(pk_|dual_)?(fma|mac|mad_mix)"
 SPILL = r"LDL|STL|scratch_|buffer_(load|store)"
 SHARED_LOAD = r"LDS|ds_(read|load)"
 ASYNCHRONOUS_COPY = r"LDGSTS.*\.128"
+WGMMA_TYPES = {"f16": r"16\.F32", "bf16": r"16\.F32\.BF16", "f32": r"8\.F32\.TF32"}
 GLOBAL_WAIT = "s_waitcnt vmcnt"
 LOOPING_FILES = {"gemm.c", "halo.c", "halo_gradient.c", "depthwise.c", "depthwise_gradient.c"}
 
@@ -51,6 +53,9 @@ class Build:
         """What the builds of one kernel and tile share, whatever their pass and type."""
         sides = sorted([self.option("ROWS"), self.option("COLUMNS")])
         names = ["USES_MATRIX", "DEPTH_BYTES", "STRETCH_TERMS", "STRIP", "STAGE"]
+        names += ["STEM_CHANNELS", "CLUSTER", "GATHERS"]
+        if self.file == "wgmma_gemm.c":  # where TF32 has a role of its own
+            return (self.file, self.option("ELEMENT") == 1, *sides, *map(self.option, names))
         if self.option("GATHERS_COLUMNS") or "EXACT_SHAPE" in self.line:
             return (self.file, "EXACT_SHAPE" in self.line)
         return (self.file, *sides, *map(self.option, names))
@@ -91,11 +96,14 @@ def disassemble(tools: Path, architecture: str, binary: Path) -> list[Instructio
             label = re.search(r"\.L\w+", rest) if name.startswith("BRA") else None
             if name == "LDS" and rest.startswith(" RZ, [RZ]"):
                 name = "NOP"  # which the assembler puts before asynchronous copies
+            if name.startswith("WARPGROUP.DEPBAR"):
+                name += "." + rest.split()[1]  # the groups that it leaves
             code.append(Instruction(int(at, 16), name, labels.get(label[0]) if label else None))
         return code
-    text = run([tools / "llvm/bin/llvm-objdump", "--disassemble", f"--mcpu={architecture}", binary])
+    objdump = "llvm-objdump-22" if architecture == "gfx950" else tools / "llvm/bin/llvm-objdump"
+    text = run([objdump, "--disassemble", f"--mcpu={architecture}", binary])
     for name, operands, at, rest in re.findall(r"^\t(\w+)(.*)// ([0-9A-F]+):(.*)", text, re.MULTILINE):
-        if "vmcnt" in operands:
+        if "vmcnt" in operands or name.startswith("s_wait_loadcnt"):
             name = GLOBAL_WAIT
         offset = re.search(r"\+0x(\w+)>", rest)
         code.append(Instruction(int(at, 16), name, code[0].address + int(offset[1], 16) if offset else None))
@@ -124,14 +132,32 @@ def copies_asynchronously(build: Build, code: list[Instruction], loop: list[Inst
 
 def waits_early(loop: list[Instruction]) -> bool:
     """Whether AMD's loop waits for a global load before it has issued all its matrix instructions."""
-    start = next((i for i, each in enumerate(loop) if each.name == "s_barrier"), 0)
+    start = next((i for i, each in enumerate(loop) if each.name.startswith("s_barrier")), 0)
     step = loop[start:] + loop[:start]
     wait = next((i for i, each in enumerate(step) if each.name == GLOBAL_WAIT), len(step))
     return count(step[:wait], MATRIX) < count(step, MATRIX)
 
 
+def inspect_wgmma(build: Build, code: list[Instruction]) -> tuple[str, list[str]]:
+    """Where the assembler serialises wgmma, it waits for all of them after each."""
+    loop = main_loop(code, "HGMMA")
+    instruction = rf"HGMMA\.64x{build.option('COLUMNS')}x{WGMMA_TYPES[TYPES[build.option('ELEMENT')]]}$"
+    checks = {
+        "the main loop lacks its wgmma": count(loop, instruction) == build.option("ROWS") // 32,
+        "wgmma is serialised": count(loop, "WARPGROUP.DEPBAR") == count(loop, "WARPGROUP.DEPBAR.LE.0x1") == 1,
+        "it spills": count(code, SPILL) == 0,
+        "it does not trade registers": count(code, "USETMAXREG") == 2,
+        "TMA does not fetch the source": build.option("GATHERS") or count(code, "UTMALDG.*IM2COL"),
+        "a wait is not bounded": count(code, "BPT.TRAP") > 0
+        and count(code, "SYNCS.PHASECHK") == 2 * count(code, "BPT.TRAP"),
+    }
+    return f"main loop of {len(loop)} instructions", [fault for fault, holds in checks.items() if not holds]
+
+
 def inspect(architecture: str, build: Build, code: list[Instruction]) -> tuple[str, list[str]]:
     """A line about the main loop, and the faults."""
+    if build.file == "wgmma_gemm.c":
+        return inspect_wgmma(build, code)
     if build.file not in LOOPING_FILES:
         return f"{len(code)} instructions, {count(code, SPILL)} spills", [] if code else ["there is no code"]
     uses_matrix = build.option("USES_MATRIX") or build.file.startswith("halo")
@@ -147,6 +173,7 @@ def inspect(architecture: str, build: Build, code: list[Instruction]) -> tuple[s
         if (
             family == "sm"
             and not build.option("GATHERS_ROWS")
+            and not build.option("STEM_CHANNELS")
             and not copies_asynchronously(build, code, loop)
         ):
             faults.append("no copy in the loop is asynchronous")
@@ -166,6 +193,25 @@ def sample(builds: list[Build], turn: int) -> list[Build]:
     return [kind[(5 * turn + 7 * i) % len(kind)] for i, kind in enumerate(kinds.values())]
 
 
+def build_with_clang(architecture: str, builds: list[Build], binaries: list[Path]) -> str:
+    """For a GPU that is newer than any hiprtc that can be installed."""
+    root = Path(__file__).resolve().parents[3]
+    device = ["-xhip", "--offload-device-only", "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib"]
+    for build, binary in zip(builds, binaries, strict=True):
+        file, *options = build.line.split()
+        words = [
+            "-std=c++17",
+            "-O3",
+            "-Werror",
+            "-c",
+            f"-I{root}",
+            f"--offload-arch={architecture}",
+            *options,
+        ]
+        run(["clang-22", *device, *words, root / "kernels/gpu" / file, "-o", binary])
+    return "clang 22"
+
+
 def check(options: argparse.Namespace, architecture: str) -> bool:
     backend = "cuda" if architecture.startswith("sm") else "hip"
     program = options.build / "test/solvers/gpu/gpu_builds"
@@ -182,7 +228,12 @@ def check(options: argparse.Namespace, architecture: str) -> bool:
         binaries = [folder / f"{architecture}-{i}.bin" for i in range(len(builds))]
         orders = "".join(f"{binary} {build.line}\n" for binary, build in zip(binaries, builds, strict=True))
         libraries = str(options.tools / backend / "lib")
-        compiler = run([program, "compile", backend, architecture], orders, LD_LIBRARY_PATH=libraries).strip()
+        if architecture == "gfx950":
+            compiler = build_with_clang(architecture, builds, binaries)
+        else:
+            compiler = run(
+                [program, "compile", backend, architecture], orders, LD_LIBRARY_PATH=libraries
+            ).strip()
         for binary, build in zip(binaries, builds, strict=True):
             line, faults = inspect(architecture, build, disassemble(options.tools, architecture, binary))
             fault_count += len(faults)
@@ -209,7 +260,7 @@ def main() -> int:
     parser.add_argument("--match", default="", help="only builds whose file and options match this pattern")
     parser.add_argument("--verbose", action="store_true", help="describe each build's main loop")
     parser.add_argument("--keep", help="a folder in which to leave the binaries")
-    parser.add_argument("architectures", nargs="*", default=ARCHITECTURES)
+    parser.add_argument("architectures", nargs="*", default=ARCHITECTURES[:6])
     options = parser.parse_args()
     if not set(options.architectures) <= set(ARCHITECTURES):
         parser.error(f"the architectures are {', '.join(ARCHITECTURES)}")

@@ -170,6 +170,26 @@ static void the_halo_kernels_are_right(void **state) {
     check_passes(NULL, "gpu.halo", "default", many, (struct conditions){.context = &small});
 }
 
+/* Pixels in pairs, with an odd number of taps and an even one, and pixels alone. */
+static void the_halo_kernels_take_first_layers(void **state) {
+    (void)state;
+    if (!has_mma(device_context())) {
+        print_message("skipped: they need mma.sync\n");
+        skip();
+    }
+    static const struct plain layers[] = {
+        {2, 1, 3, 64, 23, 37, 7, 2, 3}, {1, 1, 4, 24, 13, 21, 4, 4, 1}, {2, 1, 5, 32, 7, 9, 3, 1, 1}};
+    for (size_t i = 0; i < COUNT_OF(layers); i++) {
+        convoy_problem layer = with_whole_epilogue(
+            in_dtype(plain_layer(layers[i]), i == 1 ? CONVOY_BF16 : CONVOY_F16), CONVOY_RELU);
+        layer.x_layout = i == 1 ? CONVOY_CHANNELS_FIRST : CONVOY_CHANNELS_LAST;
+        layer.dilation[1] = i == 2 ? 2 : 1;
+        const struct conditions conditions = {.constant_filter = i == 2, .one_nan = i == 0};
+        check(NULL, "gpu.stem", NULL, layer, conditions);
+        check(NULL, "gpu.stem", "default", in_pass(layer, CONVOY_BACKWARD_FILTER), conditions);
+    }
+}
+
 static void winograd_is_right_in_one_round_and_in_several(void **state) {
     (void)state;
     const convoy_problem layer =
@@ -232,7 +252,8 @@ static void every_configuration_that_the_device_has_was_reached(void **state) {
     for (const struct solver *const *row = solver_table; *row; row++) {
         const struct solver *solver = *row;
         if (!is_gpu_solver(solver) || solver->traits & (TRAIT_TF32 | TRAIT_NONDETERMINISTIC)) continue;
-        if (strcmp(solver->name, "gpu.halo") == 0 && !has_mma(device_context())) continue;
+        if (strstr("gpu.halo gpu.stem", solver->name) && !has_mma(device_context())) continue;
+        if (strstr(solver->name, "wgmma")) continue; /* wgmma_test.c walks its configurations */
         for (const struct configuration *each = solver->configurations; each->name; each++) {
             if (harness_coverage(solver, each) > 0) continue;
             if (solver->configurations == matrix_tiles) {
@@ -255,6 +276,7 @@ int main(int argc, char **argv) {
         cmocka_unit_test(a_build_for_the_exact_shape_is_right),
         cmocka_unit_test(depthwise_layers_are_right),
         cmocka_unit_test(the_halo_kernels_are_right),
+        cmocka_unit_test(the_halo_kernels_take_first_layers),
         cmocka_unit_test(winograd_is_right_in_one_round_and_in_several),
         cmocka_unit_test(rewrites_are_right_in_one_round_and_in_several),
         cmocka_unit_test(cublas_is_right),

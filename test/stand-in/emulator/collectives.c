@@ -35,8 +35,8 @@ static inline __attribute__((always_inline)) void multiply_warp(enum family fami
                                                                 void *const *operands) {
     struct product *const *lanes = (struct product *const *)operands;
     const struct instruction_shape shape = instruction_shape(family, type);
-    float a[SIDE][SIDE];
-    float b[SIDE][SIDE];
+    float a[SIDE][2 * SIDE];
+    float b[2 * SIDE][SIDE];
     float sums[SIDE][SIDE];
     for (int lane = 0; lane < (family == FAMILY_WMMA ? SIDE : shape.lanes); lane++) {
         for (int e = 0; e < shape.a_count; e++) {
@@ -76,13 +76,19 @@ static void mfma_tf32(void *const *lanes) { multiply_warp(FAMILY_MFMA, OPERAND_T
 static void mfma_f32(void *const *lanes) { multiply_warp(FAMILY_MFMA, OPERAND_F32, lanes); }
 static void wmma_f16(void *const *lanes) { multiply_warp(FAMILY_WMMA, OPERAND_F16, lanes); }
 static void wmma_bf16(void *const *lanes) { multiply_warp(FAMILY_WMMA, OPERAND_BF16, lanes); }
+static void long_mfma_f16(void *const *lanes) { multiply_warp(FAMILY_LONG_MFMA, OPERAND_F16, lanes); }
+static void long_mfma_bf16(void *const *lanes) { multiply_warp(FAMILY_LONG_MFMA, OPERAND_BF16, lanes); }
+static void wmma_12_f16(void *const *lanes) { multiply_warp(FAMILY_WMMA_12, OPERAND_F16, lanes); }
+static void wmma_12_bf16(void *const *lanes) { multiply_warp(FAMILY_WMMA_12, OPERAND_BF16, lanes); }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): the instruction writes the sums */
 static void multiply(enum family family, enum operand_type type, enum adder adder, float *sums,
                      const unsigned *a, const unsigned *b) {
     static const collective instructions[][4] = {[FAMILY_MMA] = {mma_f16, mma_bf16, mma_tf32},
                                                  [FAMILY_MFMA] = {mfma_f16, mfma_bf16, mfma_tf32, mfma_f32},
-                                                 [FAMILY_WMMA] = {wmma_f16, wmma_bf16}};
+                                                 [FAMILY_WMMA] = {wmma_f16, wmma_bf16},
+                                                 [FAMILY_LONG_MFMA] = {long_mfma_f16, long_mfma_bf16},
+                                                 [FAMILY_WMMA_12] = {wmma_12_f16, wmma_12_bf16}};
     block_meet(instructions[family][type], &(struct product){sums, a, b, adder});
 }
 

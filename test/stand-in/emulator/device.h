@@ -10,7 +10,7 @@
 #define NO_UNROLL
 #define DEVICE static inline __attribute__((unused))
 
-#if defined(__CUDA_ARCH__) || defined(__GFX11__)
+#if defined(__CUDA_ARCH__) || defined(__GFX11__) || defined(__gfx1200__)
 #define EMULATED_WARP_SIZE 32
 #else
 #define EMULATED_WARP_SIZE 64
@@ -55,6 +55,11 @@ DEVICE unsigned high_product(unsigned a, unsigned b) { return (unsigned)((uint64
 #define load_matrices emulated->load_matrices
 #define bf16_from_float emulated->bf16_from_float
 
+DEVICE unsigned halves_from_floats(bool are_bf16, float low, float high) {
+    return are_bf16 ? bf16_from_float(low) | (unsigned)bf16_from_float(high) << 16
+                    : f16_from_float(low) | (unsigned)f16_from_float(high) << 16;
+}
+
 /* To the nearest, with ties away from zero. */
 DEVICE unsigned tf32_from_float(float value) {
     unsigned word = 0;
@@ -64,8 +69,14 @@ DEVICE unsigned tf32_from_float(float value) {
 #elif defined(__gfx90a__) || defined(__gfx942__)
 #define HAS_MFMA 1
 #define EMULATED_FAMILY FAMILY_MFMA
+#elif defined(__gfx950__)
+#define HAS_MFMA 1
+#define EMULATED_FAMILY FAMILY_LONG_MFMA
+#elif defined(__gfx1200__)
+#define HAS_WMMA 12
+#define EMULATED_FAMILY FAMILY_WMMA_12
 #elif defined(__GFX11__)
-#define HAS_WMMA 1
+#define HAS_WMMA 11
 #define EMULATED_FAMILY FAMILY_WMMA
 #define swap_half_warps emulated->swap_half_warps
 #endif

@@ -20,12 +20,15 @@ static inline struct instruction_shape instruction_shape(enum family family, enu
         return (struct instruction_shape){32, 8, 8 * in_word, 4 * in_word, 2 * in_word, 4};
     if (family == FAMILY_MFMA)
         return (struct instruction_shape){64, 16, 8 * in_word, 2 * in_word, 2 * in_word, 4};
-    return (struct instruction_shape){32, 16, 16, 16, 16, 8};
+    if (family == FAMILY_LONG_MFMA) return (struct instruction_shape){64, 16, 32, 8, 8, 4};
+    const int count = family == FAMILY_WMMA ? 16 : 8;
+    return (struct instruction_shape){32, 16, 16, count, count, 8};
 }
 
 static inline struct cell cell_of_a(enum family family, enum operand_type type, int lane, int e) {
     if (family == FAMILY_WMMA) return (struct cell){lane % 16, e};
-    if (family == FAMILY_MFMA)
+    if (family == FAMILY_WMMA_12) return (struct cell){lane % 16, e / 4 * 8 + lane / 16 * 4 + e % 4};
+    if (family != FAMILY_MMA)
         return (struct cell){lane % 16, lane / 16 * instruction_shape(family, type).a_count + e};
     if (type == OPERAND_TF32) return (struct cell){lane / 4 + e % 2 * 8, lane % 4 + e / 2 * 4};
     return (struct cell){lane / 4 + e / 2 % 2 * 8, lane % 4 * 2 + e % 2 + e / 4 * 8};
@@ -39,7 +42,8 @@ static inline struct cell cell_of_b(enum family family, enum operand_type type, 
 
 static inline struct cell cell_of_sum(enum family family, int lane, int e) {
     if (family == FAMILY_WMMA) return (struct cell){2 * e + lane / 16, lane % 16};
-    if (family == FAMILY_MFMA) return (struct cell){lane / 16 * 4 + e, lane % 16};
+    if (family != FAMILY_MMA)
+        return (struct cell){lane / 16 * (family == FAMILY_WMMA_12 ? 8 : 4) + e, lane % 16};
     return (struct cell){lane / 4 + e / 2 * 8, lane % 4 * 2 + e % 2};
 }
 

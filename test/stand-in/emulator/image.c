@@ -48,6 +48,8 @@ static const char *macro_for(const char *architecture) {
     }
     if (strcmp(architecture, "gfx90a") == 0) return "-D__gfx90a__";
     if (strcmp(architecture, "gfx942") == 0) return "-D__gfx942__";
+    if (strcmp(architecture, "gfx950") == 0) return "-D__gfx950__";
+    if (strncmp(architecture, "gfx120", strlen("gfx120")) == 0) return "-D__gfx1200__";
     return strncmp(architecture, "gfx11", strlen("gfx11")) == 0 ? "-D__GFX11__" : "-D__AMDGCN__";
 }
 

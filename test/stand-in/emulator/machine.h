@@ -8,7 +8,7 @@ struct chunk {
     unsigned words[4];
 };
 
-enum family { FAMILY_MMA, FAMILY_MFMA, FAMILY_WMMA };
+enum family { FAMILY_MMA, FAMILY_MFMA, FAMILY_WMMA, FAMILY_LONG_MFMA /* of gfx950 */, FAMILY_WMMA_12 };
 enum operand_type { OPERAND_F16, OPERAND_BF16, OPERAND_TF32, OPERAND_F32 };
 
 /* How an instruction adds its products to a sum. */
