@@ -30,7 +30,8 @@ struct gpu {
 /* A text that includes nothing, with its name for messages and its one extern "C" kernel. */
 struct gpu_source {
     const char *file, *entry, *text;
-    bool is_specific; /* it needs what only this one architecture has, and so a target such as sm_90a */
+    bool is_specific;    /* it needs what only this one architecture has, and so a target such as sm_90a */
+    int least_registers; /* of a thread, in a kernel that trades them and with fewer would wait for ever */
 };
 
 /* Owned by the context, and loaded for as long as that lives, so a plan has nothing to unload. */

@@ -35,8 +35,9 @@ static bool are_many_in_floats(const struct onnx_model *model) {
         const struct onnx_node *before = x ? x->producer : NULL;
         all += onnx_is_convolution(node) && is_in_bytes(node);
         in_floats += onnx_is(node, "Conv") && is_in_bytes(node) && stays_signed(integers_of(node, 0));
-        in_floats += onnx_is(node, "QuantizeLinear") && onnx_is(before, "Conv") && is_in_bytes(before) &&
-                     stays_signed(onnx_output(node, 0)) && !stays_signed(integers_of(before, 0));
+        in_floats += onnx_is(node, "QuantizeLinear") && before && onnx_is(before, "Conv") &&
+                     is_in_bytes(before) && stays_signed(onnx_output(node, 0)) &&
+                     !stays_signed(integers_of(before, 0));
     }
     return 3 * in_floats >= all;
 }

@@ -147,7 +147,7 @@ static void join_product(struct onnx_model *model, struct onnx_node *node) {
     struct onnx_node *product =
         onnx_is(node, "Reshape") && !node->reason ? sole_producer(node, "Gemm") : NULL;
     struct onnx_node *flattening = sole_producer(product, "Reshape");
-    if (!flattening || onnx_integer(product, "transA", 0)) return;
+    if (!product || !flattening || onnx_integer(product, "transA", 0)) return;
     struct onnx_value *inputs[] = {onnx_input(flattening, 0), onnx_input(product, 1), onnx_input(product, 2)};
     const struct onnx_value *y = onnx_output(node, 0),
                             *sizes[] = {onnx_input(flattening, 1), onnx_input(node, 1)};

@@ -94,15 +94,20 @@ static convoy_status load_module(const struct build_job *job) {
     return CONVOY_UNSUPPORTED;
 }
 
-static convoy_status load_function(struct gpu_kernel *kernel, const struct gpu *gpu,
+static convoy_status load_function(struct gpu_kernel *kernel, int least_registers, const struct gpu *gpu,
                                    struct gpu_stream *stream) {
     const struct runtime *runtime = gpu->session->runtime;
     void *function = NULL;
     int error = runtime->call.get_function(&function, kernel->module, kernel->entry);
     if (!error && runtime->vendor->allow_shared_memory)
         error = runtime->vendor->allow_shared_memory(function, (int)gpu->max_block_shared_bytes);
+    int registers = 0;
+    if (!error && least_registers > 0) error = runtime->vendor->count_registers(function, &registers);
     gpu_stream_note(stream, error, "load a kernel");
     if (error) return FAIL(stream->status, "%s: %s", kernel->entry, error_text());
+    if (registers < least_registers)
+        return FAIL(CONVOY_UNSUPPORTED, "%s was compiled with %d registers, but needs %d", kernel->entry,
+                    registers, least_registers);
     kernel->function = function;
     return CONVOY_OK;
 }
@@ -137,7 +142,8 @@ convoy_status gpu_kernel_load(const struct context *context, const struct gpu_so
     (void)pthread_mutex_lock(&kernel->lock);
     if (status == CONVOY_OK && !kernel->module)
         status = load_module(&(struct build_job){context, source, kernel});
-    if (status == CONVOY_OK && !kernel->function) status = load_function(kernel, &context->gpu, &stream);
+    if (status == CONVOY_OK && !kernel->function)
+        status = load_function(kernel, source->least_registers, &context->gpu, &stream);
     (void)pthread_mutex_unlock(&kernel->lock);
     (void)gpu_stream_close(&stream);
     if (status == CONVOY_OK) *result = kernel;

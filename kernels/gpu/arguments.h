@@ -92,6 +92,7 @@ struct gemm_arguments {
 enum {
     LINE_BYTES = 128,
     WGMMA_THREADS = 384,
+    WGMMA_REGISTERS = 168,    /* that a thread starts with */
     WGMMA_ROUND_BYTES = 4096, /* in shared memory, for each of the eight warps that write results */
     WGMMA_TABLE_BYTES = 256,  /* likewise */
     WGMMA_MOST_STAGES = 8,

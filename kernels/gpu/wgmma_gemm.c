@@ -37,9 +37,9 @@ enum {
     PRODUCT_SUMS = COLUMNS / 2,
     PRODUCT_ROUNDS = COLUMNS / ROUND_SPAN,
 
-    /* A thread starts with 168, and the three warpgroups can only trade them. */
+    /* The three warpgroups can only trade those that they start with. */
     PRODUCER_REGISTERS = GATHERS || HAS_TRANSPOSERS ? 72 : 56,
-    CONSUMER_REGISTERS = (3 * 168 - PRODUCER_REGISTERS) / 2
+    CONSUMER_REGISTERS = (3 * WGMMA_REGISTERS - PRODUCER_REGISTERS) / 2
 };
 
 struct sums {

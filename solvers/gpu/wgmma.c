@@ -7,7 +7,7 @@
 #include "solvers/gpu/engine/plan.h"
 #include "solvers/gpu/engine/tile.h"
 
-KERNEL_SOURCE_FOR(wgmma_gemm, true);
+KERNEL_SOURCE_FOR(wgmma_gemm, true, WGMMA_REGISTERS);
 
 enum parameter { ROWS, COLUMNS, CLUSTER };
 

@@ -67,9 +67,8 @@ static void fast_hybrid_compiles_no_more_for_more_shapes(void **state) {
 }
 
 /* Channels of 64 and more, and sums both shorter and longer than a stretch. */
-static void few_kernels_serve_a_miss_on_any_broad_layer(void **state) {
-    (void)state;
-    setenv("CONVOY_SOLVERS", "-gpu.cublas", 1);
+static uint64_t compiles_for_broad_layers(const char *solvers) {
+    setenv("CONVOY_SOLVERS", solvers, 1);
     convoy_context *context = new_context(CONTEXT_OPTIONS(.find_mode = CONVOY_FIND_FAST));
     convoy_problem layer = half_layer();
     for (int i = 0; i < 36; i++) {
@@ -79,10 +78,19 @@ static void few_kernels_serve_a_miss_on_any_broad_layer(void **state) {
         layer.filter_size[0] = layer.filter_size[1] = i < 18 ? 1 : 3;
         convoy_plan_destroy(new_plan(context, &layer, NULL));
     }
+    const uint64_t compiles = counters_of(context).compiles;
+    convoy_context_destroy(context);
+    return compiles;
+}
+
+static void few_kernels_serve_a_miss_on_any_broad_layer(void **state) {
+    (void)state;
     /* Two tiles, one for unaligned inputs, and the end of a split sum. AMD's tiles have another build for
      * long sums. */
-    assert_in_range(counters_of(context).compiles, 3, rig.backend == BACKEND_CUDA ? 4 : 6);
-    convoy_context_destroy(context);
+    assert_in_range(compiles_for_broad_layers("-gpu.cublas,-gpu.halo"), 3,
+                    rig.backend == BACKEND_CUDA ? 4 : 6);
+    /* Those are in the kernel cache now, and 3x3 layers of 64 channels add one. */
+    assert_int_equal(compiles_for_broad_layers("-gpu.cublas"), rig.backend == BACKEND_CUDA);
 }
 
 /* A build logs its end while it still holds its lock, so two that meet in the log run at once. */

@@ -11,20 +11,22 @@ enum { TYPICAL_PROBLEMS = 3 * TYPICAL_LAYERS, PROBLEMS = TYPICAL_PROBLEMS + 300 
 
 static struct context context;
 
-static struct problem narrow_half_problem(void) {
+static struct problem narrow_half_problem(int in_channels) {
     convoy_problem layer = in_dtype(small_layer(), CONVOY_F16);
-    layer.in_channels = layer.out_channels = 8;
+    layer.in_channels = in_channels;
+    layer.out_channels = 8;
     return canonical(&layer);
 }
 
 static bool needs_another_vendor(const struct solver *solver) {
-    const struct problem problem = narrow_half_problem();
+    const struct problem problem = narrow_half_problem(8);
     const char *reason = solver->applicable(&context, &problem);
-    return context.device.backend == BACKEND_HIP && reason && strcmp(reason, "needs mma.sync") == 0;
+    return context.device.backend == BACKEND_HIP && reason &&
+           (strcmp(reason, "needs mma.sync") == 0 || strcmp(reason, "needs sm_90") == 0);
 }
 
 static struct problem problem_at(int index) {
-    if (index == PROBLEMS - 1) return narrow_half_problem();
+    if (index >= PROBLEMS - 2) return narrow_half_problem(index % 2 ? 8 : 3);
     uint64_t seed = (uint64_t)index;
     const enum convoy_pass pass = (enum convoy_pass)(index % 3);
     convoy_problem layer =

@@ -13,10 +13,11 @@ enum { MAX_KERNELS = 10, OPTIONS_CAPACITY = 320 };
 #define MAX_COUNT (INT64_C(1) << 30)
 
 /* Declares a file of kernels/gpu/, as `name`_source. */
-#define KERNEL_SOURCE(name) KERNEL_SOURCE_FOR(name, false)
-#define KERNEL_SOURCE_FOR(name, one_architecture) \
+#define KERNEL_SOURCE(name) KERNEL_SOURCE_FOR(name, false, 0)
+#define KERNEL_SOURCE_FOR(name, one_architecture, registers) \
     extern const char gpu_##name##_source[]; \
-    static const struct gpu_source name##_source = {#name ".c", #name, gpu_##name##_source, one_architecture}
+    static const struct gpu_source name##_source = {#name ".c", #name, gpu_##name##_source, \
+                                                    one_architecture, registers}
 
 struct kernel {
     const struct gpu_source *source;

@@ -39,7 +39,7 @@ endfunction()
 
 test_on_architecture(sm_80 cuda solvers/gpu/arithmetic "")
 test_on_architecture(gfx90a hip solvers/gpu/arithmetic "")
-test_on_architecture(gfx1100 hip solvers/gpu/solvers "")
+test_on_architecture(gfx1100 hip solvers/gpu/solvers slow)
 test_on_architecture(gfx1100 hip solvers/gpu/counts "")
 test_on_architecture(gfx1100 hip solvers/gpu/tiles slow)
 test_on_architecture(gfx90a hip solvers/gpu/counts slow)

@@ -11,6 +11,7 @@
 #include "test/solvers/support/device.h"
 #include "test/solvers/support/layers.h"
 #include "test/stand-in/control.h"
+#include "test/support/gpu.h"
 #include "test/support/sandbox.h"
 
 struct fault {
@@ -42,6 +43,20 @@ static convoy_status run_with(const struct fault *fault, const char *replacement
     plan_destroy(plan);
     memory_free(text);
     return status;
+}
+
+/* It would wait for ever for registers that no warpgroup has to give. */
+static void a_kernel_with_too_few_registers_is_not_loaded(void **state) {
+    (void)state;
+    if (device_context()->device.backend != BACKEND_CUDA) {
+        print_message("only CUDA's kernels trade registers\n");
+        skip();
+    }
+    struct gpu_source source = increment_source;
+    source.least_registers = WGMMA_REGISTERS + 8;
+    const struct gpu_kernel *kernel = NULL;
+    assert_error(gpu_kernel_load(device_context(), &source, "", &kernel), CONVOY_UNSUPPORTED,
+                 "with 168 registers, but needs 176");
 }
 
 static void plant(const struct fault *faults, size_t count) {
@@ -125,6 +140,7 @@ static void a_missing_fence_or_a_wrong_swizzle_fails(void **state) {
 int main(int argc, char **argv) {
     if (!device_require(argc, argv)) return 2;
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_kernel_with_too_few_registers_is_not_loaded),
         cmocka_unit_test(a_missing_barrier_or_wait_fails),
         cmocka_unit_test(an_access_past_the_end_fails),
         cmocka_unit_test(a_wrong_phase_or_count_fails),

@@ -110,8 +110,9 @@ static int pointer_attributes(unsigned count, int *attributes, void **values, co
 
 /* The emulator's kernels have no static shared memory. */
 static int function_attribute(int *value, int attribute, void *function) {
-    *value = 0;
-    return function && attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES ? 0 : ERROR_INVALID_VALUE;
+    enum { REGISTERS = 168 }; /* the most that a block of three warpgroups can have */
+    *value = attribute == CU_FUNC_ATTRIBUTE_NUM_REGS ? REGISTERS : 0;
+    return function && (*value || attribute == CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES) ? 0 : ERROR_INVALID_VALUE;
 }
 
 static int map_tiles(void *map, int type, unsigned rank, void *tensor, const uint64_t *extents,

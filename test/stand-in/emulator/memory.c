@@ -62,8 +62,8 @@ static inline void *storage_of(const void *pointer, int bytes, const char *verb)
 }
 
 const void *memory_global(uintptr_t address, int bytes) {
-    return storage_of((const void *)address, bytes,
-                      "read"); /* NOLINT(performance-no-int-to-ptr): a device's */
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): a device's */
+    return storage_of((const void *)address, bytes, "read");
 }
 
 static struct chunk load_global(const void *from, int bytes, bool is_wanted) {
