@@ -1,4 +1,4 @@
-/* A workload: the distinct problems in some logs of driver lines, and how often each is called. */
+/* A workload: the distinct problems in some logs, and how often each is called. */
 #ifndef CONVOY_FRONTEND_WORKLOAD_H
 #define CONVOY_FRONTEND_WORKLOAD_H
 
@@ -24,12 +24,16 @@ struct workload {
     void *places;    /* of the entries, for tsearch */
 };
 
-/* Adds the problems of a file, or of standard input for "-". Whatever is wrong with the file or a line is
- * told on standard error and counted in `errors`, and the rest is still read. Fails only if memory runs out.
+/* `calls` is 0 for a search. Fails only if memory runs out. */
+convoy_status workload_add(struct workload *workload, const struct driver_problem *problem, int64_t calls);
+
+/* Adds the problems of a log of any tool's (frontend/logs/), or of standard input for "-". Whatever is wrong
+ * with the file or a line is told on standard error and counted in `errors`, and the rest is still read.
+ * Fails only if memory runs out.
  */
 convoy_status workload_read_file(struct workload *workload, const char *path);
 
-/* Likewise for one line, which is changed. `name` is what messages call it. */
+/* Likewise for one driver line, which is changed. `name` is what messages call it. */
 convoy_status workload_read_line(struct workload *workload, const char *name, char *line);
 
 void workload_destroy(struct workload *workload);

@@ -11,7 +11,7 @@
 #include "base/text/quote.h"
 #include "cli/db/export_format.h"
 #include "cli/db/scan.h"
-#include "frontend/lines.h"
+#include "frontend/logs/lines.h"
 #include "frontend/terminal.h"
 
 /* ---- One record of an export ---- */

@@ -9,6 +9,15 @@
 
 #define SPELLED(field) driver_flag_spelling(field).text
 
+/* PyTorch's and ONNX's. */
+#define DEFAULT_LEAKY_SLOPE 0.01
+
+struct driver_values driver_default_values(void) {
+    struct driver_values values = {.leaky_slope = DEFAULT_LEAKY_SLOPE};
+    for (int field = 0; field < FIELDS; field++) values.of[field] = driver_flags[field].fallback;
+    return values;
+}
+
 bool driver_field_is_used(const struct driver_values *values, int field) {
     if (field < FIELD_IN_SIZE || field >= FIELD_LAYOUT) return true;
     if (field >= FIELD_OUTPUT_PADDING && !values->of[FIELD_TRANSPOSED]) return false;
@@ -118,6 +127,35 @@ static convoy_status read_layout(const struct driver_values *values, enum tensor
     return CONVOY_OK;
 }
 
+static bool lies_as(const struct problem *problem, enum tensor tensor, enum convoy_layout layout) {
+    struct problem dense = *problem;
+    problem_set_layout(&dense, tensor, layout);
+    problem_normalize(&dense);
+    return problem_equals(&dense, problem);
+}
+
+void layer_name_layouts(convoy_problem *layer) {
+    int32_t *const layouts[TENSORS] = {&layer->x_layout, &layer->w_layout, &layer->y_layout};
+    int64_t *const strides[TENSORS] = {layer->x_strides, layer->w_strides, layer->y_strides};
+    struct problem problem;
+    const bool has_strides =
+        *layouts[0] == CONVOY_STRIDED || *layouts[1] == CONVOY_STRIDED || *layouts[2] == CONVOY_STRIDED;
+    if (!has_strides || problem_from_public(layer, &problem) != CONVOY_OK) return;
+    bool is_first[TENSORS], is_last[TENSORS], prefers_last = false;
+    for (enum tensor t = 0; t < TENSORS; t++) {
+        const enum tensor canonical = layer->transposed ? TENSOR_Y - t : t;
+        is_first[t] = lies_as(&problem, canonical, CONVOY_CHANNELS_FIRST);
+        is_last[t] = lies_as(&problem, canonical, CONVOY_CHANNELS_LAST);
+        prefers_last |= is_last[t] && !is_first[t];
+    }
+    for (enum tensor t = 0; t < TENSORS; t++) {
+        if (*layouts[t] != CONVOY_STRIDED || !(is_first[t] || is_last[t])) continue;
+        *layouts[t] =
+            is_last[t] && (prefers_last || !is_first[t]) ? CONVOY_CHANNELS_LAST : CONVOY_CHANNELS_FIRST;
+        memset(strides[t], 0, sizeof layer->x_strides);
+    }
+}
+
 static void read_epilogue(const struct driver_values *values, convoy_problem *layer) {
     layer->has_bias = values->of[FIELD_BIAS] != 0 && layer->pass != CONVOY_BACKWARD_DATA;
     layer->has_residual = (int32_t)values->of[FIELD_RESIDUAL];
@@ -154,6 +192,7 @@ convoy_status driver_layer(const struct driver_values *values, enum convoy_pass 
     status = read_channels(values, layer);
     for (int i = 0; i < layer->spatial_rank && status == CONVOY_OK; i++) status = read_axis(values, i, layer);
     for (enum tensor t = 0; t < TENSORS && status == CONVOY_OK; t++) status = read_layout(values, t, layer);
+    if (status == CONVOY_OK) layer_name_layouts(layer);
     return status;
 }
 

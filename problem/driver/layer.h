@@ -13,13 +13,20 @@ struct driver_values {
     bool asks_for_help;
 };
 
+/* Those of a command without flags. */
+struct driver_values driver_default_values(void);
+
 /* Flags of an axis that the layer lacks, and output padding without a transpose, may hold any number. */
 bool driver_field_is_used(const struct driver_values *values, int field);
 
-/* Gives the layer in one pass, with every byte defined, no zero that stands for 1, and only the parts of the
- * epilogue that the pass takes. It has yet to pass problem_from_public, but whatever one flag is to blame for
- * is caught here, and the error names the flag. */
+/* Gives the layer in one pass, with every byte defined, no zero that stands for 1, no strides where a layout
+ * says the same, and only the parts of the epilogue that the pass takes. It has yet to pass
+ * problem_from_public, but whatever one flag is to blame for is caught here, and the error names the flag. */
 convoy_status driver_layer(const struct driver_values *values, enum convoy_pass pass, convoy_problem *layer);
+
+/* Puts a layout in the place of strides that say the same, since frameworks give strides and people name
+ * layouts. A tensor that has both layouts takes that of the others. */
+void layer_name_layouts(convoy_problem *layer);
 
 /* The extents of one of the caller's tensors, in channels-first axis order. */
 struct shape {

@@ -10,9 +10,6 @@
 #include "problem/driver/marks.h"
 #include "problem/driver/typos.h"
 
-/* PyTorch's and ONNX's. */
-#define DEFAULT_LEAKY_SLOPE 0.01
-
 /* ---- Flags and their values ---- */
 
 /* Gives a null word, and takes nothing, if what comes next cannot be a value, as <placeholder> can. */
@@ -205,7 +202,9 @@ static void apply_overrides(const struct driver_overrides *overrides, struct dri
         values->of[FIELD_LAYOUT + tensor] = overrides->layout;
 }
 
-static convoy_status list_problems(const struct driver_values *values, struct driver_command *command) {
+convoy_status driver_command_of(const struct driver_overrides *overrides, struct driver_values *values,
+                                struct driver_command *command) {
+    apply_overrides(overrides, values);
     convoy_status status = CONVOY_OK;
     /* A value with no pass in it is 0, which means all, or one that driver_layer refuses. */
     const int64_t passes = values->of[FIELD_PASSES] & ALL_PASSES ? values->of[FIELD_PASSES] : ALL_PASSES;
@@ -230,16 +229,16 @@ static enum driver_result read_convolution(const struct driver_overrides *overri
     if (!operation)
         return FAIL(DRIVER_REFUSED, "%.*s is not supported; conv, convfp16, convbfp16 and convint8 are",
                     WORD_SHOWN(opening->operation));
-    struct driver_values values = {.leaky_slope = DEFAULT_LEAKY_SLOPE, .from_logger = opening->from_logger};
-    for (int field = 0; field < FIELDS; field++) values.of[field] = driver_flags[field].fallback;
+    struct driver_values values = driver_default_values();
+    values.from_logger = opening->from_logger;
     values.of[FIELD_DTYPE] = operation->value;
     values.of[FIELD_CALLS] = !opening->is_search;
 
     struct typing typing = {0};
     if (read_flags(cursor, &values, &typing) != CONVOY_OK) return DRIVER_REFUSED;
     if (values.asks_for_help) return DRIVER_OTHER_OPERATOR;
-    apply_overrides(overrides, &values);
-    if (list_problems(&values, command) != CONVOY_OK || typing_check(&typing, &values) != CONVOY_OK)
+    if (driver_command_of(overrides, &values, command) != CONVOY_OK ||
+        typing_check(&typing, &values) != CONVOY_OK)
         return DRIVER_REFUSED;
     command->fields = typing.fields;
     return DRIVER_CONVOLUTION;

@@ -39,6 +39,13 @@ enum driver_result {
                     */
 };
 
+struct driver_values;
+
+/* The command that some values make, wherever they are from. Leaves `fields` alone, and changes the values.
+ */
+convoy_status driver_command_of(const struct driver_overrides *overrides, struct driver_values *values,
+                                struct driver_command *command);
+
 /* Cleans a line in place as driver_line_clean does, and frees its commands from the quotes or Markdown around
  * them. */
 void driver_line_prepare(char *line);

@@ -5,7 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/text/append.h"
 #include "base/text/decimal.h"
-#include "problem/driver/flags.h"
+#include "problem/driver/layer.h"
 
 static void write_number(struct driver_line *line, int field, int64_t value) {
     APPEND(line->text, " %s %" PRId64, driver_flag_spelling(field).text, value);
@@ -70,7 +70,10 @@ static void write_epilogue(struct driver_line *line, const convoy_problem *layer
                decimal_write(layer->leaky_slope).text);
 }
 
-struct driver_line driver_write(const convoy_problem *layer, bool constant_filter, int64_t calls) {
+struct driver_line driver_write(const convoy_problem *given, bool constant_filter, int64_t calls) {
+    convoy_problem named = *given;
+    layer_name_layouts(&named);
+    const convoy_problem *layer = &named;
     struct driver_line line = {""};
     const char *operation = name_of(driver_operation_names, layer_dtype(layer, TENSOR_X));
     APPEND(line.text, "%s", operation ? operation : "conv");

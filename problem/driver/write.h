@@ -13,6 +13,6 @@ struct driver_line {
 
 /* From "conv" on, without a newline. The layer must be valid. Convoy's own flags appear only where
  * MIOpenDriver's cannot say what the problem is. Never allocates. */
-struct driver_line driver_write(const convoy_problem *layer, bool constant_filter, int64_t calls);
+struct driver_line driver_write(const convoy_problem *given, bool constant_filter, int64_t calls);
 
 #endif

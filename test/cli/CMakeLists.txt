@@ -3,7 +3,7 @@ target_link_libraries(test_program PUBLIC test_support cJSON::cJSON)
 target_compile_definitions(test_program PRIVATE PROGRAM_PATH="$<TARGET_FILE:convoy_cli>")
 add_dependencies(test_program convoy_cli)
 
-foreach(name db doctor limits problems promises run tune usage)
+foreach(name db doctor limits logs problems promises run tune usage)
   convoy_add_test(cli/${name})
   target_link_libraries(test_cli_${name} PRIVATE test_program)
 endforeach()

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "find/verify/random.h"
+#include "problem/driver/layer.h"
 #include "problem/driver/read.h"
 #include "problem/driver/write.h"
 #include "problem/types.h"
@@ -68,7 +69,7 @@ static void random_problems_survive(void **state) {
     (void)state;
     uint64_t seed = 1;
     for (int tested = 0; tested < 5000;) {
-        const convoy_problem layer = random_layer(&seed);
+        convoy_problem layer = random_layer(&seed);
         struct problem problem;
         if (problem_from_public(&layer, &problem) != CONVOY_OK) continue;
         const bool constant_filter = layer.pass != CONVOY_BACKWARD_FILTER && draw(&seed, 0, 1);
@@ -76,6 +77,9 @@ static void random_problems_survive(void **state) {
 
         const struct driver_line line = driver_write(&layer, constant_filter, calls);
         const struct driver_command command = read_back(line.text);
+        layer_name_layouts(&layer);
+        const struct problem named = canonical(&layer);
+        assert_true(problem_equals(&named, &problem));
         /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): equal bytes are what is promised */
         if (memcmp(&command.problems[0].layer, &layer, sizeof layer) != 0) fail_msg("%s changed", line.text);
         assert_int_equal(command.problems[0].constant_filter, constant_filter);

@@ -1,4 +1,4 @@
-#include "frontend/lines.h"
+#include "frontend/logs/lines.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* The lines of a log, in constant memory: plain or gzipped, in UTF-8 or UTF-16, with any line ending. */
-#ifndef CONVOY_FRONTEND_LINES_H
-#define CONVOY_FRONTEND_LINES_H
+#ifndef CONVOY_FRONTEND_LOGS_LINES_H
+#define CONVOY_FRONTEND_LOGS_LINES_H
 
 #include <convoy.h>
 
