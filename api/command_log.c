@@ -28,8 +28,9 @@ static enum log_destination destination_of(const char *value) {
     return TO_FILE;
 }
 
-convoy_status command_log_open(const struct log *log, struct command_log *commands) {
-    const char *value = variable_value(VARIABLE_LOG_COMMANDS);
+convoy_status command_log_open(const char *option, const struct log *log, struct command_log *commands) {
+    const struct setting setting = setting_choose(option, "options.log_commands", VARIABLE_LOG_COMMANDS);
+    const char *value = setting.text;
     const enum log_destination destination = destination_of(value);
     const int descriptor =
         destination == TO_FILE ? open(value, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666) : STDERR_FILENO;
@@ -37,7 +38,7 @@ convoy_status command_log_open(const struct log *log, struct command_log *comman
         return FAIL(
             CONVOY_INVALID,
             "%s is \"%.1000s\", but must be 0, 1 for standard error, or a file that can be written: %s",
-            variable_name(VARIABLE_LOG_COMMANDS), value, strerror(errno));
+            setting.source, value, strerror(errno));
     *commands = (struct command_log){destination, descriptor, .log = log};
     return CONVOY_OK;
 }

@@ -16,7 +16,7 @@ struct command_log {
 };
 
 /* A file that cannot be opened is an error, and leaves `commands` as it was. */
-convoy_status command_log_open(const struct log *log, struct command_log *commands);
+convoy_status command_log_open(const char *option, const struct log *log, struct command_log *commands);
 void command_log_close(struct command_log *commands);
 
 /* Logs a valid layer: one call of it, or else only that it was planned. Never allocates. A line is one write,

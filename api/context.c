@@ -19,7 +19,7 @@ convoy_status convoy_context_create(const convoy_context_options *options, convo
         return status;
     }
     status = finder_open(&made->context, &own, &made->finder);
-    if (status == CONVOY_OK) status = command_log_open(&made->context.log, &made->commands);
+    if (status == CONVOY_OK) status = command_log_open(own.log_commands, &made->context.log, &made->commands);
     if (status == CONVOY_OK)
         *context = made;
     else
@@ -50,6 +50,7 @@ convoy_status convoy_context_counters(const convoy_context *context, convoy_coun
                                     .timed = own->timed,
                                     .compiles = own->compiles,
                                     .db_hits = own->db_hits,
-                                    .plan_cache_hits = own->plan_cache_hits};
+                                    .plan_cache_hits = own->plan_cache_hits,
+                                    .neighbour_hits = own->neighbour_hits};
     return sized_write("counters", counters, &result, SIZES_OF(result));
 }

@@ -1,5 +1,6 @@
 #include "base/median.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static int compare_doubles(const void *left, const void *right) {
@@ -11,4 +12,12 @@ static int compare_doubles(const void *left, const void *right) {
 double median(double *values, size_t count) {
     qsort(values, count, sizeof *values, compare_doubles);
     return (values[(count - 1) / 2] + values[count / 2]) / 2;
+}
+
+/* For a normal distribution, the deviation is 1.48 median distances, and a median errs 1.25 times as a mean
+ * does. */
+double median_error(double *values, size_t count) {
+    const double middle = median(values, count);
+    for (size_t i = 0; i < count; i++) values[i] = fabs(values[i] - middle);
+    return 1.48 * 1.25 * median(values, count) / sqrt((double)count);
 }

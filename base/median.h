@@ -7,4 +7,7 @@
 /* Sorts `values`, of which there is at least one. */
 double median(double *values, size_t count);
 
+/* The standard error of their median, by their spread around it. Overwrites them. */
+double median_error(double *values, size_t count);
+
 #endif

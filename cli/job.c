@@ -130,10 +130,11 @@ static void print_summary(const struct job *job) {
     phrase_append(&summary, " in %s", phrase_count(calls, "call").text);
     if (job->context) {
         const convoy_counters counters = counters_of(job);
-        phrase_append(&summary, " on %s%s: %" PRIu64 " from the find-db, %" PRIu64 " searched",
-                      convoy_context_device(job->context),
-                      is_on_stand_in(job) ? " (a stand-in, whose times mean nothing)" : "", counters.db_hits,
-                      counters.searches);
+        phrase_append(&summary, " on %s%s: %" PRIu64 " from the find-db", convoy_context_device(job->context),
+                      is_on_stand_in(job) ? " (a stand-in, whose times mean nothing)" : "", counters.db_hits);
+        if (counters.neighbour_hits)
+            phrase_append(&summary, " (%" PRIu64 " from neighbours)", counters.neighbour_hits);
+        phrase_append(&summary, ", %" PRIu64 " searched", counters.searches);
         if (counters.timed)
             phrase_append(&summary, ", %s timed", phrase_count((int64_t)counters.timed, "candidate").text);
         if (counters.compiles)
@@ -160,6 +161,7 @@ static void add_totals(const struct job *job) {
     json_integer(stats, "timed", (int64_t)counters.timed);
     json_integer(stats, "compiles", (int64_t)counters.compiles);
     json_integer(stats, "db_hits", (int64_t)counters.db_hits);
+    json_integer(stats, "neighbour_hits", (int64_t)counters.neighbour_hits);
     cJSON *input = json_object(job->document, "input");
     json_integer(input, "skipped", job->workload.skipped);
     json_integer(input, "errors", job->workload.errors);

@@ -24,7 +24,7 @@ enum nccl_demand { NCCL_IF_FOUND, NCCL_NEVER, NCCL_REQUIRED, NCCL_REQUIRED_WITH_
 
 /* As convoy_counters describes them. */
 struct counters {
-    atomic_uint_fast64_t searches, timed, compiles, db_hits, plan_cache_hits;
+    atomic_uint_fast64_t searches, timed, compiles, db_hits, plan_cache_hits, neighbour_hits;
     atomic_uint_fast64_t loading_nanoseconds; /* spent on compiling kernels and opening libraries */
 };
 

@@ -49,6 +49,7 @@ static convoy_status make_choice(const struct finder *finder, const struct query
     if (status != CONVOY_OK) return status;
     const struct ranked_candidate *winner = (*choice)->ranking;
     finder->context->counters->db_hits += choice_is_from_records(*choice);
+    finder->context->counters->neighbour_hits += winner->origin == CONVOY_ORIGIN_NEIGHBOUR;
     log_message(&finder->context->log, CONVOY_LOG_INFO, "chose %s (%s): %.4g ms, %s", winner->solver,
                 winner->configuration, 1e3 * winner->seconds, name_of(origin_names, (int)winner->origin));
     cache_put(finder->cache, query, *choice);

@@ -3,6 +3,7 @@
 #define CONVOY_FIND_MODE_H
 
 #include "context/context.h"
+#include "find/timing/conditions.h"
 
 extern const struct name find_mode_names[];    /* "NORMAL", ... */
 extern const struct name find_enforce_names[]; /* "NONE", ... */
@@ -12,7 +13,8 @@ extern const struct name find_enforce_names[]; /* "NONE", ... */
 struct find_settings {
     enum convoy_find_mode mode; /* for plans whose options name none */
     enum convoy_find_enforce enforce;
-    double budget_seconds; /* of a reduced search */
+    double budget_seconds;         /* of a reduced search */
+    struct conditions *conditions; /* of every search; null except under `convoy tune` */
 };
 
 /* Reads the options, and the environment where they are 0. */

@@ -31,6 +31,7 @@ struct policy policy_of(const struct query *query, const struct find_settings *s
     const bool reduced = policy.search.effort == EFFORT_REDUCED;
     policy.borrows = policy.reads_records && reduced && !cleans;
     policy.search.budget_seconds = reduced ? settings->budget_seconds : INFINITY;
+    policy.search.conditions = settings->conditions;
     if (mode == CONVOY_FIND_DYNAMIC_HYBRID) policy.hit_flags.dynamic_solvers_only = true;
 
     policy.miss_flags = policy.hit_flags;

@@ -21,7 +21,7 @@
 #include <stdint.h>
 
 #define CONVOY_VERSION_MAJOR 0
-#define CONVOY_VERSION_MINOR 1
+#define CONVOY_VERSION_MINOR 2
 #define CONVOY_VERSION_PATCH 0
 
 #if defined(__GNUC__)
@@ -44,7 +44,7 @@ typedef enum convoy_status {
     CONVOY_DEVICE_FAILURE = 4
 } convoy_status;
 
-/* The version of the library that is loaded, such as "0.1.0". It lasts for ever. */
+/* The version of the library that is loaded, such as "0.2.0". It lasts for ever. */
 CONVOY_API const char *convoy_version(void);
 
 /* A status in words, such as "invalid argument". It lasts for ever. */
@@ -216,6 +216,8 @@ typedef struct convoy_context_options {
     double find_budget;   /* CONVOY_FIND_BUDGET: the most seconds that a reduced search spends on a problem */
     int32_t find_enforce; /* CONVOY_FIND_ENFORCE: enum convoy_find_enforce */
     int32_t reserved;     /* must be 0 */
+    const char
+        *log_commands; /* CONVOY_LOG_COMMANDS: a file for driver lines, "1" for standard error, or "0" */
 } convoy_context_options;
 
 CONVOY_API convoy_status convoy_context_create(const convoy_context_options *options,
@@ -239,6 +241,7 @@ typedef struct convoy_counters {
     uint64_t compiles; /* kernels compiled, not counting those found in the kernel cache */
     uint64_t db_hits;  /* problems answered by the find-db, also from a neighbour */
     uint64_t plan_cache_hits; /* problems answered by a plan made before */
+    uint64_t neighbour_hits;  /* those of db_hits that came from a neighbour */
 } convoy_counters;
 
 CONVOY_API convoy_status convoy_context_counters(const convoy_context *context, convoy_counters *counters);

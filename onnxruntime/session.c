@@ -101,6 +101,7 @@ void session_count_planning(struct session *session) {
     totals[2] += now.timed - session->reported.timed;
     totals[3] += now.compiles - session->reported.compiles;
     totals[4] += now.db_hits - session->reported.db_hits;
+    totals[5] += now.neighbour_hits - session->reported.neighbour_hits;
     session->reported = now;
     pthread_mutex_unlock(&session->lock);
 }

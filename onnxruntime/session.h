@@ -34,8 +34,8 @@ void session_count_planning(struct session *session);
 void session_count_calls(uint64_t convolutions);
 
 /* Of all sessions so far, for Python's convoy.stats(): the convolutions that have run, and then the searches,
- * timed, compiles and db_hits of convoy_counters. */
-enum { TOTALS = 5 };
+ * timed, compiles, db_hits and neighbour_hits of convoy_counters. */
+enum { TOTALS = 6 };
 CONVOY_API void convoy_onnxruntime_totals(uint64_t result[TOTALS]);
 
 #endif

@@ -215,13 +215,14 @@ static void gather_records(struct cluster *cluster, const convoy_context *contex
 
 static void gather_counters(struct cluster *cluster, struct counters *own) {
     int32_t sums[] = {(int32_t)own->searches, (int32_t)own->timed, (int32_t)own->compiles,
-                      (int32_t)own->db_hits};
+                      (int32_t)own->db_hits, (int32_t)own->neighbour_hits};
     if (!exchange(cluster, "the counters", OPERATION_SUM, sums, sizeof sums)) return;
     if (cluster->ranks.rank != 0) memset(sums, 0, sizeof sums);
     own->searches = sums[0];
     own->timed = sums[1];
     own->compiles = sums[2];
     own->db_hits = sums[3];
+    own->neighbour_hits = sums[4];
 }
 
 /* Rank 0 stores the records last, since nobody then waits for it under a limit. */

@@ -24,7 +24,8 @@ static enum exit_status lead(const struct options *options, struct session *sess
     if (output_db_check(options->db) != CONVOY_OK ||
         (options->report && report_check(options->report) != CONVOY_OK))
         return command_fail();
-    return job_run(options, true, tune_problems, session);
+    const enum exit_status status = job_run(options, true, tune_problems, session);
+    return session->ending == ENDING_BUSY ? EXIT_FAILED : status;
 }
 
 static enum exit_status start(const struct options *given) {

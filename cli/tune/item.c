@@ -29,10 +29,12 @@ static convoy_status estimate(struct item *item, const struct finder *finder) {
 }
 
 static convoy_status tune(struct item *item, const struct finder *finder, double seconds) {
-    struct tuning tuning = {0};
+    struct tuning tuning = {.before =
+                                item->before}; /* a neighbour that has been tuned since would lend another */
     const convoy_status status = finder_tune(finder, &item->query, seconds, &tuning);
     item->before = tuning.before;
     item->after = tuning.after;
+    item->error_part = tuning.error;
     item->stage = tuning.was_tuned ? STAGE_WAS_TUNED : item_is_guess(item) ? STAGE_UNTIMED : STAGE_TUNED;
     return status;
 }

@@ -25,8 +25,9 @@ struct item {
     int rank;                              /* whose share it is in */
     bool is_suspect;                       /* a device has died during one of its tasks */
     struct ranked_candidate before, after; /* the same until it is tuned; zeros while it has no time */
-    double seconds;                        /* spent on it */
-    char error[ERROR_CAPACITY];            /* empty until it has failed */
+    double error_part;          /* the standard error of the ratio of their times, as a part of it */
+    double seconds;             /* spent on it */
+    char error[ERROR_CAPACITY]; /* empty until it has failed */
 };
 
 /* Performs the task that the item waits for. Tuning may take `seconds`. Returns false if the device is lost,

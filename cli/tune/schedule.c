@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "base/arithmetic.h"
+#include "find/verify/trial.h"
+#include "problem/view.h"
 
 /* A survey costs about this many runs of its problem, and until a run has set the pace, tuning this many
  * times its least. */
@@ -76,8 +78,24 @@ double schedule_seconds_needed(const struct schedule *schedule) {
     return seconds;
 }
 
+/* A log may hold many steps, and the rarest layer is taken to run once in each. */
+double schedule_model_bytes(const struct schedule *schedule) {
+    double filters = 0, largest = 0, steps = INFINITY;
+    for (const struct item *item = schedule->items; item < schedule->items + schedule->count; item++) {
+        if (!item_has_time(item)) continue;
+        const struct problem *problem = &item->query.problem;
+        const struct view w = view_of(problem, TENSOR_W);
+        filters +=
+            (double)item->count * (double)view_elements(&w) * (double)dtype_size(problem->types[TENSOR_W]);
+        largest = fmax(largest, trial_bytes(problem));
+        steps = fmin(steps, (double)item->count);
+    }
+    return filters / steps + 2 * largest;
+}
+
 struct totals schedule_totals(const struct schedule *schedule) {
     struct totals totals = {0};
+    double error = 0;
     for (const struct item *item = schedule->items; item < schedule->items + schedule->count; item++) {
         totals.in_stage[item->stage]++;
         totals.unreached += item_is_unreached(item);
@@ -85,8 +103,10 @@ struct totals schedule_totals(const struct schedule *schedule) {
         totals.calls = saturating_add(totals.calls, item->count);
         totals.before += (double)item->count * item->before.seconds;
         totals.after += weight_of(item);
+        error = hypot(error, (double)item->count * item->before.seconds * item->error_part);
         if (item_is_unreached(item)) totals.unreached_seconds += weight_of(item);
         totals.has_estimates |= item_is_guess(item);
     }
+    totals.uncertainty = totals.after > 0 ? 2 * error / totals.after : 0;
     return totals;
 }

@@ -29,11 +29,16 @@ bool schedule_next(const struct schedule *schedule, double seconds_left, struct 
 /* A guess at the time that the rest of this rank's share would take. */
 double schedule_seconds_needed(const struct schedule *schedule);
 
+/* A guess at the memory that one step of the model goes through: every filter, and the largest layer twice.
+ */
+double schedule_model_bytes(const struct schedule *schedule);
+
 struct totals {
     size_t in_stage[STAGES];
     size_t unreached;         /* that a later run would work on */
     int64_t calls;            /* of the problems that have a time */
     double before, after;     /* the seconds of all those calls */
+    double uncertainty;       /* of before / after: twice its standard error */
     double unreached_seconds; /* the part of `after` */
     bool has_estimates;
 };

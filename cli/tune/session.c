@@ -16,6 +16,9 @@
 #define GRACE_SECONDS 1.0
 #define GRACE_PART 0.02
 
+/* That one race waits for other load to pass. */
+#define PATIENCE_SECONDS 120.0
+
 /* Between two looks at the signals and the other ranks. They are seldom during a task, since this thread may
  * share a core with what is being timed. */
 #define BUSY_TICK_SECONDS 0.1
@@ -47,7 +50,8 @@ static void set_budget(struct session *session, double seconds) {
 static double budget_left(const struct session *session) { return session->end - clock_seconds(); }
 
 static bool goes_on(const struct session *session) {
-    return !caught_signal && session->ending != ENDING_UNSTORED && budget_left(session) > -session->grace;
+    return !caught_signal && session->ending != ENDING_UNSTORED && session->ending != ENDING_BUSY &&
+           budget_left(session) > -session->grace;
 }
 
 /* ---- Progress ---- */
@@ -127,6 +131,11 @@ static bool drops_out(struct session *session, const char *what, const char *cau
 static void take_result(struct session *session) {
     struct worker *worker = &session->worker;
     struct item *item = worker->task.item, *result = &worker->result;
+    if (session->conditions.has_given_up) {
+        if (session->job || !drops_out(session, "is on a busy machine", "its times would be wrong"))
+            session->ending = ENDING_BUSY;
+        return;
+    }
     if (fails_to_store(session, result)) {
         if (!session->job && drops_out(session, "has no find-db", result->error)) return;
         session->ending = ENDING_UNSTORED;
@@ -154,6 +163,9 @@ static void estimate(const struct session *session, struct item *item) {
 static void work(struct session *session) {
     struct cluster *cluster = session->cluster;
     struct worker *worker = &session->worker;
+    session->conditions.model_bytes = schedule_model_bytes(&session->schedule);
+    session->conditions.patience_seconds = PATIENCE_SECONDS;
+    if (session->context) session->context->finder.settings.conditions = &session->conditions;
     while (!caught_signal) {
         while (!worker->is_busy && goes_on(session) && (!cluster || cluster->is_fit) &&
                schedule_next(&session->schedule, budget_left(session), &worker->task))

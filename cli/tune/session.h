@@ -6,13 +6,14 @@
 #include "cli/tune/schedule.h"
 #include "cli/tune/worker.h"
 
-enum ending { ENDING_COMPLETE, ENDING_BUDGET, ENDING_SIGNAL, ENDING_UNSTORED, ENDING_LOST_RANK };
+enum ending { ENDING_COMPLETE, ENDING_BUDGET, ENDING_SIGNAL, ENDING_UNSTORED, ENDING_LOST_RANK, ENDING_BUSY };
 
 /* Set the first member and zero the rest. */
 struct session {
     struct cluster *cluster; /* null without --mpi */
     struct job *job;         /* only on rank 0 */
     convoy_context *context;
+    struct conditions conditions;
     struct worker worker;
     struct schedule schedule; /* an item for each entry of the job's workload */
     int ranks;                /* that shared the work at the end */

@@ -1,9 +1,12 @@
 #include "cli/tune/summary.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "api/buffers.h"
 #include "base/arithmetic.h"
+
+#define LEAST_GAIN_SHOWN 0.005
 
 /* ---- Wording ---- */
 
@@ -13,6 +16,16 @@ struct phrase phrase_time(double seconds, bool is_guess) {
 
 struct phrase phrase_gain(double before, double after) {
     return phrase_of("%.2fx", before / after);
+}
+
+static bool has_gain(const struct totals *totals) {
+    return totals->before > (1 + fmax(totals->uncertainty, LEAST_GAIN_SHOWN)) * totals->after;
+}
+
+struct phrase phrase_total_gain(const struct totals *totals) {
+    if (!has_gain(totals)) return phrase_of("none");
+    return phrase_of("%s ± %.2f", phrase_gain(totals->before, totals->after).text,
+                     ceil(100 * totals->uncertainty) / 100);
 }
 
 static const char *state_name(const struct item *item) {
@@ -41,6 +54,10 @@ struct item_words summary_words(const struct item *item) {
     return words;
 }
 
+static double seconds_lost(const struct session *session) {
+    return 1e-6 * (double)session->conditions.lost_microseconds;
+}
+
 struct phrase summary_achieved(const struct session *session) {
     const struct totals totals = schedule_totals(&session->schedule);
     struct phrase phrase =
@@ -50,6 +67,13 @@ struct phrase summary_achieved(const struct session *session) {
     const size_t earlier = totals.in_stage[STAGE_WAS_TUNED];
     if (earlier) phrase_append(&phrase, "; %zu %s already tuned", earlier, earlier == 1 ? "was" : "were");
     phrase_append(&phrase, ".");
+    if (has_gain(&totals))
+        phrase_append(&phrase, " Measured afresh, the gain on these layers is %s.",
+                      phrase_total_gain(&totals).text);
+    else if (totals.in_stage[STAGE_TUNED] > 0)
+        phrase_append(&phrase, " There is no gain.");
+    if (seconds_lost(session) >= 1)
+        phrase_append(&phrase, " Other load cost %s.", phrase_duration(seconds_lost(session)).text);
     return phrase;
 }
 
@@ -57,6 +81,7 @@ struct phrase summary_unreached(const struct session *session) {
     static const char *const causes[] = {[ENDING_BUDGET] = "The budget did not reach",
                                          [ENDING_SIGNAL] = "Interrupted before",
                                          [ENDING_UNSTORED] = "Stopped before",
+                                         [ENDING_BUSY] = "The machine was too busy for",
                                          [ENDING_LOST_RANK] = "A rank was lost, so rank 0 has no result for"};
     const struct totals totals = schedule_totals(&session->schedule);
     struct phrase phrase =
@@ -90,11 +115,9 @@ static void add_item(struct job *job, const struct workload_entry *entry, const 
 }
 
 static void add_json(const struct session *session) {
-    static const char *const endings[] = {[ENDING_COMPLETE] = "complete",
-                                          [ENDING_BUDGET] = "budget",
-                                          [ENDING_SIGNAL] = "signal",
-                                          [ENDING_UNSTORED] = "unstored",
-                                          [ENDING_LOST_RANK] = "lost rank"};
+    static const char *const endings[] = {
+        [ENDING_COMPLETE] = "complete", [ENDING_BUDGET] = "budget", [ENDING_SIGNAL] = "signal",
+        [ENDING_UNSTORED] = "unstored", [ENDING_BUSY] = "busy",     [ENDING_LOST_RANK] = "lost rank"};
     struct job *job = session->job;
     for (size_t i = 0; i < session->schedule.count; i++)
         add_item(job, &job->workload.entries[i], &session->schedule.items[i]);
@@ -108,13 +131,15 @@ static void add_json(const struct session *session) {
     json_integer(object, "not_reached", (int64_t)totals.unreached);
     json_number(object, "before_ms", totals.before * 1e3);
     json_number(object, "after_ms", totals.after * 1e3);
+    json_number(object, "gain", totals.after > 0 ? totals.before / totals.after : 1);
+    json_number(object, "gain_uncertainty", totals.uncertainty);
+    json_number(object, "busy_seconds", seconds_lost(session));
 }
 
 /* ---- The table ---- */
 
 static void add_row(struct table *table, const struct session *session, const struct item *item) {
-    const double least_gain_shown = 1.005;
-    const bool has_gained = item->before.seconds >= least_gain_shown * item->after.seconds;
+    const bool has_gained = item->before.seconds >= (1 + LEAST_GAIN_SHOWN) * item->after.seconds;
     const enum style style = item->stage == STAGE_TUNED ? STYLE_PLAIN : STYLE_DIM;
     const enum style of_change = item->stage == STAGE_FAILED ? STYLE_BAD : style;
     const struct item_words words = summary_words(item);

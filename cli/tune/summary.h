@@ -10,6 +10,9 @@ convoy_status summary_print(const struct session *session);
 struct phrase phrase_time(double seconds, bool is_guess); /* "1.62 ms", or "~1.62 ms" */
 struct phrase phrase_gain(double before, double after);   /* "1.25x" */
 
+/* "1.06x ± 0.01", or "none" if that could be noise or would round to nothing. */
+struct phrase phrase_total_gain(const struct totals *totals);
+
 /* What a table says of an item. What it does not have is empty. */
 struct item_words {
     struct phrase before, after, gain;

@@ -40,6 +40,10 @@ static const struct margin {
  * up. */
 #define TRUSTED_LEAD 1.15
 
+/* A duel ends once its gain is known to this part, which fewer rounds cannot vouch for. */
+#define DUEL_ERROR 0.004
+enum { CONCLUSIVE_ROUNDS = 12 };
+
 struct lane {
     struct entrant *entrant;
     struct lane *owner; /* of its packed filter, which may be itself */
@@ -56,6 +60,9 @@ struct track {
     double start;
     struct stage stage;
     struct lane *lanes, *end;
+    struct watch watch;
+    void *ballast; /* in a cold race */
+    size_t ballast_bytes;
 };
 
 /* ---- Setting up ---- */
@@ -74,12 +81,15 @@ static convoy_status track_open(struct track *track, const struct race *race) {
         if (problem->constant_filter && lane->owner == lane) packed_bytes += (double)plan->packed_size;
         if (plan_workspace_size(plan) > workspace_size) workspace_size = plan_workspace_size(plan);
     }
+    if (track->rules.is_cold)
+        track->ballast_bytes = conditions_ballast_bytes(track->rules.conditions, &race->candidates->context);
     struct stage *stage = &track->stage;
     const convoy_status status =
         stage_open(stage, &race->candidates->context, race->candidates->query->stream, problem,
-                   (double)workspace_size + packed_bytes);
+                   (double)(workspace_size + track->ballast_bytes) + packed_bytes);
     if (status != CONVOY_OK) return status;
     stage->placed.operands.workspace = stage_allocate(stage, workspace_size);
+    if (track->ballast_bytes > 0) track->ballast = stage_allocate(stage, track->ballast_bytes);
     for (struct lane *lane = track->lanes; lane < track->end; lane++)
         if (problem->constant_filter && lane->owner == lane)
             lane->packed_w = stage_allocate(stage, lane->entrant->plan->packed_size);
@@ -90,6 +100,7 @@ static void track_close(struct track *track) {
     for (struct lane *lane = track->lanes; lane < track->end; lane++)
         stage_release(&track->stage, lane->packed_w);
     stage_release(&track->stage, track->stage.placed.operands.workspace);
+    stage_release(&track->stage, track->ballast);
     stage_close(&track->stage);
 }
 
@@ -139,9 +150,19 @@ static void do_runs(void *data) {
 static double time_runs(struct track *track, const struct lane *lane, int repeats) {
     struct runs runs = {lane->entrant->plan, track->stage.placed.operands, repeats};
     if (runs.plan->problem.constant_filter) runs.operands.w = lane->owner->packed_w;
-    if (track->stage.stream.session && lane->entrant->seconds < LEAD_IN_SECONDS)
-        plan_run(runs.plan, &runs.operands);
-    return fmax(stage_time(&track->stage, do_runs, &runs) / repeats, 1e-9);
+    struct stage *stage = &track->stage;
+    double seconds = 0;
+    do {
+        if (stage->stream.session && lane->entrant->seconds < LEAD_IN_SECONDS)
+            plan_run(runs.plan, &runs.operands);
+        watch_prepare(&track->watch);
+        if (track->ballast) stage_chill(stage, track->ballast, track->ballast_bytes);
+        watch_begin(&track->watch);
+        if (track->ballast)
+            stage_warm(stage, track->ballast, track->ballast_bytes, plan_workspace_size(runs.plan));
+        seconds = stage_time(stage, do_runs, &runs);
+    } while (watch_rejects(&track->watch, seconds, repeats * lane->entrant->seconds));
+    return fmax(seconds / repeats, 1e-9);
 }
 
 /* A GPU's first run of a kernel can take far longer than the rest, as when cuBLAS loads its own. */
@@ -160,7 +181,7 @@ static void run_first(struct track *track, struct lane *lane) {
 
 static void run_again(struct track *track, struct lane *lane) {
     const double best = lane->entrant->seconds;
-    const int repeats = (int)fmin(ceil(SHORT_RUN_SECONDS / best), MAX_REPEATS);
+    const int repeats = track->ballast ? 1 : (int)fmin(ceil(SHORT_RUN_SECONDS / best), MAX_REPEATS);
     const double seconds = time_runs(track, lane, repeats);
     if (!survives(track, lane)) return;
     lane->times[lane->rounds - 1] = seconds;
@@ -178,10 +199,13 @@ static double leading_seconds(const struct track *track) {
     return seconds;
 }
 
-static double elapsed(const struct track *track) { return clock_seconds() - track->start; }
+static double elapsed(const struct track *track) {
+    return clock_seconds() - track->start - track->watch.lost_seconds;
+}
 
 static bool may_run(const struct track *track, const struct lane *lane) {
     const double leader = leading_seconds(track);
+    if (watch_has_given_up(&track->watch)) return false;
     if (lane->rounds < track->rules.sure_rounds || isinf(leader)) return true;
     return elapsed(track) + (lane->rounds ? lane->entrant->seconds : leader) <= track->rules.limit_seconds;
 }
@@ -261,6 +285,23 @@ static bool wants_another_round(struct track *track, int rounds) {
            (rounds < most && elapsed(track) < rules->ample_seconds);
 }
 
+/* The first round is left out, having met memory that was new. */
+static struct gain gain_in_duel(const struct track *track, int rounds) {
+    double leads[PAIRED_ROUNDS];
+    const size_t count = (size_t)rounds - 1;
+    for (size_t i = 0; i < count; i++) leads[i] = log(track->lanes[0].times[i] / track->lanes[1].times[i]);
+    const double ratio = exp(median(leads, count));
+    return (struct gain){ratio, median_error(leads, count)};
+}
+
+static void run_duel(struct track *track, struct gain *gain) {
+    for (int rounds = 1; run_round(track) && track->lanes[0].running && track->lanes[1].running; rounds++) {
+        if (rounds < track->rules.sure_rounds) continue;
+        *gain = gain_in_duel(track, rounds);
+        if (rounds == PAIRED_ROUNDS || (rounds >= CONCLUSIVE_ROUNDS && gain->error < DUEL_ERROR)) return;
+    }
+}
+
 static void run_rounds(struct track *track) {
     for (int rounds = 0;;) {
         const bool is_whole = run_round(track);
@@ -271,13 +312,20 @@ static void run_rounds(struct track *track) {
 }
 
 convoy_status race_run(struct race *race, struct stop_rules rules) {
-    struct track track = {race->candidates, rules, .start = clock_seconds()};
+    struct track track = {race->candidates, rules, .start = clock_seconds(),
+                          .watch = watch_open(rules.conditions, &race->candidates->context)};
     track.lanes = track.end = memory_allocate(race->count, sizeof *track.lanes);
     if (!track.lanes) return CONVOY_OUT_OF_MEMORY;
     convoy_status status = track_open(&track, race);
     if (status == CONVOY_OK) {
-        run_rounds(&track);
+        if (rules.is_duel)
+            run_duel(&track, &race->gain);
+        else
+            run_rounds(&track);
         race->is_in_doubt = is_in_doubt(&track);
+        if (watch_has_given_up(&track.watch))
+            status =
+                FAIL(CONVOY_UNSUPPORTED, "the machine has been busy for %.0f s", track.watch.lost_seconds);
         if (track.stage.stream.status != CONVOY_OK) status = CONVOY_DEVICE_FAILURE;
     }
     track_close(&track);

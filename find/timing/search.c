@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "find/timing/duel.h"
 #include "find/timing/slice.h"
 #include "solvers/gpu/engine/builds.h"
 
@@ -21,7 +22,10 @@ static const struct breadth breadths[] = {[EFFORT_REDUCED] = {1.4, 1.25, 1.25, 3
 
 /* Tuning ends with a final on the whole problem, for the few that come this close in the first race. */
 #define FINAL_REACH 1.4
-enum { MAX_FINALISTS = 12 };
+enum { MAX_FINALISTS = 12, FINAL_RUNS = 500 };
+
+/* A caller that waits for a plan cannot wait long for a quiet machine. */
+#define PLANNING_PATIENCE_SECONDS 10.0
 
 /* How much slower than its record a verified candidate may be. */
 #define VERIFY_TOLERANCE 1.15
@@ -30,6 +34,7 @@ struct search {
     struct candidates *candidates;
     const struct search_rules *rules;
     struct times *times;
+    struct conditions *conditions;
     struct race race; /* the next one, with room for all */
     double spent; /* in seconds. A reduced search does not count loading, which its winner needs anyway. */
     size_t timed;
@@ -103,15 +108,31 @@ static void enter_missing(struct search *search, bool is_final) {
     }
 }
 
-static void enter_finalists(struct search *search) {
+static bool is_for_tuning_only(const struct candidate *candidate) {
+    for (int i = 0; i < candidate->recipe.count; i++)
+        if (candidate->recipe.steps[i].configuration->tuning_only) return true;
+    return false;
+}
+
+/* The answer that there is, or else the one that the estimates would give a short search. May be null. */
+static struct candidate *incumbent_of(const struct search *search) {
     const struct search_rules *rules = search->rules;
-    const struct times *times = search->times;
-    const struct candidate_time *leader = times_best(times);
     struct candidate *incumbent =
         rules->incumbent_solver
             ? candidates_named(search->candidates, rules->incumbent_solver, rules->incumbent_configuration)
             : NULL;
-    if (incumbent && !is_rejected(incumbent)) enter(&search->race, incumbent, false);
+    if (incumbent && !is_rejected(incumbent)) return incumbent;
+    incumbent = first_listed(search->candidates->all);
+    while (incumbent && (is_slow_to_build(incumbent) || is_for_tuning_only(incumbent)))
+        incumbent = first_listed(incumbent->next);
+    return incumbent && !is_last_resort(incumbent) ? incumbent : NULL;
+}
+
+static void enter_finalists(struct search *search) {
+    const struct times *times = search->times;
+    const struct candidate_time *leader = times_best(times);
+    struct candidate *incumbent = incumbent_of(search);
+    if (incumbent) enter(&search->race, incumbent, false);
     for (size_t i = 0, finalists = 0; leader && i < times->count && finalists < MAX_FINALISTS; i++) {
         const struct candidate_time *time = &times->items[i];
         if (is_rejected(time->candidate) || time->seconds > FINAL_REACH * leader->seconds) continue;
@@ -198,9 +219,12 @@ static struct timing_rules rules_of(const struct search *search, bool is_final) 
     if (!is_final)
         return (struct timing_rules){{.share = 0.5, .budget_seconds = left / 2},
                                      {.sure_rounds = 2, .limit_seconds = left / 2}};
-    return (struct timing_rules){
-        WHOLE_PROBLEM,
-        {.sure_rounds = 3, .limit_seconds = left, .ample_seconds = fmin(left, 5), .ranks_paired = true}};
+    return (struct timing_rules){WHOLE_PROBLEM,
+                                 {.sure_rounds = 3,
+                                  .limit_seconds = left / 2,
+                                  .ample_seconds = fmin(left / 2, fmin(FINAL_RUNS * estimate, 3)),
+                                  .ranks_paired = true,
+                                  .is_cold = true}};
 }
 
 /* Their kernels are compiled side by side. Stops at the first that fails. */
@@ -220,6 +244,10 @@ static bool has_rejected(const struct race *race) {
     for (size_t i = 0; i < race->count; i++)
         if (is_rejected(race->entrants[i].candidate)) return true;
     return false;
+}
+
+static double seconds_lost(const struct search *search) {
+    return search->conditions ? 1e-6 * (double)search->conditions->lost_microseconds : 0;
 }
 
 /* Runs a race, and again with others in the place of any that fail. A last resort that is left only because
@@ -243,16 +271,29 @@ static convoy_status run_race(struct search *search, bool is_final, bool had_riv
         if (tunes) search->spent += clock_seconds() - start;
         if (!is_loaded) continue;
         start = clock_seconds();
-        status = slice_race(race, rules_of(search, is_final));
+        struct timing_rules rules = rules_of(search, is_final);
+        rules.stop.conditions = search->conditions;
+        const double lost = seconds_lost(search);
+        status = slice_race(race, rules);
         if (status == CONVOY_OK) take_times(search, is_final || !tunes);
-        search->spent += clock_seconds() - start;
+        search->spent += clock_seconds() - start - (seconds_lost(search) - lost);
     } while (status == CONVOY_OK && has_rejected(race));
     return status;
 }
 
-/* Without memory for a trial, the times that there are must do. */
-static convoy_status forgive_lack_of_memory(const struct candidates *candidates, convoy_status status) {
-    if (status != CONVOY_OUT_OF_MEMORY) return status;
+static convoy_status run_final(struct search *search, bool had_rivals) {
+    const convoy_status status = run_race(search, true, had_rivals);
+    struct candidate *incumbent = incumbent_of(search);
+    if (status != CONVOY_OK || !incumbent) return status;
+    struct gain unused;
+    return duel_settle(search->candidates, incumbent, search->conditions,
+                       search->rules->budget_seconds - search->spent, search->times,
+                       search->rules->gain ? search->rules->gain : &unused);
+}
+
+/* Without memory or quiet for a trial, the times that there are must do. */
+static convoy_status forgive(const struct candidates *candidates, convoy_status status) {
+    if (status != CONVOY_OUT_OF_MEMORY && status != CONVOY_UNSUPPORTED) return status;
     log_message(&candidates->context.log, CONVOY_LOG_INFO, "not timing: %s", error_text());
     return CONVOY_OK;
 }
@@ -263,10 +304,13 @@ convoy_status search_run(struct candidates *candidates, const struct search_rule
     const struct candidate *first = first_listed(candidates->all);
     if (!first || is_slow_last_resort(first)) return CONVOY_OK;
     struct entrant *entrants = memory_allocate(candidates->count, sizeof *entrants);
-    struct search search = {candidates, rules, times, .race = {candidates, .entrants = entrants}};
+    struct conditions assumed = {INFINITY, .patience_seconds = PLANNING_PATIENCE_SECONDS};
+    struct conditions *conditions =
+        rules->conditions || rules->effort != EFFORT_TUNED ? rules->conditions : &assumed;
+    struct search search = {candidates, rules, times, conditions, .race = {candidates, .entrants = entrants}};
     convoy_status status = entrants ? run_race(&search, false, !is_last_resort(first)) : CONVOY_OUT_OF_MEMORY;
     if (status == CONVOY_OK && rules->effort == EFFORT_TUNED)
-        status = run_race(&search, true, !is_last_resort(first));
+        status = run_final(&search, !is_last_resort(first));
     memory_free(entrants);
 
     candidates->context.counters->searches += search.timed > 0;
@@ -274,7 +318,7 @@ convoy_status search_run(struct candidates *candidates, const struct search_rule
     first = first_listed(candidates->all);
     *is_complete =
         status == CONVOY_OK && first && (rules->effort != EFFORT_REDUCED || times_find(times, first));
-    return forgive_lack_of_memory(candidates, status);
+    return forgive(candidates, status);
 }
 
 convoy_status search_verify(struct candidates *candidates, const struct candidate_time *stored,
@@ -284,7 +328,7 @@ convoy_status search_verify(struct candidates *candidates, const struct candidat
     const convoy_status status = race_run(&(struct race){candidates, &entrant, .count = 1},
                                           (struct stop_rules){.sure_rounds = 4, .limit_seconds = INFINITY});
     *verdict = VERDICT_UNKNOWN;
-    if (status != CONVOY_OK) return forgive_lack_of_memory(candidates, status);
+    if (status != CONVOY_OK) return forgive(candidates, status);
 
     candidates->context.counters->timed++;
     *verdict = entrant.seconds <= VERIFY_TOLERANCE * stored->seconds ? VERDICT_HOLDS : VERDICT_FAILS;

@@ -96,6 +96,46 @@ void stage_release(struct stage *stage, void *memory) {
         memory_free(memory);
 }
 
+struct reading {
+    const volatile char *memory;
+    int64_t lines, parts;
+};
+
+static void read_part(const void *job, int64_t part, int worker) {
+    (void)worker;
+    const struct reading *reading = job;
+    const struct range lines = range_share(reading->lines, reading->parts, part);
+    for (int64_t line = lines.begin; line < lines.end; line++) (void)reading->memory[line * CACHE_LINE];
+}
+
+/* Each thread takes a part, as it would of a layer's result. */
+static void read_through(const struct stage *stage, const void *memory, size_t bytes) {
+    const struct team *team = &stage->placed.operands.team;
+    const struct reading reading = {memory, (int64_t)(bytes / CACHE_LINE), team->threads};
+    if (memory) team_run(team, reading.parts, read_part, &reading);
+}
+
+void stage_chill(struct stage *stage, void *ballast, size_t bytes) {
+    if (is_on_gpu(stage))
+        gpu_fill(&stage->stream, ballast, 0, bytes);
+    else
+        read_through(stage, ballast, bytes);
+}
+
+void stage_warm(struct stage *stage, void *ballast, size_t bytes, size_t workspace_bytes) {
+    const struct trial *placed = &stage->placed;
+    const enum tensor result = problem_result(stage->problem),
+                      input = result == TENSOR_Y ? TENSOR_X : TENSOR_Y;
+    if (is_on_gpu(stage)) {
+        gpu_copy(&stage->stream, ballast, placed->allocations[input],
+                 bytes < placed->sizes[input] ? bytes : placed->sizes[input]);
+        return;
+    }
+    read_through(stage, placed->operands.workspace, workspace_bytes);
+    if (result != TENSOR_W) read_through(stage, placed->allocations[result], placed->sizes[result]);
+    read_through(stage, placed->allocations[input], placed->sizes[input]);
+}
+
 double stage_time(struct stage *stage, void (*work)(void *data), void *data) {
     if (is_on_gpu(stage)) return gpu_time(&stage->stream, work, data);
     const double start = clock_seconds();

@@ -26,6 +26,13 @@ void stage_close(struct stage *stage);
 void *stage_allocate(struct stage *stage, size_t bytes);
 void stage_release(struct stage *stage, void *memory);
 
+/* Leaves the caches as a layer of a model finds them, in two steps. The first reads memory from
+ * stage_allocate, which pushes all else out. The second brings back what the layer before has just used: a
+ * workspace, the place of a result that is no filter, and the input. The filter stays cold, as does an x that
+ * was saved for its gradient. */
+void stage_chill(struct stage *stage, void *ballast, size_t bytes);
+void stage_warm(struct stage *stage, void *ballast, size_t bytes, size_t workspace_bytes);
+
 /* The seconds that `work` takes, with what it queues on the stream. */
 double stage_time(struct stage *stage, void (*work)(void *data), void *data);
 

@@ -20,6 +20,7 @@ class Stats(TypedDict):
     timed: int
     compiles: int
     db_hits: int
+    neighbour_hits: int
 
 
 _MOST_REASONS = 100  # a reason may quote sizes, of which there is no end
@@ -82,4 +83,5 @@ def stats() -> Stats:
         timed=counts["timed"],
         compiles=counts["compiles"],
         db_hits=counts["db_hits"],
+        neighbour_hits=counts["neighbour_hits"],
     )

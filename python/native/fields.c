@@ -25,7 +25,7 @@ const struct field problem_fields[] = {
 const struct field context_fields[] = {
     CONTEXT(device), CONTEXT(max_isa), CONTEXT(solvers), CONTEXT(cache_dir), CONTEXT(user_db),
     CONTEXT(system_db), CONTEXT(threads), CONTEXT(find_mode), CONTEXT(deterministic),
-    CONTEXT(allow_winograd), CONTEXT(allow_tf32), {0}};
+    CONTEXT(allow_winograd), CONTEXT(allow_tf32), CONTEXT(log_commands), {0}};
 
 const struct field plan_fields[] = {
     PLAN(stream), PLAN(deterministic), PLAN(allow_tf32), {0}};

@@ -70,10 +70,10 @@ static PyObject *context_counters(PyObject *module, PyObject *capsule) {
     convoy_counters counters = {.size = sizeof counters};
     const convoy_status status = convoy_context_counters(context, &counters);
     if (status != CONVOY_OK) return raise_error(status);
-    return Py_BuildValue("{sKsKsKsK}", "searches", (unsigned long long)counters.searches, "timed",
-                         (unsigned long long)counters.timed, "compiles",
-                         (unsigned long long)counters.compiles, "db_hits",
-                         (unsigned long long)counters.db_hits);
+    return Py_BuildValue(
+        "{sKsKsKsKsK}", "searches", (unsigned long long)counters.searches, "timed",
+        (unsigned long long)counters.timed, "compiles", (unsigned long long)counters.compiles, "db_hits",
+        (unsigned long long)counters.db_hits, "neighbour_hits", (unsigned long long)counters.neighbour_hits);
 }
 
 static PyObject *output_size(PyObject *module, PyObject *fields) {

@@ -73,14 +73,16 @@ AT(convoy_context_options, parallel_for_data, 136);
 AT(convoy_context_options, find_budget, 144);
 AT(convoy_context_options, find_enforce, 152);
 AT(convoy_context_options, reserved, 156);
-ENDS_WITH(convoy_context_options, reserved);
+AT(convoy_context_options, log_commands, 160);
+ENDS_WITH(convoy_context_options, log_commands);
 
 AT(convoy_counters, searches, 8);
 AT(convoy_counters, timed, 16);
 AT(convoy_counters, compiles, 24);
 AT(convoy_counters, db_hits, 32);
 AT(convoy_counters, plan_cache_hits, 40);
-ENDS_WITH(convoy_counters, plan_cache_hits);
+AT(convoy_counters, neighbour_hits, 48);
+ENDS_WITH(convoy_counters, neighbour_hits);
 
 AT(convoy_plan_options, workspace_limit, 8);
 AT(convoy_plan_options, packed_filter_id, 16);
@@ -206,7 +208,8 @@ static void a_newer_caller_is_served_unless_it_uses_what_is_new(void **state) {
 
 static void a_size_that_was_never_set_is_an_error(void **state) {
     (void)state;
-    const size_t sizes[] = {0, 4, sizeof(void *), 9, 12, sizeof(convoy_counters) - 8, SIZE_MAX};
+    const size_t sizes[] = {0,       4, sizeof(void *), 9, 12, offsetof(convoy_counters, plan_cache_hits),
+                            SIZE_MAX};
     convoy_context *context = new_context(NULL);
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++) {
         convoy_context *other = NULL;

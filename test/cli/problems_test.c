@@ -6,7 +6,7 @@
 #include <zlib.h>
 
 #include "base/arithmetic.h"
-#include "frontend/lines.h"
+#include "frontend/logs/lines.h"
 #include "test/cli/program.h"
 
 #define FIRST "MIOpenDriver conv -n 2 -c 8 -H 9 -W 7 -k 4 -F 1"
@@ -32,7 +32,8 @@ static void lists_distinct_problems_in_order_and_plans_nothing(void **state) {
     const struct result *result = convoy(0, "problems --json log");
     assert_is_the_log(result);
     assert_null(json_at(result->json, "problems/0/solver"));
-    assert_json(result, "stats", "{\"searches\":0,\"timed\":0,\"compiles\":0,\"db_hits\":0}");
+    assert_json(result, "stats",
+                "{\"searches\":0,\"timed\":0,\"compiles\":0,\"db_hits\":0,\"neighbour_hits\":0}");
     assert_string_equal(result->err, "");
 }
 

@@ -62,7 +62,8 @@ static const struct result *run_job(int expected, const char *arguments) {
     const struct result *result = convoy(expected, arguments);
     assert_keys(result, "problems/0",
                 "command:text count:number pass:text dtype:text x:array w:array y:array");
-    assert_keys(result, "stats", "searches:number timed:number compiles:number db_hits:number");
+    assert_keys(result, "stats",
+                "searches:number timed:number compiles:number db_hits:number neighbour_hits:number");
     assert_keys(result, "input", "skipped:number errors:number");
     return result;
 }
@@ -86,7 +87,7 @@ static void the_commands_on_problems_keep_their_keys(void **state) {
     assert_keys(result, "problems/0/before", CHOICE " run_ms:number");
     assert_keys(result, "tuning",
                 "ending:text seconds:number ranks:number tuned:number already_tuned:number not_reached:number"
-                " before_ms:number after_ms:number");
+                " before_ms:number after_ms:number gain:number gain_uncertainty:number busy_seconds:number");
     assert_keys(run_job(1, "tune --json --solver gpu.naive" LAYER), "problems/0", "error:text state:text");
 }
 

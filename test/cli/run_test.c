@@ -51,7 +51,8 @@ static void a_second_process_times_nothing(void **state) {
     const struct result *second = convoy(0, "run --json " SMALL);
     assert_json(second, "problems/0/origin", "\"user-db\"");
     assert_json(second, "problems/0/verified", "true");
-    assert_json(second, "stats", "{\"searches\":0,\"timed\":0,\"compiles\":0,\"db_hits\":1}");
+    assert_json(second, "stats",
+                "{\"searches\":0,\"timed\":0,\"compiles\":0,\"db_hits\":1,\"neighbour_hits\":0}");
 }
 
 static void planning_options_reach_the_library(void **state) {

@@ -10,9 +10,10 @@
 extern const struct solver cpu_naive_solver;
 
 struct part parts[ROLES];
+double busy_until;
 bool times_scale;
 
-static atomic_int_fast64_t nanoseconds;
+static atomic_int_fast64_t nanoseconds, switches;
 
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now);
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now) {
@@ -21,6 +22,19 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *now) {
     *now = (struct timespec){.tv_sec = time / 1000000000, .tv_nsec = time % 1000000000};
     return 0;
 }
+
+int __wrap_nanosleep(const struct timespec *duration, struct timespec *left);
+int __wrap_nanosleep(const struct timespec *duration, struct timespec *left) {
+    (void)left;
+    nanoseconds += duration->tv_sec * 1000000000 + duration->tv_nsec;
+    return 0;
+}
+
+int64_t __wrap_load_preemptions(void);
+int64_t __wrap_load_preemptions(void) { return switches; }
+
+double __wrap_load_waited_seconds(void);
+double __wrap_load_waited_seconds(void) { return 5e-3 * (double)switches; }
 
 /* ---- The solvers that compute ---- */
 
@@ -55,7 +69,9 @@ static void run(const struct plan *plan, const struct operands *operands) {
     if (part->wrong) *(float *)operands->out += 1;
     if (part->on_run) part->on_run();
     part->last_pixels = problem_out_pixels(&plan->problem);
-    const double stall = part->runs++ < part->stalled_runs ? 8 : 0;
+    const bool is_busy = 1e-9 * (double)nanoseconds < busy_until;
+    switches += is_busy;
+    const double stall = (part->runs++ < part->stalled_runs ? 8 : 0) + (is_busy ? 5 : 0);
     nanoseconds += (int64_t)(1e6 * (part->time * size_of(&plan->problem) + part->fixed + stall));
 }
 
@@ -191,6 +207,7 @@ int script_enter(void **state) {
     parts[BETA].workspace = 1000;
     beta_solver.revision = 1;
     times_scale = false;
+    busy_until = 0;
     return sandbox_enter(state) || setenv("CONVOY_NUM_THREADS", "1", 1);
 }
 
@@ -231,4 +248,5 @@ void assert_result_at(struct result result, const char *solver, enum convoy_orig
     _assert_int_equal(result.counters.timed, timed, file, line);
     _assert_int_equal(result.counters.searches, timed > 0, file, line);
     _assert_int_equal(result.counters.db_hits, is_hit, file, line);
+    _assert_int_equal(result.counters.neighbour_hits, origin == CONVOY_ORIGIN_NEIGHBOUR, file, line);
 }

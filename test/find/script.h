@@ -36,7 +36,8 @@ struct part {
 };
 
 extern struct part parts[ROLES];
-extern bool times_scale; /* with the pixels, so that the table holds for small_layer() alone */
+extern double busy_until; /* on the clock: until then, each run loses its core and takes 5 ms longer */
+extern bool times_scale;  /* with the pixels, so that the table holds for small_layer() alone */
 extern struct solver beta_solver;
 extern struct configuration alpha_configurations[]; /* "default", "second", "far" and "tuning" */
 

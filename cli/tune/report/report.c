@@ -63,8 +63,8 @@ static void write_totals(FILE *stream, const struct session *session) {
             "<dl>\n<div><dt>$, before</dt><dd>$</dd></div>\n<div><dt>After</dt><dd>$</dd></div>\n"
             "<div><dt>Gain</dt><dd>$</dd></div>\n<div><dt>Problems tuned</dt><dd>$</dd></div>\n</dl>\n",
             phrase_count(totals.calls, "call").text, phrase_time(totals.before, totals.has_estimates).text,
-            phrase_time(totals.after, totals.has_estimates).text,
-            phrase_gain(totals.before, totals.after).text, tuned.text);
+            phrase_time(totals.after, totals.has_estimates).text, phrase_total_gain(&totals).text,
+            tuned.text);
     }
     if (totals.unreached > 0)
         html_write(stream, "<p class=\"notice\">$</p>\n", summary_unreached(session).text);

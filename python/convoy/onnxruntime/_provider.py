@@ -69,7 +69,7 @@ def _check(texts: dict[str, str]) -> None:
 
 
 def _totals() -> dict[str, int]:
-    names = ("calls", "searches", "timed", "compiles", "db_hits")
+    names = ("calls", "searches", "timed", "compiles", "db_hits", "neighbour_hits")
     totals = (ctypes.c_uint64 * len(names))()
     _library.convoy_onnxruntime_totals(totals)
     return dict(zip(names, totals, strict=True))

@@ -72,7 +72,7 @@
       <enumerator name='CONVOY_DEVICE_FAILURE' value='4'/>
     </enum-decl>
     <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
-    <class-decl name='convoy_context_options' size-in-bits='1280' is-struct='yes' visibility='default' id='23dfc82e'>
+    <class-decl name='convoy_context_options' size-in-bits='1344' is-struct='yes' visibility='default' id='23dfc82e'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -148,8 +148,11 @@
       <data-member access='public' layout-offset-in-bits='1248'>
         <var-decl name='reserved' type-id='3ff5601b' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='1280'>
+        <var-decl name='log_commands' type-id='80f4b756' visibility='default'/>
+      </data-member>
     </class-decl>
-    <class-decl name='convoy_counters' size-in-bits='384' is-struct='yes' visibility='default' id='179d5f79'>
+    <class-decl name='convoy_counters' size-in-bits='448' is-struct='yes' visibility='default' id='179d5f79'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -167,6 +170,9 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='320'>
         <var-decl name='plan_cache_hits' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='neighbour_hits' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <typedef-decl name='__int32_t' type-id='95e97e5e' id='33f57a65'/>
