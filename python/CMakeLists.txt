@@ -1,6 +1,5 @@
 # The extension module, and what a wheel holds besides the Python sources. pyproject.toml installs the component
 # `wheel` alone. The module uses the stable ABI, so it needs Python's headers and no library of Python's.
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 
 add_library(convoy_python MODULE
   native/calls.c native/changes.c native/dlpack.c native/fields.c native/graphs.c native/hooks.c native/module.c)
@@ -15,5 +14,11 @@ if(SKBUILD)
   install(PROGRAMS $<TARGET_FILE:convoy_shared> DESTINATION convoy/lib RENAME libconvoy.so.0 COMPONENT wheel)
   install(FILES ${PROJECT_SOURCE_DIR}/include/convoy.h ${PROJECT_SOURCE_DIR}/include/convoy_graph.h
     DESTINATION convoy/include COMPONENT wheel)
-  install(PROGRAMS $<TARGET_FILE:convoy_cli> DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+  set_target_properties(convoy_shared PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
+  set_target_properties(convoy_cli PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../lib)
+  install(PROGRAMS $<TARGET_FILE:convoy_cli> DESTINATION convoy/bin COMPONENT wheel)
+  install(PROGRAMS bin/convoy DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+  if(CONVOY_WHEEL_EXTRAS) # from scripts/build-wheel
+    install(DIRECTORY ${CONVOY_WHEEL_EXTRAS}/ DESTINATION convoy USE_SOURCE_PERMISSIONS COMPONENT wheel)
+  endif()
 endif()

@@ -5,6 +5,7 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=${CONVOY_BUILD_DIR:-$ROOT/build}
 GPU_TOOLS=$BUILD/gpu-tools
 ONNXRUNTIME=$BUILD/onnxruntime-cpp
+WHEELS=$BUILD/dist
 PYTHON_TOOLS=${CONVOY_PYTHON_TOOLS:-$BUILD/python-tools}
 JOBS=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
