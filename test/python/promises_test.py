@@ -34,6 +34,8 @@ SIGNATURES = {
         "enabled": "",
         "explain": "model, /, *inputs, **keywords",
         "revert": "model",
+        "tune": "model, /, *inputs, budget=None, report=None, **keywords",
+        "Tuning": "before, after, uncertainty",
         "use_faster_kernel": "mode",
     },
 }
@@ -47,7 +49,7 @@ BASES = {
 OPTIONS = "stride padding dilation groups transposed output_padding residual out context stream"
 ACTIVATIONS = "identity relu relu6 leaky_relu gelu gelu_tanh silu hard_swish"
 FIND_MODES = "normal fast hybrid fast_hybrid dynamic_hybrid trust_verify trust_verify_full"
-STATS = "calls fallbacks fallback_reasons searches timed compiles db_hits"
+STATS = "calls fallbacks fallback_reasons searches timed compiles db_hits neighbour_hits"
 OPERATOR_LAYER = "stride padding dilation transposed output_padding groups channels_last"
 
 

@@ -12,8 +12,10 @@ from convoy.torch._functional import (
     conv_transpose3d,
 )
 from convoy.torch._runtime import use_faster_kernel
+from convoy.torch._tune import Tuning, tune
 
 __all__ = [
+    "Tuning",
     "conv1d",
     "conv2d",
     "conv3d",
@@ -24,5 +26,6 @@ __all__ = [
     "enabled",
     "explain",
     "revert",
+    "tune",
     "use_faster_kernel",
 ]

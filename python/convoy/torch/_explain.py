@@ -16,6 +16,11 @@ from convoy.torch._report import reporting
 _CALLS = 3  # of which the first captures and plans, and the fastest is shown
 
 
+def device_of(model: nn.Module, inputs: Any) -> torch.device:
+    tensors = itertools.chain(tree_leaves(inputs), model.parameters())
+    return next((each.device for each in tensors if isinstance(each, torch.Tensor)), torch.device("cpu"))
+
+
 def _fused_twin(model: nn.Module) -> nn.Module:
     """It shares the parameters, which are large, and the weights derived from them, which cannot be copied."""
     check_model(model)
@@ -34,8 +39,7 @@ def explain(model: nn.Module, /, *inputs: Any, **keywords: Any) -> None:
     model need not be converted, and neither it nor the inputs are changed.
     """
     twin = _fused_twin(model)
-    tensors = itertools.chain(tree_leaves((inputs, keywords)), twin.parameters())
-    device = next((each.device for each in tensors if isinstance(each, torch.Tensor)), torch.device("cpu"))
+    device = device_of(twin, (inputs, keywords))
     outcomes = []
     with torch.no_grad(), _stats.uncounted():
         for _ in range(_CALLS):

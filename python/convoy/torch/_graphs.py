@@ -95,7 +95,7 @@ class Graph:
         """It is for the device and the threads of `settings`. `value_of` gives a constant by its number."""
         self._nodes = nodes
         self.convolutions = sum(node.operation in (Op.CONVOLUTION, Op.MATRIX_PRODUCT) for node in nodes)
-        self.handle = _native.graph_create(open_context(settings.device, settings.threads))
+        self.handle = _native.graph_create(open_context(settings))
         for number, node in enumerate(nodes, 1):
             values = (
                 _in_host_memory(value_of(number), node)

@@ -87,7 +87,7 @@ class Plan:
         self.direction, self._device = direction, settings.device
         try:
             self._handle, self._workspace_size = _native.plan_create(
-                open_context(settings.device, settings.threads),
+                open_context(settings),
                 describe(direction, geometry.as_layer(), *views, has_bias=has_bias),
                 stream=current_stream(settings.device),
                 deterministic=switch(settings.deterministic),

@@ -102,5 +102,5 @@ def find_race(problem: Hashable, dtype: str, settings: Settings) -> Race | None:
         return None
     if settings.device.type == "cpu" and not (dtype in ("float16", "bfloat16") and has_unused_matrix_units()):
         return None
-    _, find_mode = _native.context_choices(open_context(settings.device, settings.threads))
+    _, find_mode = _native.context_choices(open_context(settings))
     return None if find_mode == FIND_MODES["fast"] else _race_of(problem, settings)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
 from torch.overrides import TorchFunctionMode
+from typing_extensions import Self
 
 from convoy import _native, _stats
 from convoy._errors import UnsupportedError
@@ -37,6 +39,40 @@ def count_once(reason: str) -> None:
         _stats.count_fallback(reason)
 
 
+class Edition:
+    """Contexts with the same options. A plan never changes, so what is tuned later takes a new edition."""
+
+    def __init__(self, **options: str) -> None:
+        self.options, self.is_retired = options, False
+        self.contexts: dict[tuple[torch.device, int], _native.Context | str] = {}  # or why there is none
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.is_retired = True
+
+
+_edition = Edition()
+
+
+@contextmanager
+def using(edition: Edition) -> Iterator[None]:
+    """In all threads, since autograd has its own."""
+    global _edition
+    usual, _edition = _edition, edition
+    try:
+        yield
+    finally:
+        _edition = usual
+
+
+def renew_plans() -> None:
+    """Each layer's next call looks in the find-db again."""
+    global _edition
+    _edition.is_retired, _edition = True, Edition()
+
+
 class Settings(NamedTuple):
     """All that a plan depends on besides its problem."""
 
@@ -45,6 +81,7 @@ class Settings(NamedTuple):
     deterministic: bool
     allow_tf32: bool
     uses_faster_kernel: bool
+    edition: Edition
 
 
 _uses_faster_kernel = True
@@ -69,9 +106,9 @@ def current_settings(device: torch.device) -> Settings:
     deterministic = torch.are_deterministic_algorithms_enabled()
     if device.type == "cpu":
         deterministic = deterministic or torch._C._get_mkldnn_deterministic()
-        return Settings(device, torch.get_num_threads(), deterministic, False, _uses_faster_kernel)
+        return Settings(device, torch.get_num_threads(), deterministic, False, _uses_faster_kernel, _edition)
     deterministic = deterministic or torch.backends.cudnn.deterministic
-    return Settings(device, 1, deterministic, _allows_tf32(), _uses_faster_kernel)
+    return Settings(device, 1, deterministic, _allows_tf32(), _uses_faster_kernel, _edition)
 
 
 def current_stream(device: torch.device) -> int:
@@ -103,25 +140,30 @@ class _CachingAllocator:
         torch.cuda.caching_allocator_delete(address)
 
 
-@functools.cache
-def _try_context(device: torch.device, threads: int) -> _native.Context | str:
+def device_name(device: torch.device) -> str:
+    return "cpu" if device.type == "cpu" else f"{'hip' if torch.version.hip else 'cuda'}:{device.index}"
+
+
+def _try_context(device: torch.device, threads: int, edition: Edition) -> _native.Context | str:
     """Gives the reason in place of a context that cannot be had."""
     if device.type == "cpu":
-        context = _native.context_create(_find_openmp(), device="cpu", threads=threads)
+        context = _native.context_create(_find_openmp(), device="cpu", threads=threads, **edition.options)
     else:
-        name = f"{'hip' if torch.version.hip else 'cuda'}:{device.index}"
         try:
-            context = _native.context_create(0, _CachingAllocator(device), device=name)
+            context = _native.context_create(
+                0, _CachingAllocator(device), device=device_name(device), **edition.options
+            )
         except UnsupportedError as error:
             logging.getLogger("convoy").warning("Convoy leaves %s to PyTorch: %s", device, error)
             return str(error)
-    _stats.watch(_try_context, context)
+    _stats.watch(edition, context)
     return context
 
 
-def open_context(device: torch.device, threads: int) -> _native.Context:
+def open_context(settings: Settings) -> _native.Context:
     """A plan is made for its context's number of threads, so each number has a context."""
-    context = _try_context(device, threads)
+    key, contexts = (settings.device, settings.threads), settings.edition.contexts
+    context = contexts.get(key) or contexts.setdefault(key, _try_context(*key, settings.edition))
     if isinstance(context, str):
         raise Declined(context)
     return context

@@ -124,7 +124,7 @@ class Region:
         weights: Sequence[torch.Tensor],
         settings: Settings,
     ) -> GraphPlan:
-        owner = (settings.threads, *map(id, weights))
+        owner = (settings.threads, settings.edition, *map(id, weights))
         instance = self._instances.get(owner)
         if instance and instance.holds() and (plan := instance.plans.get(key)):
             return plan

@@ -134,9 +134,7 @@ class Cut:
         number = self.nodes.add(operation, TYPES[dtype], *inputs, **fields)
         settings = current_settings(self.device)
         try:
-            _native.graph_check_node(
-                open_context(settings.device, settings.threads), sources, **self.nodes[-1].keywords()
-            )
+            _native.graph_check_node(open_context(settings), sources, **self.nodes[-1].keywords())
         except (InvalidError, UnsupportedError, OverflowError, TypeError, ValueError) as error:
             raise Declined(str(error).rpartition("): ")[2]) from None
         return number

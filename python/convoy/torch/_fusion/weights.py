@@ -41,7 +41,7 @@ class Instance:
 
     def __init__(self, design: Design, weights: Sequence[torch.Tensor], settings: Settings) -> None:
         require_plain(*weights)
-        self._design = design
+        self._design, self._edition = design, settings.edition
         self._watches = Watches(weights)
         self._graph = Graph(
             design.nodes, design.outputs, settings, lambda number: self._compute(number, self._watches)
@@ -57,7 +57,7 @@ class Instance:
         return self._watches.hold()
 
     def is_orphan(self) -> bool:
-        return any(map(Watch.is_orphan, self._watches.all))
+        return self._edition.is_retired or any(map(Watch.is_orphan, self._watches.all))
 
     def refresh(self) -> None:
         """Replaces the constants whose weights have changed."""
@@ -86,7 +86,7 @@ _instances: weakref.WeakValueDictionary[Hashable, Instance] = weakref.WeakValueD
 
 
 def find_instance(design: Design, weights: Sequence[torch.Tensor], settings: Settings) -> Instance:
-    key = (design.key(), settings.device, settings.threads, *map(id, weights))
+    key = (design.key(), settings.device, settings.threads, settings.edition, *map(id, weights))
     with _lock:
         instance = _instances.get(key)
         if instance is None:
