@@ -13,8 +13,8 @@ extern const struct name find_enforce_names[]; /* "NONE", ... */
 struct find_settings {
     enum convoy_find_mode mode; /* for plans whose options name none */
     enum convoy_find_enforce enforce;
-    double budget_seconds;         /* of a reduced search */
-    struct conditions *conditions; /* of every search; null except under `convoy tune` */
+    double budget_seconds;                /* of a reduced search */
+    struct timing_conditions *conditions; /* of every search; null except under `convoy tune` */
 };
 
 /* Reads the options, and the environment where they are 0. */

@@ -13,7 +13,7 @@ struct session {
     struct cluster *cluster; /* null without --mpi */
     struct job *job;         /* only on rank 0 */
     convoy_context *context;
-    struct conditions conditions;
+    struct timing_conditions conditions;
     struct worker worker;
     struct schedule schedule; /* an item for each entry of the job's workload */
     int ranks;                /* that shared the work at the end */

@@ -9,7 +9,7 @@
 /* More than most last-level caches. Those that are larger are hardly faster than memory. */
 #define AMPLE_BALLAST_BYTES (40.0 * (1 << 20))
 
-size_t conditions_ballast_bytes(const struct conditions *conditions, const struct context *context) {
+size_t conditions_ballast_bytes(const struct timing_conditions *conditions, const struct context *context) {
     const double own_caches = context->gpu.session ? 0 : (double)context->cpu.l2_bytes * context->threads;
     return (size_t)fmin(conditions->model_bytes, fmax(AMPLE_BALLAST_BYTES, 2 * own_caches));
 }
@@ -36,7 +36,7 @@ static bool has_a_core_for_each_thread(const struct context *context) {
 }
 
 /* A GPU has a clock of its own, which the host's load does not touch. */
-struct watch watch_open(struct conditions *conditions, const struct context *context) {
+struct watch watch_open(struct timing_conditions *conditions, const struct context *context) {
     const bool is_watched = conditions && !context->gpu.session && has_a_core_for_each_thread(context);
     return (struct watch){is_watched ? conditions : NULL, .context = context};
 }
@@ -50,7 +50,7 @@ void watch_begin(struct watch *watch) {
 }
 
 static void wait_after(struct watch *watch, double run_seconds) {
-    struct conditions *conditions = watch->conditions;
+    struct timing_conditions *conditions = watch->conditions;
     const double pause = fmin(PAUSE_SECONDS * watch->streak++, LONGEST_PAUSE_SECONDS);
     (void)nanosleep(&(struct timespec){.tv_nsec = (long)(1e9 * pause)}, NULL);
     watch->lost_seconds += run_seconds + pause;

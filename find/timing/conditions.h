@@ -5,7 +5,7 @@
 #include "context/context.h"
 
 /* Set the first two members and zero the rest. */
-struct conditions {
+struct timing_conditions {
     double model_bytes;      /* that a model touches between two calls of one layer; may be infinite */
     double patience_seconds; /* that one race may lose to other load */
     atomic_bool has_warned, has_given_up;
@@ -13,11 +13,11 @@ struct conditions {
 };
 
 /* Of memory whose reading pushes out of the caches all that the model would. */
-size_t conditions_ballast_bytes(const struct conditions *conditions, const struct context *context);
+size_t conditions_ballast_bytes(const struct timing_conditions *conditions, const struct context *context);
 
 /* Tells the runs of one race that other load has disturbed. Start with watch_open. */
 struct watch {
-    struct conditions *conditions; /* null if nothing is watched */
+    struct timing_conditions *conditions; /* null if nothing is watched */
     const struct context *context;
     double waited_seconds; /* at watch_prepare */
     int64_t preemptions;   /* at watch_begin */
@@ -25,7 +25,7 @@ struct watch {
     double lost_seconds;
 };
 
-struct watch watch_open(struct conditions *conditions, const struct context *context);
+struct watch watch_open(struct timing_conditions *conditions, const struct context *context);
 
 /* Both come before each run. The first would disturb the caches, so they are set up between the two. */
 void watch_prepare(struct watch *watch);

@@ -23,7 +23,7 @@ enum { MOST_RIVALS = 2, SURE_ROUNDS = 6 };
 struct contest {
     struct candidates *candidates;
     struct candidate *incumbent;
-    struct conditions *conditions;
+    struct timing_conditions *conditions;
     double end; /* on the clock */
 };
 
@@ -66,7 +66,7 @@ static void put_first(struct times *times, const struct candidate_time *winner) 
 }
 
 convoy_status duel_settle(struct candidates *candidates, struct candidate *incumbent,
-                          struct conditions *conditions, double seconds, struct times *times,
+                          struct timing_conditions *conditions, double seconds, struct times *times,
                           struct gain *gain) {
     const struct contest contest = {candidates, incumbent, conditions, clock_seconds() + seconds};
     const struct candidate_time *held = times_find(times, incumbent);

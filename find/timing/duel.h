@@ -10,7 +10,7 @@
  * winner is measured in one more duel, since that of the duel which chose it would be too high. The incumbent
  * is loaded. Fails as race_run does. */
 convoy_status duel_settle(struct candidates *candidates, struct candidate *incumbent,
-                          struct conditions *conditions, double seconds, struct times *times,
+                          struct timing_conditions *conditions, double seconds, struct times *times,
                           struct gain *gain);
 
 #endif

@@ -19,8 +19,8 @@ struct stop_rules {
     bool trusts_favourite; /* so that its rivals get fewer rounds */
     bool ranks_paired;     /* close rivals get many rounds, and are compared within each */
     bool is_duel;          /* of two, who both run until their ratio is known well */
-    struct conditions *conditions; /* optional: a run that other load disturbs is made again */
-    bool is_cold;                  /* with those: each run finds the caches as it would in a model */
+    struct timing_conditions *conditions; /* optional: a run that other load disturbs is made again */
+    bool is_cold;                         /* with those: each run finds the caches as it would in a model */
 };
 
 /* How many times as fast one plan is as another. */

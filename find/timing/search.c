@@ -34,7 +34,7 @@ struct search {
     struct candidates *candidates;
     const struct search_rules *rules;
     struct times *times;
-    struct conditions *conditions;
+    struct timing_conditions *conditions;
     struct race race; /* the next one, with room for all */
     double spent; /* in seconds. A reduced search does not count loading, which its winner needs anyway. */
     size_t timed;
@@ -304,8 +304,8 @@ convoy_status search_run(struct candidates *candidates, const struct search_rule
     const struct candidate *first = first_listed(candidates->all);
     if (!first || is_slow_last_resort(first)) return CONVOY_OK;
     struct entrant *entrants = memory_allocate(candidates->count, sizeof *entrants);
-    struct conditions assumed = {INFINITY, .patience_seconds = PLANNING_PATIENCE_SECONDS};
-    struct conditions *conditions =
+    struct timing_conditions assumed = {INFINITY, .patience_seconds = PLANNING_PATIENCE_SECONDS};
+    struct timing_conditions *conditions =
         rules->conditions || rules->effort != EFFORT_TUNED ? rules->conditions : &assumed;
     struct search search = {candidates, rules, times, conditions, .race = {candidates, .entrants = entrants}};
     convoy_status status = entrants ? run_race(&search, false, !is_last_resort(first)) : CONVOY_OUT_OF_MEMORY;

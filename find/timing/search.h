@@ -10,7 +10,7 @@ struct search_rules {
     enum effort effort;
     double budget_seconds;
     const char *incumbent_solver, *incumbent_configuration; /* optional: what tuning has to beat */
-    struct conditions
+    struct timing_conditions
         *conditions;   /* optional; tuning without them assumes a large model, and little patience */
     struct gain *gain; /* optional: is set if tuning replaces the incumbent */
 };

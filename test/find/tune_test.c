@@ -49,7 +49,7 @@ static void db_clean_deletes_only_the_problems_records(void **state) {
 
 static struct tuning tune(convoy_problem layer, double seconds) {
     convoy_context *context = new_context(NULL);
-    struct conditions conditions = {.model_bytes = 4096, .patience_seconds = 1};
+    struct timing_conditions conditions = {.model_bytes = 4096, .patience_seconds = 1};
     context->finder.settings.conditions = &conditions;
     convoy_plan plan = {0};
     struct query query = {0};
