@@ -11,6 +11,7 @@
 #include "base/arithmetic.h"
 #include "base/memory.h"
 #include "context/gpu/compiler.h"
+#include "kernels/gpu/arguments.h"
 #include "solvers/gpu/engine/plan.h"
 #include "solvers/recipe.h"
 #include "test/solvers/support/device.h"
@@ -88,7 +89,7 @@ static int list(void) {
     X(copy) \
     X(depthwise) \
     X(depthwise_gradient) X(gemm) X(halo) X(halo_gradient) X(im2col) X(naive) X(reduce) X(winograd)
-KERNEL_SOURCE_FOR(wgmma_gemm, true);
+KERNEL_SOURCE_FOR(wgmma_gemm, true, WGMMA_REGISTERS);
 #define DECLARE(name) KERNEL_SOURCE(name);
 #define ADDRESS(name) &name##_source,
 EACH_SOURCE(DECLARE)
