@@ -1,5 +1,8 @@
 """Convoy's convolutions, on NumPy arrays and DLPack tensors. `convoy.torch` has them for PyTorch."""
 
+from convoy import _openmp  # noqa: F401
+
+# isort: split
 from convoy import _native
 from convoy._context import Context
 from convoy._errors import DeviceError, Error, InvalidError, OutOfMemoryError, UnsupportedError

@@ -247,6 +247,6 @@ def test_a_gpu_that_cannot_be_used_is_named_once(caplog):
     with caplog.at_level(logging.WARNING, "convoy"):
         for _ in range(2):
             with pytest.raises(_runtime.Declined):
-                _runtime.open_context(torch.device("cuda", 99), 1)
+                _runtime.open_context(_runtime.current_settings(torch.device("cuda", 99)))
     (message,) = caplog.messages
     assert message.startswith("Convoy leaves cuda:99 to PyTorch: ")

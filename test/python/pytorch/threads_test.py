@@ -25,7 +25,7 @@ print(convoy.stats()["calls"])
 
 @pytest.mark.parametrize("first", ["convoy", "torch"])
 def test_searching_packing_and_running_start_no_thread(first):
-    """Whichever is imported first brings its OpenMP runtime. OpenBLAS has threads of its own."""
+    """Whichever is imported first, there is one OpenMP runtime. OpenBLAS has threads of its own."""
     output = run_python("-c", COUNT_THREADS.format(first=first), CONVOY_SOLVERS="-cpu.im2col")
     assert output.split() == ["0", "0", "2"]
 
