@@ -83,6 +83,8 @@ ALWAYS_INLINE ptrdiff_t term_bytes(const struct tile *tile, ptrdiff_t terms) {
     return terms * tile->x_step * (ptrdiff_t)sizeof(float);
 }
 
+ALWAYS_INLINE int runs_apart(const struct tile *tile) { return tile->is_outer ? 1 : LANES; }
+
 ALWAYS_INLINE vector row_term(const struct tile *tile, int row, ptrdiff_t at) {
     return vector_spread((const float *)((const char *)tile->x[row] + at));
 }
@@ -107,11 +109,11 @@ ALWAYS_INLINE void paired_step(const struct tile *tile, struct size size, tile_s
     vector weights[2][VECTORS];
     UNROLL for (int i = 0; i < 2; i++) {
         UNROLL for (int v = 0; v < size.vectors; v++) weights[i][v] =
-            vector_load(w + i * runs_apart(tile->is_outer) * tile->w_step + v * LANES);
+            vector_load(w + i * tile->w_step + v * LANES);
     }
     UNROLL for (int r = 0; r < size.rows; r++) {
         const vector first = row_term(tile, r, at);
-        const vector second = row_term(tile, r, at + term_bytes(tile, runs_apart(tile->is_outer)));
+        const vector second = row_term(tile, r, at + term_bytes(tile, runs_apart(tile)));
         UNROLL for (int v = 0; v < size.vectors; v++) sums[v][r] =
             vector_accumulate(sums[v][r], first + weights[1][v], second + weights[0][v]);
     }
@@ -120,17 +122,16 @@ ALWAYS_INLINE void paired_step(const struct tile *tile, struct size size, tile_s
 /* One term of each run. */
 ALWAYS_INLINE void multiply_round(const struct tile *tile, struct size size, tile_sums sums, ptrdiff_t at,
                                   const float *w, bool is_paired) {
-    const int apart = runs_apart(tile->is_outer);
     if (is_paired) paired_step(tile, size, sums, at, w);
     UNROLL for (int run = is_paired ? 2 : 0; run < RUNS; run++) plain_step(
-        tile, size, sums, at + term_bytes(tile, run * apart), w + run * apart * tile->w_step, false);
+        tile, size, sums, at + term_bytes(tile, run * runs_apart(tile)), w + run * tile->w_step, false);
 }
 
 ALWAYS_INLINE void multiply_groups(const struct tile *tile, struct size size, struct strip *strip,
                                    tile_sums sums, bool is_paired) {
     const int ahead_floats = tile->is_outer ? 0 : size.vectors * LANES;
     const int prefetches = 2 / steps_per_readahead(size.vectors);
-    const int advance = tile->is_outer ? RUNS : 1; /* the terms from one round to the next */
+    const int advance = tile->is_outer ? RUNS : 1; /* a row's terms from one round to the next */
     uintptr_t ahead = strip->ahead;
     uintptr_t later = strip->cursor.span->begin;
     const float *w = tile->w;
@@ -142,20 +143,23 @@ ALWAYS_INLINE void multiply_groups(const struct tile *tile, struct size size, st
             ahead += strip->ahead_step;
             UNROLL for (int i = 0; i < prefetches; i++) later = cursor_prefetch(&strip->cursor, later);
             multiply_round(tile, size, sums, at, w, is_paired);
-            w += advance * tile->w_step;
+            w += RUNS * tile->w_step;
             at = opaque(at + term_bytes(tile, advance));
         } while (at != end);
         at += term_bytes(tile, GROUP - LANES * advance);
-        w += (GROUP - LANES * advance) * tile->w_step;
     }
     strip->ahead = ahead;
     cursor_settle(&strip->cursor, later);
 }
 
-ALWAYS_INLINE void multiply_rest(const struct tile *tile, struct size size, tile_sums sums, uint64_t first,
+/* What follows the groups; or, with the scales undone, everything. */
+ALWAYS_INLINE void multiply_rest(const struct tile *tile, struct size size, tile_sums sums,
                                  bool undoes_scales) {
-    for (ptrdiff_t i = (ptrdiff_t)first; i < (ptrdiff_t)tile->terms; i = opaque(i + 1))
-        plain_step(tile, size, sums, term_bytes(tile, i), tile->w + i * tile->w_step, undoes_scales);
+    const ptrdiff_t grouped = (ptrdiff_t)(tile->terms / GROUP * GROUP);
+    for (ptrdiff_t i = undoes_scales ? 0 : grouped; i < (ptrdiff_t)tile->terms; i = opaque(i + 1)) {
+        const ptrdiff_t term = undoes_scales && !tile->is_outer && i < grouped ? term_of_step(i) : i;
+        plain_step(tile, size, sums, term_bytes(tile, term), tile->w + i * tile->w_step, undoes_scales);
+    }
 }
 
 /* The rows' corrections come last, when their notes have had time to arrive. The units go one at a time,
@@ -167,7 +171,7 @@ ALWAYS_INLINE void multiply_scaled(const struct tile *tile, struct size size, st
             is_paired ? column_notes(tile, v, NOTE_CORRECTION) : vector_zero();
     }
     multiply_groups(tile, size, strip, sums, is_paired);
-    multiply_rest(tile, size, sums, tile->terms / GROUP * GROUP, false);
+    multiply_rest(tile, size, sums, false);
     UNROLL for (int r = 0; r < size.rows; r++) {
         const vector unit = vector_broadcast(row_note(tile, r, NOTE_UNIT));
         const vector correction = is_paired ? unit * row_note(tile, r, NOTE_CORRECTION) : vector_zero();
@@ -186,7 +190,7 @@ ALWAYS_INLINE void multiply_tile(const struct tile *tile, struct size size, stru
         UNROLL for (int v = 0; v < size.vectors; v++) {
             UNROLL for (int r = 0; r < size.rows; r++) sums[v][r] = vector_zero();
         }
-        multiply_rest(tile, size, sums, 0, true);
+        multiply_rest(tile, size, sums, true);
     }
 }
 

@@ -24,7 +24,6 @@ struct line {
     int64_t terms;
     int lanes;
     bool is_row; /* a literal */
-    bool is_side;
 };
 
 /* Of a row, each is in parts across the lanes at first. */
@@ -86,21 +85,18 @@ ALWAYS_INLINE vector scale_terms(struct line line, int64_t index, vector scale, 
 /* Every other group has its first run negated, in both operands, so that the products of terms of one sign do
  * not pile up. */
 ALWAYS_INLINE void scale_line(struct line line, vector scale, vector level, struct measures *measures) {
-    const int run = line.is_row ? 1 : LANES; /* all three count vectors */
-    const int apart = line.is_row ? 1 : runs_apart(line.is_side);
-    const int advance = line.is_side ? RUNS : 1;
+    const int run = line.is_row ? 1 : LANES; /* in vectors */
     vector correction = vector_zero(), its_squares = vector_zero(), lacks[2] = {vector_zero(), vector_zero()};
     vector signed_scale = scale;
     int64_t i = 0;
     for (int64_t groups = line.terms / GROUP; groups > 0; groups--, i += RUNS * run) {
-        for (int t = 0; t < run * advance; t += advance) {
+        for (int t = 0; t < run * RUNS; t += RUNS) {
             const vector product = scale_terms(line, i + t, signed_scale, level, &lacks[0]) *
-                                   scale_terms(line, i + t + apart, scale, level, &lacks[1]);
+                                   scale_terms(line, i + t + 1, scale, level, &lacks[1]);
             const vector in_norms = product * (1 / SCALED_NORM / SCALED_NORM);
             correction += product;
             its_squares = vector_fma(in_norms, in_norms, its_squares);
-            UNROLL for (int r = 2; r < RUNS; r++)
-                scale_terms(line, i + t + r * apart, scale, level, &lacks[r % 2]);
+            UNROLL for (int r = 2; r < RUNS; r++) scale_terms(line, i + t + r, scale, level, &lacks[r % 2]);
         }
         signed_scale = -signed_scale;
     }
@@ -195,9 +191,20 @@ ALWAYS_INLINE bool has_fraction(struct line line) {
     return false;
 }
 
+ALWAYS_INLINE void interleave_runs(struct line line) {
+    for (int64_t first = 0; first + GROUP <= line.terms; first += GROUP) {
+        vector terms[GROUP];
+        for (int i = 0; i < GROUP; i++) terms[i] = load_terms(line, first + i);
+        UNROLL for (int i = 0; i < GROUP; i++)
+            vector_store(line.to + (first + i) * line.step, terms[term_of_step(i)]);
+    }
+}
+
+/* The two sides of an outer product have their terms in one order, so any three neighbours will do. */
 ALWAYS_INLINE void prepare_some_columns(const struct column_preparation *columns, int64_t first, int lanes) {
     float *values = columns->values + first;
-    const struct line line = {values, values, columns->step, columns->terms, lanes, false, columns->is_side};
+    const struct line line = {values, values, columns->step, columns->terms, lanes, false};
+    if (!columns->is_side) interleave_runs(line);
     const bool may_pair = has_fraction(line);
     struct measures measures = measure(line);
     const vector scale = scale_of(measures.squares);

@@ -10,8 +10,11 @@
  * small that its loads are the limit, and two plain runs are as fast as one. */
 enum { RUNS = REGISTERS > 16 ? 3 : 4, GROUP = RUNS * LANES };
 
-/* In the sides of an outer product the runs are interleaved, so that its long strides stay regular. */
-ALWAYS_INLINE int runs_apart(bool is_side) { return is_side ? 1 : LANES; }
+/* In columns the runs are interleaved, so that a kernel reads one stream: with three, a panel comes from the
+ * second cache a seventh more slowly. This is the term of a row that meets a step of a panel. */
+ALWAYS_INLINE int64_t term_of_step(int64_t step) {
+    return step / GROUP * GROUP + step % RUNS * LANES + step % GROUP / RUNS;
+}
 
 void KERNEL(paired_prepare_rows)(const struct row_preparation *given);
 void KERNEL(paired_prepare_columns)(const struct column_preparation *given);
