@@ -21,7 +21,7 @@ struct strip {
 
 ALWAYS_INLINE ptrdiff_t element_bytes(enum word word) { return (ptrdiff_t)sizeof(float) / word_terms(word); }
 
-ALWAYS_INLINE void multiply_step(vector sums[MAX_VECTORS][TILE_ROWS], const char *const *x, ptrdiff_t at,
+ALWAYS_INLINE void multiply_step(vector (*sums)[TILE_ROWS], const char *const *x, ptrdiff_t at,
                                  const float *w, int rows, int vectors, enum word word) {
     vector weights[MAX_VECTORS];
     UNROLL for (int v = 0; v < vectors; v++) weights[v] = vector_load(w + v * LANES);
@@ -88,15 +88,22 @@ ALWAYS_INLINE void store_sums(const struct product *product, const struct strip 
     }
 }
 
+/* A dot product of bf16 takes half as long again as a multiply-add, which a narrow tile has too few sums to
+ * hide. Its steps take turns on two sets of them. */
+ALWAYS_INLINE int sets_of_sums(int vectors, enum word word) {
+    return word == WORD_BF16 && 2 * vectors <= TILE_VECTORS ? 2 : 1;
+}
+
 ALWAYS_INLINE void multiply_tile(const struct product *product, struct strip *strip, int rows, int vectors,
                                  enum word word) {
     const int width = vectors * LANES;
     const int terms = word_terms(word);
     const char *x[TILE_ROWS];
+    const int sets = sets_of_sums(vectors, word);
     vector sums[MAX_VECTORS][TILE_ROWS];
     UNROLL for (int r = 0; r < rows; r++) {
         x[r] = (const char *)product->x + product->x_rows[strip->row + r] * element_bytes(word);
-        UNROLL for (int v = 0; v < vectors; v++) sums[v][r] = vector_zero();
+        UNROLL for (int v = 0; v < sets * vectors; v++) sums[v][r] = vector_zero();
     }
 
     if (strip->prefetches_y) {
@@ -117,7 +124,8 @@ ALWAYS_INLINE void multiply_tile(const struct product *product, struct strip *st
             UNROLL for (int i = 0; i < width; i += LINE_FLOATS) prefetch(ahead + i * sizeof(float));
             ahead += strip->ahead_step;
             UNROLL for (int i = 0; i < STEPS_PER_ROUND; i++) {
-                multiply_step(sums, x, at + i * terms, w + i * width, rows, vectors, word);
+                multiply_step(sums + i % sets * vectors, x, at + i * terms, w + i * width, rows, vectors,
+                              word);
                 if (i % steps_per_readahead(vectors) == 0) later = cursor_prefetch(&strip->cursor, later);
             }
         }
@@ -129,6 +137,9 @@ ALWAYS_INLINE void multiply_tile(const struct product *product, struct strip *st
 
     UNROLL for (int v = 0; v < vectors; v++) {
         const int64_t column = strip->column + v * LANES;
+        if (sets > 1) {
+            UNROLL for (int r = 0; r < rows; r++) sums[v][r] += sums[vectors + v][r];
+        }
         if (v < vectors - 1 || strip->last_lanes == LANES)
             store_sums(product, strip, column, LANES, sums[v], rows, word);
         else
