@@ -131,6 +131,7 @@ struct gemm_family {
     /* Its rate: the cycles of one step, for one row and one granule of columns. */
     double cycles;
     double shared_cycles; /* if it differs: on a processor whose adders are its multiply-add units */
+    double outer_excess;  /* the share of that which a step of `outer` takes on top */
 
     /* Its error bound: each group takes a term through so many roundings at most, and through none if the
      * sums are exact. The engine keeps running sums short enough for the promise. */

@@ -336,7 +336,8 @@ const struct gemm_family KERNEL(family_paired) = {
     .tile_columns = VECTORS * LANES,
     .group = 1,
     .granule = LANES,
-    .cycles = RUNS == 3 ? 0.41 : 0.51, /* the former is counted, the latter fitted on a Zen 3 */
+    .cycles = RUNS == 3 ? 0.44 : 0.51,       /* fitted on a Zen 5, and on a Zen 3 */
+    .outer_excess = RUNS == 3 ? 0.35 : 0.15, /* since its sides lie in no panels */
     .shared_cycles = RUNS == 3 ? 0.7 : 0.6,
     .roundings = 1,
     .mixing_roundings = PAIRING_ROUNDINGS,

@@ -65,9 +65,9 @@ double cpu_outer_cycles(const struct context *context, const struct gemm_family 
     const int64_t rest = columns % family->granule;
     const int64_t tiles =
         ceil_div(rows, family->tile_rows) * (ceil_div(columns - rest, family->tile_columns) + (rest != 0));
-    const double factor = family->prepare_columns ? PREPARED_OUTER_FACTOR : 1;
     const double part = rest ? OUTER_PART_STEPS * family->cycles : 0;
-    return fmax(factor * (double)rows * (cpu_product_cycles(context, family, columns) + part),
+    return fmax((1 + family->outer_excess) * (double)rows *
+                    (cpu_product_cycles(context, family, columns) + part),
                 MULTIPLY_ADD_LATENCY * (double)tiles);
 }
 

@@ -69,7 +69,6 @@
 #define PREPARED_ROW 35.0          /* F  and to make the notes of a row */
 #define NOTED_STEPS 10.0           /* F  to apply the notes to a sum */
 #define PREPARED_PANEL_ROWS 2.0    /* F  that such a family takes to bring a panel in, with no loads to spare */
-#define PREPARED_OUTER_FACTOR 1.15 /* F  on the steps of such a family, whose sides lie in no panels */
 #define OUTER_STEPS 4.0            /* F  to load and store the sums of an outer product */
 #define OUTER_PART_STEPS 0.8       /* F  more for the columns after its last whole vector */
 #define OUTER_CALL 200.0           /* F  cycles */
