@@ -85,9 +85,10 @@ def test_the_example_in_c_runs_on_it(request, tmp_path):
     x = sketch.input(np.ones((1, 3, 16, 16), np.float32))
     onnx.save(model := sketch.model(sketch.Relu(sketch.layer(x, 3, 8))), tmp_path / "model.onnx")
     words = [example, convoy.onnxruntime.get_library_path(), tmp_path / "model.onnx"]
-    done = subprocess.run(
-        words, env=os.environ | {"CONVOY_LOG": "info"}, capture_output=True, text=True, check=False
-    )
+    # The runtime's copy of cpuinfo never frees two of its tables. Any other leak fails the run.
+    (tmp_path / "leaks").write_text("leak:cpuinfo_x86_linux_init\n")
+    environment = os.environ | {"CONVOY_LOG": "info", "LSAN_OPTIONS": f"suppressions={tmp_path / 'leaks'}"}
+    done = subprocess.run(words, env=environment, capture_output=True, text=True, check=False)
     assert done.returncode == 0 and "2 of 2 nodes are taken" in done.stderr, done.stderr
     assert float(done.stdout) == pytest.approx(on_cpu(model).run(None, sketch.feed)[0].sum(), 1e-5)
 
