@@ -193,10 +193,11 @@ def sample(builds: list[Build], turn: int) -> list[Build]:
     return [kind[(5 * turn + 7 * i) % len(kind)] for i, kind in enumerate(kinds.values())]
 
 
-def build_with_clang(architecture: str, builds: list[Build], binaries: list[Path]) -> str:
+def build_with_clang(tools: Path, architecture: str, builds: list[Build], binaries: list[Path]) -> str:
     """For a GPU that is newer than any hiprtc that can be installed."""
     root = Path(__file__).resolve().parents[3]
-    device = ["-xhip", "--offload-device-only", "--no-gpu-bundle-output", "-nogpuinc", "-nogpulib"]
+    device = ["-xhip", "--offload-device-only", "--no-gpu-bundle-output", "-nogpuinc"]
+    device.append(f"--rocm-device-lib-path={tools / 'hip/lib/amdgcn/bitcode'}")
     for build, binary in zip(builds, binaries, strict=True):
         file, *options = build.line.split()
         words = [
@@ -229,7 +230,7 @@ def check(options: argparse.Namespace, architecture: str) -> bool:
         orders = "".join(f"{binary} {build.line}\n" for binary, build in zip(binaries, builds, strict=True))
         libraries = str(options.tools / backend / "lib")
         if architecture == "gfx950":
-            compiler = build_with_clang(architecture, builds, binaries)
+            compiler = build_with_clang(options.tools, architecture, builds, binaries)
         else:
             compiler = run(
                 [program, "compile", backend, architecture], orders, LD_LIBRARY_PATH=libraries
