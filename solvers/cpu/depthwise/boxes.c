@@ -58,8 +58,9 @@ const char *boxes_unsuited(const struct context *context, const struct problem *
 
 double boxes_type_cost(const struct problem *problem) {
     const enum convoy_dtype type = problem->types[TENSOR_X];
+    const double turns = type == CONVOY_F32 ? TURNS_FACTOR : CONVERTING_TURNS_FACTOR;
     return (type == CONVOY_F32 || type == CONVOY_F16 ? 1 : NARROW_FACTOR) *
-           (problem->axes[WIDTH].taps > turn_taps(problem) ? TURNS_FACTOR : 1);
+           (problem->axes[WIDTH].taps > turn_taps(problem) ? turns : 1);
 }
 
 void row_aim(struct depthwise_row *row, const struct problem *problem, const struct operands *operands,

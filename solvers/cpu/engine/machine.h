@@ -113,6 +113,7 @@
 #define DEPTHWISE_STAGED 3.0       /* F  to stage an input */
 #define NARROW_FACTOR 1.3          /* F  on all those, for the conversions of bf16 or bytes */
 #define TURNS_FACTOR 1.45          /* F  and if the taps take several turns */
+#define CONVERTING_TURNS_FACTOR 2.0 /* F  in place of that, if each turn converts its inputs again; Zen 5 */
 #define LONE_TAPS_FACTOR 3.0       /* F  on a gradient whose taps share no loads */
 
 /* The planar solvers, in cycles. A vector is one of pixels. */
