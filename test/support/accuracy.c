@@ -96,7 +96,8 @@ bool accuracy_holds(const struct accuracy *accuracy) {
     const double least = accuracy->may_cancel ? ROUNDING_OF_TERMS * sqrt(accuracy->terms) : 0;
     const double bound =
         fmax(PROMISED_NORM * sqrt(accuracy->values), least) * (is_f64(accuracy) ? F64_FACTOR : 1);
-    return sqrt(accuracy->errors) <= fmax(bound, 2 * sqrt(accuracy->roundings));
+    const double lost = sqrt((double)accuracy->count) * (is_f64(accuracy) ? DBL_MIN : FLT_MIN);
+    return sqrt(accuracy->errors) <= fmax(bound, 2 * sqrt(accuracy->roundings)) + lost;
 }
 
 double accuracy_error(const struct accuracy *accuracy) { return sqrt(accuracy->errors / accuracy->values); }

@@ -33,7 +33,7 @@ struct accuracy {
 bool accuracy_add(struct accuracy *accuracy, double result, struct exact exact);
 
 /* Whether the relative L2 error on noise is within the promise or, for a 16-bit type, within twice that of
- * rounding the exact result. */
+ * rounding the exact result. What lies below the least normal number may be lost. */
 bool accuracy_holds(const struct accuracy *accuracy);
 
 double accuracy_error(const struct accuracy *accuracy);
