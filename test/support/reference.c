@@ -119,15 +119,15 @@ static void add_bf16_product(struct exact *sum, double first, double second) {
 
 static void add_term(struct exact *sum, double term) { add_product(sum, term, 1); }
 
-/* As PyTorch's manual defines them. */
+/* As PyTorch's manual defines them, but without 1 + erf and 1 + tanh, which cancel far below 0. */
 static double activate(const convoy_problem *layer, double v) {
     if (isnan(v)) return v;
     switch (layer->activation) {
     case CONVOY_RELU: return fmax(v, 0);
     case CONVOY_RELU6: return fmin(fmax(v, 0), 6);
     case CONVOY_LEAKY_RELU: return v >= 0 ? v : layer->leaky_slope * v;
-    case CONVOY_GELU: return v / 2 * (1 + erf(v / sqrt(2)));
-    case CONVOY_GELU_TANH: return v / 2 * (1 + tanh(sqrt(2 / M_PI) * (v + 0.044715 * pow(v, 3))));
+    case CONVOY_GELU: return v / 2 * erfc(-v / sqrt(2));
+    case CONVOY_GELU_TANH: return v / (1 + exp(-2 * sqrt(2 / M_PI) * (v + 0.044715 * pow(v, 3))));
     case CONVOY_SILU: return v * (1 / (1 + exp(-v)));
     case CONVOY_HARD_SWISH: return v * (fmin(fmax(v + 3, 0), 6) / 6);
     default: return v;
