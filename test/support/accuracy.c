@@ -78,7 +78,7 @@ bool accuracy_add(struct accuracy *accuracy, double result, struct exact exact) 
     const bool rounds = is_half || fabs(exact.value) > 0x1p127;
     const double nearest = rounds ? nearest_of_type(accuracy->dtype, exact.value) : exact.value;
     if (isfinite(nearest)) {
-        accuracy->count += exact.magnitude > 0;
+        accuracy->count += !accuracy->may_cancel || exact.magnitude > 0;
         accuracy->errors += (result - exact.value) * (result - exact.value);
         accuracy->roundings += (nearest - exact.value) * (nearest - exact.value);
         accuracy->values += exact.value * exact.value;

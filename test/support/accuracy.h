@@ -25,7 +25,7 @@ struct accuracy {
     bool sums_are_exact; /* in integers */
     bool is_whole;       /* every term, so that a sum is exact while its magnitude is under 2^24 */
     double largest;      /* magnitude among the elements */
-    int64_t count;       /* of the elements that have terms */
+    int64_t count;       /* of elements; with may_cancel, only of those that have terms */
     double errors, roundings, values, terms; /* sums of squares */
 };
 
