@@ -25,8 +25,7 @@ static convoy_problem take_layer(struct input *input) {
         layer.stride[i] += take_choice(input, 3);
         layer.dilation[i] += take_choice(input, 2);
         const int64_t span = (layer.filter_size[i] - 1) * layer.dilation[i] + 1;
-        if (!layer.transposed)
-            layer.in_size[i] = max64(layer.in_size[i], span - layer.pad_begin[i] - layer.pad_end[i]);
+        layer.in_size[i] = max64(layer.in_size[i], span - layer.pad_begin[i] - layer.pad_end[i]);
     }
     layer.pass = take_choice(input, CONVOY_BACKWARD_FILTER + 1);
     layer.x_layout = take_choice(input, 2);
